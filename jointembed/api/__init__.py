@@ -1,0 +1,1 @@
+"""One function for each verb. The command line and job files call these."""

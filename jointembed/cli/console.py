@@ -1,0 +1,78 @@
+"""What a person at a terminal sees: a progress bar, plain warnings and short errors."""
+
+import re
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from jointembed import progress
+from jointembed.errors import JointEmbedError
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class _Display:
+    """A bar on a terminal, and in a log an occasional line."""
+
+    def __init__(self) -> None:
+        self.bar: Any = None
+        self.last_line = time.monotonic()
+
+    def update(self, activity: str, done: int, total: int) -> None:
+        if sys.stderr.isatty():
+            self._draw(activity, done, total)
+        elif time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
+            self.last_line = time.monotonic()
+            click.echo(f"{activity}: {done}/{total}", err=True)
+
+    def _draw(self, activity: str, done: int, total: int) -> None:
+        if self.bar is None:
+            from tqdm import tqdm
+
+            layout = "{desc} {bar:30} {n_fmt}/{total_fmt} [{elapsed}]"
+            self.bar = tqdm(desc=activity, total=total, leave=False, miniters=0, bar_format=layout)
+        self.bar.desc, self.bar.total, self.bar.n = activity, total, done
+        self.bar.update(0)
+
+    def clear(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
+            self.bar = None
+
+
+_display = _Display()
+
+
+def say(text: str, err: bool = False) -> None:
+    """Print clear of the progress bar. Control characters in users' names never act."""
+    _display.clear()
+    click.echo(_printable(text), err=err)
+
+
+def _printable(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    say(f"Warning: {message}", err=True)
+
+
+@contextmanager
+def user_console() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(), progress.listening(_display.update):
+            warnings.showwarning = _show_warning
+            yield
+    except BrokenPipeError:
+        raise  # click ends quietly when the reader of our output has gone
+    except (JointEmbedError, OSError) as error:
+        raise click.ClickException(_printable(str(error))) from error
+    except MemoryError as error:
+        raise click.ClickException(f"There is not enough memory. {error}") from error
+    finally:
+        _display.clear()

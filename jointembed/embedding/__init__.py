@@ -1,0 +1,1 @@
+"""Joint Embedding and its baselines."""

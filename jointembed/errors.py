@@ -1,0 +1,53 @@
+"""Errors and warnings whose messages are meant for users: a cause, then a remedy."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+
+class JointEmbedError(Exception):
+    """A failure that the command line shows without a traceback."""
+
+
+class InputError(JointEmbedError, ValueError):
+    """The data or the settings cannot be used."""
+
+
+class StoreError(JointEmbedError):
+    """A collection or result cannot be read or written."""
+
+
+class ClusterError(JointEmbedError):
+    """The cluster cannot be reached or cannot do the work."""
+
+
+class JointEmbedWarning(UserWarning):
+    """The work went on, but its result needs care."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, JointEmbedWarning, stacklevel=2)
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Names for a message, cut short when there are many."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def suggestion(word: str, choices: Iterable[object]) -> str:
+    """A sentence that points from a misspelt word to the right one."""
+    known = {str(choice).casefold(): str(choice) for choice in choices}
+    if close := difflib.get_close_matches(word.casefold(), known, n=1):
+        return f"Did you mean '{known[close[0]]}'?"
+    return f"Choose from: {listing(known.values(), most=20)}." if known else "There are none."
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise JointEmbedError(
+            f"{purpose} needs {module}, which is not installed. "
+            f"In a checkout of jointembed, run: pip install '.[{extra}]'"
+        )

@@ -1,0 +1,1 @@
+"""Users' files and in-memory objects, turned into collections."""

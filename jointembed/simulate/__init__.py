@@ -1,0 +1,1 @@
+"""Random graph models, as lazy collections that keep their truth."""

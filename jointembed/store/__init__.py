@@ -1,0 +1,1 @@
+"""Collections, results and checkpoints on disk or in object storage."""

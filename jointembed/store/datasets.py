@@ -1,0 +1,136 @@
+"""Checksummed Zarr datasets, read so that damage is an error and never a wrong value."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import xarray as xr
+import zarr
+from zarr.abc.store import Store
+from zarr.codecs import BloscCodec, Crc32cCodec
+from zarr.storage import FsspecStore, LocalStore, WrapperStore
+
+from jointembed.errors import InputError, JointEmbedError, StoreError
+from jointembed.schema import FORMAT_VERSION
+from jointembed.store.atomic import recover
+from jointembed.store.location import exists, filesystem, is_remote
+
+# Every chunk is written, even one of zeros, so that an absent chunk is known to be lost.
+WRITE_EVERY_CHUNK: Any = {"write_empty_chunks": True}
+_CHUNK_KEY = re.compile(r"/c(/\d+)*$")
+_CHUNK_BYTES = 2**25
+
+
+class _NoLostChunks(WrapperStore):
+    """Zarr would read a lost chunk as zeros."""
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        value = await self._store.get(key, prototype, byte_range)
+        if value is None and _CHUNK_KEY.search(key):
+            raise LookupError(f"its chunk {key} is missing")
+        return value
+
+
+def codecs() -> tuple[BloscCodec, Crc32cCodec]:
+    return BloscCodec(cname="lz4", shuffle="bitshuffle"), Crc32cCodec()
+
+
+def zarr_store(location: str, read_only: bool = False) -> Store:
+    if is_remote(location):
+        options = {"use_listings_cache": False}
+        return FsspecStore.from_url(location, storage_options=options, read_only=read_only)
+    return LocalStore(location, read_only=read_only)
+
+
+@contextmanager
+def reading(location: str) -> Iterator[Store]:
+    """A store to read from. Whatever a decoder raises inside is reported as damage."""
+    try:
+        yield _NoLostChunks(zarr_store(location, read_only=True))
+    except (JointEmbedError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise StoreError(f"Cannot read {location}: permission denied.") from error
+    except Exception as error:
+        cause = "a chunk fails its checksum" if "checksum" in str(error) else error
+        raise StoreError(
+            f"{location} is damaged: {cause}. Restore it from a copy, or make it again."
+        ) from error
+
+
+def write_dataset(dataset: xr.Dataset, location: str) -> None:
+    """Write a dataset, which is not yet complete: `seal` comes last."""
+    encoding = {
+        name: {"compressors": codecs(), "chunks": _chunks(variable)}
+        for name, variable in dataset.variables.items()
+    }
+    bare = dataset.drop_encoding()
+    bare.attrs = {}
+    bare.to_zarr(
+        zarr_store(location),  # type: ignore[call-overload]
+        mode="w-",
+        zarr_format=3,
+        consolidated=False,
+        encoding=encoding,
+        write_empty_chunks=True,
+    )
+
+
+def seal(location: str, attrs: dict[str, Any]) -> None:
+    """Add the attributes that mark a store as complete, and the index that xarray looks for."""
+    store = zarr_store(location)
+    zarr.open_group(store, mode="r+").update_attributes(attrs)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        zarr.consolidate_metadata(store)
+
+
+def own_attributes(location: str) -> dict[str, Any] | None:
+    """The attributes of a complete Zarr store that jointembed wrote, else None."""
+    fs, path = filesystem(location)
+    try:
+        attrs = json.loads(fs.cat_file(f"{path}/zarr.json"))["attributes"]
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError):
+        return None
+    return attrs if attrs.get("software") == "jointembed" else None
+
+
+def check_version(attrs: dict[str, Any], location: str) -> None:
+    if attrs["format_version"] > FORMAT_VERSION:
+        raise StoreError(
+            f"{location} has format version {attrs['format_version']}, and this jointembed "
+            f"reads up to {FORMAT_VERSION}. Upgrade jointembed."
+        )
+
+
+def require_present(location: str) -> None:
+    recover(location)
+    if not exists(location):
+        raise InputError(f"{location} does not exist.")
+
+
+def read_dataset(location: str, without: tuple[str, ...] = ()) -> xr.Dataset:
+    """Load a dataset into memory, apart from the variables in `without`."""
+    require_present(location)
+    attrs = own_attributes(location)
+    if attrs is None:
+        raise StoreError(
+            f"{location} is not a jointembed collection or result, or it is only half written. "
+            "Graph files become a collection through `jointembed import`."
+        )
+    check_version(attrs, location)
+    with reading(location) as store:
+        dataset = xr.open_zarr(store, chunks=None, consolidated=True, drop_variables=without)
+        return dataset.load().drop_encoding()
+
+
+def _chunks(variable: xr.Variable) -> tuple[int, ...]:
+    shape = [max(size, 1) for size in variable.shape]
+    if shape:
+        row_bytes = 8 * int(np.prod(shape[1:]))
+        shape[0] = min(shape[0], max(1, _CHUNK_BYTES // row_bytes))
+    return tuple(shape)
