@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 
 
@@ -26,8 +28,22 @@ class JointEmbedWarning(UserWarning):
     """The work went on, but its result needs care."""
 
 
+_muted = ContextVar("muted", default=False)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, JointEmbedWarning, stacklevel=2)
+    if not _muted.get():
+        warnings.warn(message, JointEmbedWarning, stacklevel=2)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """No warnings of ours from this thread. `warnings.catch_warnings` would affect all threads."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
