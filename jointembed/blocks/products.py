@@ -1,0 +1,93 @@
+"""The arithmetic that a fit asks of a block, for each way of holding graphs.
+
+Given vectors h_k, `apply` returns the forms h_kᵀ A_i h_k, and a function that takes a
+coefficient c_ik for each form to the vectors Σ_i c_ik A_i h_k.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from jointembed.blocks.pairs import diagonal_pairs, triangle, unpack
+
+Pull = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Vectors, with the layouts that blocks want, each built once where it is used."""
+
+    vectors: np.ndarray  # (vertex, k)
+
+    def __reduce__(self) -> tuple:
+        return Probe, (self.vectors,)
+
+    @cached_property
+    def outer(self) -> np.ndarray:
+        """(pair, k): each h hᵀ, packed, with off-diagonal pairs counted twice."""
+        n = len(self.vectors)
+        rows, cols = triangle(n)
+        single = self.vectors.astype(np.float32)
+        outer = (2 * single).take(rows, axis=0)
+        outer *= single.take(cols, axis=0)
+        outer[diagonal_pairs(n)] /= 2
+        return outer
+
+    @cached_property
+    def single(self) -> np.ndarray:
+        return np.ascontiguousarray(self.vectors, np.float32)
+
+
+class Products(Protocol):
+    def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class PackedProducts:
+    """Matrix products with a float32 (graph, pair) table, which may be a SciPy sparse array."""
+
+    table: Any
+
+    def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]:
+        def pull(coefficients: np.ndarray) -> np.ndarray:
+            graphs = zip(self.combine(coefficients), probe.vectors.T, strict=True)
+            return np.stack([unpack(graph, len(h)) @ h for graph, h in graphs], axis=1)
+
+        return self.forms(probe).astype(float), pull
+
+    def forms(self, probe: Probe) -> np.ndarray:
+        return self.table @ probe.outer
+
+    def combine(self, coefficients: np.ndarray) -> np.ndarray:
+        """(k, pair): the graphs Σ_i c_ik A_i."""
+        scale = float32_scale(coefficients)
+        combined = self.left_product((coefficients.T / scale).astype(np.float32))
+        return combined if scale == 1 else combined * np.float64(scale)
+
+    def left_product(self, rows: np.ndarray) -> np.ndarray:
+        return rows @ self.table
+
+
+@dataclass(frozen=True, eq=False)
+class SquareProducts:
+    """A few full matrices, for which one product gives both the forms and their gradient."""
+
+    squares: np.ndarray  # (graph, row, col)
+
+    def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]:
+        count, n, _ = self.squares.shape
+        vectors = probe.vectors.T
+        stacked = self.squares.reshape(count * n, n)
+        images = (vectors.astype(stacked.dtype) @ stacked.T).reshape(-1, count, n)
+        images = images.astype(float, copy=False)
+        forms = (images @ vectors[:, :, None])[:, :, 0].T
+        return forms, lambda coefficients: (coefficients.T[:, None, :] @ images)[:, 0].T
+
+
+def float32_scale(coefficients: np.ndarray) -> float:
+    """A divisor that keeps products of these with weights inside float32's range."""
+    largest = float(np.abs(coefficients).max(initial=0))
+    return 1.0 if largest == 0 or 1e-4 < largest < 1e4 else largest

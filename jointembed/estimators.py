@@ -1,0 +1,71 @@
+"""Joint Embedding as a scikit-learn transformer."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from jointembed.api.embedding import embed, project
+
+
+class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Turns each graph into a short vector of features.
+
+    X is anything that `jointembed.embed` takes, and the parameters are that function's. After
+    fitting, `components_` is (d, n), `loadings_` is (m, d), and `result_` is the whole Dataset.
+    """
+
+    def __init__(
+        self,
+        n_components: int | Literal["auto"] = 10,
+        *,
+        method: str = "joint",
+        weights: str = "raw",
+        center: bool = False,
+        diagonal: str = "ignore",
+        debias: bool = False,
+        restarts: int = 0,
+        max_components: int = 20,
+        tolerance: float = 1e-5,
+        max_passes: int | None = None,
+        device: str = "cpu",
+        seed: int = 0,
+        workers: int | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.method = method
+        self.weights = weights
+        self.center = center
+        self.diagonal = diagonal
+        self.debias = debias
+        self.restarts = restarts
+        self.max_components = max_components
+        self.tolerance = tolerance
+        self.max_passes = max_passes
+        self.device = device
+        self.seed = seed
+        self.workers = workers
+        self.scheduler = scheduler
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.result_ = embed(X, **self.get_params())
+        self._n_features_out = self.result_.sizes["feature"]
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X).result_["features"].values.copy()
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        place = {"device": self.device, "workers": self.workers, "scheduler": self.scheduler}
+        return project(self.result_, X, **place)["features"].values
+
+    @property
+    def components_(self) -> np.ndarray:
+        return self.result_.components.values.T
+
+    @property
+    def loadings_(self) -> np.ndarray:
+        return self.result_.loadings.values
