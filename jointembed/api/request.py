@@ -87,12 +87,12 @@ def source_of(graphs: Graphs) -> dict[str, str]:
     return {"source": graphs.path or "", "source_fingerprint": graphs.attrs.get("fingerprint", "")}
 
 
-def as_result(result: xr.Dataset | str | os.PathLike, kind: str) -> xr.Dataset:
-    """A result of the given kind, from memory or from its path."""
+def as_result(result: xr.Dataset | str | os.PathLike, kind: str, *others: str) -> xr.Dataset:
+    """A result of one of the given kinds, from memory or from its path."""
     if isinstance(result, str | os.PathLike):
         result = open_result(absolute(result))
     found = getattr(result, "attrs", {}).get("kind")
-    if found != kind:
+    if found not in (kind, *others):
         raise InputError(f"This needs a result of kind '{kind}', not '{found or type(result)}'.")
     return result.compute()
 

@@ -80,7 +80,8 @@ class DaskRunner:
         while True:
             progress.report(activity, done, total)
             try:
-                wait(futures, timeout=1)
+                with futures[0].client.as_current():
+                    wait(futures, timeout=1)
                 return
             except TimeoutError:
                 continue

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_SHARP = 1.5
+_SHARP = 1.25
 _ROUNDING = 1e-5
 
 

@@ -57,7 +57,7 @@ def project(fitted: xr.Dataset, graphs: Graphs, device: str = "cpu") -> xr.Datas
         result = project_baseline(fitted, graphs, preparation, settings)
     if preparation.mean is not None:
         result = result.assign({k: ("mean_edge", v) for k, v in _edges(preparation.mean).items()})
-    return _finished(result, settings)
+    return _finished(result, settings).assign_attrs(projected=True)
 
 
 def settings_of(fitted: xr.Dataset) -> EmbedSettings:

@@ -11,7 +11,7 @@ from jointembed.embedding.data import Data
 from jointembed.embedding.diagnosis import diagnose
 from jointembed.embedding.direct_search import DirectSearch
 from jointembed.embedding.elbow import elbow
-from jointembed.embedding.objective import NO_RIDGE, Model, component_gram
+from jointembed.embedding.objective import NO_RIDGE, Model, component_gram, with_fixed_signs
 from jointembed.embedding.preparation import Preparation
 from jointembed.embedding.search import Search, Solution
 from jointembed.embedding.sketch_search import SketchSearch
@@ -64,13 +64,6 @@ def project_joint_embedding(
     return result.assign_attrs(passes=1, converged=bool(fitted.attrs["converged"]))
 
 
-def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:
-    """Each vector's largest entry is made positive; of near ties, the first."""
-    sizes = np.abs(vectors)
-    leaders = (sizes >= 0.999 * sizes.max(axis=0)).argmax(axis=0)
-    return vectors * np.where(vectors[leaders, np.arange(vectors.shape[1])] < 0, -1, 1)
-
-
 def _sketch_fits(graphs: Graphs, d: int) -> bool:
     entries = (3 * d + 1) * graphs.n_vertices**2
     return entries <= (SPARSE_SKETCH_ENTRIES if graphs.sparse else DENSE_SKETCH_ENTRIES)
@@ -84,7 +77,11 @@ def _search(
     d: int,
 ) -> Search:
     if _sketch_fits(graphs, d):
-        return SketchSearch(Data(graphs, preparation), settings, checkpoint, d)
+        search = SketchSearch(Data(graphs, preparation), settings, checkpoint, d)
+        # A sketch fills gaps from all d components, so its greedy fits would not be nested.
+        if settings.method == "greedy" and search.has_gaps:
+            return DirectSearch(search.data, settings, checkpoint)
+        return search
     if settings.debias:
         raise InputError(
             f"--debias keeps several values for every pair, and {graphs.n_vertices:,} vertices "

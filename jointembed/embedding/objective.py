@@ -119,3 +119,10 @@ def tangent(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=0)
+
+
+def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:
+    """Each vector's largest entry is made positive; of near ties, the first."""
+    sizes = np.abs(vectors)
+    leaders = (sizes >= 0.999 * sizes.max(axis=0)).argmax(axis=0)
+    return vectors * np.where(vectors[leaders, np.arange(vectors.shape[1])] < 0, -1, 1)

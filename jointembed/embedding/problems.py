@@ -95,6 +95,8 @@ class WholeCollection:
         return Slope.of(model, sums)
 
     def loadings(self, model: Model) -> np.ndarray:
+        if not model.components.size:
+            return np.empty((len(self.energies), 0))
         return self.passes(partial(_loadings, centred_model(model, self.mean)[0])).rows["loadings"]
 
     def promising_mixes(self, loadings: np.ndarray, gram: np.ndarray) -> list[np.ndarray]:

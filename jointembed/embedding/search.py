@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from jointembed.blocks import SparseBlock, totals
 from jointembed.checkpoint import Arrays, Checkpoint
 from jointembed.embedding.data import Data
 from jointembed.embedding.preparation import LARGEST_WEIGHT
@@ -16,6 +17,8 @@ from jointembed.settings.embedding import EmbedSettings
 
 # Below this relative loss, float32 rounding decides what a further step seems to gain.
 _SMALLEST_LOSS = 1e-4
+# The share of a graph's energy that float32 rounding can account for.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,7 @@ class Search(ABC):
         self._checkpoint = checkpoint
         self._steps = 0
         self.measures = self._remember(self._first_pass)
-        self.total = check_energy(self.measures["energy"], data.centred)
+        self.total = check_energy(self.measures["energy"], data.preparation.mean)
 
     @abstractmethod
     def _first_pass(self) -> Arrays: ...
@@ -59,7 +62,7 @@ class Search(ABC):
     def _remember(self, compute: Callable[[], Arrays]) -> Arrays:
         self._steps += 1
         saved = self._checkpoint.remember(
-            f"step-{self._steps}", lambda: {**compute(), "passes": self.data.passes.count}
+            f"{type(self).__name__}-{self._steps}", lambda: {**compute(), "passes": self.data.passes.count}
         )
         self.data.passes.count = int(saved["passes"])
         return saved
@@ -81,10 +84,10 @@ class Search(ABC):
         return fits[1:]
 
 
-def check_energy(energies: np.ndarray, centred: bool) -> float:
+def check_energy(energies: np.ndarray, mean: SparseBlock | None) -> float:
     """The total energy, if there is any to fit."""
     total = float(energies.sum())
-    if total == 0 and centred:
+    if mean is not None and energies.max() < _ROUNDING * totals.energies(mean)[0]:
         raise InputError("The graphs are all the same, so centring leaves nothing to embed.")
     if total == 0:
         raise InputError(

@@ -22,10 +22,6 @@ from jointembed.settings.embedding import EmbedSettings
 Improve = Callable[[Solver, np.ndarray | None, bool], Summit]
 
 _SETS_KEPT = 3
-FRESH = 2
-INNER = 30
-LOOSE = 3e-4
-DEBUG = False
 
 
 class SketchSearch(Search):
@@ -37,8 +33,8 @@ class SketchSearch(Search):
         self._width = d
         self._exact = holds_all(len(data.graphs), d)
         super().__init__(data, settings, checkpoint)
-        self._has_gaps = bool(self.measures["missing"].any())
-        if settings.debias and self._has_gaps:
+        self.has_gaps = bool(self.measures["missing"].any())
+        if settings.debias and self.has_gaps:
             raise InputError("--debias cannot be used on graphs with missing pairs. Leave it out.")
         n = data.graphs.n_vertices
         self._sketch = Sketch(self.measures.pop("mixes"), self.measures.pop("graphs"), n)
@@ -57,7 +53,7 @@ class SketchSearch(Search):
         def improve(solver: Solver, previous: np.ndarray | None, afresh: bool) -> Summit:
             known = start if previous is None else previous
             starts = [] if known is None else [known]
-            if known is None or (afresh and FRESH > 1):
+            if known is None:
                 starts.append(replace(solver, enough=max(solver.enough, 1e-5)).greedy(d).vectors)
             if afresh:
                 starts += [solver.random_start(d, r) for r in range(self.settings.restarts)]
@@ -76,13 +72,11 @@ class SketchSearch(Search):
             stack = self._stack(last)
             previous = last.components if last else None
             solver = self._solver(stack, loss, 0.0 if self._exact else change)
-            afresh = rounds < (1 if self._exact and not self._has_gaps else 2)
+            afresh = rounds < (1 if self._exact and not self.has_gaps else 2)
             summit = self._remember(lambda: improve(solver, previous, afresh)._asdict())  # noqa: B023
             components = summit["vectors"]
             if last:
                 change = _change(solver, stack, last.components, components, nested)
-                if DEBUG:
-                    print(rounds, loss, change, len(stack.squares))
                 settled = change <= self._negligible(loss)
                 if settled or self.out_of_passes:
                     return replace(last, converged=settled)
@@ -92,9 +86,7 @@ class SketchSearch(Search):
 
     def _solver(self, stack: Stack, loss: float, last_change: float) -> Solver:
         # While passes still change much, a precise answer on the sketch is wasted.
-        enough = max(
-            self._negligible(loss) / INNER, last_change * LOOSE * (1 if last_change < 1 else 0.03)
-        )
+        enough = max(self._negligible(loss) / 30, min(3e-4 * last_change, 1e-5))
         return Solver(stack, self.diagonal, enough, self.settings.seed, ridge_for(loss))
 
     def _stack(self, last: Solution | None = None) -> Stack:
@@ -114,7 +106,7 @@ class SketchSearch(Search):
             kept = np.append(kept[:-1][: (_SETS_KEPT - 1) * d], kept[-1])
             whiten = whitener(replace(stack, noise=None).loadings(model)) / np.sqrt(self.total)
         # Gaps are filled from the model, so with gaps the older mixes must be made again.
-        again = sketch.mixes[:, kept] if self._has_gaps else None
+        again = sketch.mixes[:, kept] if self.has_gaps else None
         found = self._remember(partial(self.data.visit, model, whitener=whiten, mixes=again))
         if "graphs" in found:
             mixes, graphs = found.pop("mixes"), found.pop("graphs")

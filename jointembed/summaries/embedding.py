@@ -34,10 +34,10 @@ def summary(fit: xr.Dataset) -> str:
 
 
 def _outcome(fit: xr.Dataset) -> str:
-    passes, loss = fit.attrs["passes"], fit.attrs["relative_loss"]
+    passes, loss = fit.attrs["passes"], fit.attrs.get("relative_loss")
     state = "converged" if fit.attrs["converged"] else "NOT converged"
     counted = f"{passes} {'pass' if passes == 1 else 'passes'}, {state}"
-    return counted if np.isnan(loss) else f"Relative loss: {loss:.5f} ({counted})"
+    return counted if loss is None else f"Relative loss: {loss:.5f} ({counted})"
 
 
 def _components(fit: xr.Dataset) -> pd.DataFrame:

@@ -1,0 +1,67 @@
+"""The model written out in full matrices, to check the fast code against."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from jointembed.blocks import DenseBlock
+from jointembed.graphs import Graphs, unnamed
+
+
+def symmetric(stack):
+    return np.triu(stack) + np.triu(stack, 1).mT
+
+
+def planted(m=60, n=24, d=3, noise=0.05, seed=0):
+    """Signed, weighted graphs, with their components."""
+    rng = np.random.default_rng(seed)
+    components = rng.standard_normal((n, d))
+    components /= np.linalg.norm(components, axis=0)
+    loadings = rng.normal(1, 1, (m, d)) * np.linspace(8, 4, d)
+    return model(loadings, components) + noise * symmetric(rng.normal(size=(m, n, n))), components
+
+
+def with_gaps(stack, share=0.1, seed=0):
+    """Random missing pairs, and a whole missing region in every fourth graph."""
+    missing = np.random.default_rng(seed).random(stack.shape) < share
+    missing[::4, 2, :] = missing[::4, :, 2] = True
+    return np.where(symmetric(missing.astype(float)) > 0, np.nan, stack)
+
+
+def model(loadings, components):
+    return np.einsum("ik,sk,tk->ist", loadings, components, components)
+
+
+def least_squares(stack, components, diagonal=False, ridge=0.0):
+    """Each graph's loadings, squared error (with the penalty) and total squares."""
+    n, d = components.shape
+    design = model(np.eye(d), components)
+    fits = []
+    for graph in stack:
+        seen = ~np.isnan(graph) & (diagonal | ~np.eye(n, dtype=bool))
+        rows = np.vstack([design[:, seen].T, np.sqrt(ridge) * np.eye(d)])
+        values = np.concatenate([graph[seen], np.zeros(d)])
+        loadings = np.linalg.lstsq(rows, values)[0]
+        fits.append((loadings, ((values - rows @ loadings) ** 2).sum(), values @ values))
+    return tuple(map(np.array, zip(*fits, strict=True)))
+
+
+def worst_cosine(found, truth):
+    cosines = np.abs(np.asarray(found).T @ np.asarray(truth))
+    return cosines[linear_sum_assignment(-cosines)].min()
+
+
+def collection(stack, sparse=False, chunk_size=7):
+    m, n, _ = stack.shape
+    packed = stack[:, *np.triu_indices(n)]
+
+    def source(start, stop):
+        def load():
+            block = DenseBlock(packed[start:stop].copy(), n)
+            return block.to_sparse() if sparse else block
+
+        return load
+
+    graphs = Graphs(source, unnamed(m, "graph"), unnamed(n, "vertex"), chunk_size, dtype="float64")
+    return replace(graphs, n_edges=np.count_nonzero(packed)) if sparse else graphs

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy.linalg import orthogonal_procrustes
+from scipy.sparse.linalg import eigsh
+from scipy.spatial.distance import pdist
+from sklearn.decomposition import PCA
+
+import jointembed as je
+from tests.embedding import naive
+
+D = 3
+METHODS = ["mase", "omnibus", "eigenmap", "pca"]
+
+
+def draw(m, n):
+    """Weighted graphs with a block of each kind: tight, loose and bipartite."""
+    rng = np.random.default_rng(n)
+    blocks = np.array([[0.8, 0.1, 0.1], [0.1, 0.05, 0.6], [0.1, 0.6, 0.05]])
+    member = np.arange(n) % 3
+    chances = blocks[member][:, member] * rng.uniform(0.5, 1, (m, 1, 1))
+    edges = (rng.random((m, n, n)) < chances) * rng.uniform(1, 2, (m, n, n))
+    return naive.symmetric(np.triu(edges, 1))
+
+
+def spectral(matrix, d=D):
+    values, vectors = eigsh(matrix, d)
+    return vectors * np.sqrt(np.abs(values))
+
+
+def mase(stack):
+    shared = np.linalg.svd(np.hstack([spectral(graph) for graph in stack]), False)[0][:, :D]
+    return shared.T @ stack @ shared
+
+
+def omnibus(stack):
+    return spectral(np.block([[(a + b) / 2 for b in stack] for a in stack]))
+
+
+def eigenmap(stack):
+    def embed(graph):
+        degrees = graph.sum(axis=1)
+        laplacian = np.eye(len(graph)) - graph / np.sqrt(np.outer(degrees, degrees))
+        return np.linalg.eigh(laplacian)[1][:, :D]
+
+    reference = embed(stack.mean(axis=0))
+    return np.array([x @ orthogonal_procrustes(x, reference)[0] for x in map(embed, stack)])
+
+
+def pca(stack):
+    return PCA(D, svd_solver="full").fit_transform(stack.reshape(len(stack), -1))
+
+
+@pytest.mark.parametrize("stored_sparse", [False, True])
+@pytest.mark.parametrize(("m", "n"), [(12, 40), (4, 510)])
+@pytest.mark.parametrize("direct", [mase, omnibus, eigenmap, pca])
+def test_features_match_the_direct_computation(direct, m, n, stored_sparse):
+    stack = draw(m, n)
+    fit = je.embed(naive.collection(stack, stored_sparse, 3), D, method=direct.__name__)
+    expected = direct(stack).reshape(m, -1)
+    assert fit.converged
+    np.testing.assert_allclose(pdist(fit.features), pdist(expected), rtol=1e-4)
+    lengths = [np.linalg.norm(x, axis=1) for x in (fit.features, expected)]
+    np.testing.assert_allclose(*lengths, rtol=1e-4)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_stored_fit_projects_its_own_graphs_to_their_features(method, client, tmp_path):
+    stack = draw(12, 40)
+    fit = je.embed(stack, D, method=method, client=client, output=tmp_path / "fit.zarr")
+    projected = je.project(tmp_path / "fit.zarr", naive.collection(stack[:5], sparse=True))
+    np.testing.assert_allclose(projected.features, fit.features[:5], atol=1e-4)
+    assert method in je.info(tmp_path / "fit.zarr")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_missing_pairs_are_never_taken_for_zeros(method):
+    with pytest.raises(je.InputError, match="missing pairs"):
+        je.embed(naive.with_gaps(draw(6, 10)), D, method=method)

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+import jointembed as je
+from jointembed.embedding.data import Data
+from jointembed.embedding.objective import Model, unit
+from jointembed.embedding.preparation import Preparation, mean_graph
+from jointembed.embedding.problems import WholeCollection
+from tests.embedding import naive
+
+
+@pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("diagonal", [False, True])
+@pytest.mark.parametrize("engine", ["dense", "torch", "sparse table", "sparse edges"])
+def test_gain_and_gradient_match_the_written_out_loss(engine, diagonal, gaps, centred):
+    stack = naive.planted(m=10, n=9, noise=0.5)[0]
+    stack[np.abs(stack) < 0.5] = 0
+    stack = naive.with_gaps(stack) if gaps else stack
+    graphs = naive.collection(stack, sparse="sparse" in engine, chunk_size=4)
+    how = {"packed": engine != "sparse edges", "torch_device": "cpu" if engine == "torch" else None}
+    mean = mean_graph(graphs, Preparation(diagonal=diagonal)) if centred else None
+    data = Data(graphs, Preparation(diagonal=diagonal, mean=mean, **how))
+    energies = data.visit(measures=True)["energy"]
+    problem = WholeCollection(data.passes, 9, energies, centred, data.leftover_mean)
+    stack = stack - np.nanmean(stack, axis=0) if centred else stack
+
+    def gain(vectors):
+        _, errors, totals = naive.least_squares(stack, unit(vectors), diagonal, ridge=0.01)
+        return (totals - errors).sum()
+
+    rng = np.random.default_rng(1)
+    components, nudge = unit(rng.standard_normal((9, 3))), 1e-5 * rng.standard_normal((9, 3))
+    slope = problem.slope(Model(components, diagonal, ridge=0.01))
+    assert energies == pytest.approx(naive.least_squares(stack, components, diagonal)[2], rel=1e-5)
+    assert slope.gain == pytest.approx(gain(components), rel=1e-5)
+    difference = (gain(components + nudge) - gain(components - nudge)) / 2
+    assert np.vdot(slope.gradient, nudge) == pytest.approx(difference, rel=1e-3)
+
+
+def test_scipy_cannot_improve_on_the_fit():
+    stack = naive.planted(m=20, n=8, d=2, noise=0.3)[0]
+    fit = je.embed(stack, 2)
+
+    def loss(flat):
+        _, errors, totals = naive.least_squares(stack, unit(flat.reshape(8, 2)))
+        return errors.sum() / totals.sum()
+
+    assert minimize(loss, fit.components.values.ravel()).fun > fit.relative_loss * (1 - 1e-4)
