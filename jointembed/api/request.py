@@ -44,8 +44,9 @@ class Request(Generic[S]):
         destination = OutputSettings.build(_remove_fields(rest, OutputSettings))
         self.settings = model.build(rest)
         self.output = absolute(destination.output) if destination.output else None
+        self.overwrite = destination.overwrite or replaces
         if self.output:
-            check_output(self.output, destination.overwrite or replaces)
+            check_output(self.output, self.overwrite)
 
     def runner(self, *inputs: str | None, large: bool) -> AbstractContextManager[Runner]:
         """A runner whose workers can read the locations `inputs`."""
@@ -69,7 +70,7 @@ class Request(Generic[S]):
         made = {"settings": self.settings.model_dump_json(), **source}
         result.attrs = {**schema.identity(kind), **made, **result.attrs}
         if self.output:
-            write_result(result, self.output)
+            write_result(result, self.output, self.overwrite)
         return result
 
     def store(self, graphs: Graphs) -> Graphs:
@@ -79,7 +80,7 @@ class Request(Generic[S]):
         if self.output.lower().endswith((".csv", ".nc")):
             raise InputError("A collection is stored as Zarr. Name the output like graphs.zarr.")
         with self.runner(large=graphs.nbytes > LARGE_BYTES) as runner:
-            return write_collection(graphs.on(runner), self.output)
+            return write_collection(graphs.on(runner), self.output, self.overwrite)
 
 
 def source_of(graphs: Graphs) -> dict[str, str]:

@@ -1,54 +1,68 @@
 """Writing so that an output is either whole or absent."""
 
+import errno
 import os
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from jointembed.errors import StoreError
-from jointembed.store.location import beside, exists, filesystem, is_remote, remove
+from jointembed.store import bucket, disk
+from jointembed.store.location import accessing, failure, filesystem, is_remote
+from jointembed.store.ownership import check_replaceable
+
+
+def check_output(location: str, overwrite: bool) -> None:
+    """Refuse, before any work, an output that may not or cannot be written."""
+    recover(location)
+    check_replaceable(location, overwrite)
+    with _writing(location):
+        (bucket if is_remote(location) else disk).check_writable(location)
+
+
+def recover(location: str) -> None:
+    """Make whole an output whose replacement was cut short."""
+    if is_remote(location):
+        with accessing(location):
+            bucket.recover(location)
+    else:
+        disk.recover(os.path.realpath(location))
 
 
 @contextmanager
-def staged(target: str) -> Iterator[str]:
-    """Yield a location to write to, which replaces `target` if the block succeeds."""
-    draft = beside(target, f"{uuid.uuid4().hex[:8]}.partial")
-    try:
-        if not is_remote(target):
-            os.makedirs(os.path.dirname(target), exist_ok=True)
+def staged(location: str, overwrite: bool = True) -> Iterator[str]:
+    """Yield a place for a Zarr store, which becomes `location` if the block succeeds."""
+    medium = bucket if is_remote(location) else disk
+    target = location if is_remote(location) else os.path.realpath(location)
+    with _writing(location), medium.drafting(target) as draft:
         yield draft
-        _publish(draft, target)
-    except OSError as error:
-        raise StoreError(f"Cannot write {target}: {error.strerror or error}.") from error
-    finally:
-        with suppress(OSError):
-            remove(draft)
+        # The work may have taken hours, in which anything may have appeared at the target.
+        recover(location)
+        medium.publish(draft, target, replace=check_replaceable(location, overwrite))
 
 
-def recover(target: str) -> None:
-    """Put back an output whose replacement was cut short between its two moves."""
-    previous = beside(target, "previous")
-    if not exists(target) and exists(previous):
-        _move(previous, target)
+def write_bytes(content: bytes, location: str) -> None:
+    """Write a file, over whatever has its name."""
+    with _writing(location):
+        if is_remote(location):
+            fs, path = filesystem(location)
+            fs.pipe_file(path, content)  # an object appears whole or not at all
+            return
+        target = os.path.realpath(location)
+        with disk.drafting(target) as draft:
+            with open(draft, "wb") as file:
+                file.write(content)
+            os.replace(draft, target)
 
 
-def _publish(draft: str, target: str) -> None:
-    fs, path = filesystem(target)
-    if not fs.isdir(path):
-        _move(draft, target)
-        return
-    previous = beside(target, "previous")
-    remove(previous)
-    try:
-        _move(target, previous)
-        _move(draft, target)
-    finally:
-        recover(target)
-    remove(previous)
-
-
-def _move(source: str, target: str) -> None:
-    if is_remote(target):
-        filesystem(target)[0].mv(source, target, recursive=True)
-    else:
-        os.replace(source, target)
+@contextmanager
+def _writing(location: str) -> Iterator[None]:
+    with accessing(location, "write"):
+        try:
+            yield
+        except OSError as error:
+            if isinstance(error, FileExistsError) or error.errno == errno.ENOTEMPTY:
+                raise StoreError(
+                    f"Another process wrote {location} at the same moment, and its output stays. "
+                    "Choose another output."
+                ) from None
+            raise failure("write", location, error) from None

@@ -1,15 +1,17 @@
 """Checkpoints kept in a folder, one NumPy archive for each step."""
 
+import hashlib
 import io
-import zipfile
 from dataclasses import dataclass
 
 import numpy as np
 
 from jointembed.checkpoint import Arrays, Checkpoint
 from jointembed.errors import warn
-from jointembed.store.location import filesystem
-from jointembed.store.results import write_bytes
+from jointembed.store.atomic import write_bytes
+from jointembed.store.location import read_bytes
+
+_DIGEST_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -17,17 +19,24 @@ class FolderCheckpoint(Checkpoint):
     folder: str
 
     def load(self, step: str) -> Arrays | None:
-        fs, path = filesystem(f"{self.folder}/{step}.npz")
         try:
-            with np.load(io.BytesIO(fs.cat_file(path)), allow_pickle=False) as archive:
-                return dict(archive)
+            content = read_bytes(f"{self.folder}/{step}.npz")
         except FileNotFoundError:
             return None
-        except (zipfile.BadZipFile, ValueError, EOFError):
+        archive = content[:-_DIGEST_BYTES]
+        if content[-_DIGEST_BYTES:] != _digest(archive):
             warn(f"The checkpoint '{step}' is damaged, so that step runs again.")
             return None
+        with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
+            return dict(arrays)
 
     def save(self, step: str, arrays: Arrays) -> None:
-        content = io.BytesIO()
-        np.savez(content, allow_pickle=False, **arrays)
-        write_bytes(content.getvalue(), f"{self.folder}/{step}.npz")
+        buffer = io.BytesIO()
+        np.savez(buffer, allow_pickle=False, **arrays)
+        archive = buffer.getvalue()
+        write_bytes(archive + _digest(archive), f"{self.folder}/{step}.npz")
+
+
+def _digest(archive: bytes) -> bytes:
+    """An archive's own checksums leave out its index, where a wrong bit can hide an array."""
+    return hashlib.sha256(archive).digest()

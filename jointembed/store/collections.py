@@ -12,7 +12,7 @@ import zarr
 from jointembed import schema
 from jointembed.blocks import Block, DenseBlock, SparseBlock, concatenate, n_pairs
 from jointembed.blocks.summary import summarise
-from jointembed.errors import InputError
+from jointembed.errors import InputError, StoreError
 from jointembed.graphs import Graphs
 from jointembed.runner import Tally
 from jointembed.store import datasets
@@ -43,11 +43,14 @@ def open_collection(location: str) -> Graphs:
     )
 
 
-def write_collection(graphs: Graphs, location: str) -> Graphs:
-    """Store a collection. Its runner loads and writes the blocks, one chunk each."""
+def write_collection(graphs: Graphs, location: str, overwrite: bool = True, replacing: Graphs | None = None) -> Graphs:
+    """Store a collection. Its runner loads and writes the blocks, one chunk each.
+
+    `replacing` is the collection that must still be at the location when this takes its place.
+    """
     frame = graphs.truth.assign_coords(graph=range(len(graphs)), vertex=range(graphs.n_vertices))
     labelled = graphs.label(frame)
-    with staged(location) as draft:
+    with staged(location, overwrite) as draft:
         datasets.write_dataset(labelled, draft)
         _create_weights(graphs, draft)
         write = partial(_write_block, draft, graphs.sparse, graphs.dtype, graphs.chunk_size)
@@ -56,7 +59,7 @@ def write_collection(graphs: Graphs, location: str) -> Graphs:
         attrs = {
             **graphs.attrs,
             **schema.identity("collection"),
-            **_statistics(rows),
+            **_statistics(rows, graphs),
             "storage": "sparse" if graphs.sparse else "dense",
             "dtype": graphs.dtype,
             "chunk_size": graphs.chunk_size,
@@ -65,20 +68,34 @@ def write_collection(graphs: Graphs, location: str) -> Graphs:
             "fingerprint": hashlib.sha256(content).hexdigest()[:32],
         }
         datasets.seal(draft, attrs)
+        if replacing and datasets.own_attributes(location) != replacing.attrs:
+            raise StoreError(f"{location} was changed meanwhile, so nothing was added. Try again.")
     return open_collection(location)
+
+
+def statistics(graphs: Graphs) -> dict[str, Any]:
+    """Counts and the range of the weights: as stored, or else from a pass over the graphs."""
+    if graphs.path and "n_edges" in graphs.attrs:
+        return graphs.attrs
+    return _statistics(graphs.passes(keep=False)(_summarise).rows, graphs)
+
+
+def _summarise(block: Block) -> Tally:
+    return Tally(rows=summarise(block))
 
 
 def _columns(dataset: xr.Dataset, dim: str) -> list[str]:
     return [str(name) for name, c in dataset.coords.items() if c.dims == (dim,) and name != dim]
 
 
-def _statistics(rows: dict[str, np.ndarray]) -> dict[str, Any]:
+def _statistics(rows: dict[str, np.ndarray], graphs: Graphs) -> dict[str, Any]:
     filled = rows["edges"] + rows["self_loops"] > 0
     return {
         "n_edges": int(rows["edges"].sum()),
         "n_self_loops": int(rows["self_loops"].sum()),
         "n_missing": int(rows["missing"].sum()),
         "n_empty_graphs": int((~filled).sum()),
+        "empty_graphs": [str(id_) for id_ in graphs.ids[~filled][:5]],
         "min_weight": float(rows["lowest"].min()) if filled.any() else 0.0,
         "max_weight": float(rows["highest"].max()) if filled.any() else 0.0,
     }

@@ -1,6 +1,5 @@
 """Checksummed Zarr datasets, read so that damage is an error and never a wrong value."""
 
-import json
 import re
 import warnings
 from collections.abc import Iterator
@@ -17,7 +16,8 @@ from zarr.storage import FsspecStore, LocalStore, WrapperStore
 from jointembed.errors import InputError, JointEmbedError, StoreError
 from jointembed.schema import FORMAT_VERSION
 from jointembed.store.atomic import recover
-from jointembed.store.location import exists, filesystem, is_remote
+from jointembed.store.location import S3_OPTIONS, accessing, exists, is_remote
+from jointembed.store.ownership import own_attributes
 
 # Every chunk is written, even one of zeros, so that an absent chunk is known to be lost.
 WRITE_EVERY_CHUNK: Any = {"write_empty_chunks": True}
@@ -41,8 +41,7 @@ def codecs() -> tuple[BloscCodec, Crc32cCodec]:
 
 def zarr_store(location: str, read_only: bool = False) -> Store:
     if is_remote(location):
-        options = {"use_listings_cache": False}
-        return FsspecStore.from_url(location, storage_options=options, read_only=read_only)
+        return FsspecStore.from_url(location, storage_options=S3_OPTIONS, read_only=read_only)
     return LocalStore(location, read_only=read_only)
 
 
@@ -50,11 +49,10 @@ def zarr_store(location: str, read_only: bool = False) -> Store:
 def reading(location: str) -> Iterator[Store]:
     """A store to read from. Whatever a decoder raises inside is reported as damage."""
     try:
-        yield _NoLostChunks(zarr_store(location, read_only=True))
+        with accessing(location):
+            yield _NoLostChunks(zarr_store(location, read_only=True))
     except (JointEmbedError, MemoryError):
         raise
-    except PermissionError as error:
-        raise StoreError(f"Cannot read {location}: permission denied.") from error
     except Exception as error:
         cause = "a chunk fails its checksum" if "checksum" in str(error) else error
         raise StoreError(
@@ -70,6 +68,8 @@ def write_dataset(dataset: xr.Dataset, location: str) -> None:
     }
     bare = dataset.drop_encoding()
     bare.attrs = {}
+    # Zarr has no standard for fixed-width text, and would warn everyone who opens it.
+    bare.update({k: v.astype(object) for k, v in bare.variables.items() if v.dtype.kind == "U"})
     bare.to_zarr(
         zarr_store(location),  # type: ignore[call-overload]
         mode="w-",
@@ -83,20 +83,15 @@ def write_dataset(dataset: xr.Dataset, location: str) -> None:
 def seal(location: str, attrs: dict[str, Any]) -> None:
     """Add the attributes that mark a store as complete, and the index that xarray looks for."""
     store = zarr_store(location)
-    zarr.open_group(store, mode="r+").update_attributes(attrs)
+    zarr.open_group(store, mode="r+").update_attributes(plain_values(attrs))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
         zarr.consolidate_metadata(store)
 
 
-def own_attributes(location: str) -> dict[str, Any] | None:
-    """The attributes of a complete Zarr store that jointembed wrote, else None."""
-    fs, path = filesystem(location)
-    try:
-        attrs = json.loads(fs.cat_file(f"{path}/zarr.json"))["attributes"]
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError):
-        return None
-    return attrs if attrs.get("software") == "jointembed" else None
+def plain_values(attrs: dict[str, Any]) -> dict[str, Any]:
+    """Attributes without NumPy types."""
+    return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in attrs.items()}
 
 
 def check_version(attrs: dict[str, Any], location: str) -> None:
@@ -113,8 +108,8 @@ def require_present(location: str) -> None:
         raise InputError(f"{location} does not exist.")
 
 
-def read_dataset(location: str, without: tuple[str, ...] = ()) -> xr.Dataset:
-    """Load a dataset into memory, apart from the variables in `without`."""
+def checked_attributes(location: str) -> dict[str, Any]:
+    """The attributes of a store that this version can read."""
     require_present(location)
     attrs = own_attributes(location)
     if attrs is None:
@@ -123,6 +118,12 @@ def read_dataset(location: str, without: tuple[str, ...] = ()) -> xr.Dataset:
             "Graph files become a collection through `jointembed import`."
         )
     check_version(attrs, location)
+    return attrs
+
+
+def read_dataset(location: str, without: tuple[str, ...] = ()) -> xr.Dataset:
+    """Load a dataset into memory, apart from the variables in `without`."""
+    checked_attributes(location)
     with reading(location) as store:
         dataset = xr.open_zarr(store, chunks=None, consolidated=True, drop_variables=without)
         return dataset.load().drop_encoding()

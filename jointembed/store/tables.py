@@ -41,7 +41,8 @@ def to_csv(table: pd.DataFrame) -> str:
     safe = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         safe[name] = table[name].map(_as_text)
-    return safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
+    # With this line ending a name that holds either character is quoted, and starts no new row.
+    return safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n")
 
 
 def _as_text(value: Any) -> Any:

@@ -1,0 +1,168 @@
+"""An output is whole or absent, and only jointembed's own outputs are replaced."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+import xarray as xr
+
+import jointembed as je
+from jointembed.errors import StoreError
+from jointembed.store import datasets
+from jointembed.store.atomic import check_output, staged, write_bytes
+from jointembed.store.location import names_in, read_bytes
+from jointembed.store.results import write_result
+
+
+@pytest.mark.parametrize("name", ["fit.zarr", "fit.nc"])
+def test_an_output_is_replaced_only_when_asked(folder, name, old, new):
+    target = f"{folder}/{name}"
+    write_result(old, target)
+    with pytest.raises(je.InputError, match="add --overwrite"):
+        check_output(target, overwrite=False)
+    write_result(new, target, overwrite=True)
+    xr.testing.assert_identical(je.open_result(target), new)
+    assert names_in(folder) == [name]
+    assert "residual" not in names_in(target)
+
+
+@pytest.mark.parametrize("name", ["a/notes.txt", "a/zarr.json", "a", "a.csv", "a.nc", "a.html"])
+def test_what_others_wrote_is_never_replaced(folder, name, old):
+    write_bytes(b"graph,age\n1,2\n", f"{folder}/{name}")
+    target = f"{folder}/{name.partition('/')[0]}"
+    with pytest.raises(je.InputError, match="even with --overwrite"):
+        write_result(old, target, overwrite=True)
+    assert read_bytes(f"{folder}/{name}") == b"graph,age\n1,2\n"
+
+
+def test_a_file_put_into_a_result_is_not_lost(tmp_path, old):
+    write_result(old, f"{tmp_path}/fit.zarr")
+    (tmp_path / "fit.zarr/.DS_Store").touch()
+    check_output(f"{tmp_path}/fit.zarr", overwrite=True)
+    (tmp_path / "fit.zarr/notes.txt").touch()
+    with pytest.raises(je.InputError, match=r"holds notes\.txt"):
+        check_output(f"{tmp_path}/fit.zarr", overwrite=True)
+
+
+def test_a_name_is_not_a_pattern(folder, old, new):
+    write_result(old, f"{folder}/fit1.zarr")
+    for result in (old, new):
+        write_result(result, f"{folder}/fit[1]* é.zarr")
+    xr.testing.assert_identical(je.open_result(f"{folder}/fit1.zarr"), old)
+    xr.testing.assert_identical(je.open_result(f"{folder}/fit[1]* é.zarr"), new)
+
+
+def test_a_link_stays_a_link(tmp_path, old, new):
+    write_result(old, f"{tmp_path}/scratch/fit.zarr")
+    (tmp_path / "fit.zarr").symlink_to("scratch/fit.zarr")
+    write_result(new, f"{tmp_path}/fit.zarr")
+    xr.testing.assert_identical(je.open_result(tmp_path / "scratch/fit.zarr"), new)
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_the_work(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StoreError, match="not a folder that you may write to"):
+        check_output(f"{tmp_path}/file/deep/fit.zarr", overwrite=False)
+
+
+def test_an_output_that_appears_during_the_work_stays(folder, old, new):
+    target = f"{folder}/fit.zarr"
+
+    def slow_writer():
+        with staged(target, overwrite=False) as draft:
+            datasets.write_dataset(new, draft)
+            write_result(old, target)
+            datasets.seal(draft, new.attrs)  # fails if the other took this draft for stale
+
+    with pytest.raises(je.InputError, match="already exists"):
+        slow_writer()
+    xr.testing.assert_identical(je.open_result(target), old)
+    assert names_in(folder) == ["fit.zarr"]
+
+
+def test_of_racing_writers_exactly_one_wins(folder, old):
+    target = f"{folder}/fit.zarr"
+    results = [(old + k).assign_attrs(old.attrs, writer=k) for k in range(3)]
+
+    def write(result):
+        with suppress(je.JointEmbedError):
+            write_result(result, target, overwrite=False)
+            return result
+
+    with ThreadPoolExecutor(3) as pool:
+        [winner] = [result for result in pool.map(write, results) if result is not None]
+    xr.testing.assert_identical(je.open_result(target), winner)
+
+
+def _write_until_killed(target, renames):
+    """Replace a store, and die just before the rename of this number."""
+    remaining = iter(range(renames))
+
+    def counted(rename):
+        def call(*paths):
+            if next(remaining, None) is None:
+                os.kill(os.getpid(), signal.SIGKILL)
+            rename(*paths)
+
+        return call
+
+    with staged(target) as draft:
+        os.mkdir(draft)
+        os.rename, os.replace = counted(os.rename), counted(os.replace)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("renames", [0, 1])
+def test_a_killed_writer_loses_nothing_and_its_draft_is_cleared(tmp_path, old, renames):
+    target = f"{tmp_path}/fit.zarr"
+    write_result(old, target)
+    forking = multiprocessing.get_context("fork")
+    writer = forking.Process(target=_write_until_killed, args=(target, renames))
+    writer.start()
+    writer.join()
+    assert writer.exitcode == -signal.SIGKILL
+    assert list(tmp_path.glob(".fit.zarr.*.partial"))
+    assert os.path.exists(target) == (renames == 0)
+    xr.testing.assert_identical(je.open_result(target), old)
+    assert os.listdir(tmp_path) == ["fit.zarr"]
+
+
+FULL_DISK = """
+import resource
+import jointembed as je
+
+graphs = je.simulate_mreg(graphs=200, vertices=30, n_components=2, chunk_size=100)
+je.embed(graphs, 2)
+resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+for write in (
+    lambda: je.simulate_mreg(graphs=200, vertices=60, output="graphs.zarr", overwrite=True),
+    lambda: je.embed(graphs, 2, output="fit.zarr", overwrite=True),
+    lambda: je.embed(graphs, 2, output="fit.nc", overwrite=True),
+    lambda: je.embed(graphs, 2, output="fit.csv"),
+):
+    try:
+        write()
+    except je.JointEmbedError as error:
+        print(error)
+"""
+
+
+def test_a_full_disk_leaves_earlier_outputs_whole(tmp_path, fit):
+    je.simulate_mreg(graphs=4, vertices=8, output=tmp_path / "graphs.zarr")
+    write_result(fit, f"{tmp_path}/fit.zarr")
+    write_result(fit, f"{tmp_path}/fit.nc")
+
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    before = contents()
+    command = [sys.executable, "-c", FULL_DISK]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.count("Free some space") == 4
+    assert "Traceback" not in done.stderr
+    assert contents() == before
