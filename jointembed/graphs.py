@@ -55,7 +55,7 @@ class Graphs:
     def nbytes(self) -> int:
         """About how much memory all the blocks take while fitting."""
         if self.n_edges is not None:
-            return 12 * self.n_edges
+            return 14 * self.n_edges
         return 4 * len(self) * n_pairs(self.n_vertices)
 
     @property

@@ -5,55 +5,118 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
+from jointembed.blocks.lanes import add_product
 from jointembed.blocks.products import Probe, Pull, float32_scale
 from jointembed.blocks.storage import SparseBlock
+
+# The vectors' rows for this many vertices stay in a core's own cache.
+_STRIP = 2048
+# Each graph gives about this many edges in turn, so that graphs share the rows that they read.
+_TURN = 64
+# So many float32 terms add up without much rounding.
+_RUN = 512
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeProducts:
-    block: SparseBlock
+    """A block's edges in the order that reads memory least: by strip of columns, then by row."""
+
+    owners: np.ndarray
+    rows: np.ndarray
+    cols: np.ndarray
+    weights: np.ndarray  # halved for self-loops, so that every edge counts in both directions
+    n_graphs: int
+
+    @classmethod
+    def of(cls, block: SparseBlock) -> "EdgeProducts":
+        owners = np.empty(len(block.weights), np.min_scalar_type(max(len(block), 2**16 - 1)))
+        edges = block.rows, block.cols, block.weights
+        ordered = owners, *map(np.empty_like, edges)
+        _interleave(block.offsets, *edges, block.n_vertices, *ordered)
+        return cls(*ordered, len(block))
+
+    @property
+    def nbytes(self) -> int:
+        return self.owners.nbytes + self.rows.nbytes + self.cols.nbytes + self.weights.nbytes
 
     def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]:
-        block = self.block
-        edges = block.offsets, block.rows, block.cols, block.weights
+        edges = self.owners, self.rows, self.cols, self.weights
+        k = probe.vectors.shape[1]
+        lanes = (0,) * probe.padded.shape[1]
 
         def pull(coefficients: np.ndarray) -> np.ndarray:
             scale = float32_scale(coefficients)
-            scaled = np.ascontiguousarray(coefficients / scale, np.float32)
-            return _pull(*edges, probe.single, scaled) * np.float64(scale)
+            scaled = np.zeros((self.n_graphs, len(lanes)), np.float32)
+            scaled[:, :k] = coefficients / scale
+            total = np.zeros_like(probe.padded)
+            _pull(lanes, *edges, probe.padded, scaled, total)
+            return total[:, :k] if scale == 1 else total[:, :k] * np.float64(scale)
 
-        return _forms(*edges, probe.single), pull
+        return _forms(lanes, *edges, probe.padded, self.n_graphs)[:, :k], pull
+
+
+@numba.njit(cache=True, nogil=True)
+def _interleave(
+    offsets: np.ndarray,
+    rows: np.ndarray,
+    cols: np.ndarray,
+    weights: np.ndarray,
+    n: int,
+    new_owners: np.ndarray,
+    new_rows: np.ndarray,
+    new_cols: np.ndarray,
+    new_weights: np.ndarray,
+) -> None:
+    counts = np.zeros(n // _STRIP + 1, np.int64)
+    for col in cols:
+        counts[col // _STRIP] += 1
+    free = counts.cumsum() - counts
+    unread = offsets[:-1].copy()
+    band = _TURN * n * len(unread) // (len(rows) + 1) + 1
+    for band_end in range(band, n + band, band):
+        for i in range(len(unread)):
+            e = unread[i]
+            while e < offsets[i + 1] and rows[e] < band_end:
+                at = free[cols[e] // _STRIP]
+                free[cols[e] // _STRIP] += 1
+                new_owners[at], new_rows[at], new_cols[at] = i, rows[e], cols[e]
+                new_weights[at] = weights[e] / 2 if rows[e] == cols[e] else weights[e]
+                e += 1
+            unread[i] = e
 
 
 @numba.njit(cache=True, nogil=True)
 def _forms(
-    offsets: np.ndarray, rows: np.ndarray, cols: np.ndarray, weights: np.ndarray, h: np.ndarray
+    lanes: tuple,
+    owners: np.ndarray,
+    rows: np.ndarray,
+    cols: np.ndarray,
+    weights: np.ndarray,
+    h: np.ndarray,
+    n_graphs: int,
 ) -> np.ndarray:
-    forms = np.zeros((len(offsets) - 1, h.shape[1]))
-    for i in range(len(forms)):
-        for e in range(offsets[i], offsets[i + 1]):
-            s, t = rows[e], cols[e]
-            weight = weights[e] if s == t else weights[e] + weights[e]
-            for k in range(h.shape[1]):
-                forms[i, k] += weight * h[s, k] * h[t, k]
-    return forms
+    forms = np.zeros((n_graphs, len(lanes)))
+    run = _RUN * n_graphs
+    for start in range(0, len(weights), run):
+        part = np.zeros(forms.shape, np.float32)
+        for e in range(np.uint64(start), np.uint64(min(start + run, len(weights)))):
+            add_product(lanes, part, owners[e], weights[e], h, rows[e], h, cols[e])
+        forms += part
+    return 2 * forms
 
 
 @numba.njit(cache=True, nogil=True)
 def _pull(
-    offsets: np.ndarray,
+    lanes: tuple,
+    owners: np.ndarray,
     rows: np.ndarray,
     cols: np.ndarray,
     weights: np.ndarray,
     h: np.ndarray,
     coefficients: np.ndarray,
-) -> np.ndarray:
-    total = np.zeros_like(h)
-    for i in range(len(coefficients)):
-        for e in range(offsets[i], offsets[i + 1]):
-            s, t = rows[e], cols[e]
-            weight = weights[e] * np.float32(0.5) if s == t else weights[e]
-            for k in range(h.shape[1]):
-                total[s, k] += weight * coefficients[i, k] * h[t, k]
-                total[t, k] += weight * coefficients[i, k] * h[s, k]
-    return total
+    total: np.ndarray,
+) -> None:
+    for e in range(len(weights)):
+        i, s, t, weight = owners[e], rows[e], cols[e], weights[e]
+        add_product(lanes, total, s, weight, coefficients, i, h, t)
+        add_product(lanes, total, t, weight, coefficients, i, h, s)

@@ -37,8 +37,12 @@ class Probe:
         return outer
 
     @cached_property
-    def single(self) -> np.ndarray:
-        return np.ascontiguousarray(self.vectors, np.float32)
+    def padded(self) -> np.ndarray:
+        """In float32, with one column or an even number, since each width is compiled apart."""
+        n, k = self.vectors.shape
+        padded = np.zeros((n, k + k % 2 * (k > 1)), np.float32)
+        padded[:, :k] = self.vectors
+        return padded
 
 
 class Products(Protocol):

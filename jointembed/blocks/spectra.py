@@ -17,7 +17,9 @@ def batches(block: Block) -> Iterator[Any]:
     if n > SMALL_VERTICES:
         yield from (matrix.astype(float) for matrix in block.matrices())
         return
-    for positions in np.array_split(np.arange(len(block)), -(-len(block) * n * n // _BATCH_ENTRIES)):
+    for positions in np.array_split(
+        np.arange(len(block)), -(-len(block) * n * n // _BATCH_ENTRIES)
+    ):
         yield block.take(positions).to_dense().squares().astype(float)
 
 

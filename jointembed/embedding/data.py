@@ -9,17 +9,21 @@ from jointembed.blocks import SparseBlock
 from jointembed.blocks.products import PackedProducts, Products
 from jointembed.checkpoint import Arrays
 from jointembed.embedding.objective import NO_RIDGE, Model, nested_gains, solve_loadings
-from jointembed.embedding.preparation import Preparation, Prepared, measure
+from jointembed.embedding.preparation import Operands, Preparation, Prepared, measure
 from jointembed.embedding.problems import centred_model
 from jointembed.graphs import Graphs
 from jointembed.runner import Tally
 
 
 class Data:
-    def __init__(self, graphs: Graphs, preparation: Preparation, keep: bool = True) -> None:
+    """Blocks are held between passes if `keep`. If `bare`, passes cannot measure them."""
+
+    def __init__(
+        self, graphs: Graphs, preparation: Preparation, keep: bool = True, bare: bool = False
+    ) -> None:
         self.graphs = graphs
         self.preparation = preparation
-        self.passes = graphs.passes(preparation, keep)
+        self.passes = graphs.passes(preparation.operands if bare else preparation, keep)
 
     @property
     def centred(self) -> bool:
@@ -97,7 +101,7 @@ class _Visit:
         return tally
 
     @staticmethod
-    def _fit(model: Model, prepared: Prepared, tally: Tally) -> np.ndarray:
+    def _fit(model: Model, prepared: Operands, tally: Tally) -> np.ndarray:
         gram, targets = model.equations(prepared.products.apply(model.probe)[0], prepared.gaps)
         loadings = tally.rows["loadings"] = solve_loadings(gram, targets, NO_RIDGE)
         tally.rows["gain"] = np.einsum("ik,ik->i", loadings, targets)
@@ -105,6 +109,6 @@ class _Visit:
         return solve_loadings(gram, targets, model.ridge)
 
 
-def _gains(models: list[Model], prepared: Prepared) -> Tally:
+def _gains(models: list[Model], prepared: Operands) -> Tally:
     equations = (m.equations(prepared.products.apply(m.probe)[0], prepared.gaps) for m in models)
     return Tally({"gains": np.array([nested_gains(*each)[-1] for each in equations])})

@@ -1,6 +1,5 @@
 """Fitting where a sketch would be too large: each step of the solver is a pass."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from jointembed.checkpoint import Arrays
 from jointembed.embedding.ascent import Summit
+from jointembed.embedding.data import Data
 from jointembed.embedding.problems import WholeCollection
-from jointembed.embedding.search import Search, Solution
+from jointembed.embedding.search import CARE, Search, Solution
 from jointembed.embedding.solvers import Solver, highest, ridge_for
 
 _STEPS_BETWEEN_CHECKPOINTS = 50
@@ -19,10 +19,11 @@ class DirectSearch(Search):
     default_max_passes = 5000
 
     def _first_pass(self) -> Arrays:
-        return self.data.visit(measures=True)
+        self.data.passes.count += 1
+        return Data(self.data.graphs, self.data.preparation, keep=False).visit(measures=True)
 
     def greedy(self, d: int) -> Solution:
-        return self._solution(self._greedy(d, self.settings.restarts, care=1 / 30))
+        return self._solution(self._greedy(d, self.settings.restarts, care=CARE))
 
     def joint(self, d: int, start: np.ndarray | None = None) -> Solution:
         if start is None:
@@ -45,7 +46,7 @@ class DirectSearch(Search):
     def _joint(self, start: np.ndarray) -> Summit:
         summit, loss = Summit(start, 0.0, False), 1.0
         while not self.out_of_passes:
-            summit = self._climb(partial(self._solver(loss, care=1 / 30).joint, summit.vectors))
+            summit = self._climb(partial(self._solver(loss, care=CARE).joint, summit.vectors))
             # The ridge and the tolerance follow the loss, so go on until that has settled too.
             assumed, loss = loss, 1 - summit.gain / self.total
             if summit.converged and self._negligible(loss) > self._negligible(assumed) / 2:
@@ -64,10 +65,6 @@ class DirectSearch(Search):
         enough = care * self._negligible(loss) * self.total
         solver = Solver(problem, self.diagonal, enough, self.settings.seed, ridge_for(loss))
         return replace(solver, max_steps=0 if self.out_of_passes else _STEPS_BETWEEN_CHECKPOINTS)
-
-    def _climb(self, climb: Callable[[], Summit]) -> Summit:
-        saved = self._remember(lambda: climb()._asdict())
-        return Summit(saved["vectors"], float(saved["gain"]), bool(saved["converged"]))
 
     def _solution(self, summit: Summit) -> Solution:
         found = self.data.visit(self._solver(1.0).model(summit.vectors))

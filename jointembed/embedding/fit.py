@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 from operator import methodcaller
 
 import numpy as np

@@ -87,7 +87,8 @@ def _search(
             f"--debias keeps several values for every pair, and {graphs.n_vertices:,} vertices "
             "are too many for that. Leave it out, or ask for fewer components."
         )
-    return DirectSearch(Data(graphs, replace(preparation, packed=False)), settings, checkpoint)
+    data = Data(graphs, replace(preparation, packed=False), bare=True)
+    return DirectSearch(data, settings, checkpoint)
 
 
 def _at_elbow(search: Search, most: int) -> tuple[Solution, np.ndarray]:

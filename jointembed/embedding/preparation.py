@@ -29,16 +29,17 @@ LARGEST_WEIGHT = 1e30
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
-    """A block ready for fitting. Its gaps hold the value that centring takes to zero."""
+class Operands:
+    """What the loss needs of a block. Its gaps hold the value that centring takes to zero."""
 
-    block: Block
-    gaps: Gaps | None
     products: Products
+    gaps: Gaps | None
+    nbytes: int
 
-    @property
-    def nbytes(self) -> int:
-        return self.block.nbytes + (self.gaps.nbytes if self.gaps else 0)
+
+@dataclass(frozen=True, eq=False)
+class Prepared(Operands):
+    block: Block
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,13 @@ class Preparation:
             block = self._centred(block, gaps, self.mean)
         with np.errstate(over="ignore"):  # `measure` reports it
             block = replace(block, weights=block.weights.astype(np.float32, copy=False))
-        return Prepared(block, gaps, self.products(block))
+        nbytes = block.nbytes + (gaps.nbytes if gaps else 0)
+        return Prepared(self.products(block), gaps, nbytes, block)
+
+    def operands(self, block: Block) -> Operands:
+        """Lets go of the block, since products on large sparse graphs hold their own copy."""
+        prepared = self(block)
+        return Operands(prepared.products, prepared.gaps, prepared.nbytes)
 
     def observed(self, block: Block) -> tuple[Block, Gaps | None]:
         """The transformed weights, with zeros in the gaps."""
@@ -100,7 +107,7 @@ class Preparation:
             return PackedProducts(block.table())
         from jointembed.blocks.edge_products import EdgeProducts  # Numba is slow to import
 
-        return EdgeProducts(block)
+        return EdgeProducts.of(block)
 
 
 def mean_graph(graphs: Graphs, preparation: Preparation) -> SparseBlock:

@@ -10,7 +10,7 @@ import numpy as np
 from jointembed.blocks.products import Probe, Products, SquareProducts
 from jointembed.embedding.debias import Noise
 from jointembed.embedding.objective import Model, Slope, block_terms, solve_loadings
-from jointembed.embedding.preparation import Prepared
+from jointembed.embedding.preparation import Operands
 from jointembed.graphs import Passes
 from jointembed.runner import Tally, combine
 
@@ -124,14 +124,14 @@ def centred_model(model: Model, mean: Products | None) -> tuple[Model, Callable]
     return replace(model, offset=forms[0]), pull
 
 
-def _terms(model: Model, prepared: Prepared, fixed: np.ndarray | None = None) -> Tally:
-    return block_terms(model, prepared.products, prepared.gaps, fixed)
+def _terms(model: Model, operands: Operands, fixed: np.ndarray | None = None) -> Tally:
+    return block_terms(model, operands.products, operands.gaps, fixed)
 
 
-def _loadings(model: Model, prepared: Prepared) -> Tally:
-    equations = model.equations(prepared.products.apply(model.probe)[0], prepared.gaps)
+def _loadings(model: Model, operands: Operands) -> Tally:
+    equations = model.equations(operands.products.apply(model.probe)[0], operands.gaps)
     return Tally(rows={"loadings": solve_loadings(*equations, model.ridge)})
 
 
-def _pull(probe: Probe, prepared: Prepared, mix: np.ndarray) -> Tally:
-    return Tally({"pull": prepared.products.apply(probe)[1](mix)})
+def _pull(probe: Probe, operands: Operands, mix: np.ndarray) -> Tally:
+    return Tally({"pull": operands.products.apply(probe)[1](mix)})

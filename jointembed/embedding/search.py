@@ -9,12 +9,15 @@ import numpy as np
 
 from jointembed.blocks import SparseBlock, totals
 from jointembed.checkpoint import Arrays, Checkpoint
+from jointembed.embedding.ascent import Summit
 from jointembed.embedding.data import Data
 from jointembed.embedding.preparation import LARGEST_WEIGHT
 from jointembed.embedding.solvers import Solver, ridge_for
 from jointembed.errors import InputError
 from jointembed.settings.embedding import EmbedSettings
 
+# Small steps add up, so a final solve goes on until one gains this share of the tolerance.
+CARE = 1 / 30
 # Below this relative loss, float32 rounding decides what a further step seems to gain.
 _SMALLEST_LOSS = 1e-4
 # The share of a graph's energy that float32 rounding can account for.
@@ -61,26 +64,29 @@ class Search(ABC):
 
     def _remember(self, compute: Callable[[], Arrays]) -> Arrays:
         self._steps += 1
-        saved = self._checkpoint.remember(
-            f"{type(self).__name__}-{self._steps}", lambda: {**compute(), "passes": self.data.passes.count}
-        )
-        self.data.passes.count = int(saved["passes"])
+        step, passes = f"{type(self).__name__}-{self._steps}", self.data.passes
+        saved = self._checkpoint.remember(step, lambda: {**compute(), "passes": passes.count})
+        passes.count = int(saved["passes"])
         return saved
+
+    def _climb(self, climb: Callable[[], Summit]) -> Summit:
+        saved = self._remember(lambda: climb()._asdict())
+        return Summit(saved["vectors"], float(saved["gain"]), bool(saved["converged"]))
 
     def _negligible(self, relative_loss: float) -> float:
         """The share of the total energy that is too small a gain to go on for."""
         return self.settings.tolerance * max(relative_loss, _SMALLEST_LOSS)
 
     def _grow(self, solver: Solver, d: int, total: float) -> list[np.ndarray]:
-        def add_one(solver: Solver, components: np.ndarray) -> Arrays:
-            return solver.joint(solver.extend(components).vectors)._asdict()
+        def add_one(solver: Solver, components: np.ndarray) -> Summit:
+            return solver.joint(solver.extend(components).vectors)
 
         fits, loss = [solver.no_components()], 1.0
         for _ in range(d):
             rough = replace(solver, enough=self._negligible(loss) * total, ridge=ridge_for(loss))
-            summit = self._remember(partial(add_one, rough, fits[-1]))
-            fits.append(summit["vectors"])
-            loss = 1 - summit["gain"] / total
+            summit = self._climb(partial(add_one, rough, fits[-1]))
+            fits.append(summit.vectors)
+            loss = 1 - summit.gain / total
         return fits[1:]
 
 

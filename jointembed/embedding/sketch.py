@@ -28,10 +28,7 @@ class Sketch:
         transform = _orthonormaliser(self.mixes.T @ self.mixes, width)
         packed = (transform.T / scale) @ self.graphs
         mean_mix = self.mixes.mean(axis=0) @ transform
-        return Stack(unpack(packed.astype(DT), self.n_vertices), mean_mix * (not centred))
-
-
-DT = np.float64
+        return Stack(unpack(packed.astype(np.float32), self.n_vertices), mean_mix * (not centred))
 
 
 def first_mixes(n_graphs: int, d: int, seed: int) -> np.ndarray:

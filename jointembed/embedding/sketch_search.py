@@ -12,7 +12,7 @@ from jointembed.embedding.data import Data
 from jointembed.embedding.debias import Noise
 from jointembed.embedding.objective import Model, nested_gains
 from jointembed.embedding.problems import Stack
-from jointembed.embedding.search import Search, Solution
+from jointembed.embedding.search import CARE, Search, Solution
 from jointembed.embedding.sketch import Sketch, first_mixes, holds_all, whitener
 from jointembed.embedding.solvers import Solver, highest, ridge_for
 from jointembed.errors import InputError
@@ -22,6 +22,10 @@ from jointembed.settings.embedding import EmbedSettings
 Improve = Callable[[Solver, np.ndarray | None, bool], Summit]
 
 _SETS_KEPT = 3
+# While passes still change much, a precise answer on the sketch is wasted: a solve may leave
+# this share of the last round's change ungained, up to a rough share of the total energy.
+_SLACK = 3e-4
+_ROUGH = 1e-5
 
 
 class SketchSearch(Search):
@@ -54,7 +58,7 @@ class SketchSearch(Search):
             known = start if previous is None else previous
             starts = [] if known is None else [known]
             if known is None:
-                starts.append(replace(solver, enough=max(solver.enough, 1e-5)).greedy(d).vectors)
+                starts.append(replace(solver, enough=max(solver.enough, _ROUGH)).greedy(d).vectors)
             if afresh:
                 starts += [solver.random_start(d, r) for r in range(self.settings.restarts)]
             return highest([solver.joint(each) for each in starts])
@@ -73,8 +77,7 @@ class SketchSearch(Search):
             previous = last.components if last else None
             solver = self._solver(stack, loss, 0.0 if self._exact else change)
             afresh = rounds < (1 if self._exact and not self.has_gaps else 2)
-            summit = self._remember(lambda: improve(solver, previous, afresh)._asdict())  # noqa: B023
-            components = summit["vectors"]
+            components = self._climb(partial(improve, solver, previous, afresh)).vectors
             if last:
                 change = _change(solver, stack, last.components, components, nested)
                 settled = change <= self._negligible(loss)
@@ -85,8 +88,7 @@ class SketchSearch(Search):
             loss, change, rounds = new_loss, min(change, new_loss), rounds + 1
 
     def _solver(self, stack: Stack, loss: float, last_change: float) -> Solver:
-        # While passes still change much, a precise answer on the sketch is wasted.
-        enough = max(self._negligible(loss) / 30, min(3e-4 * last_change, 1e-5))
+        enough = max(CARE * self._negligible(loss), min(_SLACK * last_change, _ROUGH))
         return Solver(stack, self.diagonal, enough, self.settings.seed, ridge_for(loss))
 
     def _stack(self, last: Solution | None = None) -> Stack:

@@ -64,7 +64,10 @@ def _dataset(data: Data, name: str, shared: xr.Dataset) -> xr.Dataset:
     result = shared.assign(
         features=(("graph", "feature"), rows["features"]),
         total_weight=("graph", rows["total_weight"]),
-    ).assign_coords(feature=np.arange(1, rows["features"].shape[1] + 1), vertex=data.graphs.vertices.index.to_numpy())
+    ).assign_coords(
+        feature=np.arange(1, rows["features"].shape[1] + 1),
+        vertex=data.graphs.vertices.index.to_numpy(),
+    )
     result.attrs = {"passes": data.passes.count, "converged": bool(shared.attrs["converged"])}
     if name in _PROJECTIONS:
         residual = np.maximum(rows["energy"] - (rows["features"] ** 2).sum(axis=1), 0)

@@ -32,7 +32,9 @@ def features(shared: xr.Dataset, block: Block) -> np.ndarray:
 def _eigenmaps(d: int, batch: Any) -> np.ndarray:
     """The d eigenvectors with the lowest values of I − D^(−1/2) A D^(−1/2)."""
     if batch.min() < 0:
-        raise InputError("eigenmap needs weights of 0 or more. Use another method for signed graphs.")
+        raise InputError(
+            "eigenmap needs weights of 0 or more. Use another method for signed graphs."
+        )
     degrees = batch.sum(axis=-1)
     scales = np.divide(1, np.sqrt(degrees), out=np.zeros_like(degrees), where=degrees > 0)
     return eigenpairs(batch * scales[..., :, None] * scales[..., None, :], d, by_magnitude=False)[1]

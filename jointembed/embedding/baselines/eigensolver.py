@@ -29,7 +29,9 @@ def leading_eigenvectors(
         basis, images = basis @ rotation, images @ rotation
         residuals = images[:, :width] - basis[:, :width] * values[:width]
         lengths = np.linalg.norm(residuals, axis=0)
-        unsettled = lengths > _TOLERANCE * np.sqrt(np.abs(values[:width]).clip(1e-6 * values[0]) * values[0])
+        unsettled = lengths > _TOLERANCE * np.sqrt(
+            np.abs(values[:width]).clip(1e-6 * values[0]) * values[0]
+        )
         if not unsettled[:d].any():
             break
         fresh = np.linalg.qr(np.hstack([basis, residuals[:, unsettled]]))[0][:, basis.shape[1] :]

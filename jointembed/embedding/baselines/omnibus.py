@@ -30,7 +30,9 @@ def learn(data: Data, d: int, seed: int) -> xr.Dataset:
         return sums["first"] / len(data.graphs), sums["second"] / len(data.graphs)
 
     small = n <= max(SMALL_VERTICES, 2 * d)
-    values, vectors = _solve_whole(moments, n, d) if small else _solve_by_passes(moments, n, d, seed)
+    values, vectors = (
+        _solve_whole(moments, n, d) if small else _solve_by_passes(moments, n, d, seed)
+    )
     vectors = with_fixed_signs(vectors)
     first, second = moments(vectors)
     spread = np.maximum((vectors * second - first**2).sum(axis=0), 0)  # aᵀ Q a
@@ -79,7 +81,10 @@ def _solve_by_passes(moments: Moments, n: int, d: int, seed: int) -> tuple[np.nd
         # With graph i's part written x + A_i y, the omnibus matrix acts on (x, y) like this.
         x, y = stacked.reshape(2, n)
         first, second = moments(np.column_stack([x, y]))
-        return np.concatenate([first[:, 0] / scale + second[:, 1] / scale**2, x + first[:, 1] / scale]) / 2
+        return (
+            np.concatenate([first[:, 0] / scale + second[:, 1] / scale**2, x + first[:, 1] / scale])
+            / 2
+        )
 
     operator = LinearOperator((2 * n, 2 * n), multiply, dtype=float)
     values, vectors = eigs(operator, d, v0=guess.ravel(), tol=1e-8)

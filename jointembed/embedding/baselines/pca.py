@@ -46,7 +46,9 @@ def features(shared: xr.Dataset, block: Block) -> np.ndarray:
     return _scores(table, probes, shared["mean_score"].values)
 
 
-def _apply(pairs: np.ndarray, probes: np.ndarray, mean_score: np.ndarray, prepared: Prepared) -> Tally:
+def _apply(
+    pairs: np.ndarray, probes: np.ndarray, mean_score: np.ndarray, prepared: Prepared
+) -> Tally:
     table = _columns(prepared.block, pairs)
     # The scores sum to zero over all graphs, so the mean drops out of this product.
     return Tally({"image": table.T @ _scores(table, probes, mean_score)})
