@@ -43,7 +43,9 @@ def open_collection(location: str) -> Graphs:
     )
 
 
-def write_collection(graphs: Graphs, location: str, overwrite: bool = True, replacing: Graphs | None = None) -> Graphs:
+def write_collection(
+    graphs: Graphs, location: str, overwrite: bool = True, replacing: Graphs | None = None
+) -> Graphs:
     """Store a collection. Its runner loads and writes the blocks, one chunk each.
 
     `replacing` is the collection that must still be at the location when this takes its place.
@@ -68,7 +70,7 @@ def write_collection(graphs: Graphs, location: str, overwrite: bool = True, repl
             "fingerprint": hashlib.sha256(content).hexdigest()[:32],
         }
         datasets.seal(draft, attrs)
-        if replacing and datasets.own_attributes(location) != replacing.attrs:
+        if replacing and datasets.checked_attributes(location) != replacing.attrs:
             raise StoreError(f"{location} was changed meanwhile, so nothing was added. Try again.")
     return open_collection(location)
 

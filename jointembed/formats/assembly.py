@@ -1,0 +1,64 @@
+"""Blocks of a collection, gathered from runs of graphs that each have their own vertex order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from jointembed.blocks import Block, SparseBlock, concatenate, n_pairs
+from jointembed.formats.parts import MOST_DENSE_VERTICES, check_size
+from jointembed.runner import Load
+
+# Dense blocks are the faster to fit, so they are given up only where that saves much room.
+_SPARSE_DENSITY = 0.1
+_FEWEST_SPARSE_VERTICES = 100
+
+
+@dataclass(frozen=True)
+class Run:
+    n_graphs: int
+    source: Callable[[int, int], Load]
+    positions: np.ndarray | None = None  # of its vertices in the collection, if they differ
+
+
+class Assembly:
+    """The `Source` of the runs laid end to end."""
+
+    def __init__(self, runs: Sequence[Run], n_vertices: int, sparse: bool) -> None:
+        self.runs, self.n_vertices, self.sparse = runs, n_vertices, sparse
+        self.starts = np.cumsum([0, *(run.n_graphs for run in runs)])
+
+    def __call__(self, start: int, stop: int) -> Load:
+        first, last = np.searchsorted(self.starts, [start, stop - 1], side="right") - 1
+        loads = []
+        for at in range(first, last + 1):
+            run, offset = self.runs[at], int(self.starts[at])
+            load = run.source(max(start - offset, 0), min(stop - offset, run.n_graphs))
+            loads.append((load, run.positions))
+        return partial(_gather, loads, self.n_vertices, self.sparse)
+
+
+def is_sparse(storage: str, n_graphs: int, n_vertices: int, n_entries: int) -> bool:
+    thin = n_entries < _SPARSE_DENSITY * n_graphs * n_pairs(n_vertices)
+    suits = (thin and n_vertices >= _FEWEST_SPARSE_VERTICES) or n_vertices > MOST_DENSE_VERTICES
+    sparse = suits if storage == "auto" else storage == "sparse"
+    check_size(n_graphs, n_vertices, dense=not sparse)
+    return sparse
+
+
+def _gather(loads: list[tuple[Load, np.ndarray | None]], n_vertices: int, sparse: bool) -> Block:
+    blocks = (_placed(load(), positions, n_vertices) for load, positions in loads)
+    return concatenate([block.to_sparse() if sparse else block.to_dense() for block in blocks])
+
+
+def _placed(block: Block, positions: np.ndarray | None, n_vertices: int) -> Block:
+    if positions is None:
+        return block
+    if len(positions) == n_vertices:
+        return block.reordered(np.argsort(positions))
+    edges = block.to_sparse()
+    rows, cols = positions[edges.rows], positions[edges.cols]
+    ends = np.minimum(rows, cols), np.maximum(rows, cols)
+    moved = SparseBlock(edges.offsets, *ends, edges.weights, n_vertices)
+    return SparseBlock.from_table(moved.table(), n_vertices)

@@ -1,0 +1,159 @@
+"""From surveyed files to a collection, and the account of how they were read."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+from jointembed import schema
+from jointembed.blocks import graphs_per_block
+from jointembed.errors import InputError, listing, warn
+from jointembed.formats import covariates, ids, symmetry, tables, vertices
+from jointembed.formats.assembly import Assembly, Run, is_sparse
+from jointembed.formats.shelf import Shelved
+from jointembed.formats.survey import File, VertexSet
+from jointembed.graphs import Graphs
+from jointembed.runner import Load
+from jointembed.settings.importing import ImportSettings
+from jointembed.store.location import absolute
+
+
+def collect(
+    surveyed: Sequence[File], passed_over: list[str], settings: ImportSettings, old: Graphs | None
+) -> Graphs:
+    """The graphs of the files, after those of `old` if they are to be appended to it."""
+    files = [file for file in surveyed if file.pieces]
+    pieces = [piece for file in files for piece in file.pieces]
+    alignment = _align(files, settings, old)
+    table, unmatched = _label(files, settings, old)
+    positions = {found: alignment.positions(found) for found in {p.vertices for p in pieces}}
+    runs = [Run(len(p.graphs), partial(_load, p.graphs), positions[p.vertices]) for p in pieces]
+    entries = sum(piece.n_entries for piece in pieces)
+    narrow = all(piece.fits_float32 for piece in pieces)
+    account = [
+        f"{'Appended' if old else 'Imported'} {_count(len(table), 'graph')} from "
+        f"{_count(len(files), 'file')}",
+        *_notes(files),
+        *alignment.notes,
+        *_passed_over(surveyed, passed_over),
+        *unmatched,
+    ]
+    attrs = {"settings": settings.model_dump_json(), "account": json.dumps(account)}
+    storage = settings.storage
+    if old:
+        table = _after(old, table, files)
+        runs.insert(0, Run(len(old), old.source))
+        entries += sum(old.attrs[f"n_{what}"] for what in ("edges", "self_loops", "missing"))
+        narrow &= old.dtype == "float32"
+        storage = old.attrs["storage"] if storage == "auto" else storage
+    if isinstance(table.index, pd.RangeIndex) or (old and "stack" in old.attrs):
+        attrs["stack"] = old.attrs["stack"] if old else files[0].path
+    m, n = len(table), len(alignment.table)
+    sparse = is_sparse(storage, m, n, entries)
+    n_edges = entries if sparse else None
+    return Graphs(
+        source=Assembly(runs, n, sparse),
+        covariates=table,
+        vertices=alignment.table,
+        chunk_size=min(settings.chunk_size or graphs_per_block(m, n, n_edges), m),
+        n_edges=n_edges,
+        dtype="float32" if narrow else "float64",
+        attrs=attrs,
+    )
+
+
+def _load(graphs: Shelved, start: int, stop: int) -> Load:
+    return graphs.between(start, stop).load
+
+
+def _align(files: list[File], settings: ImportSettings, old: Graphs | None) -> vertices.Alignment:
+    holders: dict[VertexSet, str] = {}
+    for file in files:
+        for piece in file.pieces:
+            holders.setdefault(piece.vertices, file.path)
+    if not settings.vertices:
+        if old:
+            return vertices.existing(holders, old.vertices, str(old.path))
+        return vertices.inferred(holders, Counter(file.pieces[0].vertices for file in files))
+    used = {name for found in holders for name in found.names or ()}
+    size = max((found.size for found in holders if found.complete), default=None)
+    table = tables.read_vertices(absolute(settings.vertices), used, size)
+    alignment = vertices.declared(holders, table, settings.vertices)
+    if old and not alignment.table.index.equals(old.vertices.index):
+        raise InputError(
+            f"{settings.vertices} does not list the vertices of {old.path} in their order. "
+            "Graphs are appended only on the same vertices."
+        )
+    return replace(alignment, table=old.vertices) if old else alignment
+
+
+def _label(
+    files: list[File], settings: ImportSettings, old: Graphs | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table of the new graphs, and what the account says of the join."""
+    table = ids.identify(files, settings.id_pattern)
+    notes = []
+    if settings.covariates:
+        joined = covariates.join(
+            table, settings.covariates, settings.id_column, settings.missing, settings.decimal
+        )
+        own = joined.table.iloc[:, 0]
+        given = joined.table.drop(columns=own.name) if own.name in table else joined.table
+        table = pd.concat([table.drop(columns=given.columns, errors="ignore"), given], axis=1)
+        if joined.in_order and own.is_unique:
+            table = table.set_index(pd.Index(own, name="graph"))
+        sides = {
+            "Graphs without a row": joined.without_row,
+            "Rows without a graph": joined.without_graph,
+        }
+        notes = [
+            f"{side} in {os.path.basename(settings.covariates)}: {len(left):,} ({listing(left, 6)})"
+            for side, left in sides.items()
+            if left
+        ]
+    return table.rename(columns=schema.coordinate_name), notes
+
+
+def _after(old: Graphs, new: pd.DataFrame, files: list[File]) -> pd.DataFrame:
+    """The old graphs' table, followed by the new ones'."""
+    if len(old.truth):
+        raise InputError(f"{old.path} is simulated, and its truth would not cover other graphs.")
+    if old.attrs.get("stack") in (file.path for file in files):
+        raise InputError(f"{old.path} already has the graphs of {old.attrs['stack']}.")
+    if isinstance(new.index, pd.RangeIndex):
+        new = new.rename(index=lambda at: f"{ids.stem(files[0].path)}_{at}")
+    before = old.covariates.rename(index=str)
+    if len(repeated := new.index.intersection(before.index)):
+        raise InputError(
+            f"{old.path} already has the ids {listing(repeated, 5)}. Leave those duplicates out, "
+            "or import all the graphs again with --overwrite."
+        )
+    if lacking := [name for name in before if name not in new]:
+        warn(f"The new graphs have no {listing(lacking)}. Give --covariates to fill those in.")
+    return pd.concat([before, new])
+
+
+def _notes(files: list[File]) -> list[str]:
+    adjusted = sum((file.adjusted for file in files), Counter[str]())
+    if symmetry.is_uneven(adjusted):
+        warn(
+            "--symmetrize mean halved the one-way edges of directed graphs, but graphs with no "
+            "two-way edge were mirrored at full weight. With max or sum, all are treated alike."
+        )
+    lines = [f"{what}: {_count(count, 'graph')}" for what, count in adjusted.items()]
+    notes = Counter(note for file in files for note in file.notes)
+    return lines + [f"{note} ({_count(count, 'file')})" for note, count in notes.most_common(6)]
+
+
+def _passed_over(surveyed: Sequence[File], paths: list[str]) -> list[str]:
+    names = [os.path.basename(file.path) for file in surveyed if not file.pieces]
+    names += map(os.path.basename, paths)
+    return [f"Passed over, as not graphs: {listing(names, 6)}"] if names else []
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,151 @@
+"""Joining each graph to its row of a table, however either spells the id."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jointembed.errors import InputError, listing, warn
+from jointembed.formats import readers, tables, text
+from jointembed.formats.ids import entities
+from jointembed.store.location import absolute
+
+Key = tuple[str, ...]
+
+_SUBJECT = re.compile(r"(?<![^\W_])(?:sub(?:j|ject)?|participant)(?:[-_ ]+|(?=\d))")
+# A number after one of these words is not a subject's.
+_COUNTERS = frozenset({"ses", "session", "run", "visit", "rep", "acq", "res", "echo", "atlas"})
+
+
+@dataclass
+class Join:
+    table: pd.DataFrame  # a row for each graph; the first column is the row's own id
+    without_row: list  # graph ids
+    without_graph: list[str]  # the table's ids
+    in_order: bool  # the graphs had no ids, and took the rows one by one
+
+
+def join_covariates(ids: pd.Index, path: str, id_column: str | None = None) -> pd.DataFrame:
+    """The table's row for each id, or NaN where it has none."""
+    joined = join(pd.DataFrame(index=ids), path, id_column)
+    if joined.without_row:
+        warn(f"{path} has no row for {len(joined.without_row):,}: {listing(joined.without_row)}.")
+    return joined.table
+
+
+def join(
+    graphs: pd.DataFrame,
+    path: str,
+    id_column: str | None,
+    missing: Sequence[str] = (),
+    decimal: str | None = None,
+) -> Join:
+    """Join by id, helped by the covariates that `graphs` has from file names."""
+    table = tables.read_subjects(absolute(path), id_column)
+    own = table.iloc[:, 0].tolist()
+    numbered = pd.api.types.is_integer_dtype(graphs.index)
+    numbered = numbered and graphs.index.equals(pd.RangeIndex(len(graphs)))
+    with readers.naming(path):
+        rows = _by_number(len(graphs), own) if numbered else _by_id(graphs, table)
+        if in_order := rows is None:
+            warn(f"The graphs have no ids, so they take the rows of {path} in order.")
+        rows = np.arange(len(graphs)) if rows is None else rows
+        if (rows < 0).all():
+            raise InputError(
+                f"None of the ids in its column {table.columns[0]} ({listing(own, 3)}) is that of "
+                f"a graph ({listing(graphs.index, 3)}). Choose another --id-column, or import "
+                "with an --id-pattern."
+            )
+        values = tables.typed(table.iloc[:, 1:], path, missing, decimal)
+    values.insert(0, table.columns[0], table.iloc[:, 0])
+    joined = values.reset_index(drop=True).reindex(rows).set_index(graphs.index)
+    used = {own[row] for row in rows if row >= 0}
+    spare = [id_ for id_ in dict.fromkeys(own) if id_ and id_ not in used]
+    return Join(joined, graphs.index[rows < 0].tolist(), spare, in_order)
+
+
+def _by_number(n_graphs: int, own: list[str]) -> np.ndarray | None:
+    """Rows for graphs known only by position; None if they can only be taken in order."""
+    numbers = [text.whole_number(id_) for id_ in own]
+    if None not in numbers and len(set(numbers)) == len(numbers):
+        index = pd.Index(numbers)
+        base = int(index.min() > 0)
+        if index.max() < base + n_graphs and (not base or index.max() == n_graphs):
+            return index.get_indexer(pd.RangeIndex(base, base + n_graphs))
+    if len(own) != n_graphs:
+        raise InputError(
+            f"It has {len(own):,} rows, but the {n_graphs:,} graphs have no ids to join by. "
+            "Give one row for each graph, in order, or number the rows' graphs from 0."
+        )
+    return None
+
+
+def _key(id_: object) -> Key:
+    """An id's words, without case, zero padding or a subject prefix."""
+    plain = _SUBJECT.sub("", re.sub(r"^(\d+)\.0$", r"\1", str(id_).strip().casefold()))
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<!\d)0+(?=\d)", "", plain)))
+
+
+def _by_id(graphs: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
+    own = table.iloc[:, 0].tolist()
+    known: dict[Key, list[int]] = defaultdict(list)
+    for row, id_ in enumerate(own):
+        known[_key(id_)].append(row)
+    known.pop((), None)
+    group = next((name for name in graphs if _same_heading(name, table.columns[0])), "subject")
+    rows = np.full(len(graphs), -1)
+    records = graphs.to_dict("records") if len(graphs.columns) else [{}] * len(graphs)
+    for at, (id_, record) in enumerate(zip(graphs.index, records, strict=True)):
+        labels = entities(str(id_)) | {k: v for k, v in record.items() if pd.notna(v)}
+        subject = _key(labels.get(group, ""))
+        if key := _find(id_, subject, known):
+            rows[at] = _choose(known[key], table, str(id_), labels)
+    return rows
+
+
+def _find(id_: object, subject: Key, known: dict[Key, list[int]]) -> Key | None:
+    """The longest known id among a graph id's words. If the subject is known, it must be in it."""
+    words = _key(id_)
+    for length in range(len(words), 0, -1):
+        found = {
+            words[at : at + length]
+            for at in range(len(words) - length + 1)
+            if words[at : at + length] in known and not (at and words[at - 1] in _COUNTERS)
+        }
+        found = {key for key in found if key == words or set(subject) <= set(key)}
+        if len(found) > 1:
+            raise InputError(
+                f"The graph '{id_}' could belong to any of the ids "
+                f"{listing(sorted('_'.join(key) for key in found))}. Import with an --id-pattern "
+                "whose group (?P<subject>...) picks out the id."
+            )
+        if found:
+            return found.pop()
+    return subject if subject in known else None
+
+
+def _choose(rows: list[int], table: pd.DataFrame, id_: str, labels: dict) -> int:
+    """One row among those of the same id: by its exact spelling, or by session and the like."""
+    if len(rows) == 1:
+        return rows[0]
+    spelt = [
+        r for r in rows if re.search(rf"(?<![^\W_]){re.escape(table.iat[r, 0])}(?![^\W_])", id_)
+    ]
+    rows = spelt if len({table.iat[row, 0] for row in rows}) > 1 and spelt else rows
+    for name, value in labels.items():
+        for column in (c for c in table.columns[1:] if _same_heading(name, c)):
+            rows = [row for row in rows if _key(table[column].iat[row])[-1:] == _key(value)[-1:]]
+    if len(table.iloc[rows, 1:].drop_duplicates()) > 1:
+        raise InputError(
+            f"The id '{table.iat[rows[0], 0]}' is repeated with different values, on lines "
+            f"{listing(table.index[rows])}. Keep one row for each id."
+        )
+    return rows[0] if rows else -1
+
+
+def _same_heading(label: object, column: str) -> bool:
+    word = re.sub(r"[\W_]?id$", "", column.casefold())
+    return str(label).casefold() in (column.casefold(), {"ses": "session"}.get(word, word))

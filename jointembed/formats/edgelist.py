@@ -1,0 +1,141 @@
+"""Tables with a row for each edge."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from jointembed.errors import InputError
+from jointembed.formats import text
+from jointembed.formats.edge_columns import Layout
+from jointembed.formats.parts import Edges
+from jointembed.formats.text import Lines
+
+ROW = np.dtype([("graph", "i4"), ("row", "i4"), ("col", "i4"), ("weight", "f8"), ("line", "i8")])
+
+# networkx ends each line with the edge's attributes, as in {'weight': 3.0}.
+_ATTRIBUTES = re.compile(r"\{.*\}\s*$")
+_WEIGHT = re.compile(r"""['"]weight['"]: *(?:np\.\w+\()?([^,})]+)""")
+
+
+@dataclass
+class EdgeTable:
+    """Turns lines into rows of numbers, and remembers the name that each number stands for."""
+
+    layout: Layout
+    separator: str
+    decimal: str | None
+    vertices: dict[str, int] = field(default_factory=dict)
+    graphs: dict[str, int] = field(default_factory=dict)
+
+    def rows(self, lines: Lines) -> np.ndarray:
+        columns = self.layout.columns
+        frame = self._frame(lines)
+        rows = np.zeros(len(frame), ROW)
+        rows["line"] = lines.numbers[frame.index]
+        rows["row"] = self._codes(frame[columns["source"]], "source", lines)
+        rows["col"] = self._codes(frame[columns["target"]], "target", lines)
+        if "graph" in columns:
+            rows["graph"] = self._codes(frame[columns["graph"]], "graph", lines)
+        weighted = "weight" in columns
+        rows["weight"] = self._weights(frame[columns["weight"]], lines) if weighted else 1
+        return rows
+
+    def edges(self, rows: np.ndarray) -> Edges:
+        names = list(self.vertices)
+        return Edges(
+            rows["row"],
+            rows["col"],
+            rows["weight"],
+            len(names),
+            "list",
+            lines=rows["line"],
+            names=names,
+            notes=self.layout.notes,
+        )
+
+    def _frame(self, lines: Lines) -> pd.DataFrame:
+        """The cells, indexed by position in `lines`, with a spare column that must stay empty."""
+        width, weight = self.layout.width, self.layout.columns.get("weight")
+        spare = max(width + 1, len(text.split(lines.texts[0], self.separator)))
+        try:
+            frame = pd.read_csv(
+                io.StringIO("\n".join(lines.texts)),
+                sep=r"\s+" if self.separator == text.WHITESPACE else self.separator,
+                names=range(spare),
+                dtype={at: object for at in range(spare) if at != weight},
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                float_precision="round_trip",
+                low_memory=False,
+            )
+        except pd.errors.ParserError:
+            frame = pd.DataFrame()
+        beyond = (cell for at in frame.columns[width:] for cell in frame[at].unique())
+        if len(frame) != len(lines.texts) or any(cell.strip() for cell in beyond):
+            raise self._uneven(lines, range(len(lines.texts)))
+        unnamed = frame.index[frame[self.layout.columns["source"]] == ""]
+        return frame.drop([at for at in unnamed if not self._cells(lines, at)])
+
+    def _cells(self, lines: Lines, at: int) -> list[str]:
+        return text.trimmed(text.split(lines.texts[at], self.separator))
+
+    def _uneven(self, lines: Lines, suspects: Iterable[int]) -> InputError:
+        for at in suspects:
+            count = len(self._cells(lines, at))
+            if count not in (0, self.layout.width) or lines.texts[at].count('"') % 2:
+                return InputError(
+                    f"On line {lines.numbers[at]}, '{lines.texts[at].strip()[:60]}' has {count} "
+                    f"of the table's {self.layout.width} columns. Correct or remove the line."
+                )
+        return InputError("Its lines end in uneven numbers of separators. Remove those.")
+
+    def _codes(self, column: pd.Series, role: str, lines: Lines) -> np.ndarray:
+        known = self.graphs if role == "graph" else self.vertices
+        spell = str.strip if role == "graph" else text.plain_name
+        positions, cells = pd.factorize(column)
+        codes = np.zeros(len(cells), np.int32)
+        for position, name in enumerate(map(spell, cells)):
+            if name.casefold() in ("", "nan", "n/a", "#n/a"):
+                line = lines.numbers[column.index[(positions == position).argmax()]]
+                raise InputError(f"On line {line}, the {role} is missing. Correct or remove it.")
+            codes[position] = known.setdefault(name, len(known))
+        return codes[positions]
+
+    def _weights(self, column: pd.Series, lines: Lines) -> np.ndarray:
+        if pd.api.types.is_numeric_dtype(column) and self.decimal != "comma":
+            return column.to_numpy(float)
+        at = self.layout.columns["weight"]
+        rows = [text.split(lines.texts[row], self.separator) for row in column.index]
+        if short := [
+            row for row, cells in zip(column.index, rows, strict=True) if len(cells) <= at
+        ]:
+            raise self._uneven(lines, short)
+        cells = [cells[at] for cells in rows]
+        decimal = text.weight_mark(cells, self.decimal)
+        if decimal == "comma":
+            self.decimal = decimal
+        return text.numbers(cells, decimal, lines.numbers[column.index])
+
+
+def read(table: EdgeTable, batches: Iterable[Lines]) -> Iterator[Edges]:
+    yield table.edges(np.concatenate([np.zeros(0, ROW), *map(table.rows, batches)]))
+
+
+def with_plain_weights(lines: Lines) -> Lines:
+    """Lines in which networkx's attributes are replaced by the weight that they give."""
+    if not _ATTRIBUTES.search(lines.texts[0]):
+        return lines
+
+    def weight(attributes: re.Match) -> str:
+        if found := _WEIGHT.search(attributes[0]):
+            return found[1]
+        if re.search(r": *(np\.|[-\d])", attributes[0]):
+            raise InputError(f"The attributes {attributes[0][:60]} have numbers but no 'weight'.")
+        return "1"
+
+    return Lines(lines.numbers, [_ATTRIBUTES.sub(weight, line) for line in lines.texts])

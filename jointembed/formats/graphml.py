@@ -1,0 +1,147 @@
+"""GraphML, read as a stream and without expanding entities."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element, ParseError
+
+import numpy as np
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+
+from jointembed.errors import InputError, listing, suggestion
+from jointembed.formats import text
+from jointembed.formats.parts import Edges
+from jointembed.settings.importing import ImportOptions
+
+_NUMERIC = ("int", "long", "float", "double")
+
+
+@dataclass
+class _Graph:
+    nodes: dict[str, dict[str, str]] = field(default_factory=dict)  # each node's data, by key
+    ends: list[tuple[str, str]] = field(default_factory=list)
+    weights: list[str | None] = field(default_factory=list)
+    directed: list[str | None] = field(default_factory=list)  # where an edge says so itself
+
+
+def read(path: str, options: ImportOptions) -> Iterator[Edges]:
+    try:
+        with text.open_bytes(path) as file:
+            yield from _graphs((element for _, element in iterparse(file)), options)
+    except DefusedXmlException:
+        raise InputError("It declares XML entities, which are not expanded. Remove them.") from None
+    except ParseError as error:
+        raise InputError(f"It is not well-formed XML: {error}.") from None
+
+
+def _graphs(elements: Iterator[Element], options: ImportOptions) -> Iterator[Edges]:
+    keys: list[Element] = []
+    weight_keys = None
+    graph = _Graph()
+    for element in elements:
+        tag = element.tag.rpartition("}")[2]
+        if tag == "key":
+            keys.append(element)
+        elif tag == "node":
+            if any(child.tag.endswith("graph") for child in element):
+                raise InputError("It nests graphs inside nodes. Save it as one flat graph.")
+            graph.nodes[element.attrib["id"]] = _data(element)
+        elif tag == "edge":
+            if weight_keys is None:
+                weight_keys = _weight_keys(keys, options.weight_column)
+            data = _data(element)
+            graph.ends.append((element.attrib["source"], element.attrib["target"]))
+            graph.weights.append(next((data[key] for key in weight_keys if key in data), None))
+            graph.directed.append(element.get("directed"))
+            element.clear()
+        elif tag == "hyperedge":
+            raise InputError("It has hyperedges, but an edge here joins two vertices.")
+        elif tag == "graph":
+            yield _edges(graph, element, keys, weight_keys or {}, options)
+            graph = _Graph()
+            element.clear()
+
+
+def _data(element: Element) -> dict[str, str]:
+    return {child.get("key", ""): child.text or "" for child in element}
+
+
+def _name(key: Element) -> str:
+    return key.get("attr.name", key.get("id", ""))
+
+
+def _weight_keys(keys: list[Element], stated: str | None) -> dict[str, Element]:
+    """The keys of the weight attribute: networkx writes one for each type of number."""
+    keys = [key for key in keys if key.get("for", "all") in ("edge", "all")]
+    wanted = (stated or "weight").casefold()
+    found = [key for key in keys if _name(key).casefold() == wanted]
+    if not found and stated and wanted != "none":
+        choices = suggestion(stated, map(_name, keys))
+        raise InputError(f"Its edges have no attribute '{stated}'. {choices}")
+    if not found and not stated:
+        found = [key for key in keys if key.get("attr.type") in _NUMERIC and _name(key) != "id"]
+    if len(names := {_name(key) for key in found}) > 1:
+        raise InputError(
+            f"Each of the edge attributes {listing(sorted(names))} could be the weight. "
+            "Choose one with --weight-column, or give --weight-column none."
+        )
+    return {key.attrib["id"]: key for key in found}
+
+
+def _edges(
+    graph: _Graph,
+    element: Element,
+    keys: list[Element],
+    weight_keys: dict[str, Element],
+    options: ImportOptions,
+) -> Edges:
+    position = {node: at for at, node in enumerate(graph.nodes)}
+    try:
+        ends = np.array([(position[a], position[b]) for a, b in graph.ends], int).reshape(-1, 2)
+    except KeyError as error:
+        raise InputError(f"An edge ends at {error}, which is not among its nodes.") from None
+    weights, notes = _weights(graph, list(weight_keys.values()), options)
+    usual = "true" if element.get("edgedefault") == "directed" else "false"
+    directed = np.array([(own or usual) in ("true", "1") for own in graph.directed], bool)
+    if directed.any():
+        back = ~directed & (ends[:, 0] != ends[:, 1])
+        ends, weights = np.vstack([ends, ends[back, ::-1]]), np.append(weights, weights[back])
+    names = _vertex_names(graph.nodes, keys)
+    return Edges(
+        ends[:, 0],
+        ends[:, 1],
+        weights,
+        len(names),
+        "directed" if directed.any() else "undirected",
+        names=names,
+        notes=notes,
+    )
+
+
+def _weights(
+    graph: _Graph, keys: list[Element], options: ImportOptions
+) -> tuple[np.ndarray, list[str]]:
+    notes = []
+    if keys and _name(keys[0]).casefold() != "weight":
+        notes.append(f"Weights read from the attribute {_name(keys[0])}")
+    default = next((c.text for key in keys for c in key if c.tag.endswith("default")), None)
+    if keys and default is None and None in graph.weights:
+        notes.append("Edges without a weight given the weight 1")
+    cells = [(default or "1") if cell is None else cell for cell in graph.weights]
+    try:
+        return text.numbers(cells, text.weight_mark(cells, options.decimal), 0), notes
+    except InputError as error:
+        raise InputError(str(error).replace("On line 0,", "The weight")) from None
+
+
+def _vertex_names(nodes: dict[str, dict[str, str]], keys: list[Element]) -> list[str]:
+    """The node ids, unless igraph numbered the nodes and kept their names as an attribute."""
+    names = [text.plain_name(node) for node in nodes]
+    if names == [f"n{at}" for at in range(len(names))]:
+        for key in keys:
+            given = [text.plain_name(data.get(key.get("id", ""), "")) for data in nodes.values()]
+            if _name(key) == "name" and len(set(given) - {""}) == len(names):
+                return given
+    if len(set(names)) < len(names):
+        raise InputError("Some node ids differ only by spaces or leading zeros. Rename them.")
+    return names

@@ -1,0 +1,120 @@
+"""MATLAB files: v5 through SciPy, and v7.3, which is HDF5 with its axes reversed."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from math import prod
+from typing import Any
+
+import h5py
+import numpy as np
+import scipy.io
+import scipy.sparse as sp
+
+from jointembed.errors import InputError
+from jointembed.formats import parts, stacks
+from jointembed.formats.numpy_files import checked_sparse
+from jointembed.formats.parts import Edges, Matrices
+from jointembed.settings.importing import ImportOptions
+
+_DEEPEST_STRUCT = 4
+
+
+def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    contents = _Contents(options, os.path.getsize(path) * parts.MOST_COMPRESSION)
+    if h5py.is_hdf5(path):
+        with h5py.File(path, "r") as file:
+            contents.add_group(file, "")
+            yield from stacks.read_chosen(contents.variables, contents.labels, options)
+        return
+    for _, shape, kind in scipy.io.whosmat(path):
+        if kind not in ("sparse", "logical"):
+            parts.check_claim(prod(map(int, shape)), contents.room)
+    for name, value in scipy.io.loadmat(path, appendmat=False, spmatrix=False).items():
+        if not name.startswith("__"):
+            contents.add_value(name, value)
+    yield from stacks.read_chosen(contents.variables, contents.labels, options)
+
+
+class _Contents:
+    """A file's graphs and lists of text, by name. A struct's field is named struct.field."""
+
+    def __init__(self, options: ImportOptions, room: int) -> None:
+        self.options, self.room = options, room
+        self.variables: dict[str, stacks.Variable] = {}
+        self.labels: dict[str, list[str]] = {}
+
+    def add_value(self, name: str, value: Any) -> None:
+        if sp.issparse(value):
+            self._add_cells(name, [value.shape], [partial(checked_sparse, value)])
+        elif value.dtype.names:
+            for field in value.dtype.names:
+                inner = value[field]
+                self.add_value(f"{name}.{field}", inner.item() if inner.size == 1 else inner)
+        elif value.dtype.kind == "U":
+            self.labels[name] = [line.strip() for line in value.ravel()]
+        elif value.dtype.hasobject:
+            cells = [cell for cell in value.ravel(order="F") if hasattr(cell, "dtype")]
+            if all(cell.dtype.kind == "U" for cell in cells):
+                self.labels[name] = ["".join(cell.ravel()).strip() for cell in cells]
+            else:
+                loads = [partial(checked_sparse, cell) for cell in cells]
+                self._add_cells(name, [cell.shape for cell in cells], loads)
+        elif stacks.is_graph_shape(value.shape):
+            self.variables[name] = stacks.array_variable(value, self.options)
+
+    def add_group(self, group: h5py.Group, prefix: str) -> None:
+        for key in group:
+            if key.startswith("#") or not isinstance(group.get(key, getlink=True), h5py.HardLink):
+                continue
+            name, node = prefix + key, group[key]
+            if "MATLAB_sparse" in node.attrs:
+                self._add_cells(name, [_shape(node)], [partial(self._matrix, node)])
+            elif isinstance(node, h5py.Group):
+                if name.count(".") < _DEEPEST_STRUCT:
+                    self.add_group(node, f"{name}.")
+            elif h5py.check_ref_dtype(node.dtype):
+                self._add_references(name, [node.file[r] for r in self._checked(node)[:].ravel()])
+            elif stacks.is_graph_shape(node.shape) and not _is_text(node):
+                array = self._checked(node)
+                self.variables[name] = stacks.array_variable(array, self.options, reverse=True)
+
+    def _add_references(self, name: str, cells: list[Any]) -> None:
+        if all(map(_is_text, cells)):
+            codes = (self._checked(cell)[:].astype("<u2").tobytes() for cell in cells)
+            self.labels[name] = [code.decode("utf-16-le").strip() for code in codes]
+        else:
+            loads = [partial(self._matrix, cell) for cell in cells]
+            self._add_cells(name, [_shape(cell) for cell in cells], loads)
+
+    def _add_cells(self, name: str, shapes: list[tuple[int, ...]], loads: list[Any]) -> None:
+        sizes = Counter(s[0] for s in shapes if len(s) == 2 and stacks.is_graph_shape(s))
+        if sizes:
+            self.variables[name] = stacks.cells_variable(loads, sizes.most_common(1)[0][0])
+
+    def _matrix(self, node: Any) -> Any:
+        if "MATLAB_sparse" not in node.attrs:
+            return self._checked(node)[:].T
+        starts, rows, weights = (
+            self._checked(node[key])[:] if key in node else np.zeros(0, int)
+            for key in ("jc", "ir", "data")
+        )
+        entries = weights, rows.astype(np.int64), starts.astype(np.int64)
+        return checked_sparse(sp.csc_array(entries, shape=_shape(node)))
+
+    def _checked(self, dataset: h5py.Dataset) -> h5py.Dataset:
+        if dataset.external or dataset.is_virtual:
+            raise InputError("It keeps data in other files, which are not followed.")
+        parts.check_claim(dataset.nbytes, self.room)
+        return dataset
+
+
+def _is_text(node: Any) -> bool:
+    return node.attrs.get("MATLAB_class") in (b"char", "char")
+
+
+def _shape(node: Any) -> tuple[int, ...]:
+    if "MATLAB_sparse" in node.attrs:
+        return int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
+    return getattr(node, "shape", ())

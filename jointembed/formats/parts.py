@@ -1,0 +1,103 @@
+"""The reader interface: `read(path, options)` yields a file's graphs, a few at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from jointembed.errors import InputError
+
+MOST_GRAPHS = 2**26
+MOST_VERTICES = 10**7
+MOST_DENSE_VERTICES = 20_000
+# No compression in use here shrinks data further, so a header that claims more is wrong.
+MOST_COMPRESSION = 1100
+
+
+class NotAGraphError(InputError):
+    """The file is some other table, such as covariates. Among graph files it is passed over."""
+
+
+class UnclearTableError(InputError):
+    """The file is an edge list or a matrix. The files beside it may settle which."""
+
+
+@dataclass(kw_only=True)
+class Part:
+    """Consecutive graphs of one file, as written there: not yet checked or symmetric."""
+
+    names: Sequence[str] | None = None  # of the vertices, unless they are known only by position
+    ids: Sequence[Any] | None = None  # of the graphs, where the file gives them
+    first: int | None = None  # the position of the first graph, in a file of several
+    notes: list[str] = field(default_factory=list)  # choices made in reading, for the account
+
+    def where(self, graph: int) -> str:
+        """The start of a message about one graph."""
+        if self.ids is not None:
+            return f"In graph {self.ids[graph]}, the"
+        return "The" if self.first is None else f"In graph {self.first + graph}, the"
+
+    def edge(self, source: int, target: int) -> str:
+        ends = (source, target) if self.names is None else (self.names[source], self.names[target])
+        return "from {} to {}".format(*ends)
+
+
+@dataclass
+class Matrices(Part):
+    values: np.ndarray  # (graph, row, col)
+
+
+@dataclass
+class Edges(Part):
+    rows: np.ndarray
+    cols: np.ndarray
+    weights: np.ndarray
+    n_vertices: int
+    # A "list" names only vertices that have edges, and may give each edge in either direction.
+    kind: Literal["list", "matrix", "undirected", "directed"]
+    owners: np.ndarray | None = None  # each edge's graph, when there are several
+    n_graphs: int = 1
+    lines: np.ndarray | None = None  # each edge's line in the file
+
+
+def one_graph(matrix: Any, **labels: Any) -> Matrices | Edges:
+    """A part from a square NumPy or SciPy sparse matrix."""
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"A graph is a square matrix, but this has shape {matrix.shape}.")
+    check_numeric(matrix.dtype)
+    check_size(1, matrix.shape[0], dense=not sp.issparse(matrix))
+    if not sp.issparse(matrix):
+        return Matrices(np.asarray(matrix)[None], **labels)
+    entries = sp.coo_array(matrix, dtype=np.result_type(matrix.dtype, np.float32), copy=True)
+    entries.sum_duplicates()  # what repeated entries mean to SciPy
+    return Edges(entries.row, entries.col, entries.data, matrix.shape[0], "matrix", **labels)
+
+
+def check_numeric(dtype: np.dtype) -> None:
+    if dtype.kind not in "biuf":
+        raise InputError(f"Weights must be real numbers, but these have the type {dtype}.")
+
+
+def check_size(n_graphs: int, n_vertices: int, dense: bool) -> None:
+    """Refuse sizes past the limits, before anything of that size is allocated."""
+    if not n_graphs or not n_vertices:
+        raise InputError(f"There are no {'vertices' if n_graphs else 'graphs'}.")
+    if n_graphs > MOST_GRAPHS:
+        raise InputError(f"{n_graphs:,} graphs are past the limit of {MOST_GRAPHS:,}.")
+    if n_vertices > MOST_VERTICES:
+        raise InputError(f"{n_vertices:,} vertices are past the limit of {MOST_VERTICES:,}.")
+    if dense and n_vertices > MOST_DENSE_VERTICES:
+        raise InputError(
+            f"{n_vertices:,} vertices are past the limit of {MOST_DENSE_VERTICES:,} for dense "
+            "matrices. Use edge lists or sparse matrices, and sparse storage."
+        )
+
+
+def check_claim(claimed_bytes: int, room: int) -> None:
+    if claimed_bytes > room:
+        raise InputError(
+            f"Its header claims {claimed_bytes:,} bytes of data, more than the file can hold. "
+            "It is cut short or damaged: copy or save it again."
+        )

@@ -1,0 +1,74 @@
+"""The reader for each file, and errors that name the file."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+from jointembed.errors import InputError, JointEmbedError
+from jointembed.formats import text
+from jointembed.formats.parts import Edges, Matrices
+from jointembed.formats.symmetry import AsymmetryError
+from jointembed.settings.importing import ImportOptions
+
+Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
+
+# format: (module, function, how its files begin). Any other file is delimited text.
+_READERS = {
+    "graphml": ("graphml", "read", (b"<?xml", b"<graphml")),
+    "mtx": ("market", "read", (b"%%MatrixMarket",)),
+    "npy": ("numpy_files", "read_npy", (b"\x93NUMPY",)),
+    "npz": ("numpy_files", "read_npz", (b"PK\x03\x04",)),
+    "mat": ("matlab", "read", (b"MATLAB 5", b"MATLAB 7", b"\x89HDF")),
+    "zarr": ("numpy_files", "read_zarr", ()),
+}
+_NEED_SEEKING = ("npy", "npz", "mat")
+_OTHER_FORMATS = {
+    (".pkl", ".pickle", ".gpickle"): "Pickles are never loaded. Save it as .npy or GraphML.",
+    (".xlsx", ".xls", ".ods"): "Graphs are not read from spreadsheets. Save the sheet as CSV.",
+    (".gml", ".gexf", ".net", ".json"): "This format is not read. Save it as GraphML.",
+}
+
+
+def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    name = options.format or _format_of(path)
+    module, function, _ = _READERS.get(name, ("delimited", "read", ()))
+    reader: Reader = getattr(import_module(f"jointembed.formats.{module}"), function)
+    if not (text.is_gzip(path) and name in _NEED_SEEKING):
+        yield from reader(path, options)
+        return
+    with tempfile.NamedTemporaryFile() as unpacked, text.open_bytes(path) as packed:
+        shutil.copyfileobj(packed, unpacked)
+        unpacked.flush()
+        yield from reader(unpacked.name, options)
+
+
+def _format_of(path: str) -> str:
+    if os.path.isdir(path):
+        return "zarr"
+    ending = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    for endings, remedy in _OTHER_FORMATS.items():
+        if ending in endings:
+            raise InputError(remedy)
+    with text.open_bytes(path) as file:
+        start = file.read(64)
+    found = (name for name, (_, _, marks) in _READERS.items() if start.startswith(marks))
+    return next(found, ending[1:] if ending[1:] in _READERS else "text")
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Whatever goes wrong in reading a file becomes a short error that names it."""
+    try:
+        yield
+    except AsymmetryError as error:
+        raise InputError(f"{path}: {error} Choose --symmetrize mean, max or sum.") from None
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except (JointEmbedError, MemoryError):
+        raise
+    except Exception as error:  # each library's parser fails in its own ways
+        cause = getattr(error, "strerror", None) or f"{error}; it may be damaged or cut short"
+        raise InputError(f"{path}: It cannot be read: {cause}.") from error
