@@ -22,6 +22,7 @@ from jointembed.settings.prediction import ClassifySettings
 # The confusion table, and logistic regression's scores, grow with the classes times the graphs.
 _MOST_CLASSES = 1000
 _SHUFFLES_IN_TASK = 25
+_JITTER = 1e-7
 
 
 def classify(sample: Sample, settings: ClassifySettings, refitter: Refitter) -> xr.Dataset:
@@ -29,7 +30,7 @@ def classify(sample: Sample, settings: ClassifySettings, refitter: Refitter) -> 
     by_subject = subject_values(classes, sample.subjects)
     folds = deal_folds(sample.subjects, settings.folds, settings.seed, by_subject)
     shuffles = Shuffles(classes, sample.subjects, settings.seed, folds)
-    trial = _Trial(classes, folds, shuffles, refitter.runner)
+    trial = _Trial(classes, folds, shuffles, refitter.runner, settings.seed)
     run = trial.logistic if settings.classifier == "logistic" else trial.nearest
 
     predicted, shuffled = run(refitter.features_by_fold(sample, folds), settings.n_permutations)
@@ -90,15 +91,18 @@ class _Trial:
     folds: np.ndarray
     shuffles: Shuffles
     runner: Runner
+    seed: int
 
     def nearest(
         self, features_by_fold: Iterable[np.ndarray], n_shuffles: int
     ) -> tuple[np.ndarray, np.ndarray]:
         # Neighbours do not depend on the classes, so one search serves every shuffle.
-        neighbours = np.empty_like(self.classes)
+        neighbours, rng = np.empty_like(self.classes), np.random.default_rng(self.seed)
         for fold, features in enumerate(features_by_fold):
             held_out = self.folds == fold
             centred = features - features.mean(axis=0)
+            # Ties, as between edge counts, must not go to whichever graph is stored first.
+            centred += _JITTER * (centred.std() or 1) * rng.random(centred.shape)
             search = NearestNeighbors(n_neighbors=1).fit(centred[~held_out])
             found = search.kneighbors(centred[held_out], return_distance=False)[:, 0]
             neighbours[held_out] = np.flatnonzero(~held_out)[found]

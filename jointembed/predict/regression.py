@@ -9,14 +9,9 @@ import xarray as xr
 from jointembed import progress, schema
 from jointembed.errors import InputError, listing
 from jointembed.predict import linear, patterns
+from jointembed.predict.noise import subject_sums
 from jointembed.predict.refitting import Refitter
-from jointembed.predict.resampling import (
-    Shuffles,
-    deal_folds,
-    first_scans,
-    permutation_p_value,
-    subject_values,
-)
+from jointembed.predict.resampling import Shuffles, deal_folds, permutation_p_value, subject_values
 from jointembed.predict.sample import Sample
 from jointembed.settings.prediction import RegressSettings
 
@@ -169,8 +164,8 @@ def _tests(
 ) -> dict[str, float]:
     if (by_subject := subject_values(target, subjects)) is not None:
         # A trait of the subject is tested exactly, on each subject's mean scan.
-        first = first_scans(subjects)
-        columns = tuple(linear.subject_means(each, subjects)[first] for each in columns)
+        sizes = np.bincount(subjects)[:, None]
+        columns = tuple(subject_sums(each, subjects) / sizes for each in columns)
         target, subjects = by_subject, np.arange(len(by_subject))
     adjusting, embedded, weight = columns
     base = linear.basis(adjusting)

@@ -8,7 +8,7 @@ _FOLDS, _SHUFFLES, _BOOTSTRAP = range(3)
 
 def subject_values(values: np.ndarray, subjects: np.ndarray) -> np.ndarray | None:
     """Each subject's value, or None if some subject's scans differ."""
-    by_subject = values[first_scans(subjects)]
+    by_subject = values[_first_scans(subjects)]
     return by_subject if np.array_equal(by_subject[subjects], values) else None
 
 
@@ -40,7 +40,7 @@ class Shuffles:
             self._unit_of = self._first = np.arange(len(subjects))
             self._sets = _sets_by_size(subjects)
         else:
-            self._unit_of, self._first = subjects, first_scans(subjects)
+            self._unit_of, self._first = subjects, _first_scans(subjects)
             sets = np.zeros_like(self._first) if folds is None else folds[self._first]
             self._sets = _sets_by_size(sets)
 
@@ -68,7 +68,7 @@ def bootstrap(subjects: np.ndarray, seed: int, number: int) -> np.ndarray:
     return np.repeat(np.arange(len(subjects)), times[subjects])
 
 
-def first_scans(subjects: np.ndarray) -> np.ndarray:
+def _first_scans(subjects: np.ndarray) -> np.ndarray:
     return np.unique(subjects, return_index=True)[1]
 
 

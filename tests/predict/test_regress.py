@@ -1,0 +1,150 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+
+import jointembed as je
+from jointembed import schema
+from jointembed.predict import linear
+from jointembed.predict.noise import Noise
+
+
+def frame(fit):
+    first, second = fit["loadings"].values.T
+    return schema.labels(fit, "graph").assign(l1=first, l2=second, w=fit["total_weight"].values)
+
+
+def test_matches_statsmodels(fit):
+    result = je.regress(fit, "score", refit=False)
+    model = smf.ols("score ~ l1 + l2", frame(fit)).fit()
+    expected = {
+        "r_squared": model.rsquared,
+        "f_statistic": model.fvalue,
+        "p_value": model.f_pvalue,
+        "n_obs": 60,
+        "coefficient": model.params,
+        "standard_error": model.bse,
+        "term_p_value": model.pvalues,
+        "total_weight_p_value": smf.ols("score ~ w", frame(fit)).fit().f_pvalue,
+        "total_weight_r_squared": smf.ols("score ~ w", frame(fit)).fit().rsquared,
+    }
+    for name, value in expected.items():
+        assert_allclose(result[name], value, rtol=1e-6, err_msg=name)
+
+
+def test_adjusting_tests_the_loadings_over_and_above_the_covariates(fit):
+    result = je.regress(fit, "score", adjust=["site", "age"], refit=False)
+    full = smf.ols("score ~ site + age + l1 + l2", frame(fit)).fit()
+    base = smf.ols("score ~ site + age", frame(fit)).fit()
+    assert list(result["term"].values[:4]) == ["intercept", "site=b", "site=c", "age"]
+    assert_allclose(result["coefficient"], full.params)
+    assert_allclose([result["f_statistic"], result["p_value"]], full.compare_f_test(base)[:2])
+    assert_allclose(result["covariates_r_squared"], base.rsquared)
+
+
+def test_the_permutation_test_agrees_with_the_f_test_on_normal_errors(fit):
+    rng = np.random.default_rng(3)
+    target = 5 * fit["age"].values + rng.normal(size=60)
+    fit = fit.assign_coords(y=("graph", target))
+    result = je.regress(fit, "y", adjust="age", permutations=3000, refit=False)
+    assert 0.05 < result["p_value"] < 0.95
+    assert_allclose(result["permutation_p_value"], result["p_value"], atol=0.03)
+
+
+def test_a_trait_of_the_subject_is_tested_on_subjects(fit):
+    table = frame(fit)
+    table["trait"] = table.groupby("subject")["score"].transform("first")
+    fit = fit.assign_coords(trait=("graph", table["trait"].to_numpy()))
+    result = je.regress(fit, "trait", group="subject", refit=False)
+    model = smf.ols("trait ~ l1 + l2", table.groupby("subject").mean(numeric_only=True)).fit()
+    assert_allclose([result["p_value"], result["df_residual"]], [model.f_pvalue, 17], rtol=1e-6)
+    assert (result["fold"].groupby("subject").std() == 0).all()
+
+
+def test_balanced_repeated_scans_give_the_analysis_of_variance():
+    rng = np.random.default_rng(0)
+    subjects = np.repeat(np.arange(12), 2)
+    dose, session = rng.normal(size=12), np.tile([0.0, 1.0], 12)
+    target = rng.normal(size=12)[subjects] + rng.normal(size=24)
+    table = linear.coefficient_table(np.column_stack([dose[subjects], session]), target, subjects)
+    pairs = target.reshape(12, 2)
+    data = pd.DataFrame({"mean": pairs.mean(axis=1), "change": pairs @ [-1, 1], "dose": dose})
+    between, paired = smf.ols("mean ~ dose", data).fit(), smf.ols("change ~ 1", data).fit()
+    assert_allclose(table["term_p_value"][1:], [between.pvalues["dose"], *paired.pvalues])
+
+
+def test_traces_match_dense_matrices():
+    rng = np.random.default_rng(0)
+    subjects = rng.permutation(np.repeat(np.arange(8), [1, 2, 3, 5] * 2))
+    span = linear.basis(rng.normal(size=(22, 3)))
+    residual = np.eye(22) - span @ span.T
+    shared = residual @ (subjects[:, None] == subjects) @ residual
+    expected = [np.trace(residual @ np.linalg.matrix_power(shared, k)) for k in range(5)]
+    assert_allclose(Noise.of(rng.normal(size=22), span, subjects).traces, expected)
+
+
+@pytest.mark.parametrize("center", [False, True])
+def test_folds_refit_as_a_scikit_learn_pipeline_does(stack, fit, center):
+    fit = je.embed(stack, 2, center=center).assign_coords(score=fit["score"].variable)
+    result = je.regress(fit, "score", graphs=stack, folds=3, permutations=0)
+    target, split = fit["score"].values, PredefinedSplit(result["fold"].values)
+    pipeline = make_pipeline(je.JointEmbedding(n_components=2, center=center), LinearRegression())
+    predicted = cross_val_predict(pipeline, stack, target, cv=split)
+    assert result.attrs["refitted"]
+    assert_allclose(result["predicted"], predicted, rtol=1e-6)
+    assert_allclose(result["cv_r_squared"], r2_score(target, predicted), rtol=1e-5)
+    weight = fit["total_weight"].values[:, None]
+    by_weight = cross_val_predict(LinearRegression(), weight, target, cv=split)
+    assert_allclose(result["total_weight_cv_r_squared"], r2_score(target, by_weight))
+
+
+def test_units_do_not_matter(fit):
+    plain = je.regress(fit, "score", refit=False)
+    scaled = fit.assign({name: fit[name] * 1e12 for name in ("loadings", "features")})
+    result = je.regress(scaled.assign_coords(score=fit["score"] * 1e-9), "score", refit=False)
+    for name in "p_value", "permutation_p_value", "cv_r_squared", "term_p_value":
+        assert_allclose(result[name], plain[name], rtol=1e-6)
+
+
+def test_says_which_graphs_it_dropped(fit):
+    gaps = {
+        "score": fit["score"].where(fit.graph > 1),
+        "site": fit["site"].where(fit.graph != 9, ""),
+    }
+    result = je.regress(fit.assign_coords(gaps), "score", adjust="site", refit=False)
+    assert json.loads(result.attrs["dropped"]) == {"no score": [0, 1], "no site": [9]}
+    assert "Used 57 of 60 graphs" in je.info(result)
+
+
+def test_a_baseline_is_regressed_on_its_features(stack, fit):
+    pca = je.embed(stack, 3, method="pca").assign_coords(score=fit["score"].variable)
+    features, target = pca["features"].values, fit["score"].values
+    expected = LinearRegression().fit(features, target).score(features, target)
+    assert_allclose(je.regress(pca, "score", graphs=stack, folds=2)["r_squared"], expected)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (np.full(60, 0.1), {}, "is constant"),
+        (np.full(60, np.nan), {}, "Too few graphs"),
+        (np.r_[1.0, 2, 4, np.full(57, np.nan)], {}, "3 terms and only 3 graphs"),
+        (np.r_[np.repeat([1.0, 2, 4], 3), [np.nan] * 51], {"group": "subject"}, "3 subjects"),
+        (np.r_[np.inf, np.arange(59)], {}, "but also inf"),
+        (np.array(["?", *map(str, range(59))], object), {}, r"but also \?"),
+        (np.arange(60), {"target": "kind"}, "jointembed classify"),
+        (np.arange(60), {"target": "scor"}, "Did you mean 'score'"),
+        (np.arange(60), {"adjust": "y"}, "Nothing is left"),
+        (np.repeat(np.arange(20), 3), {"target": "age", "adjust": ["subject", "y"]}, "collinear"),
+    ],
+)
+def test_refuses_what_cannot_be_tested(fit, values, options, message):
+    with pytest.raises(je.InputError, match=message):
+        je.regress(fit.assign_coords(y=("graph", values)), refit=False, **{"target": "y"} | options)
