@@ -23,6 +23,7 @@ _HOMES = {
     "classify": "api.prediction",
     "interpret": "api.interpretation",
     "linkpred": "api.links",
+    "top_edges": "api.links",
     "report": "api.reporting",
     "submit": "job",
     "status": "job",

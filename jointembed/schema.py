@@ -28,6 +28,7 @@ TABLES = {
         "normalized_entropy",
         "reason",
     ),
+    "edges": ("top_source", "top_target", "top_score"),
 }
 
 # Names that a covariate may not take, because collections and fits use them.

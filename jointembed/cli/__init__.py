@@ -18,6 +18,7 @@ _COMMANDS = {
     "classify": ("prediction", "Predict a class from the embedding."),
     "interpret": ("interpretation", "Find the regions behind each component."),
     "linkpred": ("links", "Compare link-prediction methods on every graph."),
+    "edges": ("links", "List the top-scoring absent edges that linkpred found."),
     "report": ("reporting", "Write results as one HTML page."),
     "submit": ("jobs", "Run a job file."),
     "status": ("jobs", "Show how far a job has come."),

@@ -1,0 +1,117 @@
+"""One task: every method and rank on a few graphs, which the worker reads itself."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from jointembed.checkpoint import Arrays
+from jointembed.links import across, factorisations
+from jointembed.links.examples import Example
+from jointembed.links.layout import OUTCOMES, RANKLESS_METHODS, Layout
+from jointembed.links.prediction import Prediction, Unpredictable
+from jointembed.links.split import Split, Training, singly
+from jointembed.links.threads import one_torch_thread
+from jointembed.links.trial import Trial
+from jointembed.links.truth import true_prediction
+from jointembed.runner import Load
+
+# What numerical libraries raise when one graph is beyond them.
+_RUN_FAILURES = (Unpredictable, ArithmeticError, RuntimeError, ValueError)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    layout: Layout
+    split: Split
+    load: Load
+    keys: np.ndarray
+    n_examples: int  # so many of the first graphs are examples
+    truth: xr.Dataset
+    census: across.Census | None
+    joint_fits: dict[int, Arrays]  # by rank
+
+
+def run_batch(batch: Batch) -> Arrays:
+    """The batch's part of each array of the layout."""
+    with one_torch_thread(), np.errstate(all="ignore"):
+        return _Runs(batch).all()
+
+
+class _Runs:
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.settings = batch, batch.layout.settings
+        graphs = zip(singly(batch.load()), batch.keys, strict=True)
+        self.trials = [Trial(graph, batch.split, key) for graph, key in graphs]
+        self.examples = [Example(trial) for trial in self.trials[: batch.n_examples]]
+        variables = OUTCOMES | (batch.layout.details if batch.split.repeat == 0 else {})
+        self.dims = {name: variable.dims for name, variable in variables.items()}
+        self.arrays = batch.layout.blank(variables, len(self.trials), batch.n_examples)
+
+    def all(self) -> Arrays:
+        for graph, trial in enumerate(self.trials):
+            self._record({"test_pairs": len(trial.test), "test_edges": trial.labels.sum()}, graph)
+        for graph, example in enumerate(self.examples):
+            self._record(example.of_graph(), graph)
+        ranks = self.settings.ranks
+        for row, method in enumerate(self.settings.methods):
+            if method in RANKLESS_METHODS:
+                self._run(method, 0, method=row, rank=slice(None))
+                continue
+            for column, rank in enumerate(ranks):
+                self._run(method, rank, method=row, rank=column)
+        return {**self.arrays, "reason": self.arrays["reason"].astype(str)}
+
+    def _run(self, name: str, size: int, **cell: Any) -> None:
+        trained = self._train_together(size) if name == "sgd" else []
+        for graph, trial in enumerate(self.trials):
+            try:
+                if name in ("svd", "nmf", "sgd") and not trial.training.n_edges:
+                    raise Unpredictable("there are no edges to train on")
+                prediction = (
+                    trained[graph] if trained else self._predict(name, size, graph, trial.training)
+                )
+                self._record(self._details(graph, prediction), graph, **cell)
+                self._record(self._metrics(trial, prediction), graph, **cell)
+            except _RUN_FAILURES as error:
+                self._record({"reason": str(error) or type(error).__name__}, graph, **cell)
+
+    def _train_together(self, rank: int) -> list[Prediction]:
+        from jointembed.links.sgd import sgd
+
+        return sgd([trial.training for trial in self.trials], rank, self.settings)
+
+    def _predict(self, method: str, rank: int, graph: int, training: Training) -> Prediction:
+        batch, top = self.batch, self.settings.top
+        if method == "svd":
+            return factorisations.svd(training, rank)
+        if method == "nmf":
+            return factorisations.nmf(training, rank)
+        if method == "truth":
+            return true_prediction(batch.truth, graph)
+        assert batch.census is not None
+        if method == "mean":
+            return across.mean(batch.census, training, top)
+        return across.joint(batch.census, batch.joint_fits[rank], graph, training, top)
+
+    def _metrics(self, trial: Trial, prediction: Prediction) -> Arrays:
+        from jointembed.links.metrics import evaluate
+
+        return evaluate(prediction.at(trial.test), trial.labels, self.settings.threshold)
+
+    def _details(self, graph: int, prediction: Prediction) -> Arrays:
+        found = {"vertex_embedding": prediction.embedding, "training_loss": prediction.curve}
+        if "top_score" in self.arrays:
+            pairs, found["top_score"] = self.trials[graph].top_edges(prediction, self.settings.top)
+            found["top_source"], found["top_target"] = pairs.ends
+        if graph < len(self.examples):
+            found |= self.examples[graph].of_prediction(prediction)
+            found["example_training_loss"] = prediction.curve
+        return {k: v for k, v in found.items() if v is not None and k in self.arrays}
+
+    def _record(self, found: Arrays, graph: int, **cell: Any) -> None:
+        """A value that is shorter than its place, like an embedding of low rank, comes first."""
+        for name, value in found.items():
+            where = [cell[dim] for dim in self.dims[name] if dim in cell]
+            self.arrays[name][graph, *where, *map(slice, np.shape(value))] = value

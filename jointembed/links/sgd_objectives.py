@@ -1,0 +1,132 @@
+"""The losses of `sgd`, summed over a graph's training pairs, with their gradients in closed form.
+
+Both losses are functions of the margin: the logit of an edge, or minus that of a non-edge.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from jointembed.blocks import concatenate
+from jointembed.links.pairs import Pairs
+from jointembed.links.split import Training
+from jointembed.settings.links import LinkSettings
+
+_NON_EDGES_PER_EDGE = 2
+
+
+class Objective(Protocol):
+    """Takes vectors (graph, vertex, rank) and a bias (graph)."""
+
+    size: Tensor  # each graph's number of pairs
+    first_bias: Tensor
+    bias_correction: float
+
+    def loss(self, vectors: Tensor, bias: Tensor) -> Tensor: ...
+
+    def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _Labels:
+    """The methods overwrite the logits that they are given."""
+
+    against: Tensor  # -1 for an edge and 1 for a non-edge: a logit times this is minus the margin
+    pull: Tensor  # the same, times the pair's weight
+    hinge: bool
+
+    @classmethod
+    def of(cls, values: np.ndarray, settings: LinkSettings, device: torch.device) -> "_Labels":
+        """From 1, 0 and NaN."""
+        edges = torch.from_numpy(values.astype(np.float32, copy=False)).to(device)
+        against = (1 - 2 * edges).nan_to_num_(0)
+        pull = torch.where(against < 0, -settings.positive_weight, against)
+        return cls(against, pull, settings.loss == "hinge")
+
+    def losses(self, logits: Tensor) -> Tensor:
+        errors = logits.mul_(self.against)
+        losses = errors.add_(1).relu_() if self.hinge else softplus(errors)
+        return losses.mul_(self.pull).abs_()
+
+    def slopes(self, logits: Tensor) -> Tensor:
+        errors = logits.mul_(self.against)
+        return (errors.gt_(-1) if self.hinge else errors.sigmoid_()).mul_(self.pull)
+
+
+class AllPairs:
+    """Every known pair of some dense graphs, as whole matrices: each pair appears twice."""
+
+    bias_correction = 0.0
+
+    def __init__(
+        self, trainings: Sequence[Training], settings: LinkSettings, device: torch.device
+    ) -> None:
+        squares = concatenate([training.graph for training in trainings]).to_dense().squares()
+        vertices = np.arange(squares.shape[1])
+        squares[:, vertices, vertices] = np.nan
+        self._labels = _Labels.of(squares, settings, device)
+        self._buffer = torch.empty_like(self._labels.pull)
+        self.size = torch.tensor([max(t.n_known, 1) for t in trainings], device=device)
+        odds = [_log_odds(t.n_edges, t.n_known - t.n_edges, settings) for t in trainings]
+        self.first_bias = torch.tensor(odds, device=device)
+
+    def loss(self, vectors: Tensor, bias: Tensor) -> Tensor:
+        return self._labels.losses(self._logits(vectors, bias)).sum(dim=2).sum(dim=1) / 2
+
+    def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        slopes = self._labels.slopes(self._logits(vectors, bias))
+        return (vectors.mT @ slopes).mT, slopes.sum(dim=2).sum(dim=1) / 2
+
+    def _logits(self, vectors: Tensor, bias: Tensor) -> Tensor:
+        return torch.bmm(vectors, vectors.mT, out=self._buffer).add_(bias[:, None, None])
+
+
+class SampledPairs:
+    """One sparse graph's edges, and non-edges drawn afresh for each step."""
+
+    def __init__(self, training: Training, settings: LinkSettings, device: torch.device) -> None:
+        self._training, self._settings, self._device = training, settings, device
+        self._rng = np.random.default_rng([*training.seed.generate_state(4)])
+        weights = training.weights
+        assert weights.stored is not None
+        self._edges = weights.stored[weights.values == 1]
+        self._monitored = self._draw()  # one sample throughout, so that losses can be compared
+        size = len(self._monitored[0])
+        self.size = torch.tensor([max(size, 1)], device=device)
+        drawn = size - training.n_edges
+        self.first_bias = torch.tensor(
+            [_log_odds(training.n_edges, drawn, settings)], device=device
+        )
+        # Sampling few of the non-edges raises every pair's odds by the same factor.
+        self.bias_correction = math.log((drawn + 1) / (training.n_known - training.n_edges + 1))
+
+    def loss(self, vectors: Tensor, bias: Tensor) -> Tensor:
+        rows, cols, labels = self._monitored
+        logits = torch.linalg.vecdot(vectors[0, rows], vectors[0, cols]) + bias
+        return labels.losses(logits).sum()[None]
+
+    def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        rows, cols, labels = self._draw()
+        firsts, seconds = vectors[0].index_select(0, rows), vectors[0].index_select(0, cols)
+        slopes = labels.slopes(torch.linalg.vecdot(firsts, seconds) + bias)[:, None]
+        gradient = torch.zeros_like(vectors[0])
+        gradient.index_add_(0, rows, seconds.mul_(slopes)).index_add_(0, cols, firsts.mul_(slopes))
+        return gradient[None], slopes.sum(dim=0)
+
+    def _draw(self) -> tuple[Tensor, Tensor, _Labels]:
+        edges = self._edges
+        drawn = Pairs.random(_NON_EDGES_PER_EDGE * len(edges), edges.n_vertices, self._rng)
+        absent = drawn[self._training.weights.at(drawn) == 0]
+        rows, cols = torch.from_numpy(np.hstack([edges.ends, absent.ends])).to(self._device)
+        values = np.repeat(np.float32([1, 0]), [len(edges), len(absent)])
+        return rows, cols, _Labels.of(values, self._settings, self._device)
+
+
+def _log_odds(edges: int, non_edges: int, settings: LinkSettings) -> float:
+    return math.log((settings.positive_weight * edges + 0.5) / (non_edges + 0.5))

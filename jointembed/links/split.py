@@ -1,0 +1,124 @@
+"""Which pairs are held out. That depends on the seed and the graph's id, never on its edges.
+
+A dense graph is tested on all its held-out pairs, which become missing for training. A large
+sparse one has too many to list: a hash says whether a pair is held out, held-out edges are
+removed for training, and it is tested on those and on a sample of the held-out non-edges.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from jointembed.blocks import Block, DenseBlock, SparseBlock, concatenate, n_pairs
+from jointembed.blocks.pairs import pair_index
+from jointembed.graphs import Graphs, Source
+from jointembed.links.pairs import Pairs, Weights
+from jointembed.runner import Load
+
+NON_EDGES_PER_EDGE = 10
+_FEWEST_NON_EDGES = 1000
+_SPLIT, _NON_EDGES, _METHODS = range(3)  # separate random streams
+
+
+def keys_of(ids: Iterable[object]) -> np.ndarray:
+    """A number for each graph id, so that a graph keeps its split in any collection."""
+    digests = (hashlib.blake2b(str(name).encode(), digest_size=8).digest() for name in ids)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """All that a method may know of a graph."""
+
+    graph: Block  # 1 for an edge, 0 for none, NaN for unknown
+    seed: np.random.SeedSequence
+    removed: float = 0.0  # the share of the edges that were turned to 0 and not to NaN
+
+    @property
+    def n_vertices(self) -> int:
+        return self.graph.n_vertices
+
+    @cached_property
+    def weights(self) -> Weights:
+        return Weights.of(self.graph)
+
+    @cached_property
+    def n_edges(self) -> int:
+        return int((self.graph.weights == 1).sum())
+
+    @cached_property
+    def n_known(self) -> int:
+        return n_pairs(self.n_vertices - 1) - int(np.isnan(self.graph.weights).sum())
+
+    @cached_property
+    def matrix(self) -> Any:
+        """The adjacency matrix with 0 for unknown pairs, scaled up to make good their share."""
+        seen = (1 - self.removed) * max(self.n_known, 1) / n_pairs(self.n_vertices - 1)
+        return next(replace(self.graph, weights=(self.graph.weights == 1) / seen).matrices())
+
+
+@dataclass(frozen=True)
+class Split:
+    holdout: float
+    seed: int
+    repeat: int
+
+    def training(self, graph: Block, key: int) -> Training:
+        """`graph` is a block of one."""
+        seed = self._seed(key, _METHODS)
+        if isinstance(graph, SparseBlock):
+            held = self.holds(pair_index(graph.rows, graph.cols, graph.n_vertices), key)
+            return Training(graph.only(~held | np.isnan(graph.weights)), seed, self.holdout)
+        weights = graph.weights.copy()
+        weights[0, self._listed(graph.n_vertices, key).numbers] = np.nan
+        return Training(DenseBlock(weights, graph.n_vertices), seed)
+
+    def test_pairs(self, weights: Weights, n: int, key: int) -> Pairs:
+        """The held-out pairs to be scored. Those that the data lack are left out."""
+        if weights.stored is None:
+            pairs = self._listed(n, key)
+        else:
+            wanted = max(NON_EDGES_PER_EDGE * np.nansum(weights.values), self._fewest_draws)
+            rng = np.random.default_rng(self._seed(key, _NON_EDGES))
+            pairs = weights.stored | Pairs.random(int(wanted), n, rng)
+            pairs = pairs[self.holds(pairs.numbers, key)]
+        return pairs[~np.isnan(weights.at(pairs))]
+
+    def hidden(self, graphs: Graphs, keys: np.ndarray) -> Graphs:
+        """The collection as methods may know it."""
+        return replace(graphs, source=partial(self._hidden_source, graphs.source, keys))
+
+    def holds(self, numbers: np.ndarray, key: int) -> np.ndarray:
+        """Whether each pair of a sparse graph is held out, by the SplitMix64 hash."""
+        salt = self._seed(key, _SPLIT).generate_state(1, np.uint64)
+        bits = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + salt
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+        return bits < np.uint64(self.holdout * 2**64)
+
+    @property
+    def _fewest_draws(self) -> float:
+        return _FEWEST_NON_EDGES / self.holdout
+
+    def _listed(self, n: int, key: int) -> Pairs:
+        rng, total = np.random.default_rng(self._seed(key, _SPLIT)), n_pairs(n - 1)
+        positions = rng.choice(total, max(1, round(self.holdout * total)), replace=False)
+        return Pairs.off_diagonal(np.sort(positions), n)
+
+    def _seed(self, key: int, purpose: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.seed, spawn_key=(purpose, self.repeat, int(key)))
+
+    def _hidden_source(self, source: Source, keys: np.ndarray, start: int, stop: int) -> Load:
+        return partial(self._load_hidden, source(start, stop), keys[start:stop])
+
+    def _load_hidden(self, load: Load, keys: np.ndarray) -> Block:
+        graphs = zip(singly(load()), keys, strict=True)
+        return concatenate([self.training(graph, key).graph for graph, key in graphs])
+
+
+def singly(block: Block) -> list[Block]:
+    return [block.take(np.array([position])) for position in range(len(block))]

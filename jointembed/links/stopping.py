@@ -1,0 +1,10 @@
+"""When `sgd` looks at its training loss, which costs more than a step."""
+
+import numpy as np
+
+EPOCHS_BETWEEN_CHECKS = 5
+PATIENCE = 2  # checks without progress
+
+
+def checked_epochs(epochs: int) -> np.ndarray:
+    return np.append(np.arange(0, epochs, EPOCHS_BETWEEN_CHECKS), epochs)
