@@ -29,10 +29,13 @@ class JointEmbedWarning(UserWarning):
 
 
 _muted = ContextVar("muted", default=False)
+_record: ContextVar[list[str] | None] = ContextVar("record", default=None)
 
 
 def warn(message: str) -> None:
     if not _muted.get():
+        if (record := _record.get()) is not None and message not in record:
+            record.append(message)
         warnings.warn(message, JointEmbedWarning, stacklevel=2)
 
 
@@ -44,6 +47,16 @@ def muted() -> Iterator[None]:
         yield
     finally:
         _muted.reset(token)
+
+
+@contextmanager
+def recorded_warnings(record: list[str]) -> Iterator[None]:
+    """Also add this thread's warnings to `record`."""
+    token = _record.set(record)
+    try:
+        yield
+    finally:
+        _record.reset(token)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -1,5 +1,6 @@
 """Long work reports where it is; a progress bar or a job's status file listens."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,16 @@ def report(activity: str, done: int, total: int) -> None:
     """Tell the listeners. One of them may raise, which is how work is cancelled."""
     for listener in _listeners.get():
         listener(activity, done, total)
+
+
+def describe(activity: str, done: int, total: int) -> str:
+    """A report in words. A total of 0 means that the end is unknown."""
+    return f"{activity}: {done}/{total}" if total else activity
+
+
+def note(message: str, level: int = logging.INFO) -> None:
+    """Say what is happening. The command line shows this; a script sees it through `logging`."""
+    logging.getLogger("jointembed").log(level, message)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import xarray as xr
 
-from jointembed import schema
+from jointembed import progress, schema
 from jointembed.checkpoint import NO_CHECKPOINT, Checkpoint
 from jointembed.cluster.placement import runner_for
 from jointembed.errors import InputError
@@ -42,27 +42,32 @@ class Request(Generic[S]):
         self._checkpoints = rest.pop("checkpoint", None)
         self.cluster = ClusterSettings.build(_remove_fields(rest, ClusterSettings))
         destination = OutputSettings.build(_remove_fields(rest, OutputSettings))
-        self.settings = model.build(rest)
+        others = [*ClusterSettings.model_fields, *OutputSettings.model_fields, "client"]
+        self.settings = model.build(rest, also=others)
         self.output = absolute(destination.output) if destination.output else None
         self.overwrite = destination.overwrite or replaces
         if self.output:
             check_output(self.output, self.overwrite)
 
-    def runner(self, *inputs: str | None, large: bool) -> AbstractContextManager[Runner]:
-        """A runner whose workers can read the locations `inputs`."""
+    def runner(
+        self, *inputs: str | None, large: bool, writes: bool = False
+    ) -> AbstractContextManager[Runner]:
+        """A runner whose workers can read `inputs` and, if it `writes`, write beside the output."""
         if self.output and self.output in inputs:
             raise InputError(f"The output would replace its own input, {self.output}.")
-        return runner_for(self.cluster, self.client, large, [path for path in inputs if path])
+        folders = [os.path.dirname(self.output)] if writes and self.output else []
+        return runner_for(self.cluster, self.client, large, list(filter(None, inputs)), folders)
 
     def runner_over(self, graphs: Graphs) -> AbstractContextManager[Runner]:
         return self.runner(graphs.path, large=bool(graphs.path) and graphs.nbytes > LARGE_BYTES)
 
-    def checkpoint(self, graphs: Graphs) -> Checkpoint:
-        """Saved steps of this very work: other data or settings get another folder."""
+    def checkpoint(self, graphs: Graphs, *more: str) -> Checkpoint:
+        """Saved steps of this very work: other data, settings or `more` get another folder."""
         if self._checkpoints is None or "fingerprint" not in graphs.attrs:
             return NO_CHECKPOINT
-        work = f"{__version__} {graphs.attrs['fingerprint']} {self.settings.model_dump_json()}"
-        name = hashlib.sha256(work.encode()).hexdigest()[:16]
+        data = (graphs.attrs["fingerprint"], graphs.covariates.to_csv())
+        work = (__version__, *data, self.settings.model_dump_json(), *more)
+        name = hashlib.sha256(repr(work).encode()).hexdigest()[:16]
         return FolderCheckpoint(f"{absolute(self._checkpoints)}/{name}")
 
     def finish(self, kind: str, result: xr.Dataset, source: Mapping[str, Any]) -> xr.Dataset:
@@ -70,6 +75,7 @@ class Request(Generic[S]):
         made = {"settings": self.settings.model_dump_json(), **source}
         result.attrs = {**schema.identity(kind), **made, **result.attrs}
         if self.output:
+            progress.report("writing", 0, 0)  # the last moment at which to be cancelled
             write_result(result, self.output, self.overwrite)
         return result
 
@@ -79,7 +85,7 @@ class Request(Generic[S]):
             return graphs
         if self.output.lower().endswith((".csv", ".nc")):
             raise InputError("A collection is stored as Zarr. Name the output like graphs.zarr.")
-        with self.runner(large=graphs.nbytes > LARGE_BYTES) as runner:
+        with self.runner(large=graphs.nbytes > LARGE_BYTES, writes=True) as runner:
             return write_collection(graphs.on(runner), self.output, self.overwrite)
 
 

@@ -1,7 +1,10 @@
 """What a person at a terminal sees: a progress bar, plain warnings and short errors."""
 
+import logging
 import re
+import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Iterator
@@ -28,15 +31,16 @@ class _Display:
             self._draw(activity, done, total)
         elif time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
             self.last_line = time.monotonic()
-            click.echo(f"{activity}: {done}/{total}", err=True)
+            click.echo(_printable(progress.describe(activity, done, total)), err=True)
 
     def _draw(self, activity: str, done: int, total: int) -> None:
         if self.bar is None:
             from tqdm import tqdm
 
-            layout = "{desc} {bar:30} {n_fmt}/{total_fmt} [{elapsed}]"
-            self.bar = tqdm(desc=activity, total=total, leave=False, miniters=0, bar_format=layout)
-        self.bar.desc, self.bar.total, self.bar.n = activity, total, done
+            self.bar = tqdm(leave=False, miniters=0, bar_format="{desc}")
+        meter = " {bar:30} {n_fmt}/{total_fmt}" if total else ""
+        self.bar.bar_format = "{desc}" + meter + " [{elapsed}]"
+        self.bar.desc, self.bar.total, self.bar.n = _printable(activity), total, done
         self.bar.update(0)
 
     def clear(self) -> None:
@@ -62,8 +66,19 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
     say(f"Warning: {message}", err=True)
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), err=True)
+
+
 @contextmanager
 def user_console() -> Iterator[None]:
+    logger = logging.getLogger("jointembed")
+    logger.handlers, logger.propagate = [_Notes()], False
+    logger.setLevel(logging.INFO)
+    # `kill` then tidies up as Ctrl-C does.
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings(), progress.listening(_display.update):
             warnings.showwarning = _show_warning

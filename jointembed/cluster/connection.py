@@ -1,39 +1,84 @@
-"""Reaching a scheduler, or starting local workers."""
+"""Reaching a Dask scheduler."""
 
+import json
 import logging
+import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import wait
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from distributed import Client, LocalCluster
+import dask.config
+from distributed import Client, Security
+from distributed.utils import silence_logging_cmgr
 
-from jointembed.errors import ClusterError
+from jointembed.cluster.waiting import in_thread
+from jointembed.errors import ClusterError, InputError
 from jointembed.settings.base import ClusterSettings
+
+_PATIENCE = 5  # seconds for the first contact; a busy scheduler gets Dask's longer limit later
 
 
 @contextmanager
-def connect(settings: ClusterSettings, client: Client | None, workers: int) -> Iterator[Client]:
-    if client is not None:
-        yield client
-    elif settings.scheduler:
-        try:
-            client = Client(settings.scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise ClusterError(
-                f"Cannot reach a Dask scheduler at {settings.scheduler}. "
-                "Check the address, and that `dask scheduler` is running there."
-            ) from error
-        with client:
-            yield client
+def connect(settings: ClusterSettings) -> Iterator[Client]:
+    """A client of the scheduler that the settings name, or else Dask's configuration."""
+    if settings.scheduler_file:
+        address = _address_in(settings.scheduler_file)
     else:
-        with (
-            LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                memory_limit=settings.memory_limit or "auto",
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
-        ):
-            yield client
+        address = settings.scheduler or dask.config.get("scheduler-address")
+    security = _security(settings)
+    if security.require_encryption and "://" not in address:
+        address = f"tls://{address}"
+    if address.startswith("tls://") and not security.tls_ca_file:
+        raise InputError(
+            f"{address} needs certificates. Give --tls-ca-file, --tls-cert and --tls-key."
+        )
+    with silence_logging_cmgr(logging.CRITICAL), client_of(address, security) as client:
+        yield client
+
+
+@contextmanager
+def client_of(
+    address: str, security: Security | None = None, patience: float | None = _PATIENCE
+) -> Iterator[Client]:
+    """A client that neither its start nor its end can hang."""
+    attempt = in_thread(lambda: Client(address, security=security, set_as_default=False))
+    try:
+        client = attempt.result(patience)
+    except Exception as error:
+        secure = address.startswith("tls://")
+        raise ClusterError(
+            f"Cannot reach a Dask scheduler at {address}. Check the address, that `dask scheduler` "
+            f"is running there, and {'the certificates' if secure else 'whether it uses tls://'}."
+        ) from error
+    try:
+        yield client
+    finally:
+        wait([in_thread(client.close)], _PATIENCE)
+
+
+def _address_in(file: str) -> str:
+    """A scheduler that was started a moment ago may not have written its file yet."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return json.loads(Path(file).expanduser().read_bytes())["address"]
+        time.sleep(0.1)
+    raise ClusterError(
+        f"There is no scheduler file at {file}. `dask scheduler --scheduler-file` writes one."
+    )
+
+
+def _security(settings: ClusterSettings) -> Security:
+    """Dask's own TLS configuration, with any files that the settings name."""
+    named = {
+        "tls_ca_file": settings.tls_ca_file,
+        "tls_client_cert": settings.tls_cert,
+        "tls_client_key": settings.tls_key,
+    }
+    files = {key: os.path.expanduser(path) for key, path in named.items() if path}
+    for path in files.values():
+        if not os.path.isfile(path):
+            raise InputError(f"The TLS file {path} does not exist.")
+    return Security(**files)

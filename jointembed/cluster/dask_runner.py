@@ -1,66 +1,92 @@
 """Runs passes and maps on a Dask cluster."""
 
 import math
+import uuid
+import warnings
+import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import numpy as np
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future
 
 from jointembed import progress
-from jointembed.errors import ClusterError
-from jointembed.runner import Load, Sweep, Tally, combine, one_blas_thread
+from jointembed.cluster import tasks
+from jointembed.cluster.preflight import Needs, check_memory, working_bytes
+from jointembed.cluster.remote import entrance, sealed
+from jointembed.cluster.waiting import patiently, require_scheduler, workers_of
+from jointembed.runner import Load, Sweep, Tally, combine
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Blocks are held when they leave this much of each worker free: Dask spills at 60%.
+# Held blocks take at most this share of a worker's memory, which leaves room for a dead one's.
 _HELD_SHARE = 0.4
+_SPILL_SHARE = 0.7  # above this, Dask writes to disk, which is no faster than streaming
 # A longer task loses more when its worker dies; a shorter one sends more partial sums.
 _TASK_BYTES = 2**30
 _FAN_IN = 4
+_TASKS_AHEAD = 16  # for each thread, in a map: unread results take up the workers' memory
 
 
 class DaskRunner:
-    def __init__(self, client: Client) -> None:
+    """`needs` is None for workers that we started on this machine, which need no checks."""
+
+    def __init__(self, client: Client, needs: Needs | None = None) -> None:
         self.client = client
+        self._needs = needs
+        self._enter = entrance(check_code=needs is not None)
+        self._futures: weakref.WeakSet[Future] = weakref.WeakSet()
 
     @property
     def n_threads(self) -> int:
-        return max(1, sum(self.client.nthreads().values()))
+        return sum(worker["nthreads"] for worker in workers_of(self.client).values())
+
+    def close(self) -> None:
+        """Stop the tasks and free the blocks, even if a traceback still refers to them."""
+        for future in list(self._futures):
+            future.release()
 
     def map(self, function: Callable[[T], R], items: Sequence[T], activity: str) -> Iterator[R]:
-        futures = self.client.map(partial(_call, function), [_Opaque(i) for i in items], pure=False)
-        futures.reverse()
-        for done in range(len(items)):
-            self._wait(futures[-1:], activity, done, len(items))
-            yield _result(futures.pop())
+        pending: deque[Future] = deque()
+        done = ahead = 0
+        while done < len(items):
+            sent = done + len(pending)
+            if sent < len(items) and len(pending) <= ahead // 2:
+                ahead = _TASKS_AHEAD * self.n_threads
+                batch = range(sent, min(done + ahead, len(items)))
+                pending += self._submit("map", function, [(sealed(items[i]),) for i in batch])
+            ready = [pending.popleft() for _ in list(takewhile(Future.done, pending)) or [None]]
+            yield from self._gather(ready, partial(progress.report, activity, done, len(items)))
+            done += len(ready)
         progress.report(activity, len(items), len(items))
 
     def sweep(self, loads: Sequence[Load], nbytes: int, keep: bool) -> Sweep:
-        workers = self.client.scheduler_info(n_workers=-1)["workers"]
-        threads = [name for name in sorted(workers) for _ in range(workers[name]["nthreads"])]
+        workers = workers_of(self.client)
+        block_bytes = nbytes / len(loads)
+        check_memory(workers, block_bytes, len(loads))
+        # Each worker comes up once before any comes up twice, so that few blocks still spread.
+        turns = sorted((turn, name) for name, w in workers.items() for turn in range(w["nthreads"]))
+        threads = [name for _, name in turns]
         n_tasks = len(threads) * max(1, math.ceil(nbytes / _TASK_BYTES / len(threads)))
         groups = np.array_split(np.arange(len(loads)), min(n_tasks, len(loads)))
-        blocks: list[Any] = [_Opaque([loads[index] for index in group]) for group in groups]
-        room = min((w["memory_limit"] or math.inf) / w["nthreads"] for w in workers.values())
-        if keep and nbytes / min(len(threads), len(groups)) <= _HELD_SHARE * room:
+        blocks: list[Any] = [sealed([loads[index] for index in group]) for group in groups]
+        room = min(_room(worker, block_bytes) for worker in workers.values())
+        if keep and nbytes / min(len(threads), len(groups)) <= room:
             # Loaded by tasks and only loosely pinned, so that they come back if a worker dies.
-            blocks = [
-                self.client.submit(
-                    _hold,
-                    group,
-                    workers=threads[index % len(threads)],
-                    allow_other_workers=True,
-                    pure=False,
-                )
-                for index, group in enumerate(blocks)
-            ]
+            for at, group in enumerate(blocks):
+                pin = {"workers": threads[at % len(threads)], "allow_other_workers": True}
+                (blocks[at],) = self._submit("hold", tasks.hold, [(group,)], **pin)
 
         def run(function: Callable[..., Tally], arguments: Sequence[tuple], activity: str) -> Tally:
-            work = [_Opaque((function, [arguments[index] for index in group])) for group in groups]
-            return self._reduce(self.client.map(_visit, blocks, work, pure=False), activity)
+            rows = [sealed([arguments[index] for index in group]) for group in groups]
+            visit = partial(tasks.visit, function)
+            return self._reduce(
+                self._submit("visit", visit, list(zip(blocks, rows, strict=True))), activity
+            )
 
         return run
 
@@ -68,60 +94,35 @@ class DaskRunner:
         """Combine along a fixed tree, so that the driver receives only a few tallies."""
         while len(futures) > _FAN_IN:
             branches = [futures[at : at + _FAN_IN] for at in range(0, len(futures), _FAN_IN)]
-            futures = self.client.map(combine, branches, pure=False, priority=1)
-        for done, future in enumerate(futures):
-            self._wait([future], activity, done, len(futures))
-        progress.report(activity, len(futures), len(futures))
-        return combine(map(_result, futures))
+            futures = self._submit("merge", tasks.merge, branches, priority=1)
 
-    @staticmethod
-    def _wait(futures: list[Future], activity: str, done: int, total: int) -> None:
-        """Keep reporting while waiting, so that a listener can cancel."""
-        while True:
-            progress.report(activity, done, total)
-            try:
-                with futures[0].client.as_current():
-                    wait(futures, timeout=1)
-                return
-            except TimeoutError:
-                continue
+        def report() -> None:
+            progress.report(activity, sum(future.done() for future in futures), len(futures))
 
+        return combine(self._gather(futures, report))
 
-class _Opaque:
-    """Hides a task's argument from Dask, which would search it for keys and collections."""
+    def _submit(
+        self, name: str, function: Callable, arguments: Sequence[Sequence], **options: Any
+    ) -> list[Future]:
+        """A task for each list of arguments. The function is sent to the scheduler once."""
+        require_scheduler(self.client)
+        call, batch = sealed(partial(tasks.run, self._needs, function)), uuid.uuid4().hex
+        graph = {(f"{name}-{batch}", at): (self._enter, call, *a) for at, a in enumerate(arguments)}
+        with warnings.catch_warnings():
+            # Graphs that the user holds in memory have no other way to the workers.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = self.client.get(graph, list(graph), sync=False, **options)
+        self._futures.update(futures)
+        return futures
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-class _Held(_Opaque):
-    def __sizeof__(self) -> int:
-        # Told the true size, the scheduler moves tasks to the blocks and not the reverse.
-        return sum(block.nbytes for block in self.value)
+    def _gather(self, futures: list[Future], report: Callable[[], None]) -> list[Any]:
+        report()
+        # Through the scheduler, which knows at once when a worker has died.
+        return patiently(self.client, partial(self.client.gather, futures, direct=False), report)
 
 
-def _call(function: Callable[[Any], R], item: _Opaque) -> R:
-    with one_blas_thread():
-        return function(item.value)
-
-
-def _hold(loads: _Opaque) -> _Held:
-    with one_blas_thread():
-        return _Held([load() for load in loads.value])
-
-
-def _visit(group: _Opaque, work: _Opaque) -> Tally:
-    function, arguments = work.value
-    blocks = group.value if isinstance(group, _Held) else (load() for load in group.value)
-    with one_blas_thread():
-        return combine(function(b, *rest) for b, rest in zip(blocks, arguments, strict=True))
-
-
-def _result(future: Future) -> Any:
-    try:
-        return future.result()
-    except KilledWorker as error:
-        raise ClusterError(
-            "Workers kept dying on one task, most likely for lack of memory. "
-            "Raise their memory limit, or store the graphs with a smaller --chunk-size."
-        ) from error
+def _room(worker: dict[str, Any], block_bytes: float) -> float:
+    """The bytes that each of a worker's threads may hold."""
+    limit, threads = worker["memory_limit"] or math.inf, worker["nthreads"]
+    spare = _SPILL_SHARE * limit - working_bytes(block_bytes, threads)
+    return min(_HELD_SHARE * limit, spare) / threads

@@ -1,0 +1,106 @@
+"""A Slurm cluster that starts and stops with a job."""
+
+import logging
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from shutil import which
+from typing import Any
+
+from distributed import Client
+from distributed.utils import silence_logging_cmgr
+
+from jointembed import progress
+from jointembed.cluster.connection import client_of
+from jointembed.cluster.waiting import NO_WORKERS, workers_of
+from jointembed.errors import ClusterError, require_extra
+from jointembed.settings.base import n_bytes
+from jointembed.settings.slurm import SlurmSettings
+
+_SECONDS_BETWEEN_QUERIES = 10  # Slurm's controller is shared by all users
+_SECONDS_FOR_THE_REST = 10
+
+
+def require_slurm() -> None:
+    require_extra("dask_jobqueue", "slurm", "[cluster.slurm]")
+    if not which("sbatch"):
+        raise ClusterError(
+            "[cluster.slurm] needs Slurm's `sbatch`, which is not on this machine. "
+            "Submit from a login node, or run here with --workers."
+        )
+
+
+@contextmanager
+def slurm_cluster(settings: SlurmSettings, logs: str) -> Iterator[Client]:
+    """A client of new Slurm workers. The scheduler is in this process, behind throwaway TLS."""
+    from dask_jobqueue import SLURMCluster
+
+    os.makedirs(logs, exist_ok=True)
+    with ExitStack() as stack:
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+        try:
+            cluster = stack.enter_context(SLURMCluster(**_options(settings, logs)))
+            cluster.scale(jobs=settings.jobs)
+            cluster.sync(cluster._correct_state)  # or a refusal by sbatch would only be logged
+        except (RuntimeError, ValueError, OSError) as error:
+            cause = str(error).strip().rpartition("stderr:")[2].strip()
+            raise ClusterError(
+                f"Cannot start Slurm workers: {cause}\nCheck [cluster.slurm]."
+            ) from None
+        client = stack.enter_context(client_of(cluster.scheduler_address, cluster.security, None))
+        jobs = [job.job_id for job in cluster.workers.values()]
+        stack.enter_context(progress.listening(_Queue(jobs, logs).check))
+        _await_workers(client, settings.jobs * (settings.processes or settings.cores))
+        yield client
+
+
+def _await_workers(client: Client, expected: int) -> None:
+    """Work is shared out among the workers present, so give the others a moment to follow."""
+    workers_of(client)
+    deadline = time.monotonic() + _SECONDS_FOR_THE_REST
+    while (present := len(workers_of(client))) < expected and time.monotonic() < deadline:
+        progress.report("starting workers", present, expected)
+        time.sleep(0.2)
+
+
+class _Queue:
+    """Ends a wait for workers that will never come."""
+
+    def __init__(self, jobs: list[str], logs: str) -> None:
+        self.jobs, self.logs, self.asked = jobs, logs, time.monotonic()
+
+    def check(self, activity: str, done: int, total: int) -> None:
+        if activity != NO_WORKERS or time.monotonic() - self.asked < _SECONDS_BETWEEN_QUERIES:
+            return
+        self.asked = time.monotonic()
+        query = ["squeue", "--me", "--noheader", "--format=%i"]
+        queue = subprocess.run(query, capture_output=True, text=True, check=False)
+        if queue.returncode == 0 and not set(self.jobs) & set(queue.stdout.split()):
+            raise ClusterError(
+                "The Slurm jobs have all ended: they failed, were cancelled or reached their "
+                f"walltime. Their logs are in {self.logs}. Submit again to resume."
+            )
+
+
+def _options(settings: SlurmSettings, logs: str) -> dict[str, Any]:
+    scheduler = {"host": settings.host} if settings.host else {}
+    return {
+        "job_name": "jointembed",
+        "cores": settings.cores,
+        "processes": settings.processes or settings.cores,
+        "memory": f"{n_bytes(settings.memory)}B",
+        "walltime": settings.walltime,
+        "queue": settings.queue,
+        "account": settings.account,
+        "interface": settings.interface,
+        "job_extra_directives": list(settings.directives) or None,
+        "job_script_prologue": list(settings.prologue) or None,
+        "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+        "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler},
+        "security": True,
+        "shared_temp_directory": logs,
+        "log_directory": logs,
+        "silence_logs": logging.CRITICAL,
+    }

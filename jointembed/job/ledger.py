@@ -1,0 +1,121 @@
+"""What a job's folder holds, and from what it was made.
+
+A stage's key digests its settings, its files and the keys of the stages that it reads. Outputs
+and checkpoints count only under the key that made them, so old and new work never mix.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from jointembed.errors import InputError
+from jointembed.job.contents import digest, digest_files
+from jointembed.job.file import Job
+from jointembed.job.stages import GRAPHS, Stage
+from jointembed.job.state import STATE, read_record, write_record
+from jointembed.store.atomic import check_output
+from jointembed.store.location import exists, names_in, remove
+from jointembed.version import __version__
+
+
+class _Entry(BaseModel):
+    """The record of one output."""
+
+    key: str | None = None
+    recipe: dict[str, Any] = {}  # what the key digests
+    contents: str | None = None
+    begun: str | None = None  # the key of unfinished work that may replace the output
+
+
+@dataclass(frozen=True)
+class Ledger:
+    job: Job
+    recipes: dict[str, dict[str, Any]]
+
+    @classmethod
+    def of(cls, job: Job) -> "Ledger":
+        """Look at the job's input files as they are now."""
+        ledger = cls(job, {})
+        graphs = job.graphs and digest_files(job.graphs)
+        for stage in job.stages:
+            files = {name: digest_files(*paths) for name, paths in stage.files.items()}
+            if graphs and GRAPHS in stage.reads:
+                files[GRAPHS] = graphs
+            ledger.recipes[stage.name] = {
+                "version": __version__,
+                "settings": stage.settings.model_dump(mode="json", exclude=set(stage.files)),
+                "files": files,
+                "parents": {parent.output: ledger.key(parent) for parent in job.parents(stage)},
+            }
+        return ledger
+
+    def key(self, stage: Stage) -> str:
+        return digest(self.recipes[stage.name])
+
+    def remaining(self, overwrite: bool) -> list[Stage]:
+        """The stages still to run. Refuses, before any of them, to replace a result unasked."""
+        stages = []
+        for stage in self.job.stages:
+            output, entry = self.job.output(stage), self._entry(stage.output)
+            check_output(output, overwrite=True)
+            if exists(output):
+                if entry.key == self.key(stage) and entry.contents == digest_files(output):
+                    continue
+                # The report holds nothing but what the results hold.
+                if not (overwrite or entry.begun == self.key(stage) or stage.name == "report"):
+                    raise InputError(
+                        f"{output} {self._difference(stage, entry)}. Add --overwrite to run the "
+                        "stages that this affects again, or choose another folder with -o."
+                    )
+            stages.append(stage)
+        return stages
+
+    def checkpoints(self, stage: Stage) -> str:
+        return f"{self._checkpoints(stage)}/{self.key(stage)}"
+
+    def begin(self, stage: Stage) -> None:
+        entry = self._entry(stage.output).model_copy(update={"begun": self.key(stage)})
+        write_record(entry, self._record(stage.output))
+
+    def finish(self, stage: Stage) -> None:
+        contents = digest_files(self.job.output(stage))
+        entry = _Entry(key=self.key(stage), recipe=self.recipes[stage.name], contents=contents)
+        self._remove_outdated(stage.output, entry.key)
+        write_record(entry, self._record(stage.output))
+        remove(self._checkpoints(stage))
+
+    def _remove_outdated(self, parent: str, key: str | None) -> None:
+        """Remove what was made from an earlier `parent`, even by stages that the job has lost."""
+        for record in names_in(f"{self.job.folder}/{STATE}/outputs"):
+            output = record.removesuffix(".json")  # a draft's name gives an empty entry
+            if self._entry(output).recipe.get("parents", {}).get(parent, key) != key:
+                self._remove_outdated(output, None)
+                check_output(f"{self.job.folder}/{output}", overwrite=True)
+                remove(f"{self.job.folder}/{output}")
+                remove(self._record(output))
+
+    def _difference(self, stage: Stage, entry: _Entry) -> str:
+        old, new = entry.recipe, self.recipes[stage.name]
+        if not old:
+            return "already exists, and this job did not make it"
+        if old["version"] != new["version"]:
+            return f"was made by jointembed {old['version']}"
+        for name in sorted(old["files"] | new["files"]):
+            if old["files"].get(name) != new["files"].get(name):
+                return f"was made from other data: the files of '{name}' have changed"
+        for name, value in new["settings"].items():
+            if (before := old["settings"].get(name)) != value:
+                return f"was made with other settings: '{name}' has changed from {before!r}"
+        if old != new:
+            return "was made from other data or settings, which have since changed"
+        return "was damaged or changed after this job made it"
+
+    def _entry(self, output: str) -> _Entry:
+        return read_record(_Entry, self._record(output)) or _Entry()
+
+    def _record(self, output: str) -> str:
+        return f"{self.job.folder}/{STATE}/outputs/{output}.json"
+
+    def _checkpoints(self, stage: Stage) -> str:
+        return f"{self.job.folder}/{STATE}/checkpoints/{stage.name}"
