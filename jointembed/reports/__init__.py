@@ -1,0 +1,1 @@
+"""Plots of collections and results, and the HTML page that gathers them."""

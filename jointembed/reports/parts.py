@@ -1,0 +1,84 @@
+"""What a section of the page is made of."""
+
+import base64
+import io
+import threading
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+_MOST_ROWS = 60
+_MOST_COLUMNS = 16
+_WIDE_INCHES = 6
+_saving = threading.Lock()  # how SVG is written is a global setting
+
+
+@dataclass(frozen=True)
+class Picture:
+    figure: Figure
+    heading: str
+    caption: str = ""
+
+    @property
+    def wide(self) -> bool:
+        return self.figure.get_figwidth() > _WIDE_INCHES
+
+    @property
+    def url(self) -> str:
+        """The picture itself. Its text is left to the browser, which has fonts for every script."""
+        content = io.BytesIO()
+        plain_text: Any = {"svg.fonttype": "none", "svg.hashsalt": "same ids every time"}
+        with _saving, matplotlib.rc_context(plain_text), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            self.figure.savefig(content, format="svg", dpi=130, metadata={"Date": None})
+        return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame
+    heading: str
+    caption: str = ""
+    wide: bool = False
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        return self.frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS]
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [pd.api.types.is_numeric_dtype(dtype) for dtype in self.shown.dtypes]
+
+
+@dataclass
+class Section:
+    heading: str
+    lines: list[str] = field(default_factory=list)
+    figures: dict[str, Any] = field(default_factory=dict)  # the headline numbers, by name
+    parts: list[Picture | Table] = field(default_factory=list)
+
+
+def cell(value: Any, most: int = 300) -> str:
+    """Any value as short text."""
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return (
+            "–"
+            if np.isnan(value)
+            else f"{value:,.0f}"
+            if 1e3 <= abs(value) < 1e9
+            else f"{value:.4g}"
+        )
+    if isinstance(value, list):
+        value = ", ".join(map(str, value)) or None
+    text = "–" if value is None else str(value)
+    return text if len(text) <= most else f"{text[:most]}…"

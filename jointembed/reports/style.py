@@ -1,0 +1,112 @@
+"""What all plots share. They touch neither pyplot nor matplotlib's global settings."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.ticker import MaxNLocator
+
+from jointembed.errors import InputError
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
+GREY = "#9AA3AD"
+MOST_PANELS = 12
+MOST_POINTS = 4000
+MOST_CELLS = 400  # along a matrix's side
+
+
+def panels(
+    count: int = 1, columns: int = 4, width: float = 4.6, height: float = 3.1
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, each of this size in inches."""
+    rows = -(-count // columns)
+    columns = -(-count // rows)
+    figure = Figure((columns * width, rows * height), dpi=150, layout="constrained")
+    axes = [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.spines[:].set_color(GREY)
+        ax.tick_params(color=GREY, labelsize=8)
+        ax.locator_params(nbins=5)
+        for text in (ax.xaxis.label, ax.yaxis.label, ax.xaxis.offsetText, ax.yaxis.offsetText):
+            text.set_fontsize(9)
+    return figure, axes
+
+
+def label(name: Any, most: int = 32) -> str:
+    """A user's name, short enough to fit and never read as mathematics."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", str(name))
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def title(ax: Axes, text: str) -> None:
+    ax.set_title(text, fontsize=9, loc="left")
+
+
+def name_ticks(ax: Axes, names: Sequence[Any], positions: Sequence[float] | None = None) -> None:
+    """Names along the bottom, slanted if they would collide."""
+    texts = [label(name, 16) for name in names]
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    crowded = len(texts) * max(map(len, texts)) > 22
+    at = range(len(texts)) if positions is None else positions
+    ax.set_xticks(at, texts, **(slant if crowded else {}))
+
+
+def whole_ticks(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def thinned(count: int) -> np.ndarray:
+    """The positions of the points to draw, shuffled so that no class hides another."""
+    return np.random.default_rng(0).permutation(count)[:MOST_POINTS]
+
+
+def dots(count: int) -> dict[str, Any]:
+    """How to scatter this many points."""
+    many = count > 300
+    size = float(np.clip(240 / np.sqrt(max(count, 1)), 4, 26))
+    return {"s": size, "alpha": 0.6 if many else 0.85, "linewidths": 0, "rasterized": many}
+
+
+def histogram(ax: Axes, values: np.ndarray, name: str, counted: str = "graphs") -> None:
+    values = values[np.isfinite(values)].astype(np.float32)  # nearly equal values become equal
+    bins = int(np.clip(2 * np.sqrt(len(values)), 5, 50))
+    ax.hist(values.astype(float), bins, color=COLORS[0], rwidth=0.9)
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.set(xlabel=name, ylabel=counted)
+
+
+def heatmap(ax: Axes, matrix: np.ndarray, signed: bool = True) -> AxesImage:
+    """The colours stop short of the extremes, so that a few hubs do not wash out the rest."""
+    sizes = np.abs(matrix[np.isfinite(matrix) & (matrix != 0)])
+    top = float(np.quantile(sizes, 0.99 if sizes.size > 400 else 1)) if sizes.size else 1.0
+    colors, bottom = ("RdBu_r", -top) if signed else ("Blues", 0)
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set_visible(True)
+    return ax.imshow(matrix, cmap=colors, vmin=bottom, vmax=top, interpolation="none")
+
+
+def color_bar(figure: Figure, drawn: Any, axes: Any, name: str) -> None:
+    bar = figure.colorbar(drawn, ax=axes, shrink=0.8, aspect=25)
+    bar.set_label(name, fontsize=9)
+    bar.ax.tick_params(color=GREY, labelsize=8)
+    bar.ax.spines[:].set_visible(False)
+
+
+def legend(figure: Figure, handles: list, names: Sequence[Any], heading: str = "") -> None:
+    texts = [label(name, 24) for name in names]
+    place: dict[str, Any] = {"loc": "outside right upper", "frameon": False, "alignment": "left"}
+    figure.legend(handles, texts, title=label(heading, 24), fontsize=8, title_fontsize=9, **place)
+
+
+def require(result: xr.Dataset, variable: str, made_by: str) -> None:
+    if not isinstance(result, xr.Dataset) or variable not in result.data_vars:
+        raise InputError(f"This plot needs a Dataset that holds '{variable}', as from {made_by}.")
