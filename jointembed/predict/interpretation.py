@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
-from scipy.optimize import linear_sum_assignment
 from scipy.stats import median_abs_deviation
 
 from jointembed import schema
@@ -48,12 +47,8 @@ def _outliers(fit: xr.Dataset) -> dict:
 
 
 def _component_cosines(fit: xr.Dataset, refits: Iterable[Arrays]) -> xr.DataArray:
-    """Refits give their components in any order and sign, so they are matched one to one."""
-    matched = []
-    for refit in refits:
-        cosines = np.abs(fit["components"].values.T @ refit["components"])
-        matched.append(cosines[linear_sum_assignment(cosines, maximize=True)])
-    return xr.DataArray(np.minimum(matched, 1), dims=("resample", "component"))
+    matched = [patterns.matched_cosines(fit["components"].values, r["components"]) for r in refits]
+    return xr.DataArray(matched, dims=("resample", "component"))
 
 
 def _effect_cosines(regression: xr.Dataset, refits: Iterable[Arrays]) -> xr.DataArray:

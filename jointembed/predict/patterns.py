@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.optimize import linear_sum_assignment
 
 from jointembed import schema
 from jointembed.errors import InputError
@@ -53,6 +54,12 @@ def of_effect(fit: xr.Dataset, slopes: np.ndarray, top: int, by: str | None) -> 
 def slopes_of(regression: xr.Dataset) -> np.ndarray:
     """The β_k: a regression's last terms are the loadings."""
     return regression["coefficient"].values[-regression.sizes["component"] :]
+
+
+def matched_cosines(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Fits give their components in any order and sign, so they are matched one to one."""
+    cosines = np.abs(one.T @ other).clip(max=1)
+    return cosines[linear_sum_assignment(cosines, maximize=True)]
 
 
 def effect_cosine(
