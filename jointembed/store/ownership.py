@@ -12,6 +12,7 @@ from jointembed.store.location import accessing, exists, filesystem, is_folder, 
 MARKER = "zarr.json"
 # Stands in the head of every page that jointembed writes.
 HTML_MARK = '<meta name="generator" content="jointembed">'
+_PNG_MARK = "tEXtSoftware\0jointembed"
 
 
 def own_attributes(location: str) -> dict[str, Any] | None:
@@ -67,7 +68,7 @@ def _is_own_file(location: str) -> bool:
         head = file.read(2**16).decode(errors="replace")
     if location.lower().endswith(".csv"):
         return tables.is_main_table(next(csv.reader(head.splitlines()), []))
-    return HTML_MARK in head
+    return HTML_MARK in head or _PNG_MARK in head
 
 
 def _netcdf_software(file: Any) -> str:
