@@ -37,6 +37,7 @@ _HOMES = {
     "plot_regression": "reports.inference",
     "plot_confusion": "reports.inference",
     "plot_stability": "reports.inference",
+    "plot_sweep": "reports.sweeps",
     "plot_metric": "reports.linkpred",
     "plot_reconstructions": "reports.linkpred",
     "plot_scores": "reports.linkpred",

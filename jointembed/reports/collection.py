@@ -38,7 +38,14 @@ def plot_graphs(graphs: Graphs) -> Figure:
 
 
 def section(graphs: Graphs) -> Section:
-    parts: list[Picture | Table] = [Picture(plot_graphs(graphs), "The graphs")]
+    made = overview(graphs)
+    made.parts.insert(0, Picture(plot_graphs(graphs), "The graphs"))
+    return made
+
+
+def overview(graphs: Graphs) -> Section:
+    """What can be said of a stored collection without reading its graphs."""
+    parts: list[Picture | Table] = []
     for heading, table in (("Covariates", graphs.covariates), ("Vertex table", graphs.vertices)):
         if len(table.columns):
             parts.append(Table(_columns(table), heading))

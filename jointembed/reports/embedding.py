@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from jointembed.errors import InputError
 from jointembed.reports import loadings, patterns, style
-from jointembed.reports.parts import Picture, Section
+from jointembed.reports.parts import Picture, Section, Table
 from jointembed.summaries import describe
 
 
@@ -65,7 +65,7 @@ def section(fit: xr.Dataset, colors: Sequence[str]) -> Section:
         caption = f"Each h hᵀ, on its own scale. {patterns.matrix_caption(fit)}{first}"
         made.parts += [
             Picture(patterns.plot_components(fit), "Components", caption),
-            Picture(patterns.plot_top_vertices(fit), "Top vertices", f"Entries of h.{first}"),
+            Table(patterns.top_vertices(fit), "Top vertices", "The largest entries of h.", True),
         ]
     return made
 

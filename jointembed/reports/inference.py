@@ -153,7 +153,7 @@ def interpretation_section(result: xr.Dataset) -> Section:
             Table(worst_first, "Outlying graphs", "By a robust z-score of residuals.")
         )
     edges = {
-        number: patterns.top_edges(result.sel(component=number)).head(3)
+        str(number): patterns.top_edges(result.sel(component=number)).head(3)
         for number in result["component"].values
     }
     table = pd.concat(edges, names=["component"]).reset_index("component")

@@ -1,6 +1,7 @@
 """One self-contained HTML page: no scripts, and nothing fetched."""
 
 import json
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,14 +13,17 @@ from jointembed.errors import InputError, suggestion
 from jointembed.graphs import Graphs
 from jointembed.reports import collection, embedding, inference, linkpred
 from jointembed.reports.loadings import telling_covariates
-from jointembed.reports.parts import Picture, Section, cell
+from jointembed.reports.parts import Picture, Section, Table, cell
+from jointembed.reports.sweeps import plot_sweep
+from jointembed.runner import Runner
 from jointembed.settings.reporting import ReportSettings
 from jointembed.store.ownership import HTML_MARK
-from jointembed.summaries import describe
+from jointembed.summaries import sweep
 from jointembed.version import __version__
 
 Subject = Graphs | xr.Dataset
 _MOST_COLORS = 2
+_ORIGIN = ("source", "source_fingerprint", "fingerprint", "software_version")
 _SECTIONS = {
     "regression": inference.regression_section,
     "classification": inference.classification_section,
@@ -28,22 +32,27 @@ _SECTIONS = {
 }
 
 
-def render(subjects: Sequence[tuple[str, Subject]], settings: ReportSettings) -> str:
-    """The page for these collections and results, each given with its name."""
+def render(
+    subjects: Sequence[tuple[str, Subject]],
+    sources: Sequence[Graphs],
+    settings: ReportSettings,
+    runner: Runner,
+) -> str:
+    """The page for these named collections and results. Their `sources` are only summarised."""
     results = [subject for _, subject in subjects if isinstance(subject, xr.Dataset)]
     _check_colors(settings.color, results)
-    entries = []
-    for name, subject in subjects:
-        progress.report("drawing", len(entries), len(subjects))
-        entries.append(
-            {
-                "name": name,
-                "section": _section(subject, results, settings),
-                "warnings": json.loads(subject.attrs.get("warnings", "[]")),
-                "record": _record(subject),
-            }
-        )
-    loader = jinja2.PackageLoader(__package__, "")
+    entries = [
+        _entry(os.path.basename(graphs.path or ""), graphs, collection.overview(graphs))
+        for graphs in sources
+    ]
+    for done, (name, subject) in enumerate(subjects):
+        progress.report("drawing", done, len(subjects))
+        if isinstance(subject, Graphs):
+            section = collection.section(subject.on(runner))
+        else:
+            section = _section(subject, results, settings)
+        entries.append(_entry(name, subject, section))
+    loader = jinja2.PackageLoader("jointembed.reports", "")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters["cell"] = cell
     pages.tests["picture"] = lambda part: isinstance(part, Picture)
@@ -52,15 +61,19 @@ def render(subjects: Sequence[tuple[str, Subject]], settings: ReportSettings) ->
     )
 
 
-def _section(subject: Subject, results: list[xr.Dataset], settings: ReportSettings) -> Section:
-    if isinstance(subject, Graphs):
-        return collection.section(subject)
+def _section(subject: xr.Dataset, results: list[xr.Dataset], settings: ReportSettings) -> Section:
     kind = subject.attrs["kind"]
     if kind == "embedding":
         return embedding.section(subject, _colors(subject, results, settings.color))
-    if kind not in _SECTIONS:
-        return Section(kind, describe(subject).splitlines())
+    if kind == "sweep":
+        return _sweep_section(subject)
     return _SECTIONS[kind](subject)
+
+
+def _sweep_section(result: xr.Dataset) -> Section:
+    figures = {"cases": result["failure"].size, "repeats": result.sizes["repeat"]}
+    picture = Picture(plot_sweep(result), "Scores", "Means and standard errors over the repeats.")
+    return Section("Sweep", [], figures, [picture, Table(sweep.table(result), "Means", wide=True)])
 
 
 def _colors(fit: xr.Dataset, results: list[xr.Dataset], asked: Sequence[str]) -> list[str]:
@@ -81,9 +94,10 @@ def _check_colors(asked: Sequence[str], results: list[xr.Dataset]) -> None:
             raise InputError(f"No fit here has the covariate '{name}'. {suggestion(name, known)}")
 
 
-def _record(subject: Subject) -> dict[str, Any]:
-    """How it was made."""
+def _entry(name: str, subject: Subject, section: Section) -> dict[str, Any]:
+    """A section, with its subject's warnings and the record of how that was made."""
     attrs = subject.attrs
-    settings = json.loads(attrs.get("settings") or attrs.get("simulation") or "{}")
-    origin = ("source", "source_fingerprint", "fingerprint", "software_version")
-    return settings | {name: attrs[name] for name in origin if attrs.get(name)}
+    record = json.loads(attrs.get("settings") or attrs.get("simulation") or "{}")
+    record |= {key: attrs[key] for key in _ORIGIN if attrs.get(key)}
+    warnings = json.loads(attrs.get("warnings", "[]"))
+    return {"name": name, "section": section, "warnings": warnings, "record": record}

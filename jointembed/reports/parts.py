@@ -15,6 +15,9 @@ from matplotlib.figure import Figure
 _MOST_ROWS = 60
 _MOST_COLUMNS = 16
 _WIDE_INCHES = 6
+_MOST_SVG_CELLS = 500_000
+_SVG: dict[str, Any] = {"format": "svg", "dpi": 130, "metadata": {"Date": None}}
+_JPEG: dict[str, Any] = {"format": "jpeg", "dpi": 160, "pil_kwargs": {"quality": 85}}
 _saving = threading.Lock()  # how SVG is written is a global setting
 
 
@@ -29,14 +32,21 @@ class Picture:
         return self.figure.get_figwidth() > _WIDE_INCHES
 
     @property
+    def pixels(self) -> int:
+        return round(96 * self.figure.get_figwidth())
+
+    @property
     def url(self) -> str:
-        """The picture itself. Its text is left to the browser, which has fonts for every script."""
+        """The picture itself: SVG, whose text the browser can draw in any script, if it is light."""
+        cells = sum(np.prod(image.get_size()) for ax in self.figure.axes for image in ax.images)
+        options = _JPEG if cells > _MOST_SVG_CELLS else _SVG
         content = io.BytesIO()
         plain_text: Any = {"svg.fonttype": "none", "svg.hashsalt": "same ids every time"}
         with _saving, matplotlib.rc_context(plain_text), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            self.figure.savefig(content, format="svg", dpi=130, metadata={"Date": None})
-        return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+            self.figure.savefig(content, **options)
+        kind = "svg+xml" if options is _SVG else "jpeg"
+        return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 @dataclass(frozen=True)

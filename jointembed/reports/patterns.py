@@ -79,6 +79,15 @@ def plot_groups(result: xr.Dataset) -> Figure:
     return figure
 
 
+def top_vertices(fit: xr.Dataset, top: int = 4) -> pd.DataFrame:
+    """A row for each component, with its strongest vertices by name."""
+    names, rows = vertex_names(fit).to_numpy(), []
+    for number, h in zip(fit["component"].values, fit["components"].values.T, strict=True):
+        leading = np.argsort(-np.abs(h), kind="stable")[:top]
+        rows.append([str(number), *(f"{names[at]:.80} ({h[at]:.2g})" for at in leading)])
+    return pd.DataFrame(rows, columns=["component", *range(1, len(rows[0]))])
+
+
 def top_edges(result: xr.Dataset) -> pd.DataFrame:
     """The table of a pattern's strongest edges, by name."""
     names = vertex_names(result)

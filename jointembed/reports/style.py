@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -19,6 +20,7 @@ GREY = "#9AA3AD"
 MOST_PANELS = 12
 MOST_POINTS = 4000
 MOST_CELLS = 400  # along a matrix's side
+_SHADES = 41  # the eye tells no more apart, and fewer compress better
 
 
 def panels(
@@ -91,7 +93,13 @@ def heatmap(ax: Axes, matrix: np.ndarray, signed: bool = True) -> AxesImage:
     colors, bottom = ("RdBu_r", -top) if signed else ("Blues", 0)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(True)
-    return ax.imshow(matrix, cmap=colors, vmin=bottom, vmax=top, interpolation="none")
+    return ax.imshow(
+        matrix,
+        cmap=colormaps[colors].resampled(_SHADES),
+        vmin=bottom,
+        vmax=top,
+        interpolation="none",
+    )
 
 
 def color_bar(figure: Figure, drawn: Any, axes: Any, name: str) -> None:

@@ -10,7 +10,7 @@ from jointembed.schema import TABLES
 
 # These dimensions spread across columns; the others run down the rows.
 _SPREAD = ("component", "feature")
-_FIRST_COLUMNS = ("graph", "term", "vertex", "case")
+_FIRST_COLUMNS = ("graph", "term", "vertex")
 
 
 def main_table(result: xr.Dataset) -> pd.DataFrame:

@@ -1,0 +1,120 @@
+"""The page, as a browser reads it."""
+
+import base64
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import jointembed as je
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.addresses, self.pictures = set(), [], [], {}
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        self.tags.add(tag)
+        self.addresses += [attrs[name] for name in ("src", "href") if name in attrs]
+        if tag == "img":
+            self.pictures[attrs["alt"]] = base64.b64decode(attrs["src"].partition(",")[2])
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory, graphs, fit, regression, classes, links):
+    interpretation = je.interpret(fit, graphs=graphs, resamples=2)
+    warned = fit.assign_attrs(warnings='["Mind <b>this</b>."]')
+    output = tmp_path_factory.mktemp("page") / "report.html"
+    results = [graphs, warned, regression, classes, interpretation, links]
+    return je.report(results, output, title="<i>Title</i>", color="$k^$<b>")
+
+
+def test_the_page_shows_each_result(everything, fit, regression, classes):
+    page = Page(everything)
+    headlines = fit.attrs["relative_loss"], regression["r_squared"], classes["accuracy"]
+    assert {f"{float(value):.4g}" for value in headlines} <= set(page.texts)
+    assert set(page.pictures) >= {
+        *("The graphs", "Loss curve", "Components", "Fitted effect", "Confusion table"),
+        *("Stability", "Reconstructions", "Scores", "Singular values", "Training loss of sgd"),
+    }
+
+
+def test_names_stay_text_and_nothing_is_fetched(everything, awkward):
+    page = Page(everything)
+    assert not page.tags & {"script", "b", "i", "link"}
+    assert {"<i>Title</i>", "Mind <b>this</b>."} <= set(page.texts)
+    assert any(awkward in text for text in page.texts)
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    drawn = {name: ElementTree.fromstring(svg) for name, svg in page.pictures.items()}
+    assert "observed $a^$<b>" in drawn["Predictions and terms"].itertext()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_chromium_draws_every_picture(everything, tmp_path):
+    # The same page, with leave to run one script that counts the pictures.
+    count = "document.title = [...document.images].filter(i => i.naturalWidth).length + ' drawn'"
+    text = Path(everything).read_text(encoding="utf-8").replace("default-src", "frame-src")
+    (tmp_path / "page.html").write_text(f'{text}<body onload="{count}">', encoding="utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
+    flags += " --disable-background-networking --disable-component-update"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}/profile", "page.html"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert f"<title>{text.count('<img ')} drawn</title>" in done.stdout
+
+
+def test_the_command_reports_on_a_folder_and_replaces_only_its_own_page(tmp_path, cli, classes):
+    je.simulate_mreg(graphs=5, vertices=8, output=tmp_path / "job/graphs.zarr")
+    je.embed(tmp_path / "job/graphs.zarr", 2, method="omnibus", output=tmp_path / "job/fit.zarr")
+    cli("report", "job", "-o", "report.html")
+    assert {"The graphs", "Features"} <= set(Page(tmp_path / "report.html").pictures)
+    je.report(classes, tmp_path / "report.html", overwrite=True)
+    (tmp_path / "mine.html").write_text("<p>mine</p>")
+    with pytest.raises(je.InputError, match="even with --overwrite"):
+        je.report(classes, tmp_path / "mine.html", overwrite=True)
+
+
+def test_a_projection_is_shown_with_its_collection_if_that_is_there(tmp_path):
+    graphs = je.simulate_mreg(graphs=1, vertices=8, output=tmp_path / "graphs.zarr")
+    projected = je.project(je.embed(je.simulate_mreg(vertices=8), 1, method="eigenmap"), graphs)
+    assert "graphs.zarr" in Page(je.report(projected, tmp_path / "a.html")).texts
+    shutil.rmtree(tmp_path / "graphs.zarr")
+    texts = Page(je.report(projected, tmp_path / "b.html")).texts
+    assert "graphs.zarr" not in texts
+    assert "Projection (eigenmap)" in texts
+
+
+def test_a_hundred_thousand_graphs_and_vertices_make_a_small_page(tmp_path, fit):
+    size, rng = 100_000, np.random.default_rng(0)
+    large = fit.isel(graph=np.arange(size) % 12, vertex=np.arange(size) % 20)
+    for name in ("loadings", "components"):
+        large[name].values = rng.standard_normal(large[name].shape)
+    page = je.report(
+        large.assign_coords(graph=range(size), vertex=range(size)), tmp_path / "a.html"
+    )
+    assert os.path.getsize(page) < 2e6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"output": "page.pdf"}, "like report.html"),
+        ({"output": "page.html", "color": "absent"}, "No fit here has the covariate"),
+    ],
+)
+def test_a_mistake_writes_nothing(tmp_path, monkeypatch, fit, options, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(je.InputError, match=message):
+        je.report(fit, **options)
+    assert not os.listdir()
