@@ -44,7 +44,7 @@ def import_graphs(source: Path | Iterable[Path], **options: Any) -> Graphs:
     large = len(paths) > 1 and total_bytes(paths) + _BYTES_PER_FILE * len(paths) > _LARGE_BYTES
     with (
         scratch_beside(output) if output else nullcontext() as scratch,
-        request.runner(paths[0], paths[-1], large=large) as runner,
+        request.runner(paths[0], paths[-1], large=large, writes=True) as runner,
     ):
         graphs = collect(survey(paths, settings, runner, scratch), passed_over, settings, old)
         if not output:

@@ -6,11 +6,16 @@ from typing import Any
 
 import dask
 import numpy as np
-from distributed import futures_of
+from distributed import futures_of, get_client
 
 
 def reader(piece: Any) -> Callable[[], np.ndarray]:
     """Computes the piece where it is called, and carries only the tasks that it needs."""
-    (piece,) = dask.optimize(piece)
-    # An array persisted on a cluster can be had only through that cluster.
-    return piece.compute if futures_of(piece) else partial(piece.compute, scheduler="synchronous")
+    if futures_of(piece):
+        return partial(_from_cluster, piece)
+    return partial(dask.optimize(piece)[0].compute, scheduler="synchronous")
+
+
+def _from_cluster(piece: Any) -> np.ndarray:
+    """A persisted array can be had only through the cluster that holds it."""
+    return piece.compute(scheduler=futures_of(piece)[0].client or get_client())

@@ -122,7 +122,7 @@ def _after(old: Graphs, new: pd.DataFrame, files: list[File]) -> pd.DataFrame:
     """The old graphs' table, followed by the new ones'."""
     if len(old.truth):
         raise InputError(f"{old.path} is simulated, and its truth would not cover other graphs.")
-    if old.attrs.get("stack") in (file.path for file in files):
+    if old.attrs.get("stack") in [file.path for file in files]:
         raise InputError(f"{old.path} already has the graphs of {old.attrs['stack']}.")
     if isinstance(new.index, pd.RangeIndex):
         new = new.rename(index=lambda at: f"{ids.stem(files[0].path)}_{at}")

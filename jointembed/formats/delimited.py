@@ -112,5 +112,6 @@ def _refuse_fractions(part: Edges) -> None:
             lines = part.lines[(part.rows == at) | (part.cols == at)]
             raise InputError(
                 f"{f'On line {lines[0]}, ' if len(lines) else ''}'{name}' does not look like a "
-                "vertex, nor is the table a square matrix. If it lists edges, add --format edgelist."
+                "vertex, nor is the table a square matrix. "
+                "If it lists edges, add --format edgelist."
             )

@@ -59,18 +59,17 @@ class EdgeTable:
 
     def _frame(self, lines: Lines) -> pd.DataFrame:
         """The cells, indexed by position in `lines`, with a spare column that must stay empty."""
-        width, weight = self.layout.width, self.layout.columns.get("weight")
+        width = self.layout.width
         spare = max(width + 1, len(text.split(lines.texts[0], self.separator)))
         try:
             frame = pd.read_csv(
                 io.StringIO("\n".join(lines.texts)),
                 sep=r"\s+" if self.separator == text.WHITESPACE else self.separator,
                 names=range(spare),
-                dtype={at: object for at in range(spare) if at != weight},
+                dtype=object,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                float_precision="round_trip",
                 low_memory=False,
             )
         except pd.errors.ParserError:
@@ -107,16 +106,12 @@ class EdgeTable:
         return codes[positions]
 
     def _weights(self, column: pd.Series, lines: Lines) -> np.ndarray:
-        if pd.api.types.is_numeric_dtype(column) and self.decimal != "comma":
-            return column.to_numpy(float)
-        at = self.layout.columns["weight"]
-        rows = [text.split(lines.texts[row], self.separator) for row in column.index]
-        if short := [
-            row for row, cells in zip(column.index, rows, strict=True) if len(cells) <= at
-        ]:
+        cells, at = column.tolist(), self.layout.columns["weight"]
+        blank = column.index[column == ""] if "" in cells else []
+        short = [row for row in blank if len(text.split(lines.texts[row], self.separator)) <= at]
+        if short:
             raise self._uneven(lines, short)
-        cells = [cells[at] for cells in rows]
-        decimal = text.weight_mark(cells, self.decimal)
+        decimal = text.weight_mark(cells if "," in "".join(cells) else (), self.decimal)
         if decimal == "comma":
             self.decimal = decimal
         return text.numbers(cells, decimal, lines.numbers[column.index])

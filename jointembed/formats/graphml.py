@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, iterparse
 
 import numpy as np
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
+from defusedxml import DefusedXmlException, ElementTree
 
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
@@ -27,6 +26,10 @@ class _Graph:
 def read(path: str, options: ImportOptions) -> Iterator[Edges]:
     try:
         with text.open_bytes(path) as file:
+            # Entities are declared before the first element, so the slow, guarded parser
+            # need not go further.
+            next(ElementTree.iterparse(file, events=("start",)))
+            file.seek(0)
             yield from _graphs((element for _, element in iterparse(file)), options)
     except DefusedXmlException:
         raise InputError("It declares XML entities, which are not expanded. Remove them.") from None

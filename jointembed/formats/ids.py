@@ -105,6 +105,7 @@ def _distinct(table: pd.DataFrame, paths: Sequence[str] | np.ndarray) -> pd.Data
     repeated = Counter(table.index).most_common(1)[0][0]
     one, other = np.flatnonzero(table.index == repeated)[:2]
     raise InputError(
-        f"Two graphs have the id '{repeated}', in {paths[one]} and {paths[other]}. Let --id-pattern "
-        r"match what tells them apart, as in 'sub-(?P<subject>\d+)_ses-(?P<session>\d+)'."
+        f"Two graphs have the id '{repeated}', in {paths[one]} and {paths[other]}. "
+        "Let --id-pattern match what tells them apart, "
+        r"as in 'sub-(?P<subject>\d+)_ses-(?P<session>\d+)'."
     )

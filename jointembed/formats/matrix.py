@@ -171,9 +171,9 @@ def _values(body: list[_Row], start: int, named: bool, options: ImportOptions) -
         if options.format != "strict-triangle":
             return values
     lengths = [row.filled - start for row in body]
-    if n > 1 and sorted(lengths) in (lengths, lengths[::-1]) and len(set(lengths)) == n:
-        if max(lengths) == n or (named and max(lengths) == n - 1):
-            return _triangle([numbers(row, row.filled) for row in body], named, options)
+    stepped = n > 1 and sorted(lengths) in (lengths, lengths[::-1]) and len(set(lengths)) == n
+    if stepped and (max(lengths) == n or (named and max(lengths) == n - 1)):
+        return _triangle([numbers(row, row.filled) for row in body], named, options)
     usual = Counter(lengths).most_common(1)[0][0]
     for row, length in zip(body, lengths, strict=True):
         if length != usual:
@@ -192,7 +192,7 @@ def _triangle(rows: list[np.ndarray], named: bool, options: ImportOptions) -> np
         ends = np.unique([row[-1 if lower else 0] for row in rows])
         if options.format == "strict-triangle":
             n += 1
-        elif len(ends) > 1 or 0 < abs(ends[0]) < np.inf and ends[0] != 1:
+        elif len(ends) > 1 or (ends[0] not in (0, 1) and np.isfinite(ends[0])):
             raise InputError(
                 f"It is a triangle of {n} vertices with the diagonal, or of {n + 1} without. "
                 "Add --format triangle or --format strict-triangle."

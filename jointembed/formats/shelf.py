@@ -45,7 +45,9 @@ class Shelved:
             return self.place
         first, last = (self.start + self.item.itemsize * int(at) for at in self.offsets[[0, -1]])
         fs, path = filesystem(self.place)
-        return np.frombuffer(fs.cat_file(path, first, last) if last > first else b"", self.item)
+        return np.frombuffer(
+            fs.cat_file(path, start=first, end=last) if last > first else b"", self.item
+        )
 
 
 @dataclass

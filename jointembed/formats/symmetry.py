@@ -38,6 +38,17 @@ def undirected(part: Matrices | Edges, rule: Rule | None = None) -> tuple[Block,
         return _merge(part, rule, done), +done
 
 
+def strictly_undirected(part: Matrices | Edges) -> Block:
+    """A new block from a caller's own objects, for which there is no rule to state."""
+    try:
+        return undirected(part)[0]
+    except AsymmetryError as error:
+        raise InputError(
+            f"{error} Make it undirected first, as with (A + A.T) / 2, or use "
+            "`jointembed import --symmetrize mean`, max or sum."
+        ) from None
+
+
 def is_uneven(done: Counter[str]) -> bool:
     """Whether the mean halved one-way edges in some graphs, while others were mirrored."""
     return bool(done[MIRRORED] and done[f"{DIRECTED} by mean"])

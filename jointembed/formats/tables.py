@@ -16,7 +16,8 @@ from jointembed.formats import readers, text
 # Among words, 'none' or '-' may be a category. Among numbers, all of text.MISSING count.
 _MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
 _VERTEX_HEADING = re.compile(
-    r"(vertex|vertices|nodes?|rois?|regions?|parcels?|genes?)?[ _]?(ids?|names?|labels?|index)?",
+    r"(vertex|vertices|node|roi|region|parcel|structure|area|gene|channel)?s?"
+    r"[ _]?(id|name|label|index|number)?s?",
     re.IGNORECASE,
 )
 
@@ -35,19 +36,37 @@ def read_subjects(path: str, id_column: str | None) -> pd.DataFrame:
 
 
 def read_vertices(path: str, used: set[str], size: int | None) -> pd.DataFrame:
-    """A row for each vertex. The graphs' names, or their size, show if a header is lacking."""
+    """A row for each vertex. The names that graphs use, or their size, show if it has a header."""
     with readers.naming(path):
         rows = _rows(path)
-        top = rows[0]
-        bare = len(rows) == size or text.plain_name(top[0]) in used
-        bare |= text.is_number(top[0]) or (len(top) == 1 and size is None and len(rows[-1]) == 1)
-        if bare and not _VERTEX_HEADING.fullmatch(top[0]):
-            rows.insert(0, ["id", "name", *(f"column_{k + 1}" for k in range(2, len(top)))])
-        table = _with_header(
-            [rows[0][: max(map(len, rows[1:]), default=1)], *rows[1:]] if bare else rows
+        if _starts_with_a_vertex(rows, used, size):
+            more = (f"column_{k + 1}" for k in range(2, max(map(len, rows))))
+            rows.insert(0, ["id", "name", *more][: max(map(len, rows))])
+        table = _with_header(rows)
+        return pd.concat([table.iloc[:, :1], typed(table.iloc[:, 1:], path)], axis=1)
+
+
+def _starts_with_a_vertex(rows: list[list[str]], used: set[str], size: int | None) -> bool:
+    top, below = rows[0], rows[1:]
+    if text.plain_name(top[0]) in used or text.is_number(top[0]):
+        return True
+    if _VERTEX_HEADING.fullmatch(top[0]):
+        return False
+    if len(rows[-1]) > 1:
+        recur = (any(cell in row[1:] for row in below) for cell in top[1:])
+        return any(recur) or any(map(text.is_number, top))
+    if size is None and all(name.isdecimal() for name in used):
+        size = max(map(int, used), default=0) + ("0" in used)
+    if size in (len(rows), len(below)):
+        return size == len(rows)
+    if below and re.sub(r"\d+", "", top[0]) == re.sub(r"\d+", "", below[0][0]):
+        return True
+    if size is None or size < len(below):
+        raise InputError(
+            f"Its first line, '{top[0][:40]}', may be a heading or a vertex. "
+            "Start the file with the heading 'name'."
         )
-        attributes = typed(table.iloc[:, 1:], path)
-        return pd.concat([table.iloc[:, :1], attributes], axis=1)
+    return False
 
 
 def typed(

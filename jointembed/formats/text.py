@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -139,6 +140,7 @@ def whole_number(cell: str) -> int | None:
     return None
 
 
+@lru_cache(maxsize=2**12)  # files repeat one another's names
 def plain_name(cell: str) -> str:
     """A vertex name, spelt so that equal numbers are equal text."""
     number = whole_number(cell.strip())

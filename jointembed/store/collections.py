@@ -31,7 +31,7 @@ def open_collection(location: str) -> Graphs:
     n = dataset.sizes["vertex"]
     read = partial(_read_sparse, attrs["chunk_size"]) if sparse else _read_dense
     return Graphs(
-        source=partial(partial, read, location, n),
+        source=partial(partial, read, location, attrs["fingerprint"], n),
         covariates=schema.labels(dataset, "graph")[attrs["covariates"]],
         vertices=schema.labels(dataset, "vertex")[attrs["vertex_attributes"]],
         chunk_size=attrs["chunk_size"],
@@ -69,10 +69,16 @@ def write_collection(
             "vertex_attributes": _columns(labelled, "vertex"),
             "fingerprint": hashlib.sha256(content).hexdigest()[:32],
         }
+        node = zarr.open(datasets.zarr_store(draft), path="edges" if graphs.sparse else "weights")
+        node.update_attributes({"fingerprint": attrs["fingerprint"]})
         datasets.seal(draft, attrs)
-        if replacing and datasets.checked_attributes(location) != replacing.attrs:
+        if replacing and _fingerprint(location) != replacing.attrs["fingerprint"]:
             raise StoreError(f"{location} was changed meanwhile, so nothing was added. Try again.")
     return open_collection(location)
+
+
+def _fingerprint(location: str) -> str:
+    return datasets.checked_attributes(location)["fingerprint"]
 
 
 def statistics(graphs: Graphs) -> dict[str, Any]:
@@ -153,15 +159,26 @@ def _write_edges(group: zarr.Group, arrays: dict[str, np.ndarray]) -> None:
         )
 
 
-def _read_dense(location: str, n: int, start: int, stop: int) -> DenseBlock:
+def _check_unchanged(node: zarr.Array | zarr.Group, location: str, fingerprint: str) -> None:
+    """Blocks of an old and a new collection must never be mixed."""
+    if node.attrs.get("fingerprint", fingerprint) != fingerprint:
+        raise StoreError(f"{location} has changed since it was opened. Open it, or run, again.")
+
+
+def _read_dense(location: str, fingerprint: str, n: int, start: int, stop: int) -> DenseBlock:
     with datasets.reading(location) as store:
         weights = zarr.open_array(store, path="weights", mode="r", zarr_format=3)
+        _check_unchanged(weights, location, fingerprint)
         return DenseBlock(np.asarray(weights[start:stop]), n)
 
 
-def _read_sparse(chunk_size: int, location: str, n: int, start: int, stop: int) -> Block:
+def _read_sparse(
+    chunk_size: int, location: str, fingerprint: str, n: int, start: int, stop: int
+) -> Block:
     blocks = []
     with datasets.reading(location) as store:
+        group = zarr.open_group(store, path="edges", mode="r", zarr_format=3)
+        _check_unchanged(group, location, fingerprint)
         for chunk in range(start // chunk_size, (stop - 1) // chunk_size + 1):
             offsets, *edges = (
                 zarr.open_array(store, path=f"edges/{chunk}/{name}", mode="r", zarr_format=3)

@@ -1,0 +1,163 @@
+"""Ids, covariates and vertex tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import jointembed as je
+from jointembed.formats.covariates import join_covariates
+from tests.formats.samples import edge_lines, matrices, stack, write
+
+A = stack()
+SCANS = pd.Index(["sub-01_ses-2", "sub-01_ses-3", "sub-02_ses-1", "sub-10_ses-1"])
+
+
+def joined(tmp_path, content, ids=SCANS, id_column=None):
+    return join_covariates(ids, str(write(tmp_path, {"t.csv": content}) / "t.csv"), id_column)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,age,group\n1,20.5,None\n2,n/a,b\n10,31,\n",
+        "\ufeffid\tage\tgroup\r\nsub-10 \t31\tn/a\r\nSUB-002\tNA\tb\r\nsub-1\t20.5\tNone",
+        "Cohort, spring;;\n\nid;age;group\n001;20,5;None\n;;\n002;-;b\n010;31;\n",
+        '"","id","age","group"\n"1","sub-10",31,NA\n"2","sub-01",20.5,"None"\n"3","sub-02",NA,"b"\n',
+        ",id,age,group\n0,10,31,\n1,1,20.5,None\n2,2,,b\n",
+        "id  age  group\n1.0  20.5  None\n2.0  .  b\n10.0  31  NA\n10.0  31  NA\n",
+        'id,age,group,note\n1,20.5,None,"one,\ntwo"\n2,,b\n10,31\n',
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, content):
+    table = joined(tmp_path, content)
+    assert_array_equal(table["age"], [20.5, 20.5, np.nan, 31])
+    assert list(table["group"].fillna("?")) == ["None", "None", "b", "?"]
+
+
+def test_a_spreadsheet_with_a_title(tmp_path):
+    table = pd.DataFrame({"age": [3.5, 4, 5], "Subject": [10, 2, 1]})
+    table.to_excel(tmp_path / "t.xlsx", index=False, startrow=2, startcol=1)
+    assert list(join_covariates(SCANS, str(tmp_path / "t.xlsx"), "subject")["age"]) == [
+        5,
+        5,
+        4,
+        3.5,
+    ]
+
+
+def test_a_session_number_is_never_taken_for_a_subject(tmp_path):
+    with pytest.warns(je.JointEmbedWarning, match="no row for 2: sub-01_ses-2"):
+        table = joined(tmp_path, "id,age\n2,20\n3,30\n10,40\n")
+    assert_array_equal(table["age"], [np.nan, np.nan, 20, 40])
+
+
+def test_a_row_for_each_session(tmp_path):
+    content = "id,session,age\n1,ses-3,21\n1,ses-2,20\n2,ses-1,30\n10,ses-1,40\n"
+    assert list(joined(tmp_path, content)["age"]) == [20, 21, 30, 40]
+
+
+def test_graphs_without_ids_take_numbered_rows_or_rows_in_order(tmp_path):
+    for content in ("id,x\n2,c\n0,a\n1,b\n", "id,x\n3,c\n1,a\n2,b\n"):
+        assert list(joined(tmp_path, content, pd.RangeIndex(3))["x"]) == ["a", "b", "c"]
+    np.save(tmp_path / "stack.npy", A)
+    write(tmp_path, {"t.csv": "id,x\nz,1\ny,-999\nx,3\n"})
+    with pytest.warns(je.JointEmbedWarning, match="in order"):
+        graphs = je.import_graphs(tmp_path, covariates=tmp_path / "t.csv", missing="-999")
+    assert list(graphs.ids) == ["z", "y", "x"]
+    assert_array_equal(graphs.covariates["x"], [1, np.nan, 3])
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("id,age\n1,20\n01,21\n001,22\n1,23\n", {"ids": pd.Index(["sub-1"])}, "lines 2, 5"),
+        ("age,id\n70,1\n80,2\n", {}, "--id-column"),
+        ("id,age\n1,20\n", {"id_column": "idd"}, "Did you mean 'id'"),
+        ("id,age\n113,20\n1,30\n", {"ids": pd.Index(["KKI_113_1"])}, "--id-pattern"),
+        ("id,age\na,1\nb,2\n", {"ids": pd.RangeIndex(3)}, "no ids"),
+        ("id,age\n1,20\n2,20,5\n10,3\n4,4\n5,5\n", {}, "line 3"),
+        ("id;age\n1;1,234\n", {}, "decimals or thousands"),
+        ("1,20\n2,30\n", {}, "not a header"),
+        ('id,x\n1,"a\n2,b\n10,c\n', {}, "never closed"),
+    ],
+)
+def test_unclear_tables_are_refused(tmp_path, content, options, message):
+    with pytest.raises(je.InputError, match=f"t.csv: .*{message}"):
+        joined(tmp_path, content, **options)
+
+
+def test_a_word_among_numbers_is_pointed_out(tmp_path):
+    with pytest.warns(je.JointEmbedWarning, match="'3o' on line 3"):
+        joined(tmp_path, "id,age\n1,20\n2,3o\n10,4\n4,5\n")
+
+
+def test_bids_folders(tmp_path):
+    files = {
+        "sub-01/ses-a/dwi/sub-01_ses-a_run-1_conn.tsv": edge_lines(A[0]),
+        "sub-01/ses-b/dwi/sub-01_ses-b_run-1_conn.tsv": edge_lines(A[1]),
+        "sub-02/ses-a/dwi/sub-02_ses-a_run-1_conn.tsv": edge_lines(A[2]),
+        "sub-02/ses-a/dwi/sub-02_ses-a_run-1_conn.json": "{}",
+        "participants.tsv": "participant_id\tage\nsub-01\t20\nsub-03\t30\n",
+        "README": "A study.",
+        ".DS_Store": b"\0",
+    }
+    graphs = je.import_graphs(write(tmp_path, files), covariates=tmp_path / "participants.tsv")
+    assert_array_equal(matrices(graphs), A)
+    assert list(graphs.covariates["subject"] + graphs.covariates["session"]) == [
+        "01a",
+        "01b",
+        "02a",
+    ]
+    account = je.info(graphs)
+    assert "without a row in participants.tsv: 1 (sub-02_ses-a_run-1_conn)" in account
+    assert "without a graph in participants.tsv: 1 (sub-03)" in account
+
+
+def test_folders_tell_files_of_one_name_apart(tmp_path):
+    write(tmp_path, {"s1/g.txt": edge_lines(A[0]), "s2/g.txt": edge_lines(A[1])})
+    write(tmp_path, {"t.csv": "id,age\ns2,2\ns1,1\n"})
+    graphs = je.import_graphs(tmp_path / "*" / "g.txt", covariates=tmp_path / "t.csv")
+    assert graphs.covariates["age"].to_dict() == {"s1/g": 1, "s2/g": 2}
+
+
+def test_id_patterns(tmp_path):
+    write(tmp_path, {name: edge_lines(A[0]) for name in ("K_1_2.txt", "K_2_1.txt", "K_2_2.txt")})
+    write(tmp_path, {"t.csv": "id,age\n2,20\n1,10\n"})
+    pattern = r"(?P<subject>\d)_(?P<scan>\d)"
+    graphs = je.import_graphs(tmp_path, id_pattern=pattern, covariates=tmp_path / "t.csv")
+    assert graphs.covariates["age"].to_dict() == {"1_2": 10, "2_1": 20, "2_2": 20}
+    assert list(graphs.covariates["scan"]) == [2, 1, 2]
+    for pattern, message in ((r"K_(?P<id>\d)", "Two graphs have the id '2'"), ("K_1", "not match")):
+        with pytest.raises(je.InputError, match=message):
+            je.import_graphs(tmp_path / "K*", id_pattern=pattern)
+
+
+@pytest.mark.parametrize(
+    ("names", "content"),
+    [
+        ("abcdef", "name,side\nf,L\ne,L\nd,L\nc,R\nb,R\na,R\nz,R\n"),
+        ("abcdef", "f\ne\nd\nc\nb\na\nz\n"),
+        ("abcdef", "number\tregion\n1\tF\n2\tE\n3\tD\n4\tC\n5\tB\n6\tA\n7\tZ\n"),
+        (range(1, 7), "6 f\n5 e\n4 d\n3 c\n2 b\n1 a\n9 z\n"),
+        (range(5, -1, -1), "Name\nleft a\nb\nc\nd\ne\nf\nz\n"),
+        (range(5, -1, -1), "Structure\na\nb\nc\nd\ne\nf\nz\n"),
+    ],
+)
+def test_a_vertex_table_declares_the_set_and_its_order(tmp_path, names, content):
+    write(tmp_path, {"g": edge_lines(A[0], names), "v.txt": content})
+    graphs = je.import_graphs(tmp_path, vertices=tmp_path / "v.txt")
+    assert_array_equal(matrices(graphs)[0], np.pad(A[0, ::-1, ::-1], (0, 1)))
+
+
+def test_a_vertex_table_names_a_matrix_and_must_fit_it(tmp_path):
+    np.save(tmp_path / "s.npy", A)
+    rows = [f"{name},{'LR'[k % 2]}\n" for k, name in enumerate("fedcba")]
+    write(tmp_path, {"v.csv": "region,hemisphere\n" + "".join(rows)})
+    graphs = je.import_graphs(tmp_path / "s.npy", vertices=tmp_path / "v.csv")
+    assert_array_equal(matrices(graphs), A)
+    assert graphs.vertices["hemisphere"]["e"] == "R"
+    for header in ("region,hemisphere\n", "lobule,side\n"):
+        write(tmp_path, {"v.csv": header + "".join(rows[1:])})
+        with pytest.raises(je.InputError, match=r"has 6 vertices, but .* has 5"):
+            je.import_graphs(tmp_path / "s.npy", vertices=tmp_path / "v.csv")
