@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from jointembed.blocks.lanes import add_product
-from jointembed.blocks.products import Probe, Pull, float32_scale
+from jointembed.blocks.products import BlockProducts, Probe, float32_scale
 from jointembed.blocks.storage import SparseBlock
 
 # The vectors' rows for this many vertices stay in a core's own cache.
@@ -18,7 +18,7 @@ _RUN = 512
 
 
 @dataclass(frozen=True, eq=False)
-class EdgeProducts:
+class EdgeProducts(BlockProducts):
     """A block's edges in the order that reads memory least: by strip of columns, then by row."""
 
     owners: np.ndarray
@@ -31,28 +31,24 @@ class EdgeProducts:
     def of(cls, block: SparseBlock) -> "EdgeProducts":
         owners = np.empty(len(block.weights), np.min_scalar_type(max(len(block), 2**16 - 1)))
         edges = block.rows, block.cols, block.weights
-        ordered = owners, *map(np.empty_like, edges)
-        _interleave(block.offsets, *edges, block.n_vertices, *ordered)
-        return cls(*ordered, len(block))
+        rows, cols, weights = map(np.empty_like, edges)
+        _interleave(block.offsets, *edges, block.n_vertices, owners, rows, cols, weights)
+        return cls(owners, rows, cols, weights, len(block))
 
-    @property
-    def nbytes(self) -> int:
-        return self.owners.nbytes + self.rows.nbytes + self.cols.nbytes + self.weights.nbytes
+    def forms(self, probe: Probe) -> np.ndarray:
+        return _forms(*self._arguments(probe), self.n_graphs)[:, : probe.vectors.shape[1]]
 
-    def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]:
-        edges = self.owners, self.rows, self.cols, self.weights
-        k = probe.vectors.shape[1]
+    def pull(self, probe: Probe, coefficients: np.ndarray) -> np.ndarray:
+        k, scale = probe.vectors.shape[1], float32_scale(coefficients)
+        scaled = np.zeros((self.n_graphs, probe.padded.shape[1]), np.float32)
+        scaled[:, :k] = coefficients / scale
+        total = np.zeros_like(probe.padded)
+        _pull(*self._arguments(probe), scaled, total)
+        return total[:, :k] if scale == 1 else total[:, :k] * np.float64(scale)
+
+    def _arguments(self, probe: Probe) -> tuple:
         lanes = (0,) * probe.padded.shape[1]
-
-        def pull(coefficients: np.ndarray) -> np.ndarray:
-            scale = float32_scale(coefficients)
-            scaled = np.zeros((self.n_graphs, len(lanes)), np.float32)
-            scaled[:, :k] = coefficients / scale
-            total = np.zeros_like(probe.padded)
-            _pull(lanes, *edges, probe.padded, scaled, total)
-            return total[:, :k] if scale == 1 else total[:, :k] * np.float64(scale)
-
-        return _forms(lanes, *edges, probe.padded, self.n_graphs)[:, :k], pull
+        return lanes, self.owners, self.rows, self.cols, self.weights, probe.padded
 
 
 @numba.njit(cache=True, nogil=True)

@@ -4,9 +4,10 @@ Given vectors h_k, `apply` returns the forms h_kᵀ A_i h_k, and a function that
 coefficient c_ik for each form to the vectors Σ_i c_ik A_i h_k.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -49,21 +50,31 @@ class Products(Protocol):
     def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]: ...
 
 
+class BlockProducts(ABC):
+    """Products whose two halves share no work, so that either can be had alone."""
+
+    @abstractmethod
+    def forms(self, probe: Probe) -> np.ndarray: ...
+
+    @abstractmethod
+    def pull(self, probe: Probe, coefficients: np.ndarray) -> np.ndarray: ...
+
+    def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]:
+        return self.forms(probe).astype(float), partial(self.pull, probe)
+
+
 @dataclass(frozen=True, eq=False)
-class PackedProducts:
+class PackedProducts(BlockProducts):
     """Matrix products with a float32 (graph, pair) table, which may be a SciPy sparse array."""
 
     table: Any
 
-    def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]:
-        def pull(coefficients: np.ndarray) -> np.ndarray:
-            graphs = zip(self.combine(coefficients), probe.vectors.T, strict=True)
-            return np.stack([unpack(graph, len(h)) @ h for graph, h in graphs], axis=1)
-
-        return self.forms(probe).astype(float), pull
-
     def forms(self, probe: Probe) -> np.ndarray:
         return self.table @ probe.outer
+
+    def pull(self, probe: Probe, coefficients: np.ndarray) -> np.ndarray:
+        graphs = zip(self.combine(coefficients), probe.vectors.T, strict=True)
+        return np.stack([unpack(graph, len(h)) @ h for graph, h in graphs], axis=1)
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         """(k, pair): the graphs Σ_i c_ik A_i."""
@@ -83,12 +94,14 @@ class SquareProducts:
 
     def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]:
         count, n, _ = self.squares.shape
-        vectors = probe.vectors.T
-        stacked = self.squares.reshape(count * n, n)
-        images = (vectors.astype(stacked.dtype) @ stacked.T).reshape(-1, count, n)
-        images = images.astype(float, copy=False)
-        forms = (images @ vectors[:, :, None])[:, :, 0].T
-        return forms, lambda coefficients: (coefficients.T[:, None, :] @ images)[:, 0].T
+        vectors = np.ascontiguousarray(probe.vectors.T, self.squares.dtype)
+        images = (vectors @ self.squares.reshape(count * n, n).T).reshape(-1, count, n)
+
+        def pull(coefficients: np.ndarray) -> np.ndarray:
+            rows = np.ascontiguousarray(coefficients.T, images.dtype)
+            return (rows[:, None, :] @ images)[:, 0].T.astype(float)
+
+        return (images @ vectors[:, :, None])[:, :, 0].T.astype(float), pull
 
 
 def float32_scale(coefficients: np.ndarray) -> float:

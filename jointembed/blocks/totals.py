@@ -7,6 +7,8 @@ import numpy as np
 from jointembed.blocks import Block, DenseBlock, SparseBlock
 from jointembed.blocks.pairs import diagonal_pairs, multiplicity, pair_index
 
+_RUN = 4096
+
 
 def energies(block: Block) -> np.ndarray:
     """Each graph's sum of squares over its whole matrix."""
@@ -69,4 +71,10 @@ class EdgeSum:
 
 
 def _row_squares(table: np.ndarray) -> np.ndarray:
+    """Short runs in the table's own type, which is four times as fast, unless they overflow."""
+    runs = np.split(table, range(_RUN, table.shape[1], _RUN), axis=1)
+    with np.errstate(over="ignore"):
+        squares = np.sum([np.vecdot(run, run) for run in runs], axis=0, dtype=float)
+    if 1e-20 < squares.max() < 1e30:
+        return squares
     return np.einsum("ij,ij->i", table, table, dtype=float)

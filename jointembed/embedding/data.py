@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from jointembed.blocks import SparseBlock
-from jointembed.blocks.products import PackedProducts, Products
+from jointembed.blocks.products import BlockProducts, PackedProducts
 from jointembed.checkpoint import Arrays
 from jointembed.embedding.objective import NO_RIDGE, Model, nested_gains, solve_loadings
 from jointembed.embedding.preparation import Operands, Preparation, Prepared, measure
@@ -30,7 +30,7 @@ class Data:
         return self.preparation.mean is not None
 
     @cached_property
-    def leftover_mean(self) -> Products | None:
+    def leftover_mean(self) -> BlockProducts | None:
         """The mean graph, where the blocks are sparse and so have not subtracted it."""
         mean = self.preparation.mean
         if mean is None or not self.graphs.sparse:

@@ -10,7 +10,7 @@ from jointembed.blocks import Block, DenseBlock, SparseBlock
 from jointembed.blocks.device import TorchProducts
 from jointembed.blocks.gaps import Gaps
 from jointembed.blocks.pairs import pair_vertices
-from jointembed.blocks.products import PackedProducts, Products
+from jointembed.blocks.products import BlockProducts, PackedProducts
 from jointembed.blocks.totals import (
     EdgeSum,
     energies,
@@ -32,7 +32,7 @@ LARGEST_WEIGHT = 1e30
 class Operands:
     """What the loss needs of a block. Its gaps hold the value that centring takes to zero."""
 
-    products: Products
+    products: BlockProducts
     gaps: Gaps | None
     nbytes: int
 
@@ -100,7 +100,7 @@ class Preparation:
         assert self.mean is not None
         return self.mean.to_dense().weights[0]
 
-    def products(self, block: Block) -> Products:
+    def products(self, block: Block) -> BlockProducts:
         if self.torch_device and isinstance(block, DenseBlock):
             return TorchProducts.upload(block.weights, self.torch_device)
         if self.packed or isinstance(block, DenseBlock):

@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from jointembed.blocks.products import Probe, Products, SquareProducts
+from jointembed import progress
+from jointembed.blocks.products import BlockProducts, Probe, SquareProducts
 from jointembed.embedding.debias import Noise
 from jointembed.embedding.objective import Model, Slope, block_terms, solve_loadings
 from jointembed.embedding.preparation import Operands
@@ -46,6 +47,7 @@ class Stack:
         return self.squares.shape[1]
 
     def slope(self, model: Model, fixed: np.ndarray | None = None) -> Slope:
+        progress.report("fitting the sketch", 0, 0)
         count = len(self.squares)
         own, rest = (None, None) if fixed is None else (fixed[:count], fixed[count:])
         terms = block_terms(model, SquareProducts(self.squares), None, own)
@@ -70,7 +72,7 @@ class Stack:
 
     def mixed(self, mix: np.ndarray) -> Operator:
         graph = np.tensordot(mix.astype(self.squares.dtype), self.squares, axes=1)
-        return graph.astype(float, copy=False).dot
+        return lambda vector: (graph @ vector.astype(graph.dtype)).astype(float)
 
     @cached_property
     def _inner_products(self) -> np.ndarray:
@@ -86,7 +88,7 @@ class WholeCollection:
     n_vertices: int
     energies: np.ndarray
     centred: bool
-    mean: Products | None  # the mean graph, if the blocks still contain it
+    mean: BlockProducts | None  # the mean graph, if the blocks still contain it
 
     def slope(self, model: Model, fixed: np.ndarray | None = None) -> Slope:
         model, pull_mean = centred_model(model, self.mean)
@@ -110,13 +112,13 @@ class WholeCollection:
             probe = Probe(vector[:, None])
             image = self.passes(partial(_pull, probe), mix[:, None]).sums["pull"]
             if self.mean:
-                image -= self.mean.apply(probe)[1](np.array([[mix.sum()]]))
+                image -= self.mean.pull(probe, np.array([[mix.sum()]]))
             return image[:, 0]
 
         return multiply
 
 
-def centred_model(model: Model, mean: Products | None) -> tuple[Model, Callable]:
+def centred_model(model: Model, mean: BlockProducts | None) -> tuple[Model, Callable]:
     """The model that discounts a mean graph left in the blocks, and that graph's pull."""
     if mean is None:
         return model, lambda coefficients: 0.0
@@ -134,4 +136,4 @@ def _loadings(model: Model, operands: Operands) -> Tally:
 
 
 def _pull(probe: Probe, operands: Operands, mix: np.ndarray) -> Tally:
-    return Tally({"pull": operands.products.apply(probe)[1](mix)})
+    return Tally({"pull": operands.products.pull(probe, mix)} if mix.any() else {})
