@@ -37,7 +37,7 @@ class Picture:
 
     @property
     def url(self) -> str:
-        """The picture itself: SVG, whose text the browser can draw in any script, if it is light."""
+        """The picture itself: if light, as SVG, whose text a browser draws in any script."""
         cells = sum(np.prod(image.get_size()) for ax in self.figure.axes for image in ax.images)
         options = _JPEG if cells > _MOST_SVG_CELLS else _SVG
         content = io.BytesIO()
