@@ -2,18 +2,17 @@
 
 import json
 from dataclasses import replace
-from operator import methodcaller
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from jointembed import schema
 from jointembed.blocks import SparseBlock, n_pairs
 from jointembed.checkpoint import NO_CHECKPOINT, Checkpoint
+from jointembed.embedding.alignment import aligned
 from jointembed.embedding.joint_embedding import fit_joint_embedding, project_joint_embedding
 from jointembed.embedding.preparation import Preparation, mean_graph
-from jointembed.errors import InputError, listing, warn
+from jointembed.errors import InputError, warn
 from jointembed.graphs import Graphs
 from jointembed.settings.embedding import EmbedSettings
 
@@ -35,16 +34,15 @@ def fit(
         from jointembed.embedding.baselines import fit_baseline
 
         result = fit_baseline(graphs, preparation, settings)
-    if preparation.mean is not None:
-        result = result.assign({k: ("mean_edge", v) for k, v in _edges(preparation.mean).items()})
+    if centred:
         result.attrs["passes"] += 1
-    return _finished(result, settings)
+    return _finished(result, settings, preparation.mean)
 
 
 def project(fitted: xr.Dataset, graphs: Graphs, device: str = "cpu") -> xr.Dataset:
     """Embed graphs with a fit's components and preprocessing."""
     settings = settings_of(fitted)
-    graphs = _aligned(graphs, schema.labels(fitted, "vertex"))
+    graphs = aligned(graphs, schema.labels(fitted, "vertex"))
     preparation = _preparation(graphs, settings, device)
     if "mean_weight" in fitted:
         preparation = replace(preparation, mean=_graph(fitted, graphs.n_vertices))
@@ -54,16 +52,16 @@ def project(fitted: xr.Dataset, graphs: Graphs, device: str = "cpu") -> xr.Datas
         from jointembed.embedding.baselines import project_baseline
 
         result = project_baseline(fitted, graphs, preparation, settings)
-    if preparation.mean is not None:
-        result = result.assign({k: ("mean_edge", v) for k, v in _edges(preparation.mean).items()})
-    return _finished(result, settings).assign_attrs(projected=True)
+    return _finished(result, settings, preparation.mean).assign_attrs(projected=True)
 
 
 def settings_of(fitted: xr.Dataset) -> EmbedSettings:
     return EmbedSettings.build(json.loads(fitted.attrs["settings"]))
 
 
-def _finished(result: xr.Dataset, settings: EmbedSettings) -> xr.Dataset:
+def _finished(result: xr.Dataset, settings: EmbedSettings, mean: SparseBlock | None) -> xr.Dataset:
+    if mean is not None:
+        result = result.assign({name: ("mean_edge", part) for name, part in _edges(mean).items()})
     messages = result.attrs.get("warnings", [])
     for message in messages:
         warn(message)
@@ -97,29 +95,6 @@ def _check_sizes(graphs: Graphs, settings: EmbedSettings) -> None:
         raise InputError(
             f"{d} components are too many for {m} graphs on {n} vertices. Use -d {most} or less."
         )
-
-
-def _aligned(graphs: Graphs, vertices: pd.DataFrame) -> Graphs:
-    """The graphs with the fit's vertices, in the fit's order."""
-    wanted, present = vertices.index, graphs.vertices.index
-    # Arrays have no names: their vertices are numbered, and can only be matched by position.
-    named = not any(
-        pd.api.types.is_integer_dtype(i) and i.equals(pd.RangeIndex(len(i)))
-        for i in (wanted, present)
-    )
-    wanted, present = wanted.astype(str), present.astype(str)
-    if named or set(wanted) == set(present):
-        differences = {"lack": wanted.difference(present), "add": present.difference(wanted)}
-        if faults := [f"{k} {listing(v)}" for k, v in differences.items() if len(v)]:
-            raise InputError(
-                f"The new graphs must have the fit's vertices, but they {' and '.join(faults)}. "
-                "Import them with the same --vertices table."
-            )
-        if not wanted.equals(present):
-            graphs = graphs.transformed(methodcaller("reordered", present.get_indexer(wanted)))
-    elif len(wanted) != len(present):
-        raise InputError(f"The fit has {len(wanted)} vertices, but the new graphs {len(present)}.")
-    return replace(graphs, vertices=vertices)
 
 
 def _edges(mean: SparseBlock) -> dict[str, np.ndarray]:

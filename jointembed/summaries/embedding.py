@@ -43,10 +43,12 @@ def _outcome(fit: xr.Dataset) -> str:
 def _components(fit: xr.Dataset) -> pd.DataFrame:
     loadings, names = fit["loadings"].values, fit["vertex"].values
     leaders = np.argsort(-np.abs(fit["components"].values), axis=0, kind="stable")[:3].T
+    means, sds = loadings.mean(axis=0), loadings.std(axis=0)
+    means[np.abs(means) < 1e-4 * sds] = 0  # what centring leaves is rounding
     table = {
         "component": fit["component"].values,
-        "mean loading": [f"{value:.4g}" for value in loadings.mean(axis=0)],
-        "sd": [f"{value:.4g}" for value in loadings.std(axis=0)],
+        "mean loading": [f"{value:.4g}" for value in means],
+        "sd": [f"{value:.4g}" for value in sds],
         "top vertices": [listing(names[top]) for top in leaders],
     }
     if "loss_curve" in fit:

@@ -45,6 +45,17 @@ def test_other_vertices_are_refused():
         je.project(fit, stack[:, :5, :5])
 
 
+def test_numbered_vertices_are_never_matched_by_position_silently():
+    stack = naive.planted()[0]
+    fit = je.embed(named(stack, np.arange(24)), 3)
+    with pytest.raises(je.InputError, match="lack 23 and add 99"):
+        je.project(fit, named(stack, [*range(23), 99]))
+    for names in (np.arange(1, 25), NAMES):
+        with pytest.warns(je.JointEmbedWarning, match="matched by position"):
+            projected = je.project(fit, named(stack, names))
+        np.testing.assert_allclose(projected.loadings, fit.loadings, atol=1e-4)
+
+
 def test_an_array_is_matched_by_position_and_may_be_one_graph():
     stack = naive.planted()[0]
     fit = je.embed(named(stack, NAMES), 3)
