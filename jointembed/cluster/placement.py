@@ -64,6 +64,9 @@ def runner_for(
     folders: Sequence[str] = (),
 ) -> Iterator[Runner]:
     """A runner whose workers can read `inputs` and write in `folders`."""
+    if isinstance(client, LocalRunner):  # a verb inside a task must not take the whole machine
+        yield client
+        return
     with one_blas_thread(), client_for(settings, client, large) as connected:
         if connected is None:
             yield LocalRunner(usable_cores(), memory=psutil.virtual_memory().available // 2)
