@@ -53,7 +53,7 @@ def analyse(
 
     `without_graphs` tells the user what is lost if neither is there; None means not to refit.
     """
-    fit, notes = sample.fit, []
+    fit, notes = sample.fit, list(sample.cautions)
     found = None
     if without_graphs and graphs is not None:
         found = _matching(as_graphs(graphs), sample)

@@ -72,12 +72,12 @@ def _sweep(grid: Grid, existing: str | None = None, *, checkpoint: str, **option
         for repeat in range(grid.settings.repeats):
             graphs = opened[path] if path else None
             cases.append(Case(stages, graphs, repeat, _size_axis(grid.settings) is not None))
-    with request.runner(*opened, large=len(cases) >= _MANY_CASES) as runner:
+    with request.runner(*opened, large=len(cases) >= _MANY_CASES, writes=True) as runner:
         task = partial(_remembered, FolderCheckpoint(checkpoint))
         result = _dataset(grid, runner.map(task, list(enumerate(cases)), "cases"))
-    result.attrs |= {"settings": grid.settings.model_dump_json(), "figure": figure}
+    result.attrs["settings"] = grid.settings.model_dump_json()
     write_file(sweep_png(result), figure)
-    request.finish("sweep", result, {})
+    request.finish("sweep", result, {"source": existing or ""})
 
 
 def _imported(cell: Cell, folder: str, place: dict[str, Any]) -> str | None:

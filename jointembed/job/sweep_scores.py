@@ -13,6 +13,7 @@ from jointembed.errors import InputError, muted
 from jointembed.graphs import Graphs
 from jointembed.job.stages import GRAPHS, Stage
 from jointembed.predict.patterns import matched_cosines
+from jointembed.runner import LocalRunner
 
 _SCORES = {
     "embed": ("relative_loss", "passes", "converged", "component_error", "component_change"),
@@ -78,7 +79,7 @@ class Case:
         options = settings.model_dump(exclude_unset=True) | {"seed": settings.seed + self.repeat}
         if len(inputs) == 2:  # an analysis, and the graphs on which it refits
             options["graphs"] = inputs.pop()
-        return stage.function(*inputs, **options, workers=0)
+        return stage.function(*inputs, **options, client=LocalRunner())
 
 
 def component_distance(one: np.ndarray, other: np.ndarray) -> float:

@@ -71,7 +71,7 @@ def coefficient_table(
     variances, df = np.diag(model.cov_params(to_own_units)), model.df_resid
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
         if subjects.max() + 1 < len(subjects):
-            noise = Noise.of(model.resid, basis(columns), subjects)
+            noise = Noise.of(model.resid, basis(design[:, 1:]), subjects)
             influences = to_own_units @ model.normalized_cov_params @ design.T
             variances, _, df = np.transpose([noise.mean_square(row[:, None]) for row in influences])
         t = coefficients / np.sqrt(variances)

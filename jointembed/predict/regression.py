@@ -25,7 +25,9 @@ def regress(sample: Sample, settings: RegressSettings, refitter: Refitter) -> xr
     adjusting, embedded = _adjusting(sample, settings), _embedded(sample.fit)
     terms = pd.concat([adjusting, embedded], axis=1)
     _check_size(sample, target, 1 + terms.shape[1])
-    _check_rank(target, adjusting, embedded)
+    # An offset changes no test, and a large one, as dates have, would pass for a constant.
+    adjusting -= adjusting.min()
+    _check_rank(target - target.min(), adjusting, embedded)
 
     table = linear.coefficient_table(terms.to_numpy(), target, sample.subjects)
     result = xr.Dataset(

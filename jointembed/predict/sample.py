@@ -1,8 +1,9 @@
 """The graphs that an analysis can use, and why it cannot use the others."""
 
 import json
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ import xarray as xr
 from jointembed import schema
 from jointembed.errors import InputError, suggestion
 
+_NAMES_SUBJECTS = re.compile(r"(sub|subject|participant)_?(id)?", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -18,6 +21,7 @@ class Sample:
     covariates: pd.DataFrame
     subjects: np.ndarray  # numbered from 0; without repeated scans, one for each graph
     dropped: dict[str, list]  # graph ids by reason
+    cautions: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.covariates)
@@ -43,7 +47,9 @@ class Sample:
         """A collection is read in order, and a user may have sorted the fit."""
         order = np.argsort(ids.get_indexer(self.covariates.index))
         covariates, subjects = self.covariates.iloc[order], self.subjects[order]
-        return Sample(self.fit.isel(graph=order), covariates, subjects, self.dropped)
+        return replace(
+            self, fit=self.fit.isel(graph=order), covariates=covariates, subjects=subjects
+        )
 
     def label(self, result: xr.Dataset) -> xr.Dataset:
         """Say which graphs a result is about."""
@@ -72,7 +78,18 @@ def select(
             "Check the covariates, and that their ids match the graphs'."
         )
     kept = covariates[used]
-    return Sample(fit.isel(graph=used), kept, subjects_of(kept, group), dropped)
+    cautions = () if group else _ignored_repeats(kept, needed)
+    return Sample(fit.isel(graph=used), kept, subjects_of(kept, group), dropped, cautions)
+
+
+def _ignored_repeats(covariates: pd.DataFrame, needed: Sequence[str]) -> tuple[str, ...]:
+    for name in filter(_NAMES_SUBJECTS.fullmatch, covariates.columns):
+        if name not in needed and covariates[name].dropna().duplicated().any():
+            return (
+                f"Some graphs have the same '{name}', but were taken to be independent, which "
+                f"overstates the evidence. Add --group {name}.",
+            )
+    return ()
 
 
 def subjects_of(covariates: pd.DataFrame, group: str | None) -> np.ndarray:
@@ -93,7 +110,9 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
         if candidate in table:
             return table[candidate]
     of_vertices = table.index.name == "vertex"
-    if len(table.columns):
+    if "," in name and all(part.strip() in table for part in name.split(",")):
+        remedy = "Name one at a time, as in --adjust Age --adjust Sex."
+    elif len(table.columns):
         remedy = suggestion(name, table.columns)
     elif of_vertices:
         remedy = "The vertices have no attributes: import the graphs with --vertices FILE."

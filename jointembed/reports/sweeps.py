@@ -95,7 +95,8 @@ def _mark(ax: Axes, marks: dict[str, float]) -> None:
     for name, value in marks.items():
         ax.axhline(value, color="black", linestyle=":", linewidth=0.8)
         where = ax.get_yaxis_transform()
-        ax.text(0.01, value, style.label(name, 48), transform=where, va="bottom", fontsize=7)
+        text = style.label(name, 48)
+        ax.text(1, value, text, transform=where, ha="right", va="bottom", fontsize=7)
 
 
 def _legend(figure: Figure, panels: list[Axes], heading: str) -> None:

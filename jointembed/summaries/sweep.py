@@ -18,7 +18,7 @@ def summary(sweep: xr.Dataset) -> str:
         heading += f": means and standard deviations of {repeats:,} repeats"
     lines = [heading, "", inference.table(table(sweep), most=_MOST_ROWS), ""]
     lines.append(f"Scores stored: {', '.join(_stored(sweep))}")
-    return "\n".join([*lines, f"Figure: {sweep.attrs['figure']}"])
+    return "\n".join([*lines, "Figure: sweep.png, in the job's folder"])
 
 
 def axes(sweep: xr.Dataset) -> list[str]:

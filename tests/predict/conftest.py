@@ -23,7 +23,7 @@ def fit(stack):
     first = fit["loadings"].values[:, 0]
     age = first + rng.normal(size=60)
     covariates = {
-        "subject": np.repeat([f"s{number}" for number in range(20)], 3).astype(object),
+        "person": np.repeat([f"s{number}" for number in range(20)], 3).astype(object),
         "age": age,
         "site": rng.choice(["a", "b", "c"], 60).astype(object),
         "score": age + fit["loadings"].values[:, 1] / 2 + rng.normal(size=60),

@@ -34,13 +34,13 @@ def test_matches_a_scikit_learn_pipeline(stack, fit, classifier):
 def test_grouping_stops_a_subject_from_giving_away_its_class(fit):
     fit = fit.assign_coords(coin=("graph", np.repeat(np.arange(20) % 2, 3)))
     leaky = je.classify(fit, "coin", refit=False)
-    grouped = je.classify(fit, "coin", group="subject", refit=False)
+    grouped = je.classify(fit, "coin", group="person", refit=False)
     assert leaky["p_value"] < 0.01 < 0.05 < grouped["p_value"]
-    assert (grouped["fold"].groupby("subject").std() == 0).all()
+    assert (grouped["fold"].groupby("person").std() == 0).all()
 
 
 def test_leaving_one_out_still_has_shuffles_to_compare_with(fit):
-    result = je.classify(fit, "subject", folds=1000, refit=False)
+    result = je.classify(fit, "person", folds=1000, refit=False)
     assert len(np.unique(result["fold"])) == 60
     assert result["p_value"] == 1 / 1000
 
@@ -57,7 +57,7 @@ def test_ties_do_not_favour_the_graphs_stored_first(fit):
         (np.ones(60), {}, "is constant"),
         (np.r_[np.arange(59) % 2, 7], {}, r"only one graph \(7\)"),
         (np.linspace(0, 1, 60), {}, "jointembed regress"),
-        (np.arange(60) // 3, {"group": "subject"}, "leave out --group"),
+        (np.arange(60) // 3, {"group": "person"}, "leave out --group"),
         (np.ones(60), {"target": "kind", "group": "y"}, "two or more subjects"),
     ],
 )

@@ -29,10 +29,10 @@ def test_regression(fit, design):
     age = fit["age"].values  # it goes with the loadings, so it must be adjusted for
     draw, options = {
         "single scans": (lambda rng: 20 * age + rng.permutation(60), {"adjust": "age"}),
-        "trait of the subject": (of_subjects, {"group": "subject"}),
+        "trait of the subject": (of_subjects, {"group": "person"}),
         "trait of the scan": (
             lambda rng: 20 * age + 4 * of_subjects(rng) + rng.permutation(60),
-            {"group": "subject", "adjust": "age"},
+            {"group": "person", "adjust": "age"},
         ),
     }[design]
     names = "p_value", "permutation_p_value", "term_p_value", "total_weight_p_value"
@@ -41,7 +41,7 @@ def test_regression(fit, design):
     assert counts.max() <= MOST
 
 
-@pytest.mark.parametrize("group", [None, "subject"])
+@pytest.mark.parametrize("group", [None, "person"])
 def test_classification(fit, group):
     def draw(rng):
         return (of_subjects(rng) if group else rng.permutation(60)) % 2

@@ -60,12 +60,12 @@ def test_the_permutation_test_agrees_with_the_f_test_on_normal_errors(fit):
 
 def test_a_trait_of_the_subject_is_tested_on_subjects(fit):
     table = frame(fit)
-    table["trait"] = table.groupby("subject")["score"].transform("first")
+    table["trait"] = table.groupby("person")["score"].transform("first")
     fit = fit.assign_coords(trait=("graph", table["trait"].to_numpy()))
-    result = je.regress(fit, "trait", group="subject", refit=False)
-    model = smf.ols("trait ~ l1 + l2", table.groupby("subject").mean(numeric_only=True)).fit()
+    result = je.regress(fit, "trait", group="person", refit=False)
+    model = smf.ols("trait ~ l1 + l2", table.groupby("person").mean(numeric_only=True)).fit()
     assert_allclose([result["p_value"], result["df_residual"]], [model.f_pvalue, 17], rtol=1e-6)
-    assert (result["fold"].groupby("subject").std() == 0).all()
+    assert (result["fold"].groupby("person").std() == 0).all()
 
 
 def test_balanced_repeated_scans_give_the_analysis_of_variance():
@@ -113,6 +113,20 @@ def test_units_do_not_matter(fit):
         assert_allclose(result[name], plain[name], rtol=1e-6)
 
 
+def test_offsets_as_large_as_dates_do_not_matter(fit):
+    plain = je.regress(fit, "score", adjust="age", group="person", refit=False)
+    moved = fit.assign_coords(score=fit["score"] + 1e9, age=fit["age"] + 2e7)
+    result = je.regress(moved, "score", adjust="age", group="person", refit=False)
+    for name in "p_value", "permutation_p_value", "cv_r_squared":
+        assert_allclose(result[name], plain[name], rtol=1e-4)
+    assert_allclose(result["standard_error"][1:], plain["standard_error"][1:], rtol=1e-4)
+
+
+def test_warns_of_repeated_scans_without_a_group(fit):
+    with pytest.warns(je.JointEmbedWarning, match="Add --group subject"):
+        je.regress(fit.rename(person="subject"), "score", refit=False)
+
+
 def test_says_which_graphs_it_dropped(fit):
     gaps = {
         "score": fit["score"].where(fit.graph > 1),
@@ -136,13 +150,13 @@ def test_a_baseline_is_regressed_on_its_features(stack, fit):
         (np.full(60, 0.1), {}, "is constant"),
         (np.full(60, np.nan), {}, "Too few graphs"),
         (np.r_[1.0, 2, 4, np.full(57, np.nan)], {}, "3 terms and only 3 graphs"),
-        (np.r_[np.repeat([1.0, 2, 4], 3), [np.nan] * 51], {"group": "subject"}, "3 subjects"),
+        (np.r_[np.repeat([1.0, 2, 4], 3), [np.nan] * 51], {"group": "person"}, "3 subjects"),
         (np.r_[np.inf, np.arange(59)], {}, "but also inf"),
         (np.array(["?", *map(str, range(59))], object), {}, r"but also \?"),
         (np.arange(60), {"target": "kind"}, "jointembed classify"),
         (np.arange(60), {"target": "scor"}, "Did you mean 'score'"),
         (np.arange(60), {"adjust": "y"}, "Nothing is left"),
-        (np.repeat(np.arange(20), 3), {"target": "age", "adjust": ["subject", "y"]}, "collinear"),
+        (np.repeat(np.arange(20), 3), {"target": "age", "adjust": ["person", "y"]}, "collinear"),
     ],
 )
 def test_refuses_what_cannot_be_tested(fit, values, options, message):

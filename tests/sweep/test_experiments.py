@@ -1,0 +1,31 @@
+"""The jobs in jobs/experiments, and the findings that the documentation draws from them."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import jointembed as je
+from jointembed.job.file import read_job
+
+EXPERIMENTS = Path(__file__).parents[2] / "jobs" / "experiments"
+
+
+@pytest.mark.parametrize("job", sorted(EXPERIMENTS.glob("*.toml")), ids=lambda job: job.stem)
+def test_each_is_a_valid_sweep(job):
+    assert [stage.name for stage in read_job(job, None, {}).stages] == ["sweep", "report"]
+
+
+def test_two_hundred_graphs_tell_the_papers_classes_apart():
+    model = tomllib.loads((EXPERIMENTS / "classification.toml").read_text())["simulate"]
+    del model["model"]
+    graphs = je.simulate_mreg(graphs=200, **model)
+    result = je.classify(je.embed(graphs, 2), "class", graphs=graphs, folds=4)
+    assert result["total_weight_accuracy"] < 0.99 <= result["accuracy"]
+
+
+def test_mouse_genotype(data):
+    mice = data / "mice"
+    graphs = je.import_graphs(mice / "edgelists", covariates=mice / "participants.csv")
+    fit = je.embed(graphs, weights="rank", center=True)
+    assert je.classify(fit, "genotype", graphs=graphs, folds=4)["accuracy"] >= 31 / 32
