@@ -115,7 +115,17 @@ def _label(
             for side, left in sides.items()
             if left
         ]
-    return table.rename(columns=schema.coordinate_name), notes
+    return _as_stored(table), notes
+
+
+def _as_stored(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns under the names that a stored collection gives them."""
+    names: list[str] = []
+    for name in map(schema.coordinate_name, table):
+        while name in names:
+            name += "_"
+        names.append(name)
+    return table.set_axis(names, axis=1)
 
 
 def _after(old: Graphs, new: pd.DataFrame, files: list[File]) -> pd.DataFrame:

@@ -16,6 +16,8 @@ from jointembed.store.location import absolute
 Key = tuple[str, ...]
 
 _SUBJECT = re.compile(r"(?<![^\W_])(?:sub(?:j|ject)?|participant)(?:[-_ ]+|(?=\d))")
+_ENDING = re.compile(r"\.(txt|[cts]sv|mat|np[yz]|graphml|mtx|edgelist|edges)(\.gz)?$|(?<=\d)\.0$")
+_PATTERN = "Import with an --id-pattern whose group (?P<subject>...) picks out the id."
 # A number after one of these words is not a subject's.
 _COUNTERS = frozenset({"ses", "session", "run", "visit", "rep", "acq", "res", "echo", "atlas"})
 
@@ -84,8 +86,8 @@ def _by_number(n_graphs: int, own: list[str]) -> np.ndarray | None:
 
 
 def _key(id_: object) -> Key:
-    """An id's words, without case, zero padding or a subject prefix."""
-    plain = _SUBJECT.sub("", re.sub(r"^(\d+)\.0$", r"\1", str(id_).strip().casefold()))
+    """An id's words, without case, zero padding, a subject prefix or an extension."""
+    plain = _SUBJECT.sub("", _ENDING.sub("", text.plain_text(str(id_)).casefold()))
     return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<!\d)0+(?=\d)", "", plain)))
 
 
@@ -97,12 +99,15 @@ def _by_id(graphs: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
     known.pop((), None)
     group = next((name for name in graphs if _same_heading(name, table.columns[0])), "subject")
     rows = np.full(len(graphs), -1)
+    places: dict[str, tuple[set[int], str]] = {}
     records = graphs.to_dict("records") if len(graphs.columns) else [{}] * len(graphs)
     for at, (id_, record) in enumerate(zip(graphs.index, records, strict=True)):
         labels = entities(str(id_)) | {k: v for k, v in record.items() if pd.notna(v)}
         subject = _key(labels.get(group, ""))
         if key := _find(id_, subject, known):
             rows[at] = _choose(known[key], table, str(id_), labels)
+            if not subject:
+                _check_place(str(id_), key, places)
     return rows
 
 
@@ -117,14 +122,23 @@ def _find(id_: object, subject: Key, known: dict[Key, list[int]]) -> Key | None:
         }
         found = {key for key in found if key == words or set(subject) <= set(key)}
         if len(found) > 1:
-            raise InputError(
-                f"The graph '{id_}' could belong to any of the ids "
-                f"{listing(sorted('_'.join(key) for key in found))}. Import with an --id-pattern "
-                "whose group (?P<subject>...) picks out the id."
-            )
+            choices = listing(sorted("_".join(key) for key in found))
+            raise InputError(f"The graph '{id_}' could have any of the ids {choices}. {_PATTERN}")
         if found:
             return found.pop()
     return subject if subject in known else None
+
+
+def _check_place(id_: str, key: Key, places: dict[str, tuple[set[int], str]]) -> None:
+    """In names of one form the id has one place. A number elsewhere counts something else."""
+    words = _key(id_)
+    here = {at for at in range(len(words)) if words[at : at + len(key)] == key}
+    usual, example = places.setdefault(re.sub(r"\d+", "0", " ".join(words)), (here, id_))
+    usual &= here
+    if not usual:
+        raise InputError(
+            f"Its ids match different parts of the names '{example}' and '{id_}'. {_PATTERN}"
+        )
 
 
 def _choose(rows: list[int], table: pd.DataFrame, id_: str, labels: dict) -> int:

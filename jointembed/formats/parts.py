@@ -12,6 +12,7 @@ from jointembed.errors import InputError
 MOST_GRAPHS = 2**26
 MOST_VERTICES = 10**7
 MOST_DENSE_VERTICES = 20_000
+MOST_DENSE_ENTRIES = 2**40
 # No compression in use here shrinks data further, so a header that claims more is wrong.
 MOST_COMPRESSION = 1100
 
@@ -92,6 +93,11 @@ def check_size(n_graphs: int, n_vertices: int, dense: bool) -> None:
         raise InputError(
             f"{n_vertices:,} vertices are past the limit of {MOST_DENSE_VERTICES:,} for dense "
             "matrices. Use edge lists or sparse matrices, and sparse storage."
+        )
+    if dense and n_graphs * n_vertices**2 > MOST_DENSE_ENTRIES:
+        raise InputError(
+            f"{n_graphs:,} dense graphs on {n_vertices:,} vertices are past the limit of "
+            f"{MOST_DENSE_ENTRIES:,} entries."
         )
 
 

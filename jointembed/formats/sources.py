@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from jointembed.errors import InputError
 from jointembed.formats.text import natural_key
@@ -12,7 +12,7 @@ from jointembed.store.ownership import own_attributes
 
 # What lies beside graphs in a folder: papers, code, images, and the other tables of BIDS.
 _COMPANION = re.compile(
-    r"(readme|licen[cs]e|changes|changelog|copying|citation|authors|notes)([._-].*)?"
+    r"(readme|licen[cs]e)([._-].*)?|(changes|changelog|copying|notes)(\.txt)?|citation\.cff"
     r"|~\$.*|.*~|thumbs\.db|desktop\.ini"
     r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|zip|nc"
     r"|png|jpe?g|svg|nii|gii|bval|bvec|tck|trk)(\.gz)?"
@@ -21,14 +21,14 @@ _COMPANION = re.compile(
 )
 
 
-def find_files(sources: Iterable[str], tables: Iterable[str]) -> tuple[list[str], list[str]]:
+def find_files(sources: Sequence[str], tables: Sequence[str]) -> tuple[list[str], list[str]]:
     """The files to read, in order, and those passed over. `tables` are known not to be graphs."""
     files: dict[str, None] = {}
     passed_over = []
     for source in sources:
         matches = _matches(source)
         for match in matches:
-            named = len(matches) == 1 and not _is_folder(match)
+            named = len(sources) == len(matches) == 1 and not _is_folder(match)
             for path in sorted(_walk(match), key=natural_key):
                 if not named and _COMPANION.fullmatch(os.path.basename(path)):
                     passed_over.append(path)

@@ -4,10 +4,12 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -22,7 +24,8 @@ SAMPLE_LINES = 60
 
 _BATCH_CHARACTERS = 2**22
 _LONGEST_LINE = 2**24
-_COMMENT = re.compile(r"\s*(%|#(?!N/A|[,;\t]))")
+# A spreadsheet's #N/A or #REF! is no comment, nor is a column headed #.
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|[,;\t]))")
 _GROUPED = {
     "point": re.compile(r"[+-]?[1-9]\d{0,2}([, '’\xa0\u202f]\d{3})+(\.\d*)?"),
     "comma": re.compile(r"[+-]?[1-9]\d{0,2}([. '’\xa0\u202f]\d{3})+(,\d*)?"),
@@ -47,10 +50,21 @@ def open_bytes(path: str) -> Any:
     return gzip.open(path) if is_gzip(path) else open(path, "rb")
 
 
+def open_text(path: str) -> IO[str]:
+    return io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig")
+
+
+def last_comment(path: str, before: int) -> str:
+    """The text of the comment just above a line, if there is one."""
+    with open_text(path) as file:
+        above = [line for line in islice(file, before - 1) if line.strip()]
+    return above[-1].lstrip("#% ").rstrip() if above else ""
+
+
 def line_batches(path: str, comments: bool = True) -> Iterator[Lines]:
     """A file's lines, many at a time, without the blank ones and the comments."""
     count = 0
-    with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         while text := _whole_lines(file):
             texts = text.removesuffix("\n").split("\n")
             numbers = np.arange(count + 1, count + 1 + len(texts))
@@ -98,7 +112,8 @@ def find_separator(texts: Sequence[str]) -> str:
 def _commas_are_decimal(lines: list[str]) -> bool:
     rows = [re.split(r"[\s;|]+", line) for line in lines]
     with_comma = (cell for row in rows for cell in row[:50] if "," in cell)
-    return any(len(row) > 1 for row in rows) and all(map(is_number, with_comma))
+    inner = (is_number(cell) and not cell.endswith(",") for cell in with_comma)
+    return any(len(row) > 1 for row in rows) and all(inner)
 
 
 def split(text: str, separator: str) -> list[str]:
@@ -131,10 +146,10 @@ def is_word(cell: str) -> bool:
 
 
 def whole_number(cell: str) -> int | None:
-    """The integer in 7, 007, 7.0 or 7.000e+00."""
+    """The integer in 7, 007, 7.0, 7.000e+00 or R's 1e+05."""
     if re.fullmatch(r"[+-]?[0-9]{1,18}", cell):
         return int(cell)
-    if re.fullmatch(r"-?\d{1,15}([.,]0+|[.,]\d+[eE]\+\d\d)", cell):
+    if re.fullmatch(r"-?\d{1,15}([.,]0+|([.,]\d+)?[eE]\+\d\d)", cell):
         value = float(cell.replace(",", "."))
         return int(value) if value.is_integer() and abs(value) < 2**53 else None
     return None
@@ -144,7 +159,12 @@ def whole_number(cell: str) -> int | None:
 def plain_name(cell: str) -> str:
     """A vertex name, spelt so that equal numbers are equal text."""
     number = whole_number(cell.strip())
-    return cell.strip() if number is None else str(number)
+    return plain_text(cell) if number is None else str(number)
+
+
+def plain_text(cell: str) -> str:
+    """Text spelt so that what looks equal is equal."""
+    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
 
 
 def natural_key(name: str) -> tuple[list[Any], str]:

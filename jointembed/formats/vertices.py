@@ -55,6 +55,8 @@ def inferred(holders: Holders, counts: Mapping[VertexSet, int]) -> Alignment:
     notes: list[str] = []
     spelling = _spellings(named, notes)
     names = _ordered(named, spelling, nameless[0].size if nameless else None, notes)
+    if not names:
+        raise InputError(f"{holders[named[0]]} has no edges, and no other file names a vertex.")
     check_size(1, len(names), dense=False)
     position = {name: at for at, name in enumerate(names)}
     position = {name: position[usual] for name, usual in spelling.items()}
@@ -181,7 +183,8 @@ def _check_overlap(holders: Holders, alignment: Alignment) -> None:
                 f"{holders[found]} ({listing(found.names or (), 3)}) shares no vertex with "
                 f"{holders[largest]} ({listing(largest.names or (), 3)})."
             )
-            if found.complete or largest.complete:
+            numbered = {_integers(each.names or ()) is None for each in (found, largest)}
+            if found.complete or largest.complete or len(numbered) > 1:
                 raise InputError(f"{message} Name the vertices alike in all files.")
             warn(message)
             break

@@ -2,9 +2,9 @@
 
 import os
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from jointembed.settings.base import COMMA_SEPARATED, PathText, Settings
 
@@ -80,6 +80,12 @@ class ImportOptions(Settings):
         except re.error as error:
             raise ValueError(f"'id_pattern' is not a regular expression: {error}.") from None
         return pattern
+
+    @model_validator(mode="after")
+    def _has_its_table(self) -> Self:
+        if (self.id_column or self.missing) and not self.covariates:
+            raise ValueError("'id_column' and 'missing' describe 'covariates'. Give that too.")
+        return self
 
 
 class ImportSettings(ImportOptions):

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jointembed as je
-from jointembed.formats import multiplex, stacks, text
+from jointembed.formats import text
+from jointembed.formats.readers import multiplex, stacks
 from tests.formats.samples import edge_lines, matrices, read, stack, write
 
 A = stack()
@@ -39,6 +40,11 @@ def graphml(body, head=""):
         "0.000e+00 1.000e+00 1.5\n1.000e+00 2.000e+00 2\n2.000e+00 3.000e+00 3\n0 3 0\n",
         "v1 v2 1.5\nv2 v9 2\nv9 v10 3\nv9 v10 3\n",
         "0 1 1,5\n1 2 2\n2 3 3\n0 3 0\n",
+        "0, 1, 1.5\n1, 2, 2\n2, 3, 3\n0, 3, 0\n",
+        "# weight source target\n1.5 0 1\n2 1 2\n3 2 3\n",
+        "1 99999 1.5\n99999 1e+05 2\n100000 100001 3\n1 100001 0\n",
+        "a e\u0301 1.5\n\xe9 \xf8 2\n\xf8 \xfc 3\n",
+        "\ufeff%%matrixmarket matrix coordinate integer symmetric\r4 4 3\r2 1 1.5\r3 2 2\r4 3 3",
         "left right fibres\n0 1 1.5\n1 2 2\n2 3 3\n",
         "Connectivity of subject 1\n" + table(PATH, "  "),
         "a,b,c,d\n" + table(np.tril(PATH), ","),
@@ -176,6 +182,15 @@ MARKET = "%%MatrixMarket matrix {} real general\n{}\n1 2 1\n"
         ("g", table(np.random.default_rng(0).random((9, 6))), "9 rows and 6 columns"),
         ("g", "1 0 1 1\n" * 9, "--format multiplex"),
         ("g", "", "empty"),
+        ("g", "actor,friend\nann,bob\nbob,cy\ncy,ann\n", "--header"),
+        ("g", "a 0 1\na 1 2\nb 0 2\nb 2 3\n", "--format multiplex"),
+        ("g", "task,source,target\nx,1,2\ny,1,3\n", "--format multiplex"),
+        (
+            "g",
+            table(np.block([[0, np.arange(1, 7)], [np.arange(1, 7)[:, None], A[0]]])),
+            "--header",
+        ),
+        ("g.mtx", MARKET.format("coordinate", "4 4 2\n2 3 1,5"), "line 3"),
         ("g", LINES.encode("utf-16"), "UTF-8"),
         ("g.gz", gzip.compress(LINES.encode())[:-20], "cut short"),
         ("g.npy", npy(A)[:-8], "cut short"),

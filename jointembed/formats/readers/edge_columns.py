@@ -37,7 +37,10 @@ def names_its_ends(rows: list[list[str]], options: ImportOptions) -> bool:
 
 def starts_with_ids(rows: list[list[str]]) -> bool:
     """Whether the header is that of a table of subjects or regions."""
-    return bool(rows and rows[0] and _ID_WORD.fullmatch(_word(rows[0][0])))
+    if not (rows and rows[0] and _ID_WORD.fullmatch(_word(rows[0][0]))):
+        return False
+    weighted = len(rows[0]) <= 4 and re.fullmatch(_WORDS["weight"], _word(rows[0][-1]))
+    return not weighted and not re.match("neighbo", _word("".join(rows[0][1:2])))
 
 
 def usual_width(rows: list[list[str]]) -> int:
@@ -188,12 +191,14 @@ def _by_name(layout: Layout, body: list[list[str]], options: ImportOptions) -> N
             )
         columns["graph"] = spare.pop(0)
         layout.notes.append(f"Graph ids read from the column {header[columns['graph']]}")
-    numeric = [
-        at
-        for at in spare
-        if _word(header[at]) not in ("id", "index", "edgeid")
-        and any(at < len(row) and text.is_number(row[at]) for row in body)
-    ]
+    spare = [at for at in spare if _word(header[at]) not in ("", "id", "index", "edgeid")]
+    leading = [at for at in spare if at < columns["source"] and "graph" not in columns]
+    if leading and not options.format:
+        raise InputError(
+            f"Its column {header[leading[0]]} may tell many graphs apart. If so, add "
+            "--format multiplex; if it is one graph, --format edgelist."
+        )
+    numeric = [at for at in spare if any(at < len(row) and text.is_number(row[at]) for row in body)]
     if "weight" not in columns and numeric and not options.weight_column:
         if len(numeric) > 1:
             raise InputError(
@@ -202,4 +207,6 @@ def _by_name(layout: Layout, body: list[list[str]], options: ImportOptions) -> N
             )
         columns["weight"] = numeric[0]
         layout.notes.append(f"Weights read from the column {header[numeric[0]]}")
+    if unread := [header[at] for at in spare if at not in columns.values()]:
+        layout.notes.append(f"Columns not read: {listing(unread)}")
     layout.columns = columns

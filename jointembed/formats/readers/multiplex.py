@@ -8,8 +8,8 @@ from typing import IO
 
 import numpy as np
 
-from jointembed.formats.edgelist import ROW, EdgeTable
 from jointembed.formats.parts import Edges
+from jointembed.formats.readers.edgelist import ROW, EdgeTable
 from jointembed.formats.text import Lines
 
 _ROWS_IN_PART = 2**18

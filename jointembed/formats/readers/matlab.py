@@ -13,9 +13,10 @@ import scipy.io
 import scipy.sparse as sp
 
 from jointembed.errors import InputError
-from jointembed.formats import parts, stacks
-from jointembed.formats.numpy_files import checked_sparse
+from jointembed.formats import parts
 from jointembed.formats.parts import Edges, Matrices
+from jointembed.formats.readers import stacks
+from jointembed.formats.readers.numpy_files import checked_sparse
 from jointembed.settings.importing import ImportOptions
 
 _DEEPEST_STRUCT = 4
@@ -48,6 +49,8 @@ class _Contents:
     def add_value(self, name: str, value: Any) -> None:
         if sp.issparse(value):
             self._add_cells(name, [value.shape], [partial(checked_sparse, value)])
+        elif not isinstance(value, np.ndarray):
+            return  # the inside of a MATLAB object
         elif value.dtype.names:
             for field in value.dtype.names:
                 inner = value[field]

@@ -10,8 +10,8 @@ import pandas as pd
 
 from jointembed.errors import InputError
 from jointembed.formats import text
-from jointembed.formats.edge_columns import Layout
 from jointembed.formats.parts import Edges
+from jointembed.formats.readers.edge_columns import Layout
 from jointembed.formats.text import Lines
 
 ROW = np.dtype([("graph", "i4"), ("row", "i4"), ("col", "i4"), ("weight", "f8"), ("line", "i8")])

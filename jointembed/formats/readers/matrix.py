@@ -140,8 +140,11 @@ def _has_numbered_edges(rows: list[_Row], top: list[str], side: list[str]) -> bo
         return True
     numbers = [text.whole_number(cell) or 0 for cell in side]
     steps = {later - earlier for earlier, later in pairwise(numbers)}
-    counting = (len(side) > 5 and steps == {1}) or (len(side) > 11 and min(steps) > 0)
-    if counting and numbers == [text.whole_number(cell) for cell in top[1:]]:
+    if (
+        len(side) > 5
+        and min(steps) > 0
+        and numbers == [text.whole_number(cell) for cell in top[1:]]
+    ):
         raise InputError(
             f"Its first row and column ({listing(side, 4)}) may be vertex numbers or weights. "
             "Add --header yes or --header no."

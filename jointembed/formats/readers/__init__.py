@@ -1,5 +1,6 @@
 """The reader for each file, and errors that name the file."""
 
+import codecs
 import os
 import shutil
 import tempfile
@@ -15,13 +16,13 @@ from jointembed.settings.importing import ImportOptions
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
 
-# format: (module, function, how its files begin). Any other file is delimited text.
+# format: (module, function, how its files begin, in lower case). Any other file is delimited text.
 _READERS = {
-    "graphml": ("graphml", "read", (b"<?xml", b"<graphml")),
-    "mtx": ("market", "read", (b"%%MatrixMarket",)),
-    "npy": ("numpy_files", "read_npy", (b"\x93NUMPY",)),
-    "npz": ("numpy_files", "read_npz", (b"PK\x03\x04",)),
-    "mat": ("matlab", "read", (b"MATLAB 5", b"MATLAB 7", b"\x89HDF")),
+    "graphml": ("graphml", "read", (b"<?xml", b"<graphml", b"<!")),
+    "mtx": ("market", "read", (b"%%matrixmarket",)),
+    "npy": ("numpy_files", "read_npy", (b"\x93numpy",)),
+    "npz": ("numpy_files", "read_npz", (b"pk\x03\x04",)),
+    "mat": ("matlab", "read", (b"matlab 5", b"matlab 7", b"\x89hdf")),
     "zarr": ("numpy_files", "read_zarr", ()),
 }
 _NEED_SEEKING = ("npy", "npz", "mat")
@@ -35,7 +36,7 @@ _OTHER_FORMATS = {
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     name = options.format or _format_of(path)
     module, function, _ = _READERS.get(name, ("delimited", "read", ()))
-    reader: Reader = getattr(import_module(f"jointembed.formats.{module}"), function)
+    reader: Reader = getattr(import_module(f"{__name__}.{module}"), function)
     if not (text.is_gzip(path) and name in _NEED_SEEKING):
         yield from reader(path, options)
         return
@@ -53,7 +54,7 @@ def _format_of(path: str) -> str:
         if ending in endings:
             raise InputError(remedy)
     with text.open_bytes(path) as file:
-        start = file.read(64)
+        start = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip().lower()
     found = (name for name, (_, _, marks) in _READERS.items() if start.startswith(marks))
     return next(found, ending[1:] if ending[1:] in _READERS else "text")
 

@@ -7,8 +7,9 @@ from itertools import chain
 import numpy as np
 
 from jointembed.errors import InputError, listing
-from jointembed.formats import edge_columns, edgelist, matrix, multiplex, text
+from jointembed.formats import text
 from jointembed.formats.parts import Edges, Matrices, NotAGraphError, UnclearTableError
+from jointembed.formats.readers import edge_columns, edgelist, matrix, multiplex
 from jointembed.formats.symmetry import undirected
 from jointembed.settings.importing import ImportOptions
 
@@ -23,8 +24,8 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     if options.format in ("matrix", "triangle", "strict-triangle"):
         yield matrix.read(chain([head], batches), separator, options)
         return
-    sample = (line[:4000] for line in head.texts[: text.SAMPLE_LINES])
-    rows = [text.trimmed(text.split(line, separator)) for line in sample]
+    head = _with_commented_header(path, head, separator, options)
+    rows = _cells(head.texts[: text.SAMPLE_LINES], separator)
     if not any(rows) and len(head.texts) <= text.SAMPLE_LINES:
         if options.format is None and not _is_named_as_edges(path):
             raise UnclearTableError(
@@ -47,8 +48,28 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     body = (lines for lines in chain([head.after(layout.skip)], batches) if lines.texts)
     for part in (multiplex if "graph" in layout.columns else edgelist).read(table, body):
         if not stated:
-            _refuse_fractions(part)
+            _refuse_other_tables(part)
+        if not (layout.header or options.header or "weight" in layout.columns):
+            _refuse_unknown_header(part)
         yield part
+
+
+def _cells(lines: list[str], separator: str) -> list[list[str]]:
+    return [text.trimmed(text.split(line[:4000], separator)) for line in lines]
+
+
+def _with_commented_header(
+    path: str, head: text.Lines, separator: str, options: ImportOptions
+) -> text.Lines:
+    """NumPy and SNAP write the names of the columns as a comment."""
+    if not head.texts or head.numbers[0] == 1:
+        return head
+    lines = [text.last_comment(path, head.numbers[0]), *head.texts]
+    rows = _cells(lines[:2], separator)
+    fits = len(rows[0]) == len(rows[1]) and not edge_columns.names_its_ends(rows[1:], options)
+    if fits and edge_columns.names_its_ends(rows, options):
+        return text.Lines(np.insert(head.numbers, 0, head.numbers[0] - 1), lines)
+    return head
 
 
 def _is_named_as_edges(path: str) -> bool:
@@ -84,13 +105,13 @@ def _small_matrix(
         if len({len(row) for row in body}) > 2 or (width == 4 and len(rows) in (4, 5)):
             raise
         return None
+    n = part.values.shape[1]
     if not could_list:
         return part
-    if _is_named_as_edges(path) or (part.names and not _is_undirected(part)):
+    if _is_named_as_edges(path) or (part.names and (n < 3 or not _is_undirected(part))):
         return None
     if part.names and [row[0] for row in rows[1:]] == rows[0][-len(part.names) :]:
         return part
-    n = part.values.shape[1]
     raise UnclearTableError(
         f"It could be a {n}×{n} matrix or a list of edges, so it is ambiguous. "
         "Add --format matrix or --format edgelist."
@@ -105,8 +126,29 @@ def _is_undirected(part: Matrices) -> bool:
     return True
 
 
-def _refuse_fractions(part: Edges) -> None:
+def _refuse_unknown_header(part: Edges) -> None:
+    """Without weights, only the want of other edges at its two words hints at a header."""
+    names = part.names or []
+    if len(part.rows) < 3 or part.ids is not None:
+        return
+    ends = [part.rows[0], part.cols[0]]
+    degrees = np.bincount(np.concatenate([part.rows, part.cols]))
+    worded = not any(letter.isdigit() for k in ends for letter in names[k])
+    if worded and degrees[ends].sum() == 2 and degrees.max() > 1:
+        raise InputError(
+            f"Its first row ({listing(names[k] for k in ends)}) may be a header or an edge. "
+            "Add --header yes or --header no."
+        )
+
+
+def _refuse_other_tables(part: Edges) -> None:
     """Measurements in place of vertices show that the table is something else."""
+    numeric = np.array([name[-1].isdigit() and text.is_number(name) for name in part.names or ()])
+    if len(part.rows) > 1 and numeric[part.cols].all() and not numeric[part.rows].any():
+        raise InputError(
+            "Its first column holds words and its second numbers, which are hardly the same "
+            "vertices. Add --format multiplex if the words name graphs, or --format edgelist."
+        )
     for at, name in enumerate(part.names or ()):
         if "." in name and text.is_number(name) and part.lines is not None:
             lines = part.lines[(part.rows == at) | (part.cols == at)]

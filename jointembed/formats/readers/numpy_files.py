@@ -12,8 +12,9 @@ import scipy.sparse as sp
 from numpy.lib import format as npy
 
 from jointembed.errors import InputError
-from jointembed.formats import parts, stacks
+from jointembed.formats import parts
 from jointembed.formats.parts import Edges, Matrices
+from jointembed.formats.readers import stacks
 from jointembed.settings.importing import ImportOptions
 from jointembed.store.arrays import open_arrays
 

@@ -1,0 +1,42 @@
+"""Matrix Market."""
+
+import io
+import re
+from collections.abc import Iterator
+
+import scipy.io
+
+from jointembed.errors import InputError
+from jointembed.formats import parts, text
+from jointembed.settings.importing import ImportOptions
+
+# SciPy stops at the first character that it does not expect, and so would read 1,5 as 1.
+_STRAY = re.compile(r"^(?![ \t]*%)(?:[-+.0-9e \t]|nan|inf(?:inity)?)*+(?!$).*", re.M | re.I)
+
+
+def read(path: str, options: ImportOptions) -> Iterator[parts.Matrices | parts.Edges]:
+    content = _checked_content(path)
+    n, n_columns, n_entries, layout, _, _ = scipy.io.mminfo(io.BytesIO(content))
+    if n != n_columns:
+        raise InputError(f"It has {n:,} rows and {n_columns:,} columns, but a graph is square.")
+    parts.check_size(1, n, dense=layout == "array")
+    parts.check_claim(n_entries - n, len(content))  # a triangle of one-digit values takes this
+    matrix = scipy.io.mmread(io.BytesIO(content), spmatrix=False)
+    if layout == "array":
+        yield parts.one_graph(matrix)
+        return
+    parts.check_numeric(matrix.dtype)
+    yield parts.Edges(matrix.row, matrix.col, matrix.data, n, "matrix")
+
+
+def _checked_content(path: str) -> bytes:
+    with text.open_text(path) as file:
+        banner, rest = file.readline(1024).lower(), file.read()
+    if stray := _STRAY.search(rest):
+        line = rest.count("\n", 0, stray.start()) + 2
+        raise InputError(
+            f"On line {line}, '{stray[0][:40]}' is not plain numbers. "
+            "Matrix Market has spaces between them, and decimal points."
+        )
+    banner = banner.replace("matrixmarket", "MatrixMarket").replace("integer", "real")
+    return f"{banner.lstrip()}{rest}\n".encode()

@@ -1,0 +1,125 @@
+"""The cells of a table, as text, from CSV, TSV, space-separated or xlsx files."""
+
+import csv
+import os
+import re
+from collections import Counter
+
+import pandas as pd
+
+from jointembed.errors import InputError, listing
+from jointembed.formats import text
+
+# Each line's number and its cells, without the empty ones at its end.
+Rows = dict[int, list[str]]
+
+ID_HEADING = re.compile(
+    r"(participant|subject|sub|scan|graph|vertex|vertices|node|roi|region|parcel|structure|area"
+    r"|gene|channel)?s?[ _]?(id|name|label|index|number)?s?",
+    re.IGNORECASE,
+)
+_MOST_TITLE_LINES = 20
+
+
+def read_rows(path: str) -> Rows:
+    if not os.path.isfile(path):
+        raise InputError("There is no such file.")
+    if path.lower().endswith((".xls", ".ods", ".sav", ".dta")):
+        raise InputError("This format is not read. Save it as xlsx or CSV.")
+    if path.lower().endswith((".xlsx", ".xlsm")):
+        sheet = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
+        rows = dict(enumerate(sheet.to_numpy().tolist(), 1))
+    else:
+        rows = _delimited(path)
+    rows = {line: text.trimmed(map(text.plain_text, cells)) for line, cells in rows.items()}
+    if not any(rows.values()):
+        raise InputError("It is empty.")
+    margin = min(next(at for at, cell in enumerate(row) if cell) for row in rows.values() if row)
+    return {line: row[margin:] for line, row in rows.items() if row}
+
+
+def _delimited(path: str) -> Rows:
+    lines = {
+        int(number): line
+        for batch in text.line_batches(path, comments=False)
+        for number, line in zip(*batch, strict=True)
+        if not re.match(r"#( |$)|sep=.$", line)
+    }
+    separator = text.find_separator(list(lines.values()))
+    rows = _split(lines, separator)
+    # R writes no heading for its row names. Between bare commas, that is more likely a mistake.
+    if len(rows) > 1 and (separator != "," or next(iter(lines.values())).startswith('"')):
+        top, *body = rows.values()
+        if all(len(text.trimmed(row)) == len(top) + 1 for row in body):
+            top.insert(0, "")
+    return rows
+
+
+def _split(lines: dict[int, str], separator: str) -> Rows:
+    if separator == text.WHITESPACE:
+        rows = {number: text.split(line, separator) for number, line in lines.items()}
+        widths = [len(cells) for cells in rows.values()]
+        if len(set(widths[len(widths) // 2 :])) == 1 and widths[0] > 1:
+            return rows
+        separator = ","  # uneven rows are one column of names with spaces in them
+    numbers, rows = list(lines), {}
+    ended = (f"{line}\n" for line in lines.values())
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        if cells and cells[-1].endswith("\n") and reader.line_num == len(numbers):
+            raise InputError("A quotation mark is opened and never closed. Correct it.")
+        rows[numbers[reader.line_num - 1]] = cells
+    return rows
+
+
+def under_header(rows: Rows) -> pd.DataFrame:
+    """The table, indexed by line. Titles above its header are passed over."""
+    line = list(rows)[_header_position(list(rows.values()))]
+    header = rows[line]
+    body = {number: row for number, row in rows.items() if number > line and row != header}
+    if not body:
+        raise InputError("It has a header but no rows.")
+    if all(map(text.is_number, header[1:] or header)) and not ID_HEADING.fullmatch(header[0]):
+        raise InputError(f"Its first row ({listing(header, 4)}) is not a header. Add column names.")
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise InputError(f"It has two columns named {listing(repeated)}. Rename one.")
+    for number, row in body.items():
+        if len(row) > len(header):
+            raise InputError(
+                f"On line {number} there are {len(row)} values, but the header has "
+                f"{len(header)} names. Put quotation marks around text that holds a separator."
+            )
+    cells = [row + [""] * (len(header) - len(row)) for row in body.values()]
+    table = pd.DataFrame(cells, index=list(body), dtype=object)
+    kept = [at for at, name in enumerate(header) if name or table[at].any()]
+    if len(kept) > 2 and _has_row_numbers(header, table):
+        kept.remove(0)
+    spare = "id" if "id" not in header else "column_1"
+    return table[kept].rename(
+        columns=lambda at: header[at] or (f"column_{at + 1}" if at else spare)
+    )
+
+
+def _header_position(rows: list[list[str]]) -> int:
+    widths = Counter(map(len, rows[len(rows) // 2 :]))
+    usual = max(widths, key=lambda width: (widths[width], width))
+    leading = rows[:_MOST_TITLE_LINES]
+    at = next((at for at, row in enumerate(leading) if len(row) >= max(2, usual - 1)), 0)
+    at = at if usual > 1 else 0
+    # A title with separators in it is told from a header by the fuller row of words below it.
+    while at + 2 < len(leading) and not any(map(text.is_number, below := rows[at + 1])):
+        fuller = sum(map(bool, below)) > sum(map(bool, rows[at]))
+        numbers_follow = any(map(text.is_number, rows[at + 2]))
+        named = bool(below[0] and ID_HEADING.fullmatch(below[0]))
+        if not named and not (fuller and numbers_follow and len(below) >= usual and rows[at][0]):
+            break
+        at += 1
+    return at
+
+
+def _has_row_numbers(header: list[str], table: pd.DataFrame) -> bool:
+    """Whether R or pandas put a column of row numbers, without a heading, before the ids."""
+    if header[0] or not table[0].str.isdecimal().all():
+        return False
+    worded = table[1].is_unique and table[1].map(text.is_word).all()
+    return bool(worded or ID_HEADING.fullmatch(header[1]))
