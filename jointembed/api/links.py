@@ -38,8 +38,8 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     reasons, total = tables.failures(result)
     if len(reasons):
         warn(
-            f"{reasons.sum():,} of {total:,} runs gave NaN, most often because "
-            f"{reasons.index[0]}. The result's 'reason' says which."
+            f"{reasons.sum():,} of {total:,} runs gave NaN, and the result's 'reason' says why. "
+            f"Most often: {reasons.index[0]}"
         )
     return request.finish("linkpred", result, source_of(graphs))
 

@@ -1,11 +1,13 @@
 """One task: every method and rank on a few graphs, which the worker reads itself."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from jointembed.blocks.device import torch_device
 from jointembed.checkpoint import Arrays
 from jointembed.links import across, factorisations
 from jointembed.links.examples import Example
@@ -35,6 +37,7 @@ class Batch:
 
 def run_batch(batch: Batch) -> Arrays:
     """The batch's part of each array of the layout."""
+    torch_device(batch.layout.settings.device)  # a worker without it is an error, not a failed run
     with one_torch_thread(), np.errstate(all="ignore"):
         return _Runs(batch).all()
 
@@ -54,17 +57,21 @@ class _Runs:
             self._record({"test_pairs": len(trial.test), "test_edges": trial.labels.sum()}, graph)
         for graph, example in enumerate(self.examples):
             self._record(example.of_graph(), graph)
-        ranks = self.settings.ranks
+            with suppress(*_RUN_FAILURES):
+                self._record(example.singular_values(), graph)
         for row, method in enumerate(self.settings.methods):
             if method in RANKLESS_METHODS:
                 self._run(method, 0, method=row, rank=slice(None))
                 continue
-            for column, rank in enumerate(ranks):
+            for column, rank in enumerate(self.settings.ranks):
                 self._run(method, rank, method=row, rank=column)
         return {**self.arrays, "reason": self.arrays["reason"].astype(str)}
 
     def _run(self, name: str, size: int, **cell: Any) -> None:
-        trained = self._train_together(size) if name == "sgd" else []
+        trained = []
+        if name == "sgd":
+            with suppress(*_RUN_FAILURES):  # if they fail together, each is tried alone
+                trained = self._train([trial.training for trial in self.trials], size)
         for graph, trial in enumerate(self.trials):
             try:
                 if name in ("svd", "nmf", "sgd") and not trial.training.n_edges:
@@ -77,10 +84,10 @@ class _Runs:
             except _RUN_FAILURES as error:
                 self._record({"reason": str(error) or type(error).__name__}, graph, **cell)
 
-    def _train_together(self, rank: int) -> list[Prediction]:
+    def _train(self, trainings: list[Training], rank: int) -> list[Prediction]:
         from jointembed.links.sgd import sgd
 
-        return sgd([trial.training for trial in self.trials], rank, self.settings)
+        return sgd(trainings, rank, self.settings)
 
     def _predict(self, method: str, rank: int, graph: int, training: Training) -> Prediction:
         batch, top = self.batch, self.settings.top
@@ -88,6 +95,8 @@ class _Runs:
             return factorisations.svd(training, rank)
         if method == "nmf":
             return factorisations.nmf(training, rank)
+        if method == "sgd":
+            return self._train([training], rank)[0]
         if method == "truth":
             return true_prediction(batch.truth, graph)
         assert batch.census is not None

@@ -25,13 +25,16 @@ class Example:
 
     def of_graph(self) -> Arrays:
         trial = self._trial
-        values, _ = spectrum(trial.training, min(SINGULAR_VALUES, trial.n_vertices))
         return {
             "example_vertex": self._shown,
             "example_input": self._matrix(trial.weights.at(self._pairs)),
             "example_tested": self._matrix(np.isin(self._pairs.numbers, trial.test.numbers)) == 1,
-            "example_singular_values": np.abs(values),
         }
+
+    def singular_values(self) -> Arrays:
+        count = min(SINGULAR_VALUES, self._trial.n_vertices)
+        values, _ = spectrum(self._trial.training, count, tolerance=1e-2)  # enough for a picture
+        return {"example_singular_values": np.abs(values)}
 
     def of_prediction(self, prediction: Prediction) -> Arrays:
         scores, labels = prediction.at(self._trial.test).clip(0, 1), self._trial.labels

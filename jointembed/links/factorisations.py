@@ -1,8 +1,12 @@
 """`svd` and `nmf`: low-rank reconstructions of one graph's training matrix."""
 
-import numpy as np
+from inspect import signature
 
-from jointembed.blocks.spectra import eigenpairs
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse import issparse
+from scipy.sparse.linalg import eigsh
+
 from jointembed.links.prediction import Prediction
 from jointembed.links.split import Training
 
@@ -10,13 +14,20 @@ _FULL_DECOMPOSITION_VERTICES = 128  # up to here, finding every eigenvector is q
 _NMF_SWEEPS = 60
 
 
-def spectrum(training: Training, rank: int) -> tuple[np.ndarray, np.ndarray]:
+def spectrum(
+    training: Training, rank: int, tolerance: float = 1e-4
+) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues of greatest size, and their vectors: the truncated SVD with its signs."""
-    matrix = training.matrix
-    if training.n_vertices <= _FULL_DECOMPOSITION_VERTICES:
-        matrix = matrix[None]
-    values, vectors = eigenpairs(matrix, rank, by_magnitude=True)
-    return values[0], vectors[0]
+    matrix, n = training.matrix, training.n_vertices
+    if n <= max(_FULL_DECOMPOSITION_VERTICES, 2 * rank):
+        values, vectors = eigh(matrix.toarray() if issparse(matrix) else matrix, driver="evd")
+    else:
+        rng = np.random.default_rng(training.seed)
+        # Newer SciPy draws its restarts, which graphs with few edges need, from this.
+        seeded = {"rng": rng} if "rng" in signature(eigsh).parameters else {}
+        values, vectors = eigsh(matrix, rank, v0=rng.standard_normal(n), tol=tolerance, **seeded)
+    order = np.argsort(-np.abs(values), kind="stable")[:rank]
+    return values[order], vectors[:, order]
 
 
 def svd(training: Training, rank: int) -> Prediction:

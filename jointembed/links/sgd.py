@@ -5,6 +5,7 @@ parameters and its own stopping point, so its neighbours in a batch do not affec
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -64,12 +65,19 @@ def _train(objective: Objective, vectors: torch.Tensor, settings: LinkSettings) 
         )
         for graph in set(np.flatnonzero(stopping).tolist()) - set(finished):
             found = vectors[graph].cpu().numpy().astype(float)
-            base = float(bias[graph]) + objective.bias_correction
-            curve = curves[graph].copy()
-            finished[graph] = Prediction(found, found, base, True, embedding=found, curve=curve)
+            model = _model(found, float(bias[graph]), objective, settings)
+            finished[graph] = replace(model, embedding=found, curve=curves[graph].copy())
         if len(finished) == len(vectors):
             break
     return [finished[graph] for graph in range(len(vectors))]
+
+
+def _model(
+    vectors: np.ndarray, bias: float, objective: Objective, settings: LinkSettings
+) -> Prediction:
+    if settings.loss == "hinge":  # it gives no probabilities: its margins, ∓1, become 0 and 1
+        return Prediction(vectors / 2, vectors, (bias + 1) / 2)
+    return Prediction(vectors, vectors, bias + objective.bias_correction, logistic=True)
 
 
 def _levelled(curves: np.ndarray, tolerance: float) -> np.ndarray:
@@ -87,16 +95,17 @@ class _Adam:
         self.parameters, self.rate = parameters, rate
         self.means = [torch.zeros_like(parameter) for parameter in parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in parameters]
-        self.steps = [torch.zeros(()) for _ in parameters]
+        self.steps = [parameter.new_zeros(()) for parameter in parameters]
 
     def step(self, gradients: list[torch.Tensor]) -> None:
         adam(
             self.parameters,
-            gradients,
+            [gradient.contiguous() for gradient in gradients],  # as the fused kernel assumes
             self.means,
             self.squares,
             [],
             self.steps,
+            fused=True,
             amsgrad=False,
             beta1=0.8,
             beta2=0.99,

@@ -19,6 +19,7 @@ from jointembed.links.split import Training
 from jointembed.settings.links import LinkSettings
 
 _NON_EDGES_PER_EDGE = 2
+_STEPS_PER_DRAW = 4  # a draw costs more than a step
 
 
 class Objective(Protocol):
@@ -88,7 +89,7 @@ class AllPairs:
 
 
 class SampledPairs:
-    """One sparse graph's edges, and non-edges drawn afresh for each step."""
+    """One sparse graph's edges, and non-edges drawn afresh every few steps."""
 
     def __init__(self, training: Training, settings: LinkSettings, device: torch.device) -> None:
         self._training, self._settings, self._device = training, settings, device
@@ -96,7 +97,9 @@ class SampledPairs:
         weights = training.weights
         assert weights.stored is not None
         self._edges = weights.stored[weights.values == 1]
-        self._monitored = self._draw()  # one sample throughout, so that losses can be compared
+        # The loss is always taken on the first sample, so that its values can be compared.
+        self._monitored = self._sample = self._draw()
+        self._steps = 0
         size = len(self._monitored[0])
         self.size = torch.tensor([max(size, 1)], device=device)
         drawn = size - training.n_edges
@@ -112,7 +115,10 @@ class SampledPairs:
         return labels.losses(logits).sum()[None]
 
     def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        rows, cols, labels = self._draw()
+        self._steps += 1
+        if self._steps % _STEPS_PER_DRAW == 0:
+            self._sample = self._draw()
+        rows, cols, labels = self._sample
         firsts, seconds = vectors[0].index_select(0, rows), vectors[0].index_select(0, cols)
         slopes = labels.slopes(torch.linalg.vecdot(firsts, seconds) + bias)[:, None]
         gradient = torch.zeros_like(vectors[0])
@@ -124,7 +130,7 @@ class SampledPairs:
         drawn = Pairs.random(_NON_EDGES_PER_EDGE * len(edges), edges.n_vertices, self._rng)
         absent = drawn[self._training.weights.at(drawn) == 0]
         rows, cols = torch.from_numpy(np.hstack([edges.ends, absent.ends])).to(self._device)
-        values = np.repeat(np.float32([1, 0]), [len(edges), len(absent)])
+        values = np.repeat(np.array([1, 0], np.float32), [len(edges), len(absent)])
         return rows, cols, _Labels.of(values, self._settings, self._device)
 
 

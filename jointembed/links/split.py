@@ -57,8 +57,14 @@ class Training:
     @cached_property
     def matrix(self) -> Any:
         """The adjacency matrix with 0 for unknown pairs, scaled up to make good their share."""
-        seen = (1 - self.removed) * max(self.n_known, 1) / n_pairs(self.n_vertices - 1)
-        return next(replace(self.graph, weights=(self.graph.weights == 1) / seen).matrices())
+        n, weights = self.n_vertices, self.graph.weights
+        # A vertex that is missing altogether does not thin the edges among the others.
+        present = int((self._matrix_of(np.isnan(weights)).sum(axis=0) < n - 1).sum())
+        seen = (1 - self.removed) * max(self.n_known, 1) / max(n_pairs(present - 1), 1)
+        return self._matrix_of((weights == 1) / seen)
+
+    def _matrix_of(self, weights: np.ndarray) -> Any:
+        return next(replace(self.graph, weights=weights).matrices())
 
 
 @dataclass(frozen=True)

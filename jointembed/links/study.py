@@ -17,7 +17,7 @@ from jointembed.settings.links import LinkSettings, Method
 
 # Sparse graphs on more vertices than this stay sparse, and their non-edges are sampled.
 MOST_DENSE_VERTICES = 1000
-MOST_KEPT_VALUES = 2**28
+MOST_KEPT_VALUES = 2**27
 ACROSS_METHODS = frozenset({"mean", "joint"})
 
 # Rough costs of one run, used only to size the tasks.
@@ -25,6 +25,7 @@ _RUN_SECONDS = 1e-3
 _SECONDS_PER_ENTRY = {"svd": 1e-7, "nmf": 3e-7, "sgd": 5e-7}
 _ENTRIES_PER_EDGE = 30
 _TASK_SECONDS = {"cpu": 1.0, "cuda": 20.0}
+_TASK_ENTRIES = {"cpu": 2**22, "cuda": 2**26}
 _FEWEST_TASKS = 16
 
 
@@ -63,11 +64,13 @@ class Study:
     @property
     def spans(self) -> list[tuple[int, int]]:
         """Each batch's graphs. Workers have no say in this, so any cluster can resume a run."""
-        m = len(self.graphs)
-        fair_share = math.ceil(m / _FEWEST_TASKS)
-        size = min(math.ceil(_TASK_SECONDS[self.settings.device] / self._graph_seconds), fair_share)
+        device, fair_share = self.settings.device, math.ceil(len(self.graphs) / _FEWEST_TASKS)
+        room = min(
+            _TASK_SECONDS[device] / self._graph_seconds, _TASK_ENTRIES[device] / self._entries
+        )
+        size = min(math.ceil(room), fair_share)
         if self.sampled and ACROSS_METHODS.intersection(self.settings.methods):
-            size = fair_share  # each task is sent the union of all the graphs' edges
+            size = fair_share  # few tasks, since each is sent the union of all the graphs' edges
         return replace(self.graphs, chunk_size=size).spans
 
     def binary_graphs(self) -> Graphs:
@@ -81,13 +84,16 @@ class Study:
         )
 
     @property
+    def _entries(self) -> int:
+        """A graph's matrix entries, or as many as would cost the same as its edges."""
+        n, edges = self.graphs.n_vertices, (self.graphs.n_edges or 0) // len(self.graphs)
+        return _ENTRIES_PER_EDGE * (edges + n) if self.sampled else n * n
+
+    @property
     def _graph_seconds(self) -> float:
-        graphs, settings = self.graphs, self.settings
-        entries = graphs.n_vertices**2
-        if self.sampled:
-            entries = _ENTRIES_PER_EDGE * ((graphs.n_edges or 0) // len(graphs) + graphs.n_vertices)
+        settings = self.settings
         return sum(
-            (_RUN_SECONDS + _SECONDS_PER_ENTRY.get(method, 3e-8) * entries)
+            (_RUN_SECONDS + _SECONDS_PER_ENTRY.get(method, 3e-8) * self._entries)
             * (1 if method in RANKLESS_METHODS else len(settings.ranks))
             for method in settings.methods
         )
@@ -111,7 +117,7 @@ class Study:
 
 def _obstacles(graphs: Graphs) -> dict[str, str]:
     """The methods that do not apply to these graphs, and why."""
-    obstacles = {}
+    obstacles: dict[str, str] = {}
     if len(graphs) < 2:
         obstacles |= dict.fromkeys(ACROSS_METHODS, "needs at least two graphs")
     if not truth.is_known(graphs.truth):

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import torch
+
+import jointembed as je
+from jointembed.links.sgd import sgd
+from jointembed.links.sgd_objectives import AllPairs, SampledPairs
+from jointembed.links.split import Split, singly
+from jointembed.settings.links import LinkSettings
+
+
+@pytest.fixture
+def trainings():
+    block = je.simulate_sbm(graphs=5, vertices=30, blocks=2).source(0, 5)()
+    return [Split(0.1, 0, 0).training(graph, key) for key, graph in enumerate(singly(block))]
+
+
+def naive_loss(logits, labels, loss):
+    if loss == "hinge":
+        each = torch.relu(1 - (2 * labels - 1) * logits)
+    else:
+        each = torch.nn.functional.binary_cross_entropy_with_logits(
+            logits, labels, reduction="none"
+        )
+    return (each * (1 + 2 * labels)).sum()  # edges weigh 3
+
+
+@pytest.mark.parametrize("loss", ["cross-entropy", "hinge"])
+@pytest.mark.parametrize("sampled", [False, True])
+def test_loss_and_gradient_match_autograd(trainings, loss, sampled):
+    settings, cpu = LinkSettings(loss=loss, positive_weight=3), torch.device("cpu")
+    training = trainings[0]
+    matrix = torch.from_numpy(training.graph.squares()[0])
+    if sampled:
+        training = type(training)(training.graph.to_sparse(), training.seed)
+        objective = SampledPairs(training, settings, cpu)
+        rows, cols, _ = objective._monitored
+    else:
+        objective = AllPairs([training], settings, cpu)
+        rows, cols = torch.nonzero(torch.triu(~matrix.isnan(), 1)).T
+    vectors = torch.randn(1, 30, 3, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    bias = torch.tensor([-0.5], requires_grad=True)
+    logits = (vectors[0, rows] * vectors[0, cols]).sum(dim=1) + bias
+    expected = naive_loss(logits, matrix[rows, cols], loss)
+    expected.backward()
+    with torch.no_grad():
+        torch.testing.assert_close(objective.loss(vectors, bias)[0], expected)
+        gradients = objective.gradient(vectors, bias)
+    torch.testing.assert_close(gradients, (vectors.grad, bias.grad), atol=1e-4, rtol=1e-4)
+
+
+def test_a_graph_trains_and_stops_alike_in_any_batch(trainings):
+    together = sgd(trainings, 3, LinkSettings())
+    assert len({np.isfinite(prediction.curve).sum() for prediction in together}) > 1
+    for training, batched in zip(trainings, together, strict=True):
+        (alone,) = sgd([training], 3, LinkSettings())
+        np.testing.assert_allclose(alone.curve, batched.curve, rtol=1e-5)
+        np.testing.assert_allclose(alone.embedding, batched.embedding, atol=1e-3)
+
+
+def test_options_act_as_described(stack):
+    def train(**options):
+        keep = {"embeddings": True, "curves": True, "examples": 0, "holdout": 0.2}
+        return je.linkpred(stack[:2], methods="sgd", ranks=2, **keep, **options)
+
+    def length(links):
+        return abs(links["vertex_embedding"]).mean()
+
+    plain = train()
+    assert plain["training_loss"].sel(epoch=200).isnull().all()
+    assert train(tolerance=0, epochs=123)["training_loss"].sel(epoch=123).notnull().all()
+    assert length(train(l1=3)) < 0.7 * length(plain)
+    assert length(train(l2=5)) < 0.7 * length(plain)
+    assert (train(positive_weight=5)["recall"] > plain["recall"]).all()
+    hinge = train(loss="hinge")
+    assert min(hinge["auroc"].min(), hinge["accuracy"].min()) > 0.7
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_missing_gpu_is_an_error_and_not_a_failed_run(stack):
+    with pytest.raises(je.InputError, match="Use --device cpu"):
+        je.linkpred(stack, device="cuda")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_agrees_with_the_cpu(stack):
+    cpu, gpu = (je.linkpred(stack, methods="sgd", device=name)["mse"] for name in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu, cpu, atol=2e-3)
