@@ -1,9 +1,11 @@
 """Where work runs. This is the in-process runner; `cluster` has the one that uses Dask."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -46,6 +48,24 @@ def combine(tallies: Iterable[Tally]) -> Tally:
     return Tally(sums, {name: np.concatenate(parts) for name, parts in rows.items()})
 
 
+_in_task = ContextVar("in_task", default=False)
+
+
+@contextmanager
+def as_task(check: progress.Listener) -> Iterator[None]:
+    """Run as one task among many. `check` hears its progress, and raises to stop it."""
+    token = _in_task.set(True)
+    try:
+        with progress.listening(check):
+            yield
+    finally:
+        _in_task.reset(token)
+
+
+def in_task() -> bool:
+    return _in_task.get()
+
+
 class Runner(Protocol):
     @property
     def n_threads(self) -> int:
@@ -66,25 +86,48 @@ class LocalRunner:
     memory: int = 2**29  # bytes of blocks to hold between passes
 
     def map(self, function: Callable[[T], R], items: Sequence[T], activity: str) -> Iterator[R]:
-        progress.report(activity, 0, len(items))
-        in_turn = self.n_threads == 1 or len(items) == 1
-        results = map(function, items) if in_turn else self._threaded(function, items)
-        for done, result in enumerate(results, 1):
+        done = 0
+
+        def report() -> None:
             progress.report(activity, done, len(items))
+
+        report()
+        in_turn = self.n_threads == 1 or len(items) == 1
+        for result in map(function, items) if in_turn else self._threaded(function, items, report):
+            done += 1
+            report()
             yield result
 
-    def _threaded(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    def _threaded(
+        self, function: Callable[[T], R], items: Sequence[T], report: Callable[[], None]
+    ) -> Iterator[R]:
+        abandoned = threading.Event()
+
+        def stop_if_abandoned(*report: Any) -> None:
+            if abandoned.is_set():
+                raise CancelledError
+
+        def call(item: T) -> R:
+            with as_task(stop_if_abandoned):
+                return function(item)
+
+        def result(future: Future[R]) -> R:
+            while not wait([future], timeout=0.25).done:
+                report()
+            return future.result()
+
         # Executor.map would start everything at once and let unread results pile up.
         pool = ThreadPoolExecutor(self.n_threads)
         pending: deque[Future[R]] = deque()
         try:
             for item in items:
-                pending.append(pool.submit(function, item))
+                pending.append(pool.submit(call, item))
                 if len(pending) > 2 * self.n_threads:
-                    yield pending.popleft().result()
+                    yield result(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield result(pending.popleft())
         finally:
+            abandoned.set()
             pool.shutdown(cancel_futures=True)
 
     def sweep(self, loads: Sequence[Load], nbytes: int, keep: bool) -> Sweep:
@@ -100,9 +143,31 @@ class LocalRunner:
         return run
 
 
+class _OneBlasThread:
+    """The limit is the whole process's, so it is lifted only when its last user has finished."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *failure: Any) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
 def one_blas_thread() -> AbstractContextManager:
     """Our products are thin: threads across blocks beat threads inside BLAS."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    return _ONE_BLAS_THREAD
 
 
 @cache

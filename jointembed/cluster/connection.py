@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import dask.config
 from distributed import Client, Security
@@ -27,7 +28,7 @@ def connect(settings: ClusterSettings) -> Iterator[Client]:
         address = _address_in(settings.scheduler_file)
     else:
         address = settings.scheduler or dask.config.get("scheduler-address")
-    security = _security(settings)
+    security: Any = _security(settings)
     if security.require_encryption and "://" not in address:
         address = f"tls://{address}"
     if address.startswith("tls://") and not security.tls_ca_file:

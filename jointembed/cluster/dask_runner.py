@@ -59,7 +59,8 @@ class DaskRunner:
                 ahead = _TASKS_AHEAD * self.n_threads
                 batch = range(sent, min(done + ahead, len(items)))
                 pending += self._submit("map", function, [(sealed(items[i]),) for i in batch])
-            ready = [pending.popleft() for _ in list(takewhile(Future.done, pending)) or [None]]
+            n_ready = max(1, sum(1 for _ in takewhile(Future.done, pending)))
+            ready = [pending.popleft() for _ in range(n_ready)]
             yield from self._gather(ready, partial(progress.report, activity, done, len(items)))
             done += len(ready)
         progress.report(activity, len(items), len(items))
@@ -68,18 +69,15 @@ class DaskRunner:
         workers = workers_of(self.client)
         block_bytes = nbytes / len(loads)
         check_memory(workers, block_bytes, len(loads))
-        # Each worker comes up once before any comes up twice, so that few blocks still spread.
-        turns = sorted((turn, name) for name, w in workers.items() for turn in range(w["nthreads"]))
-        threads = [name for _, name in turns]
-        n_tasks = len(threads) * max(1, math.ceil(nbytes / _TASK_BYTES / len(threads)))
+        threads = sum(worker["nthreads"] for worker in workers.values())
+        n_tasks = threads * max(1, math.ceil(nbytes / _TASK_BYTES / threads))
         groups = np.array_split(np.arange(len(loads)), min(n_tasks, len(loads)))
         blocks: list[Any] = [sealed([loads[index] for index in group]) for group in groups]
         room = min(_room(worker, block_bytes) for worker in workers.values())
-        if keep and nbytes / min(len(threads), len(groups)) <= room:
-            # Loaded by tasks and only loosely pinned, so that they come back if a worker dies.
-            for at, group in enumerate(blocks):
-                pin = {"workers": threads[at % len(threads)], "allow_other_workers": True}
-                (blocks[at],) = self._submit("hold", tasks.hold, [(group,)], **pin)
+        if keep and nbytes / min(threads, len(groups)) <= room:
+            # Loaded by tasks, so that they come back if a worker dies. Dask spreads them over the
+            # idle workers; even a loose pin would never run again once all workers had gone.
+            blocks = self._submit("hold", tasks.hold, [(group,) for group in blocks])
 
         def run(function: Callable[..., Tally], arguments: Sequence[tuple], activity: str) -> Tally:
             rows = [sealed([arguments[index] for index in group]) for group in groups]

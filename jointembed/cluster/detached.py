@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from distributed import Client, Security, fire_and_forget, get_worker, secede
 
@@ -29,10 +30,11 @@ def start_on_cluster(drive: Callable[..., None], client: Client) -> Callable[[],
 
 
 def _on_worker(drive: Callable[..., None]) -> None:
-    worker = get_worker()
+    worker: Any = get_worker()
     secede()  # give the thread's place to the tasks that the driver will wait for
     # Dask's `worker_client` would look for a client's certificate, and workers have only their own.
     security = Security(
+        require_encryption=worker.security.require_encryption,
         tls_ca_file=worker.security.tls_ca_file,
         tls_client_cert=worker.security.tls_worker_cert,
         tls_client_key=worker.security.tls_worker_key,

@@ -109,7 +109,7 @@ def _too_small(address: str, worker: dict, needed: float, purpose: str, also: st
     )
 
 
-def _check_python(versions: dict[str, Any]) -> None:
+def _check_python(versions: Any) -> None:
     """Functions sent whole are bytecode, which only the same Python can read."""
     ours = "{}.{}".format(*sys.version_info)
     peers = {f"Worker {address}": found for address, found in versions["workers"].items()}

@@ -3,8 +3,10 @@
 import logging
 import os
 import pickle
+import signal
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 
 from jointembed.cluster.local import child_environment
@@ -38,6 +40,8 @@ def start_in_background(drive: Callable[[], None], logs: str) -> Callable[[], No
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("jointembed").setLevel(logging.INFO)
+    warnings.showwarning = lambda message, *details, **more: logging.warning("Warning: %s", message)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         pickle.load(sys.stdin.buffer)()
     except JointEmbedError as error:

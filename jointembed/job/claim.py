@@ -69,9 +69,11 @@ class Claim:
 
 def require_idle(folder: str) -> Status | None:
     """The last run's status, unless it is still running."""
-    last = latest_status(folder)
-    if last and last.state == "running":
-        raise _busy(folder, last.driver)
+    while (last := latest_status(folder)) and last.state == "running":
+        if last.age < 5 * _BEAT:
+            raise _busy(folder, last.driver)
+        progress.report("waiting to see whether the last driver is alive", 0, 0)
+        time.sleep(_BEAT)
     return last
 
 

@@ -14,10 +14,11 @@ from jointembed.job.driver import check_workers, drive, drive_detached, log_fold
 from jointembed.job.file import folder_of, read_job
 from jointembed.job.ledger import Ledger
 from jointembed.job.stages import Stage
-from jointembed.job.state import Status, cancel_file, latest_run, latest_status
+from jointembed.job.state import SILENCE, Status, cancel_file, latest_run, latest_status
 from jointembed.store.atomic import write_bytes
 
 _POLL = 0.2  # seconds
+_RESTART = 8  # seconds in which Dask usually restarts a driver
 _PATIENCE = 60  # seconds for which `cancel` waits
 
 
@@ -70,7 +71,7 @@ def status(job: str | os.PathLike = ".", wait: bool = False) -> Status:
                 f"No job has been submitted to {folder}. "
                 "Give the job's folder, or its file if you submitted it without -o."
             )
-        if not wait or not _may_go_on(found):
+        if not (wait and found.state == "running") and not _may_restart(found, wait):
             return found
         stage = "".join(f"[{k}] " for k, state in found.stages.items() if state == "running")
         progress.report(stage + found.progress, 0, 0)
@@ -95,8 +96,11 @@ def cancel(job: str | os.PathLike = ".") -> Status:
     return found
 
 
-def _may_go_on(found: Status) -> bool:
-    return found.state == "running" or (found.state == "interrupted" and found.may_restart)
+def _may_restart(found: Status, wait: bool) -> bool:
+    """Whether the driver's worker went so lately that Dask may yet start it on another."""
+    grace = SILENCE if wait else _RESTART
+    on_worker = bool(found.driver and found.driver.worker)
+    return found.state == "interrupted" and on_worker and found.age < grace
 
 
 def _hand_over(

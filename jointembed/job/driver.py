@@ -40,7 +40,7 @@ def drive(ledger: Ledger, overwrite: bool, claim: Claim, client: Any) -> None:
             checkpoints = ledger.checkpoints(stage)
             progress.note(f"[{stage.name}] {'resuming' if exists(checkpoints) else 'running'}")
             ledger.begin(stage)
-            options = {} if stage.name == "report" else {**place, "checkpoint": checkpoints}
+            options = {**place, "checkpoint": checkpoints}
             stage.run(job.inputs(stage), output=job.output(stage), overwrite=True, **options)
             ledger.finish(stage)
             status.stages[stage.name], status.progress = "finished", ""
@@ -73,7 +73,7 @@ def log_folder(job: Job) -> str:
 @contextmanager
 def _cluster(job: Job, remaining: list[Stage], client: Any) -> Iterator[Any]:
     """One cluster for all stages. With none named, each verb chooses by the size of its work."""
-    if all(stage.name == "report" for stage in remaining):
+    if not remaining:
         yield None
         return
     slurm: Any = nullcontext(client)

@@ -42,8 +42,9 @@ class Job:
         return [named[name] for name in stage.reads if name in named]
 
     def inputs(self, stage: Stage) -> list[str]:
-        existing = [self.graphs] if self.graphs and GRAPHS in stage.reads else []
-        return [*map(self.output, self.parents(stage)), *existing]
+        outputs = {other.name: self.output(other) for other in self.stages}
+        outputs[GRAPHS] = self.graphs or self.output(self.stages[0])
+        return [outputs[name] for name in stage.reads]
 
 
 def read_job(path: str | os.PathLike, output: Any, cluster: Mapping[str, Any]) -> Job:
@@ -125,7 +126,8 @@ def _stages(file: Path, tables: dict[str, Any], graphs: str | None) -> tuple[Sta
         report = build_stage("report", page, base)
     stages = list(filter(_installed, stages))
     results = tuple(stage.name for stage in stages if stage.name not in ("import", "simulate"))
-    return (*stages, replace(report, reads=results)) if results else tuple(stages)
+    collection = (GRAPHS,) if graphs or len(results) < len(stages) else ()
+    return (*stages, replace(report, reads=(*collection, *results)))
 
 
 def _check_connected(stages: list[Stage], graphs: str | None) -> None:

@@ -59,9 +59,9 @@ class Status(BaseModel):
         return {name: f"{self.folder}/{self.outputs[name]}" for name in finished}
 
     @property
-    def may_restart(self) -> bool:
-        """Whether the driver was a Dask worker that went so lately that another may take over."""
-        return bool(self.driver and self.driver.worker) and time.time() - self.updated < SILENCE
+    def age(self) -> float:
+        """Seconds since the driver wrote this."""
+        return time.time() - self.updated
 
     def end(self, state: Literal["finished", "failed", "cancelled", "interrupted"]) -> None:
         self.state = state
@@ -93,8 +93,8 @@ def latest_status(folder: str) -> Status | None:
         fs, path = filesystem(run_file(folder, run))
         status = Status(folder=folder, run=run, updated=fs.modified(path).timestamp())
     status.folder = folder  # it may have been moved
-    silent = time.time() - status.updated > SILENCE
-    if status.state == "running" and (silent or (status.driver and status.driver.known_dead)):
+    gone = status.age > SILENCE or (status.driver and status.driver.known_dead)
+    if status.state == "running" and gone:
         status.end("interrupted")
         last = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status.updated))
         status.error = f"The driver ({status.driver}) was last heard from at {last}."
