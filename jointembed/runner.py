@@ -4,8 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -46,24 +45,6 @@ def combine(tallies: Iterable[Tally]) -> Tally:
         for name, value in tally.rows.items():
             rows.setdefault(name, []).append(value)
     return Tally(sums, {name: np.concatenate(parts) for name, parts in rows.items()})
-
-
-_in_task = ContextVar("in_task", default=False)
-
-
-@contextmanager
-def as_task(check: progress.Listener) -> Iterator[None]:
-    """Run as one task among many. `check` hears its progress, and raises to stop it."""
-    token = _in_task.set(True)
-    try:
-        with progress.listening(check):
-            yield
-    finally:
-        _in_task.reset(token)
-
-
-def in_task() -> bool:
-    return _in_task.get()
 
 
 class Runner(Protocol):
@@ -108,7 +89,7 @@ class LocalRunner:
                 raise CancelledError
 
         def call(item: T) -> R:
-            with as_task(stop_if_abandoned):
+            with progress.listening(stop_if_abandoned):
                 return function(item)
 
         def result(future: Future[R]) -> R:

@@ -12,7 +12,7 @@ import psutil
 
 from jointembed.cluster.local import local_scheduler
 from jointembed.errors import InputError
-from jointembed.runner import LocalRunner, Runner, in_task, one_blas_thread
+from jointembed.runner import LocalRunner, Runner, one_blas_thread
 from jointembed.settings.base import LEAST_WORKER_MEMORY, ClusterSettings, n_bytes
 
 # Clients of workers that we started here. Those share our code and our disk.
@@ -66,9 +66,6 @@ def runner_for(
     """A runner whose workers can read `inputs` and write in `folders`."""
     if isinstance(client, LocalRunner):  # a verb inside a task must not take the whole machine
         yield client
-        return
-    if in_task():  # a verb within a task has that task's share of the machine, and no more
-        yield LocalRunner()
         return
     with one_blas_thread(), client_for(settings, client, large) as connected:
         if connected is None:

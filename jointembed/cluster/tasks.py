@@ -9,7 +9,7 @@ from distributed import Reschedule, get_worker
 from jointembed import progress
 from jointembed.cluster.preflight import Needs, known_fault
 from jointembed.errors import ClusterError
-from jointembed.runner import Tally, as_task, combine, one_blas_thread
+from jointembed.runner import Tally, combine, one_blas_thread
 
 
 class Held:
@@ -35,7 +35,7 @@ def run(needs: Needs | None, function: Callable[..., Any], *arguments: Any) -> A
         if task and task.state == "cancelled":
             raise Reschedule
 
-    with one_blas_thread(), as_task(stop_if_unwanted):
+    with one_blas_thread(), progress.listening(stop_if_unwanted):
         return function(*(pickle.loads(a) if isinstance(a, bytes) else a for a in arguments))
 
 

@@ -6,12 +6,14 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from jointembed import progress
+from jointembed.api.inspection import open_graphs
 from jointembed.cluster.placement import check_cluster, client_for
 from jointembed.job.claim import Claim, claimed
 from jointembed.job.file import Job
 from jointembed.job.ledger import Ledger
 from jointembed.job.stages import Stage
 from jointembed.job.state import STATE, Status
+from jointembed.predict.sample import column
 from jointembed.store.location import exists, is_remote
 
 
@@ -37,6 +39,8 @@ def drive(ledger: Ledger, overwrite: bool, claim: Claim, client: Any) -> None:
             status.stages[stage.name], status.progress = "running", ""
             claim.publish()
             claim.check()
+            if stage.name == "embed":
+                _check_covariates(job.inputs(stage)[0], remaining)
             checkpoints = ledger.checkpoints(stage)
             progress.note(f"[{stage.name}] {'resuming' if exists(checkpoints) else 'running'}")
             ledger.begin(stage)
@@ -68,6 +72,17 @@ def check_workers(job: Job, remaining: list[Stage], client: Any, detached: bool 
 def log_folder(job: Job) -> str:
     """Where the processes that a job starts write their logs. It has to be on a disk."""
     return os.path.join(os.getcwd() if is_remote(job.folder) else job.folder, STATE, "logs")
+
+
+def _check_covariates(collection: str, stages: list[Stage]) -> None:
+    """A misspelt target should not wait for hours of embedding."""
+    covariates = open_graphs(collection).covariates
+    for stage in stages:
+        settings = stage.settings.model_dump()
+        if stage.name in ("regress", "classify", "interpret") and not settings["covariates"]:
+            names = [settings.get("target"), settings["group"], *settings.get("adjust", ())]
+            for name in filter(None, names):
+                column(covariates, name)
 
 
 @contextmanager

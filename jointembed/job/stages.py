@@ -79,6 +79,8 @@ _MODELS = {
     "sbm": _Verb("simulate_sbm", "sbm:SbmSettings"),
     "overlapping-sbm": _Verb("simulate_overlapping_sbm", "sbm:OverlappingSbmSettings"),
 }
+# Keys of a table that are the job's and not the verb's.
+_OWN_KEYS = {"simulate": ("model",), "interpret": ("result",), "linkpred": ("optional",)}
 ORDER = ("simulate", *_VERBS)
 
 
@@ -93,7 +95,8 @@ def build_stage(name: str, table: Mapping[str, Any], base: str) -> Stage:
         raise InputError("A job makes its collection anew. List every file in 'source' instead.")
     if name == "interpret" and _choose(values, "result", "fit", "regression") == "regression":
         verb = verb._replace(reads=("regress", GRAPHS))
-    settings = resolve_name(f"jointembed.settings.{verb.settings}").build(values)
+    own = _OWN_KEYS.get(name, ())
+    settings = resolve_name(f"jointembed.settings.{verb.settings}").build(values, also=own)
     stage = Stage(name, verb.output, getattr(je, verb.function), settings, verb.reads, optional)
     return replace(stage, settings=anchored(settings, base))
 
