@@ -1,6 +1,7 @@
 """Checksummed Zarr datasets, read so that damage is an error and never a wrong value."""
 
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from jointembed.store.ownership import own_attributes
 WRITE_EVERY_CHUNK: Any = {"write_empty_chunks": True}
 _CHUNK_KEY = re.compile(r"/c(/\d+)*$")
 _CHUNK_BYTES = 2**25
+_filtering = threading.Lock()  # all threads share the warning filters
 
 
 class _NoLostChunks(WrapperStore):
@@ -84,7 +86,7 @@ def seal(location: str, attrs: dict[str, Any]) -> None:
     """Add the attributes that mark a store as complete, and the index that xarray looks for."""
     store = zarr_store(location)
     zarr.open_group(store, mode="r+").update_attributes(plain_values(attrs))
-    with warnings.catch_warnings():
+    with _filtering, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
         zarr.consolidate_metadata(store)
 

@@ -60,13 +60,14 @@ def _strangers(location: str, root: dict[str, Any]) -> list[str]:
 
 
 def _is_own_file(location: str) -> bool:
-    if is_folder(location):
-        return False
     fs, path = filesystem(location)
-    with accessing(location), fs.open(path) as file:
-        if location.lower().endswith(".nc"):
-            return _netcdf_software(file) == "jointembed"
-        head = file.read(2**16).decode(errors="replace")
+    with accessing(location):
+        if not fs.isfile(path):
+            return False
+        with fs.open(path) as file:
+            if location.lower().endswith(".nc"):
+                return _netcdf_software(file) == "jointembed"
+            head = file.read(2**16).decode(errors="replace")
     if location.lower().endswith(".csv"):
         return tables.is_main_table(next(csv.reader(head.splitlines()), []))
     return (

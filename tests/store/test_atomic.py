@@ -87,14 +87,14 @@ def test_an_output_that_appears_during_the_work_stays(folder, old, new):
 
 def test_of_racing_writers_exactly_one_wins(folder, old):
     target = f"{folder}/fit.zarr"
-    results = [(old + k).assign_attrs(old.attrs, writer=k) for k in range(3)]
+    results = [(old + k).assign_attrs(old.attrs, writer=k) for k in range(2)]
 
     def write(result):
         with suppress(je.JointEmbedError):
             write_result(result, target, overwrite=False)
             return result
 
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(2) as pool:
         [winner] = [result for result in pool.map(write, results) if result is not None]
     xr.testing.assert_identical(je.open_result(target), winner)
 

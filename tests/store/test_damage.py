@@ -1,6 +1,7 @@
 """Damage is an error, never a wrong value."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,6 +45,14 @@ def test_harm_to_any_chunk_is_noticed(tmp_path, graphs, old, harm):
             chunk.write_bytes(whole)
 
 
+@pytest.mark.parametrize("harm", HARMS.values(), ids=HARMS)
+def test_harm_to_sparse_edges_is_noticed(tmp_path, graphs, harm):
+    stored = write_collection(replace(graphs, n_edges=100), f"{tmp_path}/graphs.zarr")
+    harm(tmp_path / "graphs.zarr/edges/1/cols/c/0")
+    with pytest.raises(StoreError, match="is damaged"):
+        stored.to_xarray().load()
+
+
 def test_damaged_netcdf_is_noticed(tmp_path, fit):
     path = tmp_path / "fit.nc"
     write_result(fit, str(path))
@@ -75,11 +84,11 @@ def test_a_newer_collection_asks_for_an_upgrade(tmp_path, graphs):
         je.open_graphs(tmp_path / "graphs.zarr")
 
 
-def test_the_command_explains_a_chunk_that_a_worker_cannot_read(tmp_path, graphs, cli):
+def test_a_chunk_that_a_worker_cannot_read_is_named(tmp_path, graphs, client):
     write_collection(graphs, f"{tmp_path}/graphs.zarr")
     (tmp_path / "graphs.zarr/weights/c/1/0").unlink()
-    done = cli("embed", "graphs.zarr", "-d", 2, "-o", "fit.zarr", "--workers", 1, fails=True)
-    assert "weights/c/1/0 is missing" in done.stderr
+    with pytest.raises(StoreError, match="weights/c/1/0 is missing"):
+        je.embed(tmp_path / "graphs.zarr", 2, output=tmp_path / "fit.zarr", client=client)
     assert [path.name for path in tmp_path.iterdir()] == ["graphs.zarr"]
 
 

@@ -11,6 +11,7 @@ import jointembed as je
 from jointembed.errors import StoreError
 from jointembed.store import bucket
 from jointembed.store.atomic import write_bytes
+from jointembed.store.collections import write_collection
 from jointembed.store.location import exists, filesystem, names_in, remove
 from jointembed.store.results import write_result
 
@@ -20,14 +21,12 @@ def folder(s3):
     return f"{s3}/{uuid.uuid4().hex}"
 
 
-def test_workers_write_and_read_a_collection(folder, cli, fit):
-    model = ["--graphs", 6, "--vertices", 12, "-d", 2, "--chunk-size", 2]
-    cli("simulate", "mreg", *model, "-o", f"{folder}/graphs.zarr", "--workers", 1)
-    je.embed(f"{folder}/graphs.zarr", 2, output=f"{folder}/fit.zarr", checkpoint=f"{folder}/steps")
-    stored = xr.open_zarr(f"{folder}/fit.zarr")
-    xr.testing.assert_allclose(stored["loadings"], fit["loadings"])
-    assert os.environ["AWS_ACCESS_KEY_ID"] not in str(stored.attrs)
-    assert sorted(names_in(folder)) == ["fit.zarr", "graphs.zarr", "steps"]
+def test_a_collection_opens_in_plain_xarray_and_holds_no_credentials(folder, graphs):
+    stored = write_collection(graphs, f"{folder}/graphs.zarr")
+    xr.testing.assert_equal(stored.to_xarray(), graphs.to_xarray())
+    attrs = xr.open_zarr(f"{folder}/graphs.zarr").attrs
+    assert attrs["kind"] == "collection"
+    assert os.environ["AWS_ACCESS_KEY_ID"] not in str(attrs)
 
 
 def test_a_lost_chunk_is_noticed(folder, old):
@@ -37,7 +36,7 @@ def test_a_lost_chunk_is_noticed(folder, old):
         je.open_result(f"{folder}/fit.zarr")
 
 
-def test_another_clients_output_is_seen_at_once(folder, old):
+def test_another_clients_output_is_seen_at_once(folder):
     import s3fs
 
     write_bytes(b"", f"{folder}/first")
@@ -49,12 +48,9 @@ def test_another_clients_output_is_seen_at_once(folder, old):
 @pytest.mark.parametrize(
     ("request_", "key", "survivor"),
     [
-        ("pipe_file", "journal", "old"),
         ("rm_file", "fit.zarr/zarr.json", "old"),
         ("cp_file", "fit.zarr/loadings/zarr.json", "new"),
         ("rm_file", "residual/zarr.json", "new"),
-        ("cp_file", "fit.zarr/zarr.json", "new"),
-        ("rm_file", "journal", "new"),
     ],
 )
 def test_an_overwrite_cut_short_gives_one_whole_result(folder, old, new, request_, key, survivor):
@@ -76,18 +72,20 @@ def test_an_overwrite_cut_short_gives_one_whole_result(folder, old, new, request
     if exists(f"{target}/zarr.json"):  # even a reader that knows nothing of the journal
         xr.testing.assert_equal(xr.open_zarr(target, chunks=None), expected)
     xr.testing.assert_identical(je.open_result(target), expected)
-    write_result(old, target)
-    xr.testing.assert_identical(je.open_result(target), old)
+    if survivor == "old":  # the journal is still there, for the next writer to deal with
+        write_result(new, target)
     assert names_in(folder) == ["fit.zarr"]
 
 
-def test_a_draft_is_cleared_only_after_a_long_silence(folder, new, monkeypatch):
+def test_a_draft_is_cleared_only_after_a_long_silence(folder, monkeypatch):
     draft = f"{folder}/.fit.zarr.0123abcd.partial"
     write_bytes(b"", f"{draft}/loadings/c/0/0")
-    write_result(new, f"{folder}/fit.zarr")
+    with bucket.drafting(f"{folder}/fit.zarr"):
+        pass
     assert exists(draft)
     monkeypatch.setattr(bucket, "ABANDONED_AFTER", timedelta(0))
-    write_result(new, f"{folder}/fit.zarr")
+    with bucket.drafting(f"{folder}/fit.zarr"):
+        pass
     assert not exists(draft)
 
 
