@@ -73,7 +73,8 @@ def _section(subject: xr.Dataset, results: list[xr.Dataset], settings: ReportSet
 def _sweep_section(result: xr.Dataset) -> Section:
     figures = {"cases": result["failure"].size, "repeats": result.sizes["repeat"]}
     picture = Picture(plot_sweep(result), "Scores", "Means and standard errors over the repeats.")
-    return Section("Sweep", [], figures, [picture, Table(sweep.table(result), "Means", wide=True)])
+    means = sweep.table(result).rename(columns=lambda name: name.replace("_", " "))
+    return Section("Sweep", [], figures, [picture, Table(means, "Means", wide=True)])
 
 
 def _colors(fit: xr.Dataset, results: list[xr.Dataset], asked: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from jointembed.predict.patterns import slopes_of, vertex_groups
 from jointembed.reports import style
 from jointembed.summaries.inference import vertex_names
 
-_STRONGEST = 100
+_SAMPLED = 200
 _MOST_NAMED_GROUPS = 16
 
 
@@ -22,7 +22,7 @@ def plot_components(fit: xr.Dataset) -> Figure:
     shown = fit.isel(component=slice(style.MOST_PANELS))
     count, groups = shown.sizes["component"], groups_of(fit)
     side = 2.1 if count > 3 else 3.0
-    figure, axes = style.panels(count, columns=5, width=side, height=side + 0.15)
+    figure, axes = style.panels(count, columns=5, width=side, height=side + 0.25)
     for ax, number, h in zip(axes, shown.component.values, shown.components.values.T, strict=True):
         draw_matrix(ax, h[:, None], np.ones(1), groups)
         style.title(ax, f"component {number}")
@@ -105,18 +105,19 @@ def groups_of(result: xr.Dataset) -> pd.Series | None:
 def matrix_caption(result: xr.Dataset) -> str:
     caption, groups = "Red is positive and blue negative.", groups_of(result)
     if result.sizes["vertex"] > style.MOST_CELLS:
-        caption += f" Only the {_STRONGEST} vertices with most weight are drawn."
+        caption += f" Up to {_SAMPLED} vertices are drawn, sampled by their weight."
     return caption if groups is None else f"{caption} Vertices are sorted by {groups.name}."
 
 
 def draw_matrix(
     ax: Axes, components: np.ndarray, slopes: np.ndarray, groups: pd.Series | None
 ) -> AxesImage:
-    """Too many vertices to draw are cut down to the strongest, since averages would cancel."""
+    """Of too many vertices a sample is drawn, by weight: averages would cancel, and hide hubs."""
     shown = np.arange(len(components))
     if len(shown) > style.MOST_CELLS:
-        strength = components**2 @ np.abs(slopes)
-        shown = np.sort(np.argsort(-strength, kind="stable")[:_STRONGEST])
+        running = np.cumsum(np.sqrt(components**2 @ np.abs(slopes)))
+        steps = (np.arange(_SAMPLED) + 0.5) / _SAMPLED * running[-1]
+        shown = np.unique(np.searchsorted(running, steps))
     if groups is not None:
         codes, names = pd.factorize(groups.iloc[shown].fillna("").astype(str))
         shown, sizes = shown[np.argsort(codes, kind="stable")], np.bincount(codes)

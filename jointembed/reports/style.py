@@ -79,9 +79,14 @@ def dots(count: int) -> dict[str, Any]:
 
 
 def histogram(ax: Axes, values: np.ndarray, name: str, counted: str = "graphs") -> None:
-    values = values[np.isfinite(values)].astype(np.float32)  # nearly equal values become equal
-    bins = int(np.clip(2 * np.sqrt(len(values)), 5, 50))
-    ax.hist(values.astype(float), bins, color=COLORS[0], rwidth=0.9)
+    values = values[np.isfinite(values)].round(9)  # so that rounding errors get no bins
+    if len(values):
+        # Bins are whole steps wide, or counts would fall into them unevenly.
+        step = min(np.diff(np.unique(values)), default=1)
+        count = np.clip(2 * np.sqrt(len(values)), 5, 50)
+        width = step * max(1, np.ceil(np.ptp(values) / count / step))
+        edges = np.arange(values.min() - step / 2, values.max() + width, width)
+        ax.hist(values, edges, color=COLORS[0], rwidth=0.9)
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.set(xlabel=name, ylabel=counted)
 

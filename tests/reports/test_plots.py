@@ -13,6 +13,11 @@ def test_the_mean_graph_is_the_mean_of_the_matrices():
     np.testing.assert_allclose(drawn, graphs.to_xarray().values.mean(axis=0), atol=1e-6)
 
 
+def test_histograms_count_every_graph_and_vertex(graphs):
+    _, edges, degrees, _ = je.plot_graphs(graphs).axes
+    assert [sum(bar.get_height() for bar in ax.patches) for ax in (edges, degrees)] == [12, 20]
+
+
 def test_the_loss_curve_is_that_of_least_squares_on_the_first_components(graphs, fit):
     rows, cols = np.triu_indices(graphs.n_vertices, 1)
     weights = graphs.to_xarray().values[:, rows, cols].T.astype(float)
