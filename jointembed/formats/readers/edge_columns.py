@@ -93,6 +93,8 @@ def _known_header(rows: list[list[str]], options: ImportOptions) -> int | None:
     if options.header == "no":
         return None
     for at, row in enumerate(rows[:_MOST_TITLE_LINES]):
+        if row and text.is_number(row[0]):
+            break  # the edges have begun
         source, target = (_column(row, role, options) for role in ("source", "target"))
         if source is None or target is None or any(map(text.is_number, row)):
             continue
@@ -100,13 +102,9 @@ def _known_header(rows: list[list[str]], options: ImportOptions) -> int | None:
         below = {_shape(cell) for later in rows[at + 1 :] for cell in later}
         plain = _word(row[source]) in ("source", "from", "src") or options.source_column
         weighted = len(row) > 2 and any(text.is_number(cell) for cell in rows[-1][-1:])
-        if (plain or weighted or _shape(row[source]) not in below) and _is_preamble(rows[:at]):
+        if plain or weighted or _shape(row[source]) not in below:
             return at
     return None
-
-
-def _is_preamble(rows: list[list[str]]) -> bool:
-    return not any(row and text.is_number(row[0]) for row in rows)
 
 
 def _shape(cell: str) -> str:

@@ -74,11 +74,13 @@ class EdgeTable:
             )
         except pd.errors.ParserError:
             frame = pd.DataFrame()
-        beyond = (cell for at in frame.columns[width:] for cell in frame[at].unique())
+        cells = frame.to_numpy()
+        beyond = set(cells[:, width:].flat)
         if len(frame) != len(lines.texts) or any(cell.strip() for cell in beyond):
             raise self._uneven(lines, range(len(lines.texts)))
-        unnamed = frame.index[frame[self.layout.columns["source"]] == ""]
-        return frame.drop([at for at in unnamed if not self._cells(lines, at)])
+        unnamed = np.flatnonzero(cells[:, self.layout.columns["source"]] == "")
+        blank = [at for at in unnamed if not self._cells(lines, at)]
+        return frame.drop(blank) if blank else frame
 
     def _cells(self, lines: Lines, at: int) -> list[str]:
         return text.trimmed(text.split(lines.texts[at], self.separator))
