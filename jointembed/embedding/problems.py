@@ -74,6 +74,11 @@ class Stack:
         graph = np.tensordot(mix.astype(self.squares.dtype), self.squares, axes=1)
         return lambda vector: (graph @ vector.astype(graph.dtype)).astype(float)
 
+    def leading(self, count: int) -> "Stack":
+        """Only the leading principal graphs."""
+        mixes = np.linalg.eigh(self._inner_products)[1][:, -count:]
+        return Stack(np.tensordot(mixes.T, self.squares, axes=1), self.mean_mix @ mixes)
+
     @cached_property
     def _inner_products(self) -> np.ndarray:
         flat = self.squares.reshape(len(self.squares), -1)

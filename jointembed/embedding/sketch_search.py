@@ -56,9 +56,7 @@ class SketchSearch(Search):
     def joint(self, d: int, start: np.ndarray | None = None) -> Solution:
         def improve(solver: Solver, previous: np.ndarray | None, afresh: bool) -> Summit:
             known = start if previous is None else previous
-            starts = [] if known is None else [known]
-            if known is None:
-                starts.append(replace(solver, enough=max(solver.enough, _ROUGH)).greedy(d).vectors)
+            starts = [_joint_start(solver, d) if known is None else known]
             if afresh:
                 starts += [solver.random_start(d, r) for r in range(self.settings.restarts)]
             return highest([solver.joint(each) for each in starts])
@@ -117,6 +115,16 @@ class SketchSearch(Search):
                 graphs = np.vstack([graphs, sketch.graphs[kept]])
             self._sketch, self._width = replace(sketch, mixes=mixes, graphs=graphs), d
         return found
+
+
+def _joint_start(solver: Solver, d: int) -> np.ndarray:
+    """A greedy fit. Of many pseudo-graphs, the leading few take it most of the way for less."""
+    stack = solver.problem
+    assert isinstance(stack, Stack)
+    if len(stack.squares) <= 2 * d:
+        return replace(solver, enough=max(solver.enough, _ROUGH)).greedy(d).vectors
+    few = replace(solver, problem=stack.leading(d + 1))
+    return few.joint(_joint_start(few, d)).vectors
 
 
 def _change(solver: Solver, stack: Stack, old: np.ndarray, new: np.ndarray, nested: bool) -> float:

@@ -1,0 +1,58 @@
+"""Runs the benchmarks and prints a table for each. All of them take about 20 minutes."""
+
+import argparse
+import os
+import tempfile
+from collections import namedtuple
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import in_memory, large_sparse, links, many_workers, out_of_core, peers, start_up
+
+BENCHMARKS = {
+    function.__name__.replace("_", "-"): function
+    for function in (
+        peers.planted,
+        peers.real,
+        peers.agreement,
+        in_memory.one_pass,
+        in_memory.tiny,
+        in_memory.scaling,
+        out_of_core.out_of_core,
+        large_sparse.sparse,
+        links.sgd_speed,
+        links.worker_use,
+        start_up.start_up,
+        many_workers.traffic,
+        many_workers.driver,
+    )
+}
+Setup = namedtuple("Setup", "data scratch graspologic")
+_NEED_DATA = ("real", "start-up")
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--graspologic", metavar="PYTHON", help="a Python that has graspologic")
+    parser.add_argument("--scratch", metavar="FOLDER", help="for up to 7 GB of temporary files")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in BENCHMARKS]:
+        parser.error(f"there is no benchmark named {unknown[0]}")
+    data = Path(os.environ.get("JOINTEMBED_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not options.graspologic:
+        print("graspologic is left out. To include it, give --graspologic.")
+    for name in options.names or BENCHMARKS:
+        print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
+        if name in _NEED_DATA and not data.is_dir():
+            print(f"Skipped: no real data at {data}. Set JOINTEMBED_DATA.")
+            continue
+        with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
+            setup = Setup(data, Path(folder), options.graspologic)
+            if rows := list(BENCHMARKS[name](setup)):
+                print(pd.DataFrame(rows).to_string(index=False, float_format="{:.5g}".format))
+
+
+if __name__ == "__main__":
+    main()

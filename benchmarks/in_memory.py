@@ -1,0 +1,53 @@
+"""The cost of one pass, and how a fit grows with m, n and d."""
+
+import numpy as np
+
+import jointembed as je
+from benchmarks import workloads
+from benchmarks.measure import best_of, in_new_process, peak_memory
+from jointembed.blocks.products import Probe
+from jointembed.embedding.data import Data
+from jointembed.embedding.objective import Model, unit
+from jointembed.embedding.preparation import Preparation
+from jointembed.formats.objects import as_graphs
+from jointembed.runner import one_blas_thread
+
+
+def one_pass(setup):
+    """One pass over the planted case on one core, beside the least that it could cost."""
+    graphs = as_graphs(workloads.planted(2000, 200))
+    components = unit(workloads.memberships(200, 10).astype(float))
+    table = np.vstack([graphs.source(*span)().weights for span in graphs.spans])
+    outer = Probe(components).outer
+    data = Data(graphs, Preparation())
+    work = {
+        "a pass": lambda: data.visit(Model(components, diagonal=False), whitener=np.eye(10)),
+        "its two matrix products": lambda: (table @ outer).T @ table,
+        "one read of the data": table.max,
+    }
+    with one_blas_thread():
+        seconds = {name: best_of(15, function)[0] for name, function in work.items()}
+    for name, taken in seconds.items():
+        yield {"work": name, "seconds": taken, "pass / this": seconds["a pass"] / taken}
+
+
+def tiny(setup):
+    """Many graphs on 20 vertices, d = 3."""
+    for power in (16, 18, 20):
+        row = in_new_process(_fit, 2**power, 20, 3)
+        yield row | {"µs a graph and pass": 1e6 * row["seconds"] / row["m"] / row["passes"]}
+
+
+def scaling(setup):
+    """Each of m, n and d at ten times its size. The work of a pass is m n² d."""
+    for m, n, d in ((2000, 200, 10), (20000, 200, 10), (2000, 200, 100), (200, 200, 10)):
+        yield in_new_process(_fit, m, n, d)
+    yield in_new_process(_fit, 200, 2000, 10)
+
+
+def _fit(m, n, d):
+    stack = workloads.planted(m, n, d)
+    with peak_memory() as peak:
+        seconds, fit = best_of(2, lambda: je.embed(stack, d))
+    sizes = {"m": m, "n": n, "d": d, "input MB": stack.nbytes / 1e6, "peak MB": peak["own"]}
+    return sizes | {"seconds": seconds, "passes": fit.passes, "loss": fit.relative_loss}

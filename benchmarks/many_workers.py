@@ -1,0 +1,55 @@
+"""What a cluster's size costs: tasks, traffic, and the driver's own work."""
+
+import time
+from collections import Counter
+
+import psutil
+from distributed import get_task_stream
+
+import jointembed as je
+from benchmarks import workloads
+from benchmarks.measure import local_workers, timed
+from jointembed import progress
+from jointembed.store.collections import write_collection
+
+
+def traffic(setup):
+    """32 small workers on 6,656 graphs of 200 vertices, d = 10."""
+    path = str(setup.scratch / "spread.zarr")
+    write_collection(workloads.weighted(32 * 208, 200), path)
+    with local_workers(32, memory_limit=0, processes=False) as client:
+        before = psutil.net_io_counters().bytes_sent
+        with get_task_stream(client) as stream:
+            fit = je.embed(path, 10, client=client)
+        moved = psutil.net_io_counters().bytes_sent - before
+        logs = client.run(lambda dask_worker: list(dask_worker.transfer_outgoing_log))
+    tasks = Counter(task["key"][0].split("-")[0] for task in stream.data)
+    sent = Counter()
+    for transfer in (transfer for log in logs.values() for transfer in log):
+        sent["between workers" if transfer["who"] else "to the driver"] += len(transfer["keys"])
+    yield {
+        "passes": fit.passes,
+        **{f"{name} tasks a pass": tasks[name] / fit.passes for name in ("visit", "merge")},
+        **{f"sums a pass {where}": count / fit.passes for where, count in sent.items()},
+        "MB a pass in all": moved / 1e6 / fit.passes,
+    }
+
+
+def driver(setup):
+    """One worker's share of 100,000 graphs on 1,000 vertices on 100 workers, with d = 10."""
+    path = str(setup.scratch / "share.zarr")
+    write_collection(workloads.weighted(1000, 1000), path)
+    times = {}
+
+    def note(activity, done, total):
+        times.setdefault(activity, []).append(time.perf_counter())
+
+    with local_workers(1, memory_limit="8GB") as client, progress.listening(note):
+        seconds, fit = timed(lambda: je.embed(path, 10, client=client))
+    first, *later = (each[-1] - each[0] for name, each in times.items() if name.startswith("pass"))
+    yield {
+        "passes": fit.passes,
+        "first pass, s": first,
+        "later pass, s": sum(later) / len(later),
+        "driver in all, s": seconds - first - sum(later),
+    }

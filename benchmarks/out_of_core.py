@@ -1,0 +1,48 @@
+"""A collection several times as large as the workers' memory."""
+
+import time
+
+import jointembed as je
+from benchmarks import workloads
+from benchmarks.measure import best_of, in_new_process, local_workers, peak_memory, timed
+from jointembed import progress
+from jointembed.cluster.dask_runner import DaskRunner
+from jointembed.runner import LocalRunner, Tally
+from jointembed.store.collections import write_collection
+
+
+def out_of_core(setup):
+    """20,000 weighted graphs on 400 vertices (6.4 GB packed), d = 10, workers of 1 GB."""
+    path = str(setup.scratch / "large.zarr")
+    write_collection(workloads.weighted(20000, 400).on(LocalRunner(2)), path)
+    rows = [in_new_process(_fit, path, workers) for workers in (1, 2)]
+    return [row | {"speed-up": rows[0]["seconds"] / row["seconds"]} for row in rows]
+
+
+def _fit(path, workers):
+    graphs, times = je.open_graphs(path), {}
+
+    def note(activity, done, total):
+        times.setdefault(activity, []).append(time.perf_counter())
+
+    with local_workers(workers, "1GB") as client, peak_memory() as peak:
+        read = graphs.on(DaskRunner(client)).passes(keep=False)
+        reading = best_of(2, lambda: read(_nothing))[0]
+        with progress.listening(note):
+            seconds, fit = timed(lambda: je.embed(graphs, 10, client=client))
+    passes = [each[-1] - each[0] for name, each in times.items() if name.startswith("pass")]
+    return {
+        "workers": workers,
+        "seconds": seconds,
+        "passes": fit.passes,
+        "loss": fit.relative_loss,
+        "read only, s": reading,
+        "mean pass / read": sum(passes) / len(passes) / reading,
+        "slowest pass / read": max(passes) / reading,
+        "driver MB": peak["own"],
+        "all MB": peak["all"],
+    }
+
+
+def _nothing(block):
+    return Tally()

@@ -1,0 +1,67 @@
+"""The collections that the benchmarks embed. Each is seeded, and has planted components."""
+
+from functools import partial
+
+import numpy as np
+
+from jointembed.blocks import DenseBlock, SparseBlock, graphs_per_block
+from jointembed.blocks.pairs import diagonal_pairs, pair_index, pair_vertices, triangle
+from jointembed.graphs import Graphs, unnamed
+
+
+def memberships(n, d):
+    """Overlapping communities: each entry is U(0.5, 1) with probability 0.3, and else 0."""
+    rng = np.random.default_rng(0)
+    return (rng.uniform(0.5, 1, (n, d)) * (rng.random((n, d)) < 0.3)).astype(np.float32)
+
+
+def planted(m, n, d=10):
+    """Binary graphs as a float32 (m, n, n) array; graph i has probabilities X diag(w_i) Xᵀ."""
+    stack = np.empty((m, n, n), np.float32)
+    step = graphs_per_block(m, n)
+    for start in range(0, m, step):
+        stop = min(start + step, m)
+        stack[start:stop] = _dense_block(n, d, True, start, stop).squares()
+    return stack
+
+
+def weighted(m, n, d=10):
+    """The same means with uniform noise, which hardly compresses, as a lazy collection."""
+    source = partial(_source, partial(_dense_block, n, d, False))
+    return Graphs(source, unnamed(m, "graph"), unnamed(n, "vertex"), graphs_per_block(m, n))
+
+
+def sparse(m, n, edges, d=10):
+    """A lazy collection with about `edges` in each graph, all within d overlapping groups."""
+    source = partial(_source, partial(_sparse_block, n, edges, d))
+    size = graphs_per_block(m, n, m * edges)
+    return Graphs(source, unnamed(m, "graph"), unnamed(n, "vertex"), size, n_edges=m * edges)
+
+
+def _source(draw, start, stop):
+    return partial(draw, start, stop)
+
+
+def _dense_block(n, d, binary, start, stop):
+    rng = np.random.default_rng([1, start])
+    x = memberships(n, d)
+    rows, cols = triangle(n)
+    strengths = rng.uniform(0.02, 0.25, (stop - start, d)).astype(np.float32) * min(1, 10 / d)
+    means = strengths @ (x[rows] * x[cols]).T
+    noise = rng.random(means.shape, np.float32)
+    weights = (noise < means).astype(np.float32) if binary else means + noise - 0.5
+    weights[:, diagonal_pairs(n)] = 0
+    return DenseBlock(weights, n)
+
+
+def _sparse_block(n, edges, d, start, stop):
+    groups = [np.flatnonzero(column) for column in memberships(n, d).T > 0.8]
+    graphs = []
+    for index in range(start, stop):
+        rng = np.random.default_rng([2, index])
+        counts = rng.multinomial(edges, rng.dirichlet(np.full(d, 3)))
+        ends = np.hstack([rng.choice(g, (2, c)) for g, c in zip(groups, counts, strict=True)])
+        pairs = np.unique(pair_index(ends.min(axis=0), ends.max(axis=0), n))
+        weights = rng.uniform(0.5, 1.5, len(pairs)).astype(np.float32)
+        graphs.append(SparseBlock.from_edges(*pair_vertices(pairs, n), weights, n))
+    return SparseBlock.concatenate(graphs)
