@@ -1,0 +1,112 @@
+"""Passes and maps on real workers, and the workers that we start."""
+
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+
+import numpy as np
+import psutil
+import pytest
+
+from jointembed import progress
+from jointembed.cluster.dask_runner import DaskRunner
+from jointembed.cluster.placement import runner_for
+from jointembed.errors import ClusterError
+from jointembed.runner import LocalRunner, Tally
+from jointembed.settings.base import ClusterSettings
+from tests.cluster.processes import alive, until
+
+SCRIPT = """
+import os, sys
+import jointembed as je
+
+print("started")
+before = dict(os.environ)
+fit = je.embed(je.simulate_mreg(graphs=8, vertices=20), 1, workers=2)
+print(fit.sizes["graph"], [k for k in os.environ if "THREADS" in k and k not in before], flush=True)
+"""
+
+
+def test_a_tree_of_tasks_sums_in_a_fixed_order(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("jointembed.cluster.dask_runner._TASK_BYTES", 1)
+    values = np.random.default_rng(0).standard_normal(40) * 10.0 ** np.arange(-20, 20)
+
+    def load(index):
+        with open(tmp_path / "loads", "a") as log:
+            log.write(".")
+        return values[index : index + 1]
+
+    def visit(block, delay):
+        time.sleep(delay)
+        return Tally({"sum": block}, {"rows": block})
+
+    sweep = DaskRunner(client).sweep([partial(load, i) for i in range(40)], 40, keep=True)
+    delays = np.random.default_rng(1).random((3, 40, 1)) / 200
+    tallies = [sweep(visit, list(map(tuple, each)), "summing") for each in delays]
+    assert len({tally.sums["sum"].tobytes() for tally in tallies}) == 1
+    assert tallies[0].sums["sum"] == pytest.approx(values.sum())
+    np.testing.assert_array_equal(tallies[0].rows["rows"], values)
+    assert (tmp_path / "loads").read_text() == "." * 40  # held between passes
+
+
+def test_a_long_map_keeps_its_order(client):
+    items = [b"bytes", "text", ("a", 1), *range(100)]
+    assert list(DaskRunner(client).map(lambda item: item, items, "echoing")) == items
+
+
+@pytest.mark.parametrize("where", ["threads", "workers"])
+def test_running_tasks_stop_when_their_caller_does(where, client, tmp_path):
+    def endless(name):
+        (tmp_path / name).touch()
+        try:
+            while True:
+                progress.report("spinning", 0, 0)
+                time.sleep(0.01)
+        finally:
+            (tmp_path / name).unlink()
+
+    def interrupt(*report):
+        if (tmp_path / "a").exists():
+            raise KeyboardInterrupt
+
+    given = client if where == "workers" else LocalRunner(2)
+    with (
+        pytest.raises(KeyboardInterrupt),
+        runner_for(ClusterSettings(), given, False, []) as runner,
+        progress.listening(interrupt),
+    ):
+        list(runner.map(endless, ["a", "b"], "waiting"))
+    until(lambda: not any(tmp_path.iterdir()))
+
+
+def test_local_workers_stay_on_loopback_and_survive_a_deadly_task():
+    others = set(psutil.Process().children(recursive=True))
+    with runner_for(ClusterSettings(workers=2, memory_limit="1GB"), None, False, []) as runner:
+        family = set(psutil.Process().children(recursive=True)) - others
+        sockets = [each for process in family for each in process.net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        with pytest.raises(ClusterError, match=r"One task ended 4 workers in turn.*memory"):
+            list(runner.map(os._exit, [1], "dying"))
+        assert list(runner.map(os.getenv, ["OPENBLAS_NUM_THREADS"], "asking")) == ["1"]
+    assert not any(map(alive, family))
+
+
+def test_local_workers_end_when_their_driver_is_killed(site):
+    large = ["--graphs", 10**5, "--vertices", 200, "--workers", 2]
+    driver = site.jointembed("simulate", "mreg", "-o", "g.zarr", *large)
+    until(lambda: list(site.folder.glob(".g.zarr.*/weights/c")))
+    family = psutil.Process(driver.pid).children(recursive=True)
+    driver.kill()
+    assert len(family) >= 2
+    until(lambda: not any(map(alive, family)))
+
+
+def test_a_script_needs_no_main_guard_and_keeps_its_environment(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = {name: value for name, value in os.environ.items() if "THREADS" not in name}
+    done = subprocess.run(
+        [sys.executable, tmp_path / "script.py"], env=environment, capture_output=True, text=True
+    )
+    assert done.stdout == "started\n8 []\n", done.stderr

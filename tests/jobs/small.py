@@ -1,0 +1,37 @@
+"""A job of several passes and checkpoints that takes about a second."""
+
+import numpy as np
+
+import jointembed as je
+from tests.cluster.processes import until
+
+SMALL = """
+[simulate]
+graphs = 48
+vertices = 40
+n_components = 4
+chunk_size = 6
+loading_ranges = [[1, 6], [1, 5], [1, 4], [1, 3]]
+
+[embed]
+n_components = 4
+method = "greedy"
+"""
+
+
+def write_job(folder, text):
+    path = folder / "job.toml"
+    path.write_text(text)
+    return path
+
+
+def until_mid_fit(folder):
+    until(lambda: list(folder.glob(".job/checkpoints/embed/*/*/*.npz")))
+
+
+def assert_undisturbed(folder, undisturbed):
+    assert je.status(folder).state == "finished", je.status(folder)
+    fit = je.open_result(f"{folder}/fit.zarr")
+    for name in ("loadings", "components"):
+        np.testing.assert_allclose(fit[name], undisturbed[name], atol=1e-4)
+    assert fit.attrs["passes"] == undisturbed.attrs["passes"]

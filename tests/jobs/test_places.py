@@ -1,0 +1,75 @@
+"""Whole jobs: the shipped ones, on S3, and over TLS."""
+
+import fsspec
+import trustme
+import xarray as xr
+
+import jointembed as je
+from tests.cluster.processes import until
+from tests.conftest import ROOT
+from tests.jobs.small import SMALL, assert_undisturbed, write_job
+
+
+def test_the_demo(cli, tmp_path):
+    done = cli("submit", ROOT / "jobs/demo.toml", "-o", "demo")
+    assert "Warning" not in done.stderr
+    assert "Job finished" in done.stdout
+    assert xr.open_zarr(tmp_path / "demo/regression.zarr").p_value < 0.01
+    auroc = xr.open_zarr(tmp_path / "demo/links.zarr").auroc.mean(["graph", "rank"])
+    assert auroc.sel(method="joint") > auroc.sel(method="svd")
+    assert "<html" in (tmp_path / "demo/report.html").read_text()
+
+
+def real_job(name, data, tmp_path):
+    text = (ROOT / f"jobs/{name}.toml").read_text().replace("../../shared/data", str(data))
+    return write_job(tmp_path, text + "refit = false\n")  # refits have tests of their own
+
+
+def test_creativity_on_113_subjects(data, tmp_path):
+    results = je.submit(real_job("mrn114", data, tmp_path)).results
+    assert je.open_result(results["regress"]).n_obs == 113
+
+
+def test_mice_with_their_genotypes(data, tmp_path):
+    fit = je.open_result(je.submit(real_job("mice", data, tmp_path)).results["embed"])
+    assert fit.genotype.to_series().value_counts().tolist() == [8, 8, 8, 8]
+
+
+def test_a_job_on_s3_resumes_and_holds_no_credentials(site, s3, job, undisturbed):
+    folder, cluster = f"{s3}/jobs/small", site.cluster()
+    bucket = fsspec.filesystem("s3", use_listings_cache=False)
+    first = site.jointembed("submit", job, "-o", folder, "--scheduler", cluster.address)
+    until(lambda: bucket.find(f"{folder}/.job/checkpoints"))
+    first.kill()
+
+    second = site.jointembed(
+        "submit", job, "-o", folder, "--scheduler", cluster.address, "--detach"
+    )
+    assert second.wait() == 0, second.output
+    je.status(folder, wait=True)
+    assert_undisturbed(folder, undisturbed)
+    stored = b"".join(bucket.cat(bucket.find(folder)).values()).decode(errors="replace")
+    assert "<html" in stored
+    assert "dummy-" not in stored + "".join(command.output for command in site.commands)
+
+
+def test_a_job_detaches_over_tls(site, tmp_path, folder, undisturbed):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    for name, issuer in {"own": authority, "stranger": trustme.CA()}.items():
+        pem = issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
+        pem.write_to_path(tmp_path / f"{name}.pem")
+    files = ["--tls-ca-file", "ca.pem", "--tls-cert", "own.pem", "--tls-key", "own.pem"]
+    cluster = site.cluster(options=files)
+    assert cluster.address.startswith("tls://")
+    table = f"[cluster]\nscheduler = '{cluster.address}'\ntls_ca_file = 'ca.pem'\n"
+    job = write_job(tmp_path, SMALL + table + "tls_cert = 'own.pem'\ntls_key = 'own.pem'")
+
+    stranger = ["--tls-cert", "stranger.pem", "--tls-key", "stranger.pem"]
+    refused = site.jointembed("submit", job, "-o", "refused", *stranger)
+    je.submit(job, detach=True)
+    je.status(job, wait=True)
+    assert_undisturbed(folder, undisturbed)
+    assert refused.wait() == 1
+    assert "certificates" in refused.output
+    assert not (tmp_path / "refused").exists()
