@@ -22,6 +22,7 @@ INFINITE_DIAGONAL = "Infinite diagonal set to 0"
 # Two directions differ only by rounding within these shares of their own weight, and of the
 # graph's largest weight.
 _OWN_SHARE, _LARGEST_SHARE = 1e-4, 1e-5
+_MOST_SLACK = 0.5  # small counts that differ are never rounding, however large the others
 _CACHED_ENTRIES = 2**16
 
 
@@ -80,7 +81,8 @@ class _Pairs:
             return forward
         gap = np.abs(forward - backward)
         size = np.fmax(np.fmax(np.abs(forward), np.abs(backward)), 0)
-        unequal = gap > _OWN_SHARE * size + self.spread(_LARGEST_SHARE * self.largest(size))
+        slack = np.minimum(_LARGEST_SHARE * self.largest(size), _MOST_SLACK)
+        unequal = gap > _OWN_SHARE * size + self.spread(slack)
         unequal &= self.spread(~mirrored)
         directed = self.largest(unequal)
         if rule is None and directed.any():

@@ -10,6 +10,7 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats.parts import check_size
+from jointembed.formats.sheets import ID_HEADING
 from jointembed.formats.survey import VertexSet
 from jointembed.formats.text import natural_key, plain_name
 from jointembed.graphs import unnamed
@@ -70,7 +71,9 @@ def inferred(holders: Holders, counts: Mapping[VertexSet, int]) -> Alignment:
 def declared(holders: Holders, table: pd.DataFrame, path: str) -> Alignment:
     """The vertices of a table, matched through whichever column holds the files' names."""
     used = _used(holders)
-    keys = (name for name in table if not table[name].hasnans and table[name].is_unique)
+    likely = [table.columns[0], *filter(ID_HEADING.fullmatch, table)]
+    columns = [*likely, *table] if used else likely
+    keys = (name for name in columns if not table[name].hasnans and table[name].is_unique)
     matches = ((key, _lookup(used, map(plain_name, table[key].astype(str)))) for key in keys)
     key, position = next((m for m in matches if len(m[1]) == len(used)), (table.columns[0], {}))
     names = [plain_name(name) for name in table[key].fillna("").astype(str)]
@@ -79,7 +82,7 @@ def declared(holders: Holders, table: pd.DataFrame, path: str) -> Alignment:
             f"{path}: Each vertex needs its own name in the column {key}, but "
             f"{listing(repr(name) for name in faulty)} is repeated or empty."
         )
-    notes = []
+    notes = [] if key == table.columns[0] else [f"Vertices matched by the column {key}"]
     if used and not position:
         position = _by_counting(used, names, path)
         if position:

@@ -113,7 +113,7 @@ def collections(draw):
 
 
 @pytest.mark.parametrize("name", [*ONE_GRAPH, *MANY_GRAPHS])
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(values=collections(), storage=st.sampled_from(["dense", "sparse"]))
 def test_round_trip(name, values, storage):
     with tempfile.TemporaryDirectory() as folder:

@@ -59,6 +59,10 @@ def test_one_graph_as_people_save_it(tmp_path, content):
     assert_array_equal(read(write(tmp_path, {"g.txt": content})), [PATH])
 
 
+def test_the_content_decides_and_not_the_extension(tmp_path):
+    assert_array_equal(read(write(tmp_path, {"a.mat": table(A[0]), "b.txt": npy(A[1])})), A[:2])
+
+
 def test_files_of_different_kinds_align_by_name(tmp_path):
     isolated = A[2].copy()
     isolated[3] = isolated[:, 3] = 0
@@ -182,6 +186,7 @@ MARKET = "%%MatrixMarket matrix {} real general\n{}\n1 2 1\n"
         ("g", table(np.random.default_rng(0).random((9, 6))), "9 rows and 6 columns"),
         ("g", "1 0 1 1\n" * 9, "--format multiplex"),
         ("g", "", "empty"),
+        ("g", "0 1 1e7\n1 0 1e7\n1 2 3\n2 1 1\n", "directed"),
         ("g", "actor,friend\nann,bob\nbob,cy\ncy,ann\n", "--header"),
         ("g", "a 0 1\na 1 2\nb 0 2\nb 2 3\n", "--format multiplex"),
         ("g", "task,source,target\nx,1,2\ny,1,3\n", "--format multiplex"),

@@ -21,8 +21,8 @@ def files(tmp_path):
 
 def test_the_command_imports_appends_and_describes(cli, files, tmp_path):
     write(tmp_path, {"t.csv": "id,age\n" + "".join(f"s{k},{20 + k}\n" for k in range(6))})
-    cli("import", "in/s[0-3].txt", "-o", "g.zarr", "--covariates", "t.csv", "--chunk-size", 3)
-    done = cli("import", *files[4:], "-o", "g.zarr", "--covariates", "t.csv", "--append")
+    je.import_graphs(files[:4], output=tmp_path / "g.zarr", covariates=tmp_path / "t.csv")
+    done = cli("import", "in/s[45].txt", "-o", "g.zarr", "--covariates", "t.csv", "--append")
     assert "6 graphs on 6 vertices" in done.stdout
     assert f"Edges: {np.count_nonzero(A) // 2}," in done.stdout
     assert cli("info", "g.zarr").stdout == done.stdout

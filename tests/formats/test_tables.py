@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from numpy.testing import assert_array_equal
 
 import jointembed as je
@@ -91,6 +92,16 @@ def test_unclear_tables_are_refused(tmp_path, content, options, message):
         joined(tmp_path, content, **options)
 
 
+def test_a_stack_joins_by_the_subject_numbers_saved_with_it(tmp_path):
+    saved = {"SC": A, "subject_ids": np.array([30.0, 10, 20])}
+    scipy.io.savemat(tmp_path / "s.mat", saved)
+    np.savez(tmp_path / "s.npz", **saved)
+    write(tmp_path, {"t.csv": "id,age\n10,1\n20,2\n30,3\n"})
+    for name in ("s.mat", "s.npz"):
+        graphs = je.import_graphs(tmp_path / name, covariates=tmp_path / "t.csv")
+        assert list(graphs.covariates["age"]) == [3, 1, 2]
+
+
 def test_a_word_among_numbers_is_pointed_out(tmp_path):
     with pytest.warns(je.JointEmbedWarning, match="'3o' on line 3"):
         joined(tmp_path, "id,age\n1,20\n2,3o\n10,4\n4,5\n")
@@ -143,6 +154,7 @@ def test_id_patterns(tmp_path):
         ("abcdef", "name,side\nf,L\ne,L\nd,L\nc,R\nb,R\na,R\nz,R\n"),
         ("abcdef", "f\ne\nd\nc\nb\na\nz\n"),
         ("abcdef", "number\tregion\n1\tF\n2\tE\n3\tD\n4\tC\n5\tB\n6\tA\n7\tZ\n"),
+        (range(1, 7), "name,size,id\nf,1,6\ne,2,5\nd,3,4\nc,4,3\nb,5,2\na,6,1\nz,7,9\n"),
         (range(1, 7), "6 f\n5 e\n4 d\n3 c\n2 b\n1 a\n9 z\n"),
         (range(5, -1, -1), "Name\nleft a\nb\nc\nd\ne\nf\nz\n"),
         (range(5, -1, -1), "Structure\na\nb\nc\nd\ne\nf\nz\n"),

@@ -56,6 +56,8 @@ def _format_of(path: str) -> str:
     with text.open_bytes(path) as file:
         start = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip().lower()
     found = (name for name, (_, _, marks) in _READERS.items() if start.startswith(marks))
+    if ending == ".mat" and b"\0" not in start:
+        return next(found, "text")  # as FSL, and MATLAB's save -ascii, write it
     return next(found, ending[1:] if ending[1:] in _READERS else "text")
 
 

@@ -78,7 +78,7 @@ class EdgeTable:
         beyond = set(cells[:, width:].flat)
         if len(frame) != len(lines.texts) or any(cell.strip() for cell in beyond):
             raise self._uneven(lines, range(len(lines.texts)))
-        unnamed = np.flatnonzero(cells[:, self.layout.columns["source"]] == "")
+        unnamed = np.flatnonzero(cells[:, self.layout.columns["source"]] == "").tolist()
         blank = [at for at in unnamed if not self._cells(lines, at)]
         return frame.drop(blank) if blank else frame
 

@@ -66,6 +66,8 @@ class _Contents:
                 self._add_cells(name, [cell.shape for cell in cells], loads)
         elif stacks.is_graph_shape(value.shape):
             self.variables[name] = stacks.array_variable(value, self.options)
+        else:
+            self.labels |= stacks.numeric_ids(name, value)
 
     def add_group(self, group: h5py.Group, prefix: str) -> None:
         for key in group:
@@ -82,6 +84,8 @@ class _Contents:
             elif stacks.is_graph_shape(node.shape) and not _is_text(node):
                 array = self._checked(node)
                 self.variables[name] = stacks.array_variable(array, self.options, reverse=True)
+            elif not _is_text(node):
+                self.labels |= stacks.numeric_ids(name, self._checked(node))
 
     def _add_references(self, name: str, cells: list[Any]) -> None:
         if all(map(_is_text, cells)):

@@ -77,6 +77,8 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
             for name, array in arrays.items()
             if len(array.shape) == 1 and array.shape[0] and array.dtype.kind in "US"
         }
+        for name, array in arrays.items():
+            labels |= stacks.numeric_ids(name, array)
         yield from stacks.read_chosen(variables, labels, options)
 
 

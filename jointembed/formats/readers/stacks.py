@@ -18,6 +18,7 @@ from jointembed.settings.importing import ImportOptions
 _SLAB_BYTES = 2**24
 _LARGEST_SLAB_BYTES = 2**27
 _ID_NAME = re.compile(r"subj|particip|scan|graph|(^|[_.])(sub|id)s?$", re.IGNORECASE)
+_NUMERIC_ID_NAME = re.compile(r"(.*\.)?((sub|subj|subject|participant)s?_?(ids?|list)?|ids?)", re.I)
 _VERTEX_NAME = re.compile(r"roi|region|node|vert|parcel|label", re.IGNORECASE)
 
 
@@ -34,6 +35,14 @@ def is_graph_shape(shape: tuple[int, ...]) -> bool:
     if len(shape) == 3:
         return shape[1] > 1 and shape[1] in (shape[0], shape[2])
     return len(shape) == 2 and shape[0] == shape[1] > 1
+
+
+def numeric_ids(name: str, array: Any) -> dict[str, list[str]]:
+    """The labels in a vector of subject numbers; none if the array is something else."""
+    is_vector = prod(array.shape) == max(array.shape, default=0) > 1
+    if not (is_vector and array.dtype.kind in "iuf" and _NUMERIC_ID_NAME.fullmatch(name)):
+        return {}
+    return {"subjects": [text.plain_name(str(id_)) for id_ in np.ravel(array[:]).tolist()]}
 
 
 def array_variable(array: Any, options: ImportOptions, reverse: bool = False) -> Variable:
