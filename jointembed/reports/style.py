@@ -1,7 +1,7 @@
 """What all plots share. They touch neither pyplot nor matplotlib's global settings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -53,13 +53,12 @@ def title(ax: Axes, text: str) -> None:
     ax.set_title(text, fontsize=9, loc="left")
 
 
-def name_ticks(ax: Axes, names: Sequence[Any], positions: Sequence[float] | None = None) -> None:
+def name_ticks(ax: Axes, names: Iterable[Any]) -> None:
     """Names along the bottom, slanted if they would collide."""
     texts = [label(name, 16) for name in names]
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     crowded = len(texts) * max(map(len, texts)) > 22
-    at = range(len(texts)) if positions is None else positions
-    ax.set_xticks(at, texts, **(slant if crowded else {}))
+    ax.set_xticks(range(len(texts)), texts, **(slant if crowded else {}))
 
 
 def whole_ticks(ax: Axes) -> None:
@@ -86,7 +85,7 @@ def histogram(ax: Axes, values: np.ndarray, name: str, counted: str = "graphs") 
         count = np.clip(2 * np.sqrt(len(values)), 5, 50)
         width = step * max(1, np.ceil(np.ptp(values) / count / step))
         edges = np.arange(values.min() - step / 2, values.max() + width, width)
-        ax.hist(values, edges, color=COLORS[0], rwidth=0.9)
+        ax.hist(values, edges.tolist(), color=COLORS[0], rwidth=0.9)
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.set(xlabel=name, ylabel=counted)
 
@@ -114,7 +113,7 @@ def color_bar(figure: Figure, drawn: Any, axes: Any, name: str) -> None:
     bar.ax.spines[:].set_visible(False)
 
 
-def legend(figure: Figure, handles: list, names: Sequence[Any], heading: str = "") -> None:
+def legend(figure: Figure, handles: list, names: Iterable[Any], heading: str = "") -> None:
     texts = [label(name, 24) for name in names]
     place: dict[str, Any] = {"loc": "outside right upper", "frameon": False, "alignment": "left"}
     figure.legend(handles, texts, title=label(heading, 24), fontsize=8, title_fontsize=9, **place)

@@ -73,7 +73,7 @@ def write_dataset(dataset: xr.Dataset, location: str) -> None:
     # Zarr has no standard for fixed-width text, and would warn everyone who opens it.
     bare.update({k: v.astype(object) for k, v in bare.variables.items() if v.dtype.kind == "U"})
     bare.to_zarr(
-        zarr_store(location),  # type: ignore[call-overload]
+        zarr_store(location),
         mode="w-",
         zarr_format=3,
         consolidated=False,
