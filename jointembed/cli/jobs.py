@@ -24,7 +24,10 @@ def submit_command(job: str, **options: Any) -> None:
 
     Submitting it again resumes it, and skips the stages that have finished.
     """
-    status = je.submit(job, **given(options))
+    try:
+        status = je.submit(job, **given(options))
+    except KeyboardInterrupt:
+        raise click.ClickException("Interrupted. Submit the job again to resume it.") from None
     if status.state == "finished":
         for stage, output in status.results.items():
             if stage != "report":

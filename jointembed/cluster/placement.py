@@ -37,8 +37,10 @@ def client_for(settings: ClusterSettings, client: Any, large: bool = False) -> I
 
     With no place named, only `large` work is worth the seconds that processes take to start.
     """
-    by_default = usable_cores() if large or settings.memory_limit else 0
-    workers = by_default if settings.workers is None else settings.workers
+    workers = settings.workers
+    if workers is None and (large or settings.memory_limit):
+        affordable = psutil.virtual_memory().total // n_bytes(settings.memory_limit or "1GB")
+        workers = max(1, min(usable_cores(), affordable))
     if client is not None:
         if getattr(client, "status", None) != "running" or not hasattr(client, "submit"):
             raise InputError("`client` must be a running distributed.Client.")

@@ -42,18 +42,28 @@ def slurm_cluster(settings: SlurmSettings, logs: str) -> Iterator[Client]:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         try:
             cluster = stack.enter_context(SLURMCluster(**_options(settings, logs)))
-            cluster.scale(jobs=settings.jobs)
-            cluster.sync(cluster._correct_state)  # or a refusal by sbatch would only be logged
         except (RuntimeError, ValueError, OSError) as error:
-            cause = str(error).strip().rpartition("stderr:")[2].strip()
-            raise ClusterError(
-                f"Cannot start Slurm workers: {cause}\nCheck [cluster.slurm]."
-            ) from None
+            raise ClusterError(f"Cannot start a scheduler for [cluster.slurm]: {error}") from None
+        _rehearse(cluster.job_script())
+        cluster.scale(jobs=settings.jobs)
+        cluster.sync(_submitted, cluster)
         client = stack.enter_context(client_of(cluster.scheduler_address, cluster.security, None))
         jobs = [job.job_id for job in cluster.workers.values()]
         stack.enter_context(progress.listening(_Queue(jobs, logs).check))
         _await_workers(client, settings.jobs * (settings.processes or settings.cores))
         yield client
+
+
+def _rehearse(script: str) -> None:
+    """Dask would only log a refusal, and wait."""
+    command = ["sbatch", "--test-only"]
+    trial = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
+    if trial.returncode:
+        raise ClusterError(f"Slurm refuses [cluster.slurm]:\n{trial.stderr.strip()}")
+
+
+async def _submitted(cluster: Any) -> None:
+    await cluster
 
 
 def _await_workers(client: Client, expected: int) -> None:

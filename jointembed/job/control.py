@@ -17,7 +17,7 @@ from jointembed.job.stages import Stage
 from jointembed.job.state import SILENCE, Status, cancel_file, latest_run, latest_status
 from jointembed.store.atomic import write_bytes
 
-_POLL = 0.2  # seconds
+_POLL = 0.25  # seconds
 _RESTART = 8  # seconds in which Dask usually restarts a driver
 _PATIENCE = 60  # seconds for which `cancel` waits
 

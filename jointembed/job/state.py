@@ -98,6 +98,8 @@ def latest_status(folder: str) -> Status | None:
         status.end("interrupted")
         last = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status.updated))
         status.error = f"The driver ({status.driver}) was last heard from at {last}."
+        if status.driver and status.driver.worker:
+            status.error += " The logs of that worker and of the scheduler should say why."
     return status
 
 
