@@ -61,7 +61,7 @@ def main() -> None:
                 target += 3 * fit["age"].values
             outcomes.append(rejections(fit, target, seed, **options))
         rates[name] = pd.DataFrame(outcomes).mean()
-    print(pd.DataFrame(rates).T.to_string(float_format="{:.3f}".format, na_rep="-"))
+    print(pd.DataFrame.from_dict(rates, orient="index").to_string(float_format="{:.3f}".format, na_rep="-"))
 
 
 if __name__ == "__main__":

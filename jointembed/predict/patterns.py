@@ -126,7 +126,7 @@ def top_edges(
             best = np.argpartition(-np.abs(values), top - 1)[:top]
             pairs, values = pairs[best], values[best]
             floor = np.abs(values).min() * (1 + 1e-12)  # ties need not be searched
-            end = np.count_nonzero(lengths * lengths[min(stop, end - 1)] > floor)
+            end = int(np.count_nonzero(lengths * lengths[min(stop, end - 1)] > floor))
         start = stop
     ranked = np.argsort(-np.abs(values), kind="stable")
     rows, cols = np.sort(order[pairs[ranked]], axis=1).T

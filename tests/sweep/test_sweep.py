@@ -10,9 +10,8 @@ from jointembed.job import sweep_scores
 SIMULATED = """
 [simulate]
 graphs = 12
-vertices = 12
-n_components = 1
-class_loadings = [[1], [3]]
+components = [[1, 2, 3, 4, 5, 6]]
+class_loadings = [[1], [2]]
 [embed]
 n_components = 1
 """
@@ -49,7 +48,7 @@ def test_each_case_scores_what_the_verbs_give_alone(submit, client, tmp_path):
     assert sweep["accuracy"].sizes == {"graphs": 2, "fit": 2, "repeat": 2}
 
     def fitted(count):
-        model = {"vertices": 12, "n_components": 1, "class_loadings": [[1], [3]], "seed": 1}
+        model = {"components": [[1, 2, 3, 4, 5, 6]], "class_loadings": [[1], [2]], "seed": 1}
         graphs = je.simulate_mreg(graphs=count, **model)
         return graphs, je.embed(graphs, 1, method="greedy", diagonal="fit", seed=1)
 
@@ -102,7 +101,7 @@ def test_a_failed_case_is_reported_and_the_rest_are_kept(submit, tmp_path):
 def test_resumes_without_repeating_finished_cases(submit, monkeypatch):
     job = SIMULATED + "[sweep]\nrepeats = 8"
     ran, scores = [], sweep_scores.Case.scores
-    monkeypatch.setattr(sweep_scores.Case, "scores", lambda case: ran.append(1) or scores(case))
+    monkeypatch.setattr(sweep_scores.Case, "scores", lambda c: ran.append(c.repeat) or scores(c))
 
     def interrupt(activity, done, total):
         if (activity, done) == ("cases", 2):
@@ -110,8 +109,8 @@ def test_resumes_without_repeating_finished_cases(submit, monkeypatch):
 
     with progress.listening(interrupt), pytest.raises(OSError, match="disk is full"):
         submit(job)
-    assert 2 <= len(ran) < 8
-    assert len(np.unique(submit(job)["relative_loss"])) == len(ran) == 8
+    assert len(np.unique(submit(job)["relative_loss"])) == 8
+    assert ran.count(0) == ran.count(1) == 1
 
 
 def test_leaves_a_strangers_picture_alone(submit, tmp_path):
