@@ -93,6 +93,7 @@ class DaskRunner:
         while len(futures) > _FAN_IN:
             branches = [futures[at : at + _FAN_IN] for at in range(0, len(futures), _FAN_IN)]
             futures = self._submit("merge", tasks.merge, branches, priority=1)
+            del branches  # or the workers would keep their tallies after merging them
 
         def report() -> None:
             progress.report(activity, sum(future.done() for future in futures), len(futures))

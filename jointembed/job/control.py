@@ -118,11 +118,16 @@ def _hand_over(
         from jointembed.job.background import start_in_background
 
         check_started = start_in_background(driver, log_folder(job))
-    while latest_run(job.folder) == claim.status.run:
+
+    def taken_over() -> bool:
+        latest = latest_status(job.folder)
+        return bool(latest and latest.driver and latest.run > claim.status.run)
+
+    while not taken_over():
         try:
             progress.report("starting the driver", 0, 0)
             check_started()
         except (Cancelled, Exception):
-            if latest_run(job.folder) == claim.status.run:
+            if latest_run(job.folder) == claim.status.run:  # else the new driver tells the story
                 raise
         time.sleep(_POLL)

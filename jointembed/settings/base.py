@@ -18,7 +18,7 @@ from pydantic import (
 from jointembed.errors import InputError, suggestion
 
 # A worker takes about 200 MB before it holds any data, and Dask pauses it at 80% of its limit.
-LEAST_WORKER_MEMORY = 300 * 10**6
+LEAST_WORKER_MEMORY = 250 * 10**6
 
 
 def _path_text(value: Any) -> Any:

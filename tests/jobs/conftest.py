@@ -3,14 +3,8 @@ import tomllib
 import pytest
 
 import jointembed as je
-from tests.cluster.processes import Site
+from tests.cluster.conftest import site  # noqa: F401
 from tests.jobs.small import SMALL, write_job
-
-
-@pytest.fixture
-def site(tmp_path):
-    with Site(tmp_path) as site:
-        yield site
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import os
 import signal
 
 import psutil
+from distributed import Client
 
 import jointembed as je
 from jointembed import progress
@@ -104,8 +105,6 @@ def test_ctrl_c_leaves_no_process_and_a_job_that_resumes(site, job, folder, undi
 
 
 def test_cancel_stops_a_detached_job_and_its_tasks(site, tmp_path, folder):
-    from distributed import Client
-
     job, cluster = write_job(tmp_path, ENDLESS), site.cluster()
     je.submit(job, scheduler=cluster.address, detach=True)
     until(lambda: je.status(job).stages["regress"] == "running")
