@@ -23,6 +23,7 @@ BENCHMARKS = {
         large_sparse.sparse,
         links.sgd_speed,
         links.worker_use,
+        links.nmf_scoring,
         start_up.start_up,
         many_workers.traffic,
         many_workers.driver,

@@ -1,19 +1,15 @@
-"""Link prediction: the speed of `sgd`, how busy the workers are kept, and two ways to score NMF.
+"""Link prediction: the speed of `sgd`, how busy workers are, and two ways to score NMF."""
 
-Run it as `python -m benchmarks.links`.
-"""
-
-import json
-import tempfile
 import time
 
 import numpy as np
 import torch
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import get_task_stream
 from sklearn.metrics import roc_auc_score
 from torch.utils.data import DataLoader, TensorDataset
 
 import jointembed as je
+from benchmarks.measure import local_workers, timed
 from jointembed.links.factorisations import nmf
 from jointembed.links.pairs import Pairs
 from jointembed.links.prediction import Prediction
@@ -62,7 +58,7 @@ def expected_auroc(scores, probabilities):
     return roc_auc_score(labels, np.tile(scores, 2), sample_weight=weights)
 
 
-def sgd_speed(n_graphs=5):
+def sgd_speed(setup, n_graphs=5):
     """Processor seconds to train on a standard block model, on one thread, and the AUROCs."""
     graphs = je.simulate_sbm(graphs=n_graphs)
     trials = list(trials_of(graphs))
@@ -71,7 +67,7 @@ def sgd_speed(n_graphs=5):
         "sgd": lambda: sgd(trainings, RANK, LinkSettings()),
         "minibatch": lambda: [minibatch_adam(training) for training in trainings],
     }
-    figures = {}
+    rows = []
     with one_torch_thread():
         sgd(trainings[:1], RANK, LinkSettings())  # neither pays for imports
         minibatch_adam(trainings[0], epochs=1)
@@ -79,61 +75,39 @@ def sgd_speed(n_graphs=5):
         for name, train in trainers.items():
             start = time.process_time()
             predictions = train()
-            figures[f"{name}_seconds_per_graph"] = (time.process_time() - start) / n_graphs
+            seconds = (time.process_time() - start) / n_graphs
             scored = [(t, p.at(t.test)) for t, p in zip(trials, predictions, strict=True)]
             observed = [roc_auc_score(trial.labels, scores) for trial, scores in scored]
             expected = [expected_auroc(scores, truth.at(trial.test)) for trial, scores in scored]
-            figures[f"{name}_auroc"] = float(np.mean(observed))
-            figures[f"{name}_expected_auroc"] = float(np.mean(expected))
-    speedup = figures["minibatch_seconds_per_graph"] / figures["sgd_seconds_per_graph"]
-    return {"graphs": n_graphs, "speedup": speedup, **figures}
+            quality = {"AUROC": np.mean(observed), "expected AUROC": np.mean(expected)}
+            rows.append({"training": name, "seconds per graph": seconds, **quality})
+    for row in rows:
+        yield {**row, "times sgd": row["seconds per graph"] / rows[0]["seconds per graph"]}
 
 
-def worker_use(n_graphs=1000, workers=2):
+def worker_use(setup, n_graphs=1000, workers=2):
     """The share of a whole `linkpred` call, writing included, that workers spend in tasks."""
-    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        LocalCluster(n_workers=workers, threads_per_worker=1, **place) as cluster,
-        Client(cluster) as client,
-    ):
+    graphs = je.simulate_sbm(graphs=n_graphs, output=setup.scratch / "graphs.zarr")
+    with local_workers(workers) as client:
         options = {"methods": "svd,nmf,sgd,truth", "ranks": RANK, "client": client}
-        graphs = je.simulate_sbm(graphs=n_graphs, output=f"{folder}/graphs.zarr")
         # Importing torch would count as being busy.
         je.linkpred(je.simulate_sbm(graphs=8 * workers), **options)
         with get_task_stream(client) as stream:
-            start = time.perf_counter()
-            je.linkpred(graphs, output=f"{folder}/links.zarr", **options)
-            seconds = time.perf_counter() - start
+            seconds, _ = timed(lambda: je.linkpred(graphs, output=setup.scratch / "l", **options))
     spells = [spell for task in stream.data for spell in task["startstops"]]
     busy = sum(spell["stop"] - spell["start"] for spell in spells if spell["action"] == "compute")
-    return {
-        "graphs": n_graphs,
-        "workers": workers,
-        "tasks": len(stream.data),
-        "seconds": seconds,
-        "busy_share": busy / (workers * seconds),
-    }
+    sizes = {"graphs": n_graphs, "workers": workers, "tasks": len(stream.data)}
+    yield {**sizes, "seconds": seconds, "busy share": busy / (workers * seconds)}
 
 
-def nmf_scoring(n_graphs=100):
+def nmf_scoring(setup, n_graphs=100):
     """Mean AUROC of the same NMF fits, at rank = blocks, scored as WH and as WWᵀ."""
     cases = {"disjoint": (je.simulate_sbm, 4), "overlapping": (je.simulate_overlapping_sbm, 5)}
-    figures = {}
     for case, (simulate, rank) in cases.items():
         aurocs = []
         for trial in trials_of(simulate(graphs=n_graphs)):
-            wh = nmf(trial.training, rank)
-            scorings = wh, Prediction(wh.embedding, wh.embedding)
+            fitted = nmf(trial.training, rank)
+            scorings = fitted, Prediction(fitted.embedding, fitted.embedding)
             aurocs.append([roc_auc_score(trial.labels, s.at(trial.test)) for s in scorings])
-        figures[f"{case}_wh"], figures[f"{case}_wwt"] = np.mean(aurocs, axis=0).tolist()
-    return figures
-
-
-def main():
-    for benchmark in (sgd_speed, worker_use, nmf_scoring):
-        print(benchmark.__name__, json.dumps(benchmark(), indent=2), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        wh, wwt = np.mean(aurocs, axis=0)
+        yield {"case": case, "WH": wh, "WWᵀ": wwt}

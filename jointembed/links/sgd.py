@@ -16,7 +16,7 @@ from jointembed.blocks.device import torch_device
 from jointembed.links.prediction import Prediction
 from jointembed.links.sgd_objectives import AllPairs, Objective, SampledPairs
 from jointembed.links.split import Training
-from jointembed.links.stopping import PATIENCE, checked_epochs
+from jointembed.links.stopping import checked_epochs
 from jointembed.settings.links import LinkSettings
 
 # Matrix entries in a batch: a CPU is quickest while they stay in its cache.
@@ -60,9 +60,8 @@ def _train(objective: Objective, vectors: torch.Tensor, settings: LinkSettings) 
             optimiser.step([slope, bias_slope])
         penalty = (settings.l2 * vectors.square() + settings.l1 * vectors.abs()).sum(dim=(1, 2))
         curves[:, check] = ((objective.loss(vectors, bias) + penalty) / objective.size).cpu()
-        stopping = _levelled(curves[:, : check + 1], settings.tolerance) | (
-            check == len(checks) - 1
-        )
+        stopping = _levelled(curves[:, : check + 1], objective.patience, settings.tolerance)
+        stopping |= check == len(checks) - 1
         for graph in set(np.flatnonzero(stopping).tolist()) - set(finished):
             found = vectors[graph].cpu().numpy().astype(float)
             model = _model(found, float(bias[graph]), objective, settings)
@@ -80,11 +79,11 @@ def _model(
     return Prediction(vectors, vectors, bias + objective.bias_correction, logistic=True)
 
 
-def _levelled(curves: np.ndarray, tolerance: float) -> np.ndarray:
+def _levelled(curves: np.ndarray, patience: int, tolerance: float) -> np.ndarray:
     """Whether the last few checks have hardly improved on the best loss before them."""
-    if curves.shape[1] <= PATIENCE + 1 or not tolerance:
+    if curves.shape[1] <= patience + 1 or not tolerance:
         return np.zeros(len(curves), bool)
-    recent, earlier = curves[:, -PATIENCE:].min(axis=1), curves[:, 1:-PATIENCE].min(axis=1)
+    recent, earlier = curves[:, -patience:].min(axis=1), curves[:, 1:-patience].min(axis=1)
     return ~(recent < earlier * (1 - tolerance))  # so that a NaN stops too
 
 

@@ -28,6 +28,7 @@ class Objective(Protocol):
     size: Tensor  # each graph's number of pairs
     first_bias: Tensor
     bias_correction: float
+    patience: int  # how many checks of the loss without progress end the training
 
     def loss(self, vectors: Tensor, bias: Tensor) -> Tensor: ...
 
@@ -64,6 +65,7 @@ class AllPairs:
     """Every known pair of some dense graphs, as whole matrices: each pair appears twice."""
 
     bias_correction = 0.0
+    patience = 2
 
     def __init__(
         self, trainings: Sequence[Training], settings: LinkSettings, device: torch.device
@@ -91,14 +93,16 @@ class AllPairs:
 class SampledPairs:
     """One sparse graph's edges, and non-edges drawn afresh every few steps."""
 
+    patience = 8  # the steps are noisy, and in a very sparse graph progress starts late
+
     def __init__(self, training: Training, settings: LinkSettings, device: torch.device) -> None:
         self._training, self._settings, self._device = training, settings, device
         self._rng = np.random.default_rng([*training.seed.generate_state(4)])
         weights = training.weights
         assert weights.stored is not None
         self._edges = weights.stored[weights.values == 1]
-        # The loss is always taken on the first sample, so that its values can be compared.
-        self._monitored = self._sample = self._draw()
+        # The loss has one sample of its own: a sample that was trained on would flatter it.
+        self._monitored, self._sample = self._draw(), self._draw()
         self._steps = 0
         size = len(self._monitored[0])
         self.size = torch.tensor([max(size, 1)], device=device)
@@ -111,7 +115,9 @@ class SampledPairs:
 
     def loss(self, vectors: Tensor, bias: Tensor) -> Tensor:
         rows, cols, labels = self._monitored
-        logits = torch.linalg.vecdot(vectors[0, rows], vectors[0, cols]) + bias
+        logits = bias + sum(
+            x.index_select(0, rows) * x.index_select(0, cols) for x in _axes(vectors)
+        )
         return labels.losses(logits).sum()[None]
 
     def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -119,11 +125,16 @@ class SampledPairs:
         if self._steps % _STEPS_PER_DRAW == 0:
             self._sample = self._draw()
         rows, cols, labels = self._sample
-        firsts, seconds = vectors[0].index_select(0, rows), vectors[0].index_select(0, cols)
-        slopes = labels.slopes(torch.linalg.vecdot(firsts, seconds) + bias)[:, None]
-        gradient = torch.zeros_like(vectors[0])
-        gradient.index_add_(0, rows, seconds.mul_(slopes)).index_add_(0, cols, firsts.mul_(slopes))
-        return gradient[None], slopes.sum(dim=0)
+        axes, logits = _axes(vectors), bias.repeat(len(rows))
+        ends = [(axis.index_select(0, rows), axis.index_select(0, cols)) for axis in axes]
+        for first, second in ends:
+            logits.addcmul_(first, second)
+        slopes, gradient = labels.slopes(logits), torch.zeros_like(axes)
+        for axis, (first, second) in zip(gradient, ends, strict=True):
+            axis.scatter_add_(0, rows, second.mul_(slopes)).scatter_add_(
+                0, cols, first.mul_(slopes)
+            )
+        return gradient.T[None], slopes.sum()[None]
 
     def _draw(self) -> tuple[Tensor, Tensor, _Labels]:
         edges = self._edges
@@ -132,6 +143,11 @@ class SampledPairs:
         rows, cols = torch.from_numpy(np.hstack([edges.ends, absent.ends])).to(self._device)
         values = np.repeat(np.array([1, 0], np.float32), [len(edges), len(absent)])
         return rows, cols, _Labels.of(values, self._settings, self._device)
+
+
+def _axes(vectors: Tensor) -> Tensor:
+    """One graph's (rank, vertex): torch gathers single numbers far faster than short rows."""
+    return vectors[0].T.contiguous()
 
 
 def _log_odds(edges: int, non_edges: int, settings: LinkSettings) -> float:

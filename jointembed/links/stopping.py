@@ -3,7 +3,6 @@
 import numpy as np
 
 EPOCHS_BETWEEN_CHECKS = 5
-PATIENCE = 2  # checks without progress
 
 
 def checked_epochs(epochs: int) -> np.ndarray:

@@ -34,6 +34,7 @@ def test_loss_and_gradient_match_autograd(trainings, loss, sampled):
     if sampled:
         training = type(training)(training.graph.to_sparse(), training.seed)
         objective = SampledPairs(training, settings, cpu)
+        objective._sample = objective._monitored
         rows, cols, _ = objective._monitored
     else:
         objective = AllPairs([training], settings, cpu)
@@ -74,6 +75,12 @@ def test_options_act_as_described(stack):
     assert (train(positive_weight=5)["recall"] > plain["recall"]).all()
     hinge = train(loss="hinge")
     assert min(hinge["auroc"].min(), hinge["accuracy"].min()) > 0.7
+
+
+def test_a_very_sparse_graph_is_not_stopped_before_it_starts_to_learn():
+    n = 20_000
+    graphs = je.simulate_sbm(graphs=1, vertices=n, within=20.4 / n, between=1.2 / n)
+    assert je.linkpred(graphs, methods="sgd", ranks=4, examples=0, top=0)["auroc"] > 0.72
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
