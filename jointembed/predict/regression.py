@@ -40,7 +40,7 @@ def regress(sample: Sample, settings: RegressSettings, refitter: Refitter) -> xr
         result = _with_effect(result, sample.fit, settings)
     columns = adjusting.to_numpy(), embedded.to_numpy(), _total_weight(sample)
     result = result.assign(_shares_explained(target, *columns))
-    result = result.assign(_tests(sample.subjects, settings, target, *columns))
+    result = result.assign(significance(sample.subjects, settings, target, *columns))
     folds = deal_folds(sample.subjects, settings.folds, settings.seed)
     features = refitter.features_by_fold(sample, folds)
     validated = _cross_validate(sample, target, adjusting.to_numpy(), folds, features)
@@ -161,9 +161,10 @@ def _shares_explained(
     return shares
 
 
-def _tests(
+def significance(
     subjects: np.ndarray, settings: RegressSettings, target: np.ndarray, *columns: np.ndarray
 ) -> dict[str, float]:
+    """The tests of the loadings. `columns` are those to adjust for, to test, and total weight."""
     if (by_subject := subject_values(target, subjects)) is not None:
         # A trait of the subject is tested exactly, on each subject's mean scan.
         sizes = np.bincount(subjects)[:, None]

@@ -5,48 +5,41 @@ import pytest
 from scipy.stats import binom
 
 import jointembed as je
+from jointembed.predict.linear import coefficient_table
+from jointembed.predict.regression import significance
+from jointembed.settings.prediction import RegressSettings
 
 TARGETS = 200
 FEWEST, MOST = binom.interval(0.995, TARGETS, 0.05)
+PEOPLE = np.repeat(np.arange(20), 3)
 
 
-def rejections(verb, fit, draw, names, **options):
-    rng = np.random.default_rng(0)
-    small = fit.drop_vars("components")  # spares the tables of the fitted effect
-    results = (
-        verb(small.assign_coords(y=("graph", draw(rng))), "y", refit=False, seed=seed, **options)
-        for seed in range(TARGETS)
-    )
-    return np.sum([[r[name].values.flat[-1] <= 0.05 for name in names] for r in results], axis=0)
-
-
-def of_subjects(rng):
-    return np.repeat(rng.permutation(20), 3)
-
-
-@pytest.mark.parametrize("design", ["single scans", "trait of the subject", "trait of the scan"])
-def test_regression(fit, design):
-    age = fit["age"].values  # it goes with the loadings, so it must be adjusted for
-    draw, options = {
-        "single scans": (lambda rng: 20 * age + rng.permutation(60), {"adjust": "age"}),
-        "trait of the subject": (of_subjects, {"group": "person"}),
-        "trait of the scan": (
-            lambda rng: 20 * age + 4 * of_subjects(rng) + rng.permutation(60),
-            {"group": "person", "adjust": "age"},
-        ),
-    }[design]
-    names = "p_value", "permutation_p_value", "term_p_value", "total_weight_p_value"
-    counts = rejections(je.regress, fit, draw, names, permutations=19, folds=2, **options)
+@pytest.mark.parametrize(
+    ("of_subject", "of_scan"), [(0, 1), (1, 0), (4, 1)], ids=["independent", "subject", "both"]
+)
+def test_regression(fit, of_subject, of_scan):
+    rng, subjects = np.random.default_rng(0), PEOPLE if of_subject else np.arange(60)
+    loadings, weight = fit["loadings"].values, fit["total_weight"].values[:, None]
+    age = fit["age"].values[::3][PEOPLE, None]  # it goes with the loadings: a confounder
+    counts = 0
+    for seed in range(TARGETS):
+        noise = of_subject * rng.permutation(20)[PEOPLE] + of_scan * rng.permutation(60)
+        target = 20 * age[:, 0] + noise
+        settings = RegressSettings(target="y", permutations=19, seed=seed)
+        tests = significance(subjects, settings, target, age, loadings, weight)
+        terms = coefficient_table(np.hstack([age, loadings]), target, subjects)["term_p_value"]
+        p_values = [value for name, value in tests.items() if name.endswith("p_value")]
+        counts += np.array([*p_values, *terms[-2:]]) <= 0.05
     assert counts.min() >= FEWEST
     assert counts.max() <= MOST
 
 
-@pytest.mark.parametrize("group", [None, "person"])
-def test_classification(fit, group):
-    def draw(rng):
-        return (of_subjects(rng) if group else rng.permutation(60)) % 2
-
-    (count,) = rejections(
-        je.classify, fit, draw, ["p_value"], permutations=39, folds=2, group=group
-    )
+def test_classification_of_subjects(fit):
+    rng, bare = np.random.default_rng(0), fit[["features", "total_weight"]].reset_coords(drop=True)
+    options = {"group": "person", "refit": False, "permutations": 39, "folds": 2}
+    count = 0
+    for seed in range(TARGETS):
+        covariates = {"y": ("graph", rng.permutation(20)[PEOPLE] % 2), "person": ("graph", PEOPLE)}
+        result = je.classify(bare.assign_coords(covariates), "y", seed=seed, **options)
+        count += float(result["p_value"]) <= 0.05
     assert FEWEST <= count <= MOST

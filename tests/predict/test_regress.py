@@ -68,6 +68,17 @@ def test_a_trait_of_the_subject_is_tested_on_subjects(fit):
     assert (result["fold"].groupby("person").std() == 0).all()
 
 
+def test_a_trait_of_the_scan_keeps_its_estimates_and_loses_precision(fit):
+    rng = np.random.default_rng(0)
+    fit = fit.assign_coords(y=("graph", rng.normal(size=20).repeat(3) + rng.normal(0, 0.2, 60)))
+    plain, grouped = (je.regress(fit, "y", group=g, refit=False) for g in (None, "person"))
+    means = frame(fit).groupby("person").mean(numeric_only=True)
+    assert_allclose(grouped["coefficient"], plain["coefficient"])
+    assert_allclose(grouped["standard_error"], smf.ols("y ~ l1 + l2", means).fit().bse, rtol=0.1)
+    assert (grouped["standard_error"] > 1.5 * plain["standard_error"]).all()
+    assert 16 < grouped["df_residual"] < 19
+
+
 def test_balanced_repeated_scans_give_the_analysis_of_variance():
     rng = np.random.default_rng(0)
     subjects = np.repeat(np.arange(12), 2)
