@@ -61,7 +61,8 @@ def main() -> None:
                 target += 3 * fit["age"].values
             outcomes.append(rejections(fit, target, seed, **options))
         rates[name] = pd.DataFrame(outcomes).mean()
-    print(pd.DataFrame.from_dict(rates, orient="index").to_string(float_format="{:.3f}".format, na_rep="-"))
+    table = pd.DataFrame.from_dict(rates, orient="index")
+    print(table.to_string(float_format="{:.3f}".format, na_rep="-"))
 
 
 if __name__ == "__main__":
