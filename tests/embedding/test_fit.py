@@ -157,10 +157,10 @@ def test_distances_between_features_are_distances_between_fitted_graphs():
 
 
 def test_workers_agree_with_this_process_and_with_themselves(client, tmp_path):
-    size = {"graphs": 90, "vertices": 40, "chunk_size": 8}
+    size = {"graphs": 200, "vertices": 100, "chunk_size": 16}
     graphs = je.simulate_mreg(output=tmp_path / "graphs.zarr", client=client, **size)
     first, second = (je.embed(graphs, 3, center=True, client=client) for _ in range(2))
-    here = je.embed(je.simulate_mreg(**size | {"chunk_size": 90}), 3, center=True, workers=0)
+    here = je.embed(je.simulate_mreg(**size | {"chunk_size": 200}), 3, center=True, workers=0)
     xr.testing.assert_identical(first, second)
     np.testing.assert_allclose(first.components, here.components, atol=1e-3)
     assert first.relative_loss == pytest.approx(here.relative_loss, rel=1e-5)
@@ -184,7 +184,7 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(sparse, tmp_path):
     with progress.listening(lambda activity, done, total: seen.add(activity)):
         resumed = je.embed(graphs, 3, center=True, checkpoint=tmp_path / "steps")
     xr.testing.assert_identical(resumed, whole)
-    assert seen == {f"pass {whole.passes - 1}"}
+    assert seen - {"fitting the sketch"} == {f"pass {whole.passes - 1}"}
 
 
 def test_stopping_early_is_reported(sparse):
