@@ -6,6 +6,7 @@ import jointembed as je
 from benchmarks import workloads
 from benchmarks.measure import best_of, in_new_process, peak_memory
 from jointembed.blocks.products import Probe
+from jointembed.blocks.tiles import thin_product
 from jointembed.embedding.data import Data
 from jointembed.embedding.objective import Model, unit
 from jointembed.embedding.preparation import Preparation
@@ -17,12 +18,16 @@ def one_pass(setup):
     """One pass over the planted case on one core, beside the least that it could cost."""
     graphs = as_graphs(workloads.planted(2000, 200))
     components = unit(workloads.memberships(200, 10).astype(float))
-    table = np.vstack([graphs.source(*span)().weights for span in graphs.spans])
+    blocks = [graphs.source(*span)().weights for span in graphs.spans]
+    table = np.vstack(blocks)
     outer = Probe(components).outer
     data = Data(graphs, Preparation())
     work = {
         "a pass": lambda: data.visit(Model(components, diagonal=False), whitener=np.eye(10)),
         "its two matrix products": lambda: (table @ outer).T @ table,
+        "the same products, in tiles": lambda: [
+            thin_product(thin_product(block, outer).T.copy(), block) for block in blocks
+        ],
         "one read of the data": table.max,
     }
     with one_blas_thread():

@@ -8,7 +8,7 @@ from distributed import get_task_stream
 
 import jointembed as je
 from benchmarks import workloads
-from benchmarks.measure import local_workers, timed
+from benchmarks.measure import dask_workers, local_workers, timed
 from jointembed import progress
 from jointembed.store.collections import write_collection
 
@@ -17,7 +17,7 @@ def traffic(setup):
     """32 small workers on 6,656 graphs of 200 vertices, d = 10."""
     path = str(setup.scratch / "spread.zarr")
     write_collection(workloads.weighted(32 * 208, 200), path)
-    with local_workers(32, memory_limit=0, processes=False) as client:
+    with dask_workers(32, memory_limit=0, processes=False) as client:
         before = psutil.net_io_counters().bytes_sent
         with get_task_stream(client) as stream:
             fit = je.embed(path, 10, client=client)

@@ -9,6 +9,9 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from jointembed.cluster.placement import client_for
+from jointembed.settings.base import ClusterSettings
+
 
 def timed(function):
     """Seconds taken, and the result."""
@@ -65,9 +68,14 @@ def run_command(*command):
     return seconds, peak["all"], printed
 
 
+def local_workers(count, memory_limit=None):
+    """A client of the workers that `--workers` starts."""
+    return client_for(ClusterSettings(workers=count, memory_limit=memory_limit), None)
+
+
 @contextmanager
-def local_workers(count, memory_limit="auto", processes=True):
-    """A client of single-threaded workers on loopback."""
+def dask_workers(count, memory_limit, processes=True):
+    """A client of single-threaded workers on loopback, with Dask's own defaults."""
     from distributed import Client, LocalCluster
 
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}

@@ -4,7 +4,14 @@ import time
 
 import jointembed as je
 from benchmarks import workloads
-from benchmarks.measure import best_of, in_new_process, local_workers, peak_memory, timed
+from benchmarks.measure import (
+    best_of,
+    dask_workers,
+    in_new_process,
+    local_workers,
+    peak_memory,
+    timed,
+)
 from jointembed import progress
 from jointembed.cluster.dask_runner import DaskRunner
 from jointembed.runner import LocalRunner, Tally
@@ -15,24 +22,25 @@ def out_of_core(setup):
     """20,000 weighted graphs on 400 vertices (6.4 GB packed), d = 10, workers of 1 GB."""
     path = str(setup.scratch / "large.zarr")
     write_collection(workloads.weighted(20000, 400).on(LocalRunner(2)), path)
-    rows = [in_new_process(_fit, path, workers) for workers in (1, 2)]
+    clusters = (local_workers, 1), (local_workers, 2), (dask_workers, 2)
+    rows = [in_new_process(_fit, path, *cluster) for cluster in clusters]
     return [row | {"speed-up": rows[0]["seconds"] / row["seconds"]} for row in rows]
 
 
-def _fit(path, workers):
+def _fit(path, start, workers):
     graphs, times = je.open_graphs(path), {}
 
     def note(activity, done, total):
         times.setdefault(activity, []).append(time.perf_counter())
 
-    with local_workers(workers, "1GB") as client, peak_memory() as peak:
+    with start(workers, "1GB") as client, peak_memory() as peak:
         read = graphs.on(DaskRunner(client)).passes(keep=False)
         reading = best_of(2, lambda: read(_nothing))[0]
         with progress.listening(note):
             seconds, fit = timed(lambda: je.embed(graphs, 10, client=client))
     passes = [each[-1] - each[0] for name, each in times.items() if name.startswith("pass")]
     return {
-        "workers": workers,
+        "cluster": f"{start.__name__}({workers})",
         "seconds": seconds,
         "passes": fit.passes,
         "loss": fit.relative_loss,

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from jointembed.blocks.pairs import diagonal_pairs, triangle, unpack
+from jointembed.blocks.tiles import thin_product
 
 Pull = Callable[[np.ndarray], np.ndarray]
 
@@ -70,7 +71,7 @@ class PackedProducts(BlockProducts):
     table: Any
 
     def forms(self, probe: Probe) -> np.ndarray:
-        return self.table @ probe.outer
+        return self._product(self.table, probe.outer)
 
     def pull(self, probe: Probe, coefficients: np.ndarray) -> np.ndarray:
         graphs = zip(self.combine(coefficients), probe.vectors.T, strict=True)
@@ -83,7 +84,10 @@ class PackedProducts(BlockProducts):
         return combined if scale == 1 else combined * np.float64(scale)
 
     def left_product(self, rows: np.ndarray) -> np.ndarray:
-        return rows @ self.table
+        return self._product(np.ascontiguousarray(rows), self.table)
+
+    def _product(self, left: Any, right: Any) -> np.ndarray:
+        return thin_product(left, right) if isinstance(self.table, np.ndarray) else left @ right
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +98,15 @@ class SquareProducts:
 
     def apply(self, probe: Probe) -> tuple[np.ndarray, Pull]:
         count, n, _ = self.squares.shape
-        vectors = np.ascontiguousarray(probe.vectors.T, self.squares.dtype)
-        images = (vectors @ self.squares.reshape(count * n, n).T).reshape(-1, count, n)
+        vectors = np.ascontiguousarray(probe.vectors, self.squares.dtype)
+        images = thin_product(self.squares.reshape(count * n, n), vectors).reshape(count, n, -1)
+        images = np.ascontiguousarray(images.transpose(2, 0, 1))
 
         def pull(coefficients: np.ndarray) -> np.ndarray:
             rows = np.ascontiguousarray(coefficients.T, images.dtype)
             return (rows[:, None, :] @ images)[:, 0].T.astype(float)
 
-        return (images @ vectors[:, :, None])[:, :, 0].T.astype(float), pull
+        return (images @ vectors.T[:, :, None])[:, :, 0].T.astype(float), pull
 
 
 def float32_scale(coefficients: np.ndarray) -> float:
