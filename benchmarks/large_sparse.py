@@ -4,7 +4,7 @@ import numpy as np
 
 import jointembed as je
 from benchmarks import workloads
-from benchmarks.measure import best_of, in_new_process, peak_memory, timed
+from benchmarks.measure import in_new_process, peak_memory, timed
 from jointembed.embedding.data import Data
 from jointembed.embedding.objective import Model, unit
 from jointembed.embedding.preparation import Preparation
@@ -39,7 +39,12 @@ def _pass_against_scipy(path):
     problem = WholeCollection(passes, graphs.n_vertices, np.empty(0), centred=False, mean=None)
     matrices = [each for span in graphs.spans for each in graphs.source(*span)().matrices()]
     single = components.astype(np.float32)
+    work = (
+        lambda: problem.slope(Model(components, diagonal=False)),
+        lambda: [(matrix @ single).shape for matrix in matrices],
+    )
     with one_blas_thread():
-        ours = best_of(5, lambda: problem.slope(Model(components, diagonal=False)))[0]
-        theirs = best_of(5, lambda: [(matrix @ single).shape for matrix in matrices])[0]
+        # In turn, since both depend on how much of the cache the machine's other users leave.
+        times = [[timed(each)[0] for each in work] for _ in range(15)]
+    ours, theirs = np.median(times, axis=0)
     return {"a pass, s": ours, "SciPy's A @ H, s": theirs, "SciPy / pass": theirs / ours}
