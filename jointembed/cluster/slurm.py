@@ -21,6 +21,8 @@ from jointembed.settings.slurm import SlurmSettings
 
 _SECONDS_BETWEEN_QUERIES = 10  # Slurm's controller is shared by all users
 _SECONDS_FOR_THE_REST = 10
+# Dask's own setting has glibc give back each block's memory, which halves the speed of streaming.
+_REUSE_MEMORY = "export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456"
 
 
 def require_slurm() -> None:
@@ -106,7 +108,7 @@ def _options(settings: SlurmSettings, logs: str) -> dict[str, Any]:
         "account": settings.account,
         "interface": settings.interface,
         "job_extra_directives": list(settings.directives) or None,
-        "job_script_prologue": list(settings.prologue) or None,
+        "job_script_prologue": [_REUSE_MEMORY, *settings.prologue],
         "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
         "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler},
         "security": True,
