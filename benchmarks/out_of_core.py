@@ -1,5 +1,6 @@
 """A collection several times as large as the workers' memory."""
 
+import os
 import time
 
 import jointembed as je
@@ -22,8 +23,10 @@ def out_of_core(setup):
     """20,000 weighted graphs on 400 vertices (6.4 GB packed), d = 10, workers of 1 GB."""
     path = str(setup.scratch / "large.zarr")
     write_collection(workloads.weighted(20000, 400).on(LocalRunner(2)), path)
+    os.sync()  # or the first fit would share the machine with the writing
     clusters = (local_workers, 1), (local_workers, 2), (dask_workers, 2)
-    rows = [in_new_process(_fit, path, *cluster) for cluster in clusters]
+    rounds = [[in_new_process(_fit, path, *cluster) for cluster in clusters] for _ in range(3)]
+    rows = [min(runs, key=lambda run: run["seconds"]) for runs in zip(*rounds, strict=True)]
     return [row | {"speed-up": rows[0]["seconds"] / row["seconds"]} for row in rows]
 
 
