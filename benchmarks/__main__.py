@@ -1,4 +1,4 @@
-"""Runs the benchmarks and prints a table for each. All of them take about 20 minutes."""
+"""Runs the benchmarks and prints a table for each. All of them take about 25 minutes."""
 
 import argparse
 import os

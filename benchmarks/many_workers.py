@@ -1,5 +1,6 @@
 """What a cluster's size costs: tasks, traffic, and the driver's own work."""
 
+import os
 import time
 from collections import Counter
 
@@ -39,6 +40,7 @@ def driver(setup):
     """One worker's share of 100,000 graphs on 1,000 vertices on 100 workers, with d = 10."""
     path = str(setup.scratch / "share.zarr")
     write_collection(workloads.weighted(1000, 1000), path)
+    os.sync()
     times = {}
 
     def note(activity, done, total):
