@@ -16,6 +16,7 @@ from jointembed.formats import covariates, ids, symmetry, tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
 from jointembed.formats.shelf import Shelved
 from jointembed.formats.survey import File, VertexSet
+from jointembed.formats.text import plain_name
 from jointembed.graphs import Graphs
 from jointembed.runner import Load
 from jointembed.settings.importing import ImportSettings
@@ -43,6 +44,9 @@ def collect(
         *unmatched,
     ]
     attrs = {"settings": settings.model_dump_json(), "account": json.dumps(account)}
+    moved = any(found.complete and at is not None for found, at in positions.items())
+    if moved or (old and "reordered" in old.attrs):
+        attrs["reordered"] = "yes"
     storage = settings.storage
     if old:
         table = _after(old, table, files)
@@ -77,6 +81,12 @@ def _align(files: list[File], settings: ImportSettings, old: Graphs | None) -> v
             holders.setdefault(piece.vertices, file.path)
     if not settings.vertices:
         if old:
+            nameless = [path for found, path in holders.items() if found.names is None]
+            if nameless and "reordered" in old.attrs:
+                raise InputError(
+                    f"{nameless[0]} has no vertex names, and {old.path} does not keep the order "
+                    "of the files that it came from. Save the matrix with its names."
+                )
             return vertices.existing(holders, old.vertices, str(old.path))
         return vertices.inferred(holders, Counter(file.pieces[0].vertices for file in files))
     used = {name for found in holders for name in found.names or ()}
@@ -95,14 +105,24 @@ def _label(
     files: list[File], settings: ImportSettings, old: Graphs | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table of the new graphs, and what the account says of the join."""
-    table = ids.identify(files, settings.id_pattern)
+    folders = min(str(id_).count("/") for id_ in old.ids) if old else 0
+    table = ids.identify(files, settings.id_pattern, folders)
     notes = []
     if settings.covariates:
+        for file in (file for file in files if file.unread_ids):
+            raise InputError(
+                f"{file.path}: Its ids, '{file.unread_ids}', are pickled Python objects, which are "
+                "never loaded, so covariates cannot be joined. Save them with .astype(str)."
+            )
         joined = covariates.join(
             table, settings.covariates, settings.id_column, settings.missing, settings.decimal
         )
         own = joined.table.iloc[:, 0]
         given = joined.table.drop(columns=own.name) if own.name in table else joined.table
+        # One row cannot give the session of a subject's several scans: their names do.
+        shared = table[table.columns.intersection(given.columns)]
+        varies = (shared.groupby(own.to_numpy()).nunique() > 1).any()
+        given = given.drop(columns=varies.index[varies])
         table = pd.concat([table.drop(columns=given.columns, errors="ignore"), given], axis=1)
         if joined.in_order and own.is_unique:
             table = table.set_index(pd.Index(own, name="graph"))
@@ -135,7 +155,7 @@ def _after(old: Graphs, new: pd.DataFrame, files: list[File]) -> pd.DataFrame:
     if old.attrs.get("stack") in [file.path for file in files]:
         raise InputError(f"{old.path} already has the graphs of {old.attrs['stack']}.")
     if isinstance(new.index, pd.RangeIndex):
-        new = new.rename(index=lambda at: f"{ids.stem(files[0].path)}_{at}")
+        new = new.rename(index=lambda at: f"{ids.stem(files[0].path)}_slice-{at}")
     before = old.covariates.rename(index=str)
     if len(repeated := new.index.intersection(before.index)):
         raise InputError(
@@ -144,7 +164,18 @@ def _after(old: Graphs, new: pd.DataFrame, files: list[File]) -> pd.DataFrame:
         )
     if lacking := [name for name in before if name not in new]:
         warn(f"The new graphs have no {listing(lacking)}. Give --covariates to fill those in.")
-    return pd.concat([before, new])
+    return pd.concat([_spelt_like(before, new), _spelt_like(new, before)])
+
+
+def _spelt_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """Numbers as text in the columns that the other table has as text, so that 1.0 is its '01'."""
+    table = table.copy()
+    for name in table.select_dtypes("number").columns.intersection(other.columns):
+        if not pd.api.types.is_numeric_dtype(other[name]):
+            spelling = {plain_name(str(word)): word for word in other[name].dropna().unique()}
+            plain = table[name].dropna().astype(str).map(plain_name)
+            table[name] = plain.map(spelling).astype(object).fillna(plain)
+    return table
 
 
 def _notes(files: list[File]) -> list[str]:

@@ -19,7 +19,7 @@ _SUBJECT = re.compile(r"(?<![^\W_])(?:sub(?:j|ject)?|participant)(?:[-_ ]+|(?=\d
 _ENDING = re.compile(r"\.(txt|[cts]sv|mat|np[yz]|graphml|mtx|edgelist|edges)(\.gz)?$|(?<=\d)\.0$")
 _PATTERN = "Import with an --id-pattern whose group (?P<subject>...) picks out the id."
 # A number after one of these words is not a subject's.
-_COUNTERS = frozenset({"ses", "session", "run", "visit", "rep", "acq", "res", "echo", "atlas"})
+_COUNTERS = {"ses", "session", "run", "visit", "rep", "acq", "res", "echo", "atlas", "slice"}
 
 
 @dataclass
@@ -99,13 +99,15 @@ def _by_id(graphs: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
     known.pop((), None)
     group = next((name for name in graphs if _same_heading(name, table.columns[0])), "subject")
     rows = np.full(len(graphs), -1)
+    # In a table with a row for each session, even a subject's only row may be another session's.
+    choosing = any(len(found) > 1 for found in known.values())
     places: dict[str, tuple[set[int], str]] = {}
     records = graphs.to_dict("records") if len(graphs.columns) else [{}] * len(graphs)
     for at, (id_, record) in enumerate(zip(graphs.index, records, strict=True)):
         labels = entities(str(id_)) | {k: v for k, v in record.items() if pd.notna(v)}
         subject = _key(labels.get(group, ""))
         if key := _find(id_, subject, known):
-            rows[at] = _choose(known[key], table, str(id_), labels)
+            rows[at] = _choose(known[key], table, str(id_), labels) if choosing else known[key][0]
             if not subject:
                 _check_place(str(id_), key, places)
     return rows
@@ -118,7 +120,7 @@ def _find(id_: object, subject: Key, known: dict[Key, list[int]]) -> Key | None:
         found = {
             words[at : at + length]
             for at in range(len(words) - length + 1)
-            if words[at : at + length] in known and not (at and words[at - 1] in _COUNTERS)
+            if words[at : at + length] in known and not _counts(words, at)
         }
         found = {key for key in found if key == words or set(subject) <= set(key)}
         if len(found) > 1:
@@ -127,6 +129,15 @@ def _find(id_: object, subject: Key, known: dict[Key, list[int]]) -> Key | None:
         if found:
             return found.pop()
     return subject if subject in known else None
+
+
+def _counts(words: Key, at: int) -> bool:
+    """Whether this word counts sessions or the like. In `scan_2` it can only be the id."""
+    if not at or len(words) == 2:
+        return False
+    if words[at - 1] == "scan":
+        return any(re.search(r"\d", word) for word in words[:at] + words[at + 1 :])
+    return words[at - 1] in _COUNTERS
 
 
 def _check_place(id_: str, key: Key, places: dict[str, tuple[set[int], str]]) -> None:
@@ -143,8 +154,6 @@ def _check_place(id_: str, key: Key, places: dict[str, tuple[set[int], str]]) ->
 
 def _choose(rows: list[int], table: pd.DataFrame, id_: str, labels: dict) -> int:
     """One row among those of the same id: by its exact spelling, or by session and the like."""
-    if len(rows) == 1:
-        return rows[0]
     spelt = [
         r for r in rows if re.search(rf"(?<![^\W_]){re.escape(table.iat[r, 0])}(?![^\W_])", id_)
     ]

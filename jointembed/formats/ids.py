@@ -28,14 +28,17 @@ def entities(name: str) -> dict[str, str]:
     return found if "subject" in found else {}
 
 
-def identify(files: Sequence[File], pattern: str | None) -> pd.DataFrame:
-    """A row for each graph, indexed by id. A single stack without ids numbers its graphs."""
+def identify(files: Sequence[File], pattern: str | None, folders: int = 0) -> pd.DataFrame:
+    """A row for each graph, indexed by id. A single stack without ids numbers its graphs.
+
+    Ids made of file names have at least so many `folders` in them.
+    """
     paths = [file.path for file in files]
     inner = [[str(id_) for piece in file.pieces for id_ in piece.ids or ()] for file in files]
     counts = [file.n_graphs for file in files]
     if pattern and len(files) == 1 and inner[0] and not re.search(pattern, paths[0]):
         return _distinct(_table(inner[0], pattern), paths * counts[0])
-    table = _table(paths, pattern) if pattern else _table(_names(paths), None, paths)
+    table = _table(paths, pattern) if pattern else _table(_names(paths, folders), None, paths)
     if max(counts) == 1 and not any(inner):
         return _distinct(table, paths)
     names, table = table.index, table.iloc[np.repeat(np.arange(len(files)), counts)]
@@ -46,18 +49,18 @@ def identify(files: Sequence[File], pattern: str | None) -> pd.DataFrame:
         ids = [
             f"{name}_{id_}" if count > 1 or given else name
             for name, given, count in zip(names, inner, counts, strict=True)
-            for id_ in given or range(count)
+            for id_ in given or (f"slice-{at}" for at in range(count))
         ]
     return _distinct(
         table.set_index(pd.Index(ids, name="graph")), np.repeat(np.array(paths, object), counts)
     )
 
 
-def _names(paths: Sequence[str]) -> list[str]:
+def _names(paths: Sequence[str], least: int) -> list[str]:
     """File names, with as many folders as tell them apart, and the extension if none does."""
     folders = [PurePath(path).parts[1:-1] for path in paths]
     for last in (stem, os.path.basename):
-        for depth in range(max(map(len, folders)) + 1):
+        for depth in range(least, max(least, *map(len, folders)) + 1):
             names = [
                 "/".join([*above[max(len(above) - depth, 0) :], last(path)])
                 for path, above in zip(paths, folders, strict=True)

@@ -31,6 +31,7 @@ class Part:
 
     names: Sequence[str] | None = None  # of the vertices, unless they are known only by position
     ids: Sequence[Any] | None = None  # of the graphs, where the file gives them
+    unread_ids: str | None = None  # where it gives them in a form that is not read
     first: int | None = None  # the position of the first graph, in a file of several
     notes: list[str] = field(default_factory=list)  # choices made in reading, for the account
 

@@ -27,8 +27,9 @@ def read_rows(path: str) -> Rows:
     if path.lower().endswith((".xls", ".ods", ".sav", ".dta")):
         raise InputError("This format is not read. Save it as xlsx or CSV.")
     if path.lower().endswith((".xlsx", ".xlsm")):
-        sheet = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
-        rows = dict(enumerate(sheet.to_numpy().tolist(), 1))
+        from jointembed.formats.workbooks import read_sheet  # openpyxl is slow to import
+
+        rows = dict(enumerate(read_sheet(path), 1))
     else:
         rows = _delimited(path)
     rows = {line: text.trimmed(map(text.plain_text, cells)) for line, cells in rows.items()}
@@ -76,7 +77,8 @@ def under_header(rows: Rows) -> pd.DataFrame:
     """The table, indexed by line. Titles above its header are passed over."""
     line = list(rows)[_header_position(list(rows.values()))]
     header = rows[line]
-    body = {number: row for number, row in rows.items() if number > line and row != header}
+    below = {k: _without_note(row, len(header)) for k, row in rows.items() if k > line}
+    body = {number: row for number, row in below.items() if any(row) and row != header}
     if not body:
         raise InputError("It has a header but no rows.")
     if all(map(text.is_number, header[1:] or header)) and not ID_HEADING.fullmatch(header[0]):
@@ -87,7 +89,8 @@ def under_header(rows: Rows) -> pd.DataFrame:
         if len(row) > len(header):
             raise InputError(
                 f"On line {number} there are {len(row)} values, but the header has "
-                f"{len(header)} names. Put quotation marks around text that holds a separator."
+                f"{len(header)} names. Give every column a heading, and in a text file put "
+                "quotation marks around text that holds a separator."
             )
     cells = [row + [""] * (len(header) - len(row)) for row in body.values()]
     table = pd.DataFrame(cells, index=list(body), dtype=object)
@@ -100,10 +103,19 @@ def under_header(rows: Rows) -> pd.DataFrame:
     )
 
 
+def _without_note(row: list[str], width: int) -> list[str]:
+    """Words to the right of a table, past an empty column, are not part of it."""
+    beyond = row[width:]
+    return row[:width] if beyond and not beyond[0] and text.is_word(beyond[-1]) else row
+
+
 def _header_position(rows: list[list[str]]) -> int:
     widths = Counter(map(len, rows[len(rows) // 2 :]))
     usual = max(widths, key=lambda width: (widths[width], width))
     leading = rows[:_MOST_TITLE_LINES]
+    at = next((at for at, row in enumerate(leading) if _is_headed(row)), 0)
+    if at and len(rows[at]) > max(map(len, rows[:at])):
+        return at
     at = next((at for at, row in enumerate(leading) if len(row) >= max(2, usual - 1)), 0)
     at = at if usual > 1 else 0
     # A title with separators in it is told from a header by the fuller row of words below it.
@@ -115,6 +127,10 @@ def _header_position(rows: list[list[str]]) -> int:
             break
         at += 1
     return at
+
+
+def _is_headed(row: list[str]) -> bool:
+    return bool(row[0] and ID_HEADING.fullmatch(row[0])) and not any(map(text.is_number, row))
 
 
 def _has_row_numbers(header: list[str], table: pd.DataFrame) -> bool:

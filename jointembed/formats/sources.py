@@ -15,7 +15,9 @@ _COMPANION = re.compile(
     r"(readme|licen[cs]e)([._-].*)?|(changes|changelog|copying|notes)(\.txt)?|citation\.cff"
     r"|~\$.*|.*~|thumbs\.db|desktop\.ini"
     r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|zip|nc"
-    r"|png|jpe?g|svg|nii|gii|bval|bvec|tck|trk)(\.gz)?"
+    r"|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|nii|gii|bval|bvec|tck|trk)(\.gz)?"
+    r"|(covariates|demographics|phenotyp\w+)\.\w+"
+    r"|(subjects?|rois?|regions?|nodes?|labels)([_-]?(list|ids|names|labels))?\.(txt|[ct]sv)"
     r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg)\.[ct]sv(\.gz)?",
     re.IGNORECASE,
 )

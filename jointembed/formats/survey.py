@@ -48,6 +48,7 @@ class File:
     pieces: list[Piece] = field(default_factory=list)
     adjusted: Counter[str] = field(default_factory=Counter)  # graphs, by what was done to them
     notes: dict[str, None] = field(default_factory=dict)
+    unread_ids: str | None = None
     doubt: InputError | None = None  # why it was not read, if other files may make up for that
 
     @property
@@ -109,6 +110,7 @@ def _read_file(path: str, options: ImportOptions, shelf: Shelf, directed: bool =
                 Piece(shelf.put(block), vertices, part.ids, entries, _fits_float32(block.weights))
             )
             file.adjusted += done
+            file.unread_ids = file.unread_ids or part.unread_ids
             file.notes |= dict.fromkeys(part.notes)
     except (NotAGraphError, UnclearTableError) as error:
         return File(path, doubt=error)

@@ -35,7 +35,9 @@ def test_mice_from_the_whole_folder(data):
 def test_mrn114_joins_113_subjects_with_a_score(data):
     graphs = je.import_graphs(data / "mrn114/mat", covariates=data / "mrn114/covariates.csv")
     paths = sorted((data / "mrn114/mat").iterdir())
-    upper = np.array([scipy.io.loadmat(path)["fibergraph"].toarray() for path in paths])
+    upper = np.array(
+        [scipy.io.loadmat(path, spmatrix=False)["fibergraph"].toarray() for path in paths]
+    )
     assert_array_equal(matrices(graphs), upper + upper.transpose(0, 2, 1))
     with open(data / "mrn114/covariates.csv") as file:
         ages = {row["URSI"].strip(): row["Age"] for row in csv.DictReader(file)}

@@ -1,6 +1,7 @@
 """Ids, covariates and vertex tables."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
@@ -177,3 +178,66 @@ def test_a_vertex_table_names_a_matrix_and_must_fit_it(tmp_path):
         write(tmp_path, {"v.csv": header + "".join(rows[1:])})
         with pytest.raises(je.InputError, match=r"has 6 vertices, but .* has 5"):
             je.import_graphs(tmp_path / "s.npy", vertices=tmp_path / "v.csv")
+
+
+def workbook(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book
+
+
+def test_a_spreadsheet_is_read_as_it_is_shown(tmp_path):
+    titles = [["Study:", "ABC"], ["Site:", "North"], []]
+    body = [[1, "a", 20], [2, None, "#N/A", None, "moved away"], [10, "b", "#DIV/0!"]]
+    book = workbook([*titles, ["id", "group", "age"], *body])
+    book.active.merge_cells("B5:B6")
+    stale = book.create_sheet("stale", 0)
+    stale.append(["id", "age"])
+    stale.append([1, 99])
+    stale.sheet_state, book.active = "hidden", 1
+    book.save(tmp_path / "t.xlsx")
+    table = join_covariates(SCANS, str(tmp_path / "t.xlsx"))
+    assert list(table["group"]) == ["a", "a", "a", "b"]
+    assert_array_equal(table["age"], [20, 20, np.nan, np.nan])
+
+
+def test_formulas_without_results_are_refused(tmp_path):
+    workbook([["id", "age", "months"], [1, 20, "=B2*12"]]).save(tmp_path / "t.xlsx")
+    with pytest.raises(je.InputError, match="cell C2 has never been calculated"):
+        join_covariates(SCANS, str(tmp_path / "t.xlsx"))
+
+
+def test_a_subjects_only_row_may_be_another_sessions(tmp_path):
+    with pytest.warns(je.JointEmbedWarning, match="no row for 1: sub-02_ses-1"):
+        table = joined(tmp_path, "id,session,score\n1,2,5\n1,3,6\n2,2,7\n10,1,8\n")
+    assert_array_equal(table["score"], [5, 6, np.nan, 8])
+
+
+def test_a_shared_row_does_not_overwrite_the_sessions(tmp_path):
+    files = {f"g/sub-1_ses-{k}.txt": edge_lines(A[k]) for k in (1, 2)}
+    write(tmp_path, files | {"t.csv": "id,session,age\n1,1,20\n"})
+    table = je.import_graphs(tmp_path / "g", covariates=tmp_path / "t.csv").covariates
+    assert list(table["session"]) == ["1", "2"]
+    assert list(table["age"]) == [20, 20]
+
+
+def test_a_scan_number_is_an_id_only_where_there_is_no_other(tmp_path):
+    with pytest.warns(je.JointEmbedWarning, match="no row for 1: 102_scan_2"):
+        table = joined(tmp_path, "id,age\n1,10\n2,20\n", pd.Index(["scan_1", "102_scan_2"]))
+    assert_array_equal(table["age"], [10, np.nan])
+
+
+def test_appended_numbers_join_the_categories_that_they_spell(tmp_path):
+    write(tmp_path, {f"{k}.txt": edge_lines(A[0]) for k in "abcd"})
+    write(tmp_path, {"ab.csv": "id,site\na,01\nb,X\n", "cd.csv": "id,site\nc,1\nd,\n"})
+    for batch in ("ab", "cd"):
+        options = {"covariates": tmp_path / f"{batch}.csv", "output": tmp_path / "g.zarr"}
+        graphs = je.import_graphs(tmp_path / f"[{batch}].txt", append=True, **options)
+    assert list(graphs.covariates["site"].fillna("")) == ["01", "X", "01", ""]
+
+
+def test_lists_and_pictures_beside_the_graphs_are_passed_over(tmp_path):
+    strays = dict.fromkeys(["subjects.txt", "roi_names.txt", "demographics.csv", "x.tif"], "a\nb\n")
+    write(tmp_path, strays | {"a.txt": edge_lines(A[0])})
+    assert list(je.import_graphs(tmp_path).ids) == ["a"]

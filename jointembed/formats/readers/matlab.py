@@ -27,7 +27,7 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     if h5py.is_hdf5(path):
         with h5py.File(path, "r") as file:
             contents.add_group(file, "")
-            yield from stacks.read_chosen(contents.variables, contents.labels, options)
+            yield from stacks.read_chosen(contents.variables, contents.lists, options)
         return
     for _, shape, kind in scipy.io.whosmat(path):
         if kind not in ("sparse", "logical"):
@@ -35,16 +35,16 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     for name, value in scipy.io.loadmat(path, appendmat=False, spmatrix=False).items():
         if not name.startswith("__"):
             contents.add_value(name, value)
-    yield from stacks.read_chosen(contents.variables, contents.labels, options)
+    yield from stacks.read_chosen(contents.variables, contents.lists, options)
 
 
 class _Contents:
-    """A file's graphs and lists of text, by name. A struct's field is named struct.field."""
+    """A file's graphs and other arrays, by name. A struct's field is named struct.field."""
 
     def __init__(self, options: ImportOptions, room: int) -> None:
         self.options, self.room = options, room
         self.variables: dict[str, stacks.Variable] = {}
-        self.labels: dict[str, list[str]] = {}
+        self.lists: dict[str, Any] = {}
 
     def add_value(self, name: str, value: Any) -> None:
         if sp.issparse(value):
@@ -56,23 +56,29 @@ class _Contents:
                 inner = value[field]
                 self.add_value(f"{name}.{field}", inner.item() if inner.size == 1 else inner)
         elif value.dtype.kind == "U":
-            self.labels[name] = [line.strip() for line in value.ravel()]
+            self.lists[name] = np.strings.strip(value)
         elif value.dtype.hasobject:
-            cells = [cell for cell in value.ravel(order="F") if hasattr(cell, "dtype")]
-            if all(cell.dtype.kind == "U" for cell in cells):
-                self.labels[name] = ["".join(cell.ravel()).strip() for cell in cells]
-            else:
-                loads = [partial(checked_sparse, cell) for cell in cells]
-                self._add_cells(name, [cell.shape for cell in cells], loads)
+            self._add_objects(name, [c for c in value.ravel(order="F") if hasattr(c, "dtype")])
         elif stacks.is_graph_shape(value.shape):
             self.variables[name] = stacks.array_variable(value, self.options)
         else:
-            self.labels |= stacks.numeric_ids(name, value)
+            self.lists[name] = value
+
+    def _add_objects(self, name: str, cells: list[Any]) -> None:
+        if all(cell.dtype.kind == "U" for cell in cells):
+            self.lists[name] = np.array(["".join(cell.ravel()).strip() for cell in cells], str)
+        elif all(map(_is_number, cells)):
+            self.lists[name] = np.array([cell[0, 0] for cell in cells])
+        elif all(cell.dtype.names and cell.size == 1 for cell in cells):
+            for field in _shared([cell.dtype.names for cell in cells]):
+                inner = [cell[field].item() for cell in cells]
+                self._add_objects(f"{name}.{field}", [c for c in inner if hasattr(c, "dtype")])
+        else:
+            loads = [partial(checked_sparse, cell) for cell in cells]
+            self._add_cells(name, [cell.shape for cell in cells], loads)
 
     def add_group(self, group: h5py.Group, prefix: str) -> None:
-        for key in group:
-            if key.startswith("#") or not isinstance(group.get(key, getlink=True), h5py.HardLink):
-                continue
+        for key in _fields(group):
             name, node = prefix + key, group[key]
             if "MATLAB_sparse" in node.attrs:
                 self._add_cells(name, [_shape(node)], [partial(self._matrix, node)])
@@ -81,16 +87,22 @@ class _Contents:
                     self.add_group(node, f"{name}.")
             elif h5py.check_ref_dtype(node.dtype):
                 self._add_references(name, [node.file[r] for r in self._checked(node)[:].ravel()])
-            elif stacks.is_graph_shape(node.shape) and not _is_text(node):
+            elif _is_text(node):
+                self.lists[name] = np.array(self._lines(node), str)
+            elif stacks.is_graph_shape(node.shape):
                 array = self._checked(node)
                 self.variables[name] = stacks.array_variable(array, self.options, reverse=True)
-            elif not _is_text(node):
-                self.labels |= stacks.numeric_ids(name, self._checked(node))
+            else:
+                self.lists[name] = self._checked(node)
 
     def _add_references(self, name: str, cells: list[Any]) -> None:
         if all(map(_is_text, cells)):
-            codes = (self._checked(cell)[:].astype("<u2").tobytes() for cell in cells)
-            self.labels[name] = [code.decode("utf-16-le").strip() for code in codes]
+            self.lists[name] = np.array(["".join(self._lines(cell)) for cell in cells], str)
+        elif all(map(_is_number, cells)):
+            self.lists[name] = np.array([self._checked(cell)[0, 0] for cell in cells])
+        elif all(map(_is_struct, cells)) and name.count(".") < _DEEPEST_STRUCT:
+            for field in _shared([_fields(cell) for cell in cells]):
+                self._add_references(f"{name}.{field}", [cell[field] for cell in cells])
         else:
             loads = [partial(self._matrix, cell) for cell in cells]
             self._add_cells(name, [_shape(cell) for cell in cells], loads)
@@ -99,6 +111,12 @@ class _Contents:
         sizes = Counter(s[0] for s in shapes if len(s) == 2 and stacks.is_graph_shape(s))
         if sizes:
             self.variables[name] = stacks.cells_variable(loads, sizes.most_common(1)[0][0])
+
+    def _lines(self, node: Any) -> list[str]:
+        if node.ndim != 2:  # as MATLAB stores empty text
+            return []
+        rows = self._checked(node)[:].T.astype("<u2")
+        return [row.tobytes().decode("utf-16-le", "replace").strip() for row in rows]
 
     def _matrix(self, node: Any) -> Any:
         if "MATLAB_sparse" not in node.attrs:
@@ -115,6 +133,23 @@ class _Contents:
             raise InputError("It keeps data in other files, which are not followed.")
         parts.check_claim(dataset.nbytes, self.room)
         return dataset
+
+
+def _fields(group: h5py.Group) -> list[str]:
+    links = {key: group.get(key, getlink=True) for key in group if not key.startswith("#")}
+    return [key for key, link in links.items() if isinstance(link, h5py.HardLink)]
+
+
+def _shared(fields: list[Any]) -> list[str]:
+    return [field for field in fields[0] if all(field in others for others in fields)]
+
+
+def _is_struct(node: Any) -> bool:
+    return isinstance(node, h5py.Group) and "MATLAB_sparse" not in node.attrs
+
+
+def _is_number(cell: Any) -> bool:
+    return getattr(cell, "shape", ()) == (1, 1) and cell.dtype.kind in "iuf"
 
 
 def _is_text(node: Any) -> bool:

@@ -72,14 +72,7 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
         }
         if not variables:
             _refuse_pickles(*arrays.values())
-        labels = {
-            name: array[:].astype(str).tolist()
-            for name, array in arrays.items()
-            if len(array.shape) == 1 and array.shape[0] and array.dtype.kind in "US"
-        }
-        for name, array in arrays.items():
-            labels |= stacks.numeric_ids(name, array)
-        yield from stacks.read_chosen(variables, labels, options)
+        yield from stacks.read_chosen(variables, arrays, options)
 
 
 def read_zarr(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
@@ -89,7 +82,8 @@ def read_zarr(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
         for name, array in arrays.items()
         if stacks.is_graph_shape(array.shape)
     }
-    yield from stacks.read_chosen(variables, labels, options)
+    lists = {name: np.array(texts, str) for name, texts in labels.items()}
+    yield from stacks.read_chosen(variables, lists, options)
 
 
 def checked_sparse(matrix: Any) -> Any:

@@ -1,6 +1,5 @@
 """Files of named arrays: which of them holds the graphs, and reading it a slab at a time."""
 
-import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,15 +10,13 @@ from typing import Any
 import numpy as np
 
 from jointembed.errors import InputError, listing, suggestion
-from jointembed.formats import parts, text
+from jointembed.formats import parts
 from jointembed.formats.parts import Edges, Matrices
+from jointembed.formats.readers.labels import labels_of
 from jointembed.settings.importing import ImportOptions
 
 _SLAB_BYTES = 2**24
 _LARGEST_SLAB_BYTES = 2**27
-_ID_NAME = re.compile(r"subj|particip|scan|graph|(^|[_.])(sub|id)s?$", re.IGNORECASE)
-_NUMERIC_ID_NAME = re.compile(r"(.*\.)?((sub|subj|subject|participant)s?_?(ids?|list)?|ids?)", re.I)
-_VERTEX_NAME = re.compile(r"roi|region|node|vert|parcel|label", re.IGNORECASE)
 
 
 @dataclass
@@ -35,14 +32,6 @@ def is_graph_shape(shape: tuple[int, ...]) -> bool:
     if len(shape) == 3:
         return shape[1] > 1 and shape[1] in (shape[0], shape[2])
     return len(shape) == 2 and shape[0] == shape[1] > 1
-
-
-def numeric_ids(name: str, array: Any) -> dict[str, list[str]]:
-    """The labels in a vector of subject numbers; none if the array is something else."""
-    is_vector = prod(array.shape) == max(array.shape, default=0) > 1
-    if not (is_vector and array.dtype.kind in "iuf" and _NUMERIC_ID_NAME.fullmatch(name)):
-        return {}
-    return {"subjects": [text.plain_name(str(id_)) for id_ in np.ravel(array[:]).tolist()]}
 
 
 def array_variable(array: Any, options: ImportOptions, reverse: bool = False) -> Variable:
@@ -69,16 +58,16 @@ def cells_variable(cells: list[Callable[[], Any]], n_vertices: int) -> Variable:
 
 
 def read_chosen(
-    variables: Mapping[str, Variable], labels: Mapping[str, list[str]], options: ImportOptions
+    variables: Mapping[str, Variable], lists: Mapping[str, Any], options: ImportOptions
 ) -> Iterator[Matrices | Edges]:
-    """The graphs of a file, with the ids and vertex names that its lists of text give."""
+    """The graphs of a file, with the ids and vertex names that its other arrays give."""
     chosen = _choose(variables, options.variable)
     for name in chosen:
         variable = variables[name]
-        ids = _matching(labels, variable.n_graphs, _ID_NAME) if variable.n_graphs > 1 else None
-        names = _matching(labels, variable.n_vertices, _VERTEX_NAME)
+        labels = labels_of(name, (variable.n_graphs, variable.n_vertices), lists, variables)
+        ids = labels.ids
         if len(chosen) > 1:
-            inner = ids or range(variable.n_graphs)
+            inner = ids or [f"slice-{at}" for at in range(variable.n_graphs)]
             ids = [f"{name}_{id_}" for id_ in inner] if variable.n_graphs > 1 else [name]
         for part in variable.read():
             start = part.first or 0
@@ -86,7 +75,9 @@ def read_chosen(
             yield replace(
                 part,
                 ids=ids and ids[start:stop],
-                names=names and [text.plain_name(name) for name in names],
+                names=labels.names,
+                unread_ids=labels.unread_ids,
+                notes=[*part.notes, *labels.notes],
             )
 
 
@@ -104,11 +95,6 @@ def _choose(variables: Mapping[str, Variable], stated: str | None) -> list[str]:
             f"It has no graphs named '{stated}'. {suggestion(stated or '', variables)}"
         )
     return chosen
-
-
-def _matching(labels: Mapping[str, list[str]], size: int, hint: re.Pattern) -> list[str] | None:
-    found = [v for k, v in labels.items() if hint.search(k) and len(v) == len(set(v)) == size]
-    return found[0] if found else None
 
 
 def _read_array(array: Any, options: ImportOptions, reverse: bool) -> Iterator[Matrices]:
