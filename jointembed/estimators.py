@@ -64,8 +64,13 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     @property
     def components_(self) -> np.ndarray:
-        return self.result_.components.values.T
+        return self._fitted("components").T
 
     @property
     def loadings_(self) -> np.ndarray:
-        return self.result_.loadings.values
+        return self._fitted("loadings")
+
+    def _fitted(self, name: str) -> np.ndarray:
+        if name not in self.result_:
+            raise AttributeError(f"The method '{self.method}' has no {name}. See `result_`.")
+        return self.result_[name].values

@@ -34,7 +34,7 @@ TABLES = {
 # Names that a covariate may not take, because collections and fits use them.
 _RESERVED = frozenset(
     {"graph", "vertex", "row", "col", "pair", "edges", "weights", "component", "feature"}
-    | {"components", "energy", "total_weight", *TABLES["embedding"]}
+    | {"components", "energy", "total_weight", "undetermined", *TABLES["embedding"]}
 )
 
 

@@ -3,14 +3,19 @@
 import json
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from jointembed import schema
+from jointembed.api.edited import refuse_cut_components
 from jointembed.api.request import Request, as_result
+from jointembed.blocks.totals import total_weights
 from jointembed.checkpoint import NO_CHECKPOINT
+from jointembed.embedding.preparation import Preparation
 from jointembed.errors import InputError, JointEmbedError, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
@@ -20,12 +25,15 @@ from jointembed.settings.embedding import EmbedSettings
 from jointembed.store.location import absolute, exists
 
 ResultOrPath = xr.Dataset | str | os.PathLike
+_GRAPHS_COMPARED = 8
 
 
 def read_input(request: Request, result: ResultOrPath, *kinds: str) -> xr.Dataset:
     if isinstance(result, str | os.PathLike) and absolute(result) == request.output:
         raise InputError(f"The output would replace its own input, {request.output}.")
-    return as_result(result, *kinds)
+    found = as_result(result, *kinds)
+    refuse_cut_components(found)
+    return found
 
 
 def covariates_of(fit: xr.Dataset, path: str | None, id_column: str | None) -> pd.DataFrame:
@@ -64,7 +72,7 @@ def analyse(
             notes.append(f"{error} So {without_graphs}.")
     if found:
         sample = sample.in_order_of(found.ids)
-    embedding = fit.attrs.get("embedding_settings", fit.attrs["settings"])
+    embedding = _embedding_settings(fit)
     with request.runner_over(found) if found else request.runner(large=False) as runner:
         checkpoint = request.checkpoint(found) if found else NO_CHECKPOINT
         refitter = Refitter(runner, found, _refit_settings(embedding, fit), checkpoint)
@@ -83,6 +91,10 @@ def analyse(
     }
     source = {name: fit.attrs.get(name, "") for name in ("source", "source_fingerprint")}
     return request.finish(kind, result, source | ({"source": found.path or ""} if found else {}))
+
+
+def _embedding_settings(fit: xr.Dataset) -> str:
+    return fit.attrs.get("embedding_settings", fit.attrs["settings"])
 
 
 def _refit_settings(recorded: str, fit: xr.Dataset) -> EmbedSettings:
@@ -112,6 +124,24 @@ def _matching(graphs: Graphs, sample: Sample) -> Graphs:
         len(fingerprints - {None, ""}) > 1
         or not sample.covariates.index.isin(graphs.ids).all()
         or graphs.n_vertices != fit.sizes["vertex"]
+        or not (all(fingerprints) or _same_totals(graphs, sample))
     ):
         raise InputError(f"The graphs in {graphs.path or '`graphs`'} are not those of the fit.")
     return graphs
+
+
+def _same_totals(graphs: Graphs, sample: Sample) -> bool:
+    """Arrays have no fingerprint, but the total weights of a few graphs tell most apart."""
+    if "total_weight" not in sample.fit:
+        return True
+    settings = json.loads(_embedding_settings(sample.fit))
+    preparation = Preparation(settings["weights"], settings["diagonal"] == "fit")
+    some = np.unique(np.linspace(0, len(sample) - 1, _GRAPHS_COMPARED).astype(int))
+    totals, largest = [], 0.0
+    for at in graphs.ids.get_indexer(sample.covariates.index[some]):
+        block = preparation.observed(graphs.source(at, at + 1)())[0]
+        totals.append(total_weights(block)[0])
+        largest = max(largest, total_weights(replace(block, weights=np.abs(block.weights)))[0])
+    # Rounding follows the sizes of the terms, which include the mean graph's if it was subtracted.
+    largest += np.abs(sample.fit.get("mean_weight", 0)).sum().item()
+    return np.allclose(totals, sample.fit["total_weight"].values[some], rtol=0, atol=1e-4 * largest)

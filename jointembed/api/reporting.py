@@ -7,6 +7,7 @@ from typing import Any
 
 import xarray as xr
 
+from jointembed.api.edited import refuse_broadcast
 from jointembed.api.request import Request, takes
 from jointembed.errors import InputError, JointEmbedError
 from jointembed.graphs import Graphs
@@ -54,6 +55,7 @@ def _named(subject: Subject) -> Iterator[Named]:
     elif isinstance(subject, Graphs):
         yield os.path.basename(subject.path or ""), subject
     elif isinstance(subject, xr.Dataset) and subject.attrs.get("kind") in _RESULTS:
+        refuse_broadcast(subject)
         yield "", subject.compute()
     else:
         raise InputError(

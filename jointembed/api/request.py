@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import xarray as xr
 
 from jointembed import progress, schema
+from jointembed.api.edited import refuse_broadcast
 from jointembed.checkpoint import NO_CHECKPOINT, Checkpoint
 from jointembed.cluster.placement import runner_for
 from jointembed.errors import InputError
@@ -101,6 +102,7 @@ def as_result(result: xr.Dataset | str | os.PathLike, kind: str, *others: str) -
     found = getattr(result, "attrs", {}).get("kind")
     if found not in (kind, *others):
         raise InputError(f"This needs a result of kind '{kind}', not '{found or type(result)}'.")
+    refuse_broadcast(result)
     return result.compute()
 
 

@@ -137,8 +137,9 @@ def _dataset(
     )
     unseen = n_pairs(n if preparation.diagonal else n - 1) - found["missing"] < d
     if unseen.any():
+        result["undetermined"] = "graph", unseen
         result.attrs["warnings"].append(
             f"Too few pairs are observed to fix the loadings of {listing(graphs.ids[unseen])}. "
-            "Leave such graphs out of any analysis."
+            "`regress` and `classify` drop such graphs; leave them out of other analyses."
         )
     return graphs.label(result)

@@ -83,6 +83,8 @@ def _check_covariates(collection: str, stages: list[Stage]) -> None:
             names = [settings.get("target"), settings["group"], *settings.get("adjust", ())]
             for name in filter(None, names):
                 column(covariates, name)
+        for name in settings["color"] if stage.name == "report" else ():
+            column(covariates, name)
 
 
 @contextmanager

@@ -142,6 +142,11 @@ def _check_connected(stages: list[Stage], graphs: str | None) -> None:
     for stage in stages:
         for name in set(stage.reads) - {GRAPHS, *names}:
             raise InputError(f"[{stage.name}] needs the result of [{name}]. Add that table.")
+    methods = {getattr(stage.settings, "method", None) for stage in stages if stage.name == "embed"}
+    if "interpret" in names and not methods & {"joint", "greedy"}:
+        raise InputError(
+            "[interpret] needs components: in [embed], use the method joint or greedy."
+        )
 
 
 def _installed(stage: Stage) -> bool:

@@ -146,6 +146,8 @@ def _notes(result: xr.Dataset, settings: SweepSettings) -> list[str]:
         if len(failed) == count:
             raise InputError(f"Every case failed. {first}")
         notes.append(f"{len(failed):,} of {count:,} cases failed, and lack scores. {first}")
+    if list(result.data_vars) == ["failure"]:
+        raise InputError("No case gave a score. Submit the job without [sweep] to see why.")
     if unfinished := int(np.sum(result.get("converged", 1) == 0)):
         notes.append(
             f"In {unfinished:,} of {count:,} cases the fit had not converged. "

@@ -65,6 +65,8 @@ def select(
     names = [*needed, *([group] if group else [])]
     lacking = {f"no {name}": column(covariates, name).isna().to_numpy() for name in names}
     lacking["no embedding"] = ~np.isfinite(fit["features"].values).all(axis=1)
+    if "undetermined" in fit:
+        lacking["too few observed pairs"] = fit["undetermined"].values.astype(bool)
     used = np.ones(len(covariates), bool)
     dropped = {}
     for reason, lacks in lacking.items():

@@ -1,5 +1,6 @@
 """What a collection looks like before any fitting."""
 
+import os
 from functools import partial
 
 import numpy as np
@@ -12,13 +13,17 @@ from jointembed.graphs import Graphs
 from jointembed.reports import style
 from jointembed.reports.parts import Picture, Section, Table, cell
 from jointembed.runner import Load, Tally, combine
+from jointembed.store.collections import open_collection
+from jointembed.store.location import absolute
 from jointembed.summaries import describe
 
 _MOST_BYTES = 2**27
 
 
-def plot_graphs(graphs: Graphs) -> Figure:
+def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     """The mean graph, the edges in each graph and the degrees. A large collection is sampled."""
+    if not isinstance(graphs, Graphs):
+        graphs = open_collection(absolute(graphs))
     n, cells = graphs.n_vertices, min(graphs.n_vertices, style.MOST_CELLS)
     loads = [graphs.source(*span) for span in _sampled_spans(graphs)]
     tally = combine(graphs.runner.map(partial(_survey, cells), loads, "drawing"))

@@ -19,6 +19,8 @@ _MOST_NAMED_GROUPS = 16
 def plot_components(fit: xr.Dataset) -> Figure:
     """The matrix h hᵀ of each component, up to twelve; `fit.sel(component=[...])` picks others."""
     style.require(fit, "components", "embed with the method joint or greedy")
+    if "component" not in fit.dims:  # as `sel(component=2)` leaves it
+        fit = fit.expand_dims("component", axis=-1)
     shown = fit.isel(component=slice(style.MOST_PANELS))
     count, groups = shown.sizes["component"], groups_of(fit)
     side = 2.1 if count > 3 else 3.0

@@ -94,6 +94,11 @@ def _explain(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "missing":
         return f"The setting '{name}' is required."
     rule = problem["msg"].replace("Input should", "it should")
+    if getattr(problem["input"], "ndim", 0):
+        return (
+            f"'{name}' cannot be a {type(problem['input']).__name__}: {rule}. Give a table as the "
+            "path of a CSV file, and a covariate by its name."
+        )
     return f"'{name}' cannot be {problem['input']!r}: {rule}."
 
 

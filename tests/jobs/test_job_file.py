@@ -30,6 +30,7 @@ SLURM = '[simulate]\n[cluster.slurm]\ncores = 2\nmemory = "4GB"\n'
         ("[simulate]\n[embed]\n[regress]", "'target' is required"),
         ("[simulate]\n[regress]\ntarget = 'trait'", r"needs the result of \[embed\]"),
         ("[simulate]\n[embed]\n[interpret]\nresult = 'regression'", r"result of \[regress\]"),
+        ("[simulate]\n[embed]\nmethod = 'pca'\n[interpret]", "needs components"),
         ("[embed]", "exactly one of"),
         ("graphs = 'g.zarr'\n[simulate]", "exactly one of"),
         ("graphs = 'absent.zarr'\n[embed]", "absent.zarr does not exist"),

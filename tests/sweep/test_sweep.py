@@ -142,3 +142,9 @@ def test_mistakes_are_found_before_any_work(submit, tmp_path, lines, message):
     with pytest.raises(je.InputError, match=message):
         submit(f"{SIMULATED}[sweep]\n{lines}")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_sweep_without_any_score_is_an_error(submit):
+    empty = "[simulate]\nmodel = 'sbm'\ngraphs = 2\nvertices = 8\nwithin = 0\nbetween = 0\n"
+    with pytest.raises(je.InputError, match="No case gave a score"):
+        submit(empty + "[linkpred]\nmethods = ['svd']\n[sweep]\nlinkpred.ranks = [1, 2]")

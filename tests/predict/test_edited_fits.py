@@ -1,0 +1,51 @@
+"""Fits that a user has cut or filtered, and graphs that are not the fit's."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jointembed as je
+
+QUICK = {"folds": 2, "permutations": 9}
+
+
+def test_a_cut_fit_is_refused_and_its_projection_is_analysed(fit, stack):
+    for cut in (fit.sel(component=[2]), fit.sel(component=2)):
+        with pytest.raises(je.InputError, match="cut to some"):
+            je.regress(cut, "score")
+    one = je.project(fit.sel(component=[2]), stack).assign_coords(score=fit.score)
+    expected = np.corrcoef(one.loadings[:, 0], fit.score)[0, 1] ** 2
+    assert je.regress(one, "score", **QUICK).r_squared == pytest.approx(expected)
+    assert len(je.plot_components(fit.sel(component=2)).axes) == 1
+
+
+def test_where_is_refused_and_sel_works(fit, stack, tmp_path):
+    chosen = fit.site == "a"
+    for use in (lambda f: je.regress(f, "score"), lambda f: je.report(f, tmp_path / "r.html")):
+        with pytest.raises(je.InputError, match="with `sel`"):
+            use(fit.where(chosen, drop=True))
+    assert je.regress(fit.sel(graph=chosen), "score", graphs=stack, **QUICK).n_obs == chosen.sum()
+
+
+@pytest.mark.parametrize("options", [{}, {"center": True, "diagonal": "fit"}, {"method": "pca"}])
+def test_an_array_in_another_order_is_not_the_fits(fit, stack, options):
+    fit = je.embed(stack, 2, **options).assign_coords(score=fit.score)
+    assert je.regress(fit, "score", graphs=stack, **QUICK).refitted
+    with pytest.raises(je.InputError, match="not those of the fit"):
+        je.regress(fit, "score", graphs=stack[::-1])
+
+
+def test_a_graph_without_observed_pairs_is_dropped(fit, stack):
+    stack = stack.copy()
+    stack[7] = np.nan
+    with pytest.warns(je.JointEmbedWarning, match="Too few pairs"):
+        gapped = je.embed(stack, 2).assign_coords(score=fit.score)
+    result = je.regress(gapped, "score", refit=False, **QUICK)
+    assert json.loads(result.dropped) == {"too few observed pairs": [7]}
+
+
+def test_a_table_in_place_of_a_path_gets_a_remedy(fit):
+    with pytest.raises(je.InputError, match=r"cannot be a DataFrame.*path of a CSV"):
+        je.regress(fit, "score", covariates=pd.DataFrame({"id": [0]}))
