@@ -14,6 +14,7 @@ from jointembed.blocks import graphs_per_block
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import covariates, ids, symmetry, tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
+from jointembed.formats.parts import PICKLED
 from jointembed.formats.shelf import Shelved
 from jointembed.formats.survey import File, VertexSet
 from jointembed.formats.text import plain_name
@@ -45,7 +46,9 @@ def collect(
     ]
     attrs = {"settings": settings.model_dump_json(), "account": json.dumps(account)}
     moved = any(found.complete and at is not None for found, at in positions.items())
-    if moved or (old and "reordered" in old.attrs):
+    ordered = old or settings.vertices or any(found.complete for found in positions)
+    sorted_by_name = not ordered and not pd.api.types.is_integer_dtype(alignment.table.index)
+    if moved or sorted_by_name or (old and "reordered" in old.attrs):
         attrs["reordered"] = "yes"
     storage = settings.storage
     if old:
@@ -84,8 +87,9 @@ def _align(files: list[File], settings: ImportSettings, old: Graphs | None) -> v
             nameless = [path for found, path in holders.items() if found.names is None]
             if nameless and "reordered" in old.attrs:
                 raise InputError(
-                    f"{nameless[0]} has no vertex names, and {old.path} does not keep the order "
-                    "of the files that it came from. Save the matrix with its names."
+                    f"{nameless[0]} has no vertex names, and {old.path} does not take its order "
+                    "from a matrix. Save the matrix with its names, or confirm the order with "
+                    "--vertices."
                 )
             return vertices.existing(holders, old.vertices, str(old.path))
         return vertices.inferred(holders, Counter(file.pieces[0].vertices for file in files))
@@ -187,6 +191,8 @@ def _notes(files: list[File]) -> list[str]:
         )
     lines = [f"{what}: {_count(count, 'graph')}" for what, count in adjusted.items()]
     notes = Counter(note for file in files for note in file.notes)
+    for note in (note for note in notes if note.startswith(PICKLED)):
+        warn(f"{note}. Only positions are known: save the list with .astype(str).")
     return lines + [f"{note} ({_count(count, 'file')})" for note, count in notes.most_common(6)]
 
 

@@ -15,6 +15,7 @@ MOST_DENSE_VERTICES = 20_000
 MOST_DENSE_ENTRIES = 2**40
 # No compression in use here shrinks data further, so a header that claims more is wrong.
 MOST_COMPRESSION = 1100
+PICKLED = "Not read, as it is pickled"  # begins a note that is also a warning
 
 
 class NotAGraphError(InputError):

@@ -13,10 +13,10 @@ from jointembed.store.ownership import own_attributes
 # What lies beside graphs in a folder: papers, code, images, and the other tables of BIDS.
 _COMPANION = re.compile(
     r"(readme|licen[cs]e)([._-].*)?|(changes|changelog|copying|notes)(\.txt)?|citation\.cff"
-    r"|~\$.*|.*~|thumbs\.db|desktop\.ini"
+    r"|~\$.*|.*~|thumbs\.db|desktop\.ini|icon\r|slurm-\d+\.out"
     r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|zip|nc"
     r"|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|nii|gii|bval|bvec|tck|trk)(\.gz)?"
-    r"|(covariates|demographics|phenotyp\w+)\.\w+"
+    r"|(covariates|demographics|pheno\w*)\.\w+"
     r"|(subjects?|rois?|regions?|nodes?|labels)([_-]?(list|ids|names|labels))?\.(txt|[ct]sv)"
     r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg)\.[ct]sv(\.gz)?",
     re.IGNORECASE,

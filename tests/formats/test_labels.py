@@ -7,7 +7,7 @@ import scipy.io
 from numpy.testing import assert_array_equal
 
 import jointembed as je
-from tests.formats.samples import matrices, stack, write
+from tests.formats.samples import edge_lines, matrices, stack, write
 
 A = stack()
 IDS = [3, 1, 2]
@@ -96,7 +96,8 @@ def test_pickled_ids_are_not_replaced_by_positions(tmp_path, ages):
     np.savez(tmp_path / "s.npz", SC=A, subjects=cell(["3", "1", "2"]))
     with pytest.raises(je.InputError, match=r"'subjects', are pickled.*astype"):
         je.import_graphs(tmp_path / "s.npz", covariates=ages)
-    assert "pickled: subjects" in je.import_graphs(tmp_path / "s.npz").attrs["account"]
+    with pytest.warns(je.JointEmbedWarning, match="pickled: subjects"):
+        assert list(je.import_graphs(tmp_path / "s.npz").ids) == [0, 1, 2]
 
 
 def test_a_position_in_a_stack_is_never_taken_for_a_subject(tmp_path, ages):
@@ -117,9 +118,11 @@ def test_appended_ids_have_as_many_folders_as_the_old(tmp_path):
     assert je.import_graphs(tmp_path / "s3", **options).ids[-1] == "s3/conn"
 
 
-def test_a_nameless_matrix_is_not_appended_to_reordered_vertices(tmp_path):
+@pytest.mark.parametrize("first", ["a.npz", "a.txt"])
+def test_a_nameless_matrix_is_not_appended_to_reordered_vertices(tmp_path, first):
+    write(tmp_path, {"a.txt": edge_lines(A[0], list("zebrat"))})
     np.savez(tmp_path / "a.npz", SC=A[0], roi_names=list("614523"))
     np.save(tmp_path / "b.npy", A[0])
-    je.import_graphs(tmp_path / "a.npz", output=tmp_path / "g.zarr")
+    je.import_graphs(tmp_path / first, output=tmp_path / "g.zarr")
     with pytest.raises(je.InputError, match="has no vertex names"):
         je.import_graphs(tmp_path / "b.npy", output=tmp_path / "g.zarr", append=True)

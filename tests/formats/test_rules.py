@@ -3,6 +3,7 @@
 import gzip
 import io
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -222,3 +223,17 @@ def test_the_matrix_of_another_size_is_named(tmp_path):
     write(tmp_path, {"a": table(A[0, 1:, 1:]), "b": table(A[1]), "c": table(A[2])})
     with pytest.raises(je.InputError, match="a has 5 vertices"):
         read(tmp_path)
+
+
+def test_a_column_of_years_is_not_taken_for_weights(tmp_path):
+    write(tmp_path, {"t.csv": "source,target,year\na,b,2001\nb,c,2001\na,c,2002\n"})
+    with pytest.raises(je.InputError, match="--graph-column year"):
+        read(tmp_path / "t.csv")
+    assert list(read(tmp_path / "t.csv", graph_column="year").sum(axis=(1, 2))) == [4, 2]
+
+
+def test_plain_hdf5_keeps_its_axes(tmp_path):
+    cube = stack(6, 6)
+    with h5py.File(tmp_path / "g.h5", "w") as file:
+        file["graphs"] = cube
+    assert_array_equal(read(tmp_path / "g.h5", graph_axis="first"), cube)

@@ -18,6 +18,7 @@ _WORDS = {
     "weight": r"(edge)?(weights?|w|value|strength|count)",
 }
 _ID_WORD = re.compile(r"id|ursi|(participant|subject|sub|node|layer|roi|region|vertex)(id)?")
+_TIME_WORD = re.compile(r"year|month|week|day|date|time(stamp|point|step)?|t|wave|visit|snapshot")
 _MOST_TITLE_LINES = 20
 
 
@@ -202,6 +203,11 @@ def _by_name(layout: Layout, body: list[list[str]], options: ImportOptions) -> N
             raise InputError(
                 f"Each of the columns {listing(header[at] for at in numeric)} could be the "
                 "weight. Choose one with --weight-column, or give --weight-column none."
+            )
+        if _TIME_WORD.fullmatch(_word(name := header[numeric[0]])):
+            raise InputError(
+                f"Its column {name} may be a time and not a weight. Add --graph-column {name} for "
+                f"a graph at each time, --weight-column {name}, or --weight-column none."
             )
         columns["weight"] = numeric[0]
         layout.notes.append(f"Weights read from the column {header[numeric[0]]}")

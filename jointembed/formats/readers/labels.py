@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from jointembed.formats import text
+from jointembed.formats.parts import PICKLED
 
 _KIND = r"_?(ids?|list|names?|codes?|num|numbers?|no)"
 # Only lists with these names may repeat an id, as they do for a subject's several scans.
@@ -38,7 +39,7 @@ def labels_of(
     for name in sorted(filter(ranks.__getitem__, fitting), key=lambda name: -ranks[name])[:1]:
         if lists[name].dtype.hasobject:
             found.unread_ids = name
-            found.notes.append(f"Not read, as it is pickled: {name}")
+            found.notes.append(f"{PICKLED}: {name}")
         else:
             found.ids = _told_apart(_texts(lists[name]))
             found.notes.append(f"Graph ids read from {name}")
@@ -47,7 +48,7 @@ def labels_of(
         if _length(array) != n_vertices or array.dtype.kind not in "OUS":
             continue
         if array.dtype.hasobject:
-            found.notes.append(f"Not read, as it is pickled: {name}")
+            found.notes.append(f"{PICKLED}: {name}")
         elif len(set(names := list(map(text.plain_name, _texts(array))))) < n_vertices:
             found.notes.append(f"Not taken for vertex names, as some repeat: {name}")
         else:

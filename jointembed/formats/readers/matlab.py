@@ -90,8 +90,9 @@ class _Contents:
             elif _is_text(node):
                 self.lists[name] = np.array(self._lines(node), str)
             elif stacks.is_graph_shape(node.shape):
-                array = self._checked(node)
-                self.variables[name] = stacks.array_variable(array, self.options, reverse=True)
+                # Other programs write HDF5 too, with the axes as they are.
+                array, reverse = self._checked(node), "MATLAB_class" in node.attrs
+                self.variables[name] = stacks.array_variable(array, self.options, reverse)
             else:
                 self.lists[name] = self._checked(node)
 
