@@ -138,7 +138,7 @@ def _same_totals(graphs: Graphs, sample: Sample) -> bool:
     preparation = Preparation(settings["weights"], settings["diagonal"] == "fit")
     some = np.unique(np.linspace(0, len(sample) - 1, _GRAPHS_COMPARED).astype(int))
     totals, largest = [], 0.0
-    for at in graphs.ids.get_indexer(sample.covariates.index[some]):
+    for at in graphs.ids.get_indexer(sample.covariates.index[some]).tolist():
         block = preparation.observed(graphs.source(at, at + 1)())[0]
         totals.append(total_weights(block)[0])
         largest = max(largest, total_weights(replace(block, weights=np.abs(block.weights)))[0])
