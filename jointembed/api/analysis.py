@@ -15,7 +15,7 @@ from jointembed.api.edited import refuse_cut_components
 from jointembed.api.request import Request, as_result
 from jointembed.blocks.totals import total_weights
 from jointembed.checkpoint import NO_CHECKPOINT
-from jointembed.embedding.preparation import Preparation
+from jointembed.embedding.fit import preparation_for
 from jointembed.errors import InputError, JointEmbedError, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
@@ -72,10 +72,9 @@ def analyse(
             notes.append(f"{error} So {without_graphs}.")
     if found:
         sample = sample.in_order_of(found.ids)
-    embedding = _embedding_settings(fit)
     with request.runner_over(found) if found else request.runner(large=False) as runner:
         checkpoint = request.checkpoint(found) if found else NO_CHECKPOINT
-        refitter = Refitter(runner, found, _refit_settings(embedding, fit), checkpoint)
+        refitter = Refitter(runner, found, _refit_settings(fit), checkpoint)
         result = work(sample, request.settings, refitter)
     if unfinished := refitter.converged.count(False):
         notes.append(
@@ -86,7 +85,7 @@ def analyse(
         warn(note)
     result.attrs |= {
         "refitted": found is not None,
-        "embedding_settings": embedding,
+        "embedding_settings": _embedding_settings(fit),
         "warnings": json.dumps(notes),
     }
     source = {name: fit.attrs.get(name, "") for name in ("source", "source_fingerprint")}
@@ -97,8 +96,8 @@ def _embedding_settings(fit: xr.Dataset) -> str:
     return fit.attrs.get("embedding_settings", fit.attrs["settings"])
 
 
-def _refit_settings(recorded: str, fit: xr.Dataset) -> EmbedSettings:
-    settings = json.loads(recorded)
+def _refit_settings(fit: xr.Dataset) -> EmbedSettings:
+    settings = json.loads(_embedding_settings(fit))
     if "component" in fit.sizes:  # the number that 'auto' chose, so that refits can be compared
         settings["n_components"] = fit.sizes["component"]
     return EmbedSettings.build(settings)
@@ -134,8 +133,8 @@ def _same_totals(graphs: Graphs, sample: Sample) -> bool:
     """Arrays have no fingerprint, but the total weights of a few graphs tell most apart."""
     if "total_weight" not in sample.fit:
         return True
-    settings = json.loads(_embedding_settings(sample.fit))
-    preparation = Preparation(settings["weights"], settings["diagonal"] == "fit")
+    settings = _refit_settings(sample.fit)
+    preparation = preparation_for(graphs, settings, "cpu")
     some = np.unique(np.linspace(0, len(sample) - 1, _GRAPHS_COMPARED).astype(int))
     totals, largest = [], 0.0
     for at in graphs.ids.get_indexer(sample.covariates.index[some]).tolist():

@@ -14,16 +14,14 @@ from jointembed.embedding.joint_embedding import fit_joint_embedding, project_jo
 from jointembed.embedding.preparation import Preparation, mean_graph
 from jointembed.errors import InputError, warn
 from jointembed.graphs import Graphs
-from jointembed.settings.embedding import EmbedSettings
-
-JOINT_METHODS = ("joint", "greedy")
+from jointembed.settings.embedding import JOINT_METHODS, EmbedSettings
 
 
 def fit(
     graphs: Graphs, settings: EmbedSettings, checkpoint: Checkpoint = NO_CHECKPOINT
 ) -> xr.Dataset:
     _check_sizes(graphs, settings)
-    preparation = _preparation(graphs, settings, settings.device)
+    preparation = preparation_for(graphs, settings, settings.device)
     centred = settings.center or settings.method == "pca"
     if centred:
         saved = checkpoint.remember("mean", lambda: _edges(mean_graph(graphs, preparation)))
@@ -43,7 +41,7 @@ def project(fitted: xr.Dataset, graphs: Graphs, device: str = "cpu") -> xr.Datas
     """Embed graphs with a fit's components and preprocessing."""
     settings = settings_of(fitted)
     graphs = aligned(graphs, schema.labels(fitted, "vertex"))
-    preparation = _preparation(graphs, settings, device)
+    preparation = preparation_for(graphs, settings, device)
     if "mean_weight" in fitted:
         preparation = replace(preparation, mean=_graph(fitted, graphs.n_vertices))
     if settings.method in JOINT_METHODS:
@@ -73,7 +71,7 @@ def _finished(result: xr.Dataset, settings: EmbedSettings, mean: SparseBlock | N
     )
 
 
-def _preparation(graphs: Graphs, settings: EmbedSettings, device: str) -> Preparation:
+def preparation_for(graphs: Graphs, settings: EmbedSettings, device: str) -> Preparation:
     if device == "cuda" and graphs.sparse:
         raise InputError("--device cuda is for dense collections. Use --device cpu for this one.")
     return Preparation(

@@ -14,7 +14,7 @@ from jointembed.blocks import graphs_per_block
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import covariates, ids, symmetry, tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
-from jointembed.formats.parts import PICKLED
+from jointembed.formats.parts import PICKLED, slice_ids
 from jointembed.formats.shelf import Shelved
 from jointembed.formats.survey import File, VertexSet
 from jointembed.formats.text import plain_name
@@ -159,7 +159,8 @@ def _after(old: Graphs, new: pd.DataFrame, files: list[File]) -> pd.DataFrame:
     if old.attrs.get("stack") in [file.path for file in files]:
         raise InputError(f"{old.path} already has the graphs of {old.attrs['stack']}.")
     if isinstance(new.index, pd.RangeIndex):
-        new = new.rename(index=lambda at: f"{ids.stem(files[0].path)}_slice-{at}")
+        stem = ids.stem(files[0].path)
+        new = new.set_index(pd.Index([f"{stem}_{at}" for at in slice_ids(len(new))], name="graph"))
     before = old.covariates.rename(index=str)
     if len(repeated := new.index.intersection(before.index)):
         raise InputError(

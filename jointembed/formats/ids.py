@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError
+from jointembed.formats.parts import slice_ids
 from jointembed.formats.survey import File
 from jointembed.graphs import unnamed
 
@@ -49,7 +50,7 @@ def identify(files: Sequence[File], pattern: str | None, folders: int = 0) -> pd
         ids = [
             f"{name}_{id_}" if count > 1 or given else name
             for name, given, count in zip(names, inner, counts, strict=True)
-            for id_ in given or (f"slice-{at}" for at in range(count))
+            for id_ in given or slice_ids(count)
         ]
     return _distinct(
         table.set_index(pd.Index(ids, name="graph")), np.repeat(np.array(paths, object), counts)

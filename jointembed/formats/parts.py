@@ -18,6 +18,11 @@ MOST_COMPRESSION = 1100
 PICKLED = "Not read, as it is pickled"  # begins a note that is also a warning
 
 
+def slice_ids(count: int) -> list[str]:
+    """For the graphs of a stack without ids. A bare number could be taken for a subject's."""
+    return [f"slice-{at}" for at in range(count)]
+
+
 class NotAGraphError(InputError):
     """The file is some other table, such as covariates. Among graph files it is passed over."""
 

@@ -11,6 +11,7 @@ from typing import Any
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion, warn
 from jointembed.job.stages import GRAPHS, ORDER, Stage, anchored, build_stage
 from jointembed.settings.base import ClusterSettings, PathText, Settings
+from jointembed.settings.embedding import JOINT_METHODS
 from jointembed.settings.slurm import SlurmSettings
 from jointembed.store.location import absolute
 
@@ -143,7 +144,7 @@ def _check_connected(stages: list[Stage], graphs: str | None) -> None:
         for name in set(stage.reads) - {GRAPHS, *names}:
             raise InputError(f"[{stage.name}] needs the result of [{name}]. Add that table.")
     methods = {getattr(stage.settings, "method", None) for stage in stages if stage.name == "embed"}
-    if "interpret" in names and not methods & {"joint", "greedy"}:
+    if "interpret" in names and methods.isdisjoint(JOINT_METHODS):
         raise InputError(
             "[interpret] needs components: in [embed], use the method joint or greedy."
         )

@@ -6,6 +6,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from jointembed.settings.base import Seed, Settings
 
+JOINT_METHODS = ("joint", "greedy")
 Weights = Literal["raw", "log", "binary", "rank"]
 Device = Annotated[Literal["cpu", "cuda"], Field(description="Where the arithmetic runs.")]
 
@@ -46,7 +47,7 @@ class EmbedSettings(Settings):
 
     @model_validator(mode="after")
     def _fits_the_method(self) -> Self:
-        if self.method in ("joint", "greedy"):
+        if self.method in JOINT_METHODS:
             return self
         asked = {
             "debias": self.debias,

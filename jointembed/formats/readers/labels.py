@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from math import prod
 from typing import Any
 
@@ -18,6 +19,17 @@ _SUBJECTS = re.compile(rf"(all_?)?((sub|subj|subject|participant)s?({_KIND})?|pa
 _SCANS = re.compile(rf"(scan|graph)s?({_KIND})?")
 _ID_HINT = re.compile(r"subj|particip|patient|scan|graph|(^|[_.])(sub|id)s?($|_)", re.IGNORECASE)
 _VERTEX_HINT = re.compile(r"roi|region|node|vert|parcel|label", re.IGNORECASE)
+
+
+class _IdRank(IntEnum):
+    """How surely a list holds ids."""
+
+    NOT_IDS = 0
+    PICKLED = 1
+    OTHER_WORDS = 2
+    REPEATED_SUBJECTS = 3
+    NAMED_AS_IDS = 4
+    SUBJECTS = 5
 
 
 @dataclass
@@ -36,8 +48,9 @@ def labels_of(
     nearest = _nearest_first(variable, lists, variables)
     fitting = [name for name in nearest if n_graphs > 1 and _length(lists[name]) == n_graphs]
     ranks = {name: _id_rank(name, variable, lists[name]) for name in fitting}
-    for name in sorted(filter(ranks.__getitem__, fitting), key=lambda name: -ranks[name])[:1]:
-        if lists[name].dtype.hasobject:
+    if any(ranks.values()):
+        name = max(ranks, key=ranks.__getitem__)
+        if ranks[name] is _IdRank.PICKLED:
             found.unread_ids = name
             found.notes.append(f"{PICKLED}: {name}")
         else:
@@ -78,22 +91,21 @@ def _length(array: Any) -> int:
     return longest if prod(array.shape) == longest else 0
 
 
-def _id_rank(name: str, variable: str, array: Any) -> int:
-    """Higher for a list that more surely holds ids, and 0 for one that does not."""
+def _id_rank(name: str, variable: str, array: Any) -> _IdRank:
     if not _ID_HINT.search(name) or array.dtype.kind not in "OUSiuf":
-        return 0
+        return _IdRank.NOT_IDS
     last = name.rpartition(".")[2]
     bare = "_".join(word for word in _words(last) if word not in _words(variable)) or last.lower()
     subjects = _SUBJECTS.fullmatch(bare) and not _VERTEX_HINT.search(name)
     worded = array.dtype.kind in "OUS"
     named = _SCANS.fullmatch(bare) or (re.search(r"_ids?$", bare) and not _VERTEX_HINT.search(name))
     if not (subjects or named or worded):
-        return 0
+        return _IdRank.NOT_IDS
     if array.dtype.hasobject:
-        return 1 if subjects or named else 0
+        return _IdRank.PICKLED if subjects or named else _IdRank.NOT_IDS
     if len(set(_texts(array))) < _length(array):
-        return 3 if subjects else 0
-    return 5 if subjects else 4 if named else 2
+        return _IdRank.REPEATED_SUBJECTS if subjects else _IdRank.NOT_IDS
+    return _IdRank.SUBJECTS if subjects else _IdRank.NAMED_AS_IDS if named else _IdRank.OTHER_WORDS
 
 
 def _texts(array: Any) -> list[str]:

@@ -67,7 +67,7 @@ def read_chosen(
         labels = labels_of(name, (variable.n_graphs, variable.n_vertices), lists, variables)
         ids = labels.ids
         if len(chosen) > 1:
-            inner = ids or [f"slice-{at}" for at in range(variable.n_graphs)]
+            inner = ids or parts.slice_ids(variable.n_graphs)
             ids = [f"{name}_{id_}" for id_ in inner] if variable.n_graphs > 1 else [name]
         for part in variable.read():
             start = part.first or 0
