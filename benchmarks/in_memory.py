@@ -1,17 +1,19 @@
 """The cost of one pass, and how a fit grows with m, n and d."""
 
+from functools import partial
+
 import numpy as np
 
 import jointembed as je
 from benchmarks import workloads
 from benchmarks.measure import best_of, in_new_process, peak_memory
-from jointembed.blocks.products import Probe
-from jointembed.blocks.tiles import thin_product
-from jointembed.embedding.data import Data
-from jointembed.embedding.objective import Model, unit
-from jointembed.embedding.preparation import Preparation
 from jointembed.formats.objects import as_graphs
+from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.products import Vectors, packed_outer
+from jointembed.graphs.tiles import thin_product
+from jointembed.models.least_squares import Objective, unit
 from jointembed.runner import one_blas_thread
+from jointembed.solvers.sketch import update
 
 
 def one_pass(setup):
@@ -20,10 +22,12 @@ def one_pass(setup):
     components = unit(workloads.memberships(200, 10).astype(float))
     blocks = [graphs.source(*span)().weights for span in graphs.spans]
     table = np.vstack(blocks)
-    outer = Probe(components).outer
-    data = Data(graphs, Preparation())
+    outer = packed_outer(Vectors(components))
+    passes, no_columns = graphs.passes(Preparation()), np.empty((len(graphs), 0))
     work = {
-        "a pass": lambda: data.visit(Model(components, diagonal=False), whitener=np.eye(10)),
+        "a pass": lambda: passes(
+            partial(update, Objective(components, False), np.eye(10)), no_columns
+        ),
         "its two matrix products": lambda: (table @ outer).T @ table,
         "the same products, in tiles": lambda: [
             thin_product(thin_product(block, outer).T.copy(), block) for block in blocks

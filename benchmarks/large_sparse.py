@@ -5,11 +5,10 @@ import numpy as np
 import jointembed as je
 from benchmarks import workloads
 from benchmarks.measure import in_new_process, peak_memory, timed
-from jointembed.embedding.data import Data
-from jointembed.embedding.objective import Model, unit
-from jointembed.embedding.preparation import Preparation
-from jointembed.embedding.problems import WholeCollection
+from jointembed.graphs.preparation import Preparation
+from jointembed.models.least_squares import Objective, unit
 from jointembed.runner import LocalRunner, one_blas_thread
+from jointembed.solvers.direct import DirectProblem
 from jointembed.store.collections import write_collection
 
 
@@ -35,12 +34,11 @@ def _pass_against_scipy(path):
     """On one core. Ours gives the loss and its gradient; SciPy's only the float32 products."""
     graphs = je.open_graphs(path).on(LocalRunner(1, memory=2**32))
     components = unit(np.random.default_rng(0).standard_normal((graphs.n_vertices, 10)))
-    passes = Data(graphs, Preparation(packed=False), bare=True).passes
-    problem = WholeCollection(passes, graphs.n_vertices, np.empty(0), centred=False, mean=None)
+    problem = DirectProblem(graphs.passes(Preparation(packed=False)), np.empty(0), centred=False)
     matrices = [each for span in graphs.spans for each in graphs.source(*span)().matrices()]
     single = components.astype(np.float32)
     work = (
-        lambda: problem.slope(Model(components, diagonal=False)),
+        lambda: problem.evaluate(Objective(components, diagonal=False)),
         lambda: [(matrix @ single).shape for matrix in matrices],
     )
     with one_blas_thread():

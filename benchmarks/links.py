@@ -6,19 +6,18 @@ import numpy as np
 import torch
 from distributed import get_task_stream
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, TensorDataset
 
 import jointembed as je
 from benchmarks.measure import local_workers, timed
-from jointembed.links.factorisations import nmf
-from jointembed.links.pairs import Pairs
-from jointembed.links.prediction import Prediction
-from jointembed.links.sgd import sgd
-from jointembed.links.split import Split, keys_of, singly
-from jointembed.links.threads import one_torch_thread
-from jointembed.links.trial import Trial
-from jointembed.links.truth import true_prediction
-from jointembed.settings.links import LinkSettings
+from jointembed.analyses.links import methods
+from jointembed.analyses.links.prediction import Prediction
+from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.links.sgd import sgd
+from jointembed.analyses.links.split import Split, keys_of
+from jointembed.analyses.links.trial import Trial
+from jointembed.graphs.pairs import Pairs
 
 RANK = 4  # the standard case's blocks
 
@@ -26,17 +25,17 @@ RANK = 4  # the standard case's blocks
 def trials_of(graphs):
     """Each graph under the split that `linkpred` gives it by default."""
     for graph, key in zip(
-        singly(graphs.source(0, len(graphs))()), keys_of(graphs.ids), strict=True
+        graphs.source(0, len(graphs))().singly(), keys_of(graphs.ids), strict=True
     ):
-        yield Trial(graph, Split(holdout=0.05, seed=0, repeat=0), key)
+        yield Trial.of(graph, Split(holdout=0.05, seed=0, repeat=0, sampled=False), key)
 
 
 def minibatch_adam(training, epochs=150):
     """The same model as it is usually written: shuffled batches of 100 pairs, and autograd."""
     n = training.n_vertices
     pairs = Pairs.among(np.arange(n), n)
-    pairs = pairs[~np.isnan(training.weights.at(pairs))]
-    columns = map(torch.from_numpy, (*pairs.ends, training.weights.at(pairs)))
+    pairs = pairs[~np.isnan(training.graph.at(pairs))]
+    columns = map(torch.from_numpy, (*pairs.ends, training.graph.at(pairs)))
     loader = DataLoader(TensorDataset(*columns), batch_size=100, shuffle=True)
     vectors = torch.nn.Parameter(0.1 * torch.randn(n, RANK))
     bias = torch.nn.Parameter(torch.zeros(()))
@@ -62,14 +61,14 @@ def sgd_speed(setup, n_graphs=5):
     """Processor seconds to train on a standard block model, on one thread, and the AUROCs."""
     graphs = je.simulate_sbm(graphs=n_graphs)
     trials = list(trials_of(graphs))
-    trainings, truth = [trial.training for trial in trials], true_prediction(graphs.truth, 0)
+    trainings, truth = [trial.training for trial in trials], methods.truth(graphs.truth, 0)
     trainers = {
-        "sgd": lambda: sgd(trainings, RANK, LinkSettings()),
+        "sgd": lambda: sgd(trainings, RANK, LinkSettings(), sampled=False),
         "minibatch": lambda: [minibatch_adam(training) for training in trainings],
     }
     rows = []
-    with one_torch_thread():
-        sgd(trainings[:1], RANK, LinkSettings())  # neither pays for imports
+    with threadpool_limits(1):
+        sgd(trainings[:1], RANK, LinkSettings(), sampled=False)  # neither pays for imports
         minibatch_adam(trainings[0], epochs=1)
         torch.manual_seed(0)
         for name, train in trainers.items():
@@ -106,7 +105,7 @@ def nmf_scoring(setup, n_graphs=100):
     for case, (simulate, rank) in cases.items():
         aurocs = []
         for trial in trials_of(simulate(graphs=n_graphs)):
-            fitted = nmf(trial.training, rank)
+            fitted = methods.nmf(trial.training, rank)
             scorings = fitted, Prediction(fitted.embedding, fitted.embedding)
             aurocs.append([roc_auc_score(trial.labels, s.at(trial.test)) for s in scorings])
         wh, wwt = np.mean(aurocs, axis=0)

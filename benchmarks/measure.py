@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from jointembed.cluster.placement import client_for
-from jointembed.settings.base import ClusterSettings
+from jointembed.settings import ClusterSettings
 
 
 def timed(function):

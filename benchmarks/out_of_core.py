@@ -15,7 +15,8 @@ from benchmarks.measure import (
 )
 from jointembed import progress
 from jointembed.cluster.dask_runner import DaskRunner
-from jointembed.runner import LocalRunner, Tally
+from jointembed.reduction import Sum
+from jointembed.runner import LocalRunner
 from jointembed.store.collections import write_collection
 
 
@@ -56,4 +57,4 @@ def _fit(path, start, workers):
 
 
 def _nothing(block):
-    return Tally()
+    return Sum(None)

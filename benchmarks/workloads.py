@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from jointembed.blocks import DenseBlock, SparseBlock, graphs_per_block
-from jointembed.blocks.pairs import diagonal_pairs, pair_index, pair_vertices, triangle
 from jointembed.graphs import Graphs, unnamed
+from jointembed.graphs.blocks import DenseBlock, SparseBlock, concatenate, graphs_per_block
+from jointembed.graphs.triangle import diagonal_pairs, pair_index, pair_vertices, triangle
 
 
 def memberships(n, d):
@@ -64,4 +64,4 @@ def _sparse_block(n, edges, d, start, stop):
         pairs = np.unique(pair_index(ends.min(axis=0), ends.max(axis=0), n))
         weights = rng.uniform(0.5, 1.5, len(pairs)).astype(np.float32)
         graphs.append(SparseBlock.from_edges(*pair_vertices(pairs, n), weights, n))
-    return SparseBlock.concatenate(graphs)
+    return concatenate(graphs)

@@ -4,59 +4,28 @@ from importlib import import_module
 from typing import Any
 
 from jointembed.errors import InputError, JointEmbedError, JointEmbedWarning
+from jointembed.verbs import VERBS as _VERBS
 from jointembed.version import __version__
 
 # Loaded on first use, so that `jointembed --help` does not wait for the scientific stack.
-_HOMES = {
+# Editors and type checkers read `__init__.pyi` instead, which `scripts/stubs.py` writes.
+_MODULES = {
     "Graphs": "graphs",
     "JointEmbedding": "estimators",
-    "open_graphs": "api.inspection",
-    "open_result": "api.inspection",
-    "info": "api.inspection",
-    "import_graphs": "api.importing",
-    "simulate_mreg": "api.simulation",
-    "simulate_sbm": "api.simulation",
-    "simulate_overlapping_sbm": "api.simulation",
-    "embed": "api.embedding",
-    "project": "api.embedding",
-    "regress": "api.prediction",
-    "classify": "api.prediction",
-    "interpret": "api.interpretation",
-    "linkpred": "api.links",
-    "top_edges": "api.links",
-    "report": "api.reporting",
-    "plot_graphs": "reports.collection",
-    "plot_loss": "reports.embedding",
-    "plot_residuals": "reports.embedding",
-    "plot_loadings": "reports.loadings",
-    "plot_loadings_by": "reports.loadings",
-    "plot_components": "reports.patterns",
-    "plot_top_vertices": "reports.patterns",
-    "plot_effect": "reports.patterns",
-    "plot_groups": "reports.patterns",
-    "plot_regression": "reports.inference",
-    "plot_confusion": "reports.inference",
-    "plot_stability": "reports.inference",
-    "plot_sweep": "reports.sweeps",
-    "plot_metric": "reports.linkpred",
-    "plot_reconstructions": "reports.linkpred",
-    "plot_scores": "reports.linkpred",
-    "plot_dimensions": "reports.linkpred",
-    "plot_singular_values": "reports.linkpred",
-    "plot_training_loss": "reports.linkpred",
-    "submit": "job",
-    "status": "job",
-    "cancel": "job",
+    **dict.fromkeys(("open_graphs", "open_result", "info"), "analyses.inspection"),
+    **dict.fromkeys(("submit", "status", "cancel"), "job"),
+    **{verb.function: f"analyses.{verb.folder}.run" for verb in _VERBS if verb.function},
+    **{plot: f"analyses.{verb.folder}.figures" for verb in _VERBS for plot in verb.plots},
 }
 
 __all__ = ["InputError", "JointEmbedError", "JointEmbedWarning", "__version__"]
-__all__ += list(_HOMES)
+__all__ += list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'jointembed' has no attribute {name!r}")
-    return getattr(import_module(f"jointembed.{_HOMES[name]}"), name)
+    return getattr(import_module(f"jointembed.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,8 @@
 """Errors and warnings whose messages are meant for users: a cause, then a remedy."""
 
 import difflib
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -33,10 +35,21 @@ _record: ContextVar[list[str] | None] = ContextVar("record", default=None)
 
 
 def warn(message: str) -> None:
+    """Give a `JointEmbedWarning`, which points at the user's own line."""
     if not _muted.get():
         if (record := _record.get()) is not None and message not in record:
             record.append(message)
-        warnings.warn(message, JointEmbedWarning, stacklevel=2)
+        warnings.warn(message, JointEmbedWarning, stacklevel=_callers_level())
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the line that called jointembed, directly or through scikit-learn."""
+    frames = traceback.walk_stack(sys._getframe(1))
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames]
+    level = len(packages) - packages[::-1].index("jointembed")
+    while level < len(packages) and packages[level] in ("sklearn", "joblib"):
+        level += 1
+    return level + 1
 
 
 @contextmanager

@@ -3,10 +3,13 @@
 from typing import Any, Literal, Self
 
 import numpy as np
+import xarray as xr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import InputTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from jointembed.api.embedding import embed, project
+from jointembed.analyses.embed.run import embed, project
+from jointembed.models.joint import JointModel
 
 
 class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -14,6 +17,9 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     X is anything that `jointembed.embed` takes, and the parameters are that function's. After
     fitting, `components_` is (d, n), `loadings_` is (m, d), and `result_` is the whole Dataset.
+
+    >>> je.JointEmbedding(n_components=2).fit(graphs).transform(graphs.take([0, 1, 2])).shape
+    (3, 2)
     """
 
     def __init__(
@@ -64,13 +70,18 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     @property
     def components_(self) -> np.ndarray:
-        return self._fitted("components").T
+        return JointModel.from_dataset(self._with("components"), with_mean=False).components.T
 
     @property
     def loadings_(self) -> np.ndarray:
-        return self._fitted("loadings")
+        return self._with("loadings")["loadings"].values
 
-    def _fitted(self, name: str) -> np.ndarray:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = InputTags(two_d_array=False, three_d_array=True, allow_nan=True)
+        return tags
+
+    def _with(self, name: str) -> xr.Dataset:
         if name not in self.result_:
             raise AttributeError(f"The method '{self.method}' has no {name}. See `result_`.")
-        return self.result_[name].values
+        return self.result_

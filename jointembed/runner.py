@@ -2,49 +2,26 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from jointembed import progress
+from jointembed.reduction import combine
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-
-@dataclass
-class Tally:
-    """What a pass returns for a block: `sums` add up across blocks, and `rows` stack."""
-
-    sums: dict[str, Any] = field(default_factory=dict)
-    rows: dict[str, np.ndarray] = field(default_factory=dict)
-
-
 # Loads one block. It is small and picklable, and gives a block that nobody else holds.
 Load = Callable[[], Any]
 # One pass: a function of a block, its further arguments for each block, and a progress label.
-Sweep = Callable[[Callable[..., Tally], Sequence[tuple], str], Tally]
-
-
-def combine(tallies: Iterable[Tally]) -> Tally:
-    """Add in the order given and in float64, so that the bits do not depend on timing."""
-    sums: dict[str, Any] = {}
-    rows: dict[str, list[np.ndarray]] = {}
-    for tally in tallies:
-        for name, value in tally.sums.items():
-            if name in sums:
-                sums[name] += value
-            else:
-                sums[name] = value.astype(float) if isinstance(value, np.ndarray) else value
-        for name, value in tally.rows.items():
-            rows.setdefault(name, []).append(value)
-    return Tally(sums, {name: np.concatenate(parts) for name, parts in rows.items()})
+# It gives the blocks' results, combined as `reduction` describes.
+MapReduce = Callable[[Callable[..., Any], Sequence[tuple], str], Any]
 
 
 class Runner(Protocol):
@@ -55,7 +32,7 @@ class Runner(Protocol):
     def map(self, function: Callable[[T], R], items: Sequence[T], activity: str) -> Iterator[R]:
         """One task for each item; yields the results in order and reports progress."""
 
-    def sweep(self, loads: Sequence[Load], nbytes: int, keep: bool) -> Sweep:
+    def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
         """Passes over blocks of `nbytes` in all, held between passes if `keep` and they fit."""
 
 
@@ -111,44 +88,47 @@ class LocalRunner:
             abandoned.set()
             pool.shutdown(cancel_futures=True)
 
-    def sweep(self, loads: Sequence[Load], nbytes: int, keep: bool) -> Sweep:
+    def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
         if keep and nbytes <= self.memory:
             loads = [cache(load) for load in loads]
 
-        def run(function: Callable[..., Tally], arguments: Sequence[tuple], activity: str) -> Tally:
-            def visit(index: int) -> Tally:
+        def run(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
+            def on_block(index: int) -> Any:
                 return function(loads[index](), *arguments[index])
 
-            return combine(self.map(visit, range(len(loads)), activity))
+            return combine(self.map(on_block, range(len(loads)), activity))
 
         return run
 
 
-class _OneBlasThread:
-    """The limit is the whole process's, so it is lifted only when its last user has finished."""
+class SharedLimit:
+    """A limit on the whole process's threads, which is lifted when its last user has finished.
 
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+    `impose` sets the limit, and returns the function that lifts it.
+    """
 
-    def __enter__(self) -> None:
+    def __init__(self, impose: Callable[[], Callable[[], None]]) -> None:
+        self._impose, self._lock, self._users = impose, threading.Lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
-                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+                self._lift = self._impose()
             self._users += 1
-
-    def __exit__(self, *failure: Any) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
-
-
-_ONE_BLAS_THREAD = _OneBlasThread()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._lift()
 
 
-def one_blas_thread() -> AbstractContextManager:
+@SharedLimit
+def one_blas_thread() -> Callable[[], None]:
     """Our products are thin: threads across blocks beat threads inside BLAS."""
-    return _ONE_BLAS_THREAD
+    return _thread_pools().limit(limits=1, user_api="blas").restore_original_limits
 
 
 @cache

@@ -1,5 +1,6 @@
-"""What every stored dataset shares: its version, its labels and its main table."""
+"""What every stored dataset shares: its version, and the labels of its graphs and vertices."""
 
+import json
 import re
 from collections.abc import Hashable
 from typing import Any
@@ -8,33 +9,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jointembed.errors import InputError, suggestion
 from jointembed.version import __version__
 
 FORMAT_VERSION = 1
-
-# For each kind of result, the variables of its main table; those that a result lacks are skipped.
-TABLES = {
-    "embedding": ("loadings", "features", "residual"),
-    "regression": ("coefficient", "standard_error", "t_statistic", "term_p_value"),
-    "classification": ("predicted", "observed"),
-    "interpretation": ("vertex_score",),
-    "linkpred": (
-        "auroc",
-        "average_precision",
-        "mse",
-        "accuracy",
-        "precision",
-        "recall",
-        "normalized_entropy",
-        "reason",
-    ),
-    "edges": ("top_source", "top_target", "top_score"),
-}
+_MOST_GROUPS = 500
+_MOST_DEFAULT_GROUPS = 12
 
 # Names that a covariate may not take, because collections and fits use them.
 _RESERVED = frozenset(
     {"graph", "vertex", "row", "col", "pair", "edges", "weights", "component", "feature"}
-    | {"components", "energy", "total_weight", "undetermined", *TABLES["embedding"]}
+    | {"components", "energy", "total_weight", "undetermined", "loadings", "features", "residual"}
+    | {"position_of_graph", "position_of_vertex"}
 )
 
 
@@ -46,6 +32,16 @@ def identity(kind: str) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "kind": kind,
     }
+
+
+def settings(result: xr.Dataset) -> dict[str, Any]:
+    """The settings that a result was made with."""
+    return json.loads(result.attrs.get("settings", "{}"))
+
+
+def embedding_settings(result: xr.Dataset) -> dict[str, Any]:
+    """Those of a fit, or of the fit that an analysis was made from."""
+    return json.loads(result.attrs.get("embedding_settings", "{}")) or settings(result)
 
 
 def coordinate_name(column: Hashable) -> str:
@@ -77,6 +73,53 @@ def labels(dataset: xr.Dataset, dim: str) -> pd.DataFrame:
     }
     index = pd.Index(_plain(pd.Series(dataset[dim].values)), name=dim)
     return pd.DataFrame(columns, index=index)
+
+
+def column(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column of covariates or of the vertex table, by the name that its user knows."""
+    stored = coordinate_name(name)
+    for candidate in (stored, f"{stored}_"):
+        if candidate in table:
+            return table[candidate]
+    of_vertices = table.index.name == "vertex"
+    if "," in name and all(part.strip() in table for part in name.split(",")):
+        remedy = "Name one at a time, as in --adjust Age --adjust Sex."
+    elif len(table.columns):
+        remedy = suggestion(name, table.columns)
+    elif of_vertices:
+        remedy = "The vertices have no attributes: import the graphs with --vertices FILE."
+    else:
+        remedy = "The graphs have none: give a table of them with --covariates FILE."
+    raise InputError(
+        f"There is no {'vertex attribute' if of_vertices else 'covariate'} '{name}'. {remedy}"
+    )
+
+
+def vertex_groups(vertices: pd.DataFrame, by: str | None) -> pd.Series | None:
+    """The column `by` of the vertex table, or else the first that looks like a grouping."""
+    if by is None:
+        most = min(_MOST_DEFAULT_GROUPS, len(vertices) // 2)
+        texts = vertices.select_dtypes(exclude="number")
+        return next((text for _, text in texts.items() if 2 <= text.nunique() <= most), None)
+    groups = column(vertices, by)
+    if not 1 <= groups.nunique() <= _MOST_GROUPS:
+        raise InputError(
+            f"'{by}' puts the vertices in {groups.nunique():,} groups, and sums are given for "
+            f"1 to {_MOST_GROUPS}. Choose another column for --by."
+        )
+    return groups
+
+
+def vertex_names(result: xr.Dataset) -> pd.Series:
+    """Each vertex's name, followed by its label if the vertex table has a column of them."""
+    vertices = labels(result, "vertex")
+    names = vertices.index.to_series().astype(str)
+    if names.str.contains(r"[^\W\d]{3}").all():
+        return names
+    for _, text in vertices.select_dtypes(exclude="number").items():
+        if text.nunique() > len(text) // 3:
+            return (names + " " + text.fillna("").astype(str)).str.rstrip()
+    return names
 
 
 def _plain(column: pd.Series) -> np.ndarray:

@@ -1,24 +1,22 @@
+import contextlib
+import logging
 import os
+import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from jointembed.cli import main
 
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parent.parent
-
-
-@pytest.fixture(scope="session")
-def data():
-    """The folder of real collections."""
-    folder = Path(os.environ.get("JOINTEMBED_DATA", ROOT.parent / "shared" / "data"))
-    if not folder.is_dir():
-        pytest.skip(f"no real data at {folder}; set JOINTEMBED_DATA")
-    return folder.resolve()
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +34,26 @@ def client():
 
 @pytest.fixture
 def cli(tmp_path):
-    """Runs the real command in the test's folder, and checks that it succeeds or fails cleanly."""
+    """Runs the real command line in this process, and checks that it succeeds or fails cleanly."""
+
+    def run(*arguments, fails=False):
+        logger, on_kill = logging.getLogger("jointembed"), signal.getsignal(signal.SIGTERM)
+        with contextlib.chdir(tmp_path), warnings.catch_warnings(action="always"):
+            done = CliRunner().invoke(
+                main, list(map(str, arguments)), prog_name="jointembed", catch_exceptions=False
+            )
+        # What the command sets for the rest of its process.
+        logger.handlers, logger.propagate = [], True
+        signal.signal(signal.SIGTERM, on_kill)
+        assert (done.exit_code != 0) == fails, done.output
+        return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture
+def cli_process(tmp_path):
+    """Like `cli`, in a new process: for what depends on its start, its end or its environment."""
 
     def run(*arguments, fails=False):
         command = [sys.executable, "-m", "jointembed", *map(str, arguments)]

@@ -1,44 +1,37 @@
 """The command line: thin commands that call the Python functions and print a summary."""
 
-from importlib import import_module
-
 import click
 
 from jointembed.cli.console import user_console
+from jointembed.verbs import GROUPS, VERBS
 from jointembed.version import __version__
 
-# name: (module, summary). A command's module is imported only when it runs.
-_COMMANDS = {
-    "import": ("importing", "Read graph files into a collection."),
-    "simulate": ("simulation", "Draw a collection of random graphs."),
-    "info": ("inspection", "Describe a collection or a result."),
-    "embed": ("embedding", "Learn shared components and each graph's loadings."),
-    "project": ("embedding", "Embed new graphs with an earlier fit."),
-    "regress": ("prediction", "Test whether a trait depends on the loadings."),
-    "classify": ("prediction", "Predict a class from the embedding."),
-    "interpret": ("interpretation", "Find the regions behind each component."),
-    "linkpred": ("links", "Compare link-prediction methods on every graph."),
-    "edges": ("links", "List the top-scoring absent edges that linkpred found."),
-    "report": ("reporting", "Write results as one HTML page."),
-    "submit": ("jobs", "Run a job file."),
-    "status": ("jobs", "Show how far a job has come."),
-    "cancel": ("jobs", "Stop a running job."),
+# Each command's summary. A command is built only when it runs, so that this list is quick.
+_SUMMARIES = {
+    **{verb.stage: verb.help.partition("\n")[0] for verb in VERBS if verb.function},
+    **GROUPS,
+    "info": "Describe a collection or a result.",
+    "submit": "Run a job file.",
+    "status": "Show how far a job has come.",
+    "cancel": "Stop a running job.",
 }
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_SUMMARIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        module = import_module(f"jointembed.cli.{_COMMANDS[cmd_name][0]}")
-        return getattr(module, f"{cmd_name}_command")
+        from jointembed.cli import commands, jobs
+
+        own = (commands.info_command, jobs.submit_command, jobs.status_command, jobs.cancel_command)
+        return next((each for each in own if each.name == cmd_name), None) or commands.named(
+            cmd_name
+        )
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+            formatter.write_dl(list(_SUMMARIES.items()))
 
     def invoke(self, ctx: click.Context) -> None:
         with user_console():

@@ -1,15 +1,17 @@
+"""`submit`, `status` and `cancel`."""
+
 import shlex
 from typing import Any
 
 import click
 
 import jointembed as je
+from jointembed.cli.commands import flags, given
 from jointembed.cli.console import say
-from jointembed.cli.options import flags, given
-from jointembed.settings.base import ClusterSettings
+from jointembed.settings import ClusterSettings
 
 
-@click.command("submit")
+@click.command("submit", params=flags(ClusterSettings))
 @click.argument("job")
 @click.option(
     "-o", "--output", metavar="FOLDER", help="By default, results/NAME beside the file NAME.toml."
@@ -18,7 +20,6 @@ from jointembed.settings.base import ClusterSettings
 @click.option(
     "--overwrite", is_flag=True, help="Replace results whose data or settings have changed."
 )
-@flags(ClusterSettings)
 def submit_command(job: str, **options: Any) -> None:
     """Run the stages of a TOML job file into one folder.
 

@@ -16,7 +16,7 @@ from distributed.utils import silence_logging_cmgr
 
 from jointembed.cluster.waiting import in_thread
 from jointembed.errors import ClusterError, InputError
-from jointembed.settings.base import ClusterSettings
+from jointembed.settings import ClusterSettings
 
 _PATIENCE = 5  # seconds for the first contact; a busy scheduler gets Dask's longer limit later
 

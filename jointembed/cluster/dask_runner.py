@@ -18,7 +18,8 @@ from jointembed.cluster import tasks
 from jointembed.cluster.preflight import Needs, check_memory, working_bytes
 from jointembed.cluster.remote import entrance, sealed
 from jointembed.cluster.waiting import patiently, require_scheduler, workers_of
-from jointembed.runner import Load, Sweep, Tally, combine
+from jointembed.reduction import combine
+from jointembed.runner import Load, MapReduce
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -65,7 +66,7 @@ class DaskRunner:
             done += len(ready)
         progress.report(activity, len(items), len(items))
 
-    def sweep(self, loads: Sequence[Load], nbytes: int, keep: bool) -> Sweep:
+    def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
         workers = workers_of(self.client)
         block_bytes = nbytes / len(loads)
         check_memory(workers, block_bytes, len(loads))
@@ -79,7 +80,7 @@ class DaskRunner:
             # idle workers; even a loose pin would never run again once all workers had gone.
             blocks = self._submit("hold", tasks.hold, [(group,) for group in blocks])
 
-        def run(function: Callable[..., Tally], arguments: Sequence[tuple], activity: str) -> Tally:
+        def run(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
             rows = [sealed([arguments[index] for index in group]) for group in groups]
             visit = partial(tasks.visit, function)
             return self._reduce(
@@ -88,12 +89,12 @@ class DaskRunner:
 
         return run
 
-    def _reduce(self, futures: list[Future], activity: str) -> Tally:
-        """Combine along a fixed tree, so that the driver receives only a few tallies."""
+    def _reduce(self, futures: list[Future], activity: str) -> Any:
+        """Combine along a fixed tree, so that the driver receives only a few partial sums."""
         while len(futures) > _FAN_IN:
             branches = [futures[at : at + _FAN_IN] for at in range(0, len(futures), _FAN_IN)]
             futures = self._submit("merge", tasks.merge, branches, priority=1)
-            del branches  # or the workers would keep their tallies after merging them
+            del branches  # or the workers would keep their partial sums after merging them
 
         def report() -> None:
             progress.report(activity, sum(future.done() for future in futures), len(futures))

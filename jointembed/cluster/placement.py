@@ -13,7 +13,7 @@ import psutil
 from jointembed.cluster.local import local_scheduler
 from jointembed.errors import InputError
 from jointembed.runner import LocalRunner, Runner, one_blas_thread
-from jointembed.settings.base import LEAST_WORKER_MEMORY, ClusterSettings, n_bytes
+from jointembed.settings import LEAST_WORKER_MEMORY, ClusterSettings, n_bytes
 
 # Clients of workers that we started here. Those share our code and our disk.
 _local_clients: weakref.WeakSet = weakref.WeakSet()

@@ -18,7 +18,7 @@ from jointembed import progress
 from jointembed.cluster.remote import entrance, inspector, sealed
 from jointembed.cluster.waiting import patiently, workers_of
 from jointembed.errors import ClusterError, StoreError
-from jointembed.settings.base import LEAST_WORKER_MEMORY
+from jointembed.settings import LEAST_WORKER_MEMORY
 from jointembed.store.atomic import write_bytes
 from jointembed.store.location import exists, is_folder, is_remote, read_bytes, remove
 

@@ -16,8 +16,7 @@ from jointembed import progress
 from jointembed.cluster.connection import client_of
 from jointembed.cluster.waiting import NO_WORKERS, workers_of
 from jointembed.errors import ClusterError, require_extra
-from jointembed.settings.base import n_bytes
-from jointembed.settings.slurm import SlurmSettings
+from jointembed.settings import SlurmSettings, n_bytes
 
 _SECONDS_BETWEEN_QUERIES = 10  # Slurm's controller is shared by all users
 _SECONDS_FOR_THE_REST = 10

@@ -9,7 +9,8 @@ from distributed import Reschedule, get_worker
 from jointembed import progress
 from jointembed.cluster.preflight import Needs, known_fault
 from jointembed.errors import ClusterError
-from jointembed.runner import Tally, combine, one_blas_thread
+from jointembed.reduction import combine
+from jointembed.runner import one_blas_thread
 
 
 class Held:
@@ -43,13 +44,13 @@ def hold(loads: list[Callable[[], Any]]) -> Held:
     return Held([_counted(load) for load in loads])
 
 
-def visit(function: Callable[..., Tally], group: Held | list, arguments: list[tuple]) -> Tally:
+def visit(function: Callable, group: Held | list, arguments: list[tuple]) -> Any:
     blocks = group.blocks if isinstance(group, Held) else map(_counted, group)
     return combine(function(b, *rest) for b, rest in zip(blocks, arguments, strict=True))
 
 
-def merge(*tallies: Tally) -> Tally:
-    return combine(tallies)
+def merge(*parts: tuple) -> Any:
+    return combine(parts)
 
 
 def _counted(load: Callable[[], Any]) -> Any:

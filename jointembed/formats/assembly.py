@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from jointembed.blocks import Block, SparseBlock, concatenate, n_pairs
 from jointembed.formats.parts import MOST_DENSE_VERTICES, check_size
+from jointembed.graphs.blocks import Block, concatenate
+from jointembed.graphs.pairs import n_pairs
 from jointembed.runner import Load
 
 # Dense blocks are the faster to fit, so they are given up only where that saves much room.
@@ -48,17 +49,5 @@ def is_sparse(storage: str, n_graphs: int, n_vertices: int, n_entries: int) -> b
 
 
 def _gather(loads: list[tuple[Load, np.ndarray | None]], n_vertices: int, sparse: bool) -> Block:
-    blocks = (_placed(load(), positions, n_vertices) for load, positions in loads)
+    blocks = (load() if at is None else load().placed(at, n_vertices) for load, at in loads)
     return concatenate([block.to_sparse() if sparse else block.to_dense() for block in blocks])
-
-
-def _placed(block: Block, positions: np.ndarray | None, n_vertices: int) -> Block:
-    if positions is None:
-        return block
-    if len(positions) == n_vertices:
-        return block.reordered(np.argsort(positions))
-    edges = block.to_sparse()
-    rows, cols = positions[edges.rows], positions[edges.cols]
-    ends = np.minimum(rows, cols), np.maximum(rows, cols)
-    moved = SparseBlock(edges.offsets, *ends, edges.weights, n_vertices)
-    return SparseBlock.from_table(moved.table(), n_vertices)

@@ -10,17 +10,17 @@ from functools import partial
 import pandas as pd
 
 from jointembed import schema
-from jointembed.blocks import graphs_per_block
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import covariates, ids, symmetry, tables, vertices
+from jointembed.formats import covariates, ids, tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
 from jointembed.formats.parts import PICKLED, slice_ids
+from jointembed.formats.settings import ImportSettings
 from jointembed.formats.shelf import Shelved
 from jointembed.formats.survey import File, VertexSet
 from jointembed.formats.text import plain_name
-from jointembed.graphs import Graphs
+from jointembed.graphs import Graphs, symmetry
+from jointembed.graphs.blocks import graphs_per_block
 from jointembed.runner import Load
-from jointembed.settings.importing import ImportSettings
 from jointembed.store.location import absolute
 
 

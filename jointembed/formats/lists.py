@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from jointembed.blocks import Block, graphs_per_block
 from jointembed.errors import InputError
 from jointembed.formats import parts, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
 from jointembed.formats.survey import VertexSet
-from jointembed.formats.symmetry import float_type, strictly_undirected
 from jointembed.graphs import Graphs, unnamed
+from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.symmetry import float_type, strictly_undirected
 from jointembed.runner import Load
 
 

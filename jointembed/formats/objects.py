@@ -12,11 +12,11 @@ import scipy.sparse as sp
 import xarray as xr
 
 from jointembed import schema
-from jointembed.blocks import Block, graphs_per_block
 from jointembed.errors import InputError, listing
 from jointembed.formats import parts
-from jointembed.formats.symmetry import float_type, strictly_undirected
 from jointembed.graphs import Graphs, unnamed
+from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.symmetry import float_type, strictly_undirected
 from jointembed.runner import Load
 from jointembed.store.arrays import open_stack
 from jointembed.store.collections import open_collection

@@ -1,13 +1,12 @@
 """The reader interface: `read(path, options)` yields a file's graphs, a few at a time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from jointembed.errors import InputError
+from jointembed.graphs.symmetry import Edges, Matrices
 
 MOST_GRAPHS = 2**26
 MOST_VERTICES = 10**7
@@ -29,45 +28,6 @@ class NotAGraphError(InputError):
 
 class UnclearTableError(InputError):
     """The file is an edge list or a matrix. The files beside it may settle which."""
-
-
-@dataclass(kw_only=True)
-class Part:
-    """Consecutive graphs of one file, as written there: not yet checked or symmetric."""
-
-    names: Sequence[str] | None = None  # of the vertices, unless they are known only by position
-    ids: Sequence[Any] | None = None  # of the graphs, where the file gives them
-    unread_ids: str | None = None  # where it gives them in a form that is not read
-    first: int | None = None  # the position of the first graph, in a file of several
-    notes: list[str] = field(default_factory=list)  # choices made in reading, for the account
-
-    def where(self, graph: int) -> str:
-        """The start of a message about one graph."""
-        if self.ids is not None:
-            return f"In graph {self.ids[graph]}, the"
-        return "The" if self.first is None else f"In graph {self.first + graph}, the"
-
-    def edge(self, source: int, target: int) -> str:
-        ends = (source, target) if self.names is None else (self.names[source], self.names[target])
-        return "from {} to {}".format(*ends)
-
-
-@dataclass
-class Matrices(Part):
-    values: np.ndarray  # (graph, row, col)
-
-
-@dataclass
-class Edges(Part):
-    rows: np.ndarray
-    cols: np.ndarray
-    weights: np.ndarray
-    n_vertices: int
-    # A "list" names only vertices that have edges, and may give each edge in either direction.
-    kind: Literal["list", "matrix", "undirected", "directed"]
-    owners: np.ndarray | None = None  # each edge's graph, when there are several
-    n_graphs: int = 1
-    lines: np.ndarray | None = None  # each edge's line in the file
 
 
 def one_graph(matrix: Any, **labels: Any) -> Matrices | Edges:

@@ -4,17 +4,17 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
-from jointembed.blocks import Block, DenseBlock, SparseBlock
+from jointembed.graphs.blocks import Block, from_records
 from jointembed.store.location import filesystem
 
 
 @dataclass(frozen=True)
 class Shelved:
-    """Consecutive graphs, as raw items: packed weights, or (row, col, weight) records."""
+    """Consecutive graphs, as the items of `Block.records`."""
 
     place: str | np.ndarray  # a scratch file, or the items themselves
     start: int  # the byte of the file at which item 0 lies
@@ -34,11 +34,7 @@ class Shelved:
         )
 
     def load(self) -> Block:
-        items = self._items()
-        if self.item.names is None:
-            return DenseBlock(items.reshape(len(self), -1).copy(), self.n_vertices)
-        rows, cols, weights = (items[name].copy() for name in self.item.names)
-        return SparseBlock(self.offsets - self.offsets[0], rows, cols, weights, self.n_vertices)
+        return from_records(self._items(), self.offsets, self.n_vertices)
 
     def _items(self) -> np.ndarray:
         if not isinstance(self.place, str):
@@ -58,13 +54,7 @@ class Shelf:
     file: IO[bytes] | None = None
 
     def put(self, block: Block) -> Shelved:
-        items: Any
-        if isinstance(block, DenseBlock):
-            items = block.weights.reshape(-1)
-            offsets = np.arange(len(block) + 1) * block.weights.shape[1]
-        else:
-            items = np.asarray(np.rec.fromarrays([block.rows, block.cols, block.weights]))
-            offsets = block.offsets
+        items, offsets = block.records()
         if self.file is None:
             return Shelved(items, 0, items.dtype, offsets, block.n_vertices)
         start = self.file.tell()

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from jointembed.blocks import Block
 from jointembed.errors import InputError
-from jointembed.formats import readers, symmetry
+from jointembed.formats import readers
 from jointembed.formats.parts import Edges, Matrices, NotAGraphError, UnclearTableError
+from jointembed.formats.settings import ImportOptions
 from jointembed.formats.shelf import Shelf, Shelved, open_shelf
 from jointembed.formats.text import natural_key
+from jointembed.graphs import symmetry
+from jointembed.graphs.blocks import Block
 from jointembed.runner import Runner
-from jointembed.settings.importing import ImportOptions
 
 _FILES_IN_TASK = 64
 

@@ -36,6 +36,10 @@ def submit(
     With `detach`, return once the job runs without this process. `overwrite` allows replacing
     results whose data or settings have changed. A `client`, or any of `workers`, `memory_limit`,
     `scheduler`, `scheduler_file` and the TLS files, takes the place of the file's [cluster].
+
+    >>> _ = Path("job.toml").write_text("[simulate]\\n[embed]\\nn_components = 2")
+    >>> je.submit("job.toml").state
+    'finished'
     """
     described = read_job(job, output, cluster)
     folder = described.folder
@@ -62,7 +66,12 @@ def submit(
 
 
 def status(job: str | os.PathLike = ".", wait: bool = False) -> Status:
-    """How far the job with this folder or file has come. With `wait`, return when it has ended."""
+    """How far the job with this folder or file has come. With `wait`, return when it has ended.
+
+    >>> _ = Path("job.toml").write_text("[simulate]")
+    >>> je.status(je.submit("job.toml").folder).stages
+    {'simulate': 'finished', 'report': 'finished'}
+    """
     folder = folder_of(job)
     while True:
         found = latest_status(folder)
@@ -79,7 +88,12 @@ def status(job: str | os.PathLike = ".", wait: bool = False) -> Status:
 
 
 def cancel(job: str | os.PathLike = ".") -> Status:
-    """Stop the job with this folder or file. It keeps its finished work, and can be resumed."""
+    """Stop the job with this folder or file. It keeps its finished work, and can be resumed.
+
+    >>> _ = Path("job.toml").write_text("[simulate]")
+    >>> je.cancel(je.submit("job.toml").folder).state  # too late, which does no harm
+    'finished'
+    """
     found = status(job)
     deadline = time.monotonic() + _PATIENCE
     # A driver that looks dead gets the message too: Dask may be about to start it again.

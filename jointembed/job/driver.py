@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from jointembed import progress
-from jointembed.api.inspection import open_graphs
+from jointembed import progress, schema
+from jointembed.analyses.inspection import open_graphs
 from jointembed.cluster.placement import check_cluster, client_for
 from jointembed.job.claim import Claim, claimed
 from jointembed.job.file import Job
 from jointembed.job.ledger import Ledger
-from jointembed.job.stages import Stage
+from jointembed.job.stages import GRAPHS, Stage
 from jointembed.job.state import STATE, Status
-from jointembed.predict.sample import column
 from jointembed.store.location import exists, is_remote
 
 
@@ -39,8 +38,8 @@ def drive(ledger: Ledger, overwrite: bool, claim: Claim, client: Any) -> None:
             status.stages[stage.name], status.progress = "running", ""
             claim.publish()
             claim.check()
-            if stage.name == "embed":
-                _check_covariates(job.inputs(stage)[0], remaining)
+            if stage is next((each for each in remaining if GRAPHS in each.reads), None):
+                _check_covariates(job.collection, remaining)
             checkpoints = ledger.checkpoints(stage)
             progress.note(f"[{stage.name}] {'resuming' if exists(checkpoints) else 'running'}")
             ledger.begin(stage)
@@ -76,15 +75,10 @@ def log_folder(job: Job) -> str:
 
 def _check_covariates(collection: str, stages: list[Stage]) -> None:
     """A misspelt target should not wait for hours of embedding."""
-    covariates = open_graphs(collection).covariates
-    for stage in stages:
-        settings = stage.settings.model_dump()
-        if stage.name in ("regress", "classify", "interpret") and not settings["covariates"]:
-            names = [settings.get("target"), settings["group"], *settings.get("adjust", ())]
-            for name in filter(None, names):
-                column(covariates, name)
-        for name in settings["color"] if stage.name == "report" else ():
-            column(covariates, name)
+    if names := [name for stage in stages for name in stage.settings.covariates_used()]:
+        covariates = open_graphs(collection).covariates
+        for name in names:
+            schema.column(covariates, name)
 
 
 @contextmanager

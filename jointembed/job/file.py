@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion, warn
-from jointembed.job.stages import GRAPHS, ORDER, Stage, anchored, build_stage
-from jointembed.settings.base import ClusterSettings, PathText, Settings
-from jointembed.settings.embedding import JOINT_METHODS
-from jointembed.settings.slurm import SlurmSettings
+from jointembed.job.stages import GRAPHS, STAGES, Stage, anchored, build_stage
+from jointembed.settings import ClusterSettings, PathText, Settings, SlurmSettings
 from jointembed.store.location import absolute
 
-_TABLES = ("cluster", *ORDER, "sweep")
+_TABLES = ("cluster", *STAGES, "sweep")
 _PLACES = ("workers", "scheduler", "scheduler_file")
 
 
@@ -32,6 +30,10 @@ class Job:
     cluster: ClusterSettings
     slurm: SlurmSettings | None
 
+    @property
+    def collection(self) -> str:
+        return self.graphs or self.output(self.stages[0])
+
     def output(self, stage: Stage) -> str:
         return f"{self.folder}/{stage.output}"
 
@@ -44,7 +46,7 @@ class Job:
 
     def inputs(self, stage: Stage) -> list[str]:
         outputs = {other.name: self.output(other) for other in self.stages}
-        outputs[GRAPHS] = self.graphs or self.output(self.stages[0])
+        outputs[GRAPHS] = self.collection
         return [outputs[name] for name in stage.reads]
 
 
@@ -118,7 +120,7 @@ def _stages(file: Path, tables: dict[str, Any], graphs: str | None) -> tuple[Sta
         with _within(file, "sweep"):
             stages.append(sweep_stage(tables, base, lambda case: _check_connected(case, graphs)))
     else:
-        for name in filter(tables.__contains__, ORDER):
+        for name in filter(tables.__contains__, STAGES):
             with _within(file, name):
                 stages.append(build_stage(name, tables[name], base))
         with _within(file, None):
@@ -126,14 +128,14 @@ def _stages(file: Path, tables: dict[str, Any], graphs: str | None) -> tuple[Sta
     with _within(file, "report"):
         report = build_stage("report", page, base)
     stages = list(filter(_installed, stages))
-    results = tuple(stage.name for stage in stages if stage.name not in ("import", "simulate"))
+    results = tuple(stage.name for stage in stages if not stage.makes_graphs)
     collection = (GRAPHS,) if graphs or len(results) < len(stages) else ()
     return (*stages, replace(report, reads=(*collection, *results)))
 
 
 def _check_connected(stages: list[Stage], graphs: str | None) -> None:
-    names = [stage.name for stage in stages]
-    if ("import" in names) + ("simulate" in names) + bool(graphs) != 1:
+    settings = {stage.name: stage.settings for stage in stages}
+    if sum(stage.makes_graphs for stage in stages) + bool(graphs) != 1:
         raise InputError(
             "A job takes its graphs from exactly one of [import], [simulate] and a top-level "
             'graphs = "collection.zarr".'
@@ -141,13 +143,9 @@ def _check_connected(stages: list[Stage], graphs: str | None) -> None:
     if not stages:
         raise InputError("There is nothing to do. Add a stage, such as [embed].")
     for stage in stages:
-        for name in set(stage.reads) - {GRAPHS, *names}:
+        for name in set(stage.reads) - {GRAPHS, *settings}:
             raise InputError(f"[{stage.name}] needs the result of [{name}]. Add that table.")
-    methods = {getattr(stage.settings, "method", None) for stage in stages if stage.name == "embed"}
-    if "interpret" in names and methods.isdisjoint(JOINT_METHODS):
-        raise InputError(
-            "[interpret] needs components: in [embed], use the method joint or greedy."
-        )
+        stage.settings.check_job(settings)
 
 
 def _installed(stage: Stage) -> bool:

@@ -2,103 +2,77 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
-from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any
 
 import jointembed as je
 from jointembed.errors import InputError, suggestion
-from jointembed.formats.sources import find_files
-from jointembed.settings.base import Settings
+from jointembed.settings import Settings
 from jointembed.store.location import absolute, is_remote
+from jointembed.verbs import GRAPHS, VERBS, Verb
 
-GRAPHS = "graphs"  # stands for the collection, whichever stage made it
+STAGES = {verb.stage: verb for verb in VERBS if verb.output and verb.function}
 
 
 @dataclass(frozen=True)
 class Stage:
-    name: str
-    output: str  # within the job's folder
+    verb: Verb
     function: Callable[..., Any]
     settings: Settings
     reads: tuple[str, ...] = ()  # earlier stages, or GRAPHS
     optional: bool = False
 
     @property
+    def name(self) -> str:
+        return self.verb.stage
+
+    @property
+    def output(self) -> str:
+        """Its file in the job's folder."""
+        return self.verb.output
+
+    @property
+    def makes_graphs(self) -> bool:
+        return _stem(self.verb) == GRAPHS
+
+    @property
     def modules(self) -> tuple[str, ...]:
         """What it needs of the `torch` extra."""
-        if self.name == "linkpred":
-            return ("torch", "torcheval")
-        return ("torch",) if getattr(self.settings, "device", None) == "cuda" else ()
+        return self.verb.needs or ("torch",) * (getattr(self.settings, "device", "") == "cuda")
 
     @cached_property
     def files(self) -> dict[str, list[str]]:
         """The user's files that it reads, by setting."""
-        paths = {name: getattr(self.settings, name) for name in self.settings.path_fields()}
-        files = {name: [v] if isinstance(v, str) else list(v) for name, v in paths.items() if v}
-        if self.name == "import":
-            sources = files.pop("source")
-            files["source"] = find_files(sources, list(chain(*files.values())))[0]
-        return files
+        return self.settings.input_files()
 
-    def run(self, inputs: list[str], **options: Any) -> None:
-        options |= self.settings.model_dump(exclude_unset=True)
-        if self.name == "import":
-            self.function(list(options.pop("source")), **options)
-        elif self.name == "report":
-            self.function(inputs, **options)
-        elif len(inputs) == 2:  # an analysis, and the graphs on which it refits
-            self.function(inputs[0], graphs=inputs[1], **options)
-        else:
-            self.function(*inputs, **options)
-
-
-class _Verb(NamedTuple):
-    function: str
-    settings: str
-    output: str = "graphs.zarr"
-    reads: tuple[str, ...] = ()
-
-
-_FIT = ("embed", GRAPHS)
-_VERBS = {
-    "import": _Verb("import_graphs", "importing:ImportSettings"),
-    "embed": _Verb("embed", "embedding:EmbedSettings", "fit.zarr", (GRAPHS,)),
-    "regress": _Verb("regress", "prediction:RegressSettings", "regression.zarr", _FIT),
-    "classify": _Verb("classify", "prediction:ClassifySettings", "classes.zarr", _FIT),
-    "interpret": _Verb(
-        "interpret", "interpretation:InterpretSettings", "interpretation.zarr", _FIT
-    ),
-    "linkpred": _Verb("linkpred", "links:LinkSettings", "links.zarr", (GRAPHS,)),
-    "report": _Verb("report", "reporting:ReportSettings", "report.html"),
-}
-_MODELS = {
-    "mreg": _Verb("simulate_mreg", "mreg:MregSettings"),
-    "sbm": _Verb("simulate_sbm", "sbm:SbmSettings"),
-    "overlapping-sbm": _Verb("simulate_overlapping_sbm", "sbm:OverlappingSbmSettings"),
-}
-# Keys of a table that are the job's and not the verb's.
-_OWN_KEYS = {"simulate": ("model",), "interpret": ("result",), "linkpred": ("optional",)}
-ORDER = ("simulate", *_VERBS)
+    def run(self, inputs: list[Any], **options: Any) -> Any:
+        """Call the verb on what it `reads`. The `options` take the place of its own settings."""
+        options = self.settings.model_dump(exclude_unset=True) | options
+        if self.verb.refits:
+            *inputs, options["graphs"] = inputs
+        if inputs and self.verb.arguments.endswith("..."):
+            inputs = [inputs]
+        return self.function(*inputs, **options)
 
 
 def build_stage(name: str, table: Mapping[str, Any], base: str) -> Stage:
     """Validate a stage's table, whose paths are relative to the folder `base`."""
-    values = dict(table)
-    verb = _MODELS[_choose(values, "model", *_MODELS)] if name == "simulate" else _VERBS[name]
-    optional = name == "linkpred" and values.pop("optional", False)
+    values, verb = dict(table), STAGES[name]
+    models = {each.name.split()[-1]: each for each in VERBS if each.stage == name}
+    # These keys are the job's and not the verb's, and a table has those that give it a choice.
+    offered = {"model": len(models) > 1, "result": len(verb.reads) > 1, "optional": verb.needs}
+    own = {key: values.pop(key, None) for key in offered if offered[key]}
+    verb = models[_choose(own, "model", *models)]
+    optional = False if own.get("optional") is None else own["optional"]
     if not isinstance(optional, bool):
         raise InputError(f"'optional' cannot be {optional!r}: write true or false.")
-    if name == "import" and values.get("append"):
-        raise InputError("A job makes its collection anew. List every file in 'source' instead.")
-    if name == "interpret" and _choose(values, "result", "fit", "regression") == "regression":
-        verb = verb._replace(reads=("regress", GRAPHS))
-    own = _OWN_KEYS.get(name, ())
-    settings = resolve_name(f"jointembed.settings.{verb.settings}").build(values, also=own)
-    stage = Stage(name, verb.output, getattr(je, verb.function), settings, verb.reads, optional)
-    return replace(stage, settings=anchored(settings, base))
+    makers = {_stem(each): stage for stage, each in STAGES.items()} | {GRAPHS: GRAPHS}
+    reads = [makers[_choose(own, "result", *verb.reads)]] if verb.reads else []
+    settings = anchored(verb.settings_class.build(values, also=own), base)
+    return Stage(
+        verb, getattr(je, verb.function), settings, (*reads, *[GRAPHS] * verb.refits), optional
+    )
 
 
 def anchored(settings: Any, base: str) -> Any:
@@ -116,9 +90,13 @@ def _from(base: str, path: str) -> str:
     return absolute(path if is_remote(path) else os.path.join(base, os.path.expanduser(path)))
 
 
-def _choose(values: dict[str, Any], key: str, *choices: str) -> str:
-    """Take out a key that belongs to the job and not to the verb. The first choice is default."""
-    choice = values.pop(key, choices[0])
+def _stem(verb: Verb) -> str:
+    return verb.output.partition(".")[0]
+
+
+def _choose(given: dict[str, Any], key: str, *choices: str) -> str:
+    """The first choice is the default."""
+    choice = choices[0] if given.get(key) is None else given[key]
     if choice not in choices:
         raise InputError(f"'{key}' cannot be {choice!r}. {suggestion(str(choice), choices)}")
     return choice

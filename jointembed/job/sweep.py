@@ -11,17 +11,19 @@ import numpy as np
 import xarray as xr
 
 import jointembed as je
-from jointembed.api.request import Request
-from jointembed.checkpoint import Arrays, Checkpoint
+from jointembed.analyses.request import Request
 from jointembed.errors import InputError, warn
 from jointembed.graphs import Graphs
+from jointembed.graphs.passes import Arrays, Checkpoint
 from jointembed.job.contents import digest
 from jointembed.job.stages import GRAPHS, Stage
 from jointembed.job.sweep_grid import Cell, Grid, SweepSettings, Tables, case_name, read_grid
 from jointembed.job.sweep_scores import Case, component_distance
+from jointembed.store.atomic import check_output
 from jointembed.store.checkpoints import FolderCheckpoint
 from jointembed.store.location import exists
-from jointembed.store.results import check_output, write_file
+from jointembed.store.results import write_file
+from jointembed.verbs import BY_KIND
 
 # Fewer cases than this are done before worker processes would have started.
 _MANY_CASES = 8
@@ -50,13 +52,13 @@ def sweep_stage(tables: Tables, base: str, check: Callable[[list[Stage]], None])
     """The one stage that runs every case. `check` refuses stages that make no job."""
     grid = read_grid(tables, base, check)
     inner = {repr(stage.settings): stage for cell in grid.cells for stage in cell}.values()
-    reads = () if grid.cells[0][0].name in ("import", "simulate") else (GRAPHS,)
+    reads = () if grid.cells[0][0].makes_graphs else (GRAPHS,)
     run = partial(_sweep, grid)
-    return _SweepStage("sweep", "sweep.zarr", run, grid.settings, reads, inner=tuple(inner))
+    return _SweepStage(BY_KIND["sweep"], run, grid.settings, reads, inner=tuple(inner))
 
 
 def _sweep(grid: Grid, existing: str | None = None, *, checkpoint: str, **options: Any) -> None:
-    from jointembed.reports.sweeps import sweep_png
+    from jointembed.analyses.sweep.figures import sweep_png
 
     request = Request(SweepSettings, options)
     figure = str(request.output).removesuffix(".zarr") + ".png"
@@ -73,7 +75,7 @@ def _sweep(grid: Grid, existing: str | None = None, *, checkpoint: str, **option
             graphs = opened[path] if path else None
             cases.append(Case(stages, graphs, repeat, _size_axis(grid.settings) is not None))
     with request.runner(*opened, large=len(cases) >= _MANY_CASES, writes=True) as runner:
-        task = partial(_remembered, FolderCheckpoint(checkpoint))
+        task = partial(_remembered, FolderCheckpoint.within(checkpoint))
         result = _dataset(grid, runner.map(task, list(enumerate(cases)), "cases"))
     result.attrs["settings"] = grid.settings.model_dump_json()
     write_file(sweep_png(result), figure)

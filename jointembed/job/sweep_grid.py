@@ -12,12 +12,12 @@ from pydantic import Field
 
 from jointembed import schema
 from jointembed.errors import InputError, suggestion
-from jointembed.job.stages import ORDER, Stage, build_stage
-from jointembed.job.sweep_scores import check_scorable, score_names
-from jointembed.settings.base import COMMA_SEPARATED, Settings
+from jointembed.job.stages import STAGES, Stage, build_stage
+from jointembed.job.sweep_scores import score_names
+from jointembed.settings import COMMA_SEPARATED, Settings
 
 MOST_CASES = 100_000
-_STAGES = tuple(name for name in ORDER if name != "report")
+_STAGES = tuple(name for name in STAGES if name != "report")
 _OWN_KEYS = ("repeats", "show", "marks")
 
 Tables = dict[str, dict[str, Any]]
@@ -133,7 +133,7 @@ def _cell(
         if name in tables or name in settings.tables:
             try:
                 stages.append(build_stage(name, tables.get(name, {}), base))
-                check_scorable(stages[-1])
+                stages[-1].settings.check_sweep()
             except InputError as error:
                 raise InputError(f"In [{name}] {case_name(settings, point)}: {error}") from None
     check(stages)

@@ -7,48 +7,21 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jointembed import schema
-from jointembed.checkpoint import Arrays
 from jointembed.errors import InputError, muted
 from jointembed.graphs import Graphs
-from jointembed.job.stages import GRAPHS, Stage
-from jointembed.predict.patterns import matched_cosines
+from jointembed.graphs.passes import Arrays
+from jointembed.job.stages import GRAPHS, STAGES, Stage
+from jointembed.models.joint import JointModel, matched_cosines
 from jointembed.runner import LocalRunner
-
-_SCORES = {
-    "embed": ("relative_loss", "passes", "converged", "component_error", "component_change"),
-    "regress": (
-        "r_squared",
-        "cv_r_squared",
-        "f_statistic",
-        "p_value",
-        "permutation_p_value",
-        "total_weight_r_squared",
-        "total_weight_cv_r_squared",
-        "total_weight_p_value",
-    ),
-    "classify": ("accuracy", "p_value", "total_weight_accuracy"),
-    "interpret": ("stability",),
-    "linkpred": tuple(name for name in schema.TABLES["linkpred"] if name != "reason"),
-}
 
 
 def score_names(stages: Collection[str]) -> dict[tuple[str, str], str]:
     """A score is named as in its stage's result, or after its stage too if that name is taken."""
     names: dict[tuple[str, str], str] = {}
-    for stage in filter(stages.__contains__, _SCORES):
-        for name in _SCORES[stage]:
+    for stage in filter(stages.__contains__, STAGES):
+        for name in STAGES[stage].scores:
             names[stage, name] = f"{stage}_{name}" if name in names.values() else name
     return names
-
-
-def check_scorable(stage: Stage) -> None:
-    settings: Any = stage.settings
-    if stage.name == "linkpred" and (len(settings.methods), len(settings.ranks)) != (1, 1):
-        raise InputError(
-            "A case scores one method at one rank. Sweep them, as in "
-            'linkpred.methods = ["svd", "nmf"] and linkpred.ranks = [2, 4].'
-        )
 
 
 @dataclass(frozen=True)
@@ -66,20 +39,26 @@ class Case:
             with muted():
                 for stage in self.stages:
                     result = self._run(stage, [results[name] for name in stage.reads])
-                    results[GRAPHS if stage.name == "simulate" else stage.name] = result
-                    scores |= _scores_of(stage.name, result, results[GRAPHS])
+                    results[GRAPHS if stage.makes_graphs else stage.name] = result
+                    scores |= _scores_of(stage, result)
         except InputError as error:
             scores["failure"] = f"[{stage.name}] {error}"
-        if self.keeps_components and "components" in results.get("embed", ()):
-            scores["components"] = results["embed"]["components"].values
+        if "components" in results.get("embed", ()):
+            scores |= self._of_components(results["embed"], results[GRAPHS].truth)
         return {name: np.asarray(value) for name, value in scores.items()}
 
     def _run(self, stage: Stage, inputs: list[Any]) -> Any:
-        settings: Any = stage.settings
-        options = settings.model_dump(exclude_unset=True) | {"seed": settings.seed + self.repeat}
-        if len(inputs) == 2:  # an analysis, and the graphs on which it refits
-            options["graphs"] = inputs.pop()
-        return stage.function(*inputs, **options, client=LocalRunner())
+        seed = getattr(stage.settings, "seed", None)
+        seeded = {} if seed is None else {"seed": seed + self.repeat}
+        return stage.run(inputs, client=LocalRunner(), **seeded)
+
+    def _of_components(self, fit: xr.Dataset, truth: xr.Dataset) -> Arrays:
+        components = JointModel.from_dataset(fit, with_mean=False).components
+        found: Arrays = {"components": components} if self.keeps_components else {}
+        if "true_components" in truth:
+            planted = truth["true_components"].values
+            found["embed.component_error"] = component_distance(planted, components)
+        return found
 
 
 def component_distance(one: np.ndarray, other: np.ndarray) -> float:
@@ -87,14 +66,7 @@ def component_distance(one: np.ndarray, other: np.ndarray) -> float:
     return np.sqrt(2 - 2 * matched_cosines(one, other).min())
 
 
-def _scores_of(stage: str, result: xr.Dataset, graphs: Graphs) -> Arrays:
-    scores = {}
-    for name in _SCORES.get(stage, ()):
-        if name in result.data_vars:  # a mean over any graphs or components
-            scores[f"{stage}.{name}"] = float(result[name].mean())
-        elif name in result.attrs:
-            scores[f"{stage}.{name}"] = float(result.attrs[name])
-    if stage == "embed" and "components" in result and "true_components" in graphs.truth:
-        truth = graphs.truth["true_components"].values
-        scores["embed.component_error"] = component_distance(truth, result["components"].values)
-    return scores
+def _scores_of(stage: Stage, result: xr.Dataset) -> Arrays:
+    """A variable's score is its mean over any graphs or components."""
+    found = {name: result.get(name, result.attrs.get(name)) for name in stage.verb.scores}
+    return {f"{stage.name}.{k}": float(np.mean(v)) for k, v in found.items() if v is not None}

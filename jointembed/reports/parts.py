@@ -5,11 +5,12 @@ import io
 import threading
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 
 _MOST_ROWS = 60
@@ -71,6 +72,13 @@ class Section:
     lines: list[str] = field(default_factory=list)
     figures: dict[str, Any] = field(default_factory=dict)  # the headline numbers, by name
     parts: list[Picture | Table] = field(default_factory=list)
+
+
+class Page(NamedTuple):
+    """What a section may know of the rest of its page."""
+
+    results: list[xr.Dataset]
+    colors: tuple[str, ...]  # the covariates that the user asked to colour by
 
 
 def cell(value: Any, most: int = 300) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -13,6 +14,7 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
 from jointembed.errors import InputError
+from jointembed.store.results import restored
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
@@ -90,6 +92,28 @@ def histogram(ax: Axes, values: np.ndarray, name: str, counted: str = "graphs") 
     ax.set(xlabel=name, ylabel=counted)
 
 
+def strips(ax: Axes, values: pd.Series, heights: np.ndarray) -> None:
+    """A jittered column of points for each class, with a line at its median."""
+    classes, colors = colored_classes(values)
+    jitter = np.random.default_rng(0).uniform(-0.22, 0.22, len(heights))
+    ax.scatter(classes.codes + jitter, heights, c=colors[classes.codes], **dots(len(heights)))
+    medians = pd.Series(heights).groupby(classes.codes).median()
+    ax.hlines(medians, medians.index - 0.32, medians.index + 0.32, color="#333333", linewidth=1)
+    name_ticks(ax, list(classes.categories))
+
+
+def colored_classes(values: pd.Series) -> tuple[pd.Categorical, np.ndarray]:
+    """The commonest classes, each with a colour; the others, and missing values, in grey."""
+    common = values.value_counts().index[: len(COLORS)].sort_values()
+    names = [f"{each:.10g}" if isinstance(each, float) else str(each) for each in common]
+    codes, colors = common.get_indexer(values), list(COLORS[: len(common)])
+    if (codes < 0).any():
+        rest = "(other)" if values[codes < 0].notna().any() else "(missing)"
+        names += [rest + " " * (rest in names)]
+        codes, colors = np.where(codes < 0, len(common), codes), [*colors, GREY]
+    return pd.Categorical.from_codes(codes, names), np.array(colors)
+
+
 def heatmap(ax: Axes, matrix: np.ndarray, signed: bool = True) -> AxesImage:
     """The colours stop short of the extremes, so that a few hubs do not wash out the rest."""
     sizes = np.abs(matrix[np.isfinite(matrix) & (matrix != 0)])
@@ -119,6 +143,8 @@ def legend(figure: Figure, handles: list, names: Iterable[Any], heading: str = "
     figure.legend(handles, texts, title=label(heading, 24), fontsize=8, title_fontsize=9, **place)
 
 
-def require(result: xr.Dataset, variable: str, made_by: str) -> None:
+def holding(result: xr.Dataset, variable: str, made_by: str) -> xr.Dataset:
+    """A result that has this variable, in its original order. Vertices keep the user's."""
     if not isinstance(result, xr.Dataset) or variable not in result.data_vars:
         raise InputError(f"This plot needs a Dataset that holds '{variable}', as from {made_by}.")
+    return restored(result, keep="vertex")

@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from jointembed.blocks import DenseBlock, graphs_per_block, n_pairs
-from jointembed.blocks.pairs import diagonal_pairs, triangle
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
+from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.pairs import Pairs
 from jointembed.runner import Load
-from jointembed.settings.mreg import MregSettings
+from jointembed.simulate.sampling import draw_dense
+from jointembed.simulate.settings import MregSettings
 
 MOST_VERTICES = 5000
 _COMPONENTS, _LOADINGS, _TRAIT, _EDGES = range(4)  # separate random streams
-_PIECE = 2**18  # probabilities held at once
 
 
 def mreg(settings: MregSettings) -> Graphs:
@@ -85,18 +85,8 @@ def _source(
 
 def _draw(
     components: np.ndarray, loadings: np.ndarray, self_loops: bool, seed: int, start: int
-) -> DenseBlock:
-    n = len(components)
-    rows, cols = triangle(n)
-    outer = components.T[:, rows] * components.T[:, cols]
-    # Each graph owns a stretch of one stream, so no loop over graphs is needed to seed them.
-    bits = np.random.PCG64([seed, _EDGES]).advance(start * n_pairs(n))
-    rng = np.random.Generator(bits)
-    edges = np.empty((len(loadings), n_pairs(n)), np.float32)
-    step = max(1, _PIECE // n_pairs(n))
-    for at in range(0, len(edges), step):
-        probabilities = loadings[at : at + step] @ outer
-        edges[at : at + step] = rng.random(probabilities.shape) < probabilities
-    if not self_loops:
-        edges[:, diagonal_pairs(n)] = 0
-    return DenseBlock(edges, n)
+) -> Block:
+    n, span = len(components), (start, start + len(loadings))
+    outer = Pairs.all(n).outer(components).T
+    block = draw_dense(lambda graphs: loadings[graphs] @ outer, n, [seed, _EDGES], *span)
+    return block if self_loops else block.without_self_loops()

@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from jointembed.blocks import graphs_per_block, n_pairs
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
-from jointembed.settings.sbm import BlockModelSettings, OverlappingSbmSettings, SbmSettings
-from jointembed.simulate.sbm_sampling import draw_dense, draw_sparse
+from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.simulate.sampling import draw_dense, draw_sparse
+from jointembed.simulate.settings import BlockModelSettings, OverlappingSbmSettings, SbmSettings
 
 MOST_EDGES = 50_000_000  # in one graph
 
@@ -65,7 +66,7 @@ def _collection(
         )
     sparse = n > 5000 or (n > 500 and edges < 0.2 * n_pairs(n))
     n_edges = round(m * edges) if sparse else None
-    draw = draw_sparse if sparse else draw_dense
+    draw = draw_sparse if sparse else _draw_dense
     truth = {
         "true_group": ("vertex", group),
         "true_probabilities": (("row_group", "col_group"), probabilities),
@@ -79,3 +80,10 @@ def _collection(
         truth=xr.Dataset(truth),
         attrs={"simulation": json.dumps({"model": model, **settings.model_dump()})},
     )
+
+
+def _draw_dense(sizes: np.ndarray, probabilities: np.ndarray, seed: int, *span: int) -> Block:
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    rows, cols = Pairs.all(len(group)).ends
+    chances = probabilities[group[rows], group[cols]]
+    return draw_dense(lambda graphs: chances, len(group), seed, *span).without_self_loops()

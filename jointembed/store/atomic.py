@@ -3,7 +3,7 @@
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from jointembed.errors import StoreError
 from jointembed.store import bucket, disk
@@ -38,6 +38,18 @@ def staged(location: str, overwrite: bool = True) -> Iterator[str]:
         # The work may have taken hours, in which anything may have appeared at the target.
         recover(location)
         medium.publish(draft, target, replace=check_replaceable(location, overwrite))
+
+
+def scratch_beside(location: str) -> AbstractContextManager[str]:
+    """A folder for work in progress, in the one place that every worker can write to.
+
+    It is removed afterwards or, if this process is killed, by the next writer.
+    """
+    return (
+        bucket.drafting(location)
+        if is_remote(location)
+        else disk.drafting(os.path.realpath(location))
+    )
 
 
 def write_bytes(content: bytes, location: str) -> None:

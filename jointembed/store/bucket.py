@@ -10,8 +10,16 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from jointembed.errors import StoreError
-from jointembed.store.drafts import drafts_of, new_draft
-from jointembed.store.location import beside, concurrently, exists, filesystem, read_bytes, remove
+from jointembed.store.location import (
+    beside,
+    concurrently,
+    drafts_of,
+    exists,
+    filesystem,
+    new_draft,
+    read_bytes,
+    remove,
+)
 from jointembed.store.ownership import MARKER
 
 # S3 cannot tell whether a writer lives, so a draft counts as abandoned after this long a silence.

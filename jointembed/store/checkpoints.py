@@ -6,17 +6,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jointembed.checkpoint import Arrays, Checkpoint
 from jointembed.errors import warn
+from jointembed.graphs.passes import Arrays, Checkpoint
 from jointembed.store.atomic import write_bytes
-from jointembed.store.location import read_bytes
+from jointembed.store.location import names_in, read_bytes
 
 _DIGEST_BYTES = 32
+# Raise this whenever a step's name or arrays change their meaning.
+_LAYOUT = "steps-2"
 
 
 @dataclass(frozen=True)
 class FolderCheckpoint(Checkpoint):
     folder: str
+
+    @classmethod
+    def within(cls, folder: str) -> "FolderCheckpoint":
+        """This release's steps in a folder. Those of another are never read."""
+        others = (name for name in names_in(folder) if name != _LAYOUT)
+        if any(name.endswith(".npz") or name.startswith("steps-") for name in others):
+            warn("Checkpoints of another release are not used, so their steps run again.")
+        return cls(f"{folder}/{_LAYOUT}")
 
     def load(self, step: str) -> Arrays | None:
         try:

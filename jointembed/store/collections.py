@@ -3,23 +3,29 @@
 import hashlib
 import zlib
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 import zarr
 
 from jointembed import schema
-from jointembed.blocks import Block, DenseBlock, SparseBlock, concatenate, n_pairs
-from jointembed.blocks.summary import summarise
 from jointembed.errors import InputError, StoreError
 from jointembed.graphs import Graphs
-from jointembed.runner import Tally
+from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock, concatenate
+from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.statistics import Counts, count, statistics
+from jointembed.reduction import ByGraph
 from jointembed.store import datasets
 from jointembed.store.atomic import staged
 
 _EDGE_ARRAYS = {"offsets": "boundary", "rows": "edge", "cols": "edge", "weights": "edge"}
 _EDGES_IN_CHUNK = 2**22
+
+
+class _Written(NamedTuple):
+    counts: Counts
+    checksums: ByGraph  # of each array of each chunk
 
 
 def open_collection(location: str) -> Graphs:
@@ -56,12 +62,12 @@ def write_collection(
         datasets.write_dataset(labelled, draft)
         _create_weights(graphs, draft)
         write = partial(_write_block, draft, graphs.sparse, graphs.dtype, graphs.chunk_size)
-        rows = graphs.passes(keep=False)(write, np.arange(len(graphs))).rows
-        content = rows["checksum"].tobytes() + "\0".join(map(str, graphs.vertices.index)).encode()
+        counts, checksums = graphs.passes(keep=False)(write, np.arange(len(graphs)))
+        content = checksums.tobytes() + "\0".join(map(str, graphs.vertices.index)).encode()
         attrs = {
             **graphs.attrs,
             **schema.identity("collection"),
-            **_statistics(rows, graphs),
+            **statistics(graphs, counts),
             "storage": "sparse" if graphs.sparse else "dense",
             "dtype": graphs.dtype,
             "chunk_size": graphs.chunk_size,
@@ -81,32 +87,8 @@ def _fingerprint(location: str) -> str:
     return datasets.checked_attributes(location)["fingerprint"]
 
 
-def statistics(graphs: Graphs) -> dict[str, Any]:
-    """Counts and the range of the weights: as stored, or else from a pass over the graphs."""
-    if graphs.path and "n_edges" in graphs.attrs:
-        return graphs.attrs
-    return _statistics(graphs.passes(keep=False)(_summarise).rows, graphs)
-
-
-def _summarise(block: Block) -> Tally:
-    return Tally(rows=summarise(block))
-
-
 def _columns(dataset: xr.Dataset, dim: str) -> list[str]:
     return [str(name) for name, c in dataset.coords.items() if c.dims == (dim,) and name != dim]
-
-
-def _statistics(rows: dict[str, np.ndarray], graphs: Graphs) -> dict[str, Any]:
-    filled = rows["edges"] + rows["self_loops"] > 0
-    return {
-        "n_edges": int(rows["edges"].sum()),
-        "n_self_loops": int(rows["self_loops"].sum()),
-        "n_missing": int(rows["missing"].sum()),
-        "n_empty_graphs": int((~filled).sum()),
-        "empty_graphs": [str(id_) for id_ in graphs.ids[~filled][:5]],
-        "min_weight": float(rows["lowest"].min()) if filled.any() else 0.0,
-        "max_weight": float(rows["highest"].max()) if filled.any() else 0.0,
-    }
 
 
 def _create_weights(graphs: Graphs, location: str) -> None:
@@ -128,7 +110,7 @@ def _create_weights(graphs: Graphs, location: str) -> None:
 
 def _write_block(
     location: str, sparse: bool, dtype: str, chunk_size: int, block: Block, positions: np.ndarray
-) -> Tally:
+) -> _Written:
     store, start = datasets.zarr_store(location), int(positions[0])
     arrays = {}
     if sparse:
@@ -143,7 +125,7 @@ def _write_block(
             "weights"
         ]
     checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays.values()]
-    return Tally(rows={**summarise(block), "checksum": np.array(checksums, "<u4")})
+    return _Written(count(block), np.array(checksums, "<u4"))
 
 
 def _write_edges(group: zarr.Group, arrays: dict[str, np.ndarray]) -> None:

@@ -68,10 +68,8 @@ def write_dataset(dataset: xr.Dataset, location: str) -> None:
         name: {"compressors": codecs(), "chunks": _chunks(variable)}
         for name, variable in dataset.variables.items()
     }
-    bare = dataset.drop_encoding()
+    bare = plain_text(dataset).drop_encoding()
     bare.attrs = {}
-    # Zarr has no standard for fixed-width text, and would warn everyone who opens it.
-    bare.update({k: v.astype(object) for k, v in bare.variables.items() if v.dtype.kind == "U"})
     bare.to_zarr(
         zarr_store(location),
         mode="w-",
@@ -92,8 +90,19 @@ def seal(location: str, attrs: dict[str, Any]) -> None:
 
 
 def plain_values(attrs: dict[str, Any]) -> dict[str, Any]:
-    """Attributes without NumPy types."""
-    return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in attrs.items()}
+    """Attributes without NumPy types, and with 1 and 0 for true and false, which netCDF lacks."""
+    plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in attrs.items()}
+    return {k: int(v) if isinstance(v, bool) else v for k, v in plain.items()}
+
+
+def plain_text(dataset: xr.Dataset) -> xr.Dataset:
+    """With text as Python's own strings.
+
+    Zarr has no standard for fixed-width text, and would warn everyone who opens it. It reads text
+    as NumPy's StringDType, which scikit-learn and netCDF do not take.
+    """
+    texts = {k: v.astype(object) for k, v in dataset.variables.items() if v.dtype.kind in "UT"}
+    return dataset.assign(texts)
 
 
 def check_version(attrs: dict[str, Any], location: str) -> None:
@@ -128,7 +137,7 @@ def read_dataset(location: str, without: tuple[str, ...] = ()) -> xr.Dataset:
     checked_attributes(location)
     with reading(location) as store:
         dataset = xr.open_zarr(store, chunks=None, consolidated=True, drop_variables=without)
-        return dataset.load().drop_encoding()
+        return plain_text(dataset.load()).drop_encoding()
 
 
 def _chunks(variable: xr.Variable) -> tuple[int, ...]:

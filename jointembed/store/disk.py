@@ -8,8 +8,7 @@ from contextlib import contextmanager, suppress
 from filelock import FileLock
 
 from jointembed.errors import StoreError
-from jointembed.store.drafts import drafts_of, new_draft
-from jointembed.store.location import remove
+from jointembed.store.location import drafts_of, new_draft, remove
 
 
 @contextmanager

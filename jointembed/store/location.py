@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import shutil
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -121,3 +122,19 @@ def beside(location: str, suffix: str) -> str:
     """A hidden neighbour of a location."""
     parent, separator, name = location.rpartition("/" if is_remote(location) else os.sep)
     return f"{parent}{separator}.{name}.{suffix}"
+
+
+def new_draft(target: str) -> str:
+    """The hidden neighbour in which an output is written before it takes its name.
+
+    Never the same twice, since workers of a killed run may still write to its draft.
+    """
+    return beside(target, f"{uuid.uuid4().hex[:8]}.partial")
+
+
+def drafts_of(target: str) -> list[str]:
+    """The drafts of which something is left: the draft itself, or a file named after it."""
+    parent, name = os.path.split(target)
+    pattern = re.compile(rf"\.{re.escape(name)}\.([0-9a-f]{{8}}\.partial)(\.previous)?")
+    found = filter(None, map(pattern.fullmatch, names_in(parent)))
+    return sorted({beside(target, match[1]) for match in found})

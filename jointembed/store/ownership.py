@@ -13,7 +13,6 @@ MARKER = "zarr.json"
 # Stands in the head of every page that jointembed writes.
 HTML_MARK = '<meta name="generator" content="jointembed">'
 _PNG_MARK = "tEXtSoftware\0jointembed"
-_PNG_MARK = "tEXtSoftware\0jointembed"
 
 
 def own_attributes(location: str) -> dict[str, Any] | None:
@@ -70,9 +69,7 @@ def _is_own_file(location: str) -> bool:
             head = file.read(2**16).decode(errors="replace")
     if location.lower().endswith(".csv"):
         return tables.is_main_table(next(csv.reader(head.splitlines()), []))
-    return (
-        _PNG_MARK if location.lower().endswith(".png") else HTML_MARK
-    ) in head or _PNG_MARK in head
+    return (_PNG_MARK if location.lower().endswith(".png") else HTML_MARK) in head
 
 
 def _netcdf_software(file: Any) -> str:

@@ -1,17 +1,23 @@
 """Results as Zarr, netCDF or CSV."""
 
 import io
+import json
+import os
+from contextlib import suppress
 from typing import Any
 
 import xarray as xr
 
-from jointembed.errors import InputError, StoreError
+from jointembed import layout, schema
+from jointembed.errors import InputError, JointEmbedError, StoreError
 from jointembed.store import datasets, tables
-from jointembed.store.atomic import check_output, staged, write_bytes
-from jointembed.store.location import read_bytes
+from jointembed.store.atomic import staged, write_bytes
+from jointembed.store.location import absolute, read_bytes
 from jointembed.store.ownership import check_replaceable
+from jointembed.verbs import BY_KIND
 
-__all__ = ["check_output", "open_result", "write_bytes", "write_file", "write_result"]
+_BASELINES = ("mase", "omnibus", "eigenmap", "pca")
+ResultOrPath = xr.Dataset | str | os.PathLike
 
 
 def write_result(result: xr.Dataset, location: str, overwrite: bool = True) -> None:
@@ -34,11 +40,67 @@ def write_file(content: bytes, location: str, overwrite: bool = True) -> None:
 def open_result(location: str) -> xr.Dataset:
     if _has_ending(location, ".csv"):
         raise InputError(f"{location} is only a table. Use the result written as .zarr or .nc.")
-    if _has_ending(location, ".nc"):
-        return _read_netcdf(location)
-    if datasets.checked_attributes(location)["kind"] == "collection":
+    netcdf = _has_ending(location, ".nc")
+    if not netcdf and datasets.checked_attributes(location)["kind"] == "collection":
         raise InputError(f"{location} holds graphs, not a result. Run `jointembed embed` on it.")
-    return datasets.read_dataset(location)
+    result = _read_netcdf(location) if netcdf else datasets.read_dataset(location)
+    result.attrs, result.encoding = datasets.plain_values(result.attrs), {"source": location}
+    return result
+
+
+def as_result(result: ResultOrPath, *kinds: str) -> xr.Dataset:
+    """A result from memory or from its path, checked and in the order in which it was made.
+
+    It must be of one of these `kinds`, if any are given.
+    """
+    if isinstance(result, str | os.PathLike):
+        result = open_result(absolute(result))
+        result = _upgraded(result, result)
+    found = result.attrs.get("kind") if isinstance(result, xr.Dataset) else None
+    if kinds and found not in kinds:
+        raise InputError(
+            f"This needs a result of kind '{kinds[0]}', not '{found or type(result)}'."
+        )
+    if found not in BY_KIND or "settings" not in result.attrs:
+        raise InputError(
+            f"This {type(result).__name__} is not a result. "
+            "Give a result as jointembed returned it, a collection, or the path of either."
+        )
+    layout.refuse_broadcast(result)
+    return restored(result.compute())
+
+
+def restored(result: xr.Dataset, keep: str = "") -> xr.Dataset:
+    """`layout.restored`, also for a result that recorded no layout: its file has the order.
+
+    The dimension `keep` stays as it is, and forgets that it ever had another order.
+    """
+    if "layout" not in result.attrs:
+        stored = None
+        with suppress(KeyError, JointEmbedError):
+            stored = open_result(absolute(result.encoding["source"]))
+        result = _upgraded(result, stored)
+    return layout.restored(result.drop_vars(layout.POSITIONS.get(keep, ()), errors="ignore"))
+
+
+def _upgraded(result: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
+    """Bring up to date a result of the first release, which may have been reordered since."""
+    if "layout" in result.attrs:
+        return result
+    # Its baselines ignored these settings, so they ran with the defaults.
+    if (settings := schema.embedding_settings(result)).get("method") in _BASELINES:
+        name = "embedding_settings" if "embedding_settings" in result.attrs else "settings"
+        ran = settings | {"max_passes": None, "tolerance": 1e-5}
+        result = result.assign_attrs({name: json.dumps(ran)})
+    if stored is None or stored.attrs.get("kind") != result.attrs.get("kind"):
+        return result
+    stored = layout.recorded(stored)
+    for dim, name in layout.POSITIONS.items():
+        if dim in result.indexes and stored.indexes[dim].is_unique:
+            result = result.assign(
+                {name: (dim, stored.indexes[dim].get_indexer(result.indexes[dim]) + 1)}
+            )
+    return result.assign_attrs(layout=stored.attrs["layout"])
 
 
 def _has_ending(location: str, ending: str) -> bool:
@@ -47,8 +109,6 @@ def _has_ending(location: str, ending: str) -> bool:
 
 def _to_netcdf(result: xr.Dataset) -> bytes:
     plain = result.drop_encoding()
-    # netCDF has no true and false.
-    plain.attrs = {k: int(v) if isinstance(v, bool) else v for k, v in result.attrs.items()}
     checked: dict[Any, Any] = {
         name: {"fletcher32": True}
         for name, variable in plain.variables.items()
@@ -69,5 +129,4 @@ def _read_netcdf(location: str) -> xr.Dataset:
     if result.attrs.get("software") != "jointembed":
         raise StoreError(f"{location} is not a jointembed result.")
     datasets.check_version(result.attrs, location)
-    result.attrs = datasets.plain_values(result.attrs)
-    return result.drop_encoding()
+    return datasets.plain_text(result).drop_encoding()

@@ -1,21 +1,21 @@
 """Results as tables for spreadsheets."""
 
+import itertools
 import re
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from jointembed.schema import TABLES
+from jointembed.verbs import BY_KIND, VERBS
 
 # These dimensions spread across columns; the others run down the rows.
 _SPREAD = ("component", "feature")
-_FIRST_COLUMNS = ("graph", "term", "vertex")
 
 
 def main_table(result: xr.Dataset) -> pd.DataFrame:
-    """The variables that `schema.TABLES` lists for this kind (else all), then the covariates."""
-    names = [name for name in TABLES.get(result.attrs["kind"], result.data_vars) if name in result]
+    """The variables that the result's verb lists as its `table`, then the covariates."""
+    names = [name for name in BY_KIND[result.attrs["kind"]].table if name in result.data_vars]
     columns = {}
     for name in names:
         variable = result[name]
@@ -24,6 +24,10 @@ def main_table(result: xr.Dataset) -> pd.DataFrame:
                 columns[f"{name}_{position + 1}"] = variable.isel({spread: position}, drop=True)
         else:
             columns[str(name)] = variable
+    taken = {*columns, *result.variables}
+    for name in columns.keys() & result.coords.keys():  # as a covariate called loadings_1 is
+        free = next(name + "_" * k for k in itertools.count(1) if name + "_" * k not in taken)
+        return main_table(result.rename({name: free}))
     dims = list(dict.fromkeys(dim for column in columns.values() for dim in column.dims))
     table = xr.Dataset(columns).to_dataframe(dim_order=dims)
     return table[[*columns, *(name for name in table if name not in columns)]].reset_index()
@@ -32,8 +36,9 @@ def main_table(result: xr.Dataset) -> pd.DataFrame:
 def is_main_table(header: list[str]) -> bool:
     """Whether a CSV header is one that `main_table` gives."""
     stems = {re.sub(r"_\d+$", "", name) for name in header}
-    known = any(len(stems.intersection(names)) >= min(2, len(names)) for names in TABLES.values())
-    return (known or "features_1" in header) and header[0] in _FIRST_COLUMNS
+    tables = [verb.table for verb in VERBS if verb.table and header[:1] == [verb.rows]]
+    known = any(len(stems.intersection(names)) >= min(2, len(names)) for names in tables)
+    return known or (header[:1] == ["graph"] and "features_1" in header)
 
 
 def to_csv(table: pd.DataFrame) -> str:

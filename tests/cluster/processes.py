@@ -19,12 +19,12 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 PRELOADED = [
     "distributed.cli.dask_scheduler",
     "distributed.cli.dask_worker",
-    "jointembed.api.embedding",
-    "jointembed.api.reporting",
+    "jointembed.analyses.embed.run",
+    "jointembed.analyses.report.run",
     "jointembed.cli.jobs",
     "jointembed.cluster.dask_runner",
     "jointembed.job",
-    "jointembed.predict.regression",
+    "jointembed.analyses.regress.run",
     "matplotlib.figure",
     "statsmodels.api",
 ]

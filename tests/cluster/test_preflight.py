@@ -14,7 +14,7 @@ from distributed import Client
 import jointembed as je
 from jointembed.cluster.placement import runner_for
 from jointembed.errors import ClusterError
-from jointembed.settings.base import ClusterSettings
+from jointembed.settings import ClusterSettings
 from tests.cluster.processes import until
 
 SMALL = {"graphs": 8, "vertices": 20}

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -14,8 +15,9 @@ from jointembed import progress
 from jointembed.cluster.dask_runner import DaskRunner
 from jointembed.cluster.placement import runner_for
 from jointembed.errors import ClusterError
-from jointembed.runner import LocalRunner, Tally
-from jointembed.settings.base import ClusterSettings
+from jointembed.reduction import ByGraph
+from jointembed.runner import LocalRunner
+from jointembed.settings import ClusterSettings
 from tests.cluster.processes import alive, until
 
 SCRIPT = """
@@ -29,6 +31,11 @@ print(fit.sizes["graph"], [k for k in os.environ if "THREADS" in k and k not in 
 """
 
 
+class Both(NamedTuple):
+    total: np.ndarray
+    rows: ByGraph
+
+
 def test_a_tree_of_tasks_sums_in_a_fixed_order(client, tmp_path, monkeypatch):
     monkeypatch.setattr("jointembed.cluster.dask_runner._TASK_BYTES", 1)
     values = np.random.default_rng(0).standard_normal(40) * 10.0 ** np.arange(-20, 20)
@@ -40,14 +47,14 @@ def test_a_tree_of_tasks_sums_in_a_fixed_order(client, tmp_path, monkeypatch):
 
     def visit(block, delay):
         time.sleep(delay)
-        return Tally({"sum": block}, {"rows": block})
+        return Both(block, block)
 
-    sweep = DaskRunner(client).sweep([partial(load, i) for i in range(40)], 40, keep=True)
+    one_pass = DaskRunner(client).map_reduce([partial(load, i) for i in range(40)], 40, keep=True)
     delays = np.random.default_rng(1).random((3, 40, 1)) / 200
-    tallies = [sweep(visit, list(map(tuple, each)), "summing") for each in delays]
-    assert len({tally.sums["sum"].tobytes() for tally in tallies}) == 1
-    assert tallies[0].sums["sum"] == pytest.approx(values.sum())
-    np.testing.assert_array_equal(tallies[0].rows["rows"], values)
+    results = [one_pass(visit, list(map(tuple, each)), "summing") for each in delays]
+    assert len({result.total.tobytes() for result in results}) == 1
+    assert results[0].total == pytest.approx(values.sum())
+    np.testing.assert_array_equal(results[0].rows, values)
     assert (tmp_path / "loads").read_text() == "." * 40  # held between passes
 
 

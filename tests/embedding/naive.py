@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from jointembed.blocks import DenseBlock
 from jointembed.graphs import Graphs, unnamed
+from jointembed.graphs.blocks import DenseBlock
 
 
 def symmetric(stack):

@@ -6,6 +6,8 @@ from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
 import jointembed as je
+from jointembed import progress
+from jointembed.graphs.spectra import SMALL_VERTICES
 from tests.embedding import naive
 
 D = 3
@@ -76,3 +78,31 @@ def test_a_stored_fit_projects_its_own_graphs_to_their_features(method, client, 
 def test_missing_pairs_are_never_taken_for_zeros(method):
     with pytest.raises(je.InputError, match="missing pairs"):
         je.embed(naive.with_gaps(draw(6, 10)), D, method=method)
+
+
+@pytest.mark.filterwarnings("ignore:The fit had not converged")
+@pytest.mark.parametrize(("method", "fewest"), [("mase", 3), ("eigenmap", 3), ("pca", 4)])
+def test_max_passes_is_honoured_or_refused(method, fewest):
+    stack = np.abs(naive.planted(m=8, n=SMALL_VERTICES + 1, noise=1)[0])
+    with pytest.raises(je.InputError, match=f"{method} takes at least {fewest} passes"):
+        je.embed(stack, 3, method=method, max_passes=fewest - 1)
+    for most in (fewest + 1, fewest):
+        seen = set()
+        with progress.listening(lambda activity, *counts, seen=seen: seen.add(activity)):
+            fit = je.embed(stack, 3, method=method, max_passes=most)
+        assert fit.passes == sum(each.startswith("pass") for each in seen) <= most
+    assert bool(fit.converged) == (method == "eigenmap")  # which does not iterate over passes
+
+
+def test_omnibus_stops_at_max_passes_and_says_that_it_has_no_answer():
+    with pytest.raises(je.InputError, match="omnibus needs more than 6 passes"):
+        je.embed(
+            naive.planted(m=4, n=SMALL_VERTICES + 1, noise=1)[0], 3, method="omnibus", max_passes=6
+        )
+
+
+@pytest.mark.parametrize("method", ["mase", "omnibus", "pca"])
+def test_a_looser_tolerance_takes_fewer_passes(method):
+    stack = naive.planted(m=20 if method == "pca" else 6, n=SMALL_VERTICES + 1, noise=1)[0]
+    loose, tight = (je.embed(stack, 3, method=method, tolerance=each) for each in (0.1, 1e-6))
+    assert loose.passes < tight.passes

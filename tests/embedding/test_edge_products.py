@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from jointembed.blocks import SparseBlock
-from jointembed.blocks.edge_products import EdgeProducts
-from jointembed.blocks.pairs import n_pairs, pair_vertices
-from jointembed.blocks.products import Probe
+from jointembed.graphs.blocks import SparseBlock, concatenate
+from jointembed.graphs.edge_products import InterleavedBlock
+from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.products import Vectors
+from jointembed.graphs.triangle import pair_vertices
 
 
 @pytest.mark.parametrize("k", [1, 3])
@@ -15,12 +16,14 @@ def test_compiled_products_match_scipy_across_strips_and_empty_graphs(k):
         pairs = np.union1d(rng.integers(0, n_pairs(n), edges), [0, n_pairs(n) - 1][:edges])
         weights = rng.standard_normal(len(pairs)).astype(np.float32)
         graphs.append(SparseBlock.from_edges(*pair_vertices(pairs.astype(int), n), weights, n))
-    block = SparseBlock.concatenate(graphs)
+    block = concatenate(graphs)
     vectors, coefficients = rng.standard_normal((n, k)), rng.standard_normal((4, k))
 
-    forms, pull = EdgeProducts.of(block).apply(Probe(vectors))
+    compiled = InterleavedBlock.of(block)
+    forms = compiled.quadratic_forms(Vectors(vectors))
+    products = compiled.weighted_products(Vectors(vectors), coefficients)
 
     images = np.array([matrix @ vectors for matrix in block.matrices()])
     np.testing.assert_allclose(forms, np.einsum("ivk,vk->ik", images, vectors), atol=1e-3)
     expected = np.einsum("ivk,ik->vk", images, coefficients)
-    np.testing.assert_allclose(pull(coefficients), expected, atol=1e-4)
+    np.testing.assert_allclose(products, expected, atol=1e-4)

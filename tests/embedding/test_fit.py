@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import rankdata
 
 import jointembed as je
-from jointembed.embedding.elbow import elbow
+from jointembed.solvers.joint import elbow
 from tests.embedding import naive
 
 THREE_COMPONENTS = {
@@ -176,7 +176,7 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(sparse, tmp_path):
     seen = set()
 
     def interrupt(activity, done, total):
-        if activity == f"pass {whole.passes - 1}":
+        if activity == f"pass {whole.passes}":
             raise KeyboardInterrupt
 
     with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
@@ -184,7 +184,7 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(sparse, tmp_path):
     with progress.listening(lambda activity, done, total: seen.add(activity)):
         resumed = je.embed(graphs, 3, center=True, checkpoint=tmp_path / "steps")
     xr.testing.assert_identical(resumed, whole)
-    assert seen - {"fitting the sketch"} == {f"pass {whole.passes - 1}"}
+    assert seen - {"fitting the sketch"} == {f"pass {whole.passes}"}
 
 
 def test_stopping_early_is_reported(sparse):

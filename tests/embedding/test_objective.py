@@ -3,40 +3,40 @@ import pytest
 from scipy.optimize import minimize
 
 import jointembed as je
-from jointembed.embedding.data import Data
-from jointembed.embedding.objective import Model, unit
-from jointembed.embedding.preparation import Preparation, mean_graph
-from jointembed.embedding.problems import WholeCollection
+from jointembed.graphs.preparation import Preparation
+from jointembed.models.least_squares import Objective, unit
+from jointembed.solvers.direct import DirectProblem
+from jointembed.solvers.solver import measure
 from tests.embedding import naive
 
 
 @pytest.mark.parametrize("centred", [False, True])
-@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("missing", [False, True])
 @pytest.mark.parametrize("diagonal", [False, True])
 @pytest.mark.parametrize("engine", ["dense", "torch", "sparse table", "sparse edges"])
-def test_gain_and_gradient_match_the_written_out_loss(engine, diagonal, gaps, centred):
+def test_value_and_gradient_match_the_written_out_loss(engine, diagonal, missing, centred):
     stack = naive.planted(m=10, n=9, noise=0.5)[0]
     stack[np.abs(stack) < 0.5] = 0
-    stack = naive.with_gaps(stack) if gaps else stack
+    stack = naive.with_gaps(stack) if missing else stack
     graphs = naive.collection(stack, sparse="sparse" in engine, chunk_size=4)
     how = {"packed": engine != "sparse edges", "torch_device": "cpu" if engine == "torch" else None}
-    mean = mean_graph(graphs, Preparation(diagonal=diagonal)) if centred else None
-    data = Data(graphs, Preparation(diagonal=diagonal, mean=mean, **how))
-    energies = data.visit(measures=True)["energy"]
-    problem = WholeCollection(data.passes, 9, energies, centred, data.leftover_mean)
+    preparation = Preparation(diagonal=diagonal, **how)
+    passes = graphs.passes(preparation.centred(graphs.passes()) if centred else preparation)
+    energies = passes(measure).energy
+    problem = DirectProblem(passes, energies, centred)
     stack = stack - np.nanmean(stack, axis=0) if centred else stack
 
-    def gain(vectors):
+    def value(vectors):
         _, errors, totals = naive.least_squares(stack, unit(vectors), diagonal, ridge=0.01)
-        return (totals - errors).sum()
+        return (errors - totals).sum()
 
     rng = np.random.default_rng(1)
     components, nudge = unit(rng.standard_normal((9, 3))), 1e-5 * rng.standard_normal((9, 3))
-    slope = problem.slope(Model(components, diagonal, ridge=0.01))
+    found = problem.evaluate(Objective(components, diagonal, ridge=0.01))
     assert energies == pytest.approx(naive.least_squares(stack, components, diagonal)[2], rel=1e-5)
-    assert slope.gain == pytest.approx(gain(components), rel=1e-5)
-    difference = (gain(components + nudge) - gain(components - nudge)) / 2
-    assert np.vdot(slope.gradient, nudge) == pytest.approx(difference, rel=1e-3)
+    assert found.value == pytest.approx(value(components), rel=1e-5)
+    difference = (value(components + nudge) - value(components - nudge)) / 2
+    assert np.vdot(found.gradient, nudge) == pytest.approx(difference, rel=1e-3)
 
 
 def test_scipy_cannot_improve_on_the_fit():

@@ -26,7 +26,7 @@ def write_job(folder, text):
 
 
 def until_mid_fit(folder):
-    until(lambda: list(folder.glob(".job/checkpoints/embed/*/*/*.npz")))
+    until(lambda: list(folder.glob(".job/checkpoints/embed/**/*.npz")))
 
 
 def assert_undisturbed(folder, undisturbed):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jointembed as je
-from jointembed.simulate.sbm_sampling import draw_sparse
+from jointembed.simulate.sampling import draw_sparse
 
 
 def true_matrix(graphs):

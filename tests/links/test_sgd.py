@@ -3,16 +3,18 @@ import pytest
 import torch
 
 import jointembed as je
-from jointembed.links.sgd import sgd
-from jointembed.links.sgd_objectives import AllPairs, SampledPairs
-from jointembed.links.split import Split, singly
-from jointembed.settings.links import LinkSettings
+from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.links.sgd import sgd
+from jointembed.analyses.links.sgd_objectives import AllPairs, SampledPairs
+from jointembed.analyses.links.split import Split
 
 
 @pytest.fixture
 def trainings():
     block = je.simulate_sbm(graphs=5, vertices=30, blocks=2).source(0, 5)()
-    return [Split(0.1, 0, 0).training(graph, key) for key, graph in enumerate(singly(block))]
+    return [
+        Split(0.1, 0, 0, False).training(graph, key) for key, graph in enumerate(block.singly())
+    ]
 
 
 def naive_loss(logits, labels, loss):
@@ -51,10 +53,10 @@ def test_loss_and_gradient_match_autograd(trainings, loss, sampled):
 
 
 def test_a_graph_trains_and_stops_alike_in_any_batch(trainings):
-    together = sgd(trainings, 3, LinkSettings())
+    together = sgd(trainings, 3, LinkSettings(), sampled=False)
     assert len({np.isfinite(prediction.curve).sum() for prediction in together}) > 1
     for training, batched in zip(trainings, together, strict=True):
-        (alone,) = sgd([training], 3, LinkSettings())
+        (alone,) = sgd([training], 3, LinkSettings(), sampled=False)
         np.testing.assert_allclose(alone.curve, batched.curve, rtol=1e-5)
         np.testing.assert_allclose(alone.embedding, batched.embedding, atol=1e-3)
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jointembed as je
-from jointembed.predict import patterns
+from jointembed.models import pattern
 
 
 def check_tables(tables, matrix):
@@ -48,8 +48,8 @@ def test_the_pruned_search_finds_the_largest_edges(n, d, top, seed):
     rng = np.random.default_rng(seed)
     h, slopes = rng.standard_cauchy((n, d)), rng.normal(size=d)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(patterns, "_ENTRIES_AT_ONCE", 50)
-        rows, cols, values = patterns.top_edges(h, slopes, top)
+        patch.setattr(pattern, "_ENTRIES_AT_ONCE", 50)
+        rows, cols, values = pattern.Pattern(h, slopes).top_edges(top)
     matrix = h * slopes @ h.T
     assert_allclose(values, matrix[rows, cols], atol=1e-7)
     largest = np.sort(np.abs(matrix[np.triu_indices(n, 1)]))[::-1][:top]

@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import binom
 
 import jointembed as je
-from jointembed.predict.linear import coefficient_table
-from jointembed.predict.regression import significance
-from jointembed.settings.prediction import RegressSettings
+from jointembed.analyses.regress.linear import coefficient_table
+from jointembed.analyses.regress.run import significance
+from jointembed.analyses.regress.settings import RegressSettings
 
 TARGETS = 200
 FEWEST, MOST = binom.interval(0.995, TARGETS, 0.05)

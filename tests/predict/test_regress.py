@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 import jointembed as je
 from jointembed import schema
-from jointembed.predict import linear
-from jointembed.predict.noise import Noise
+from jointembed.analyses.regress import linear
+from jointembed.analyses.regress.noise import Noise
 
 
 def frame(fit):

@@ -6,7 +6,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import jointembed as je
-from jointembed.predict import refitting
+from jointembed.analyses.inference import refitting
 
 
 @pytest.fixture

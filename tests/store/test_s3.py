@@ -103,7 +103,7 @@ def test_an_absent_bucket_is_refused_before_the_work(s3, graphs):
         je.embed(graphs, 1000, output="s3://absent/fit.zarr")
 
 
-def test_no_credentials_is_a_short_message(s3, cli, monkeypatch):
+def test_no_credentials_is_a_short_message(s3, cli_process, monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
-    assert "NoCredentials" in cli("info", f"{s3}/fit.zarr", fails=True).stderr
+    assert "NoCredentials" in cli_process("info", f"{s3}/fit.zarr", fails=True).stderr

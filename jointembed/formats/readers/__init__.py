@@ -11,8 +11,8 @@ from importlib import import_module
 from jointembed.errors import InputError, JointEmbedError
 from jointembed.formats import text
 from jointembed.formats.parts import Edges, Matrices
-from jointembed.formats.symmetry import AsymmetryError
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
+from jointembed.graphs.symmetry import AsymmetryError
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
 

@@ -10,8 +10,8 @@ from jointembed.errors import InputError, listing
 from jointembed.formats import text
 from jointembed.formats.parts import Edges, Matrices, NotAGraphError, UnclearTableError
 from jointembed.formats.readers import edge_columns, edgelist, matrix, multiplex
-from jointembed.formats.symmetry import undirected
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
+from jointembed.graphs.symmetry import undirected
 
 _EDGE_ENDINGS = (".edgelist", ".edges", ".edge", ".el", ".ncol")
 _WIDEST_UNNAMED_EDGES = 4

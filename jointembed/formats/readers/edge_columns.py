@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
 from jointembed.formats.parts import NotAGraphError
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
 
 _END = r"(node|vertex|roi|region|gene|protein|id)"
 _WORDS = {

@@ -10,7 +10,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
 from jointembed.formats.parts import Edges
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
 
 _NUMERIC = ("int", "long", "float", "double")
 

@@ -8,7 +8,7 @@ import scipy.io
 
 from jointembed.errors import InputError
 from jointembed.formats import parts, text
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
 
 # SciPy stops at the first character that it does not expect, and so would read 1,5 as 1.
 _STRAY = re.compile(r"^(?![ \t]*%)(?:[-+.0-9e \t]|nan|inf(?:inity)?)*+(?!$).*", re.M | re.I)

@@ -17,7 +17,7 @@ from jointembed.formats import parts
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import stacks
 from jointembed.formats.readers.numpy_files import checked_sparse
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
 
 _DEEPEST_STRUCT = 4
 

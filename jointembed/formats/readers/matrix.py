@@ -12,7 +12,7 @@ import numpy as np
 from jointembed.errors import InputError, listing
 from jointembed.formats import text
 from jointembed.formats.parts import Matrices, check_size
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
 
 _SPARE_ROWS = 50  # for titles and blank rows
 

@@ -15,7 +15,7 @@ from jointembed.errors import InputError
 from jointembed.formats import parts
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import stacks
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
 from jointembed.store.arrays import open_arrays
 
 

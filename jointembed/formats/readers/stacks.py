@@ -13,7 +13,7 @@ from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import parts
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers.labels import labels_of
-from jointembed.settings.importing import ImportOptions
+from jointembed.formats.settings import ImportOptions
 
 _SLAB_BYTES = 2**24
 _LARGEST_SLAB_BYTES = 2**27

@@ -1,0 +1,645 @@
+# Written by scripts/stubs.py. Change the settings, and run that again.
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import xarray as xr
+
+from jointembed.analyses.classify.figures import plot_confusion as plot_confusion
+from jointembed.analyses.collection.figures import plot_graphs as plot_graphs
+from jointembed.analyses.embed.figures import plot_components as plot_components
+from jointembed.analyses.embed.figures import plot_loadings as plot_loadings
+from jointembed.analyses.embed.figures import plot_loadings_by as plot_loadings_by
+from jointembed.analyses.embed.figures import plot_loss as plot_loss
+from jointembed.analyses.embed.figures import plot_residuals as plot_residuals
+from jointembed.analyses.inference.figures import plot_groups as plot_groups
+from jointembed.analyses.inference.figures import plot_top_vertices as plot_top_vertices
+from jointembed.analyses.inspection import info as info
+from jointembed.analyses.inspection import open_graphs as open_graphs
+from jointembed.analyses.inspection import open_result as open_result
+from jointembed.analyses.interpret.figures import plot_stability as plot_stability
+from jointembed.analyses.links.figures import plot_dimensions as plot_dimensions
+from jointembed.analyses.links.figures import plot_metric as plot_metric
+from jointembed.analyses.links.figures import plot_reconstructions as plot_reconstructions
+from jointembed.analyses.links.figures import plot_scores as plot_scores
+from jointembed.analyses.links.figures import plot_singular_values as plot_singular_values
+from jointembed.analyses.links.figures import plot_training_loss as plot_training_loss
+from jointembed.analyses.links.run import top_edges as top_edges
+from jointembed.analyses.regress.figures import plot_effect as plot_effect
+from jointembed.analyses.regress.figures import plot_regression as plot_regression
+from jointembed.analyses.report.run import Reportable
+from jointembed.analyses.sweep.figures import plot_sweep as plot_sweep
+from jointembed.errors import InputError as InputError
+from jointembed.errors import JointEmbedError as JointEmbedError
+from jointembed.errors import JointEmbedWarning as JointEmbedWarning
+from jointembed.estimators import JointEmbedding as JointEmbedding
+from jointembed.graphs.collection import Graphs as Graphs
+from jointembed.job.control import cancel as cancel
+from jointembed.job.control import status as status
+from jointembed.job.control import submit as submit
+from jointembed.store.results import ResultOrPath
+from jointembed.version import __version__ as __version__
+
+__all__ = [
+    "Graphs",
+    "InputError",
+    "JointEmbedError",
+    "JointEmbedWarning",
+    "JointEmbedding",
+    "__version__",
+    "cancel",
+    "classify",
+    "embed",
+    "import_graphs",
+    "info",
+    "interpret",
+    "linkpred",
+    "open_graphs",
+    "open_result",
+    "plot_components",
+    "plot_confusion",
+    "plot_dimensions",
+    "plot_effect",
+    "plot_graphs",
+    "plot_groups",
+    "plot_loadings",
+    "plot_loadings_by",
+    "plot_loss",
+    "plot_metric",
+    "plot_reconstructions",
+    "plot_regression",
+    "plot_residuals",
+    "plot_scores",
+    "plot_singular_values",
+    "plot_stability",
+    "plot_sweep",
+    "plot_top_vertices",
+    "plot_training_loss",
+    "project",
+    "regress",
+    "report",
+    "simulate_mreg",
+    "simulate_overlapping_sbm",
+    "simulate_sbm",
+    "status",
+    "submit",
+    "top_edges",
+]
+
+def classify(
+    fit: ResultOrPath,
+    target: str,
+    *,
+    graphs: Any = None,
+    group: str | None = None,
+    covariates: str | os.PathLike | None = None,
+    id_column: str | None = None,
+    folds: int = 10,
+    refit: bool = True,
+    seed: int = 0,
+    classifier: Literal["nearest", "logistic"] = "nearest",
+    permutations: int | None = None,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Predict the covariate `target` from the features, by cross-validation.
+
+    The result holds `accuracy`, `p_value`, `predicted(graph)` and the table `confusion`. The folds
+    refit the embedding on its stored collection. Pass `graphs` if that has moved, or was never
+    stored.
+
+    target: The covariate to predict.
+    group: The covariate that names each graph's subject, if scans are repeated.
+    covariates: A table of further covariates, joined by graph id.
+    id_column: Its column of ids; by default the first.
+    folds: Cross-validation folds; as many as graphs leaves one out at a time.
+    refit: Fit the embedding again inside each fold.
+    seed: Fixes everything random.
+    classifier: 1-nearest neighbour, or logistic regression.
+    permutations: Shuffles for the permutation test: by default 999, or 199 for logistic.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def embed(
+    graphs: Any,
+    n_components: int | Literal["auto"] = 10,
+    *,
+    method: Literal["joint", "greedy", "mase", "omnibus", "eigenmap", "pca"] = "joint",
+    weights: Literal["raw", "log", "binary", "rank"] = "raw",
+    center: bool = False,
+    diagonal: Literal["ignore", "fit"] = "ignore",
+    debias: bool = False,
+    restarts: int = 0,
+    max_components: int = 20,
+    tolerance: float = 1e-05,
+    max_passes: int | None = None,
+    device: Literal["cpu", "cuda"] = "cpu",
+    seed: int = 0,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Learn shared components, and each graph's loadings on them.
+
+    `graphs` is a collection or its path; an (m, n, n) NumPy, Dask, Zarr or xarray array; or a
+    list of SciPy sparse or networkx graphs. The result holds `components(vertex, component)`,
+    `loadings(graph, component)`, `features(graph, feature)` and `residual(graph)`.
+
+    n_components: Number of components, or 'auto' for the elbow of the loss curve.
+    method: joint and greedy fit a Joint Embedding; the others are baselines.
+    weights: Transform of the edge weights; log is log1p.
+    center: Subtract the mean graph.
+    diagonal: Leave self-loops out of the loss, or fit them as the paper does.
+    debias: Remove the bias that edge noise causes.
+    restarts: Further, random starts; the best fit is kept.
+    max_components: The most components that 'auto' tries.
+    tolerance: Stop when the loss would fall by less than this share.
+    max_passes: Stop after about this many passes over the data.
+    device: Where the arithmetic runs.
+    seed: Fixes everything random.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def import_graphs(
+    source: str | os.PathLike | Iterable[str | os.PathLike],
+    *,
+    covariates: str | os.PathLike | None = None,
+    id_column: str | None = None,
+    id_pattern: str | None = None,
+    missing: Sequence[str] | str = (),
+    vertices: str | os.PathLike | None = None,
+    format: Literal[
+        "edgelist",
+        "matrix",
+        "triangle",
+        "strict-triangle",
+        "multiplex",
+        "graphml",
+        "mtx",
+        "npy",
+        "npz",
+        "mat",
+        "zarr",
+    ]
+    | None = None,
+    variable: str | None = None,
+    symmetrize: Literal["mean", "max", "sum"] | None = None,
+    graph_axis: Literal["first", "last"] | None = None,
+    header: Literal["yes", "no"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    graph_column: str | None = None,
+    source_column: str | None = None,
+    target_column: str | None = None,
+    weight_column: str | None = None,
+    storage: Literal["auto", "dense", "sparse"] = "auto",
+    chunk_size: int | None = None,
+    append: bool = False,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> Graphs:
+    """Read graph files into a collection. `source` is a file, a folder or a glob, or several.
+
+    With an `output` the graphs are streamed to it; without one they are held in memory.
+
+    covariates: A table (CSV, TSV or xlsx) with a row for each subject.
+    id_column: The covariates' column of ids; by default the first.
+    id_pattern: A regular expression to find in each file name. Its group 'id', else the whole
+        match, is the graph's id; other named groups become covariates.
+    missing: Marks of a missing covariate besides n/a and the like, such as -999.
+    vertices: A table that declares the vertices: their order, names and attributes.
+    format: By default, told from each file.
+    variable: The array to read in a MATLAB, .npz or Zarr file; * matches several.
+    symmetrize: How to combine the two directions of an edge, and repeated edges.
+    graph_axis: The axis that counts graphs in a cubic stack.
+    header: Whether text files start with a row of names, where that is unclear.
+    decimal: The decimal mark of the weights, where that is unclear.
+    graph_column: A multiplex table's column of graph ids.
+    source_column: The column of each edge's first vertex.
+    target_column: The column of each edge's second vertex.
+    weight_column: The column or GraphML attribute of weights; 'none' makes them all 1.
+    storage: Store every pair, or only the edges.
+    chunk_size: Graphs in each stored chunk.
+    append: Add the graphs to the collection at the output.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def interpret(
+    result: ResultOrPath,
+    *,
+    graphs: Any = None,
+    top: int = 10,
+    by: str | None = None,
+    resamples: int = 20,
+    group: str | None = None,
+    covariates: str | os.PathLike | None = None,
+    id_column: str | None = None,
+    seed: int = 0,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Find the vertices and edges behind a fit's components, or behind a regression's effect.
+
+    The result holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
+    `component` for a fit. Stability comes from refitting on the stored collection. Pass `graphs`
+    if that has moved, or was never stored.
+
+    top: How many vertices and edges to list.
+    by: Sum within and between the groups in this column of the vertex table; by default its first
+        text column with 2 to 12 groups.
+    resamples: Refits on resampled graphs, which measure stability.
+    group: The covariate that names each graph's subject, to resample subjects.
+    covariates: A table of further covariates, joined by graph id.
+    id_column: Its column of ids; by default the first.
+    seed: Fixes everything random.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def linkpred(
+    graphs: Any,
+    *,
+    methods: Sequence[Literal["svd", "nmf", "sgd", "mean", "joint", "truth"]] | str = (),
+    ranks: Sequence[int] | int | str = (2, 4),
+    weights: Literal["raw", "binary"] = "raw",
+    holdout: float = 0.05,
+    repeats: int = 1,
+    threshold: float = 0.2,
+    loss: Literal["cross-entropy", "hinge"] = "cross-entropy",
+    l1: float = 0.0,
+    l2: float = 1.0,
+    positive_weight: float = 1.0,
+    learning_rate: float = 0.1,
+    epochs: int = 200,
+    tolerance: float = 0.0001,
+    device: Literal["cpu", "cuda"] = "cpu",
+    top: int = 10,
+    examples: int = 1,
+    embeddings: bool = False,
+    curves: bool = False,
+    seed: int = 0,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Hold pairs out of every graph, and compare how well each method predicts them.
+
+    `graphs` is anything that `embed` takes. The result holds `auroc(graph, method, rank)` and the
+    other metrics, and the predicted edges, which `top_edges` lists.
+
+    methods: Methods to compare; by default, all that apply.
+    ranks: Embedding dimensions to try.
+    weights: raw needs weights of 0 and 1; binary makes any nonzero weight an edge.
+    holdout: Share of the pairs to hold out.
+    repeats: Splits of each graph to average over.
+    threshold: Score from which a pair counts as a predicted edge.
+    loss: Loss of sgd.
+    l1: sgd: L1 penalty, added to the summed loss.
+    l2: sgd: L2 penalty, added to the summed loss.
+    positive_weight: sgd: weight of edges in the loss.
+    learning_rate: sgd: Adam's step size.
+    epochs: sgd: the most epochs.
+    tolerance: sgd: stop once the training loss falls by less than this share; 0 never does.
+    device: Where the arithmetic runs.
+    top: Top-scoring absent edges to keep for each graph.
+    examples: Graphs to keep the report's pictures for.
+    embeddings: Keep every graph's vertex embeddings.
+    curves: Keep every graph's sgd training curve.
+    seed: Fixes everything random.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def project(
+    fit: ResultOrPath,
+    graphs: Any,
+    *,
+    device: Literal["cpu", "cuda"] = "cpu",
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Embed new graphs with a fit's components and preprocessing, matching vertices by name.
+
+    The result has the variables of `embed`, with the new graphs along `graph`.
+
+    device: Where the arithmetic runs.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def regress(
+    fit: ResultOrPath,
+    target: str,
+    *,
+    graphs: Any = None,
+    group: str | None = None,
+    covariates: str | os.PathLike | None = None,
+    id_column: str | None = None,
+    folds: int = 10,
+    refit: bool = True,
+    seed: int = 0,
+    adjust: Sequence[str] | str = (),
+    permutations: int = 999,
+    top: int = 10,
+    by: str | None = None,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Test whether the covariate `target` depends on the loadings, and cross-validate that.
+
+    The result holds `p_value`, `r_squared`, `cv_r_squared`, `coefficient(term)`,
+    `predicted(graph)`, and the effect's `vertex_score(vertex)`. The folds refit the embedding on
+    its stored collection. Pass `graphs` if that has moved, or was never stored.
+
+    target: The covariate to predict.
+    group: The covariate that names each graph's subject, if scans are repeated.
+    covariates: A table of further covariates, joined by graph id.
+    id_column: Its column of ids; by default the first.
+    folds: Cross-validation folds; as many as graphs leaves one out at a time.
+    refit: Fit the embedding again inside each fold.
+    seed: Fixes everything random.
+    adjust: Test the loadings over and above this covariate. May be repeated.
+    permutations: Shuffles for the permutation test.
+    top: How many vertices and edges to list.
+    by: Sum within and between the groups in this column of the vertex table; by default its first
+        text column with 2 to 12 groups.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def report(
+    results: Reportable | Iterable[Reportable],
+    output: str | os.PathLike,
+    *,
+    title: str = "jointembed report",
+    color: Sequence[str] | str = (),
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> str:
+    """Write collections and results as one self-contained HTML page, and return its location.
+
+    Each of `results` is a collection, a result, the path of either, or a job's folder.
+
+    title: The page's heading.
+    color: Colour the loadings by this covariate; may be repeated.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def simulate_mreg(
+    *,
+    graphs: int = 100,
+    vertices: int = 100,
+    chunk_size: int | None = None,
+    seed: int = 0,
+    n_components: int = 3,
+    components: Sequence[Sequence[float]] | None = None,
+    loading_ranges: Sequence[Sequence[float]] | None = None,
+    class_loadings: Sequence[Sequence[float]] | None = None,
+    self_loops: bool = False,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> Graphs:
+    """Binary graphs from the model that Joint Embedding fits, with the truth kept.
+
+    Without an `output`, the collection is lazy and draws its graphs when they are read.
+
+    graphs: Number of graphs.
+    vertices: Number of vertices.
+    chunk_size: Graphs in each stored chunk.
+    seed: Fixes everything random.
+    n_components: Number of planted components.
+    components: The components, as [[...], ...]; by default, overlapping communities.
+    loading_ranges: A [low, high] for each component's uniform loadings.
+    class_loadings: The loadings of each class; graphs take the classes in turn.
+    self_loops: Draw the diagonal too.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def simulate_overlapping_sbm(
+    *,
+    graphs: int = 100,
+    vertices: int = 400,
+    chunk_size: int | None = None,
+    seed: int = 0,
+    blocks: int = 5,
+    primary: float = 0.6,
+    secondary: float = 0.3,
+    between: float = 0.1,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> Graphs:
+    """Binary graphs whose vertices have a primary and a secondary block, with the truth kept.
+
+    graphs: Number of graphs.
+    vertices: Number of vertices.
+    chunk_size: Graphs in each stored chunk.
+    seed: Fixes everything random.
+    blocks: Number of blocks, of equal size.
+    primary: Probability when the primary blocks agree.
+    secondary: Probability when one's secondary block is the other's primary.
+    between: Probability of any other edge.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def simulate_sbm(
+    *,
+    graphs: int = 100,
+    vertices: int = 200,
+    chunk_size: int | None = None,
+    seed: int = 0,
+    blocks: int = 4,
+    within: float = 0.5,
+    between: float = 0.05,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> Graphs:
+    """Binary graphs with equal, disjoint blocks. Blocks and true probabilities are kept.
+
+    graphs: Number of graphs.
+    vertices: Number of vertices.
+    chunk_size: Graphs in each stored chunk.
+    seed: Fixes everything random.
+    blocks: Number of blocks, of equal size.
+    within: Probability of an edge inside a block.
+    between: Probability of an edge between blocks.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """

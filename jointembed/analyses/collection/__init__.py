@@ -1,0 +1,1 @@
+"""`import` and `simulate`, which make collections, and how a collection is shown."""

@@ -1,0 +1,75 @@
+"""What a collection looks like before any fitting."""
+
+import os
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from jointembed.analyses.collection.summary import summary
+from jointembed.errors import listing
+from jointembed.graphs import Graphs
+from jointembed.graphs.statistics import coarse_view
+from jointembed.reduction import combine
+from jointembed.reports import style
+from jointembed.reports.parts import Page, Picture, Section, Table, cell
+from jointembed.store.collections import open_collection
+from jointembed.store.location import absolute
+
+_MOST_BYTES = 2**27
+
+
+def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
+    """The mean graph, the edges in each graph and the degrees. A large collection is sampled.
+
+    >>> je.plot_graphs(graphs).savefig("graphs.png")
+    """
+    if not isinstance(graphs, Graphs):
+        graphs = open_collection(absolute(graphs))
+    n, cells = graphs.n_vertices, min(graphs.n_vertices, style.MOST_CELLS)
+    spans = graphs.spans[:: max(1, -(-graphs.nbytes // _MOST_BYTES))]
+    views = graphs.runner.map(
+        partial(coarse_view, cells), [graphs.source(*s) for s in spans], "drawing"
+    )
+    weights, degrees, edges = combine(views)
+    sizes = np.bincount(np.arange(n) * cells // n)
+    mean = weights / np.outer(sizes, sizes) / len(edges)
+
+    figure, (left, middle, right) = style.panels(3, width=3.3, height=2.8)
+    image = style.heatmap(left, mean, signed=bool((mean < 0).any()))
+    style.color_bar(figure, image, left, "")
+    style.title(left, "mean weight" + (f", in {cells} runs of vertices" if cells < n else ""))
+    style.histogram(middle, edges, "edges")
+    style.histogram(right, degrees / len(edges), "mean degree", "vertices")
+    if len(edges) < len(graphs):
+        figure.suptitle(f"From {len(edges):,} of the {len(graphs):,} graphs", fontsize=9)
+    return figure
+
+
+def section(graphs: Graphs, page: Page) -> Section:
+    made = overview(graphs)
+    made.parts.insert(0, Picture(plot_graphs(graphs), "The graphs"))
+    return made
+
+
+def overview(graphs: Graphs) -> Section:
+    """What can be said of a stored collection without reading its graphs."""
+    parts: list[Picture | Table] = []
+    for heading, table in (("Covariates", graphs.covariates), ("Vertex table", graphs.vertices)):
+        if len(table.columns):
+            parts.append(Table(_columns(table), heading))
+    figures = {"graphs": len(graphs), "vertices": graphs.n_vertices}
+    return Section("Data", summary(graphs).splitlines(), figures, parts)
+
+
+def _columns(table: pd.DataFrame) -> pd.DataFrame:
+    rows = [(name, _values(column.dropna()), column.isna().sum()) for name, column in table.items()]
+    return pd.DataFrame(rows, columns=["name", "values", "missing"])
+
+
+def _values(column: pd.Series) -> str:
+    if pd.api.types.is_numeric_dtype(column) and column.nunique() > 4:
+        return f"{cell(column.min())} to {cell(column.max())}, median {cell(column.median())}"
+    counts = column.value_counts().items()
+    return listing((f"{cell(value, 40)} ({count:,})" for value, count in counts), 4)

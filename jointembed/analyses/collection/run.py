@@ -1,0 +1,108 @@
+"""`import`, and `simulate` with one function for each model."""
+
+import os
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import Any
+
+from jointembed.analyses.request import LARGE_BYTES, Request, takes
+from jointembed.errors import InputError
+from jointembed.formats.collection import collect
+from jointembed.formats.settings import ImportOptions, ImportSettings
+from jointembed.formats.sources import find_files
+from jointembed.formats.survey import survey, total_bytes
+from jointembed.graphs import Graphs
+from jointembed.simulate.mreg import mreg
+from jointembed.simulate.sbm import overlapping_sbm, sbm
+from jointembed.simulate.settings import MregSettings, OverlappingSbmSettings, SbmSettings
+from jointembed.store.atomic import scratch_beside
+from jointembed.store.collections import open_collection, write_collection
+from jointembed.store.location import absolute, exists
+
+# Parsing this much takes longer than starting worker processes. A file counts for some too.
+_LARGE_FILE_BYTES = 2**27
+_BYTES_PER_FILE = 2**16
+
+
+@takes(ImportOptions)
+def import_graphs(
+    source: str | os.PathLike | Iterable[str | os.PathLike], **options: Any
+) -> Graphs:
+    """Read graph files into a collection. `source` is a file, a folder or a glob, or several.
+
+    With an `output` the graphs are streamed to it; without one they are held in memory.
+
+    >>> np.save("stack.npy", np.ones((3, 4, 4)))
+    >>> je.import_graphs("stack.npy", output="graphs.zarr")
+    <Graphs: 3 dense graphs on 4 vertices>
+    """
+    request = Request(ImportSettings, {"source": source, **options}, bool(options.get("append")))
+    settings, output = request.settings, request.output
+    if settings.append and (not output or options.get("overwrite")):
+        raise InputError("--append adds to the collection at --output, without --overwrite.")
+    _check_ending(output)
+    old = open_collection(output) if output and settings.append and exists(output) else None
+    tables = [absolute(path) for path in (settings.covariates, settings.vertices) if path]
+    for table in tables:
+        if not os.path.isfile(table):
+            raise InputError(f"The table {table} does not exist.")
+    paths, passed_over = find_files(settings.source, tables)
+    large = len(paths) > 1 and total_bytes(paths) + _BYTES_PER_FILE * len(paths) > _LARGE_FILE_BYTES
+    with (
+        scratch_beside(output) if output else nullcontext() as scratch,
+        request.runner(paths[0], paths[-1], large=large, writes=True) as runner,
+    ):
+        graphs = collect(survey(paths, settings, runner, scratch), passed_over, settings, old)
+        if not output:
+            return graphs
+        replaces = old is not None if settings.append else request.overwrite
+        return write_collection(graphs.on(runner), output, replaces, replacing=old)
+
+
+@takes(MregSettings)
+def simulate_mreg(**options: Any) -> Graphs:
+    """Binary graphs from the model that Joint Embedding fits, with the truth kept.
+
+    Without an `output`, the collection is lazy and draws its graphs when they are read.
+
+    >>> je.simulate_mreg(graphs=6, vertices=20, n_components=2).truth["true_loadings"].shape
+    (6, 2)
+    """
+    request = Request(MregSettings, options)
+    return _stored(request, mreg(request.settings))
+
+
+@takes(SbmSettings)
+def simulate_sbm(**options: Any) -> Graphs:
+    """Binary graphs with equal, disjoint blocks. Blocks and true probabilities are kept.
+
+    >>> je.simulate_sbm(graphs=2, vertices=6, blocks=2).vertices["block"].nunique()
+    2
+    """
+    request = Request(SbmSettings, options)
+    return _stored(request, sbm(request.settings))
+
+
+@takes(OverlappingSbmSettings)
+def simulate_overlapping_sbm(**options: Any) -> Graphs:
+    """Binary graphs whose vertices have a primary and a secondary block, with the truth kept.
+
+    >>> len(je.simulate_overlapping_sbm(graphs=2, vertices=30, blocks=3))
+    2
+    """
+    request = Request(OverlappingSbmSettings, options)
+    return _stored(request, overlapping_sbm(request.settings))
+
+
+def _stored(request: Request, graphs: Graphs) -> Graphs:
+    """Write a new collection if an output was asked for; else it stays lazy."""
+    if not request.output:
+        return graphs
+    _check_ending(request.output)
+    with request.runner(large=graphs.nbytes > LARGE_BYTES, writes=True) as runner:
+        return write_collection(graphs.on(runner), request.output, request.overwrite)
+
+
+def _check_ending(output: str | None) -> None:
+    if output and output.lower().endswith((".csv", ".nc")):
+        raise InputError("A collection is stored as Zarr. Name the output like graphs.zarr.")

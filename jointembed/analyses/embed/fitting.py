@@ -1,0 +1,112 @@
+"""From a collection and settings to a fitted model, and from a model to new graphs' features."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from operator import methodcaller
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jointembed.analyses.embed.settings import JOINT_METHODS, EmbedSettings
+from jointembed.errors import InputError
+from jointembed.graphs import Graphs
+from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
+from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.products import Measures
+from jointembed.models.baselines import Eigenmap, Mase, Omnibus, Pca
+from jointembed.models.joint import JointModel
+from jointembed.models.model import Embedding, Model
+from jointembed.solvers import baselines, joint
+from jointembed.solvers.solver import Options, measure, require_signal
+
+# Each method's model, and the solver that gives the model's variables.
+METHODS: dict[str, tuple[type[Model], Callable]] = {
+    "joint": (JointModel, joint.solve),
+    "greedy": (JointModel, joint.solve),
+    "mase": (Mase, baselines.mase),
+    "omnibus": (Omnibus, baselines.omnibus),
+    "eigenmap": (Eigenmap, baselines.eigenmap),
+    "pca": (Pca, baselines.pca),
+}
+_MOST_POSITIONS = 2**28
+
+
+class Fit(NamedTuple):
+    model: Model
+    embedding: Embedding
+    passes: int
+    converged: bool
+    loss_curve: np.ndarray | None = None  # the relative loss at d = 1, 2, ...
+
+
+def fit(graphs: Graphs, settings: EmbedSettings, checkpoint: Checkpoint = NO_CHECKPOINT) -> Fit:
+    """Learn the model that the settings name, and embed the graphs in it."""
+    _check_sizes(graphs, settings)
+    passes = graphs.passes(checkpoint=checkpoint)
+    preparation = Preparation(settings.weights, settings.diagonal == "fit")
+    preparation = _on_device(preparation, graphs, settings.device)
+    if settings.centred:
+        preparation = preparation.centred(passes)
+    options = Options(*(getattr(settings, name) for name in Options._fields))
+    kind, solve = METHODS[settings.method]
+    vertices = graphs.vertices[[]]
+    if settings.method in JOINT_METHODS:
+        # Its solver measures and embeds the graphs within passes that it makes anyway.
+        (components, projection, converged), measures, curve = solve(passes, preparation, options)
+        found = JointModel(vertices=vertices, preparation=preparation, components=components)
+        return Fit(found, found.embedding(measures, projection), passes.count, converged, curve)
+    passes = passes.over(preparation)
+    measures = passes.step(Measures, partial(passes, measure))
+    require_signal(measures, preparation)
+    variables, converged = solve(passes, preparation, options)
+    model = kind(vertices=vertices, preparation=preparation, **variables)
+    return Fit(model, passes(model.embed), passes.count, converged)
+
+
+def project(model: Model, graphs: Graphs, device: str = "cpu") -> Embedding:
+    """One pass over graphs whose vertices are the model's, in its order."""
+    passes, preparation = graphs.passes(), _on_device(model.preparation, graphs, device)
+    if isinstance(model, JointModel):
+        preparation = replace(preparation, packed=joint.sketch_fits(passes, model.n_components))
+    elif device != "cpu":
+        raise InputError(f"'device = {device}' does not apply to a baseline. Leave it out.")
+    return passes.over(preparation, keep=False)(model.embed)
+
+
+def in_vertex_order(graphs: Graphs, names: pd.Index) -> Graphs:
+    """Graphs whose vertices have just these names, in this order. Others stay as they are."""
+    wanted, present = names.astype(str), graphs.vertices.index.astype(str)
+    if wanted.equals(present) or len(wanted) != len(present) or set(wanted) != set(present):
+        return graphs
+    placed = graphs.transformed(methodcaller("placed", wanted.get_indexer(present), len(wanted)))
+    return replace(placed, vertices=graphs.vertices.iloc[present.get_indexer(wanted)])
+
+
+def _on_device(preparation: Preparation, graphs: Graphs, device: str) -> Preparation:
+    if device == "cuda" and graphs.sparse:
+        raise InputError("--device cuda is for dense collections. Use --device cpu for this one.")
+    return replace(preparation, torch_device=None if device == "cpu" else device)
+
+
+def _check_sizes(graphs: Graphs, settings: EmbedSettings) -> None:
+    m, n, d, method = len(graphs), graphs.n_vertices, settings.n_components, settings.method
+    if m < 2:
+        raise InputError(f"Embedding needs at least two graphs, and there is {m}. Add more graphs.")
+    if n < 2:
+        raise InputError(f"Embedding needs at least two vertices, and there is {n}.")
+    limits = {"pca": min(m - 1, n_pairs(n - 1)), "eigenmap": n - 1}
+    most = limits.get(method, min(n, n_pairs(n if settings.diagonal == "fit" else n - 1)))
+    if d != "auto" and d > most:
+        raise InputError(
+            f"{d} components are too many for {m} graphs on {n} vertices. Use -d {most} or less."
+        )
+    if method in ("omnibus", "eigenmap") and m * n * int(d) > _MOST_POSITIONS:
+        raise InputError(
+            f"{method} gives {d} numbers for every vertex of every graph, and here that is over "
+            f"its limit of {_MOST_POSITIONS:,}. Use joint or mase."
+        )
+    if method in ("mase", "omnibus") and settings.center and graphs.sparse:
+        raise InputError(f"{method} would make centred sparse graphs dense. Leave out --center.")

@@ -1,0 +1,144 @@
+"""`embed` and `project`."""
+
+import json
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jointembed import schema
+from jointembed.analyses.embed import fitting
+from jointembed.analyses.embed.settings import EmbedSettings, ProjectSettings
+from jointembed.analyses.request import Request, source_of, takes
+from jointembed.errors import InputError, listing, warn
+from jointembed.formats.objects import as_graphs
+from jointembed.graphs import Graphs
+from jointembed.store.results import ResultOrPath, as_result
+
+
+@takes(EmbedSettings)
+def embed(graphs: Any, n_components: int | Literal["auto"] = 10, **options: Any) -> xr.Dataset:
+    """Learn shared components, and each graph's loadings on them.
+
+    `graphs` is a collection or its path; an (m, n, n) NumPy, Dask, Zarr or xarray array; or a
+    list of SciPy sparse or networkx graphs. The result holds `components(vertex, component)`,
+    `loadings(graph, component)`, `features(graph, feature)` and `residual(graph)`.
+
+    >>> fit = je.embed(graphs, n_components=2)
+    >>> fit["components"].shape, fit["loadings"].shape
+    ((20, 2), (24, 2))
+    """
+    request = Request(EmbedSettings, {"n_components": n_components, **options})
+    graphs = as_graphs(graphs)
+    with request.runner_over(graphs) as runner:
+        fit = fitting.fit(graphs.on(runner), request.settings, request.checkpoint(graphs))
+    unfinished = (
+        f"The fit had not converged after {fit.passes} passes. "
+        "Raise --max-passes or --tolerance, or ask for fewer components."
+    )
+    cautions = [unfinished] * (not fit.converged) + fit.model.cautions()
+    result = _dataset(fit, graphs, request.settings, cautions)
+    return request.finish("embedding", result, source_of(graphs))
+
+
+@takes(ProjectSettings)
+def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
+    """Embed new graphs with a fit's components and preprocessing, matching vertices by name.
+
+    The result has the variables of `embed`, with the new graphs along `graph`.
+
+    >>> je.project(fit, graphs.take([5, 2]))["loadings"].shape
+    (2, 2)
+    """
+    request = Request(ProjectSettings, options)
+    fitted, graphs = as_result(fit, "embedding"), as_graphs(graphs)
+    settings = EmbedSettings.build(schema.settings(fitted))
+    model = fitting.METHODS[settings.method][0].from_dataset(fitted)
+    _check_vertices(model.vertices.index, graphs.vertices.index)
+    if isinstance(fit, xr.Dataset):
+        _warn_of_order(fit, fitted, settings.centred, graphs.vertices.index)
+    with request.runner_over(graphs) as runner:
+        ordered = fitting.in_vertex_order(graphs.on(runner), model.vertices.index)
+        embedding = fitting.project(model, ordered, request.settings.device)
+    projection = fitting.Fit(model, embedding, 1, fitted.attrs["converged"])
+    result = _dataset(projection, replace(graphs, vertices=model.vertices), settings, [])
+    return request.finish("embedding", result.assign_attrs(projected=True), source_of(graphs))
+
+
+def _dataset(
+    fit: fitting.Fit, graphs: Graphs, settings: EmbedSettings, cautions: list[str]
+) -> xr.Dataset:
+    result = fit.model.to_dataset(fit.embedding)
+    if fit.loss_curve is not None:
+        sizes = {"n_components": np.arange(len(fit.loss_curve)) + 1}
+        result["loss_curve"] = xr.DataArray(fit.loss_curve.clip(min=0), sizes)
+    if "undetermined" in result:
+        ids = listing(graphs.ids[result["undetermined"].values])
+        cautions = [
+            f"Too few pairs are observed to fix the loadings of {ids}. "
+            "`regress` and `classify` drop such graphs; leave them out of other analyses.",
+            *cautions,
+        ]
+    for caution in cautions:
+        warn(caution)
+    return graphs.label(result).assign_attrs(
+        passes=fit.passes,
+        converged=bool(fit.converged),
+        method=settings.method,
+        settings=settings.model_dump_json(),
+        warnings=json.dumps(cautions),
+    )
+
+
+def _check_vertices(old: pd.Index, new: pd.Index) -> None:
+    """New graphs must have the fit's vertices by name or, where one side has none, by number."""
+    wanted, present = old.astype(str), new.astype(str)
+    if set(wanted) == set(present):
+        return
+    if not (_is_bare(new) or _may_be_positions(old, new) or _may_be_positions(new, old)):
+        differences = {"lack": wanted.difference(present), "add": present.difference(wanted)}
+        faults = [f"{verb} {listing(names)}" for verb, names in differences.items() if len(names)]
+        raise InputError(
+            f"The new graphs must have the fit's vertices, but they {' and '.join(faults)}. "
+            "Import them with the same --vertices table."
+        )
+    if len(old) != len(new):
+        raise InputError(f"The fit has {len(old)} vertices, but the new graphs {len(new)}.")
+    if not _is_bare(new):
+        warn(
+            f"The fit's vertices are {listing(old, 3)}, and the new graphs' {listing(new, 3)}, so "
+            "they are matched by position. Import both with one --vertices table to match by name."
+        )
+
+
+def _warn_of_order(given: xr.Dataset, restored: xr.Dataset, centred: bool, new: pd.Index) -> None:
+    """The two cases in which labels cannot settle what a reordered fit means."""
+    names, present = restored.indexes["vertex"].astype(str), new.astype(str)
+    if set(names) != set(present):
+        if not given.indexes["vertex"].equals(restored.indexes["vertex"]):
+            warn(
+                "The fit's vertices have been reordered, and the new graphs do not name theirs. "
+                f"They are taken in the order in which the fit was made: {listing(names, 3)}."
+            )
+    elif centred and "layout" not in restored.attrs and not names.equals(present):
+        warn(
+            "This fit does not record the order of its vertices, which its mean graph depends on. "
+            "If you have sorted them, give the fit as it was stored."
+        )
+
+
+def _is_bare(names: pd.Index) -> bool:
+    """Whether these are the vertices of an array."""
+    return isinstance(names, pd.RangeIndex) and _counts_from(0, names)
+
+
+def _may_be_positions(numbers: pd.Index, other: pd.Index) -> bool:
+    """Vertices without names are stored as 0, 1, ..., which say nothing about other names."""
+    unrelated = not pd.api.types.is_integer_dtype(other) or _counts_from(1, other)
+    return _counts_from(0, numbers) and unrelated
+
+
+def _counts_from(first: int, names: pd.Index) -> bool:
+    return names.equals(pd.RangeIndex(first, first + len(names)))

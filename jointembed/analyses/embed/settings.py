@@ -1,0 +1,76 @@
+"""Options of `embed` and `project`."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from jointembed.settings import Device, Seed, Settings
+
+JOINT_METHODS = ("joint", "greedy")
+Weights = Literal["raw", "log", "binary", "rank"]
+# A baseline measures the graphs, learns from them, and embeds them. Centring takes one more.
+_FEWEST_PASSES = {"mase": 3, "omnibus": 4, "eigenmap": 3, "pca": 3}
+
+
+class EmbedSettings(Settings):
+    n_components: Annotated[int, Field(ge=1)] | Literal["auto"] = Field(
+        10, description="Number of components, or 'auto' for the elbow of the loss curve."
+    )
+    method: Literal["joint", "greedy", "mase", "omnibus", "eigenmap", "pca"] = Field(
+        "joint", description="joint and greedy fit a Joint Embedding; the others are baselines."
+    )
+    weights: Weights = Field("raw", description="Transform of the edge weights; log is log1p.")
+    center: bool = Field(False, description="Subtract the mean graph.")
+    diagonal: Literal["ignore", "fit"] = Field(
+        "ignore", description="Leave self-loops out of the loss, or fit them as the paper does."
+    )
+    debias: bool = Field(False, description="Remove the bias that edge noise causes.")
+    restarts: int = Field(0, ge=0, description="Further, random starts; the best fit is kept.")
+    max_components: int = Field(20, ge=2, description="The most components that 'auto' tries.")
+    tolerance: float = Field(
+        1e-5, gt=0, lt=1, description="Stop when the loss would fall by less than this share."
+    )
+    max_passes: int | None = Field(
+        None, ge=2, description="Stop after about this many passes over the data."
+    )
+    device: Device = "cpu"
+    seed: Seed = 0
+
+    @property
+    def centred(self) -> bool:
+        return self.center or self.method == "pca"
+
+    @field_validator("n_components", mode="wrap")
+    @classmethod
+    def _number_or_auto(cls, value: Any, validate: Any) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(
+                f"'n_components' (-d) cannot be {value!r}: give a whole number from 1, or 'auto'."
+            ) from None
+
+    @model_validator(mode="after")
+    def _fits_the_method(self) -> Self:
+        if self.method in JOINT_METHODS:
+            return self
+        asked = {
+            "debias": self.debias,
+            "restarts": self.restarts,
+            "n_components = auto": self.n_components == "auto",
+            "device = cuda": self.device == "cuda",
+            "center": self.center and self.method == "eigenmap",
+        }
+        for option in filter(asked.get, asked):
+            raise ValueError(f"'{option}' does not apply to {self.method}. Leave it out.")
+        fewest = _FEWEST_PASSES[self.method] + self.centred
+        if (self.max_passes or fewest) < fewest:
+            raise ValueError(
+                f"'max_passes' cannot be {self.max_passes}: {self.method} takes at least {fewest} "
+                "passes. Raise it, or leave it out."
+            )
+        return self
+
+
+class ProjectSettings(Settings):
+    device: Device = "cpu"

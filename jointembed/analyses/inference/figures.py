@@ -1,0 +1,106 @@
+"""Pictures and tables that regressions, classifications and interpretations share."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from jointembed import schema
+from jointembed.analyses.inference.summary import graphs_used, validation
+from jointembed.models.joint import JointModel
+from jointembed.reports import style
+from jointembed.reports.matrices import MOST_NAMED_GROUPS
+from jointembed.reports.parts import Picture, Section, Table
+
+
+def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
+    """The vertices with most weight in each component, or in a regression's effect.
+
+    >>> je.plot_top_vertices(fit, top=5).savefig("vertices.png")
+    """
+    scored = "vertex_score" in getattr(result, "data_vars", ())
+    result = style.holding(
+        result, "vertex_score" if scored else "components", "embed, regress or interpret"
+    )
+    if scored:
+        scores = result["vertex_score"]
+    else:
+        components = JointModel.from_dataset(result, with_mean=False).components
+        scores = xr.DataArray(
+            components, {"component": result["component"].values.ravel()}, ("vertex", "component")
+        )
+    each, names = _by_component(scores), schema.vertex_names(result).to_numpy()
+    figure, axes = style.panels(len(each), 3, 3.5 if len(each) > 1 else 4.6, 0.6 + 0.17 * top)
+    for ax, (heading, column) in zip(axes, each.items(), strict=True):
+        leading = np.argsort(-np.abs(column.values), kind="stable")[:top]
+        values = column.values[leading]
+        colors = np.where(values < 0, style.COLORS[0], style.COLORS[1])
+        ax.barh(range(len(values)), values, color=colors, height=0.7)
+        ax.set_yticks(range(len(values)), [style.label(name, 26) for name in names[leading]])
+        ax.tick_params(axis="y", length=0)
+        ax.locator_params(axis="x", nbins=3)
+        ax.invert_yaxis()
+        style.title(ax, heading)
+    return figure
+
+
+def plot_groups(result: xr.Dataset) -> Figure:
+    """The mean of each component, or of an effect, within and between groups of vertices.
+
+    >>> regions = je.interpret(fit, by="block", resamples=0)
+    >>> je.plot_groups(regions).savefig("groups.png")
+    """
+    result = style.holding(
+        result, "group_mean", "interpret or regress, with groups in the vertex table"
+    )
+    each, groups = _by_component(result["group_mean"]), result["row_group"].values
+    size = (2.5, 2.3) if len(each) > 1 else (4.6, 3.4)
+    figure, axes = style.panels(len(each), 4, *size)
+    for ax, (heading, means) in zip(axes, each.items(), strict=True):
+        image = style.heatmap(ax, means.values)
+        style.title(ax, heading)
+        if len(groups) <= MOST_NAMED_GROUPS:
+            style.name_ticks(ax, groups)
+            ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
+            ax.tick_params(length=0, labelsize=8 if len(groups) <= 6 else 6)
+    if len(axes) == 1:
+        style.color_bar(figure, image, axes, "")
+    return figure
+
+
+def top_edges(result: xr.Dataset) -> pd.DataFrame:
+    """The table of a pattern's strongest edges, by name."""
+    names = schema.vertex_names(result)
+    ends = {"from": "top_edge_row", "to": "top_edge_col"}
+    table = {heading: names.loc[result[end].values].to_numpy() for heading, end in ends.items()}
+    return pd.DataFrame({**table, "score": result["top_edge_score"].values})
+
+
+def prediction_section(verb: str, result: xr.Dataset, figures: dict[str, str]) -> Section:
+    values = {heading: float(result[name]) for heading, name in figures.items()}
+    known = {heading: value for heading, value in values.items() if not np.isnan(value)}
+    lines = [*graphs_used(result), validation(result)]
+    return Section(f"{verb} of {schema.settings(result)['target']}", lines, known)
+
+
+def effect_parts(result: xr.Dataset) -> list[Picture | Table]:
+    return [
+        Picture(plot_top_vertices(result, top=15), "Top vertices of the effect"),
+        Table(top_edges(result), "Top edges of the effect"),
+        *group_parts(result),
+    ]
+
+
+def group_parts(result: xr.Dataset) -> list[Picture]:
+    if "group_mean" not in result:
+        return []
+    heading = f"Within and between groups, by {result.attrs['by']}"
+    caption = "The mean over pairs of vertices. Red is positive and blue negative."
+    return [Picture(plot_groups(result), heading, caption)]
+
+
+def _by_component(variable: xr.DataArray) -> dict[str, xr.DataArray]:
+    if "component" not in variable.dims:
+        return {"": variable}
+    numbers = variable["component"].values[: style.MOST_PANELS]
+    return {f"component {number}": variable.sel(component=number) for number in numbers}

@@ -1,0 +1,75 @@
+"""The figures of an interpretation, and its section of the page."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from jointembed.analyses.inference.figures import (
+    effect_parts,
+    group_parts,
+    plot_groups,
+    plot_top_vertices,
+    top_edges,
+)
+from jointembed.reports import style
+from jointembed.reports.parts import Page, Picture, Section, Table
+
+__all__ = ["plot_groups", "plot_stability", "plot_top_vertices", "section"]
+
+
+def plot_stability(interpretation: xr.Dataset) -> Figure:
+    """The cosine between each component, or an effect, and its match in each resample.
+
+    >>> je.plot_stability(je.interpret(fit, resamples=3)).savefig("stability.png")
+    """
+    interpretation = style.holding(interpretation, "resampled_cosine", "interpret with resamples")
+    cosines = interpretation["resampled_cosine"].values
+    cosines = cosines.reshape(len(cosines), -1)
+    numbers = np.arange(cosines.shape[1]) + 1
+    figure, [ax] = style.panels()
+    at = numbers + np.random.default_rng(0).uniform(-0.2, 0.2, cosines.shape)
+    ax.scatter(at, cosines, color=style.COLORS[0], **style.dots(cosines.size))
+    ax.hlines(cosines.mean(axis=0), numbers - 0.35, numbers + 0.35, color=style.COLORS[1])
+    ax.set(
+        ylabel="cosine", ylim=(min(0, cosines.min()) - 0.03, 1.03), xlim=(0.4, numbers[-1] + 0.6)
+    )
+    if "component" in interpretation.dims:
+        ax.set_xlabel("component")
+        style.whole_ticks(ax)
+    else:
+        ax.set_xticks([1], ["fitted effect"])
+    return figure
+
+
+def section(result: xr.Dataset, page: Page) -> Section:
+    made = Section("Interpretation")
+    if "stability" in result:
+        made.figures["lowest stability" if result["stability"].ndim else "stability"] = float(
+            result["stability"].min()
+        )
+        caption = "A point is a refit on resampled graphs, and a line their mean. 1 is unchanged."
+        made.parts.append(Picture(plot_stability(result), "Stability", caption))
+    if "component" not in result.dims:
+        made.heading += f" of the effect on {result.attrs['target']}"
+        made.parts += effect_parts(result)
+        return made
+
+    flagged = result.isel(graph=result["outlier"].values)
+    made.figures["outlying graphs"] = flagged.sizes["graph"]
+    if flagged.sizes["graph"]:
+        outliers = pd.DataFrame(
+            {"graph": map(str, flagged.graph.values), "z": flagged.outlier_score}
+        )
+        worst_first = outliers.sort_values("z", key=abs, ascending=False)
+        made.parts.append(
+            Table(worst_first, "Outlying graphs", "By a robust z-score of residuals.")
+        )
+    edges = {
+        str(number): top_edges(result.sel(component=number)).head(3)
+        for number in result["component"].values
+    }
+    table = pd.concat(edges, names=["component"]).reset_index("component")
+    made.parts += [Picture(plot_top_vertices(result), "Top vertices"), *group_parts(result)]
+    made.parts += [Table(table, "Top edges", wide=True)]
+    return made

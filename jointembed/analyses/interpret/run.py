@@ -1,0 +1,105 @@
+"""What each component or a fitted effect is made of, and how far it can be trusted."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.stats import median_abs_deviation
+
+from jointembed import schema
+from jointembed.analyses.inference.analysis import analyse, read_input
+from jointembed.analyses.inference.patterns import effect_of, effect_tables, pattern_tables
+from jointembed.analyses.inference.refitting import Refitter
+from jointembed.analyses.inference.sample import Sample, covariates_of, subjects_of
+from jointembed.analyses.interpret.settings import InterpretSettings
+from jointembed.analyses.request import Request, takes
+from jointembed.errors import InputError
+from jointembed.graphs.passes import Arrays
+from jointembed.models.joint import JointModel, matched_cosines
+from jointembed.models.pattern import Pattern
+from jointembed.store.results import ResultOrPath
+
+# Iglewicz and Hoaglin's cut-off for a z-score made of medians.
+_OUTLYING = 3.5
+
+
+@takes(InterpretSettings)
+def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Dataset:
+    """Find the vertices and edges behind a fit's components, or behind a regression's effect.
+
+    The result holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
+    `component` for a fit. Stability comes from refitting on the stored collection. Pass `graphs`
+    if that has moved, or was never stored.
+
+    >>> je.interpret(fit, top=3, resamples=2)["top_vertex"].shape
+    (2, 3)
+    """
+    request = Request(InterpretSettings, options)
+    settings = request.settings
+    fitted = read_input(request, result, "embedding", "regression")
+    if "components" not in fitted:
+        raise InputError(
+            "A baseline has no components to interpret. Embed with --method joint or greedy."
+        )
+    covariates = covariates_of(fitted, settings.covariates, settings.id_column)
+    subjects = subjects_of(covariates, settings.group or schema.settings(fitted).get("group"))
+    sample = Sample(fitted, covariates, subjects, dropped={})
+    work = _of_effect if fitted.attrs["kind"] == "regression" else _of_components
+    loss = "stability is not measured" if settings.resamples else None
+    return analyse(request, "interpretation", work, sample, graphs, loss)
+
+
+def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitter) -> xr.Dataset:
+    """A vertex's score is its entry of the component."""
+    model = JointModel.from_dataset(sample.fit, with_mean=False)
+    groups = schema.vertex_groups(model.vertices, settings.by)
+    tables = [
+        pattern_tables(pattern, h, model.vertices.index, groups, settings.top)
+        for pattern, h in zip(model.patterns(), model.components.T, strict=True)
+    ]
+    result = xr.concat(tables, "component").assign_coords(component=sample.fit["component"].values)
+    result = result.assign(_outliers(sample.fit))
+    if refitter.graphs is not None:
+        refits = refitter.resamples(sample, settings.resamples, settings.seed)
+        cosines = [matched_cosines(model.components, refit["components"]) for refit in refits]
+        result = _with_stability(result, xr.DataArray(cosines, dims=("resample", "component")))
+    result = schema.with_labels(result, "vertex", model.vertices)
+    return schema.with_labels(result, "graph", sample.covariates)
+
+
+def _of_effect(sample: Sample, settings: InterpretSettings, refitter: Refitter) -> xr.Dataset:
+    regression = sample.fit
+    effect, vertices = effect_of(regression), schema.labels(regression, "vertex")
+    result = effect_tables(effect, vertices, settings.by, settings.top)
+    if refitter.graphs is not None:
+        refits = refitter.resamples(sample, settings.resamples, settings.seed)
+        cosines = [effect.cosine(_refitted_effect(regression, refit)) for refit in refits]
+        result = _with_stability(result, xr.DataArray(cosines, dims="resample"))
+    result = schema.with_labels(result, "vertex", vertices)
+    return result.assign_attrs(target=schema.settings(regression)["target"])
+
+
+def _with_stability(result: xr.Dataset, cosines: xr.DataArray) -> xr.Dataset:
+    return result.assign(resampled_cosine=cosines, stability=cosines.mean("resample"))
+
+
+def _outliers(fit: xr.Dataset) -> dict:
+    """Too small a residual counts too: an empty graph has none."""
+    errors = np.sqrt(fit["residual"].values)
+    # Where graphs are fitted exactly, the residuals are rounding and their spread means nothing.
+    least = 1e-3 * np.sqrt(np.median(fit["energy"])) or 1
+    scores = (errors - np.median(errors)) / max(median_abs_deviation(errors, scale="normal"), least)
+    return {
+        "residual": ("graph", fit["residual"].values),
+        "outlier_score": ("graph", scores),
+        "outlier": ("graph", np.abs(scores) > _OUTLYING),
+    }
+
+
+def _refitted_effect(regression: xr.Dataset, refit: Arrays) -> Pattern:
+    """The regression is fitted again too. Its last terms are the loadings."""
+    d, drawn = regression.sizes["component"], refit["drawn"]
+    design = np.hstack([regression["design"].values[drawn, :-d], refit["loadings"]])
+    lengths = np.linalg.norm(design, axis=0).clip(min=np.finfo(float).tiny)
+    slopes = np.linalg.lstsq(design / lengths, regression["observed"].values[drawn])[0] / lengths
+    return Pattern(refit["components"], slopes[-d:])

@@ -1,0 +1,34 @@
+"""Options of `interpret`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from jointembed.analyses.embed.settings import JOINT_METHODS
+from jointembed.analyses.inference.settings import By, Covariates, IdColumn, Top
+from jointembed.errors import InputError
+from jointembed.settings import Seed, Settings
+
+
+class InterpretSettings(Settings):
+    top: Top = 10
+    by: By = None
+    resamples: int = Field(
+        20, ge=0, le=10**4, description="Refits on resampled graphs, which measure stability."
+    )
+    group: str | None = Field(
+        None, description="The covariate that names each graph's subject, to resample subjects."
+    )
+    covariates: Covariates = None
+    id_column: IdColumn = None
+    seed: Seed = 0
+
+    def covariates_used(self) -> list[str]:
+        return [self.group] if self.group and not self.covariates else []
+
+    def check_job(self, stages: Mapping[str, Any]) -> None:
+        if "embed" in stages and stages["embed"].method not in JOINT_METHODS:
+            raise InputError(
+                "[interpret] needs components: in [embed], use the method joint or greedy."
+            )

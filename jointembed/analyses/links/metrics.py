@@ -1,0 +1,36 @@
+"""How well scores predict the held-out pairs, by torcheval."""
+
+import warnings
+
+import numpy as np
+import torch
+
+from jointembed.analyses.links.prediction import Unpredictable
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # torcheval's import uses deprecated parts of torch
+    from torcheval.metrics import functional
+
+# Scores are kept this far inside (0, 1) as probabilities; one at 0 would swamp the entropy.
+MARGIN = 1e-3
+
+
+def evaluate(scores: np.ndarray, labels: np.ndarray, threshold: float) -> dict[str, float]:
+    """The scores must be finite. The two ranking metrics take them unclipped."""
+    # torcheval would report an AUROC of 0.5.
+    if not labels.any():
+        raise Unpredictable("no held-out pair is an edge")
+    if labels.all():
+        raise Unpredictable("every held-out pair is an edge")
+    raw, target = torch.from_numpy(scores), torch.from_numpy(labels.astype(np.int64))
+    probabilities, real_target = raw.clamp(MARGIN, 1 - MARGIN), target.double()
+    metrics = {
+        "auroc": functional.binary_auroc(raw, real_target),
+        "average_precision": functional.binary_auprc(raw, target),
+        "mse": functional.mean_squared_error(probabilities, real_target),
+        "accuracy": functional.binary_accuracy(raw, target, threshold=threshold),
+        "precision": functional.binary_precision(raw, target, threshold=threshold),
+        "recall": functional.binary_recall(raw, target, threshold=threshold),
+        "normalized_entropy": functional.binary_normalized_entropy(probabilities, real_target),
+    }
+    return {name: float(value) for name, value in metrics.items()}

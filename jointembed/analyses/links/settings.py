@@ -1,0 +1,73 @@
+"""Options of `linkpred` and `edges`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from jointembed.errors import InputError
+from jointembed.settings import COMMA_SEPARATED, Device, Seed, Settings
+
+Method = Literal["svd", "nmf", "sgd", "mean", "joint", "truth"]
+Rank = Annotated[int, Field(ge=1)]
+RANKLESS_METHODS = ("mean", "truth")
+ACROSS_METHODS = frozenset({"mean", "joint"})  # these see every graph
+_EPOCHS_BETWEEN_CHECKS = 5
+
+
+class LinkSettings(Settings):
+    methods: Annotated[tuple[Method, ...], COMMA_SEPARATED] = Field(
+        (), description="Methods to compare; by default, all that apply."
+    )
+    ranks: Annotated[tuple[Rank, ...], COMMA_SEPARATED] = Field(
+        (2, 4), min_length=1, description="Embedding dimensions to try."
+    )
+    weights: Literal["raw", "binary"] = Field(
+        "raw", description="raw needs weights of 0 and 1; binary makes any nonzero weight an edge."
+    )
+    holdout: float = Field(0.05, ge=0.001, le=0.9, description="Share of the pairs to hold out.")
+    repeats: int = Field(1, ge=1, le=1000, description="Splits of each graph to average over.")
+    threshold: float = Field(
+        0.2, gt=0, lt=1, description="Score from which a pair counts as a predicted edge."
+    )
+    loss: Literal["cross-entropy", "hinge"] = Field("cross-entropy", description="Loss of sgd.")
+    l1: float = Field(0.0, ge=0, description="sgd: L1 penalty, added to the summed loss.")
+    l2: float = Field(1.0, ge=0, description="sgd: L2 penalty, added to the summed loss.")
+    positive_weight: float = Field(1.0, gt=0, description="sgd: weight of edges in the loss.")
+    learning_rate: float = Field(0.1, gt=0, description="sgd: Adam's step size.")
+    epochs: int = Field(200, ge=1, le=100_000, description="sgd: the most epochs.")
+    tolerance: float = Field(
+        1e-4,
+        ge=0,
+        lt=1,
+        description="sgd: stop once the training loss falls by less than this share; 0 never does.",
+    )
+    device: Device = "cpu"
+    top: int = Field(
+        10, ge=0, le=100_000, description="Top-scoring absent edges to keep for each graph."
+    )
+    examples: int = Field(1, ge=0, le=10, description="Graphs to keep the report's pictures for.")
+    embeddings: bool = Field(False, description="Keep every graph's vertex embeddings.")
+    curves: bool = Field(False, description="Keep every graph's sgd training curve.")
+    seed: Seed = 0
+
+    @field_validator("methods", "ranks")
+    @classmethod
+    def _each_once(cls, values: tuple) -> tuple:
+        return tuple(dict.fromkeys(values))
+
+    @property
+    def checked_epochs(self) -> list[int]:
+        """When sgd looks at its training loss, which costs more than a step."""
+        return [*range(0, self.epochs, _EPOCHS_BETWEEN_CHECKS), self.epochs]
+
+    def check_sweep(self) -> None:
+        if (len(self.methods), len(self.ranks)) != (1, 1):
+            raise InputError(
+                "A case scores one method at one rank. Sweep them, as in "
+                'linkpred.methods = ["svd", "nmf"] and linkpred.ranks = [2, 4].'
+            )
+
+
+class EdgeSettings(Settings):
+    method: Method | None = Field(None, description="By default, the one with the best AUROC.")
+    rank: Rank | None = Field(None, description="By default, the one with the best AUROC.")

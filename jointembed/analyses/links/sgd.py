@@ -1,0 +1,116 @@
+"""`sgd`: Adam on the logit b + e_u · e_v, for many graphs at once.
+
+An epoch is one step on all of a graph's training pairs. Each graph has its own start, its own
+parameters and its own stopping point, so its neighbours in a batch do not affect it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch.optim.adam import adam
+
+from jointembed.analyses.links.prediction import Prediction
+from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.links.sgd_objectives import AllPairs, Objective, SampledPairs
+from jointembed.analyses.links.split import Training
+from jointembed.graphs.products import torch_device
+
+# Matrix entries in a batch: a CPU is quickest while they stay in its cache.
+_BATCH_ENTRIES = {"cpu": 2**19, "cuda": 2**26}
+_START_SCALE = 0.1
+
+
+def sgd(
+    trainings: Sequence[Training], rank: int, settings: LinkSettings, sampled: bool
+) -> list[Prediction]:
+    device = torch_device(settings.device)
+    size = 1 if sampled else max(1, _BATCH_ENTRIES[settings.device] // trainings[0].n_vertices ** 2)
+    predictions = []
+    for at in range(0, len(trainings), size):
+        batch = trainings[at : at + size]
+        objective = (
+            SampledPairs(batch[0], settings, device)
+            if sampled
+            else AllPairs(batch, settings, device)
+        )
+        starts = np.stack([_start(training, rank) for training in batch])
+        predictions += _train(objective, torch.from_numpy(starts).to(device), settings)
+    return predictions
+
+
+def _start(training: Training, rank: int) -> np.ndarray:
+    rng = np.random.default_rng(training.seed)
+    return _START_SCALE * rng.standard_normal((training.n_vertices, rank), np.float32)
+
+
+def _train(objective: Objective, vectors: torch.Tensor, settings: LinkSettings) -> list[Prediction]:
+    """`vectors` (graph, vertex, rank) are the start."""
+    bias = objective.first_bias.clone()
+    optimiser = _Adam([vectors, bias], settings.learning_rate)
+    checks = settings.checked_epochs
+    curves = np.full((len(vectors), len(checks)), np.nan)
+    finished: dict[int, Prediction] = {}
+    for check, steps in enumerate(np.diff(checks, prepend=0)):
+        for _ in range(steps):
+            gradient, bias_gradient = objective.gradient(vectors, bias)
+            gradient.add_(vectors, alpha=2 * settings.l2)
+            if settings.l1:
+                gradient.add_(vectors.sign(), alpha=settings.l1)
+            optimiser.step([gradient, bias_gradient])
+        penalty = (settings.l2 * vectors.square() + settings.l1 * vectors.abs()).sum(dim=(1, 2))
+        curves[:, check] = ((objective.loss(vectors, bias) + penalty) / objective.size).cpu()
+        stopping = _levelled(curves[:, : check + 1], objective.patience, settings.tolerance)
+        stopping |= check == len(checks) - 1
+        for graph in set(np.flatnonzero(stopping).tolist()) - set(finished):
+            found = vectors[graph].cpu().numpy().astype(float)
+            model = _model(found, float(bias[graph]), objective, settings)
+            finished[graph] = replace(model, embedding=found, curve=curves[graph].copy())
+        if len(finished) == len(vectors):
+            break
+    return [finished[graph] for graph in range(len(vectors))]
+
+
+def _model(
+    vectors: np.ndarray, bias: float, objective: Objective, settings: LinkSettings
+) -> Prediction:
+    if settings.loss == "hinge":  # it gives no probabilities: its margins, ∓1, become 0 and 1
+        return Prediction(vectors / 2, vectors, (bias + 1) / 2)
+    return Prediction(vectors, vectors, bias + objective.bias_correction, logistic=True)
+
+
+def _levelled(curves: np.ndarray, patience: int, tolerance: float) -> np.ndarray:
+    """Whether the last few checks have hardly improved on the best loss before them."""
+    if curves.shape[1] <= patience + 1 or not tolerance:
+        return np.zeros(len(curves), bool)
+    recent, earlier = curves[:, -patience:].min(axis=1), curves[:, 1:-patience].min(axis=1)
+    return ~(recent < earlier * (1 - tolerance))  # so that a NaN stops too
+
+
+class _Adam:
+    """torch's Adam by its functional form: the class takes seconds to import in each worker."""
+
+    def __init__(self, parameters: list[torch.Tensor], rate: float) -> None:
+        self.parameters, self.rate = parameters, rate
+        self.means = [torch.zeros_like(parameter) for parameter in parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in parameters]
+        self.steps = [parameter.new_zeros(()) for parameter in parameters]
+
+    def step(self, gradients: list[torch.Tensor]) -> None:
+        adam(
+            self.parameters,
+            [gradient.contiguous() for gradient in gradients],  # as the fused kernel assumes
+            self.means,
+            self.squares,
+            [],
+            self.steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.8,
+            beta2=0.99,
+            lr=self.rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )

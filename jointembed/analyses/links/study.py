@@ -1,0 +1,147 @@
+"""A comparison as a whole: what is asked, whether it can be done, and how it is divided."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import get_args
+
+import numpy as np
+
+from jointembed.analyses.links.settings import (
+    ACROSS_METHODS,
+    RANKLESS_METHODS,
+    LinkSettings,
+    Method,
+)
+from jointembed.analyses.links.variables import Variables
+from jointembed.errors import InputError
+from jointembed.graphs import Graphs
+from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.preparation import transform_weights
+
+# Sparse graphs on more vertices than this stay sparse, and their non-edges are sampled.
+MOST_DENSE_VERTICES = 1000
+MOST_KEPT_VALUES = 2**27
+
+# Rough costs of one run, used only to size the tasks.
+_RUN_SECONDS = 1e-3
+_SECONDS_PER_ENTRY = {"svd": 1e-7, "nmf": 3e-7, "sgd": 5e-7}
+_ENTRIES_PER_EDGE = 30
+_TASK_SECONDS = {"cpu": 1.0, "cuda": 20.0}
+_TASK_ENTRIES = {"cpu": 2**22, "cuda": 2**26}
+_FEWEST_TASKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    graphs: Graphs
+    settings: LinkSettings
+
+    @classmethod
+    def of(cls, graphs: Graphs, settings: LinkSettings) -> "Study":
+        """Settle the methods, and refuse what cannot be done before any work."""
+        obstacles = _obstacles(graphs)
+        methods = settings.methods or tuple(m for m in get_args(Method) if m not in obstacles)
+        for method in methods:
+            if method in obstacles:
+                raise InputError(f"'{method}' {obstacles[method]}. Leave it out of --methods.")
+        study = cls(graphs, settings.model_copy(update={"methods": methods}))
+        study._check_sizes()
+        if settings.weights == "raw" and graphs.path and not graphs.attrs.get("n_self_loops"):
+            _require_binary(np.array([graphs.attrs.get(f"{k}_weight", 0) for k in ("min", "max")]))
+        return study
+
+    @cached_property
+    def variables(self) -> Variables:
+        return Variables(self.settings, self.graphs.n_vertices)
+
+    @property
+    def sampled(self) -> bool:
+        return self.graphs.sparse and self.graphs.n_vertices > MOST_DENSE_VERTICES
+
+    @property
+    def seconds(self) -> float:
+        """About how long the whole comparison takes on one core."""
+        return len(self.graphs) * self.settings.repeats * self._graph_seconds
+
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        """Each batch's graphs. Workers have no say in this, so any cluster can resume a run."""
+        device, fair_share = self.settings.device, math.ceil(len(self.graphs) / _FEWEST_TASKS)
+        room = min(
+            _TASK_SECONDS[device] / self._graph_seconds, _TASK_ENTRIES[device] / self._entries
+        )
+        size = min(math.ceil(room), fair_share)
+        if self.sampled and ACROSS_METHODS.intersection(self.settings.methods):
+            size = fair_share  # few tasks, since each is sent the union of all the graphs' edges
+        return replace(self.graphs, chunk_size=size).spans
+
+    def binary_graphs(self) -> Graphs:
+        """The graphs without self-loops, in a form that does not depend on how they are stored."""
+        graphs = self.graphs
+        n_edges = graphs.n_edges if self.sampled else None
+        return replace(
+            graphs.transformed(partial(_binary, self.settings.weights, self.sampled)),
+            n_edges=n_edges,
+            chunk_size=graphs_per_block(len(graphs), graphs.n_vertices, n_edges),
+        )
+
+    @property
+    def _entries(self) -> int:
+        """A graph's matrix entries, or as many as would cost the same as its edges."""
+        n, edges = self.graphs.n_vertices, (self.graphs.n_edges or 0) // len(self.graphs)
+        return _ENTRIES_PER_EDGE * (edges + n) if self.sampled else n * n
+
+    @property
+    def _graph_seconds(self) -> float:
+        settings = self.settings
+        return sum(
+            (_RUN_SECONDS + _SECONDS_PER_ENTRY.get(method, 3e-8) * self._entries)
+            * (1 if method in RANKLESS_METHODS else len(settings.ranks))
+            for method in settings.methods
+        )
+
+    def _check_sizes(self) -> None:
+        n, settings = self.graphs.n_vertices, self.settings
+        if n < 3:
+            raise InputError(f"Link prediction needs at least three vertices, and there are {n}.")
+        if max(settings.ranks) > n:
+            raise InputError(
+                f"Rank {max(settings.ranks)} is too high for {n} vertices. "
+                f"Use --ranks of {n} or less."
+            )
+        for name, count in self.variables.n_values(len(self.graphs)).items():
+            if count > MOST_KEPT_VALUES:
+                raise InputError(
+                    f"'{name}' would hold {count:,} values, and the limit is {MOST_KEPT_VALUES:,}. "
+                    "Keep less (--top, --embeddings, --curves), or use fewer methods and ranks."
+                )
+
+
+def _obstacles(graphs: Graphs) -> dict[str, str]:
+    """The methods that do not apply to these graphs, and why."""
+    obstacles: dict[str, str] = {}
+    if len(graphs) < 2:
+        obstacles |= dict.fromkeys(ACROSS_METHODS, "needs at least two graphs")
+    if {"true_probabilities", "true_loadings"}.isdisjoint(graphs.truth):
+        obstacles["truth"] = "needs simulated graphs, whose true probabilities are known"
+    return obstacles
+
+
+def _binary(weights: str, sparse: bool, block: Block) -> Block:
+    block = transform_weights(block.without_self_loops(), weights)
+    _require_binary(block.weights)
+    block = block.astype(np.float32)
+    if not sparse:
+        return block.to_dense()
+    edges = block.to_sparse()
+    return edges.only(edges.weights != 0)
+
+
+def _require_binary(weights: np.ndarray) -> None:
+    others = weights[(weights != 0) & (weights != 1) & ~np.isnan(weights)]
+    if len(others):
+        raise InputError(
+            f"Link prediction needs unweighted graphs, and these have weights like {others[0]:g}. "
+            "Add --weights binary to count every nonzero weight as an edge."
+        )

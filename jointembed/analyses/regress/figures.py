@@ -1,0 +1,82 @@
+"""The figures of a regression, and its section of the page."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from jointembed import schema
+from jointembed.analyses.inference.figures import effect_parts, prediction_section
+from jointembed.analyses.inference.patterns import effect_of
+from jointembed.reports import matrices, style
+from jointembed.reports.parts import Page, Picture, Section, Table
+
+_MOST_TERMS = 30
+_FIGURES = {
+    "R²": "r_squared",
+    "cross-validated R²": "cv_r_squared",
+    "F": "f_statistic",
+    "p": "p_value",
+    "permutation p": "permutation_p_value",
+    "cross-validated R² of total weight": "total_weight_cv_r_squared",
+}
+_TERM_COLUMNS = {
+    "term": "term",
+    "coefficient": "coefficient",
+    "std. error": "standard_error",
+    "t": "t_statistic",
+    "p": "term_p_value",
+}
+
+
+def plot_regression(regression: xr.Dataset) -> Figure:
+    """Cross-validated predictions against the target, and each term's t statistic.
+
+    >>> je.plot_regression(je.regress(fit, "score")).savefig("regression.png")
+    """
+    regression = style.holding(regression, "coefficient", "regress")
+    figure, (left, right) = style.panels(2, height=3.4)
+    drawn = regression.isel(graph=style.thinned(regression.sizes["graph"]))
+    observed, target = drawn["observed"].values, style.label(schema.settings(regression)["target"])
+    left.axline((observed.mean(),) * 2, slope=1, color=style.GREY, linewidth=1)
+    left.scatter(observed, drawn["predicted"], color=style.COLORS[0], **style.dots(len(observed)))
+    left.set(xlabel=f"observed {target}", ylabel="predicted while held out")
+
+    terms = regression.isel(term=slice(1, None))
+    largest = np.argsort(-np.abs(terms["t_statistic"].values))[:_MOST_TERMS]
+    terms = terms.isel(term=np.sort(largest))
+    colors = np.where(terms["term_p_value"] < 0.05, style.COLORS[1], style.GREY)
+    right.barh(
+        range(len(colors)), np.nan_to_num(terms["t_statistic"], posinf=0, neginf=0), color=colors
+    )
+    right.set_yticks(range(len(colors)), [style.label(term) for term in terms["term"].values])
+    right.set(xlabel="t statistic", ylim=(len(colors) - 0.4, -0.6))
+    return figure
+
+
+def plot_effect(regression: xr.Dataset) -> Figure:
+    """A regression's fitted effect Σ β_k h_k h_kᵀ.
+
+    >>> je.plot_effect(je.regress(fit, "score")).savefig("effect.png")
+    """
+    regression = style.holding(regression, "coefficient", "regress")
+    regression = style.holding(regression, "components", "regress on a joint or greedy fit")
+    figure, [ax] = style.panels(height=3.7)
+    image = matrices.draw_matrix(ax, effect_of(regression), matrices.groups_of(regression))
+    style.color_bar(figure, image, ax, "")
+    return figure
+
+
+def section(result: xr.Dataset, page: Page) -> Section:
+    made = prediction_section("Regression", result, _FIGURES)
+    if adjusted := ", ".join(schema.settings(result)["adjust"]):
+        made.lines.append(f"Adjusted for {adjusted}: F and p test what the embedding adds")
+    terms = pd.DataFrame({heading: result[name].values for heading, name in _TERM_COLUMNS.items()})
+    caption = "Orange terms have p < 0.05, with no correction for their number."
+    made.parts += [Picture(plot_regression(result), "Predictions and terms", caption)]
+    made.parts += [Table(terms, "Coefficients")]
+    if "components" in result:
+        caption = f"Σ β h hᵀ. {matrices.matrix_caption(result)}"
+        made.parts += [Picture(plot_effect(result), "Fitted effect", caption)]
+        made.parts += effect_parts(result)
+    return made

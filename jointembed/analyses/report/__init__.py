@@ -1,0 +1,1 @@
+"""`report`: one self-contained HTML page, with no scripts and nothing fetched."""

@@ -1,0 +1,112 @@
+"""What every verb does around its work: read options, find a runner, stamp and write."""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Generic, TypeVar
+
+import xarray as xr
+
+from jointembed import layout, progress, schema
+from jointembed.cluster.placement import runner_for
+from jointembed.errors import InputError
+from jointembed.graphs import Graphs
+from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
+from jointembed.runner import Runner
+from jointembed.settings import ClusterSettings, OutputSettings, Settings
+from jointembed.store.atomic import check_output
+from jointembed.store.checkpoints import FolderCheckpoint
+from jointembed.store.datasets import plain_values
+from jointembed.store.location import absolute
+from jointembed.store.results import write_result
+from jointembed.version import __version__
+
+S = TypeVar("S", bound=Settings)
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Stored collections above this size go to worker processes when no place is named.
+LARGE_BYTES = 2**31
+
+
+class Request(Generic[S]):
+    """One call's keyword options, validated before any work.
+
+    Besides the verb's own settings they may hold those of `ClusterSettings` and
+    `OutputSettings`, a Dask `client`, and a `checkpoint` folder to resume from.
+    """
+
+    def __init__(self, model: type[S], options: Mapping[str, Any], replaces: bool = False) -> None:
+        rest = dict(options)
+        self.client = rest.pop("client", None)
+        self._checkpoints = rest.pop("checkpoint", None)
+        self.cluster = ClusterSettings.build(_remove_fields(rest, ClusterSettings))
+        destination = OutputSettings.build(_remove_fields(rest, OutputSettings))
+        others = [*ClusterSettings.model_fields, *OutputSettings.model_fields, "client"]
+        self.settings = model.build(rest, also=others)
+        self.output = absolute(destination.output) if destination.output else None
+        self.overwrite = destination.overwrite or replaces
+        if self.output:
+            check_output(self.output, self.overwrite)
+
+    def runner(
+        self, *inputs: str | None, large: bool, writes: bool = False
+    ) -> AbstractContextManager[Runner]:
+        """A runner whose workers can read `inputs` and, if it `writes`, write beside the output."""
+        if self.output and self.output in inputs:
+            raise InputError(f"The output would replace its own input, {self.output}.")
+        folders = [os.path.dirname(self.output)] if writes and self.output else []
+        return runner_for(self.cluster, self.client, large, list(filter(None, inputs)), folders)
+
+    def runner_over(self, graphs: Graphs) -> AbstractContextManager[Runner]:
+        return self.runner(graphs.path, large=bool(graphs.path) and graphs.nbytes > LARGE_BYTES)
+
+    def checkpoint(self, graphs: Graphs) -> Checkpoint:
+        """Saved steps of this very work: other data or settings get another folder."""
+        fingerprint = graphs.attrs.get("fingerprint") or graphs.attrs.get("taken_from")
+        if self._checkpoints is None or not fingerprint:
+            return NO_CHECKPOINT
+        work = __version__, fingerprint, graphs.covariates.to_csv(), self.settings.model_dump_json()
+        name = hashlib.sha256(repr(work).encode()).hexdigest()[:16]
+        return FolderCheckpoint.within(f"{absolute(self._checkpoints)}/{name}")
+
+    def finish(self, kind: str, result: xr.Dataset, source: Mapping[str, Any]) -> xr.Dataset:
+        """Record how the result was made, and write it if an output was asked for."""
+        made = {"settings": self.settings.model_dump_json(), **source}
+        result.attrs = plain_values({**schema.identity(kind), **made, **result.attrs})
+        result = layout.recorded(result)
+        if self.output:
+            progress.report("writing", 0, 0)  # the last moment at which to be cancelled
+            write_result(result, self.output, self.overwrite)
+        return result
+
+
+def source_of(graphs: Graphs) -> dict[str, str]:
+    """The attributes by which a result names its collection."""
+    return {"source": graphs.path or "", "source_fingerprint": graphs.attrs.get("fingerprint", "")}
+
+
+def takes(model: type[Settings]) -> Callable[[F], F]:
+    """Spell out a verb's `**options` in its signature and docstring, for help() and stubs."""
+
+    def describe(function: F) -> F:
+        signature = inspect.signature(function)
+        named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        fields = model.model_fields | OutputSettings.model_fields | ClusterSettings.model_fields
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        for name, field in fields.items():
+            if name not in signature.parameters:
+                default = inspect.Parameter.empty if field.is_required() else field.default
+                named.append(inspect.Parameter(name, keyword, default=default))
+        named += [inspect.Parameter(n, keyword, default=None) for n in ("client", "checkpoint")]
+        lines = [f"{name}: {field.description}" for name, field in fields.items()]
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *lines])
+        vars(function).update(__signature__=signature.replace(parameters=named), fields=fields)
+        return function
+
+    return describe
+
+
+def _remove_fields(options: dict[str, Any], model: type[Settings]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in model.model_fields if name in options}

@@ -1,0 +1,1 @@
+"""How the result of a sweep is shown. `job.sweep` makes it."""

@@ -1,0 +1,114 @@
+"""A command for each verb, with flags made from its settings."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+import click
+from pydantic.fields import FieldInfo
+
+import jointembed as je
+from jointembed.cli.console import say
+from jointembed.settings import COMMA_SEPARATED, IS_PATH, ClusterSettings, OutputSettings, Settings
+from jointembed.verbs import GROUPS, VERBS, Verb
+
+_SHORT_FLAGS = {"n_components": "-d", "output": "-o"}
+_MOST_ROWS = 40
+
+
+@click.command("info")
+@click.argument("path")
+def info_command(path: str) -> None:
+    """Describe a collection or a result."""
+    say(je.info(path))
+
+
+def named(name: str) -> click.Command | None:
+    """The command of a verb, or the group of those whose names begin with this word."""
+    found = [_command(verb) for verb in VERBS if verb.function and verb.stage == name]
+    if name in GROUPS:
+        return click.Group(name, found, help=GROUPS[name])
+    return found[0] if found else None
+
+
+def _command(verb: Verb) -> click.Command:
+    """Its positional arguments, its own flags, then where its output goes and where it runs."""
+    arguments = [
+        click.Argument([word.strip(".")], nargs=-1 if "." in word else 1, required=True)
+        for word in verb.arguments.split()
+    ]
+    names = [str(argument.name) for argument in arguments]
+    options = [
+        each for each in flags(verb.settings_class, OutputSettings) if each.name not in names
+    ]
+    options[-2].required = verb.output_required
+    if verb.kind or not verb.table:  # a table that is only read from a result takes no workers
+        options += flags(ClusterSettings)
+    if verb.refits:
+        moved = "The collection that was embedded, if it has moved."
+        options.append(click.Option(["--graphs"], metavar="PATH", help=moved))
+
+    def run(**values: Any) -> None:
+        inputs = [values.pop(name) for name in names]
+        say(_account(verb, getattr(je, verb.function)(*inputs, **given(values)), values["output"]))
+
+    name = verb.name.split()[-1]
+    return click.Command(name, callback=run, params=[*arguments, *options], help=verb.help)
+
+
+def _account(verb: Verb, result: Any, output: str | None) -> str:
+    """A verb gives a collection, a result, a table, or the place of the file that it wrote."""
+    if isinstance(result, str):
+        return f"Wrote {result}"
+    if not hasattr(result, "to_string"):
+        return je.info(result)
+    text = (
+        result.head(_MOST_ROWS).to_string(index=False)
+        if len(result)
+        else f"No {verb.name} to list."
+    )
+    if output:
+        return f"{text}\nWrote {len(result):,} {verb.name} to {output}"
+    rest = f"\n... and {len(result) - _MOST_ROWS:,} more. Add -o {verb.name}.csv for all of them."
+    return text + rest * (len(result) > _MOST_ROWS)
+
+
+def flags(*models: type[Settings]) -> list[click.Parameter]:
+    """A flag for each field. Values stay text: the settings parse and check them."""
+    return [_option(*item) for model in models for item in model.model_fields.items()]
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Only the options that the user typed."""
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def _option(name: str, field: FieldInfo) -> click.Option:
+    flag = "--" + name.replace("_", "-")
+    if field.annotation is bool:
+        switch = f"{flag}/--no-{flag[2:]}" if field.default else flag
+        return click.Option([switch, name], is_flag=True, default=None, help=field.description)
+    shown = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+    unset = field.is_required() or shown in (None, "")
+    parts = [*_parts(field.annotation), *field.metadata]
+    return click.Option(
+        [*_SHORT_FLAGS.get(name, "").split(), flag, name],
+        metavar=_metavar(parts),
+        required=field.is_required(),
+        multiple=tuple in parts and COMMA_SEPARATED not in parts,
+        help=field.description if unset else f"{field.description}  [default: {shown}]",
+    )
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    """Everything that a type annotation is built from."""
+    yield get_origin(annotation) or annotation
+    for argument in get_args(annotation):
+        yield from _parts(argument)
+
+
+def _metavar(parts: list[Any]) -> str:
+    kinds = [(IS_PATH, "PATH"), (int, "N"), (float, "X")]
+    words = [word for kind, word in kinds if kind in parts]
+    if Literal in parts:
+        words += [part for part in parts if isinstance(part, str)]
+    return ("|".join(words) or "TEXT") + (",..." if COMMA_SEPARATED in parts else "")

@@ -1,1 +1,0 @@
-"""Joint Embedding and its baselines."""

@@ -1,0 +1,108 @@
+"""Options of `import`."""
+
+import re
+from collections.abc import Mapping
+from itertools import chain
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from jointembed.errors import InputError
+from jointembed.settings import COMMA_SEPARATED, REPEATABLE, PathText, Settings
+
+Format = Literal[
+    "edgelist",
+    "matrix",
+    "triangle",
+    "strict-triangle",
+    "multiplex",
+    "graphml",
+    "mtx",
+    "npy",
+    "npz",
+    "mat",
+    "zarr",
+]
+
+
+class ImportOptions(Settings):
+    """How to read the sources."""
+
+    covariates: PathText | None = Field(
+        None, description="A table (CSV, TSV or xlsx) with a row for each subject."
+    )
+    id_column: str | None = Field(
+        None, description="The covariates' column of ids; by default the first."
+    )
+    id_pattern: str | None = Field(
+        None,
+        description="A regular expression to find in each file name. Its group 'id', else the "
+        "whole match, is the graph's id; other named groups become covariates.",
+    )
+    missing: Annotated[tuple[str, ...], COMMA_SEPARATED] = Field(
+        (), description="Marks of a missing covariate besides n/a and the like, such as -999."
+    )
+    vertices: PathText | None = Field(
+        None, description="A table that declares the vertices: their order, names and attributes."
+    )
+    format: Format | None = Field(None, description="By default, told from each file.")
+    variable: str | None = Field(
+        None, description="The array to read in a MATLAB, .npz or Zarr file; * matches several."
+    )
+    symmetrize: Literal["mean", "max", "sum"] | None = Field(
+        None, description="How to combine the two directions of an edge, and repeated edges."
+    )
+    graph_axis: Literal["first", "last"] | None = Field(
+        None, description="The axis that counts graphs in a cubic stack."
+    )
+    header: Literal["yes", "no"] | None = Field(
+        None, description="Whether text files start with a row of names, where that is unclear."
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="The decimal mark of the weights, where that is unclear."
+    )
+    graph_column: str | None = Field(None, description="A multiplex table's column of graph ids.")
+    source_column: str | None = Field(None, description="The column of each edge's first vertex.")
+    target_column: str | None = Field(None, description="The column of each edge's second vertex.")
+    weight_column: str | None = Field(
+        None, description="The column or GraphML attribute of weights; 'none' makes them all 1."
+    )
+    storage: Literal["auto", "dense", "sparse"] = Field(
+        "auto", description="Store every pair, or only the edges."
+    )
+    chunk_size: int | None = Field(None, ge=1, description="Graphs in each stored chunk.")
+    append: bool = Field(False, description="Add the graphs to the collection at the output.")
+
+    @field_validator("id_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"'id_pattern' is not a regular expression: {error}.") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _has_its_table(self) -> Self:
+        if (self.id_column or self.missing) and not self.covariates:
+            raise ValueError("'id_column' and 'missing' describe 'covariates'. Give that too.")
+        return self
+
+
+class ImportSettings(ImportOptions):
+    source: Annotated[tuple[PathText, ...], REPEATABLE] = Field(
+        min_length=1, description="Files, folders or globs."
+    )
+
+    def input_files(self) -> dict[str, list[str]]:
+        from jointembed.formats.sources import find_files  # slow to import, for --help
+
+        tables = super().input_files()
+        sources = tables.pop("source")
+        return tables | {"source": find_files(sources, list(chain(*tables.values())))[0]}
+
+    def check_job(self, stages: Mapping[str, Any]) -> None:
+        if self.append:
+            raise InputError(
+                "A job makes its collection anew. List every file in 'source' instead."
+            )

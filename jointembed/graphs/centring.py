@@ -1,0 +1,98 @@
+"""Subtracting the mean graph."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jointembed.errors import InputError
+from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.products import Measures, PackedBlock, PreparedBlock, Vectors
+
+# Takes a stored block, and its total weights if it no longer has them, to one with products.
+Pack = Callable[..., PackedBlock]
+
+
+@dataclass(frozen=True, eq=False)
+class Centring:
+    """Subtracts one `mean` from every block. It keeps the forms of the mean that they share."""
+
+    mean: SparseBlock
+    pack: Pack
+
+    def __call__(self, block: Block, missing: np.ndarray | None) -> PreparedBlock:
+        """`block` has 0 at the weights marked `missing`, and so has the result."""
+        totals = block.sum_by_graph(block.weights)
+        if isinstance(block, DenseBlock):
+            # At once and in the stored precision, so that a large mean costs no digits.
+            np.subtract(block.weights, self.packed, out=block.weights)
+            if missing is not None:
+                block.weights[missing] = 0
+            return self.pack(block, totals)
+        if missing is not None:
+            block.weights[missing] = self.mean.at(block.pairs[missing])
+        return CentredBlock(self.pack(block, totals), self)
+
+    @cached_property
+    def packed(self) -> np.ndarray:
+        return self.mean.to_dense().weights[0]
+
+    @cached_property
+    def energy(self) -> np.ndarray:
+        return self.mean.sums_of_squares()
+
+    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
+        return self._operator.quadratic_forms(vectors)
+
+    def products(self, vectors: Vectors) -> np.ndarray:
+        return self._operator.weighted_products(vectors, np.ones((1, vectors.values.shape[1])))
+
+    @cached_property
+    def _operator(self) -> PackedBlock:
+        return self.pack(self.mean)
+
+
+@dataclass(frozen=True, eq=False)
+class CentredBlock(PreparedBlock):
+    """Wraps a sparse block, which subtracting would fill up, and corrects each of its results."""
+
+    inner: PackedBlock
+    centring: Centring
+
+    @property
+    def nbytes(self) -> int:  # type: ignore[override]
+        return self.inner.nbytes
+
+    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
+        return self.inner.quadratic_forms(vectors) - vectors.derived(self.centring.quadratic_forms)
+
+    def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
+        own = self.inner.weighted_products(vectors, coefficients)
+        return own - vectors.derived(self.centring.products) * coefficients.sum(axis=0)
+
+    def mix(self, coefficients: np.ndarray) -> np.ndarray:
+        mixes = np.outer(-coefficients.sum(axis=0), self.centring.packed)
+        return np.add(mixes, self.inner.mix(coefficients), out=mixes)
+
+    def measure(self) -> Measures:
+        measures, block = self.inner.measure(), self.inner.explicit().to_sparse()
+        shared = block.inner_products(self.centring.mean.at(block.pairs))
+        energy = measures.energy - 2 * shared + self.centring.energy
+        return measures._replace(energy=np.maximum(energy, 0))
+
+    def pair_squares(self) -> np.ndarray:
+        block, mean = self.inner.explicit(), self.centring.packed
+        sums = block.graph_sum().to_dense().weights[0]
+        return self.inner.pair_squares() - 2 * mean * sums + len(block) * mean**2
+
+    def columns(self, pairs: Pairs) -> Any:
+        from scipy.sparse.linalg import aslinearoperator as operator
+
+        table, mean = self.inner.columns(pairs), self.centring.mean.at(pairs)
+        return operator(table) - operator(np.ones((table.shape[0], 1))) @ operator(mean[None])
+
+    def explicit(self) -> Block:
+        raise InputError("This method would make centred sparse graphs dense. Leave out --center.")

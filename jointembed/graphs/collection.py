@@ -1,0 +1,164 @@
+"""An ordered collection of graphs on the same vertices, read a block at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from jointembed import schema
+from jointembed.errors import InputError
+from jointembed.graphs.blocks import Block, concatenate
+from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes, Source, then
+from jointembed.runner import Load, LocalRunner, Runner
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graphs:
+    """A lazy collection of m graphs on n vertices. Nothing is read until a pass asks for it.
+
+    >>> import jointembed as je
+    >>> graphs = je.simulate_sbm(graphs=5, vertices=20)
+    >>> graphs
+    <Graphs: 5 dense graphs on 20 vertices>
+    >>> graphs.take([3, 0]).ids.tolist()
+    [3, 0]
+    >>> graphs.to_xarray().shape
+    (5, 20, 20)
+    """
+
+    source: Source
+    covariates: pd.DataFrame  # indexed by graph id
+    vertices: pd.DataFrame  # indexed by vertex name
+    chunk_size: int  # graphs in a block
+    n_edges: int | None = None  # in all, if the blocks are sparse; it may be an estimate
+    dtype: str = "float32"
+    truth: xr.Dataset = field(default_factory=xr.Dataset)  # what a simulation planted
+    attrs: dict[str, Any] = field(default_factory=dict)
+    path: str | None = None  # where it is stored, if it is
+    runner: Runner = field(default_factory=LocalRunner)
+
+    def __len__(self) -> int:
+        return len(self.covariates)
+
+    def __repr__(self) -> str:
+        storage = "sparse" if self.sparse else "dense"
+        return f"<Graphs: {len(self):,} {storage} graphs on {self.n_vertices:,} vertices>"
+
+    @property
+    def ids(self) -> pd.Index:
+        return self.covariates.index
+
+    @property
+    def n_vertices(self) -> int:
+        return len(self.vertices)
+
+    @property
+    def sparse(self) -> bool:
+        return self.n_edges is not None
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory all the blocks take while fitting."""
+        if self.n_edges is not None:
+            return 14 * self.n_edges
+        return 4 * len(self) * n_pairs(self.n_vertices)
+
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        """Each block's (start, stop)."""
+        starts = range(0, len(self), self.chunk_size)
+        return [(start, min(start + self.chunk_size, len(self))) for start in starts]
+
+    def on(self, runner: Runner) -> "Graphs":
+        """The same graphs, whose passes go to this runner."""
+        return replace(self, runner=runner)
+
+    def transformed(self, function: Callable[..., Block], *by_graph: np.ndarray) -> "Graphs":
+        """Other graphs: `function(block, *rows)` of each block, with its rows of `by_graph`."""
+        source = partial(then, self.source, function, by_graph=by_graph)
+        # A fingerprint stands for the weights, so checkpoints and fits would mistake these.
+        attrs = {k: v for k, v in self.attrs.items() if k not in ("fingerprint", "taken_from")}
+        return replace(self, source=source, attrs=attrs, path=None)
+
+    def take(self, positions: ArrayLike) -> "Graphs":
+        """The graphs at these positions, in this order. They may repeat, or be a boolean mask."""
+        try:
+            at = np.arange(len(self))[np.asarray(positions)]
+        except IndexError as error:
+            raise InputError(
+                f"These are not positions among {len(self):,} graphs: {error}."
+            ) from None
+        if at.ndim != 1 or not len(at):
+            raise InputError("Give the positions of one or more graphs as a list, such as [1, 0].")
+        return replace(
+            self,
+            source=partial(_taken_source, self.source, self.chunk_size, at),
+            covariates=self.covariates.iloc[at],
+            truth=self.truth.isel(graph=at, missing_dims="ignore"),
+            n_edges=self.n_edges and self.n_edges * len(at) // len(self),
+            attrs={"taken_from" if k == "fingerprint" else k: v for k, v in self.attrs.items()},
+            path=None,
+        )
+
+    def passes(
+        self,
+        prepare: Callable[[Block], Any] | None = None,
+        keep: bool = True,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+    ) -> Passes:
+        """Passes over the blocks, or over what `prepare` makes of each."""
+        shape = self.spans, self.n_vertices, self.sparse, self.nbytes
+        return Passes(self.source, *shape, self.runner, prepare, keep, checkpoint)
+
+    def label(self, dataset: xr.Dataset) -> xr.Dataset:
+        """Attach ids and covariates, and vertex names and attributes, where their dimension is."""
+        for dim, table in (("graph", self.covariates), ("vertex", self.vertices)):
+            if dim in dataset.dims:
+                dataset = schema.with_labels(dataset, dim, table)
+        return dataset
+
+    def to_xarray(self) -> xr.DataArray:
+        """The adjacency matrices as a lazy (graph, row, col) array."""
+        n = self.n_vertices
+        step = max(1, min(self.chunk_size, 2**24 // n**2))
+        matrices = xr.apply_ufunc(
+            partial(_matrices, self.source),
+            xr.DataArray(np.arange(len(self)), dims="graph").chunk(step),
+            dask="parallelized",
+            output_core_dims=[["row", "col"]],
+            output_dtypes=[self.dtype],
+            dask_gufunc_kwargs={"output_sizes": {"row": n, "col": n}},
+        )
+        dataset = schema.with_labels(matrices.to_dataset(name="weights"), "graph", self.covariates)
+        dataset = schema.with_labels(dataset, "row", self.vertices)
+        return schema.with_labels(dataset, "col", self.vertices[[]])["weights"]
+
+
+def unnamed(size: int, dim: str) -> pd.DataFrame:
+    """The table of graphs or vertices that are known only by position."""
+    return pd.DataFrame(index=pd.RangeIndex(size, name=dim))
+
+
+def _matrices(source: Source, positions: np.ndarray) -> np.ndarray:
+    return source(int(positions[0]), int(positions[-1]) + 1)().squares()
+
+
+def _taken_source(
+    source: Source, chunk_size: int, positions: np.ndarray, start: int, stop: int
+) -> Load:
+    """Each chunk is read once, in whatever order its graphs are wanted."""
+    wanted, order = np.unique(positions[start:stop], return_inverse=True)
+    runs = np.split(wanted, np.flatnonzero(np.diff(wanted // chunk_size)) + 1)
+    loads = [(source(int(run[0]), int(run[-1]) + 1), run - run[0]) for run in runs]
+    return partial(_load_runs, loads, order)
+
+
+def _load_runs(runs: list[tuple[Load, np.ndarray]], order: np.ndarray) -> Block:
+    block = concatenate([load().take(positions) for load, positions in runs])
+    return block if np.array_equal(order, np.arange(len(block))) else block.take(order)

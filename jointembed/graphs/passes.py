@@ -1,0 +1,109 @@
+"""Passes over a collection's blocks: run, counted, and saved so that a fit can resume."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from jointembed.graphs.blocks import Block
+from jointembed.reduction import R, flatten, unflatten
+from jointembed.runner import Load, MapReduce, Runner
+
+Arrays = dict[str, Any]
+# Given (start, stop), how to load those graphs. Called on the driver; the load runs anywhere.
+Source = Callable[[int, int], Load]
+
+
+class Checkpoint:
+    """Named steps whose results outlive a run. This one forgets; `store` has one that does not."""
+
+    def load(self, step: str) -> Arrays | None:
+        return None
+
+    def save(self, step: str, arrays: Arrays) -> None:
+        pass
+
+    def remember(self, step: str, compute: Callable[[], Arrays]) -> Arrays:
+        """The step's saved arrays, or else compute and save them."""
+        arrays = self.load(step)
+        if arrays is None:
+            arrays = compute()
+            self.save(step, arrays)
+        return arrays
+
+
+NO_CHECKPOINT = Checkpoint()
+
+
+@dataclass
+class _Counter:
+    passes: int = 0
+    steps: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Passes:
+    """Call it with a function of a block to make one pass. `Graphs.passes` makes these."""
+
+    source: Source
+    spans: Sequence[tuple[int, int]]
+    n_vertices: int
+    sparse: bool
+    nbytes: int  # of all the prepared blocks
+    runner: Runner
+    prepare: Callable[[Block], Any] | None = None  # applied to each block as it is loaded
+    keep: bool = True  # whether to hold the prepared blocks between passes, if they fit
+    checkpoint: Checkpoint = NO_CHECKPOINT
+    _counter: _Counter = field(default_factory=_Counter)
+
+    @property
+    def n_graphs(self) -> int:
+        return self.spans[-1][1]
+
+    @property
+    def count(self) -> int:
+        """The passes so far, with those of everything that `over` gave."""
+        return self._counter.passes
+
+    def __call__(self, function: Callable[..., R], *by_graph: np.ndarray) -> R:
+        """Combine `function(block, *rows)`, where `rows` are the block's part of `by_graph`."""
+        self._counter.passes += 1
+        arguments = [tuple(rows[start:stop] for rows in by_graph) for start, stop in self.spans]
+        return self._map_reduce(function, arguments, f"pass {self.count}")
+
+    def over(
+        self, prepare: Callable[[Block], Any] | None, keep: bool = True, nbytes: int | None = None
+    ) -> "Passes":
+        """Passes over the same graphs prepared in another way, and counted with these."""
+        return replace(self, prepare=prepare, keep=keep, nbytes=nbytes or self.nbytes)
+
+    def step(self, kind: type[R], compute: Callable[[], R]) -> R:
+        """The next step of a fit, which gives a NamedTuple. A run that resumes repeats none."""
+
+        def arrays() -> Arrays:
+            return {name: value for name, value, _ in flatten(compute())} | {"passes": self.count}
+
+        self._counter.steps += 1
+        saved = self.checkpoint.remember(f"{self._counter.steps}-{kind.__name__}", arrays)
+        self._counter.passes = int(saved["passes"])
+        return unflatten(
+            kind, {k: v if np.ndim(v) else np.asarray(v).item() for k, v in saved.items()}
+        )
+
+    @cached_property
+    def _map_reduce(self) -> MapReduce:
+        source = partial(then, self.source, self.prepare) if self.prepare else self.source
+        return self.runner.map_reduce(
+            [source(*span) for span in self.spans], self.nbytes, self.keep
+        )
+
+
+def then(source: Source, function: Callable, *span: int, by_graph: Sequence = ()) -> Load:
+    """The load of a span, followed by `function(block, *rows)`."""
+    return partial(_load_then, source(*span), function, [rows[slice(*span)] for rows in by_graph])
+
+
+def _load_then(load: Load, function: Callable, rows: list) -> Any:
+    return function(load(), *rows)

@@ -1,0 +1,249 @@
+"""The arithmetic that a fit asks of some graphs A_i, for each way of holding them.
+
+A *mix* is a linear combination of graphs. Mixes are arrays (k, pair), in the order of `Pairs.all`.
+"""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jointembed.errors import InputError, require_extra
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.tiles import thin_product
+from jointembed.graphs.triangle import diagonal_pairs, triangle, unpack
+from jointembed.reduction import ByGraph
+
+# Products are float32, whose range ends near 1e±38.
+LARGEST_WEIGHT = 1e30
+
+
+class Vectors:
+    """Vectors h_k as `values` (vertex, k), and whatever the blocks of one pass derive from them."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+        self._derived: dict[tuple, Any] = {}
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple:
+        return Vectors, (self.values,)
+
+    def derived(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function(self, *arguments)`, computed once however many blocks and threads ask."""
+        with self._lock:
+            if (key := (function, *arguments)) not in self._derived:
+                self._derived[key] = function(self, *arguments)
+            return self._derived[key]
+
+
+class Measures(NamedTuple):
+    energy: ByGraph  # the sum of squares of the observed entries, after centring
+    total_weight: ByGraph  # the sum over unordered pairs, before centring
+    missing: ByGraph  # the number of missing pairs
+
+
+class Operator(ABC):
+    """Graphs that can be multiplied by vectors. That is all that the loss needs of them."""
+
+    @abstractmethod
+    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
+        """(graph, k): h_kᵀ A_i h_k."""
+
+    @abstractmethod
+    def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
+        """(vertex, k): Σ_i c_ik A_i h_k, for `coefficients` (graph, k)."""
+
+    def missing_gram(self, left: np.ndarray, right: np.ndarray) -> np.ndarray | float:
+        """(graph, k, l): inner products of h_k h_kᵀ and g_l g_lᵀ on missing pairs; or just 0."""
+        return 0.0
+
+    def imputed(self, components: np.ndarray, loadings: np.ndarray) -> Any:
+        """The same graphs, with Σ_k λ_ik h_k h_kᵀ in place of 0 at their missing pairs."""
+        return self
+
+
+class PreparedBlock(Operator):
+    """A block as a fit sees it. `Preparation` makes one from a stored block."""
+
+    nbytes: int
+
+    @abstractmethod
+    def mix(self, coefficients: np.ndarray) -> np.ndarray:
+        """(k, pair): the graphs Σ_i c_ik A_i."""
+
+    @abstractmethod
+    def measure(self) -> Measures: ...
+
+    @abstractmethod
+    def pair_squares(self) -> np.ndarray:
+        """(pair,): Σ_i A_i², entry by entry."""
+
+    @abstractmethod
+    def columns(self, pairs: Pairs) -> Any:
+        """(graph, pair) in float64, as something that has `@` and `.T`."""
+
+    @abstractmethod
+    def explicit(self) -> Block:
+        """The graphs written out, for methods that need each one's matrix."""
+
+
+class PackedBlock(PreparedBlock):
+    """Matrix products with the float32 (graph, pair) table of a block, dense or sparse.
+
+    `total_weights` are those of the graphs before they were centred, if they were.
+    """
+
+    def __init__(self, stored: Block, total_weights: np.ndarray | None = None) -> None:
+        self._stored, self._total_weights, self.nbytes = stored, total_weights, stored.nbytes
+
+    def explicit(self) -> Block:
+        return self._stored
+
+    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
+        return self._product(self._table, vectors.derived(packed_outer)).astype(float)
+
+    def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
+        return _each_times(self.mix(coefficients), vectors)
+
+    def mix(self, coefficients: np.ndarray) -> np.ndarray:
+        scale = float32_scale(coefficients)
+        mixes = self._left_product(np.ascontiguousarray(coefficients.T / scale, np.float32))
+        return mixes if scale == 1 else mixes * np.float64(scale)
+
+    def measure(self) -> Measures:
+        block, totals = self.explicit(), self._total_weights
+        energy = block.sums_of_squares()
+        if not (energy < LARGEST_WEIGHT**2).all():
+            raise InputError(
+                f"Some weights are infinite or too large (the limit is about {LARGEST_WEIGHT:g}). "
+                "Rescale them, or mark unknown weights as NaN."
+            )
+        totals = block.sum_by_graph(block.weights) if totals is None else totals
+        return Measures(energy, totals.astype(float), np.zeros(len(block), int))
+
+    def pair_squares(self) -> np.ndarray:
+        return (self._table.astype(float) ** 2).sum(axis=0)
+
+    def columns(self, pairs: Pairs) -> Any:
+        return self.explicit().columns(pairs).astype(float)
+
+    @cached_property
+    def _table(self) -> Any:
+        return self.explicit().columns()
+
+    def _left_product(self, rows: np.ndarray) -> np.ndarray:
+        return self._product(rows, self._table)
+
+    def _product(self, left: Any, right: Any) -> np.ndarray:
+        return thin_product(left, right) if isinstance(self._table, np.ndarray) else left @ right
+
+
+class TorchBlock(PackedBlock):
+    """A dense block whose table stays on a torch device. Only thin matrices cross over."""
+
+    def __init__(self, stored: Block, total_weights: np.ndarray | None, device: str) -> None:
+        super().__init__(stored, total_weights)
+        self._device = device
+
+    @cached_property
+    def _tensor(self) -> Any:
+        return _tensor(self._table, self._device)
+
+    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
+        return (self._tensor @ vectors.derived(_outer_on, self._device)).double().cpu().numpy()
+
+    def _left_product(self, rows: np.ndarray) -> np.ndarray:
+        return (_tensor(rows, self._device) @ self._tensor).cpu().numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class SquareMatrices(Operator):
+    """A few full matrices, for which one product gives both the forms and their gradient."""
+
+    squares: np.ndarray  # (graph, row, col)
+
+    @classmethod
+    def of_mixes(cls, mixes: np.ndarray, n: int) -> "SquareMatrices":
+        return cls(unpack(mixes, n))
+
+    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
+        images = vectors.derived(self._images)
+        columns = np.ascontiguousarray(vectors.values, images.dtype).T[:, :, None]
+        return (images @ columns)[:, :, 0].T.astype(float)
+
+    def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
+        rows = np.ascontiguousarray(coefficients.T, self.squares.dtype)
+        return (rows[:, None, :] @ vectors.derived(self._images))[:, 0].T.astype(float)
+
+    def _images(self, vectors: Vectors) -> np.ndarray:
+        """(k, graph, vertex): A_i h_k."""
+        count, n, _ = self.squares.shape
+        columns = np.ascontiguousarray(vectors.values, self.squares.dtype)
+        images = thin_product(self.squares.reshape(count * n, n), columns).reshape(count, n, -1)
+        return np.ascontiguousarray(images.transpose(2, 0, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class SingleEdges(Operator):
+    """A graph for each of all `pairs`, with that one edge."""
+
+    pairs: Pairs
+    weights: np.ndarray
+
+    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
+        return (self.weights * self.pairs.multiplicity)[:, None] * self.pairs.outer(vectors.values)
+
+    def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
+        return _each_times(coefficients.T * self.weights, vectors)
+
+
+def packed_outer(vectors: Vectors) -> np.ndarray:
+    """(pair, k) in float32: each h hᵀ, with off-diagonal pairs counted twice."""
+    single = vectors.values.astype(np.float32)
+    rows, cols = triangle(len(single))
+    outer = (2 * single).take(rows, axis=0)
+    outer *= single.take(cols, axis=0)
+    outer[diagonal_pairs(len(single))] /= 2
+    return outer
+
+
+def float32_scale(coefficients: np.ndarray) -> float:
+    """A divisor that keeps products of these with weights inside float32's range."""
+    largest = float(np.abs(coefficients).max(initial=0))
+    return 1.0 if largest == 0 or 1e-4 < largest < 1e4 else largest
+
+
+def torch_device(name: str) -> Any:
+    """The torch device of that name, if this process has it."""
+    require_extra("torch", "torch", f"--device {name}")
+    import torch
+
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError(
+            "--device cuda needs a GPU and a CUDA build of torch where the work runs, "
+            "and none was found. Use --device cpu."
+        )
+    return torch.device(name)
+
+
+def _each_times(mixes: np.ndarray, vectors: Vectors) -> np.ndarray:
+    """(vertex, k): mix k times vector k."""
+    each = zip(mixes, vectors.values.T, strict=True)
+    return np.stack([unpack(graph, len(h)) @ h for graph, h in each], axis=1)
+
+
+def _outer_on(vectors: Vectors, device: str) -> Any:
+    return _tensor(packed_outer(vectors), device)
+
+
+def _tensor(array: np.ndarray, device: str) -> Any:
+    place = torch_device(device)
+    import torch
+
+    return torch.from_numpy(array).to(place)

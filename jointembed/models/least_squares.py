@@ -1,0 +1,142 @@
+"""The squared loss of Joint Embedding and its gradient, in terms that add up over blocks.
+
+With the loadings solved out, the loss is the total sum of squares minus the *explained* sum of
+squares Σ_i ψ_iᵀ Γ⁻¹ ψ_i, where ψ_ik = h_kᵀ A_i h_k and Γ is the Gram matrix of the graphs
+h_k h_kᵀ. No residual graph is ever formed: the model's part is subtracted in d dimensions.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jointembed.graphs.products import Operator, Vectors
+from jointembed.reduction import ByGraph
+
+# Leaves least squares as it is, but for directions that the data cannot determine.
+NO_RIDGE = 1e-10
+
+
+def gram_matrix(left: np.ndarray, right: np.ndarray, diagonal: bool) -> np.ndarray:
+    """(k, l): inner products of the graphs h_k h_kᵀ and g_l g_lᵀ, with or without diagonals."""
+    gram = (left.T @ right) ** 2
+    return gram if diagonal else gram - (left**2).T @ right**2
+
+
+class Projection(NamedTuple):
+    """The least-squares fit of some graphs to given components."""
+
+    loadings: ByGraph  # (graph, component)
+    explained: ByGraph  # each graph's explained sum of squares
+    curve: np.ndarray  # the sum of those for the first 1, 2, ... components
+
+
+class Terms(NamedTuple):
+    """A block's share of the loss and of its gradient."""
+
+    explained: float
+    products: np.ndarray  # (vertex, free): Σ_i λ_ik A_i h_k
+    moments: np.ndarray  # (component, free): Σ_i λ_i λ_iᵀ
+
+
+class Evaluation(NamedTuple):
+    value: float  # the loss less its constant: minus the explained sum of squares
+    gradient: np.ndarray  # (vertex, free), tangent to each component's sphere
+    hessian: np.ndarray  # (free, free): Gauss-Newton's is about this at every vertex
+
+
+class NormalEquations(NamedTuple):
+    gram: np.ndarray  # (k, k), or (graph, k, k) where pairs are missing
+    targets: np.ndarray  # (graph, k)
+
+    def solve(self, ridge: float) -> np.ndarray:
+        """(graph, k): the loadings."""
+        system = self.gram + ridge * np.eye(self.targets.shape[1])
+        if system.ndim == 2:
+            return self.targets @ np.linalg.inv(system)
+        return np.linalg.solve(system, self.targets[:, :, None])[:, :, 0]
+
+    def curve(self) -> np.ndarray:
+        """(k,): the sum of squares that the first 1, 2, ... components explain."""
+        gram, targets = self
+        whiten = np.linalg.inv(np.linalg.cholesky(gram + NO_RIDGE * np.eye(targets.shape[1])))
+        parts = targets @ whiten.T if gram.ndim == 2 else np.einsum("ikj,ij->ik", whiten, targets)
+        return np.einsum("ik,ik->k", parts, parts).cumsum()
+
+    def projection(self) -> Projection:
+        loadings = self.solve(NO_RIDGE)
+        return Projection(loadings, np.einsum("ik,ik->i", loadings, self.targets), self.curve())
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """The loss at some components. The first `n_fixed` have given loadings; the rest are *free*."""
+
+    components: np.ndarray  # (vertex, component), of unit length
+    diagonal: bool
+    ridge: float = NO_RIDGE
+    n_fixed: int = 0
+
+    @cached_property
+    def free(self) -> Vectors:
+        return Vectors(self.components[:, self.n_fixed :])
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        """(free, component)."""
+        return gram_matrix(self.free.values, self.components, self.diagonal)
+
+    def equations(self, block: Operator, fixed: np.ndarray | None = None) -> NormalEquations:
+        """Those of the free loadings, given the `fixed` ones (graph, n_fixed)."""
+        gram = self.gram - block.missing_gram(self.free.values, self.components)
+        targets = block.quadratic_forms(self.free)
+        if fixed is not None:
+            targets = targets - np.einsum("...kj,...j->...k", gram[..., : self.n_fixed], fixed)
+        return NormalEquations(gram[..., self.n_fixed :], targets)
+
+    def loadings(self, block: Operator) -> np.ndarray:
+        """(graph, component), with the ridge."""
+        return self.equations(block).solve(self.ridge)
+
+    def project(self, block: Operator) -> Projection:
+        """A pass: the loadings without the ridge, and what they explain."""
+        return self.equations(block).projection()
+
+    def terms(
+        self, block: Operator, fixed: np.ndarray | None = None, signs: np.ndarray | None = None
+    ) -> Terms:
+        """A pass. Graphs whose sign is -1 count against the sums."""
+        equations = self.equations(block, fixed)
+        free = equations.solve(self.ridge)
+        loadings = free if fixed is None else np.hstack([fixed, free])
+        signed = free if signs is None else free * signs[:, None]
+        # A missing pair that holds its fitted value has no residual.
+        products = block.imputed(self.components, loadings).weighted_products(self.free, signed)
+        return Terms(float(np.vdot(signed, equations.targets)), products, loadings.T @ signed)
+
+    def evaluate(self, terms: Terms) -> Evaluation:
+        """From the terms of all blocks."""
+        components, free = self.components, self.free.values
+        coupling = terms.moments * (components.T @ free)
+        residuals = terms.products - components @ coupling
+        if not self.diagonal:
+            residuals += (components**2 @ terms.moments) * free
+        gradient = -4 * tangent(free, residuals)
+        return Evaluation(-terms.explained, gradient, 4 * coupling[self.n_fixed :])
+
+
+def tangent(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Each direction, less its part along its own unit vector."""
+    return directions - vectors * np.einsum("vk,vk->k", vectors, directions)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=0)
+
+
+def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:
+    """Each vector's largest entry is made positive; of near ties, the first."""
+    sizes = np.abs(vectors)
+    leaders = (sizes >= 0.999 * sizes.max(axis=0)).argmax(axis=0)
+    return vectors * np.where(vectors[leaders, np.arange(vectors.shape[1])] < 0, -1, 1)

@@ -1,0 +1,106 @@
+"""What every model does: embed a block of graphs, and go to and from a Dataset."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jointembed import layout, schema
+from jointembed.errors import InputError
+from jointembed.graphs.blocks import SparseBlock
+from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.products import Measures, PreparedBlock
+from jointembed.reduction import ByGraph
+
+
+class Embedding(NamedTuple):
+    """What a model says of each graph."""
+
+    measures: Measures
+    features: ByGraph  # (graph, feature): distances between them are those between fitted graphs
+    explained: ByGraph | None = None  # the explained sum of squares, where there is a residual
+    loadings: ByGraph | None = None  # (graph, component)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(ABC):
+    """What the graphs share. A subclass has a field for each of its `VARIABLES`."""
+
+    VARIABLES: ClassVar[dict[str, tuple[str, ...]]]  # as in a Dataset, with their dimensions
+
+    vertices: pd.DataFrame  # in the order of the model's arrays
+    preparation: Preparation = field(default_factory=Preparation)  # it holds the mean graph
+
+    @abstractmethod
+    def embed(self, block: PreparedBlock) -> Embedding:
+        """A pass over blocks that `preparation` made."""
+
+    def cautions(self) -> list[str]:
+        """What makes the fitted model hard to read, and what to do about it."""
+        return []
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset, with_mean: bool = True) -> Self:
+        """The model of a fit, or of a regression on one, checked and in its original order.
+
+        What only looks at the components can do without the mean graph, and on any vertices.
+        """
+        dataset = layout.restored(dataset)
+        settings = schema.embedding_settings(dataset)
+        arrays = {name: checked(dataset, name, *dims) for name, dims in cls.VARIABLES.items()}
+        centred = with_mean and (settings.get("center") or settings.get("method") == "pca")
+        weights, diagonal = settings.get("weights", "raw"), settings.get("diagonal") == "fit"
+        preparation = Preparation(weights, diagonal, _mean(dataset) if centred else None)
+        return cls(vertices=schema.labels(dataset, "vertex"), preparation=preparation, **arrays)
+
+    def to_dataset(self, embedding: Embedding) -> xr.Dataset:
+        """The model's variables and the graphs'. Ids and names are the caller's to attach."""
+        variables = {name: (dims, getattr(self, name)) for name, dims in self.VARIABLES.items()}
+        energy, total_weight, _ = embedding.measures
+        if embedding.loadings is not None:
+            variables = {"loadings": (("graph", "component"), embedding.loadings)} | variables
+        variables["features"] = ("graph", "feature"), embedding.features
+        dataset = xr.Dataset(variables, {"vertex": np.arange(len(self.vertices))})
+        if embedding.explained is not None:
+            residual = np.maximum(energy - embedding.explained, 0)
+            dataset = dataset.assign(residual=("graph", residual), energy=("graph", energy))
+            dataset.attrs["relative_loss"] = float(residual.sum() / (energy.sum() or 1))
+        dataset["total_weight"] = "graph", total_weight
+        if (mean := self.preparation.mean) is not None:
+            edges = {"mean_row": mean.rows, "mean_col": mean.cols, "mean_weight": mean.weights}
+            dataset = dataset.assign({name: ("mean_edge", v) for name, v in edges.items()})
+        numbered = [dim for dim in ("component", "feature", "axis") if dim in dataset.dims]
+        return dataset.assign_coords({dim: np.arange(dataset.sizes[dim]) + 1 for dim in numbered})
+
+
+def checked(dataset: xr.Dataset, name: str, *dims: str) -> np.ndarray:
+    """A variable's values along `dims`. One that `sel` has taken away counts as of length 1."""
+    if name not in dataset.data_vars:
+        raise InputError(f"This result has no '{name}'. Give a whole fit, as `embed` made it.")
+    variable = dataset[name]
+    selected = [dim for dim in dims if dim in variable.coords and dim not in variable.dims]
+    if {*variable.dims, *selected} != set(dims) or not np.isfinite(variable.values).all():
+        raise InputError(
+            f"The fit's '{name}' must be finite numbers by {' and '.join(dims)}, and has been "
+            "edited. Give the fit as `embed` made it, or choose from it with `sel`."
+        )
+    return variable.expand_dims(selected).transpose(*dims).values
+
+
+def _mean(dataset: xr.Dataset) -> SparseBlock:
+    """Its edges name vertices by position, so the vertices must be as they were."""
+    rows, cols, weights = (
+        checked(dataset, f"mean_{k}", "mean_edge") for k in ("row", "col", "weight")
+    )
+    n = dataset.sizes["vertex"]
+    if cols.max(initial=0) >= n or not all(
+        layout.is_whole(dataset, d) for d in ("vertex", "mean_edge")
+    ):
+        raise InputError(
+            "This fit subtracts a mean graph, which no longer matches it: vertices or edges were "
+            "taken out. Give the whole fit, or embed graphs that have only the vertices you want."
+        )
+    return SparseBlock.from_edges(rows, cols, weights, n)

@@ -1,0 +1,83 @@
+"""Drawing binary graphs from their probabilities. Graph i depends only on the seed and on i."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock, concatenate
+from jointembed.graphs.pairs import n_pairs
+
+_PIECE = 2**18  # random numbers held at once
+
+
+def draw_dense(
+    chances: Callable[[slice], np.ndarray], n: int, seed: int | list[int], start: int, stop: int
+) -> DenseBlock:
+    """`chances` takes a slice of these graphs to (graph, pair) or (pair,), over `Pairs.all`."""
+    # Each graph owns a stretch of one stream, so no loop over graphs is needed to seed them.
+    rng = np.random.Generator(np.random.PCG64(seed).advance(start * n_pairs(n)))
+    edges = np.empty((stop - start, n_pairs(n)), np.float32)
+    step = max(1, _PIECE // n_pairs(n))
+    for at in range(0, len(edges), step):
+        piece = slice(at, at + step)
+        np.less(rng.random(edges[piece].shape), chances(piece), out=edges[piece])
+    return DenseBlock(edges, n)
+
+
+def draw_sparse(
+    sizes: np.ndarray, probabilities: np.ndarray, seed: int, start: int, stop: int
+) -> Block:
+    """A block model, in time that follows the edges and not the pairs.
+
+    The vertices fall into runs of the given `sizes`, and `probabilities` is (run, run).
+    """
+    rows, cols = np.triu_indices(len(sizes))
+    chances = probabilities[rows, cols]
+    regions = [
+        _Region.of(chance, rows[chances == chance], cols[chances == chance], sizes)
+        for chance in np.unique(chances)
+    ]
+    graphs = []
+    for index in range(start, stop):
+        rng = np.random.default_rng([seed, index])
+        sources, targets = np.hstack([region.draw(rng) for region in regions])
+        weights = np.ones(len(sources), np.float32)
+        graphs.append(SparseBlock.from_edges(sources, targets, weights, int(sizes.sum())))
+    return concatenate(graphs)
+
+
+@dataclass(frozen=True)
+class _Region:
+    """The rectangles of the matrix that share a probability, with their entries numbered."""
+
+    chance: float
+    tops: np.ndarray
+    lefts: np.ndarray
+    widths: np.ndarray
+    bounds: np.ndarray  # rectangle i has the entries bounds[i]:bounds[i + 1]
+
+    @classmethod
+    def of(cls, chance: float, rows: np.ndarray, cols: np.ndarray, sizes: np.ndarray) -> "_Region":
+        firsts = np.cumsum(sizes) - sizes
+        bounds = np.concatenate([[0], np.cumsum(sizes[rows] * sizes[cols])])
+        return cls(chance, firsts[rows], firsts[cols], sizes[cols], bounds)
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        """(2, edge): the row and column of each edge above the diagonal."""
+        entries = _successes(rng, int(self.bounds[-1]), self.chance)
+        rectangle = np.searchsorted(self.bounds, entries, side="right") - 1
+        down, across = np.divmod(entries - self.bounds[rectangle], self.widths[rectangle])
+        ends = np.stack([self.tops[rectangle] + down, self.lefts[rectangle] + across])
+        return ends[:, ends[0] < ends[1]]
+
+
+def _successes(rng: np.random.Generator, trials: int, chance: float) -> np.ndarray:
+    """Which of the trials succeed, found by jumping from each success to the next."""
+    found, last = [np.empty(0, np.int64)], -1
+    while chance > 0 and last < trials:
+        jumps = rng.geometric(chance, int((trials - last) * chance * 1.01) + 16)
+        found.append(last + np.cumsum(jumps.clip(max=trials + 1)))
+        last = found[-1][-1]
+    successes = np.concatenate(found)
+    return successes[successes < trials]

@@ -1,0 +1,96 @@
+"""Options of `simulate`. The block models' defaults are the standard cases."""
+
+import json
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from jointembed.settings import Seed, Settings
+
+
+def _from_json(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError(f"Write {value!r} as a list of lists, like [[1, 2], [3, 4]].") from None
+
+
+Rows = Annotated[list[list[float]], BeforeValidator(_from_json), Field(min_length=1)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Vertices = Annotated[int, Field(ge=2, le=10**7, description="Number of vertices.")]
+Blocks = Annotated[int, Field(ge=1, le=1000, description="Number of blocks, of equal size.")]
+
+
+class SimulationSettings(Settings):
+    graphs: int = Field(100, ge=1, le=2**26, description="Number of graphs.")
+    vertices: int = Field(100, ge=2, le=10**7, description="Number of vertices.")
+    chunk_size: int | None = Field(None, ge=1, description="Graphs in each stored chunk.")
+    seed: Seed = 0
+
+
+class MregSettings(SimulationSettings):
+    n_components: int = Field(3, ge=1, description="Number of planted components.")
+    components: Rows | None = Field(
+        None, description="The components, as [[...], ...]; by default, overlapping communities."
+    )
+    loading_ranges: Rows | None = Field(
+        None, description="A [low, high] for each component's uniform loadings."
+    )
+    class_loadings: Rows | None = Field(
+        None, description="The loadings of each class; graphs take the classes in turn."
+    )
+    self_loops: bool = Field(False, description="Draw the diagonal too.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sizes_from_components(cls, values: dict[str, Any]) -> dict[str, Any]:
+        rows = _from_json(values.get("components"))
+        try:
+            return {"n_components": len(rows), "vertices": len(rows[0]), **values}
+        except (TypeError, LookupError):
+            return values
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        d, n = self.n_components, self.vertices
+        if d > n:
+            raise ValueError(f"{d} components are too many for {n} vertices. Use -d {n} or less.")
+        if self.loading_ranges and self.class_loadings:
+            raise ValueError("Give either 'loading_ranges' or 'class_loadings', not both.")
+        shapes = {"components": (d, n), "loading_ranges": (d, 2), "class_loadings": (None, d)}
+        for name, (count, length) in shapes.items():
+            rows = getattr(self, name)
+            if rows and (len(rows) != (count or len(rows)) or {*map(len, rows)} != {length}):
+                raise ValueError(f"'{name}' must hold {count or 'only'} lists of {length} numbers.")
+        if not all(map(any, self.components or [])):
+            raise ValueError("A component cannot be all zeros.")
+        return self
+
+
+class BlockModelSettings(SimulationSettings):
+    vertices: Vertices = 200
+    blocks: Blocks = 4
+
+    @model_validator(mode="after")
+    def _no_empty_block(self) -> Self:
+        if self.blocks > self.vertices:
+            raise ValueError(
+                f"{self.blocks} blocks are too many for {self.vertices} vertices. "
+                f"Use --blocks {self.vertices} or less."
+            )
+        return self
+
+
+class SbmSettings(BlockModelSettings):
+    within: Probability = Field(0.5, description="Probability of an edge inside a block.")
+    between: Probability = Field(0.05, description="Probability of an edge between blocks.")
+
+
+class OverlappingSbmSettings(BlockModelSettings):
+    vertices: Vertices = 400
+    blocks: Blocks = 5
+    primary: Probability = Field(0.6, description="Probability when the primary blocks agree.")
+    secondary: Probability = Field(
+        0.3, description="Probability when one's secondary block is the other's primary."
+    )
+    between: Probability = Field(0.1, description="Probability of any other edge.")

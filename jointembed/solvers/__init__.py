@@ -1,0 +1,1 @@
+"""How models are fitted. A solver takes `Passes` and gives arrays: it knows no file or Dataset."""

@@ -1,0 +1,52 @@
+"""Leading eigenvectors of symmetric matrices that can only be applied, at a pass each time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jointembed.graphs.spectra import SMALL_VERTICES
+from jointembed.models.least_squares import with_fixed_signs
+
+Multiply = Callable[[np.ndarray], np.ndarray]
+_LANCZOS_STEPS = 12
+
+
+def lanczos(multiply: Multiply, guess: np.ndarray) -> np.ndarray:
+    """Roughly the leading eigenvector by magnitude. A fixed few steps bound what a start costs."""
+    basis, images = [guess / np.linalg.norm(guess)], []
+    for _ in range(_LANCZOS_STEPS):
+        images.append(multiply(basis[-1]))
+        known, fresh = np.array(basis), images[-1]
+        for _ in range(2):  # once leaves rounding errors that the next steps would magnify
+            fresh = fresh - (known @ fresh) @ known
+        if np.linalg.norm(fresh) <= 1e-6 * np.linalg.norm(images[-1]):
+            break
+        basis.append(fresh / np.linalg.norm(fresh))
+    values, vectors = np.linalg.eigh(known @ np.array(images).T)
+    return vectors[:, np.abs(values).argmax()] @ known
+
+
+def davidson(
+    multiply: Multiply, size: int, d: int, seed: int, tolerance: float, max_products: int
+) -> tuple[np.ndarray, bool]:
+    """The d leading eigenvectors (size, d) of a positive semi-definite matrix, and if converged.
+
+    `tolerance` bounds their relative residuals. A pass costs little more for several vectors than
+    for one, which makes block Davidson far cheaper here than ARPACK's single vectors.
+    """
+    width = min(d + 4, size)
+    start = np.random.default_rng(seed).standard_normal((size, width))
+    basis = np.eye(size) if size <= SMALL_VERTICES else np.linalg.qr(start)[0]
+    images = multiply(basis)
+    for products in range(1, max_products + 1):
+        values, rotation = np.linalg.eigh(basis.T @ images)
+        values, rotation = values[::-1], rotation[:, ::-1][:, : 3 * width]
+        basis, images = basis @ rotation, images @ rotation
+        residuals = images[:, :width] - basis[:, :width] * values[:width]
+        scales = np.sqrt(np.abs(values[:width]).clip(1e-6 * values[0]) * values[0])
+        unsettled = np.linalg.norm(residuals, axis=0) > tolerance * scales
+        if not unsettled[:d].any() or products == max_products:
+            break
+        fresh = np.linalg.qr(np.hstack([basis, residuals[:, unsettled]]))[0][:, basis.shape[1] :]
+        basis, images = np.hstack([basis, fresh]), np.hstack([images, multiply(fresh)])
+    return with_fixed_signs(basis[:, :d]), not unsettled[:d].any()

@@ -1,0 +1,110 @@
+"""Fitting a Joint Embedding: choose the solver and d, and put the components in order."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from jointembed.errors import InputError
+from jointembed.graphs.passes import Passes
+from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.products import Measures, PreparedBlock
+from jointembed.models.least_squares import Objective, gram_matrix, with_fixed_signs
+from jointembed.reduction import Sum
+from jointembed.solvers.direct import DirectSolver
+from jointembed.solvers.sketch import FirstPass, SketchSolver, first_matrix, first_pass
+from jointembed.solvers.solver import Options, Solution, Solver, measure, require_signal
+
+# The most matrix entries in a sketch. Sparse collections allow only a small, fixed cost.
+DENSE_SKETCH_ENTRIES = 2**27
+SPARSE_SKETCH_ENTRIES = 2**23
+# At an elbow, a component lowers the loss this many times as much as every later one.
+_ELBOW_RATIO = 1.25
+_ROUNDING = 1e-5
+
+
+class JointFit(NamedTuple):
+    solution: Solution
+    measures: Measures
+    loss_curve: np.ndarray | None  # the relative loss at d = 1, 2, ..., for greedy and auto
+
+
+def solve(passes: Passes, preparation: Preparation, options: Options) -> JointFit:
+    """Fit the method `joint` or `greedy`."""
+    if options.n_components == "auto":
+        most = max(1, min(options.max_components, passes.n_vertices // 2))
+        solver = _solver(passes, preparation, options, most)
+        solution, curve = _at_elbow(solver, most)
+    else:
+        d, greedy = options.n_components, options.method == "greedy"
+        solver = _solver(passes, preparation, options, d)
+        solution = solver.greedy(d) if greedy else solver.joint(d)
+        curve = 1 - solution.projection.curve / solver.total if greedy else None
+    components, projection = with_fixed_signs(solution.components), solution.projection
+    if options.method == "joint":  # the strongest first
+        lengths = gram_matrix(components, components, preparation.diagonal).diagonal()
+        order = np.argsort(-lengths * (projection.loadings**2).sum(axis=0), kind="stable")
+        components = components[:, order]
+        projection = projection._replace(loadings=projection.loadings[:, order])
+    return JointFit(Solution(components, projection, solution.converged), solver.measures, curve)
+
+
+def sketch_fits(passes: Passes, d: int) -> bool:
+    entries = (3 * d + 1) * passes.n_vertices**2
+    return entries <= (SPARSE_SKETCH_ENTRIES if passes.sparse else DENSE_SKETCH_ENTRIES)
+
+
+def elbow(relative_losses: np.ndarray) -> int:
+    """The last component that explains clearly more than every later one, or else the first.
+
+    Components that fit only noise explain about the same, so the curve is straight from there.
+    """
+    drops = np.maximum(-np.diff(relative_losses, prepend=1), _ROUNDING)
+    # One later drop alone may be low by chance, so the last two cannot be chosen if there are more.
+    candidates = range(max(len(drops) - 2, min(len(drops) - 1, 2)))
+    sharp = (k + 1 for k in candidates if drops[k] > _ELBOW_RATIO * drops[k + 1 :].max())
+    return max(sharp, default=1)
+
+
+def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) -> Solver:
+    """Make the first pass, and give the solver that suits what it found."""
+    if not sketch_fits(passes, d):
+        if options.debias:
+            raise InputError(
+                f"--debias keeps several values for every pair, and {passes.n_vertices:,} vertices "
+                "are too many for that. Leave it out, or ask for fewer components."
+            )
+        measures = passes.step(Measures, partial(passes.over(preparation, keep=False), measure))
+        require_signal(measures, preparation)
+        unpacked = replace(preparation, packed=False)
+        return DirectSolver(passes.over(unpacked), unpacked, options, measures)
+    passes, matrix = passes.over(preparation), first_matrix(passes.n_graphs, d, options.seed)
+    first = passes.step(FirstPass, partial(passes, partial(first_pass, options.debias), matrix))
+    require_signal(first.measures, preparation)
+    # A sketch imputes missing pairs from all d components, so its greedy fits would not be nested.
+    if options.method == "greedy" and first.measures.missing.any():
+        return DirectSolver(passes, preparation, options, first.measures)
+    return SketchSolver(passes, preparation, options, *first, d, exact=len(matrix) == len(matrix.T))
+
+
+def _at_elbow(solver: Solver, most: int) -> tuple[Solution, np.ndarray | None]:
+    """The fit at the elbow, and the loss curve."""
+    diagonal = solver.preparation.diagonal
+    if solver.options.method == "greedy":
+        longest = solver.greedy(most)
+        curve = 1 - longest.projection.curve / solver.total
+        components = longest.components[:, : elbow(curve)]
+        projection = solver.passes(Objective(components, diagonal).project)
+        return Solution(components, projection, longest.converged), curve
+    fits = solver.path(most)
+    objectives = [Objective(components, diagonal) for components in fits]
+    curve = 1 - solver.passes(partial(_explained, objectives)).total / solver.total
+    d = elbow(curve)
+    solution = solver.joint(d, start=fits[d - 1])
+    curve[d - 1] = 1 - solution.projection.curve[-1] / solver.total
+    return solution, curve
+
+
+def _explained(objectives: list[Objective], block: PreparedBlock) -> Sum:
+    return Sum(np.array([objective.equations(block).curve()[-1] for objective in objectives]))

@@ -1,0 +1,113 @@
+"""Variable projection: the loadings are solved out, and only the components are searched for."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from jointembed.models.least_squares import Evaluation, Objective, unit
+from jointembed.solvers.eigen import Multiply, lanczos
+from jointembed.solvers.lbfgs import OptimizeResult, best_of, minimize
+
+_RIDGE = 1e-3
+
+
+class Problem(Protocol):
+    """Graphs to be fitted: a whole collection, or a sketch of it."""
+
+    @property
+    def n_vertices(self) -> int: ...
+
+    def evaluate(self, objective: Objective, fixed: np.ndarray | None = None) -> Evaluation:
+        """`fixed` (graph, n_fixed) holds the loadings on the objective's fixed components."""
+
+    def loadings(self, objective: Objective) -> np.ndarray:
+        """(graph, component)."""
+
+    def starting_mixes(self, loadings: np.ndarray, gram: np.ndarray) -> list[np.ndarray]:
+        """Coefficients (graph,) whose mixes of residuals should show the next component."""
+
+    def mixed(self, coefficients: np.ndarray) -> Multiply:
+        """Multiplication of a vector by Σ_i c_i A_i."""
+
+
+def ridge_for(relative_loss: float) -> float:
+    """Keeps components from merging. It fades with the loss, so that exact data fit exactly."""
+    return _RIDGE * float(np.clip(10 * relative_loss, 1e-4, 1))
+
+
+@dataclass(frozen=True)
+class VariableProjection:
+    """Each search gives components (vertex, component) as its `x`."""
+
+    problem: Problem
+    diagonal: bool
+    tolerance: float  # a decrease too small to pursue, in the problem's own units
+    seed: int
+    ridge: float = _RIDGE
+    max_steps: int = 500
+
+    def objective(self, components: np.ndarray, n_fixed: int = 0) -> Objective:
+        return Objective(components, self.diagonal, self.ridge, n_fixed)
+
+    def no_components(self) -> np.ndarray:
+        return np.empty((self.problem.n_vertices, 0))
+
+    def extend(
+        self,
+        components: np.ndarray,
+        restarts: int = 0,
+        previous: np.ndarray | None = None,
+        afresh: bool = True,
+    ) -> OptimizeResult:
+        """The paper's step: add the one component that best fits what `components` leave over.
+
+        It starts from a `previous` answer, and if `afresh` from spectral and random vectors.
+        """
+        n, k = components.shape
+        rng = np.random.default_rng([self.seed, k])
+        so_far = Objective(components, self.diagonal)
+        fixed = self.problem.loadings(so_far)
+        starts = [] if previous is None else [previous]
+        if afresh:
+            guess = rng.standard_normal((n,))
+            mixes = self.problem.starting_mixes(fixed, so_far.gram)
+            starts += [lanczos(self._residual(mix, components, fixed), guess) for mix in mixes]
+            starts += list(rng.standard_normal((restarts, n)))
+
+        def evaluate(vector: np.ndarray) -> Evaluation:
+            return self.problem.evaluate(self.objective(np.hstack([components, vector]), k), fixed)
+
+        best = best_of(
+            [minimize(evaluate, unit(h[:, None]), self.tolerance, self.max_steps) for h in starts]
+        )
+        return best._replace(x=np.hstack([components, best.x]))
+
+    def greedy(
+        self, d: int, restarts: int = 0, previous: np.ndarray | None = None, afresh: bool = True
+    ) -> OptimizeResult:
+        """Add d components, one at a time."""
+        components, converged = self.no_components(), True
+        for k in range(d):
+            earlier = None if previous is None else previous[:, k]
+            components, value, settled = self.extend(components, restarts, earlier, afresh)
+            converged &= settled
+        return OptimizeResult(components, value, converged)
+
+    def joint(self, start: np.ndarray) -> OptimizeResult:
+        """Optimise all components together."""
+
+        def evaluate(components: np.ndarray) -> Evaluation:
+            return self.problem.evaluate(self.objective(components))
+
+        return minimize(evaluate, start, self.tolerance, self.max_steps)
+
+    def random_starts(self, d: int, count: int) -> list[np.ndarray]:
+        rngs = (np.random.default_rng([self.seed, d, restart + 1]) for restart in range(count))
+        return [unit(rng.standard_normal((self.problem.n_vertices, d))) for rng in rngs]
+
+    def _residual(self, mix: np.ndarray, components: np.ndarray, loadings: np.ndarray) -> Multiply:
+        """Multiplication by a mix of the residual graphs."""
+        multiply, weights = self.problem.mixed(mix), mix @ loadings[: len(mix)]
+        unfitted = 0.0 if self.diagonal else components**2 @ weights
+        return lambda v: multiply(v) - components @ (weights * (v @ components)) + unfitted * v

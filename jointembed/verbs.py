@@ -1,0 +1,228 @@
+"""The table of verbs, which the command line, jobs, sweeps, the report and the package read.
+
+It holds only names, and a folder is imported when its verb is used, so that `--help` is quick.
+`docs/architecture.md` shows how to add a row.
+"""
+
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+GRAPHS = "graphs"  # the collection, as something that a stage of a job reads
+
+
+class Verb(NamedTuple):
+    """Its folder has `settings` and `run`, and for a `kind`, also `summary` and `figures`."""
+
+    name: str  # of the command and of a job's table; a second word is a subcommand, or `model`
+    folder: str  # in `analyses`
+    function: str  # in `run`, and public as `jointembed.<function>`
+    settings: str  # a class in the folder's `settings`, or "module:Class"
+    help: str  # its first line is the summary
+    arguments: str = ""  # positional, as the command's usage shows them
+    output_required: bool = True
+    refits: bool = False  # whether it also takes the collection, as `graphs`
+    needs: tuple[str, ...] = ()  # modules of the `torch` extra
+    # As a stage of a job:
+    output: str = ""  # its file in the job's folder
+    reads: tuple[str, ...] = ()  # its input, as the stem of a stage's output; `result` picks one
+    # Its result:
+    kind: str = ""
+    rows: str = "graph"  # the first column of its CSV table
+    table: tuple[str, ...] = ()  # the variables in that; those that a result lacks are skipped
+    scores: tuple[str, ...] = ()  # the variables and attributes that a sweep keeps
+    headlines: tuple[str, ...] = ()  # the scores that it shows unasked
+    plots: tuple[str, ...] = ()  # in `figures`, and public
+
+    def load(self, module: str, name: str) -> Any:
+        """Something from one of the folder's modules."""
+        return resolve_name(f"jointembed.analyses.{self.folder}.{module}:{name}")
+
+    @property
+    def settings_class(self) -> Any:
+        if ":" in self.settings:
+            return resolve_name(f"jointembed.{self.settings}")
+        return self.load("settings", self.settings)
+
+    @property
+    def stage(self) -> str:
+        """The name of its command, and of its table in a job."""
+        return self.name.split()[0]
+
+
+def _simulator(model: str, settings: str, help: str) -> Verb:
+    function, settings = f"simulate_{model.replace('-', '_')}", f"simulate.settings:{settings}"
+    return Verb(f"simulate {model}", "collection", function, settings, help, output="graphs.zarr")
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+METRICS = _names("auroc average_precision mse accuracy precision recall normalized_entropy")
+GROUPS = {"simulate": "Draw a collection of random graphs."}
+
+# In the order in which a job runs them, and a report shows them.
+VERBS = (
+    Verb(
+        "import",
+        "collection",
+        "import_graphs",
+        "formats.settings:ImportSettings",
+        """Read graph files into a collection.
+
+        Each SOURCE is a file, a folder or a glob. Formats are told from the files: edge lists,
+        delimited matrices, tables of many graphs, GraphML, Matrix Market, NumPy, MATLAB and
+        Zarr.""",
+        arguments="SOURCE...",
+        output="graphs.zarr",
+        kind="collection",
+        plots=("plot_graphs",),
+    ),
+    _simulator(
+        "mreg", "MregSettings", "Graphs that share planted components, each with its own loadings."
+    ),
+    _simulator("sbm", "SbmSettings", "Stochastic block models with equal, disjoint blocks."),
+    _simulator(
+        "overlapping-sbm",
+        "OverlappingSbmSettings",
+        "Block models in which each vertex also has a secondary block.",
+    ),
+    Verb(
+        "embed",
+        "embed",
+        "embed",
+        "EmbedSettings",
+        """Learn shared components and each graph's loadings.
+
+        GRAPHS is a collection, or a Zarr array of shape (m, n, n).""",
+        arguments="GRAPHS",
+        output="fit.zarr",
+        reads=(GRAPHS,),
+        kind="embedding",
+        table=("loadings", "features", "residual"),
+        scores=("relative_loss", "passes", "converged", "component_error", "component_change"),
+        headlines=("component_error",),
+        plots=_names("plot_loss plot_residuals plot_loadings plot_loadings_by plot_components"),
+    ),
+    Verb(
+        "project",
+        "embed",
+        "project",
+        "ProjectSettings",
+        """Embed new graphs with an earlier fit.
+
+        GRAPHS get the components and the preprocessing of FIT.""",
+        arguments="FIT GRAPHS",
+    ),
+    Verb(
+        "regress",
+        "regress",
+        "regress",
+        "RegressSettings",
+        """Test whether a trait depends on the loadings.
+
+        FIT is a result of embed or project. This also shows where in the graph the effect lies.""",
+        arguments="FIT",
+        output_required=False,
+        refits=True,
+        output="regression.zarr",
+        reads=("fit",),
+        kind="regression",
+        rows="term",
+        table=("coefficient", "standard_error", "t_statistic", "term_p_value"),
+        scores=_names(
+            "r_squared cv_r_squared f_statistic p_value permutation_p_value "
+            "total_weight_r_squared total_weight_cv_r_squared total_weight_p_value"
+        ),
+        headlines=("r_squared", "cv_r_squared"),
+        plots=("plot_regression", "plot_effect"),
+    ),
+    Verb(
+        "classify",
+        "classify",
+        "classify",
+        "ClassifySettings",
+        """Predict a class from the embedding.
+
+        The features of FIT are judged by cross-validation.""",
+        arguments="FIT",
+        output_required=False,
+        refits=True,
+        output="classes.zarr",
+        reads=("fit",),
+        kind="classification",
+        table=("predicted", "observed"),
+        scores=("accuracy", "p_value", "total_weight_accuracy"),
+        headlines=("accuracy",),
+        plots=("plot_confusion",),
+    ),
+    Verb(
+        "interpret",
+        "interpret",
+        "interpret",
+        "InterpretSettings",
+        """Find the regions behind each component.
+
+        RESULT is a fit or, for the regions behind a fitted effect, a regression.""",
+        arguments="RESULT",
+        output_required=False,
+        refits=True,
+        output="interpretation.zarr",
+        reads=("fit", "regression"),
+        kind="interpretation",
+        rows="vertex",
+        table=("vertex_score",),
+        scores=("stability",),
+        headlines=("stability",),
+        plots=("plot_stability", "plot_top_vertices", "plot_groups"),
+    ),
+    Verb(
+        "linkpred",
+        "links",
+        "linkpred",
+        "LinkSettings",
+        """Compare link-prediction methods on every graph.
+
+        Pairs are held out of each graph. svd, nmf and sgd see one graph; mean and joint see all of
+        them; truth needs simulated graphs. `jointembed edges` lists the top-scoring absent
+        edges.""",
+        arguments="GRAPHS",
+        needs=("torch", "torcheval"),
+        output="links.zarr",
+        reads=(GRAPHS,),
+        kind="linkpred",
+        table=(*METRICS, "reason"),
+        scores=METRICS,
+        headlines=("accuracy", "auroc"),
+        plots=_names(
+            "plot_metric plot_reconstructions plot_scores plot_dimensions plot_singular_values "
+            "plot_training_loss"
+        ),
+    ),
+    Verb(
+        "edges",
+        "links",
+        "top_edges",
+        "EdgeSettings",
+        """List the top-scoring absent edges that linkpred found.
+
+        LINKS is its result. The output is a CSV file.""",
+        arguments="LINKS",
+        output_required=False,
+        table=("top_source", "top_target", "top_score"),
+    ),
+    # A job's [sweep] table has a result, but no command or function.
+    Verb("sweep", "sweep", "", "", "", output="sweep.zarr", kind="sweep", plots=("plot_sweep",)),
+    Verb(
+        "report",
+        "report",
+        "report",
+        "ReportSettings",
+        """Write results as one HTML page.
+
+        The page is self-contained. Each RESULT is a collection, a result, or a job's folder.""",
+        arguments="RESULT...",
+        output="report.html",
+    ),
+)
+BY_KIND = {verb.kind: verb for verb in VERBS if verb.kind}

@@ -1,0 +1,56 @@
+"""The example of docs/architecture.md: a folder and a row are all that an analysis needs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import jointembed as je
+from tests.conftest import ROOT
+
+JOB = "[simulate]\ngraphs = 6\nvertices = 40\n[embed]\nn_components = 2\n[norms]\norder = 1\n"
+
+
+@pytest.fixture
+def extended(tmp_path):
+    """Runs the command line of a copy of the package, to which the example has been added."""
+    package = shutil.copytree(ROOT / "jointembed", tmp_path / "copy" / "jointembed")
+    example = (ROOT / "tests" / "new_analysis").glob("*.py")
+    (package / "analyses" / "norms").mkdir()
+    for path in example:
+        shutil.copy(path, package / "analyses" / "norms")
+    (row,) = re.findall(
+        r"```python\n(Verb\(.*?)```", (ROOT / "docs" / "architecture.md").read_text(), re.S
+    )
+    table = (package / "verbs.py").read_text()
+    (package / "verbs.py").write_text(table.replace("    # A job's [sweep]", f"{row},\n    #"))
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "jointembed", *arguments]
+        environment = os.environ | {"PYTHONPATH": str(package.parent)}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def test_it_has_a_command_a_stage_a_score_and_a_section(extended, tmp_path):
+    (tmp_path / "job.toml").write_text(JOB)
+    assert "Mean norm" in extended("submit", "job.toml", "-o", "job")
+    assert "Norms of the features" in (tmp_path / "job" / "report.html").read_text()
+    norms = abs(je.open_result(tmp_path / "job" / "fit.zarr")["features"]).sum("feature")
+
+    extended("norms", "job/fit.zarr", "--order", "1", "-o", "norms.csv")
+    assert pd.read_csv(tmp_path / "norms.csv")["norm"].tolist() == pytest.approx(norms.values)
+
+    (tmp_path / "sweep.toml").write_text(JOB + "[sweep]\nnorms.order = [1, 2]")
+    extended("submit", "sweep.toml", "-o", "sweep")
+    scores = je.open_result(tmp_path / "sweep" / "sweep.zarr")["norm"].squeeze()
+    assert scores[1] < scores[0] == pytest.approx(norms.mean())
