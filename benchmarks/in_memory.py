@@ -9,8 +9,7 @@ from benchmarks import workloads
 from benchmarks.measure import best_of, in_new_process, peak_memory
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.products import Vectors, packed_outer
-from jointembed.graphs.tiles import thin_product
+from jointembed.graphs.products import Vectors, packed_outer, thin_product
 from jointembed.models.least_squares import Objective, unit
 from jointembed.runner import one_blas_thread
 from jointembed.solvers.sketch import update

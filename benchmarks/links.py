@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset
 import jointembed as je
 from benchmarks.measure import local_workers, timed
 from jointembed.analyses.links import methods
-from jointembed.analyses.links.prediction import Prediction
+from jointembed.analyses.links.methods import Prediction
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.sgd import sgd
 from jointembed.analyses.links.split import Split, keys_of

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from importlib.util import find_spec
 
 
@@ -53,23 +54,19 @@ def _callers_level() -> int:
 
 
 @contextmanager
-def muted() -> Iterator[None]:
-    """No warnings of ours from this thread. `warnings.catch_warnings` would affect all threads."""
-    token = _muted.set(True)
+def setting(variable: ContextVar, value: object) -> Iterator[None]:
+    """Give a context variable a value for a while."""
+    token = variable.set(value)
     try:
         yield
     finally:
-        _muted.reset(token)
+        variable.reset(token)
 
 
-@contextmanager
-def recorded_warnings(record: list[str]) -> Iterator[None]:
-    """Also add this thread's warnings to `record`."""
-    token = _record.set(record)
-    try:
-        yield
-    finally:
-        _record.reset(token)
+# No warnings of ours from this thread. `warnings.catch_warnings` would affect all threads.
+muted = partial(setting, _muted, True)
+# Also add this thread's warnings to a list.
+recorded_warnings = partial(setting, _record)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

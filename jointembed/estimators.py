@@ -1,5 +1,6 @@
 """Joint Embedding as a scikit-learn transformer."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from jointembed.analyses.embed.run import embed, project
 from jointembed.models.joint import JointModel
 
 
+@dataclass(eq=False, repr=False)
 class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Turns each graph into a short vector of features.
 
@@ -22,38 +24,21 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     (3, 2)
     """
 
-    def __init__(
-        self,
-        n_components: int | Literal["auto"] = 10,
-        *,
-        method: str = "joint",
-        weights: str = "raw",
-        center: bool = False,
-        diagonal: str = "ignore",
-        debias: bool = False,
-        restarts: int = 0,
-        max_components: int = 20,
-        tolerance: float = 1e-5,
-        max_passes: int | None = None,
-        device: str = "cpu",
-        seed: int = 0,
-        workers: int | None = None,
-        scheduler: str | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.method = method
-        self.weights = weights
-        self.center = center
-        self.diagonal = diagonal
-        self.debias = debias
-        self.restarts = restarts
-        self.max_components = max_components
-        self.tolerance = tolerance
-        self.max_passes = max_passes
-        self.device = device
-        self.seed = seed
-        self.workers = workers
-        self.scheduler = scheduler
+    n_components: int | Literal["auto"] = 10
+    _: KW_ONLY
+    method: str = "joint"
+    weights: str = "raw"
+    center: bool = False
+    diagonal: str = "ignore"
+    debias: bool = False
+    restarts: int = 0
+    max_components: int = 20
+    tolerance: float = 1e-5
+    max_passes: int | None = None
+    device: str = "cpu"
+    seed: int = 0
+    workers: int | None = None
+    scheduler: str | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.result_ = embed(X, **self.get_params())

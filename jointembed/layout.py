@@ -53,9 +53,7 @@ def restored(result: xr.Dataset) -> xr.Dataset:
 def is_whole(result: xr.Dataset, dim: str) -> bool:
     """Whether a dimension has the length that was recorded, if one was."""
     labels = json.loads(result.attrs.get("layout", "{}")).get("labels", {}).get(dim)
-    return labels is None or result.sizes[dim] == (
-        len(labels) if isinstance(labels, list) else labels
-    )
+    return (len(labels) if isinstance(labels, list) else labels) in (None, result.sizes[dim])
 
 
 def refuse_broadcast(result: xr.Dataset) -> None:

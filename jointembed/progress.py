@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from jointembed.errors import setting
+
 Listener = Callable[[str, int, int], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
@@ -28,8 +30,5 @@ def note(message: str, level: int = logging.INFO) -> None:
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    token = _listeners.set((*_listeners.get(), listener))
-    try:
+    with setting(_listeners, (*_listeners.get(), listener)):
         yield
-    finally:
-        _listeners.reset(token)

@@ -4,20 +4,24 @@ It holds only names, and a folder is imported when its verb is used, so that `--
 `docs/architecture.md` shows how to add a row.
 """
 
+import re
+from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any
 
 GRAPHS = "graphs"  # the collection, as something that a stage of a job reads
 
 
-class Verb(NamedTuple):
+@dataclass
+class Verb:
     """Its folder has `settings` and `run`, and for a `kind`, also `summary` and `figures`."""
 
     name: str  # of the command and of a job's table; a second word is a subcommand, or `model`
-    folder: str  # in `analyses`
-    function: str  # in `run`, and public as `jointembed.<function>`
-    settings: str  # a class in the folder's `settings`, or "module:Class"
-    help: str  # its first line is the summary
+    help: str  # its first line is the summary; without any, there is no command or function
+    # Where its code is. By default `embed` has analyses/embed, `embed` and `EmbedSettings`.
+    folder: str = ""
+    function: str = ""  # public as `jointembed.<function>`
+    settings: str = ""  # or "module:Class", for one outside the folder
     arguments: str = ""  # positional, as the command's usage shows them
     output_required: bool = True
     refits: bool = False  # whether it also takes the collection, as `graphs`
@@ -32,6 +36,11 @@ class Verb(NamedTuple):
     scores: tuple[str, ...] = ()  # the variables and attributes that a sweep keeps
     headlines: tuple[str, ...] = ()  # the scores that it shows unasked
     plots: tuple[str, ...] = ()  # in `figures`, and public
+
+    def __post_init__(self) -> None:
+        self.folder = self.folder or self.name
+        self.function = self.function or re.sub(r"\W", "_", self.name) * bool(self.help)
+        self.settings = self.settings or f"{self.name.title()}Settings"
 
     def load(self, module: str, name: str) -> Any:
         """Something from one of the folder's modules."""
@@ -49,9 +58,9 @@ class Verb(NamedTuple):
         return self.name.split()[0]
 
 
-def _simulator(model: str, settings: str, help: str) -> Verb:
-    function, settings = f"simulate_{model.replace('-', '_')}", f"simulate.settings:{settings}"
-    return Verb(f"simulate {model}", "collection", function, settings, help, output="graphs.zarr")
+def _simulator(model: str, help: str) -> Verb:
+    settings = f"simulate.settings:{model.title().replace('-', '')}Settings"
+    return Verb(f"simulate {model}", help, "collection", settings=settings, output="graphs.zarr")
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -65,33 +74,24 @@ GROUPS = {"simulate": "Draw a collection of random graphs."}
 VERBS = (
     Verb(
         "import",
-        "collection",
-        "import_graphs",
-        "formats.settings:ImportSettings",
         """Read graph files into a collection.
 
         Each SOURCE is a file, a folder or a glob. Formats are told from the files: edge lists,
         delimited matrices, tables of many graphs, GraphML, Matrix Market, NumPy, MATLAB and
         Zarr.""",
+        folder="collection",
+        function="import_graphs",
+        settings="formats.settings:ImportSettings",
         arguments="SOURCE...",
         output="graphs.zarr",
         kind="collection",
         plots=("plot_graphs",),
     ),
-    _simulator(
-        "mreg", "MregSettings", "Graphs that share planted components, each with its own loadings."
-    ),
-    _simulator("sbm", "SbmSettings", "Stochastic block models with equal, disjoint blocks."),
-    _simulator(
-        "overlapping-sbm",
-        "OverlappingSbmSettings",
-        "Block models in which each vertex also has a secondary block.",
-    ),
+    _simulator("mreg", "Graphs that share planted components, each with its own loadings."),
+    _simulator("sbm", "Stochastic block models with equal, disjoint blocks."),
+    _simulator("overlapping-sbm", "Block models in which each vertex also has a secondary block."),
     Verb(
         "embed",
-        "embed",
-        "embed",
-        "EmbedSettings",
         """Learn shared components and each graph's loadings.
 
         GRAPHS is a collection, or a Zarr array of shape (m, n, n).""",
@@ -106,19 +106,14 @@ VERBS = (
     ),
     Verb(
         "project",
-        "embed",
-        "project",
-        "ProjectSettings",
         """Embed new graphs with an earlier fit.
 
         GRAPHS get the components and the preprocessing of FIT.""",
+        folder="embed",
         arguments="FIT GRAPHS",
     ),
     Verb(
         "regress",
-        "regress",
-        "regress",
-        "RegressSettings",
         """Test whether a trait depends on the loadings.
 
         FIT is a result of embed or project. This also shows where in the graph the effect lies.""",
@@ -139,9 +134,6 @@ VERBS = (
     ),
     Verb(
         "classify",
-        "classify",
-        "classify",
-        "ClassifySettings",
         """Predict a class from the embedding.
 
         The features of FIT are judged by cross-validation.""",
@@ -158,9 +150,6 @@ VERBS = (
     ),
     Verb(
         "interpret",
-        "interpret",
-        "interpret",
-        "InterpretSettings",
         """Find the regions behind each component.
 
         RESULT is a fit or, for the regions behind a fitted effect, a regression.""",
@@ -178,14 +167,13 @@ VERBS = (
     ),
     Verb(
         "linkpred",
-        "links",
-        "linkpred",
-        "LinkSettings",
         """Compare link-prediction methods on every graph.
 
         Pairs are held out of each graph. svd, nmf and sgd see one graph; mean and joint see all of
         them; truth needs simulated graphs. `jointembed edges` lists the top-scoring absent
         edges.""",
+        folder="links",
+        settings="LinkSettings",
         arguments="GRAPHS",
         needs=("torch", "torcheval"),
         output="links.zarr",
@@ -201,23 +189,20 @@ VERBS = (
     ),
     Verb(
         "edges",
-        "links",
-        "top_edges",
-        "EdgeSettings",
         """List the top-scoring absent edges that linkpred found.
 
         LINKS is its result. The output is a CSV file.""",
+        folder="links",
+        function="top_edges",
+        settings="EdgeSettings",
         arguments="LINKS",
         output_required=False,
         table=("top_source", "top_target", "top_score"),
     ),
     # A job's [sweep] table has a result, but no command or function.
-    Verb("sweep", "sweep", "", "", "", output="sweep.zarr", kind="sweep", plots=("plot_sweep",)),
+    Verb("sweep", "", output="sweep.zarr", kind="sweep", plots=("plot_sweep",)),
     Verb(
         "report",
-        "report",
-        "report",
-        "ReportSettings",
         """Write results as one HTML page.
 
         The page is self-contained. Each RESULT is a collection, a result, or a job's folder.""",

@@ -22,12 +22,9 @@ class _Commands(click.Group):
         return list(_SUMMARIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        from jointembed.cli import commands, jobs
+        from jointembed.cli.commands import named
 
-        own = (commands.info_command, jobs.submit_command, jobs.status_command, jobs.cancel_command)
-        return next((each for each in own if each.name == cmd_name), None) or commands.named(
-            cmd_name
-        )
+        return named(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

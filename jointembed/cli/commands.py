@@ -1,5 +1,6 @@
-"""A command for each verb, with flags made from its settings."""
+"""A command for each verb, with flags made from its settings, and those for jobs."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
@@ -24,7 +25,9 @@ def info_command(path: str) -> None:
 
 def named(name: str) -> click.Command | None:
     """The command of a verb, or the group of those whose names begin with this word."""
-    found = [_command(verb) for verb in VERBS if verb.function and verb.stage == name]
+    own = info_command, submit_command, status_command, cancel_command
+    found = [command for command in own if command.name == name]
+    found += [_command(verb) for verb in VERBS if verb.function and verb.stage == name]
     if name in GROUPS:
         return click.Group(name, found, help=GROUPS[name])
     return found[0] if found else None
@@ -37,9 +40,7 @@ def _command(verb: Verb) -> click.Command:
         for word in verb.arguments.split()
     ]
     names = [str(argument.name) for argument in arguments]
-    options = [
-        each for each in flags(verb.settings_class, OutputSettings) if each.name not in names
-    ]
+    options = [o for o in flags(verb.settings_class, OutputSettings) if o.name not in names]
     options[-2].required = verb.output_required
     if verb.kind or not verb.table:  # a table that is only read from a result takes no workers
         options += flags(ClusterSettings)
@@ -112,3 +113,51 @@ def _metavar(parts: list[Any]) -> str:
     if Literal in parts:
         words += [part for part in parts if isinstance(part, str)]
     return ("|".join(words) or "TEXT") + (",..." if COMMA_SEPARATED in parts else "")
+
+
+@click.command("submit", params=flags(ClusterSettings))
+@click.argument("job")
+@click.option(
+    "-o", "--output", metavar="FOLDER", help="By default, results/NAME beside the file NAME.toml."
+)
+@click.option("--detach", is_flag=True, help="Return once the job runs without this command.")
+@click.option(
+    "--overwrite", is_flag=True, help="Replace results whose data or settings have changed."
+)
+def submit_command(job: str, **options: Any) -> None:
+    """Run the stages of a TOML job file into one folder.
+
+    Submitting it again resumes it, and skips the stages that have finished.
+    """
+    try:
+        status = je.submit(job, **given(options))
+    except KeyboardInterrupt:
+        raise click.ClickException("Interrupted. Submit the job again to resume it.") from None
+    if status.state == "finished":
+        for stage, output in status.results.items():
+            if stage != "report":
+                say(je.info(output) + "\n")
+    say(str(status.model_copy(update={"warnings": []})))  # they were shown as they arose
+    if status.state == "running":
+        say(f"Follow it with: jointembed status {shlex.quote(status.folder)}", err=True)
+    elif status.state != "finished":
+        raise SystemExit(1)
+
+
+@click.command("status")
+@click.argument("job", default=".")
+@click.option("--wait", is_flag=True, help="Wait for the end, and fail unless the job finished.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def status_command(job: str, wait: bool, as_json: bool) -> None:
+    """Show a job's stage, its progress and any error. JOB is its folder or its file."""
+    status = je.status(job, wait=wait)
+    say(status.model_dump_json(indent=2) if as_json else str(status))
+    if wait and status.state != "finished":
+        raise SystemExit(1)
+
+
+@click.command("cancel")
+@click.argument("job", default=".")
+def cancel_command(job: str) -> None:
+    """Stop a job, which can then be resumed. JOB is its folder or its file."""
+    say(str(je.cancel(job)))

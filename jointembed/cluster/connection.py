@@ -1,20 +1,23 @@
-"""Reaching a Dask scheduler."""
+"""Reaching a Dask scheduler, and moving a job's driver on to one of its workers."""
 
 import json
 import logging
 import os
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import dask.config
-from distributed import Client, Security
+from distributed import Client, Security, fire_and_forget, get_worker, secede
 from distributed.utils import silence_logging_cmgr
 
-from jointembed.cluster.waiting import in_thread
+from jointembed.cluster.remote import entrance, sealed
+from jointembed.cluster.waiting import in_thread, patiently, require_scheduler
 from jointembed.errors import ClusterError, InputError
 from jointembed.settings import ClusterSettings
 
@@ -83,3 +86,34 @@ def _security(settings: ClusterSettings) -> Security:
         if not os.path.isfile(path):
             raise InputError(f"The TLS file {path} does not exist.")
     return Security(**files)
+
+
+def start_on_cluster(drive: Callable[..., None], client: Client) -> Callable[[], None]:
+    """Start `drive(client=, worker=)` on a worker. Returns a check that it has not failed.
+
+    The scheduler starts it again on another worker if that one dies or leaves.
+    """
+    call, key = sealed(partial(_on_worker, drive)), f"driver-{uuid.uuid4().hex}"
+    future = client.submit(entrance(), call, key=key, priority=10)
+    fire_and_forget(future)
+
+    def check() -> None:
+        require_scheduler(client)
+        if future.done():
+            patiently(client, future.result, lambda: None)
+
+    return check
+
+
+def _on_worker(drive: Callable[..., None]) -> None:
+    worker: Any = get_worker()
+    secede()  # give the thread's place to the tasks that the driver will wait for
+    # Dask's `worker_client` would look for a client's certificate, and workers have only their own.
+    security = Security(
+        require_encryption=worker.security.require_encryption,
+        tls_ca_file=worker.security.tls_ca_file,
+        tls_client_cert=worker.security.tls_worker_cert,
+        tls_client_key=worker.security.tls_worker_key,
+    )
+    with client_of(worker.scheduler.address, security, patience=None) as client:
+        drive(client=client, worker=worker.address)

@@ -82,10 +82,8 @@ class DaskRunner:
 
         def run(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
             rows = [sealed([arguments[index] for index in group]) for group in groups]
-            visit = partial(tasks.visit, function)
-            return self._reduce(
-                self._submit("visit", visit, list(zip(blocks, rows, strict=True))), activity
-            )
+            task, each = partial(tasks.reduce_blocks, function), zip(blocks, rows, strict=True)
+            return self._reduce(self._submit("pass", task, list(each)), activity)
 
         return run
 

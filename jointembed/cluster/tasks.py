@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from distributed import Reschedule, get_worker
@@ -13,11 +14,11 @@ from jointembed.reduction import combine
 from jointembed.runner import one_blas_thread
 
 
+@dataclass(eq=False, repr=False)
 class Held:
     """Blocks that stay on a worker between passes."""
 
-    def __init__(self, blocks: list[Any]) -> None:
-        self.blocks = blocks
+    blocks: list[Any]
 
     def __sizeof__(self) -> int:
         # Told the true size, the scheduler moves tasks to the blocks and not the reverse.
@@ -44,7 +45,7 @@ def hold(loads: list[Callable[[], Any]]) -> Held:
     return Held([_counted(load) for load in loads])
 
 
-def visit(function: Callable, group: Held | list, arguments: list[tuple]) -> Any:
+def reduce_blocks(function: Callable, group: Held | list, arguments: list[tuple]) -> Any:
     blocks = group.blocks if isinstance(group, Held) else map(_counted, group)
     return combine(function(b, *rest) for b, rest in zip(blocks, arguments, strict=True))
 

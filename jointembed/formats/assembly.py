@@ -1,19 +1,71 @@
 """Blocks of a collection, gathered from runs of graphs that each have their own vertex order."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from jointembed.formats.parts import MOST_DENSE_VERTICES, check_size
-from jointembed.graphs.blocks import Block, concatenate
+from jointembed.graphs.blocks import Block, concatenate, from_records
 from jointembed.graphs.pairs import n_pairs
 from jointembed.runner import Load
+from jointembed.store.location import filesystem
 
 # Dense blocks are the faster to fit, so they are given up only where that saves much room.
 _SPARSE_DENSITY = 0.1
 _FEWEST_SPARSE_VERTICES = 100
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """Parsed graphs, as `Block.records`, that wait until the collection's vertices are known."""
+
+    place: str | np.ndarray  # a scratch file, or the items themselves
+    start: int  # the byte of the file at which item 0 lies
+    item: np.dtype
+    offsets: np.ndarray  # graph i has the items offsets[i]:offsets[i + 1]
+    n_vertices: int
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def source(self, start: int, stop: int) -> Load:
+        place, offsets = self.place, self.offsets[start : stop + 1]
+        if not isinstance(place, str):
+            place, offsets = place[offsets[0] : offsets[-1]], offsets - offsets[0]
+        return replace(self, place=place, offsets=offsets)._load
+
+    def _load(self) -> Block:
+        return from_records(self._items(), self.offsets, self.n_vertices)
+
+    def _items(self) -> np.ndarray:
+        if not isinstance(self.place, str):
+            return self.place
+        first, last = (self.start + self.item.itemsize * int(at) for at in self.offsets[[0, -1]])
+        fs, path = filesystem(self.place)
+        return np.frombuffer(
+            fs.cat_file(path, start=first, end=last) if last > first else b"", self.item
+        )
+
+
+@contextmanager
+def spooling(folder: str | None) -> Iterator[Callable[[Block], Spooled]]:
+    """Gives a function that puts a block in a scratch file or, without a folder, keeps it."""
+    location = f"{folder}/{uuid.uuid4().hex}"  # a task may run twice, if its worker dies
+    with filesystem(location)[0].open(location, "wb") if folder else nullcontext() as file:
+
+        def spool(block: Block) -> Spooled:
+            items, offsets = block.records()
+            if file is None:
+                return Spooled(items, 0, items.dtype, offsets, block.n_vertices)
+            start = file.tell()
+            file.write(items.tobytes())
+            return Spooled(location, start, items.dtype, offsets, block.n_vertices)
+
+        yield spool
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 
@@ -15,12 +14,10 @@ from jointembed.formats import covariates, ids, tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
 from jointembed.formats.parts import PICKLED, slice_ids
 from jointembed.formats.settings import ImportSettings
-from jointembed.formats.shelf import Shelved
 from jointembed.formats.survey import File, VertexSet
 from jointembed.formats.text import plain_name
 from jointembed.graphs import Graphs, symmetry
 from jointembed.graphs.blocks import graphs_per_block
-from jointembed.runner import Load
 from jointembed.store.location import absolute
 
 
@@ -33,7 +30,7 @@ def collect(
     alignment = _align(files, settings, old)
     table, unmatched = _label(files, settings, old)
     positions = {found: alignment.positions(found) for found in {p.vertices for p in pieces}}
-    runs = [Run(len(p.graphs), partial(_load, p.graphs), positions[p.vertices]) for p in pieces]
+    runs = [Run(len(p.graphs), p.graphs.source, positions[p.vertices]) for p in pieces]
     entries = sum(piece.n_entries for piece in pieces)
     narrow = all(piece.fits_float32 for piece in pieces)
     account = [
@@ -71,10 +68,6 @@ def collect(
         dtype="float32" if narrow else "float64",
         attrs=attrs,
     )
-
-
-def _load(graphs: Shelved, start: int, stop: int) -> Load:
-    return graphs.between(start, stop).load
 
 
 def _align(files: list[File], settings: ImportSettings, old: Graphs | None) -> vertices.Alignment:

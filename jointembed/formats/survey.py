@@ -1,9 +1,9 @@
-"""The first pass of an import: each file is parsed once, checked, and put on a shelf."""
+"""The first pass of an import: each file is parsed once, checked, and spooled."""
 
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -12,9 +12,9 @@ import numpy as np
 
 from jointembed.errors import InputError
 from jointembed.formats import readers
+from jointembed.formats.assembly import Spooled, spooling
 from jointembed.formats.parts import Edges, Matrices, NotAGraphError, UnclearTableError
 from jointembed.formats.settings import ImportOptions
-from jointembed.formats.shelf import Shelf, Shelved, open_shelf
 from jointembed.formats.text import natural_key
 from jointembed.graphs import symmetry
 from jointembed.graphs.blocks import Block
@@ -36,7 +36,7 @@ class VertexSet:
 class Piece:
     """Consecutive graphs of one file."""
 
-    graphs: Shelved
+    graphs: Spooled
     vertices: VertexSet
     ids: Sequence[Any] | None
     n_entries: int  # that are not zero
@@ -98,18 +98,16 @@ def _read_all(
 
 
 def _read_batch(options: ImportOptions, scratch: str | None, paths: Sequence[str]) -> list[File]:
-    with open_shelf(scratch) as shelf:
-        return [_read_file(path, options, shelf) for path in paths]
+    with spooling(scratch) as spool:
+        return [_read_file(path, options, spool) for path in paths]
 
 
-def _read_file(path: str, options: ImportOptions, shelf: Shelf, directed: bool = False) -> File:
+def _read_file(path: str, options: ImportOptions, spool: Callable, directed: bool = False) -> File:
     file = File(path)
     try:
         for part, vertices, block, done in _blocks(path, options, directed):
-            entries = int(np.count_nonzero(block.weights))
-            file.pieces.append(
-                Piece(shelf.put(block), vertices, part.ids, entries, _fits_float32(block.weights))
-            )
+            entries, single = int(np.count_nonzero(block.weights)), _fits_float32(block.weights)
+            file.pieces.append(Piece(spool(block), vertices, part.ids, entries, single))
             file.adjusted += done
             file.unread_ids = file.unread_ids or part.unread_ids
             file.notes |= dict.fromkeys(part.notes)
@@ -119,7 +117,7 @@ def _read_file(path: str, options: ImportOptions, shelf: Shelf, directed: bool =
         raise InputError(f"{path}: It holds no graphs.")
     if not directed and not file.pieces[0].vertices.complete and symmetry.is_uneven(file.adjusted):
         # In a table of directed graphs, one without any two-way edge is directed too.
-        return _read_file(path, options, shelf, directed=True)
+        return _read_file(path, options, spool, directed=True)
     return file
 
 

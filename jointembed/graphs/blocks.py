@@ -1,10 +1,9 @@
 """A block is a few whole undirected graphs in memory, dense or sparse. NaN is a missing pair."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,7 +18,7 @@ _MOST_GRAPHS = 2**14
 _RUN = 4096  # so many float32 squares add up without much rounding
 
 
-class Block(ABC):
+class Block(Protocol):
     """What every block offers.
 
     `weights` may be worked on element by element. Its shape is the block's own affair, and is
@@ -29,74 +28,56 @@ class Block(ABC):
     weights: np.ndarray
     n_vertices: int
 
-    @abstractmethod
     def __len__(self) -> int: ...
 
     @property
-    @abstractmethod
     def nbytes(self) -> int: ...
 
     @property
-    @abstractmethod
     def pairs(self) -> Pairs:
         """The pair of each weight, along the last axis of `weights`."""
 
-    @abstractmethod
     def take(self, positions: np.ndarray) -> Self:
         """A copy of the graphs at these positions."""
 
-    @abstractmethod
     def placed(self, positions: np.ndarray, n: int) -> "Block":
         """The graphs on n vertices, of which this block's vertex k becomes `positions[k]`."""
 
-    @abstractmethod
     def without_self_loops(self) -> Self:
         """May change this block."""
 
-    @abstractmethod
     def indicator(self, marks: np.ndarray) -> Self:
         """Graphs with weight 1 where `marks` is true."""
 
-    @abstractmethod
     def map_graphs(self, function: Callable[[np.ndarray], np.ndarray]) -> Self:
         """New weights, from a function that takes a graph's weights along its last axis."""
 
-    @abstractmethod
     def sum_by_graph(self, values: np.ndarray) -> np.ndarray:
         """(graph,): sums of `values`, which have the shape of `weights`."""
 
-    @abstractmethod
     def sums_of_squares(self) -> np.ndarray:
         """(graph,): over each whole matrix, in float64."""
 
-    @abstractmethod
     def count_loops(self, marks: np.ndarray) -> np.ndarray:
         """(graph,): how many self-loops are marked."""
 
-    @abstractmethod
     def graph_sum(self) -> Self:
         """One graph, the sum of these, in float64."""
 
-    @abstractmethod
     def at(self, pairs: Pairs) -> np.ndarray:
         """(pair,): the weights of a block of one graph."""
 
-    @abstractmethod
     def columns(self, pairs: Pairs | None = None) -> Any:
         """(graph, pair): a NumPy or SciPy sparse array, of every pair or of some in order."""
 
-    @abstractmethod
     def matrices(self) -> Iterator[Any]:
         """Each graph's (row, col) matrix, as a NumPy or SciPy sparse array."""
 
-    @abstractmethod
     def records(self) -> tuple[np.ndarray, np.ndarray]:
         """A flat array that `from_records` reads back, and the offset of each graph in it."""
 
-    @abstractmethod
     def to_dense(self) -> "DenseBlock": ...
 
-    @abstractmethod
     def to_sparse(self) -> "SparseBlock": ...
 
     def with_weights(self, weights: np.ndarray) -> Self:
@@ -244,9 +225,8 @@ class SparseBlock(Block):
     def placed(self, positions: np.ndarray, n: int) -> Block:
         rows, cols = positions[self.rows], positions[self.cols]
         ends = np.minimum(rows, cols), np.maximum(rows, cols)
-        return self.from_table(
-            SparseBlock(self.offsets, *ends, self.weights.copy(), n).columns(), n
-        )
+        unsorted = SparseBlock(self.offsets, *ends, self.weights.copy(), n)
+        return self.from_table(unsorted.columns(), n)
 
     def without_self_loops(self) -> Self:
         return self.only(self.rows != self.cols)

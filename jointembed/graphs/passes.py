@@ -88,16 +88,14 @@ class Passes:
         self._counter.steps += 1
         saved = self.checkpoint.remember(f"{self._counter.steps}-{kind.__name__}", arrays)
         self._counter.passes = int(saved["passes"])
-        return unflatten(
-            kind, {k: v if np.ndim(v) else np.asarray(v).item() for k, v in saved.items()}
-        )
+        plain = {k: v if np.ndim(v) else np.asarray(v).item() for k, v in saved.items()}
+        return unflatten(kind, plain)
 
     @cached_property
     def _map_reduce(self) -> MapReduce:
         source = partial(then, self.source, self.prepare) if self.prepare else self.source
-        return self.runner.map_reduce(
-            [source(*span) for span in self.spans], self.nbytes, self.keep
-        )
+        loads = [source(*span) for span in self.spans]
+        return self.runner.map_reduce(loads, self.nbytes, self.keep)
 
 
 def then(source: Source, function: Callable, *span: int, by_graph: Sequence = ()) -> Load:

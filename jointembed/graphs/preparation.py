@@ -42,9 +42,8 @@ class Preparation:
 
     def observed(self, block: Block) -> tuple[Block, np.ndarray | None]:
         """The transformed weights with 0 at missing pairs, and the marks of those if any."""
-        block = transform_weights(
-            block if self.diagonal else block.without_self_loops(), self.weights
-        )
+        block = block if self.diagonal else block.without_self_loops()
+        block = transform_weights(block, self.weights)
         if not np.isnan(block.weights.max(initial=0)):
             return block, None
         missing = np.isnan(block.weights)

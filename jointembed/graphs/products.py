@@ -4,23 +4,23 @@ A *mix* is a linear combination of graphs. Mixes are arrays (k, pair), in the or
 """
 
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from jointembed.errors import InputError, require_extra
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.tiles import thin_product
 from jointembed.graphs.triangle import diagonal_pairs, triangle, unpack
 from jointembed.reduction import ByGraph
 
 # Products are float32, whose range ends near 1e±38.
 LARGEST_WEIGHT = 1e30
+_MOST_TERMS = 10**6  # OpenBLAS's limit for a small product
+_SHORTEST_TILE = 32
 
 
 class Vectors:
@@ -48,14 +48,12 @@ class Measures(NamedTuple):
     missing: ByGraph  # the number of missing pairs
 
 
-class Operator(ABC):
+class Operator(Protocol):
     """Graphs that can be multiplied by vectors. That is all that the loss needs of them."""
 
-    @abstractmethod
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
         """(graph, k): h_kᵀ A_i h_k."""
 
-    @abstractmethod
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
         """(vertex, k): Σ_i c_ik A_i h_k, for `coefficients` (graph, k)."""
 
@@ -68,27 +66,22 @@ class Operator(ABC):
         return self
 
 
-class PreparedBlock(Operator):
+class PreparedBlock(Operator, Protocol):
     """A block as a fit sees it. `Preparation` makes one from a stored block."""
 
     nbytes: int
 
-    @abstractmethod
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         """(k, pair): the graphs Σ_i c_ik A_i."""
 
-    @abstractmethod
     def measure(self) -> Measures: ...
 
-    @abstractmethod
     def pair_squares(self) -> np.ndarray:
         """(pair,): Σ_i A_i², entry by entry."""
 
-    @abstractmethod
     def columns(self, pairs: Pairs) -> Any:
         """(graph, pair) in float64, as something that has `@` and `.T`."""
 
-    @abstractmethod
     def explicit(self) -> Block:
         """The graphs written out, for methods that need each one's matrix."""
 
@@ -247,3 +240,38 @@ def _tensor(array: np.ndarray, device: str) -> Any:
     import torch
 
     return torch.from_numpy(array).to(place)
+
+
+def thin_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right` of a large matrix and a thin one, cut along its longest dimension.
+
+    BLAS first copies the large matrix into its own layout, which for a thin product costs more than
+    the arithmetic. With AVX-512, OpenBLAS skips that copy for small products, so tiles are two to
+    four times as fast as the whole. Elsewhere they cost about the same.
+    """
+    (rows, inner), cols = left.shape, right.shape[1]
+    longest = max(rows, inner, cols)
+    size = _MOST_TERMS * longest // max(rows * inner * cols, 1) // 16 * 16
+    if not _SHORTEST_TILE <= size < longest or min(rows, cols) < 2:
+        return left @ right
+    end = longest - longest % size
+    if longest == inner:
+        tiles = _column_tiles(left[:, :end], size) @ _row_tiles(right[:end], size)
+        return tiles.sum(axis=0) + left[:, end:] @ right[end:]
+    product = np.empty((rows, cols), np.result_type(left, right))
+    if longest == rows:
+        np.matmul(_row_tiles(left[:end], size), right, out=_row_tiles(product[:end], size))
+        product[end:] = left[end:] @ right
+    else:
+        tiles = _column_tiles(right[:, :end], size)
+        np.matmul(left, tiles, out=_column_tiles(product[:, :end], size))
+        product[:, end:] = left @ right[:, end:]
+    return product
+
+
+def _row_tiles(matrix: np.ndarray, size: int) -> np.ndarray:
+    return matrix.reshape(-1, size, matrix.shape[1])
+
+
+def _column_tiles(matrix: np.ndarray, size: int) -> np.ndarray:
+    return matrix.reshape(len(matrix), -1, size).swapaxes(0, 1)

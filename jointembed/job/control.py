@@ -124,7 +124,7 @@ def _hand_over(
     job = ledger.job
     driver = partial(drive_detached, ledger, overwrite, claim.status.model_copy(deep=True))
     if client:
-        from jointembed.cluster.detached import start_on_cluster
+        from jointembed.cluster.connection import start_on_cluster
 
         check_workers(job, remaining, client, detached=True)
         check_started = start_on_cluster(driver, client)

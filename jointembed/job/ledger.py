@@ -4,19 +4,24 @@ A stage's key digests its settings, its files and the keys of the stages that it
 and checkpoints count only under the key that made them, so old and new work never mix.
 """
 
+import hashlib
+import json
+import os
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
 from jointembed.errors import InputError
-from jointembed.job.contents import digest, digest_files
 from jointembed.job.file import Job
 from jointembed.job.stages import GRAPHS, Stage
 from jointembed.job.state import STATE, read_record, write_record
 from jointembed.store.atomic import check_output
-from jointembed.store.location import exists, names_in, remove
+from jointembed.store.location import accessing, exists, filesystem, is_remote, names_in, remove
 from jointembed.version import __version__
+
+# Reading more than this at each submission would be slow: sizes and times stand in for it.
+_MOST_BYTES_READ = 2**30
 
 
 class _Entry(BaseModel):
@@ -119,3 +124,33 @@ class Ledger:
 
     def _checkpoints(self, stage: Stage) -> str:
         return f"{self.job.folder}/{STATE}/checkpoints/{stage.name}"
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def digest_files(*locations: str) -> str:
+    """The names and contents of some files or folders. Moving them together changes nothing."""
+    files: dict[str, dict[str, Any]] = {}
+    for location in locations:
+        if not exists(location):
+            raise InputError(f"{location} does not exist.")
+        fs, path = filesystem(location)
+        real = path if is_remote(location) else os.path.realpath(path)
+        with accessing(location):
+            for name, info in fs.find(real, detail=True).items():
+                if not name.endswith(".DS_Store"):  # left by merely looking at a folder
+                    files[path + name.removeprefix(real)] = info
+    small = sum(info["size"] for info in files.values()) <= _MOST_BYTES_READ
+    root = os.path.commonpath([os.path.dirname(name) for name in files] or [""])
+    return digest({name.removeprefix(root): _stamp(info, small) for name, info in files.items()})
+
+
+def _stamp(info: dict[str, Any], read: bool) -> str:
+    if "ETag" in info:  # S3 has digested the object already
+        return info["ETag"]
+    if not read:
+        return f"{info['size']} {info['mtime']}"
+    with accessing(info["name"]), open(info["name"], "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

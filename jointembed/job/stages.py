@@ -68,11 +68,10 @@ def build_stage(name: str, table: Mapping[str, Any], base: str) -> Stage:
     if not isinstance(optional, bool):
         raise InputError(f"'optional' cannot be {optional!r}: write true or false.")
     makers = {_stem(each): stage for stage, each in STAGES.items()} | {GRAPHS: GRAPHS}
-    reads = [makers[_choose(own, "result", *verb.reads)]] if verb.reads else []
+    reads: tuple = (makers[_choose(own, "result", *verb.reads)],) if verb.reads else ()
+    reads += (GRAPHS,) * verb.refits
     settings = anchored(verb.settings_class.build(values, also=own), base)
-    return Stage(
-        verb, getattr(je, verb.function), settings, (*reads, *[GRAPHS] * verb.refits), optional
-    )
+    return Stage(verb, getattr(je, verb.function), settings, reads, optional)
 
 
 def anchored(settings: Any, base: str) -> Any:

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -13,7 +13,6 @@ from pydantic import Field
 from jointembed import schema
 from jointembed.errors import InputError, suggestion
 from jointembed.job.stages import STAGES, Stage, build_stage
-from jointembed.job.sweep_scores import score_names
 from jointembed.settings import COMMA_SEPARATED, Settings
 
 MOST_CASES = 100_000
@@ -59,7 +58,7 @@ def read_grid(tables: Tables, base: str, check: Callable[[list[Stage]], None]) -
         raise InputError(f"It has {count:,} cases, and the limit is {MOST_CASES:,}. Try fewer.")
     points = itertools.product(*map(range, settings.shape[:-1]))
     cells = [_cell(settings, point, base, check) for point in points]
-    names = score_names({stage.name for cell in cells for stage in cell})
+    names = _score_names({stage.name for cell in cells for stage in cell})
     if not names:
         raise InputError("There is nothing to score. Add a stage, such as [embed].")
     for name in (*settings.show, *settings.marks):
@@ -69,6 +68,15 @@ def read_grid(tables: Tables, base: str, check: Callable[[list[Stage]], None]) -
     for name in (name for name, times in taken.items() if times > 1):
         raise InputError(f"The name '{name}' is taken. Call that set of choices something else.")
     return Grid(settings, cells, names)
+
+
+def _score_names(stages: Collection[str]) -> dict[tuple[str, str], str]:
+    """A score is named as in its stage's result, or after its stage too if that name is taken."""
+    names: dict[tuple[str, str], str] = {}
+    for stage in filter(stages.__contains__, STAGES):
+        for name in STAGES[stage].scores:
+            names[stage, name] = f"{stage}_{name}" if name in names.values() else name
+    return names
 
 
 def _axes(sweep: dict[str, Any]) -> list[Axis]:

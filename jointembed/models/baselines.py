@@ -26,9 +26,8 @@ class Mase(Model):
         """The upper triangle of R_i, weighted so that distances are those between fitted graphs."""
         v, upper = self.subspace, Pairs.all(self.subspace.shape[1])
         scores = each_graph(block.explicit(), lambda batch: v.T @ images(batch, v))
-        return _orthonormal(
-            block, scores[:, *upper.ends] * np.sqrt(upper.multiplicity, dtype=float)
-        )
+        scale = np.sqrt(upper.multiplicity, dtype=float)
+        return _orthonormal(block, scores[:, *upper.ends] * scale)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

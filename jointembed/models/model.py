@@ -87,18 +87,17 @@ def checked(dataset: xr.Dataset, name: str, *dims: str) -> np.ndarray:
             f"The fit's '{name}' must be finite numbers by {' and '.join(dims)}, and has been "
             "edited. Give the fit as `embed` made it, or choose from it with `sel`."
         )
-    return variable.expand_dims(selected).transpose(*dims).values
+    # The last bit of a product depends on the order in memory.
+    return np.ascontiguousarray(variable.expand_dims(selected).transpose(*dims))
 
 
 def _mean(dataset: xr.Dataset) -> SparseBlock:
     """Its edges name vertices by position, so the vertices must be as they were."""
-    rows, cols, weights = (
-        checked(dataset, f"mean_{k}", "mean_edge") for k in ("row", "col", "weight")
-    )
+    names = "mean_row", "mean_col", "mean_weight"
+    rows, cols, weights = (checked(dataset, name, "mean_edge") for name in names)
     n = dataset.sizes["vertex"]
-    if cols.max(initial=0) >= n or not all(
-        layout.is_whole(dataset, d) for d in ("vertex", "mean_edge")
-    ):
+    whole = layout.is_whole(dataset, "vertex") and layout.is_whole(dataset, "mean_edge")
+    if not whole or cols.max(initial=0) >= n:
         raise InputError(
             "This fit subtracts a mean graph, which no longer matches it: vertices or edges were "
             "taken out. Give the whole fit, or embed graphs that have only the vertices you want."

@@ -34,9 +34,8 @@ class Pattern:
     def row_norms(self) -> np.ndarray:
         """(vertex,): the length of each row."""
         left, right = self.factors
-        squares = (
-            np.sum(left @ (right.T @ right) * left, axis=1) - np.sum(left * right, axis=1) ** 2
-        )
+        diagonal = np.sum(left * right, axis=1)
+        squares = np.sum(left @ (right.T @ right) * left, axis=1) - diagonal**2
         return np.sqrt(squares.clip(0))
 
     def cosine(self, other: "Pattern") -> float:

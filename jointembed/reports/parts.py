@@ -89,13 +89,8 @@ def cell(value: Any, most: int = 300) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):
-        return (
-            "–"
-            if np.isnan(value)
-            else f"{value:,.0f}"
-            if 1e3 <= abs(value) < 1e9
-            else f"{value:.4g}"
-        )
+        digits = ",.0f" if 1e3 <= abs(value) < 1e9 else ".4g"
+        return "–" if np.isnan(value) else format(value, digits)
     if isinstance(value, list):
         value = ", ".join(map(str, value)) or None
     text = "–" if value is None else str(value)

@@ -13,7 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
+from jointembed import schema
 from jointembed.errors import InputError
+from jointembed.models.pattern import Pattern
 from jointembed.store.results import restored
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -23,6 +25,8 @@ MOST_PANELS = 12
 MOST_POINTS = 4000
 MOST_CELLS = 400  # along a matrix's side
 _SHADES = 41  # the eye tells no more apart, and fewer compress better
+MOST_NAMED_GROUPS = 16
+_SAMPLED = 200
 
 
 def panels(
@@ -148,3 +152,39 @@ def holding(result: xr.Dataset, variable: str, made_by: str) -> xr.Dataset:
     if not isinstance(result, xr.Dataset) or variable not in result.data_vars:
         raise InputError(f"This plot needs a Dataset that holds '{variable}', as from {made_by}.")
     return restored(result, keep="vertex")
+
+
+def groups_of(result: xr.Dataset) -> pd.Series | None:
+    vertices = schema.labels(result, "vertex")
+    by = result.attrs.get("by")
+    return vertices[by] if by in vertices else schema.vertex_groups(vertices, None)
+
+
+def matrix_caption(result: xr.Dataset) -> str:
+    caption, groups = "Red is positive and blue negative.", groups_of(result)
+    if result.sizes["vertex"] > MOST_CELLS:
+        caption += f" Up to {_SAMPLED} vertices are drawn, sampled by their weight."
+    return caption if groups is None else f"{caption} Vertices are sorted by {groups.name}."
+
+
+def draw_matrix(ax: Axes, pattern: Pattern, groups: pd.Series | None) -> AxesImage:
+    """Of too many vertices a sample is drawn, by weight: averages would cancel, and hide hubs."""
+    lengths = np.linalg.norm(pattern.positions, axis=1)
+    shown = np.arange(len(lengths))
+    if len(shown) > MOST_CELLS:
+        running = np.cumsum(lengths)
+        steps = (np.arange(_SAMPLED) + 0.5) / _SAMPLED * running[-1]
+        shown = np.unique(np.searchsorted(running, steps))
+    if groups is not None:
+        codes, names = pd.factorize(groups.iloc[shown].fillna("").astype(str))
+        shown, sizes = shown[np.argsort(codes, kind="stable")], np.bincount(codes)
+    image = heatmap(ax, pattern.among(shown))
+    if groups is not None and len(names) <= MOST_NAMED_GROUPS:
+        ends = np.cumsum(sizes) - 0.5
+        for end in ends[:-1]:
+            ax.axhline(end, color="#555555", linewidth=0.4)
+            ax.axvline(end, color="#555555", linewidth=0.4)
+        if len(names) <= 4:
+            ax.set_xticks(ends - sizes / 2, [label(name, 28 // len(names)) for name in names])
+            ax.tick_params(length=0)
+    return image

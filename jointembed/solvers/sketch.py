@@ -13,15 +13,22 @@ from typing import NamedTuple
 import numpy as np
 
 from jointembed import progress
-from jointembed.graphs.products import Measures, PreparedBlock, SquareMatrices
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.products import (
+    Measures,
+    Operator,
+    PreparedBlock,
+    SingleEdges,
+    SquareMatrices,
+)
 from jointembed.models.least_squares import Evaluation, Objective, Projection
 from jointembed.reduction import ByGraph, combine
-from jointembed.solvers.debias import Correction, correction
 from jointembed.solvers.eigen import Multiply
 from jointembed.solvers.lbfgs import OptimizeResult, best_of
 from jointembed.solvers.solver import STEP_TOLERANCE, Solution, Solver
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 
+_ROUNDS = 10
 # Given a search, the last components and whether to try new starts: better components.
 Improve = Callable[[VariableProjection, np.ndarray | None, bool], OptimizeResult]
 
@@ -32,6 +39,31 @@ _SLACK = 3e-4
 _ROUGH = 1e-5
 # A new direction shorter than this would magnify the float32 rounding in its graph.
 _SHORTEST_SQUARED = 1e-7
+
+
+class Correction(NamedTuple):
+    graphs: SingleEdges
+    signs: np.ndarray  # -1 for those that count against the loss
+
+
+def correction(objective: Objective, graphs: Operator, pair_squares: np.ndarray) -> Correction:
+    """Remove the bias that edge noise causes, as heteroskedastic PCA does.
+
+    With X the table of graphs × pairs, the loss depends on XᵀX, and independent edge noise adds
+    only to that matrix's diagonal. Taking the excess off again is the same as counting, for each
+    pair, a graph with that one edge against the loss.
+
+    `pair_squares` (pair,) are the collection's, in the units of the sketch's `graphs`.
+    """
+    pairs = Pairs.all(len(objective.components))
+    fitted = (np.not_equal(*pairs.ends) | objective.diagonal).astype(float)
+    outer = pairs.outer(objective.components) * fitted[:, None]
+    loadings, response = objective.loadings(graphs), objective.loadings(SingleEdges(pairs, fitted))
+    excess = np.zeros(len(pairs))
+    for _ in range(_ROUNDS):  # the loadings' moments are themselves inflated by the noise
+        moments = loadings.T @ loadings - (response.T * excess) @ response
+        excess = pair_squares - np.einsum("pk,pk->p", outer @ moments, outer)
+    return Correction(SingleEdges(pairs, np.sqrt(np.abs(excess))), -np.sign(excess))
 
 
 class Sketch(NamedTuple):
@@ -144,12 +176,8 @@ class SketchSolver(Solver):
     exact: bool  # whether the sketch holds every graph
 
     def greedy(self, d: int) -> Solution:
-        def improve(
-            search: VariableProjection, previous: np.ndarray | None, afresh: bool
-        ) -> OptimizeResult:
-            return search.greedy(d, self.options.restarts, previous, afresh)
-
-        return self._alternate(improve, nested=True)
+        restarts = self.options.restarts
+        return self._alternate(lambda search, *rest: search.greedy(d, restarts, *rest), nested=True)
 
     def joint(self, d: int, start: np.ndarray | None = None) -> Solution:
         def improve(

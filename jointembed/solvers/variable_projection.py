@@ -78,9 +78,8 @@ class VariableProjection:
         def evaluate(vector: np.ndarray) -> Evaluation:
             return self.problem.evaluate(self.objective(np.hstack([components, vector]), k), fixed)
 
-        best = best_of(
-            [minimize(evaluate, unit(h[:, None]), self.tolerance, self.max_steps) for h in starts]
-        )
+        limits = self.tolerance, self.max_steps
+        best = best_of([minimize(evaluate, unit(h[:, None]), *limits) for h in starts])
         return best._replace(x=np.hstack([components, best.x]))
 
     def greedy(

@@ -45,11 +45,8 @@ def scratch_beside(location: str) -> AbstractContextManager[str]:
 
     It is removed afterwards or, if this process is killed, by the next writer.
     """
-    return (
-        bucket.drafting(location)
-        if is_remote(location)
-        else disk.drafting(os.path.realpath(location))
-    )
+    remote = is_remote(location)
+    return bucket.drafting(location) if remote else disk.drafting(os.path.realpath(location))
 
 
 def write_bytes(content: bytes, location: str) -> None:

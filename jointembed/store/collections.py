@@ -78,13 +78,10 @@ def write_collection(
         node = zarr.open(datasets.zarr_store(draft), path="edges" if graphs.sparse else "weights")
         node.update_attributes({"fingerprint": attrs["fingerprint"]})
         datasets.seal(draft, attrs)
-        if replacing and _fingerprint(location) != replacing.attrs["fingerprint"]:
+        present = datasets.checked_attributes(location) if replacing else {}
+        if replacing and present["fingerprint"] != replacing.attrs["fingerprint"]:
             raise StoreError(f"{location} was changed meanwhile, so nothing was added. Try again.")
     return open_collection(location)
-
-
-def _fingerprint(location: str) -> str:
-    return datasets.checked_attributes(location)["fingerprint"]
 
 
 def _columns(dataset: xr.Dataset, dim: str) -> list[str]:
@@ -121,9 +118,8 @@ def _write_block(
     else:
         arrays["weights"] = block.to_dense().weights.astype(dtype, copy=False)
         stored = zarr.open_array(store, path="weights", mode="r+")
-        stored.with_config(datasets.WRITE_EVERY_CHUNK)[start : start + len(block)] = arrays[
-            "weights"
-        ]
+        stored = stored.with_config(datasets.WRITE_EVERY_CHUNK)
+        stored[start : start + len(block)] = arrays["weights"]
     checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays.values()]
     return _Written(count(block), np.array(checksums, "<u4"))
 

@@ -97,9 +97,8 @@ def _upgraded(result: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
     stored = layout.recorded(stored)
     for dim, name in layout.POSITIONS.items():
         if dim in result.indexes and stored.indexes[dim].is_unique:
-            result = result.assign(
-                {name: (dim, stored.indexes[dim].get_indexer(result.indexes[dim]) + 1)}
-            )
+            positions = stored.indexes[dim].get_indexer(result.indexes[dim]) + 1
+            result = result.assign({name: (dim, positions)})
     return result.assign_attrs(layout=stored.attrs["layout"])
 
 

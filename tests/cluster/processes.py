@@ -21,7 +21,7 @@ PRELOADED = [
     "distributed.cli.dask_worker",
     "jointembed.analyses.embed.run",
     "jointembed.analyses.report.run",
-    "jointembed.cli.jobs",
+    "jointembed.cli.commands",
     "jointembed.cluster.dask_runner",
     "jointembed.job",
     "jointembed.analyses.regress.run",

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from distributed.cli import dask_scheduler, dask_worker
 
-from jointembed.cli.jobs import submit_command
+from jointembed.cli.commands import submit_command
 from jointembed.job.file import read_job
 
 ROOT = Path(__file__).parents[2]

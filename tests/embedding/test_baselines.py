@@ -103,6 +103,6 @@ def test_omnibus_stops_at_max_passes_and_says_that_it_has_no_answer():
 
 @pytest.mark.parametrize("method", ["mase", "omnibus", "pca"])
 def test_a_looser_tolerance_takes_fewer_passes(method):
-    stack = naive.planted(m=20 if method == "pca" else 6, n=SMALL_VERTICES + 1, noise=1)[0]
+    stack = naive.planted(m=20 if method == "pca" else 8, n=SMALL_VERTICES + 1, noise=1)[0]
     loose, tight = (je.embed(stack, 3, method=method, tolerance=each) for each in (0.1, 1e-6))
     assert loose.passes < tight.passes

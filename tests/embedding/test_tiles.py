@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jointembed.graphs.tiles import thin_product
+from jointembed.graphs.products import thin_product
 
 SHAPES = {
     "many rows": (6200, 200, 10),

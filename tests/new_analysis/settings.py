@@ -5,5 +5,5 @@ from pydantic import Field
 from jointembed.settings import Settings
 
 
-class NormSettings(Settings):
+class NormsSettings(Settings):
     order: int = Field(2, ge=1, description="Which norm to take.")

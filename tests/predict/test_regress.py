@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 import jointembed as je
 from jointembed import schema
 from jointembed.analyses.regress import linear
-from jointembed.analyses.regress.noise import Noise
+from jointembed.analyses.regress.linear import Noise
 
 
 def frame(fit):

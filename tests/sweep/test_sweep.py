@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import jointembed as je
 from jointembed import progress
-from jointembed.job import sweep_scores
+from jointembed.job.sweep import Case
 
 SIMULATED = """
 [simulate]
@@ -100,8 +100,8 @@ def test_a_failed_case_is_reported_and_the_rest_are_kept(submit, tmp_path):
 
 def test_resumes_without_repeating_finished_cases(submit, monkeypatch):
     job = SIMULATED + "[sweep]\nrepeats = 8"
-    ran, scores = [], sweep_scores.Case.scores
-    monkeypatch.setattr(sweep_scores.Case, "scores", lambda c: ran.append(c.repeat) or scores(c))
+    ran, scores = [], Case.scores
+    monkeypatch.setattr(Case, "scores", lambda c: ran.append(c.repeat) or scores(c))
 
     def interrupt(activity, done, total):
         if (activity, done) == ("cases", 2):

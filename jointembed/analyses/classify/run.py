@@ -14,14 +14,9 @@ from sklearn.preprocessing import StandardScaler
 
 from jointembed import progress
 from jointembed.analyses.classify.settings import ClassifySettings
+from jointembed.analyses.inference import resampling
 from jointembed.analyses.inference.analysis import predict
 from jointembed.analyses.inference.refitting import Refitter
-from jointembed.analyses.inference.resampling import (
-    Shuffles,
-    deal_folds,
-    permutation_p_value,
-    subject_values,
-)
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.request import Request, takes
 from jointembed.errors import InputError, listing
@@ -51,9 +46,9 @@ def classify(fit: ResultOrPath, target: str, *, graphs: Any = None, **options: A
 
 def _classification(sample: Sample, settings: ClassifySettings, refitter: Refitter) -> xr.Dataset:
     classes, names = _classes(sample, settings)
-    by_subject = subject_values(classes, sample.subjects)
-    folds = deal_folds(sample.subjects, settings.folds, settings.seed, by_subject)
-    shuffles = Shuffles(classes, sample.subjects, settings.seed, folds)
+    by_subject = resampling.subject_values(classes, sample.subjects)
+    folds = resampling.deal_folds(sample.subjects, settings.folds, settings.seed, by_subject)
+    shuffles = resampling.Shuffles(classes, sample.subjects, settings.seed, folds)
     classifiers = _Classifiers(classes, folds, shuffles, refitter.runner, settings.seed)
     run = classifiers.logistic if settings.classifier == "logistic" else classifiers.nearest
 
@@ -62,7 +57,7 @@ def _classification(sample: Sample, settings: ClassifySettings, refitter: Refitt
     result = xr.Dataset(
         {
             "accuracy": np.mean(predicted == classes),
-            "p_value": permutation_p_value(np.sum(predicted == classes), shuffled),
+            "p_value": resampling.permutation_p_value(np.sum(predicted == classes), shuffled),
             "total_weight_accuracy": np.mean(by_weight == classes),
             "majority_accuracy": np.bincount(classes).max() / len(classes),
             "predicted": ("graph", names[predicted]),
@@ -112,7 +107,7 @@ class _Classifiers:
 
     classes: np.ndarray
     folds: np.ndarray
-    shuffles: Shuffles
+    shuffles: resampling.Shuffles
     runner: Runner
     seed: int
 
@@ -164,7 +159,7 @@ def _count_right(
     features: np.ndarray,
     classes: np.ndarray,
     held_out: np.ndarray,
-    shuffles: Shuffles,
+    shuffles: resampling.Shuffles,
     numbers: range,
 ) -> list[int]:
     shuffled = (classes[shuffles[number]] for number in numbers)

@@ -29,9 +29,8 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
         graphs = open_collection(absolute(graphs))
     n, cells = graphs.n_vertices, min(graphs.n_vertices, style.MOST_CELLS)
     spans = graphs.spans[:: max(1, -(-graphs.nbytes // _MOST_BYTES))]
-    views = graphs.runner.map(
-        partial(coarse_view, cells), [graphs.source(*s) for s in spans], "drawing"
-    )
+    loads = [graphs.source(*span) for span in spans]
+    views = graphs.runner.map(partial(coarse_view, cells), loads, "drawing")
     weights, degrees, edges = combine(views)
     sizes = np.bincount(np.arange(n) * cells // n)
     mean = weights / np.outer(sizes, sizes) / len(edges)

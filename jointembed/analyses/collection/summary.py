@@ -37,5 +37,5 @@ def summary(graphs: Graphs) -> str:
 
 
 def _column(column: pd.Series) -> str:
-    gaps = int(column.isna().sum())
-    return f"{column.name} ({gaps:,} missing)" if gaps else str(column.name)
+    missing = int(column.isna().sum())
+    return f"{column.name} ({missing:,} missing)" if missing else str(column.name)

@@ -12,7 +12,7 @@ from jointembed import schema
 from jointembed.analyses.embed.summary import summary
 from jointembed.errors import InputError
 from jointembed.models.joint import JointModel
-from jointembed.reports import matrices, style
+from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
 
 _MOST_AXES = 6
@@ -32,8 +32,8 @@ def plot_loss(fit: xr.Dataset) -> Figure:
         curve, name = fit["loss_curve"].values, "components"
     else:
         # The first k features are coordinates in the span of the first k components.
-        gains = (fit["features"].values ** 2).sum(axis=0) / (float(fit["energy"].sum()) or 1)
-        curve, name = fit.attrs["relative_loss"] + gains.sum() - gains.cumsum(), "components kept"
+        shares = (fit["features"].values ** 2).sum(axis=0) / (float(fit["energy"].sum()) or 1)
+        curve, name = fit.attrs["relative_loss"] + shares.sum() - shares.cumsum(), "components kept"
     figure, [ax] = style.panels()
     ax.plot(np.arange(len(curve)) + 1, curve, "o-", color=style.COLORS[0], markersize=4)
     ax.plot(d, curve[d - 1], "o", color=style.COLORS[1], markersize=7)
@@ -70,9 +70,8 @@ def plot_loadings(fit: xr.Dataset, color: str | None = None) -> Figure:
         names, d = ["graph", *names], 2
     pairs = [(min(k, d - 2), min(k, d - 2) + 1) for k in range(0, d, 2)]
     figure, axes = style.panels(len(pairs), width=4.8 if d == 2 else 3.4, height=3.0)
-    values = (
-        None if color is None else schema.column(schema.labels(fit, "graph"), color).iloc[drawn]
-    )
+    covariates = schema.labels(fit, "graph").iloc[drawn]
+    values = None if color is None else schema.column(covariates, color)
     for ax, (x, y) in zip(axes, pairs, strict=True):
         points = _scatter(ax, positions[:, x], positions[:, y], values)
         ax.set(xlabel=names[x], ylabel=names[y])
@@ -86,7 +85,7 @@ def plot_loadings(fit: xr.Dataset, color: str | None = None) -> Figure:
 
 
 def plot_loadings_by(fit: xr.Dataset, covariate: str) -> Figure:
-    """Each loading against a covariate: a strip for each class, or a scatter for a measure.
+    """Each loading asharest a covariate: a strip for each class, or a scatter for a measure.
 
     >>> je.plot_loadings_by(fit, "score").savefig("loadings.png")
     """
@@ -111,10 +110,10 @@ def plot_components(fit: xr.Dataset) -> Figure:
     """
     fit = style.holding(fit, "components", "embed with the method joint or greedy")
     patterns = JointModel.from_dataset(fit, with_mean=False).patterns()[: style.MOST_PANELS]
-    side, groups = 2.1 if len(patterns) > 3 else 3.0, matrices.groups_of(fit)
+    side, groups = 2.1 if len(patterns) > 3 else 3.0, style.groups_of(fit)
     figure, axes = style.panels(len(patterns), columns=5, width=side, height=side + 0.25)
     for ax, pattern, number in zip(axes, patterns, fit["component"].values.flat, strict=False):
-        matrices.draw_matrix(ax, pattern, groups)
+        style.draw_matrix(ax, pattern, groups)
         style.title(ax, f"component {number}")
     return figure
 
@@ -139,7 +138,7 @@ def section(fit: xr.Dataset, page: Page) -> Section:
     if "components" in fit.data_vars:
         more = fit.sizes["component"] > style.MOST_PANELS
         first = f" These are the first {style.MOST_PANELS}." if more else ""
-        caption = f"Each h hᵀ, on its own scale. {matrices.matrix_caption(fit)}{first}"
+        caption = f"Each h hᵀ, on its own scale. {style.matrix_caption(fit)}{first}"
         made.parts += [
             Picture(plot_components(fit), "Components", caption),
             Table(_top_vertices(fit), "Top vertices", "The largest entries of h.", True),
@@ -158,8 +157,8 @@ def _loadings(fit: xr.Dataset, colors: list[str]) -> list[Picture]:
     if not colors:
         return [Picture(plot_loadings(fit), heading, caption)]
     pictures = [Picture(plot_loadings(fit, c), f"{heading} by {c}", caption) for c in colors]
-    against = plot_loadings_by(fit, colors[0])
-    return [*pictures, Picture(against, f"{heading} against {colors[0]}", caption)]
+    asharest = plot_loadings_by(fit, colors[0])
+    return [*pictures, Picture(asharest, f"{heading} asharest {colors[0]}", caption)]
 
 
 def _top_vertices(fit: xr.Dataset) -> pd.DataFrame:
@@ -168,12 +167,8 @@ def _top_vertices(fit: xr.Dataset) -> pd.DataFrame:
         JointModel.from_dataset(fit, with_mean=False),
         schema.vertex_names(fit).to_numpy(),
     )
-    rows = [
-        [str(number), *(f"{names[at]:.80} ({h[at]:.2g})" for at in leading)]
-        for number, h, leading in zip(
-            fit["component"].values, model.components.T, model.leading_vertices(4), strict=True
-        )
-    ]
+    each = zip(fit["component"].values, model.components.T, model.leading_vertices(4), strict=True)
+    rows = [[str(k), *(f"{names[at]:.80} ({h[at]:.2g})" for at in top)] for k, h, top in each]
     return pd.DataFrame(rows, columns=["component", *range(1, len(rows[0]))])
 
 

@@ -1,15 +1,13 @@
 """Pictures and tables that regressions, classifications and interpretations share."""
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.inference.summary import graphs_used, validation
+from jointembed.analyses.inference.summary import graphs_used, top_edges, validation
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
-from jointembed.reports.matrices import MOST_NAMED_GROUPS
 from jointembed.reports.parts import Picture, Section, Table
 
 
@@ -19,16 +17,14 @@ def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
     >>> je.plot_top_vertices(fit, top=5).savefig("vertices.png")
     """
     scored = "vertex_score" in getattr(result, "data_vars", ())
-    result = style.holding(
-        result, "vertex_score" if scored else "components", "embed, regress or interpret"
-    )
+    needed = "vertex_score" if scored else "components"
+    result = style.holding(result, needed, "embed, regress or interpret")
     if scored:
         scores = result["vertex_score"]
     else:
         components = JointModel.from_dataset(result, with_mean=False).components
-        scores = xr.DataArray(
-            components, {"component": result["component"].values.ravel()}, ("vertex", "component")
-        )
+        numbers = {"component": result["component"].values.ravel()}
+        scores = xr.DataArray(components, numbers, ("vertex", "component"))
     each, names = _by_component(scores), schema.vertex_names(result).to_numpy()
     figure, axes = style.panels(len(each), 3, 3.5 if len(each) > 1 else 4.6, 0.6 + 0.17 * top)
     for ax, (heading, column) in zip(axes, each.items(), strict=True):
@@ -50,30 +46,21 @@ def plot_groups(result: xr.Dataset) -> Figure:
     >>> regions = je.interpret(fit, by="block", resamples=0)
     >>> je.plot_groups(regions).savefig("groups.png")
     """
-    result = style.holding(
-        result, "group_mean", "interpret or regress, with groups in the vertex table"
-    )
+    makers = "interpret or regress, with groups in the vertex table"
+    result = style.holding(result, "group_mean", makers)
     each, groups = _by_component(result["group_mean"]), result["row_group"].values
     size = (2.5, 2.3) if len(each) > 1 else (4.6, 3.4)
     figure, axes = style.panels(len(each), 4, *size)
     for ax, (heading, means) in zip(axes, each.items(), strict=True):
         image = style.heatmap(ax, means.values)
         style.title(ax, heading)
-        if len(groups) <= MOST_NAMED_GROUPS:
+        if len(groups) <= style.MOST_NAMED_GROUPS:
             style.name_ticks(ax, groups)
             ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
             ax.tick_params(length=0, labelsize=8 if len(groups) <= 6 else 6)
     if len(axes) == 1:
         style.color_bar(figure, image, axes, "")
     return figure
-
-
-def top_edges(result: xr.Dataset) -> pd.DataFrame:
-    """The table of a pattern's strongest edges, by name."""
-    names = schema.vertex_names(result)
-    ends = {"from": "top_edge_row", "to": "top_edge_col"}
-    table = {heading: names.loc[result[end].values].to_numpy() for heading, end in ends.items()}
-    return pd.DataFrame({**table, "score": result["top_edge_score"].values})
 
 
 def prediction_section(verb: str, result: xr.Dataset, figures: dict[str, str]) -> Section:
@@ -86,7 +73,7 @@ def prediction_section(verb: str, result: xr.Dataset, figures: dict[str, str]) -
 def effect_parts(result: xr.Dataset) -> list[Picture | Table]:
     return [
         Picture(plot_top_vertices(result, top=15), "Top vertices of the effect"),
-        Table(top_edges(result), "Top edges of the effect"),
+        Table(top_edges(result, schema.vertex_names(result)), "Top edges of the effect"),
         *group_parts(result),
     ]
 

@@ -15,10 +15,8 @@ def effect_of(regression: xr.Dataset) -> Pattern:
     if not all(layout.is_whole(regression, dim) for dim in ("term", "component")):
         raise InputError("An effect needs all its terms and components. Give the whole regression.")
     model = JointModel.from_dataset(regression, with_mean=False)
-    slopes = regression["coefficient"].sel(
-        term=[f"loading_{k + 1}" for k in range(model.n_components)]
-    )
-    return model.pattern(slopes.values)
+    terms = [f"loading_{k + 1}" for k in range(model.n_components)]
+    return model.pattern(regression["coefficient"].sel(term=terms).values)
 
 
 def pattern_tables(

@@ -37,20 +37,19 @@ def table(rows: pd.DataFrame, index: bool = False, most: int | None = _MOST_ROWS
 
 def pattern(tables: xr.Dataset, names: pd.Series) -> list[str]:
     """The top vertices and edges and the group sums of one component, or of an effect."""
-
-    def named(variable: str) -> np.ndarray:
-        return names.loc[tables[variable].values].to_numpy()
-
-    vertices = {"vertex": named("top_vertex"), "score": tables["top_vertex_score"].values}
-    edges = {
-        "edge from": named("top_edge_row"),
-        "to": named("top_edge_col"),
-        "score": tables["top_edge_score"].values,
-    }
-    lines = [table(pd.DataFrame(vertices), most=None), "", table(pd.DataFrame(edges), most=None)]
+    leaders = names.loc[tables["top_vertex"].values].to_numpy()
+    vertices = pd.DataFrame({"vertex": leaders, "score": tables["top_vertex_score"].values})
+    edges = top_edges(tables, names).rename(columns={"from": "edge from"})
+    lines = [table(vertices, most=None), "", table(edges, most=None)]
     if "group_sum" in tables:
         lines += ["", f"Sums within and between groups by {tables.attrs['by']}:", _sums(tables)]
     return lines
+
+
+def top_edges(tables: xr.Dataset, names: pd.Series) -> pd.DataFrame:
+    """A pattern's strongest edges, by name."""
+    rows, cols = (names.loc[tables[f"top_edge_{end}"].values].values for end in ("row", "col"))
+    return pd.DataFrame({"from": rows, "to": cols, "score": tables["top_edge_score"].values})
 
 
 def _sums(tables: xr.Dataset) -> str:

@@ -5,13 +5,15 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from jointembed import schema
 from jointembed.analyses.inference.figures import (
     effect_parts,
     group_parts,
     plot_groups,
     plot_top_vertices,
-    top_edges,
 )
+from jointembed.analyses.inference.summary import top_edges
+from jointembed.analyses.interpret.summary import outliers
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
 
@@ -45,9 +47,8 @@ def plot_stability(interpretation: xr.Dataset) -> Figure:
 def section(result: xr.Dataset, page: Page) -> Section:
     made = Section("Interpretation")
     if "stability" in result:
-        made.figures["lowest stability" if result["stability"].ndim else "stability"] = float(
-            result["stability"].min()
-        )
+        name = "lowest stability" if result["stability"].ndim else "stability"
+        made.figures[name] = float(result["stability"].min())
         caption = "A point is a refit on resampled graphs, and a line their mean. 1 is unchanged."
         made.parts.append(Picture(plot_stability(result), "Stability", caption))
     if "component" not in result.dims:
@@ -55,20 +56,11 @@ def section(result: xr.Dataset, page: Page) -> Section:
         made.parts += effect_parts(result)
         return made
 
-    flagged = result.isel(graph=result["outlier"].values)
-    made.figures["outlying graphs"] = flagged.sizes["graph"]
-    if flagged.sizes["graph"]:
-        outliers = pd.DataFrame(
-            {"graph": map(str, flagged.graph.values), "z": flagged.outlier_score}
-        )
-        worst_first = outliers.sort_values("z", key=abs, ascending=False)
-        made.parts.append(
-            Table(worst_first, "Outlying graphs", "By a robust z-score of residuals.")
-        )
-    edges = {
-        str(number): top_edges(result.sel(component=number)).head(3)
-        for number in result["component"].values
-    }
+    flagged, names = outliers(result), schema.vertex_names(result)
+    made.figures["outlying graphs"] = len(flagged)
+    if len(flagged):
+        made.parts.append(Table(flagged, "Outlying graphs", "By a robust z-score of residuals."))
+    edges = {str(k): top_edges(result.sel(component=k), names)[:3] for k in result.component.values}
     table = pd.concat(edges, names=["component"]).reset_index("component")
     made.parts += [Picture(plot_top_vertices(result), "Top vertices"), *group_parts(result)]
     made.parts += [Table(table, "Top edges", wide=True)]

@@ -1,6 +1,6 @@
 """The account of an interpretation."""
 
-import numpy as np
+import pandas as pd
 import xarray as xr
 
 from jointembed import schema
@@ -30,12 +30,16 @@ def _stability(tables: xr.Dataset) -> str:
     )
 
 
+def outliers(result: xr.Dataset) -> pd.DataFrame:
+    """The flagged graphs and their z-scores, the worst first."""
+    table = pd.DataFrame({"graph": map(str, result["graph"].values), "z": result["outlier_score"]})
+    return table[result["outlier"].values].sort_values("z", key=abs, ascending=False)
+
+
 def _overview(result: xr.Dataset) -> list[str]:
-    scores, ids = result["outlier_score"].values, result["graph"].values
-    flagged = np.flatnonzero(result["outlier"].values)
-    worst_first = flagged[np.argsort(-np.abs(scores[flagged]))]
-    outliers = listing(f"{ids[at]} (z = {scores[at]:.1f})" for at in worst_first) or "none"
-    lines = [f"Outlying graphs, by residual ({len(flagged):,} of {len(ids):,}): {outliers}"]
+    flagged, m = outliers(result), result.sizes["graph"]
+    named = listing(f"{graph} (z = {z:.1f})" for graph, z in flagged.values) or "none"
+    lines = [f"Outlying graphs, by residual ({len(flagged):,} of {m:,}): {named}"]
     if "stability" in result:
         values = " ".join(f"{value:.2f}" for value in result["stability"].values)
         lines.insert(0, f"Stability of the components: {values}")

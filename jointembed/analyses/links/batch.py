@@ -10,11 +10,11 @@ import numpy as np
 import xarray as xr
 
 from jointembed.analyses.links import methods
-from jointembed.analyses.links.prediction import Prediction, Unpredictable
+from jointembed.analyses.links.methods import Prediction, Unpredictable
 from jointembed.analyses.links.settings import RANKLESS_METHODS
 from jointembed.analyses.links.split import Split, Training
+from jointembed.analyses.links.study import OUTCOMES, Variables
 from jointembed.analyses.links.trial import Example, Trial
-from jointembed.analyses.links.variables import OUTCOMES, Variables
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.products import torch_device
 from jointembed.runner import Load, SharedLimit

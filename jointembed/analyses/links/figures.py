@@ -5,9 +5,8 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from jointembed.analyses.links import tables
+from jointembed.analyses.links import summary
 from jointembed.analyses.links.settings import RANKLESS_METHODS
-from jointembed.analyses.links.summary import summary
 from jointembed.errors import InputError, suggestion
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -26,7 +25,7 @@ def plot_metric(links: xr.Dataset, metric: str = "auroc") -> Figure:
     links = style.holding(links, "auroc", "linkpred")
     if metric not in METRICS:
         raise InputError(f"There is no metric '{metric}'. {suggestion(metric, METRICS)}")
-    runs, scores = tables.distinct_runs(links), links.get(f"{metric}_by_repeat", links[metric])
+    runs, scores = summary.distinct_runs(links), links.get(f"{metric}_by_repeat", links[metric])
     figure, [ax] = style.panels(height=max(2.2, 0.8 + 0.24 * len(runs)))
     methods, rng = links["method"].values.tolist(), np.random.default_rng(0)
     for row, run in enumerate(runs):
@@ -49,7 +48,7 @@ def plot_reconstructions(links: xr.Dataset, example: int = 0) -> Figure:
     >>> je.plot_reconstructions(links).savefig("reconstructions.png")
     """
     links, one = _example(links, example)
-    runs = tables.distinct_runs(links)[:_MOST_RUNS]
+    runs = summary.distinct_runs(links)[:_MOST_RUNS]
     matrices = {"input": one["example_input"].values}
     for run in runs:
         scores = _of(one["example_scores"], run).values
@@ -68,7 +67,7 @@ def plot_scores(links: xr.Dataset, example: int = 0) -> Figure:
     >>> je.plot_scores(links).savefig("scores.png")
     """
     links, one = _example(links, example)
-    counts, runs = one["example_histogram"], tables.distinct_runs(links)
+    counts, runs = one["example_histogram"], summary.distinct_runs(links)
     runs, bins = runs[:_MOST_RUNS], np.linspace(0, 1, counts.sizes["score"] + 1)
     figure, axes = style.panels(len(runs), 4, 2.3, 1.8)
     for ax, run in zip(axes, runs, strict=True):
@@ -95,7 +94,7 @@ def plot_dimensions(
     links, one = _example(links, example)
     if not _with_embeddings(links):
         raise InputError("The methods mean and truth have no embedding. Add another to --methods.")
-    run = tables.best_run(links.sel({"method": _with_embeddings(links)}), method, rank)
+    run = summary.best_run(links.sel({"method": _with_embeddings(links)}), method, rank)
     dimensions = _of(one["example_embedding"], run).values.T[: min(run[1], style.MOST_PANELS)]
     figure, axes = style.panels(len(dimensions), 5, 2.1, 2.1)
     for number, (ax, values) in enumerate(zip(axes, dimensions, strict=True), 1):
@@ -139,11 +138,11 @@ def plot_training_loss(links: xr.Dataset, example: int = 0) -> Figure:
 
 
 def section(links: xr.Dataset, page: Page) -> Section:
-    made = Section("Link prediction", summary(links).partition("\n\n")[0].splitlines())
-    means, best = tables.metric_table(links), tables.best_run(links)
+    made = Section("Link prediction", summary.summary(links).partition("\n\n")[0].splitlines())
+    means, best = summary.metric_table(links), summary.best_run(links)
     made.figures["graphs"] = links.sizes["graph"]
     made.figures[f"best AUROC: {_name(best)}"] = means["auroc", "mean"][best]
-    reasons, total = tables.failures(links)
+    reasons, total = summary.failures(links)
     made.lines += [f"{n:,} of {total:,} runs failed: {why}" for why, n in reasons.head().items()]
     made.parts += [
         Table(_metrics(means), "Scores on held-out pairs", wide=True),
@@ -152,7 +151,7 @@ def section(links: xr.Dataset, page: Page) -> Section:
     ]
     if "example_input" in links:
         made.parts += _example_pictures(links)
-    if "top_score" in links and len(edges := tables.top_edges(links, None, None)):
+    if "top_score" in links and len(edges := summary.top_edges(links, None, None)):
         edges = edges.sort_values("top_score", ascending=False, kind="stable")
         table = edges[["graph", "top_source", "top_target"]].astype(str).assign(s=edges.top_score)
         table.columns = ["graph", "from", "to", "score"]
@@ -178,10 +177,7 @@ def _example_pictures(links: xr.Dataset) -> list[Picture]:
 
 
 def _metrics(means: pd.DataFrame) -> pd.DataFrame:
-    def text(mean: float, error: float) -> str:
-        return "–" if np.isnan(mean) else f"{mean:.3f}" + f" ± {error:.3f}" * bool(error >= 0)
-
-    columns = {_heading(m): list(map(text, means[m, "mean"], means[m, "sem"])) for m in METRICS}
+    columns = {_heading(m): summary.cells(means[m], " ± ", "–") for m in METRICS}
     return pd.DataFrame({"method": list(map(_name, means.index)), **columns})
 
 

@@ -4,6 +4,7 @@
 hidden. `truth` gives the probabilities that a simulation drew its edges from.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
@@ -14,10 +15,10 @@ import xarray as xr
 from scipy.linalg import eigh
 from scipy.sparse import issparse
 from scipy.sparse.linalg import eigsh
+from scipy.special import expit
 
 from jointembed.analyses.embed.fitting import fit
 from jointembed.analyses.embed.settings import EmbedSettings
-from jointembed.analyses.links.prediction import Prediction, Unpredictable, highest
 from jointembed.analyses.links.split import Training
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
@@ -29,6 +30,49 @@ from jointembed.models.pattern import Pattern
 
 _FULL_DECOMPOSITION_VERTICES = 128  # up to here, finding every eigenvector is quicker
 _NMF_SWEEPS = 60
+
+
+class Unpredictable(Exception):
+    """A run cannot give a result. The message is recorded as its reason."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The score of (u, v) is base(u, v) + left[u] · right[v], or the logistic function of that."""
+
+    left: np.ndarray  # (vertex, k); its product with `right` is symmetric
+    right: np.ndarray
+    base: Callable[[Pairs], np.ndarray] | float = 0.0
+    logistic: bool = False
+    embedding: np.ndarray | None = None  # (vertex, rank)
+    curve: np.ndarray | None = None  # the training loss
+    suggested: Pairs | None = None  # pairs that `base` scores highly
+
+    @classmethod
+    def from_base(
+        cls, base: Callable[[Pairs], np.ndarray], n: int, suggested: Pairs | None = None
+    ) -> "Prediction":
+        return cls(np.zeros((n, 0)), np.zeros((n, 0)), base, suggested=suggested)
+
+    def at(self, pairs: Pairs) -> np.ndarray:
+        rows, cols = pairs.ends
+        if pairs.plentiful and self.left.size:
+            scores = (self.left @ self.right.T)[rows, cols]
+        else:
+            scores = np.zeros(len(pairs))
+            for left, right in zip(self.left.T, self.right.T, strict=True):
+                scores += left[rows] * right[cols]
+        scores += self.base(pairs) if callable(self.base) else self.base
+        if not np.isfinite(scores).all():
+            raise Unpredictable("some scores are not finite")
+        return expit(scores) if self.logistic else scores
+
+
+def highest(values: np.ndarray, count: int) -> np.ndarray:
+    """Where the `count` highest values are, from the top down; of equals, the first."""
+    cutoff = np.partition(values, -count)[-count] if count < len(values) else -np.inf
+    contenders = np.flatnonzero(values >= cutoff)
+    return contenders[np.argsort(-values[contenders], kind="stable")[:count]]
 
 
 def spectrum(
@@ -92,13 +136,9 @@ class PairCounts:
     def of(cls, hidden: Graphs) -> "PairCounts":
         edges, unknown = (each.graph() for each in hidden.passes(keep=False)(_count))
         known = len(hidden) * n_pairs(hidden.n_vertices - 1) - unknown.weights.sum()
-        commonest = (
-            edges.pairs[highest(edges.weights, len(edges.weights))] if hidden.sparse else None
-        )
+        ranked = edges.pairs[highest(edges.weights, len(edges.weights))] if hidden.sparse else None
         density = edges.weights.sum() / max(known, 1)
-        return cls(
-            edges.astype(np.float32), unknown.astype(np.float32), len(hidden), density, commonest
-        )
+        return cls(edges.astype("float32"), unknown.astype("float32"), len(hidden), density, ranked)
 
     def mean(self, pairs: Pairs) -> np.ndarray:
         return self.edges.at(pairs) / np.maximum(self._known(pairs), 1)
@@ -143,19 +183,15 @@ def joint(
     if "reason" in fitted:
         raise Unpredictable(f"the joint fit failed: {fitted['reason']}")
     pattern = Pattern(fitted["components"], fitted["loadings"][position])
-    suggested = counts.suggestions(training, top)
-    return Prediction(
-        *pattern.factors, counts.mean, embedding=pattern.positions, suggested=suggested
-    )
+    pairs = counts.suggestions(training, top)
+    return Prediction(*pattern.factors, counts.mean, embedding=pattern.positions, suggested=pairs)
 
 
 def truth(planted: xr.Dataset, position: int) -> Prediction:
     """For the graph at this position of a block model or an MREG."""
     if "true_probabilities" in planted:
         group, table = planted["true_group"].values, planted["true_probabilities"].values
-        return Prediction.from_base(
-            lambda pairs: table[*(group[e] for e in pairs.ends)], len(group)
-        )
+        return Prediction.from_base(lambda pairs: table[*group[np.array(pairs.ends)]], len(group))
     n, loadings = planted.sizes["vertex"], planted["true_loadings"].values[position]
     model = JointModel(vertices=unnamed(n, "vertex"), components=planted["true_components"].values)
     return Prediction.from_base(lambda pairs: model.predict(loadings, pairs).clip(0, 1), n)

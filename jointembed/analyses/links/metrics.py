@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import torch
 
-from jointembed.analyses.links.prediction import Unpredictable
+from jointembed.analyses.links.methods import Unpredictable
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # torcheval's import uses deprecated parts of torch

@@ -10,7 +10,6 @@ from jointembed.settings import COMMA_SEPARATED, Device, Seed, Settings
 Method = Literal["svd", "nmf", "sgd", "mean", "joint", "truth"]
 Rank = Annotated[int, Field(ge=1)]
 RANKLESS_METHODS = ("mean", "truth")
-ACROSS_METHODS = frozenset({"mean", "joint"})  # these see every graph
 _EPOCHS_BETWEEN_CHECKS = 5
 
 

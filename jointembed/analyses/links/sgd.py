@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.optim.adam import adam
 
-from jointembed.analyses.links.prediction import Prediction
+from jointembed.analyses.links.methods import Prediction
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.sgd_objectives import AllPairs, Objective, SampledPairs
 from jointembed.analyses.links.split import Training

@@ -129,9 +129,8 @@ class SampledPairs:
             logits.addcmul_(first, second)
         derivatives, gradient = labels.derivatives(logits), torch.zeros_like(axes)
         for axis, (first, second) in zip(gradient, ends, strict=True):
-            axis.scatter_add_(0, rows, second.mul_(derivatives)).scatter_add_(
-                0, cols, first.mul_(derivatives)
-            )
+            axis.scatter_add_(0, rows, second.mul_(derivatives))
+            axis.scatter_add_(0, cols, first.mul_(derivatives))
         return gradient.T[None], derivatives.sum()[None]
 
     def _draw(self) -> tuple[Tensor, Tensor, _Labels]:

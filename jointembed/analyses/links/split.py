@@ -72,18 +72,16 @@ class Split:
         """`graph` is a block of one."""
         seed = self._seed(key, _METHODS)
         if not self.sampled:
-            return Training(
-                graph.to_dense().with_missing(self._listed(graph.n_vertices, key)), seed
-            )
+            held_out = self._listed(graph.n_vertices, key)
+            return Training(graph.to_dense().with_missing(held_out), seed)
         kept = ~self.holds(graph.pairs, key) | np.isnan(graph.weights)
         return Training(graph.to_sparse().only(kept), seed, self.holdout)
 
     def test_pairs(self, graph: Block, key: int) -> Pairs:
         """The held-out pairs to be scored. Those that the data lack are left out."""
         if self.sampled:
-            wanted = max(
-                NON_EDGES_PER_EDGE * np.nansum(graph.weights), _FEWEST_NON_EDGES / self.holdout
-            )
+            n_edges = np.nansum(graph.weights)
+            wanted = max(NON_EDGES_PER_EDGE * n_edges, _FEWEST_NON_EDGES / self.holdout)
             rng = np.random.default_rng(self._seed(key, _NON_EDGES))
             pairs = graph.pairs | Pairs.random(int(wanted), graph.n_vertices, rng)
             pairs = pairs[self.holds(pairs, key)]

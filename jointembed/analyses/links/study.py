@@ -1,27 +1,29 @@
-"""A comparison as a whole: what is asked, whether it can be done, and how it is divided."""
+"""A comparison as a whole: what is asked and kept, whether it can be done, and its batches."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from jointembed.analyses.links.settings import (
-    ACROSS_METHODS,
-    RANKLESS_METHODS,
-    LinkSettings,
-    Method,
-)
-from jointembed.analyses.links.variables import Variables
+from jointembed.analyses.links.settings import RANKLESS_METHODS, LinkSettings, Method
+from jointembed.analyses.links.trial import BIN_EDGES, MOST_SHOWN, SINGULAR_VALUES
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.passes import Arrays
 from jointembed.graphs.preparation import transform_weights
+from jointembed.verbs import METRICS
 
+_RUN = ("graph", "method", "rank")
+_EXAMPLE_RUN = ("example", "method", "rank")
+_SQUARE = ("shown_row", "shown_col")
 # Sparse graphs on more vertices than this stay sparse, and their non-edges are sampled.
 MOST_DENSE_VERTICES = 1000
 MOST_KEPT_VALUES = 2**27
+ACROSS_METHODS = frozenset({"mean", "joint"})  # these see every graph
 
 # Rough costs of one run, used only to size the tasks.
 _RUN_SECONDS = 1e-3
@@ -30,6 +32,84 @@ _ENTRIES_PER_EDGE = 30
 _TASK_SECONDS = {"cpu": 1.0, "cuda": 20.0}
 _TASK_ENTRIES = {"cpu": 2**22, "cuda": 2**26}
 _FEWEST_TASKS = 16
+
+
+class Variable(NamedTuple):
+    dims: tuple[str, ...]
+    blank: Any = np.float32("nan")  # where there is nothing to record; it gives the type too
+
+
+# Recorded for every repeat.
+OUTCOMES = {
+    **dict.fromkeys(METRICS, Variable(_RUN, np.nan)),
+    "reason": Variable(_RUN, np.array("", object)),
+    "test_pairs": Variable(("graph",), 0),
+    "test_edges": Variable(("graph",), 0),
+}
+# Recorded for the first repeat, under the setting that asks for them.
+_DETAILS = {
+    "top": {
+        "top_source": Variable((*_RUN, "place"), np.int32(-1)),
+        "top_target": Variable((*_RUN, "place"), np.int32(-1)),
+        "top_score": Variable((*_RUN, "place")),
+    },
+    "embeddings": {"vertex_embedding": Variable((*_RUN, "vertex", "dimension"))},
+    "curves": {"training_loss": Variable(("graph", "rank", "epoch"))},
+    "examples": {
+        "example_vertex": Variable(("example", "shown_row"), 0),
+        "example_input": Variable(("example", *_SQUARE)),
+        "example_tested": Variable(("example", *_SQUARE), False),
+        "example_singular_values": Variable(("example", "order")),
+        "example_scores": Variable((*_EXAMPLE_RUN, *_SQUARE)),
+        "example_histogram": Variable((*_EXAMPLE_RUN, "is_edge", "score"), 0),
+        "example_embedding": Variable((*_EXAMPLE_RUN, "shown_row", "dimension")),
+        "example_training_loss": Variable(("example", "rank", "epoch")),
+    },
+}
+
+
+@dataclass(frozen=True)
+class Variables:
+    """The arrays that a comparison fills in, declared once for the workers and the result."""
+
+    settings: LinkSettings
+    n_vertices: int
+
+    @cached_property
+    def details(self) -> dict[str, Variable]:
+        asked = (group for option, group in _DETAILS.items() if getattr(self.settings, option))
+        return {
+            name: variable
+            for group in asked
+            for name, variable in group.items()
+            if "epoch" not in variable.dims or "sgd" in self.settings.methods
+        }
+
+    @cached_property
+    def coords(self) -> dict[str, np.ndarray]:
+        settings, n = self.settings, self.n_vertices
+        return {
+            "method": np.array(settings.methods, object),
+            "rank": np.array(settings.ranks),
+            "place": np.arange(min(settings.top, n_pairs(n - 1))) + 1,
+            "dimension": np.arange(max(settings.ranks)) + 1,
+            "epoch": np.array(settings.checked_epochs),
+            "order": np.arange(min(SINGULAR_VALUES, n)) + 1,
+            "is_edge": np.array([0, 1]),
+            "score": (BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2,
+        }
+
+    def blank(self, variables: dict[str, Variable], graphs: int, examples: int) -> Arrays:
+        return {
+            name: np.full(self.shape(variable, graphs, examples), variable.blank)
+            for name, variable in variables.items()
+        }
+
+    def shape(self, variable: Variable, graphs: int, examples: int) -> tuple[int, ...]:
+        sizes = {"graph": graphs, "example": examples, "vertex": self.n_vertices}
+        sizes |= dict.fromkeys(_SQUARE, min(self.n_vertices, MOST_SHOWN))
+        sizes |= {dim: len(values) for dim, values in self.coords.items()}
+        return tuple(sizes[dim] for dim in variable.dims)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +190,8 @@ class Study:
                 f"Rank {max(settings.ranks)} is too high for {n} vertices. "
                 f"Use --ranks of {n} or less."
             )
-        for name, count in self.variables.n_values(len(self.graphs)).items():
+        for name, variable in self.variables.details.items():
+            count = math.prod(self.variables.shape(variable, len(self.graphs), settings.examples))
             if count > MOST_KEPT_VALUES:
                 raise InputError(
                     f"'{name}' would hold {count:,} values, and the limit is {MOST_KEPT_VALUES:,}. "

@@ -1,4 +1,4 @@
-"""The account of a link-prediction comparison."""
+"""What is read from a comparison: how the methods did, what failed, and the predicted edges."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import xarray as xr
 
 from jointembed import schema
 from jointembed.analyses.links.settings import RANKLESS_METHODS
-from jointembed.analyses.links.tables import failures, metric_table
+from jointembed.errors import InputError, listing
 from jointembed.verbs import METRICS
 
 _HEADINGS = {"auroc": "AUROC", "average_precision": "AP", "mse": "MSE", "normalized_entropy": "NE"}
@@ -37,16 +37,15 @@ def _table(links: xr.Dataset) -> pd.DataFrame:
         "method": [method for method, _ in table.index],
         "rank": ["-" if method in RANKLESS_METHODS else rank for method, rank in table.index],
     }
-    for metric in METRICS:
-        cells = map(_cell, table[metric, "mean"], table[metric, "sem"])
-        columns[_HEADINGS.get(metric, metric)] = list(cells)
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns | {_HEADINGS.get(m, m): cells(table[m]) for m in METRICS})
 
 
-def _cell(mean: float, error: float) -> str:
-    if np.isnan(mean):
-        return "-"
-    return f"{mean:.3f}" if np.isnan(error) else f"{mean:.3f}±{error:.3f}"
+def cells(metric: pd.DataFrame, between: str = "±", blank: str = "-") -> list[str]:
+    """Each run's mean and standard error, from a metric's part of the `metric_table`."""
+    return [
+        blank if np.isnan(mean) else f"{mean:.3f}" + f"{between}{error:.3f}" * (error >= 0)
+        for mean, error in metric[["mean", "sem"]].values.tolist()
+    ]
 
 
 def _failures(links: xr.Dataset) -> list[str]:
@@ -55,3 +54,54 @@ def _failures(links: xr.Dataset) -> list[str]:
         return []
     commonest = [f"  {n:,}: {reason}" for reason, n in reasons.head(_MOST_REASONS).items()]
     return [f"{reasons.sum():,} of {total:,} runs failed and are left out (NaN):", *commonest]
+
+
+def distinct_runs(links: xr.Dataset) -> list[tuple[str, int]]:
+    """Each method and rank; a method without a rank appears once, under the first."""
+    ranks = links["rank"].values.tolist()
+    return [
+        (method, rank)
+        for method in links["method"].values.tolist()
+        for rank in (ranks[:1] if method in RANKLESS_METHODS else ranks)
+    ]
+
+
+def metric_table(links: xr.Dataset) -> pd.DataFrame:
+    """Rows (method, rank); columns (metric, mean | sem | count), taken over the graphs.
+
+    For a single graph they are taken over its repeats.
+    """
+    over_repeats = links.sizes["graph"] == 1 and "repeat" in links.dims
+    names = {f"{metric}_by_repeat" if over_repeats else metric: metric for metric in METRICS}
+    runs = links[list(names)].reset_coords(drop=True).to_dataframe().rename(columns=names)
+    table = runs.groupby(["method", "rank"]).agg(["mean", "sem", "count"])
+    return table.loc[distinct_runs(links)]
+
+
+def failures(links: xr.Dataset) -> tuple[pd.Series, int]:
+    """How many runs gave no result for each reason, and how many runs there were."""
+    reasons = links.get("reason_by_repeat", links["reason"])
+    runs = [reasons.sel({"method": method, "rank": rank}) for method, rank in distinct_runs(links)]
+    texts = pd.concat([pd.Series(run.values.ravel().tolist()) for run in runs])
+    return texts[texts != ""].value_counts(), len(texts)
+
+
+def best_run(links: xr.Dataset, method: str | None = None, rank: int | None = None) -> tuple:
+    """The method and rank with the highest mean AUROC. `truth` is chosen only if need be."""
+    for dim, wanted in (("method", method), ("rank", rank)):
+        if wanted is not None:
+            if wanted not in (present := links[dim].values.tolist()):
+                raise InputError(f"The result has no {dim} {wanted}. It has: {listing(present)}.")
+            links = links.sel({dim: [wanted]})
+    auroc = metric_table(links)["auroc", "mean"].fillna(0)
+    return max(auroc.index, key=lambda run: (run[0] != "truth", auroc[run]))
+
+
+def top_edges(links: xr.Dataset, method: str | None, rank: int | None) -> pd.DataFrame:
+    if "top_score" not in links:
+        raise InputError("The result kept no edges. Run linkpred again with --top 10 or more.")
+    method, rank = best_run(links, method, rank)
+    run = links[["top_source", "top_target", "top_score"]].sel({"method": method, "rank": rank})
+    table = run.reset_coords(drop=True).to_dataframe(dim_order=["graph", "place"]).reset_index()
+    table = table.assign(method=method, rank="" if method in RANKLESS_METHODS else rank)
+    return table.dropna(subset="top_score").reset_index(drop=True)

@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jointembed.analyses.links.methods import spectrum
-from jointembed.analyses.links.prediction import Prediction, highest
+from jointembed.analyses.links.methods import Prediction, highest, spectrum
 from jointembed.analyses.links.split import Split, Training
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import Pairs

@@ -1,14 +1,14 @@
 """The figures of a regression, and its section of the page."""
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
 from jointembed import schema
 from jointembed.analyses.inference.figures import effect_parts, prediction_section
 from jointembed.analyses.inference.patterns import effect_of
-from jointembed.reports import matrices, style
+from jointembed.analyses.regress.summary import coefficients
+from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
 
 _MOST_TERMS = 30
@@ -19,13 +19,6 @@ _FIGURES = {
     "p": "p_value",
     "permutation p": "permutation_p_value",
     "cross-validated R² of total weight": "total_weight_cv_r_squared",
-}
-_TERM_COLUMNS = {
-    "term": "term",
-    "coefficient": "coefficient",
-    "std. error": "standard_error",
-    "t": "t_statistic",
-    "p": "term_p_value",
 }
 
 
@@ -62,7 +55,7 @@ def plot_effect(regression: xr.Dataset) -> Figure:
     regression = style.holding(regression, "coefficient", "regress")
     regression = style.holding(regression, "components", "regress on a joint or greedy fit")
     figure, [ax] = style.panels(height=3.7)
-    image = matrices.draw_matrix(ax, effect_of(regression), matrices.groups_of(regression))
+    image = style.draw_matrix(ax, effect_of(regression), style.groups_of(regression))
     style.color_bar(figure, image, ax, "")
     return figure
 
@@ -71,12 +64,11 @@ def section(result: xr.Dataset, page: Page) -> Section:
     made = prediction_section("Regression", result, _FIGURES)
     if adjusted := ", ".join(schema.settings(result)["adjust"]):
         made.lines.append(f"Adjusted for {adjusted}: F and p test what the embedding adds")
-    terms = pd.DataFrame({heading: result[name].values for heading, name in _TERM_COLUMNS.items()})
     caption = "Orange terms have p < 0.05, with no correction for their number."
     made.parts += [Picture(plot_regression(result), "Predictions and terms", caption)]
-    made.parts += [Table(terms, "Coefficients")]
+    made.parts += [Table(coefficients(result).reset_index(names="term"), "Coefficients")]
     if "components" in result:
-        caption = f"Σ β h hᵀ. {matrices.matrix_caption(result)}"
+        caption = f"Σ β h hᵀ. {style.matrix_caption(result)}"
         made.parts += [Picture(plot_effect(result), "Fitted effect", caption)]
         made.parts += effect_parts(result)
     return made

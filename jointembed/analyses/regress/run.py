@@ -8,18 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import progress, schema
+from jointembed.analyses.inference import resampling
 from jointembed.analyses.inference.analysis import predict
 from jointembed.analyses.inference.patterns import effect_tables
 from jointembed.analyses.inference.refitting import Refitter
-from jointembed.analyses.inference.resampling import (
-    Shuffles,
-    deal_folds,
-    permutation_p_value,
-    subject_values,
-)
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.regress import linear
-from jointembed.analyses.regress.noise import subject_sums
 from jointembed.analyses.regress.settings import RegressSettings
 from jointembed.analyses.request import Request, takes
 from jointembed.errors import InputError, listing
@@ -67,7 +61,7 @@ def _regression(sample: Sample, settings: RegressSettings, refitter: Refitter) -
     columns = adjusting.to_numpy(), embedded.to_numpy(), sample.total_weight
     result = result.assign(_shares_explained(target, *columns))
     result = result.assign(significance(sample.subjects, settings, target, *columns))
-    folds = deal_folds(sample.subjects, settings.folds, settings.seed)
+    folds = resampling.deal_folds(sample.subjects, settings.folds, settings.seed)
     features = refitter.features_by_fold(sample, folds)
     validated = _cross_validate(sample, target, adjusting.to_numpy(), folds, features)
     return sample.label(result.assign(validated))
@@ -135,7 +129,7 @@ def _distinct(names: list[str]) -> np.ndarray:
 
 
 def _check_size(sample: Sample, target: np.ndarray, n_terms: int) -> None:
-    by_subject = subject_values(target, sample.subjects) is not None
+    by_subject = resampling.subject_values(target, sample.subjects) is not None
     size = sample.n_subjects if by_subject else len(sample)
     if size <= n_terms:
         units = "graphs" if size == len(sample) else "subjects"
@@ -189,17 +183,17 @@ def significance(
     subjects: np.ndarray, settings: RegressSettings, target: np.ndarray, *columns: np.ndarray
 ) -> dict[str, float]:
     """The tests of the loadings. `columns` are those to adjust for, to test, and total weight."""
-    if (by_subject := subject_values(target, subjects)) is not None:
+    if (by_subject := resampling.subject_values(target, subjects)) is not None:
         # A trait of the subject is tested exactly, on each subject's mean scan.
         sizes = np.bincount(subjects)[:, None]
-        columns = tuple(subject_sums(each, subjects) / sizes for each in columns)
+        columns = tuple(linear.subject_sums(each, subjects) / sizes for each in columns)
         target, subjects = by_subject, np.arange(len(by_subject))
     adjusting, embedded, weight = columns
     base = linear.basis(adjusting)
     added = linear.basis(embedded, base)
     test = linear.f_test(target, base, added, subjects)
     by_weight = linear.f_test(target, base, linear.basis(weight, base), subjects)
-    shuffles = Shuffles(target, subjects, settings.seed)
+    shuffles = resampling.Shuffles(target, subjects, settings.seed)
     shuffled = _permutation_test(target, base, added, shuffles, settings.permutations)
     return {
         "f_statistic": test.statistic,
@@ -212,7 +206,11 @@ def significance(
 
 
 def _permutation_test(
-    target: np.ndarray, base: np.ndarray, added: np.ndarray, shuffles: Shuffles, count: int
+    target: np.ndarray,
+    base: np.ndarray,
+    added: np.ndarray,
+    shuffles: resampling.Shuffles,
+    count: int,
 ) -> float:
     """Freedman and Lane's test: shuffle only what the other covariates leave unexplained.
 
@@ -228,7 +226,7 @@ def _permutation_test(
     for number in range(count):
         progress.report("shuffles", number, count)
         shares[number] = share_explained(noise[shuffles[number]])
-    return permutation_p_value(share_explained(noise), shares)
+    return resampling.permutation_p_value(share_explained(noise), shares)
 
 
 def _cross_validate(

@@ -27,7 +27,7 @@ def summary(result: xr.Dataset) -> str:
         "",
         inference.table(_scores(result, terms, adjusted), index=True),
         "",
-        inference.table(_coefficients(result), index=True, most=60),
+        inference.table(coefficients(result), index=True, most=60),
     ]
     if "components" in result:
         lines += ["", f"Fitted effect: the change in {settings['target']} is carried most by", ""]
@@ -64,6 +64,6 @@ def _scores(result: xr.Dataset, terms: str, adjusted: str) -> pd.DataFrame:
     )
 
 
-def _coefficients(result: xr.Dataset) -> pd.DataFrame:
+def coefficients(result: xr.Dataset) -> pd.DataFrame:
     columns = {heading: result[name].values for name, heading in _COLUMNS.items()}
     return pd.DataFrame(columns, index=result["term"].values)

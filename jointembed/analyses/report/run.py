@@ -47,22 +47,18 @@ def report(
     subjects = [named for each in given for named in _named(each)]
     if not subjects:
         raise InputError("There is nothing to report. Give at least one collection or result.")
-    page = Page(
-        [each for _, each in subjects if isinstance(each, xr.Dataset)], request.settings.color
-    )
+    shown = [subject for _, subject in subjects]
+    page = Page([each for each in shown if isinstance(each, xr.Dataset)], request.settings.color)
     _check_colors(page)
-    entries = [
-        _entry(_file_name(graphs), graphs, overview(graphs)) for graphs in _sources(subjects)
-    ]
-    stored = [each.path for _, each in subjects if isinstance(each, Graphs)]
+    entries = [_entry(_file_name(graphs), graphs, overview(graphs)) for graphs in _sources(shown)]
+    stored = [each.path for each in shown if isinstance(each, Graphs)]
     with request.runner(*stored, large=False) as runner:
         for done, (name, subject) in enumerate(subjects):
             progress.report("drawing", done, len(subjects))
             subject = subject.on(runner) if isinstance(subject, Graphs) else subject
             with describing(subject) as verb:
-                entries.append(
-                    _entry(name, subject, verb.load("figures", "section")(subject, page))
-                )
+                section = verb.load("figures", "section")(subject, page)
+            entries.append(_entry(name, subject, section))
     html = _html(request.settings.title, entries)
     write_file(html.encode(errors="replace"), location, request.overwrite)
     return location
@@ -80,12 +76,10 @@ def _file_name(graphs: Graphs) -> str:
     return os.path.basename(graphs.path or "")
 
 
-def _sources(subjects: Sequence[tuple[str, Subject]]) -> list[Graphs]:
+def _sources(subjects: Sequence[Subject]) -> list[Graphs]:
     """The collections that the results were made from, unless given too, gone or changed."""
-    made_from = {
-        each.attrs.get("source_fingerprint"): each.attrs.get("source") for _, each in subjects
-    }
-    given = {each.attrs.get("fingerprint") for _, each in subjects}
+    made_from = {s.attrs.get("source_fingerprint"): s.attrs.get("source") for s in subjects}
+    given = {each.attrs.get("fingerprint") for each in subjects}
     found = []
     for fingerprint, path in made_from.items():
         if path and fingerprint not in given:

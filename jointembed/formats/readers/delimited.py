@@ -9,7 +9,7 @@ import numpy as np
 from jointembed.errors import InputError, listing
 from jointembed.formats import text
 from jointembed.formats.parts import Edges, Matrices, NotAGraphError, UnclearTableError
-from jointembed.formats.readers import edge_columns, edgelist, matrix, multiplex
+from jointembed.formats.readers import edge_columns, edgelist, matrix
 from jointembed.formats.settings import ImportOptions
 from jointembed.graphs.symmetry import undirected
 
@@ -46,7 +46,8 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     layout = edge_columns.find_layout(rows, options)
     table = edgelist.EdgeTable(layout, separator, options.decimal)
     body = (lines for lines in chain([head.after(layout.skip)], batches) if lines.texts)
-    for part in (multiplex if "graph" in layout.columns else edgelist).read(table, body):
+    reader = edgelist.read_multiplex if "graph" in layout.columns else edgelist.read
+    for part in reader(table, body):
         if not stated:
             _refuse_other_tables(part)
         if not (layout.header or options.header or "weight" in layout.columns):
