@@ -1,4 +1,4 @@
-"""Runs the benchmarks and prints a table for each. All of them take about 25 minutes."""
+"""Runs the benchmarks and prints a table for each. All of them take about an hour."""
 
 import argparse
 import os
@@ -8,7 +8,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks import in_memory, large_sparse, links, many_workers, out_of_core, peers, start_up
+from benchmarks import (
+    association,
+    in_memory,
+    large_sparse,
+    links,
+    many_workers,
+    out_of_core,
+    peers,
+    prediction,
+    start_up,
+)
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
@@ -27,10 +37,17 @@ BENCHMARKS = {
         start_up.start_up,
         many_workers.traffic,
         many_workers.driver,
+        association.power,
+        association.nbs_power,
+        association.nbs_speed,
+        association.corpus_callosum,
+        association.large_cohort,
+        prediction.sex,
+        prediction.solvers,
     )
 }
 Setup = namedtuple("Setup", "data scratch graspologic")
-_NEED_DATA = ("real", "start-up")
+_NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-callosum", "sex")
 
 
 def main():

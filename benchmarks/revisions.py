@@ -99,7 +99,8 @@ print(min(times))
 
 def seconds(case, tree, scratch):
     command = [sys.executable, "-c", _PROGRAM.format(*CASES[case])]
-    environment = os.environ | {"PYTHONPATH": str(tree)}
+    # An installed package has its bytecode, so compiling is no part of its start.
+    environment = os.environ | {"PYTHONPATH": str(tree), "PYTHONDONTWRITEBYTECODE": ""}
     return float(subprocess.check_output(command, cwd=scratch, env=environment))
 
 

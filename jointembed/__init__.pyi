@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 import xarray as xr
 
+from jointembed.analyses.associate.figures import plot_association as plot_association
+from jointembed.analyses.associate.figures import plot_tests as plot_tests
+from jointembed.analyses.classify.figures import plot_calibration as plot_calibration
 from jointembed.analyses.classify.figures import plot_confusion as plot_confusion
 from jointembed.analyses.collection.figures import plot_graphs as plot_graphs
 from jointembed.analyses.embed.figures import plot_components as plot_components
@@ -47,6 +50,7 @@ __all__ = [
     "JointEmbedWarning",
     "JointEmbedding",
     "__version__",
+    "associate",
     "cancel",
     "classify",
     "embed",
@@ -56,6 +60,8 @@ __all__ = [
     "linkpred",
     "open_graphs",
     "open_result",
+    "plot_association",
+    "plot_calibration",
     "plot_components",
     "plot_confusion",
     "plot_dimensions",
@@ -73,8 +79,10 @@ __all__ = [
     "plot_singular_values",
     "plot_stability",
     "plot_sweep",
+    "plot_tests",
     "plot_top_vertices",
     "plot_training_loss",
+    "predict",
     "project",
     "regress",
     "report",
@@ -86,18 +94,79 @@ __all__ = [
     "top_edges",
 ]
 
+def associate(
+    graphs: Any,
+    target: str | Sequence[str],
+    *,
+    adjust: Sequence[str] | str = (),
+    group: str | None = None,
+    strata: str | None = None,
+    where: Sequence[str] | str = (),
+    covariates: str | os.PathLike | None = None,
+    id_column: str | None = None,
+    seed: int = 0,
+    weights: Literal["raw", "log", "binary", "rank"] = "raw",
+    permutations: int = 999,
+    top: int = 10,
+    by: str | None = None,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Test whether each `target` shows anywhere in the graphs, and find where.
+
+    `graphs` is anything that `embed` takes. The result holds `p_value(target)`,
+    `test_p_value(target, test)`, the supervised `component(target, vertex)`, and tables of
+    vertices, edges and clusters with family-wise p-values and effects.
+
+    target: The covariate to test: numbers or classes. May be repeated.
+    adjust: Test over and above this covariate, or total_weight. May be repeated.
+    group: The covariate that names each graph's subject, if scans are repeated.
+    strata: Adjust for this category, such as a site, and shuffle only within it.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    covariates: A table of further covariates, joined by graph id.
+    id_column: Its column of ids; by default the first.
+    seed: Fixes everything random.
+    weights: Transform of the edge weights; log is log1p.
+    permutations: Shuffles, which all tests share.
+    top: How many vertices and edges to list.
+    by: Sum within and between the groups in this column of the vertex table; by default its first
+        text column with 2 to 12 groups.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
 def classify(
-    fit: ResultOrPath,
+    fit: Any,
     target: str,
     *,
     graphs: Any = None,
+    adjust: Sequence[str] | str = (),
     group: str | None = None,
+    strata: str | None = None,
+    where: Sequence[str] | str = (),
     covariates: str | os.PathLike | None = None,
     id_column: str | None = None,
+    seed: int = 0,
     folds: int = 10,
     refit: bool = True,
-    seed: int = 0,
-    classifier: Literal["nearest", "logistic"] = "nearest",
+    weights: Sequence[Literal["raw", "log", "binary", "rank"]] | str = (),
+    classifier: Literal["ridge", "nearest", "logistic"] | None = None,
     permutations: int | None = None,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
@@ -111,20 +180,24 @@ def classify(
     client: Any = None,
     checkpoint: Any = None,
 ) -> xr.Dataset:
-    """Predict the covariate `target` from the features, by cross-validation.
+    """Predict the covariate `target` by cross-validation, from a collection or from a fit.
 
-    The result holds `accuracy`, `p_value`, `predicted(graph)` and the table `confusion`. The folds
-    refit the embedding on its stored collection. Pass `graphs` if that has moved, or was never
-    stored.
+    The result holds `accuracy`, `balanced_accuracy`, `auroc`, `p_value`, `predicted(graph)`,
+    `probability(graph, class)` and the table `confusion`. Given a fit, the folds refit the
+    embedding on its stored collection. Pass `graphs` if that has moved, or was never stored.
 
     target: The covariate to predict.
+    adjust: Test over and above this covariate, or total_weight. May be repeated.
     group: The covariate that names each graph's subject, if scans are repeated.
+    strata: Adjust for this category, such as a site, and shuffle only within it.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
     id_column: Its column of ids; by default the first.
-    folds: Cross-validation folds; as many as graphs leaves one out at a time.
-    refit: Fit the embedding again inside each fold.
     seed: Fixes everything random.
-    classifier: 1-nearest neighbour, or logistic regression.
+    folds: Cross-validation folds; as many as graphs leaves one out at a time.
+    refit: Given a fit, fit it again inside each fold.
+    weights: Given a collection, the transforms to predict from; by default all.
+    classifier: By default, ridge for a collection and nearest neighbour for a fit.
     permutations: Shuffles for the permutation test: by default 999, or 199 for logistic.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
@@ -150,6 +223,7 @@ def embed(
     max_components: int = 20,
     tolerance: float = 1e-05,
     max_passes: int | None = None,
+    where: Sequence[str] | str = (),
     device: Literal["cpu", "cuda"] = "cpu",
     seed: int = 0,
     output: str | os.PathLike | None = None,
@@ -180,6 +254,7 @@ def embed(
     max_components: The most components that 'auto' tries.
     tolerance: Stop when the loss would fall by less than this share.
     max_passes: Stop after about this many passes over the data.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     device: Where the arithmetic runs.
     seed: Fixes everything random.
     output: Where to write.
@@ -226,6 +301,7 @@ def import_graphs(
     weight_column: str | None = None,
     storage: Literal["auto", "dense", "sparse"] = "auto",
     chunk_size: int | None = None,
+    where: Sequence[str] | str = (),
     append: bool = False,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
@@ -261,6 +337,7 @@ def import_graphs(
     weight_column: The column or GraphML attribute of weights; 'none' makes them all 1.
     storage: Store every pair, or only the edges.
     chunk_size: Graphs in each stored chunk.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     append: Add the graphs to the collection at the output.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
@@ -281,6 +358,7 @@ def interpret(
     by: str | None = None,
     resamples: int = 20,
     group: str | None = None,
+    where: Sequence[str] | str = (),
     covariates: str | os.PathLike | None = None,
     id_column: str | None = None,
     seed: int = 0,
@@ -299,14 +377,16 @@ def interpret(
     """Find the vertices and edges behind a fit's components, or behind a regression's effect.
 
     The result holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
-    `component` for a fit. Stability comes from refitting on the stored collection. Pass `graphs`
+    `component` for a fit. With a `group`, a fit also gets `icc(component)` and `discriminability`.
+    Stability comes from refitting on the stored collection. Pass `graphs`
     if that has moved, or was never stored.
 
     top: How many vertices and edges to list.
     by: Sum within and between the groups in this column of the vertex table; by default its first
         text column with 2 to 12 groups.
     resamples: Refits on resampled graphs, which measure stability.
-    group: The covariate that names each graph's subject, to resample subjects.
+    group: The covariate that names each graph's subject, for test-retest reliability.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
     id_column: Its column of ids; by default the first.
     seed: Fixes everything random.
@@ -342,6 +422,7 @@ def linkpred(
     examples: int = 1,
     embeddings: bool = False,
     curves: bool = False,
+    where: Sequence[str] | str = (),
     seed: int = 0,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
@@ -378,7 +459,47 @@ def linkpred(
     examples: Graphs to keep the report's pictures for.
     embeddings: Keep every graph's vertex embeddings.
     curves: Keep every graph's sgd training curve.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     seed: Fixes everything random.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def predict(
+    result: ResultOrPath,
+    graphs: Any,
+    *,
+    where: Sequence[str] | str = (),
+    covariates: str | os.PathLike | None = None,
+    id_column: str | None = None,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Apply the `result` of `regress` or `classify` to new graphs, matching vertices by name.
+
+    It gives `predicted(graph)`, and `probability(graph, class)` for classes. The new graphs need
+    any covariates that the model adjusts for.
+
+    graphs: In a job, the collection of new graphs.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    covariates: A table of further covariates, joined by graph id.
+    id_column: Its column of ids; by default the first.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
     workers: Start this many local worker processes; 0 works in this process.
@@ -394,6 +515,7 @@ def project(
     fit: ResultOrPath,
     graphs: Any,
     *,
+    where: Sequence[str] | str = (),
     device: Literal["cpu", "cuda"] = "cpu",
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
@@ -411,6 +533,7 @@ def project(
 
     The result has the variables of `embed`, with the new graphs along `graph`.
 
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     device: Where the arithmetic runs.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
@@ -424,17 +547,20 @@ def project(
     """
 
 def regress(
-    fit: ResultOrPath,
+    fit: Any,
     target: str,
     *,
     graphs: Any = None,
+    adjust: Sequence[str] | str = (),
     group: str | None = None,
+    strata: str | None = None,
+    where: Sequence[str] | str = (),
     covariates: str | os.PathLike | None = None,
     id_column: str | None = None,
+    seed: int = 0,
     folds: int = 10,
     refit: bool = True,
-    seed: int = 0,
-    adjust: Sequence[str] | str = (),
+    weights: Sequence[Literal["raw", "log", "binary", "rank"]] | str = (),
     permutations: int = 999,
     top: int = 10,
     by: str | None = None,
@@ -450,20 +576,24 @@ def regress(
     client: Any = None,
     checkpoint: Any = None,
 ) -> xr.Dataset:
-    """Test whether the covariate `target` depends on the loadings, and cross-validate that.
+    """Predict the covariate `target` by cross-validation, from a collection or from a fit.
 
-    The result holds `p_value`, `r_squared`, `cv_r_squared`, `coefficient(term)`,
-    `predicted(graph)`, and the effect's `vertex_score(vertex)`. The folds refit the embedding on
-    its stored collection. Pass `graphs` if that has moved, or was never stored.
+    The result holds `p_value`, `cv_r_squared` and `predicted(graph)`. A regression on a fit's
+    loadings also has `r_squared`, `coefficient(term)` and its pattern's `vertex_score(vertex)`.
+    Its folds refit the embedding on the stored collection: pass `graphs` if that has moved, or
+    was never stored.
 
     target: The covariate to predict.
+    adjust: Test over and above this covariate, or total_weight. May be repeated.
     group: The covariate that names each graph's subject, if scans are repeated.
+    strata: Adjust for this category, such as a site, and shuffle only within it.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
     id_column: Its column of ids; by default the first.
-    folds: Cross-validation folds; as many as graphs leaves one out at a time.
-    refit: Fit the embedding again inside each fold.
     seed: Fixes everything random.
-    adjust: Test the loadings over and above this covariate. May be repeated.
+    folds: Cross-validation folds; as many as graphs leaves one out at a time.
+    refit: Given a fit, fit it again inside each fold.
+    weights: Given a collection, the transforms to predict from; by default all.
     permutations: Shuffles for the permutation test.
     top: How many vertices and edges to list.
     by: Sum within and between the groups in this column of the vertex table; by default its first
@@ -485,6 +615,7 @@ def report(
     *,
     title: str = "jointembed report",
     color: Sequence[str] | str = (),
+    where: Sequence[str] | str = (),
     overwrite: bool = False,
     workers: int | None = None,
     memory_limit: str | None = None,
@@ -502,6 +633,7 @@ def report(
 
     title: The page's heading.
     color: Colour the loadings by this covariate; may be repeated.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
     workers: Start this many local worker processes; 0 works in this process.

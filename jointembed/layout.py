@@ -5,6 +5,7 @@ order of the graphs. So a result records its order, and whatever reads one resto
 """
 
 import json
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from jointembed.errors import InputError
 
 # These may have millions of labels, which users also rename, so a variable holds their order.
 POSITIONS = {"graph": "position_of_graph", "vertex": "position_of_vertex"}
+_BY_POSITION = "mean_row", "pair_row"  # these name vertices by their positions
 
 
 def recorded(result: xr.Dataset) -> xr.Dataset:
@@ -31,7 +33,10 @@ def recorded(result: xr.Dataset) -> xr.Dataset:
         listed = listed and not np.array_equal(result[dim], counting)
         labels[str(dim)] = result[dim].values.tolist() if listed else size
     dims = dict.fromkeys(variable.dims for variable in result.values() if variable.ndim > 1)
-    return result.assign_attrs(layout=json.dumps({"dims": list(dims), "labels": labels}))
+    record: dict = {"dims": list(dims), "labels": labels}
+    if any(name in result for name in _BY_POSITION):
+        record["vertices"] = _digest(result)
+    return result.assign_attrs(layout=json.dumps(record))
 
 
 def restored(result: xr.Dataset) -> xr.Dataset:
@@ -56,6 +61,14 @@ def is_whole(result: xr.Dataset, dim: str) -> bool:
     return (len(labels) if isinstance(labels, list) else labels) in (None, result.sizes[dim])
 
 
+def has_its_vertices(result: xr.Dataset) -> bool:
+    """Whether a restored result has all its vertices, in the order that it was made with."""
+    digest = json.loads(result.attrs.get("layout", "{}")).get("vertices")
+    if digest and POSITIONS["vertex"] not in result:  # as after result[["components", ...]]
+        return digest == _digest(result)
+    return is_whole(result, "vertex")
+
+
 def refuse_broadcast(result: xr.Dataset) -> None:
     """`where` gives every variable the dimension of its condition."""
     shared = ("components", "subspace", "mean_weight", "loss_curve", POSITIONS["vertex"])
@@ -64,6 +77,12 @@ def refuse_broadcast(result: xr.Dataset) -> None:
             "This result has components for each graph, as `where` leaves it. "
             "Choose graphs with `sel`, as in fit.sel(graph=fit.Age > 20)."
         )
+
+
+def _digest(result: xr.Dataset) -> int:
+    return zlib.crc32(
+        "\n".join(map(str, result["vertex"].values.tolist())).encode(errors="replace")
+    )
 
 
 def _places(result: xr.Dataset, dim: str, labels: int | list) -> np.ndarray:

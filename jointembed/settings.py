@@ -4,6 +4,7 @@ A setting is declared once, as a field. Flags, job files and Python calls all bu
 """
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -22,6 +23,8 @@ from jointembed.errors import InputError, suggestion
 
 # A worker takes about 200 MB before it holds any data, and Dask pauses it at 80% of its limit.
 LEAST_WORKER_MEMORY = 250 * 10**6
+DATA_FRAME = "(a DataFrame)"  # what the settings record of a table that is no file
+CONDITION = re.compile(r"^\s*([^=<>]+?)\s*(!=|<=|>=|=|<|>)=?\s*(\S.*?)\s*$", re.DOTALL)
 
 
 def _path_text(value: Any) -> Any:
@@ -36,6 +39,17 @@ def _items(value: Any) -> Any:
 
 def _one_or_many(value: Any) -> Any:
     return (value,) if isinstance(value, str | os.PathLike) else value
+
+
+def _conditions(value: Any) -> Any:
+    """A mapping gives each name a value, or several to choose from."""
+    if isinstance(value, Mapping):
+        choices = {k: v if isinstance(v, list | tuple | set) else [v] for k, v in value.items()}
+        value = [f"{name}={each}" for name in choices for each in choices[name]]
+    for condition in _one_or_many(value) if isinstance(value, str | list | tuple) else ():
+        if isinstance(condition, str) and not CONDITION.match(condition):
+            raise ValueError(f"'where' cannot be {condition!r}. Write it like Sex=F or 'Age<30'.")
+    return value
 
 
 def n_bytes(size: str) -> int:
@@ -66,6 +80,12 @@ REPEATABLE = BeforeValidator(_one_or_many)
 Device = Annotated[Literal["cpu", "cuda"], Field(description="Where the arithmetic runs.")]
 Memory = Annotated[str, BeforeValidator(_worker_memory)]
 Seed = Annotated[int, Field(ge=0, description="Fixes everything random.")]
+Where = Annotated[
+    tuple[str, ...],
+    REPEATABLE,
+    BeforeValidator(_conditions),
+    Field(description="Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated."),
+]
 
 
 class Settings(BaseModel):
@@ -101,7 +121,12 @@ class Settings(BaseModel):
 
     def covariates_used(self) -> list[str]:
         """The covariates that the collection must have."""
-        return []
+        names = [CONDITION.findall(each)[0][0] for each in getattr(self, "where", ())]
+        return [name for name in names if name != "graph"]
+
+    def in_job(self, reads: tuple[str, ...]) -> Self:
+        """The settings, with the defaults that depend on what the stage reads filled in."""
+        return self
 
     def check_job(self, stages: Mapping[str, Any]) -> None:
         """Refuse a job with these settings, by stage, if this stage cannot run in it."""
@@ -123,8 +148,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
     rule = problem["msg"].replace("Input should", "it should")
     if getattr(problem["input"], "ndim", 0):
         return (
-            f"'{name}' cannot be a {type(problem['input']).__name__}: {rule}. Give a table as the "
-            "path of a CSV file, and a covariate by its name."
+            f"'{name}' cannot be a {type(problem['input']).__name__}: {rule}. Give a covariate by "
+            "its name, and their table as `covariates`."
         )
     return f"'{name}' cannot be {problem['input']!r}: {rule}."
 
@@ -163,6 +188,10 @@ class ClusterSettings(Settings):
 class OutputSettings(Settings):
     output: PathText | None = Field(None, description="Where to write.")
     overwrite: bool = Field(False, description="Replace an output that jointembed wrote.")
+
+
+class InfoSettings(Settings):
+    where: Where = ()
 
 
 class SlurmSettings(Settings):

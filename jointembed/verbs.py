@@ -32,7 +32,7 @@ class Verb:
     # Its result:
     kind: str = ""
     rows: str = "graph"  # the first column of its CSV table
-    table: tuple[str, ...] = ()  # the variables in that; those that a result lacks are skipped
+    table: tuple[str, ...] = ()  # the variables in that; only those a result has, by the same rows
     scores: tuple[str, ...] = ()  # the variables and attributes that a sweep keeps
     headlines: tuple[str, ...] = ()  # the scores that it shows unasked
     plots: tuple[str, ...] = ()  # in `figures`, and public
@@ -68,6 +68,7 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 METRICS = _names("auroc average_precision mse accuracy precision recall normalized_entropy")
+_PREDICTED = "predicted", "observed"
 GROUPS = {"simulate": "Draw a collection of random graphs."}
 
 # In the order in which a job runs them, and a report shows them.
@@ -114,39 +115,56 @@ VERBS = (
     ),
     Verb(
         "regress",
-        """Test whether a trait depends on the loadings.
+        """Predict a number from the graphs, and test that.
 
-        FIT is a result of embed or project. This also shows where in the graph the effect lies.""",
+        FIT is a collection, to predict from all its pairs, or a result of embed or project, to
+        regress on its loadings.""",
         arguments="FIT",
         output_required=False,
         refits=True,
         output="regression.zarr",
-        reads=("fit",),
+        reads=("fit", GRAPHS),
         kind="regression",
         rows="term",
-        table=("coefficient", "standard_error", "t_statistic", "term_p_value"),
+        table=("coefficient", "standard_error", "t_statistic", "term_p_value", *_PREDICTED),
         scores=_names(
             "r_squared cv_r_squared f_statistic p_value permutation_p_value "
-            "total_weight_r_squared total_weight_cv_r_squared total_weight_p_value"
+            "total_weight_r_squared total_weight_cv_r_squared total_weight_p_value "
+            "plain_ridge_cv_r_squared"
         ),
         headlines=("r_squared", "cv_r_squared"),
         plots=("plot_regression", "plot_effect"),
     ),
     Verb(
         "classify",
-        """Predict a class from the embedding.
+        """Predict a class from the graphs, and test that.
 
-        The features of FIT are judged by cross-validation.""",
+        FIT is a collection, to predict from all its pairs, or a result of embed or project, to
+        predict from its features.""",
         arguments="FIT",
         output_required=False,
         refits=True,
         output="classes.zarr",
-        reads=("fit",),
+        reads=("fit", GRAPHS),
         kind="classification",
-        table=("predicted", "observed"),
-        scores=("accuracy", "p_value", "total_weight_accuracy"),
+        table=(*_PREDICTED, "probability"),
+        scores=_names(
+            "accuracy p_value total_weight_accuracy balanced_accuracy auroc plain_ridge_auroc"
+        ),
         headlines=("accuracy",),
-        plots=("plot_confusion",),
+        plots=("plot_confusion", "plot_calibration"),
+    ),
+    Verb(
+        "predict",
+        """Apply a regression or classification to new graphs.
+
+        RESULT is from regress or classify. The training collection is not needed.""",
+        arguments="RESULT GRAPHS",
+        output_required=False,
+        output="predictions.zarr",
+        reads=("regression", "classes"),
+        kind="prediction",
+        table=("predicted", "probability"),
     ),
     Verb(
         "interpret",
@@ -164,6 +182,22 @@ VERBS = (
         scores=("stability",),
         headlines=("stability",),
         plots=("plot_stability", "plot_top_vertices", "plot_groups"),
+    ),
+    Verb(
+        "associate",
+        """Test whether a trait shows in the graphs, and find where.
+
+        Five permutation tests look at all pairs of GRAPHS, and are combined. Vertices, edges and
+        clusters get family-wise p-values and effect sizes.""",
+        arguments="GRAPHS",
+        output_required=False,
+        output="association.zarr",
+        reads=(GRAPHS,),
+        kind="association",
+        rows="target",
+        table=_names("vertex_statistic vertex_effect vertex_p_value component p_value"),
+        scores=("p_value",),
+        plots=("plot_tests", "plot_association"),
     ),
     Verb(
         "linkpred",

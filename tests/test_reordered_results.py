@@ -153,3 +153,13 @@ def test_what_is_not_a_result_is_refused(thing, tmp_path):
 def test_part_of_a_result_is_refused(fit):
     with pytest.raises(je.InputError, match="taken out"):
         je.info(fit[["residual"]])
+
+
+def test_a_mean_graph_that_has_lost_its_order_is_refused(graphs):
+    fit, needed = (
+        je.embed(graphs, 2, center=True),
+        ["components", "mean_row", "mean_col", "mean_weight"],
+    )
+    np.testing.assert_allclose(je.project(fit[needed], graphs).features, fit.features, atol=1e-4)
+    with pytest.raises(je.InputError, match="sorted without `position_of_vertex`"):
+        je.project(fit.isel(vertex=slice(None, None, -1))[needed], graphs)

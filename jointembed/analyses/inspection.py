@@ -1,14 +1,16 @@
 """Opening and describing what is stored."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import xarray as xr
 
+from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
+from jointembed.settings import InfoSettings
 from jointembed.store import results
 from jointembed.store.location import absolute
 from jointembed.store.ownership import own_attributes
@@ -37,13 +39,13 @@ def open_result(path: str | os.PathLike) -> xr.Dataset:
     return results.open_result(absolute(path))
 
 
-def info(thing: Graphs | xr.Dataset | str | os.PathLike) -> str:
+def info(thing: Graphs | xr.Dataset | str | os.PathLike, *, where: str | Sequence[str] = ()) -> str:
     """A short account of a collection or a result, or of the one at a path.
 
     >>> je.info(fit).splitlines()[0]
     'Embedding (joint) of 24 graphs on 20 vertices: 2 components'
     """
-    subject = as_subject(thing)
+    subject = narrowed(as_subject(thing), InfoSettings.build({"where": where}).where)
     with describing(subject) as verb:
         return verb.load("summary", "summary")(subject)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar
 
+import pandas as pd
 import xarray as xr
 
 from jointembed import layout, progress, schema
@@ -15,7 +16,7 @@ from jointembed.errors import InputError
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
 from jointembed.runner import Runner
-from jointembed.settings import ClusterSettings, OutputSettings, Settings
+from jointembed.settings import DATA_FRAME, ClusterSettings, OutputSettings, Settings
 from jointembed.store.atomic import check_output
 from jointembed.store.checkpoints import FolderCheckpoint
 from jointembed.store.datasets import plain_values
@@ -44,7 +45,11 @@ class Request(Generic[S]):
         self.cluster = ClusterSettings.build(_remove_fields(rest, ClusterSettings))
         destination = OutputSettings.build(_remove_fields(rest, OutputSettings))
         others = [*ClusterSettings.model_fields, *OutputSettings.model_fields, "client"]
-        self.settings = model.build(rest, also=others)
+        given = rest.get("covariates")
+        framed = isinstance(given, pd.DataFrame)
+        self.settings = model.build(rest | {"covariates": DATA_FRAME} if framed else rest, others)
+        # The table of further covariates, or its path.
+        self.table = given if framed else getattr(self.settings, "covariates", None)
         self.output = absolute(destination.output) if destination.output else None
         self.overwrite = destination.overwrite or replaces
         if self.output:

@@ -9,18 +9,31 @@ from pydantic.fields import FieldInfo
 
 import jointembed as je
 from jointembed.cli.console import say
-from jointembed.settings import COMMA_SEPARATED, IS_PATH, ClusterSettings, OutputSettings, Settings
+from jointembed.settings import (
+    COMMA_SEPARATED,
+    IS_PATH,
+    ClusterSettings,
+    InfoSettings,
+    OutputSettings,
+    Settings,
+)
 from jointembed.verbs import GROUPS, VERBS, Verb
 
 _SHORT_FLAGS = {"n_components": "-d", "output": "-o"}
 _MOST_ROWS = 40
 
 
-@click.command("info")
-@click.argument("path")
-def info_command(path: str) -> None:
-    """Describe a collection or a result."""
-    say(je.info(path))
+class _Command(click.Command):
+    """Where an option is repeated, click alone would keep the last value without a word."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        used = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in used:
+            single = isinstance(option, click.Option) and not option.multiple
+            if single and used.count(option) > 1 and (option.secondary_opts or option.metavar):
+                remedy = "Give it once" + ", as in a,b" * str(option.metavar).endswith(",...")
+                raise click.UsageError(f"{option.opts[-1]} is given more than once. {remedy}.", ctx)
+        return super().parse_args(ctx, args)
 
 
 def named(name: str) -> click.Command | None:
@@ -53,7 +66,7 @@ def _command(verb: Verb) -> click.Command:
         say(_account(verb, getattr(je, verb.function)(*inputs, **given(values)), values["output"]))
 
     name = verb.name.split()[-1]
-    return click.Command(name, callback=run, params=[*arguments, *options], help=verb.help)
+    return _Command(name, callback=run, params=[*arguments, *options], help=verb.help)
 
 
 def _account(verb: Verb, result: Any, output: str | None) -> str:
@@ -115,7 +128,14 @@ def _metavar(parts: list[Any]) -> str:
     return ("|".join(words) or "TEXT") + (",..." if COMMA_SEPARATED in parts else "")
 
 
-@click.command("submit", params=flags(ClusterSettings))
+@click.command("info", _Command, params=flags(InfoSettings))
+@click.argument("path")
+def info_command(path: str, where: tuple[str, ...]) -> None:
+    """Describe a collection or a result."""
+    say(je.info(path, where=where))
+
+
+@click.command("submit", _Command, params=flags(ClusterSettings))
 @click.argument("job")
 @click.option(
     "-o", "--output", metavar="FOLDER", help="By default, results/NAME beside the file NAME.toml."

@@ -22,13 +22,17 @@ from jointembed.store.location import absolute
 
 
 def collect(
-    surveyed: Sequence[File], passed_over: list[str], settings: ImportSettings, old: Graphs | None
+    surveyed: Sequence[File],
+    passed_over: list[str],
+    settings: ImportSettings,
+    old: Graphs | None,
+    subjects: covariates.Table | None,
 ) -> Graphs:
     """The graphs of the files, after those of `old` if they are to be appended to it."""
     files = [file for file in surveyed if file.pieces]
     pieces = [piece for file in files for piece in file.pieces]
     alignment = _align(files, settings, old)
-    table, unmatched = _label(files, settings, old)
+    table, unmatched = _label(files, settings, old, subjects)
     positions = {found: alignment.positions(found) for found in {p.vertices for p in pieces}}
     runs = [Run(len(p.graphs), p.graphs.source, positions[p.vertices]) for p in pieces]
     entries = sum(piece.n_entries for piece in pieces)
@@ -99,20 +103,23 @@ def _align(files: list[File], settings: ImportSettings, old: Graphs | None) -> v
 
 
 def _label(
-    files: list[File], settings: ImportSettings, old: Graphs | None
+    files: list[File],
+    settings: ImportSettings,
+    old: Graphs | None,
+    subjects: covariates.Table | None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table of the new graphs, and what the account says of the join."""
     folders = min(str(id_).count("/") for id_ in old.ids) if old else 0
     table = ids.identify(files, settings.id_pattern, folders)
     notes = []
-    if settings.covariates:
+    if subjects is not None:
         for file in (file for file in files if file.unread_ids):
             raise InputError(
                 f"{file.path}: Its ids, '{file.unread_ids}', are pickled Python objects, which are "
                 "never loaded, so covariates cannot be joined. Save them with .astype(str)."
             )
         joined = covariates.join(
-            table, settings.covariates, settings.id_column, settings.missing, settings.decimal
+            table, subjects, settings.id_column, settings.missing, settings.decimal
         )
         own = joined.table.iloc[:, 0]
         given = joined.table.drop(columns=own.name) if own.name in table else joined.table
@@ -127,8 +134,9 @@ def _label(
             "Graphs without a row": joined.without_row,
             "Rows without a graph": joined.without_graph,
         }
+        name = os.path.basename(covariates.name_of(subjects))
         notes = [
-            f"{side} in {os.path.basename(settings.covariates)}: {len(left):,} ({listing(left, 6)})"
+            f"{side} in {name}: {len(left):,} ({listing(left, 6)})"
             for side, left in sides.items()
             if left
         ]

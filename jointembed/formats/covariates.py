@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from jointembed.formats.ids import entities
 from jointembed.store.location import absolute
 
 Key = tuple[str, ...]
+Table: TypeAlias = str | pd.DataFrame  # or its path
 
 _SUBJECT = re.compile(r"(?<![^\W_])(?:sub(?:j|ject)?|participant)(?:[-_ ]+|(?=\d))")
 _ENDING = re.compile(r"\.(txt|[cts]sv|mat|np[yz]|graphml|mtx|edgelist|edges)(\.gz)?$|(?<=\d)\.0$")
@@ -30,26 +32,35 @@ class Join:
     in_order: bool  # the graphs had no ids, and took the rows one by one
 
 
-def join_covariates(ids: pd.Index, path: str, id_column: str | None = None) -> pd.DataFrame:
+def join_covariates(ids: pd.Index, source: Table, id_column: str | None = None) -> pd.DataFrame:
     """The table's row for each id, or NaN where it has none."""
-    joined = join(pd.DataFrame(index=ids), path, id_column)
-    if joined.without_row:
-        warn(f"{path} has no row for {len(joined.without_row):,}: {listing(joined.without_row)}.")
+    joined = join(pd.DataFrame(index=ids), source, id_column)
+    if left := joined.without_row:
+        warn(f"{name_of(source)} has no row for {len(left):,}: {listing(left)}.")
     return joined.table
+
+
+def name_of(source: Table) -> str:
+    return source if isinstance(source, str) else "the DataFrame"
 
 
 def join(
     graphs: pd.DataFrame,
-    path: str,
+    source: Table,
     id_column: str | None,
     missing: Sequence[str] = (),
     decimal: str | None = None,
 ) -> Join:
     """Join by id, helped by the covariates that `graphs` has from file names."""
-    table = tables.read_subjects(absolute(path), id_column)
-    own = table.iloc[:, 0].tolist()
     numbered = pd.api.types.is_integer_dtype(graphs.index)
     numbered = numbered and graphs.index.equals(pd.RangeIndex(len(graphs)))
+    path, frame = name_of(source), None
+    if isinstance(source, str):
+        table = tables.read_subjects(absolute(source), id_column)
+    else:
+        frame = tables.from_frame(source, id_column, numbered)
+        table = tables.as_text(frame)
+    own = table.iloc[:, 0].tolist()
     with readers.naming(path):
         rows = _by_number(len(graphs), own) if numbered else _by_id(graphs, table)
         if in_order := rows is None:
@@ -61,7 +72,10 @@ def join(
                 f"a graph ({listing(graphs.index, 3)}). Choose another --id-column, or import "
                 "with an --id-pattern."
             )
-        values = tables.typed(table.iloc[:, 1:], path, missing, decimal)
+        if frame is None:
+            values = tables.typed(table.iloc[:, 1:], path, missing, decimal)
+        else:
+            values = frame.iloc[:, 1:].mask(table.iloc[:, 1:].isin(missing))
     values.insert(0, table.columns[0], table.iloc[:, 0])
     joined = values.reset_index(drop=True).reindex(rows).set_index(graphs.index)
     used = {own[row] for row in rows if row >= 0}

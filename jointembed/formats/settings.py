@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from jointembed.errors import InputError
-from jointembed.settings import COMMA_SEPARATED, REPEATABLE, PathText, Settings
+from jointembed.settings import COMMA_SEPARATED, REPEATABLE, PathText, Settings, Where
 
 Format = Literal[
     "edgelist",
@@ -71,6 +71,7 @@ class ImportOptions(Settings):
         "auto", description="Store every pair, or only the edges."
     )
     chunk_size: int | None = Field(None, ge=1, description="Graphs in each stored chunk.")
+    where: Where = ()
     append: bool = Field(False, description="Add the graphs to the collection at the output.")
 
     @field_validator("id_pattern")

@@ -27,6 +27,42 @@ def read_subjects(path: str, id_column: str | None) -> pd.DataFrame:
         return table[[found[0], *table.columns.drop(found[0])]]
 
 
+def from_frame(frame: pd.DataFrame, id_column: str | None, numbered: bool) -> pd.DataFrame:
+    """A caller's table with its ids first, and plain types. `numbered` graphs have no ids."""
+    frame = frame.rename(columns=str)
+    if frame.empty or frame.columns.has_duplicates or frame.index.nlevels > 1:
+        raise InputError("The DataFrame needs rows, columns of distinct names, and a plain index.")
+    if id_column is None and frame.index.name is None:
+        # An index of plain numbers is mostly the one that pandas made, and not the user's ids.
+        first = frame.columns[0]
+        if pd.api.types.is_integer_dtype(frame.index) and (
+            not numbered or sheets.ID_HEADING.fullmatch(first)
+        ):
+            id_column = first
+    if id_column is None or (id_column == frame.index.name and id_column not in frame):
+        id_column = str(frame.index.name or "graph")
+        id_column += "_" * (id_column in frame)
+        frame = frame.reset_index(names=id_column)
+    if id_column not in frame:
+        raise InputError(f"The DataFrame has no '{id_column}'. {suggestion(id_column, frame)}")
+    columns = {name: _plain(frame[name]) for name in [id_column, *frame.columns.drop(id_column)]}
+    return pd.DataFrame(columns)
+
+
+def as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """The cells as a file would hold them."""
+    texts = frame.map(lambda cell: f"{cell:.17g}" if isinstance(cell, float) else str(cell).strip())
+    return texts.where(frame.notna(), "")
+
+
+def _plain(column: pd.Series) -> np.ndarray:
+    """Numbers, or else text, with NaN where a value is missing."""
+    column = pd.Series(column.to_numpy(object, na_value=np.nan)).infer_objects()
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy()
+    return column.map(str, na_action="ignore").to_numpy(object)
+
+
 def read_vertices(path: str, used: set[str], size: int | None) -> pd.DataFrame:
     """A row for each vertex. The names that graphs use, or their size, show if it has a header."""
     with readers.naming(path):

@@ -1,5 +1,6 @@
 """Passes over a collection's blocks: run, counted, and saved so that a fit can resume."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -35,6 +36,14 @@ class Checkpoint:
 
 
 NO_CHECKPOINT = Checkpoint()
+
+
+def step_name(activity: str, *inputs: Any) -> str:
+    """A name that changes with any of the arrays that a step depends on."""
+    digest = hashlib.sha256()
+    for array in map(np.asarray, inputs):
+        digest.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+    return f"{activity}-{digest.hexdigest()[:16]}"
 
 
 @dataclass

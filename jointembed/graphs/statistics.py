@@ -1,13 +1,19 @@
 """Counts and ranges that describe a collection."""
 
+import json
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.collection import Graphs
+from jointembed.graphs.pairs import n_pairs
 from jointembed.reduction import ByGraph
 from jointembed.runner import Load
+
+_PROFILED_BLOCKS = 3
+_PROFILED_BYTES = 2**20  # from each of them
+_MARGIN = 1.25
 
 
 class Counts(NamedTuple):
@@ -43,6 +49,42 @@ def coarse_view(cells: int, load: Load) -> CoarseView:
     upper = upper.reshape(cells, cells)
     degrees = np.bincount(rows, between, n) + np.bincount(cols, between, n)
     return CoarseView(upper + upper.T, degrees, present.sum_by_graph(between))
+
+
+def profile(graphs: Graphs) -> str:
+    """As JSON: the 5%, 50% and 95% points of density and of the edges' mean size, in a sample."""
+    spans = graphs.spans[:: -(-len(graphs.spans) // _PROFILED_BLOCKS)]
+    size = int(np.clip(_PROFILED_BYTES * len(graphs) // (graphs.nbytes + 1), 4, 64))
+    loads = [graphs.source(start, min(stop, start + size)) for start, stop in spans]
+    figures = np.hstack(list(graphs.runner.map(_density_and_scale, loads, "sampling")))
+    known = [each[np.isfinite(each)] for each in figures]
+    points: list = [list(np.quantile(x, [0.05, 0.5, 0.95])) if len(x) else [] for x in known]
+    return json.dumps(dict(zip(("density", "mean edge weight"), points, strict=True)))
+
+
+def unlikeness(old: str, new: str, scale_matters: bool) -> list[str]:
+    """Cautions, if the median of a `new` profile lies well outside the range of an `old` one."""
+    cautions, points = [], json.loads(new)
+    for name, usual in json.loads(old).items():
+        if usual and points[name] and (scale_matters or name == "density"):
+            (low, median, high), found = usual, points[name][1]
+            if not low / _MARGIN <= found <= high * _MARGIN:
+                cautions.append(
+                    f"The new graphs' {name} is about {found:.3g}, and the training graphs' "
+                    f"{median:.3g}, so what was learnt may not carry over. Check that both come "
+                    "from the same pipeline, in the same units."
+                )
+    return cautions
+
+
+def _density_and_scale(load: Load) -> np.ndarray:
+    block = load().without_self_loops()
+    sizes, missing = np.abs(block.weights), np.isnan(block.weights)
+    sizes[missing] = 0
+    edges = block.sum_by_graph(sizes > 0)
+    pairs = n_pairs(block.n_vertices - 1) - block.sum_by_graph(missing)
+    with np.errstate(all="ignore"):
+        return np.array([edges / pairs, block.sum_by_graph(sizes) / edges])
 
 
 def statistics(graphs: Graphs, counts: Counts | None = None) -> dict[str, Any]:

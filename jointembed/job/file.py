@@ -122,7 +122,7 @@ def _stages(file: Path, tables: dict[str, Any], graphs: str | None) -> tuple[Sta
     else:
         for name in filter(tables.__contains__, STAGES):
             with _within(file, name):
-                stages.append(build_stage(name, tables[name], base))
+                stages.append(build_stage(name, tables[name], base, tables))
         with _within(file, None):
             _check_connected(stages, graphs)
     with _within(file, "report"):

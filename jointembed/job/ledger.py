@@ -49,7 +49,7 @@ class Ledger:
                 files[GRAPHS] = graphs
             ledger.recipes[stage.name] = {
                 "version": __version__,
-                "settings": stage.settings.model_dump(mode="json", exclude=set(stage.files)),
+                "settings": ledger._settings(stage),
                 "files": files,
                 "parents": {parent.output: ledger.key(parent) for parent in job.parents(stage)},
             }
@@ -89,6 +89,12 @@ class Ledger:
         self._remove_outdated(stage.output, entry.key)
         write_record(entry, self._record(stage.output))
         remove(self._checkpoints(stage))
+
+    def _settings(self, stage: Stage) -> dict[str, Any]:
+        """A setting that an earlier release lacked changes nothing while it is left unset."""
+        settings = stage.settings.model_dump(mode="json", exclude=set(stage.files))
+        known = {*self._entry(stage.output).recipe.get("settings", settings)}
+        return {k: v for k, v in settings.items() if k in known | stage.settings.model_fields_set}
 
     def _remove_outdated(self, parent: str, key: str | None) -> None:
         """Remove what was made from an earlier `parent`, even by stages that the job has lost."""

@@ -1,7 +1,7 @@
 """The stages that a job can have. Each calls one verb, with that verb's own settings."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,8 +56,13 @@ class Stage:
         return self.function(*inputs, **options)
 
 
-def build_stage(name: str, table: Mapping[str, Any], base: str) -> Stage:
-    """Validate a stage's table, whose paths are relative to the folder `base`."""
+def build_stage(
+    name: str, table: Mapping[str, Any], base: str, others: Container[str] = ()
+) -> Stage:
+    """Validate a stage's table, whose paths are relative to the folder `base`.
+
+    Unless it says otherwise, it reads the first of its verb's inputs that the `others` make.
+    """
     values, verb = dict(table), STAGES[name]
     models = {each.name.split()[-1]: each for each in VERBS if each.stage == name}
     # These keys are the job's and not the verb's, and a table has those that give it a choice.
@@ -68,9 +73,10 @@ def build_stage(name: str, table: Mapping[str, Any], base: str) -> Stage:
     if not isinstance(optional, bool):
         raise InputError(f"'optional' cannot be {optional!r}: write true or false.")
     makers = {_stem(each): stage for stage, each in STAGES.items()} | {GRAPHS: GRAPHS}
-    reads: tuple = (makers[_choose(own, "result", *verb.reads)],) if verb.reads else ()
+    stems = sorted(verb.reads, key=lambda stem: stem != GRAPHS and makers[stem] not in others)
+    reads: tuple = (makers[_choose(own, "result", *stems)],) if stems else ()
+    settings = anchored(verb.settings_class.build(values, also=own), base).in_job(reads)
     reads += (GRAPHS,) * verb.refits
-    settings = anchored(verb.settings_class.build(values, also=own), base)
     return Stage(verb, getattr(je, verb.function), settings, reads, optional)
 
 

@@ -75,7 +75,9 @@ def _score_names(stages: Collection[str]) -> dict[tuple[str, str], str]:
     names: dict[tuple[str, str], str] = {}
     for stage in filter(stages.__contains__, STAGES):
         for name in STAGES[stage].scores:
-            names[stage, name] = f"{stage}_{name}" if name in names.values() else name
+            # The first release gave this name to link prediction, which must keep it.
+            ceded = (stage, name) == ("classify", "auroc") and "linkpred" in stages
+            names[stage, name] = f"{stage}_{name}" if ceded or name in names.values() else name
     return names
 
 
@@ -136,11 +138,11 @@ def _cell(
             if swept.setdefault((stage, key), axis.name) != axis.name:
                 raise InputError(f"Both '{swept[stage, key]}' and '{axis.name}' set {stage}.{key}.")
             tables.setdefault(stage, {})[key] = value
-    stages = []
+    stages, present = [], {*tables, *settings.tables}
     for name in _STAGES:
-        if name in tables or name in settings.tables:
+        if name in present:
             try:
-                stages.append(build_stage(name, tables.get(name, {}), base))
+                stages.append(build_stage(name, tables.get(name, {}), base, present))
                 stages[-1].settings.check_sweep()
             except InputError as error:
                 raise InputError(f"In [{name}] {case_name(settings, point)}: {error}") from None

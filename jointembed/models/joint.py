@@ -14,7 +14,9 @@ from jointembed.models.least_squares import NO_RIDGE, Objective, Projection
 from jointembed.models.model import Embedding, Model
 from jointembed.models.pattern import Pattern
 
-_MERGED_COSINE = 0.99
+_MERGED_COSINE = 0.95
+_PROPORTIONAL = 0.99  # a correlation, which chance does not reach with so many graphs
+_FEWEST_GRAPHS = 8
 _ONE_VERTEX_SHARE = 0.9
 
 
@@ -64,16 +66,8 @@ class JointModel(Model):
             dataset["undetermined"] = "graph", undetermined
         return dataset
 
-    def cautions(self) -> list[str]:
-        messages, gram = [], np.abs(self.gram())
-        lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-12))
-        merged = np.argwhere(np.triu(gram / np.outer(lengths, lengths), 1) > _MERGED_COSINE**2)
-        if len(merged):
-            messages.append(
-                f"Components {listing(f'{k} and {j}' for k, j in merged + 1)} nearly coincide, so "
-                "their separate loadings mean little. Ask for fewer components, or use the "
-                "features."
-            )
+    def cautions(self, loadings: np.ndarray | None) -> list[str]:
+        messages = self.redundancies(loadings)
         peaks = self.vertices.index[(self.components**2).argmax(axis=0)]
         if len(narrow := np.flatnonzero((self.components**2).max(axis=0) > _ONE_VERTEX_SHARE)):
             where = listing(f"{k + 1} (vertex {peaks[k]})" for k in narrow)
@@ -83,9 +77,37 @@ class JointModel(Model):
             )
         return messages
 
+    def redundancies(self, loadings: np.ndarray | None) -> list[str]:
+        """Cautions of components that are near copies, or have proportional `loadings`."""
+        messages, copies = [], _cosines(self.gram()) > _MERGED_COSINE**2
+        if copies.any():
+            messages.append(
+                f"Components {_named(copies)} nearly coincide, so their separate loadings mean "
+                "little. Ask for fewer components, or use the features."
+            )
+        if loadings is not None and len(loadings) >= _FEWEST_GRAPHS:
+            centred = loadings - loadings.mean(axis=0)
+            alike = _cosines(centred.T @ centred) > _PROPORTIONAL
+            if (alike := (alike | (_cosines(loadings.T @ loadings) > 1 - 1e-6)) & ~copies).any():
+                messages.append(
+                    f"The loadings of components {_named(alike)} are proportional, so the graphs "
+                    "cannot tell these apart. Read them together, or ask for fewer components."
+                )
+        return messages
+
     @cached_property
     def _objective(self) -> Objective:
         return Objective(self.components, self.preparation.diagonal)
+
+
+def _cosines(gram: np.ndarray) -> np.ndarray:
+    """Their sizes above the diagonal, from inner products."""
+    lengths = np.sqrt(gram.diagonal().clip(min=1e-12 * gram.diagonal().max() + 1e-300))
+    return np.triu(np.abs(gram) / lengths / lengths[:, None], 1)
+
+
+def _named(marks: np.ndarray) -> str:
+    return listing(f"{k} and {j}" for k, j in np.argwhere(marks) + 1)
 
 
 def matched_cosines(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class Model(ABC):
     def embed(self, block: PreparedBlock) -> Embedding:
         """A pass over blocks that `preparation` made."""
 
-    def cautions(self) -> list[str]:
+    def cautions(self, loadings: np.ndarray | None) -> list[str]:
         """What makes the fitted model hard to read, and what to do about it."""
         return []
 
@@ -96,10 +96,11 @@ def _mean(dataset: xr.Dataset) -> SparseBlock:
     names = "mean_row", "mean_col", "mean_weight"
     rows, cols, weights = (checked(dataset, name, "mean_edge") for name in names)
     n = dataset.sizes["vertex"]
-    whole = layout.is_whole(dataset, "vertex") and layout.is_whole(dataset, "mean_edge")
+    whole = layout.has_its_vertices(dataset) and layout.is_whole(dataset, "mean_edge")
     if not whole or cols.max(initial=0) >= n:
         raise InputError(
             "This fit subtracts a mean graph, which no longer matches it: vertices or edges were "
-            "taken out. Give the whole fit, or embed graphs that have only the vertices you want."
+            "taken out, or sorted without `position_of_vertex`. Give the whole fit, or embed "
+            "graphs that have only the vertices you want."
         )
     return SparseBlock.from_edges(rows, cols, weights, n)

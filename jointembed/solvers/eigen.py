@@ -26,6 +26,19 @@ def lanczos(multiply: Multiply, guess: np.ndarray) -> np.ndarray:
     return vectors[:, np.abs(values).argmax()] @ known
 
 
+def largest_eigenvalues(multiply: Multiply, starts: np.ndarray, steps: int = 20) -> np.ndarray:
+    """(k,): Lanczos on k matrices at once. `multiply` takes a row of (k, size) for each."""
+    vectors, last = starts / np.linalg.norm(starts, axis=1, keepdims=True), np.zeros_like(starts)
+    tridiagonal = np.zeros((len(starts), steps + 1, steps), starts.dtype)
+    for step in range(steps):
+        fresh = multiply(vectors) - tridiagonal[:, step, step - 1, None] * last
+        tridiagonal[:, step, step] = np.vecdot(fresh, vectors)
+        fresh -= tridiagonal[:, step, step, None] * vectors
+        tridiagonal[:, step + 1, step] = lengths = np.linalg.norm(fresh, axis=1)
+        vectors, last = fresh / np.where(lengths, lengths, 1)[:, None], vectors
+    return np.linalg.eigvalsh(tridiagonal[:, :-1])[:, -1]
+
+
 def davidson(
     multiply: Multiply, size: int, d: int, seed: int, tolerance: float, max_products: int
 ) -> tuple[np.ndarray, bool]:

@@ -45,7 +45,8 @@ def open_result(location: str) -> xr.Dataset:
         raise InputError(f"{location} holds graphs, not a result. Run `jointembed embed` on it.")
     result = _read_netcdf(location) if netcdf else datasets.read_dataset(location)
     result.attrs, result.encoding = datasets.plain_values(result.attrs), {"source": location}
-    return result
+    # A result of the first release gets its order now, before a user can change that.
+    return result if "layout" in result.attrs else layout.recorded(_untransposed(result))
 
 
 def as_result(result: ResultOrPath, *kinds: str) -> xr.Dataset:
@@ -55,7 +56,6 @@ def as_result(result: ResultOrPath, *kinds: str) -> xr.Dataset:
     """
     if isinstance(result, str | os.PathLike):
         result = open_result(absolute(result))
-        result = _upgraded(result, result)
     found = result.attrs.get("kind") if isinstance(result, xr.Dataset) else None
     if kinds and found not in kinds:
         raise InputError(
@@ -67,7 +67,7 @@ def as_result(result: ResultOrPath, *kinds: str) -> xr.Dataset:
             "Give a result as jointembed returned it, a collection, or the path of either."
         )
     layout.refuse_broadcast(result)
-    return restored(result.compute())
+    return restored(_as_it_ran(result).compute())
 
 
 def restored(result: xr.Dataset, keep: str = "") -> xr.Dataset:
@@ -83,23 +83,32 @@ def restored(result: xr.Dataset, keep: str = "") -> xr.Dataset:
     return layout.restored(result.drop_vars(layout.POSITIONS.get(keep, ()), errors="ignore"))
 
 
+def _as_it_ran(result: xr.Dataset) -> xr.Dataset:
+    """The first release's baselines ignored two settings, so they ran with the defaults."""
+    settings = schema.embedding_settings(result)
+    if settings.get("method") not in _BASELINES or "where" in settings:  # a later release's key
+        return result
+    name = "embedding_settings" if "embedding_settings" in result.attrs else "settings"
+    ran = settings | {"max_passes": None, "tolerance": 1e-5}
+    return result.assign_attrs({name: json.dumps(ran)})
+
+
 def _upgraded(result: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
     """Bring up to date a result of the first release, which may have been reordered since."""
-    if "layout" in result.attrs:
-        return result
-    # Its baselines ignored these settings, so they ran with the defaults.
-    if (settings := schema.embedding_settings(result)).get("method") in _BASELINES:
-        name = "embedding_settings" if "embedding_settings" in result.attrs else "settings"
-        ran = settings | {"max_passes": None, "tolerance": 1e-5}
-        result = result.assign_attrs({name: json.dumps(ran)})
     if stored is None or stored.attrs.get("kind") != result.attrs.get("kind"):
-        return result
-    stored = layout.recorded(stored)
+        return _untransposed(result)
     for dim, name in layout.POSITIONS.items():
         if dim in result.indexes and stored.indexes[dim].is_unique:
             positions = stored.indexes[dim].get_indexer(result.indexes[dim]) + 1
             result = result.assign({name: (dim, positions)})
     return result.assign_attrs(layout=stored.attrs["layout"])
+
+
+def _untransposed(result: xr.Dataset) -> xr.Dataset:
+    """The first release's fits had graphs or vertices along their rows."""
+    if result.attrs.get("kind") != "embedding":
+        return result
+    return result.transpose("graph", "vertex", "principal_edge", ..., missing_dims="ignore")
 
 
 def _has_ending(location: str, ending: str) -> bool:

@@ -10,18 +10,21 @@ import xarray as xr
 from jointembed.verbs import BY_KIND, VERBS
 
 # These dimensions spread across columns; the others run down the rows.
-_SPREAD = ("component", "feature")
+_SPREAD = ("component", "feature", "class")
 
 
 def main_table(result: xr.Dataset) -> pd.DataFrame:
     """The variables that the result's verb lists as its `table`, then the covariates."""
     names = [name for name in BY_KIND[result.attrs["kind"]].table if name in result.data_vars]
     columns = {}
-    for name in names:
+    for name in (name for name in names if result[name].dims[0] == result[names[0]].dims[0]):
         variable = result[name]
         if spread := next((dim for dim in _SPREAD if dim in variable.dims), None):
-            for position in range(variable.sizes[spread]):
-                columns[f"{name}_{position + 1}"] = variable.isel({spread: position}, drop=True)
+            numbers = range(1, variable.sizes[spread] + 1)
+            for position, label in enumerate(
+                result[spread].values if spread == "class" else numbers
+            ):
+                columns[f"{name}_{label}"] = variable.isel({spread: position}, drop=True)
         else:
             columns[str(name)] = variable
     taken = {*columns, *result.variables}
@@ -38,7 +41,7 @@ def is_main_table(header: list[str]) -> bool:
     stems = {re.sub(r"_\d+$", "", name) for name in header}
     tables = [verb.table for verb in VERBS if verb.table and header[:1] == [verb.rows]]
     known = any(len(stems.intersection(names)) >= min(2, len(names)) for names in tables)
-    return known or (header[:1] == ["graph"] and "features_1" in header)
+    return known or header[:2] in (["graph", "features_1"], ["graph", "predicted"])
 
 
 def to_csv(table: pd.DataFrame) -> str:

@@ -66,3 +66,14 @@ def test_refuses_what_cannot_be_learnt(fit, values, options, message):
         je.classify(
             fit.assign_coords(y=("graph", values)), refit=False, **{"target": "y"} | options
         )
+
+
+@pytest.mark.parametrize("folds", [10, 60])
+def test_one_huge_graph_leaves_the_others_their_neighbours(fit, folds):
+    huge = fit.copy(deep=True)
+    huge["features"][0] *= 1e8
+    result = je.classify(huge, "person", refit=False, folds=folds)
+    points, own = huge["features"].values, result["fold"].values
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    nearest = np.where(own[:, None] == own, np.inf, distances).argmin(axis=1)
+    assert result["predicted"].values[1:].tolist() == fit["person"].values[nearest[1:]].tolist()

@@ -46,6 +46,6 @@ def test_a_graph_without_observed_pairs_is_dropped(fit, stack):
     assert json.loads(result.dropped) == {"too few observed pairs": [7]}
 
 
-def test_a_table_in_place_of_a_path_gets_a_remedy(fit):
-    with pytest.raises(je.InputError, match=r"cannot be a DataFrame.*path of a CSV"):
-        je.regress(fit, "score", covariates=pd.DataFrame({"id": [0]}))
+def test_values_in_place_of_a_name_gets_a_remedy(fit):
+    with pytest.raises(je.InputError, match=r"cannot be a Series.*by its name"):
+        je.regress(fit, pd.Series(range(60)))

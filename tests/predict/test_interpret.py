@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from scipy.stats import f_oneway
 
 import jointembed as je
 from jointembed.models import pattern
@@ -30,17 +33,55 @@ def test_components(fit):
         assert_array_equal(tables["top_vertex"], np.argsort(-np.abs(h))[:10])
 
 
-def test_fitted_effect(stack, fit):
+def test_forward_pattern(stack, fit):
     regression = je.regress(fit, "score", adjust="site", refit=False)
-    h, slopes = fit["components"].values, regression["coefficient"].loc[["loading_1", "loading_2"]]
-    effect = h * slopes.values @ h.T
+    design = np.column_stack([fit["score"], pd.get_dummies(fit["site"].values)])
+    h, slopes = fit["components"].values, np.linalg.lstsq(design, fit["loadings"])[0][0]
+    effect = h * slopes @ h.T
     np.fill_diagonal(effect, 0)
     result = je.interpret(regression, graphs=stack, resamples=3)
     for tables in regression, result:
         check_tables(tables, effect)
         assert_allclose(tables["vertex_score"], np.linalg.norm(effect, axis=1))
     assert 0.7 < result["stability"] < 1
-    assert "Fitted effect on score" in je.info(result)
+    assert "Forward pattern of score" in je.info(result)
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_a_pattern_never_names_a_pair_that_never_varies(stack, fit, refit):
+    def top_edges(graphs):
+        table = pd.DataFrame({"y": fit["score"].values})
+        found = je.regress(je.embed(graphs, 2), "y", covariates=table, graphs=graphs, refit=refit)
+        return list(zip(found["top_edge_row"].values, found["top_edge_col"].values, strict=True))
+
+    fixed, (row, col) = stack.copy(), top_edges(stack)[0]
+    fixed[:, row, col] = fixed[:, col, row] = stack[:, row, col].mean()
+    assert len(top_edges(fixed)) == 10
+    assert (row, col) not in top_edges(fixed)
+
+
+def test_reliability(fit):
+    result = je.interpret(fit, group="person", resamples=0)
+    for loadings, icc in zip(fit["loadings"].values.T, result["icc"].values, strict=True):
+        f = f_oneway(*loadings.reshape(20, 3)).statistic
+        assert_allclose(icc, (f - 1) / (f + 2))
+    distances, same = cdist(fit["features"], fit["features"]), np.kron(np.eye(20), np.ones((3, 3)))
+    scans = np.argwhere(same - np.eye(60))
+    expected = np.mean([distances[i, same[i] == 0] > distances[i, j] for i, j in scans])
+    assert_allclose(result["discriminability"], expected)
+    assert f"Discriminability: {expected:.3f}" in je.info(result)
+
+
+def test_flags_near_copies_and_proportional_loadings(fit):
+    noise = np.random.default_rng(0).normal(size=60) / 1000
+    tied = fit.copy(deep=True)
+    tied["loadings"][:, 1] = 7 - 3 * fit["loadings"].values[:, 0] + noise
+    with pytest.warns(je.JointEmbedWarning, match="components 1 and 2 are proportional"):
+        je.interpret(tied, resamples=0)
+    copies = fit.copy(deep=True)
+    copies["components"][:, 1] = fit["components"].values @ [0.98, 0.2]
+    with pytest.warns(je.JointEmbedWarning, match="Components 1 and 2 nearly coincide"):
+        je.regress(copies, "score", refit=False)
 
 
 @given(st.integers(2, 40), st.integers(1, 4), st.integers(1, 30), st.integers(0, 99))

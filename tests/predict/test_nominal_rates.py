@@ -1,13 +1,16 @@
 """On 200 shuffled targets, a test at the 5% level should reject about 10."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom
 
 import jointembed as je
-from jointembed.analyses.regress.linear import coefficient_table
-from jointembed.analyses.regress.run import significance
+from jointembed.analyses.inference.adjustment import Adjustment
+from jointembed.analyses.inference.linear import coefficient_table
+from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.regress.settings import RegressSettings
+from jointembed.analyses.regress.significance import significance
 
 TARGETS = 200
 FEWEST, MOST = binom.interval(0.995, TARGETS, 0.05)
@@ -19,19 +22,57 @@ PEOPLE = np.repeat(np.arange(20), 3)
 )
 def test_regression(fit, of_subject, of_scan):
     rng, subjects = np.random.default_rng(0), PEOPLE if of_subject else np.arange(60)
-    loadings, weight = fit["loadings"].values, fit["total_weight"].values[:, None]
+    loadings = fit["loadings"].values
     age = fit["age"].values[::3][PEOPLE, None]  # it goes with the loadings: a confounder
-    counts = 0
+    sample, counts = Sample(fit, pd.DataFrame({"age": age[:, 0]}), subjects, {}), 0
+    adjustment = Adjustment.of(sample, ["age"], None)
     for seed in range(TARGETS):
         noise = of_subject * rng.permutation(20)[PEOPLE] + of_scan * rng.permutation(60)
         target = 20 * age[:, 0] + noise
         settings = RegressSettings(target="y", permutations=19, seed=seed)
-        tests = significance(subjects, settings, target, age, loadings, weight)
+        tests = significance(sample, settings, adjustment, target, loadings)
         terms = coefficient_table(np.hstack([age, loadings]), target, subjects)["term_p_value"]
         p_values = [value for name, value in tests.items() if name.endswith("p_value")]
         counts += np.array([*p_values, *terms[-2:]]) <= 0.05
     assert counts.min() >= FEWEST
     assert counts.max() <= MOST
+
+
+@pytest.mark.parametrize("strata", [None, "site"])
+def test_regression_with_sites_of_unequal_size_and_spread(fit, strata):
+    rng, site = np.random.default_rng(0), np.repeat(["a", "b"], [48, 12])
+    spread, counts, doubted = np.where(site == "b", 3, 1), 0, 0
+    for seed in range(TARGETS):
+        sample = Sample(fit, pd.DataFrame({"site": site}), np.arange(60), {})
+        settings = RegressSettings(target="y", permutations=19, seed=seed, strata=strata)
+        target, loadings = rng.normal(size=60) * spread, rng.normal(size=(60, 5)) * spread[:, None]
+        adjustment = Adjustment.of(sample, ["site"], strata)
+        tests = significance(sample, settings, adjustment, target, loadings)
+        counts += np.array([tests["permutation_p_value"], tests["p_value"]]) <= 0.05
+        doubted += any("F-test" in each for each in sample.cautions)
+    assert FEWEST <= counts[0] <= MOST
+    if strata:
+        assert counts[1] <= MOST
+    else:
+        assert counts[1] > MOST
+        assert doubted > 0.75 * TARGETS
+
+
+@pytest.mark.parametrize("classifier", ["nearest", "ridge"])
+def test_a_label_that_only_reflects_site(fit, classifier):
+    rng, site = np.random.default_rng(0), np.repeat(["a", "b"], 30)
+    bare = fit[["features", "total_weight"]].reset_coords(drop=True)
+    bare["features"] = bare["features"] + 5 * (site == "b")[:, None]
+    options = {"refit": False, "permutations": 39, "folds": 2, "classifier": classifier}
+    significant = np.zeros(2, int)
+    for seed in range(30):
+        y = rng.random(60) < np.where(site == "b", 0.85, 0.15)
+        labelled = bare.assign_coords(y=("graph", y), site=("graph", site))
+        for at, adjust in enumerate([(), "site"]):
+            result = je.classify(labelled, "y", adjust=adjust, seed=seed, **options)
+            significant[at] += float(result["p_value"]) <= 0.05
+    assert significant[0] >= 15
+    assert significant[1] <= 5
 
 
 def test_classification_of_subjects(fit):

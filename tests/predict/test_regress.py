@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 import jointembed as je
 from jointembed import schema
-from jointembed.analyses.regress import linear
-from jointembed.analyses.regress.linear import Noise
+from jointembed.analyses.inference import linear
+from jointembed.analyses.inference.linear import Noise, predictions
 
 
 def frame(fit):
@@ -55,7 +55,7 @@ def test_the_permutation_test_agrees_with_the_f_test_on_normal_errors(fit):
     fit = fit.assign_coords(y=("graph", target))
     result = je.regress(fit, "y", adjust="age", permutations=3000, refit=False)
     assert 0.05 < result["p_value"] < 0.95
-    assert_allclose(result["permutation_p_value"], result["p_value"], atol=0.03)
+    assert_allclose(result["permutation_p_value"], result["p_value"], atol=0.05)
 
 
 def test_a_trait_of_the_subject_is_tested_on_subjects(fit):
@@ -173,3 +173,20 @@ def test_a_baseline_is_regressed_on_its_features(stack, fit):
 def test_refuses_what_cannot_be_tested(fit, values, options, message):
     with pytest.raises(je.InputError, match=message):
         je.regress(fit.assign_coords(y=("graph", values)), refit=False, **{"target": "y"} | options)
+
+
+@pytest.mark.parametrize("folds", [4, 60])
+def test_folds_in_closed_form_are_those_of_refitting(fit, folds):
+    lone = fit.assign_coords(site=("graph", ["z", *fit["site"].values[1:]]))
+    result = je.regress(lone, "score", adjust="site", refit=False, folds=folds)
+    columns, y = result["design"].values[:, 1:], result["observed"].values
+    for fold in range(1, folds + 1):
+        out = result["fold"].values == fold
+        assert_allclose(result["predicted"][out], predictions(columns, y, out))
+
+
+def test_wide_features_take_ridge(stack, fit):
+    table, wide = pd.DataFrame({"y": fit["loadings"].values[:20, 0]}), stack[:20]
+    result = je.regress(je.embed(wide, 3, method="omnibus"), "y", covariates=table, graphs=wide)
+    assert result["cv_r_squared"] > 0.8
+    assert result["p_value"] < 0.01

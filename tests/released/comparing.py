@@ -16,6 +16,9 @@ LEAST_MARGINS = {"cv_r_squared": 2e-3, "permutation_p_value": 1.5e-3}
 # These say how an answer was reached or worded, which may change. They must only be there.
 FREE = {"passes", "settings", "embedding_settings", "account", "warnings", "source"}
 FREE |= {"stack", "simulation", "software_version", "format_version"}
+# Corrected since: an effect is the forward pattern, and adjusted shuffles are studentised.
+EFFECT = {"vertex_score", "top_vertex", "top_vertex_score", "group_sum", "group_mean"}
+EFFECT |= {"top_edge_row", "top_edge_col", "top_edge_score", "stability", "resampled_cosine"}
 
 
 @cache
@@ -30,6 +33,10 @@ def assert_as_released(thing, case, free=()):
     assert_includes(dims, {name: each["dims"] for name, each in old["variables"].items()})
     assert set(found.coords) >= set(old["coords"])
     assert set(found.attrs) >= set(old["attrs"])
+    if found.attrs.get("pattern") == "forward":
+        free = {*free, *EFFECT}
+    if json.loads(found.attrs.get("settings", "{}")).get("adjust"):
+        free = {*free, "permutation_p_value"}
     share = DIRECT if _is_direct(old["attrs"]) else SEARCHED
     for name in sorted(old["variables"].keys() - FREE - set(free)):
         values, shape = old["variables"][name]["values"], old["variables"][name]["shape"]

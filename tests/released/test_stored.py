@@ -25,7 +25,24 @@ def test_it_opens_whole_and_is_described_as_before(name, released):
     found, old = as_dataset(opened(name)), STORED[name]
     assert_includes(digests(found), old["variables"])
     assert_includes(found.attrs, old["attrs"])  # True equals 1, so either may be given
-    assert je.info(name).replace(f"{released}/", "").splitlines() == old["info"]
+    lines = je.info(name).replace(f"{released}/", "").splitlines()
+    # A regression's scores and its pattern, which is now the forward one, follow its tests.
+    count = 5 if old["attrs"]["kind"] == "regression" else None
+    assert lines[:count] == old["info"][:count]
+
+
+def test_an_old_regression_shows_the_forward_pattern():
+    old, new = (je.info(each) for each in ("regression.zarr", CASES["regression"]()))
+    tables = [text.partition("Forward pattern")[2].split() for text in (old, new)]
+    assert tables[0][:24:2] == tables[1][:24:2] != []
+    with pytest.raises(je.InputError, match="holds no model"):
+        je.predict("regression.zarr", "later.zarr")
+
+
+def test_an_old_fit_that_is_reordered_and_saved_keeps_its_meaning(tmp_path):
+    turned = je.open_result("centred.zarr").sortby("vertex", ascending=False).transpose()
+    turned.to_netcdf(tmp_path / "turned.nc")
+    assert_as_released(je.project(tmp_path / "turned.nc", "later.zarr"), "project-centred")
 
 
 @pytest.mark.parametrize("name", STORED)

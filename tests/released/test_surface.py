@@ -33,6 +33,8 @@ def test_parameters(name):
     first, *rest = name.split(".")
     found = parameters(reduce(getattr, rest, CLASSES.get(first) or getattr(je, first)))
     old = OLD["functions"][name]
+    if name == "classify":  # None stands for the old default on a fit, and for ridge on graphs
+        old = old | {"classifier": old["classifier"].replace("'nearest'", "None")}
     assert_includes(found, old)
     positional = [key for key, kind in old.items() if kind.startswith("positional")]
     assert list(found)[: len(positional)] == positional

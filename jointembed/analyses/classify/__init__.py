@@ -1,1 +1,1 @@
-"""`classify`: does the embedding tell classes apart, on graphs that it was not fitted to?"""
+"""`classify`: do the graphs tell classes apart, when they are held out?"""

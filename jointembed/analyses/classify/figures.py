@@ -1,10 +1,11 @@
-"""The figure of a classification, and its section of the page."""
+"""The figures of a classification, and its section of the page."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from jointembed.analyses.classify.summary import scores, verdict
 from jointembed.analyses.inference.figures import prediction_section
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -13,6 +14,7 @@ _MOST_NAMED_CLASSES = 25
 _MOST_COUNTED_CLASSES = 12
 _FIGURES = {
     "cross-validated accuracy": "accuracy",
+    "AUROC": "auroc",
     "permutation p": "p_value",
     "from total weight alone": "total_weight_accuracy",
     "from the largest class": "majority_accuracy",
@@ -42,10 +44,32 @@ def plot_confusion(classification: xr.Dataset) -> Figure:
     return figure
 
 
+def plot_calibration(classification: xr.Dataset) -> Figure:
+    """How often a class was the true one, against the probability that it was given.
+
+    >>> je.plot_calibration(je.classify(graphs, "kind")).savefig("calibration.png")
+    """
+    classification = style.holding(classification, "probability", "classify")
+    given = classification["probability"].values.ravel()
+    true = (classification["observed"].values[:, None] == classification["class"].values).ravel()
+    bins = np.array_split(np.argsort(given), int(np.clip(len(given) // 25, 2, 10)))
+    shares, sizes = np.array([true[at].mean() for at in bins]), np.array(list(map(len, bins)))
+    errors = np.sqrt(shares * (1 - shares) / sizes)
+    figure, [ax] = style.panels(height=3.9)
+    ax.axline((0, 0), slope=1, color=style.GREY, linewidth=1)
+    ax.errorbar([given[at].mean() for at in bins], shares, errors, fmt="o", color=style.COLORS[0])
+    ax.set(xlabel="predicted probability", ylabel="share that were true, ± standard error")
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    return figure
+
+
 def section(result: xr.Dataset, page: Page) -> Section:
-    made = prediction_section("Classification", result, _FIGURES)
+    made = prediction_section("Classification", result, _FIGURES, verdict(result), scores(result))
     if "confusion" in result:
         made.parts.append(Picture(plot_confusion(result), "Confusion table"))
+    if "probability" in result:
+        caption = "Held-out probabilities of every class, in bins of equal size."
+        made.parts.append(Picture(plot_calibration(result), "Calibration", caption))
     graphs = pd.DataFrame(
         {name: result[name].values for name in ("graph", "observed", "predicted")}
     )

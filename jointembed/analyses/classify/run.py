@@ -1,166 +1,204 @@
-"""How well does the embedding tell classes apart, on graphs that it was not fitted to?"""
+"""How well do the graphs tell classes apart, when they are held out from all that is learnt?"""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import NearestNeighbors
-from sklearn.preprocessing import StandardScaler
 
-from jointembed import progress
+from jointembed.analyses.classify.classifiers import Calibration, Logistic, Nearest
 from jointembed.analyses.classify.settings import ClassifySettings
-from jointembed.analyses.inference import resampling
-from jointembed.analyses.inference.analysis import predict
+from jointembed.analyses.inference import predictor, resampling
+from jointembed.analyses.inference.adjustment import Adjustment
+from jointembed.analyses.inference.all_pairs import MOST_GRAPHS, AllPairs
+from jointembed.analyses.inference.analysis import analyse_target, is_result
+from jointembed.analyses.inference.learners import Fold, Learner, Learnt, Problem, Ridge
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample
+from jointembed.analyses.inference.scores import BOUNDS, Scorer
 from jointembed.analyses.request import Request, takes
-from jointembed.errors import InputError, listing
-from jointembed.runner import Runner
-from jointembed.store.results import ResultOrPath
+from jointembed.errors import InputError
 
-# The confusion table, and logistic regression's scores, grow with the classes times the graphs.
+# The confusion table, and the scores, grow with the classes times the graphs.
 _MOST_CLASSES = 1000
-_SHUFFLES_IN_TASK = 25
-_JITTER = 1e-7
+_MOST_SCORES = 2**25
+# With more folds than this, nearest neighbour on fixed features is calibrated in fewer.
+_MANY_FOLDS, _CALIBRATED_FOLDS = 50, 10
+
+_BY_CLASS = "graph", "class"
+
+Source = Refitter | AllPairs
 
 
 @takes(ClassifySettings)
-def classify(fit: ResultOrPath, target: str, *, graphs: Any = None, **options: Any) -> xr.Dataset:
-    """Predict the covariate `target` from the features, by cross-validation.
+def classify(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr.Dataset:
+    """Predict the covariate `target` by cross-validation, from a collection or from a fit.
 
-    The result holds `accuracy`, `p_value`, `predicted(graph)` and the table `confusion`. The folds
-    refit the embedding on its stored collection. Pass `graphs` if that has moved, or was never
-    stored.
+    The result holds `accuracy`, `balanced_accuracy`, `auroc`, `p_value`, `predicted(graph)`,
+    `probability(graph, class)` and the table `confusion`. Given a fit, the folds refit the
+    embedding on its stored collection. Pass `graphs` if that has moved, or was never stored.
 
+    >>> je.classify(graphs, "kind")["probability"].shape
+    (24, 2)
     >>> int(je.classify(fit, "kind")["confusion"].sum())
     24
     """
     request = Request(ClassifySettings, {"target": target, **options})
-    return predict(request, "classification", _classification, fit, graphs)
+    request.settings = request.settings.for_input(collection=not is_result(fit))
+    return analyse_target(request, "classification", _classification, fit, graphs)
 
 
-def _classification(sample: Sample, settings: ClassifySettings, refitter: Refitter) -> xr.Dataset:
-    classes, names = _classes(sample, settings)
+@dataclass
+class _HeldOut:
+    """One model's answers, which fill in fold by fold. Without a learner it has only covariates."""
+
+    problem: Problem
+    learner: Learner | None
+
+    def __post_init__(self) -> None:
+        self.predicted = np.zeros(len(self.problem.targets), int)
+        self.probabilities = np.zeros(self.problem.targets.shape)
+
+    def add(self, fold: Fold) -> None:
+        held_out, design = ~fold.known, self.problem.design
+        learnt = self.learner.learn(fold) if self.learner else self._nothing(fold)
+        if self.probabilities.size:
+            calibration = _calibration(self.problem, learnt)
+            self.probabilities[held_out] = calibration.probabilities(
+                design[held_out], learnt.scores
+            )
+        if learnt.choice is None or design.shape[1] > 1:
+            self.predicted[held_out] = self.probabilities[held_out].argmax(axis=1)
+        else:
+            self.predicted[held_out] = learnt.choice
+
+    def scores(self, prefix: str, scorer: Scorer, classes: np.ndarray) -> dict:
+        found = scorer.accuracy(f"{prefix}accuracy", classes, self.predicted)
+        if self.probabilities.size:
+            found |= scorer.balanced_accuracy(f"{prefix}balanced_accuracy", classes, self.predicted)
+            found |= scorer.auroc(f"{prefix}auroc", classes, self.probabilities)
+        return found
+
+    def _nothing(self, fold: Fold) -> Learnt:
+        zeros = np.zeros_like(self.problem.targets)
+        return Learnt(
+            zeros[~fold.known], np.flatnonzero(fold.known), zeros[fold.known], zeros, None
+        )
+
+
+def _classification(sample: Sample, settings: ClassifySettings, source: Source) -> xr.Dataset:
+    classes, names = sample.classes(settings.target)
+    adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
     by_subject = resampling.subject_values(classes, sample.subjects)
     folds = resampling.deal_folds(sample.subjects, settings.folds, settings.seed, by_subject)
-    shuffles = resampling.Shuffles(classes, sample.subjects, settings.seed, folds)
-    classifiers = _Classifiers(classes, folds, shuffles, refitter.runner, settings.seed)
-    run = classifiers.logistic if settings.classifier == "logistic" else classifiers.nearest
+    problem = _problem(sample, settings, source, adjustment, classes, folds)
+    of_pairs, scored = isinstance(source, AllPairs), bool(problem.targets.size)
+    fixed = isinstance(source, Refitter) and not source.refits and not adjustment.levels
+    at_once = fixed and settings.classifier == "nearest" and folds.max() >= _MANY_FOLDS
 
-    predicted, shuffled = run(refitter.features_by_fold(sample, folds), settings.n_permutations)
-    by_weight, _ = run([sample.total_weight] * (folds.max() + 1), 0)
+    def learner(name: str | None, n_shuffles: int = 0, cosine: bool = False) -> Learner:
+        if name == "ridge":
+            return Ridge(problem, n_shuffles)
+        if name == "logistic" and isinstance(source, Refitter):
+            return Logistic(problem, classes, source.runner, n_shuffles)
+        return Nearest(problem, classes, n_shuffles, cosine, folds if at_once else None)
+
+    tested = learner(settings.classifier, settings.n_permutations, cosine=of_pairs)
+    by_weight = learner("ridge" if of_pairs and scored else settings.classifier)
+    learners: dict[str, Learner | None] = {"": tested, "total_weight_": by_weight}
+    if scored:
+        learners |= {"covariates_": None} | ({"plain_ridge_": Ridge(problem)} if of_pairs else {})
+    answers = {prefix: _HeldOut(problem, each) for prefix, each in learners.items()}
+    for own, *plain in source.folds(
+        sample, problem, folds % _CALIBRATED_FOLDS if at_once else folds
+    ):
+        inputs = own, Fold(sample.total_weight, own.known), own, *plain
+        for answer, fold in zip(answers.values(), inputs, strict=False):
+            answer.add(fold)
+
+    scorer, found = Scorer(sample.subjects, settings.seed), answers[""]
     result = xr.Dataset(
         {
-            "accuracy": np.mean(predicted == classes),
-            "p_value": resampling.permutation_p_value(np.sum(predicted == classes), shuffled),
-            "total_weight_accuracy": np.mean(by_weight == classes),
+            "p_value": tested.p_value(),
             "majority_accuracy": np.bincount(classes).max() / len(classes),
-            "predicted": ("graph", names[predicted]),
+            "predicted": ("graph", names[found.predicted]),
             "observed": ("graph", names[classes]),
             "fold": ("graph", folds + 1),
         },
-        attrs={"permutations": settings.n_permutations},
+        BOUNDS,
+        {"permutations": settings.n_permutations},
     )
-    if len(names) <= _MOST_CLASSES:
+    for prefix, answer in answers.items():
+        result = result.assign(answer.scores(prefix, scorer, classes))
+    if scored:
         counts = np.zeros((len(names), len(names)), int)
-        np.add.at(counts, (classes, predicted), 1)
+        np.add.at(counts, (classes, found.predicted), 1)
         dims = "observed_class", "predicted_class"
         result["confusion"] = xr.DataArray(counts, dict.fromkeys(dims, names), dims)
+        result["probability"] = xr.DataArray(found.probabilities, {"class": names}, _BY_CLASS)
+        final = learner(settings.classifier)
+        result = predictor.with_predictor(
+            result, *_stored(sample, source, adjustment, problem, final)
+        )
     return sample.label(result)
 
 
-def _classes(sample: Sample, settings: ClassifySettings) -> tuple[np.ndarray, np.ndarray]:
-    """Each graph's class as a number, and the classes' names."""
-    classes, index = pd.factorize(sample.varying(settings.target), sort=True)
-    names = index.to_numpy()
-    if names.dtype.kind == "f" and np.all(np.abs(names) < 2**53) and not np.any(names % 1):
-        names = names.astype(int)  # whole numbers, which an empty cell had turned into floats
-    alone = names[pd.Series(sample.subjects).groupby(classes).nunique() == 1]
-    if len(alone):
-        unit = f"one {settings.group}" if settings.group else "one graph"
-        if names.dtype.kind == "f":
-            remedy = "For a measurement, use `jointembed regress`."
-        elif settings.group and len(alone) == len(names):
-            remedy = "To match a subject's scans, leave out --group."
-        else:
-            remedy = "Merge such classes, or empty their cells to leave those graphs out."
-        raise InputError(
-            f"'{settings.target}' has classes of only {unit} ({listing(alone, 4)}), which cannot "
-            f"be both learnt and tested. {remedy}"
-        )
-    if settings.classifier == "logistic" and len(names) > _MOST_CLASSES:
-        raise InputError(
-            f"'{settings.target}' has {len(names):,} classes, and logistic regression takes up "
-            f"to {_MOST_CLASSES:,}. Use --classifier nearest."
-        )
-    return classes, names
-
-
-@dataclass(frozen=True)
-class _Classifiers:
-    """Each classifier gives the held-out predictions, and how many are right in each shuffle."""
-
-    classes: np.ndarray
-    folds: np.ndarray
-    shuffles: resampling.Shuffles
-    runner: Runner
-    seed: int
-
-    def nearest(
-        self, features_by_fold: Iterable[np.ndarray], n_shuffles: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        # Neighbours do not depend on the classes, so one search serves every shuffle.
-        neighbours, rng = np.empty_like(self.classes), np.random.default_rng(self.seed)
-        for fold, features in enumerate(features_by_fold):
-            held_out = self.folds == fold
-            centred = features - features.mean(axis=0)
-            # Ties, as between edge counts, must not go to whichever graph is stored first.
-            centred += _JITTER * (centred.std() or 1) * rng.random(centred.shape)
-            search = NearestNeighbors(n_neighbors=1).fit(centred[~held_out])
-            found = search.kneighbors(centred[held_out], return_distance=False)[:, 0]
-            neighbours[held_out] = np.flatnonzero(~held_out)[found]
-        right = np.empty(n_shuffles, int)
-        for number in range(n_shuffles):
-            progress.report("shuffles", number, n_shuffles)
-            shuffled = self.classes[self.shuffles[number]]
-            right[number] = np.sum(shuffled[neighbours] == shuffled)
-        return self.classes[neighbours], right
-
-    def logistic(
-        self, features_by_fold: Iterable[np.ndarray], n_shuffles: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        predicted, right = np.empty_like(self.classes), np.zeros(n_shuffles, int)
-        starts = range(0, n_shuffles, _SHUFFLES_IN_TASK)
-        batches = [range(n_shuffles)[at : at + _SHUFFLES_IN_TASK] for at in starts]
-        for fold, features in enumerate(features_by_fold):
-            held_out = self.folds == fold
-            scaled = StandardScaler().fit(features[~held_out]).transform(features)
-            predicted[held_out] = _logistic(scaled, self.classes, held_out)
-            count = partial(_count_right, scaled, self.classes, held_out, self.shuffles)
-            counts = self.runner.map(count, batches, f"shuffles in fold {fold + 1}")
-            right += np.array([number for batch in counts for number in batch], int)
-        return predicted, right
-
-
-def _logistic(features: np.ndarray, classes: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-    known = classes[~held_out]
-    if known.min() == known.max():
-        return np.full(held_out.sum(), known[0])
-    model = LogisticRegression(max_iter=1000).fit(features[~held_out], known)
-    return model.predict(features[held_out])
-
-
-def _count_right(
-    features: np.ndarray,
+def _problem(
+    sample: Sample,
+    settings: ClassifySettings,
+    source: Source,
+    adjustment: Adjustment,
     classes: np.ndarray,
-    held_out: np.ndarray,
-    shuffles: resampling.Shuffles,
-    numbers: range,
-) -> list[int]:
-    shuffled = (classes[shuffles[number]] for number in numbers)
-    return [np.sum(_logistic(features, each, held_out) == each[held_out]) for each in shuffled]
+    folds: np.ndarray,
+) -> Problem:
+    """With very many classes, as in matching subjects, there are no scores and so no targets."""
+    count, name = classes.max() + 1, settings.target
+    most = min(_MOST_CLASSES, _MOST_SCORES // len(classes))
+    scored = count <= most
+    if not scored and (settings.classifier != "nearest" or adjustment.levels):
+        raise InputError(
+            f"'{name}' has {count:,} classes. More than {most:,} need --classifier nearest, "
+            "without --adjust or --strata."
+        )
+    if isinstance(source, AllPairs) and source.iterative and settings.classifier != "ridge":
+        raise InputError(
+            f"With over {MOST_GRAPHS:,} graphs, all pairs take only --classifier ridge. "
+            f"For {settings.classifier}, embed the graphs and classify the fit."
+        )
+    if isinstance(source, AllPairs) and settings.classifier == "logistic":
+        raise InputError("--classifier logistic is for a fit. For a collection, use ridge.")
+    marks = np.eye(count)[classes] if scored else np.empty((len(classes), 0))
+    if adjustment.levels:
+        adjustment.require_unexplained(marks, name)
+    # Strata within folds would be too small to shuffle in.
+    balanced = None if adjustment.strata.any() else folds
+    sample.check_permutations(settings.n_permutations)
+    shuffles = sample.shuffles(name, classes, settings.seed, adjustment.strata, balanced)
+    return Problem(adjustment.design, marks, sample.subjects, shuffles, settings.seed)
+
+
+def _calibration(problem: Problem, learnt: Learnt) -> Calibration:
+    inner = learnt.inner
+    return Calibration.of(problem.design[inner], learnt.inner_scores, problem.targets[inner])
+
+
+def _stored(
+    sample: Sample, source: Source, adjustment: Adjustment, problem: Problem, learner: Learner
+) -> list[xr.Dataset]:
+    """The classifier, trained on all graphs. Neighbours among all pairs would be the collection."""
+    nearest = isinstance(learner, Nearest)
+    whole = None if nearest and isinstance(source, AllPairs) else source.whole(sample, problem)
+    if whole is None:
+        return []
+    fold, stored = whole
+    learnt = learner.learn(fold)
+    slopes, scale = _calibration(problem, learnt)
+    if learnt.slopes is not None:
+        slopes = slopes - scale * learnt.carried @ learnt.slopes
+        own = predictor.covariate_part(adjustment, term_slope=("output", slopes))
+        return [stored(scale * learnt.slopes), own]
+    carried = "feature", learnt.carried
+    own = predictor.covariate_part(adjustment, term_slope=("output", slopes), term_feature=carried)
+    points = fold.features - problem.design @ learnt.carried
+    own = own.assign(neighbour_features=(("graph", "feature"), points), neighbour_vote=scale)
+    return [stored(None), own]

@@ -1,12 +1,17 @@
 """`import`, and `simulate` with one function for each model."""
 
+import json
 import os
 from collections.abc import Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from jointembed.analyses.request import LARGE_BYTES, Request, takes
-from jointembed.errors import InputError
+from jointembed.analyses.selection import matching
+from jointembed.errors import InputError, listing
 from jointembed.formats.collection import collect
 from jointembed.formats.settings import ImportOptions, ImportSettings
 from jointembed.formats.sources import find_files
@@ -42,7 +47,9 @@ def import_graphs(
         raise InputError("--append adds to the collection at --output, without --overwrite.")
     _check_ending(output)
     old = open_collection(output) if output and settings.append and exists(output) else None
-    tables = [absolute(path) for path in (settings.covariates, settings.vertices) if path]
+    tables = [
+        absolute(path) for path in (request.table, settings.vertices) if isinstance(path, str)
+    ]
     for table in tables:
         if not os.path.isfile(table):
             raise InputError(f"The table {table} does not exist.")
@@ -52,7 +59,10 @@ def import_graphs(
         scratch_beside(output) if output else nullcontext() as scratch,
         request.runner(paths[0], paths[-1], large=large, writes=True) as runner,
     ):
-        graphs = collect(survey(paths, settings, runner, scratch), passed_over, settings, old)
+        files = survey(paths, settings, runner, scratch)
+        graphs = collect(files, passed_over, settings, old, request.table)
+        if settings.where:
+            graphs = _narrowed(graphs, settings.where, len(old) if old else 0)
         if not output:
             return graphs
         replaces = old is not None if settings.append else request.overwrite
@@ -92,6 +102,15 @@ def simulate_overlapping_sbm(**options: Any) -> Graphs:
     """
     request = Request(OverlappingSbmSettings, options)
     return _stored(request, overlapping_sbm(request.settings))
+
+
+def _narrowed(graphs: Graphs, where: tuple[str, ...], n_old: int) -> Graphs:
+    """The first `n_old` graphs were there before, and all stay."""
+    marks = matching(graphs.covariates.iloc[n_old:], where)
+    account = [*json.loads(graphs.attrs["account"]), f"Kept {marks.sum():,} with {listing(where)}"]
+    kept = graphs.take(np.append(np.ones(n_old, bool), marks))
+    attrs = kept.attrs | {"account": json.dumps(account)}
+    return replace(kept, attrs=attrs, chunk_size=min(kept.chunk_size, len(kept)))
 
 
 def _stored(request: Request, graphs: Graphs) -> Graphs:

@@ -12,9 +12,11 @@ from jointembed import schema
 from jointembed.analyses.embed import fitting
 from jointembed.analyses.embed.settings import EmbedSettings, ProjectSettings
 from jointembed.analyses.request import Request, source_of, takes
+from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
+from jointembed.graphs.statistics import profile, unlikeness
 from jointembed.store.results import ResultOrPath, as_result
 
 
@@ -31,16 +33,18 @@ def embed(graphs: Any, n_components: int | Literal["auto"] = 10, **options: Any)
     ((20, 2), (24, 2))
     """
     request = Request(EmbedSettings, {"n_components": n_components, **options})
-    graphs = as_graphs(graphs)
-    with request.runner_over(graphs) as runner:
-        fit = fitting.fit(graphs.on(runner), request.settings, request.checkpoint(graphs))
+    collection = as_graphs(graphs)
+    with request.runner_over(collection) as runner:
+        graphs = narrowed(collection, request.settings.where).on(runner)
+        fit = fitting.fit(graphs, request.settings, request.checkpoint(graphs))
+        usual = profile(graphs)
     unfinished = (
         f"The fit had not converged after {fit.passes} passes. "
         "Raise --max-passes or --tolerance, or ask for fewer components."
     )
-    cautions = [unfinished] * (not fit.converged) + fit.model.cautions()
-    result = _dataset(fit, graphs, request.settings, cautions)
-    return request.finish("embedding", result, source_of(graphs))
+    cautions = [unfinished] * (not fit.converged) + fit.model.cautions(fit.embedding.loadings)
+    result = _dataset(fit, graphs, request.settings, cautions).assign_attrs(profile=usual)
+    return request.finish("embedding", result, source_of(collection))
 
 
 @takes(ProjectSettings)
@@ -53,18 +57,28 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     (2, 2)
     """
     request = Request(ProjectSettings, options)
-    fitted, graphs = as_result(fit, "embedding"), as_graphs(graphs)
-    settings = EmbedSettings.build(schema.settings(fitted))
+    fitted, collection = as_result(fit, "embedding"), as_graphs(graphs)
+    settings = EmbedSettings.build(schema.settings(fitted) | {"where": request.settings.where})
     model = fitting.METHODS[settings.method][0].from_dataset(fitted)
-    _check_vertices(model.vertices.index, graphs.vertices.index)
-    if isinstance(fit, xr.Dataset):
-        _warn_of_order(fit, fitted, settings.centred, graphs.vertices.index)
-    with request.runner_over(graphs) as runner:
-        ordered = fitting.in_vertex_order(graphs.on(runner), model.vertices.index)
+    with request.runner_over(collection) as runner:
+        graphs = narrowed(collection, request.settings.where).on(runner)
+        ordered, cautions = as_trained(graphs, fitted, settings.weights in ("raw", "log"))
+        if isinstance(fit, xr.Dataset):
+            _warn_of_order(fit, fitted, settings.centred, graphs.vertices.index)
         embedding = fitting.project(model, ordered, request.settings.device)
     projection = fitting.Fit(model, embedding, 1, fitted.attrs["converged"])
-    result = _dataset(projection, replace(graphs, vertices=model.vertices), settings, [])
-    return request.finish("embedding", result.assign_attrs(projected=True), source_of(graphs))
+    result = _dataset(projection, replace(graphs, vertices=model.vertices), settings, cautions)
+    result.attrs |= {"projected": True, "profile": fitted.attrs.get("profile", "")}
+    return request.finish("embedding", result, source_of(collection))
+
+
+def as_trained(graphs: Graphs, result: xr.Dataset, scale_matters: bool) -> tuple[Graphs, list[str]]:
+    """New graphs in a result's order of vertices, and cautions if they are unlike its own."""
+    names = schema.labels(result, "vertex").index
+    _check_vertices(names, graphs.vertices.index)
+    old = result.attrs.get("profile")
+    cautions = unlikeness(old, profile(graphs), scale_matters) if old else []
+    return fitting.in_vertex_order(graphs, names), cautions
 
 
 def _dataset(

@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from jointembed.settings import Device, Seed, Settings
+from jointembed.settings import Device, Seed, Settings, Where
 
 JOINT_METHODS = ("joint", "greedy")
 Weights = Literal["raw", "log", "binary", "rank"]
-# A baseline measures the graphs, learns from them, and embeds them. Centring takes one more.
-_FEWEST_PASSES = {"mase": 3, "omnibus": 4, "eigenmap": 3, "pca": 3}
+# A baseline measures the graphs, learns from them, and embeds them. Centring takes one more,
+# and so does omnibus.
+_FEWEST_PASSES = 3
 
 
 class EmbedSettings(Settings):
@@ -33,6 +34,7 @@ class EmbedSettings(Settings):
     max_passes: int | None = Field(
         None, ge=2, description="Stop after about this many passes over the data."
     )
+    where: Where = ()
     device: Device = "cpu"
     seed: Seed = 0
 
@@ -63,7 +65,7 @@ class EmbedSettings(Settings):
         }
         for option in filter(asked.get, asked):
             raise ValueError(f"'{option}' does not apply to {self.method}. Leave it out.")
-        fewest = _FEWEST_PASSES[self.method] + self.centred
+        fewest = _FEWEST_PASSES + self.centred + (self.method == "omnibus")
         if (self.max_passes or fewest) < fewest:
             raise ValueError(
                 f"'max_passes' cannot be {self.max_passes}: {self.method} takes at least {fewest} "
@@ -73,4 +75,5 @@ class EmbedSettings(Settings):
 
 
 class ProjectSettings(Settings):
+    where: Where = ()
     device: Device = "cpu"

@@ -11,18 +11,25 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.embed.fitting import in_vertex_order
 from jointembed.analyses.embed.settings import EmbedSettings
+from jointembed.analyses.inference.all_pairs import AllPairs
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample, covariates_of, select
-from jointembed.analyses.request import Request
+from jointembed.analyses.inference.settings import TOTAL_WEIGHT
+from jointembed.analyses.request import Request, source_of
 from jointembed.errors import InputError, JointEmbedError, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT
 from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.statistics import profile
+from jointembed.graphs.tables import survey
 from jointembed.store.location import absolute, exists
+from jointembed.store.ownership import own_attributes
 from jointembed.store.results import ResultOrPath, as_result
 
-Work = Callable[[Sample, Any, Refitter], xr.Dataset]
+# Given the sample, the settings, and a `Refitter` for a fit or `AllPairs` for a collection.
+Work = Callable[[Sample, Any, Any], xr.Dataset]
+_ALL_WEIGHTINGS = ("log", "raw", "rank", "binary")
 _GRAPHS_COMPARED = 8
 
 
@@ -31,7 +38,7 @@ def read_input(request: Request, result: ResultOrPath, *kinds: str) -> xr.Datase
         raise InputError(f"The output would replace its own input, {request.output}.")
     fit = as_result(result, *kinds)
     # Features mix all the loadings, and a refit has no way to tell which were chosen.
-    if "loadings" in fit and fit.sizes.get("component") != fit.sizes.get("feature"):
+    if "loadings" in fit.data_vars and fit.sizes.get("component") != fit.sizes.get("feature"):
         raise InputError(
             "This fit was cut to some of its components. Give the whole fit, or project on to "
             "those components first: je.project(fit.sel(component=[2, 5]), graphs)."
@@ -39,18 +46,57 @@ def read_input(request: Request, result: ResultOrPath, *kinds: str) -> xr.Datase
     return fit
 
 
-def predict(
-    request: Request, kind: str, work: Work, fit: ResultOrPath, graphs: Any, *adjust: str
-) -> xr.Dataset:
-    """`analyse` the graphs that have the target, refitting in each fold unless told not to."""
+def is_result(given: Any) -> bool:
+    """Whether this is a result or the path of one, and not graphs."""
+    if isinstance(given, str | os.PathLike):
+        location = absolute(given)
+        kind = (own_attributes(location) or {}).get("kind", "collection")
+        return kind != "collection" or location.lower().endswith((".nc", ".csv"))
+    if isinstance(given, xr.Dataset):
+        return "kind" in given.attrs or not any(each.ndim == 3 for each in given.values())
+    return False
+
+
+def analyse_target(request: Request, kind: str, work: Work, given: Any, graphs: Any) -> xr.Dataset:
+    """Predict a target from a collection, or from a fit, which is fitted again in each fold."""
     settings = request.settings
-    fitted = read_input(request, fit, "embedding")
-    covariates = covariates_of(fitted, settings.covariates, settings.id_column)
-    sample = select(fitted, covariates, [settings.target, *adjust], settings.group)
+    if not is_result(given):
+        if not settings.refit:
+            raise InputError("--no-refit is for a fit. With a collection, leave it out.")
+        weightings = tuple(dict.fromkeys(settings.weights)) or _ALL_WEIGHTINGS
+        return analyse_collection(request, kind, work, given, weightings)
+    if settings.weights:
+        raise InputError("A fit has its weights already. Leave out --weights, or give the graphs.")
+    fitted = read_input(request, given, "embedding")
+    covariates = covariates_of(schema.labels(fitted, "graph"), request.table, settings.id_column)
+    sample = select(fitted, covariates, settings.needed, settings.group, settings.where)
     # Projected graphs had no part in their components, so there is nothing to refit.
     refits = settings.refit and not fitted.attrs.get("projected")
     loss = "the cross-validated figures are without refitting, and may be too high"
     return analyse(request, kind, work, sample, graphs, loss if refits else None)
+
+
+def analyse_collection(
+    request: Request, kind: str, work: Work, given: Any, weightings: tuple[str, ...]
+) -> xr.Dataset:
+    """Do the `work` on all pairs of the graphs that have the covariates in use."""
+    settings, collection = request.settings, as_graphs(given)
+    if not collection.ids.is_unique:
+        raise InputError("Some of these graphs have the same id. Give each graph once.")
+    covariates = covariates_of(collection.covariates, request.table, settings.id_column)
+    unweighed = xr.Dataset({TOTAL_WEIGHT: ("graph", np.zeros(len(collection)))})
+    sample = select(unweighed, covariates, settings.needed, settings.group, settings.where)
+    with request.runner_over(collection) as runner:
+        graphs = collection.on(runner)
+        if len(sample) < len(graphs):
+            graphs = graphs.take(graphs.ids.get_indexer(sample.covariates.index))
+        pairs, totals, binary = survey(graphs, weightings[0])
+        sample.fit[TOTAL_WEIGHT] = "graph", totals
+        views = weightings[:1] if binary else weightings  # the others would be copies
+        result = work(sample, settings, AllPairs(graphs, pairs, views, request.checkpoint(graphs)))
+        if "pair_slope" in result:
+            result.attrs["profile"] = profile(graphs)
+    return request.finish(kind, _with_warnings(result, sample.cautions), source_of(collection))
 
 
 def analyse(
@@ -61,40 +107,45 @@ def analyse(
     graphs: Any,
     without_graphs: str | None,
 ) -> xr.Dataset:
-    """Do the `work`, on `graphs` or else the fit's own collection.
+    """Do the `work` on a fit, whose collection is `graphs` or else the one that it names.
 
     `without_graphs` tells the user what is lost if neither is there; None means not to refit.
     """
-    fit, notes = sample.fit, list(sample.cautions)
-    found = None
-    if without_graphs and graphs is not None:
-        found = _matching(as_graphs(graphs), sample)
-    elif without_graphs:
-        try:
-            found = _matching(_source(fit), sample)
-        except JointEmbedError as error:
-            notes.append(f"{error} So {without_graphs}.")
-    if found:
+    fit, notes, found = sample.fit, sample.cautions, None
+    try:
+        found = _matching(_source(fit) if graphs is None else as_graphs(graphs), sample)
+    except JointEmbedError as error:
+        if without_graphs and graphs is not None:
+            raise
+        notes += [f"{error} So {without_graphs}."] if without_graphs else []
+    refits = bool(found and without_graphs)
+    if found and refits:
         sample = sample.in_order_of(found.ids)
+    elif "regression" not in (kind, fit.attrs["kind"]):
+        found = None  # without refits, the graphs serve only to check an effect's edges
     with request.runner_over(found) if found else request.runner(large=False) as runner:
         checkpoint = request.checkpoint(found) if found else NO_CHECKPOINT
         ordered = found and in_vertex_order(found.on(runner), fit.indexes["vertex"])
-        refitter = Refitter(runner, ordered, _refit_settings(fit), checkpoint)
+        refitter = Refitter(runner, ordered, refits, _refit_settings(fit), checkpoint)
         result = work(sample, request.settings, refitter)
     if unfinished := refitter.converged.count(False):
         notes.append(
             f"{unfinished} of {len(refitter.converged)} refits did not converge. "
             "Embed with fewer components, or with a higher --max-passes."
         )
+    result.attrs |= {
+        "refitted": refits,
+        "embedding_settings": fit.attrs.get("embedding_settings", fit.attrs["settings"]),
+    }
+    source = {name: fit.attrs.get(name, "") for name in ("source", "source_fingerprint", "profile")}
+    moved = {"source": found.path or ""} if found and refits else {}
+    return request.finish(kind, _with_warnings(result, notes), source | moved)
+
+
+def _with_warnings(result: xr.Dataset, notes: list[str]) -> xr.Dataset:
     for note in notes:
         warn(note)
-    result.attrs |= {
-        "refitted": found is not None,
-        "embedding_settings": fit.attrs.get("embedding_settings", fit.attrs["settings"]),
-        "warnings": json.dumps(notes),
-    }
-    source = {name: fit.attrs.get(name, "") for name in ("source", "source_fingerprint")}
-    return request.finish(kind, result, source | ({"source": found.path or ""} if found else {}))
+    return result.assign_attrs(warnings=json.dumps(notes))
 
 
 def _refit_settings(fit: xr.Dataset) -> EmbedSettings:

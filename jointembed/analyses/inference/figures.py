@@ -1,11 +1,13 @@
 """Pictures and tables that regressions, classifications and interpretations share."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.inference.summary import graphs_used, top_edges, validation
+from jointembed.analyses.inference.patterns import with_forward_pattern
+from jointembed.analyses.inference.summary import adjusted_for, graphs_used, top_edges, validation
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
 from jointembed.reports.parts import Picture, Section, Table
@@ -20,6 +22,7 @@ def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
     needed = "vertex_score" if scored else "components"
     result = style.holding(result, needed, "embed, regress or interpret")
     if scored:
+        result = _current(result)
         scores = result["vertex_score"]
     else:
         components = JointModel.from_dataset(result, with_mean=False).components
@@ -47,7 +50,7 @@ def plot_groups(result: xr.Dataset) -> Figure:
     >>> je.plot_groups(regions).savefig("groups.png")
     """
     makers = "interpret or regress, with groups in the vertex table"
-    result = style.holding(result, "group_mean", makers)
+    result = _current(style.holding(result, "group_mean", makers))
     each, groups = _by_component(result["group_mean"]), result["row_group"].values
     size = (2.5, 2.3) if len(each) > 1 else (4.6, 3.4)
     figure, axes = style.panels(len(each), 4, *size)
@@ -63,17 +66,23 @@ def plot_groups(result: xr.Dataset) -> Figure:
     return figure
 
 
-def prediction_section(verb: str, result: xr.Dataset, figures: dict[str, str]) -> Section:
-    values = {heading: float(result[name]) for heading, name in figures.items()}
+def prediction_section(
+    verb: str, result: xr.Dataset, figures: dict[str, str], verdict: list[str], scores: pd.DataFrame
+) -> Section:
+    values = {heading: float(result.get(name, np.nan)) for heading, name in figures.items()}
     known = {heading: value for heading, value in values.items() if not np.isnan(value)}
-    lines = [*graphs_used(result), validation(result)]
-    return Section(f"{verb} of {schema.settings(result)['target']}", lines, known)
+    lines = [*verdict, *graphs_used(result), validation(result)]
+    if adjusted := adjusted_for(result):
+        lines.append(f"Adjusted for {adjusted}: the tests ask what the graphs add")
+    caption = "In the same folds, with 95% intervals."
+    table = Table(scores.reset_index(names="predictor"), "Beside the baselines", caption, wide=True)
+    return Section(f"{verb} of {schema.settings(result)['target']}", lines, known, [table])
 
 
 def effect_parts(result: xr.Dataset) -> list[Picture | Table]:
     return [
-        Picture(plot_top_vertices(result, top=15), "Top vertices of the effect"),
-        Table(top_edges(result, schema.vertex_names(result)), "Top edges of the effect"),
+        Picture(plot_top_vertices(result, top=15), "Top vertices of the pattern"),
+        Table(top_edges(_current(result), schema.vertex_names(result)), "Top edges of the pattern"),
         *group_parts(result),
     ]
 
@@ -84,6 +93,10 @@ def group_parts(result: xr.Dataset) -> list[Picture]:
     heading = f"Within and between groups, by {result.attrs['by']}"
     caption = "The mean over pairs of vertices. Red is positive and blue negative."
     return [Picture(plot_groups(result), heading, caption)]
+
+
+def _current(result: xr.Dataset) -> xr.Dataset:
+    return with_forward_pattern(result) if result.attrs.get("kind") == "regression" else result
 
 
 def _by_component(variable: xr.DataArray) -> dict[str, xr.DataArray]:

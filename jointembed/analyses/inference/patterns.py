@@ -1,30 +1,70 @@
 """The variables that say where a component, or a regression's effect, is large."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from jointembed import layout, schema
+from jointembed.analyses.inference import linear
 from jointembed.errors import InputError
 from jointembed.models.joint import JointModel
 from jointembed.models.pattern import Pattern
 
+# Marks of those pairs, given by their rows and columns, that differ between the graphs.
+Varying = Callable[[np.ndarray, np.ndarray], np.ndarray]
+_CANDIDATES = 5000
+
+
+def forward_pattern(components: np.ndarray, design: np.ndarray, target: np.ndarray) -> Pattern:
+    """How the fitted graph changes for each unit of the target, at fixed covariates.
+
+    This is Haufe's pattern, Σ cov(λ_k, y) h_k h_kᵀ / var(y). Components are not orthogonal, so
+    Σ β_k h_k h_kᵀ would say little of where graphs differ. The design's last terms are loadings.
+    """
+    adjusting, loadings = np.split(design[:, 1:], [-components.shape[1]], axis=1)
+    left = linear.residuals(target, linear.basis(adjusting - adjusting.min(axis=0)))
+    return Pattern(components, left @ loadings / (left @ left or np.inf))
+
 
 def effect_of(regression: xr.Dataset) -> Pattern:
-    """The fitted effect Σ β_k h_k h_kᵀ."""
+    """The forward pattern of a regression on loadings."""
+    if "design" not in regression or "components" not in regression:
+        raise InputError(
+            "Only a least-squares regression on loadings has a pattern. To find where a trait "
+            "lives, use `jointembed associate`."
+        )
     if not all(layout.is_whole(regression, dim) for dim in ("term", "component")):
         raise InputError("An effect needs all its terms and components. Give the whole regression.")
-    model = JointModel.from_dataset(regression, with_mean=False)
-    terms = [f"loading_{k + 1}" for k in range(model.n_components)]
-    return model.pattern(regression["coefficient"].sel(term=terms).values)
+    components = JointModel.from_dataset(regression, with_mean=False).components
+    design = np.ascontiguousarray(regression["design"].transpose("graph", "term"))
+    return forward_pattern(components, design, regression["observed"].values)
+
+
+def with_forward_pattern(regression: xr.Dataset) -> xr.Dataset:
+    """The first release stored the tables of Σ β h hᵀ, which are replaced."""
+    if "pattern" in regression.attrs:
+        return regression
+    vertices, by = schema.labels(regression, "vertex"), regression.attrs.get("by")
+    tables = effect_tables(effect_of(regression), vertices, by, schema.settings(regression)["top"])
+    return regression.assign(tables.data_vars).assign_attrs(tables.attrs)
 
 
 def pattern_tables(
-    pattern: Pattern, scores: np.ndarray, names: pd.Index, groups: pd.Series | None, top: int
+    pattern: Pattern,
+    scores: np.ndarray,
+    names: pd.Index,
+    groups: pd.Series | None,
+    top: int,
+    varying: Varying | None = None,
 ) -> xr.Dataset:
     """The vertices' `scores` (vertex,), the top vertices and edges, and sums by group."""
     leading = np.argsort(-np.abs(scores), kind="stable")[:top]
-    rows, cols, values = pattern.top_edges(top)
+    rows, cols, values = pattern.top_edges(top + _CANDIDATES if varying else top)
+    if varying:  # a pattern of low rank spills on to pairs that are the same in every graph
+        kept = np.flatnonzero(varying(rows, cols))[:top]
+        rows, cols, values = rows[kept], cols[kept], values[kept]
     name = names.to_numpy()
     tables = xr.Dataset(
         {
@@ -45,7 +85,14 @@ def pattern_tables(
     return tables.assign_coords(dict.fromkeys(dims, labels.to_numpy())).assign_attrs(by=groups.name)
 
 
-def effect_tables(effect: Pattern, vertices: pd.DataFrame, by: str | None, top: int) -> xr.Dataset:
+def effect_tables(
+    effect: Pattern,
+    vertices: pd.DataFrame,
+    by: str | None,
+    top: int,
+    varying: Varying | None = None,
+) -> xr.Dataset:
     """A vertex's score in an effect is the length of its row."""
     groups = schema.vertex_groups(vertices, by)
-    return pattern_tables(effect, effect.row_norms(), vertices.index, groups, top)
+    tables = pattern_tables(effect, effect.row_norms(), vertices.index, groups, top, varying)
+    return tables.assign_attrs(pattern="forward")

@@ -1,19 +1,24 @@
 """Fitting an embedding again on some of its graphs: for folds, and for resamples."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import repeat
 
 import numpy as np
+import xarray as xr
 
+from jointembed import schema
 from jointembed.analyses.embed import fitting
 from jointembed.analyses.embed.settings import EmbedSettings
+from jointembed.analyses.inference.learners import Fold, Problem
 from jointembed.analyses.inference.resampling import bootstrap
 from jointembed.analyses.inference.sample import Sample
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
-from jointembed.graphs.passes import NO_CHECKPOINT, Arrays, Checkpoint
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.passes import NO_CHECKPOINT, Arrays, Checkpoint, step_name
+from jointembed.graphs.tables import varying
 from jointembed.models.joint import JointModel
 from jointembed.runner import LocalRunner, Runner
 
@@ -27,7 +32,8 @@ _Refit = Callable[[Graphs, EmbedSettings, int], Arrays]
 @dataclass
 class Refitter:
     runner: Runner
-    graphs: Graphs | None  # None if the embedding cannot be, or is not to be, fitted again
+    graphs: Graphs | None  # the collection that was embedded, if it is at hand
+    refits: bool  # whether the embedding can be, and is to be, fitted again
     settings: EmbedSettings
     checkpoint: Checkpoint = NO_CHECKPOINT
     converged: list[bool] = field(default_factory=list)  # of each refit so far
@@ -35,10 +41,42 @@ class Refitter:
     def features_by_fold(self, sample: Sample, folds: np.ndarray) -> Iterator[np.ndarray]:
         """For each fold, all graphs' features in an embedding fitted without that fold."""
         n_folds = folds.max() + 1
-        if self.graphs is None:
-            return (sample.fit["features"].values for _ in range(n_folds))
+        if not self.refits:
+            return repeat(sample.fit["features"].values, n_folds)
         refits = self._refits(sample, partial(_without_fold, folds), n_folds, "folds", folds)
         return (refit["features"] for refit in refits)
+
+    def folds(self, sample: Sample, problem: Problem, folds: np.ndarray) -> Iterator[list[Fold]]:
+        """Those features, as `AllPairs.folds` gives its own."""
+        for number, features in enumerate(self.features_by_fold(sample, folds)):
+            yield [Fold(features, folds != number)]
+
+    def whole(self, sample: Sample, problem: Problem | None) -> tuple[Fold, Callable] | None:
+        """The fit's own features, and how to store slopes on them, with the model behind them.
+
+        None if the fit has been cut so that it can no longer embed new graphs.
+        """
+        try:
+            model = fitting.METHODS[self.settings.method][0].from_dataset(sample.fit)
+        except InputError:
+            return None
+        kept = [*model.VARIABLES, "mean_row", "mean_col", "mean_weight"]
+        shared = sample.fit[[name for name in kept if name in sample.fit.data_vars]]
+        shared = shared.drop_vars(set(shared.coords) - set(shared.dims)).drop_attrs()
+        shared = schema.with_labels(shared.drop_encoding(), "vertex", model.vertices)
+
+        def stored(slopes: np.ndarray | None) -> xr.Dataset:
+            own = {} if slopes is None else {"feature_slope": (("feature", "output"), slopes)}
+            return shared.assign(own)
+
+        return Fold(sample.fit["features"].values, np.ones(len(sample), bool)), stored
+
+    def varying(self, sample: Sample, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """Marks of the pairs that differ between the graphs in use; all, if those are unknown."""
+        if self.graphs is None:
+            return np.ones(len(rows), bool)
+        graphs = self.graphs.take(self.graphs.ids.get_indexer(sample.covariates.index))
+        return varying(graphs, self.settings.weights, Pairs.of(rows, cols, graphs.n_vertices))
 
     def resamples(self, sample: Sample, count: int, seed: int) -> Iterator[Arrays]:
         """The positions drawn, and their components and loadings, for each bootstrap sample."""
@@ -50,8 +88,7 @@ class Refitter:
     ) -> Iterator[Arrays]:
         assert self.graphs is not None
         positions = self.graphs.ids.get_indexer(sample.covariates.index)
-        work = self.settings.model_dump_json().encode() + positions.tobytes() + plan.tobytes()
-        step = f"{activity}-{hashlib.sha256(work).hexdigest()[:16]}"
+        step = step_name(activity, self.settings.model_dump_json(), positions, plan)
         small = self.graphs.nbytes <= SMALL_BYTES
         bare = replace(self.graphs, covariates=unnamed(len(self.graphs), "graph"))
         graphs = bare.on(LocalRunner() if small else self.runner).take(positions)

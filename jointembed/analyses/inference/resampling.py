@@ -28,36 +28,51 @@ class Shuffles:
     """Rearrangements of a target that are all equally likely if the graphs say nothing about it.
 
     A target that is constant within subjects moves from subject to subject. Any other moves
-    between subjects with equally many scans, and among each subject's scans.
+    between subjects with equally many scans, and among each subject's scans. Nothing leaves its
+    stratum.
     """
 
     def __init__(
-        self, target: np.ndarray, subjects: np.ndarray, seed: int, folds: np.ndarray | None = None
+        self,
+        target: np.ndarray,
+        subjects: np.ndarray,
+        seed: int,
+        folds: np.ndarray | None = None,
+        strata: np.ndarray | None = None,
     ) -> None:
         """Give `folds` if they were balanced by class: the shuffles must keep that balance."""
         self._seed = seed
+        strata = np.zeros_like(subjects) if strata is None else strata
         if subject_values(target, subjects) is None:
             self._unit_of = self._first = np.arange(len(subjects))
-            self._sets = _sets_by_size(subjects)
+            self._sets = _exchangeable_sets(subjects, strata)
         else:
             self._unit_of, self._first = subjects, _first_scans(subjects)
             sets = np.zeros_like(self._first) if folds is None else folds[self._first]
-            self._sets = _sets_by_size(sets)
+            visits = np.unique([subjects, strata], axis=1)
+            self._sets = _exchangeable_sets(sets, _signatures(*visits))
 
     def __getitem__(self, number: int) -> np.ndarray:
         """For each graph, the graph whose target it takes."""
         rng = np.random.default_rng([self._seed, _SHUFFLES, number])
         donor = np.empty_like(self._first)
-        for members in self._sets:
-            donor[members] = rng.permuted(rng.permutation(members), axis=1)
+        for members, strata in self._sets:
+            exchanged = rng.permutation(members)
+            for columns in strata:
+                donor[members[:, columns]] = rng.permuted(exchanged[:, columns], axis=1)
         return self._first[donor][self._unit_of]
+
+    def batch(self, numbers: range) -> np.ndarray:
+        """(shuffle, graph). Here number 0 leaves the data as they are, and shuffles follow."""
+        unmoved = np.arange(len(self._unit_of))
+        return np.array([self[number - 1] if number else unmoved for number in numbers])
 
 
 def permutation_p_value(observed: float, shuffled: np.ndarray) -> float:
     """The observed value counts as one of the shuffles, and so do ties."""
     if not len(shuffled):
         return np.nan
-    return (1 + np.sum(shuffled >= observed * (1 - 1e-9))) / (1 + len(shuffled))
+    return (1 + np.sum(shuffled >= observed - 1e-9 * abs(observed))) / (1 + len(shuffled))
 
 
 def bootstrap(subjects: np.ndarray, seed: int, number: int) -> np.ndarray:
@@ -72,8 +87,28 @@ def _first_scans(subjects: np.ndarray) -> np.ndarray:
     return np.unique(subjects, return_index=True)[1]
 
 
-def _sets_by_size(sets: np.ndarray) -> list[np.ndarray]:
+def sets_by_size(sets: np.ndarray) -> list[np.ndarray]:
     """For each size of set, an array with one set's members in each row."""
-    order = np.argsort(sets, kind="stable")
-    sizes = np.bincount(sets)[sets[order]]
-    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+    return [members for members, _ in _exchangeable_sets(sets, np.zeros_like(sets))]
+
+
+def _exchangeable_sets(sets: np.ndarray, strata: np.ndarray) -> list[tuple[np.ndarray, list]]:
+    """Sets with equally many members in each stratum: a row for each, and the strata's columns."""
+    order = np.lexsort([strata, sets])
+    keys = [np.bincount(sets)[sets[order]], _signatures(sets, strata)[sets[order]]]
+    kinds = np.unique(keys[0] * len(sets) + keys[1], return_inverse=True)[1]
+    found = []
+    for kind in range(kinds.max() + 1):
+        alike = order[kinds == kind]
+        members = alike.reshape(-1, np.count_nonzero(sets[alike] == sets[alike[0]]))
+        bounds = [0, *np.flatnonzero(np.diff(strata[members[0]])) + 1, members.shape[1]]
+        found.append((members, list(map(slice, bounds[:-1], bounds[1:]))))
+    return found
+
+
+def _signatures(sets: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """A number for each set, the same for sets whose members have the same strata."""
+    keys = np.random.default_rng(0).integers(2**63, size=strata.max() + 1, dtype=np.uint64)
+    sums = np.zeros(sets.max() + 1, np.uint64)
+    np.add.at(sums, sets, keys[strata])
+    return np.unique(sums, return_inverse=True)[1]

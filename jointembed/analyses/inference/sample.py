@@ -3,25 +3,32 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.errors import InputError
+from jointembed.analyses.inference.resampling import Shuffles
+from jointembed.analyses.inference.settings import TOTAL_WEIGHT
+from jointembed.analyses.selection import matching
+from jointembed.errors import InputError, listing
 
 _NAMES_SUBJECTS = re.compile(r"(sub|subject|participant)_?(id)?", re.IGNORECASE)
+# Swapping two equal classes changes no test, so a p-value of 1 / 20 takes 40 arrangements.
+_FEWEST_DISTINCT = 39
+_SHUFFLES_TRIED = 500
 
 
 @dataclass(frozen=True)
 class Sample:
-    fit: xr.Dataset  # only the graphs in use
+    fit: xr.Dataset  # only the graphs in use; of a collection, only their total weights
     covariates: pd.DataFrame
     subjects: np.ndarray  # numbered from 0; without repeated scans, one for each graph
     dropped: dict[str, list]  # graph ids by reason
-    cautions: tuple[str, ...] = ()
+    cautions: list[str] = field(default_factory=list)  # the analysis adds to these
+    group: str | None = None
 
     def __len__(self) -> int:
         return len(self.covariates)
@@ -31,7 +38,7 @@ class Sample:
         return int(self.subjects.max()) + 1
 
     def column(self, name: str) -> pd.Series:
-        return schema.column(self.covariates, name)
+        return column_of(self.fit, self.covariates, name)
 
     def varying(self, name: str) -> pd.Series:
         """A column that has more than one value."""
@@ -42,6 +49,53 @@ class Sample:
                 "use. Choose a covariate that varies."
             )
         return values
+
+    def classes(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each graph's class as a number, and the classes' names."""
+        classes, index = pd.factorize(self.varying(name), sort=True)
+        names = index.to_numpy()
+        if names.dtype.kind == "f" and np.all(np.abs(names) < 2**53) and not np.any(names % 1):
+            names = names.astype(int)  # whole numbers, which an empty cell had turned into floats
+        alone = names[pd.Series(self.subjects).groupby(classes).nunique() == 1]
+        if len(alone):
+            if names.dtype.kind == "f":
+                remedy = "For a measurement, use `jointembed regress`."
+            elif self.group and len(alone) == len(names):
+                remedy = "To match a subject's scans, leave out --group."
+            else:
+                remedy = "Merge such classes, or leave those graphs out with --where."
+            raise InputError(
+                f"'{name}' has classes of only one {self.group or 'graph'} ({listing(alone, 4)}), "
+                f"which cannot be both learnt and tested. {remedy}"
+            )
+        return classes, names
+
+    def shuffles(
+        self,
+        name: str,
+        target: np.ndarray,
+        seed: int,
+        strata: np.ndarray,
+        folds: np.ndarray | None = None,
+    ) -> Shuffles:
+        """The shuffles of a target, with a caution if few of them differ."""
+        shuffles = Shuffles(target, self.subjects, seed, folds, strata)
+        distinct = {target.tobytes()}
+        for number in range(_SHUFFLES_TRIED):
+            distinct.add(target[shuffles[number]].tobytes())
+            if len(distinct) > _FEWEST_DISTINCT:
+                return shuffles
+        self.cautions.append(
+            f"'{name}' has only about {len(distinct)} distinct shuffles among these graphs, too "
+            "few for a permutation test at the 5% level. Add graphs, or use larger strata."
+        )
+        return shuffles
+
+    def check_permutations(self, count: int) -> None:
+        if 0 < count < 19:
+            self.cautions.append(
+                f"With {count} shuffles no p-value can reach 0.05. Raise --permutations."
+            )
 
     def in_order_of(self, ids: pd.Index) -> "Sample":
         """The collection's order, since its chunks are then read once."""
@@ -63,26 +117,43 @@ class Sample:
         return labelled.assign_attrs(dropped=json.dumps(self.dropped))
 
 
-def covariates_of(fit: xr.Dataset, path: str | None, id_column: str | None) -> pd.DataFrame:
-    """The fit's own covariates and those in a file, which take the place of their namesakes."""
-    own = schema.labels(fit, "graph")
-    if path is None:
+def column_of(fit: xr.Dataset, covariates: pd.DataFrame, name: str) -> pd.Series:
+    """A covariate, or each graph's total weight unless a covariate has that name."""
+    if name == TOTAL_WEIGHT and schema.coordinate_name(name) not in covariates:
+        return pd.Series(fit[name].values.astype(float), covariates.index)
+    return schema.column(covariates, name)
+
+
+def covariates_of(
+    own: pd.DataFrame, table: str | pd.DataFrame | None, id_column: str | None
+) -> pd.DataFrame:
+    """The graphs' `own` covariates and a table's, which take the place of their namesakes."""
+    if table is None:
         if id_column:
             raise InputError("--id-column names a column of --covariates FILE. Give that too.")
         return own
     from jointembed.formats.covariates import join_covariates
 
-    joined = join_covariates(own.index, path, id_column)
-    return own.assign(**{schema.coordinate_name(k): v.to_numpy() for k, v in joined.items()})
+    joined = join_covariates(own.index, table, id_column)
+    columns = {schema.coordinate_name(k): v.to_numpy() for k, v in joined.items()}
+    return pd.DataFrame({k: v.to_numpy() for k, v in own.items()} | columns, own.index)
 
 
 def select(
-    fit: xr.Dataset, covariates: pd.DataFrame, needed: Sequence[str], group: str | None
+    fit: xr.Dataset,
+    covariates: pd.DataFrame,
+    needed: Sequence[str],
+    group: str | None,
+    where: Sequence[str] = (),
 ) -> Sample:
-    """The graphs that have an embedding and all of the `needed` covariates."""
+    """Of the graphs that match `where`, those with an embedding and all `needed` covariates."""
+    if where:
+        marks = matching(covariates, where)
+        fit, covariates = fit.isel(graph=marks), covariates[marks]
     names = [*needed, *([group] if group else [])]
-    lacking = {f"no {name}": schema.column(covariates, name).isna().to_numpy() for name in names}
-    lacking["no embedding"] = ~np.isfinite(fit["features"].values).all(axis=1)
+    lacking = {f"no {name}": column_of(fit, covariates, name).isna().to_numpy() for name in names}
+    if "features" in fit:
+        lacking["no embedding"] = ~np.isfinite(fit["features"].values).all(axis=1)
     if "undetermined" in fit:
         lacking["too few observed pairs"] = fit["undetermined"].values.astype(bool)
     used = np.ones(len(covariates), bool)
@@ -98,18 +169,18 @@ def select(
             "Check the covariates, and that their ids match the graphs'."
         )
     kept = covariates[used]
-    cautions = () if group else _ignored_repeats(kept, needed)
-    return Sample(fit.isel(graph=used), kept, subjects_of(kept, group), dropped, cautions)
+    cautions = [] if group else _ignored_repeats(kept, needed)
+    return Sample(fit.isel(graph=used), kept, subjects_of(kept, group), dropped, cautions, group)
 
 
-def _ignored_repeats(covariates: pd.DataFrame, needed: Sequence[str]) -> tuple[str, ...]:
+def _ignored_repeats(covariates: pd.DataFrame, needed: Sequence[str]) -> list[str]:
     for name in filter(_NAMES_SUBJECTS.fullmatch, covariates.columns):
         if name not in needed and covariates[name].dropna().duplicated().any():
-            return (
+            return [
                 f"Some graphs have the same '{name}', but were taken to be independent, which "
-                f"overstates the evidence. Add --group {name}.",
-            )
-    return ()
+                f"overstates the evidence. Add --group {name}."
+            ]
+    return []
 
 
 def subjects_of(covariates: pd.DataFrame, group: str | None) -> np.ndarray:

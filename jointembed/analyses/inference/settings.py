@@ -1,10 +1,11 @@
 """Options that the analyses of a fit share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from jointembed.settings import PathText, Seed, Settings
+from jointembed.analyses.embed.settings import Weights
+from jointembed.settings import COMMA_SEPARATED, REPEATABLE, PathText, Seed, Settings, Where
 
 Permutations = Annotated[int, Field(ge=0, le=10**6)]
 Top = Annotated[int, Field(ge=1, le=10**5, description="How many vertices and edges to list.")]
@@ -19,21 +20,51 @@ Covariates = Annotated[
     PathText | None, Field(description="A table of further covariates, joined by graph id.")
 ]
 IdColumn = Annotated[str | None, Field(description="Its column of ids; by default the first.")]
+Group = Annotated[
+    str | None,
+    Field(description="The covariate that names each graph's subject, if scans are repeated."),
+]
+TOTAL_WEIGHT = "total_weight"
 
 
-class PredictSettings(Settings):
-    target: str = Field(description="The covariate to predict.")
-    group: str | None = Field(
-        None, description="The covariate that names each graph's subject, if scans are repeated."
+class TraitSettings(Settings):
+    """Of every analysis of a target."""
+
+    target: Any
+    adjust: Annotated[tuple[str, ...], REPEATABLE] = Field(
+        (), description="Test over and above this covariate, or total_weight. May be repeated."
     )
+    group: Group = None
+    strata: str | None = Field(
+        None, description="Adjust for this category, such as a site, and shuffle only within it."
+    )
+    where: Where = ()
     covariates: Covariates = None
     id_column: IdColumn = None
+    seed: Seed = 0
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.target,)
+
+    @property
+    def needed(self) -> list[str]:
+        """The covariates without which a graph is dropped."""
+        return [*self.targets, *self.adjust, *filter(None, [self.strata])]
+
+    def covariates_used(self) -> list[str]:
+        names = [name for name in (*self.needed, self.group) if name and name != TOTAL_WEIGHT]
+        return [] if self.covariates else names + super().covariates_used()
+
+
+class ValidationSettings(TraitSettings):
+    """Of those that predict it."""
+
+    target: str = Field(description="The covariate to predict.")
     folds: int = Field(
         10, ge=2, description="Cross-validation folds; as many as graphs leaves one out at a time."
     )
-    refit: bool = Field(True, description="Fit the embedding again inside each fold.")
-    seed: Seed = 0
-
-    def covariates_used(self) -> list[str]:
-        names = [self.target, *getattr(self, "adjust", ()), self.group]
-        return [] if self.covariates else list(filter(None, names))
+    refit: bool = Field(True, description="Given a fit, fit it again inside each fold.")
+    weights: Annotated[tuple[Weights, ...], COMMA_SEPARATED] = Field(
+        (), description="Given a collection, the transforms to predict from; by default all."
+    )

@@ -9,6 +9,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.errors import listing
 
+LEVEL = 0.05
 _MOST_ROWS = 20
 _MOST_GROUPS = 12
 
@@ -27,8 +28,55 @@ def graphs_used(result: xr.Dataset) -> list[str]:
 
 
 def validation(result: xr.Dataset) -> str:
-    how = "refitting the embedding in each" if result.attrs["refitted"] else "without refitting"
+    how = "refitting the embedding in each" if result.attrs.get("refitted") else "without refitting"
+    how = how if is_of_fit(result) else "with everything learnt inside each"
     return f"Cross-validated in {int(result['fold'].max()):,} folds, {how}"
+
+
+def is_of_fit(result: xr.Dataset) -> bool:
+    return "embedding_settings" in result.attrs
+
+
+def adjusted_for(result: xr.Dataset) -> str:
+    settings = schema.settings(result)
+    names = [*settings.get("adjust", ()), settings.get("strata")]
+    return ", ".join(dict.fromkeys(filter(None, names)))
+
+
+def verdict(result: xr.Dataset, p_value: float, score: str, name: str) -> str:
+    """One sentence: whether the graphs predict the target, how well, and how sure that is."""
+    target, adjusted = schema.settings(result)["target"], adjusted_for(result)
+    figures = f"held-out {name} {with_interval(result, score)}"
+    if adjusted:
+        figures += f", against {float(result[f'covariates_{score}']):.3f} without the graphs"
+        target += f" beyond {adjusted}"
+    if np.isnan(p_value):
+        return f"Predicting {target} from the graphs gives a {figures}; this was not tested."
+    if p_value > LEVEL:
+        return f"The graphs were not shown to predict {target} (p = {p_value:.2g}): {figures}."
+    return f"The graphs carry information on {target} (p = {p_value:.2g}): {figures}."
+
+
+def with_interval(result: xr.Dataset, name: str) -> str:
+    if name not in result:
+        return "-"
+    bounds = result.get(f"{name}_interval")
+    interval = "" if bounds is None else " [{:.3f}, {:.3f}]".format(*bounds.values)
+    return f"{float(result[name]):.3f}{interval}"
+
+
+def comparison(result: xr.Dataset, own: str, scores: dict[str, str]) -> pd.DataFrame:
+    """A row for the model `own` and for each baseline, with a column for each of the `scores`."""
+    models = {own: "", "plain ridge": "plain_ridge_", "total weight": "total_weight_"}
+    if adjusted_for(result):
+        models = {f"covariates + {name}": prefix for name, prefix in models.items()}
+        models["covariates alone"] = "covariates_"
+    cells = {
+        model: [with_interval(result, prefix + name) for name in scores.values()]
+        for model, prefix in models.items()
+        if any(prefix + name in result for name in scores.values())
+    }
+    return pd.DataFrame.from_dict(cells, orient="index", columns=list(scores))
 
 
 def table(rows: pd.DataFrame, index: bool = False, most: int | None = _MOST_ROWS) -> str:
@@ -41,9 +89,13 @@ def pattern(tables: xr.Dataset, names: pd.Series) -> list[str]:
     vertices = pd.DataFrame({"vertex": leaders, "score": tables["top_vertex_score"].values})
     edges = top_edges(tables, names).rename(columns={"from": "edge from"})
     lines = [table(vertices, most=None), "", table(edges, most=None)]
-    if "group_sum" in tables:
-        lines += ["", f"Sums within and between groups by {tables.attrs['by']}:", _sums(tables)]
-    return lines
+    return lines + group_sums(tables)
+
+
+def group_sums(tables: xr.Dataset) -> list[str]:
+    if "group_sum" not in tables:
+        return []
+    return ["", f"Sums within and between groups by {tables.attrs['by']}:", _sums(tables)]
 
 
 def top_edges(tables: xr.Dataset, names: pd.Series) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from jointembed.analyses.inference.figures import (
     plot_top_vertices,
 )
 from jointembed.analyses.inference.summary import top_edges
-from jointembed.analyses.interpret.summary import outliers
+from jointembed.analyses.interpret.summary import effect_heading, outliers
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
 
@@ -40,7 +40,7 @@ def plot_stability(interpretation: xr.Dataset) -> Figure:
         ax.set_xlabel("component")
         style.whole_ticks(ax)
     else:
-        ax.set_xticks([1], ["fitted effect"])
+        ax.set_xticks([1], ["pattern"])
     return figure
 
 
@@ -53,11 +53,17 @@ def section(result: xr.Dataset, page: Page) -> Section:
         made.parts.append(Picture(plot_stability(result), "Stability", caption))
     if "component" not in result.dims:
         made.heading += f" of the effect on {result.attrs['target']}"
+        made.lines.append(effect_heading(result))
         made.parts += effect_parts(result)
         return made
 
     flagged, names = outliers(result), schema.vertex_names(result)
     made.figures["outlying graphs"] = len(flagged)
+    if "icc" in result:
+        made.figures["discriminability"] = float(result["discriminability"])
+        caption = "The share of each loading's variance that lies between subjects."
+        iccs = pd.DataFrame({"component": result["component"].values, "ICC": result["icc"].values})
+        made.parts.append(Table(iccs, "Test-retest reliability", caption))
     if len(flagged):
         made.parts.append(Table(flagged, "Outlying graphs", "By a robust z-score of residuals."))
     edges = {str(k): top_edges(result.sel(component=k), names)[:3] for k in result.component.values}

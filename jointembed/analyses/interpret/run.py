@@ -1,5 +1,6 @@
-"""What each component or a fitted effect is made of, and how far it can be trusted."""
+"""What each component or a regression's pattern is made of, and how far it can be trusted."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,18 @@ from scipy.stats import median_abs_deviation
 
 from jointembed import schema
 from jointembed.analyses.inference.analysis import analyse, read_input
-from jointembed.analyses.inference.patterns import effect_of, effect_tables, pattern_tables
+from jointembed.analyses.inference.patterns import (
+    effect_of,
+    effect_tables,
+    forward_pattern,
+    pattern_tables,
+)
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample, covariates_of, subjects_of
+from jointembed.analyses.interpret.reliability import discriminability, intraclass_correlations
 from jointembed.analyses.interpret.settings import InterpretSettings
 from jointembed.analyses.request import Request, takes
+from jointembed.analyses.selection import matching
 from jointembed.errors import InputError
 from jointembed.graphs.passes import Arrays
 from jointembed.models.joint import JointModel, matched_cosines
@@ -28,7 +36,8 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
     """Find the vertices and edges behind a fit's components, or behind a regression's effect.
 
     The result holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
-    `component` for a fit. Stability comes from refitting on the stored collection. Pass `graphs`
+    `component` for a fit. With a `group`, a fit also gets `icc(component)` and `discriminability`.
+    Stability comes from refitting on the stored collection. Pass `graphs`
     if that has moved, or was never stored.
 
     >>> je.interpret(fit, top=3, resamples=2)["top_vertex"].shape
@@ -37,13 +46,18 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
     request = Request(InterpretSettings, options)
     settings = request.settings
     fitted = read_input(request, result, "embedding", "regression")
-    if "components" not in fitted:
+    if fitted.attrs["kind"] == "regression":
+        effect_of(fitted)  # refuses one that has no pattern
+    elif "components" not in fitted:
         raise InputError(
             "A baseline has no components to interpret. Embed with --method joint or greedy."
         )
-    covariates = covariates_of(fitted, settings.covariates, settings.id_column)
-    subjects = subjects_of(covariates, settings.group or schema.settings(fitted).get("group"))
-    sample = Sample(fitted, covariates, subjects, dropped={})
+    covariates = covariates_of(schema.labels(fitted, "graph"), request.table, settings.id_column)
+    if settings.where:
+        marks = matching(covariates, settings.where)
+        fitted, covariates = fitted.isel(graph=marks), covariates[marks]
+    group = settings.group or schema.settings(fitted).get("group")
+    sample = Sample(fitted, covariates, subjects_of(covariates, group), {}, group=group)
     work = _of_effect if fitted.attrs["kind"] == "regression" else _of_components
     loss = "stability is not measured" if settings.resamples else None
     return analyse(request, "interpretation", work, sample, graphs, loss)
@@ -59,7 +73,14 @@ def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitt
     ]
     result = xr.concat(tables, "component").assign_coords(component=sample.fit["component"].values)
     result = result.assign(_outliers(sample.fit))
-    if refitter.graphs is not None:
+    sample.cautions.extend(model.redundancies(sample.fit["loadings"].values))
+    if sample.group and sample.n_subjects < len(sample):
+        loadings, features = sample.fit["loadings"].values, sample.fit["features"].values
+        result["icc"] = "component", intraclass_correlations(loadings, sample.subjects)
+        result["discriminability"] = discriminability(features, sample.subjects)
+    elif sample.group:
+        sample.cautions.append(f"No '{sample.group}' has two graphs, so there is no reliability.")
+    if refitter.refits:
         refits = refitter.resamples(sample, settings.resamples, settings.seed)
         cosines = [matched_cosines(model.components, refit["components"]) for refit in refits]
         result = _with_stability(result, xr.DataArray(cosines, dims=("resample", "component")))
@@ -70,8 +91,10 @@ def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitt
 def _of_effect(sample: Sample, settings: InterpretSettings, refitter: Refitter) -> xr.Dataset:
     regression = sample.fit
     effect, vertices = effect_of(regression), schema.labels(regression, "vertex")
-    result = effect_tables(effect, vertices, settings.by, settings.top)
-    if refitter.graphs is not None:
+    result = effect_tables(
+        effect, vertices, settings.by, settings.top, partial(refitter.varying, sample)
+    )
+    if refitter.refits:
         refits = refitter.resamples(sample, settings.resamples, settings.seed)
         cosines = [effect.cosine(_refitted_effect(regression, refit)) for refit in refits]
         result = _with_stability(result, xr.DataArray(cosines, dims="resample"))
@@ -97,9 +120,7 @@ def _outliers(fit: xr.Dataset) -> dict:
 
 
 def _refitted_effect(regression: xr.Dataset, refit: Arrays) -> Pattern:
-    """The regression is fitted again too. Its last terms are the loadings."""
+    """The regression's last terms are the loadings."""
     d, drawn = regression.sizes["component"], refit["drawn"]
     design = np.hstack([regression["design"].values[drawn, :-d], refit["loadings"]])
-    lengths = np.linalg.norm(design, axis=0).clip(min=np.finfo(float).tiny)
-    slopes = np.linalg.lstsq(design / lengths, regression["observed"].values[drawn])[0] / lengths
-    return Pattern(refit["components"], slopes[-d:])
+    return forward_pattern(refit["components"], design, regression["observed"].values[drawn])

@@ -8,7 +8,7 @@ from pydantic import Field
 from jointembed.analyses.embed.settings import JOINT_METHODS
 from jointembed.analyses.inference.settings import By, Covariates, IdColumn, Top
 from jointembed.errors import InputError
-from jointembed.settings import Seed, Settings
+from jointembed.settings import Seed, Settings, Where
 
 
 class InterpretSettings(Settings):
@@ -18,14 +18,16 @@ class InterpretSettings(Settings):
         20, ge=0, le=10**4, description="Refits on resampled graphs, which measure stability."
     )
     group: str | None = Field(
-        None, description="The covariate that names each graph's subject, to resample subjects."
+        None,
+        description="The covariate that names each graph's subject, for test-retest reliability.",
     )
+    where: Where = ()
     covariates: Covariates = None
     id_column: IdColumn = None
     seed: Seed = 0
 
     def covariates_used(self) -> list[str]:
-        return [self.group] if self.group and not self.covariates else []
+        return [] if self.covariates else [*filter(None, [self.group]), *super().covariates_used()]
 
     def check_job(self, stages: Mapping[str, Any]) -> None:
         if "embed" in stages and stages["embed"].method not in JOINT_METHODS:

@@ -11,7 +11,7 @@ from jointembed.errors import listing
 def summary(result: xr.Dataset) -> str:
     names = schema.vertex_names(result)
     if "component" not in result.dims:
-        heading = f"Fitted effect on {result.attrs['target']}{_stability(result)}"
+        heading = effect_heading(result) + _stability(result)
         return "\n".join([heading, "", *inference.pattern(result, names)])
     lines = []
     for number in result["component"].values:
@@ -19,6 +19,12 @@ def summary(result: xr.Dataset) -> str:
         lines += [f"Component {number}{_stability(tables)}", ""]
         lines += [*inference.pattern(tables, names), ""]
     return "\n".join([*lines, *_overview(result)])
+
+
+def effect_heading(result: xr.Dataset) -> str:
+    """The first release described Σ β h hᵀ, and what it stored keeps that name."""
+    name = "Forward pattern of" if "pattern" in result.attrs else "Fitted effect on"
+    return f"{name} {result.attrs['target']}"
 
 
 def _stability(tables: xr.Dataset) -> str:
@@ -43,4 +49,8 @@ def _overview(result: xr.Dataset) -> list[str]:
     if "stability" in result:
         values = " ".join(f"{value:.2f}" for value in result["stability"].values)
         lines.insert(0, f"Stability of the components: {values}")
+    if "icc" in result:
+        values = " ".join(f"{value:.2f}" for value in result["icc"].values)
+        lines.append(f"Test-retest ICC of the loadings: {values}")
+        lines.append(f"Discriminability: {float(result['discriminability']):.3f} (chance is 0.5)")
     return lines

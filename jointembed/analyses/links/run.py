@@ -1,7 +1,7 @@
 """`linkpred`, which runs in batches and resumes from those that finished, and `edges`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from jointembed.analyses.links.settings import EdgeSettings, LinkSettings
 from jointembed.analyses.links.split import NON_EDGES_PER_EDGE, Split, keys_of
 from jointembed.analyses.links.study import ACROSS_METHODS, OUTCOMES, Study
 from jointembed.analyses.request import Request, source_of, takes
+from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, require_extra, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
@@ -47,10 +48,11 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     request = Request(LinkSettings, options)
     for module in ("torch", "torcheval"):
         require_extra(module, "torch", "Link prediction")
-    graphs = as_graphs(graphs)
+    collection = as_graphs(graphs)
+    graphs = narrowed(collection, request.settings.where)
     study = Study.of(graphs, request.settings)
-    large = bool(graphs.path) and study.seconds > _LARGE_SECONDS
-    with request.runner(graphs.path, large=large) as runner:
+    large = bool(collection.path) and study.seconds > _LARGE_SECONDS
+    with request.runner(collection.path, large=large) as runner:
         result = _dataset(study, _compare(study, runner, request.checkpoint(graphs)))
     reasons, total = summary.failures(result)
     if len(reasons):
@@ -58,7 +60,7 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
             f"{reasons.sum():,} of {total:,} runs gave NaN, and the result's 'reason' says why. "
             f"Most often: {reasons.index[0]}"
         )
-    return request.finish("linkpred", result, source_of(graphs))
+    return request.finish("linkpred", result, source_of(collection))
 
 
 def top_edges(
@@ -66,6 +68,7 @@ def top_edges(
     method: str | None = None,
     rank: int | None = None,
     *,
+    where: str | Sequence[str] = (),
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
@@ -77,10 +80,11 @@ def top_edges(
     >>> len(je.top_edges(links))
     72
     """
-    settings = EdgeSettings.build({"method": method, "rank": rank})
+    settings = EdgeSettings.build({"method": method, "rank": rank, "where": where})
     if output and not os.fspath(output).lower().endswith(".csv"):
         raise InputError("The edges are written as CSV. Name the output like edges.csv.")
-    table = summary.top_edges(as_result(links, "linkpred"), settings.method, settings.rank)
+    result = narrowed(as_result(links, "linkpred"), settings.where)
+    table = summary.top_edges(result, settings.method, settings.rank)
     if output:
         write_file(to_csv(table).encode(), absolute(output), overwrite)
     return table

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from jointembed.errors import InputError
-from jointembed.settings import COMMA_SEPARATED, Device, Seed, Settings
+from jointembed.settings import COMMA_SEPARATED, Device, Seed, Settings, Where
 
 Method = Literal["svd", "nmf", "sgd", "mean", "joint", "truth"]
 Rank = Annotated[int, Field(ge=1)]
@@ -47,6 +47,7 @@ class LinkSettings(Settings):
     examples: int = Field(1, ge=0, le=10, description="Graphs to keep the report's pictures for.")
     embeddings: bool = Field(False, description="Keep every graph's vertex embeddings.")
     curves: bool = Field(False, description="Keep every graph's sgd training curve.")
+    where: Where = ()
     seed: Seed = 0
 
     @field_validator("methods", "ranks")
@@ -70,3 +71,4 @@ class LinkSettings(Settings):
 class EdgeSettings(Settings):
     method: Method | None = Field(None, description="By default, the one with the best AUROC.")
     rank: Rank | None = Field(None, description="By default, the one with the best AUROC.")
+    where: Where = ()

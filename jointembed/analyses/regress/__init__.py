@@ -1,1 +1,1 @@
-"""`regress`: does a trait depend on the loadings, and how well do they predict it?"""
+"""`regress`: does a number depend on the graphs, and how well do they predict it?"""

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from jointembed import schema
 from jointembed.analyses.inference.figures import effect_parts, prediction_section
 from jointembed.analyses.inference.patterns import effect_of
-from jointembed.analyses.regress.summary import coefficients
+from jointembed.analyses.regress.summary import coefficients, scores, verdict
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
 
@@ -23,18 +23,21 @@ _FIGURES = {
 
 
 def plot_regression(regression: xr.Dataset) -> Figure:
-    """Cross-validated predictions against the target, and each term's t statistic.
+    """Cross-validated predictions against the target, and any terms' t statistics.
 
     >>> je.plot_regression(je.regress(fit, "score")).savefig("regression.png")
     """
-    regression = style.holding(regression, "coefficient", "regress")
-    figure, (left, right) = style.panels(2, height=3.4)
+    regression = style.holding(regression, "cv_r_squared", "regress")
+    figure, (left, *rest) = style.panels(1 + ("coefficient" in regression), height=3.4)
     drawn = regression.isel(graph=style.thinned(regression.sizes["graph"]))
     observed, target = drawn["observed"].values, style.label(schema.settings(regression)["target"])
     left.axline((observed.mean(),) * 2, slope=1, color=style.GREY, linewidth=1)
     left.scatter(observed, drawn["predicted"], color=style.COLORS[0], **style.dots(len(observed)))
     left.set(xlabel=f"observed {target}", ylabel="predicted while held out")
+    if not rest:
+        return figure
 
+    [right] = rest
     terms = regression.isel(term=slice(1, None))
     largest = np.argsort(-np.abs(terms["t_statistic"].values))[:_MOST_TERMS]
     terms = terms.isel(term=np.sort(largest))
@@ -48,7 +51,7 @@ def plot_regression(regression: xr.Dataset) -> Figure:
 
 
 def plot_effect(regression: xr.Dataset) -> Figure:
-    """A regression's fitted effect Σ β_k h_k h_kᵀ.
+    """A regression's forward pattern: how the fitted graph changes for each unit of the target.
 
     >>> je.plot_effect(je.regress(fit, "score")).savefig("effect.png")
     """
@@ -56,19 +59,26 @@ def plot_effect(regression: xr.Dataset) -> Figure:
     regression = style.holding(regression, "components", "regress on a joint or greedy fit")
     figure, [ax] = style.panels(height=3.7)
     image = style.draw_matrix(ax, effect_of(regression), style.groups_of(regression))
-    style.color_bar(figure, image, ax, "")
+    style.color_bar(
+        figure,
+        image,
+        ax,
+        f"weight per unit of {style.label(schema.settings(regression)['target'])}",
+    )
     return figure
 
 
 def section(result: xr.Dataset, page: Page) -> Section:
-    made = prediction_section("Regression", result, _FIGURES)
-    if adjusted := ", ".join(schema.settings(result)["adjust"]):
-        made.lines.append(f"Adjusted for {adjusted}: F and p test what the embedding adds")
+    made = prediction_section("Regression", result, _FIGURES, verdict(result), scores(result))
+    if "coefficient" not in result:
+        made.figures.pop("permutation p", None)  # it is the only p
+        made.parts.append(Picture(plot_regression(result), "Predictions"))
+        return made
     caption = "Orange terms have p < 0.05, with no correction for their number."
     made.parts += [Picture(plot_regression(result), "Predictions and terms", caption)]
     made.parts += [Table(coefficients(result).reset_index(names="term"), "Coefficients")]
     if "components" in result:
-        caption = f"Σ β h hᵀ. {style.matrix_caption(result)}"
-        made.parts += [Picture(plot_effect(result), "Fitted effect", caption)]
+        caption = f"How the fitted graph changes with the target. {style.matrix_caption(result)}"
+        made.parts += [Picture(plot_effect(result), "Forward pattern", caption)]
         made.parts += effect_parts(result)
     return made

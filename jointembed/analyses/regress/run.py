@@ -1,74 +1,101 @@
-"""Does a trait depend on the loadings, and how well do they predict it?"""
+"""Does a number depend on the graphs, and how well do they predict it?"""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from jointembed import progress, schema
-from jointembed.analyses.inference import resampling
-from jointembed.analyses.inference.analysis import predict
-from jointembed.analyses.inference.patterns import effect_tables
+from jointembed.analyses.inference import linear, predictor, resampling
+from jointembed.analyses.inference.adjustment import Adjustment, numbers_in
+from jointembed.analyses.inference.all_pairs import AllPairs
+from jointembed.analyses.inference.analysis import analyse_target
+from jointembed.analyses.inference.learners import Problem, Ridge
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample
-from jointembed.analyses.regress import linear
+from jointembed.analyses.inference.scores import BOUNDS, Scorer
+from jointembed.analyses.regress.least_squares import least_squares
 from jointembed.analyses.regress.settings import RegressSettings
 from jointembed.analyses.request import Request, takes
 from jointembed.errors import InputError, listing
-from jointembed.models.joint import JointModel
-from jointembed.store.results import ResultOrPath
-
-_MOST_LEVELS = 1000
-# How the scores' names begin: for the embedding, for total weight, and for neither.
-_MODELS = "", "total_weight_", "covariates_"
 
 
 @takes(RegressSettings)
-def regress(fit: ResultOrPath, target: str, *, graphs: Any = None, **options: Any) -> xr.Dataset:
-    """Test whether the covariate `target` depends on the loadings, and cross-validate that.
+def regress(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr.Dataset:
+    """Predict the covariate `target` by cross-validation, from a collection or from a fit.
 
-    The result holds `p_value`, `r_squared`, `cv_r_squared`, `coefficient(term)`,
-    `predicted(graph)`, and the effect's `vertex_score(vertex)`. The folds refit the embedding on
-    its stored collection. Pass `graphs` if that has moved, or was never stored.
+    The result holds `p_value`, `cv_r_squared` and `predicted(graph)`. A regression on a fit's
+    loadings also has `r_squared`, `coefficient(term)` and its pattern's `vertex_score(vertex)`.
+    Its folds refit the embedding on the stored collection: pass `graphs` if that has moved, or
+    was never stored.
 
+    >>> je.regress(graphs, "score")["cv_r_squared_interval"].shape
+    (2,)
     >>> je.regress(fit, "score", adjust="kind")["term"].values.tolist()
     ['intercept', 'kind=b', 'loading_1', 'loading_2']
     """
     request = Request(RegressSettings, {"target": target, **options})
-    return predict(request, "regression", _regression, fit, graphs, *request.settings.adjust)
+    return analyse_target(request, "regression", _regression, fit, graphs)
 
 
-def _regression(sample: Sample, settings: RegressSettings, refitter: Refitter) -> xr.Dataset:
+def _regression(
+    sample: Sample, settings: RegressSettings, source: Refitter | AllPairs
+) -> xr.Dataset:
     target = _target(sample, settings.target)
-    adjusting, embedded = _adjusting(sample, settings), _embedded(sample.fit)
-    terms = pd.concat([adjusting, embedded], axis=1)
-    _check_size(sample, target, 1 + terms.shape[1])
-    # An offset changes no test, and a large one, as dates have, would pass for a constant.
-    adjusting -= adjusting.min()
-    _check_rank(target - target.min(), adjusting, embedded)
-
-    table = linear.coefficient_table(terms.to_numpy(), target, sample.subjects)
-    result = xr.Dataset(
-        {name: ("term", values) for name, values in table.items()},
-        {"term": _distinct(["intercept", *terms.columns])},
+    adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
+    wide = isinstance(source, AllPairs) or _is_wide(sample, target, adjustment)
+    _check_size(
+        sample, target, adjustment.design.shape[1] + (1 if wide else sample.fit.sizes["feature"])
     )
-    result["design"] = ("graph", "term"), np.column_stack([np.ones(len(terms)), terms])
-    result["observed"] = "graph", target
-    if "components" in sample.fit:
-        result = _with_effect(result, sample.fit, settings)
-    columns = adjusting.to_numpy(), embedded.to_numpy(), sample.total_weight
-    result = result.assign(_shares_explained(target, *columns))
-    result = result.assign(significance(sample.subjects, settings, target, *columns))
+    adjustment.require_unexplained(target[:, None], settings.target)
+    sample.check_permutations(settings.permutations)
     folds = resampling.deal_folds(sample.subjects, settings.folds, settings.seed)
-    features = refitter.features_by_fold(sample, folds)
-    validated = _cross_validate(sample, target, adjusting.to_numpy(), folds, features)
-    return sample.label(result.assign(validated))
+    if isinstance(source, Refitter) and not wide:
+        result, own = least_squares(sample, settings, source, adjustment, target, folds)
+        predicted = {"": own}
+    else:
+        result, predicted = _ridge(sample, settings, source, adjustment, target, folds)
+    adjusting = adjustment.design[:, 1:]
+    weighted = np.hstack([adjusting, sample.total_weight])
+    for prefix, columns in {"total_weight_": weighted, "covariates_": adjusting}.items():
+        predicted[prefix] = linear.cross_validated(columns, target, folds)
+    scorer = Scorer(sample.subjects, settings.seed)
+    for prefix, values in predicted.items():
+        result = result.assign(scorer.r_squared(f"{prefix}cv_r_squared", target, values))
+    by_graph = {"observed": target, "predicted": predicted[""], "fold": folds + 1}
+    result = result.assign({name: ("graph", values) for name, values in by_graph.items()})
+    return sample.label(result.assign_coords(BOUNDS))
+
+
+def _ridge(
+    sample: Sample,
+    settings: RegressSettings,
+    source: Refitter | AllPairs,
+    adjustment: Adjustment,
+    target: np.ndarray,
+    folds: np.ndarray,
+) -> tuple[xr.Dataset, dict[str, np.ndarray]]:
+    """For all pairs, or more features than least squares can take. Predictions are by model."""
+    shuffles = sample.shuffles(settings.target, target, settings.seed, adjustment.strata)
+    problem = Problem(adjustment.design, target[:, None], sample.subjects, shuffles, settings.seed)
+    learners = {"": Ridge(problem, settings.permutations), "plain_ridge_": Ridge(problem)}
+    predicted: dict[str, np.ndarray] = {}
+    for each in source.folds(sample, problem, folds):
+        for (prefix, learner), fold in zip(learners.items(), each, strict=False):
+            known = problem.design[fold.training], target[fold.training]
+            usual = problem.design[~fold.known] @ np.linalg.lstsq(*known, 1e-6)[0]
+            values = predicted.setdefault(prefix, np.empty(len(target)))
+            values[~fold.known] = usual + learner.learn(fold).scores[:, 0]
+    result = xr.Dataset(dict.fromkeys(("p_value", "permutation_p_value"), learners[""].p_value()))
+    if whole := source.whole(sample, problem):
+        *_, carried, slopes, _ = Ridge(problem).learn(whole[0])
+        assert slopes is not None
+        parts = predictor.of_number(whole, adjustment, target, carried, slopes)
+        result = predictor.with_predictor(result, *parts)
+    return result, predicted
 
 
 def _target(sample: Sample, name: str) -> np.ndarray:
-    numbers = _numbers(sample.varying(name), name)
+    numbers = numbers_in(sample.varying(name), name)
     if numbers is None:
         raise InputError(
             f"'{name}' holds text ({listing(sample.column(name).unique(), 4)}), and regression "
@@ -77,174 +104,27 @@ def _target(sample: Sample, name: str) -> np.ndarray:
     return numbers
 
 
-def _numbers(values: pd.Series, name: str) -> np.ndarray | None:
-    """A column as numbers, or None if it holds categories."""
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float)
-    odd = ~np.isfinite(numbers)
-    if not odd.any():
-        return numbers
-    if np.isnan(numbers).mean() > 0.5:
-        return None
-    raise InputError(
-        f"'{name}' holds numbers, but also {listing(values[odd].unique(), 4)} (graph "
-        f"{values.index[odd][0]}). Correct those cells, or empty them to leave their graphs out."
+def _is_wide(sample: Sample, target: np.ndarray, adjustment: Adjustment) -> bool:
+    """Whether a baseline has more features than least squares can tell apart."""
+    features = sample.fit["features"].values
+    if "loadings" in sample.fit:
+        return False
+    room = _n_units(sample, target) - adjustment.design.shape[1]
+    return (
+        features.shape[1] >= room
+        or linear.basis(features, adjustment.basis).shape != features.shape
     )
 
 
-def _adjusting(sample: Sample, settings: RegressSettings) -> pd.DataFrame:
-    """A term for each number, and for each level of a category but its first."""
-    terms = [pd.DataFrame(index=range(len(sample)), dtype=float)]
-    for name in dict.fromkeys(settings.adjust):
-        values = sample.varying(name)
-        numbers = _numbers(values, name)
-        if numbers is not None:
-            terms.append(pd.DataFrame({name: numbers}))
-        elif values.nunique() > _MOST_LEVELS:
-            raise InputError(
-                f"'{name}' has {values.nunique():,} levels, and --adjust takes up to "
-                f"{_MOST_LEVELS:,}. If it names subjects, give it as --group."
-            )
-        else:
-            levels = pd.get_dummies(values.to_numpy(str), drop_first=True, dtype=float)
-            terms.append(levels.add_prefix(f"{name}="))
-    return pd.concat(terms, axis=1)
-
-
-def _embedded(fit: xr.Dataset) -> pd.DataFrame:
-    """The loadings, or a baseline's features."""
-    stem = "loading" if "loadings" in fit else "feature"
-    values = fit[f"{stem}s"].values.astype(float)
-    return pd.DataFrame(values, columns=[f"{stem}_{k + 1}" for k in range(values.shape[1])])
-
-
-def _distinct(names: list[str]) -> np.ndarray:
-    """A covariate named like another term gets a trailing underscore."""
-    taken = {names[0]: None}
-    for name in reversed(names[1:]):
-        while name in taken:
-            name += "_"
-        taken[name] = None
-    first, *rest = taken
-    return np.array([first, *reversed(rest)], object)
-
-
 def _check_size(sample: Sample, target: np.ndarray, n_terms: int) -> None:
-    by_subject = resampling.subject_values(target, sample.subjects) is not None
-    size = sample.n_subjects if by_subject else len(sample)
-    if size <= n_terms:
+    if (size := _n_units(sample, target)) <= n_terms:
         units = "graphs" if size == len(sample) else "subjects"
         raise InputError(
             f"The regression has {n_terms:,} terms and only {size:,} {units}; it needs more "
-            f"{units} than terms. Embed with fewer components (-d), or adjust for less."
+            f"{units} than terms. Adjust for less, or embed with fewer components (-d)."
         )
 
 
-def _check_rank(target: np.ndarray, adjusting: pd.DataFrame, embedded: pd.DataFrame) -> None:
-    base = linear.basis(adjusting.to_numpy())
-    added = linear.basis(embedded.to_numpy(), base)
-    if base.shape[1] <= adjusting.shape[1]:
-        raise InputError(
-            f"The terms to adjust for ({listing(adjusting.columns)}) are collinear: one follows "
-            "from the others. Leave it out of --adjust."
-        )
-    if not linear.basis(target[:, None], base).size:
-        raise InputError(
-            "Nothing is left to explain: the target hardly varies, or follows exactly from the "
-            "covariates in --adjust. Choose another target, or adjust for less."
-        )
-    if added.shape[1] < embedded.shape[1]:
-        raise InputError(
-            f"The {embedded.shape[1]} terms of the embedding are collinear: they add only "
-            f"{added.shape[1]} directions to the other terms. Embed with fewer components (-d)."
-        )
-
-
-def _with_effect(result: xr.Dataset, fit: xr.Dataset, settings: RegressSettings) -> xr.Dataset:
-    model = JointModel.from_dataset(fit, with_mean=False)
-    effect = model.pattern(result["coefficient"].values[-model.n_components :])
-    tables = effect_tables(effect, model.vertices, settings.by, settings.top)
-    result["components"] = ("vertex", "component"), model.components
-    result = result.merge(tables).assign_attrs(tables.attrs)
-    result = result.assign_coords(component=fit["component"].values)
-    return schema.with_labels(result, "vertex", model.vertices)
-
-
-def _shares_explained(
-    target: np.ndarray, adjusting: np.ndarray, embedded: np.ndarray, weight: np.ndarray
-) -> dict[str, float]:
-    shares = {}
-    for prefix, columns in zip(_MODELS, (embedded, weight, adjusting[:, :0]), strict=True):
-        errors = linear.residuals(target, linear.basis(np.hstack([adjusting, columns])))
-        shares[f"{prefix}r_squared"] = linear.r_squared(target, errors)
-    return shares
-
-
-def significance(
-    subjects: np.ndarray, settings: RegressSettings, target: np.ndarray, *columns: np.ndarray
-) -> dict[str, float]:
-    """The tests of the loadings. `columns` are those to adjust for, to test, and total weight."""
-    if (by_subject := resampling.subject_values(target, subjects)) is not None:
-        # A trait of the subject is tested exactly, on each subject's mean scan.
-        sizes = np.bincount(subjects)[:, None]
-        columns = tuple(linear.subject_sums(each, subjects) / sizes for each in columns)
-        target, subjects = by_subject, np.arange(len(by_subject))
-    adjusting, embedded, weight = columns
-    base = linear.basis(adjusting)
-    added = linear.basis(embedded, base)
-    test = linear.f_test(target, base, added, subjects)
-    by_weight = linear.f_test(target, base, linear.basis(weight, base), subjects)
-    shuffles = resampling.Shuffles(target, subjects, settings.seed)
-    shuffled = _permutation_test(target, base, added, shuffles, settings.permutations)
-    return {
-        "f_statistic": test.statistic,
-        "df_model": test.df_model,
-        "df_residual": test.df_residual,
-        "p_value": test.p_value,
-        "permutation_p_value": shuffled,
-        "total_weight_p_value": by_weight.p_value,
-    }
-
-
-def _permutation_test(
-    target: np.ndarray,
-    base: np.ndarray,
-    added: np.ndarray,
-    shuffles: resampling.Shuffles,
-    count: int,
-) -> float:
-    """Freedman and Lane's test: shuffle only what the other covariates leave unexplained.
-
-    The embedding never saw the target, so it is the same for every shuffle.
-    """
-
-    def share_explained(values: np.ndarray) -> float:
-        left = linear.residuals(values, base)
-        return np.sum((added.T @ left) ** 2) / (left @ left or np.inf)
-
-    noise = linear.residuals(target, base)
-    shares = np.empty(count)
-    for number in range(count):
-        progress.report("shuffles", number, count)
-        shares[number] = share_explained(noise[shuffles[number]])
-    return resampling.permutation_p_value(share_explained(noise), shares)
-
-
-def _cross_validate(
-    sample: Sample,
-    target: np.ndarray,
-    adjusting: np.ndarray,
-    folds: np.ndarray,
-    features_by_fold: Iterable[np.ndarray],
-) -> dict:
-    """Features span what loadings do, so they give the same predictions."""
-    predicted = np.empty((len(_MODELS), len(target)))
-    for fold, features in enumerate(features_by_fold):
-        held_out = folds == fold
-        for row, columns in enumerate([features, sample.total_weight, adjusting[:, :0]]):
-            design = np.hstack([adjusting, columns])
-            predicted[row, held_out] = linear.predictions(design, target, held_out)
-    scores = {
-        f"{prefix}cv_r_squared": linear.r_squared(target, target - values)
-        for prefix, values in zip(_MODELS, predicted, strict=True)
-    }
-    return {**scores, "predicted": ("graph", predicted[0]), "fold": ("graph", folds + 1)}
+def _n_units(sample: Sample, target: np.ndarray) -> int:
+    by_subject = resampling.subject_values(target, sample.subjects) is not None
+    return sample.n_subjects if by_subject else len(sample)

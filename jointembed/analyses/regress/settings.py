@@ -1,17 +1,11 @@
 """Options of `regress`."""
 
-from typing import Annotated
-
 from pydantic import Field
 
-from jointembed.analyses.inference.settings import By, Permutations, PredictSettings, Top
-from jointembed.settings import REPEATABLE
+from jointembed.analyses.inference.settings import By, Permutations, Top, ValidationSettings
 
 
-class RegressSettings(PredictSettings):
-    adjust: Annotated[tuple[str, ...], REPEATABLE] = Field(
-        (), description="Test the loadings over and above this covariate. May be repeated."
-    )
+class RegressSettings(ValidationSettings):
     permutations: Permutations = Field(999, description="Shuffles for the permutation test.")
     top: Top = 10
     by: By = None

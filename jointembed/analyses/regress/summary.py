@@ -6,6 +6,7 @@ import xarray as xr
 
 from jointembed import schema
 from jointembed.analyses.inference import summary as inference
+from jointembed.analyses.inference.patterns import with_forward_pattern
 
 _COLUMNS = {
     "coefficient": "coefficient",
@@ -16,52 +17,64 @@ _COLUMNS = {
 
 
 def summary(result: xr.Dataset) -> str:
-    settings = schema.settings(result)
-    terms = "loadings" if "components" in result else "features"
-    adjusted = ", ".join(settings["adjust"])
+    settings, adjusted = schema.settings(result), inference.adjusted_for(result)
+    how = "" if "coefficient" in result else ", by ridge"
+    heading = f"Regression: {settings['target']} ~ {_terms(result)}{how}"
     lines = [
-        f"Regression: {settings['target']} ~ {terms}" + (adjusted and f", adjusted for {adjusted}"),
+        *verdict(result),
+        heading + (adjusted and f", adjusted for {adjusted}"),
         *inference.graphs_used(result),
         *_tests(result, settings),
         inference.validation(result),
         "",
-        inference.table(_scores(result, terms, adjusted), index=True),
-        "",
-        inference.table(coefficients(result), index=True, most=60),
+        inference.table(scores(result), index=True),
     ]
-    if "components" in result:
-        lines += ["", f"Fitted effect: the change in {settings['target']} is carried most by", ""]
-        lines += inference.pattern(result, schema.vertex_names(result))
+    if "coefficient" in result:
+        lines += ["", inference.table(coefficients(result), index=True, most=60)]
+    if "vertex_score" in result:
+        change = f"how the fitted graph changes for each unit of {settings['target']}"
+        lines += ["", f"Forward pattern: {change}", ""]
+        lines += inference.pattern(with_forward_pattern(result), schema.vertex_names(result))
     return "\n".join(lines)
 
 
+def verdict(result: xr.Dataset) -> list[str]:
+    """Least squares has several tests, and no one sentence."""
+    if "coefficient" in result:
+        return []
+    return [inference.verdict(result, float(result["p_value"]), "cv_r_squared", "R²")]
+
+
+def scores(result: xr.Dataset) -> pd.DataFrame:
+    """The model beside its baselines."""
+    table = inference.comparison(result, _terms(result), {"cross-validated R²": "cv_r_squared"})
+    if "coefficient" in result:
+        prefixes = ["", "total_weight_", "covariates_"][: len(table)]
+        table.insert(0, "R²", [float(result[f"{each}r_squared"]) for each in prefixes])
+        table["p"] = [float(result.get(f"{each}p_value", np.nan)) for each in prefixes]
+    return table
+
+
+def _terms(result: xr.Dataset) -> str:
+    if not inference.is_of_fit(result):
+        return "all pairs"
+    return "loadings" if "components" in result else "features"
+
+
 def _tests(result: xr.Dataset, settings: dict) -> list[str]:
-    degrees = ", ".join(f"{round(float(result[df]), 1):.10g}" for df in ("df_model", "df_residual"))
-    line = (
-        f"R² = {float(result['r_squared']):.4f}, F({degrees}) = {float(result['f_statistic']):.4g},"
-        f" p = {float(result['p_value']):.3g}"
-    )
-    lines = [line + (", allowing for repeated scans" if settings["group"] else "")]
+    lines = []
+    if "f_statistic" in result:
+        df = ", ".join(f"{round(float(result[df]), 1):.10g}" for df in ("df_model", "df_residual"))
+        lines.append(
+            f"R² = {float(result['r_squared']):.4f}, F({df}) = {float(result['f_statistic']):.4g},"
+            f" p = {float(result['p_value']):.3g}"
+            + ", allowing for repeated scans" * bool(settings["group"])
+            + ", with a variance for each stratum" * bool(settings.get("strata"))
+        )
     if settings["permutations"]:
         p_value = float(result["permutation_p_value"])
         lines.append(f"Permutation p = {p_value:.3g} ({settings['permutations']:,} shuffles)")
     return lines
-
-
-def _scores(result: xr.Dataset, terms: str, adjusted: str) -> pd.DataFrame:
-    models = {terms: "", "total weight": "total_weight_"}
-    if adjusted:
-        models = {f"covariates + {name}": prefix for name, prefix in models.items()}
-        models["covariates alone"] = "covariates_"
-    scores = {"R²": "r_squared", "cross-validated R²": "cv_r_squared", "p": "p_value"}
-    return pd.DataFrame(
-        [
-            [float(result.get(p + name, np.nan)) for name in scores.values()]
-            for p in models.values()
-        ],
-        index=list(models),
-        columns=list(scores),
-    )
 
 
 def coefficients(result: xr.Dataset) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from jointembed.analyses.collection.figures import overview
 from jointembed.analyses.inspection import Subject, as_subject, describing
 from jointembed.analyses.report.settings import ReportSettings
 from jointembed.analyses.request import Request, takes
+from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, JointEmbedError, suggestion
 from jointembed.graphs import Graphs
 from jointembed.reports.parts import Page, Picture, Section, cell
@@ -44,7 +45,8 @@ def report(
         raise InputError("A report is an HTML page. Name the output like report.html.")
     request = Request(ReportSettings, {"output": location, **options})
     given = [results] if isinstance(results, Reportable) else results
-    subjects = [named for each in given for named in _named(each)]
+    where = request.settings.where
+    subjects = [(name, narrowed(found, where)) for each in given for name, found in _named(each)]
     if not subjects:
         raise InputError("There is nothing to report. Give at least one collection or result.")
     shown = [subject for _, subject in subjects]
@@ -79,7 +81,7 @@ def _file_name(graphs: Graphs) -> str:
 def _sources(subjects: Sequence[Subject]) -> list[Graphs]:
     """The collections that the results were made from, unless given too, gone or changed."""
     made_from = {s.attrs.get("source_fingerprint"): s.attrs.get("source") for s in subjects}
-    given = {each.attrs.get("fingerprint") for each in subjects}
+    given = {each.attrs.get("fingerprint", each.attrs.get("taken_from")) for each in subjects}
     found = []
     for fingerprint, path in made_from.items():
         if path and fingerprint not in given:

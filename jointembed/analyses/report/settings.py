@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from jointembed.settings import REPEATABLE, Settings
+from jointembed.settings import REPEATABLE, Settings, Where
 
 
 class ReportSettings(Settings):
@@ -12,6 +12,7 @@ class ReportSettings(Settings):
     color: Annotated[tuple[str, ...], REPEATABLE] = Field(
         (), description="Colour the loadings by this covariate; may be repeated."
     )
+    where: Where = ()
 
     def covariates_used(self) -> list[str]:
-        return list(self.color)
+        return [*self.color, *super().covariates_used()]

@@ -16,7 +16,7 @@ from jointembed.graphs.symmetry import AsymmetryError
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
 
-# format: (module, function, how its files begin, in lower case). Any other file is delimited text.
+# format: (module, function, how its files begin, in any case). Any other file is delimited text.
 _READERS = {
     "graphml": ("graphml", "read", (b"<?xml", b"<graphml", b"<!")),
     "mtx": ("market", "read", (b"%%matrixmarket",)),
@@ -55,7 +55,8 @@ def _format_of(path: str) -> str:
             raise InputError(remedy)
     with text.open_bytes(path) as file:
         start = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip().lower()
-    found = (name for name, (_, _, marks) in _READERS.items() if start.startswith(marks))
+    marks = {mark.lower(): name for name, (*_, own) in _READERS.items() for mark in own}
+    found = (name for mark, name in marks.items() if start.startswith(mark))
     if ending == ".mat" and b"\0" not in start:
         return next(found, "text")  # as FSL, and MATLAB's save -ascii, write it
     return next(found, ending[1:] if ending[1:] in _READERS else "text")

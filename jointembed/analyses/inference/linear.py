@@ -8,6 +8,8 @@ import scipy.sparse as sp
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
+from jointembed.analyses.inference.resampling import sets_by_size
+
 # Loadings come from single-precision weights, so a smaller difference is rounding.
 _RANK_TOLERANCE = 1e-6
 
@@ -56,10 +58,38 @@ def predictions(columns: np.ndarray, target: np.ndarray, held_out: np.ndarray) -
     return mean + (columns[held_out] - centre) @ slopes[0]
 
 
+def left_out_errors(root: np.ndarray, errors: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """The `errors` (graph, output) of each set of graphs, had the fit been made without that set.
+
+    The fit is linear, with the hat matrix root · rootᵀ. Where a set alone determines part of the
+    fit, that part of its error is given as 0.
+    """
+    found = np.empty_like(errors)
+    for members in sets_by_size(sets):
+        left, sizes, _ = np.linalg.svd(root[members], full_matrices=False)
+        free = 1 - sizes**2
+        growth = (1 / np.where(free > 1e-10, free, np.inf) - 1)[..., None]
+        found[members] = errors[members] + left @ (growth * (left.mT @ errors[members]))
+    return found
+
+
+def cross_validated(columns: np.ndarray, target: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """`predictions` for every fold, in closed form, so that many folds cost no more than few."""
+    span = basis(columns)
+    predicted = target - left_out_errors(span, residuals(target, span)[:, None], folds)[:, 0]
+    # Only a fold whose leverages add up to 1 can be the only one to determine a term.
+    for fold in np.flatnonzero(np.bincount(folds, (span**2).sum(axis=1)) > 1 - 1e-4):
+        predicted[folds == fold] = predictions(columns, target, folds == fold)
+    return predicted
+
+
 def coefficient_table(
-    columns: np.ndarray, target: np.ndarray, subjects: np.ndarray
+    columns: np.ndarray, target: np.ndarray, subjects: np.ndarray, robust: bool = False
 ) -> dict[str, np.ndarray]:
-    """The intercept's and each column's coefficient, with its error and test."""
+    """The intercept's and each column's coefficient, with its error and test.
+
+    `robust` errors (HC3) allow for unequal variances, unless scans are repeated.
+    """
     # Fitted in standard units, so that the weights' scale cannot make the design look singular.
     means, scales = columns.mean(axis=0), columns.std(axis=0)
     design = np.column_stack([np.ones(len(target)), (columns - means) / scales])
@@ -68,11 +98,14 @@ def coefficient_table(
     to_own_units[0, 1:] = -means / scales
     coefficients = to_own_units @ model.params
     variances, df = np.diag(model.cov_params(to_own_units)), model.df_resid
+    influences = to_own_units @ model.normalized_cov_params @ design.T
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
         if subjects.max() + 1 < len(subjects):
             noise = Noise.of(model.resid, basis(design[:, 1:]), subjects)
-            influences = to_own_units @ model.normalized_cov_params @ design.T
             variances, _, df = np.transpose([noise.mean_square(row[:, None]) for row in influences])
+        elif robust:
+            errors = left_out_errors(basis(design[:, 1:]), model.resid[:, None], subjects)
+            variances = influences**2 @ errors[:, 0] ** 2
         t = coefficients / np.sqrt(variances)
     return {
         "coefficient": coefficients,
@@ -99,6 +132,10 @@ def subject_sums(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     """A row for each subject: the sum of `values` over its scans."""
     members = sp.csr_array((np.ones(len(subjects)), (subjects, np.arange(len(subjects)))))
     return members @ values
+
+
+def subject_means(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    return subject_sums(values, subjects) / np.bincount(subjects)[:, None]
 
 
 @dataclass(frozen=True)

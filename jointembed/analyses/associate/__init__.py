@@ -1,0 +1,1 @@
+"""`associate`: is a trait in the graphs, and where?"""

@@ -1,0 +1,1 @@
+"""`predict`: a stored regression or classification, applied to new graphs."""

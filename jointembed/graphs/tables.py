@@ -1,0 +1,194 @@
+"""Blocks as tables of graphs by pairs, for the analyses that take each pair as a variable."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jointembed.errors import InputError
+from jointembed.graphs.blocks import Block, GraphSum
+from jointembed.graphs.collection import Graphs
+from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.passes import Passes
+from jointembed.graphs.preparation import transform_weights
+from jointembed.reduction import ByGraph
+
+MOST_PAIRS = 2**25
+_ENTRIES_AT_ONCE = 2**21
+_LARGEST_WEIGHT = 1e30
+# Weights are single precision, so a spread below this share of their size is rounding.
+_ROUNDING = 1e-6
+
+
+class Moments(NamedTuple):
+    """Each is (k, pair): sums over the graphs, under k weightings of those."""
+
+    sums: np.ndarray
+    squares: np.ndarray
+    missing: np.ndarray
+
+    def mean(self, k: int, count: int) -> np.ndarray:
+        """(pair,): over the graphs that have the pair, where weighting k marks `count` graphs."""
+        return self.sums[k] / np.maximum(count - self.missing[k], 1)
+
+    def deviations(self, k: int, count: int) -> np.ndarray:
+        """(pair,): the sums of squares about that mean, exactly 0 for a pair that never varies."""
+        squares = self.squares[k] - self.sums[k] * self.mean(k, count)
+        return np.where(squares > _ROUNDING**2 * self.squares[k], squares, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class PairTable:
+    """A block's weights. Where a method takes a `mean` (pair,), it acts as if that had been
+    subtracted and missing pairs were then 0. So sparse tables stay sparse."""
+
+    values: Any  # (graph, pair) in float32, dense or sparse, with 0 at missing pairs
+    missing: Any  # the sparse marks of those, or None
+    nbytes: int
+
+    def moments(self, weights: np.ndarray, n_squared: int) -> Moments:
+        """For `weights` (graph, k). Only the first `n_squared` get sums of squares."""
+        values = self.values.astype(float)
+        sums = weights.T @ values
+        values *= values
+        lacking = np.zeros_like(sums) if self.missing is None else weights.T @ self.missing
+        return Moments(sums, weights[:, :n_squared].T @ values, lacking)
+
+    def filled_mix(self, mean: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """(k, pair): Σ_i c_ik A_i, with the mean at missing pairs but not subtracted.
+
+        Once the blocks are added up, that is the same for `coefficients` (graph, k) that sum to 0.
+        """
+        single = coefficients.astype(np.float32, copy=False).T
+        mixes = single @ self.values
+        return mixes if self.missing is None else mixes + single @ self.missing * mean
+
+    def inner_products(self, mean: np.ndarray, filters: np.ndarray) -> np.ndarray:
+        """(graph, k): with each of the `filters` (k, pair)."""
+        products = self.values @ filters.astype(np.float32, copy=False).T - filters @ mean
+        return products if self.missing is None else products + self.missing @ (filters * mean).T
+
+    def centred(
+        self, mean: np.ndarray, chosen: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A few at a time of the graphs marked `chosen`: their positions, and dense rows."""
+        positions, step = np.flatnonzero(chosen), max(1, _ENTRIES_AT_ONCE // len(mean))
+        for start in range(0, len(positions), step):
+            at = positions[start : start + step]
+            rows = self.values[at]
+            rows = (rows if isinstance(rows, np.ndarray) else rows.toarray()) - mean
+            if self.missing is not None:
+                rows[self.missing[at].nonzero()] = 0
+            yield at, rows
+
+
+class PairTables(list[PairTable]):
+    """One block, under several transforms of its weights."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(table.nbytes for table in self)
+
+
+class Survey(NamedTuple):
+    total_weight: ByGraph
+    weighted: int  # how many blocks have a weight other than 0 and 1
+    support: GraphSum | None  # of sparse blocks
+
+
+class Filtered(NamedTuple):
+    sums: ByGraph
+    total_weight: ByGraph
+
+
+def survey(graphs: Graphs, weights: str) -> tuple[Pairs, np.ndarray, bool]:
+    """One pass: the pairs that may vary, each graph's total weight, and if all are binary."""
+    n = graphs.n_vertices
+    if not graphs.sparse:
+        _check_size(n_pairs(n))
+    found = graphs.passes(keep=False)(partial(_survey, weights, graphs.sparse))
+    pairs = found.support.graph().pairs if found.support else Pairs.all(n)
+    _check_size(len(pairs))
+    if not len(pairs):
+        raise InputError("The graphs have no edges between two vertices.")
+    return pairs, found.total_weight, not found.weighted
+
+
+def table_passes(graphs: Graphs, pairs: Pairs, weightings: tuple[str, ...]) -> Passes:
+    """Passes whose functions get `PairTables`, with a table for each transform."""
+    prepare = partial(_tables, pairs if graphs.sparse else None, weightings)
+    return graphs.passes().over(prepare, nbytes=graphs.nbytes * len(weightings))
+
+
+def varying(graphs: Graphs, weights: str, pairs: Pairs) -> np.ndarray:
+    """One pass: marks of those of the `pairs` whose weights differ between the graphs."""
+    order = np.argsort(pairs.ids)
+    prepare = partial(_tables, pairs[order], (weights,))
+    moments = graphs.passes(prepare, keep=False)(first_moments, np.ones((len(graphs), 1)))
+    return (moments.deviations(0, len(graphs)) > 0)[np.argsort(order)]
+
+
+def filtered(
+    graphs: Graphs,
+    weightings: tuple[str, ...],
+    pairs: Pairs,
+    means: np.ndarray,
+    filters: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """One pass: the sums (graph, k) of centred `pairs` under `filters` (view, k, pair), where
+    each view is one of the `weightings`. Also each graph's total weight, in the first view."""
+    return graphs.passes(keep=False)(partial(_filtered, weightings, pairs, means, filters))
+
+
+def first_moments(tables: PairTables, weights: np.ndarray) -> Moments:
+    """A pass: those of the first table, with squares under the first weighting."""
+    return tables[0].moments(weights, 1)
+
+
+def _survey(weights: str, sparse: bool, block: Block) -> Survey:
+    block = block.without_self_loops()
+    sizes = np.abs(np.nan_to_num(block.weights, posinf=np.inf, neginf=np.inf))
+    if sizes.max(initial=0) > _LARGEST_WEIGHT:
+        raise InputError(f"There is a weight beyond ±{_LARGEST_WEIGHT:g}. Rescale the weights.")
+    support = GraphSum.of(block.indicator(block.weights != 0)) if sparse else None
+    weighted = bool(((sizes != 0) & (block.weights != 1)).any())
+    block = _transformed(block, weights)
+    return Survey(block.sum_by_graph(np.nan_to_num(block.weights).astype(float)), weighted, support)
+
+
+def _filtered(
+    weightings: tuple[str, ...], pairs: Pairs, means: np.ndarray, filters: np.ndarray, block: Block
+) -> Filtered:
+    totals = _survey(weightings[0], False, block).total_weight
+    tables = _tables(pairs, weightings, block)
+    return Filtered(
+        np.sum(list(map(PairTable.inner_products, tables, means, filters)), axis=0), totals
+    )
+
+
+def _tables(pairs: Pairs | None, weightings: tuple[str, ...], block: Block) -> PairTables:
+    block = block.without_self_loops().astype(np.float32)
+    marks, missing = np.isnan(block.weights), None
+    if marks.any():
+        block.weights[marks] = 0
+        missing = block.indicator(marks).astype(np.float32).to_sparse().columns(pairs)
+    views = [_transformed(block, name) for name in weightings]
+    return PairTables(PairTable(view.columns(pairs), missing, view.nbytes) for view in views)
+
+
+def _transformed(block: Block, name: str) -> Block:
+    """The block stays as it is. Logarithms keep their sign, so that correlations have them."""
+    if name == "log":
+        return block.with_weights(np.copysign(np.log1p(np.abs(block.weights)), block.weights))
+    copy = block.with_weights(block.weights.copy()) if name == "binary" else block
+    return transform_weights(copy, name)
+
+
+def _check_size(count: int) -> None:
+    if count > MOST_PAIRS:
+        raise InputError(
+            f"These graphs have edges on {count:,} pairs, and an analysis of all pairs takes up "
+            f"to {MOST_PAIRS:,}. Embed them, and use `regress` or `classify` on the fit."
+        )
