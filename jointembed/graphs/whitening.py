@@ -21,10 +21,10 @@ _MOST_GRAPHS = 1000
 _FLOOR = 0.01
 
 
-def inverse_spread(variances: np.ndarray) -> np.ndarray:
+def inverse_spread(variances: np.ndarray, share: float = _FLOOR) -> np.ndarray:
     """What standardises each variable. It is 0 for one that never varies."""
     varies = variances > 0
-    floor = _FLOOR * variances[varies].mean() if varies.any() else 1
+    floor = share * variances[varies].mean() if varies.any() else 1
     return varies / np.sqrt(variances.clip(min=0) + floor)
 
 

@@ -69,11 +69,16 @@ class Model(ABC):
             dataset = dataset.assign(residual=("graph", residual), energy=("graph", energy))
             dataset.attrs["relative_loss"] = float(residual.sum() / (energy.sum() or 1))
         dataset["total_weight"] = "graph", total_weight
-        if (mean := self.preparation.mean) is not None:
-            edges = {"mean_row": mean.rows, "mean_col": mean.cols, "mean_weight": mean.weights}
-            dataset = dataset.assign({name: ("mean_edge", v) for name, v in edges.items()})
+        dataset = dataset.assign(self.mean_variables())
         numbered = [dim for dim in ("component", "feature", "axis") if dim in dataset.dims]
         return dataset.assign_coords({dim: np.arange(dataset.sizes[dim]) + 1 for dim in numbered})
+
+    def mean_variables(self) -> dict[str, tuple[str, np.ndarray]]:
+        """The edges of the mean graph, if one is subtracted."""
+        if (mean := self.preparation.mean) is None:
+            return {}
+        edges = {"mean_row": mean.rows, "mean_col": mean.cols, "mean_weight": mean.weights}
+        return {name: ("mean_edge", values) for name, values in edges.items()}
 
 
 def checked(dataset: xr.Dataset, name: str, *dims: str) -> np.ndarray:

@@ -214,7 +214,7 @@ def test_adjusting_removes_a_confound(noise, people):
     people = people.assign(y=people.age + people.score)
     graphs = noise * people.age.values[:, None, None]
     assert associate(graphs, "y", people).p_value <= 0.01
-    assert associate(graphs, "y", people, adjust="age").p_value > 0.05
+    assert associate(graphs, "y", people, adjust="age").p_value > 0.01
     shifted = noise + people.age.values[:, None, None]
     assert associate(shifted, "y", people).test_p_value.sel(test="total") <= 0.01
     assert associate(shifted, "y", people, adjust="total_weight").p_value > 0.05

@@ -184,7 +184,7 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(sparse, tmp_path):
     with progress.listening(lambda activity, done, total: seen.add(activity)):
         resumed = je.embed(graphs, 3, center=True, checkpoint=tmp_path / "steps")
     xr.testing.assert_identical(resumed, whole)
-    assert seen - {"fitting the sketch"} == {f"pass {whole.passes}"}
+    assert seen - {"fitting the sketch", "sampling"} == {f"pass {whole.passes}"}
 
 
 def test_stopping_early_is_reported(sparse):

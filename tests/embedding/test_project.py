@@ -85,4 +85,5 @@ def test_estimator_attributes():
 
 
 def test_estimator_has_every_setting_of_embed():
-    assert EmbedSettings().model_dump().items() <= je.JointEmbedding().get_params().items()
+    settings = EmbedSettings().model_dump(exclude={"where"})  # scikit-learn chooses the graphs
+    assert settings.items() <= je.JointEmbedding().get_params().items()

@@ -28,7 +28,7 @@ SLURM = '[simulate]\n[cluster.slurm]\ncores = 2\nmemory = "4GB"\n'
         (SLURM + "qeue = 'long'", "Did you mean 'queue'"),
         ("[simulate]\n[embed]\nweights = 'sqrt'", "'weights' cannot be 'sqrt'"),
         ("[simulate]\n[embed]\n[regress]", "'target' is required"),
-        ("[simulate]\n[regress]\ntarget = 'trait'", r"needs the result of \[embed\]"),
+        ("[simulate]\n[interpret]", r"needs the result of \[embed\]"),
         ("[simulate]\n[embed]\n[interpret]\nresult = 'regression'", r"result of \[regress\]"),
         ("[simulate]\n[embed]\nmethod = 'pca'\n[interpret]", "needs components"),
         ("[embed]", "exactly one of"),

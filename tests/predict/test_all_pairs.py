@@ -43,7 +43,7 @@ def naive_kernel(graphs, training):
         variances = view[training].var(axis=0)
         z = np.zeros(graphs.shape)
         z[:, *UPPER] = (view - view[training].mean(axis=0)) / np.sqrt(
-            variances + variances.mean() / 100
+            variances + variances.mean() / 10
         )
         z += z.mT
         values, vectors = np.linalg.eigh((z[training] @ z[training]).mean(axis=0))

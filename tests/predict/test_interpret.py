@@ -36,7 +36,7 @@ def test_components(fit):
 def test_forward_pattern(stack, fit):
     regression = je.regress(fit, "score", adjust="site", refit=False)
     design = np.column_stack([fit["score"], pd.get_dummies(fit["site"].values)])
-    h, slopes = fit["components"].values, np.linalg.lstsq(design, fit["loadings"])[0][0]
+    h, slopes = fit["components"].values, np.linalg.lstsq(design, fit["loadings"].values)[0][0]
     effect = h * slopes @ h.T
     np.fill_diagonal(effect, 0)
     result = je.interpret(regression, graphs=stack, resamples=3)

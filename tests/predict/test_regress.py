@@ -51,11 +51,13 @@ def test_adjusting_tests_the_loadings_over_and_above_the_covariates(fit):
 
 def test_the_permutation_test_agrees_with_the_f_test_on_normal_errors(fit):
     rng = np.random.default_rng(3)
-    target = 5 * fit["age"].values + rng.normal(size=60)
-    fit = fit.assign_coords(y=("graph", target))
-    result = je.regress(fit, "y", adjust="age", permutations=3000, refit=False)
-    assert 0.05 < result["p_value"] < 0.95
-    assert_allclose(result["permutation_p_value"], result["p_value"], atol=0.05)
+    noise = rng.normal(size=60)
+    # With covariates the statistic is studentised, and so no longer a function of F.
+    for target, adjust, margin in (noise, [], 0.03), (5 * fit["age"].values + noise, "age", 0.15):
+        given = fit.assign_coords(y=("graph", target))
+        result = je.regress(given, "y", adjust=adjust, permutations=3000, refit=False)
+        assert 0.05 < result["p_value"] < 0.95
+        assert_allclose(result["permutation_p_value"], result["p_value"], atol=margin)
 
 
 def test_a_trait_of_the_subject_is_tested_on_subjects(fit):

@@ -45,7 +45,7 @@ def test_the_page_shows_each_result(everything, fit, regression, classes):
     headlines = fit.attrs["relative_loss"], regression["r_squared"], classes["accuracy"]
     assert {f"{float(value):.4g}" for value in headlines} <= set(page.texts)
     assert set(page.pictures) >= {
-        *("The graphs", "Loss curve", "Components", "Fitted effect", "Confusion table"),
+        *("The graphs", "Loss curve", "Components", "Forward pattern", "Confusion table"),
         *("Stability", "Reconstructions", "Scores", "Singular values", "Training loss of sgd"),
     }
 

@@ -43,7 +43,8 @@ def test_matrices_are_the_components_and_their_weighted_sum(fit, regression):
     outers = [np.outer(h, h) for h in fit["components"].values.T]
     for ax, outer in zip(je.plot_components(fit).axes, outers, strict=True):
         np.testing.assert_allclose(ax.images[0].get_array(), outer)
-    slopes = regression["coefficient"].sel(term=["loading_1", "loading_2"]).values
+    design = np.column_stack([regression["observed"], regression["design"][:, :-2]])
+    slopes = np.linalg.lstsq(design, fit["loadings"].values)[0][0]
     effect = je.plot_effect(regression).axes[0].images[0].get_array()
     np.testing.assert_allclose(effect, np.tensordot(slopes, outers, 1), atol=1e-9)
 

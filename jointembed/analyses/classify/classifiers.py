@@ -33,6 +33,11 @@ class Calibration(NamedTuple):
         """From out-of-sample `scores` (graph, class), and the `marks` of the true classes."""
         spread = np.sqrt(np.sum((scores - scores.mean(axis=0)) ** 2) / len(scores)) or np.inf
         standard, shape = scores / spread, (design.shape[1], marks.shape[1])
+        # The priors are on covariates in standard units, of these graphs alone.
+        sizes = np.where(np.ptp(design, axis=0) > 0, design.std(axis=0), np.inf)
+        to_standard = np.diag(1 / sizes)
+        to_standard[0] = np.append(1, -(design.mean(axis=0) / sizes)[1:])
+        design = design @ to_standard
         priors = np.repeat([_INTERCEPT_PRIOR, *[_COVARIATE_PRIOR] * (shape[0] - 1)], shape[1])
         precisions = np.append(priors, _SCORE_PRIOR) ** -2
 
@@ -46,7 +51,7 @@ class Calibration(NamedTuple):
         bounds = [(None, None)] * len(priors) + [(1e-3, None)]
         start = np.append(np.zeros(len(priors)), 0.5)
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-        return cls(found[:-1].reshape(shape), found[-1] / spread)
+        return cls(to_standard @ found[:-1].reshape(shape), found[-1] / spread)
 
     def probabilities(self, design: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return softmax(design @ self.slopes + self.scale * scores, axis=1)

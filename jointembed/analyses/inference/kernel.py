@@ -22,6 +22,9 @@ from jointembed.reduction import Rows, Sum
 
 _ENTRIES_AT_ONCE = 2**23
 _KRYLOV_STEPS = 16
+# A pair that is rare in the training graphs would be huge in a new graph that has it. So this
+# share of the mean variance is added to each, which is more than a test on the same graphs needs.
+_VARIANCE_FLOOR = 0.1
 # A kernel comes from single-precision products, so its smaller eigenvalues are rounding.
 _SMALLEST_EIGENVALUE = 1e-6
 
@@ -57,7 +60,7 @@ def learn(passes: Passes, pairs: Pairs, training: np.ndarray) -> list[Kernel]:
     for fold, count in enumerate(training.sum(axis=0)):
         for table, each in enumerate(starmap(Moments, moments)):
             mean, variances = each.mean(fold, count), each.deviations(fold, count) / count
-            views.append(View(table, mean, whitening.inverse_spread(variances)))
+            views.append(View(table, mean, whitening.inverse_spread(variances, _VARIANCE_FLOOR)))
             if not table:
                 plain.append(View(0, mean, (variances > 0) / np.sqrt(variances.sum() or 1)))
     n_views = len(views) // len(plain)

@@ -60,8 +60,7 @@ class Refitter:
             model = fitting.METHODS[self.settings.method][0].from_dataset(sample.fit)
         except InputError:
             return None
-        kept = [*model.VARIABLES, "mean_row", "mean_col", "mean_weight"]
-        shared = sample.fit[[name for name in kept if name in sample.fit.data_vars]]
+        shared = sample.fit[list(model.VARIABLES)].assign(model.mean_variables())
         shared = shared.drop_vars(set(shared.coords) - set(shared.dims)).drop_attrs()
         shared = schema.with_labels(shared.drop_encoding(), "vertex", model.vertices)
 
