@@ -3,6 +3,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+import pandas as pd
 import xarray as xr
 
 from jointembed.analyses.associate.figures import plot_association as plot_association
@@ -102,7 +103,7 @@ def associate(
     group: str | None = None,
     strata: str | None = None,
     where: Sequence[str] | str = (),
-    covariates: str | os.PathLike | None = None,
+    covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     seed: int = 0,
     weights: Literal["raw", "log", "binary", "rank"] = "raw",
@@ -160,7 +161,7 @@ def classify(
     group: str | None = None,
     strata: str | None = None,
     where: Sequence[str] | str = (),
-    covariates: str | os.PathLike | None = None,
+    covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     seed: int = 0,
     folds: int = 10,
@@ -271,7 +272,7 @@ def embed(
 def import_graphs(
     source: str | os.PathLike | Iterable[str | os.PathLike],
     *,
-    covariates: str | os.PathLike | None = None,
+    covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     id_pattern: str | None = None,
     missing: Sequence[str] | str = (),
@@ -359,7 +360,7 @@ def interpret(
     resamples: int = 20,
     group: str | None = None,
     where: Sequence[str] | str = (),
-    covariates: str | os.PathLike | None = None,
+    covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     seed: int = 0,
     output: str | os.PathLike | None = None,
@@ -477,7 +478,7 @@ def predict(
     graphs: Any,
     *,
     where: Sequence[str] | str = (),
-    covariates: str | os.PathLike | None = None,
+    covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
@@ -555,7 +556,7 @@ def regress(
     group: str | None = None,
     strata: str | None = None,
     where: Sequence[str] | str = (),
-    covariates: str | os.PathLike | None = None,
+    covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     seed: int = 0,
     folds: int = 10,

@@ -170,7 +170,7 @@ VERBS = (
         "interpret",
         """Find the regions behind each component.
 
-        RESULT is a fit or, for the regions behind a fitted effect, a regression.""",
+        RESULT is a fit or, for the regions behind its forward pattern, a regression.""",
         arguments="RESULT",
         output_required=False,
         refits=True,

@@ -20,6 +20,7 @@ HEAD = """# Written by scripts/stubs.py. Change the settings, and run that again
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
+import pandas as pd
 import xarray as xr
 from jointembed.analyses.report.run import Reportable
 from jointembed.store.results import ResultOrPath
@@ -54,6 +55,7 @@ def definition(function):
         if name not in written:
             field = function.fields.get(name)
             text = annotation(field.annotation, field.metadata) if field else "Any"
+            text += " | pd.DataFrame" * (name == "covariates")
             node.args.kwonlyargs.append(ast.arg(name, ast.parse(text, mode="eval").body))
             required = parameter.default is parameter.empty
             node.args.kw_defaults.append(None if required else ast.Constant(parameter.default))

@@ -70,6 +70,17 @@ class PairTable:
         products = self.values @ filters.astype(np.float32, copy=False).T - filters @ mean
         return products if self.missing is None else products + self.missing @ (filters * mean).T
 
+    def lengths(self, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """(graph,): with each pair multiplied by its `scale`."""
+        if isinstance(self.values, np.ndarray):
+            parts = self.centred(mean.astype(np.float32), np.ones(len(self.values), bool))
+            single = scale.astype(np.float32)
+            return np.hstack([np.linalg.norm(rows * single, axis=1) for _, rows in parts])
+        values, weights = self.values.astype(float), scale**2
+        squares = values**2 @ weights - 2 * values @ (weights * mean) + weights @ mean**2
+        squares -= 0 if self.missing is None else self.missing @ (weights * mean**2)
+        return np.sqrt(squares.clip(min=0))
+
     def centred(
         self, mean: np.ndarray, chosen: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -96,6 +107,16 @@ class Survey(NamedTuple):
     total_weight: ByGraph
     weighted: int  # how many blocks have a weight other than 0 and 1
     support: GraphSum | None  # of sparse blocks
+
+
+class Filter(NamedTuple):
+    """A linear function of one view's centred pairs, in which long graphs are shortened first."""
+
+    weighting: str
+    mean: np.ndarray  # (pair,)
+    scale: np.ndarray  # (pair,): in which a graph's length is measured
+    longest: float
+    slopes: np.ndarray  # (k, pair)
 
 
 class Filtered(NamedTuple):
@@ -130,16 +151,14 @@ def varying(graphs: Graphs, weights: str, pairs: Pairs) -> np.ndarray:
     return (moments.deviations(0, len(graphs)) > 0)[np.argsort(order)]
 
 
-def filtered(
-    graphs: Graphs,
-    weightings: tuple[str, ...],
-    pairs: Pairs,
-    means: np.ndarray,
-    filters: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """One pass: the sums (graph, k) of centred `pairs` under `filters` (view, k, pair), where
-    each view is one of the `weightings`. Also each graph's total weight, in the first view."""
-    return graphs.passes(keep=False)(partial(_filtered, weightings, pairs, means, filters))
+def filtered(graphs: Graphs, pairs: Pairs, filters: list[Filter]) -> tuple[np.ndarray, np.ndarray]:
+    """One pass: the sum (graph, k) of the `filters`, and each total weight in the first view."""
+    return graphs.passes(keep=False)(partial(_filtered, pairs, filters))
+
+
+def shortening(lengths: np.ndarray, longest: float) -> np.ndarray:
+    """The factors that leave no graph longer than `longest`."""
+    return 1 / np.maximum(lengths / longest, 1)
 
 
 def first_moments(tables: PairTables, weights: np.ndarray) -> Moments:
@@ -158,14 +177,14 @@ def _survey(weights: str, sparse: bool, block: Block) -> Survey:
     return Survey(block.sum_by_graph(np.nan_to_num(block.weights).astype(float)), weighted, support)
 
 
-def _filtered(
-    weightings: tuple[str, ...], pairs: Pairs, means: np.ndarray, filters: np.ndarray, block: Block
-) -> Filtered:
-    totals = _survey(weightings[0], False, block).total_weight
-    tables = _tables(pairs, weightings, block)
-    return Filtered(
-        np.sum(list(map(PairTable.inner_products, tables, means, filters)), axis=0), totals
-    )
+def _filtered(pairs: Pairs, filters: list[Filter], block: Block) -> Filtered:
+    def apply(table: PairTable, view: Filter) -> np.ndarray:
+        factors = shortening(table.lengths(view.mean, view.scale), view.longest)
+        return table.inner_products(view.mean, view.slopes) * factors[:, None]
+
+    tables = _tables(pairs, tuple(view.weighting for view in filters), block)
+    totals = _survey(filters[0].weighting, False, block).total_weight
+    return Filtered(np.sum(list(map(apply, tables, filters)), axis=0), totals)
 
 
 def _tables(pairs: Pairs | None, weightings: tuple[str, ...], block: Block) -> PairTables:

@@ -45,7 +45,8 @@ def naive_kernel(graphs, training):
         z[:, *UPPER] = (view - view[training].mean(axis=0)) / np.sqrt(
             variances + variances.mean() / 10
         )
-        z += z.mT
+        lengths = np.linalg.norm(z, axis=(1, 2), keepdims=True)
+        z = (z + z.mT) * np.minimum(1, 2 * np.median(lengths[training]) / lengths)
         values, vectors = np.linalg.eigh((z[training] @ z[training]).mean(axis=0))
         w = vectors * (values + values.mean() / 100) ** -0.25 @ vectors.T
         whitened = (w @ z @ w).reshape(len(z), -1)
@@ -54,6 +55,7 @@ def naive_kernel(graphs, training):
 
 
 def test_the_kernel_is_that_of_plain_matrices(cohort, monkeypatch):
+    cohort[0][[3, 4]] *= 10
     monkeypatch.setattr(kernel, "_ENTRIES_AT_ONCE", 5000)
     graphs, training = as_graphs(cohort[0]), np.arange(M) % 3 > 0
     pairs = survey(graphs, "log")[0]
@@ -170,6 +172,28 @@ def test_so_is_a_fold_of_a_fit(stack, fit, method, classifier):
     new = people[held_out].reset_index(drop=True)
     found = je.predict(verb(known, target, **options), stack[held_out], covariates=new)
     assert_allclose(found[name], whole[name][held_out], atol=2e-2)
+
+
+def test_a_few_huge_weights_do_not_spoil_predictions(cohort):
+    graphs, people = cohort
+    clean = je.regress(graphs, "score", adjust="age", covariates=people, permutations=0)
+    for at in range(3):
+        graphs[at, at + 1, 9] = graphs[at, 9, at + 1] = 10.0 ** (3 + at)
+    spiked = je.regress(graphs, "score", adjust="age", covariates=people, permutations=0)
+    assert spiked.cv_r_squared > clean.cv_r_squared - 0.1 > clean.covariates_cv_r_squared
+
+
+def test_the_iterative_solver_goes_on_past_many_strong_directions(monkeypatch):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(1000, len(UPPER[0])))
+    shared = rng.normal(size=(1000, 25)) * np.geomspace(0.5, 3, 25) @ rng.normal(size=(25, 45))
+    graphs = np.zeros((1000, N, N))
+    graphs[:, *UPPER] = noise + shared
+    options = {"covariates": pd.DataFrame({"y": noise[:, :9].sum(axis=1)}), "folds": 2}
+    exact = je.regress(graphs + graphs.mT, "y", weights="raw", **options)
+    monkeypatch.setattr(all_pairs, "MOST_GRAPHS", 10)
+    found = je.regress(graphs + graphs.mT, "y", weights="raw", **options)
+    assert found.cv_r_squared > exact.cv_r_squared - 0.1 > 0.1
 
 
 def test_the_iterative_solver_is_nearly_as_good(cohort, monkeypatch):

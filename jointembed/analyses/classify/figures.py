@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from jointembed.analyses.classify.summary import scores, verdict
+from jointembed.analyses.classify.summary import below_chance, scores, verdict
 from jointembed.analyses.inference.figures import prediction_section
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -75,6 +75,7 @@ def section(result: xr.Dataset, page: Page) -> Section:
     )
     wrong = graphs[graphs["observed"] != graphs["predicted"]].astype(str)
     made.lines.append(f"Right for {len(graphs) - len(wrong):,} of {len(graphs):,} graphs")
+    made.lines.extend(below_chance(result))
     if len(wrong):
         made.parts.append(Table(wrong, "Misclassified graphs"))
     return made

@@ -39,6 +39,7 @@ def summary(result: xr.Dataset) -> str:
         lines.append(f"Misclassified: {listing(result['graph'].values[wrong])}")
     if "accuracy_interval" in result:
         lines += ["", "With 95% intervals:", inference.table(scores(result), index=True)]
+        lines += below_chance(result)
     if "confusion" in result and len(result["confusion"]) <= _MOST_CLASSES:
         confusion = result["confusion"].to_pandas()
         lines += ["", confusion.rename_axis(index="observed", columns="predicted").to_string()]
@@ -50,6 +51,17 @@ def verdict(result: xr.Dataset) -> list[str]:
         return []
     score = ("auroc", "AUROC") if "auroc" in result else ("accuracy", "accuracy")
     return [inference.verdict(result, float(result["p_value"]), *score)]
+
+
+def below_chance(result: xr.Dataset) -> list[str]:
+    """Such a score looks like a fault, or like a finding, and is neither."""
+    intervals = [result[name] for name in result.data_vars if str(name).endswith("auroc_interval")]
+    if all(interval.sel(bound="high") >= 0.5 for interval in intervals):
+        return []
+    return [
+        "A model with an AUROC below 0.5 has learnt nothing: in a small, balanced cohort, holding "
+        "a graph out leaves fewer of its class among the graphs like it."
+    ]
 
 
 def scores(result: xr.Dataset) -> pd.DataFrame:

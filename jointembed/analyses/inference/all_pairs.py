@@ -49,7 +49,7 @@ class AllPairs:
                 "for so many graphs. Merge classes, name one of the --weights, or classify a fit."
             )
         splits = [self._split(problem, folds != fold) for fold in range(folds.max() + 1)]
-        width = problem.targets.shape[1] * max(self._entries, 8 * len(self.graphs))
+        width = problem.targets.shape[1] * max(self._entries, 32 * len(self.graphs))
         size = max(1, _ENTRIES_IN_PASS // width) if self.iterative else 1
         batches = [splits[at : at + size] for at in range(0, len(splits), size)]
         runner, passes = self.graphs.runner, self._passes
@@ -83,6 +83,9 @@ class AllPairs:
                 "pair_row": ("pair", rows),
                 "pair_col": ("pair", cols),
                 "pair_mean": (("view", "pair"), np.array([view.mean[used] for view in views])),
+                "pair_scale": (("view", "pair"), np.array([view.scale[used] for view in views])),
+                # Not infinite, which a stored model may not hold.
+                "view_longest": ("view", [min(view.longest, 1e300) for view in views]),
                 "pair_slope": (("view", "output", "pair"), np.array(filters)[..., used]),
             }
             dataset = xr.Dataset(variables, {"view": np.array(self.weightings, object)})

@@ -12,6 +12,7 @@ from jointembed.analyses.inference import linear, resampling
 
 # As multiples of the kernel's mean eigenvalue. The last leaves only the covariates.
 _PENALTIES = np.logspace(-4, 4, 33)
+_CLEAR_GAIN = 3  # standard errors of the logarithm of a mean square
 _ENTRIES_AT_ONCE = 2**22
 
 
@@ -176,13 +177,23 @@ class _Spectrum:
         return scale * _PENALTIES[::-1]
 
     def likeliest_penalties(self, errors: np.ndarray) -> np.ndarray:
-        """(shuffle,): by restricted maximum likelihood, for `errors` (graph, shuffle, output)."""
+        """(shuffle,): by restricted maximum likelihood, for `errors` (graph, shuffle, output).
+
+        The likelihood expects a trait in the strongest directions, and misses one that lies only
+        in weak ones. So generalised cross-validation decides where it is clearly the better.
+        """
         shares = (np.tensordot(self.left.T, errors, 1) ** 2).sum(axis=2)
         ratios = self.values / self.penalties[:, None]
-        squares = (errors**2).sum(axis=(0, 2)) - ratios / (1 + ratios) @ shares
+        total, kept = (errors**2).sum(axis=(0, 2)), ratios / (1 + ratios)
+        squares = total - kept @ shares
         df = len(errors) - self.covariates.shape[1]
         losses = df * np.log(squares.clip(min=1e-300)) + np.log1p(ratios).sum(axis=1)[:, None]
-        return self.penalties[losses.argmin(axis=0)]
+        likeliest = losses.argmin(axis=0)
+        left = np.maximum(total - kept * (2 - kept) @ shares, 1e-9 * total + 1e-300)
+        scores = np.log(left) - 2 * np.log(df - kept.sum(axis=1, keepdims=True))
+        gain = np.take_along_axis(scores, likeliest[None], axis=0)[0] - scores.min(axis=0)
+        clear = gain > _CLEAR_GAIN * np.sqrt(2 / df)
+        return self.penalties[np.where(clear, scores.argmin(axis=0), likeliest)]
 
     def slopes(self, penalties: np.ndarray, errors: np.ndarray) -> np.ndarray:
         """(penalty, rank, output), for `errors` (graph, penalty or 1, output)."""

@@ -23,7 +23,7 @@ from jointembed.errors import InputError, listing, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.tables import filtered
+from jointembed.graphs.tables import Filter, filtered
 from jointembed.models.model import checked
 from jointembed.store.results import ResultOrPath
 
@@ -76,11 +76,10 @@ def _from_pairs(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarr
     views = tuple(map(str, model["view"].values))
     graphs, cautions = as_trained(graphs, model, not {"raw", "log"}.isdisjoint(views))
     rows, cols = (checked(model, f"pair_{end}", "pair") for end in ("row", "col"))
-    means = checked(model, "pair_mean", "view", "pair")
+    means, scales = (checked(model, f"pair_{name}", "view", "pair") for name in ("mean", "scale"))
     slopes = checked(model, "pair_slope", "view", "output", "pair")
-    return *filtered(
-        graphs, views, Pairs.of(rows, cols, graphs.n_vertices), means, slopes
-    ), cautions
+    filters = map(Filter, views, means, scales, checked(model, "view_longest", "view"), slopes)
+    return *filtered(graphs, Pairs.of(rows, cols, graphs.n_vertices), list(filters)), cautions
 
 
 def _from_features(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarray, list[str]]:
