@@ -177,8 +177,8 @@ def _colors(fit: xr.Dataset, page: Page) -> list[str]:
     covariates = schema.labels(fit, "graph")
     most = min(len(style.COLORS), len(covariates) - 1)
     telling = [str(k) for k, v in covariates.items() if _is_measure(v) or 2 <= v.nunique() <= most]
-    targets = [schema.settings(result).get("target") for result in page.results]
-    wanted = page.colors or [*filter(None, targets), *telling]
+    targets = [np.atleast_1d(schema.settings(each).get("target", [])) for each in page.results]
+    wanted = page.colors or [*(str(name) for names in targets for name in names), *telling]
     stored = (name if name in covariates else schema.coordinate_name(name) for name in wanted)
     found = [name for name in dict.fromkeys(stored) if name in covariates]
     return found if page.colors else found[:_MOST_COLORS]
