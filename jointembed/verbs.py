@@ -184,22 +184,6 @@ VERBS = (
         plots=("plot_stability", "plot_top_vertices", "plot_groups"),
     ),
     Verb(
-        "associate",
-        """Test whether a trait shows in the graphs, and find where.
-
-        Five permutation tests look at all pairs of GRAPHS, and are combined. Vertices, edges and
-        clusters get family-wise p-values and effect sizes.""",
-        arguments="GRAPHS",
-        output_required=False,
-        output="association.zarr",
-        reads=(GRAPHS,),
-        kind="association",
-        rows="target",
-        table=_names("vertex_statistic vertex_effect vertex_p_value component p_value"),
-        scores=("p_value",),
-        plots=("plot_tests", "plot_association"),
-    ),
-    Verb(
         "linkpred",
         """Compare link-prediction methods on every graph.
 
@@ -232,6 +216,22 @@ VERBS = (
         arguments="LINKS",
         output_required=False,
         table=("top_source", "top_target", "top_score"),
+    ),
+    Verb(
+        "associate",
+        """Test whether a trait shows in the graphs, and find where.
+
+        Five permutation tests look at all pairs of GRAPHS, and are combined. Vertices, edges and
+        clusters get family-wise p-values and effect sizes.""",
+        arguments="GRAPHS",
+        output_required=False,
+        output="association.zarr",
+        reads=(GRAPHS,),
+        kind="association",
+        rows="target",
+        table=_names("vertex_statistic vertex_effect vertex_p_value component p_value"),
+        scores=("p_value",),
+        plots=("plot_tests", "plot_association"),
     ),
     # A job's [sweep] table has a result, but no command or function.
     Verb("sweep", "", output="sweep.zarr", kind="sweep", plots=("plot_sweep",)),

@@ -17,6 +17,7 @@ def test_the_demo(cli, tmp_path):
     assert "Warning" not in done.stderr
     assert "Job finished" in done.stdout
     assert xr.open_zarr(tmp_path / "demo/regression.zarr").p_value < 0.01
+    assert xr.open_zarr(tmp_path / "demo/association.zarr").p_value < 0.01
     auroc = xr.open_zarr(tmp_path / "demo/links.zarr").auroc.mean(["graph", "rank"])
     assert auroc.sel({"method": "joint"}) > 0.9
     assert "<html" in (tmp_path / "demo/report.html").read_text()
@@ -24,12 +25,15 @@ def test_the_demo(cli, tmp_path):
 
 def real_job(name, data, tmp_path):
     text = (ROOT / f"jobs/{name}.toml").read_text().replace("../../shared/data", str(data))
-    return write_job(tmp_path, text + "refit = false\n")  # refits have tests of their own
+    for stage in ("[regress]", "[classify]"):  # refits have tests of their own
+        text = text.replace(stage, f"{stage}\nrefit = false")
+    return write_job(tmp_path, text)
 
 
 def test_creativity_on_113_subjects(data, tmp_path):
     results = je.submit(real_job("mrn114", data, tmp_path)).results
     assert je.open_result(results["regress"]).n_obs == 113
+    assert je.open_result(results["associate"]).n_obs == 113
 
 
 def test_mice_with_their_genotypes(data, tmp_path):
