@@ -229,7 +229,9 @@ VERBS = (
         reads=(GRAPHS,),
         kind="association",
         rows="target",
-        table=_names("vertex_statistic vertex_effect vertex_p_value component p_value"),
+        table=_names(
+            "vertex_statistic vertex_effect vertex_p_value component p_value family_p_value"
+        ),
         scores=("p_value",),
         plots=("plot_tests", "plot_association"),
     ),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,12 +52,16 @@ def from_frame(frame: pd.DataFrame, id_column: str | None, numbered: bool) -> pd
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
     """The cells as a file would hold them."""
-    texts = frame.map(lambda cell: f"{cell:.17g}" if isinstance(cell, float) else str(cell).strip())
+    texts = frame.astype(object).map(
+        lambda cell: f"{cell:.17g}" if isinstance(cell, float) else str(cell).strip()
+    )
     return texts.where(frame.notna(), "")
 
 
-def _plain(column: pd.Series) -> np.ndarray:
-    """Numbers, or else text, with NaN where a value is missing."""
+def _plain(column: pd.Series) -> Any:
+    """Numbers, or else text, with NaN where a value is missing. Categories stay categories."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.Categorical(_plain(column.astype(object)))
     column = pd.Series(column.to_numpy(object, na_value=np.nan)).infer_objects()
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy()

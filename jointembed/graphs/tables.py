@@ -65,6 +65,16 @@ class PairTable:
         mixes = single @ self.values
         return mixes if self.missing is None else mixes + single @ self.missing * mean
 
+    def imputed(self, terms: np.ndarray, coefficients: np.ndarray) -> "PairTable":
+        """With `terms` (graph, k) times `coefficients` (k, pair) at the missing pairs."""
+        if self.missing is None:
+            return self
+        fitted = self.missing.tocoo(copy=True)
+        fitted.data = sum(
+            t[fitted.row] * c[fitted.col] for t, c in zip(terms.T, coefficients, strict=True)
+        )
+        return PairTable(self.values + fitted.tocsr().astype(np.float32), None, self.nbytes)
+
     def inner_products(self, mean: np.ndarray, filters: np.ndarray) -> np.ndarray:
         """(graph, k): with each of the `filters` (k, pair)."""
         products = self.values @ filters.astype(np.float32, copy=False).T - filters @ mean
@@ -105,6 +115,7 @@ class PairTables(list[PairTable]):
 
 class Survey(NamedTuple):
     total_weight: ByGraph
+    n_missing: ByGraph
     weighted: int  # how many blocks have a weight other than 0 and 1
     support: GraphSum | None  # of sparse blocks
 
@@ -120,12 +131,13 @@ class Filter(NamedTuple):
 
 
 class Filtered(NamedTuple):
-    sums: ByGraph
-    total_weight: ByGraph
+    sums: ByGraph  # (graph, k), over the views
+    total_weight: ByGraph  # in the first view
+    lengths: ByGraph  # the same
 
 
-def survey(graphs: Graphs, weights: str) -> tuple[Pairs, np.ndarray, bool]:
-    """One pass: the pairs that may vary, each graph's total weight, and if all are binary."""
+def survey(graphs: Graphs, weights: str) -> tuple[Pairs, Survey]:
+    """One pass: the pairs that may vary, and what else it found."""
     n = graphs.n_vertices
     if not graphs.sparse:
         _check_size(n_pairs(n))
@@ -134,7 +146,7 @@ def survey(graphs: Graphs, weights: str) -> tuple[Pairs, np.ndarray, bool]:
     _check_size(len(pairs))
     if not len(pairs):
         raise InputError("The graphs have no edges between two vertices.")
-    return pairs, found.total_weight, not found.weighted
+    return pairs, found
 
 
 def table_passes(graphs: Graphs, pairs: Pairs, weightings: tuple[str, ...]) -> Passes:
@@ -151,8 +163,8 @@ def varying(graphs: Graphs, weights: str, pairs: Pairs) -> np.ndarray:
     return (moments.deviations(0, len(graphs)) > 0)[np.argsort(order)]
 
 
-def filtered(graphs: Graphs, pairs: Pairs, filters: list[Filter]) -> tuple[np.ndarray, np.ndarray]:
-    """One pass: the sum (graph, k) of the `filters`, and each total weight in the first view."""
+def filtered(graphs: Graphs, pairs: Pairs, filters: list[Filter]) -> Filtered:
+    """One pass."""
     return graphs.passes(keep=False)(partial(_filtered, pairs, filters))
 
 
@@ -173,18 +185,22 @@ def _survey(weights: str, sparse: bool, block: Block) -> Survey:
         raise InputError(f"There is a weight beyond ±{_LARGEST_WEIGHT:g}. Rescale the weights.")
     support = GraphSum.of(block.indicator(block.weights != 0)) if sparse else None
     weighted = bool(((sizes != 0) & (block.weights != 1)).any())
+    n_missing = block.sum_by_graph(np.isnan(block.weights))
     block = _transformed(block, weights)
-    return Survey(block.sum_by_graph(np.nan_to_num(block.weights).astype(float)), weighted, support)
+    totals = block.sum_by_graph(np.nan_to_num(block.weights).astype(float))
+    return Survey(totals, n_missing, weighted, support)
 
 
 def _filtered(pairs: Pairs, filters: list[Filter], block: Block) -> Filtered:
-    def apply(table: PairTable, view: Filter) -> np.ndarray:
-        factors = shortening(table.lengths(view.mean, view.scale), view.longest)
-        return table.inner_products(view.mean, view.slopes) * factors[:, None]
-
     tables = _tables(pairs, tuple(view.weighting for view in filters), block)
+    views = list(zip(tables, filters, strict=True))
+    lengths = [table.lengths(view.mean, view.scale) for table, view in views]
+    sums = [
+        table.inner_products(view.mean, view.slopes) * shortening(own, view.longest)[:, None]
+        for (table, view), own in zip(views, lengths, strict=True)
+    ]
     totals = _survey(filters[0].weighting, False, block).total_weight
-    return Filtered(np.sum(list(map(apply, tables, filters)), axis=0), totals)
+    return Filtered(np.sum(sums, axis=0), totals, lengths[0])
 
 
 def _tables(pairs: Pairs | None, weightings: tuple[str, ...], block: Block) -> PairTables:

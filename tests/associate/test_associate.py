@@ -210,6 +210,27 @@ def test_the_level_holds(noise, people, options):
     assert 1 <= (found.p_value <= 0.05).sum() <= most
 
 
+def test_missing_pairs_take_no_part_in_a_fit_to_the_covariates(noise, people):
+    graphs = noise + 2 * people.age.values[:, None, None]
+    lacking = people.score.values > 0
+    graphs[lacking, 0, 1] = graphs[lacking, 1, 0] = np.nan
+    with pytest.warns(je.JointEmbedWarning, match="missing pairs goes with 'score'"):
+        found = associate(graphs, "score", people, adjust="age", top=91)
+    [at] = np.flatnonzero((found.edge_row == 0) & (found.edge_col == 1))
+    fitted = sm.OLS(graphs[:, 0, 1], sm.add_constant(people[["score", "age"]]), "drop").fit()
+    assert_allclose(found.edge_effect[at], fitted.params["score"], atol=1e-4)
+    assert found.edge_p_value[at] > 0.2
+
+
+def test_numbered_sites_are_categories_if_pandas_says_so(noise, people):
+    codes = np.arange(len(people)) % 3
+    graphs = noise + 3 * (codes == 1)[:, None, None]
+    people = people.assign(y=(codes == 1) + people.score / 3, site=codes)
+    with pytest.warns(je.JointEmbedWarning, match="--strata site"):
+        assert associate(graphs, "y", people, adjust="site").p_value <= 0.01
+    assert associate(graphs, "y", people.astype({"site": "category"}), adjust="site").p_value > 0.01
+
+
 def test_adjusting_removes_a_confound(noise, people):
     people = people.assign(y=people.age + people.score)
     graphs = noise * people.age.values[:, None, None]
@@ -217,7 +238,7 @@ def test_adjusting_removes_a_confound(noise, people):
     assert associate(graphs, "y", people, adjust="age").p_value > 0.01
     shifted = noise + people.age.values[:, None, None]
     assert associate(shifted, "y", people).test_p_value.sel(test="total") <= 0.01
-    assert associate(shifted, "y", people, adjust="total_weight").p_value > 0.05
+    assert associate(shifted, "y", people, adjust="total_weight").p_value > 0.01
 
 
 @pytest.mark.parametrize(

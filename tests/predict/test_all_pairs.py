@@ -253,6 +253,14 @@ def test_warns_of_unlike_graphs_and_unknown_levels(cohort):
         je.predict(adjusted, graphs, covariates=people.assign(site="z"))
 
 
+def test_names_a_single_new_graph_that_is_unlike_the_rest(cohort):
+    graphs, people = cohort
+    model = je.regress(graphs, "score", covariates=people, permutations=0, folds=2)
+    graphs[3], graphs[7] = graphs[3] * 1000, np.nan
+    with pytest.warns(je.JointEmbedWarning, match="^3, 7 lie far"):
+        je.predict(model, graphs)
+
+
 def test_commands_and_a_job(cli, cohort, tmp_path):
     graphs, people = cohort
     names = [f"v{k}" for k in range(N)]

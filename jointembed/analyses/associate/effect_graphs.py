@@ -38,16 +38,16 @@ class _Covariances(NamedTuple):
 class _Residuals:
     """What a worker needs to take the covariates out of a graph, and to scale its pairs."""
 
-    mean: np.ndarray  # (pair,)
-    slopes: np.ndarray  # (term, pair), on the covariates' basis without its intercept
+    fit: np.ndarray  # (rank, pair): each pair's coefficients on the covariates' basis
     scale: np.ndarray  # (pair,)
 
     def rows(
         self, tables: PairTables, basis: np.ndarray, chosen: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for at, rows in tables[0].centred(self.mean, chosen):
-            if len(self.slopes):
-                rows -= basis[at, 1:] @ self.slopes
+        mean = basis[0, 0] * self.fit[0]
+        for at, rows in tables[0].imputed(basis, self.fit).centred(mean, chosen):
+            if len(self.fit) > 1:
+                rows -= basis[at, 1:] @ self.fit[1:]
             rows *= self.scale
             yield at, rows
 
@@ -69,7 +69,7 @@ class RowSums:
 class EffectGraphs:
     passes: Passes
     basis: np.ndarray  # (graph, rank): the covariates
-    mean: np.ndarray  # (pair,)
+    fit: np.ndarray  # (rank, pair): on those
     scale: np.ndarray  # (pair,): 0 for a pair that never varies
     total_variance: float  # of all pairs, in standard units
     lengths: np.ndarray  # (graph,): 1 is usual
@@ -84,7 +84,7 @@ class EffectGraphs:
     def __call__(self, coefficients: np.ndarray) -> np.ndarray:
         """One pass: the effect graphs (k, pair) of the unit columns of (graph, k)."""
         mixing = linear.residuals(coefficients / self.lengths[:, None], self.basis)
-        mixes = self.passes(partial(_mix, self.mean), mixing.astype(np.float32)).total
+        mixes = self.passes(partial(_mix, self.fit), self.basis, mixing.astype(np.float32)).total
         mixes *= self.scale
         return mixes.astype(np.float32)
 
@@ -92,29 +92,20 @@ class EffectGraphs:
 def standardize(
     passes: Passes, pairs: Pairs, basis: np.ndarray, traits: Sequence[np.ndarray]
 ) -> tuple[EffectGraphs, list[np.ndarray]]:
-    """Three passes. Also each pair's slope (contrast, pair) on each of the `traits`' columns."""
-    m, k = basis.shape
+    """Three or four passes. Also the slopes (contrast, pair) on each of the `traits`."""
+    m = len(basis)
     contrasts = linear.residuals(np.hstack(traits), basis)
-    weights = np.column_stack([np.ones(m), basis[:, 1:], contrasts, contrasts**2])
-    if weights.shape[1] * len(pairs) > _MOST_COEFFICIENTS:
-        raise InputError(
-            f"{k - 1:,} terms and {contrasts.shape[1]:,} contrasts on each of {len(pairs):,} pairs "
-            "are too many to hold. Test fewer targets at once, or adjust for less."
-        )
-    moments = passes(first_moments, weights)
-    mean, deviations = moments.mean(0, m), moments.deviations(0, m)
-    centred = moments.sums + (moments.missing - weights.sum(axis=0)[:, None]) * mean
-    left = deviations - (centred[1:k] ** 2).sum(axis=0)
-    varies = (deviations > 0) & (left > 1e-9 * deviations + 1e-12 * moments.squares[0])
+    fit, left, slopes = _least_squares(passes, len(pairs), basis, contrasts)
+    varies = left > 0
     if not varies.any():
         raise InputError(
             "No pair of vertices varies between these graphs, beyond what the covariates in "
             "--adjust explain. Check the graphs, or try other --weights."
         )
-    variances = np.where(varies, left / m, 0)
+    variances = left / m
     first_scale = whitening.inverse_spread(variances)
     usual = np.sqrt(variances @ first_scale**2)
-    residuals = _Residuals(mean, centred[1:k], first_scale / usual)
+    residuals = _Residuals(fit, first_scale / usual)
     lengths, squares = passes(partial(_lengths, residuals), basis)
     variances = squares / m / np.where(varies, residuals.scale, 1) ** 2
     scale = whitening.inverse_spread(variances)
@@ -129,22 +120,56 @@ def standardize(
     row_variances[row_variances < 1e-8 * shares] = 0  # as for the two ends of a lone pair
     row_scale = whitening.inverse_spread(row_variances)
     total = variances @ scale**2
-    graphs = EffectGraphs(passes, basis, mean, scale, total, lengths, whiten, row_sums, row_scale)
-
-    observed = _observed_squares(contrasts, moments.missing[k:], m - moments.missing[0])
-    slopes = np.split(centred[k:], 2)[0] * varies / observed
+    graphs = EffectGraphs(passes, basis, fit, scale, total, lengths, whiten, row_sums, row_scale)
     return graphs, np.split(slopes, np.cumsum([trait.shape[1] for trait in traits])[:-1])
 
 
-def _observed_squares(contrasts: np.ndarray, missing: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """(contrast, pair): each contrast's sum of squares over the graphs that have the pair."""
-    whole, (sums, squares) = (contrasts**2).sum(axis=0)[:, None], np.split(missing, 2)
-    observed = whole - squares - sums**2 / np.maximum(counts, 1)
-    return np.where(observed > 1e-9 * whole + 1e-18 * whole.max(), observed, np.inf)
+def _least_squares(
+    passes: Passes, n_pairs: int, basis: np.ndarray, contrasts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair, on the graphs that have it: its coefficients (rank, pair) on the covariates, the
+    sum of squares (pair,) that those leave, and its slopes (contrast, pair) beyond them."""
+    (m, k), columns = basis.shape, np.hstack([basis, contrasts])
+    _check_size(columns.shape[1] * n_pairs, k, contrasts)
+    moments = passes(first_moments, np.column_stack([np.ones(m), columns]))
+    sums, products = moments.sums[1 : k + 1], moments.sums[k + 1 :]
+    fit, whole = sums.copy(), (contrasts**2).sum(axis=0)[:, None]
+    observed = np.repeat(whole, n_pairs, axis=1)
+    if len(gaps := np.flatnonzero(moments.missing[0])):
+        # Over all graphs the basis is orthonormal, and orthogonal to the contrasts.
+        _check_size(k * columns.shape[1] * len(gaps), k, contrasts)
+        lost = passes(partial(_missing_products, gaps, k), columns).total
+        inner, squares = lost[:, : -contrasts.shape[1]], lost[:, -contrasts.shape[1] :]
+        inner = inner.reshape(len(gaps), k, -1)
+        gram, cross = (1 + 1e-12) * np.eye(k) - inner[..., :k], -inner[..., k:]
+        solved = np.linalg.solve(gram, np.dstack([sums.T[gaps], cross]))
+        fit[:, gaps] = solved[..., 0].T
+        products[:, gaps] -= (cross * solved[..., :1]).sum(axis=1).T
+        observed[:, gaps] -= (squares + (cross * solved[..., 1:]).sum(axis=1)).T
+    deviations, left = moments.deviations(0, m), moments.squares[0] - (fit * sums).sum(axis=0)
+    left *= (deviations > 0) & (left > 1e-9 * deviations + 1e-11 * moments.squares[0])
+    observed[observed <= 1e-9 * whole + 1e-18 * whole.max()] = np.inf
+    return fit, left, products * (left > 0) / observed
+
+
+def _check_size(entries: int, rank: int, contrasts: np.ndarray) -> None:
+    if entries > _MOST_COEFFICIENTS:
+        raise InputError(
+            f"{rank - 1:,} terms and {contrasts.shape[1]:,} contrasts on each of these pairs are "
+            "too many to hold. Test fewer targets at once, or adjust for less."
+        )
+
+
+def _missing_products(gaps: np.ndarray, k: int, tables: PairTables, columns: np.ndarray) -> Sum:
+    """Over the graphs that lack each pair: the first k columns times all, and the rest squared."""
+    products = (columns[:, :k, None] * columns[:, None]).reshape(len(columns), -1)
+    products, missing = np.hstack([products, columns[:, k:] ** 2]), tables[0].missing
+    shape = len(gaps), products.shape[1]
+    return Sum(np.zeros(shape) if missing is None else missing[:, gaps].T @ products)
 
 
 def _lengths(residuals: _Residuals, tables: PairTables, basis: np.ndarray) -> _Lengths:
-    lengths, squares = np.empty(len(basis)), np.zeros(len(residuals.mean))
+    lengths, squares = np.empty(len(basis)), np.zeros(len(residuals.scale))
     for at, rows in residuals.rows(tables, basis, np.ones(len(basis), bool)):
         rows *= rows
         lengths[at] = np.sqrt(rows.sum(axis=1)).clip(min=_SHORTEST)
@@ -170,6 +195,6 @@ def _covariances(
     return _Covariances(covariance, squares)
 
 
-def _mix(mean: np.ndarray, tables: PairTables, coefficients: np.ndarray) -> Sum:
-    # The coefficients add up to 0 over the collection, so the mean matters only at missing pairs.
-    return Sum(tables[0].filled_mix(mean, coefficients))
+def _mix(fit: np.ndarray, tables: PairTables, basis: np.ndarray, coefficients: np.ndarray) -> Sum:
+    # The coefficients are orthogonal to the basis, so the fit matters only at missing pairs.
+    return Sum(coefficients.T @ tables[0].imputed(basis, fit).values)

@@ -75,6 +75,8 @@ def section(result: xr.Dataset, page: Page) -> Section:
             caption = (
                 "In the middle, orange vertices are significant. The matrix shows the edges that "
                 f"pass the cluster threshold, significant or not. {_order_caption(one)}"
+                + " Each edge shows its own strongest class."
+                * ("the rest" in one["contrast"].item())
             )
             made.parts.append(
                 Picture(plot_association(result, name), f"Where {name} lives", caption)

@@ -16,7 +16,7 @@ _FIGURES = {
     "cross-validated accuracy": "accuracy",
     "AUROC": "auroc",
     "permutation p": "p_value",
-    "from total weight alone": "total_weight_accuracy",
+    "from total weight": "total_weight_accuracy",
     "from the largest class": "majority_accuracy",
 }
 
@@ -52,7 +52,8 @@ def plot_calibration(classification: xr.Dataset) -> Figure:
     classification = style.holding(classification, "probability", "classify")
     given = classification["probability"].values.ravel()
     true = (classification["observed"].values[:, None] == classification["class"].values).ravel()
-    bins = np.array_split(np.argsort(given), int(np.clip(len(given) // 25, 2, 10)))
+    places = np.floor(given.clip(max=0.999) * np.clip(len(given) // 25, 3, 10))
+    bins = [np.flatnonzero(places == each) for each in np.unique(places)]
     shares, sizes = np.array([true[at].mean() for at in bins]), np.array(list(map(len, bins)))
     errors = np.sqrt(shares * (1 - shares) / sizes)
     figure, [ax] = style.panels(height=3.9)
@@ -68,7 +69,7 @@ def section(result: xr.Dataset, page: Page) -> Section:
     if "confusion" in result:
         made.parts.append(Picture(plot_confusion(result), "Confusion table"))
     if "probability" in result:
-        caption = "Held-out probabilities of every class, in bins of equal size."
+        caption = "Held-out probabilities of every class, in bins of equal width."
         made.parts.append(Picture(plot_calibration(result), "Calibration", caption))
     graphs = pd.DataFrame(
         {name: result[name].values for name in ("graph", "observed", "predicted")}

@@ -89,6 +89,7 @@ class _HeldOut:
 def _classification(sample: Sample, settings: ClassifySettings, source: Source) -> xr.Dataset:
     classes, names = sample.classes(settings.target)
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
+    adjustment.note_small_strata(sample)
     by_subject = resampling.subject_values(classes, sample.subjects)
     folds = resampling.deal_folds(sample.subjects, settings.folds, settings.seed, by_subject)
     problem = _problem(sample, settings, source, adjustment, classes, folds)

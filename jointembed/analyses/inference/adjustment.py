@@ -1,5 +1,6 @@
 """The covariates that an analysis adjusts for, as terms of a linear model and as strata."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from jointembed.analyses.inference.sample import Sample
 from jointembed.errors import InputError, listing
 
 _MOST_LEVELS = 1000
+_NAMES_CATEGORY = re.compile(r"(site|scanner|cent(er|re)|batch|cohort|study)[\W_]?(id)?$", re.I)
 # Shuffles stay within a category only if its cells hold at least this many subjects on average.
 _SUBJECTS_IN_CELL = 3
 
@@ -37,6 +39,11 @@ class Adjustment:
                 raise InputError(
                     f"'{name}' has {values.nunique():,} levels, and --adjust takes up to "
                     f"{_MOST_LEVELS:,}. If it names subjects, give it as --group."
+                )
+            if is_number and values.nunique() > 2 and _NAMES_CATEGORY.search(name):
+                sample.cautions.append(
+                    f"'{name}' holds numbers, and so is adjusted for as one straight line. If they "
+                    f"are codes, give --strata {name}, or write them as words."
                 )
             levels[name] = None if is_number else sorted(set(_texts(values)))
         # Sites may differ in spread as well as in mean, and no term takes that out.
@@ -64,6 +71,14 @@ class Adjustment:
         """(graph, rank): orthonormal columns that span the design."""
         return linear.basis(self.design[:, 1:])
 
+    def note_small_strata(self, sample: Sample) -> None:
+        """For cross-validation, in which a held-out graph leaves its stratum unbalanced."""
+        if _SUBJECTS_IN_CELL * (self.strata.max() + 1) > sample.n_subjects and self.strata.any():
+            sample.cautions.append(
+                "Folds split strata this small, which puts the scores far too low. If the strata "
+                "are subjects or matched pairs, give them as --group instead."
+            )
+
     def require_unexplained(self, targets: np.ndarray, name: str) -> None:
         """Refuse a target (graph, column) that follows from the covariates."""
         if not linear.basis(targets - targets.min(axis=0), self.basis).size:
@@ -89,6 +104,8 @@ def terms_of(column: Callable[[str], pd.Series], levels: Levels, size: int) -> p
 
 def numbers_in(values: pd.Series, name: str) -> np.ndarray | None:
     """A column as numbers, or None if it holds categories."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return None
     numbers = pd.to_numeric(values, errors="coerce").to_numpy(float)
     odd = ~np.isfinite(numbers)
     if not odd.any():
@@ -97,7 +114,8 @@ def numbers_in(values: pd.Series, name: str) -> np.ndarray | None:
         return None
     raise InputError(
         f"'{name}' holds numbers, but also {listing(values[odd].unique(), 4)} (graph "
-        f"{values.index[odd][0]}). Correct those cells, or empty them to leave their graphs out."
+        f"{values.index[odd][0]}). Correct those cells, or empty them to leave their graphs out. "
+        "If they all name sites, give the column as --strata."
     )
 
 

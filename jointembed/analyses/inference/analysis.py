@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+from scipy import stats
 
 from jointembed import schema
 from jointembed.analyses.embed.fitting import in_vertex_order
@@ -16,7 +18,7 @@ from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample, covariates_of, select
 from jointembed.analyses.inference.settings import TOTAL_WEIGHT
 from jointembed.analyses.request import Request, source_of
-from jointembed.errors import InputError, JointEmbedError, warn
+from jointembed.errors import InputError, JointEmbedError, listing, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT
@@ -63,6 +65,8 @@ def analyse_target(request: Request, kind: str, work: Work, given: Any, graphs: 
     if not is_result(given):
         if not settings.refit:
             raise InputError("--no-refit is for a fit. With a collection, leave it out.")
+        if graphs is not None and str(graphs) != str(given):  # a job gives its collection twice
+            raise InputError("--graphs is for a fit. With a collection, leave it out.")
         weightings = tuple(dict.fromkeys(settings.weights)) or _ALL_WEIGHTINGS
         return analyse_collection(request, kind, work, given, weightings)
     if settings.weights:
@@ -90,13 +94,34 @@ def analyse_collection(
         graphs = collection.on(runner)
         if len(sample) < len(graphs):
             graphs = graphs.take(graphs.ids.get_indexer(sample.covariates.index))
-        pairs, totals, binary = survey(graphs, weightings[0])
-        sample.fit[TOTAL_WEIGHT] = "graph", totals
-        views = weightings[:1] if binary else weightings  # the others would be copies
+        pairs, found = survey(graphs, weightings[0])
+        sample.fit[TOTAL_WEIGHT] = "graph", found.total_weight
+        _check_missing(sample, settings.targets, found.n_missing, len(pairs))
+        views = weightings if found.weighted else weightings[:1]  # the others would be copies
         result = work(sample, settings, AllPairs(graphs, pairs, views, request.checkpoint(graphs)))
         if "pair_slope" in result:
             result.attrs["profile"] = profile(graphs)
     return request.finish(kind, _with_warnings(result, sample.cautions), source_of(collection))
+
+
+def _check_missing(sample: Sample, targets: tuple, counts: np.ndarray, n_pairs: int) -> None:
+    """Which pairs are missing is itself something that a test can find."""
+    if (unobserved := counts >= n_pairs).any():
+        sample.cautions.append(
+            f"All pairs of {listing(sample.covariates.index[unobserved], 4)} are missing. Leave "
+            "such graphs out, with --where 'graph!=ID'."
+        )
+    for name in targets if np.ptp(counts) else ():
+        values = sample.varying(name)
+        if pd.api.types.is_numeric_dtype(values):
+            p_value = stats.spearmanr(values, counts).pvalue
+        else:
+            p_value = stats.kruskal(*(counts[values == each] for each in values.unique())).pvalue
+        if p_value < 0.01:
+            sample.cautions.append(
+                f"The number of missing pairs goes with '{name}' (p = {p_value:.1g}), so a finding "
+                "may reflect what is missing. Check it on the vertices that all graphs have."
+            )
 
 
 def analyse(

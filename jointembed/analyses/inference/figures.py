@@ -7,7 +7,13 @@ from matplotlib.figure import Figure
 
 from jointembed import schema
 from jointembed.analyses.inference.patterns import with_forward_pattern
-from jointembed.analyses.inference.summary import adjusted_for, graphs_used, top_edges, validation
+from jointembed.analyses.inference.summary import (
+    adjusted_for,
+    contrast,
+    graphs_used,
+    top_edges,
+    validation,
+)
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
 from jointembed.reports.parts import Picture, Section, Table
@@ -90,7 +96,7 @@ def effect_parts(result: xr.Dataset) -> list[Picture | Table]:
 def group_parts(result: xr.Dataset) -> list[Picture]:
     if "group_mean" not in result:
         return []
-    heading = f"Within and between groups, by {result.attrs['by']}"
+    heading = f"Within and between groups, by {result.attrs['by']}{contrast(result)}"
     caption = "The mean over pairs of vertices. Red is positive and blue negative."
     return [Picture(plot_groups(result), heading, caption)]
 

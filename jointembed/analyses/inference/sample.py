@@ -135,7 +135,7 @@ def covariates_of(
     from jointembed.formats.covariates import join_covariates
 
     joined = join_covariates(own.index, table, id_column)
-    columns = {schema.coordinate_name(k): v.to_numpy() for k, v in joined.items()}
+    columns = {schema.coordinate_name(k): v.values for k, v in joined.items() if k != "graph"}
     return pd.DataFrame({k: v.to_numpy() for k, v in own.items()} | columns, own.index)
 
 

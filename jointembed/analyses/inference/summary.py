@@ -95,7 +95,13 @@ def pattern(tables: xr.Dataset, names: pd.Series) -> list[str]:
 def group_sums(tables: xr.Dataset) -> list[str]:
     if "group_sum" not in tables:
         return []
-    return ["", f"Sums within and between groups by {tables.attrs['by']}:", _sums(tables)]
+    heading = f"Sums within and between groups by {tables.attrs['by']}{contrast(tables)}:"
+    return ["", heading, _sums(tables)]
+
+
+def contrast(tables: xr.Dataset) -> str:
+    """What an association's group sums compare. Of many classes, they are about only one."""
+    return f" ({tables['contrast'].item()})" if "contrast" in tables.data_vars else ""
 
 
 def top_edges(tables: xr.Dataset, names: pd.Series) -> pd.DataFrame:

@@ -27,6 +27,9 @@ from jointembed.graphs.tables import Filter, filtered
 from jointembed.models.model import checked
 from jointembed.store.results import ResultOrPath
 
+# Times the length to which graphs are shortened, itself twice the median.
+_FAR = 1.5
+
 
 @takes(PredictSettings)
 def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
@@ -79,7 +82,14 @@ def _from_pairs(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarr
     means, scales = (checked(model, f"pair_{name}", "view", "pair") for name in ("mean", "scale"))
     slopes = checked(model, "pair_slope", "view", "output", "pair")
     filters = map(Filter, views, means, scales, checked(model, "view_longest", "view"), slopes)
-    return *filtered(graphs, Pairs.of(rows, cols, graphs.n_vertices), list(filters)), cautions
+    sums, totals, lengths = filtered(graphs, Pairs.of(rows, cols, graphs.n_vertices), list(filters))
+    far = (lengths == 0) | (lengths > _FAR * model["view_longest"].values[0])
+    if far.any() and not cautions:
+        cautions.append(
+            f"{listing(graphs.ids[far], 4)} lie far from all training graphs, or have no observed "
+            "pair, so their predictions mean little. Check that they are whole, and their units."
+        )
+    return sums, totals, cautions
 
 
 def _from_features(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarray, list[str]]:

@@ -42,6 +42,7 @@ def _regression(
 ) -> xr.Dataset:
     target = _target(sample, settings.target)
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
+    adjustment.note_small_strata(sample)
     wide = isinstance(source, AllPairs) or _is_wide(sample, target, adjustment)
     _check_size(
         sample, target, adjustment.design.shape[1] + (1 if wide else sample.fit.sizes["feature"])
