@@ -105,6 +105,7 @@ def associate(
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
+    missing: Sequence[str] | str = (),
     seed: int = 0,
     weights: Literal["raw", "log", "binary", "rank"] = "raw",
     permutations: int = 999,
@@ -134,7 +135,8 @@ def associate(
     strata: Adjust for this category, such as a site, and shuffle only within it.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the first.
+    id_column: Its column of ids; by default the one that matches.
+    missing: Its marks of a missing value besides n/a and the like, such as -999.
     seed: Fixes everything random.
     weights: Transform of the edge weights; log is log1p.
     permutations: Shuffles, which all tests share.
@@ -163,6 +165,7 @@ def classify(
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
+    missing: Sequence[str] | str = (),
     seed: int = 0,
     folds: int = 10,
     refit: bool = True,
@@ -193,7 +196,8 @@ def classify(
     strata: Adjust for this category, such as a site, and shuffle only within it.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the first.
+    id_column: Its column of ids; by default the one that matches.
+    missing: Its marks of a missing value besides n/a and the like, such as -999.
     seed: Fixes everything random.
     folds: Cross-validation folds; as many as graphs leaves one out at a time.
     refit: Given a fit, fit it again inside each fold.
@@ -283,7 +287,10 @@ def import_graphs(
         "triangle",
         "strict-triangle",
         "multiplex",
+        "extended-multiplex",
         "graphml",
+        "gexf",
+        "cifti",
         "mtx",
         "npy",
         "npz",
@@ -294,12 +301,21 @@ def import_graphs(
     variable: str | None = None,
     symmetrize: Literal["mean", "max", "sum"] | None = None,
     graph_axis: Literal["first", "last"] | None = None,
+    flattened: Literal["full", "upper", "lower", "upper-diagonal", "lower-diagonal"] | None = None,
+    separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None,
+    skip_lines: int | None = None,
+    comments: Literal["yes", "no"] | None = None,
     header: Literal["yes", "no"] | None = None,
+    row_names: Literal["yes", "no"] | None = None,
+    bipartite: Literal["yes", "no"] | None = None,
     decimal: Literal["point", "comma"] | None = None,
     graph_column: str | None = None,
     source_column: str | None = None,
     target_column: str | None = None,
     weight_column: str | None = None,
+    name_attribute: str | None = None,
+    drop_unlisted: bool = False,
+    empty_vertices: Literal["isolated", "missing"] | None = None,
     storage: Literal["auto", "dense", "sparse"] = "auto",
     chunk_size: int | None = None,
     where: Sequence[str] | str = (),
@@ -321,7 +337,7 @@ def import_graphs(
     With an `output` the graphs are streamed to it; without one they are held in memory.
 
     covariates: A table (CSV, TSV or xlsx) with a row for each subject.
-    id_column: The covariates' column of ids; by default the first.
+    id_column: The covariates' column of ids; by default the one that matches.
     id_pattern: A regular expression to find in each file name. Its group 'id', else the whole
         match, is the graph's id; other named groups become covariates.
     missing: Marks of a missing covariate besides n/a and the like, such as -999.
@@ -330,12 +346,21 @@ def import_graphs(
     variable: The array to read in a MATLAB, .npz or Zarr file; * matches several.
     symmetrize: How to combine the two directions of an edge, and repeated edges.
     graph_axis: The axis that counts graphs in a cubic stack.
-    header: Whether text files start with a row of names, where that is unclear.
+    flattened: Each row is one graph: the whole matrix or this triangle, row by row.
+    separator: What stands between the cells of text files.
+    skip_lines: Lines to pass over at a file's top.
+    comments: Whether # and % begin comments, and not names.
+    header: Whether text files start with a row of names.
+    row_names: Whether their first column names the rows.
+    bipartite: Whether sources and targets are two sets, each with its own numbers.
     decimal: The decimal mark of the weights, where that is unclear.
     graph_column: A multiplex table's column of graph ids.
     source_column: The column of each edge's first vertex.
     target_column: The column of each edge's second vertex.
     weight_column: The column or GraphML attribute of weights; 'none' makes them all 1.
+    name_attribute: The GraphML or GEXF attribute of vertex names; 'none' keeps the ids.
+    drop_unlisted: Leave out the vertices that --vertices does not list, such as padding.
+    empty_vertices: What a vertex is in a graph where it has no edge; by default isolated.
     storage: Store every pair, or only the edges.
     chunk_size: Graphs in each stored chunk.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
@@ -362,6 +387,7 @@ def interpret(
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
+    missing: Sequence[str] | str = (),
     seed: int = 0,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
@@ -389,7 +415,8 @@ def interpret(
     group: The covariate that names each graph's subject, for test-retest reliability.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the first.
+    id_column: Its column of ids; by default the one that matches.
+    missing: Its marks of a missing value besides n/a and the like, such as -999.
     seed: Fixes everything random.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
@@ -480,6 +507,7 @@ def predict(
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
+    missing: Sequence[str] | str = (),
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
     workers: int | None = None,
@@ -500,7 +528,8 @@ def predict(
     graphs: In a job, the collection of new graphs.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the first.
+    id_column: Its column of ids; by default the one that matches.
+    missing: Its marks of a missing value besides n/a and the like, such as -999.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
     workers: Start this many local worker processes; 0 works in this process.
@@ -558,6 +587,7 @@ def regress(
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
+    missing: Sequence[str] | str = (),
     seed: int = 0,
     folds: int = 10,
     refit: bool = True,
@@ -590,7 +620,8 @@ def regress(
     strata: Adjust for this category, such as a site, and shuffle only within it.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the first.
+    id_column: Its column of ids; by default the one that matches.
+    missing: Its marks of a missing value besides n/a and the like, such as -999.
     seed: Fixes everything random.
     folds: Cross-validation folds; as many as graphs leaves one out at a time.
     refit: Given a fit, fit it again inside each fold.

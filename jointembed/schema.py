@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Hashable
 from typing import Any
 
@@ -13,6 +14,7 @@ from jointembed.errors import InputError, suggestion
 from jointembed.version import __version__
 
 FORMAT_VERSION = 1
+_LONGEST_NAME = 255
 _MOST_GROUPS = 500
 _MOST_DEFAULT_GROUPS = 12
 
@@ -47,6 +49,8 @@ def embedding_settings(result: xr.Dataset) -> dict[str, Any]:
 def coordinate_name(column: Hashable) -> str:
     """A table's column as a variable name that xarray can store: no spaces or slashes."""
     name = re.sub(r"^(\.|__)|[\s/\\\x00-\x1f]|^zarr\.json$", "_", str(column)) or "_"
+    if len(spelt := name.encode()) > _LONGEST_NAME:  # Zarr makes a folder of that name
+        name = f"{spelt[:200].decode(errors='ignore')}_{zlib.crc32(spelt):08x}"
     return f"{name}_" if name in _RESERVED else name
 
 
@@ -67,8 +71,8 @@ def with_labels(dataset: xr.Dataset, dim: str, table: pd.DataFrame) -> xr.Datase
 def labels(dataset: xr.Dataset, dim: str) -> pd.DataFrame:
     """The table that `with_labels` attached, with NaN for missing text."""
     columns = {
-        name: pd.Series(_plain(pd.Series(coord.values))).replace("", np.nan).to_numpy()
-        for name, coord in dataset.coords.items()
+        name: _with_nan(coord.values)
+        for name, coord in dataset.coords.variables.items()
         if coord.dims == (dim,) and name != dim
     }
     index = pd.Index(_plain(pd.Series(dataset[dim].values)), name=dim)
@@ -99,7 +103,7 @@ def vertex_groups(vertices: pd.DataFrame, by: str | None) -> pd.Series | None:
     """The column `by` of the vertex table, or else the first that looks like a grouping."""
     if by is None:
         most = min(_MOST_DEFAULT_GROUPS, len(vertices) // 2)
-        texts = vertices.select_dtypes(exclude="number")
+        texts = vertices.select_dtypes(exclude=["number", "datetime"])
         return next((text for _, text in texts.items() if 2 <= text.nunique() <= most), None)
     groups = column(vertices, by)
     if not 1 <= groups.nunique() <= _MOST_GROUPS:
@@ -122,7 +126,15 @@ def vertex_names(result: xr.Dataset) -> pd.Series:
     return names
 
 
+def _with_nan(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "biufM":
+        return values
+    return pd.Series(_plain(pd.Series(values))).replace("", np.nan).to_numpy()
+
+
 def _plain(column: pd.Series) -> np.ndarray:
+    if pd.api.types.is_datetime64_dtype(column):
+        return column.to_numpy()
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()
     return column.astype(str).where(column.notna(), "").to_numpy(object)

@@ -3,6 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
@@ -53,15 +54,21 @@ def narrowed(subject: S, where: Sequence[str]) -> S:
 
 def _meets(column: pd.Series, name: str, relation: str, value: str) -> np.ndarray:
     """A graph without a value meets no condition."""
-    number = pd.to_numeric(value, errors="coerce")
+    dated = pd.api.types.is_datetime64_dtype(column)
+    ordered = dated or pd.api.types.is_numeric_dtype(column)
+    parse = partial(pd.to_datetime, format="ISO8601") if dated else pd.to_numeric
+    number = parse(value, errors="coerce")
     if relation in _ORDERS:
-        if not pd.api.types.is_numeric_dtype(column) or np.isnan(number):
-            raise InputError(f"In --where {name}{relation}{value}, both sides must be numbers.")
+        if not ordered or pd.isna(number):
+            raise InputError(
+                f"In --where {name}{relation}{value}, both sides must be numbers, or dates like "
+                "2020-12-31."
+            )
         return _ORDERS[relation](column, number).to_numpy()
     if pd.api.types.is_bool_dtype(column):
         equal = column == {"true": 1, "false": 0}.get(value.lower(), number)
     else:
-        equal = column == number if pd.api.types.is_numeric_dtype(column) else column == value
+        equal = column == number if ordered else column == value
     if not equal.any():  # or a misspelt value would quietly leave graphs in or out
         known = [f"{x:.10g}" if isinstance(x, float) else x for x in column.dropna().unique()]
         raise InputError(f"No graph has {name}={value}. {suggestion(value, known)}")

@@ -8,9 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from jointembed.formats.parts import MOST_DENSE_VERTICES, check_size
+from jointembed.formats.parts import MOST_DENSE_VERTICES, Matrices, check_size, has_edges
 from jointembed.graphs.blocks import Block, concatenate, from_records
 from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.symmetry import strictly_undirected
 from jointembed.runner import Load
 from jointembed.store.location import filesystem
 
@@ -73,6 +74,8 @@ class Run:
     n_graphs: int
     source: Callable[[int, int], Load]
     positions: np.ndarray | None = None  # of its vertices in the collection, if they differ
+    # Marks of the vertices that are missing, and not isolated, in a graph where they have no edge.
+    expected: np.ndarray | None = None
 
 
 class Assembly:
@@ -88,8 +91,8 @@ class Assembly:
         for at in range(first, last + 1):
             run, offset = self.runs[at], int(self.starts[at])
             load = run.source(max(start - offset, 0), min(stop - offset, run.n_graphs))
-            loads.append((load, run.positions))
-        return partial(_gather, loads, self.n_vertices, self.sparse)
+            loads.append(partial(_placed, load, self.n_vertices, run.positions, run.expected))
+        return partial(_gather, loads, self.sparse)
 
 
 def is_sparse(storage: str, n_graphs: int, n_vertices: int, n_entries: int) -> bool:
@@ -100,6 +103,15 @@ def is_sparse(storage: str, n_graphs: int, n_vertices: int, n_entries: int) -> b
     return sparse
 
 
-def _gather(loads: list[tuple[Load, np.ndarray | None]], n_vertices: int, sparse: bool) -> Block:
-    blocks = (load() if at is None else load().placed(at, n_vertices) for load, at in loads)
-    return concatenate([block.to_sparse() if sparse else block.to_dense() for block in blocks])
+def _placed(load: Load, n: int, positions: np.ndarray | None, expected: np.ndarray | None) -> Block:
+    block = load() if positions is None else load().placed(positions, n)
+    if expected is None:
+        return block
+    part = Matrices(block.squares())
+    absent = expected & ~has_edges(part)
+    part.values[absent[:, :, None] | absent[:, None, :]] = np.nan
+    return strictly_undirected(part)
+
+
+def _gather(loads: Sequence[Load], sparse: bool) -> Block:
+    return concatenate([load().to_sparse() if sparse else load().to_dense() for load in loads])

@@ -6,17 +6,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from jointembed import schema
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import covariates, ids, tables, vertices
+from jointembed.formats import account, attributes, covariates, ids, vertex_tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
-from jointembed.formats.parts import PICKLED, slice_ids
+from jointembed.formats.parts import MOST_DENSE_VERTICES, slice_ids
 from jointembed.formats.settings import ImportSettings
-from jointembed.formats.survey import File, VertexSet
+from jointembed.formats.survey import File, Piece, VertexSet
 from jointembed.formats.text import plain_name
-from jointembed.graphs import Graphs, symmetry
+from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import graphs_per_block
 from jointembed.store.location import absolute
 
@@ -31,27 +32,38 @@ def collect(
     """The graphs of the files, after those of `old` if they are to be appended to it."""
     files = [file for file in surveyed if file.pieces]
     pieces = [piece for file in files for piece in file.pieces]
+    relabelled = attributes.relabel(pieces, old.vertices if old else None)
     alignment = _align(files, settings, old)
+    alignment = alignment if old else attributes.with_attributes(alignment, pieces)
     table, unmatched = _label(files, settings, old, subjects)
     positions = {found: alignment.positions(found) for found in {p.vertices for p in pieces}}
-    runs = [Run(len(p.graphs), p.graphs.source, positions[p.vertices]) for p in pieces]
+    used, as_missing = (
+        _used(pieces, positions, len(alignment.table)),
+        settings.empty_vertices == "missing",
+    )
+    if as_missing and used is None:
+        raise InputError(f"--empty-vertices missing takes up to {MOST_DENSE_VERTICES:,} vertices.")
+    expected = used > 0 if as_missing and used is not None else None
+    runs = [Run(len(p.graphs), p.graphs.source, positions[p.vertices], expected) for p in pieces]
     entries = sum(piece.n_entries for piece in pieces)
     narrow = all(piece.fits_float32 for piece in pieces)
-    account = [
-        f"{'Appended' if old else 'Imported'} {_count(len(table), 'graph')} from "
-        f"{_count(len(files), 'file')}",
-        *_notes(files),
+    lines = [
+        f"{'Appended' if old else 'Imported'} {account.count(len(table), 'graph')} from "
+        f"{account.count(len(files), 'file')}",
+        *account.of_files(files),
+        *relabelled,
         *alignment.notes,
-        *_passed_over(surveyed, passed_over),
+        *account.empty_vertices(alignment.table.index, used, len(table), as_missing),
+        *account.passed_over(surveyed, passed_over),
         *unmatched,
     ]
-    attrs = {"settings": settings.model_dump_json(), "account": json.dumps(account)}
+    attrs = {"settings": settings.model_dump_json(), "account": json.dumps(lines)}
     moved = any(found.complete and at is not None for found, at in positions.items())
     ordered = old or settings.vertices or any(found.complete for found in positions)
     sorted_by_name = not ordered and not pd.api.types.is_integer_dtype(alignment.table.index)
     if moved or sorted_by_name or (old and "reordered" in old.attrs):
         attrs["reordered"] = "yes"
-    storage = settings.storage
+    storage = "dense" if as_missing and settings.storage == "auto" else settings.storage
     if old:
         table = _after(old, table, files)
         runs.insert(0, Run(len(old), old.source))
@@ -74,6 +86,17 @@ def collect(
     )
 
 
+def _used(pieces: list[Piece], positions: dict, size: int) -> np.ndarray | None:
+    """(vertex,): in how many graphs each has an edge, if that was counted."""
+    used = np.zeros(size + 1, int)  # the last place takes the vertices that are left out
+    for piece in pieces:
+        if piece.used is None or size > MOST_DENSE_VERTICES:
+            return None
+        at = positions[piece.vertices]
+        used[slice(len(piece.used)) if at is None else at] += piece.used
+    return used[:-1]
+
+
 def _align(files: list[File], settings: ImportSettings, old: Graphs | None) -> vertices.Alignment:
     holders: dict[VertexSet, str] = {}
     for file in files:
@@ -92,8 +115,14 @@ def _align(files: list[File], settings: ImportSettings, old: Graphs | None) -> v
         return vertices.inferred(holders, Counter(file.pieces[0].vertices for file in files))
     used = {name for found in holders for name in found.names or ()}
     size = max((found.size for found in holders if found.complete), default=None)
-    table = tables.read_vertices(absolute(settings.vertices), used, size)
-    alignment = vertices.declared(holders, table, settings.vertices)
+    counts: list = [p.used for file in files for p in file.pieces if p.vertices.names is None]
+    alike = counts and all(each is not None and len(each) == size for each in counts)
+    filled = np.any(counts, axis=0) if alike else None
+    kept = int(filled.sum()) if filled is not None and settings.drop_unlisted else None
+    table = vertex_tables.read(absolute(settings.vertices), used, size, kept)
+    alignment = vertex_tables.declared(
+        holders, table, settings.vertices, settings.drop_unlisted, filled
+    )
     if old and not alignment.table.index.equals(old.vertices.index):
         raise InputError(
             f"{settings.vertices} does not list the vertices of {old.path} in their order. "
@@ -111,18 +140,20 @@ def _label(
     """The table of the new graphs, and what the account says of the join."""
     folders = min(str(id_).count("/") for id_ in old.ids) if old else 0
     table = ids.identify(files, settings.id_pattern, folders)
-    notes = []
+    notes, pieces = [], [piece for file in files for piece in file.pieces]
+    if any(piece.covariates for piece in pieces):
+        saved = pd.concat([pd.DataFrame(p.covariates, range(len(p.graphs))) for p in pieces])
+        table = table.assign(**{str(k): v.to_numpy() for k, v in saved.items() if k not in table})
     if subjects is not None:
         for file in (file for file in files if file.unread_ids):
-            raise InputError(
-                f"{file.path}: Its ids, '{file.unread_ids}', are pickled Python objects, which are "
-                "never loaded, so covariates cannot be joined. Save them with .astype(str)."
-            )
+            raise InputError(f"{file.path}: Covariates cannot be joined. {file.unread_ids}.")
         joined = covariates.join(
             table, subjects, settings.id_column, settings.missing, settings.decimal
         )
         own = joined.table.iloc[:, 0]
-        given = joined.table.drop(columns=own.name) if own.name in table else joined.table
+        given = (
+            joined.table.drop(columns=own.name) if own.name in (*table, "graph") else joined.table
+        )
         # One row cannot give the session of a subject's several scans: their names do.
         shared = table[table.columns.intersection(given.columns)]
         varies = (shared.groupby(own.to_numpy()).nunique() > 1).any()
@@ -135,7 +166,7 @@ def _label(
             "Rows without a graph": joined.without_graph,
         }
         name = os.path.basename(covariates.name_of(subjects))
-        notes = [
+        notes = joined.notes + [
             f"{side} in {name}: {len(left):,} ({listing(left, 6)})"
             for side, left in sides.items()
             if left
@@ -181,28 +212,7 @@ def _spelt_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
             spelling = {plain_name(str(word)): word for word in other[name].dropna().unique()}
             plain = table[name].dropna().astype(str).map(plain_name)
             table[name] = plain.map(spelling).astype(object).fillna(plain)
+    for name in table.select_dtypes("datetime").columns.intersection(other.columns):
+        if not pd.api.types.is_datetime64_any_dtype(other[name]):  # as the first release kept them
+            table[name] = table[name].astype(str).where(table[name].notna())
     return table
-
-
-def _notes(files: list[File]) -> list[str]:
-    adjusted = sum((file.adjusted for file in files), Counter[str]())
-    if symmetry.is_uneven(adjusted):
-        warn(
-            "--symmetrize mean halved the one-way edges of directed graphs, but graphs with no "
-            "two-way edge were mirrored at full weight. With max or sum, all are treated alike."
-        )
-    lines = [f"{what}: {_count(count, 'graph')}" for what, count in adjusted.items()]
-    notes = Counter(note for file in files for note in file.notes)
-    for note in (note for note in notes if note.startswith(PICKLED)):
-        warn(f"{note}. Only positions are known: save the list with .astype(str).")
-    return lines + [f"{note} ({_count(count, 'file')})" for note, count in notes.most_common(6)]
-
-
-def _passed_over(surveyed: Sequence[File], paths: list[str]) -> list[str]:
-    names = [os.path.basename(file.path) for file in surveyed if not file.pieces]
-    names += map(os.path.basename, paths)
-    return [f"Passed over, as not graphs: {listing(names, 6)}"] if names else []
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

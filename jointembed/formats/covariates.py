@@ -1,27 +1,24 @@
-"""Joining each graph to its row of a table, however either spells the id."""
+"""Joining each graph to its row of a table: which column holds the ids, and what the rows say."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from jointembed.errors import InputError, listing, warn
-from jointembed.formats import readers, tables, text
-from jointembed.formats.ids import entities
+from jointembed.errors import InputError, listing, suggestion, warn
+from jointembed.formats import readers, sheets, tables, text
+from jointembed.formats.matching import Match, Names
 from jointembed.store.location import absolute
 
-Key = tuple[str, ...]
 Table: TypeAlias = str | pd.DataFrame  # or its path
 
-_SUBJECT = re.compile(r"(?<![^\W_])(?:sub(?:j|ject)?|participant)(?:[-_ ]+|(?=\d))")
-_ENDING = re.compile(r"\.(txt|[cts]sv|mat|np[yz]|graphml|mtx|edgelist|edges)(\.gz)?$|(?<=\d)\.0$")
-_PATTERN = "Import with an --id-pattern whose group (?P<subject>...) picks out the id."
-# A number after one of these words is not a subject's.
-_COUNTERS = {"ses", "session", "run", "visit", "rep", "acq", "res", "echo", "atlas", "slice"}
+_ID = re.compile(r"(participant|subj(ect)?|sub|scan|graph)[ _.]?(id)?|id", re.IGNORECASE)
+_ID_HINT = re.compile(r"id\b|_id|sub|particip|patient|name|file|scan|code|ursi", re.IGNORECASE)
+_COUNTER = re.compile(r"unnamed.*|column_\d+|x(\.\d)?|\.*\d*|index|row|n[or]?\.?|#", re.IGNORECASE)
+_LONG_ID = re.compile(r"\d{4,}(\.0)?|.*[^\d.,+e-].*", re.DOTALL)
 
 
 @dataclass
@@ -30,11 +27,14 @@ class Join:
     without_row: list  # graph ids
     without_graph: list[str]  # the table's ids
     in_order: bool  # the graphs had no ids, and took the rows one by one
+    notes: list[str] = field(default_factory=list)
 
 
-def join_covariates(ids: pd.Index, source: Table, id_column: str | None = None) -> pd.DataFrame:
+def join_covariates(
+    ids: pd.Index, source: Table, id_column: str | None = None, missing: Sequence[str] = ()
+) -> pd.DataFrame:
     """The table's row for each id, or NaN where it has none."""
-    joined = join(pd.DataFrame(index=ids), source, id_column)
+    joined = join(pd.DataFrame(index=ids), source, id_column, missing)
     if left := joined.without_row:
         warn(f"{name_of(source)} has no row for {len(left):,}: {listing(left)}.")
     return joined.table
@@ -54,43 +54,61 @@ def join(
     """Join by id, helped by the covariates that `graphs` has from file names."""
     numbered = pd.api.types.is_integer_dtype(graphs.index)
     numbered = numbered and graphs.index.equals(pd.RangeIndex(len(graphs)))
-    path, frame = name_of(source), None
-    if isinstance(source, str):
-        table = tables.read_subjects(absolute(source), id_column)
-    else:
-        frame = tables.from_frame(source, id_column, numbered)
-        table = tables.as_text(frame)
-    own = table.iloc[:, 0].tolist()
+    path = name_of(source)
     with readers.naming(path):
-        rows = _by_number(len(graphs), own) if numbered else _by_id(graphs, table)
+        frame = None if isinstance(source, str) else tables.from_frame(source, numbered)
+        table = sheets.read_table(absolute(path)) if frame is None else tables.as_text(frame)
+        stated = id_column and _stated(table, id_column)
+        if numbered:
+            column = stated or _of_numbered(table)
+            rows = _by_number(len(graphs), table[column].tolist())
+        else:
+            column, rows = _by_id(Names(graphs), table, stated)
         if in_order := rows is None:
             warn(f"The graphs have no ids, so they take the rows of {path} in order.")
-        rows = np.arange(len(graphs)) if rows is None else rows
-        if (rows < 0).all():
-            raise InputError(
-                f"None of the ids in its column {table.columns[0]} ({listing(own, 3)}) is that of "
-                f"a graph ({listing(graphs.index, 3)}). Choose another --id-column, or import "
-                "with an --id-pattern."
-            )
+        rows = [(at,) for at in range(len(graphs))] if rows is None else rows
         if frame is None:
-            values = tables.typed(table.iloc[:, 1:], path, missing, decimal)
+            values = tables.typed(table.drop(columns=column), path, missing, decimal)
         else:
-            values = frame.iloc[:, 1:].mask(table.iloc[:, 1:].isin(missing))
-    values.insert(0, table.columns[0], table.iloc[:, 0])
-    joined = values.reset_index(drop=True).reindex(rows).set_index(graphs.index)
-    used = {own[row] for row in rows if row >= 0}
+            values = frame.mask(table.isin(missing)).drop(columns=column)
+        joined, notes = _gathered(values, rows, table[column])
+    for caution in (*notes, *tables.sentinels(joined)):
+        warn(f"{path}: {caution}")
+    own, lacking = table[column].tolist(), np.array([not each for each in rows])
+    joined.insert(0, column, [own[each[0]] if each else np.nan for each in rows])
+    used = {own[row] for each in rows for row in each}
     spare = [id_ for id_ in dict.fromkeys(own) if id_ and id_ not in used]
-    return Join(joined, graphs.index[rows < 0].tolist(), spare, in_order)
+    found = np.flatnonzero(~lacking)
+    shown = found[np.unique([0, len(found) // 2, len(found) - 1])]
+    pairs = ", ".join(f"{graphs.index[at]} to {own[rows[at][0]]}" for at in shown)
+    notes.insert(0, f"Joined {'in order' if in_order else f'by the column {column}'}: {pairs}")
+    without_row = graphs.index[lacking].tolist()
+    return Join(joined.set_index(graphs.index), without_row, spare, in_order, notes)
 
 
-def _by_number(n_graphs: int, own: list[str]) -> np.ndarray | None:
+def _stated(table: pd.DataFrame, wanted: str) -> str:
+    found = [name for name in table if name == wanted]
+    found = found or [name for name in table if name.casefold() == wanted.strip().casefold()]
+    if len(found) != 1:
+        raise InputError(f"It has no column '{wanted}'. {suggestion(wanted, found or table)}")
+    return found[0]
+
+
+def _of_numbered(table: pd.DataFrame) -> str:
+    headed = (name for name in table if _ID.fullmatch(name) and table[name].is_unique)
+    return next(headed, table.columns[0])
+
+
+def _by_number(n_graphs: int, own: list[str]) -> list[tuple[int, ...]] | None:
     """Rows for graphs known only by position; None if they can only be taken in order."""
     numbers = [text.whole_number(id_) for id_ in own]
     if None not in numbers and len(set(numbers)) == len(numbers):
         index = pd.Index(numbers)
         base = int(index.min() > 0)
-        if index.max() < base + n_graphs and (not base or index.max() == n_graphs):
-            return index.get_indexer(pd.RangeIndex(base, base + n_graphs))
+        within = index.min() >= 0 and index.max() < base + n_graphs
+        if within and (not base or index.max() == n_graphs):
+            rows = index.get_indexer(pd.RangeIndex(base, base + n_graphs))
+            return [(row,) * (row >= 0) for row in rows.tolist()]
     if len(own) != n_graphs:
         raise InputError(
             f"It has {len(own):,} rows, but the {n_graphs:,} graphs have no ids to join by. "
@@ -99,90 +117,114 @@ def _by_number(n_graphs: int, own: list[str]) -> np.ndarray | None:
     return None
 
 
-def _key(id_: object) -> Key:
-    """An id's words, without case, zero padding, a subject prefix or an extension."""
-    plain = _SUBJECT.sub("", _ENDING.sub("", text.plain_text(str(id_)).casefold()))
-    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<!\d)0+(?=\d)", "", plain)))
+def _by_id(names: Names, table: pd.DataFrame, stated: str | None) -> tuple[str, list]:
+    """The column whose values identify the graphs, and each graph's rows."""
+    matches, errors = [], []
+    likely = [stated] if stated else [name for name in table if _may_hold_ids(table, name)]
+    others = [] if stated else [name for name in table if _are_distinct_numbers(table[name])]
+    for column in dict.fromkeys(likely + others):
+        try:
+            matches.append(names.match(table, column))
+        except InputError as error:
+            errors += [error] * (column in (stated, table.columns[0]) or _is_headed(table, column))
+    matches = sorted((each for each in matches if each.n_ids), key=lambda each: -each.n_ids)
+    plausible = [each for each in matches if stated or _is_evidence(each, names, table)]
+    sound = [each for each in plausible if each.column in likely]
+    sound = [each for each in sound if not _is_row_counter(table, each.column)] or sound
+    if errors and not any(_is_headed(table, each.column) or all(each.rows) for each in sound):
+        raise errors[0]
+    if not sound and matches:
+        raise InputError(
+            f"Only its column {matches[0].column} matches the graphs, as in {matches[0].example}, "
+            "which may be chance, as with a row or scan number. Name the ids with --id-column, or "
+            "pick them out of the graphs' names with --id-pattern."
+        )
+    if not sound:
+        column = stated or table.columns[0]
+        raise InputError(
+            f"None of the ids in its column {column} ({listing(table[column], 3)})"
+            f"{'' if stated else ', or in another,'} is that of a graph ({listing(names.ids, 3)}). "
+            "Check --id-column, or import with an --id-pattern."
+        )
+    # Short numbers under an unknown heading are never chosen, but may make a choice doubtful.
+    doubts = [each for each in plausible if each.column not in likely]
+    doubts = [each for each in doubts if each.n_ids >= sound[0].n_ids]
+    best = _agreed(sound + ([] if _is_headed(table, sound[0].column) else doubts), table)
+    return best.column, best.rows
 
 
-def _by_id(graphs: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
-    own = table.iloc[:, 0].tolist()
-    known: dict[Key, list[int]] = defaultdict(list)
-    for row, id_ in enumerate(own):
-        known[_key(id_)].append(row)
-    known.pop((), None)
-    group = next((name for name in graphs if _same_heading(name, table.columns[0])), "subject")
-    rows = np.full(len(graphs), -1)
-    # In a table with a row for each session, even a subject's only row may be another session's.
-    choosing = any(len(found) > 1 for found in known.values())
-    places: dict[str, tuple[set[int], str]] = {}
-    records = graphs.to_dict("records") if len(graphs.columns) else [{}] * len(graphs)
-    for at, (id_, record) in enumerate(zip(graphs.index, records, strict=True)):
-        labels = entities(str(id_)) | {k: v for k, v in record.items() if pd.notna(v)}
-        subject = _key(labels.get(group, ""))
-        if key := _find(id_, subject, known):
-            rows[at] = _choose(known[key], table, str(id_), labels) if choosing else known[key][0]
-            if not subject:
-                _check_place(str(id_), key, places)
-    return rows
+def _agreed(matches: list[Match], table: pd.DataFrame) -> Match:
+    """The match that tells most graphs apart, unless a serious rival gives other rows."""
+    best = matches[0]
+    rivals = [each for each in matches if 2 * each.n_ids >= best.n_ids and each.contradicts(best)]
+    if not rivals:
+        return best
+    headed = [each for each in (best, *rivals) if _is_headed(table, each.column)]
+    if len(headed) == 1 and not _counts_rows(table[headed[0].column]):
+        return headed[0]
+    raise InputError(
+        f"Its columns {best.column} and {rivals[0].column} both match the graphs, but give them "
+        f"different rows. Add --id-column {best.column} or --id-column {rivals[0].column}."
+    )
 
 
-def _find(id_: object, subject: Key, known: dict[Key, list[int]]) -> Key | None:
-    """The longest known id among a graph id's words. If the subject is known, it must be in it."""
-    words = _key(id_)
-    for length in range(len(words), 0, -1):
-        found = {
-            words[at : at + length]
-            for at in range(len(words) - length + 1)
-            if words[at : at + length] in known and not _counts(words, at)
-        }
-        found = {key for key in found if key == words or set(subject) <= set(key)}
-        if len(found) > 1:
-            choices = listing(sorted("_".join(key) for key in found))
-            raise InputError(f"The graph '{id_}' could have any of the ids {choices}. {_PATTERN}")
-        if found:
-            return found.pop()
-    return subject if subject in known else None
+def _may_hold_ids(table: pd.DataFrame, column: str) -> bool:
+    """Short numbers under any other heading are measurements, and would match by chance."""
+    if column == table.columns[0] or _ID_HINT.search(column):
+        return True
+    return all(_LONG_ID.fullmatch(cell) for cell in table[column].to_numpy()[:20] if cell)
 
 
-def _counts(words: Key, at: int) -> bool:
-    """Whether this word counts sessions or the like. In `scan_2` it can only be the id."""
-    if not at or len(words) == 2:
+def _are_distinct_numbers(cells: pd.Series) -> bool:
+    return all(map(str.isdecimal, cells.to_numpy())) and cells.is_unique
+
+
+def _is_headed(table: pd.DataFrame, column: str) -> bool:
+    """Whether its heading, or BIDS's prefix on its values, says that it holds ids."""
+    headed = _ID.fullmatch(column) and column != table.attrs.get(sheets.UNNAMED)
+    return bool(headed) or table[column].iat[0].startswith("sub-")
+
+
+def _counts_rows(cells: pd.Series) -> bool:
+    return cells.tolist() in ([str(k + base) for k in range(len(cells))] for base in (0, 1))
+
+
+def _is_row_counter(table: pd.DataFrame, column: str) -> bool:
+    unnamed = _COUNTER.fullmatch(column) or column == table.attrs.get(sheets.UNNAMED)
+    return bool(unnamed) and _counts_rows(table[column])
+
+
+def _is_evidence(match: Match, names: Names, table: pd.DataFrame) -> bool:
+    cells, matched = table[match.column], sum(map(bool, match.rows))
+    if _is_row_counter(table, match.column) and not len(cells) == match.n_ids == len(names.ids):
         return False
-    if words[at - 1] == "scan":
-        return any(re.search(r"\d", word) for word in words[:at] + words[at + 1 :])
-    return words[at - 1] in _COUNTERS
+    usual = match.column == table.columns[0] or _is_headed(table, match.column)
+    if not usual and 2 * matched < len(names.ids) and 2 * match.n_ids < cells.nunique():
+        return False
+    return not names.is_partial(match, _is_headed(table, match.column), cells.is_unique)
 
 
-def _check_place(id_: str, key: Key, places: dict[str, tuple[set[int], str]]) -> None:
-    """In names of one form the id has one place. A number elsewhere counts something else."""
-    words = _key(id_)
-    here = {at for at in range(len(words)) if words[at : at + len(key)] == key}
-    usual, example = places.setdefault(re.sub(r"\d+", "0", " ".join(words)), (here, id_))
-    usual &= here
-    if not usual:
-        raise InputError(
-            f"Its ids match different parts of the names '{example}' and '{id_}'. {_PATTERN}"
-        )
-
-
-def _choose(rows: list[int], table: pd.DataFrame, id_: str, labels: dict) -> int:
-    """One row among those of the same id: by its exact spelling, or by session and the like."""
-    spelt = [
-        r for r in rows if re.search(rf"(?<![^\W_]){re.escape(table.iat[r, 0])}(?![^\W_])", id_)
-    ]
-    rows = spelt if len({table.iat[row, 0] for row in rows}) > 1 and spelt else rows
-    for name, value in labels.items():
-        for column in (c for c in table.columns[1:] if _same_heading(name, c)):
-            rows = [row for row in rows if _key(table[column].iat[row])[-1:] == _key(value)[-1:]]
-    if len(table.iloc[rows, 1:].drop_duplicates()) > 1:
-        raise InputError(
-            f"The id '{table.iat[rows[0], 0]}' is repeated with different values, on lines "
-            f"{listing(table.index[rows])}. Keep one row for each id."
-        )
-    return rows[0] if rows else -1
-
-
-def _same_heading(label: object, column: str) -> bool:
-    word = re.sub(r"[\W_]?id$", "", column.casefold())
-    return str(label).casefold() in (column.casefold(), {"ses": "session"}.get(word, word))
+def _gathered(
+    values: pd.DataFrame, rows: list[tuple[int, ...]], own: pd.Series
+) -> tuple[pd.DataFrame, list[str]]:
+    """Each graph's values, and a note of any that are left out because its rows disagree."""
+    joined = values.reset_index(drop=True).reindex([each[0] if each else -1 for each in rows])
+    joined, several = joined.reset_index(drop=True), {each for each in rows if len(each) > 1}
+    if not several or not len(values.columns):
+        return joined, []
+    codes = np.column_stack([pd.factorize(column)[0] for _, column in values.items()])
+    differ = {each: np.ptp(codes[list(each)], axis=0) > 0 for each in several}
+    marks = np.array([differ.get(each, np.zeros(codes.shape[1], bool)) for each in rows])
+    if not marks.any():
+        return joined, []
+    first = list(rows[marks.any(axis=1).argmax()])
+    example = f"'{own.iat[first[0]]}' is repeated with different values, on lines "
+    example += listing(own.index[first])
+    lost = marks[[bool(each) for each in rows]].all(axis=0)
+    if lost.all():
+        raise InputError(f"The id {example}. Keep one row for each id.")
+    note = (
+        f"Left out of {marks.any(axis=1).sum():,} graphs, as a subject's rows disagree: "
+        f"{listing(values.columns[marks.any(axis=0)])}. For one, {example}"
+    )
+    return joined.mask(marks).loc[:, ~lost], [note]

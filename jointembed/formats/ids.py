@@ -20,7 +20,12 @@ _LONG_NAMES = {"sub": "subject", "ses": "session"}
 
 def stem(path: str) -> str:
     """A file's name without its extension."""
-    return re.sub(r"(\.[a-z][a-z0-9]{0,9})?(\.gz)?$", "", os.path.basename(path), flags=re.I)
+    return re.sub(
+        r"(\.pconn(?=\.nii))?(\.[a-z][a-z0-9]{0,9})?(\.gz|\.bz2|\.xz)?$",
+        "",
+        os.path.basename(path),
+        flags=re.I,
+    )
 
 
 def entities(name: str) -> dict[str, str]:

@@ -92,27 +92,8 @@ def _source(item: Any, id_: Any, start: int, stop: int) -> Load:
 
 def _block(item: Any, id_: Any) -> Block:
     if _is_network(item):
-        return strictly_undirected(_edges(item, id_))
+        return strictly_undirected(parts.from_network(item, "weight", ids=[id_]))
     if np.ma.isMaskedArray(item):
         item = np.ma.filled(item.astype(float), np.nan)
     matrix = item.to_numpy() if isinstance(item, pd.DataFrame) else item
     return strictly_undirected(parts.one_graph(matrix, ids=[id_]))
-
-
-def _edges(network: Any, id_: Any) -> parts.Edges:
-    position = {node: at for at, node in enumerate(network.nodes)}
-    listed = network.edges(data="weight", default=1)
-    try:
-        edges = np.array([(position[a], position[b], w) for a, b, w in listed], float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"In graph {id_}, a weight is not a number: {error}.") from None
-    rows, cols, weights = edges.reshape(-1, 3).T
-    return parts.Edges(
-        rows.astype(int),
-        cols.astype(int),
-        weights,
-        len(position),
-        "directed" if network.is_directed() else "undirected",
-        names=list(map(str, position)),
-        ids=[id_],
-    )

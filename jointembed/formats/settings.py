@@ -16,13 +16,18 @@ Format = Literal[
     "triangle",
     "strict-triangle",
     "multiplex",
+    "extended-multiplex",
     "graphml",
+    "gexf",
+    "cifti",
     "mtx",
     "npy",
     "npz",
     "mat",
     "zarr",
 ]
+
+YesNo = Literal["yes", "no"] | None
 
 
 class ImportOptions(Settings):
@@ -32,7 +37,7 @@ class ImportOptions(Settings):
         None, description="A table (CSV, TSV or xlsx) with a row for each subject."
     )
     id_column: str | None = Field(
-        None, description="The covariates' column of ids; by default the first."
+        None, description="The covariates' column of ids; by default the one that matches."
     )
     id_pattern: str | None = Field(
         None,
@@ -55,8 +60,18 @@ class ImportOptions(Settings):
     graph_axis: Literal["first", "last"] | None = Field(
         None, description="The axis that counts graphs in a cubic stack."
     )
-    header: Literal["yes", "no"] | None = Field(
-        None, description="Whether text files start with a row of names, where that is unclear."
+    flattened: Literal["full", "upper", "lower", "upper-diagonal", "lower-diagonal"] | None = Field(
+        None, description="Each row is one graph: the whole matrix or this triangle, row by row."
+    )
+    separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = Field(
+        None, description="What stands between the cells of text files."
+    )
+    skip_lines: int | None = Field(None, ge=0, description="Lines to pass over at a file's top.")
+    comments: YesNo = Field(None, description="Whether # and % begin comments, and not names.")
+    header: YesNo = Field(None, description="Whether text files start with a row of names.")
+    row_names: YesNo = Field(None, description="Whether their first column names the rows.")
+    bipartite: YesNo = Field(
+        None, description="Whether sources and targets are two sets, each with its own numbers."
     )
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark of the weights, where that is unclear."
@@ -66,6 +81,15 @@ class ImportOptions(Settings):
     target_column: str | None = Field(None, description="The column of each edge's second vertex.")
     weight_column: str | None = Field(
         None, description="The column or GraphML attribute of weights; 'none' makes them all 1."
+    )
+    name_attribute: str | None = Field(
+        None, description="The GraphML or GEXF attribute of vertex names; 'none' keeps the ids."
+    )
+    drop_unlisted: bool = Field(
+        False, description="Leave out the vertices that --vertices does not list, such as padding."
+    )
+    empty_vertices: Literal["isolated", "missing"] | None = Field(
+        None, description="What a vertex is in a graph where it has no edge; by default isolated."
     )
     storage: Literal["auto", "dense", "sparse"] = Field(
         "auto", description="Store every pair, or only the edges."
@@ -87,6 +111,8 @@ class ImportOptions(Settings):
     def _has_its_table(self) -> Self:
         if (self.id_column or self.missing) and not self.covariates:
             raise ValueError("'id_column' and 'missing' describe 'covariates'. Give that too.")
+        if self.drop_unlisted and not self.vertices:
+            raise ValueError("'drop_unlisted' goes with 'vertices'. Give that too.")
         return self
 
 

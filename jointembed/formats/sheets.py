@@ -1,14 +1,12 @@
 """The cells of a table, as text, from CSV, TSV, space-separated or xlsx files."""
 
-import csv
-import os
 import re
 from collections import Counter
 
 import pandas as pd
 
 from jointembed.errors import InputError, listing
-from jointembed.formats import text
+from jointembed.formats import text, unread
 
 # Each line's number and its cells, without the empty ones at its end.
 Rows = dict[int, list[str]]
@@ -18,58 +16,55 @@ ID_HEADING = re.compile(
     r"|gene|channel)?s?[ _]?(id|name|label|index|number)?s?",
     re.IGNORECASE,
 )
+UNNAMED = "unnamed"  # a table's attribute: the name given to a first column without a heading
 _MOST_TITLE_LINES = 20
 
 
+def read_table(path: str) -> pd.DataFrame:
+    return under_header(read_rows(path))
+
+
 def read_rows(path: str) -> Rows:
-    if not os.path.isfile(path):
-        raise InputError("There is no such file.")
-    if path.lower().endswith((".xls", ".ods", ".sav", ".dta")):
-        raise InputError("This format is not read. Save it as xlsx or CSV.")
+    unread.start_of(path)
+    unread.check_ending(path)
     if path.lower().endswith((".xlsx", ".xlsm")):
         from jointembed.formats.workbooks import read_sheet  # openpyxl is slow to import
 
-        rows = dict(enumerate(read_sheet(path), 1))
+        rows = read_sheet(path)
     else:
         rows = _delimited(path)
     rows = {line: text.trimmed(map(text.plain_text, cells)) for line, cells in rows.items()}
     if not any(rows.values()):
         raise InputError("It is empty.")
-    margin = min(next(at for at, cell in enumerate(row) if cell) for row in rows.values() if row)
-    return {line: row[margin:] for line, row in rows.items() if row}
+    starts = {
+        line: next(k for k, cell in enumerate(row) if cell) for line, row in rows.items() if row
+    }
+    margin = min(starts.values())
+    # A row that begins to the right of the table is a stray cell.
+    reach = max(len(rows[line]) for line, start in starts.items() if start <= margin + 1)
+    return {line: rows[line][margin:] for line, start in starts.items() if start <= reach}
 
 
 def _delimited(path: str) -> Rows:
     lines = {
         int(number): line
-        for batch in text.line_batches(path, comments=False)
+        for batch in text.line_batches(path)
         for number, line in zip(*batch, strict=True)
-        if not re.match(r"#( |$)|sep=.$", line)
+        if not re.match(r"#( |$)|sep=.$", line) and not (line[0] == "#" and path.endswith(".node"))
     }
     separator = text.find_separator(list(lines.values()))
-    rows = _split(lines, separator)
+    rows = {number: text.split(line, separator) for number, line in lines.items()}
+    widths = [len(cells) for cells in rows.values()]
+    if separator == text.WHITESPACE and (
+        len(set(widths[len(widths) // 2 :])) > 1 or 1 in widths[:1]
+    ):
+        # Uneven rows are one column of names with spaces in them.
+        separator, rows = ",", {number: text.split(line, ",") for number, line in lines.items()}
     # R writes no heading for its row names. Between bare commas, that is more likely a mistake.
     if len(rows) > 1 and (separator != "," or next(iter(lines.values())).startswith('"')):
         top, *body = rows.values()
         if all(len(text.trimmed(row)) == len(top) + 1 for row in body):
             top.insert(0, "")
-    return rows
-
-
-def _split(lines: dict[int, str], separator: str) -> Rows:
-    if separator == text.WHITESPACE:
-        rows = {number: text.split(line, separator) for number, line in lines.items()}
-        widths = [len(cells) for cells in rows.values()]
-        if len(set(widths[len(widths) // 2 :])) == 1 and widths[0] > 1:
-            return rows
-        separator = ","  # uneven rows are one column of names with spaces in them
-    numbers, rows = list(lines), {}
-    ended = (f"{line}\n" for line in lines.values())
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        if cells and cells[-1].endswith("\n") and reader.line_num == len(numbers):
-            raise InputError("A quotation mark is opened and never closed. Correct it.")
-        rows[numbers[reader.line_num - 1]] = cells
     return rows
 
 
@@ -98,9 +93,9 @@ def under_header(rows: Rows) -> pd.DataFrame:
     if len(kept) > 2 and _has_row_numbers(header, table):
         kept.remove(0)
     spare = "id" if "id" not in header else "column_1"
-    return table[kept].rename(
-        columns=lambda at: header[at] or (f"column_{at + 1}" if at else spare)
-    )
+    table = table[kept].rename(columns=lambda k: header[k] or (f"column_{k + 1}" if k else spare))
+    table.attrs[UNNAMED] = spare if 0 in kept and not header[0] else None
+    return table
 
 
 def _without_note(row: list[str], width: int) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from jointembed.errors import InputError
+from jointembed.formats.compression import is_archive
 from jointembed.formats.text import natural_key
 from jointembed.store.location import absolute, is_remote
 from jointembed.store.ownership import own_attributes
@@ -14,40 +15,58 @@ from jointembed.store.ownership import own_attributes
 _COMPANION = re.compile(
     r"(readme|licen[cs]e)([._-].*)?|(changes|changelog|copying|notes)(\.txt)?|citation\.cff"
     r"|~\$.*|.*~|thumbs\.db|desktop\.ini|icon\r|slurm-\d+\.out"
-    r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|zip|nc"
-    r"|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|nii|gii|bval|bvec|tck|trk)(\.gz)?"
+    r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|nc|bib|tex|css|node"
+    r"|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|(?<!pconn\.)nii|gii|mif|mgz|bval|bvec|tck|trk)(\.gz)?"
     r"|(covariates|demographics|pheno\w*)\.\w+"
     r"|(subjects?|rois?|regions?|nodes?|labels)([_-]?(list|ids|names|labels))?\.(txt|[ct]sv)"
-    r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg)\.[ct]sv(\.gz)?",
+    r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg|motion|outliers"
+    r"|confounds|design|nodeindices)\.[ct]sv(\.gz)?"
+    r"|waytotal(\.txt)?|tmpnetmaskfile|(.*_)?(config|layout)\.txt",
     re.IGNORECASE,
 )
+_RELMAT = re.compile(r"_relmat\.(?!json)")
+_OTHER_BIDS = re.compile(r"sub-.*_(?![^_]*(conn|mat|net|graph|adj|edge)[^_]*$)[^_]*")
 
 
 def find_files(sources: Sequence[str], tables: Sequence[str]) -> tuple[list[str], list[str]]:
     """The files to read, in order, and those passed over. `tables` are known not to be graphs."""
-    files: dict[str, None] = {}
-    passed_over = []
-    for source in sources:
-        matches = _matches(source)
-        for match in matches:
-            named = len(sources) == len(matches) == 1 and not _is_folder(match)
-            for path in sorted(_walk(match), key=natural_key):
-                if not named and _COMPANION.fullmatch(os.path.basename(path)):
-                    passed_over.append(path)
-                else:
-                    files[path] = None
-    for table in tables:
-        files.pop(table, None)
+    matches = [match for source in sources for match in _matches(source)]
+    found = (path for match in matches for path in sorted(_walk(match), key=natural_key))
+    paths = [path for path in dict.fromkeys(found) if path not in tables]
+    files = paths if len(matches) == 1 and not _is_folder(matches[0]) else graph_files(paths)
     if not files:
         raise InputError(f"There are no graph files in {', '.join(sources)}.")
-    return list(files), [path for path in passed_over if path not in tables]
+    require_text(files)
+    return files, sorted(set(paths) - set(files), key=natural_key)
+
+
+def graph_files(paths: Sequence[str]) -> list[str]:
+    """Those whose names are not known as those of a pipeline's other files."""
+    names = {path: os.path.basename(path) for path in paths}
+    kept = [path for path in paths if not _COMPANION.fullmatch(names[path])]
+    if any(_RELMAT.search(names[path]) for path in kept):  # BIDS names each matrix so
+        kept = [path for path in kept if not _OTHER_BIDS.fullmatch(names[path])]
+    # Beside other graphs, these are mostly copies of them.
+    return [path for path in kept if not (is_archive(path) or ".pconn." in names[path])] or kept
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def require_text(paths: Sequence[str]) -> None:
+    """Names become ids, and are stored."""
+    for path in paths:
+        if re.search("[\ud800-\udfff]", path):
+            shown = os.fsencode(path).decode(errors="backslashreplace")
+            raise InputError(f"{shown}: Its name is not UTF-8. Rename it, as with convmv.")
 
 
 def _matches(source: str) -> list[str]:
     path = absolute(source)
     if is_remote(path):
         raise InputError(f"Graph files are read from a disk. Copy {source} to one first.")
-    if os.path.exists(path):
+    if os.path.lexists(path):
         if os.path.isdir(path) and own_attributes(path):
             raise InputError(f"{source} was written by jointembed, and needs no import.")
         return [path]
@@ -72,5 +91,5 @@ def _walk(path: str, above: tuple[str, ...] = ()) -> Iterator[str]:
             yield path
     elif (real := os.path.realpath(path)) not in above:  # a link may lead back up
         for name in os.listdir(path):
-            if not name.startswith(".") and name != "__MACOSX":
+            if not is_hidden(name):
                 yield from _walk(os.path.join(path, name), (*above, real))

@@ -2,8 +2,9 @@
 
 import math
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,9 +12,15 @@ from typing import Any
 import numpy as np
 
 from jointembed.errors import InputError
-from jointembed.formats import readers
+from jointembed.formats import compression, parts, readers, sources, unread
 from jointembed.formats.assembly import Spooled, spooling
-from jointembed.formats.parts import Edges, Matrices, NotAGraphError, UnclearTableError
+from jointembed.formats.parts import (
+    Edges,
+    Matrices,
+    NotAGraphError,
+    UnclearTableError,
+    WrongShapeError,
+)
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import natural_key
 from jointembed.graphs import symmetry
@@ -21,6 +28,7 @@ from jointembed.graphs.blocks import Block
 from jointembed.runner import Runner
 
 _FILES_IN_TASK = 64
+_MOST_MARKS = 2**26
 
 
 @dataclass(frozen=True)
@@ -41,14 +49,21 @@ class Piece:
     ids: Sequence[Any] | None
     n_entries: int  # that are not zero
     fits_float32: bool
+    used: np.ndarray | None  # (vertex,): in how many graphs it has an edge, unless they are huge
+    covariates: dict[str, np.ndarray]
+    attributes: dict[str, list[str]]
+    label: str | None
 
 
 @dataclass
 class File:
-    path: str
+    path: str  # of an archive's member, the archive's and then its own
+    source: str  # the file on the disk
     pieces: list[Piece] = field(default_factory=list)
     adjusted: Counter[str] = field(default_factory=Counter)  # graphs, by what was done to them
     notes: dict[str, None] = field(default_factory=dict)
+    cautions: dict[str, None] = field(default_factory=dict)
+    largest: float = 0  # of its weights, in size
     unread_ids: str | None = None
     doubt: InputError | None = None  # why it was not read, if other files may make up for that
 
@@ -62,30 +77,55 @@ def survey(
 ) -> list[File]:
     """Every file. One that holds some other table has no pieces."""
     files = _read_all(paths, options, runner, scratch)
+    _require_side_files(files)
     unclear = [file for file in files if isinstance(file.doubt, UnclearTableError)]
     kinds = {piece.vertices.complete for file in files for piece in file.pieces}
     if len(kinds) != 1:
-        for file in unclear if kinds else unclear or files:
-            raise file.doubt or InputError(f"{file.path}: It holds no graphs.")
+        for file in unclear if kinds else unclear or sorted(files, key=lambda f: not f.doubt):
+            raise file.doubt or InputError(f"{file.source}: It holds no graphs.")
     elif unclear:
         like_the_rest = options.model_copy(
             update={"format": "matrix" if True in kinds else "edgelist"}
         )
-        again = _read_all([file.path for file in unclear], like_the_rest, runner, scratch)
+        holders, only = sorted({file.source for file in unclear}), {file.path for file in unclear}
+        again = _read_all(holders, like_the_rest, runner, scratch, only)
+        for file in again:
+            if file.doubt:
+                raise file.doubt
         settled = {file.path: file for file in again}
         files = [settled.get(file.path, file) for file in files]
     return files
 
 
+def _require_side_files(files: list[File]) -> None:
+    """A file of the wrong shape is a damaged graph, unless its name is of another kind."""
+
+    def kind(file: File) -> str:
+        return re.sub(r"\d+|(?<=[a-z]-)[a-z0-9]+", "", os.path.basename(file.path).lower())
+
+    kinds, read = Counter(map(kind, files)), {kind(file) for file in files if file.pieces}
+    endings = {os.path.splitext(name)[1] for name in read}
+    regular = all(kinds[name] > 1 for name in read)
+    for file in (file for file in files if isinstance(file.doubt, WrongShapeError)):
+        other = regular or kinds[kind(file)] > 1 or os.path.splitext(kind(file))[1] not in endings
+        if not read or kind(file) in read or not other:
+            glob = " If it is no graph, choose the others with a glob." * (len(files) > 1)
+            raise InputError(f"{file.doubt}{glob}")
+
+
 def _read_all(
-    paths: Sequence[str], options: ImportOptions, runner: Runner, scratch: str | None
+    paths: Sequence[str],
+    options: ImportOptions,
+    runner: Runner,
+    scratch: str | None,
+    only: Collection[str] = (),
 ) -> list[File]:
     size = min(_FILES_IN_TASK, math.ceil(len(paths) / (4 * runner.n_threads)))
     batches = [paths[at : at + size] for at in range(0, len(paths), size)]
     files = []
     sets: dict[VertexSet, VertexSet] = {}
     names: dict[str, str] = {}
-    for batch in runner.map(partial(_read_batch, options, scratch), batches, "reading"):
+    for batch in runner.map(partial(_read_batch, options, scratch, only), batches, "reading"):
         files += batch
         # Files repeat one another's names, and one copy of each is enough.
         for piece in (piece for file in batch for piece in file.pieces):
@@ -97,35 +137,84 @@ def _read_all(
     return files
 
 
-def _read_batch(options: ImportOptions, scratch: str | None, paths: Sequence[str]) -> list[File]:
+def _read_batch(
+    options: ImportOptions, scratch: str | None, only: Collection[str], paths: Sequence[str]
+) -> list[File]:
+    files = []
     with spooling(scratch) as spool:
-        return [_read_file(path, options, spool) for path in paths]
+        for path in paths:
+            if compression.is_archive(path) and options.format != "npz":
+                files += _read_archive(path, options, spool, only)
+            else:
+                files.append(_read_file(File(path, path), path, options, spool))
+    return files
 
 
-def _read_file(path: str, options: ImportOptions, spool: Callable, directed: bool = False) -> File:
-    file = File(path)
+def _read_archive(
+    path: str, options: ImportOptions, spool: Callable, only: Collection[str]
+) -> list[File]:
+    """As a folder would be, but one member at a time, under a name of our own."""
+    files, errors = dict[str, File](), {}
+    with readers.naming(path):
+        unread.start_of(path)
+        for name, content in compression.members(path):
+            steps = [step for step in re.split(r"[/\\]", name) if step not in ("", ".", "..")]
+            file = File("/".join([path, *steps]), path)
+            if any(map(sources.is_hidden, steps)) or (only and file.path not in only):
+                continue
+            if files.setdefault(file.path, file) is not file:
+                raise InputError(f"It holds {name} twice. Unpack it, and import the folder.")
+            if content is None or compression.is_archive(name):
+                remedy = "It is a link or another archive. Unpack them, and import the folder."
+                errors[file.path] = InputError(f"{file.path}: {remedy}")
+            elif sources.graph_files([file.path]):
+                with compression.copied(content, name) as copy:
+                    try:
+                        files[file.path] = _read_file(file, copy, options, spool)
+                    except InputError as error:  # the names of the others may yet excuse it
+                        errors[file.path] = error
+    wanted = set(sources.graph_files(list(files)))
+    sources.require_text(list(wanted))
+    for name in sorted(wanted & errors.keys()):
+        raise errors[name]
+    ordered = [files[k] if k in wanted else File(k, path) for k in sorted(files, key=natural_key)]
+    return ordered or [File(path, path)]
+
+
+def _read_file(
+    named: File, path: str, options: ImportOptions, spool: Callable, directed: bool = False
+) -> File:
+    """`named` has the names of the file, whose content is at `path`."""
+    file = File(named.path, named.source)
     try:
-        for part, vertices, block, done in _blocks(path, options, directed):
+        for part, vertices, block, done in _blocks(path, file.path, options, directed):
             entries, single = int(np.count_nonzero(block.weights)), _fits_float32(block.weights)
-            file.pieces.append(Piece(spool(block), vertices, part.ids, entries, single))
+            small = vertices.size <= min(parts.MOST_DENSE_VERTICES, _MOST_MARKS // len(block))
+            used = parts.has_edges(part).sum(axis=0, dtype=np.int32) if small else None
+            labels = part.covariates, part.attributes, part.label
+            file.pieces.append(
+                Piece(spool(block), vertices, part.ids, entries, single, used, *labels)
+            )
             file.adjusted += done
+            file.largest = np.fmax.reduce(np.abs(block.weights), None, initial=file.largest)
             file.unread_ids = file.unread_ids or part.unread_ids
             file.notes |= dict.fromkeys(part.notes)
-    except (NotAGraphError, UnclearTableError) as error:
-        return File(path, doubt=error)
+            file.cautions |= dict.fromkeys(part.cautions)
+    except (NotAGraphError, UnclearTableError, WrongShapeError) as error:
+        return replace(named, doubt=error)
     if not file.pieces:
-        raise InputError(f"{path}: It holds no graphs.")
+        raise InputError(f"{file.path}: It holds no graphs.")
     if not directed and not file.pieces[0].vertices.complete and symmetry.is_uneven(file.adjusted):
         # In a table of directed graphs, one without any two-way edge is directed too.
-        return _read_file(path, options, spool, directed=True)
+        return _read_file(named, path, options, spool, directed=True)
     return file
 
 
 def _blocks(
-    path: str, options: ImportOptions, directed: bool
+    path: str, shown: str, options: ImportOptions, directed: bool
 ) -> Iterator[tuple[Matrices | Edges, VertexSet, Block, Counter[str]]]:
     names, position = None, np.zeros(0, int)
-    with readers.naming(path):
+    with readers.naming(shown):
         for part in readers.read(path, options):
             if not (isinstance(part, Edges) and part.kind == "list"):
                 size = part.n_vertices if isinstance(part, Edges) else part.values.shape[1]

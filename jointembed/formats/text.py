@@ -1,7 +1,6 @@
 """Delimited text: its lines, its separator and its numbers."""
 
 import csv
-import gzip
 import io
 import re
 import unicodedata
@@ -13,23 +12,27 @@ from itertools import islice
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from jointembed.errors import InputError
+from jointembed.formats.compression import open_bytes
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "#na", "<na>", ".", "-", "--", "?"}
 )
 WHITESPACE = " "
 SAMPLE_LINES = 60
+END = "\x03"  # follows a line's last cell, so that a short line is told from empty cells
 
 _BATCH_CHARACTERS = 2**22
 _LONGEST_LINE = 2**24
-# A spreadsheet's #N/A or #REF! is no comment, nor is a column headed #.
-_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|[,;\t]))")
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_OPENS = re.compile(r'(?!\s*[#%])(?:(?:.*[,;|\t])? *|[^,;|\t]* )"')
 _GROUPED = {
     "point": re.compile(r"[+-]?[1-9]\d{0,2}([, '’\xa0\u202f]\d{3})+(\.\d*)?"),
     "comma": re.compile(r"[+-]?[1-9]\d{0,2}([. '’\xa0\u202f]\d{3})+(,\d*)?"),
 }
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _NOT_TEXT = "It is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8'), or name its --format."
 
@@ -38,44 +41,41 @@ class Lines(NamedTuple):
     numbers: np.ndarray  # from 1, as an editor shows them
     texts: list[str]
 
-    def after(self, count: int) -> "Lines":
-        return Lines(self.numbers[count:], self.texts[count:])
+    def part(self, start: int, stop: int | None = None) -> "Lines":
+        return Lines(self.numbers[start:stop], self.texts[start:stop])
+
+    def filled(self, blank: str = " \x1a") -> "Lines":
+        """Without the lines that have only the characters of `blank`."""
+        kept = [at for at, line in enumerate(self.texts) if line.strip(blank)]
+        return Lines(self.numbers[kept], [self.texts[at] for at in kept])
 
 
-def is_gzip(path: str) -> bool:
-    return path.lower().endswith(".gz")
-
-
-def open_bytes(path: str) -> Any:
-    return gzip.open(path) if is_gzip(path) else open(path, "rb")
-
-
-def open_text(path: str) -> IO[str]:
-    return io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig")
-
-
-def last_comment(path: str, before: int) -> str:
-    """The text of the comment just above a line, if there is one."""
-    with open_text(path) as file:
-        above = [line for line in islice(file, before - 1) if line.strip()]
-    return above[-1].lstrip("#% ").rstrip() if above else ""
-
-
-def line_batches(path: str, comments: bool = True) -> Iterator[Lines]:
-    """A file's lines, many at a time, without the blank ones and the comments."""
-    count = 0
-    with open_text(path) as file:
+def line_batches(path: str, skip: int = 0) -> Iterator[Lines]:
+    """A file's lines, many at a time, without the blank ones. Quoted line breaks stay in theirs."""
+    with open_bytes(path) as stored, io.TextIOWrapper(stored, "utf-8-sig") as file:
+        count = sum(1 for _ in islice(file, skip))
         while text := _whole_lines(file):
             texts = text.removesuffix("\n").split("\n")
-            numbers = np.arange(count + 1, count + 1 + len(texts))
+            if '"' in text:
+                _join_quoted(texts, file, count)
+            lines = Lines(np.arange(count + 1, count + 1 + len(texts)), texts)
             count += len(texts)
-            if comments and ("#" in text or "%" in text):
-                texts = ["" if _COMMENT.match(t) else t.partition(" # ")[0] for t in texts]
-            if "" in texts or any(map(str.isspace, texts)):
-                kept = [at for at, line in enumerate(texts) if line.strip(" \x1a")]
-                numbers, texts = numbers[kept], [texts[at] for at in kept]
-            if texts:
-                yield Lines(numbers, texts)
+            if "" in texts or "\x1a" in text or any(map(str.isspace, texts)):
+                lines = lines.filled()
+            if lines.texts:
+                yield lines
+
+
+def _join_quoted(texts: list[str], file: IO[str], count: int) -> None:
+    """A line that ends inside quotation marks takes in the next ones, which become blank."""
+    for at in (at for at, line in enumerate(texts) if line.count('"') % 2):
+        later = at + 1
+        while texts[at].count('"') % 2 and _OPENS.match(_QUOTED.sub("x", texts[at])):
+            if later == len(texts) and (line := file.readline(_LONGEST_LINE)):
+                texts.append(line.removesuffix("\n"))
+            if later in (len(texts), at + 200):
+                raise InputError(f"On line {count + at + 1}, a quotation mark is never closed.")
+            texts[at], texts[later], later = f"{texts[at]}\n{texts[later]}", "", later + 1
 
 
 def _whole_lines(file: IO[str]) -> str:
@@ -83,7 +83,7 @@ def _whole_lines(file: IO[str]) -> str:
         text, rest = file.read(_BATCH_CHARACTERS), file.readline(_LONGEST_LINE)
     except UnicodeDecodeError:
         raise InputError(_NOT_TEXT) from None
-    if "\0" in text:
+    if "\0" in text or END in text:
         raise InputError(_NOT_TEXT)
     if len(rest) == _LONGEST_LINE:
         raise InputError(f"A line is longer than the limit of {_LONGEST_LINE:,} characters.")
@@ -96,7 +96,8 @@ def find_separator(texts: Sequence[str]) -> str:
     lines = [line for line in lines if line]
     body = lines[len(lines) // 2 :]
     found = [mark for mark in "\t;|," if 2 * sum(mark in line for line in body) >= len(body) > 0]
-    if "," in found and _commas_are_decimal(body):
+    in_names = len(found) > 1 and not any(re.search(r",\S", line) for line in body)
+    if "," in found and (_commas_are_decimal(body) or (in_names and ",\t" not in body[0])):
         found.remove(",")
     if found == ["\t"] and all(re.fullmatch(r"[\d.]+ +[\d.]+\s+[-\d.e]+", line) for line in body):
         return WHITESPACE
@@ -125,6 +126,37 @@ def split(text: str, separator: str) -> list[str]:
     return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
 
 
+def parse(lines: Lines, separator: str, width: int) -> np.ndarray:
+    """(line, width): the cells as text, with `END` where a line is short. None may be longer."""
+    ending = f"{separator}{END}\n"
+    names = separator.join(map(str, range(width + 1)))
+    cells = pd.read_csv(
+        io.StringIO(f"{names}\n{ending.join(lines.texts)}{ending}"),
+        sep=r"\s+" if separator == WHITESPACE else separator,
+        usecols=range(width + 1),
+        index_col=False,
+        dtype=object,
+        na_filter=False,
+        skipinitialspace=True,
+        low_memory=False,
+    ).to_numpy()
+    if len(cells) != len(lines.texts):
+        raise InputError("Its quotation marks do not pair up. Put them around whole cells only.")
+    for at in np.flatnonzero(cells[:, -1] != END):
+        if len(trimmed(split(lines.texts[at], separator))) > width:
+            raise uneven(lines, at, separator, width)
+    return cells[:, :-1]
+
+
+def uneven(lines: Lines, at: Any, separator: str, width: int) -> InputError:
+    line = lines.texts[at].strip()
+    return InputError(
+        f"On line {lines.numbers[at]}, '{line[:50]}' has {len(trimmed(split(line, separator)))} "
+        f"cells, where {width} are expected. Correct or remove the line"
+        + (f", or add --skip-lines {lines.numbers[at]}." if lines.numbers[at] < 4 else ".")
+    )
+
+
 def trimmed(cells: Iterable[str]) -> list[str]:
     """Cells without surrounding spaces, and without the empty ones at the end."""
     kept = [cell.strip() for cell in cells]
@@ -138,7 +170,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return any(_number(cell, decimal) is not None for decimal in _GROUPED)
+    return bool(_PLAIN.fullmatch(cell)) or any(_number(cell, mark) is not None for mark in _GROUPED)
 
 
 def is_word(cell: str) -> bool:
@@ -197,8 +229,9 @@ def weight_mark(cells: Iterable[str], stated: str | None) -> str:
         raise InputError(f"{error} Add --decimal comma or --decimal point.") from None
 
 
-def numbers(cells: Sequence[str], decimal: str, lines: Any) -> np.ndarray:
+def numbers(cells: Sequence[str], decimal: str | None, lines: Any) -> np.ndarray:
     """The cells' values, with NaN for missing marks. `lines` says where they stand."""
+    decimal = decimal or "point"
     if decimal == "point" and "_" not in "".join(cells):
         with suppress(ValueError):
             return np.array(cells, float)

@@ -10,16 +10,14 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats.parts import check_size
-from jointembed.formats.sheets import ID_HEADING
 from jointembed.formats.survey import VertexSet
-from jointembed.formats.text import natural_key, plain_name
+from jointembed.formats.text import natural_key
 from jointembed.graphs import unnamed
 
 # Each set of vertices, with the first file (or object) that has it.
 Holders = Mapping[VertexSet, str]
 
 _INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)
-_COUNTED = re.compile(r"(?:n|V|X)?(\d{1,18})", re.ASCII)  # as igraph and R number vertices
 
 
 @dataclass
@@ -27,17 +25,21 @@ class Alignment:
     table: pd.DataFrame  # indexed by vertex name
     position: Mapping[str, int]  # of each name that the files use
     notes: list[str] = field(default_factory=list)
+    rows: np.ndarray | None = None  # of each row of a matrix without names, if some are left out
 
     def positions(self, vertices: VertexSet) -> np.ndarray | None:
-        """Where these vertices lie in the collection; None if they are in place already."""
+        """Where these vertices lie in the collection; None if they are in place already.
+
+        One that is left out has -1.
+        """
         if vertices.names is None:
-            return None
+            return self.rows
         found = np.fromiter(map(self.position.__getitem__, vertices.names), np.int32)
         return None if np.array_equal(found, np.arange(len(self.table))) else found
 
 
 def name_index(names: Sequence[str]) -> pd.Index:
-    numbers = _integers(names)
+    numbers = integers(names)
     return pd.Index(names if numbers is None else numbers, name="vertex")
 
 
@@ -49,7 +51,8 @@ def inferred(holders: Holders, counts: Mapping[VertexSet, int]) -> Alignment:
         usual, odd = nameless[0], nameless[-1]
         raise InputError(
             f"{holders[odd]} has {odd.size:,} vertices, but {holders[usual]} has {usual.size:,}. "
-            "Matrices without vertex names must all have the same size."
+            "Matrices without vertex names must all have the same size. If these are of two "
+            "atlases, import each by its own glob."
         )
     if not named:
         return Alignment(unnamed(nameless[0].size, "vertex"), {})
@@ -68,36 +71,11 @@ def inferred(holders: Holders, counts: Mapping[VertexSet, int]) -> Alignment:
     return alignment
 
 
-def declared(holders: Holders, table: pd.DataFrame, path: str) -> Alignment:
-    """The vertices of a table, matched through whichever column holds the files' names."""
-    used = _used(holders)
-    likely = [table.columns[0], *filter(ID_HEADING.fullmatch, table)]
-    columns = [*likely, *table] if used else likely
-    keys = (name for name in columns if not table[name].hasnans and table[name].is_unique)
-    matches = ((key, _lookup(used, map(plain_name, table[key].astype(str)))) for key in keys)
-    key, position = next((m for m in matches if len(m[1]) == len(used)), (table.columns[0], {}))
-    names = [plain_name(name) for name in table[key].fillna("").astype(str)]
-    if faulty := [name for name, count in Counter(names).items() if count > 1 or not name]:
-        raise InputError(
-            f"{path}: Each vertex needs its own name in the column {key}, but "
-            f"{listing(repr(name) for name in faulty)} is repeated or empty."
-        )
-    notes = [] if key == table.columns[0] else [f"Vertices matched by the column {key}"]
-    if used and not position:
-        position = _by_counting(used, names, path)
-        if position:
-            notes.append(f"Vertices matched to the rows of {path} in order, not by name")
-    position = position or _lookup(used, names)
-    alignment = Alignment(table.drop(columns=key).set_index(name_index(names)), position, notes)
-    _check_within(holders, alignment, path, "Every vertex needs a row there.")
-    return alignment
-
-
 def existing(holders: Holders, table: pd.DataFrame, location: str) -> Alignment:
     """The vertices of a collection that the graphs are to join."""
-    alignment = Alignment(table, _lookup(_used(holders), table.index.astype(str)))
+    alignment = Alignment(table, lookup(used_names(holders), table.index.astype(str)))
     remedy = "Graphs are appended only on the same vertices."
-    _check_within(holders, alignment, location, remedy)
+    check_within(holders, alignment, location, remedy)
     for found, holder in holders.items():
         if found.complete and found.size != len(table):
             raise InputError(
@@ -106,15 +84,15 @@ def existing(holders: Holders, table: pd.DataFrame, location: str) -> Alignment:
     return alignment
 
 
-def _used(sets: Iterable[VertexSet]) -> list[str]:
+def used_names(sets: Iterable[VertexSet]) -> list[str]:
     return list(dict.fromkeys(name for found in sets for name in found.names or ()))
 
 
-def _integers(names: Sequence[str]) -> list[int] | None:
+def integers(names: Sequence[str]) -> list[int] | None:
     return list(map(int, names)) if all(map(_INTEGER.fullmatch, names)) else None
 
 
-def _lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
+def lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
     """The position among `names` of each used name that is there, in any letter case if clear."""
     exact = {name: at for at, name in enumerate(names)}
     cases = Counter(map(str.casefold, exact))
@@ -125,7 +103,7 @@ def _lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
 
 def _spellings(named: list[VertexSet], notes: list[str]) -> dict[str, str]:
     """Each name's first spelling. Case tells vertices apart only if it does so within a file."""
-    used = _used(named)
+    used = used_names(named)
     first: dict[str, str] = {}
     spelling = {name: first.setdefault(name.casefold(), name) for name in used}
     if len(first) == len(used):
@@ -142,7 +120,7 @@ def _ordered(
     named: list[VertexSet], spelling: dict[str, str], size: int | None, notes: list[str]
 ) -> list[str]:
     names = list(dict.fromkeys(spelling.values()))
-    numbers = _integers(names)
+    numbers = integers(names)
     if not numbers:
         whole = next((s.names for s in named if s.complete and s.size == len(names)), None)
         return [spelling[name] for name in whole] if whole else sorted(names, key=natural_key)
@@ -186,7 +164,7 @@ def _check_overlap(holders: Holders, alignment: Alignment) -> None:
                 f"{holders[found]} ({listing(found.names or (), 3)}) shares no vertex with "
                 f"{holders[largest]} ({listing(largest.names or (), 3)})."
             )
-            numbered = {_integers(each.names or ()) is None for each in (found, largest)}
+            numbered = {integers(each.names or ()) is None for each in (found, largest)}
             if found.complete or largest.complete or len(numbered) > 1:
                 raise InputError(f"{message} Name the vertices alike in all files.")
             warn(message)
@@ -211,32 +189,12 @@ def _check_mixture(holders: Holders, nameless: VertexSet, alignment: Alignment) 
     alignment.notes.append("Matrices without names taken to have the other files' vertex order")
 
 
-def _by_counting(used: list[str], names: list[str], path: str) -> dict[str, int]:
-    """Vertices that are only numbered, from 0 or from 1, are the table's rows in order."""
-    counted = [_COUNTED.fullmatch(name) for name in used]
-    numbers = [int(match[1]) for match in counted if match]
-    if len(set(numbers)) < len(used):
-        return {}
-    base = int(min(numbers) > 0)
-    if max(numbers) >= base + len(names):
-        return {}
-    if own := _integers(names):
-        # The table has numbers of its own, so the files must plainly count the same rows.
-        if len(numbers) < len(names) or own != sorted(own):
-            return {}
-        warn(f"{path} numbers its vertices from {own[0]}, but the graphs from {base}.")
-    elif base and max(numbers) < len(names):
-        raise InputError(
-            f"The graphs use the vertices {min(numbers)} to {max(numbers)}, which may count the "
-            f"{len(names):,} rows of {path} from 0 or from 1. Add a column of the numbers to it."
-        )
-    return {name: number - base for name, number in zip(used, numbers, strict=True)}
-
-
-def _check_within(holders: Holders, alignment: Alignment, where: str, remedy: str) -> None:
+def check_within(holders: Holders, alignment: Alignment, where: str, remedy: str) -> None:
     size = len(alignment.table)
     for found, holder in holders.items():
-        if found.names is None and found.size != size:
+        if found.names is None and found.size != (
+            size if alignment.rows is None else len(alignment.rows)
+        ):
             raise InputError(
                 f"{holder} has {found.size:,} vertices, but {where} has {size:,}. {remedy}"
             )
@@ -245,5 +203,6 @@ def _check_within(holders: Holders, alignment: Alignment, where: str, remedy: st
                 f"{holder} has vertices that are not among the {size:,} of {where}: "
                 f"{listing(strays, 5)}. {remedy}"
             )
-        if found.names and len({alignment.position[name] for name in found.names}) < found.size:
+        places = [at for name in found.names or () if (at := alignment.position[name]) >= 0]
+        if len(set(places)) < len(places):
             raise InputError(f"{holder} spells a vertex of {where} in two ways. Use one.")

@@ -41,7 +41,10 @@ class Block(Protocol):
         """A copy of the graphs at these positions."""
 
     def placed(self, positions: np.ndarray, n: int) -> "Block":
-        """The graphs on n vertices, of which this block's vertex k becomes `positions[k]`."""
+        """The graphs on n vertices, of which this block's vertex k becomes `positions[k]`.
+
+        One at a negative position is left out.
+        """
 
     def without_self_loops(self) -> Self:
         """May change this block."""
@@ -117,7 +120,7 @@ class DenseBlock(Block):
         return self.with_weights(self.weights[positions])
 
     def placed(self, positions: np.ndarray, n: int) -> Block:
-        if n > self.n_vertices:
+        if n != self.n_vertices or positions.min() < 0:
             return self.to_sparse().placed(positions, n)
         rows, cols = (np.argsort(positions)[ends] for ends in triangle(n))
         pairs = Pairs.of(np.minimum(rows, cols), np.maximum(rows, cols), n)
@@ -225,7 +228,7 @@ class SparseBlock(Block):
     def placed(self, positions: np.ndarray, n: int) -> Block:
         rows, cols = positions[self.rows], positions[self.cols]
         ends = np.minimum(rows, cols), np.maximum(rows, cols)
-        unsorted = SparseBlock(self.offsets, *ends, self.weights.copy(), n)
+        unsorted = SparseBlock(self.offsets, *ends, self.weights.copy(), n).only(ends[0] >= 0)
         return self.from_table(unsorted.columns(), n)
 
     def without_self_loops(self) -> Self:

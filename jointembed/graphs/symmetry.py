@@ -25,6 +25,7 @@ INFINITE_DIAGONAL = "Infinite diagonal set to 0"
 # graph's largest weight.
 _OWN_SHARE, _LARGEST_SHARE = 1e-4, 1e-5
 _MOST_SLACK = 0.5  # small counts that differ are never rounding, however large the others
+_MOST_TIPPED = 0.1
 _CACHED_ENTRIES = 2**16
 
 
@@ -41,6 +42,10 @@ class Part:
     unread_ids: str | None = None  # where it gives them in a form that is not read
     first: int | None = None  # the position of the first graph, in a file of several
     notes: list[str] = field(default_factory=list)  # choices made in reading, for the account
+    cautions: list[str] = field(default_factory=list)  # those that the user should see at once
+    covariates: dict[str, np.ndarray] = field(default_factory=dict)  # each by graph
+    attributes: dict[str, list[str]] = field(default_factory=dict)  # each by vertex, as text
+    label: str | None = None  # the attribute that may name the vertices better than `names`
 
     def where(self, graph: int) -> str:
         """The start of a message about one graph."""
@@ -125,6 +130,8 @@ class _Directions:
         slack = np.minimum(_LARGEST_SHARE * self.largest(size), _MOST_SLACK)
         unequal = gap > _OWN_SHARE * size + self.spread(slack)
         unequal &= self.spread(~mirrored)
+        if rule is None and unequal.any():
+            unequal &= ~self._last_digit(unequal, gap, size)
         directed = self.largest(unequal)
         if rule is None and directed.any():
             at = int(unequal.argmax())
@@ -140,6 +147,22 @@ class _Directions:
         if rule == "max":
             return np.maximum(forward, backward)
         return forward + backward if rule == "sum" else forward / 2 + backward / 2
+
+    def _last_digit(self, unequal: np.ndarray, gap: np.ndarray, size: np.ndarray) -> np.ndarray:
+        """Marks of the pairs that differ by one unit of the last digit that was printed.
+
+        Printing tips few pairs over, so if many differ, none counts.
+        """
+        marks = np.zeros_like(unequal)
+        if unequal.sum() > max(1, _MOST_TIPPED * np.count_nonzero(size)):
+            return marks
+        leading = np.floor(np.log10(np.where(size > 0, size, 1), dtype=float))
+        decimals = [np.float64(10.0**-count) for count in range(2, 6)]
+        for unit in (*decimals, *(10 ** (leading - count) for count in (2, 3))):
+            steps = np.nan_to_num(size / unit)
+            if np.allclose(steps, steps.round(), rtol=2e-7, atol=1e-9) and steps.max() >= 30:
+                marks |= (gap < 1.01 * unit) & (gap < 0.5)
+        return marks
 
 
 @lru_cache(maxsize=2)

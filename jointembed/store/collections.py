@@ -85,7 +85,8 @@ def write_collection(
 
 
 def _columns(dataset: xr.Dataset, dim: str) -> list[str]:
-    return [str(name) for name, c in dataset.coords.items() if c.dims == (dim,) and name != dim]
+    coords = dataset.coords.variables
+    return [str(name) for name, coord in coords.items() if coord.dims == (dim,) and name != dim]
 
 
 def _create_weights(graphs: Graphs, location: str) -> None:

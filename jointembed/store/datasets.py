@@ -1,5 +1,6 @@
 """Checksummed Zarr datasets, read so that damage is an error and never a wrong value."""
 
+import json
 import re
 import threading
 import warnings
@@ -16,8 +17,9 @@ from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from jointembed.errors import InputError, JointEmbedError, StoreError
 from jointembed.schema import FORMAT_VERSION
+from jointembed.store import columns
 from jointembed.store.atomic import recover
-from jointembed.store.location import S3_OPTIONS, accessing, exists, is_remote
+from jointembed.store.location import S3_OPTIONS, accessing, exists, is_remote, read_bytes
 from jointembed.store.ownership import own_attributes
 
 # Every chunk is written, even one of zeros, so that an absent chunk is known to be lost.
@@ -30,7 +32,11 @@ _filtering = threading.Lock()  # all threads share the warning filters
 class _NoLostChunks(WrapperStore):
     """Zarr would read a lost chunk as zeros."""
 
+    root: bytes | None = None  # in place of the stored metadata
+
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        if key == "zarr.json" and self.root:
+            return prototype.buffer.from_bytes(self.root)
         value = await self._store.get(key, prototype, byte_range)
         if value is None and _CHUNK_KEY.search(key):
             raise LookupError(f"its chunk {key} is missing")
@@ -48,7 +54,7 @@ def zarr_store(location: str, read_only: bool = False) -> Store:
 
 
 @contextmanager
-def reading(location: str) -> Iterator[Store]:
+def reading(location: str) -> Iterator[_NoLostChunks]:
     """A store to read from. Whatever a decoder raises inside is reported as damage."""
     try:
         with accessing(location):
@@ -64,12 +70,17 @@ def reading(location: str) -> Iterator[Store]:
 
 def write_dataset(dataset: xr.Dataset, location: str) -> None:
     """Write a dataset, which is not yet complete: `seal` comes last."""
+    bare = plain_text(dataset).drop_encoding()
+    coords = {str(name): v for name, v in bare.coords.variables.items() if name not in bare.dims}
+    kinds = ((k, (v.dims, v.dtype)) for k, v in coords.items() if _is_column(v))
+    wide = {first: rest for first, *rest in columns.alike(kinds)}
+    apart = [name for names in wide.values() for name in names]
+    bare = bare.drop_vars(apart)
+    bare.attrs = {}
     encoding = {
         name: {"compressors": codecs(), "chunks": _chunks(variable)}
-        for name, variable in dataset.variables.items()
+        for name, variable in bare.variables.items()
     }
-    bare = plain_text(dataset).drop_encoding()
-    bare.attrs = {}
     bare.to_zarr(
         zarr_store(location),
         mode="w-",
@@ -78,6 +89,16 @@ def write_dataset(dataset: xr.Dataset, location: str) -> None:
         encoding=encoding,
         write_empty_chunks=True,
     )
+    for model, names in wide.items():
+        columns.write(location, model, {name: coords[name].values for name in names})
+    if wide:
+        zarr.open_group(zarr_store(location), mode="r+").attrs["coordinates"] = " ".join(coords)
+
+
+def _is_column(variable: xr.Variable) -> bool:
+    """Whether it is one chunk, which xarray would store as it is."""
+    plain = variable.dtype.kind in "fiuO" and not variable.attrs
+    return plain and variable.ndim == 1 and _chunks(variable) == variable.shape
 
 
 def seal(location: str, attrs: dict[str, Any]) -> None:
@@ -136,8 +157,28 @@ def read_dataset(location: str, without: tuple[str, ...] = ()) -> xr.Dataset:
     """Load a dataset into memory, apart from the variables in `without`."""
     checked_attributes(location)
     with reading(location) as store:
+        root = json.loads(read_bytes(f"{location}/zarr.json"))
+        arrays = root["consolidated_metadata"]["metadata"]
+        listed = [
+            each.get("attributes", {}).get("coordinates", "") for each in (root, *arrays.values())
+        ]
+        coords = {name for names in listed for name in names.split()}
+        kinds = (
+            (k, json.dumps(v)) for k, v in arrays.items() if k in coords and _is_stored_column(v)
+        )
+        wide: dict[str, tuple] = {}
+        for names in columns.alike(kinds):
+            metadata, *_ = [arrays.pop(name) for name in names]
+            found = columns.read(location, metadata, names)
+            wide |= {name: (metadata["dimension_names"], values) for name, values in found.items()}
+        store.root = json.dumps(root).encode()
         dataset = xr.open_zarr(store, chunks=None, consolidated=True, drop_variables=without)
-        return plain_text(dataset.load()).drop_encoding()
+        return plain_text(dataset.load()).drop_encoding().assign_coords(wide)
+
+
+def _is_stored_column(metadata: dict[str, Any]) -> bool:
+    whole = metadata["chunk_grid"]["configuration"]["chunk_shape"] == metadata["shape"]
+    return whole and len(metadata["shape"]) == 1 and metadata["attributes"].keys() <= {"_FillValue"}
 
 
 def _chunks(variable: xr.Variable) -> tuple[int, ...]:

@@ -96,7 +96,7 @@ def test_pickled_ids_are_not_replaced_by_positions(tmp_path, ages):
     np.savez(tmp_path / "s.npz", SC=A, subjects=cell(["3", "1", "2"]))
     with pytest.raises(je.InputError, match=r"'subjects', are pickled.*astype"):
         je.import_graphs(tmp_path / "s.npz", covariates=ages)
-    with pytest.warns(je.JointEmbedWarning, match="pickled: subjects"):
+    with pytest.warns(je.JointEmbedWarning, match="'subjects', are pickled"):
         assert list(je.import_graphs(tmp_path / "s.npz").ids) == [0, 1, 2]
 
 

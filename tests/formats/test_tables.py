@@ -5,6 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
+import xarray as xr
 from numpy.testing import assert_array_equal
 
 import jointembed as je
@@ -76,7 +77,7 @@ def test_graphs_without_ids_take_numbered_rows_or_rows_in_order(tmp_path):
     ("content", "options", "message"),
     [
         ("id,age\n1,20\n01,21\n001,22\n1,23\n", {"ids": pd.Index(["sub-1"])}, "lines 2, 5"),
-        ("age,id\n70,1\n80,2\n", {}, "--id-column"),
+        ("age,id\n70,5\n80,6\n", {}, "--id-column"),
         ("id,age\n1,20\n", {"id_column": "idd"}, "Did you mean 'id'"),
         ("id,age\n113,20\n1,30\n", {"ids": pd.Index(["KKI_113_1"])}, "--id-pattern"),
         ("id,age\n113,20\n2,30\n", {"ids": pd.Index(["K_113_1", "K_114_2"])}, "different parts"),
@@ -241,3 +242,90 @@ def test_lists_and_pictures_beside_the_graphs_are_passed_over(tmp_path):
     strays = dict.fromkeys(["subjects.txt", "roi_names.txt", "demographics.csv", "x.tif"], "a\nb\n")
     write(tmp_path, strays | {"a.txt": edge_lines(A[0])})
     assert list(je.import_graphs(tmp_path).ids) == ["a"]
+
+
+def test_two_columns_that_join_differently_are_a_question(tmp_path):
+    content = "code,partner,age\nab,cd,1\ncd,ef,2\nef,ab,3\n"
+    ids = pd.Index(["ab", "cd", "ef"])
+    with pytest.raises(je.InputError, match="--id-column code or --id-column partner"):
+        joined(tmp_path, content, ids)
+    assert list(joined(tmp_path, content, ids, "partner")["age"]) == [3, 1, 2]
+    assert list(joined(tmp_path, content.replace("code", "subject"), ids)["age"]) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",age\n1,20\n2,30\n3,40\n",
+        "ID,age\n1,20\n2,30\n3,40\n",
+        "site,age\nNorth,20\nNorth,21\nSouth,30\n",
+    ],
+)
+def test_a_site_inside_a_longer_name_is_no_id(tmp_path, content):
+    with pytest.raises(je.InputError, match="--id-column"):
+        joined(tmp_path, content, pd.Index(["North_1_70001", "North_1_70002", "South_2_70003"]))
+
+
+def test_only_the_values_that_disagree_are_left_out(tmp_path):
+    with pytest.warns(je.JointEmbedWarning, match="disagree: score.*lines 2, 3"):
+        table = joined(tmp_path, "id,age,score\n1,20,5\n1,20.0,6\n2,30,7\n10,40,8\n10,40,8\n")
+    assert list(table["age"]) == [20, 20, 30, 40]
+    assert_array_equal(table["score"], [np.nan, np.nan, 7, 8])
+
+
+def test_ids_with_symbols_and_headings_that_differ_in_case(tmp_path):
+    ids = pd.Index(["+", "++", "A+", "A-", "--"])
+    with pytest.warns(je.JointEmbedWarning, match="no row for 1: A-"):
+        table = joined(tmp_path, "id,age,Age\n++,2,20\n+,1,10\nA+,3,30\n--,5,50\n", ids)
+    assert_array_equal(table[["age", "Age"]].T, np.outer([1, 10], [1, 2, 3, np.nan, 5]))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%dT%H:%MZ", "xlsx"])
+def test_dates_are_dates(tmp_path, form):
+    dates = pd.to_datetime(["2020-01-02", None, "2021-12-31"])
+    table = pd.DataFrame({"id": list("abc"), "seen": dates})
+    path = tmp_path / ("t.xlsx" if form == "xlsx" else "t.csv")
+    table.to_excel(path, index=False) if form == "xlsx" else table.to_csv(path, date_format=form)
+    write(tmp_path / "g", {f"{name}.txt": edge_lines(A[0]) for name in "abc"})
+    graphs = je.import_graphs(tmp_path / "g", covariates=path, output=tmp_path / "g.zarr")
+    assert_array_equal(xr.open_zarr(tmp_path / "g.zarr")["seen"], dates)
+    assert "Ids: c\n" in je.info(graphs, where="seen>2020-06-01")
+
+
+def test_dates_whose_order_is_unclear_stay_text(tmp_path):
+    with pytest.warns(je.JointEmbedWarning, match="day or the month first"):
+        table = joined(tmp_path, "id,seen\n1,01/02/2020\n2,03/04/2020\n10,\n")
+    assert table["seen"].iloc[0] == "01/02/2020"
+
+
+def test_dates_go_through_every_analysis(tmp_path):
+    dates = pd.date_range("2020-01-01", periods=12, freq="10D")
+    table = pd.DataFrame({"seen": dates, "days": np.arange(12) * 10.0, "y": np.arange(12) % 5})
+    np.save(tmp_path / "s.npy", stack(12))
+    graphs = je.import_graphs(tmp_path / "s.npy", covariates=table, output=tmp_path / "g.zarr")
+    fit = je.embed(graphs, 2, output=tmp_path / "fit.nc")
+    by_date, by_day = (je.regress(fit, "y", adjust=name, refit=False) for name in ("seen", "days"))
+    assert by_date["coefficient"][1] == pytest.approx(by_day["coefficient"][1].item())
+    je.associate(graphs, "seen", output=tmp_path / "a.csv")
+    je.report([graphs, tmp_path / "fit.nc", by_date], tmp_path / "r.html", color="seen")
+    assert "2020-01-01 to 2020-04-20" in je.info(graphs)
+
+
+def test_a_wide_table_is_stored_whole(tmp_path):
+    rng = np.random.default_rng(0)
+    kinds = [
+        rng.random(3),
+        np.array([1, np.nan, 3]),
+        rng.integers(9, size=3),
+        np.array(list("xyz")),
+    ]
+    table = pd.DataFrame({f"c{k}": rng.permutation(kinds[k % 4]) for k in range(200)})
+    np.save(tmp_path / "s.npy", A)
+    je.import_graphs(tmp_path / "s.npy", covariates=table, output=tmp_path / "g.zarr")
+    plain, own = xr.open_zarr(tmp_path / "g.zarr"), je.open_graphs(tmp_path / "g.zarr").covariates
+    for name, column in table.items():
+        assert_array_equal(plain[name].values.tolist(), column.tolist())
+        assert_array_equal(own[name].tolist(), column.tolist())
+    (tmp_path / "g.zarr/c100/c/0").unlink()
+    with pytest.raises(je.JointEmbedError, match="c100/c/0 is missing"):
+        je.open_graphs(tmp_path / "g.zarr")

@@ -38,4 +38,7 @@ def summary(graphs: Graphs) -> str:
 
 def _column(column: pd.Series) -> str:
     missing = int(column.isna().sum())
-    return f"{column.name} ({missing:,} missing)" if missing else str(column.name)
+    facts = [f"{missing:,} missing"] * bool(missing)
+    if column.dtype.kind == "M" and missing < len(column):
+        facts.insert(0, f"{column.min():%Y-%m-%d} to {column.max():%Y-%m-%d}")
+    return f"{column.name} ({', '.join(facts)})" if facts else str(column.name)

@@ -93,8 +93,7 @@ def terms_of(column: Callable[[str], pd.Series], levels: Levels, size: int) -> p
     terms = [pd.DataFrame(index=range(size), dtype=float)]
     for name, known in levels.items():
         if known is None:
-            values = pd.to_numeric(column(name), errors="coerce").to_numpy(float)
-            terms.append(pd.DataFrame({name: values}))
+            terms.append(pd.DataFrame({name: _as_numbers(column(name))}))
         else:
             codes = pd.Index(known).get_indexer(_texts(column(name)))[:, None]
             marks = np.where(codes < 0, np.nan, codes == np.arange(1, len(known)))
@@ -106,7 +105,7 @@ def numbers_in(values: pd.Series, name: str) -> np.ndarray | None:
     """A column as numbers, or None if it holds categories."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return None
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float)
+    numbers = _as_numbers(values)
     odd = ~np.isfinite(numbers)
     if not odd.any():
         return numbers
@@ -117,6 +116,13 @@ def numbers_in(values: pd.Series, name: str) -> np.ndarray | None:
         f"{values.index[odd][0]}). Correct those cells, or empty them to leave their graphs out. "
         "If they all name sites, give the column as --strata."
     )
+
+
+def _as_numbers(values: pd.Series) -> np.ndarray:
+    """A date counts days from 1970."""
+    if pd.api.types.is_datetime64_dtype(values):
+        return ((values - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float)
+    return pd.to_numeric(values, errors="coerce").to_numpy(float)
 
 
 def _texts(values: pd.Series) -> list[str]:

@@ -72,7 +72,7 @@ def analyse_target(request: Request, kind: str, work: Work, given: Any, graphs: 
     if settings.weights:
         raise InputError("A fit has its weights already. Leave out --weights, or give the graphs.")
     fitted = read_input(request, given, "embedding")
-    covariates = covariates_of(schema.labels(fitted, "graph"), request.table, settings.id_column)
+    covariates = covariates_of(schema.labels(fitted, "graph"), request)
     sample = select(fitted, covariates, settings.needed, settings.group, settings.where)
     # Projected graphs had no part in their components, so there is nothing to refit.
     refits = settings.refit and not fitted.attrs.get("projected")
@@ -87,7 +87,7 @@ def analyse_collection(
     settings, collection = request.settings, as_graphs(given)
     if not collection.ids.is_unique:
         raise InputError("Some of these graphs have the same id. Give each graph once.")
-    covariates = covariates_of(collection.covariates, request.table, settings.id_column)
+    covariates = covariates_of(collection.covariates, request)
     unweighed = xr.Dataset({TOTAL_WEIGHT: ("graph", np.zeros(len(collection)))})
     sample = select(unweighed, covariates, settings.needed, settings.group, settings.where)
     with request.runner_over(collection) as runner:

@@ -12,6 +12,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.inference.resampling import Shuffles
 from jointembed.analyses.inference.settings import TOTAL_WEIGHT
+from jointembed.analyses.request import Request
 from jointembed.analyses.selection import matching
 from jointembed.errors import InputError, listing
 
@@ -53,7 +54,7 @@ class Sample:
     def classes(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Each graph's class as a number, and the classes' names."""
         classes, index = pd.factorize(self.varying(name), sort=True)
-        names = index.to_numpy()
+        names = (index.astype(str) if index.dtype.kind == "M" else index).to_numpy()
         if names.dtype.kind == "f" and np.all(np.abs(names) < 2**53) and not np.any(names % 1):
             names = names.astype(int)  # whole numbers, which an empty cell had turned into floats
         alone = names[pd.Series(self.subjects).groupby(classes).nunique() == 1]
@@ -124,17 +125,16 @@ def column_of(fit: xr.Dataset, covariates: pd.DataFrame, name: str) -> pd.Series
     return schema.column(covariates, name)
 
 
-def covariates_of(
-    own: pd.DataFrame, table: str | pd.DataFrame | None, id_column: str | None
-) -> pd.DataFrame:
+def covariates_of(own: pd.DataFrame, request: Request) -> pd.DataFrame:
     """The graphs' `own` covariates and a table's, which take the place of their namesakes."""
-    if table is None:
-        if id_column:
-            raise InputError("--id-column names a column of --covariates FILE. Give that too.")
+    settings = request.settings
+    if request.table is None:
+        if settings.id_column or settings.missing:
+            raise InputError("--id-column and --missing describe --covariates FILE. Give that too.")
         return own
     from jointembed.formats.covariates import join_covariates
 
-    joined = join_covariates(own.index, table, id_column)
+    joined = join_covariates(own.index, request.table, settings.id_column, settings.missing)
     columns = {schema.coordinate_name(k): v.values for k, v in joined.items() if k != "graph"}
     return pd.DataFrame({k: v.to_numpy() for k, v in own.items()} | columns, own.index)
 

@@ -19,7 +19,14 @@ By = Annotated[
 Covariates = Annotated[
     PathText | None, Field(description="A table of further covariates, joined by graph id.")
 ]
-IdColumn = Annotated[str | None, Field(description="Its column of ids; by default the first.")]
+IdColumn = Annotated[
+    str | None, Field(description="Its column of ids; by default the one that matches.")
+]
+Missing = Annotated[
+    tuple[str, ...],
+    COMMA_SEPARATED,
+    Field(description="Its marks of a missing value besides n/a and the like, such as -999."),
+]
 Group = Annotated[
     str | None,
     Field(description="The covariate that names each graph's subject, if scans are repeated."),
@@ -41,6 +48,7 @@ class TraitSettings(Settings):
     where: Where = ()
     covariates: Covariates = None
     id_column: IdColumn = None
+    missing: Missing = ()
     seed: Seed = 0
 
     @property

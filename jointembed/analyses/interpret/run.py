@@ -52,7 +52,7 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
         raise InputError(
             "A baseline has no components to interpret. Embed with --method joint or greedy."
         )
-    covariates = covariates_of(schema.labels(fitted, "graph"), request.table, settings.id_column)
+    covariates = covariates_of(schema.labels(fitted, "graph"), request)
     if settings.where:
         marks = matching(covariates, settings.where)
         fitted, covariates = fitted.isel(graph=marks), covariates[marks]

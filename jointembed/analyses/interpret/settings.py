@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from jointembed.analyses.embed.settings import JOINT_METHODS
-from jointembed.analyses.inference.settings import By, Covariates, IdColumn, Top
+from jointembed.analyses.inference.settings import By, Covariates, IdColumn, Missing, Top
 from jointembed.errors import InputError
 from jointembed.settings import Seed, Settings, Where
 
@@ -24,6 +24,7 @@ class InterpretSettings(Settings):
     where: Where = ()
     covariates: Covariates = None
     id_column: IdColumn = None
+    missing: Missing = ()
     seed: Seed = 0
 
     def covariates_used(self) -> list[str]:

@@ -46,7 +46,7 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     settings, model = request.settings, read_input(request, result, "regression", "classification")
     _check(model)
     collection = as_graphs(graphs)
-    covariates = covariates_of(collection.covariates, request.table, settings.id_column)
+    covariates = covariates_of(collection.covariates, request)
     marks = matching(covariates, settings.where)
     with request.runner_over(collection) as runner:
         graphs = (collection.take(marks) if settings.where else collection).on(runner)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from jointembed.analyses.inference.settings import Covariates, IdColumn
+from jointembed.analyses.inference.settings import Covariates, IdColumn, Missing
 from jointembed.errors import InputError
 from jointembed.settings import PathText, Settings, Where
 
@@ -15,6 +15,7 @@ class PredictSettings(Settings):
     where: Where = ()
     covariates: Covariates = None
     id_column: IdColumn = None
+    missing: Missing = ()
 
     def covariates_used(self) -> list[str]:
         return []  # they are those of the new graphs

@@ -1,7 +1,10 @@
 """GraphML, read as a stream and without expanding entities."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 import numpy as np
@@ -9,10 +12,13 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
+from jointembed.formats.compression import open_bytes
 from jointembed.formats.parts import Edges
 from jointembed.formats.settings import ImportOptions
 
 _NUMERIC = ("int", "long", "float", "double")
+# The attributes that may name vertices, the likeliest first.
+_NAMING = ("name", "label", "id", r".*name", r".*label", r"region|roi|title|.*")
 
 
 @dataclass
@@ -24,13 +30,17 @@ class _Graph:
 
 
 def read(path: str, options: ImportOptions) -> Iterator[Edges]:
+    with without_entities(path), open_bytes(path) as file:
+        yield from _graphs((element for _, element in iterparse(file)), options)
+
+
+@contextmanager
+def without_entities(path: str) -> Iterator[None]:
+    """Entities are declared before the first element, so the slow, guarded parser stops there."""
     try:
-        with text.open_bytes(path) as file:
-            # Entities are declared before the first element, so the slow, guarded parser
-            # need not go further.
+        with open_bytes(path) as file:
             next(ElementTree.iterparse(file, events=("start",)))
-            file.seek(0)
-            yield from _graphs((element for _, element in iterparse(file)), options)
+        yield
     except DefusedXmlException:
         raise InputError("It declares XML entities, which are not expanded. Remove them.") from None
     except ParseError as error:
@@ -49,6 +59,7 @@ def _graphs(elements: Iterator[Element], options: ImportOptions) -> Iterator[Edg
             if any(child.tag.endswith("graph") for child in element):
                 raise InputError("It nests graphs inside nodes. Save it as one flat graph.")
             graph.nodes[element.attrib["id"]] = _data(element)
+            element.clear()
         elif tag == "edge":
             if weight_keys is None:
                 weight_keys = _weight_keys(keys, options.weight_column)
@@ -66,11 +77,16 @@ def _graphs(elements: Iterator[Element], options: ImportOptions) -> Iterator[Edg
 
 
 def _data(element: Element) -> dict[str, str]:
-    return {child.get("key", ""): child.text or "" for child in element}
+    """yEd keeps a node's label inside its drawing."""
+    return {
+        child.get("key", ""): (child.findtext(".//{*}NodeLabel") if len(child) else child.text)
+        or ""
+        for child in element
+    }
 
 
 def _name(key: Element) -> str:
-    return key.get("attr.name", key.get("id", ""))
+    return key.get("attr.name", "label" if "yfiles.type" in key.attrib else key.get("id", ""))
 
 
 def _weight_keys(keys: list[Element], stated: str | None) -> dict[str, Element]:
@@ -109,16 +125,14 @@ def _edges(
     if directed.any():
         back = ~directed & (ends[:, 0] != ends[:, 1])
         ends, weights = np.vstack([ends, ends[back, ::-1]]), np.append(weights, weights[back])
-    names = _vertex_names(graph.nodes, keys)
-    return Edges(
-        ends[:, 0],
-        ends[:, 1],
-        weights,
-        len(names),
-        "directed" if directed.any() else "undirected",
-        names=names,
-        notes=notes,
-    )
+    kind: Any = "directed" if directed.any() else "undirected"
+    part = Edges(ends[:, 0], ends[:, 1], weights, len(position), kind, notes=notes)
+    named = {key.get("id"): _name(key) for key in keys}
+    nodes = {
+        node: {named[key]: value for key, value in data.items() if key in named}
+        for node, data in graph.nodes.items()
+    }
+    return with_vertices(part, nodes, options)
 
 
 def _weights(
@@ -137,14 +151,29 @@ def _weights(
         raise InputError(str(error).replace("On line 0,", "The weight")) from None
 
 
-def _vertex_names(nodes: dict[str, dict[str, str]], keys: list[Element]) -> list[str]:
-    """The node ids, unless igraph numbered the nodes and kept their names as an attribute."""
-    names = [text.plain_name(node) for node in nodes]
-    if names == [f"n{at}" for at in range(len(names))]:
-        for key in keys:
-            given = [text.plain_name(data.get(key.get("id", ""), "")) for data in nodes.values()]
-            if _name(key) == "name" and len(set(given) - {""}) == len(names):
-                return given
+def with_vertices(part: Edges, nodes: dict[str, dict[str, str]], options: ImportOptions) -> Edges:
+    """With the names and attributes of the `nodes`. Ids n0, n1, ... only count them."""
+    names, stated = [text.plain_name(node) for node in nodes], options.name_attribute
+    keys = dict.fromkeys(key for data in nodes.values() for key in data)
+    attributes = {key: [data.get(key, "").strip() for data in nodes.values()] for key in keys}
+    labels = {key: list(map(text.plain_name, cells)) for key, cells in attributes.items()}
+    ranked = [key for name in _NAMING for key in keys if re.fullmatch(name, key, re.IGNORECASE)]
+    likely = [key for key in ranked if re.search("(?i)name|label|^id$|^region$", key)]
+    words = [key for key in ranked if any(letter.isalpha() for letter in labels[key][0])]
+    distinct = (key for key in likely + words if len(set(labels[key]) - {""}) == len(names))
+    label = None if stated == "none" else stated or next(distinct, None)
+    if label and len(set(labels.get(label, ())) - {""}) < len(names):
+        raise InputError(f"Not every node has its own '{label}'. {suggestion(label, keys)}")
+    counted = all(re.fullmatch(r"n\d+", name) for name in names)
+    if label and (stated or (counted and (label in likely or len(set(words)) == 1))):
+        part.notes.append(f"Vertex names read from the attribute {label}")
+        del attributes[label]
+        return replace(part, names=labels[label], attributes=attributes)
+    if counted and likely and not (label or stated):
+        part.cautions.append(
+            f"The attribute {likely[0]} is repeated or empty for some nodes, so vertices are "
+            "matched by position. Give each node its own name"
+        )
     if len(set(names)) < len(names):
         raise InputError("Some node ids differ only by spaces or leading zeros. Rename them.")
-    return names
+    return replace(part, names=names, attributes=attributes, label=label)

@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from jointembed.errors import listing
 from jointembed.formats import text
-from jointembed.formats.parts import PICKLED
 
 _KIND = r"_?(ids?|list|names?|codes?|num|numbers?|no)"
 # Only lists with these names may repeat an id, as they do for a subject's several scans.
 _SUBJECTS = re.compile(rf"(all_?)?((sub|subj|subject|participant)s?({_KIND})?|patient{_KIND}|ids?)")
 _SCANS = re.compile(rf"(scan|graph)s?({_KIND})?")
 _ID_HINT = re.compile(r"subj|particip|patient|scan|graph|(^|[_.])(sub|id)s?($|_)", re.IGNORECASE)
-_VERTEX_HINT = re.compile(r"roi|region|node|vert|parcel|label", re.IGNORECASE)
+_VERTEX_HINT = re.compile(r"roi|region|node|vert|parcel|label|^names?$", re.IGNORECASE)
 
 
 class _IdRank(IntEnum):
     """How surely a list holds ids."""
 
     NOT_IDS = 0
-    PICKLED = 1
+    UNREAD = 1
     OTHER_WORDS = 2
     REPEATED_SUBJECTS = 3
     NAMED_AS_IDS = 4
@@ -33,11 +33,22 @@ class _IdRank(IntEnum):
 
 
 @dataclass
+class MatlabObject:
+    """A string array, table or the like, which only MATLAB can decode. Its size is unknown."""
+
+    kind: str
+    dtype = np.dtype(object)
+
+
+@dataclass
 class Labels:
     ids: list[str] | None = None
     names: list[str] | None = None
-    unread_ids: str | None = None  # a list that seems to hold the ids, but is pickled
+    unread_ids: str | None = None  # why a list that seems to hold the ids is not read
+    covariates: dict[str, np.ndarray] = field(default_factory=dict)
+    attributes: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
 
 
 def labels_of(
@@ -46,29 +57,52 @@ def labels_of(
     """`sizes` counts the variable's graphs and vertices. `lists` are arrays not yet read."""
     found, (n_graphs, n_vertices) = Labels(), sizes
     nearest = _nearest_first(variable, lists, variables)
-    fitting = [name for name in nearest if n_graphs > 1 and _length(lists[name]) == n_graphs]
-    ranks = {name: _id_rank(name, variable, lists[name]) for name in fitting}
-    if any(ranks.values()):
-        name = max(ranks, key=ranks.__getitem__)
-        if ranks[name] is _IdRank.PICKLED:
-            found.unread_ids = name
-            found.notes.append(f"{PICKLED}: {name}")
-        else:
-            found.ids = _told_apart(_texts(lists[name]))
-            found.notes.append(f"Graph ids read from {name}")
-    for name in filter(_VERTEX_HINT.search, nearest):
-        array = lists[name]
-        if _length(array) != n_vertices or array.dtype.kind not in "OUS":
-            continue
+    objects = [name for name in nearest if isinstance(lists[name], MatlabObject)]
+    by_graph, by_vertex = (
+        [name for name in nearest if name in objects or _length(lists[name]) == size > 1]
+        for size in sizes
+    )
+    ranks = {name: _id_rank(name, variable, lists[name]) for name in by_graph if n_graphs > 1}
+    ids = max(ranks, key=ranks.__getitem__) if any(ranks.values()) else None
+    if ids and ranks[ids] is _IdRank.UNREAD:
+        found.unread_ids = f"Its ids, '{ids}', are {_unread(lists[ids])}"
+        found.cautions.append(f"Only the graphs' positions are known. {found.unread_ids}")
+    elif ids:
+        found.ids = _told_apart(_texts(lists[ids]))
+        found.notes.append(f"Graph ids read from {ids}")
+    texts = [name for name in by_vertex if lists[name].dtype.kind in "OUS"]
+    hinted = list(filter(_VERTEX_HINT.search, texts))
+    unhinted = [name for name in texts if name not in objects and n_graphs != n_vertices]
+    _read_names(found, {name: lists[name] for name in hinted or unhinted[: len(unhinted) == 1]})
+    for name in by_graph if n_graphs != n_vertices else ():
+        if name != ids and lists[name].dtype.kind in "USbiuf" and not _VERTEX_HINT.search(name):
+            values = np.ravel(lists[name][:])
+            plain = values.astype(str).astype(object) if values.dtype.kind in "US" else values * 1.0
+            found.covariates.setdefault(name.rpartition(".")[2], plain)
+    found.notes += [f"Covariates read from {listing(found.covariates)}"] * bool(found.covariates)
+    found.notes += [f"Not read, as MATLAB objects: {listing(objects)}"] * bool(objects)
+    return found
+
+
+def _read_names(found: Labels, lists: Mapping[str, Any]) -> None:
+    unread = []
+    for name, array in lists.items():
         if array.dtype.hasobject:
-            found.notes.append(f"{PICKLED}: {name}")
-        elif len(set(names := list(map(text.plain_name, _texts(array))))) < n_vertices:
+            unread.append(f"The names, '{name}', are {_unread(array)}")
+        elif len(set(names := list(map(text.plain_name, _texts(array)))) - {""}) < len(names):
             found.notes.append(f"Not taken for vertex names, as some repeat: {name}")
+            found.attributes = found.attributes or {name.rpartition(".")[2]: names}
         else:
             found.names = names
             found.notes.append(f"Vertex names read from {name}")
-            break
-    return found
+            return
+    found.cautions += [f"Only the vertices' positions are known. {each}" for each in unread[:1]]
+
+
+def _unread(array: Any) -> str:
+    if isinstance(array, MatlabObject):
+        return f"a MATLAB {array.kind}, which is not read. In MATLAB, save them with cellstr(...)"
+    return "pickled Python objects, which are never loaded. Save them with .astype(str)"
 
 
 def _words(name: str) -> list[str]:
@@ -102,7 +136,7 @@ def _id_rank(name: str, variable: str, array: Any) -> _IdRank:
     if not (subjects or named or worded):
         return _IdRank.NOT_IDS
     if array.dtype.hasobject:
-        return _IdRank.PICKLED if subjects or named else _IdRank.NOT_IDS
+        return _IdRank.UNREAD if subjects or named else _IdRank.NOT_IDS
     if len(set(_texts(array))) < _length(array):
         return _IdRank.REPEATED_SUBJECTS if subjects else _IdRank.NOT_IDS
     return _IdRank.SUBJECTS if subjects else _IdRank.NAMED_AS_IDS if named else _IdRank.OTHER_WORDS

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import scipy.io
 
 from jointembed.errors import InputError
-from jointembed.formats import parts, text
+from jointembed.formats import parts
+from jointembed.formats.compression import open_bytes
 from jointembed.formats.settings import ImportOptions
 
 # SciPy stops at the first character that it does not expect, and so would read 1,5 as 1.
@@ -30,7 +31,7 @@ def read(path: str, options: ImportOptions) -> Iterator[parts.Matrices | parts.E
 
 
 def _checked_content(path: str) -> bytes:
-    with text.open_text(path) as file:
+    with open_bytes(path) as stored, io.TextIOWrapper(stored, "utf-8-sig") as file:
         banner, rest = file.readline(1024).lower(), file.read()
     if stray := _STRAY.search(rest):
         line = rest.count("\n", 0, stray.start()) + 2

@@ -3,9 +3,10 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from math import prod
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -16,6 +17,7 @@ from jointembed.errors import InputError
 from jointembed.formats import parts
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import stacks
+from jointembed.formats.readers.labels import MatlabObject
 from jointembed.formats.readers.numpy_files import checked_sparse
 from jointembed.formats.settings import ImportOptions
 
@@ -27,15 +29,26 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     if h5py.is_hdf5(path):
         with h5py.File(path, "r") as file:
             contents.add_group(file, "")
-            yield from stacks.read_chosen(contents.variables, contents.lists, options)
+            yield from contents.graphs()
         return
-    for _, shape, kind in scipy.io.whosmat(path):
-        if kind not in ("sparse", "logical"):
-            parts.check_claim(prod(map(int, shape)), contents.room)
-    for name, value in scipy.io.loadmat(path, appendmat=False, spmatrix=False).items():
+    with open(path, "rb") as file:
+        # One at a time, since SciPy cannot list a file that has objects, and calls them all None.
+        several = scipy.io.matlab.matfile_version(file)[0] == 1
+        for _, variable in scipy.io.matlab.varmats_from_mat(file) if several else [("", file)]:
+            _load(variable, contents)
+    yield from contents.graphs()
+
+
+def _load(file: IO[bytes], contents: "_Contents") -> None:
+    with suppress(TypeError):  # an object has no shape
+        for _, shape, kind in scipy.io.whosmat(file):
+            if kind not in ("sparse", "logical"):
+                parts.check_claim(prod(map(int, shape)), contents.room)
+    for name, value in scipy.io.loadmat(file, spmatrix=False).items():
+        if isinstance(value, scipy.io.matlab.MatlabOpaque) and name == "None":
+            name = value[0][0].decode()
         if not name.startswith("__"):
             contents.add_value(name, value)
-    yield from stacks.read_chosen(contents.variables, contents.lists, options)
 
 
 class _Contents:
@@ -45,9 +58,32 @@ class _Contents:
         self.options, self.room = options, room
         self.variables: dict[str, stacks.Variable] = {}
         self.lists: dict[str, Any] = {}
+        self._arrays: dict[str, Any] = {}  # as they are stored
+
+    def graphs(self) -> Iterator[Matrices | Edges]:
+        if {"names", "names2"} <= self.lists.keys() and "Z" in {*self.lists, *self.variables}:
+            self._as_conn_saves()
+        return stacks.read_chosen(self.variables, self.lists, self.options)
+
+    def _as_conn_saves(self) -> None:
+        """CONN's Z has the regions `names` in its rows, and `names2`, often more, in columns."""
+        rows, cols = (np.ravel(self.lists[name]).tolist() for name in ("names", "names2"))
+        array = self._arrays["Z"]
+        values = array[:].T if isinstance(array, h5py.Dataset) else array
+        if set(rows) <= set(cols) and values.shape[:2] == (len(rows), len(cols)):
+            values = values[:, [cols.index(name) for name in rows]]
+            last = self.options.model_copy(update={"graph_axis": "last"})
+            self.variables["Z"] = stacks.array_variable(values, last)
+            self.lists = {"names": self.lists["names"]}
+            self.options = self.options.model_copy(
+                update={"variable": self.options.variable or "Z"}
+            )
 
     def add_value(self, name: str, value: Any) -> None:
-        if sp.issparse(value):
+        self._arrays[name] = value
+        if isinstance(value, scipy.io.matlab.MatlabOpaque):
+            self.lists[name] = MatlabObject(_class_of(value))
+        elif sp.issparse(value):
             self._add_cells(name, [value.shape], [partial(checked_sparse, value)])
         elif not isinstance(value, np.ndarray):
             return  # the inside of a MATLAB object
@@ -55,8 +91,10 @@ class _Contents:
             for field in value.dtype.names:
                 inner = value[field]
                 self.add_value(f"{name}.{field}", inner.item() if inner.size == 1 else inner)
-        elif value.dtype.kind == "U":
-            self.lists[name] = np.strings.strip(value)
+        elif value.dtype.kind == "U" or (
+            name == "name" and value.dtype == "u1" and len(value) == 1
+        ):
+            self.lists[name] = _split_lines(value)
         elif value.dtype.hasobject:
             self._add_objects(name, [c for c in value.ravel(order="F") if hasattr(c, "dtype")])
         elif stacks.is_graph_shape(value.shape):
@@ -65,7 +103,9 @@ class _Contents:
             self.lists[name] = value
 
     def _add_objects(self, name: str, cells: list[Any]) -> None:
-        if all(cell.dtype.kind == "U" for cell in cells):
+        if objects := [cell for cell in cells if isinstance(cell, scipy.io.matlab.MatlabOpaque)]:
+            self.lists[name] = MatlabObject(_class_of(objects[0]))
+        elif all(cell.dtype.kind == "U" for cell in cells):
             self.lists[name] = np.array(["".join(cell.ravel()).strip() for cell in cells], str)
         elif all(map(_is_number, cells)):
             self.lists[name] = np.array([cell[0, 0] for cell in cells])
@@ -80,7 +120,10 @@ class _Contents:
     def add_group(self, group: h5py.Group, prefix: str) -> None:
         for key in _fields(group):
             name, node = prefix + key, group[key]
-            if "MATLAB_sparse" in node.attrs:
+            self._arrays[name] = node
+            if _is_object(node):
+                self.lists[name] = MatlabObject(np.bytes_(node.attrs["MATLAB_class"]).decode())
+            elif "MATLAB_sparse" in node.attrs:
                 self._add_cells(name, [_shape(node)], [partial(self._matrix, node)])
             elif isinstance(node, h5py.Group):
                 if name.count(".") < _DEEPEST_STRUCT:
@@ -97,7 +140,9 @@ class _Contents:
                 self.lists[name] = self._checked(node)
 
     def _add_references(self, name: str, cells: list[Any]) -> None:
-        if all(map(_is_text, cells)):
+        if any(map(_is_object, cells)):
+            self.lists[name] = MatlabObject("object")
+        elif all(map(_is_text, cells)):
             self.lists[name] = np.array(["".join(self._lines(cell)) for cell in cells], str)
         elif all(map(_is_number, cells)):
             self.lists[name] = np.array([self._checked(cell)[0, 0] for cell in cells])
@@ -134,6 +179,22 @@ class _Contents:
             raise InputError("It keeps data in other files, which are not followed.")
         parts.check_claim(dataset.nbytes, self.room)
         return dataset
+
+
+def _class_of(opaque: Any) -> str:
+    return opaque[0][2].decode()
+
+
+def _split_lines(value: np.ndarray) -> np.ndarray:
+    """DSI Studio keeps its regions' names in one text, a line for each."""
+    if value.dtype == np.uint8:
+        value = np.array([value.tobytes().decode(errors="replace").strip("\0")])
+    return np.strings.strip(value.item().strip().split("\n") if value.size == 1 else value)
+
+
+def _is_object(node: Any) -> bool:
+    """What it holds is only a handle."""
+    return "MATLAB_object_decode" in node.attrs
 
 
 def _fields(group: h5py.Group) -> list[str]:

@@ -44,12 +44,10 @@ def read_npy(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     with open(path, "rb") as file:
         array = _StoredArray(file, os.path.getsize(path))
         _refuse_pickles(array)
-        if not stacks.is_graph_shape(array.shape):
-            raise InputError(
-                f"Its shape, {array.shape[:: -1 if array.fortran else 1]}, is not that of a "
-                "square matrix or of a stack of them: (n, n), (m, n, n) or (n, n, m)."
-            )
-        yield from stacks.array_variable(array, options, array.fortran).read()
+        if stacks.is_graph_shape(array.shape) and not options.flattened:
+            yield from stacks.array_variable(array, options, array.fortran).read()
+        else:
+            yield from stacks.read_chosen({}, {"an array of shape": array}, options)
 
 
 def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
@@ -70,7 +68,7 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
             for name, array in arrays.items()
             if stacks.is_graph_shape(array.shape) and array.dtype.kind not in "OUS"
         }
-        if not variables:
+        if not (variables or options.flattened):
             _refuse_pickles(*arrays.values())
         yield from stacks.read_chosen(variables, arrays, options)
 
@@ -83,6 +81,7 @@ def read_zarr(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
         if stacks.is_graph_shape(array.shape)
     }
     lists = {name: np.array(texts, str) for name, texts in labels.items()}
+    lists |= {} if variables and not options.flattened else arrays
     yield from stacks.read_chosen(variables, lists, options)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import parts
 from jointembed.formats.parts import Edges, Matrices
-from jointembed.formats.readers.labels import labels_of
+from jointembed.formats.readers.labels import MatlabObject, labels_of
 from jointembed.formats.settings import ImportOptions
 
 _SLAB_BYTES = 2**24
@@ -41,6 +41,46 @@ def array_variable(array: Any, options: ImportOptions, reverse: bool = False) ->
     return Variable(n_graphs, shape[1], lambda: _read_array(array, options, reverse))
 
 
+def flattened_variable(array: Any, options: ImportOptions) -> Variable:
+    """A table with a graph in each row, or with --graph-axis last in each column."""
+    order, last = options.flattened or "full", options.graph_axis == "last"
+    parts.check_numeric(array.dtype)
+    single = len(array.shape) == 1 or 1 in array.shape
+    columns = not single and last != _is_reversed(array)
+    m, length = (1, prod(array.shape)) if single else array.shape[:: -1 if columns else 1]
+    step = max(1, _SLAB_BYTES // (16 * length))
+
+    def read() -> Iterator[Matrices]:
+        rows = np.reshape(array[:], (1, -1)) if single else array[:].T if columns else array
+        for start in range(0, m, step):
+            yield parts.unflattened(np.asarray(rows[start : start + step]), order, first=start)
+
+    return Variable(m, parts.flattened_size(length, order), read)
+
+
+def _is_reversed(array: Any) -> bool:
+    """Whether it is stored with its axes reversed, as by Fortran's order or MATLAB's HDF5."""
+    return getattr(array, "fortran", False) or "MATLAB_class" in getattr(array, "attrs", ())
+
+
+def _tables(lists: Mapping[str, Any], options: ImportOptions) -> Iterator[tuple[str, Any]]:
+    """The arrays that may be flattened graphs. A vector is one only if it is named, or alone."""
+    numeric = {k: v for k, v in lists.items() if v.dtype.kind in "biuf" and len(v.shape) in (1, 2)}
+    for name, array in numeric.items():
+        if options.variable or len(numeric) == 1 or prod(array.shape) > max(array.shape):
+            yield name, array
+
+
+def _shapes(lists: Mapping[str, Any]) -> str:
+    """What a file holds instead of graphs, for a message."""
+    if objects := [name for name, each in lists.items() if isinstance(each, MatlabObject)]:
+        return f" {listing(objects)} only MATLAB can read: save matrices, as from table2array(...)."
+    shapes = {name: a.shape[:: -1 if _is_reversed(a) else 1] for name, a in lists.items()}
+    largest = max(shapes.values(), key=prod, default=(0,))
+    advice = parts.flattened_advice(largest[-1]) if len(largest) in (1, 2) else ""
+    return f" It has {listing(f'{k} {shape}' for k, shape in shapes.items()) or 'nothing'}.{advice}"
+
+
 def cells_variable(cells: list[Callable[[], Any]], n_vertices: int) -> Variable:
     """Matrices, dense or sparse, that are loaded one by one."""
 
@@ -61,6 +101,12 @@ def read_chosen(
     variables: Mapping[str, Variable], lists: Mapping[str, Any], options: ImportOptions
 ) -> Iterator[Matrices | Edges]:
     """The graphs of a file, with the ids and vertex names that its other arrays give."""
+    if options.flattened:
+        variables = {name: flattened_variable(a, options) for name, a in _tables(lists, options)}
+    if not variables:
+        raise parts.WrongShapeError(
+            "It holds no square matrix, stack of them, or cell array of them." + _shapes(lists)
+        )
     chosen = _choose(variables, options.variable)
     for name in chosen:
         variable = variables[name]
@@ -77,13 +123,14 @@ def read_chosen(
                 ids=ids and ids[start:stop],
                 names=labels.names,
                 unread_ids=labels.unread_ids,
+                covariates={key: values[start:stop] for key, values in labels.covariates.items()},
+                attributes=labels.attributes,
                 notes=[*part.notes, *labels.notes],
+                cautions=labels.cautions,
             )
 
 
 def _choose(variables: Mapping[str, Variable], stated: str | None) -> list[str]:
-    if not variables:
-        raise InputError("It holds no square matrix, stack of them, or cell array of them.")
     if stated is None and len(variables) > 1:
         raise InputError(
             f"Several of its variables could be the graphs: {listing(variables)}. "

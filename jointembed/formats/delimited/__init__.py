@@ -1,0 +1,16 @@
+"""Graphs in delimited text, read in three steps: describe the file, parse it, check the result."""
+
+from collections.abc import Callable, Iterator
+
+from jointembed.formats.delimited import parsing
+from jointembed.formats.delimited.layouts import describe
+from jointembed.formats.parts import Edges, Matrices
+from jointembed.formats.settings import ImportOptions
+
+
+def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    found, batches = describe(path, options)
+    readers: dict[str, Callable] = {"edges": parsing.edges, "flattened": parsing.flattened}
+    for part in readers.get(found.layout, parsing.matrix)(found, batches, options):
+        part.notes, part.cautions = [str(found), *found.notes], found.cautions
+        yield part

@@ -1,0 +1,305 @@
+"""Step one, for a table of edges: where it starts, and what each of its columns holds."""
+
+import re
+from collections import Counter
+from itertools import combinations
+
+from jointembed.errors import InputError, listing, suggestion
+from jointembed.formats.delimited.description import Description
+from jointembed.formats.parts import NotAGraphError, WrongShapeError
+from jointembed.formats.settings import ImportOptions
+from jointembed.formats.text import Lines, is_number, is_word
+
+Rows = list[list[str]]
+
+_END = r"(node|vertex|roi|region|gene|protein|id|v|var|x|user|person|actor|author|name|country)"
+_WORDS = {
+    "graph": r"(graph|layer|subject|sub|participant|network|scan|session)(id|name)?",
+    "source": rf"{_END}?(source|src|from)({_END}|name)?|{_END}(1|a|i)|row|i|u",
+    "target": rf"{_END}?(target|tgt|dst|dest|destination|to)({_END}|name)?|{_END}(2|b|j)"
+    r"|col|column|j|v",
+    "weight": r"(edge)?(weights?|w|value|strength|count)",
+}
+_ID = r"id|ursi|(participant|subject|sub|node|layer|roi|region|vertex)(id)?"
+_TIME = r"year|month|week|day|(date|unix)?(time)?(stamp|point|step)?|ts?|epoch|wave|visit|snapshot"
+_RELATION = r"(edge|link)?(relation(ship)?|predicate|interaction)?(type)?"
+_ITEM = r"(item|movie|product|book|song|artist|paper|article|event|group|pollinator|tag)(id)?"
+# muxViz's extended list. A row whose two layers differ couples them, and belongs to neither.
+_EXTENDED = {"source": 0, "graph": 1, "target": 2, "target's graph": 3, "weight": 4}
+_MOST_TITLE_LINES = 20
+
+
+def are_stated(options: ImportOptions) -> bool:
+    return any(getattr(options, f"{role}_column") for role in _WORDS) or bool(options.bipartite)
+
+
+def are_evident(rows: Rows, options: ImportOptions) -> bool:
+    """Whether a header, or the pattern of an extended list, shows that these are edges."""
+    layered = len(rows[0]) < 6 and any(_is("layer", cell) for cell in rows[0][:2])
+    return layered or known_header(rows, options) is not None or _is_extended(rows)
+
+
+def starts_with_ids(header: list[str]) -> bool:
+    """Whether the header is that of a table of subjects or regions."""
+    weighted = 0 < len(header) <= 4 and _is(_WORDS["weight"], header[-1])
+    of_ids = bool(header) and _is(_ID, header[0])
+    return of_ids and not weighted and not _is("neighbo.*", "".join(header[1:2]))
+
+
+def usual_width(rows: Rows) -> int:
+    counts = Counter(len(row) for row in rows[len(rows) // 3 :] if row)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def overlap(rows: Rows, one: int, other: int) -> float:
+    """The share of two columns' values that both have."""
+    first, second = ({row[at] for row in rows} for at in (one, other))
+    return len(first & second) / len(first | second)
+
+
+def advice(rows: Rows) -> str:
+    """The options that take the two columns most alike for the ends of edges."""
+    width = usual_width(rows)
+    body = [row for row in rows[len(rows) > 2 :] if len(row) == width]
+    varied = [at for at in range(min(width, 12)) if len({row[at] for row in body}) > 1]
+    pairs = combinations(varied, 2)
+    ends = max(
+        pairs,
+        key=lambda pair: len({r[pair[0]] for r in body} & {r[pair[1]] for r in body}),
+        default=(0, 1),
+    )
+    other = next(at for at in range(3) if at not in ends) + 1
+    return (
+        f" If it lists edges, name its columns, as in --source-column {ends[0] + 1} "
+        f"--target-column {ends[1] + 1} --weight-column none; --graph-column {other} makes a "
+        "graph for each value of that one."
+    )
+
+
+def describe(
+    found: Description, head: Lines, rows: Rows, comments: list[str], options: ImportOptions
+) -> None:
+    known = known_header(rows, options)
+    found.skip = _first_edge(rows, len(head.texts), options) if known is None else known + 1
+    body, above = (
+        [row for row in part if row] for part in (rows[found.skip :], rows[: found.skip])
+    )
+    width = usual_width(body)
+    header = above[-1] if above and (known is not None or len(above[-1]) == width) else []
+    if width > 2 and not header and _has_row_names(head.texts[found.skip], above, body, options):
+        header = above[-1] if above and len(above[-1]) == width - 1 else []
+        found.row_names = 1
+    if header and width == len(header) + 1:
+        header = ["", *header]  # R writes no heading for its row names
+    found.header, found.width = header, len(header) or width
+    found.row_names |= bool(header and re.fullmatch(r"(Unnamed: 0)?", header[0]))
+    found.row_names = int(options.row_names == "yes" if options.row_names else found.row_names)
+    if titles := above[: len(above) - bool(header)]:
+        found.notes.append(f"Passed over as a title: '{' '.join(titles[0])[:60]}'")
+    if width - found.row_names > 2 and _is("layer|graph", "".join(header[found.row_names :][:1])):
+        options = options.model_copy(update={"format": options.format or "multiplex"})
+    unstated = not options.source_column and (not options.format or width < 3)
+    if known is None and starts_with_ids(header) and unstated:
+        raise NotAGraphError(f"Its columns ({listing(header)}) are not a graph's.{advice(rows)}")
+    found.roles = _stated(found, options)
+    stated_layers = "graph" in found.roles or not found.roles
+    extended = found.roles.items() <= _EXTENDED.items() and stated_layers and _is_extended(rows)
+    if options.format == "extended-multiplex" or (extended and options.format != "edgelist"):
+        found.roles, found.width = dict(_EXTENDED), 5
+    else:
+        _weight(found, _ends(found, rows, known is not None, options), body, options)
+    if (options.weight_column or "").casefold() == "none":
+        found.roles.pop("weight", None)
+    found.bipartite = _is_bipartite(found, comments, options)
+
+
+def known_header(rows: Rows, options: ImportOptions) -> int | None:
+    """The row whose headings name the source and the target."""
+    for at, row in enumerate(rows[: 0 if options.header == "no" else _MOST_TITLE_LINES]):
+        if row and is_number(row[0]):
+            break  # the edges have begun
+        source, target = (_column(row, role, options) for role in ("source", "target"))
+        if source is None or target is None or any(map(is_number, row)):
+            continue
+        # Vertices, too, may be called node1 and node2, or u and v, in a list or above a matrix.
+        if list(map(shape, row)).count(shape(row[source])) > (2 if row[source][1:] else 5):
+            continue
+        below = {shape(cell) for later in rows[at + 1 :] for cell in later}
+        plain = _is("source|from|src", row[source]) or options.source_column
+        weighted = len(row) > 2 and any(map(is_number, rows[-1][-1:]))
+        if plain or weighted or shape(row[source]) not in below:
+            return at
+    return None
+
+
+def shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"^[^\W\d]$", "x", cell))
+
+
+def _is(pattern: str, heading: str) -> bool:
+    word = re.sub(r"[\W_]", "", heading.casefold())
+    return bool(word and re.fullmatch(pattern, word))
+
+
+def _column(header: list[str], role: str, options: ImportOptions) -> int | None:
+    stated = getattr(options, f"{role}_column")
+    pattern = re.sub(r"[\W_]", "", stated.casefold()) if stated else _WORDS[role]
+    found = [at for at, cell in enumerate(header) if cell == stated]
+    found = found or [at for at, cell in enumerate(header) if _is(pattern, cell)]
+    if len(found) > 1 and role in ("graph", "weight"):
+        raise InputError(
+            f"Each of the columns {listing(header[at] for at in found)} could be the {role}. "
+            f"Choose one with --{role}-column."
+        )
+    return found[0] if len(found) == 1 else None
+
+
+def _is_extended(rows: Rows) -> bool:
+    body = rows[bool(rows) and "layer" in "".join(rows[0][1:2]).casefold() :]
+    return len(body) > 6 and all(len(r) == 5 and (r[1] == r[3] or r[0] == r[2]) for r in body)
+
+
+def _first_edge(rows: Rows, count: int, options: ImportOptions) -> int:
+    """The first row that is like those after it; the rows above are titles, counts or a header."""
+    width = usual_width(rows)
+    body = [row for row in rows[len(rows) // 2 :] if len(row) == width]
+    numeric = [at for at in range(width) if not any(is_word(row[at]) for row in body)]
+    for at, row in enumerate(rows[:_MOST_TITLE_LINES]):
+        counts = len(row) != width and all(map(str.isdecimal, row)) and not at
+        if not row or (counts and (len(row) == 1 or str(count - 1) in row or options.header)):
+            continue
+        if options.header and len(row) == width:
+            return at + (options.header == "yes" and not (at and len(rows[0]) >= width - 1 > 0))
+        counting = [cell for cell in row if cell] == [str(k) for k in range(width - (not row[0]))]
+        if counting and (not row[0] or 0 not in numeric):
+            return at + 1  # the header that pandas gives to columns without names
+        recurs = any(row[0] in later[:2] for later in rows[at + 1 :] if len(later) == width)
+        fits = len(row) == width and not any(is_word(row[column]) for column in numeric)
+        if fits or recurs or is_number(row[0]):
+            return at
+    return 0
+
+
+def _has_row_names(line: str, above: Rows, body: Rows, options: ImportOptions) -> bool:
+    """R's write.table begins each row with its quoted name, and gives those no heading."""
+    firsts = [row[0] for row in body]
+    counted = firsts == [str(k + 1) for k in range(len(body))]
+    short = bool(above) and len(above[-1]) == len(body[0]) - 1 and all(map(is_word, above[-1]))
+    if options.row_names:
+        return options.row_names == "yes"
+    if line.startswith('"') and len(set(firsts)) == len(firsts):
+        return short or (counted and not re.match(r'"1"[\s,;]+"\d', line))
+    if short and counted and len(body) > 3:
+        raise InputError(
+            f"Its first line ({listing(above[-1])}) may be a title, or a header that leaves out "
+            "a column of row numbers. Add --row-names no or --row-names yes."
+        )
+    return False
+
+
+def _stated(found: Description, options: ImportOptions) -> dict[str, int]:
+    roles: dict[str, int] = {}
+    for role in _WORDS:
+        stated = getattr(options, f"{role}_column")
+        if not stated or (role == "weight" and stated.casefold() == "none"):
+            continue
+        at = _column(found.header or [], role, options)
+        if at is None and stated.isdecimal() and 1 <= int(stated) <= found.width:
+            at = int(stated) - 1
+        if at is None:
+            remedy = f"It has no header: give a number from 1 to {found.width}."
+            remedy = suggestion(stated, found.header) if found.header else remedy
+            raise InputError(f"It has no column '{stated}'. {remedy}")
+        if at in roles.values():
+            raise InputError(f"Its column {stated} is given two roles. Name each column once.")
+        roles[role] = at
+    return roles
+
+
+def _ends(found: Description, rows: Rows, known: bool, options: ImportOptions) -> list[int]:
+    """Give the source, target and graph their columns, by heading or in order. The rest remain."""
+    header, roles, multiplex = found.header or [], found.roles, options.format == "multiplex"
+    by_heading = {"source": known, "target": known, "weight": not options.weight_column}
+    by_heading["graph"] = multiplex or (known and options.format != "edgelist")
+    for role in (role for role, asked in by_heading.items() if asked and role not in roles):
+        at = _column(header, role, options)
+        if at is not None and at not in roles.values() and (known or len(header) > 2):
+            roles[role] = at
+    free = [at for at in range(found.row_names, found.width) if at not in roles.values()]
+    times = [at for at in free if header and _is(_TIME, header[at]) and (known or header[at][1:])]
+    lacking = [role for role in ("source", "target") if role not in roles]
+    others = [at for at in free if at not in times or len(free) - len(times) < len(lacking)]
+    if multiplex and "graph" not in roles:
+        if not free or (not lacking and len(free) > 1 and free[0] > roles["source"]):
+            raise InputError("None of its columns is known to hold graph ids. Add --graph-column.")
+        roles["graph"] = free[0] if len(others) > len(lacking) else (times or free)[0]
+        others = [at for at in others if at != roles["graph"]]
+    room = len(others) - len(lacking) + ("weight" in roles)
+    if len(others) < len(lacking):
+        raise WrongShapeError(f"It has too few columns for edges: {found.width}.")
+    if lacking and room > 1 and not options.weight_column:
+        four = " If it holds many graphs (graph, source, target, weight), add --format multiplex."
+        raise InputError(
+            f"It has {found.width} columns, and a table of edges has source, target and perhaps "
+            f"weight.{four * (found.width == 4 and not multiplex)}{advice(rows)}"
+        )
+    roles |= dict(zip(lacking, others, strict=False))
+    found.by_position = set(lacking)
+    return [at for at in free if at not in roles.values()]
+
+
+def _weight(found: Description, spare: list[int], body: Rows, options: ImportOptions) -> None:
+    """Find the weights among the `spare` columns, and ask about any that may tell graphs apart."""
+    roles, names = found.roles, found.header or [str(at + 1) for at in range(found.width)]
+    spare = [at for at in spare if names[at] and not _is("id|index|edgeid", names[at])]
+    cells = {at: {row[at] for row in body if at < len(row)} for at in spare}
+    times = [at for at in spare if _is(_TIME, names[at])]
+    follows = spare == [roles["target"] + 1] and (found.by_position or not found.header)
+    numeric = (
+        spare if follows and not times else [k for k in spare if any(map(is_number, cells[k]))]
+    )
+    leading = [at for at in spare if at < roles["source"] and "graph" not in roles]
+    wanted = "weight" not in roles and not options.weight_column
+    asked_below = leading == times and (options.weight_column or (wanted and numeric == leading))
+    if leading and not (options.format or options.source_column or asked_below):
+        raise InputError(
+            f"Its column {names[leading[0]]} may tell many graphs apart. If so, add "
+            "--format multiplex; if it is one graph, --format edgelist."
+        )
+    if wanted and len(numeric) > 1:
+        raise InputError(
+            f"Each of the columns {listing(names[at] for at in numeric)} could be the "
+            "weight. Choose one with --weight-column, or give --weight-column none."
+        )
+    if wanted and numeric:
+        if numeric[0] in times or not (follows or found.header):
+            raise time_or_weight(names[numeric[0]])
+        roles["weight"] = numeric[0]
+        found.by_position.add("weight")
+    if unread := [at for at in spare if at not in roles.values()]:
+        found.notes.append(f"Columns not read: {listing(names[at] for at in unread)}")
+    for at in (
+        unread if "graph" not in roles and not (options.format or options.weight_column) else ()
+    ):
+        if (at in times or _is(_RELATION, names[at])) and len(cells[at]) > 1:
+            found.cautions.append(
+                f"The column {names[at]} is not read, so all its edges are in one graph. For a "
+                f"graph at each of its values, add --graph-column {names[at]}"
+            )
+
+
+def time_or_weight(name: str) -> InputError:
+    return InputError(
+        f"Its column {name} may be a time and not a weight. Add --graph-column {name} for "
+        f"a graph at each time, --weight-column {name}, or --weight-column none."
+    )
+
+
+def _is_bipartite(found: Description, comments: list[str], options: ImportOptions) -> bool | None:
+    if options.bipartite:
+        return options.bipartite == "yes"
+    if comments and re.match(r"bip\s", comments[0]):  # KONECT's first line
+        return True
+    items = [_is(_ITEM, name) for name in (found.header or [])[found.row_names :][:2]]
+    said = re.search(r"(?i)bipartite|two.mode", " ".join(comments))
+    return None if said or (found.by_position and sum(items) == 1) else False

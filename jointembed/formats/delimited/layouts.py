@@ -1,0 +1,254 @@
+"""Step one: is the file a list of edges, a matrix or flattened graphs, and where are its names?"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from jointembed.errors import InputError, listing
+from jointembed.formats import parts, text, unread
+from jointembed.formats.delimited import edge_columns
+from jointembed.formats.delimited.description import COMMENT, Description
+from jointembed.formats.parts import NotAGraphError, UnclearTableError, WrongShapeError
+from jointembed.formats.settings import ImportOptions
+from jointembed.formats.text import SAMPLE_LINES, Lines, is_word
+
+_EDGE_ENDINGS = ("edgelist", "edges", "edge", "el", "ncol")
+_MATRICES = ("matrix", "triangle", "strict-triangle")
+_SPARE_ROWS = 50  # for titles and blank rows
+
+
+def describe(path: str, options: ImportOptions) -> tuple[Description, Iterator[Lines]]:
+    """The description, and the lines of data."""
+    batches = text.line_batches(path, options.skip_lines or 0)
+    first = next(batches, Lines(np.zeros(0, int), []))
+    found = Description.of(first, options)
+    rest, head = map(found.data, batches), found.data(first)
+    while len(head.texts) < SAMPLE_LINES and (more := next(rest, None)):
+        head = Lines(np.append(head.numbers, more.numbers), head.texts + more.texts)
+    comments = first.texts[: np.searchsorted(first.numbers, [*head.numbers[:1], 0][0])]
+    comments = [line.lstrip("#% ") for line in comments if COMMENT.match(line)]
+    head = _with_commented_header(found, head, comments, options)
+    rows = [found.cells(line[:4000]) for line in head.texts[:SAMPLE_LINES]]
+    as_edges = unread.ending(path) in _EDGE_ENDINGS
+    if not any(rows) and (options.format in _MATRICES or not (options.format or as_edges)):
+        raise UnclearTableError("It is empty. For a graph without edges, add --format edgelist.")
+    stated = options.format not in (None, *_MATRICES) or edge_columns.are_stated(options)
+    listed = stated or not any(rows) or edge_columns.are_evident(rows, options)
+    wide = any(rows) and (max(map(len, rows[-2:])) > 4 or len(rows[len(rows) // 2]) > 8)
+    if options.flattened:
+        found = _flattened(found, head, options)
+    elif options.format in _MATRICES or (wide and not listed):
+        head = _whole_matrix(found, head, rest)
+        found = _matrix(found, head, options) or _not_square(found, head, rows, options)
+    elif not listed and len(rows) < SAMPLE_LINES:
+        found = _small_matrix(found, head, as_edges, options) or found
+    if found.layout == "edges" and any(rows):
+        multiplex = "multiplex" in path.rpartition("/")[2] and edge_columns.usual_width(rows) == 4
+        if multiplex and not stated:
+            options = options.model_copy(update={"format": "multiplex"})
+        edge_columns.describe(found, head, rows, comments, options)
+    return found, chain([head.part(found.skip)], rest)
+
+
+def _with_commented_header(
+    found: Description, head: Lines, comments: list[str], options: ImportOptions
+) -> Lines:
+    """NumPy and SNAP write the names of the columns as a comment."""
+    if not (comments and head.texts) or options.header == "no":
+        return head
+    names, top = found.cells(comments[-1]), found.cells(head.texts[0])
+    many = len(set(names)) > (4 if found.separator != text.WHITESPACE else 12)
+    of_matrix = many and all(map(is_word, names)) and not any(map(is_word, top))
+    rows = [names, *(found.cells(line) for line in head.texts[: 2 * (len(top) < 50)])]
+    of_edges = edge_columns.known_header(rows, options) == 0
+    of_edges &= edge_columns.known_header(rows[1:], options) is None
+    if len(names) == len(top) and (of_matrix or of_edges):
+        return Lines(np.insert(head.numbers, 0, head.numbers[0] - 1), comments[-1:] + head.texts)
+    return head
+
+
+def _whole_matrix(found: Description, head: Lines, rest: Iterator[Lines]) -> Lines:
+    """All lines, unless there are too many, or they are too long, for a square."""
+    while True:
+        width = max(len(text.split(head.texts[at], found.separator)) for at in (0, -1))
+        width = max(width, len(text.split(head.texts[len(head.texts) // 2], found.separator)))
+        square = len(head.texts) <= 2 * width + _SPARE_ROWS
+        if not (square and width <= parts.MOST_DENSE_VERTICES + 2 and (more := next(rest, None))):
+            return head
+        head = Lines(np.append(head.numbers, more.numbers), head.texts + more.texts)
+
+
+def _matrix(found: Description, head: Lines, options: ImportOptions) -> Description | None:
+    """The first reading that is square. The last line of words is the header, or a title too."""
+    blank = [not line.strip(f'{found.separator}" \t') for line in head.texts]
+    filled = [at for at, is_blank in enumerate(blank) if not is_blank]
+    leading = (found.cells(head.texts[at][:2000]) for at in filled[:20])
+    titles = next((at for at, row in enumerate(leading) if not _is_title(row)), 0)
+    attempts = [filled[start:] for start in sorted({0, max(titles - 1, 0), titles})]
+    for lines in [list(range(len(blank)))] * any(blank) + attempts:
+        sample = [*lines[:SAMPLE_LINES], *lines[SAMPLE_LINES:][-1:]]
+        rows = [[c.strip() for c in text.split(head.texts[at], found.separator)] for at in sample]
+        # DSI Studio puts each region's size above its name, and beside it.
+        sized = int(len(rows) > 2 and rows[0][:2] == rows[1][:2] == ["data", "data"])
+        header, start = (True, 2) if sized else _names(rows, len(lines), options)
+        body, count = rows[header + sized :], len(lines) - header - sized
+        layout, n = _shape(body, count, start, header or bool(start), options)
+        names = text.trimmed(rows[sized]) if header else []
+        corner = len(names) - n
+        if not layout or (header and corner != 0 and corner != (start or not names[0])):
+            continue
+        absent = [at for at, line in enumerate(lines[header + sized :]) if blank[line]]
+        if any(any(row[start + at : start + at + 1]) for row in body for at in absent):
+            continue
+        notes = [f"Passed over as a title: '{head.texts[0].strip()[:60]}'"] * (lines[0] > filled[0])
+        notes += ["A blank row and column read as a vertex with missing weights"] * bool(absent)
+        shape = {"skip": lines[header + sized], "width": start + n, "blank_rows": bool(absent)}
+        shape["diagonal"] = max(len(text.trimmed(row)) for row in body) == start + n
+        names = names[corner:] if header else []
+        return replace(found, layout=layout, header=names, row_names=start, notes=notes, **shape)  # type: ignore[arg-type]
+    return None
+
+
+def _is_title(row: list[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    return is_word(row[0]) and 2 * sum(map(is_word, cells)) >= len(cells) if row else True
+
+
+def _names(rows: list[list[str]], count: int, options: ImportOptions) -> tuple[bool, int]:
+    """Whether the first of `count` rows, and whether the first column, holds names."""
+    top, corner, side = text.trimmed(rows[0]), rows[0][0], [row[0] for row in rows[1:]]
+    extra = count - max(len(text.trimmed(row) or row) for row in rows)  # rows beyond the columns
+    worded_side = 2 * sum(map(is_word, side)) > len(side)
+    worded_top = 2 * sum(map(is_word, top[1:50])) > len(top[1:50])
+    if options.header == "no":
+        header, named = False, is_word(corner) or extra == -1
+    elif options.header == "yes" or worded_top:
+        header, named = True, worded_side or (extra == 0 and _are_numbering(side))
+    elif worded_side or options.row_names == "yes":
+        numbered = extra == 0 and count > len(text.trimmed(rows[-1:][0])) - 1
+        header, named = numbered or (worded_side and not is_word(corner)), True
+    elif extra or options.row_names == "no":
+        header = extra == 1 and _are_numbering(top)
+        named = extra == -1 and _are_numbering([corner, *side])
+    else:
+        header = named = _are_numbering(side) and _has_numbered_edges(rows, top, side)
+    return header, int(options.row_names == "yes" if options.row_names else named)
+
+
+def _are_numbering(cells: list[str]) -> bool:
+    numbers = set(map(text.whole_number, cells))
+    return None not in numbers and len(numbers) == len(cells)
+
+
+def _has_numbered_edges(rows: list[list[str]], top: list[str], side: list[str]) -> bool:
+    """Whether a square of numbers has vertex numbers along its top and its side."""
+    if not side or not _are_numbering(top[1:]):
+        return False
+    if len(rows[0]) < len(rows[-1]) == len(rows[1]) or is_word(rows[0][0]):
+        return True
+    if not rows[0][0]:
+        return any(rows[1][1:2]) or not any(rows[1][1:])
+    down, across = (list(map(text.plain_name, cells[: len(side) - 1])) for cells in (side, top[1:]))
+    if len(side) > 5 and down == across == sorted(down, key=int):
+        raise InputError(
+            f"Its first row and column ({listing(side, 4)}) may be vertex numbers or weights. "
+            "Add --header yes or --header no."
+        )
+    return False
+
+
+def _shape(
+    body: list[list[str]], n: int, start: int, named: bool, options: ImportOptions
+) -> tuple[str, int]:
+    """The layout and the vertices of `n` rows, of which `body` is a sample; "" if none fits."""
+    lengths = [max(len(text.trimmed(row)) - start, 0) for row in body]
+    strict = options.format == "strict-triangle"
+    if body and not strict and max(lengths) <= n <= min(map(len, body)) - start:
+        return "matrix", n
+    steps = set(np.diff(lengths[: SAMPLE_LINES - 2]))
+    if steps not in ({1}, {-1}) or max(lengths) not in (n, n - named):
+        return "", 0
+    ends = {
+        text.plain_name(row[k - 1 if 1 in steps else 0])
+        for row, k in zip(body, lengths, strict=True)
+    }
+    diagonal = len(ends) == 1 and re.fullmatch(r"(?i)[01]|-?inf|nan?", ends.pop())
+    if not (named or strict or diagonal or options.format == "triangle"):
+        raise InputError(
+            f"It is a triangle of {n} vertices with the diagonal, or of {n + 1} without. "
+            "Add --format triangle or --format strict-triangle."
+        )
+    return f"{'lower' if 1 in steps else 'upper'} triangle", n + (strict and not named)
+
+
+def _small_matrix(
+    found: Description, head: Lines, as_edges: bool, options: ImportOptions
+) -> Description | None:
+    """The matrix in a table that is narrow enough to list edges; None if it does list them."""
+    rows = [row for row in map(found.cells, head.texts) if row]
+    widths = {len(row) for row in rows if not all(map(is_word, row))}
+    ends = (cell for row in rows if not all(map(is_word, row)) for cell in row[:2])
+    could_list = edge_columns.usual_width(rows) in (2, 3) and len(widths) <= 1
+    could_list &= all(is_word(cell) or text.plain_name(cell).isdecimal() for cell in ends)
+    if not (matrix := _matrix(found, head, options)):
+        return None
+    body = [row for row in map(found.cells, head.texts[matrix.skip :]) if row]
+    values, n = [row[matrix.row_names :] for row in body], matrix.width - matrix.row_names
+    if sum(is_word(cell) for row in values for cell in row) > (n > 3):
+        return None
+    if not could_list:
+        return matrix
+    table = np.array([[text.plain_name(c) for c in [*row, *["0"] * n][:n]] for row in values])
+    halves = table[np.triu_indices(len(table), 1)], table.T[np.triu_indices(len(table), 1)]
+    undirected = (halves[0] == halves[1]).all() or any((half == "0").all() for half in halves)
+    if as_edges or ((matrix.header or matrix.row_names) and (n < 3 or not undirected)):
+        return None
+    if matrix.header == [row[0] for row in body]:
+        return matrix
+    raise UnclearTableError(
+        f"It could be a {n}×{n} matrix or a list of edges, so it is ambiguous. "
+        "Add --format matrix or --format edgelist."
+    )
+
+
+def _flattened(found: Description, head: Lines, options: ImportOptions) -> Description:
+    top, last = found.cells(head.texts[0]), found.cells(head.texts[-1])
+    counting = len(top) > 2 and any(
+        top[at:] == list(map(str, range(len(top) - at))) for at in (0, 1)
+    )
+    worded = any(map(is_word, top[1:3] or top))
+    header = options.header == "yes" if options.header else worded or counting
+    width = max(len(top), len(last))
+    fits = parts.flattened_size(width, options.flattened or "full")
+    named = any(map(is_word, last[:1])) or (header and not fits)
+    start = int(options.row_names == "yes" if options.row_names else named)
+    return replace(found, layout="flattened", skip=header, row_names=start, width=width)
+
+
+def _not_square(
+    found: Description, head: Lines, rows: list[list[str]], options: ImportOptions
+) -> Description:
+    """Rows that are each a whole symmetric matrix are that. Anything else is refused."""
+    flat = _flattened(found, head, options)
+    sample = [found.cells(line)[flat.row_names :] for line in head.texts[flat.skip :][:8]]
+    size = max(map(len, sample), default=0)
+    if (n := parts.flattened_size(size, "full")) > 2 and {size} == set(map(len, sample)):
+        squares = np.array(sample, object).reshape(-1, n, n)
+        if (squares == squares.swapaxes(1, 2)).all() and len(set(sample[0])) > 1:
+            return flat
+    words = sum(is_word(cell) for row in rows[1:] for cell in row[1:])
+    if edge_columns.starts_with_ids(rows[0]) and words >= len(rows) - 1:
+        raise NotAGraphError(f"Its columns ({listing(rows[0])}) are not those of a graph.")
+    lengths = [len(found.cells(line)) for line in head.texts]
+    usual = int(np.bincount([length for length in lengths if length] or [0]).argmax())
+    odd = [at for at, length in enumerate(lengths) if at and length not in (0, usual)]
+    if odd and abs(len(lengths) - usual) <= 2:
+        raise text.uneven(head, odd[0], found.separator, usual)
+    parts.check_size(1, max(min(usual, len(lengths)), 1), dense=True)
+    advice = parts.flattened_advice(size) + edge_columns.advice(rows) * (usual < 13)
+    raise WrongShapeError(
+        f"It has {len(lengths):,} rows and {usual:,} columns, so it is not a square matrix.{advice}"
+    )

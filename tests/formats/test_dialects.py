@@ -1,0 +1,163 @@
+"""Whatever the dialect: the right values or a refusal, and advice that gives the right values."""
+
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import jointembed as je
+from jointembed.errors import muted
+from jointembed.formats.covariates import join_covariates
+from tests.formats import dialects
+from tests.formats.samples import matrices, write
+
+
+def test_random_collections(tmp_path):
+    n_read = 0
+    for seed in range(300):
+        files, values, names = dialects.collection(np.random.default_rng(seed))
+        try:
+            with muted():
+                graphs = je.import_graphs(write(tmp_path / str(seed), files), workers=0)
+        except je.InputError:
+            continue
+        found = graphs.vertices.index.astype(str)
+        order = found.get_indexer(names or found)
+        assert sorted(order) == list(range(len(found))), seed
+        assert_array_equal(matrices(graphs)[:, order][:, :, order], values, str(seed))
+        n_read += 1
+    assert n_read > 225  # the rest are mostly several graphs in a table without a header
+
+
+def test_random_tables(tmp_path):
+    n_read = 0
+    for seed in range(300):
+        ids, content, ages = dialects.subjects(np.random.default_rng(seed))
+        try:
+            table = join_covariates(pd.Index(ids), str(write(tmp_path, {"t": content}) / "t"))
+        except je.InputError:
+            continue
+        assert list(table["age"]) == ages, seed
+        n_read += 1
+    assert n_read > 240
+
+
+def edges_of(graphs):
+    """As text: each edge's graph if there are several, its ends, and any weight but 1."""
+    names, found = graphs.vertices.index, set()
+    for id_, matrix in zip(graphs.ids, matrices(graphs), strict=True):
+        for i, j in np.argwhere(np.triu(matrix)):
+            weight = f":{matrix[i, j]:g}" * int(matrix[i, j] != 1)
+            found.add(f"{id_}/" * (len(graphs) > 1) + f"{names[i]}-{names[j]}{weight}")
+    return found
+
+
+# A file, and what each piece of its refusal's advice gives. Commas part the expected edges.
+DOUBTS = {
+    "0 1 2\n1 0 1\n2 1 0\n": {"--format matrix": "0-1,0-2:2,1-2"},
+    "1\n2 3\n4 5 6\n": {
+        "--format triangle": "0-0,0-1:2,1-1:3,0-2:4,1-2:5,2-2:6",
+        "--format strict-triangle": "0-1,0-2:2,1-2:3,0-3:4,1-3:5,2-3:6",
+    },
+    "a;b;1,250\nb;c;3\nc;d;1\n": {
+        "--decimal comma": "a-b:1.25,b-c:3,c-d",
+        "--decimal point": "a-b:1250,b-c:3,c-d",
+    },
+    "hero1,hero2\nann,bo\nbo,cy\n": {
+        "--header yes": "ann-bo,bo-cy",
+        "--header no": "hero1-hero2,ann-bo,bo-cy",
+    },
+    "5 4\n1 2\n2 3\n3 5\n1 4\n": {
+        "--header yes": "1-2,2-3,3-5,1-4",
+        "--header no": "4-5,1-2,2-3,3-5,1-4",
+    },
+    "a,b,2\n#x,b,3\nb,c,1\nc,d,1\n": {
+        "--comments yes": "a-b:2,b-c,c-d",
+        "--comments no": "a-b:2,#x-b:3,b-c,c-d",
+    },
+    "from,to\na,b # old\nb,c\n": {
+        "--comments yes": "a-b,b-c",
+        "--comments no": "a-b # old,b-c",
+    },
+    "left right\n1 7 8\n2 7 9\n3 8 9\n4 9 10\n": {"--row-names yes": "7-8,7-9,8-9,9-10"},
+    "user_id,movie_id\n1,1\n1,2\n2,1\n": {
+        "--bipartite yes": "left_1-right_1,left_1-right_2,left_2-right_1",
+        "--bipartite no": "1-1,1-2",
+    },
+    "1 2 2001\n2 3 2001\n1 3 2002\n3 4 2002\n": {
+        "--graph-column 3": "2001/1-2,2001/2-3,2002/1-3,2002/3-4",
+        "--weight-column 3": "1-2:2001,2-3:2001,1-3:2002,3-4:2002",
+        "--weight-column none": "1-2,2-3,1-3,3-4",
+    },
+    "day,caller,callee\n1,a,b\n2,b,c\n": {
+        "--graph-column day": "1/a-b,2/b-c",
+        "--weight-column day": "a-b,b-c:2",
+        "--weight-column none": "a-b,b-c",
+    },
+    "100 1 2\n120 1 3\n140 2 3\n160 3 4\n": {
+        "--format multiplex": "100/1-2,120/1-3,140/2-3,160/3-4",
+        "--source-column 2 --target-column 3 --weight-column none": "1-2,1-3,2-3,3-4",
+        "--format edgelist": "1-100:2,1-120:3,2-140:3,3-160:4",
+    },
+    "a likes b\nb hates c\nc likes d\nd likes a\nb likes d\n": {
+        "--source-column 1 --target-column 3 --weight-column none": "a-b,b-c,c-d,a-d,b-d",
+        "--graph-column 2": "likes/a-b,hates/b-c,likes/c-d,likes/a-d,likes/b-d",
+    },
+    "task,source,target\nx,1,2\ny,1,3\n": {
+        "--format multiplex": "x/1-2,y/1-3",
+        "--format edgelist": "1-2,1-3",
+    },
+    "source,target,fa,length\na,b,2,7\n": {"--weight-column none": "a-b"},
+    "1 a b 2\n1 b c 1\n2 a c 3\n": {"--format multiplex": "1/a-b:2,1/b-c,2/a-c:3"},
+    "9 7\n1 2 5\n2 3 1\n3 4 1\n1 4 2\n": {"--skip-lines 1": "1-2:5,2-3,3-4,1-4:2"},
+    "1 2 3 4 5 6\n0 0 0 0 0 7\n": {
+        "--flattened upper": "0/0-1,0/0-2:2,0/0-3:3,0/1-2:4,0/1-3:5,0/2-3:6,1/2-3:7",
+        "--flattened lower": "0/0-1,0/0-2:2,0/1-2:3,0/0-3:4,0/1-3:5,0/2-3:6,1/2-3:7",
+        "--flattened lower-diagonal": "0/0-0,0/0-1:2,0/1-1:3,0/0-2:4,0/1-2:5,0/2-2:6,1/2-2:7",
+    },
+}
+
+
+@pytest.mark.parametrize("content", DOUBTS)
+def test_following_the_advice_gives_the_right_graph(tmp_path, content):
+    path = write(tmp_path, {"g.txt": content}) / "g.txt"
+    with pytest.raises(je.InputError) as refusal:
+        je.import_graphs(path)
+    for advice, expected in DOUBTS[content].items():
+        assert re.search(rf"{advice}(?![\w-])", str(refusal.value))
+        words = shlex.split(advice)
+        options = {k[2:].replace("-", "_"): v for k, v in zip(words[::2], words[1::2], strict=True)}
+        assert edges_of(je.import_graphs(path, **options)) == set(expected.split(","))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('from,to\n"a\nb",c\nc,"d, ""e"""\n', 'a\nb-c;c-d, "e"'),
+        ("4 3\n1 2 5\n2 3 1\n1 4 1\n", "1-2:5;2-3;1-4"),
+        ('"1" 4 5\n"2" 4 6\n"3" 5 6\n"4" 6 7\n', "4-5;4-6;5-6;6-7"),
+        ('"who" "whom"\n"3" "a" "b"\n"8" "b" "c"\n', "a-b;b-c"),
+        ("Unnamed: 0,a,b\n0,7,8\n1,8,9\n2,7,9\n3,9,10\n", "7-8;8-9;7-9;9-10"),
+        ("layer,left,right\n1,a,b\n2,b,c\n", "1/a-b;2/b-c"),
+        ("#node1\tnode2\tscore\nx\ty\t2\ny\tz\t3\n", "x-y:2;y-z:3"),
+        ("1 2\n#2 3\n3 4\n1 4\n", "1-2;3-4;1-4"),
+        ("from,to\n#a,x\n#b,x\n#b,y\n", "#a-x;#b-x;#b-y"),
+        ("V1,V2,V3,V4\n0,2,0,0\n2,0,0,0\n0,0,0,3\n0,0,3,0\n", "V1-V2:2;V3-V4:3"),
+        ("# a,b,c,d,e\n0,2,0,0,0\n2,0,0,0,0\n0,0,0,0,0\n0,0,0,0,3\n0,0,0,3,0\n", "a-b:2;d-e:3"),
+        ("id,0,1,2,3,4,5,6,7,8\nx,0,2,0,2,0,0,0,0,0\ny,0,0,0,0,0,3,0,3,0\n", "x/0-1:2;y/1-2:3"),
+    ],
+)
+def test_what_the_evidence_settles(tmp_path, content, expected):
+    graphs = je.import_graphs(write(tmp_path, {"g.txt": content}))
+    assert edges_of(graphs) == set(expected.split(";"))
+
+
+def test_the_account_prints_the_description(tmp_path):
+    write(tmp_path, {"g.csv": "fa;from;to;relation\n0,5;a;b;x\n1;b;c;y\n"})
+    with pytest.warns(je.JointEmbedWarning, match="--graph-column relation"):
+        graphs = je.import_graphs(tmp_path, source_column="from")
+    facts = "semicolon-separated, decimal comma, header, from as source, to as target, fa as weight"
+    assert f"Read as edges, {facts}" in je.info(graphs)
