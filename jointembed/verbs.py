@@ -77,9 +77,9 @@ VERBS = (
         "import",
         """Read graph files into a collection.
 
-        Each SOURCE is a file, a folder or a glob. Formats are told from the files: edge lists,
-        delimited matrices, tables of many graphs, GraphML, Matrix Market, NumPy, MATLAB and
-        Zarr.""",
+        Each SOURCE is a file, a folder, an archive or a glob. Formats are told from the files: edge
+        lists, delimited matrices, tables of many graphs, GraphML, GEXF, CIFTI, Matrix Market,
+        NumPy, MATLAB and Zarr.""",
         folder="collection",
         function="import_graphs",
         settings="formats.settings:ImportSettings",

@@ -61,6 +61,8 @@ def empty_vertices(names: pd.Index, used: Any, n_graphs: int, missing: bool) -> 
     """`used` counts the graphs in which each vertex has an edge, or is None."""
     if used is None or not (partly := (used > 0) & (used < n_graphs)).any():
         return []
+    if not missing and used[used > 0].mean() < n_graphs / 2:  # as in sparse layers, which is usual
+        return []
     remedy = "If these are regions that were not measured, add --empty-vertices missing"
     return [
         f"Vertices without edges in only some graphs: {partly.sum():,} "

@@ -34,6 +34,7 @@ _GROUPED = {
 }
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _TRUTH = {"true": 1.0, "false": 0.0}
+_UNPAIRED = "Its quotation marks do not pair up. Put them around whole cells only."
 _NOT_TEXT = "It is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8'), or name its --format."
 
 
@@ -123,25 +124,30 @@ def split(text: str, separator: str) -> list[str]:
         return text.split(None if separator == WHITESPACE else separator)
     if separator == WHITESPACE:
         text = text.strip().replace("\t", " ")
-    return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    try:
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        raise InputError(_UNPAIRED) from None
 
 
 def parse(lines: Lines, separator: str, width: int) -> np.ndarray:
     """(line, width): the cells as text, with `END` where a line is short. None may be longer."""
     ending = f"{separator}{END}\n"
     names = separator.join(map(str, range(width + 1)))
-    cells = pd.read_csv(
-        io.StringIO(f"{names}\n{ending.join(lines.texts)}{ending}"),
-        sep=r"\s+" if separator == WHITESPACE else separator,
-        usecols=range(width + 1),
-        index_col=False,
-        dtype=object,
-        na_filter=False,
-        skipinitialspace=True,
-        low_memory=False,
-    ).to_numpy()
+    cells = np.zeros((0, 0))
+    with suppress(pd.errors.ParserError):
+        cells = pd.read_csv(
+            io.StringIO(f"{names}\n{ending.join(lines.texts)}{ending}"),
+            sep=r"\s+" if separator == WHITESPACE else separator,
+            usecols=range(width + 1),
+            index_col=False,
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            low_memory=False,
+        ).to_numpy()
     if len(cells) != len(lines.texts):
-        raise InputError("Its quotation marks do not pair up. Put them around whole cells only.")
+        raise InputError(_UNPAIRED)
     for at in np.flatnonzero(cells[:, -1] != END):
         if len(trimmed(split(lines.texts[at], separator))) > width:
             raise uneven(lines, at, separator, width)

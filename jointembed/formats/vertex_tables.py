@@ -137,7 +137,7 @@ def _listed_rows(table: pd.DataFrame, filled: np.ndarray, path: str) -> np.ndarr
     headed = (
         name for name in table if name == table.columns[0] or sheets.ID_HEADING.fullmatch(name)
     )
-    columns = (integers(table[name].astype(str).tolist()) for name in headed)
+    columns = (integers(list(map(str, table[name]))) for name in headed)
     numbers = np.array(
         next((each for each in columns if each and len(set(each)) == count), []), int
     )

@@ -1,6 +1,7 @@
 """Checksummed Zarr datasets, read so that damage is an error and never a wrong value."""
 
 import json
+import os
 import re
 import threading
 import warnings
@@ -70,6 +71,7 @@ def reading(location: str) -> Iterator[_NoLostChunks]:
 
 def write_dataset(dataset: xr.Dataset, location: str) -> None:
     """Write a dataset, which is not yet complete: `seal` comes last."""
+    _check_case(list(map(str, dataset.variables)), location)
     bare = plain_text(dataset).drop_encoding()
     coords = {str(name): v for name, v in bare.coords.variables.items() if name not in bare.dims}
     kinds = ((k, (v.dims, v.dtype)) for k, v in coords.items() if _is_column(v))
@@ -93,6 +95,17 @@ def write_dataset(dataset: xr.Dataset, location: str) -> None:
         columns.write(location, model, {name: coords[name].values for name in names})
     if wide:
         zarr.open_group(zarr_store(location), mode="r+").attrs["coordinates"] = " ".join(coords)
+
+
+def _check_case(names: list[str], location: str) -> None:
+    """Each variable is a folder, and macOS and Windows take `age` and `Age` for the same one."""
+    last = {name.casefold(): name for name in names}
+    if (clashes := [k for k in names if last[k.casefold()] != k]) and not is_remote(location):
+        os.makedirs(location, exist_ok=True)
+        folder, own = os.path.split(location)
+        if own != own.swapcase() and os.path.exists(os.path.join(folder, own.swapcase())):
+            pair = f"'{clashes[0]}' and '{last[clashes[0].casefold()]}'"
+            raise InputError(f"This disk cannot tell the columns {pair} apart. Rename one.")
 
 
 def _is_column(variable: xr.Variable) -> bool:

@@ -31,7 +31,10 @@ class _Graph:
 
 def read(path: str, options: ImportOptions) -> Iterator[Edges]:
     with without_entities(path), open_bytes(path) as file:
-        yield from _graphs((element for _, element in iterparse(file)), options)
+        try:
+            yield from _graphs((element for _, element in iterparse(file)), options)
+        except KeyError as error:
+            raise InputError(f"A key, node or edge lacks its {error}. Correct it.") from None
 
 
 @contextmanager
