@@ -15,7 +15,7 @@ Key = tuple[str, ...]
 _SUBJECT = re.compile(r"(?<![^\W_])(?:sub(?:j|ject)?|participant)(?:[-_ ]+|(?=\d))")
 _ENDING = re.compile(r"\.(txt|[cts]sv|mat|np[yz]|graphml|mtx|edgelist|edges)(\.gz)?$|(?<=\d)\.0$")
 # Words, and the symbols that are more than punctuation, as in A+ and A-.
-_WORD = re.compile(r"""[^\W_]+|[^\w\s.,:;/\\()\[\]{}"'‐-―-]|(?<=[^\W_])-(?=_|$)|^-(?=\d)""")
+_WORD = re.compile(r"[^\W_]+|[+±−′♀♂]|(?<=[^\W_])-(?=_|$)|^-(?=\d)")
 _DATE = re.compile(r"(19|20)\d\d([01]\d[0-3]\d(t?\d{4,6})?)?")
 _PATTERN = "Import with an --id-pattern whose group (?P<subject>...) picks out the id."
 # A number after one of these words is not a subject's.

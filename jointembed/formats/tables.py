@@ -15,6 +15,8 @@ from jointembed.formats import sheets, text
 
 _ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ]\d\d:\d\d.*)?")
 _LOCAL_DATE = re.compile(r"\d\d?([/.-])\d\d?\1\d{4}")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WORDED_DATE = re.compile(rf"(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{4}}", re.IGNORECASE)
 _SENTINELS = [-9, -99, 99, *(s * int(d * k) for s in (-1, 1) for d in "987" for k in range(3, 8))]
 # Among words, 'none' or '-' may be a category. Among numbers, all of text.MISSING count.
 _MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
@@ -107,6 +109,8 @@ def _dates(cells: list[str], name: str, path: str) -> np.ndarray | None:
     elif all(map(_LOCAL_DATE.fullmatch, filter(None, given))):
         formats = ["%d/%m/%Y", "%m/%d/%Y"]
         given = [cell and re.sub("[.-]", "/", cell) for cell in given]
+    elif all(map(_WORDED_DATE.fullmatch, filter(None, given))):
+        formats = ["mixed"]
     else:
         return None
     readings = []

@@ -280,7 +280,9 @@ def test_ids_with_symbols_and_headings_that_differ_in_case(tmp_path):
     assert_array_equal(table[["age", "Age"]].T, np.outer([1, 10], [1, 2, 3, np.nan, 5]))
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%dT%H:%MZ", "xlsx"])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%Y-%m-%dT%H:%MZ", "xlsx"]
+)
 def test_dates_are_dates(tmp_path, form):
     dates = pd.to_datetime(["2020-01-02", None, "2021-12-31"])
     table = pd.DataFrame({"id": list("abc"), "seen": dates})

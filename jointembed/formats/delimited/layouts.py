@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 
 from jointembed.errors import InputError, listing
 from jointembed.formats import parts, text, unread
@@ -33,7 +34,9 @@ def describe(path: str, options: ImportOptions) -> tuple[Description, Iterator[L
     head = _with_commented_header(found, head, comments, options)
     rows = [found.cells(line[:4000]) for line in head.texts[:SAMPLE_LINES]]
     as_edges = unread.ending(path) in _EDGE_ENDINGS
-    if not any(rows) and (options.format in _MATRICES or not (options.format or as_edges)):
+    if not any(rows) and (
+        options.flattened or options.format in _MATRICES or not (options.format or as_edges)
+    ):
         raise UnclearTableError("It is empty. For a graph without edges, add --format edgelist.")
     stated = options.format not in (None, *_MATRICES) or edge_columns.are_stated(options)
     listed = stated or not any(rows) or edge_columns.are_evident(rows, options)
@@ -215,17 +218,24 @@ def _small_matrix(
 
 
 def _flattened(found: Description, head: Lines, options: ImportOptions) -> Description:
-    top, last = found.cells(head.texts[0]), found.cells(head.texts[-1])
+    filled = head.filled(f'{found.separator}" \t').texts
+    top, last = found.cells(filled[0]), found.cells(filled[-1])
     counting = len(top) > 2 and any(
         top[at:] == list(map(str, range(len(top) - at))) for at in (0, 1)
     )
-    worded = any(map(is_word, top[1:3] or top))
+    worded = all(map(is_word, top[1:50] or top))
     header = options.header == "yes" if options.header else worded or counting
     width = max(len(top), len(last))
     fits = parts.flattened_size(width, options.flattened or "full")
     named = any(map(is_word, last[:1])) or (header and not fits)
     start = int(options.row_names == "yes" if options.row_names else named)
-    return replace(found, layout="flattened", skip=header, row_names=start, width=width)
+    return replace(
+        found,
+        layout="flattened",
+        skip=header and head.texts.index(filled[0]) + 1,
+        row_names=start,
+        width=width,
+    )
 
 
 def _not_square(
@@ -234,10 +244,11 @@ def _not_square(
     """Rows that are each a whole symmetric matrix are that. Anything else is refused."""
     flat = _flattened(found, head, options)
     sample = [found.cells(line)[flat.row_names :] for line in head.texts[flat.skip :][:8]]
+    sample = [[cell.replace(",", ".") for cell in row] for row in sample if row]
     size = max(map(len, sample), default=0)
     if (n := parts.flattened_size(size, "full")) > 2 and {size} == set(map(len, sample)):
-        squares = np.array(sample, object).reshape(-1, n, n)
-        if (squares == squares.swapaxes(1, 2)).all() and len(set(sample[0])) > 1:
+        squares = pd.to_numeric(np.ravel(sample), errors="coerce").reshape(-1, n, n)
+        if np.allclose(squares, squares.mT, equal_nan=True) and np.ptp(np.nan_to_num(squares)):
             return flat
     words = sum(is_word(cell) for row in rows[1:] for cell in row[1:])
     if edge_columns.starts_with_ids(rows[0]) and words >= len(rows) - 1:
