@@ -17,7 +17,7 @@ _POINT = re.compile(r"[\[(]?\s*([-\d.e]+)[\s,]+([-\d.e]+)[\s,]+([-\d.e]+)\s*[\])
 
 
 def relabel(pieces: Sequence[Piece], old: pd.DataFrame | None) -> list[str]:
-    """Name vertices by their labels, if the files give one label different ids. Notes say so."""
+    """Name vertices by their labels, if the files pair labels and ids differently."""
     labelled = [
         (piece, tuple(map(plain_name, piece.attributes[piece.label])))
         for piece in pieces
@@ -29,9 +29,12 @@ def relabel(pieces: Sequence[Piece], old: pd.DataFrame | None) -> list[str]:
     known = {}
     if old is not None and (column := schema.coordinate_name(attribute)) in old:
         known = dict(zip(old[column].astype(str), old.index.astype(str), strict=True))
-    seen = dict(known)
-    pairs = (zip(labels, piece.vertices.names or (), strict=True) for piece, labels in labelled)
-    if all(seen.setdefault(label, id_) == id_ for each in pairs for label, id_ in each):
+    pairs = {*known.items()}
+    for piece, labels in labelled:
+        pairs.update(zip(labels, piece.vertices.names or (), strict=True))
+    n_labels, n_ids = (len(set(side)) for side in zip(*pairs, strict=True))
+    recur = n_labels < len(known) + sum(len(labels) for _, labels in labelled)
+    if not recur or len(pairs) == n_labels == n_ids:
         return []
     for piece, labels in labelled:
         piece.vertices = replace(piece.vertices, names=tuple(known.get(k, k) for k in labels))

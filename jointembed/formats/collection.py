@@ -13,6 +13,7 @@ from jointembed import schema
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import account, attributes, covariates, ids, vertex_tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
+from jointembed.formats.matching import last_word
 from jointembed.formats.parts import MOST_DENSE_VERTICES, slice_ids
 from jointembed.formats.settings import ImportSettings
 from jointembed.formats.survey import File, Piece, VertexSet
@@ -158,6 +159,13 @@ def _label(
         shared = table[table.columns.intersection(given.columns)]
         varies = (shared.groupby(own.to_numpy()).nunique() > 1).any()
         given = given.drop(columns=varies.index[varies])
+        for name in {"session", "run"} & {*shared} & {*given}:
+            both = zip(table.index, table[name], given[name], strict=True)
+            if odd := [
+                k for k, a, b in both if pd.notna([a, b]).all() and last_word(a) != last_word(b)
+            ]:
+                warn(f"{listing(odd, 4)} got the row of another {name}, their subject's only one.")
+                given = given.drop(columns=name)
         table = pd.concat([table.drop(columns=given.columns, errors="ignore"), given], axis=1)
         if joined.in_order and own.is_unique:
             table = table.set_index(pd.Index(own, name="graph"))

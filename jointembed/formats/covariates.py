@@ -17,7 +17,13 @@ Table: TypeAlias = str | pd.DataFrame  # or its path
 
 _ID = re.compile(r"(participant|subj(ect)?|sub|scan|graph)[ _.]?(id)?|id", re.IGNORECASE)
 _ID_HINT = re.compile(r"id\b|_id|sub|particip|patient|name|file|scan|code|ursi", re.IGNORECASE)
-_COUNTER = re.compile(r"unnamed.*|column_\d+|x(\.\d)?|\.*\d*|index|row|n[or]?\.?|#", re.IGNORECASE)
+_COUNTER = re.compile(
+    r"unnamed.*|(column|level)_\d+|x(\.\d)?|\.*\d*|index|row.{,7}|(s[rl]?\W*)?n[or]?\.?|#|order|obs",
+    re.IGNORECASE,
+)
+_MEASURE = re.compile(
+    r"age|.?iq|score|rank|[hw]eight|years?|sex|group|visit|session", re.IGNORECASE
+)
 _LONG_ID = re.compile(r"\d{4,}(\.0)?|.*[^\d.,+e-].*", re.DOTALL)
 
 
@@ -61,7 +67,10 @@ def join(
         stated = id_column and _stated(table, id_column)
         if numbered:
             column = stated or _of_numbered(table)
-            rows = _by_number(len(graphs), table[column].tolist())
+            measured = not stated and _MEASURE.fullmatch(column)
+            rows = _by_number(
+                len(graphs), [""] * len(table) if measured else table[column].tolist()
+            )
         else:
             column, rows = _by_id(Names(graphs), table, stated)
         if in_order := rows is None:
@@ -71,6 +80,10 @@ def join(
             values = tables.typed(table.drop(columns=column), path, missing, decimal)
         else:
             values = frame.mask(table.isin(missing)).drop(columns=column)
+        if (unnamed := table.attrs.get(sheets.UNNAMED)) in values and _are_distinct_numbers(
+            table[unnamed]
+        ):
+            values = values.drop(columns=unnamed)  # R's and pandas's row numbers
         joined, notes = _gathered(values, rows, table[column])
     for caution in (*notes, *tables.sentinels(joined)):
         warn(f"{path}: {caution}")
@@ -95,8 +108,15 @@ def _stated(table: pd.DataFrame, wanted: str) -> str:
 
 
 def _of_numbered(table: pd.DataFrame) -> str:
-    headed = (name for name in table if _ID.fullmatch(name) and table[name].is_unique)
-    return next(headed, table.columns[0])
+    """The column that may count the graphs, or else the one whose values are to name them."""
+    headed = [name for name in table if _is_headed(table, name) and table[name].is_unique]
+    numbers = [name for name in headed if _is_numbering(table[name])]
+    if len({tuple(table[name].astype(int).argsort()) for name in numbers}) > 1:
+        raise InputError(f"Each of {listing(numbers)} may number the graphs. Add --id-column.")
+    first, *rest = table.columns
+    counted = first == table.attrs.get(sheets.UNNAMED) and _counts_rows(table[first]) and rest
+    worded = counted and table[rest[0]].is_unique and all(map(text.is_word, table[rest[0]]))
+    return next(iter(numbers + headed), rest[0] if worded else first)
 
 
 def _by_number(n_graphs: int, own: list[str]) -> list[tuple[int, ...]] | None:
@@ -170,6 +190,8 @@ def _agreed(matches: list[Match], table: pd.DataFrame) -> Match:
 
 def _may_hold_ids(table: pd.DataFrame, column: str) -> bool:
     """Short numbers under any other heading are measurements, and would match by chance."""
+    if _MEASURE.fullmatch(column):
+        return False
     if column == table.columns[0] or _ID_HINT.search(column):
         return True
     return all(_LONG_ID.fullmatch(cell) for cell in table[column].to_numpy()[:20] if cell)
@@ -189,9 +211,14 @@ def _counts_rows(cells: pd.Series) -> bool:
     return cells.tolist() in ([str(k + base) for k in range(len(cells))] for base in (0, 1))
 
 
+def _is_numbering(cells: pd.Series) -> bool:
+    """Whether they count rows in any order, as a sorted frame's index does."""
+    return _counts_rows(pd.Series(sorted(cells, key=lambda cell: (len(cell), cell))))
+
+
 def _is_row_counter(table: pd.DataFrame, column: str) -> bool:
     unnamed = _COUNTER.fullmatch(column) or column == table.attrs.get(sheets.UNNAMED)
-    return bool(unnamed) and _counts_rows(table[column])
+    return bool(unnamed) and _is_numbering(table[column])
 
 
 def _is_evidence(match: Match, names: Names, table: pd.DataFrame) -> bool:

@@ -61,7 +61,7 @@ class Names:
         choosing = any(len(found) > 1 for found in known.values())
         labels = {name for each in self._labels for name in each} if choosing else ()
         others = {
-            name: [_key(cell)[-1:] for cell in table[heading]]
+            name: [last_word(cell) for cell in table[heading]]
             for name in labels
             for heading in table
             if heading != column and _same_heading(name, heading)
@@ -93,7 +93,15 @@ class Names:
         numbers = {tuple(word for word in rest if re.search(r"\d{3}", word)) for rest in rests}
         if short and len(numbers - {()}) >= len(keys):
             return True
-        return len(rests) > len(keys) and not headed and (short or not unique)
+        subjects = {tuple(word for word in rest if re.search(r"\d\d", word)) for rest in rests}
+        if len(keys) == 1 and keys <= shared and len(subjects) > 1:
+            return True
+        return len(rests) > len(keys) and (short or not (headed or unique))
+
+
+def last_word(label: object) -> Key:
+    """What stays of a session or the like, whether it is written 1, ses-01 or V1."""
+    return tuple(re.sub(r"^[vt](?=\d+$)", "", word) for word in _key(label)[-1:])
 
 
 def _key(id_: object) -> Key:
@@ -148,7 +156,7 @@ def _choose(
         exact = (re.search(rf"(?<![^\W_]){re.escape(own[row])}(?![^\W_])", id_) for row in rows)
         rows = [row for row, spelt in zip(rows, exact, strict=True) if spelt] or rows
     for name in labels.keys() & others.keys():
-        rows = [row for row in rows if others[name][row] == _key(labels[name])[-1:]]
+        rows = [row for row in rows if others[name][row] == last_word(labels[name])]
     return tuple(rows)
 
 

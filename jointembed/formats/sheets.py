@@ -36,9 +36,7 @@ def read_rows(path: str) -> Rows:
     rows = {line: text.trimmed(map(text.plain_text, cells)) for line, cells in rows.items()}
     if not any(rows.values()):
         raise InputError("It is empty.")
-    starts = {
-        line: next(k for k, cell in enumerate(row) if cell) for line, row in rows.items() if row
-    }
+    starts = {line: row.index(next(filter(None, row))) for line, row in rows.items() if row}
     margin = min(starts.values())
     # A row that begins to the right of the table is a stray cell.
     reach = max(len(rows[line]) for line, start in starts.items() if start <= margin + 1)
@@ -55,9 +53,8 @@ def _delimited(path: str) -> Rows:
     separator = text.find_separator(list(lines.values()))
     rows = {number: text.split(line, separator) for number, line in lines.items()}
     widths = [len(cells) for cells in rows.values()]
-    if separator == text.WHITESPACE and (
-        len(set(widths[len(widths) // 2 :])) > 1 or 1 in widths[:1]
-    ):
+    uneven = len(set(widths[len(widths) // 2 :])) > 1 or 1 in widths[:1]
+    if separator == text.WHITESPACE and uneven:
         # Uneven rows are one column of names with spaces in them.
         separator, rows = ",", {number: text.split(line, ",") for number, line in lines.items()}
     # R writes no heading for its row names. Between bare commas, that is more likely a mistake.
@@ -87,13 +84,12 @@ def under_header(rows: Rows) -> pd.DataFrame:
                 f"{len(header)} names. Give every column a heading, and in a text file put "
                 "quotation marks around text that holds a separator."
             )
-    cells = [row + [""] * (len(header) - len(row)) for row in body.values()]
-    table = pd.DataFrame(cells, index=list(body), dtype=object)
-    kept = [at for at, name in enumerate(header) if name or table[at].any()]
-    if len(kept) > 2 and _has_row_numbers(header, table):
-        kept.remove(0)
+    # Only the columns in use, as one stray cell may stand thousands to the right.
+    kept = sorted({at for row in (header, *body.values()) for at, cell in enumerate(row) if cell})
+    cells = [[row[at] if at < len(row) else "" for at in kept] for row in body.values()]
     spare = "id" if "id" not in header else "column_1"
-    table = table[kept].rename(columns=lambda k: header[k] or (f"column_{k + 1}" if k else spare))
+    names = [header[at] or (f"column_{at + 1}" if at else spare) for at in kept]
+    table = pd.DataFrame(cells, list(body), names, object)
     table.attrs[UNNAMED] = spare if 0 in kept and not header[0] else None
     return table
 
@@ -126,11 +122,3 @@ def _header_position(rows: list[list[str]]) -> int:
 
 def _is_headed(row: list[str]) -> bool:
     return bool(row[0] and ID_HEADING.fullmatch(row[0])) and not any(map(text.is_number, row))
-
-
-def _has_row_numbers(header: list[str], table: pd.DataFrame) -> bool:
-    """Whether R or pandas put a column of row numbers, without a heading, before the ids."""
-    if header[0] or not table[0].str.isdecimal().all():
-        return False
-    worded = table[1].is_unique and table[1].map(text.is_word).all()
-    return bool(worded or ID_HEADING.fullmatch(header[1]))

@@ -21,7 +21,7 @@ _COMPANION = re.compile(
     r"|(subjects?|rois?|regions?|nodes?|labels)([_-]?(list|ids|names|labels))?\.(txt|[ct]sv)"
     r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg|motion|outliers"
     r"|confounds|design|nodeindices)\.[ct]sv(\.gz)?"
-    r"|waytotal(\.txt)?|tmpnetmaskfile|(.*_)?(config|layout)\.txt",
+    r"|waytotal(\.txt)?|tmpnetmaskfile|(.*_)?(config|layout)\.txt|.*_(labels|assignments|lut)\.(txt|[ct]sv)",
     re.IGNORECASE,
 )
 _RELMAT = re.compile(r"_relmat\.(?!json)")

@@ -107,7 +107,10 @@ def _require_side_files(files: list[File]) -> None:
     endings = {os.path.splitext(name)[1] for name in read}
     regular = all(kinds[name] > 1 for name in read)
     for file in (file for file in files if isinstance(file.doubt, WrongShapeError)):
-        other = regular or kinds[kind(file)] > 1 or os.path.splitext(kind(file))[1] not in endings
+        unnumbered = regular and not re.search(r"\d", os.path.basename(file.path))
+        other = (
+            unnumbered or kinds[kind(file)] > 1 or os.path.splitext(kind(file))[1] not in endings
+        )
         if not read or kind(file) in read or not other:
             glob = " If it is no graph, choose the others with a glob." * (len(files) > 1)
             raise InputError(f"{file.doubt}{glob}")

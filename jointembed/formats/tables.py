@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,9 @@ import pandas as pd
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import sheets, text
 
-_ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ]\d\d:\d\d.*)?")
-_LOCAL_DATE = re.compile(r"\d\d?([/.-])\d\d?\1\d{4}")
+_ISO_DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?([T ]\d\d:\d\d.*)?")
+_LOCAL_DATE = re.compile(r"\d\d?([/.-])\d\d?\1\d{4}( \d\d?:\d\d(:\d\d)?)?")
+_SHORT_YEAR = re.compile(r"\d\d?(/\d\d?/|-[A-Za-z]{3}-)\d\d")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WORDED_DATE = re.compile(rf"(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{4}}", re.IGNORECASE)
 _SENTINELS = [-9, -99, 99, *(s * int(d * k) for s in (-1, 1) for d in "987" for k in range(3, 8))]
@@ -66,14 +66,10 @@ def typed(
         for name, cells in zip(table.columns, table.to_numpy().T.tolist(), strict=True)
     }
     numeric = {k for k, cells in columns.items() if _holds_numbers(cells, k, table.index, path)}
-    try:
-        given = chain.from_iterable(cells for name, cells in columns.items() if name in numeric)
-        decimal = decimal or text.decimal_mark(given)
-    except InputError as error:
-        raise InputError(f"{error} Write the numbers with decimal points only.") from None
+    decimals = _decimal_marks({name: columns[name] for name in columns if name in numeric}, decimal)
     for name, cells in columns.items():
-        if name in numeric:
-            values = text.numbers(cells, decimal, table.index)
+        if name in decimals:
+            values = text.numbers(cells, decimals[name], table.index)
             values[np.isin(values, numeric_marks)] = np.nan
             whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
             columns[name] = values.astype(np.int64) if whole else values
@@ -83,6 +79,28 @@ def typed(
             words = [np.nan if cell.casefold() in _MISSING_WORDS else cell for cell in cells]
             columns[name] = pd.Series(words, table.index, object)
     return pd.DataFrame(columns, index=table.index)
+
+
+def _decimal_marks(columns: dict[str, list[str]], stated: str | None) -> dict[str, str]:
+    """By column. A comma among decimal points, as in the list 1,2, makes a column text."""
+    dotted = [name for name, cells in columns.items() if "." in "".join(cells)]
+    with_commas = [name for name, cells in columns.items() if "," in "".join(cells)]
+    given = [cell for name in with_commas + dotted for cell in columns[name]]
+    try:
+        usual = stated or text.decimal_mark(given)
+    except InputError as error:
+        raise InputError(f"{error} Write the numbers with decimal points only.") from None
+    plain = [name for name in dotted if name not in with_commas] * (usual == "comma")
+    for name in plain:
+        if all(re.fullmatch(r"[^.]*|-?[1-9]\d{0,2}\.\d{3}", cell) for cell in columns[name]):
+            if len(with_commas) > 1 or stated or re.search(r"\d\.\d{3},", " ".join(given)):
+                continue
+            raise InputError(
+                f"Its column {with_commas[0]} has decimal commas, so the points in {name} may mark "
+                "thousands or decimals. Write the numbers with decimal points only."
+            )
+        return {each: "point" for each in columns if each not in with_commas}
+    return dict.fromkeys(columns, usual)
 
 
 def sentinels(table: pd.DataFrame) -> list[str]:
@@ -107,10 +125,13 @@ def _dates(cells: list[str], name: str, path: str) -> np.ndarray | None:
     if all(map(_ISO_DATE.fullmatch, filter(None, given))):
         formats, given = ["ISO8601"], [cell and cell.replace("/", "-") for cell in given]
     elif all(map(_LOCAL_DATE.fullmatch, filter(None, given))):
-        formats = ["%d/%m/%Y", "%m/%d/%Y"]
+        time = ["", " %H:%M", " %H:%M:%S"][next(filter(None, given)).count(":")]
+        formats = [f"%d/%m/%Y{time}", f"%m/%d/%Y{time}"]
         given = [cell and re.sub("[.-]", "/", cell) for cell in given]
     elif all(map(_WORDED_DATE.fullmatch, filter(None, given))):
         formats = ["mixed"]
+    elif all(map(_SHORT_YEAR.fullmatch, filter(None, given))):
+        formats = []
     else:
         return None
     readings = []
@@ -119,7 +140,7 @@ def _dates(cells: list[str], name: str, path: str) -> np.ndarray | None:
             readings.append(pd.to_datetime(given, format=each, utc=True).as_unit("ns"))
     if readings and readings[0].equals(readings[-1]):
         return readings[0].tz_localize(None).to_numpy()
-    doubt = "may have the day or the month first" if readings else "are not all valid"
+    doubt = "may have the day or the month first" if readings else "are invalid, or lack a century"
     warn(f"{path}: The dates in {name} {doubt}, and are kept as text. Write them as YYYY-MM-DD.")
     return None
 

@@ -25,7 +25,10 @@ SAMPLE_LINES = 60
 END = "\x03"  # follows a line's last cell, so that a short line is told from empty cells
 
 _BATCH_CHARACTERS = 2**22
-_LONGEST_LINE = 2**24
+_LONGEST_LINE, _MOST_CELLS = 2**24, 2**21
+# pandas spends longer on each column than splitting takes on a matrix's few hundred rows.
+_WIDEST_FOR_PANDAS = 32
+_AS_TEXT: Any = {"index_col": False, "dtype": object, "na_filter": False, "skipinitialspace": True}
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _OPENS = re.compile(r'(?!\s*[#%])(?:(?:.*[,;|\t])? *|[^,;|\t]* )"')
 _GROUPED = {
@@ -35,7 +38,7 @@ _GROUPED = {
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _UNPAIRED = "Its quotation marks do not pair up. Put them around whole cells only."
-_NOT_TEXT = "It is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8'), or name its --format."
+_NOT_TEXT = "It is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')."
 
 
 class Lines(NamedTuple):
@@ -49,6 +52,9 @@ class Lines(NamedTuple):
         """Without the lines that have only the characters of `blank`."""
         kept = [at for at, line in enumerate(self.texts) if line.strip(blank)]
         return Lines(self.numbers[kept], [self.texts[at] for at in kept])
+
+    def then(self, more: "Lines") -> "Lines":
+        return Lines(np.append(self.numbers, more.numbers), self.texts + more.texts)
 
 
 def line_batches(path: str, skip: int = 0) -> Iterator[Lines]:
@@ -88,6 +94,9 @@ def _whole_lines(file: IO[str]) -> str:
         raise InputError(_NOT_TEXT)
     if len(rest) == _LONGEST_LINE:
         raise InputError(f"A line is longer than the limit of {_LONGEST_LINE:,} characters.")
+    last = text[text.rfind("\n") + 1 :] + rest
+    if max(map(last.count, ",;| \t")) > _MOST_CELLS:
+        raise InputError(f"A line has more than the limit of {_MOST_CELLS:,} cells.")
     return text + rest
 
 
@@ -132,22 +141,21 @@ def split(text: str, separator: str) -> list[str]:
 
 def parse(lines: Lines, separator: str, width: int) -> np.ndarray:
     """(line, width): the cells as text, with `END` where a line is short. None may be longer."""
-    ending = f"{separator}{END}\n"
-    names = separator.join(map(str, range(width + 1)))
-    cells = np.zeros((0, 0))
-    with suppress(pd.errors.ParserError):
-        cells = pd.read_csv(
-            io.StringIO(f"{names}\n{ending.join(lines.texts)}{ending}"),
-            sep=r"\s+" if separator == WHITESPACE else separator,
-            usecols=range(width + 1),
-            index_col=False,
-            dtype=object,
-            na_filter=False,
-            skipinitialspace=True,
-            low_memory=False,
-        ).to_numpy()
-    if len(cells) != len(lines.texts):
-        raise InputError(_UNPAIRED)
+    shape = len(lines.texts), width + 1
+    if width > _WIDEST_FOR_PANDAS:
+        cells = np.full(shape, "", object)
+        for row, line in zip(cells, lines.texts, strict=True):
+            given = [*split(line, separator), END][: width + 1]
+            row[: len(given)] = given
+    else:
+        ending, names = f"{separator}{END}\n", separator.join(map(str, range(width + 1)))
+        file = io.StringIO(f"{names}\n{ending.join(lines.texts)}{ending}")
+        sep = r"\s+" if separator == WHITESPACE else separator
+        try:
+            frame = pd.read_csv(file, sep=sep, usecols=range(width + 1), **_AS_TEXT)
+            cells = frame.to_numpy().reshape(shape)
+        except ValueError:  # an open quotation, or other rows than there are lines
+            raise InputError(_UNPAIRED) from None
     for at in np.flatnonzero(cells[:, -1] != END):
         if len(trimmed(split(lines.texts[at], separator))) > width:
             raise uneven(lines, at, separator, width)

@@ -19,6 +19,7 @@ from jointembed.formats.vertices import (
 )
 
 _COUNTED = re.compile(r"(?:n|V|X)?(\d{1,18})", re.ASCII)  # as igraph and R number vertices
+_NAMING = re.compile(r"name|label|^(region|roi|structure|parcel)$", re.IGNORECASE)
 _PADDING = re.compile(r"((ctx|wm)-[lr]h-|[lr]h?[_.-])?(unknown|background|padding|\?\?\?)", re.I)
 
 
@@ -43,7 +44,22 @@ def read(path: str, used: set[str], size: int | None, kept: int | None) -> pd.Da
                 **rows,
             }
         table = sheets.under_header(rows)
+        if _has_row_numbers(table, used):
+            table = table.iloc[:, 1:]
         return pd.concat([table.iloc[:, :1], tables.typed(table.iloc[:, 1:], path)], axis=1)
+
+
+def _has_row_numbers(table: pd.DataFrame, used: set[str]) -> bool:
+    """Whether R or pandas put numbers before the names, which are not those that graphs use."""
+    first = table.iloc[:, 0].tolist()
+    if not table.attrs[sheets.UNNAMED] or table.shape[1] < 3 or not (numbers := integers(first)):
+        return False
+    names = table.iloc[:, 1]
+    named = sheets.ID_HEADING.fullmatch(names.name) or (
+        names.is_unique and all(map(text.is_word, names))
+    )
+    counting = numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    return bool(named) and (counting or not (used and used <= set(first)))
 
 
 def _starts_with_a_vertex(rows: list[list[str]], used: set[str], size: int | None) -> bool:
@@ -78,7 +94,8 @@ def declared(
     `drop`, the vertices that the table lacks, or calls padding, are left out.
     """
     used, notes = used_names(holders), []
-    padding = table.map(lambda cell: bool(_PADDING.fullmatch(str(cell)))).any(axis=1).to_numpy()
+    naming = table.loc[:, [not at or bool(_NAMING.search(k)) for at, k in enumerate(table.columns)]]
+    padding = naming.map(lambda cell: bool(_PADDING.fullmatch(str(cell)))).any(axis=1).to_numpy()
     if filled is not None and len(filled) == len(table) - padding.sum() < len(table):
         table, padding = table[~padding], padding[~padding]
         notes.append(f"Rows of {path} passed over, as the background")

@@ -1,5 +1,7 @@
 """Step three: do the edges bear out what was only assumed of the columns?"""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -10,22 +12,26 @@ from jointembed.formats.delimited.description import Description
 from jointembed.formats.delimited.edge_columns import overlap, shape
 from jointembed.formats.parts import Edges, WrongShapeError
 from jointembed.formats.settings import ImportOptions
+from jointembed.formats.text import Lines
 
 _ROWS_CHECKED = 1000
-# Years, dates as YYYYMMDD, and Unix time from 1980 to 2100 in seconds and finer units.
-_TIMES = [(1900, 2100), (19e6, 21e6), *((3e8 * 1000**k, 4e9 * 1000**k) for k in range(4))]
+# Years, dates as YYYYMM and YYYYMMDD, and Unix time from 1980 to 2100 in seconds and finer units.
+_TIMES = [(1900 * 100**k, 2100 * 100**k) for k in range(3)]
+_TIMES += [(3 * 10**k, 40 * 10**k) for k in (8, 11, 14, 17)]
 
 
-def check_columns(found: Description, cells: np.ndarray, options: ImportOptions) -> None:
-    """From the first `cells` (line, column)."""
+def check_columns(
+    found: Description, lines: Lines, cells: np.ndarray, options: ImportOptions
+) -> None:
+    """From the `cells` (line, column) of the first `lines`."""
     rows, roles = cells[:_ROWS_CHECKED].tolist(), found.roles
-    if "weight" in found.by_position and not (found.header and "source" not in found.by_position):
-        column = [row[roles["weight"]] for row in rows[:50]]
+    if "weight" in found.by_position:
+        column, name = cells[:_ROWS_CHECKED, roles["weight"]], str(roles["weight"] + 1)
         if all(map(text.is_word, column)) and text.END not in column:
-            words = f"Its column {roles['weight'] + 1} holds words, and so no weights."
-            raise InputError(words + edge_columns.advice(rows))
-    if "weight" in found.by_position and _are_times(cells[:, roles["weight"]]):
-        raise edge_columns.time_or_weight(str(roles["weight"] + 1))
+            advice = edge_columns.advice(found, lines)
+            raise InputError(f"Its column {name} holds words, and so no weights.{advice}")
+        if _are_times(column, _TIMES[3 * bool(found.header) :]):
+            raise edge_columns.time_or_weight(name)
     first, second, third = (roles["source"] + k for k in range(3))
     assumed = "source" in found.by_position and "graph" not in roles and not options.format
     if not assumed or third >= found.width or len(rows) < 4:
@@ -33,13 +39,17 @@ def check_columns(found: Description, cells: np.ndarray, options: ImportOptions)
     usual, shifted = overlap(rows, first, second), overlap(rows, second, third)
     pairs, triples = (len({tuple(row[first:end]) for row in rows}) for end in (third, third + 1))
     repeats = pairs < triples > 0.8 * len(rows)
-    values = pd.to_numeric(cells[:_ROWS_CHECKED, first], errors="coerce") if shifted else [0]
-    counter = (np.diff(values) == 1).all() and len({row[second] for row in rows}) < len(rows)
+    values, ends = (pd.to_numeric(cells[:_ROWS_CHECKED, at], "coerce") for at in (first, second))
+    counter = (np.diff(values) == 1).all() and values.max() > 1.3 * ends.max()
     rising = (np.diff(values) >= 0).all() and len(set(values)) > 2 and (counter or not usual)
-    timed = _are_times(cells[:, first]) and not _are_times(cells[:, second])
     loops = [any(row[at] == row[at + 1] for row in rows) for at in (first, second)]
-    repeats &= shifted > usual or (shifted > 0.3 and loops == [True, False])
-    if timed or repeats or (rising and shifted > 0.4):
+    layered = repeats and (shifted > usual or (shifted > 0.3 and loops == [True, False]))
+    if repeats and overlap(rows, first, third) > max(0.3, 2 * usual, shifted):
+        raise InputError(
+            f"Its column {second + 1} may be a relation between the others. For a graph of each, "
+            f"add --graph-column {second + 1}. If it holds the targets, add --format edgelist."
+        )
+    if layered or (rising and shifted > 0.4) or (_are_times(values) and not _are_times(ends)):
         raise InputError(
             f"Its column {first + 1} may be a layer, a time or a row number, since the next two "
             "look like the ends of edges. For a graph at each of its values, add --format "
@@ -61,7 +71,7 @@ def check_edges(found: Description, part: Edges, options: ImportOptions) -> None
             f"It seems to join two sets of vertices, but both have {names[shared[0]]}. Add "
             "--bipartite yes if each side has its own numbers, and else --bipartite no."
         )
-    if not (found.header or found.skip or options.header) and _may_have_header(found, part, names):
+    if not (found.header or options.header) and _may_have_header(found, part, names):
         raise InputError(
             f"Its first row ({names[part.rows[0]]}, {names[part.cols[0]]}) may be a header, counts "
             "or an edge. Add --header yes to pass over it, or --header no."
@@ -74,44 +84,39 @@ def check_edges(found: Description, part: Edges, options: ImportOptions) -> None
             "Its first column holds words and its second numbers, which are hardly the same "
             "vertices. Add --format multiplex if the words name graphs, or --format edgelist."
         )
-    if measures := [
-        name for name, is_number in zip(names, numeric, strict=True) if is_number and "." in name
-    ]:
+    if measures := [names[at] for at in np.flatnonzero(numeric) if "." in names[at]]:
         raise WrongShapeError(
             f"{listing(measures, 3)} do not look like vertices, nor is the table a square matrix. "
             "If it lists edges, add --format edgelist."
         )
 
 
-def _are_times(cells: np.ndarray) -> bool:
-    """Counts as large as these would differ by orders of magnitude."""
-    if len(cells) < 3 or not any(
-        text.is_number(cells[0])
-        and low <= (text.whole_number(cells[0].partition(".")[0]) or 0) <= high
-        for low, high in _TIMES
-    ):
+def _are_times(cells: np.ndarray, spans: list[tuple[int, int]] = _TIMES) -> bool:
+    """Nearly all, as a few may be unknown. Counts this large would differ far more."""
+    values = pd.to_numeric(cells, "coerce").astype(float)
+    if len(values := values[values > 0]) < max(3, len(cells) / 2):
         return False
-    values = pd.to_numeric(cells, errors="coerce")
     low, high = values.min(), values.max()
-    whole = low > 1e8 or (values % 1 == 0).all()
-    return whole and high < 2 * low and any(a <= low and high <= b for a, b in _TIMES)
+    whole = low > 1e8 or not (values % 1).any()
+    return whole and high < 2 * low and any(a <= low and high <= b for a, b in spans)
 
 
 def _may_have_header(found: Description, part: Edges, names: list[str]) -> bool:
     """A first row that counts the edges, or whose names are unlike the rest and never recur."""
     if len(part.rows) < 3 or part.ids is not None:
         return False
-    ends = [names[part.rows[0]], names[part.cols[0]]]
-    cells = [*ends, f"{part.weights[0]:.0f}"] if "weight" in found.roles else ends
+    ends, weight = [names[part.rows[0]], names[part.cols[0]]], part.weights[0]
+    last = f"{weight:.0f}" if "weight" in found.roles else ends[1]
     degrees = np.bincount(np.concatenate([part.rows, part.cols]))
-    if cells[-1] == str(len(part.rows) - 1) and cells[0].isdecimal():
+    alone = degrees[[part.rows[0], part.cols[0]]].sum() == 2 and degrees.max() > 1
+    if last == str(len(part.rows) - 1) and ends[0].isdecimal():
         used = np.union1d(part.rows[1:], part.cols[1:])
         largest = max(text.whole_number(names[at]) or 0 for at in used)
-        return int(cells[0]) in (len(used), largest, largest + 1)
-    if cells == ["0", "1", "2"] and part.weights[0] == 2:  # as pandas heads unnamed columns
+        return int(ends[0]) in (len(used), largest, largest + 1) or bool(alone)
+    if ends == ["0", "1"] and weight == 2:  # as pandas heads unnamed columns
         return bool((part.weights[1:] % 1).all())
-    if "weight" in found.roles or degrees[[part.rows[0], part.cols[0]]].sum() > 2:
+    # A column of weights may be headed 0, as by pandas, or by a year.
+    if not alone or ("weight" in found.roles and weight != 0 and weight not in range(1900, 2100)):
         return False
     others = {shape(name) for name in names[:_ROWS_CHECKED] if name not in ends}
-    worded = not any(letter.isdigit() for letter in "".join(ends))
-    return degrees.max() > 1 and (worded or others.isdisjoint(map(shape, ends)))
+    return not re.search(r"\d", "".join(ends)) or others.isdisjoint(map(shape, ends))

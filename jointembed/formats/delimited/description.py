@@ -12,7 +12,8 @@ from jointembed.formats.text import Lines
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": text.WHITESPACE}
 # A spreadsheet's #N/A or #REF! is no comment, nor is a column headed #.
 COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|[,;\t]))")
-_TAG = re.compile(r"\s*[#%](?![\d.]+\b)\w")
+_TAG = re.compile(r"\s*[#%][^\s#%]")
+_WORD_TAG = re.compile(r"\s*[#%][^\W\d]")  # unlike `#1 2`, no edge that was commented out
 # networkx ends each line with the edge's attributes, as in {'weight': 3.0}.
 _ATTRIBUTES = re.compile(r"\{.*\}\s*$")
 _WEIGHT = re.compile(r"""['"]weight['"]: *(?:np\.\w+\()?([^,})]+)""")
@@ -40,7 +41,7 @@ class Description:
     @classmethod
     def of(cls, head: Lines, options: ImportOptions) -> "Description":
         """What any layout has: its separator, and what # means."""
-        lines = [line for line in head.texts[:2000] if _TAG.match(line) or not COMMENT.match(line)]
+        lines = [k for k in head.texts[:2000] if _WORD_TAG.match(k) or not COMMENT.match(k)]
         plain = [_ATTRIBUTES.sub("1", line) for line in lines[: 2 * text.SAMPLE_LINES]]
         plain = [re.sub(r"^([^#]*[\s,;|][\d.e-]+) # .*", r"\1", line) for line in plain]
         plain = [line for line in plain if not COMMENT.match(line)] or plain
@@ -52,7 +53,7 @@ class Description:
             marked = [line for line in head.texts if "#" in line[1:]]
             marked = [k for k in marked if not COMMENT.match(k) or found._is_like_a_row(k)]
             later = (cell for line in marked for cell in found.cells(line)[1:])
-            if any(map(_TAG.match, later)) or (lines[1:] and all(map(_TAG.match, lines[1:]))):
+            if any(map(_TAG.match, later)) or (lines[1:] and all(map(_WORD_TAG.match, lines[1:]))):
                 found.comments = "tags"
         return found
 
@@ -67,6 +68,11 @@ class Description:
         facts += ["# in names"] * (self.comments == "tags") + ["bipartite"] * bool(self.bipartite)
         facts += [f"{column(at)} as {role}" for role, at in self.roles.items()]
         return f"Read as {', '.join(facts)}"
+
+    @property
+    def blank(self) -> str:
+        """The characters of a row whose cells are all empty."""
+        return f'{self.separator}" \t'
 
     def cells(self, line: str) -> list[str]:
         return text.trimmed(text.split(line, self.separator))

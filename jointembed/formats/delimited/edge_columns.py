@@ -21,7 +21,9 @@ _WORDS = {
     "weight": r"(edge)?(weights?|w|value|strength|count)",
 }
 _ID = r"id|ursi|(participant|subject|sub|node|layer|roi|region|vertex)(id)?"
-_TIME = r"year|month|week|day|(date|unix)?(time)?(stamp|point|step)?|ts?|epoch|wave|visit|snapshot"
+_TIME = (
+    r"year|month|week|day|(date|unix)?(time)?(stamp|point|step)?|ts?|epoch|wave|visit|snapshot(id)?"
+)
 _RELATION = r"(edge|link)?(relation(ship)?|predicate|interaction)?(type)?"
 _ITEM = r"(item|movie|product|book|song|artist|paper|article|event|group|pollinator|tag)(id)?"
 # muxViz's extended list. A row whose two layers differ couples them, and belongs to neither.
@@ -57,22 +59,29 @@ def overlap(rows: Rows, one: int, other: int) -> float:
     return len(first & second) / len(first | second)
 
 
-def advice(rows: Rows) -> str:
+def is_time(heading: str) -> bool:
+    words = re.split(r"[\W_]+", heading.casefold())
+    return _is(_TIME, heading) or not {"time", "timestamp", "date", "created"}.isdisjoint(words)
+
+
+def advice(found: Description, lines: Lines) -> str:
     """The options that take the two columns most alike for the ends of edges."""
+    rows = [found.cells(line[:4000]) for line in lines.texts[:: len(lines.texts) // 1000 + 1]]
     width = usual_width(rows)
     body = [row for row in rows[len(rows) > 2 :] if len(row) == width]
-    varied = [at for at in range(min(width, 12)) if len({row[at] for row in body}) > 1]
-    pairs = combinations(varied, 2)
-    ends = max(
-        pairs,
-        key=lambda pair: len({r[pair[0]] for r in body} & {r[pair[1]] for r in body}),
-        default=(0, 1),
-    )
+    counts = {at: len({row[at] for row in body}) for at in range(min(width, 12))}
+    # Two columns of groups are alike too, but have few values. A row counter never repeats.
+    varied = [at for at, count in counts.items() if count > 1 and (at or count < len(body))]
+
+    def likeness(pair: tuple[int, int]) -> float:
+        return overlap(body, *pair) * min(counts[at] for at in pair) ** 0.5 / (pair[1] - pair[0])
+
+    ends = max(combinations(varied, 2), key=likeness, default=(0, 1))
     other = next(at for at in range(3) if at not in ends) + 1
     return (
         f" If it lists edges, name its columns, as in --source-column {ends[0] + 1} "
-        f"--target-column {ends[1] + 1} --weight-column none; --graph-column {other} makes a "
-        "graph for each value of that one."
+        f"--target-column {ends[1] + 1} --weight-column none, or that of the weights; "
+        f"--graph-column {other} makes a graph for each value of that one."
     )
 
 
@@ -100,14 +109,16 @@ def describe(
         options = options.model_copy(update={"format": options.format or "multiplex"})
     unstated = not options.source_column and (not options.format or width < 3)
     if known is None and starts_with_ids(header) and unstated:
-        raise NotAGraphError(f"Its columns ({listing(header)}) are not a graph's.{advice(rows)}")
+        raise NotAGraphError(
+            f"Its columns ({listing(header)}) are not a graph's.{advice(found, head)}"
+        )
     found.roles = _stated(found, options)
     stated_layers = "graph" in found.roles or not found.roles
     extended = found.roles.items() <= _EXTENDED.items() and stated_layers and _is_extended(rows)
     if options.format == "extended-multiplex" or (extended and options.format != "edgelist"):
         found.roles, found.width = dict(_EXTENDED), 5
     else:
-        _weight(found, _ends(found, rows, known is not None, options), body, options)
+        _weight(found, _ends(found, head, known is not None, options), body, options)
     if (options.weight_column or "").casefold() == "none":
         found.roles.pop("weight", None)
     found.bipartite = _is_bipartite(found, comments, options)
@@ -119,13 +130,15 @@ def known_header(rows: Rows, options: ImportOptions) -> int | None:
         if row and is_number(row[0]):
             break  # the edges have begun
         source, target = (_column(row, role, options) for role in ("source", "target"))
-        if source is None or target is None or any(map(is_number, row)):
+        if source is None or target is None:
+            continue
+        plain = _is("source|from|src", row[source]) or options.source_column
+        if any(map(is_number, row)) and not (plain and is_word(row[source])):
             continue
         # Vertices, too, may be called node1 and node2, or u and v, in a list or above a matrix.
         if list(map(shape, row)).count(shape(row[source])) > (2 if row[source][1:] else 5):
             continue
         below = {shape(cell) for later in rows[at + 1 :] for cell in later}
-        plain = _is("source|from|src", row[source]) or options.source_column
         weighted = len(row) > 2 and any(map(is_number, rows[-1][-1:]))
         if plain or weighted or shape(row[source]) not in below:
             return at
@@ -166,10 +179,12 @@ def _first_edge(rows: Rows, count: int, options: ImportOptions) -> int:
     numeric = [at for at in range(width) if not any(is_word(row[at]) for row in body)]
     for at, row in enumerate(rows[:_MOST_TITLE_LINES]):
         counts = len(row) != width and all(map(str.isdecimal, row)) and not at
-        if not row or (counts and (len(row) == 1 or str(count - 1) in row or options.header)):
+        if not row or (counts and (len(row) == 1 or str(count - 1) in row)):
             continue
         if options.header and len(row) == width:
-            return at + (options.header == "yes" and not (at and len(rows[0]) >= width - 1 > 0))
+            return at + (
+                options.header == "yes" and not "".join(rows[0] if at else "x").isdecimal()
+            )
         counting = [cell for cell in row if cell] == [str(k) for k in range(width - (not row[0]))]
         if counting and (not row[0] or 0 not in numeric):
             return at + 1  # the header that pandas gives to columns without names
@@ -188,7 +203,8 @@ def _has_row_names(line: str, above: Rows, body: Rows, options: ImportOptions) -
     if options.row_names:
         return options.row_names == "yes"
     if line.startswith('"') and len(set(firsts)) == len(firsts):
-        return short or (counted and not re.match(r'"1"[\s,;]+"\d', line))
+        numbered = re.match(r'"\d+"[\s,;]+[-\d]', line)
+        return short or bool(numbered) or (counted and not re.match(r'"1"[\s,;]+"\d', line))
     if short and counted and len(body) > 3:
         raise InputError(
             f"Its first line ({listing(above[-1])}) may be a title, or a header that leaves out "
@@ -216,7 +232,7 @@ def _stated(found: Description, options: ImportOptions) -> dict[str, int]:
     return roles
 
 
-def _ends(found: Description, rows: Rows, known: bool, options: ImportOptions) -> list[int]:
+def _ends(found: Description, head: Lines, known: bool, options: ImportOptions) -> list[int]:
     """Give the source, target and graph their columns, by heading or in order. The rest remain."""
     header, roles, multiplex = found.header or [], found.roles, options.format == "multiplex"
     by_heading = {"source": known, "target": known, "weight": not options.weight_column}
@@ -226,7 +242,7 @@ def _ends(found: Description, rows: Rows, known: bool, options: ImportOptions) -
         if at is not None and at not in roles.values() and (known or len(header) > 2):
             roles[role] = at
     free = [at for at in range(found.row_names, found.width) if at not in roles.values()]
-    times = [at for at in free if header and _is(_TIME, header[at]) and (known or header[at][1:])]
+    times = [at for at in free if header and is_time(header[at]) and (known or header[at][1:])]
     lacking = [role for role in ("source", "target") if role not in roles]
     others = [at for at in free if at not in times or len(free) - len(times) < len(lacking)]
     if multiplex and "graph" not in roles:
@@ -241,7 +257,7 @@ def _ends(found: Description, rows: Rows, known: bool, options: ImportOptions) -
         four = " If it holds many graphs (graph, source, target, weight), add --format multiplex."
         raise InputError(
             f"It has {found.width} columns, and a table of edges has source, target and perhaps "
-            f"weight.{four * (found.width == 4 and not multiplex)}{advice(rows)}"
+            f"weight.{four * (found.width == 4 and not multiplex)}{advice(found, head)}"
         )
     roles |= dict(zip(lacking, others, strict=False))
     found.by_position = set(lacking)
@@ -251,9 +267,9 @@ def _ends(found: Description, rows: Rows, known: bool, options: ImportOptions) -
 def _weight(found: Description, spare: list[int], body: Rows, options: ImportOptions) -> None:
     """Find the weights among the `spare` columns, and ask about any that may tell graphs apart."""
     roles, names = found.roles, found.header or [str(at + 1) for at in range(found.width)]
-    spare = [at for at in spare if names[at] and not _is("id|index|edgeid", names[at])]
+    spare = [at for at in spare if names[at] and not _is("id|index|edgeid|key", names[at])]
     cells = {at: {row[at] for row in body if at < len(row)} for at in spare}
-    times = [at for at in spare if _is(_TIME, names[at])]
+    times = [at for at in spare if is_time(names[at]) or _is(_RELATION, names[at])]
     follows = spare == [roles["target"] + 1] and (found.by_position or not found.header)
     numeric = (
         spare if follows and not times else [k for k in spare if any(map(is_number, cells[k]))]
@@ -281,7 +297,7 @@ def _weight(found: Description, spare: list[int], body: Rows, options: ImportOpt
     for at in (
         unread if "graph" not in roles and not (options.format or options.weight_column) else ()
     ):
-        if (at in times or _is(_RELATION, names[at])) and len(cells[at]) > 1:
+        if at in times and len(cells[at]) > 1:
             found.cautions.append(
                 f"The column {names[at]} is not read, so all its edges are in one graph. For a "
                 f"graph at each of its values, add --graph-column {names[at]}"
@@ -290,8 +306,8 @@ def _weight(found: Description, spare: list[int], body: Rows, options: ImportOpt
 
 def time_or_weight(name: str) -> InputError:
     return InputError(
-        f"Its column {name} may be a time and not a weight. Add --graph-column {name} for "
-        f"a graph at each time, --weight-column {name}, or --weight-column none."
+        f"Its column {name} may be a time or a layer, and no weight. Add --graph-column {name} "
+        f"for a graph at each, --weight-column {name}, or --weight-column none."
     )
 
 

@@ -27,8 +27,8 @@ def describe(path: str, options: ImportOptions) -> tuple[Description, Iterator[L
     first = next(batches, Lines(np.zeros(0, int), []))
     found = Description.of(first, options)
     rest, head = map(found.data, batches), found.data(first)
-    while len(head.texts) < SAMPLE_LINES and (more := next(rest, None)):
-        head = Lines(np.append(head.numbers, more.numbers), head.texts + more.texts)
+    while len(head.texts) < SAMPLE_LINES and _is_narrow(head) and (more := next(rest, None)):
+        head = head.then(more)
     comments = first.texts[: np.searchsorted(first.numbers, [*head.numbers[:1], 0][0])]
     comments = [line.lstrip("#% ") for line in comments if COMMENT.match(line)]
     head = _with_commented_header(found, head, comments, options)
@@ -56,6 +56,11 @@ def describe(path: str, options: ImportOptions) -> tuple[Description, Iterator[L
     return found, chain([head.part(found.skip)], rest)
 
 
+def _is_narrow(head: Lines) -> bool:
+    """Whether no line is too long for a row of the largest matrix."""
+    return max(map(len, head.texts), default=0) < 30 * parts.MOST_DENSE_VERTICES
+
+
 def _with_commented_header(
     found: Description, head: Lines, comments: list[str], options: ImportOptions
 ) -> Lines:
@@ -76,17 +81,16 @@ def _with_commented_header(
 def _whole_matrix(found: Description, head: Lines, rest: Iterator[Lines]) -> Lines:
     """All lines, unless there are too many, or they are too long, for a square."""
     while True:
-        width = max(len(text.split(head.texts[at], found.separator)) for at in (0, -1))
-        width = max(width, len(text.split(head.texts[len(head.texts) // 2], found.separator)))
-        square = len(head.texts) <= 2 * width + _SPARE_ROWS
-        if not (square and width <= parts.MOST_DENSE_VERTICES + 2 and (more := next(rest, None))):
+        width = max(len(found.cells(head.texts[at])) for at in (0, len(head.texts) // 2, -1))
+        square = len(head.texts) <= 2 * width + _SPARE_ROWS and _is_narrow(head)
+        if not (square and (more := next(rest, None))):
             return head
-        head = Lines(np.append(head.numbers, more.numbers), head.texts + more.texts)
+        head = head.then(more)
 
 
 def _matrix(found: Description, head: Lines, options: ImportOptions) -> Description | None:
     """The first reading that is square. The last line of words is the header, or a title too."""
-    blank = [not line.strip(f'{found.separator}" \t') for line in head.texts]
+    blank = [not line.strip(found.blank) for line in head.texts]
     filled = [at for at, is_blank in enumerate(blank) if not is_blank]
     leading = (found.cells(head.texts[at][:2000]) for at in filled[:20])
     titles = next((at for at, row in enumerate(leading) if not _is_title(row)), 0)
@@ -101,13 +105,18 @@ def _matrix(found: Description, head: Lines, options: ImportOptions) -> Descript
         layout, n = _shape(body, count, start, header or bool(start), options)
         names = text.trimmed(rows[sized]) if header else []
         corner = len(names) - n
-        if not layout or (header and corner != 0 and corner != (start or not names[0])):
+        fits = not header or (corner in (0, start or not names[0]) and names[corner:][:1] != [""])
+        if not (layout and fits):
             continue
         absent = [at for at, line in enumerate(lines[header + sized :]) if blank[line]]
         if any(any(row[start + at : start + at + 1]) for row in body for at in absent):
             continue
         notes = [f"Passed over as a title: '{head.texts[0].strip()[:60]}'"] * (lines[0] > filled[0])
-        notes += ["A blank row and column read as a vertex with missing weights"] * bool(absent)
+        if absent[-1:] == [n - 1] and not header:
+            found.cautions.append(
+                "A blank last row and column are read as a vertex whose weights are missing. If "
+                "they are only padding, remove them"
+            )
         shape = {"skip": lines[header + sized], "width": start + n, "blank_rows": bool(absent)}
         shape["diagonal"] = max(len(text.trimmed(row)) for row in body) == start + n
         names = names[corner:] if header else []
@@ -131,8 +140,7 @@ def _names(rows: list[list[str]], count: int, options: ImportOptions) -> tuple[b
     elif options.header == "yes" or worded_top:
         header, named = True, worded_side or (extra == 0 and _are_numbering(side))
     elif worded_side or options.row_names == "yes":
-        numbered = extra == 0 and count > len(text.trimmed(rows[-1:][0])) - 1
-        header, named = numbered or (worded_side and not is_word(corner)), True
+        header, named = extra == 0 or (worded_side and not is_word(corner)), True
     elif extra or options.row_names == "no":
         header = extra == 1 and _are_numbering(top)
         named = extra == -1 and _are_numbering([corner, *side])
@@ -218,32 +226,28 @@ def _small_matrix(
 
 
 def _flattened(found: Description, head: Lines, options: ImportOptions) -> Description:
-    filled = head.filled(f'{found.separator}" \t').texts
+    filled = head.filled(found.blank).texts
     top, last = found.cells(filled[0]), found.cells(filled[-1])
-    counting = len(top) > 2 and any(
-        top[at:] == list(map(str, range(len(top) - at))) for at in (0, 1)
-    )
+    if options.graph_axis == "last":
+        raise InputError("In a text file, each flattened graph must be a row. Transpose the table.")
+    steps = {(text.whole_number(cell) or 0) - at for at, cell in enumerate(top[1:])}
+    counting = len(top) > 8 and len(steps) == 1
     worded = all(map(is_word, top[1:50] or top))
     header = options.header == "yes" if options.header else worded or counting
     width = max(len(top), len(last))
     fits = parts.flattened_size(width, options.flattened or "full")
     named = any(map(is_word, last[:1])) or (header and not fits)
     start = int(options.row_names == "yes" if options.row_names else named)
-    return replace(
-        found,
-        layout="flattened",
-        skip=header and head.texts.index(filled[0]) + 1,
-        row_names=start,
-        width=width,
-    )
+    skip = header and head.texts.index(filled[0]) + 1
+    return replace(found, layout="flattened", skip=skip, row_names=start, width=width)
 
 
 def _not_square(
     found: Description, head: Lines, rows: list[list[str]], options: ImportOptions
 ) -> Description:
     """Rows that are each a whole symmetric matrix are that. Anything else is refused."""
-    flat = _flattened(found, head, options)
-    sample = [found.cells(line)[flat.row_names :] for line in head.texts[flat.skip :][:8]]
+    flat = _flattened(found, head, options.model_copy(update={"graph_axis": None}))
+    sample = [found.cells(line)[flat.row_names :] for line in head.texts[flat.skip :][:3]]
     sample = [[cell.replace(",", ".") for cell in row] for row in sample if row]
     size = max(map(len, sample), default=0)
     if (n := parts.flattened_size(size, "full")) > 2 and {size} == set(map(len, sample)):
@@ -259,7 +263,9 @@ def _not_square(
     if odd and abs(len(lengths) - usual) <= 2:
         raise text.uneven(head, odd[0], found.separator, usual)
     parts.check_size(1, max(min(usual, len(lengths)), 1), dense=True)
-    advice = parts.flattened_advice(size) + edge_columns.advice(rows) * (usual < 13)
+    advice = parts.flattened_advice(size) + edge_columns.advice(found, head) * (usual < 13)
+    if after_ids := parts.flattened_advice(size - 1) * (not flat.row_names):
+        advice += f" If its first column holds ids, add --row-names yes.{after_ids}"
     raise WrongShapeError(
         f"It has {len(lengths):,} rows and {usual:,} columns, so it is not a square matrix.{advice}"
     )

@@ -85,9 +85,8 @@ def _chunks(found: Description, batches: Iterable[Lines]) -> Iterator[Lines]:
     step = max(1, _CELLS_AT_ONCE // max(found.width, 1))
     for lines in batches:
         # Only a line that begins with an empty cell can be blank.
-        blank = f'{found.separator}" \t'
-        if not found.blank_rows and not {line[0] for line in lines.texts}.isdisjoint(blank):
-            lines = lines.filled(blank)
+        if not found.blank_rows and not {line[0] for line in lines.texts}.isdisjoint(found.blank):
+            lines = lines.filled(found.blank)
         yield from (lines.part(at, at + step) for at in range(0, len(lines.texts), step))
 
 
@@ -114,7 +113,7 @@ class _EdgeTable:
             if END in cells[at, : last + 1]:
                 raise text.uneven(lines, at, found.separator, found.width)
         if not self.vertices:
-            checks.check_columns(found, cells, self.options)
+            checks.check_columns(found, lines, cells, self.options)
         rows = np.ones(len(cells), _ROW)
         rows["line"] = lines.numbers
         for name, role in {"row": "source", "col": "target", "graph": "graph"}.items():

@@ -13,6 +13,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
 from jointembed.formats.compression import open_bytes
+from jointembed.formats.delimited.edge_columns import is_time
 from jointembed.formats.parts import Edges
 from jointembed.formats.settings import ImportOptions
 
@@ -102,6 +103,11 @@ def _weight_keys(keys: list[Element], stated: str | None) -> dict[str, Element]:
         raise InputError(f"Its edges have no attribute '{stated}'. {choices}")
     if not found and not stated:
         found = [key for key in keys if key.get("attr.type") in _NUMERIC and _name(key) != "id"]
+        if len(found) == 1 and is_time(name := _name(found[0])):
+            raise InputError(
+                f"Its edges' attribute {name} may be a time and no weight. Add --weight-column "
+                f"{name} or --weight-column none."
+            )
     if len(names := {_name(key) for key in found}) > 1:
         raise InputError(
             f"Each of the edge attributes {listing(sorted(names))} could be the weight. "

@@ -17,7 +17,9 @@ _KIND = r"_?(ids?|list|names?|codes?|num|numbers?|no)"
 # Only lists with these names may repeat an id, as they do for a subject's several scans.
 _SUBJECTS = re.compile(rf"(all_?)?((sub|subj|subject|participant)s?({_KIND})?|patient{_KIND}|ids?)")
 _SCANS = re.compile(rf"(scan|graph)s?({_KIND})?")
-_ID_HINT = re.compile(r"subj|particip|patient|scan|graph|(^|[_.])(sub|id)s?($|_)", re.IGNORECASE)
+_ID_HINT = re.compile(
+    r"subj|particip|patient|scan|graph|ursi|file|code|(^|[_.])(sub|id)s?($|_)", re.IGNORECASE
+)
 _VERTEX_HINT = re.compile(r"roi|region|node|vert|parcel|label|^names?$", re.IGNORECASE)
 
 
