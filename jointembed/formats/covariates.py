@@ -116,6 +116,7 @@ def _of_numbered(table: pd.DataFrame) -> str:
     first, *rest = table.columns
     counted = first == table.attrs.get(sheets.UNNAMED) and _counts_rows(table[first]) and rest
     worded = counted and table[rest[0]].is_unique and all(map(text.is_word, table[rest[0]]))
+    worded = worded or (counted and sheets.ID_HEADING.fullmatch(rest[0]))
     return next(iter(numbers + headed), rest[0] if worded else first)
 
 
@@ -170,6 +171,10 @@ def _by_id(names: Names, table: pd.DataFrame, stated: str | None) -> tuple[str, 
     doubts = [each for each in plausible if each.column not in likely]
     doubts = [each for each in doubts if each.n_ids >= sound[0].n_ids]
     best = _agreed(sound + ([] if _is_headed(table, sound[0].column) else doubts), table)
+    if not all(best.rows) and not _ID_HINT.search(best.column):
+        heading = names.match(pd.DataFrame({"": [best.column]}), "").rows
+        if any(own and not rows for own, rows in zip(heading, best.rows, strict=True)):
+            raise InputError(f"Its first row, of {best.column}, is no header. Add column names.")
     return best.column, best.rows
 
 
@@ -223,8 +228,13 @@ def _is_row_counter(table: pd.DataFrame, column: str) -> bool:
 
 def _is_evidence(match: Match, names: Names, table: pd.DataFrame) -> bool:
     cells, matched = table[match.column], sum(map(bool, match.rows))
-    if _is_row_counter(table, match.column) and not len(cells) == match.n_ids == len(names.ids):
-        return False
+    if _is_row_counter(table, match.column):
+        # It must fit the graphs from its first number on, with no likelier ids left unmatched.
+        exact = len(cells) == match.n_ids == len(names.ids)
+        worded = any(each.is_unique and text.is_word(each.iat[0]) for _, each in table.items())
+        first = min(map(int, cells)) in {int(cells.iat[row]) for each in match.rows for row in each}
+        if worded or not (exact or (first and matched == len(names.ids))):
+            return False
     usual = match.column == table.columns[0] or _is_headed(table, match.column)
     if not usual and 2 * matched < len(names.ids) and 2 * match.n_ids < cells.nunique():
         return False

@@ -106,7 +106,7 @@ def last_word(label: object) -> Key:
 
 def _key(id_: object) -> Key:
     """An id's words, without case, zero padding, a subject prefix or an extension."""
-    spelt = text.plain_text(str(id_)).casefold()
+    spelt = text.plain_name(str(id_)).casefold()
     plain = re.sub(r"(?<!\d)0+(?=\d)", "", _SUBJECT.sub("", _ENDING.sub("", spelt)))
     return tuple(_WORD.findall(plain) if re.search(r"[^\W_]", plain) else spelt.split())
 

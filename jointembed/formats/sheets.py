@@ -17,11 +17,14 @@ ID_HEADING = re.compile(
     re.IGNORECASE,
 )
 UNNAMED = "unnamed"  # a table's attribute: the name given to a first column without a heading
+SEMICOLONS = "semicolons"  # another: whether it has them, as where commas mark decimals
 _MOST_TITLE_LINES = 20
 
 
 def read_table(path: str) -> pd.DataFrame:
-    return under_header(read_rows(path))
+    table = under_header(read_rows(path))
+    table.attrs[SEMICOLONS] = b";" in unread.start_of(path)
+    return table
 
 
 def read_rows(path: str) -> Rows:

@@ -19,9 +19,14 @@ _COMPANION = re.compile(
     r"|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|(?<!pconn\.)nii|gii|mif|mgz|bval|bvec|tck|trk)(\.gz)?"
     r"|(covariates|demographics|pheno\w*)\.\w+"
     r"|(subjects?|rois?|regions?|nodes?|labels)([_-]?(list|ids|names|labels))?\.(txt|[ct]sv)"
-    r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg|motion|outliers"
-    r"|confounds|design|nodeindices)\.[ct]sv(\.gz)?"
-    r"|waytotal(\.txt)?|tmpnetmaskfile|(.*_)?(config|layout)\.txt|.*_(labels|assignments|lut)\.(txt|[ct]sv)",
+    r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg)\.[ct]sv(\.gz)?",
+    re.IGNORECASE,
+)
+# These too, but only beside other files. Archives and CIFTI are then mostly copies of those.
+_SECONDARY = re.compile(
+    r"(.*_)?(motion|outliers|confounds|design|nodeindices)\.[ct]sv(\.gz)?|.*\.pconn\..*"
+    r"|waytotal(\.txt)?|tmpnetmaskfile|(.*_)?(config|layout)\.txt"
+    r"|.*_(labels|assignments|lut)\.(txt|[ct]sv)",
     re.IGNORECASE,
 )
 _RELMAT = re.compile(r"_relmat\.(?!json)")
@@ -46,8 +51,8 @@ def graph_files(paths: Sequence[str]) -> list[str]:
     kept = [path for path in paths if not _COMPANION.fullmatch(names[path])]
     if any(_RELMAT.search(names[path]) for path in kept):  # BIDS names each matrix so
         kept = [path for path in kept if not _OTHER_BIDS.fullmatch(names[path])]
-    # Beside other graphs, these are mostly copies of them.
-    return [path for path in kept if not (is_archive(path) or ".pconn." in names[path])] or kept
+    primary = [path for path in kept if not (is_archive(path) or _SECONDARY.fullmatch(names[path]))]
+    return primary or [path for path in kept if is_archive(path) or ".pconn." in path] or kept
 
 
 def is_hidden(name: str) -> bool:

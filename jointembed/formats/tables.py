@@ -66,7 +66,8 @@ def typed(
         for name, cells in zip(table.columns, table.to_numpy().T.tolist(), strict=True)
     }
     numeric = {k for k, cells in columns.items() if _holds_numbers(cells, k, table.index, path)}
-    decimals = _decimal_marks({name: columns[name] for name in columns if name in numeric}, decimal)
+    of_numbers = {name: cells for name, cells in columns.items() if name in numeric}
+    decimals = _decimal_marks(of_numbers, decimal, table.attrs.get(sheets.SEMICOLONS, False))
     for name, cells in columns.items():
         if name in decimals:
             values = text.numbers(cells, decimals[name], table.index)
@@ -81,7 +82,9 @@ def typed(
     return pd.DataFrame(columns, index=table.index)
 
 
-def _decimal_marks(columns: dict[str, list[str]], stated: str | None) -> dict[str, str]:
+def _decimal_marks(
+    columns: dict[str, list[str]], stated: str | None, semicolons: bool
+) -> dict[str, str]:
     """By column. A comma among decimal points, as in the list 1,2, makes a column text."""
     dotted = [name for name, cells in columns.items() if "." in "".join(cells)]
     with_commas = [name for name, cells in columns.items() if "," in "".join(cells)]
@@ -92,12 +95,12 @@ def _decimal_marks(columns: dict[str, list[str]], stated: str | None) -> dict[st
         raise InputError(f"{error} Write the numbers with decimal points only.") from None
     plain = [name for name in dotted if name not in with_commas] * (usual == "comma")
     for name in plain:
-        if all(re.fullmatch(r"[^.]*|-?[1-9]\d{0,2}\.\d{3}", cell) for cell in columns[name]):
-            if len(with_commas) > 1 or stated or re.search(r"\d\.\d{3},", " ".join(given)):
+        if all(re.fullmatch(r"[^.]*|-?[1-9]\d{0,2}(\.\d{3})+", cell) for cell in columns[name]):
+            if semicolons or re.search(r"\.\d{3}[,.]", " ".join(given)):
                 continue
             raise InputError(
-                f"Its column {with_commas[0]} has decimal commas, so the points in {name} may mark "
-                "thousands or decimals. Write the numbers with decimal points only."
+                f"Some numbers have decimal commas, so the points in {name} may mark thousands or "
+                "decimals. Write the numbers with decimal points only."
             )
         return {each: "point" for each in columns if each not in with_commas}
     return dict.fromkeys(columns, usual)

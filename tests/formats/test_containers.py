@@ -111,7 +111,9 @@ def test_a_side_file_is_passed_over_and_a_damaged_graph_is_not(tmp_path):
         "centres.txt": table(A[0, :, :3] + 0.5)
     }
     assert "centres.txt" in je.info(je.import_graphs(write(tmp_path, files)))
-    write(tmp_path, {"s1_net.txt": table(A[1, :2])})
+    with pytest.raises(je.InputError, match=r"p1\.txt: It has 2 rows"):
+        je.import_graphs([tmp_path, write(tmp_path / "more", {"p1.txt": table(A[1, :2])})])
+    write(tmp_path, {"more/p1.txt": table(A[1]), "s1_net.txt": table(A[1, :2])})
     with pytest.raises(je.InputError, match=r"s1_net\.txt: It has 2 rows"):
         je.import_graphs(tmp_path)
 
@@ -186,6 +188,15 @@ def test_labels_and_coordinates(tmp_path, writer):
     for k in range(3):
         appended = je.import_graphs(tmp_path / f"{k}.xml", append=True, output=tmp_path / "g.zarr")
     assert_array_equal(matrices(appended), A)
+
+
+def test_one_id_with_two_labels_is_two_vertices(tmp_path):
+    for labels in ("ABC", "ABD"):
+        network = nx.path_graph(3)
+        nx.set_node_attributes(network, dict(enumerate(labels)), "label")
+        nx.write_graphml(network, tmp_path / f"{labels}.graphml")
+    with pytest.warns(je.JointEmbedWarning, match="absent"):
+        assert list(je.import_graphs(tmp_path).vertices.index) == list("ABCD")
 
 
 def test_cifti(tmp_path):

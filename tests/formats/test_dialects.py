@@ -111,6 +111,15 @@ DOUBTS = {
         "--format edgelist": "1-2,1-3",
     },
     "source,target,fa,length\na,b,2,7\n": {"--weight-column none": "a-b"},
+    "My network\nwho,whom\nAnn,Bo\nBo,Cy\nCy,Ann\n": {"--header yes": "Ann-Bo,Bo-Cy,Ann-Cy"},
+    "exporter,importer,2019\na,b,2\nb,c,3\na,c,1\n": {"--header yes": "a-b:2,b-c:3,a-c"},
+    "1 2 1.5e+09\n2 3 NA\n1 3 1500000040\n3 4 1500000060\n": {
+        "--weight-column none": "1-2,2-3,1-3,3-4"
+    },
+    "from,to,Time (s)\na,b,5\n": {"--weight-column none": "a-b"},
+    "7 1 8\n7 1 9\n8 2 9\n9 1 10\n10 2 7\n": {
+        "--graph-column 2": "1/7-8,1/7-9,2/8-9,1/9-10,2/7-10"
+    },
     "1 a b 2\n1 b c 1\n2 a c 3\n": {"--format multiplex": "1/a-b:2,1/b-c,2/a-c:3"},
     "9 7\n1 2 5\n2 3 1\n3 4 1\n1 4 2\n": {"--skip-lines 1": "1-2:5,2-3,3-4,1-4:2"},
     "1 2 3 4 5 6\n0 0 0 0 0 7\n": {
@@ -143,6 +152,10 @@ def test_following_the_advice_gives_the_right_graph(tmp_path, content):
         ("Unnamed: 0,a,b\n0,7,8\n1,8,9\n2,7,9\n3,9,10\n", "7-8;8-9;7-9;9-10"),
         ("layer,left,right\n1,a,b\n2,b,c\n", "1/a-b;2/b-c"),
         ("#node1\tnode2\tscore\nx\ty\t2\ny\tz\t3\n", "x-y:2;y-z:3"),
+        ("source,target,w\na,b,1\n#2020,b,2\nb,#ml,1\n", "a-b;#2020-b:2;#ml-b"),
+        ("2 1 3\n3 1 2\n4 2 1\n5 3 4\n6 3 2\n", "1-2:3;1-3:2;2-4;3-5:4;3-6:2"),
+        ("from,to,distance\na,b,2001\nb,c,2005\na,c,2019\n", "a-b:2001;b-c:2005;a-c:2019"),
+        (",source,target,0\n0,a,b,5\n1,b,c,1\n", "a-b:5;b-c"),
         ("1 2\n#2 3\n3 4\n1 4\n", "1-2;3-4;1-4"),
         ("from,to\n#a,x\n#b,x\n#b,y\n", "#a-x;#b-x;#b-y"),
         ("V1,V2,V3,V4\n0,2,0,0\n2,0,0,0\n0,0,0,3\n0,0,3,0\n", "V1-V2:2;V3-V4:3"),

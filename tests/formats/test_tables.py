@@ -331,3 +331,29 @@ def test_a_wide_table_is_stored_whole(tmp_path):
     (tmp_path / "g.zarr/c100/c/0").unlink()
     with pytest.raises(je.JointEmbedError, match="c100/c/0 is missing"):
         je.open_graphs(tmp_path / "g.zarr")
+
+
+@pytest.mark.parametrize(
+    ("ids", "content"),
+    [
+        ("S01_1 S01_2 S02_1 S03_1", "subject,age\n1,20\n2,30\n3,40\n"),
+        ("P99_aal_100 P101_aal_100", "subject,age\n100,20\n102,30\n"),
+        ("sub-01 sub-02 sub-03", ",age,code\n2,33,S03\n0,31,S01\n1,32,S02\n"),
+        ("sub-01 sub-02", "S.No,Code,age\n1,P02,32\n2,P01,31\n"),
+        ("sub-20 sub-21", "age,code\n21,x\n20,y\n"),
+    ],
+)
+def test_numbers_that_match_by_chance_are_no_ids(tmp_path, ids, content):
+    with pytest.raises(je.InputError, match="--id-column"):
+        joined(tmp_path, content, pd.Index(ids.split()))
+
+
+def test_one_columns_commas_do_not_multiply_another(tmp_path):
+    ids = pd.Index(["s1", "s2"])
+    assert list(joined(tmp_path, "id\tx\tn\ns1\t2.5\t1,2\ns2\t3\t1,3\n", ids)["n"]) == [
+        "1,2",
+        "1,3",
+    ]
+    assert list(joined(tmp_path, "id;x;n\ns1;2.125;1,2\ns2;3;1,3\n", ids)["x"]) == [2125, 3]
+    with pytest.raises(je.InputError, match="thousands or decimals"):
+        joined(tmp_path, "id\tx\tn\ns1\t2.125\t1,2\ns2\t3\t1,3\n", ids)

@@ -172,9 +172,12 @@ def _problem(
     if adjustment.levels:
         adjustment.require_unexplained(marks, name)
     # Strata within folds would be too small to shuffle in.
-    balanced = None if adjustment.strata.any() else folds
+    strata = adjustment.strata
+    if settings.classifier != "ridge":
+        strata = adjustment.strata_of_like_fit(marks, sample.subjects)
+    balanced = None if strata.any() else folds
     sample.check_permutations(settings.n_permutations)
-    shuffles = sample.shuffles(name, classes, settings.seed, adjustment.strata, balanced)
+    shuffles = sample.shuffles(name, classes, settings.seed, strata, balanced)
     return Problem(adjustment.design, marks, sample.subjects, shuffles, settings.seed)
 
 

@@ -16,6 +16,7 @@ _MOST_LEVELS = 1000
 _NAMES_CATEGORY = re.compile(r"(site|scanner|cent(er|re)|batch|cohort|study)[\W_]?(id)?$", re.I)
 # Shuffles stay within a category only if its cells hold at least this many subjects on average.
 _SUBJECTS_IN_CELL = 3
+_SUBJECTS_IN_BAND, _MOST_BANDS = 10, 20
 
 # For each covariate, the levels of a category, or None for a number.
 Levels = dict[str, list[str] | None]
@@ -70,6 +71,24 @@ class Adjustment:
     def basis(self) -> np.ndarray:
         """(graph, rank): orthonormal columns that span the design."""
         return linear.basis(self.design[:, 1:])
+
+    def strata_of_like_fit(self, targets: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+        """The strata, each cut into bands by what the covariates predict of `targets`.
+
+        A class is never linear in a number, and neighbours would find what a line leaves of it.
+        """
+        if None not in self.levels.values():
+            return self.strata
+        fitted = linear.subject_means(self.basis @ (self.basis.T @ targets), subjects)[subjects]
+        leading = np.linalg.svd(fitted - fitted.mean(axis=0), full_matrices=False)[2][0]
+        by_stratum = pd.DataFrame({"fit": fitted @ leading, "subject": subjects}).groupby(
+            self.strata
+        )
+        counts = (by_stratum["subject"].transform("nunique") // _SUBJECTS_IN_BAND).clip(
+            1, _MOST_BANDS
+        )
+        bands = np.ceil(by_stratum["fit"].rank(pct=True) * counts).to_numpy(int)
+        return np.unique(self.strata * (_MOST_BANDS + 1) + bands, return_inverse=True)[1]
 
     def note_small_strata(self, sample: Sample) -> None:
         """For cross-validation, in which a held-out graph leaves its stratum unbalanced."""

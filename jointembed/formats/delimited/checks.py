@@ -40,7 +40,9 @@ def check_columns(
     pairs, triples = (len({tuple(row[first:end]) for row in rows}) for end in (third, third + 1))
     repeats = pairs < triples > 0.8 * len(rows)
     values, ends = (pd.to_numeric(cells[:_ROWS_CHECKED, at], "coerce") for at in (first, second))
-    counter = (np.diff(values) == 1).all() and values.max() > 1.3 * ends.max()
+    counter = (
+        (np.diff(values) == 1).all() and values[0] < 2 and len(rows) > max(7, 1.3 * ends.max())
+    )
     rising = (np.diff(values) >= 0).all() and len(set(values)) > 2 and (counter or not usual)
     loops = [any(row[at] == row[at + 1] for row in rows) for at in (first, second)]
     layered = repeats and (shifted > usual or (shifted > 0.3 and loops == [True, False]))
@@ -113,8 +115,12 @@ def _may_have_header(found: Description, part: Edges, names: list[str]) -> bool:
         used = np.union1d(part.rows[1:], part.cols[1:])
         largest = max(text.whole_number(names[at]) or 0 for at in used)
         return int(ends[0]) in (len(used), largest, largest + 1) or bool(alone)
-    if ends == ["0", "1"] and weight == 2:  # as pandas heads unnamed columns
-        return bool((part.weights[1:] % 1).all())
+    if ends[0] == str(len(part.rows) - 1) and ends[1].isdecimal():
+        return bool(alone or degrees[part.rows[0]] == 1 < len(part.rows) / len(names))
+    if ends == ["0", "1"] and (weight == 2 or "weight" not in found.roles):
+        # So pandas heads unnamed columns. A real first vertex would have more edges than this.
+        lone = found.separator == "," and degrees[part.rows[0]] == 1 and degrees.mean() > 4
+        return bool(lone or (weight == 2 and (part.weights[1:] % 1).all()))
     # A column of weights may be headed 0, as by pandas, or by a year.
     if not alone or ("weight" in found.roles and weight != 0 and weight not in range(1900, 2100)):
         return False

@@ -133,13 +133,14 @@ def known_header(rows: Rows, options: ImportOptions) -> int | None:
         if source is None or target is None:
             continue
         plain = _is("source|from|src", row[source]) or options.source_column
-        if any(map(is_number, row)) and not (plain and is_word(row[source])):
+        numbers = [cell for cell in row if is_number(cell)]  # pandas heads a Series 0
+        if numbers not in ([], ["0"]) and not (plain and is_word(row[source])):
             continue
         # Vertices, too, may be called node1 and node2, or u and v, in a list or above a matrix.
         if list(map(shape, row)).count(shape(row[source])) > (2 if row[source][1:] else 5):
             continue
         below = {shape(cell) for later in rows[at + 1 :] for cell in later}
-        weighted = len(row) > 2 and any(map(is_number, rows[-1][-1:]))
+        weighted = len(row) > 2 and is_word(row[-1]) and any(map(is_number, rows[-1][-1:]))
         if plain or weighted or shape(row[source]) not in below:
             return at
     return None

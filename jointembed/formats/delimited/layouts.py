@@ -232,11 +232,12 @@ def _flattened(found: Description, head: Lines, options: ImportOptions) -> Descr
         raise InputError("In a text file, each flattened graph must be a row. Transpose the table.")
     steps = {(text.whole_number(cell) or 0) - at for at, cell in enumerate(top[1:])}
     counting = len(top) > 8 and len(steps) == 1
-    worded = all(map(is_word, top[1:50] or top))
+    worded = all(map(is_word, top[1:50] or top)) or is_word(top[0]) > is_word(last[0])
     header = options.header == "yes" if options.header else worded or counting
     width = max(len(top), len(last))
     fits = parts.flattened_size(width, options.flattened or "full")
-    named = any(map(is_word, last[:1])) or (header and not fits)
+    numbered = not fits and parts.flattened_size(width - 1, options.flattened or "full")
+    named = any(map(is_word, last[:1])) or bool(numbered and (header or options.flattened))
     start = int(options.row_names == "yes" if options.row_names else named)
     skip = header and head.texts.index(filled[0]) + 1
     return replace(found, layout="flattened", skip=skip, row_names=start, width=width)
