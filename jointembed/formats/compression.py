@@ -20,7 +20,7 @@ _OPENERS: dict[str, Callable] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.op
 _ENDING = re.compile(r"\.(gz|bz2|xz)$|(?<=\.t)(gz|xz)$", re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(zip|tar(\.gz|\.bz2|\.xz)?|tgz|txz)$", re.IGNORECASE)
 # Past an allowance, so many for each stored byte. Each line or XML tag costs memory of its own.
-_FREE_BYTES, _MOST_RATIO = 2**26, 250
+_FREE_BYTES, _MOST_RATIO = 2**24, 250
 _FREE_RECORDS, _MOST_RECORDS = 2**19, 4
 
 

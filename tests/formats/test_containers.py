@@ -113,7 +113,7 @@ def test_a_side_file_is_passed_over_and_a_damaged_graph_is_not(tmp_path):
     assert "centres.txt" in je.info(je.import_graphs(write(tmp_path, files)))
     with pytest.raises(je.InputError, match=r"p1\.txt: It has 2 rows"):
         je.import_graphs([tmp_path, write(tmp_path / "more", {"p1.txt": table(A[1, :2])})])
-    write(tmp_path, {"more/p1.txt": table(A[1]), "s1_net.txt": table(A[1, :2])})
+    write(tmp_path, {"s1_net.txt": table(A[1, :2])}).joinpath("more/p1.txt").unlink()
     with pytest.raises(je.InputError, match=r"s1_net\.txt: It has 2 rows"):
         je.import_graphs(tmp_path)
 

@@ -267,6 +267,8 @@ def _not_square(
     advice = parts.flattened_advice(size) + edge_columns.advice(found, head) * (usual < 13)
     if after_ids := parts.flattened_advice(size - 1) * (not flat.row_names):
         advice += f" If its first column holds ids, add --row-names yes.{after_ids}"
+    whole = _is_narrow(head) and len(lengths) <= 2 * usual + _SPARE_ROWS
+    count = f"{'' if whole else 'at least '}{len(lengths):,}"
     raise WrongShapeError(
-        f"It has {len(lengths):,} rows and {usual:,} columns, so it is not a square matrix.{advice}"
+        f"It has {count} rows and {usual:,} columns, so it is not a square matrix.{advice}"
     )
