@@ -87,6 +87,8 @@ def has_edges(part: Matrices | Edges) -> np.ndarray:
 
 def flattened_size(length: int, order: str) -> int:
     """The vertices of a graph that has so many entries in this order, or 0 if none has."""
+    if length < 1:
+        return 0
     if order == "full":
         return isqrt(length) * (isqrt(length) ** 2 == length)
     side = isqrt(2 * length)

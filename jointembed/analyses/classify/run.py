@@ -171,14 +171,14 @@ def _problem(
     marks = np.eye(count)[classes] if scored else np.empty((len(classes), 0))
     if adjustment.levels:
         adjustment.require_unexplained(marks, name)
+    strata = adjustment.strata_of_like_fit(marks, sample.subjects)
     # Strata within folds would be too small to shuffle in.
-    strata = adjustment.strata
-    if settings.classifier != "ridge":
-        strata = adjustment.strata_of_like_fit(marks, sample.subjects)
     balanced = None if strata.any() else folds
     sample.check_permutations(settings.n_permutations)
     shuffles = sample.shuffles(name, classes, settings.seed, strata, balanced)
-    return Problem(adjustment.design, marks, sample.subjects, shuffles, settings.seed)
+    # One set of bands holds all that the covariates say only of two classes.
+    banded = count == 2 and strata.max() > adjustment.strata.max()
+    return Problem(adjustment.design, marks, sample.subjects, shuffles, settings.seed, banded)
 
 
 def _calibration(problem: Problem, learnt: Learnt) -> Calibration:

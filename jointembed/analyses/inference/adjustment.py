@@ -75,7 +75,7 @@ class Adjustment:
     def strata_of_like_fit(self, targets: np.ndarray, subjects: np.ndarray) -> np.ndarray:
         """The strata, each cut into bands by what the covariates predict of `targets`.
 
-        A class is never linear in a number, and neighbours would find what a line leaves of it.
+        A class is never linear in a number, so what a line leaves of it still depends on that.
         """
         if None not in self.levels.values():
             return self.strata

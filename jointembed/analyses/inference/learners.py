@@ -34,11 +34,18 @@ class Problem:
     subjects: np.ndarray
     shuffles: resampling.Shuffles
     seed: int
+    # Whether shuffles stay among graphs for which the covariates predict alike.
+    banded: bool = False
 
     @cached_property
     def noise(self) -> np.ndarray:
-        """What the covariates leave of the targets. This is what shuffles move."""
+        """What the covariates leave of the targets."""
         return linear.residuals(self.targets, linear.basis(self.design[:, 1:]))
+
+    @property
+    def moved(self) -> np.ndarray:
+        """What ridge's shuffles move. Within bands, the targets themselves are exchangeable."""
+        return self.targets if self.banded else self.noise
 
     def shuffled(self, count: int, width: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
         """Batches of donors (shuffle, graph), each with its place. The first is no shuffle."""
@@ -129,7 +136,7 @@ class Ridge:
         """The kernel never saw the targets, so each shuffle needs only a penalty and slopes."""
         problem, gains = self.problem, np.empty(self.n_shuffles + 1)
         for place, donors in problem.shuffled(self.n_shuffles, problem.targets.shape[1]):
-            errors = problem.noise[donors.T]  # (graph, shuffle, output)
+            errors = problem.moved[donors.T]  # (graph, shuffle, output)
             fitted = np.tensordot(to_design, errors[fold.training], 1)
             errors -= np.tensordot(problem.design, fitted, 1)
             known, unseen = errors[fold.training], errors[~fold.training].swapaxes(0, 1)
@@ -145,7 +152,7 @@ class Ridge:
         """
         problem, gains = self.problem, np.empty(self.n_shuffles + 1)
         for place, donors in problem.shuffled(self.n_shuffles, problem.targets.shape[1]):
-            gains[place] = np.tensordot(problem.noise[donors[:, held_out]], scores, 2)
+            gains[place] = np.tensordot(problem.moved[donors[:, held_out]], scores, 2)
         gains -= gains[1:].mean()
         gains[1:] *= np.sqrt(2)
         return gains

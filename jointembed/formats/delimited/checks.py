@@ -96,7 +96,7 @@ def check_edges(found: Description, part: Edges, options: ImportOptions) -> None
 def _are_times(cells: np.ndarray, spans: list[tuple[int, int]] = _TIMES) -> bool:
     """Nearly all, as a few may be unknown. Counts this large would differ far more."""
     values = pd.to_numeric(cells, "coerce").astype(float)
-    if len(values := values[values > 0]) < max(3, len(cells) / 2):
+    if len(values := values[(values > 0) & np.isfinite(values)]) < max(3, len(cells) / 2):
         return False
     low, high = values.min(), values.max()
     whole = low > 1e8 or not (values % 1).any()
