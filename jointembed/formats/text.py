@@ -173,7 +173,7 @@ def uneven(lines: Lines, at: Any, separator: str, width: int) -> InputError:
 
 def trimmed(cells: Iterable[str]) -> list[str]:
     """Cells without surrounding spaces, and without the empty ones at the end."""
-    kept = [cell.strip() for cell in cells]
+    kept = list(map(str.strip, cells))
     while kept and not kept[-1]:
         kept.pop()
     return kept

@@ -14,6 +14,7 @@ SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": 
 COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|[,;\t]))")
 _TAG = re.compile(r"\s*[#%][^\s#%]")
 _WORD_TAG = re.compile(r"\s*[#%][^\W\d]")  # unlike `#1 2`, no edge that was commented out
+_NOTED = re.compile(r"^([^#]*[\s,;|][\d.e-]+) # .*")  # a comment after a number
 # networkx ends each line with the edge's attributes, as in {'weight': 3.0}.
 _ATTRIBUTES = re.compile(r"\{.*\}\s*$")
 _WEIGHT = re.compile(r"""['"]weight['"]: *(?:np\.\w+\()?([^,})]+)""")
@@ -41,13 +42,13 @@ class Description:
     @classmethod
     def of(cls, head: Lines, options: ImportOptions) -> "Description":
         """What any layout has: its separator, and what # means."""
-        lines = [k for k in head.texts[:2000] if _WORD_TAG.match(k) or not COMMENT.match(k)]
-        plain = [_ATTRIBUTES.sub("1", line) for line in lines[: 2 * text.SAMPLE_LINES]]
-        plain = [re.sub(r"^([^#]*[\s,;|][\d.e-]+) # .*", r"\1", line) for line in plain]
+        lines = [k for k in head.texts[:500] if _WORD_TAG.match(k) or not COMMENT.match(k)]
+        plain = [_ATTRIBUTES.sub("1", line[:2000]) for line in lines[: 2 * text.SAMPLE_LINES]]
+        plain = [_NOTED.sub(r"\1", line) if " # " in line else line for line in plain]
         plain = [line for line in plain if not COMMENT.match(line)] or plain
         separator = SEPARATORS.get(options.separator or "") or text.find_separator(plain)
         found = cls(separator, options.decimal, options.comments, ())
-        if not found.comments and any("#" in line or "%" in line for line in head.texts):
+        if not found.comments and any(map("".join(head.texts).__contains__, "#%")):
             patterns = Counter(map(found._numbers, lines[-text.SAMPLE_LINES :]))
             found.numeric = max(patterns, key=patterns.__getitem__, default=())
             marked = [line for line in head.texts if "#" in line[1:]]

@@ -97,7 +97,7 @@ def _matrix(found: Description, head: Lines, options: ImportOptions) -> Descript
     attempts = [filled[start:] for start in sorted({0, max(titles - 1, 0), titles})]
     for lines in [list(range(len(blank)))] * any(blank) + attempts:
         sample = [*lines[:SAMPLE_LINES], *lines[SAMPLE_LINES:][-1:]]
-        rows = [[c.strip() for c in text.split(head.texts[at], found.separator)] for at in sample]
+        rows = [[*map(str.strip, text.split(head.texts[at], found.separator))] for at in sample]
         # DSI Studio puts each region's size above its name, and beside it.
         sized = int(len(rows) > 2 and rows[0][:2] == rows[1][:2] == ["data", "data"])
         header, start = (True, 2) if sized else _names(rows, len(lines), options)
