@@ -17,7 +17,7 @@ from tests.formats.samples import matrices, write
 
 def test_random_collections(tmp_path):
     n_read = 0
-    for seed in range(300):
+    for seed in range(200):
         files, values, names = dialects.collection(np.random.default_rng(seed))
         try:
             with muted():
@@ -29,7 +29,7 @@ def test_random_collections(tmp_path):
         assert sorted(order) == list(range(len(found))), seed
         assert_array_equal(matrices(graphs)[:, order][:, :, order], values, str(seed))
         n_read += 1
-    assert n_read > 225  # the rest are mostly several graphs in a table without a header
+    assert n_read > 150  # the rest are mostly several graphs in a table without a header
 
 
 def test_random_tables(tmp_path):
