@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import (
+    appending,
     association,
     in_memory,
     large_sparse,
@@ -30,6 +31,7 @@ BENCHMARKS = {
         in_memory.tiny,
         in_memory.scaling,
         out_of_core.out_of_core,
+        appending.append,
         large_sparse.sparse,
         links.sgd_speed,
         links.worker_use,

@@ -1,9 +1,10 @@
-"""Kill things at random moments in a job, and count the results that come out wrong or not at all.
+"""Kill things at random moments, and count the results that come out wrong or not at all.
 
-    python -m benchmarks.chaos --runs 50
+    python -m benchmarks.chaos --runs 25 --kills 1000
 
 A job that loses only workers must finish by itself. One that loses its client or its scheduler
 is submitted again, as a user would. Every number must then match an undisturbed run's.
+Then imports, appends and overwrites are killed, and must leave the old output or the new.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import jointembed as je
+from benchmarks.killed_writers import kill_writers
 from jointembed.job.state import latest_status
 from tests.cluster.processes import PRELOADED, Site, until
 
@@ -128,43 +130,52 @@ def difference(found, expected):
     return worst
 
 
+def kill_jobs(site, runs, rng):
+    """Returns whether every run was right."""
+    outcomes, kills, worst = Counter(), Counter(), 0.0
+    job = site.folder / "job.toml"
+    job.write_text(JOB)
+    cluster = site.cluster()
+    start = time.monotonic()
+    expected = numbers(Trial(site, cluster, job, f"{site.folder}/calm", detach=False).finish())
+    duration = time.monotonic() - start
+    for run in range(runs):
+        trial = Trial(site, cluster, job, f"{site.folder}/{run}", detach=bool(run % 2))
+        hits = []
+        for stage in sorted(rng.sample(list(STAGES), 2), key=list(STAGES).index):
+            until(lambda: trial.reached(stage))  # noqa: B023
+            time.sleep(rng.uniform(0, STAGES[stage] * duration))
+            if trial.kill(victim := rng.choice(VICTIMS), rng):
+                hits.append(victim)
+        status, cluster = trial.finish(), trial.cluster
+        if status.state == "finished" and Path(status.results["report"]).exists():
+            worst = max(worst, gap := difference(numbers(status), expected))
+            outcome = "right" if gap <= TOLERANCE else "wrong"
+        else:
+            outcome = "lost"
+            print(status, trial.client.output, sep="\n")
+        outcomes[outcome] += 1
+        kills.update(hits)
+        mode = "detached" if trial.detach else "attached"
+        print(f"run {run + 1}: {outcome} ({mode}; killed: {', '.join(hits)})", flush=True)
+    print(f"{kills.total()} kills in running jobs: {dict(kills)}")
+    print(f"{outcomes['wrong']} wrong and {outcomes['lost']} lost in {runs} runs")
+    print(f"Largest relative difference from the undisturbed run: {worst:.1e}")
+    return outcomes["right"] == runs
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=25, help="jobs, each hit twice")
+    parser.add_argument("--kills", type=int, default=1000, help="of imports and overwrites")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    rng, outcomes, kills, worst = random.Random(arguments.seed), Counter(), Counter(), 0.0
-    PRELOADED.append("torcheval.metrics.functional")
-    with tempfile.TemporaryDirectory() as scratch, Site(scratch) as site:
-        job = Path(scratch, "job.toml")
-        job.write_text(JOB)
-        cluster = site.cluster()
-        start = time.monotonic()
-        expected = numbers(Trial(site, cluster, job, f"{scratch}/calm", detach=False).finish())
-        duration = time.monotonic() - start
-        for run in range(arguments.runs):
-            trial = Trial(site, cluster, job, f"{scratch}/{run}", detach=bool(run % 2))
-            hits = []
-            for stage in sorted(rng.sample(list(STAGES), 2), key=list(STAGES).index):
-                until(lambda: trial.reached(stage))  # noqa: B023
-                time.sleep(rng.uniform(0, STAGES[stage] * duration))
-                if trial.kill(victim := rng.choice(VICTIMS), rng):
-                    hits.append(victim)
-            status, cluster = trial.finish(), trial.cluster
-            if status.state == "finished" and Path(status.results["report"]).exists():
-                worst = max(worst, gap := difference(numbers(status), expected))
-                outcome = "right" if gap <= TOLERANCE else "wrong"
-            else:
-                outcome = "lost"
-                print(status, trial.client.output, sep="\n")
-            outcomes[outcome] += 1
-            kills.update(hits)
-            mode = "detached" if trial.detach else "attached"
-            print(f"run {run + 1}: {outcome} ({mode}; killed: {', '.join(hits)})", flush=True)
-    print(f"{kills.total()} kills in running jobs: {dict(kills)}")
-    print(f"{outcomes['wrong']} wrong and {outcomes['lost']} lost in {arguments.runs} runs")
-    print(f"Largest relative difference from the undisturbed run: {worst:.1e}")
-    return outcomes["right"] != arguments.runs
+    rng, right = random.Random(arguments.seed), True
+    PRELOADED.extend(["torcheval.metrics.functional"] * bool(arguments.runs))
+    for part, size in ((kill_jobs, arguments.runs), (kill_writers, arguments.kills)):
+        with tempfile.TemporaryDirectory() as scratch, Site(scratch) as site:
+            right &= not size or part(site, size, rng)
+    return not right
 
 
 if __name__ == "__main__":

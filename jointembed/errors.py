@@ -23,6 +23,16 @@ class StoreError(JointEmbedError):
     """A collection or result cannot be read or written."""
 
 
+class ConflictError(StoreError):
+    """Another process wrote the same output first. Its argument is that output."""
+
+    def __str__(self) -> str:
+        return (
+            f"Another process wrote {self.args[0]} at the same moment, and its output stays. "
+            "Run this again, or choose another output."
+        )
+
+
 class ClusterError(JointEmbedError):
     """The cluster cannot be reached or cannot do the work."""
 

@@ -13,7 +13,7 @@ import xarray as xr
 from jointembed.errors import InputError, suggestion
 from jointembed.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LONGEST_NAME = 255
 _MOST_GROUPS = 500
 _MOST_DEFAULT_GROUPS = 12

@@ -192,6 +192,7 @@ class OutputSettings(Settings):
 
 class InfoSettings(Settings):
     where: Where = ()
+    verify: bool = Field(False, description="Check every stored byte against its checksum.")
 
 
 class SlurmSettings(Settings):

@@ -1,6 +1,5 @@
 import contextlib
 import logging
-import os
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from jointembed.cli import main
+from tests.store.server import Gateway, serving
 
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
@@ -66,30 +66,18 @@ def cli_process(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def s3(tmp_path_factory):
-    """The URL of a bucket on moto's server, for this process and those it starts from now on."""
-    import s3fs
-    from moto.server import ThreadedMotoServer
+def _gateway():
+    return Gateway()
 
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    absent = str(tmp_path_factory.mktemp("aws") / "absent")
-    environment = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-        "AWS_ACCESS_KEY_ID": "dummy-key-id",
-        "AWS_SECRET_ACCESS_KEY": "dummy-secret-key",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": absent,
-        "AWS_SHARED_CREDENTIALS_FILE": absent,
-        "no_proxy": "127.0.0.1",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_S3"))]:
-            patch.delenv(name)
-        for name, value in environment.items():
-            patch.setenv(name, value)
-        s3fs.S3FileSystem.clear_instance_cache()
-        s3fs.S3FileSystem().mkdir("bucket")
-        yield "s3://bucket"
-    server.stop()
+
+@pytest.fixture
+def gateway(s3, _gateway):
+    yield _gateway
+    _gateway.answer = None
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory, _gateway):
+    """The URL of a bucket on moto's server, for this process and those it starts from now on."""
+    with serving(_gateway, tmp_path_factory.mktemp("aws")) as bucket:
+        yield bucket

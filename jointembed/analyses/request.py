@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -12,14 +13,14 @@ import xarray as xr
 
 from jointembed import layout, progress, schema
 from jointembed.cluster.placement import runner_for
-from jointembed.errors import InputError
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
 from jointembed.runner import Runner
 from jointembed.settings import DATA_FRAME, ClusterSettings, OutputSettings, Settings
-from jointembed.store.atomic import check_output
+from jointembed.store.atomic import check_output, recover
 from jointembed.store.checkpoints import FolderCheckpoint
 from jointembed.store.datasets import plain_values
+from jointembed.store.inputs import check_apart, check_origins, stored_attributes
 from jointembed.store.location import absolute
 from jointembed.store.results import write_result
 from jointembed.version import __version__
@@ -35,10 +36,11 @@ class Request(Generic[S]):
     """One call's keyword options, validated before any work.
 
     Besides the verb's own settings they may hold those of `ClusterSettings` and
-    `OutputSettings`, a Dask `client`, and a `checkpoint` folder to resume from.
+    `OutputSettings`, a Dask `client`, and a `checkpoint` folder to resume from. The `inputs` are
+    what the verb was given to read, which its output must leave alone.
     """
 
-    def __init__(self, model: type[S], options: Mapping[str, Any], replaces: bool = False) -> None:
+    def __init__(self, model: type[S], options: Mapping[str, Any], *inputs: Any) -> None:
         rest = dict(options)
         self.client = rest.pop("client", None)
         self._checkpoints = rest.pop("checkpoint", None)
@@ -51,16 +53,21 @@ class Request(Generic[S]):
         # The table of further covariates, or its path.
         self.table = given if framed else getattr(self.settings, "covariates", None)
         self.output = absolute(destination.output) if destination.output else None
-        self.overwrite = destination.overwrite or replaces
+        self.overwrite = destination.overwrite
+        named = [getattr(self.settings, name, None) for name in ("covariates", "vertices")]
+        self.tables = [absolute(x) for x in named if isinstance(x, str) and x != DATA_FRAME]
         if self.output:
-            check_output(self.output, self.overwrite)
+            protect(self.output, *inputs)
+            check_apart(self.output, self.tables)
+            self.check_output(self.output)
+
+    def check_output(self, output: str) -> None:
+        check_output(output, self.overwrite)
 
     def runner(
         self, *inputs: str | None, large: bool, writes: bool = False
     ) -> AbstractContextManager[Runner]:
         """A runner whose workers can read `inputs` and, if it `writes`, write beside the output."""
-        if self.output and self.output in inputs:
-            raise InputError(f"The output would replace its own input, {self.output}.")
         folders = [os.path.dirname(self.output)] if writes and self.output else []
         return runner_for(self.cluster, self.client, large, list(filter(None, inputs)), folders)
 
@@ -79,12 +86,30 @@ class Request(Generic[S]):
     def finish(self, kind: str, result: xr.Dataset, source: Mapping[str, Any]) -> xr.Dataset:
         """Record how the result was made, and write it if an output was asked for."""
         made = {"settings": self.settings.model_dump_json(), **source}
+        made |= {"tables": json.dumps(self.tables)} if self.tables else {}
         result.attrs = plain_values({**schema.identity(kind), **made, **result.attrs})
         result = layout.recorded(result)
         if self.output:
             progress.report("writing", 0, 0)  # the last moment at which to be cancelled
             write_result(result, self.output, self.overwrite)
         return result
+
+
+def protect(output: str, *inputs: Any) -> None:
+    """Refuse an output that would harm one of a verb's inputs, or what that was made from."""
+    for given in inputs:
+        if isinstance(given, str | os.PathLike):
+            location: Any = absolute(given)
+            recover(location)
+            attrs = stored_attributes(location)
+        elif isinstance(given, Graphs):
+            location, attrs = given.origin, given.attrs
+        elif isinstance(given, xr.Dataset | xr.DataArray):
+            location, attrs = given.encoding.get("source"), given.attrs
+        else:
+            continue
+        check_apart(output, [location] if isinstance(location, str) else [])
+        check_origins(output, attrs)
 
 
 def source_of(graphs: Graphs) -> dict[str, str]:

@@ -130,9 +130,9 @@ def _metavar(parts: list[Any]) -> str:
 
 @click.command("info", _Command, params=flags(InfoSettings))
 @click.argument("path")
-def info_command(path: str, where: tuple[str, ...]) -> None:
+def info_command(path: str, **options: Any) -> None:
     """Describe a collection or a result."""
-    say(je.info(path, where=where))
+    say(je.info(path, **given(options)))
 
 
 @click.command("submit", _Command, params=flags(ClusterSettings))

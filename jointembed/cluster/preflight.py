@@ -1,6 +1,5 @@
 """Checking each worker before it gets any work. A failed check names the worker and harms none."""
 
-import hashlib
 import os
 import sys
 import uuid
@@ -19,8 +18,8 @@ from jointembed.cluster.remote import entrance, inspector, sealed
 from jointembed.cluster.waiting import patiently, workers_of
 from jointembed.errors import ClusterError, StoreError
 from jointembed.settings import LEAST_WORKER_MEMORY
-from jointembed.store.atomic import write_bytes
-from jointembed.store.location import exists, is_folder, is_remote, read_bytes, remove
+from jointembed.store.atomic import recover, write_bytes
+from jointembed.store.location import exists, is_remote, remove
 
 IDLE_BYTES = 200 * 10**6  # what a worker takes with our libraries loaded
 _BLOCK_COPIES = 3  # a block is read, decoded and transformed
@@ -126,8 +125,9 @@ def _name(address: str, worker: dict[str, Any]) -> str:
 
 def _stamp(location: str) -> str | None:
     """Tells a store from another one at the same path. None if there is nothing."""
-    if is_folder(location) and exists(f"{location}/zarr.json"):
-        return hashlib.sha256(read_bytes(f"{location}/zarr.json")).hexdigest()
+    if root := recover(location):
+        # An append changes the root, but not what the collection began as.
+        return root.lineage[0]
     return "" if exists(location) else None
 
 

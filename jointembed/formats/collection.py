@@ -22,6 +22,10 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import graphs_per_block
 from jointembed.store.location import absolute
 
+# A collection that began with a few graphs has chunks of a few. They are made anew, while it is
+# still small, when the usual size has become this many times theirs.
+_OUTGROWN = 16
+
 
 def collect(
     surveyed: Sequence[File],
@@ -31,7 +35,8 @@ def collect(
     subjects: covariates.Table | None,
 ) -> Graphs:
     """The graphs of the files, after those of `old` if they are to be appended to it."""
-    files = [file for file in surveyed if file.pieces]
+    # Copies, since `relabel` edits them, and an append that is overtaken comes here again.
+    files = [replace(f, pieces=list(map(replace, f.pieces))) for f in surveyed if f.pieces]
     pieces = [piece for file in files for piece in file.pieces]
     relabelled = attributes.relabel(pieces, old.vertices if old else None)
     alignment = _align(files, settings, old)
@@ -58,6 +63,7 @@ def collect(
         *account.passed_over(surveyed, passed_over),
         *unmatched,
     ]
+    settings = _with_chunk_size(settings, old)
     attrs = {"settings": settings.model_dump_json(), "account": json.dumps(lines)}
     moved = any(found.complete and at is not None for found, at in positions.items())
     ordered = old or settings.vertices or any(found.complete for found in positions)
@@ -76,15 +82,27 @@ def collect(
     m, n = len(table), len(alignment.table)
     sparse = is_sparse(storage, m, n, entries)
     n_edges = entries if sparse else None
+    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, n_edges), m)
+    same_kind = old and old.sparse == sparse and not settings.chunk_size
+    if old and same_kind and chunk_size < _OUTGROWN * old.chunk_size:
+        chunk_size = old.chunk_size
     return Graphs(
         source=Assembly(runs, n, sparse),
         covariates=table,
         vertices=alignment.table,
-        chunk_size=min(settings.chunk_size or graphs_per_block(m, n, n_edges), m),
+        chunk_size=chunk_size,
         n_edges=n_edges,
         dtype="float32" if narrow else "float64",
         attrs=attrs,
     )
+
+
+def _with_chunk_size(settings: ImportSettings, old: Graphs | None) -> ImportSettings:
+    """A size that was once asked for holds for later appends too."""
+    if settings.chunk_size or not old:
+        return settings
+    asked = json.loads(old.attrs.get("settings", "{}")).get("chunk_size")
+    return settings.model_copy(update={"chunk_size": asked})
 
 
 def _used(pieces: list[Piece], positions: dict, size: int) -> np.ndarray | None:

@@ -20,9 +20,8 @@ from jointembed.graphs.symmetry import float_type, strictly_undirected
 from jointembed.runner import Load
 from jointembed.store.arrays import open_stack
 from jointembed.store.collections import open_collection
-from jointembed.store.datasets import require_present
+from jointembed.store.datasets import check_root_is_whole, require_present
 from jointembed.store.location import absolute
-from jointembed.store.ownership import own_attributes
 
 # A block takes in whole chunks of the caller's array, unless they are larger than this.
 _LARGEST_CHUNK_BYTES = 2**28
@@ -44,10 +43,11 @@ def as_graphs(graphs: Any) -> Graphs:
 
 
 def _stored(location: str) -> Graphs:
-    require_present(location)
-    if own_attributes(location):
+    root = require_present(location)
+    if root and root.is_ours:
         return open_collection(location)
-    return replace(as_graphs(open_stack(location)), path=location)
+    check_root_is_whole(location, root)
+    return replace(as_graphs(open_stack(location)), path=location, origin=location)
 
 
 def _listed(graphs: Any) -> Graphs:

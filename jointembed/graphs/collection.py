@@ -41,6 +41,7 @@ class Graphs:
     truth: xr.Dataset = field(default_factory=xr.Dataset)  # what a simulation planted
     attrs: dict[str, Any] = field(default_factory=dict)
     path: str | None = None  # where it is stored, if it is
+    origin: str | None = None  # the store that its blocks are read from, even once transformed
     runner: Runner = field(default_factory=LocalRunner)
 
     def __len__(self) -> int:

@@ -22,6 +22,10 @@ class Counts(NamedTuple):
     missing: ByGraph
     ranges: ByGraph  # (block, 2): the lowest and highest weight of an edge
 
+    def after(self, size: int) -> "Counts":
+        """Without the first graphs, though with their range."""
+        return Counts(self.edges[size:], self.self_loops[size:], self.missing[size:], self.ranges)
+
 
 class CoarseView(NamedTuple):
     weights: np.ndarray  # (cell, cell): sums over runs of vertices
@@ -101,4 +105,16 @@ def statistics(graphs: Graphs, counts: Counts | None = None) -> dict[str, Any]:
         "empty_graphs": [str(id_) for id_ in graphs.ids[~filled][:5]],
         "min_weight": float(ranges[:, 0].min()) if filled.any() else 0.0,
         "max_weight": float(ranges[:, 1].max()) if filled.any() else 0.0,
+    }
+
+
+def extended(old: Graphs, new: dict[str, Any]) -> dict[str, Any]:
+    """The totals of a stored collection together with the `statistics` of further graphs."""
+    both = old.attrs, new
+    totals = {name: sum(each[name] for each in both) for name in new if name.startswith("n_")}
+    filled = [each for each in both if each["n_edges"] + each["n_self_loops"]] or both
+    return totals | {
+        "empty_graphs": [id_ for each in both for id_ in each.get("empty_graphs", ())][:5],
+        "min_weight": min(each["min_weight"] for each in filled),
+        "max_weight": max(each["max_weight"] for each in filled),
     }

@@ -23,7 +23,7 @@ from jointembed.job.state import (
     run_file,
     write_record,
 )
-from jointembed.store.location import accessing, exists, filesystem, is_remote
+from jointembed.store.location import accessing, create, exists
 
 _BEAT = 1.0  # seconds
 _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "FSSPEC_S3_SECRET")
@@ -119,13 +119,9 @@ def _next_run(status: Status, worker: str | None) -> Status:
     status.submission = status.submission or uuid.uuid4().hex[:12]
     status.driver = Driver(host=socket.gethostname(), pid=os.getpid(), worker=worker)
     status.updated = time.time()
-    fs, path = filesystem(run_file(folder, status.run))
-    with accessing(folder, "write"), suppress(FileExistsError):
-        if not is_remote(folder):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-        with fs.open(path, "xb") as file:
-            file.write(status.model_dump_json().encode())
-        return status
+    with accessing(folder, "write"):
+        if create(run_file(folder, status.run), status.model_dump_json().encode()):
+            return status
     raise _busy(folder, None)
 
 

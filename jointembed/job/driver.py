@@ -47,6 +47,7 @@ def drive(ledger: Ledger, overwrite: bool, claim: Claim, client: Any) -> None:
             stage.run(job.inputs(stage), output=job.output(stage), overwrite=True, **options)
             ledger.finish(stage)
             status.stages[stage.name], status.progress = "finished", ""
+    ledger.warn_of_changes()
 
 
 def drive_detached(

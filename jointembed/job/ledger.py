@@ -7,16 +7,17 @@ and checkpoints count only under the key that made them, so old and new work nev
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 
-from jointembed.errors import InputError
+from jointembed.errors import InputError, JointEmbedError, warn
 from jointembed.job.file import Job
 from jointembed.job.stages import GRAPHS, Stage
 from jointembed.job.state import STATE, read_record, write_record
-from jointembed.store.atomic import check_output
+from jointembed.store.atomic import check_output, recover
+from jointembed.store.inputs import check_apart, check_origins, stored_attributes
 from jointembed.store.location import accessing, exists, filesystem, is_remote, names_in, remove
 from jointembed.version import __version__
 
@@ -37,20 +38,17 @@ class _Entry(BaseModel):
 class Ledger:
     job: Job
     recipes: dict[str, dict[str, Any]]
+    hashes: dict[tuple, str] = field(default_factory=dict)  # of the files that have been read
 
     @classmethod
     def of(cls, job: Job) -> "Ledger":
         """Look at the job's input files as they are now."""
         ledger = cls(job, {})
-        graphs = job.graphs and digest_files(job.graphs)
         for stage in job.stages:
-            files = {name: digest_files(*paths) for name, paths in stage.files.items()}
-            if graphs and GRAPHS in stage.reads:
-                files[GRAPHS] = graphs
             ledger.recipes[stage.name] = {
                 "version": __version__,
                 "settings": ledger._settings(stage),
-                "files": files,
+                "files": ledger._inputs(stage, stage.files),
                 "parents": {parent.output: ledger.key(parent) for parent in job.parents(stage)},
             }
         return ledger
@@ -63,9 +61,10 @@ class Ledger:
         stages = []
         for stage in self.job.stages:
             output, entry = self.job.output(stage), self._entry(stage.output)
-            check_output(output, overwrite=True)
+            self._protect_inputs(output)
+            check_output(output, overwrite=True, collection=stage.makes_graphs)
             if exists(output):
-                if entry.key == self.key(stage) and entry.contents == digest_files(output):
+                if entry.key == self.key(stage) and entry.contents == self._digest(output):
                     continue
                 # The report holds nothing but what the results hold.
                 if not (overwrite or entry.begun == self.key(stage) or stage.name == "report"):
@@ -80,15 +79,61 @@ class Ledger:
         return f"{self._checkpoints(stage)}/{self.key(stage)}"
 
     def begin(self, stage: Stage) -> None:
+        if changed := self._changed_input(stage):
+            raise _changed(changed, stage)
         entry = self._entry(stage.output).model_copy(update={"begun": self.key(stage)})
         write_record(entry, self._record(stage.output))
 
     def finish(self, stage: Stage) -> None:
-        contents = digest_files(self.job.output(stage))
+        if changed := self._changed_input(stage):
+            # They may come from the old input, the new one, or a mixture.
+            remove(self._checkpoints(stage))
+            check_output(self.job.output(stage), overwrite=True, collection=stage.makes_graphs)
+            remove(self.job.output(stage))
+            raise _changed(changed, stage)
+        contents = self._digest(self.job.output(stage))
         entry = _Entry(key=self.key(stage), recipe=self.recipes[stage.name], contents=contents)
         self._remove_outdated(stage.output, entry.key)
         write_record(entry, self._record(stage.output))
         remove(self._checkpoints(stage))
+
+    def warn_of_changes(self) -> None:
+        """Results are right for the inputs that they were made from, even if those change later."""
+        for changed in dict.fromkeys(filter(None, map(self._changed_input, self.job.stages))):
+            warn(
+                f"{changed} changed while the job ran, and its results are of the earlier data. "
+                "Submit it again with --overwrite."
+            )
+
+    def _protect_inputs(self, output: str) -> None:
+        for stage in self.job.stages:
+            for name, paths in stage.files.items():
+                check_apart(output, filter(os.path.isdir, paths) if name == "source" else paths)
+        if self.job.graphs:
+            check_apart(output, [self.job.graphs])
+            check_origins(output, stored_attributes(self.job.graphs))
+
+    def _inputs(self, stage: Stage, files: dict[str, list[str]]) -> dict[str, str]:
+        """The digests of what the stage reads from outside the job's folder."""
+        if self.job.graphs and GRAPHS in stage.reads:
+            recover(self.job.graphs)
+            files = files | {GRAPHS: [self.job.graphs]}
+        return {name: self._digest(*paths) for name, paths in files.items()}
+
+    def _changed_input(self, stage: Stage) -> str | None:
+        """The name of one that is no longer as the stage's key records it."""
+        try:
+            now = self._inputs(stage, stage.find_files())
+            for parent in self.job.parents(stage):
+                if self._digest(self.job.output(parent)) != self._entry(parent.output).contents:
+                    return self.job.output(parent)
+        except (InputError, FileNotFoundError):  # it has gone
+            return f"An input of [{stage.name}]"
+        before = self.recipes[stage.name]["files"]
+        return next((f"The input '{name}'" for name in before if now[name] != before[name]), None)
+
+    def _digest(self, *locations: str) -> str:
+        return digest_files(*locations, known=self.hashes)
 
     def _settings(self, stage: Stage) -> dict[str, Any]:
         """A setting that an earlier release lacked changes nothing while it is left unset."""
@@ -132,12 +177,22 @@ class Ledger:
         return f"{self.job.folder}/{STATE}/checkpoints/{stage.name}"
 
 
+def _changed(what: str, stage: Stage) -> JointEmbedError:
+    return JointEmbedError(
+        f"{what} changed while the job ran, so [{stage.name}] has no result. "
+        "Once nothing writes there, submit the job again with --overwrite."
+    )
+
+
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def digest_files(*locations: str) -> str:
-    """The names and contents of some files or folders. Moving them together changes nothing."""
+def digest_files(*locations: str, known: dict[tuple, str]) -> str:
+    """The names and contents of some files or folders. Moving them together changes nothing.
+
+    A file is read only if `known` has no hash for its present size and times.
+    """
     files: dict[str, dict[str, Any]] = {}
     for location in locations:
         if not exists(location):
@@ -150,13 +205,17 @@ def digest_files(*locations: str) -> str:
                     files[path + name.removeprefix(real)] = info
     small = sum(info["size"] for info in files.values()) <= _MOST_BYTES_READ
     root = os.path.commonpath([os.path.dirname(name) for name in files] or [""])
-    return digest({name.removeprefix(root): _stamp(info, small) for name, info in files.items()})
+    return digest({k.removeprefix(root): _stamp(info, small, known) for k, info in files.items()})
 
 
-def _stamp(info: dict[str, Any], read: bool) -> str:
+def _stamp(info: dict[str, Any], read: bool, known: dict[tuple, str]) -> str:
     if "ETag" in info:  # S3 has digested the object already
         return info["ETag"]
     if not read:
         return f"{info['size']} {info['mtime']}"
-    with accessing(info["name"]), open(info["name"], "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    found = os.stat(info["name"])
+    version = info["name"], found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    if version not in known:
+        with accessing(info["name"]), open(info["name"], "rb") as file:
+            known[version] = hashlib.file_digest(file, "sha256").hexdigest()
+    return known[version]

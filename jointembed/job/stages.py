@@ -43,7 +43,10 @@ class Stage:
 
     @cached_property
     def files(self) -> dict[str, list[str]]:
-        """The user's files that it reads, by setting."""
+        """The user's files that it reads, by setting, as they were first found."""
+        return self.find_files()
+
+    def find_files(self) -> dict[str, list[str]]:
         return self.settings.input_files()
 
     def run(self, inputs: list[Any], **options: Any) -> Any:

@@ -4,10 +4,10 @@ import socket
 import time
 from typing import Literal, TypeVar
 
-import psutil
 from pydantic import BaseModel, Field, ValidationError
 
 from jointembed.store.atomic import write_bytes
+from jointembed.store.drafts import has_ended
 from jointembed.store.location import filesystem, names_in, read_bytes
 
 M = TypeVar("M", bound=BaseModel)
@@ -26,12 +26,7 @@ class Driver(BaseModel):
 
     @property
     def known_dead(self) -> bool:
-        if self.host != socket.gethostname():
-            return False
-        try:
-            return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
+        return self.host == socket.gethostname() and has_ended(self.pid)
 
     def __str__(self) -> str:
         return f"worker {self.worker}" if self.worker else f"process {self.pid} on {self.host}"

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,11 +90,10 @@ class _SweepStage(Stage):
     def modules(self) -> tuple[str, ...]:
         return tuple(sorted({module for stage in self.inner for module in stage.modules}))
 
-    @cached_property
-    def files(self) -> dict[str, list[str]]:
+    def find_files(self) -> dict[str, list[str]]:
         files: dict[str, list[str]] = {}
         for stage in self.inner:
-            for name, paths in stage.files.items():
+            for name, paths in stage.find_files().items():
                 files[name] = list(dict.fromkeys(files.get(name, []) + paths))
         return files
 

@@ -1,77 +1,118 @@
 """Writing so that an output is either whole or absent."""
 
 import errno
-import os
+import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
-from jointembed.errors import StoreError
-from jointembed.store import bucket, disk
-from jointembed.store.location import accessing, failure, filesystem, is_remote
+from jointembed.errors import ConflictError, StoreError
+from jointembed.store import bucket, disk, journal
+from jointembed.store.drafts import drafts_of, is_abandoned, mention_old, new_draft
+from jointembed.store.location import (
+    accessing,
+    failure,
+    files_in,
+    filesystem,
+    is_remote,
+    remove,
+    resolved,
+)
 from jointembed.store.ownership import check_replaceable
+from jointembed.store.root import ROOT, Root, read_root
 
 
-def check_output(location: str, overwrite: bool) -> None:
+def check_output(location: str, overwrite: bool, collection: bool = False) -> None:
     """Refuse, before any work, an output that may not or cannot be written."""
     recover(location)
-    check_replaceable(location, overwrite)
-    with _writing(location):
+    check_replaceable(location, overwrite, collection)
+    check_writable(location)
+
+
+def check_writable(location: str) -> None:
+    with writing(location):
         (bucket if is_remote(location) else disk).check_writable(location)
+        with suppress(StoreError):  # a folder may be closed to listing
+            mention_old(resolved(location))
 
 
-def recover(location: str) -> None:
-    """Make whole an output whose replacement was cut short."""
-    if is_remote(location):
-        with accessing(location):
-            bucket.recover(location)
-    else:
-        disk.recover(os.path.realpath(location))
+def recover(location: str) -> Root | None:
+    """Make whole an output whose writing was cut short, and return its root if it has one."""
+    target = resolved(location)
+    if not is_remote(location):
+        disk.recover(target)
+    with accessing(location):
+        try:
+            return journal.finish(target)
+        except OSError as error:
+            if not isinstance(error, PermissionError) and error.errno != errno.EROFS:
+                raise
+    return read_root(target)
 
 
 @contextmanager
-def staged(location: str, overwrite: bool = True) -> Iterator[str]:
+def staged(location: str, overwrite: bool = True, collection: bool = False) -> Iterator[str]:
     """Yield a place for a Zarr store, which becomes `location` if the block succeeds."""
-    medium = bucket if is_remote(location) else disk
-    target = location if is_remote(location) else os.path.realpath(location)
-    with _writing(location), medium.drafting(target) as draft:
+    target = resolved(location)
+    with writing(location), scratch_beside(location) as draft:
         yield draft
         # The work may have taken hours, in which anything may have appeared at the target.
-        recover(location)
-        medium.publish(draft, target, replace=check_replaceable(location, overwrite))
+        old = recover(location)
+        replace = check_replaceable(location, overwrite, collection)
+        if not is_remote(location):
+            disk.publish(draft, target, replace)
+        else:
+            owned = old.own(files_in(target)) if old else set()
+            journal.commit(draft, target, old, owned, readable=False)
+
+
+@contextmanager
+def amending(location: str) -> Iterator[str]:
+    """Yield a draft of changes to a store, for `journal.commit`."""
+    with writing(location), scratch_beside(location) as folder:
+        yield folder if is_remote(location) else f"{folder}/{uuid.uuid4().hex[:8]}"
 
 
 def scratch_beside(location: str) -> AbstractContextManager[str]:
     """A folder for work in progress, in the one place that every worker can write to.
 
-    It is removed afterwards or, if this process is killed, by the next writer.
+    It is removed afterwards or, if this process is killed, by the next writer on this host.
     """
-    remote = is_remote(location)
-    return bucket.drafting(location) if remote else disk.drafting(os.path.realpath(location))
+    return _drafting_on_s3(location) if is_remote(location) else disk.drafting(resolved(location))
 
 
 def write_bytes(content: bytes, location: str) -> None:
     """Write a file, over whatever has its name."""
-    with _writing(location):
+    with writing(location):
         if is_remote(location):
             fs, path = filesystem(location)
             fs.pipe_file(path, content)  # an object appears whole or not at all
             return
-        target = os.path.realpath(location)
+        target = resolved(location)
         with disk.drafting(target) as draft:
             with open(draft, "wb") as file:
                 file.write(content)
-            os.replace(draft, target)
+            disk.publish(draft, target, replace=True)
 
 
 @contextmanager
-def _writing(location: str) -> Iterator[None]:
+def writing(location: str) -> Iterator[None]:
     with accessing(location, "write"):
         try:
             yield
         except OSError as error:
             if isinstance(error, FileExistsError) or error.errno == errno.ENOTEMPTY:
-                raise StoreError(
-                    f"Another process wrote {location} at the same moment, and its output stays. "
-                    "Choose another output."
-                ) from None
+                raise ConflictError(location) from None
             raise failure("write", location, error) from None
+
+
+@contextmanager
+def _drafting_on_s3(target: str) -> Iterator[str]:
+    draft = new_draft(target)
+    try:
+        yield draft
+    finally:
+        with suppress(Exception):  # whatever stopped the writer may stop this too
+            unwanted = {draft, *filter(is_abandoned, drafts_of(target))}
+            for each in unwanted - {journal.pending_draft(target)}:
+                bucket.delete([ROOT], each)  # first, in case its commit is still on its way
+                remove(each)

@@ -3,11 +3,10 @@
 import json
 import os
 import re
-import threading
-import warnings
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -18,29 +17,50 @@ from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from jointembed.errors import InputError, JointEmbedError, StoreError
 from jointembed.schema import FORMAT_VERSION
-from jointembed.store import columns
+from jointembed.store import columns, journal
 from jointembed.store.atomic import recover
-from jointembed.store.location import S3_OPTIONS, accessing, exists, is_remote, read_bytes
-from jointembed.store.ownership import own_attributes
+from jointembed.store.location import (
+    S3_OPTIONS,
+    accessing,
+    exists,
+    is_remote,
+    read_if_present,
+    resolved,
+)
+from jointembed.store.root import (
+    MANIFEST,
+    ROOT,
+    Checksums,
+    Metadata,
+    Root,
+    check_chunk,
+    is_chunk,
+)
+
+T = TypeVar("T")
 
 # Every chunk is written, even one of zeros, so that an absent chunk is known to be lost.
 WRITE_EVERY_CHUNK: Any = {"write_empty_chunks": True}
-_CHUNK_KEY = re.compile(r"/c(/\d+)*$")
 _CHUNK_BYTES = 2**25
-_filtering = threading.Lock()  # all threads share the warning filters
+_TRUE_NAME = "original_name"  # the attribute of an array that is stored under another
+_NOT_ON_WINDOWS = re.compile(r'[:*?"<>|]|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
+_JSON_ATTRS = "settings embedding_settings layout account warnings simulation history axes"
+_PATIENCE = 10  # seconds for which a reader that may not write waits for a writer
 
 
-class _NoLostChunks(WrapperStore):
-    """Zarr would read a lost chunk as zeros."""
+class _Checked(WrapperStore):
+    """Gives the metadata that the root had, and only the chunks that it names."""
 
-    root: bytes | None = None  # in place of the stored metadata
+    nodes: Mapping[str, Metadata]
+    checksums: Checksums
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-        if key == "zarr.json" and self.root:
-            return prototype.buffer.from_bytes(self.root)
+        path = key.rpartition("/")[0]
+        if not is_chunk(key) and path in self.nodes:
+            return prototype.buffer.from_bytes(json.dumps(self.nodes[path]).encode())
         value = await self._store.get(key, prototype, byte_range)
-        if value is None and _CHUNK_KEY.search(key):
-            raise LookupError(f"its chunk {key} is missing")
+        if is_chunk(key):
+            check_chunk(key, None if value is None else value.as_numpy_array(), self.checksums)
         return value
 
 
@@ -54,33 +74,52 @@ def zarr_store(location: str, read_only: bool = False) -> Store:
     return LocalStore(location, read_only=read_only)
 
 
+def checked_store(location: str, nodes: Mapping[str, Metadata], checksums: Checksums) -> Store:
+    store = _Checked(zarr_store(location, read_only=True))
+    store.nodes, store.checksums = nodes, checksums
+    return store
+
+
 @contextmanager
-def reading(location: str) -> Iterator[_NoLostChunks]:
-    """A store to read from. Whatever a decoder raises inside is reported as damage."""
+def reading(location: str) -> Iterator[None]:
+    """Whatever a decoder raises inside is reported as damage."""
     try:
         with accessing(location):
-            yield _NoLostChunks(zarr_store(location, read_only=True))
+            yield
     except (JointEmbedError, MemoryError):
         raise
     except Exception as error:
-        cause = "a chunk fails its checksum" if "checksum" in str(error) else error
-        raise StoreError(
-            f"{location} is damaged: {cause}. Restore it from a copy, or make it again."
-        ) from error
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        cause = "a chunk fails its checksum" if "checksum" in cause else cause
+        raise damaged(location, cause) from error
 
 
-def write_dataset(dataset: xr.Dataset, location: str) -> None:
-    """Write a dataset, which is not yet complete: `seal` comes last."""
-    _check_case(list(map(str, dataset.variables)), location)
+def damaged(location: str, cause: str) -> StoreError:
+    return StoreError(f"{location} is damaged: {cause}. Restore it from a copy, or make it again.")
+
+
+def write_dataset(
+    dataset: xr.Dataset,
+    location: str,
+    chunks: Mapping[str, tuple[int, ...]] = {},
+    stored: Container[str] = (),
+) -> None:
+    """Write a dataset, which is not yet complete: `root.seal` comes last.
+
+    An append keeps the `chunks` of some variables, and the folders of those that are `stored`.
+    """
     bare = plain_text(dataset).drop_encoding()
-    coords = {str(name): v for name, v in bare.coords.variables.items() if name not in bare.dims}
-    kinds = ((k, (v.dims, v.dtype)) for k, v in coords.items() if _is_column(v))
-    wide = {first: rest for first, *rest in columns.alike(kinds)}
-    apart = [name for names in wide.values() for name in names]
-    bare = bare.drop_vars(apart)
     bare.attrs = {}
+    shapes = {k: chunks.get(str(k)) or _chunks(v) for k, v in bare.variables.items()}
+    for name, folder in _other_folders(bare, stored).items():
+        bare = bare.rename_vars({name: folder})
+        bare[folder].attrs[_TRUE_NAME], shapes[folder] = name, shapes[name]
+    coords = {str(name): v for name, v in bare.coords.variables.items() if name not in bare.dims}
+    kinds = ((k, (v.dims, v.dtype, shapes[k])) for k, v in coords.items() if _is_column(v))
+    wide = {first: rest for first, *rest in columns.alike(kinds)}
+    bare = bare.drop_vars([name for names in wide.values() for name in names])
     encoding = {
-        name: {"compressors": codecs(), "chunks": _chunks(variable)}
+        name: {"compressors": codecs(), "chunks": shapes[name], **date_encoding(variable)}
         for name, variable in bare.variables.items()
     }
     bare.to_zarr(
@@ -97,30 +136,34 @@ def write_dataset(dataset: xr.Dataset, location: str) -> None:
         zarr.open_group(zarr_store(location), mode="r+").attrs["coordinates"] = " ".join(coords)
 
 
-def _check_case(names: list[str], location: str) -> None:
-    """Each variable is a folder, and macOS and Windows take `age` and `Age` for the same one."""
-    last = {name.casefold(): name for name in names}
-    if (clashes := [k for k in names if last[k.casefold()] != k]) and not is_remote(location):
-        os.makedirs(location, exist_ok=True)
-        folder, own = os.path.split(location)
-        if own != own.swapcase() and os.path.exists(os.path.join(folder, own.swapcase())):
-            pair = f"'{clashes[0]}' and '{last[clashes[0].casefold()]}'"
-            raise InputError(f"This disk cannot tell the columns {pair} apart. Rename one.")
+def date_encoding(variable: xr.Variable) -> dict[str, str]:
+    """xarray would choose units to suit the dates, and so other ones after an append."""
+    if variable.dtype.kind != "M":
+        return {}
+    dates = variable.values[~np.isnat(variable.values)]
+    unit = "micro" if (dates == dates.astype("M8[us]")).all() else "nano"
+    return {"units": f"{unit}seconds since 1970-01-01", "dtype": "int64"}
+
+
+def _other_folders(dataset: xr.Dataset, stored: Container[str]) -> dict[str, str]:
+    """For the variables whose names will not do: macOS and Windows take `Age` for `age`."""
+    names = list(map(str, dataset.variables))
+    labels = {name for name in names if name in dataset.coords and name not in dataset.dims}
+    taken, folders = {MANIFEST, ROOT, "weights", "edges"}, {}
+    reserved = {name.casefold() for name in names}
+    for name in sorted(names, key=lambda name: (name in labels, name not in stored)):
+        folder = _NOT_ON_WINDOWS.sub("_", name) if os.name == "nt" else name
+        while folder.casefold() in taken or (folder != name and folder.casefold() in reserved):
+            folder += "_"
+        taken.add(folder.casefold())
+        if folder != name:
+            folders[name] = folder
+    return folders
 
 
 def _is_column(variable: xr.Variable) -> bool:
-    """Whether it is one chunk, which xarray would store as it is."""
-    plain = variable.dtype.kind in "fiuO" and not variable.attrs
-    return plain and variable.ndim == 1 and _chunks(variable) == variable.shape
-
-
-def seal(location: str, attrs: dict[str, Any]) -> None:
-    """Add the attributes that mark a store as complete, and the index that xarray looks for."""
-    store = zarr_store(location)
-    zarr.open_group(store, mode="r+").update_attributes(plain_values(attrs))
-    with _filtering, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata")
-        zarr.consolidate_metadata(store)
+    """Whether xarray would store it as it is."""
+    return variable.ndim == 1 and variable.dtype.kind in "fiuO" and not variable.attrs
 
 
 def plain_values(attrs: dict[str, Any]) -> dict[str, Any]:
@@ -139,59 +182,113 @@ def plain_text(dataset: xr.Dataset) -> xr.Dataset:
     return dataset.assign(texts)
 
 
-def check_version(attrs: dict[str, Any], location: str) -> None:
-    if attrs["format_version"] > FORMAT_VERSION:
-        raise StoreError(
-            f"{location} has format version {attrs['format_version']}, and this jointembed "
-            f"reads up to {FORMAT_VERSION}. Upgrade jointembed."
-        )
+def check_attributes(attrs: dict[str, Any], location: str) -> None:
+    """Refuse a later format, and attributes that no release wrote."""
+    with reading(location):
+        if attrs["format_version"] > FORMAT_VERSION:
+            raise StoreError(
+                f"{location} has format version {attrs['format_version']}, and this jointembed "
+                f"reads up to {FORMAT_VERSION}. Upgrade jointembed."
+            )
+        if attrs.get("directed"):
+            raise StoreError(f"{location} is of directed graphs. Upgrade jointembed.")
+        for name in attrs.keys() & _JSON_ATTRS.split():
+            if not isinstance(json.loads(attrs[name]), dict | list):
+                raise ValueError(f"its attribute {name} has been changed")
 
 
-def require_present(location: str) -> None:
-    recover(location)
-    if not exists(location):
-        raise InputError(f"{location} does not exist.")
+def require_present(location: str) -> Root | None:
+    """The root of the store at a location, if it is one."""
+    root = recover(location)
+    if root and root.is_placeholder and has_changed(location, root.state):
+        return require_present(location)
+    if not root and not exists(location):
+        root = recover(location)  # it may have been between a writer's two renames
+        if not root and not exists(location):
+            raise InputError(f"{location} does not exist.")
+    return root
 
 
-def checked_attributes(location: str) -> dict[str, Any]:
-    """The attributes of a store that this version can read."""
-    require_present(location)
-    attrs = own_attributes(location)
-    if attrs is None:
+def checked_root(location: str) -> Root:
+    """The root of a store that this version can read."""
+    root = require_present(location)
+    if not (root and root.is_ours):
+        check_root_is_whole(location, root)
         raise StoreError(
             f"{location} is not a jointembed collection or result, or it is only half written. "
             "Graph files become a collection through `jointembed import`."
         )
-    check_version(attrs, location)
-    return attrs
+    check_attributes(root.attrs, location)
+    check_root_is_whole(location, root)
+    return root
 
 
-def read_dataset(location: str, without: tuple[str, ...] = ()) -> xr.Dataset:
-    """Load a dataset into memory, apart from the variables in `without`."""
-    checked_attributes(location)
-    with reading(location) as store:
-        root = json.loads(read_bytes(f"{location}/zarr.json"))
-        arrays = root["consolidated_metadata"]["metadata"]
-        listed = [
-            each.get("attributes", {}).get("coordinates", "") for each in (root, *arrays.values())
-        ]
-        coords = {name for names in listed for name in names.split()}
-        kinds = (
-            (k, json.dumps(v)) for k, v in arrays.items() if k in coords and _is_stored_column(v)
-        )
-        wide: dict[str, tuple] = {}
-        for names in columns.alike(kinds):
-            metadata, *_ = [arrays.pop(name) for name in names]
-            found = columns.read(location, metadata, names)
-            wide |= {name: (metadata["dimension_names"], values) for name, values in found.items()}
-        store.root = json.dumps(root).encode()
-        dataset = xr.open_zarr(store, chunks=None, consolidated=True, drop_variables=without)
-        return plain_text(dataset.load()).drop_encoding().assign_coords(wide)
+def check_root_is_whole(location: str, root: Root | None) -> None:
+    """A store that has a manifest is ours, whatever has become of its root."""
+    if root and root.is_unaltered:
+        return
+    has_manifest = root and MANIFEST in root.nodes
+    if has_manifest or read_if_present(f"{location}/{MANIFEST}/{ROOT}") is not None:
+        raise damaged(location, f"its {ROOT} has been {'changed' if root else 'lost'}")
 
 
-def _is_stored_column(metadata: dict[str, Any]) -> bool:
-    whole = metadata["chunk_grid"]["configuration"]["chunk_shape"] == metadata["shape"]
-    return whole and len(metadata["shape"]) == 1 and metadata["attributes"].keys() <= {"_FillValue"}
+def consistently(location: str, read: Callable[[Root], T]) -> T:
+    """`read` a store, and again if that failed because it was being written."""
+    while True:
+        root = checked_root(location)
+        try:
+            with reading(location):
+                found = read(root)
+            if root.manifest or not has_changed(location, root.state):
+                return found
+        except StoreError:
+            if not has_changed(location, root.state):
+                raise
+
+
+def has_changed(location: str, state: str) -> bool:
+    """Whether a store has left this state, once any write that is under way has ended."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        pending = journal.pending_draft(resolved(location))
+        root = recover(location)
+        if not root or root.state != state:
+            return True
+        if not pending:
+            return False
+        time.sleep(0.1)
+    raise StoreError(
+        f"{location} is being written, or that was cut short. Try again, or have someone who may "
+        "write there run `jointembed info` on it, which completes the write."
+    )
+
+
+def read_dataset(location: str, root: Root, without: tuple[str, ...] = ()) -> xr.Dataset:
+    """Load a dataset into memory, apart from the variables in `without`. Call it in `reading`."""
+    arrays = {k: v for k, v in root.nodes.items() if "/" not in k and v["node_type"] == "array"}
+    listed = [
+        each.get("attributes", {}).get("coordinates", "")
+        for each in (root.document, *arrays.values())
+    ]
+    coords = {name for names in listed for name in names.split()}
+    kinds = ((k, json.dumps(v)) for k, v in arrays.items() if k in coords and _is_stored_column(v))
+    wide: dict[str, tuple] = {}
+    for names in columns.alike(kinds):
+        metadata, *_ = [arrays.pop(name) for name in names]
+        found = columns.read(location, metadata, names, root.checksums)
+        wide |= {name: (metadata["dimension_names"], values) for name, values in found.items()}
+    listing = root.document["consolidated_metadata"] | {"metadata": arrays}
+    nodes = {"": root.document | {"consolidated_metadata": listing}}
+    store = checked_store(location, nodes, root.checksums)
+    options: dict[str, Any] = {"consolidated": True, "zarr_format": 3, "drop_variables": without}
+    dataset = xr.open_zarr(store, chunks=None, **options).load()
+    dataset = plain_text(dataset).drop_encoding().assign_coords(wide)
+    renamed = {k: v.attrs.pop(_TRUE_NAME, k) for k, v in dataset.variables.items()}
+    return dataset.rename_vars({k: name for k, name in renamed.items() if name != k})
+
+
+def _is_stored_column(metadata: Metadata) -> bool:
+    return len(metadata["shape"]) == 1 and metadata["attributes"].keys() <= {"_FillValue"}
 
 
 def _chunks(variable: xr.Variable) -> tuple[int, ...]:

@@ -1,14 +1,18 @@
-"""Publishing on a disk, by renaming. A writer holds its draft's lock for as long as it lives."""
+"""Publishing on a disk: flush, then rename."""
 
+import errno
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-
-from filelock import FileLock
+from pathlib import Path
 
 from jointembed.errors import StoreError
-from jointembed.store.location import drafts_of, new_draft, remove
+from jointembed.store.drafts import drafts_of, is_abandoned, new_draft
+from jointembed.store.location import concurrently, files_in, remove
+
+# Windows renames nothing that another program, such as a virus scanner, has open.
+_PAUSES = (0.01, 0.1, 0.5, 1, 3) if os.name == "nt" else ()
 
 
 @contextmanager
@@ -16,28 +20,38 @@ def drafting(target: str) -> Iterator[str]:
     os.makedirs(os.path.dirname(target), exist_ok=True)
     recover(target)
     draft = new_draft(target)
-    with _holding(draft, target):
+    try:
         yield draft
+    finally:
+        with suppress(OSError):
+            _discard(draft, target)
 
 
 def publish(draft: str, target: str, replace: bool) -> None:
+    flush_all(draft)
     if replace and os.path.isdir(draft) and os.path.isdir(target):
-        os.rename(target, f"{draft}.previous")
+        with suppress(FileNotFoundError):  # another writer has just done the same
+            rename(target, f"{draft}.previous")
     # A folder that has content is never renamed over, so of two racing writers one fails.
-    os.replace(draft, target)
+    rename(draft, target)
+    flush([os.path.dirname(target)])
 
 
 def recover(target: str) -> None:
     """Clear up after writers that were killed."""
     if os.access(os.path.dirname(target), os.R_OK | os.W_OK):
         for draft in drafts_of(target):
-            with suppress(OSError), _holding(draft, target):  # a living writer's lock times out
-                pass
+            with suppress(OSError):
+                if is_abandoned(draft):
+                    _discard(draft, target)
+                elif _is_between_renames(draft, target):
+                    time.sleep(1)  # ample for a living writer, which would at worst fail
+                    _put_back(draft, target)
 
 
 def check_writable(target: str) -> None:
     folder = os.path.dirname(target)
-    while not os.path.lexists(folder):
+    while not os.path.lexists(folder) and folder != os.path.dirname(folder):
         folder = os.path.dirname(folder)
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
         raise StoreError(
@@ -46,27 +60,97 @@ def check_writable(target: str) -> None:
         )
 
 
-@contextmanager
-def _holding(draft: str, target: str) -> Iterator[None]:
-    """Own a draft, and at the end leave nothing of it."""
-    lock = FileLock(f"{draft}.lock", timeout=0)
-    lock.acquire()
+def journal_folder(target: str, state: str | None) -> str:
+    """Inside the store, so that it leaves with a store that is replaced or moved."""
+    return os.path.join(target, f".{state}.journal")
+
+
+def commit(work: str, folder: str) -> None:
+    """Make the folder `work` the journal's `folder`, unless that is taken or its store is gone."""
+    flush_all(work)
     try:
-        yield
+        rename(work, folder)
+        flush([os.path.dirname(folder)])
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
+            raise
+
+
+def move(names: list[str], source: str, target: str) -> None:
+    """Move those of the files that are still in the folder `source`. `target` is never made."""
+    folders = sorted({parent for name in names for parent in Path(name).parents})
+    for folder in folders[1:]:
+        with suppress(FileExistsError, FileNotFoundError):
+            os.mkdir(target / folder)
+    for name in names:
+        with suppress(FileNotFoundError):
+            rename(f"{source}/{name}", f"{target}/{name}")
+    with suppress(FileNotFoundError):
+        flush(str(target / folder) for folder in folders)
+
+
+def delete(names: list[str], target: str, draft: str) -> None:
+    """By moving into the `draft`, so that nothing goes once that has been removed."""
+    for number, name in enumerate(names):
+        with suppress(FileNotFoundError):
+            rename(f"{target}/{name}", f"{draft}/.outdated-{number}")
+            for folder in Path(name).parents[:-1]:
+                with suppress(OSError):  # unless it is empty
+                    os.rmdir(target / folder)
+
+
+def rename(source: str, target: str) -> None:
+    # They differ on Windows, where only `rename` says that a folder's name is taken.
+    call = os.rename if os.path.isdir(source) else os.replace
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return call(source, target)
+        time.sleep(pause)
+    return call(source, target)
+
+
+def flush_all(path: str) -> None:
+    """A file, or a folder with all that it holds."""
+    names = [Path(name) for name in files_in(path)]
+    flush(str(path / each) for each in {Path(), *names, *(p for n in names for p in n.parents)})
+
+
+def flush(paths: Iterable[str]) -> None:
+    """Or a power cut could keep a rename and lose the bytes."""
+    paths = list(paths)
+    if len(paths) > 64:
+        concurrently(_flush, paths)
+    else:
+        for path in paths:
+            _flush(path)
+
+
+def _flush(path: str) -> None:
+    # Windows cannot open a folder, and flushes only what is open for writing.
+    if os.name == "nt" and os.path.isdir(path):
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # as some network disks say of folders
+            raise
     finally:
-        with suppress(OSError):
-            _discard(draft, target)
-        lock.release()
-        with suppress(OSError):
-            remove(lock.lock_file)
+        os.close(descriptor)
+
+
+def _is_between_renames(draft: str, target: str) -> bool:
+    return all(map(os.path.exists, (draft, f"{draft}.previous"))) and not os.path.exists(target)
+
+
+def _put_back(draft: str, target: str) -> None:
+    if _is_between_renames(draft, target):
+        rename(f"{draft}.previous", target)
 
 
 def _discard(draft: str, target: str) -> None:
-    previous = f"{draft}.previous"
-    stopped_between_renames = os.path.exists(previous) and os.path.exists(draft)
-    if stopped_between_renames and not os.path.exists(target):
-        os.rename(previous, target)
-    remove(previous)
+    _put_back(draft, target)
+    remove(f"{draft}.previous")
     while os.path.exists(draft):
         remove(draft)
         time.sleep(0.05)  # Zarr's other writes go on for a moment after one has failed

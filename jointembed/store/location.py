@@ -4,14 +4,17 @@ import errno
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
 
 import fsspec
 
 from jointembed.errors import InputError, StoreError, require_extra
+
+T = TypeVar("T")
 
 # Another process may have changed the bucket, so never answer from an old listing.
 S3_OPTIONS = {"use_listings_cache": False}
@@ -63,14 +66,17 @@ def accessing(location: str, verb: str = "read") -> Iterator[None]:
 def failure(verb: str, location: str, error: Exception) -> StoreError:
     if is_remote(location):
         # The client's own words may quote a key or a signed URL, so only their kind is told.
-        answer = getattr(error.__cause__, "response", None) or {}
-        cause = answer.get("Error", {}).get("Code", type(error).__name__)
+        cause: object = _s3_code(error) or type(error).__name__
         remedy = "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL."
     else:
         cause = getattr(error, "strerror", None) or error
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         remedy = "Free some space and run it again." if full else "Check the path and permissions."
     return StoreError(f"Cannot {verb} {location}: {cause}. {remedy}")
+
+
+def _s3_code(error: Exception) -> str | None:
+    return (getattr(error.__cause__, "response", None) or {}).get("Error", {}).get("Code")
 
 
 def exists(location: str) -> bool:
@@ -81,8 +87,9 @@ def exists(location: str) -> bool:
 
 def is_folder(location: str) -> bool:
     fs, path = filesystem(location)
-    with accessing(location):
-        return fs.exists(path) and fs.isdir(path)
+    with suppress(FileNotFoundError), accessing(location):
+        return fs.exists(path) and fs.info(path)["type"] != "file" and fs.isdir(path)
+    return False
 
 
 def read_bytes(location: str) -> bytes:
@@ -90,6 +97,54 @@ def read_bytes(location: str) -> bytes:
     fs, path = filesystem(location)
     with accessing(location):
         return fs.cat_file(path)
+
+
+def read_if_present(location: str) -> bytes | None:
+    """A file's content, if there is one. Without the right to list, S3 says 403 for 404."""
+    fs, path = filesystem(location)
+    denied = (PermissionError,) if is_remote(location) else ()
+    absent = FileNotFoundError, NotADirectoryError, IsADirectoryError
+    with accessing(location), suppress(*absent, *denied):
+        return fs.cat_file(path)
+    return None
+
+
+def create(location: str, content: bytes) -> bool:
+    """Write a file unless there is one, and say whether it now holds `content`.
+
+    No other writer may have the same content: S3's client repeats a request whose answer was lost,
+    and is then refused because of its own first attempt.
+    """
+    fs, path = filesystem(location)
+    try:
+        with fs.open(path, "xb") as file:
+            file.write(content)
+    except OSError as error:
+        found = read_if_present(location)
+        if found is None and not _is_conflict(error):
+            raise
+        return found == content
+    return True
+
+
+def _is_conflict(error: OSError) -> bool:
+    codes = "PreconditionFailed", "ConditionalRequestConflict"
+    return isinstance(error, FileExistsError) or _s3_code(error) in codes
+
+
+def files_in(folder: str) -> list[str]:
+    """The files at any depth, as paths from the folder. A symbolic link counts as a file."""
+    fs, root = filesystem(folder)
+    if is_remote(folder):
+        with accessing(folder):
+            keys = [key.removeprefix(f"{root}/") for key in fs.find(root) if key != root]
+        return [key for key in keys if key and not key.endswith("/")]
+    found = []
+    for parent, folders, files in os.walk(root):
+        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        within = Path(parent).relative_to(root).as_posix()
+        found += [name if within == "." else f"{within}/{name}" for name in files + links]
+    return found
 
 
 def names_in(folder: str) -> list[str]:
@@ -113,9 +168,9 @@ def remove(location: str) -> None:
             os.remove(path)
 
 
-def concurrently(request: Callable[[str], object], names: Iterable[str]) -> None:
+def concurrently(request: Callable[[str], T], names: Iterable[str]) -> list[T]:
     with ThreadPoolExecutor(32) as pool:
-        list(pool.map(request, names))
+        return list(pool.map(request, names))
 
 
 def beside(location: str, suffix: str) -> str:
@@ -124,17 +179,6 @@ def beside(location: str, suffix: str) -> str:
     return f"{parent}{separator}.{name}.{suffix}"
 
 
-def new_draft(target: str) -> str:
-    """The hidden neighbour in which an output is written before it takes its name.
-
-    Never the same twice, since workers of a killed run may still write to its draft.
-    """
-    return beside(target, f"{uuid.uuid4().hex[:8]}.partial")
-
-
-def drafts_of(target: str) -> list[str]:
-    """The drafts of which something is left: the draft itself, or a file named after it."""
-    parent, name = os.path.split(target)
-    pattern = re.compile(rf"\.{re.escape(name)}\.([0-9a-f]{{8}}\.partial)(\.previous)?")
-    found = filter(None, map(pattern.fullmatch, names_in(parent)))
-    return sorted({beside(target, match[1]) for match in found})
+def resolved(location: str) -> str:
+    """Without symbolic links."""
+    return location if is_remote(location) else os.path.realpath(location)

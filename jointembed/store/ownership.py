@@ -1,61 +1,62 @@
 """Telling jointembed's own outputs, which --overwrite may replace, from everything else."""
 
 import csv
-import json
+import re
 from typing import Any
 
 from jointembed.errors import InputError, listing
-from jointembed.store import tables
-from jointembed.store.location import accessing, exists, filesystem, is_folder, names_in, read_bytes
+from jointembed.store import journal, netcdf, tables
+from jointembed.store.location import accessing, exists, files_in, filesystem
+from jointembed.store.root import Root, read_root
 
-# A Zarr store is complete once this file holds jointembed's attributes.
-MARKER = "zarr.json"
 # Stands in the head of every page that jointembed writes.
 HTML_MARK = '<meta name="generator" content="jointembed">'
 _PNG_MARK = "tEXtSoftware\0jointembed"
+# What file managers and NFS leave in any folder, and the journal of an append.
+_NOBODYS = re.compile(
+    r"(.*/)?(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|\.nfs[0-9a-f]{16,})"
+    rf"|{journal.FOLDER.pattern}/.*"
+)
 
 
 def own_attributes(location: str) -> dict[str, Any] | None:
     """The attributes of a complete Zarr store that jointembed wrote, else None."""
-    return _own_root(location).get("attributes")
+    root = read_root(location)
+    return root.attrs if root and root.is_ours else None
 
 
-def check_replaceable(location: str, overwrite: bool) -> bool:
-    """Refuse a location that may not be written. Says whether there is something to replace."""
+def check_replaceable(location: str, overwrite: bool, collection: bool = False) -> bool:
+    """Refuse a location that a result, or a `collection`, may not be written to.
+
+    Says whether there is something to replace.
+    """
     if not exists(location):
         return False
-    root = _own_root(location)
-    if not root and not _is_own_file(location):
+    root = read_root(location)
+    if not (root.is_ours if root else _is_own_file(location)):
         raise InputError(
             f"{location} already exists and is not a complete output of jointembed, so it will "
             "not be replaced, even with --overwrite. Choose another output, or delete it yourself."
         )
+    if root and root.attrs["kind"] == "collection" and not collection:
+        raise InputError(
+            f"{location} already exists and is a collection, which a result never replaces, even "
+            "with --overwrite. Choose another output."
+        )
     if not overwrite:
         raise InputError(f"{location} already exists. Choose another output, or add --overwrite.")
-    if root and (strangers := _strangers(location, root)):
+    if root and (others := foreign_files(location, root)):
         raise InputError(
-            f"{location} holds {listing(strangers)}, which is no part of it and would be lost. "
+            f"{location} holds {listing(others)}, which is no part of it and would be lost. "
             "Move that elsewhere, or choose another output."
         )
     return True
 
 
-def _own_root(location: str) -> dict[str, Any]:
-    if not is_folder(location):
-        return {}
-    try:
-        root = json.loads(read_bytes(f"{location}/{MARKER}"))
-        attrs = root["attributes"]
-        ours = attrs["software"] == "jointembed" and "kind" in attrs and "format_version" in attrs
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return {}
-    return root if ours else {}
-
-
-def _strangers(location: str, root: dict[str, Any]) -> list[str]:
-    """What someone put into a store. Hidden files are the litter of file managers."""
-    members = {MARKER, *(root.get("consolidated_metadata") or {}).get("metadata", ())}
-    return sorted(name for name in set(names_in(location)) - members if not name.startswith("."))
+def foreign_files(location: str, root: Root) -> list[str]:
+    """What someone put into a store, at any depth."""
+    files = files_in(location)
+    return sorted(name for name in set(files) - root.own(files) if not _NOBODYS.fullmatch(name))
 
 
 def _is_own_file(location: str) -> bool:
@@ -63,20 +64,10 @@ def _is_own_file(location: str) -> bool:
     with accessing(location):
         if not fs.isfile(path):
             return False
+        if location.lower().endswith(".nc"):
+            return netcdf.attributes(location).get("software") == "jointembed"
         with fs.open(path) as file:
-            if location.lower().endswith(".nc"):
-                return _netcdf_software(file) == "jointembed"
             head = file.read(2**16).decode(errors="replace")
     if location.lower().endswith(".csv"):
         return tables.is_main_table(next(csv.reader(head.splitlines()), []))
     return (_PNG_MARK if location.lower().endswith(".png") else HTML_MARK) in head
-
-
-def _netcdf_software(file: Any) -> str:
-    import h5netcdf
-
-    try:
-        with h5netcdf.File(file, "r") as netcdf:
-            return str(netcdf.attrs["software"])
-    except (OSError, KeyError, RuntimeError):
-        return ""

@@ -1,19 +1,19 @@
 """Results as Zarr, netCDF or CSV."""
 
-import io
 import json
 import os
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 import xarray as xr
 
 from jointembed import layout, schema
 from jointembed.errors import InputError, JointEmbedError, StoreError
-from jointembed.store import datasets, tables
-from jointembed.store.atomic import staged, write_bytes
-from jointembed.store.location import absolute, read_bytes
+from jointembed.store import datasets, netcdf, tables
+from jointembed.store.atomic import recover, staged, write_bytes
+from jointembed.store.location import absolute
 from jointembed.store.ownership import check_replaceable
+from jointembed.store.root import Root, seal
 from jointembed.verbs import BY_KIND
 
 _BASELINES = ("mase", "omnibus", "eigenmap", "pca")
@@ -24,11 +24,11 @@ def write_result(result: xr.Dataset, location: str, overwrite: bool = True) -> N
     if _has_ending(location, ".csv"):
         write_file(tables.to_csv(tables.main_table(result)).encode(), location, overwrite)
     elif _has_ending(location, ".nc"):
-        write_file(_to_netcdf(result), location, overwrite)
+        write_file(netcdf.encode(result), location, overwrite)
     else:
         with staged(location, overwrite) as draft:
             datasets.write_dataset(result, draft)
-            datasets.seal(draft, result.attrs)
+            seal(draft, datasets.plain_values(result.attrs))
 
 
 def write_file(content: bytes, location: str, overwrite: bool = True) -> None:
@@ -40,13 +40,20 @@ def write_file(content: bytes, location: str, overwrite: bool = True) -> None:
 def open_result(location: str) -> xr.Dataset:
     if _has_ending(location, ".csv"):
         raise InputError(f"{location} is only a table. Use the result written as .zarr or .nc.")
-    netcdf = _has_ending(location, ".nc")
-    if not netcdf and datasets.checked_attributes(location)["kind"] == "collection":
-        raise InputError(f"{location} holds graphs, not a result. Run `jointembed embed` on it.")
-    result = _read_netcdf(location) if netcdf else datasets.read_dataset(location)
+    if _has_ending(location, ".nc"):
+        result = _read_netcdf(location)
+    else:
+        result = datasets.consistently(location, partial(_read_zarr, location))
     result.attrs, result.encoding = datasets.plain_values(result.attrs), {"source": location}
     # A result of the first release gets its order now, before a user can change that.
     return result if "layout" in result.attrs else layout.recorded(_untransposed(result))
+
+
+def is_result(location: str) -> bool:
+    """Whether a location is to be read as a result, and not as graphs."""
+    root = recover(location)
+    stored = bool(root and root.is_ours and root.attrs["kind"] != "collection")
+    return stored or location.lower().endswith((".nc", ".csv"))
 
 
 def as_result(result: ResultOrPath, *kinds: str) -> xr.Dataset:
@@ -115,26 +122,16 @@ def _has_ending(location: str, ending: str) -> bool:
     return location.lower().endswith(ending)
 
 
-def _to_netcdf(result: xr.Dataset) -> bytes:
-    plain = result.drop_encoding()
-    checked: dict[Any, Any] = {
-        name: {"fletcher32": True}
-        for name, variable in plain.variables.items()
-        if variable.dtype.kind in "fiub" and variable.ndim and variable.size
-    }
-    return bytes(plain.to_netcdf(engine="h5netcdf", encoding=checked))
-
-
 def _read_netcdf(location: str) -> xr.Dataset:
     datasets.require_present(location)
-    content = io.BytesIO(read_bytes(location))
-    try:
-        result = xr.load_dataset(content, engine="h5netcdf")
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
-        raise StoreError(
-            f"{location} is damaged, or is not netCDF. Restore it from a copy, or make it again."
-        ) from error
+    result, _ = netcdf.read(location)
     if result.attrs.get("software") != "jointembed":
         raise StoreError(f"{location} is not a jointembed result.")
-    datasets.check_version(result.attrs, location)
+    datasets.check_attributes(result.attrs, location)
     return datasets.plain_text(result).drop_encoding()
+
+
+def _read_zarr(location: str, root: Root) -> xr.Dataset:
+    if root.attrs["kind"] == "collection":
+        raise InputError(f"{location} holds graphs, not a result. Run `jointembed embed` on it.")
+    return datasets.read_dataset(location, root)

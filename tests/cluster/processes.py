@@ -19,6 +19,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 PRELOADED = [
     "distributed.cli.dask_scheduler",
     "distributed.cli.dask_worker",
+    "jointembed.analyses.collection.run",
     "jointembed.analyses.embed.run",
     "jointembed.analyses.report.run",
     "jointembed.cli.commands",

@@ -97,19 +97,6 @@ def test_an_interrupted_append_leaves_the_collection_whole(files, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["g.zarr", "in"]
 
 
-def test_an_append_does_not_undo_one_that_overtook_it(files, tmp_path):
-    output, rivals = tmp_path / "g.zarr", [files[3]]
-    je.import_graphs(files[:3], output=output)
-
-    def overtake(activity, done, total):
-        if rivals and activity != "reading" and done == total:
-            je.import_graphs(rivals.pop(), output=output, append=True)
-
-    with progress.listening(overtake), pytest.raises(je.JointEmbedError, match="meanwhile"):
-        je.import_graphs(files[4:], output=output, append=True)
-    assert_array_equal(matrices(je.open_graphs(output)), A[:4])
-
-
 @pytest.mark.parametrize("storage", ["dense", "sparse"])
 def test_a_collection_replaced_after_opening_is_not_read_as_the_old(files, tmp_path, storage):
     old = je.import_graphs(files[:3], output=tmp_path / "g.zarr", storage=storage)

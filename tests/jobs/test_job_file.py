@@ -73,6 +73,12 @@ def test_without_torch_only_an_optional_stage_is_skipped(tmp_path, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
     with pytest.warns(je.JointEmbedWarning, match=r"\[torch\]"):
         job = read_job(ROOT / "jobs/demo.toml", None, {})
-    assert [stage.name for stage in job.stages] == ["simulate", "embed", "regress", "associate", "report"]
+    assert [stage.name for stage in job.stages] == [
+        "simulate",
+        "embed",
+        "regress",
+        "associate",
+        "report",
+    ]
     with pytest.raises(je.JointEmbedError, match=r"\[torch\]"):
         read_job(write_job(tmp_path, "[simulate]\n[linkpred]"), None, {})

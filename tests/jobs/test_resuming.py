@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import jointembed as je
 from jointembed import progress
 from jointembed.job import state
+from tests.formats.samples import stack
 from tests.jobs.small import SMALL, assert_undisturbed, write_job
 
 FROM_FILES = """
@@ -168,3 +170,43 @@ def test_a_silent_driver_on_another_machine_counts_as_gone(job, folder):
     state.write_record(record, state.run_file(str(folder), 1))
     assert je.status(folder).state == "interrupted"
     assert "pass 1" in heard(job, stop_at="pass 1")
+
+
+@pytest.mark.parametrize(
+    ("stage", "change", "outcome"),
+    [
+        ("import", "table", "The input 'covariates' changed"),
+        ("import", "new file", "The input 'source' changed"),
+        ("embed", "collection", "graphs.zarr changed"),
+        ("embed", "table", "warning"),
+        ("import", "touch", "nothing"),
+    ],
+)
+def test_an_input_that_changes_while_the_job_runs_is_noticed(
+    tmp_path, folder, stage, change, outcome
+):
+    job, table = write_job(tmp_path, FROM_FILES), tmp_path / "traits.csv"
+    (tmp_path / "graphs").mkdir()
+    for k, matrix in enumerate(stack(m=5)):
+        np.save(tmp_path / ("graphs" if k < 4 else "") / f"s{k}.npy", matrix)
+    table.write_text("id,age\n" + "".join(f"s{k},2{k}\n" for k in range(5)))
+    changes = {
+        "table": lambda: table.write_text(table.read_text().replace("21", "99")),
+        "new file": lambda: shutil.copy(tmp_path / "s4.npy", tmp_path / "graphs"),
+        "collection": lambda: je.import_graphs(
+            tmp_path / "s4.npy", output=folder / "graphs.zarr", append=True
+        ),
+        "touch": table.touch,
+    }
+
+    def meddle(activity, done, total):
+        if change in changes and state.latest_status(str(folder)).stages[stage] == "running":
+            changes.pop(change)()
+
+    failing = pytest.raises(je.JointEmbedError, match=outcome)
+    with progress.listening(meddle), failing if "changed" in outcome else nullcontext():
+        je.submit(job)
+    assert change not in changes
+    status = je.status(folder)
+    assert (folder / status.outputs[stage]).exists() == ("changed" not in outcome)
+    assert any("earlier data" in each for each in status.warnings) == (outcome == "warning")

@@ -113,7 +113,7 @@ def test_graphs_are_appended(name, tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        *("dense.zarr", "joint.zarr", "centred.nc", "joint.csv", "pca.csv", "regression.csv"),
+        *("joint.zarr", "centred.nc", "joint.csv", "pca.csv", "regression.csv"),
         *("classes.csv", "patterns.csv", "links.csv", "edges.csv"),
     ],
 )

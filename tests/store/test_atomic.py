@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 import xarray as xr
@@ -15,8 +16,11 @@ import jointembed as je
 from jointembed.errors import StoreError
 from jointembed.store import datasets
 from jointembed.store.atomic import check_output, staged, write_bytes
+from jointembed.store.collections import write_collection
+from jointembed.store.drafts import drafts_of, new_draft
 from jointembed.store.location import names_in, read_bytes
 from jointembed.store.results import write_result
+from jointembed.store.root import seal
 
 
 @pytest.mark.parametrize("name", ["fit.zarr", "fit.nc"])
@@ -40,13 +44,63 @@ def test_what_others_wrote_is_never_replaced(folder, name, old):
     assert read_bytes(f"{folder}/{name}") == b"graph,age\n1,2\n"
 
 
-def test_a_file_put_into_a_result_is_not_lost(tmp_path, old):
-    write_result(old, f"{tmp_path}/fit.zarr")
-    (tmp_path / "fit.zarr/.DS_Store").touch()
+@pytest.mark.parametrize("name", ["notes.txt", "loadings/c/0/notes", "loadings/c/0/7", ".git/HEAD"])
+def test_a_file_put_into_a_result_is_not_lost(folder, old, name):
+    write_result(old, f"{folder}/fit.zarr")
+    write_bytes(b"", f"{folder}/fit.zarr/loadings/.DS_Store")
+    check_output(f"{folder}/fit.zarr", overwrite=True)
+    write_bytes(b"", f"{folder}/fit.zarr/{name}")
+    with pytest.raises(je.InputError, match=f"holds {name},"):
+        check_output(f"{folder}/fit.zarr", overwrite=True)
+
+
+def test_all_is_flushed_before_the_rename_and_the_folder_after(tmp_path, old, monkeypatch):
+    flushed, fsync = {False: set(), True: set()}, os.fsync
+    target = tmp_path / "fit.zarr"
+
+    def recorded(descriptor):
+        flushed[target.exists()].add(os.fstat(descriptor).st_ino)
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", recorded)
+    write_result(old, str(target))
+    assert flushed[False] == {path.stat().st_ino for path in (target, *target.rglob("*"))}
+    assert flushed[True] == {tmp_path.stat().st_ino}
+
+
+def test_only_a_draft_of_this_hosts_dead_is_deleted(folder, old):
+    ended = subprocess.Popen([sys.executable, "-S", "-c", ""])
+    ended.wait()
+    living = new_draft(f"{folder}/fit.zarr")
+    dead = living.replace(f"-{os.getpid()}-", f"-{ended.pid}-")
+    elsewhere = f"{folder}/.fit.zarr.00000000-{ended.pid}-0123abcd.partial"
+    unknown = f"{folder}/.fit.zarr.0123abcd.partial"
+    for draft in (living, dead, elsewhere, unknown):
+        write_bytes(b"", f"{draft}/zarr.json")
+    write_result(old, f"{folder}/fit.zarr")
+    assert drafts_of(f"{folder}/fit.zarr") == sorted([living, elsewhere, unknown])
+
+
+def test_what_another_host_had_moved_aside_is_put_back(tmp_path, old, caplog):
+    draft = tmp_path / ".fit.zarr.00000000-1-0123abcd.partial"
+    write_result(old, f"{draft}.previous")
+    write_bytes(b"", f"{draft}/zarr.json")
+    xr.testing.assert_identical(je.open_result(tmp_path / "fit.zarr"), old)
+    os.utime(draft / "zarr.json", (0, 0))
     check_output(f"{tmp_path}/fit.zarr", overwrite=True)
-    (tmp_path / "fit.zarr/notes.txt").touch()
-    with pytest.raises(je.InputError, match=r"holds notes\.txt"):
-        check_output(f"{tmp_path}/fit.zarr", overwrite=True)
+    assert f"{draft} has lain untouched" in caplog.text
+    assert draft.exists()
+
+
+def test_no_two_names_in_a_store_differ_only_in_case(tmp_path, graphs):
+    table = graphs.covariates.assign(age=1, Age=2, Age_=3, Weights=4, Loadings=5, _manifest=6)
+    stored = write_collection(replace(graphs, covariates=table), f"{tmp_path}/graphs.zarr")
+    je.embed(stored, 1, output=tmp_path / "fit.zarr")
+    paths = [str(path).casefold() for path in tmp_path.rglob("*")]
+    assert len(set(paths)) == len(paths)
+    fit = je.open_result(tmp_path / "fit.zarr")
+    for name in table:
+        assert fit[name].values.tolist() == stored.covariates[name].tolist() == table[name].tolist()
 
 
 def test_a_name_is_not_a_pattern(folder, old, new):
@@ -77,7 +131,7 @@ def test_an_output_that_appears_during_the_work_stays(folder, old, new):
         with staged(target, overwrite=False) as draft:
             datasets.write_dataset(new, draft)
             write_result(old, target)
-            datasets.seal(draft, new.attrs)  # fails if the other took this draft for stale
+            seal(draft, new.attrs)  # fails if the other took this draft for stale
 
     with pytest.raises(je.InputError, match="already exists"):
         slow_writer()

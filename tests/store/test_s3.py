@@ -1,19 +1,24 @@
 """Object storage, on moto's server."""
 
+import json
 import os
 import uuid
-from datetime import timedelta
+from collections import Counter
+from contextlib import suppress
 
+import numpy as np
 import pytest
 import xarray as xr
 
 import jointembed as je
 from jointembed.errors import StoreError
-from jointembed.store import bucket
+from jointembed.job.claim import claimed
+from jointembed.job.state import Status
 from jointembed.store.atomic import write_bytes
 from jointembed.store.collections import write_collection
-from jointembed.store.location import exists, filesystem, names_in, remove
+from jointembed.store.location import files_in, names_in, remove
 from jointembed.store.results import write_result
+from tests.store.server import refusal
 
 
 @pytest.fixture
@@ -46,47 +51,80 @@ def test_another_clients_output_is_seen_at_once(folder):
 
 
 @pytest.mark.parametrize(
-    ("request_", "key", "survivor"),
+    ("method", "key", "survivor"),
     [
-        ("rm_file", "fit.zarr/zarr.json", "old"),
-        ("cp_file", "fit.zarr/loadings/zarr.json", "new"),
-        ("rm_file", "residual/zarr.json", "new"),
+        ("PUT", ".journal", "old"),
+        ("PUT", "/fit.zarr/zarr.json", "new"),
+        ("PUT", "/fit.zarr/loadings/c/0/0", "new"),
+        ("DELETE", "/fit.zarr/residual/zarr.json", "new"),
     ],
 )
-def test_an_overwrite_cut_short_gives_one_whole_result(folder, old, new, request_, key, survivor):
+def test_an_overwrite_cut_short_gives_one_whole_result(
+    folder, gateway, old, new, method, key, survivor
+):
     target = f"{folder}/fit.zarr"
     write_result(old, target)
-    fs, _ = filesystem(target)
-    real = getattr(fs, request_)
-
-    def failing(*arguments, **options):
-        if any(str(argument).endswith(key) for argument in arguments):
-            raise ConnectionError
-        return real(*arguments, **options)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fs, request_, failing)
-        with pytest.raises(StoreError, match="Cannot write"):
-            write_result(new, target)
-    expected = {"old": old, "new": new}[survivor]
-    if exists(f"{target}/zarr.json"):  # even a reader that knows nothing of the journal
-        xr.testing.assert_equal(xr.open_zarr(target, chunks=None), expected)
-    xr.testing.assert_identical(je.open_result(target), expected)
-    if survivor == "old":  # the journal is still there, for the next writer to deal with
+    gateway.answer = lambda request, forward: (
+        refusal(400, "ExpiredToken")
+        if request.method == method and request.path.endswith(key)
+        else forward()
+    )
+    with pytest.raises(StoreError, match="Cannot write"):
         write_result(new, target)
+    gateway.answer = None
+    with suppress(ValueError):  # a reader that knows nothing of the journal sees no mixture
+        xr.testing.assert_equal(xr.open_zarr(target, chunks=None), old)
+    xr.testing.assert_identical(je.open_result(target), {"old": old, "new": new}[survivor])
     assert names_in(folder) == ["fit.zarr"]
 
 
-def test_a_draft_is_cleared_only_after_a_long_silence(folder, monkeypatch):
+def test_a_copy_that_the_first_release_left_unfinished_is_finished(folder, old):
     draft = f"{folder}/.fit.zarr.0123abcd.partial"
-    write_bytes(b"", f"{draft}/loadings/c/0/0")
-    with bucket.drafting(f"{folder}/fit.zarr"):
-        pass
-    assert exists(draft)
-    monkeypatch.setattr(bucket, "ABANDONED_AFTER", timedelta(0))
-    with bucket.drafting(f"{folder}/fit.zarr"):
-        pass
-    assert not exists(draft)
+    write_result(old, draft)
+    journal = {"draft": draft, "names": files_in(draft)}
+    write_bytes(json.dumps(journal).encode(), f"{folder}/.fit.zarr.journal")
+    xr.testing.assert_identical(je.open_result(f"{folder}/fit.zarr"), old)
+    assert names_in(folder) == ["fit.zarr"]
+
+
+def test_reading_needs_no_right_to_list(folder, gateway, graphs, old):
+    write_collection(graphs, f"{folder}/graphs.zarr")
+    for name in ("fit.zarr", "fit.nc"):
+        write_result(old, f"{folder}/{name}")
+
+    def only_get(request, forward):
+        allowed = request.method in ("GET", "HEAD") and request.path.strip("/") != "bucket"
+        response = forward() if allowed else None
+        return response if allowed and response.status_code != 404 else refusal(403, "AccessDenied")
+
+    gateway.answer = only_get
+    xr.testing.assert_equal(je.open_graphs(f"{folder}/graphs.zarr").to_xarray(), graphs.to_xarray())
+    assert "Verified" in je.info(f"{folder}/graphs.zarr", verify=True)
+    for name in ("fit.zarr", "fit.nc"):
+        xr.testing.assert_identical(je.open_result(f"{folder}/{name}"), old)
+    with pytest.raises(StoreError, match="Cannot read"):
+        je.open_result(f"{folder}/absent.zarr")
+
+
+def test_a_conditional_write_whose_answer_is_lost_still_counts(folder, gateway, tmp_path):
+    attempts = Counter()
+
+    def lose_the_first_answer(request, forward):
+        response = forward()
+        attempts[request.path] += (conditional := "If-None-Match" in request.headers)
+        return (
+            refusal(500, "InternalError")
+            if conditional and attempts[request.path] == 1
+            else response
+        )
+
+    gateway.answer = lose_the_first_answer
+    with claimed(Status(folder=f"{folder}/job")):
+        for name in "ab":
+            np.save(tmp_path / f"{name}.npy", np.ones((2, 3, 3)))
+            graphs = je.import_graphs(tmp_path / f"{name}.npy", output=f"{folder}/g", append=True)
+    assert len(graphs) == 4
+    assert list((+attempts).values()) == [2, 2, 2]
 
 
 @pytest.mark.parametrize(

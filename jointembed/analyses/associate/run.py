@@ -47,7 +47,7 @@ def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Da
     >>> found["test_p_value"].shape, found["component"].shape
     ((2, 5), (2, 20))
     """
-    request = Request(AssociateSettings, {"target": target, **options})
+    request = Request(AssociateSettings, {"target": target, **options}, graphs)
     if is_result(graphs):
         raise InputError("`associate` reads the graphs themselves. Give the collection, not a fit.")
     weights = (request.settings.weights,)

@@ -43,7 +43,7 @@ def classify(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr
     >>> int(je.classify(fit, "kind")["confusion"].sum())
     24
     """
-    request = Request(ClassifySettings, {"target": target, **options})
+    request = Request(ClassifySettings, {"target": target, **options}, fit, graphs)
     request.settings = request.settings.for_input(collection=not is_result(fit))
     return analyse_target(request, "classification", _classification, fit, graphs)
 

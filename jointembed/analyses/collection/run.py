@@ -2,16 +2,16 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from jointembed.analyses.request import LARGE_BYTES, Request, takes
+from jointembed.analyses.request import LARGE_BYTES, Request, S, takes
 from jointembed.analyses.selection import matching
-from jointembed.errors import InputError, listing
+from jointembed.errors import ConflictError, InputError, listing
 from jointembed.formats.collection import collect
 from jointembed.formats.settings import ImportOptions, ImportSettings
 from jointembed.formats.sources import find_files
@@ -20,13 +20,28 @@ from jointembed.graphs import Graphs
 from jointembed.simulate.mreg import mreg
 from jointembed.simulate.sbm import overlapping_sbm, sbm
 from jointembed.simulate.settings import MregSettings, OverlappingSbmSettings, SbmSettings
-from jointembed.store.atomic import scratch_beside
-from jointembed.store.collections import open_collection, write_collection
-from jointembed.store.location import absolute, exists
+from jointembed.store.append import append_collection
+from jointembed.store.atomic import check_output, check_writable, recover, scratch_beside
+from jointembed.store.collections import open_with_root, write_collection
+from jointembed.store.inputs import check_apart
+from jointembed.store.location import exists
+from jointembed.store.root import Root
 
 # Parsing this much takes longer than starting worker processes. A file counts for some too.
 _LARGE_FILE_BYTES = 2**27
 _BYTES_PER_FILE = 2**16
+# An append fails only after this many others have each overtaken it.
+_MOST_ATTEMPTS = 50
+
+
+class _CollectionRequest(Request[S]):
+    def check_output(self, output: str) -> None:
+        if output.lower().endswith((".csv", ".nc")):
+            raise InputError("A collection is stored as Zarr. Name the output like graphs.zarr.")
+        if getattr(self.settings, "append", False):
+            check_writable(output)
+        else:
+            check_output(output, self.overwrite, collection=True)
 
 
 @takes(ImportOptions)
@@ -41,32 +56,36 @@ def import_graphs(
     >>> je.import_graphs("stack.npy", output="graphs.zarr")
     <Graphs: 3 dense graphs on 4 vertices>
     """
-    request = Request(ImportSettings, {"source": source, **options}, bool(options.get("append")))
+    request = _CollectionRequest(ImportSettings, {"source": source, **options})
     settings, output = request.settings, request.output
-    if settings.append and (not output or options.get("overwrite")):
+    if settings.append and (not output or request.overwrite):
         raise InputError("--append adds to the collection at --output, without --overwrite.")
-    _check_ending(output)
-    old = open_collection(output) if output and settings.append and exists(output) else None
-    tables = [
-        absolute(path) for path in (request.table, settings.vertices) if isinstance(path, str)
-    ]
-    for table in tables:
+    found = _existing(output) if output and settings.append else None
+    for table in request.tables:
         if not os.path.isfile(table):
             raise InputError(f"The table {table} does not exist.")
-    paths, passed_over = find_files(settings.source, tables)
+    paths, passed_over = find_files(settings.source, request.tables)
+    if output:  # only a Zarr array can hold the output, and a store that holds files is refused
+        check_apart(output, filter(os.path.isdir, paths))
     large = len(paths) > 1 and total_bytes(paths) + _BYTES_PER_FILE * len(paths) > _LARGE_FILE_BYTES
     with (
         scratch_beside(output) if output else nullcontext() as scratch,
         request.runner(paths[0], paths[-1], large=large, writes=True) as runner,
     ):
         files = survey(paths, settings, runner, scratch)
-        graphs = collect(files, passed_over, settings, old, request.table)
-        if settings.where:
-            graphs = _narrowed(graphs, settings.where, len(old) if old else 0)
-        if not output:
-            return graphs
-        replaces = old is not None if settings.append else request.overwrite
-        return write_collection(graphs.on(runner), output, replaces, replacing=old)
+
+        def after(old: Graphs | None) -> Graphs:
+            graphs = collect(files, passed_over, settings, old, request.table)
+            if settings.where:
+                graphs = _narrowed(graphs, settings.where, len(old) if old else 0)
+            earlier = json.loads(old.attrs.get("tables", "[]")) if old else []
+            tables = json.dumps(list(dict.fromkeys(earlier + request.tables)))
+            graphs = replace(graphs, attrs=graphs.attrs | {"tables": tables})
+            return graphs.on(runner) if output else graphs
+
+        if output and settings.append:
+            return _append(after, output, found)
+        return write_collection(after(None), output, request.overwrite) if output else after(None)
 
 
 @takes(MregSettings)
@@ -78,7 +97,7 @@ def simulate_mreg(**options: Any) -> Graphs:
     >>> je.simulate_mreg(graphs=6, vertices=20, n_components=2).truth["true_loadings"].shape
     (6, 2)
     """
-    request = Request(MregSettings, options)
+    request = _CollectionRequest(MregSettings, options)
     return _stored(request, mreg(request.settings))
 
 
@@ -89,7 +108,7 @@ def simulate_sbm(**options: Any) -> Graphs:
     >>> je.simulate_sbm(graphs=2, vertices=6, blocks=2).vertices["block"].nunique()
     2
     """
-    request = Request(SbmSettings, options)
+    request = _CollectionRequest(SbmSettings, options)
     return _stored(request, sbm(request.settings))
 
 
@@ -100,8 +119,28 @@ def simulate_overlapping_sbm(**options: Any) -> Graphs:
     >>> len(je.simulate_overlapping_sbm(graphs=2, vertices=30, blocks=3))
     2
     """
-    request = Request(OverlappingSbmSettings, options)
+    request = _CollectionRequest(OverlappingSbmSettings, options)
     return _stored(request, overlapping_sbm(request.settings))
+
+
+def _existing(output: str) -> tuple[Graphs, Root] | None:
+    return open_with_root(output) if recover(output) or exists(output) else None
+
+
+def _append(
+    after: Callable[[Graphs | None], Graphs], output: str, found: tuple[Graphs, Root] | None
+) -> Graphs:
+    """If another process writes first, the batch is checked against its result, and follows."""
+    for attempts_left in reversed(range(_MOST_ATTEMPTS)):
+        try:
+            if found:
+                return append_collection(after(found[0]), *found)
+            return write_collection(after(None), output, overwrite=False)
+        except (ConflictError, InputError):  # the latter, if another has made the collection
+            if not attempts_left or recover(output) == (found[1] if found else None):
+                raise
+        found = _existing(output)
+    raise AssertionError
 
 
 def _narrowed(graphs: Graphs, where: tuple[str, ...], n_old: int) -> Graphs:
@@ -117,11 +156,5 @@ def _stored(request: Request, graphs: Graphs) -> Graphs:
     """Write a new collection if an output was asked for; else it stays lazy."""
     if not request.output:
         return graphs
-    _check_ending(request.output)
     with request.runner(large=graphs.nbytes > LARGE_BYTES, writes=True) as runner:
         return write_collection(graphs.on(runner), request.output, request.overwrite)
-
-
-def _check_ending(output: str | None) -> None:
-    if output and output.lower().endswith((".csv", ".nc")):
-        raise InputError("A collection is stored as Zarr. Name the output like graphs.zarr.")

@@ -32,7 +32,7 @@ def embed(graphs: Any, n_components: int | Literal["auto"] = 10, **options: Any)
     >>> fit["components"].shape, fit["loadings"].shape
     ((20, 2), (24, 2))
     """
-    request = Request(EmbedSettings, {"n_components": n_components, **options})
+    request = Request(EmbedSettings, {"n_components": n_components, **options}, graphs)
     collection = as_graphs(graphs)
     with request.runner_over(collection) as runner:
         graphs = narrowed(collection, request.settings.where).on(runner)
@@ -56,7 +56,7 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     >>> je.project(fit, graphs.take([5, 2]))["loadings"].shape
     (2, 2)
     """
-    request = Request(ProjectSettings, options)
+    request = Request(ProjectSettings, options, fit, graphs)
     fitted, collection = as_result(fit, "embedding"), as_graphs(graphs)
     settings = EmbedSettings.build(schema.settings(fitted) | {"where": request.settings.where})
     model = fitting.METHODS[settings.method][0].from_dataset(fitted)

@@ -25,8 +25,10 @@ from jointembed.graphs.passes import NO_CHECKPOINT
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.statistics import profile
 from jointembed.graphs.tables import survey
+from jointembed.store import results
+from jointembed.store.atomic import recover
+from jointembed.store.collections import as_of
 from jointembed.store.location import absolute, exists
-from jointembed.store.ownership import own_attributes
 from jointembed.store.results import ResultOrPath, as_result
 
 # Given the sample, the settings, and a `Refitter` for a fit or `AllPairs` for a collection.
@@ -35,9 +37,7 @@ _ALL_WEIGHTINGS = ("log", "raw", "rank", "binary")
 _GRAPHS_COMPARED = 8
 
 
-def read_input(request: Request, result: ResultOrPath, *kinds: str) -> xr.Dataset:
-    if isinstance(result, str | os.PathLike) and absolute(result) == request.output:
-        raise InputError(f"The output would replace its own input, {request.output}.")
+def read_input(result: ResultOrPath, *kinds: str) -> xr.Dataset:
     fit = as_result(result, *kinds)
     # Features mix all the loadings, and a refit has no way to tell which were chosen.
     if "loadings" in fit.data_vars and fit.sizes.get("component") != fit.sizes.get("feature"):
@@ -51,9 +51,7 @@ def read_input(request: Request, result: ResultOrPath, *kinds: str) -> xr.Datase
 def is_result(given: Any) -> bool:
     """Whether this is a result or the path of one, and not graphs."""
     if isinstance(given, str | os.PathLike):
-        location = absolute(given)
-        kind = (own_attributes(location) or {}).get("kind", "collection")
-        return kind != "collection" or location.lower().endswith((".nc", ".csv"))
+        return results.is_result(absolute(given))
     if isinstance(given, xr.Dataset):
         return "kind" in given.attrs or not any(each.ndim == 3 for each in given.values())
     return False
@@ -71,7 +69,7 @@ def analyse_target(request: Request, kind: str, work: Work, given: Any, graphs: 
         return analyse_collection(request, kind, work, given, weightings)
     if settings.weights:
         raise InputError("A fit has its weights already. Leave out --weights, or give the graphs.")
-    fitted = read_input(request, given, "embedding")
+    fitted = read_input(given, "embedding")
     covariates = covariates_of(schema.labels(fitted, "graph"), request)
     sample = select(fitted, covariates, settings.needed, settings.group, settings.where)
     # Projected graphs had no part in their components, so there is nothing to refit.
@@ -181,20 +179,21 @@ def _refit_settings(fit: xr.Dataset) -> EmbedSettings:
 
 
 def _source(fit: xr.Dataset) -> Graphs:
-    """The stored collection, if its fingerprint shows it to be as it was."""
+    """The stored collection, without what has been appended since."""
     path, fingerprint = fit.attrs.get("source"), fit.attrs.get("source_fingerprint")
     if not path or not fingerprint:
         raise InputError("The fit is not of a stored collection, and `graphs` was not given.")
-    if not exists(path):
+    if not (recover(path) or exists(path)):
         raise InputError(f"The collection {path} is gone (if it has moved, give it as --graphs).")
-    graphs = as_graphs(path)
-    if graphs.attrs.get("fingerprint") != fingerprint:
+    graphs = as_of(as_graphs(path), fingerprint)
+    if graphs is None:
         raise InputError(f"The collection {path} has changed since it was embedded.")
     return graphs
 
 
 def _matching(graphs: Graphs, sample: Sample) -> Graphs:
     fit = sample.fit
+    graphs = as_of(graphs, fit.attrs.get("source_fingerprint", "")) or graphs
     fingerprints = {graphs.attrs.get("fingerprint"), fit.attrs.get("source_fingerprint")}
     if (
         len(fingerprints - {None, ""}) > 1

@@ -43,9 +43,9 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
     >>> je.interpret(fit, top=3, resamples=2)["top_vertex"].shape
     (2, 3)
     """
-    request = Request(InterpretSettings, options)
+    request = Request(InterpretSettings, options, result, graphs)
     settings = request.settings
-    fitted = read_input(request, result, "embedding", "regression")
+    fitted = read_input(result, "embedding", "regression")
     if fitted.attrs["kind"] == "regression":
         effect_of(fitted)  # refuses one that has no pattern
     elif "components" not in fitted:

@@ -14,7 +14,7 @@ from jointembed.analyses.links.batch import Batch, run_batch
 from jointembed.analyses.links.settings import EdgeSettings, LinkSettings
 from jointembed.analyses.links.split import NON_EDGES_PER_EDGE, Split, keys_of
 from jointembed.analyses.links.study import ACROSS_METHODS, OUTCOMES, Study
-from jointembed.analyses.request import Request, source_of, takes
+from jointembed.analyses.request import Request, protect, source_of, takes
 from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, require_extra, warn
 from jointembed.formats.objects import as_graphs
@@ -45,7 +45,7 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     >>> je.linkpred(graphs, methods=["svd", "mean"], ranks=2, holdout=0.2)["auroc"].shape
     (24, 2, 1)
     """
-    request = Request(LinkSettings, options)
+    request = Request(LinkSettings, options, graphs)
     for module in ("torch", "torcheval"):
         require_extra(module, "torch", "Link prediction")
     collection = as_graphs(graphs)
@@ -83,6 +83,8 @@ def top_edges(
     settings = EdgeSettings.build({"method": method, "rank": rank, "where": where})
     if output and not os.fspath(output).lower().endswith(".csv"):
         raise InputError("The edges are written as CSV. Name the output like edges.csv.")
+    if output:
+        protect(absolute(output), links)
     result = narrowed(as_result(links, "linkpred"), settings.where)
     table = summary.top_edges(result, settings.method, settings.rank)
     if output:

@@ -42,8 +42,8 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     >>> je.predict(classifier, graphs.take([20, 21, 22]))["probability"].shape
     (3, 2)
     """
-    request = Request(PredictSettings, options)
-    settings, model = request.settings, read_input(request, result, "regression", "classification")
+    request = Request(PredictSettings, options, result, graphs)
+    settings, model = request.settings, read_input(result, "regression", "classification")
     _check(model)
     collection = as_graphs(graphs)
     covariates = covariates_of(collection.covariates, request)

@@ -33,7 +33,7 @@ def regress(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr.
     >>> je.regress(fit, "score", adjust="kind")["term"].values.tolist()
     ['intercept', 'kind=b', 'loading_1', 'loading_2']
     """
-    request = Request(RegressSettings, {"target": target, **options})
+    request = Request(RegressSettings, {"target": target, **options}, fit, graphs)
     return analyse_target(request, "regression", _regression, fit, graphs)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,9 +18,10 @@ from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, JointEmbedError, suggestion
 from jointembed.graphs import Graphs
 from jointembed.reports.parts import Page, Picture, Section, cell
-from jointembed.store.collections import open_collection
+from jointembed.store.atomic import recover
+from jointembed.store.collections import as_of, open_collection
 from jointembed.store.location import absolute, is_folder, names_in
-from jointembed.store.ownership import HTML_MARK, own_attributes
+from jointembed.store.ownership import HTML_MARK
 from jointembed.store.results import write_file
 from jointembed.verbs import BY_KIND
 from jointembed.version import __version__
@@ -43,10 +44,11 @@ def report(
     location = absolute(output)
     if not location.lower().endswith((".html", ".htm")):
         raise InputError("A report is an HTML page. Name the output like report.html.")
-    request = Request(ReportSettings, {"output": location, **options})
     given = [results] if isinstance(results, Reportable) else results
+    given = [found for each in given for found in _unfolded(each)]
+    request = Request(ReportSettings, {"output": location, **options}, *given)
     where = request.settings.where
-    subjects = [(name, narrowed(found, where)) for each in given for name, found in _named(each)]
+    subjects = [(_file_name(each), narrowed(as_subject(each), where)) for each in given]
     if not subjects:
         raise InputError("There is nothing to report. Give at least one collection or result.")
     shown = [subject for _, subject in subjects]
@@ -66,28 +68,26 @@ def report(
     return location
 
 
-def _named(given: Reportable) -> Iterator[tuple[str, Subject]]:
-    if isinstance(given, str | os.PathLike):
-        for location in _stores_at(absolute(given)):
-            yield os.path.basename(location), as_subject(location)
-    else:
-        yield _file_name(given) if isinstance(given, Graphs) else "", as_subject(given)
+def _unfolded(given: Reportable) -> Sequence[Reportable]:
+    return _stores_at(absolute(given)) if isinstance(given, str | os.PathLike) else [given]
 
 
-def _file_name(graphs: Graphs) -> str:
-    return os.path.basename(graphs.path or "")
+def _file_name(given: Reportable) -> str:
+    if isinstance(given, str):
+        return os.path.basename(given)
+    return os.path.basename(given.path or "") if isinstance(given, Graphs) else ""
 
 
 def _sources(subjects: Sequence[Subject]) -> list[Graphs]:
-    """The collections that the results were made from, unless given too, gone or changed."""
+    """The collections that the results were made from, unless given too, gone or replaced."""
     made_from = {s.attrs.get("source_fingerprint"): s.attrs.get("source") for s in subjects}
     given = {each.attrs.get("fingerprint", each.attrs.get("taken_from")) for each in subjects}
     found = []
     for fingerprint, path in made_from.items():
-        if path and fingerprint not in given:
+        if path and fingerprint and fingerprint not in given:
             with suppress(JointEmbedError):
-                found.append(open_collection(absolute(path)))
-    return [graphs for graphs in found if graphs.attrs["fingerprint"] in made_from]
+                found.append(as_of(open_collection(absolute(path)), fingerprint))
+    return list(filter(None, found))
 
 
 def _stores_at(location: str) -> list[str]:
@@ -100,7 +100,8 @@ def _stores_at(location: str) -> list[str]:
 
 
 def _kind(location: str) -> str:
-    return (own_attributes(location) or {}).get("kind", "")
+    root = recover(location)
+    return str(root.attrs["kind"]) if root and root.is_ours else ""
 
 
 def _check_colors(page: Page) -> None:
