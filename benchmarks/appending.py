@@ -18,7 +18,7 @@ def _save(path, m, n, density, seed):
 
 def append(setup):
     """Seconds to append 10 graphs to 100 and to 10,000: the median of 9 appends in turn."""
-    for storage, n, density in (("dense", 30, 1), ("dense", 100, 1), ("sparse", 200, 0.02)):
+    for storage, n, density in (("dense", 20, 1), ("dense", 64, 1), ("sparse", 200, 0.02)):
         paths = {m: setup.scratch / f"{m}.zarr" for m in (100, 10_000)}
         for m, path in paths.items():
             je.import_graphs(_save(setup.scratch / "first.npy", m, n, density, 0), output=path)

@@ -38,15 +38,7 @@ class Run:
         if operation == "overwrite result":
             self.output = f"{folder}/fit.{rng.choice(['zarr', 'zarr', 'nc'])}"
             je.embed(sources / "all.zarr", 1, output=self.output)
-            self.command = [
-                "embed",
-                sources / "all.zarr",
-                "-d",
-                2,
-                "-o",
-                self.output,
-                "--overwrite",
-            ]
+            self.command = ["embed", sources / "all.zarr", "-d2", "-o", self.output, "--overwrite"]
             self.read, self.before, self.after = self.components, [1], [2]
             self.fits = {d: je.embed(sources / "all.zarr", d)["loadings"] for d in (1, 2)}
         elif operation != "import":

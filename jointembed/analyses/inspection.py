@@ -52,7 +52,7 @@ def info(
     >>> je.info(fit).splitlines()[0]
     'Embedding (joint) of 24 graphs on 20 vertices: 2 components'
     >>> je.info(graphs, verify=True).splitlines()[-1]
-    'Verified: all 13 files match the manifest.'
+    'Verified: all 16 files match the manifest.'
     """
     settings = InfoSettings.build({"where": where, "verify": verify})
     verdict = [_verified(thing)] if settings.verify else []

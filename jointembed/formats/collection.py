@@ -157,7 +157,7 @@ def _label(
     subjects: covariates.Table | None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table of the new graphs, and what the account says of the join."""
-    folders = min(str(id_).count("/") for id_ in old.ids) if old else 0
+    folders = _fewest_folders(old.ids) if old else 0
     table = ids.identify(files, settings.id_pattern, folders)
     notes, pieces = [], [piece for file in files for piece in file.pieces]
     if any(piece.covariates for piece in pieces):
@@ -200,6 +200,12 @@ def _label(
     return _as_stored(table), notes
 
 
+def _fewest_folders(old_ids: pd.Index) -> int:
+    if "/" not in str(old_ids[0]):  # as is usual, and then a long list need not be read
+        return 0
+    return min(str(id_).count("/") for id_ in old_ids.tolist())
+
+
 def _as_stored(table: pd.DataFrame) -> pd.DataFrame:
     """The columns under the names that a stored collection gives them."""
     names: list[str] = []
@@ -219,8 +225,8 @@ def _after(old: Graphs, new: pd.DataFrame, files: list[File]) -> pd.DataFrame:
     if isinstance(new.index, pd.RangeIndex):
         stem = ids.stem(files[0].path)
         new = new.set_index(pd.Index([f"{stem}_{at}" for at in slice_ids(len(new))], name="graph"))
-    before = old.covariates.rename(index=str)
-    if len(repeated := new.index.intersection(before.index)):
+    before = old.covariates.set_axis(old.ids.astype(str))
+    if len(repeated := before.index[before.index.isin(new.index)]):
         raise InputError(
             f"{old.path} already has the ids {listing(repeated, 5)}. Leave those duplicates out, "
             "or import all the graphs again with --overwrite."

@@ -22,10 +22,6 @@ class Counts(NamedTuple):
     missing: ByGraph
     ranges: ByGraph  # (block, 2): the lowest and highest weight of an edge
 
-    def after(self, size: int) -> "Counts":
-        """Without the first graphs, though with their range."""
-        return Counts(self.edges[size:], self.self_loops[size:], self.missing[size:], self.ranges)
-
 
 class CoarseView(NamedTuple):
     weights: np.ndarray  # (cell, cell): sums over runs of vertices

@@ -3,7 +3,6 @@
 import json
 import uuid
 from collections.abc import Iterable
-from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -14,7 +13,7 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.statistics import extended, statistics
 from jointembed.store import datasets, journal, weights
 from jointembed.store.atomic import amending
-from jointembed.store.collections import attributes, open_collection, tables
+from jointembed.store.collections import attributes, described, tables
 from jointembed.store.location import (
     files_in,
     filesystem,
@@ -47,12 +46,12 @@ def append_collection(graphs: Graphs, old: Graphs, root: Root) -> Graphs:
     n_kept = 0 if change else len(old) // old.chunk_size
     first, table = n_kept * old.chunk_size, tables(graphs)
     with amending(location) as draft:
-        datasets.write_dataset(table, draft, _kept_chunks(table, tables(old), root), root.nodes)
-        written = weights.write(graphs, draft, first)
+        datasets.write_dataset(table, draft, _kept_chunks(table, root), root.nodes)
+        written = weights.write(graphs, draft, first, len(old))
         fingerprint = weights.fingerprint(graphs, written, old.attrs["fingerprint"])
         weights.mark(draft, graphs.sparse, fingerprint)
         added = graphs.take(range(len(old), len(graphs)))
-        totals = extended(old, statistics(added, written.counts.after(len(old) - first)))
+        totals = extended(old, statistics(added, written.counts))
         made = {**totals, "fingerprint": fingerprint, "history": _history(old, totals)}
         new = seal(
             draft,
@@ -65,7 +64,7 @@ def append_collection(graphs: Graphs, old: Graphs, root: Root) -> Graphs:
         _check_names_free(location, root, new)
         _drop_unchanged(draft, location, root, new)
         journal.commit(draft, resolved(location), root, owned, readable=not change)
-    return open_collection(location)
+    return described(table.assign_attrs(new.attrs), new, location)
 
 
 def _change_of_layout(graphs: Graphs, old: Graphs) -> str:
@@ -77,21 +76,19 @@ def _change_of_layout(graphs: Graphs, old: Graphs) -> str:
     return next((words for words, changed in changes.items() if changed), "")
 
 
-def _kept_chunks(table: xr.Dataset, before: xr.Dataset, root: Root) -> dict[str, tuple[int, ...]]:
+def _kept_chunks(table: xr.Dataset, root: Root) -> dict[str, tuple[int, ...]]:
     """The columns that keep their chunk shape, so that the old metadata still reads them.
 
     A column whose type changes gets another shape: a reader must then fail, and not misread it.
     """
-
-    def kind(column: xr.Variable) -> Any:
-        return column.dims, datasets.date_encoding(column) or column.dtype
-
     chunks: dict[str, tuple[int, ...]] = {}
-    for name in filter(before.variables.__contains__, root.nodes.keys() & table.variables.keys()):
-        column, [size] = table.variables[name], chunk_shape(root.nodes[name])
-        alike = kind(column) == kind(before.variables[name])
-        if alike and len(column) <= _MOST_COLUMN_CHUNKS * size:
-            chunks[name] = (size,)
+    for name in root.nodes.keys() & table.variables.keys():
+        column, stored = table.variables[name], root.nodes[name]
+        kind = "string" if column.dtype.kind in "OUT" else column.dtype.name
+        kind = datasets.date_encoding(column).get("units", kind)
+        alike = kind == stored["attributes"].get("units", stored["data_type"])
+        if alike and len(column) <= _MOST_COLUMN_CHUNKS * chunk_shape(stored)[0]:
+            chunks[name] = tuple(chunk_shape(stored))
     return chunks
 
 

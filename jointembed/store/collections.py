@@ -25,7 +25,7 @@ def open_collection(location: str) -> Graphs:
 
 
 def open_with_root(location: str) -> tuple[Graphs, Root]:
-    return datasets.consistently(location, lambda root: (_described_by(root, location), root))
+    return datasets.consistently(location, lambda root: (_read(root, location), root))
 
 
 def write_collection(graphs: Graphs, location: str, overwrite: bool = True) -> Graphs:
@@ -82,10 +82,14 @@ def _columns(dataset: xr.Dataset, dim: str) -> list[str]:
     return [str(name) for name, coord in coords.items() if coord.dims == (dim,) and name != dim]
 
 
-def _described_by(root: Root, location: str) -> Graphs:
+def _read(root: Root, location: str) -> Graphs:
     if root.attrs["kind"] != "collection":
         raise InputError(f"{location} holds a result ({root.attrs['kind']}), not graphs.")
-    dataset = datasets.read_dataset(location, root, without=("weights",))
+    return described(datasets.read_dataset(location, root, without=("weights",)), root, location)
+
+
+def described(dataset: xr.Dataset, root: Root, location: str) -> Graphs:
+    """The stored collection with this root, whose `tables` and attributes are in `dataset`."""
     attrs = dataset.attrs
     _check_attributes(attrs)
     sparse = attrs["storage"] == "sparse"

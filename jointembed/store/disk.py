@@ -22,6 +22,9 @@ def drafting(target: str) -> Iterator[str]:
     draft = new_draft(target)
     try:
         yield draft
+    except BaseException:
+        time.sleep(0.05)  # Zarr's other writes go on for a moment after one has failed
+        raise
     finally:
         with suppress(OSError):
             _discard(draft, target)
@@ -151,6 +154,4 @@ def _put_back(draft: str, target: str) -> None:
 def _discard(draft: str, target: str) -> None:
     _put_back(draft, target)
     remove(f"{draft}.previous")
-    while os.path.exists(draft):
-        remove(draft)
-        time.sleep(0.05)  # Zarr's other writes go on for a moment after one has failed
+    remove(draft)

@@ -13,8 +13,10 @@ import zarr
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock, concatenate
 from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.passes import Source
 from jointembed.graphs.statistics import Counts, count
 from jointembed.reduction import ByGraph
+from jointembed.runner import Load
 from jointembed.store import datasets
 from jointembed.store.location import read_bytes
 from jointembed.store.root import ROOT, Checksums, Metadata, Root
@@ -28,8 +30,8 @@ class Written(NamedTuple):
     checksums: ByGraph  # of the values in each array of each chunk
 
 
-def write(graphs: Graphs, location: str, first: int = 0) -> Written:
-    """Write the chunks from that of graph `first` on. Their runner loads and writes them."""
+def write(graphs: Graphs, location: str, first: int = 0, n_old: int = 0) -> Written:
+    """Write the chunks from that of graph `first` on, and measure all but the `n_old` graphs."""
     store, pairs = datasets.zarr_store(location), n_pairs(graphs.n_vertices)
     if graphs.sparse:
         zarr.create_group(store, path="edges")
@@ -45,7 +47,13 @@ def write(graphs: Graphs, location: str, first: int = 0) -> Written:
         )
     positions = np.arange(first, len(graphs))
     task = partial(_write_block, location, graphs.sparse, graphs.dtype, graphs.chunk_size)
-    return (graphs.take(positions) if first else graphs).passes(keep=False)(task, positions)
+    rest = replace(
+        graphs,
+        source=partial(_shifted, graphs.source, first),
+        covariates=graphs.covariates.iloc[first:],
+        n_edges=graphs.n_edges and graphs.n_edges * len(positions) // len(graphs),
+    )
+    return rest.passes(keep=False)(task, positions, positions >= n_old)
 
 
 def fingerprint(graphs: Graphs, written: Written, before: str = "") -> str:
@@ -142,6 +150,10 @@ def is_before(path: str, chunk: int) -> bool:
     return bool(number and number[0].isdigit() and int(number[0]) < chunk)
 
 
+def _shifted(source: Source, first: int, start: int, stop: int) -> Load:
+    return source(first + start, first + stop)
+
+
 def _node(sparse: bool) -> str:
     return "edges" if sparse else "weights"
 
@@ -158,7 +170,13 @@ def _measured(block: Block, arrays: dict[str, np.ndarray]) -> Written:
 
 
 def _write_block(
-    location: str, sparse: bool, dtype: str, chunk_size: int, block: Block, positions: np.ndarray
+    location: str,
+    sparse: bool,
+    dtype: str,
+    chunk_size: int,
+    block: Block,
+    positions: np.ndarray,
+    new: np.ndarray,
 ) -> Written:
     store, start = datasets.zarr_store(location), int(positions[0])
     arrays = _arrays(sparse, dtype, block)
@@ -168,7 +186,9 @@ def _write_block(
         stored = zarr.open_array(store, path="weights", mode="r+")
         stored = stored.with_config(datasets.WRITE_EVERY_CHUNK)
         stored[start : start + len(block)] = arrays["weights"]
-    return _measured(block, arrays)
+    if new.all():
+        return _measured(block, arrays)
+    return measure(sparse, dtype, block.take(np.flatnonzero(new)))
 
 
 def _write_edges(group: zarr.Group, arrays: dict[str, np.ndarray]) -> None:
