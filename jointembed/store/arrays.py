@@ -46,10 +46,10 @@ def open_stack(location: str) -> Any:
 def _open(location: str) -> zarr.Array | zarr.Group:
     try:
         return zarr.open(zarr_store(location, read_only=True), mode="r")
-    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError) as error:
         raise InputError(
             f"{location} is neither a collection nor a Zarr array. "
-            "Graph files become a collection through `jointembed import`."
+            "It may be damaged. Graph files become a collection through `jointembed import`."
         ) from error
 
 

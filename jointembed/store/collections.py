@@ -115,9 +115,7 @@ def _check_attributes(attrs: dict[str, Any]) -> None:
     sound = {name: isinstance(attrs[name], int) and attrs[name] >= least[name] for name in least}
     sound |= {name: isinstance(attrs[name], int | float) for name in ("min_weight", "max_weight")}
     sound["dtype"] = attrs["dtype"] in ("float32", "float64")
-    sound["fingerprint"] = isinstance(attrs["fingerprint"], str)
-    for name in (name for name, is_sound in sound.items() if not is_sound):
-        raise ValueError(f"its attribute {name} has been changed")
+    datasets.require_sound(sound)
 
 
 def _source(chunks: weights.Chunks, state: str, dtype: str, start: int, stop: int) -> Load:

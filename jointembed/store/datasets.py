@@ -44,7 +44,11 @@ WRITE_EVERY_CHUNK: Any = {"write_empty_chunks": True}
 _CHUNK_BYTES = 2**25
 _TRUE_NAME = "original_name"  # the attribute of an array that is stored under another
 _NOT_ON_WINDOWS = re.compile(r'[:*?"<>|]|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
-_JSON_ATTRS = "settings embedding_settings layout account warnings simulation history axes"
+_JSON_ATTRS = {
+    **dict.fromkeys(("settings", "embedding_settings", "layout", "simulation", "history"), dict),
+    **dict.fromkeys(("account", "warnings", "axes", "tables"), list),
+}
+_TEXT_ATTRS = "kind", "source", "source_fingerprint", "fingerprint", "method", "profile"
 _PATIENCE = 10  # seconds for which a reader that may not write waits for a writer
 
 
@@ -192,9 +196,16 @@ def check_attributes(attrs: dict[str, Any], location: str) -> None:
             )
         if attrs.get("directed"):
             raise StoreError(f"{location} is of directed graphs. Upgrade jointembed.")
-        for name in attrs.keys() & _JSON_ATTRS.split():
-            if not isinstance(json.loads(attrs[name]), dict | list):
-                raise ValueError(f"its attribute {name} has been changed")
+        sound = {k: isinstance(attrs.get(k, ""), str) for k in _TEXT_ATTRS}
+        for name in attrs.keys() & _JSON_ATTRS:
+            sound[name] = isinstance(json.loads(attrs[name]), _JSON_ATTRS[name])
+        require_sound(sound)
+
+
+def require_sound(attributes: dict[str, bool]) -> None:
+    """For attributes that no digest may vouch for. Call it in `reading`."""
+    for name in (name for name, is_sound in attributes.items() if not is_sound):
+        raise ValueError(f"its attribute {name} has been changed")
 
 
 def require_present(location: str) -> Root | None:
@@ -265,7 +276,7 @@ def has_changed(location: str, state: str) -> bool:
 
 def read_dataset(location: str, root: Root, without: tuple[str, ...] = ()) -> xr.Dataset:
     """Load a dataset into memory, apart from the variables in `without`. Call it in `reading`."""
-    arrays = {k: v for k, v in root.nodes.items() if "/" not in k and v["node_type"] == "array"}
+    arrays = {k: v for k, v in root.nodes.items() if "/" not in k and v["node_type"] != "group"}
     listed = [
         each.get("attributes", {}).get("coordinates", "")
         for each in (root.document, *arrays.values())

@@ -66,7 +66,7 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
         if isinstance(fit, xr.Dataset):
             _warn_of_order(fit, fitted, settings.centred, graphs.vertices.index)
         embedding = fitting.project(model, ordered, request.settings.device)
-    projection = fitting.Fit(model, embedding, 1, fitted.attrs["converged"])
+    projection = fitting.Fit(model, embedding, 1, fitted.attrs.get("converged", True))
     result = _dataset(projection, replace(graphs, vertices=model.vertices), settings, cautions)
     result.attrs |= {"projected": True, "profile": fitted.attrs.get("profile", "")}
     return request.finish("embedding", result, source_of(collection))

@@ -52,6 +52,8 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
         raise InputError(
             "A baseline has no components to interpret. Embed with --method joint or greedy."
         )
+    elif lacking := [name for name in ("loadings", "residual", "energy") if name not in fitted]:
+        raise InputError(f"This fit has lost its {lacking[0]}. Give the whole fit.")
     covariates = covariates_of(schema.labels(fitted, "graph"), request)
     if settings.where:
         marks = matching(covariates, settings.where)
