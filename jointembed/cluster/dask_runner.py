@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from distributed import Client, Future
@@ -16,8 +16,8 @@ from distributed import Client, Future
 from jointembed import progress
 from jointembed.cluster import tasks
 from jointembed.cluster.preflight import Needs, check_memory, working_bytes
-from jointembed.cluster.remote import entrance, sealed
-from jointembed.cluster.waiting import patiently, require_scheduler, workers_of
+from jointembed.cluster.remote import entrance, in_our_span, sealed
+from jointembed.cluster.waiting import patiently, request_worker, require_scheduler, workers_of
 from jointembed.reduction import combine
 from jointembed.runner import Load, MapReduce
 
@@ -31,6 +31,15 @@ _SPILL_SHARE = 0.7  # above this, Dask writes to disk, which is no faster than s
 _TASK_BYTES = 2**30
 _FAN_IN = 4
 _TASKS_AHEAD = 16  # for each thread, in a map: unread results take up the workers' memory
+# Blocks are shared out again, and so read again, once the cluster has grown by this factor.
+_GROWTH = 1.5
+
+
+class _Share(NamedTuple):
+    """The blocks that one task of a pass visits."""
+
+    indices: np.ndarray
+    blocks: Future | bytes  # held on a worker, or else their sealed loads
 
 
 class DaskRunner:
@@ -40,11 +49,12 @@ class DaskRunner:
         self.client = client
         self._needs = needs
         self._enter = entrance(check_code=needs is not None)
-        self._futures: weakref.WeakSet[Future] = weakref.WeakSet()
+        self._request = request_worker(client)
+        self._futures = weakref.WeakSet([self._request])
 
     @property
     def n_threads(self) -> int:
-        return sum(worker["nthreads"] for worker in workers_of(self.client).values())
+        return _threads(workers_of(self.client))
 
     def close(self) -> None:
         """Stop the tasks and free the blocks, even if a traceback still refers to them."""
@@ -67,10 +77,28 @@ class DaskRunner:
         progress.report(activity, len(items), len(items))
 
     def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
-        workers = workers_of(self.client)
-        block_bytes = nbytes / len(loads)
+        shares: list[_Share] = []
+        shared_among = 0  # threads
+
+        def run(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
+            nonlocal shared_among
+            if shared_among < len(loads):
+                workers = workers_of(self.client)
+                if _threads(workers) >= _GROWTH * shared_among:
+                    shares.clear()  # frees the held blocks, before they are loaded again
+                    shares.extend(self._share_out(loads, nbytes, keep, workers))
+                    shared_among = _threads(workers)
+            task = partial(tasks.reduce_blocks, function)
+            each = [(s.blocks, sealed([arguments[index] for index in s.indices])) for s in shares]
+            return self._reduce(self._submit("pass", task, each), activity)
+
+        return run
+
+    def _share_out(
+        self, loads: Sequence[Load], nbytes: int, keep: bool, workers: dict[str, dict[str, Any]]
+    ) -> list[_Share]:
+        block_bytes, threads = nbytes / len(loads), _threads(workers)
         check_memory(workers, block_bytes, len(loads))
-        threads = sum(worker["nthreads"] for worker in workers.values())
         n_tasks = threads * max(1, math.ceil(nbytes / _TASK_BYTES / threads))
         groups = np.array_split(np.arange(len(loads)), min(n_tasks, len(loads)))
         blocks: list[Any] = [sealed([loads[index] for index in group]) for group in groups]
@@ -79,13 +107,7 @@ class DaskRunner:
             # Loaded by tasks, so that they come back if a worker dies. Dask spreads them over the
             # idle workers; even a loose pin would never run again once all workers had gone.
             blocks = self._submit("hold", tasks.hold, [(group,) for group in blocks])
-
-        def run(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
-            rows = [sealed([arguments[index] for index in group]) for group in groups]
-            task, each = partial(tasks.reduce_blocks, function), zip(blocks, rows, strict=True)
-            return self._reduce(self._submit("pass", task, list(each)), activity)
-
-        return run
+        return list(map(_Share, groups, blocks))
 
     def _reduce(self, futures: list[Future], activity: str) -> Any:
         """Combine along a fixed tree, so that the driver receives only a few partial sums."""
@@ -106,7 +128,7 @@ class DaskRunner:
         require_scheduler(self.client)
         call, batch = sealed(partial(tasks.run, self._needs, function)), uuid.uuid4().hex
         graph = {(f"{name}-{batch}", at): (self._enter, call, *a) for at, a in enumerate(arguments)}
-        with warnings.catch_warnings():
+        with in_our_span(), warnings.catch_warnings():
             # Graphs that the user holds in memory have no other way to the workers.
             warnings.filterwarnings("ignore", "Sending large graph")
             futures = self.client.get(graph, list(graph), sync=False, **options)
@@ -117,6 +139,10 @@ class DaskRunner:
         report()
         # Through the scheduler, which knows at once when a worker has died.
         return patiently(self.client, partial(self.client.gather, futures, direct=False), report)
+
+
+def _threads(workers: dict[str, dict[str, Any]]) -> int:
+    return sum(worker["nthreads"] for worker in workers.values())
 
 
 def _room(worker: dict[str, Any], block_bytes: float) -> float:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,7 +15,7 @@ from distributed import Client
 
 from jointembed import progress
 from jointembed.cluster.remote import entrance, inspector, sealed
-from jointembed.cluster.waiting import patiently, workers_of
+from jointembed.cluster.waiting import patiently, request_worker, workers_of
 from jointembed.errors import ClusterError, StoreError
 from jointembed.settings import LEAST_WORKER_MEMORY
 from jointembed.store.atomic import recover, write_bytes
@@ -54,13 +54,24 @@ class Needs:
 
 
 # Workers may join after the checks, so every task asks; the answer is worked out once.
-known_fault = cache(Needs.fault)
+known_fault = lru_cache(maxsize=64)(Needs.fault)
 
 
 def check_workers(
     client: Client, inputs: Sequence[str], folders: Sequence[str], modules: Sequence[str] = ()
 ) -> Needs:
     """Require workers with this very jointembed, that see `inputs` and can write to `folders`."""
+    # The checks are not tasks, so a cluster that scales would take its worker for idle.
+    request = request_worker(client)
+    try:
+        return _check_present(client, inputs, folders, modules)
+    finally:
+        request.release()
+
+
+def _check_present(
+    client: Client, inputs: Sequence[str], folders: Sequence[str], modules: Sequence[str]
+) -> Needs:
     workers = workers_of(client)
     report = partial(progress.report, "checking the workers", 0, 0)
     # These come first, since such a worker might not survive the other checks.

@@ -8,11 +8,22 @@ and opens them only where the code matches. The scheduler then needs no jointemb
 import asyncio
 import pickle
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import cloudpickle
+import dask
+from distributed import span
 
 from jointembed.version import __version__, code_digest
+
+with span("jointembed"):
+    _SPAN = dask.get_annotations()["span"]
+
+
+def in_our_span() -> AbstractContextManager[None]:
+    """Submit tasks in this. Dask would start a span for each pass, and never drops its metrics."""
+    return dask.annotate(span=dask.get_annotations().get("span", _SPAN))
 
 
 def entrance(check_code: bool = True) -> Callable[..., Any]:

@@ -3,14 +3,17 @@
 import logging
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, wait
 from typing import Any, TypeVar
 
+import distributed
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
 from jointembed import progress
+from jointembed.cluster.remote import in_our_span
 from jointembed.errors import ClusterError
 
 R = TypeVar("R")
@@ -62,6 +65,16 @@ def patiently(client: Client, call: Callable[[], R], report: Callable[[], None])
         raise ClusterError(str(error)) from None
     except (CancelledError, CommClosedError):
         raise _lost() from None
+
+
+def request_worker(client: Client) -> distributed.Future:
+    """Make a cluster that scales from zero have a worker, until the future is released.
+
+    Dask starts workers only for pending tasks, and keeps the last one while it holds a result.
+    """
+    require_scheduler(client)
+    with in_our_span():
+        return client.submit(int, key=f"request-{uuid.uuid4().hex}")
 
 
 def workers_of(client: Client) -> dict[str, dict[str, Any]]:
