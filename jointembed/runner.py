@@ -88,8 +88,11 @@ class LocalRunner:
             abandoned.set()
             pool.shutdown(cancel_futures=True)
 
+    def can_hold(self, nbytes: int) -> bool:
+        return nbytes <= self.memory
+
     def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
-        if keep and nbytes <= self.memory:
+        if keep and self.can_hold(nbytes):
             loads = [cache(load) for load in loads]
 
         def run(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:

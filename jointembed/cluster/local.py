@@ -16,6 +16,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Thread
+from typing import Any
 
 import psutil
 
@@ -32,6 +33,14 @@ _CONFIG = {
     "distributed.worker.http.routes": [],
     "distributed.comm.require-encryption": False,  # the user may have set it for another cluster
 }
+# Popen's options for a process that neither Ctrl-C nor the closing of our terminal reaches.
+OWN_SESSION: dict[str, Any]
+if sys.platform == "win32":
+    OWN_SESSION = {
+        "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+    }
+else:
+    OWN_SESSION = {"start_new_session": True}
 
 
 def child_environment() -> dict[str, str]:
@@ -40,26 +49,27 @@ def child_environment() -> dict[str, str]:
 
 
 @contextmanager
-def local_scheduler(workers: int, memory_bytes: int | None) -> Iterator[str]:
+def local_scheduler(workers: int, memory_bytes: int) -> Iterator[str]:
     """The address of a scheduler on loopback, whose workers have all started."""
-    command = [sys.executable, "-P", "-m", __name__, str(workers), str(memory_bytes or "auto")]
+    command = [sys.executable, "-P", "-m", __name__, str(workers), str(memory_bytes)]
     with (
-        tempfile.TemporaryFile("w+") as log,
+        # The host removes it too, but Windows keeps the files that workers still have open.
+        tempfile.TemporaryDirectory(prefix="jointembed-", ignore_cleanup_errors=True) as scratch,
+        tempfile.TemporaryFile() as log,
         subprocess.Popen(
-            command,
+            [*command, scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            text=True,
             env=child_environment() | _ONE_THREAD,
-            start_new_session=True,  # Ctrl-C is for the driver alone
+            **OWN_SESSION,  # Ctrl-C is for the driver alone
         ) as host,
     ):
         try:
             assert host.stdout
-            if not (address := host.stdout.readline().strip()):
+            if not (address := host.stdout.readline().decode().strip()):
                 log.seek(0)
-                cause = log.read().strip().rpartition("\n")[2]
+                cause = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise ClusterError(f"Local workers could not start ({cause}). Try --workers 0.")
             yield address
         finally:
@@ -81,17 +91,18 @@ def _end(host: subprocess.Popen) -> None:
             process.kill()
 
 
-def _host(workers: int, memory_limit: str) -> None:
-    scratch = tempfile.mkdtemp(prefix="jointembed-")
-    answer = os.fdopen(os.dup(1), "w")
+def _host(workers: int, memory_limit: int, scratch: str) -> None:
+    # The pipes are ours alone. On Windows, a read of standard input blocks its other users.
+    from_driver, answer = os.dup(0), os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 
     def end_with_the_driver() -> None:
-        os.read(0, 1)
+        os.read(from_driver, 1)
         shutil.rmtree(scratch, ignore_errors=True)
-        if hasattr(os, "killpg"):
+        if sys.platform != "win32":
             os.killpg(0, signal.SIGTERM)
-        os._exit(0)
+        os._exit(0)  # Dask's workers also end by themselves when their parent has
 
     Thread(target=end_with_the_driver, daemon=True).start()
     method = "forkserver" if sys.platform == "linux" else "spawn"
@@ -122,4 +133,4 @@ def _host(workers: int, memory_limit: str) -> None:
 
 
 if __name__ == "__main__":
-    _host(int(sys.argv[1]), sys.argv[2])
+    _host(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])

@@ -1,26 +1,30 @@
 """Choosing where a piece of work runs. Dask's cluster code is imported only when it is used."""
 
 import logging
-import os
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
 import dask.config
-import psutil
 
 from jointembed.cluster.local import local_scheduler
+from jointembed.cluster.resources import free_memory, usable_cores, usable_memory
 from jointembed.errors import InputError
 from jointembed.runner import LocalRunner, Runner, one_blas_thread
 from jointembed.settings import LEAST_WORKER_MEMORY, ClusterSettings, n_bytes
 
 # Clients of workers that we started here. Those share our code and our disk.
 _local_clients: weakref.WeakSet = weakref.WeakSet()
+# So much is held without asking for the memory limit, which would slow small commands.
+_ALWAYS_HELD = 2**27
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+class _OwnProcess(LocalRunner):
+    """The runner of a verb that has this process to itself."""
+
+    def can_hold(self, nbytes: int) -> bool:
+        return nbytes <= _ALWAYS_HELD or nbytes <= free_memory() // 2
 
 
 def names_scheduler(settings: ClusterSettings) -> bool:
@@ -39,7 +43,7 @@ def client_for(settings: ClusterSettings, client: Any, large: bool = False) -> I
     """
     workers = settings.workers
     if workers is None and (large or settings.memory_limit):
-        affordable = psutil.virtual_memory().total // n_bytes(settings.memory_limit or "1GB")
+        affordable = usable_memory() // n_bytes(settings.memory_limit or "1GB")
         workers = max(1, min(usable_cores(), affordable))
     if client is not None:
         if getattr(client, "status", None) != "running" or not hasattr(client, "submit"):
@@ -71,7 +75,7 @@ def runner_for(
         return
     with one_blas_thread(), client_for(settings, client, large) as connected:
         if connected is None:
-            yield LocalRunner(usable_cores(), memory=psutil.virtual_memory().available // 2)
+            yield _OwnProcess(usable_cores())
             return
         from jointembed.cluster.dask_runner import DaskRunner
 
@@ -89,10 +93,14 @@ def check_cluster(
 
 @contextmanager
 def _local_client(workers: int, memory_limit: str | None) -> Iterator[Any]:
-    most = psutil.virtual_memory().total // LEAST_WORKER_MEMORY
-    if workers > most:
-        raise InputError(f"This machine has memory for {most} workers, not {workers}. Use fewer.")
-    with local_scheduler(workers, n_bytes(memory_limit) if memory_limit else None) as address:
+    memory = usable_memory()
+    if workers > (most := memory // LEAST_WORKER_MEMORY):
+        raise InputError(
+            f"This machine, container or Slurm job has memory for {most} workers, not {workers}. "
+            "Use fewer."
+        )
+    each = min(n_bytes(memory_limit), memory) if memory_limit else memory // workers
+    with local_scheduler(workers, each) as address:
         from distributed import Security
         from distributed.utils import silence_logging_cmgr
 

@@ -76,7 +76,8 @@ class Preparation:
 
     @cached_property
     def _centring(self) -> Centring | None:
-        return None if self.mean is None else Centring(self.mean, self._pack)
+        # A copy packs, since a cycle would keep the mean in memory until a garbage collection.
+        return None if self.mean is None else Centring(self.mean, replace(self)._pack)
 
     def _pack(self, block: Block, total_weights: np.ndarray | None = None) -> PackedBlock:
         with np.errstate(over="ignore"):  # `measure` reports it

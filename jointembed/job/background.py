@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from jointembed.cluster.local import child_environment
+from jointembed.cluster.local import OWN_SESSION, child_environment
 from jointembed.errors import JointEmbedError
 
 
@@ -24,7 +24,7 @@ def start_in_background(drive: Callable[[], None], logs: str) -> Callable[[], No
             stdout=output,
             stderr=output,
             env=child_environment(),
-            start_new_session=True,
+            **OWN_SESSION,
         )
     assert process.stdin
     with process.stdin as pipe:

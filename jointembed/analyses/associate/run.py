@@ -20,7 +20,7 @@ from jointembed.analyses.inference.all_pairs import AllPairs
 from jointembed.analyses.inference.analysis import analyse_collection, is_result
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.request import Request, takes
-from jointembed.cluster.placement import usable_cores
+from jointembed.cluster.resources import usable_cores
 from jointembed.errors import InputError
 from jointembed.graphs.passes import Arrays, Checkpoint, step_name
 from jointembed.graphs.tables import table_passes
