@@ -1,7 +1,6 @@
 """A Slurm cluster that starts and stops with a job."""
 
 import logging
-import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -16,12 +15,10 @@ from jointembed import progress
 from jointembed.cluster.connection import client_of
 from jointembed.cluster.waiting import NO_WORKERS, workers_of
 from jointembed.errors import ClusterError, require_extra
-from jointembed.settings import SlurmSettings, n_bytes
+from jointembed.settings import SlurmSettings
 
 _SECONDS_BETWEEN_QUERIES = 10  # Slurm's controller is shared by all users
 _SECONDS_FOR_THE_REST = 10
-# Dask's own setting has glibc give back each block's memory, which halves the speed of streaming.
-_REUSE_MEMORY = "export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456"
 
 
 def require_slurm() -> None:
@@ -36,15 +33,11 @@ def require_slurm() -> None:
 @contextmanager
 def slurm_cluster(settings: SlurmSettings, logs: str) -> Iterator[Client]:
     """A client of new Slurm workers. The scheduler is in this process, behind throwaway TLS."""
-    from dask_jobqueue import SLURMCluster
+    from jointembed.cluster.slurm_jobs import cluster_without_jobs
 
-    os.makedirs(logs, exist_ok=True)
     with ExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
-        try:
-            cluster = stack.enter_context(SLURMCluster(**_options(settings, logs)))
-        except (RuntimeError, ValueError, OSError) as error:
-            raise ClusterError(f"Cannot start a scheduler for [cluster.slurm]: {error}") from None
+        cluster = stack.enter_context(cluster_without_jobs(settings, logs))
         _rehearse(cluster.job_script())
         cluster.scale(jobs=settings.jobs)
         cluster.sync(_submitted, cluster)
@@ -93,25 +86,3 @@ class _Queue:
                 "The Slurm jobs have all ended: they failed, were cancelled or reached their "
                 f"walltime. Their logs are in {self.logs}. Submit again to resume."
             )
-
-
-def _options(settings: SlurmSettings, logs: str) -> dict[str, Any]:
-    scheduler = {"host": settings.host} if settings.host else {}
-    return {
-        "job_name": "jointembed",
-        "cores": settings.cores,
-        "processes": settings.processes or settings.cores,
-        "memory": f"{n_bytes(settings.memory)}B",
-        "walltime": settings.walltime,
-        "queue": settings.queue,
-        "account": settings.account,
-        "interface": settings.interface,
-        "job_extra_directives": list(settings.directives) or None,
-        "job_script_prologue": [_REUSE_MEMORY, *settings.prologue],
-        "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-        "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler},
-        "security": True,
-        "shared_temp_directory": logs,
-        "log_directory": logs,
-        "silence_logs": logging.CRITICAL,
-    }

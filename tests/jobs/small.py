@@ -1,5 +1,8 @@
 """A job of several passes and checkpoints that takes about a second."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 
 import jointembed as je
@@ -17,6 +20,15 @@ loading_ranges = [[1, 6], [1, 5], [1, 4], [1, 3]]
 n_components = 4
 method = "greedy"
 """
+# Each part means something to a shell or to sbatch.
+ODD_NAME = """it's a "run" $HOME $(touch x) 5%j #1; é"""
+
+
+def python_in(folder):
+    """This very Python, at a path inside `folder`."""
+    folder.mkdir(exist_ok=True)
+    (folder / "env").symlink_to(sys.prefix)
+    return folder / "env" / Path(sys.executable).relative_to(sys.prefix)
 
 
 def write_job(folder, text):

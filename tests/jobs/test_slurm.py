@@ -17,7 +17,7 @@ import pytest
 import jointembed as je
 from tests.cluster.processes import until
 from tests.conftest import ROOT
-from tests.jobs.small import SMALL, assert_undisturbed, write_job
+from tests.jobs.small import ODD_NAME, SMALL, assert_undisturbed, python_in, write_job
 
 pytestmark = pytest.mark.slurm
 
@@ -92,8 +92,10 @@ def queue_is_empty():
     return not output_of("squeue", "--noheader")
 
 
-def test_workers_start_and_stop_with_the_job(cli, tmp_path, folder, undisturbed):
-    cli("submit", write_job(tmp_path, CLUSTER + SMALL))
+def test_workers_start_and_stop_with_the_job(tmp_path, undisturbed):
+    folder, job = tmp_path / ODD_NAME / "run", write_job(tmp_path, CLUSTER + SMALL)
+    command = [python_in(folder.parent), "-m", "jointembed", "submit", job, "-o", folder]
+    subprocess.run(command, cwd=tmp_path, check=True)
     assert_undisturbed(folder, undisturbed)
     logs = "".join(path.read_text() for path in folder.glob(".job/logs/*.err"))
     assert logs.count("Registered to:") == 2
@@ -119,8 +121,19 @@ def test_jobs_that_end_without_workers_end_the_wait(cli, tmp_path):
     assert "The Slurm jobs have all ended" in done.stderr
 
 
-def test_the_driver_can_be_a_slurm_job_too(tmp_path, folder, undisturbed):
-    script, job = ROOT / "deploy/slurm/driver.sbatch", write_job(tmp_path, CLUSTER + SMALL)
+def test_an_allocation_gives_the_cores_and_memory():
+    program = "from jointembed.cluster.resources import *; print(usable_cores(), usable_memory())"
+    found = output_of("srun", "--cpus-per-task=1", "--mem=600M", sys.executable, "-c", program)
+    assert found == f"1 {600 * 2**20}"
+
+
+def test_the_driver_can_be_a_slurm_job_too(tmp_path, undisturbed):
+    (tmp_path / ODD_NAME).mkdir()
+    job, folder = (
+        write_job(tmp_path / ODD_NAME, CLUSTER + SMALL),
+        tmp_path / ODD_NAME / "results/job",
+    )
+    script = ROOT / "deploy/slurm/driver.sbatch"
     small = ["--cpus-per-task=1", "--mem=1G"]
     subprocess.run(["sbatch", "--wait", *small, script, job], cwd=tmp_path, check=True)
     assert_undisturbed(folder, undisturbed)

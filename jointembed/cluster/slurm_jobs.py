@@ -1,0 +1,93 @@
+"""The Slurm jobs that run workers. dask-jobqueue writes their script, but quotes nothing in it."""
+
+import logging
+import os
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask.config
+from dask_jobqueue.slurm import SLURMCluster, SLURMJob
+from distributed import Security
+
+from jointembed.errors import ClusterError, InputError
+from jointembed.settings import SlurmSettings, n_bytes
+
+# Dask's own setting has glibc give back each block's memory, which halves the speed of streaming.
+_REUSE_MEMORY = "export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456"
+
+
+@contextmanager
+def cluster_without_jobs(settings: SlurmSettings, logs: str) -> Iterator[SLURMCluster]:
+    """A scheduler in this process, behind TLS with a key that lies in `logs` meanwhile."""
+    # A directive is one line, and a backslash turns off the job's number in a log's name.
+    if re.search(r"[\\\r\n]", logs):
+        raise InputError(
+            f"Slurm cannot write logs in {logs!r}, which has a backslash or a line break. "
+            "Choose another output."
+        )
+    os.makedirs(logs, exist_ok=True)
+    with ExitStack() as stack:
+        private = stack.enter_context(tempfile.TemporaryDirectory(prefix=".tls-", dir=logs))
+        options = {"job_cls": _QuotedJob, "security": _new_key(private), **_options(settings, logs)}
+        try:
+            cluster = stack.enter_context(SLURMCluster(**options))
+        except (RuntimeError, ValueError, OSError) as error:
+            raise ClusterError(f"Cannot start a scheduler for [cluster.slurm]: {error}") from None
+        yield cluster
+
+
+class _QuotedJob(SLURMJob):
+    def __init__(self, *arguments: Any, security: Security, **options: Any) -> None:
+        files = security.get_tls_config_for_role("worker")
+        for_the_shell = Security(
+            tls_ca_file=shlex.quote(files["ca_file"]),
+            tls_worker_cert=shlex.quote(files["cert"]),
+            tls_worker_key=shlex.quote(files["key"]),
+        )
+        super().__init__(*arguments, security=for_the_shell, **options)
+        # sbatch reads its directives itself: it expands % in a log's name, and leaves $ alone.
+        escaped = self.log_directory.replace("%", "%%").replace('"', r"\"")
+        for directive in ("#SBATCH -e", "#SBATCH -o"):
+            self.job_header: str = self.job_header.replace(
+                f"{directive} {self.log_directory}/", f'{directive} "{escaped}"/'
+            )
+
+
+def _new_key(folder: str) -> Security:
+    """As files. dask-jobqueue would write them too, but expand any $ in the folder's name."""
+    made: Any = Security.temporary()
+    cert, key = Path(folder, "cert.pem"), Path(folder, "key.pem")
+    cert.write_text(made.tls_ca_file, encoding="ascii")  # it is self-signed
+    key.write_text(made.tls_worker_key, encoding="ascii")
+    files: dict[str, Any] = {"tls_ca_file": str(cert)}
+    for role in ("client", "scheduler", "worker"):
+        files |= {f"tls_{role}_cert": str(cert), f"tls_{role}_key": str(key)}
+    return Security(require_encryption=True, **files)
+
+
+def _options(settings: SlurmSettings, logs: str) -> dict[str, Any]:
+    scheduler = {"host": settings.host} if settings.host else {}
+    return {
+        "job_name": "jointembed",
+        "cores": settings.cores,
+        "processes": settings.processes or settings.cores,
+        "memory": f"{n_bytes(settings.memory)}B",
+        "walltime": settings.walltime,
+        "queue": settings.queue,
+        "account": settings.account,
+        "interface": settings.interface,
+        "job_extra_directives": list(settings.directives) or None,
+        "job_script_prologue": [_REUSE_MEMORY, *settings.prologue],
+        "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+        "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler},
+        # Dask's configuration may give a command of several words, which is the user's to quote.
+        "python": dask.config.get("jobqueue.slurm.python", None) or shlex.quote(sys.executable),
+        "log_directory": logs,
+        "silence_logs": logging.CRITICAL,
+    }
