@@ -78,9 +78,11 @@ def stub():
     text = "\n".join([*imports, f"__all__ = {sorted(je.__all__)}", *definitions])
     for command in (["check", "--fix-only", "--quiet"], ["format"]):
         ruff = [sys.executable, "-m", "ruff", *command, "--stdin-filename", STUB]
-        text = subprocess.run(ruff, input=text, capture_output=True, text=True, check=True).stdout
+        text = subprocess.run(
+            ruff, input=text, capture_output=True, encoding="utf-8", check=True
+        ).stdout
     return text
 
 
 if __name__ == "__main__":
-    STUB.write_text(stub())
+    STUB.write_text(stub(), encoding="utf-8", newline="\n")

@@ -1,5 +1,6 @@
 """What a person at a terminal sees: a progress bar, plain warnings and short errors."""
 
+import io
 import logging
 import re
 import signal
@@ -76,6 +77,9 @@ def user_console() -> Iterator[None]:
     logger = logging.getLogger("jointembed")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
+    # Redirected output on Windows is in a code page, which lacks λ and many users' names.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # `kill` then tidies up as Ctrl-C does.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)

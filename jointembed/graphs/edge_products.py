@@ -1,5 +1,6 @@
 """Products on large sparse graphs, in compiled loops that touch each edge once."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -105,7 +106,14 @@ def _add_product(
     return numba.void(lanes, total, i, numba.float32, x, j, y, k), generate
 
 
-@numba.njit(cache=True, nogil=True)
+def _compiled(function: Callable) -> Callable:
+    try:
+        return numba.njit(function, nogil=True, cache=True)
+    except RuntimeError:  # Numba found no folder that it can write to: compile in each process
+        return numba.njit(function, nogil=True)
+
+
+@_compiled
 def _interleave(
     offsets: np.ndarray,
     rows: np.ndarray,
@@ -135,7 +143,7 @@ def _interleave(
             unread[i] = e
 
 
-@numba.njit(cache=True, nogil=True)
+@_compiled
 def _quadratic_forms(
     lanes: tuple,
     owners: np.ndarray,
@@ -155,7 +163,7 @@ def _quadratic_forms(
     return 2 * forms
 
 
-@numba.njit(cache=True, nogil=True)
+@_compiled
 def _weighted_products(
     lanes: tuple,
     owners: np.ndarray,
