@@ -4,7 +4,8 @@ A *mix* is a linear combination of graphs. Mixes are arrays (k, pair), in the or
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -13,6 +14,7 @@ import numpy as np
 
 from jointembed.errors import InputError, require_extra
 from jointembed.graphs.blocks import Block
+from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.triangle import diagonal_pairs, triangle, unpack
 from jointembed.reduction import ByGraph
@@ -138,21 +140,41 @@ class PackedBlock(PreparedBlock):
 
 
 class TorchBlock(PackedBlock):
-    """A dense block whose table stays on a torch device. Only thin matrices cross over."""
+    """A dense block whose products run on a torch device.
+
+    Its table stays there if there is room, and otherwise crosses over for each product.
+    """
+
+    # A GPU runs one product at a time anyway, and so needs the memory for only one.
+    _one_at_a_time = threading.Lock()
 
     def __init__(self, stored: Block, total_weights: np.ndarray | None, device: str) -> None:
         super().__init__(stored, total_weights)
         self._device = device
+        self._held: Any = None
 
-    @cached_property
-    def _tensor(self) -> Any:
-        return _tensor(self._table, self._device)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_held": None}  # another worker's GPU may have no room for it
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        return (self._tensor @ vectors.derived(_outer_on, self._device)).double().cpu().numpy()
+        with self._using_device():
+            outer = vectors.derived(_outer_on, self._device)
+            return (self._table_on_device() @ outer).cpu().double().numpy()
 
     def _left_product(self, rows: np.ndarray) -> np.ndarray:
-        return (_tensor(rows, self._device) @ self._tensor).cpu().numpy()
+        with self._using_device():
+            return (_tensor(rows, self._device) @ self._table_on_device()).cpu().numpy()
+
+    @contextmanager
+    def _using_device(self) -> Iterator[None]:
+        torch_device(self._device)
+        with self._one_at_a_time, explaining_out_of_memory():
+            yield
+
+    def _table_on_device(self) -> Any:
+        if self._held is None and self._device == "cuda" and GpuMemory.now().can_hold(self.nbytes):
+            self._held = _tensor(self._table, self._device)
+        return _tensor(self._table, self._device) if self._held is None else self._held
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,10 +258,9 @@ def _outer_on(vectors: Vectors, device: str) -> Any:
 
 
 def _tensor(array: np.ndarray, device: str) -> Any:
-    place = torch_device(device)
     import torch
 
-    return torch.from_numpy(array).to(place)
+    return torch.from_numpy(array).to(device)
 
 
 def thin_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from jointembed.analyses.links.settings import RANKLESS_METHODS
 from jointembed.analyses.links.split import Split, Training
 from jointembed.analyses.links.study import OUTCOMES, Variables
 from jointembed.analyses.links.trial import Example, Trial
+from jointembed.graphs.gpu import GpuMemoryError
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.products import torch_device
 from jointembed.runner import Load, SharedLimit
@@ -80,7 +81,8 @@ class _Runs:
     def _run(self, name: str, size: int, **cell: Any) -> None:
         trained = []
         if name == "sgd":
-            with suppress(*_RUN_FAILURES):  # if they fail together, each is tried alone
+            # If they fail together, each is tried alone.
+            with suppress(*_RUN_FAILURES, GpuMemoryError):
                 trained = self._train([trial.training for trial in self.trials], size)
         for graph, trial in enumerate(self.trials):
             try:

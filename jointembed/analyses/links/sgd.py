@@ -15,18 +15,22 @@ from jointembed.analyses.links.methods import Prediction
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.sgd_objectives import AllPairs, Objective, SampledPairs
 from jointembed.analyses.links.split import Training
+from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
 from jointembed.graphs.products import torch_device
 
 # Matrix entries in a batch: a CPU is quickest while they stay in its cache.
 _BATCH_ENTRIES = {"cpu": 2**19, "cuda": 2**26}
+# float32 copies that a batch has at once: of its matrices, and of its vectors with Adam's moments.
+_MATRIX_COPIES, _VECTOR_COPIES = 6, 10
 _START_SCALE = 0.1
 
 
+@explaining_out_of_memory()
 def sgd(
     trainings: Sequence[Training], rank: int, settings: LinkSettings, sampled: bool
 ) -> list[Prediction]:
     device = torch_device(settings.device)
-    size = 1 if sampled else max(1, _BATCH_ENTRIES[settings.device] // trainings[0].n_vertices ** 2)
+    size = 1 if sampled else _batch_size(trainings[0].n_vertices, rank, settings.device)
     predictions = []
     for at in range(0, len(trainings), size):
         batch = trainings[at : at + size]
@@ -38,6 +42,14 @@ def sgd(
         starts = np.stack([_start(training, rank) for training in batch])
         predictions += _train(objective, torch.from_numpy(starts).to(device), settings)
     return predictions
+
+
+def _batch_size(n: int, rank: int, device: str) -> int:
+    size = max(1, _BATCH_ENTRIES[device] // n**2)
+    if device == "cpu":
+        return size
+    bytes_each = 4 * n * (_MATRIX_COPIES * n + _VECTOR_COPIES * rank)
+    return min(size, GpuMemory.now().batch_size(bytes_each))
 
 
 def _start(training: Training, rank: int) -> np.ndarray:
@@ -60,7 +72,8 @@ def _train(objective: Objective, vectors: torch.Tensor, settings: LinkSettings) 
                 gradient.add_(vectors.sign(), alpha=settings.l1)
             optimiser.step([gradient, bias_gradient])
         penalty = (settings.l2 * vectors.square() + settings.l1 * vectors.abs()).sum(dim=(1, 2))
-        curves[:, check] = ((objective.loss(vectors, bias) + penalty) / objective.size).cpu()
+        losses = (objective.loss(vectors, bias) + penalty) / objective.size
+        curves[:, check] = losses.cpu().numpy()
         stopping = _levelled(curves[:, : check + 1], objective.patience, settings.tolerance)
         stopping |= check == len(checks) - 1
         for graph in set(np.flatnonzero(stopping).tolist()) - set(finished):
