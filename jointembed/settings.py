@@ -198,8 +198,8 @@ class InfoSettings(Settings):
 class SlurmSettings(Settings):
     """A job file's [cluster.slurm] table."""
 
-    jobs: int = Field(1, ge=1, description="Slurm jobs to ask for, each on one node.")
-    cores: int = Field(ge=1, description="Cores in each job.")
+    jobs: int = Field(1, ge=1, le=10**5, description="Slurm jobs to ask for, each on one node.")
+    cores: int = Field(ge=1, le=10**5, description="Cores in each job.")
     memory: Memory = Field(description="Memory in each job, as in 32GB.")
     processes: int | None = Field(None, ge=1, description="Workers in each job; one a core.")
     walltime: str = Field("01:00:00", description="Each job's time limit.")

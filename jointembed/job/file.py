@@ -1,7 +1,6 @@
 """Reading a job file. Everything in it is checked before any work."""
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from typing import Any
 
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion, warn
 from jointembed.job.stages import GRAPHS, STAGES, Stage, anchored, build_stage
+from jointembed.job.toml import read_toml
 from jointembed.settings import ClusterSettings, PathText, Settings, SlurmSettings
 from jointembed.store.location import absolute
 
@@ -85,10 +85,7 @@ def _folder(file: Path, top: _TopLevel) -> str:
 def _read(file: Path) -> tuple[_TopLevel, dict[str, Any]]:
     if not file.is_file():
         raise InputError(f"There is no job file at {file}.")
-    try:
-        content = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{file.name} is not valid TOML in UTF-8: {error}.") from None
+    content = read_toml(file)
     keys = {key: content.pop(key) for key in _TopLevel.model_fields if key in content}
     for name, table in content.items():
         if name not in _TABLES:

@@ -16,6 +16,7 @@ from jointembed.job.stages import STAGES, Stage, build_stage
 from jointembed.settings import COMMA_SEPARATED, Settings
 
 MOST_CASES = 100_000
+MOST_AXES = 63  # with the repeats, as many dimensions as NumPy allows
 _STAGES = tuple(name for name in STAGES if name != "report")
 _OWN_KEYS = ("repeats", "show", "marks")
 
@@ -54,6 +55,8 @@ def read_grid(tables: Tables, base: str, check: Callable[[list[Stage]], None]) -
     sweep = dict(tables.pop("sweep"))
     own = {key: sweep.pop(key) for key in _OWN_KEYS if key in sweep}
     settings = SweepSettings.build({"tables": tables, "axes": _axes(sweep), **own})
+    if len(settings.axes) > MOST_AXES:
+        raise InputError(f"It has {len(settings.axes):,} axes, and the limit is {MOST_AXES}.")
     if (count := math.prod(settings.shape)) > MOST_CASES:
         raise InputError(f"It has {count:,} cases, and the limit is {MOST_CASES:,}. Try fewer.")
     points = itertools.product(*map(range, settings.shape[:-1]))

@@ -9,8 +9,9 @@ import xarray as xr
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block, graphs_per_block
-from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.pairs import Pairs, n_pairs
 from jointembed.runner import Load
+from jointembed.simulate.limits import check_array, check_collection
 from jointembed.simulate.sampling import draw_dense
 from jointembed.simulate.settings import MregSettings
 
@@ -26,6 +27,10 @@ def mreg(settings: MregSettings) -> Graphs:
             f"mreg draws dense graphs, on at most {MOST_VERTICES:,} vertices. "
             "Use `simulate sbm` for large sparse ones."
         )
+    chunk_size, d = min(settings.chunk_size or graphs_per_block(m, n), m), settings.n_components
+    check_collection(m, chunk_size, n_pairs(n))
+    check_array("The loadings", m * d, "--graphs or -d")
+    check_array("The components' graphs", n_pairs(n) * d, "--vertices or -d")
     vectors = np.array(settings.components).T if settings.components else _communities(settings)
     lengths = np.linalg.norm(vectors, axis=0)
     components, loadings = vectors / lengths, _loadings(settings, vectors)
@@ -44,7 +49,7 @@ def mreg(settings: MregSettings) -> Graphs:
         source=partial(_source, components, loadings, settings.self_loops, settings.seed),
         covariates=covariates,
         vertices=unnamed(n, "vertex"),
-        chunk_size=min(settings.chunk_size or graphs_per_block(m, n), m),
+        chunk_size=chunk_size,
         truth=xr.Dataset(truth),
         attrs={"simulation": json.dumps({"model": "mreg", **settings.model_dump()})},
     )

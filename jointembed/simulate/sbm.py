@@ -13,6 +13,7 @@ from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block, graphs_per_block
 from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.simulate.limits import check_collection
 from jointembed.simulate.sampling import draw_dense, draw_sparse
 from jointembed.simulate.settings import BlockModelSettings, OverlappingSbmSettings, SbmSettings
 
@@ -66,6 +67,8 @@ def _collection(
         )
     sparse = n > 5000 or (n > 500 and edges < 0.2 * n_pairs(n))
     n_edges = round(m * edges) if sparse else None
+    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, n_edges), m)
+    check_collection(m, chunk_size, edges if sparse else n_pairs(n))
     draw = draw_sparse if sparse else _draw_dense
     truth = {
         "true_group": ("vertex", group),
@@ -75,7 +78,7 @@ def _collection(
         source=partial(partial, draw, sizes, probabilities, settings.seed),
         covariates=unnamed(m, "graph"),
         vertices=unnamed(n, "vertex").assign(**memberships),
-        chunk_size=min(settings.chunk_size or graphs_per_block(m, n, n_edges), m),
+        chunk_size=chunk_size,
         n_edges=n_edges,
         truth=xr.Dataset(truth),
         attrs={"simulation": json.dumps({"model": model, **settings.model_dump()})},

@@ -1,6 +1,7 @@
 """Options of `simulate`. The block models' defaults are the standard cases."""
 
 import json
+import reprlib
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,8 +12,10 @@ from jointembed.settings import Seed, Settings
 def _from_json(value: Any) -> Any:
     try:
         return json.loads(value) if isinstance(value, str) else value
-    except ValueError:
-        raise ValueError(f"Write {value!r} as a list of lists, like [[1, 2], [3, 4]].") from None
+    except (ValueError, RecursionError):
+        raise ValueError(
+            f"Write {reprlib.repr(value)} as a list of lists, like [[1, 2], [3, 4]]."
+        ) from None
 
 
 Rows = Annotated[list[list[float]], BeforeValidator(_from_json), Field(min_length=1)]

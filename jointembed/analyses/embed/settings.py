@@ -26,7 +26,9 @@ class EmbedSettings(Settings):
         "ignore", description="Leave self-loops out of the loss, or fit them as the paper does."
     )
     debias: bool = Field(False, description="Remove the bias that edge noise causes.")
-    restarts: int = Field(0, ge=0, description="Further, random starts; the best fit is kept.")
+    restarts: int = Field(
+        0, ge=0, le=10**6, description="Further, random starts; the best fit is kept."
+    )
     max_components: int = Field(20, ge=2, description="The most components that 'auto' tries.")
     tolerance: float = Field(
         1e-5, gt=0, lt=1, description="Stop when the loss would fall by less than this share."
