@@ -233,7 +233,24 @@ def _after(old: Graphs, new: pd.DataFrame, files: list[File]) -> pd.DataFrame:
         )
     if lacking := [name for name in before if name not in new]:
         warn(f"The new graphs have no {listing(lacking)}. Give --covariates to fill those in.")
-    return pd.concat([_spelt_like(before, new), _spelt_like(new, before)])
+    before, new = _blank_like(before, new), _blank_like(new, before)
+    table = pd.concat([_spelt_like(before, new), _spelt_like(new, before)])
+    typed, still = (set(each.select_dtypes(["number", "datetime"])) for each in (before, table))
+    if texts := [name for name in before if name in typed - still]:
+        warn(
+            f"{listing(texts)} held numbers or dates, and is now text, as the new graphs' values "
+            "are. To undo that, correct those and import all the graphs again."
+        )
+    return table
+
+
+def _blank_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """A column without any value has no type, and must not change that of the other table's."""
+    blank = {}
+    for name in table.columns.intersection(other.columns):
+        if table[name].isna().all() and other[name].notna().any():
+            blank[name] = other[name].iloc[:0].reindex(table.index)
+    return table.assign(**blank)
 
 
 def _spelt_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from jointembed.store.ownership import own_attributes
 # What lies beside graphs in a folder: papers, code, images, and the other tables of BIDS.
 _COMPANION = re.compile(
     r"(readme|licen[cs]e)([._-].*)?|(changes|changelog|copying|notes)(\.txt)?|citation\.cff"
-    r"|~\$.*|.*~|thumbs\.db|desktop\.ini|icon\r|slurm-\d+\.out"
+    r"|~\$.*|.*~|thumbs\.db|desktop\.ini|icon\r|(slurm-\d+|nohup)\.out"
     r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|nc|bib|tex|css|node"
     r"|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|(?<!pconn\.)nii|gii|mif|mgz|bval|bvec|tck|trk)(\.gz)?"
     r"|(covariates|demographics|pheno\w*)\.\w+"

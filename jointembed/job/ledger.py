@@ -19,6 +19,7 @@ from jointembed.job.state import STATE, read_record, write_record
 from jointembed.store.atomic import check_output, recover
 from jointembed.store.inputs import check_apart, check_origins, stored_attributes
 from jointembed.store.location import accessing, exists, filesystem, is_remote, names_in, remove
+from jointembed.store.root import read_root
 from jointembed.version import __version__
 
 # Reading more than this at each submission would be slow: sizes and times stand in for it.
@@ -86,10 +87,7 @@ class Ledger:
 
     def finish(self, stage: Stage) -> None:
         if changed := self._changed_input(stage):
-            # They may come from the old input, the new one, or a mixture.
-            remove(self._checkpoints(stage))
-            check_output(self.job.output(stage), overwrite=True, collection=stage.makes_graphs)
-            remove(self.job.output(stage))
+            remove(self._checkpoints(stage))  # they may be of the old input, the new, or both
             raise _changed(changed, stage)
         contents = self._digest(self.job.output(stage))
         entry = _Entry(key=self.key(stage), recipe=self.recipes[stage.name], contents=contents)
@@ -165,7 +163,7 @@ class Ledger:
                 return f"was made with other settings: '{name}' has changed from {before!r}"
         if old != new:
             return "was made from other data or settings, which have since changed"
-        return "was damaged or changed after this job made it"
+        return "was damaged or changed after this job made it, and any append to it would be lost"
 
     def _entry(self, output: str) -> _Entry:
         return read_record(_Entry, self._record(output)) or _Entry()
@@ -179,7 +177,7 @@ class Ledger:
 
 def _changed(what: str, stage: Stage) -> JointEmbedError:
     return JointEmbedError(
-        f"{what} changed while the job ran, so [{stage.name}] has no result. "
+        f"{what} changed while the job ran, so [{stage.name}] does not count as finished. "
         "Once nothing writes there, submit the job again with --overwrite."
     )
 
@@ -200,12 +198,19 @@ def digest_files(*locations: str, known: dict[tuple, str]) -> str:
         fs, path = filesystem(location)
         real = path if is_remote(location) else os.path.realpath(path)
         with accessing(location):
-            for name, info in fs.find(real, detail=True).items():
-                if not name.endswith(".DS_Store"):  # left by merely looking at a folder
-                    files[path + name.removeprefix(real)] = info
+            listed = fs.find(real, detail=True)
+        found = {
+            name.removeprefix(real.replace(os.sep, "/")): info for name, info in listed.items()
+        }
+        # Neither a user's notes in a store count, nor what merely looking at a folder leaves.
+        root = read_root(location) if len(found) > 1 else None
+        own = root.own(name[1:] for name in found) if root and root.is_ours else None
+        for name, info in found.items():
+            if name[1:] in own if own else not name.endswith(".DS_Store"):
+                files[path + name] = info
     small = sum(info["size"] for info in files.values()) <= _MOST_BYTES_READ
-    root = os.path.commonpath([os.path.dirname(name) for name in files] or [""])
-    return digest({k.removeprefix(root): _stamp(info, small, known) for k, info in files.items()})
+    top = os.path.commonpath([os.path.dirname(name) for name in files] or [""])
+    return digest({k.removeprefix(top): _stamp(info, small, known) for k, info in files.items()})
 
 
 def _stamp(info: dict[str, Any], read: bool, known: dict[tuple, str]) -> str:

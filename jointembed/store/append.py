@@ -1,7 +1,6 @@
 """Adding graphs to a stored collection, without touching its full chunks."""
 
 import json
-import uuid
 from collections.abc import Iterable
 
 import pandas as pd
@@ -21,7 +20,7 @@ from jointembed.store.location import (
     read_if_present,
     resolved,
 )
-from jointembed.store.root import Root, chunk_shape, is_chunk, seal, stored_checksums
+from jointembed.store.root import Root, chunk_shape, is_chunk, seal, stored_checksums, variable_name
 from jointembed.store.verification import check_fingerprint
 
 _MOST_COLUMN_CHUNKS = 16
@@ -35,6 +34,11 @@ def append_collection(graphs: Graphs, old: Graphs, root: Root) -> Graphs:
     location = str(old.path)
     owned, checksums = root.files, root.checksums
     if checksums is None:  # the manifest will vouch for these chunks, so they are checked once
+        if others := sorted(root.nodes.keys() - root.own_nodes):
+            raise InputError(
+                f"{location} holds {listing(others)}, which is no part of it, and which xarray "
+                "would no longer find after an append. Move that elsewhere."
+            )
         progress.note(f"Reading {location} once, to give it the checksums of format 2.")
         check_fingerprint(old.on(graphs.runner))
         owned = root.own(files_in(location))
@@ -59,11 +63,10 @@ def append_collection(graphs: Graphs, old: Graphs, root: Root) -> Graphs:
             {path: node for path, node in root.nodes.items() if weights.is_before(path, n_kept)},
             {path: crc for path, crc in checksums.items() if weights.is_before(path, n_kept)},
             earlier=root.lineage,
-            append=uuid.uuid4().hex,  # so that of two equal appends only one counts as made
         )
         _check_names_free(location, root, new)
         _drop_unchanged(draft, location, root, new)
-        journal.commit(draft, resolved(location), root, owned, readable=not change)
+        journal.commit(draft, resolved(location), root, owned, extends=not change)
     return described(table.assign_attrs(new.attrs), new, location)
 
 
@@ -84,6 +87,8 @@ def _kept_chunks(table: xr.Dataset, root: Root) -> dict[str, tuple[int, ...]]:
     chunks: dict[str, tuple[int, ...]] = {}
     for name in root.nodes.keys() & table.variables.keys():
         column, stored = table.variables[name], root.nodes[name]
+        if variable_name(name, stored) != name:
+            continue
         kind = "string" if column.dtype.kind in "OUT" else column.dtype.name
         kind = datasets.date_encoding(column).get("units", kind)
         alike = kind == stored["attributes"].get("units", stored["data_type"])

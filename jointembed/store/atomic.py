@@ -14,11 +14,10 @@ from jointembed.store.location import (
     files_in,
     filesystem,
     is_remote,
-    remove,
     resolved,
 )
 from jointembed.store.ownership import check_replaceable
-from jointembed.store.root import ROOT, Root, read_root
+from jointembed.store.root import Root, read_root
 
 
 def check_output(location: str, overwrite: bool, collection: bool = False) -> None:
@@ -30,7 +29,7 @@ def check_output(location: str, overwrite: bool, collection: bool = False) -> No
 
 def check_writable(location: str) -> None:
     with writing(location):
-        (bucket if is_remote(location) else disk).check_writable(location)
+        journal.medium(location).check_writable(location)
         with suppress(StoreError):  # a folder may be closed to listing
             mention_old(resolved(location))
 
@@ -62,7 +61,7 @@ def staged(location: str, overwrite: bool = True, collection: bool = False) -> I
             disk.publish(draft, target, replace)
         else:
             owned = old.own(files_in(target)) if old else set()
-            journal.commit(draft, target, old, owned, readable=False)
+            journal.commit(draft, target, old, owned, extends=False)
 
 
 @contextmanager
@@ -114,5 +113,4 @@ def _drafting_on_s3(target: str) -> Iterator[str]:
         with suppress(Exception):  # whatever stopped the writer may stop this too
             unwanted = {draft, *filter(is_abandoned, drafts_of(target))}
             for each in unwanted - {journal.pending_draft(target)}:
-                bucket.delete([ROOT], each)  # first, in case its commit is still on its way
-                remove(each)
+                bucket.discard(each)

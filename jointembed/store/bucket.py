@@ -1,9 +1,14 @@
-"""What `journal` needs of S3, which cannot rename."""
+"""The steps of a `journal` on S3, which cannot rename.
+
+A request may be held up for any time, so each is harmless if it comes after a later write.
+"""
 
 from contextlib import suppress
 
+from jointembed.errors import StoreError
 from jointembed.store.drafts import new_draft
-from jointembed.store.location import beside, concurrently, filesystem
+from jointembed.store.location import beside, concurrently, create, filesystem, is_conflict, remove
+from jointembed.store.root import ROOT
 
 
 def check_writable(target: str) -> None:
@@ -12,8 +17,22 @@ def check_writable(target: str) -> None:
     fs.rm_file(path)
 
 
-def journal_file(target: str, state: str | None) -> str:
-    return beside(target, f"{state}.journal" if state else "journal")
+def prepare(draft: str, target: str, outdated: set[str]) -> dict[str, str]:
+    """The ETags of the `outdated` files."""
+    fs, path = filesystem(target)
+    found = fs.find(path, detail=True) if outdated else {}
+    return {name: found[key]["ETag"] for name in outdated if (key := f"{path}/{name}") in found}
+
+
+def claim(journal: str, content: bytes, draft: str) -> None:
+    create(journal, content)
+
+
+def draft_of(journal: str, target: str, name: str) -> str:
+    draft = f"{target.rpartition('/')[0]}/{name}"
+    if not draft.startswith(beside(target, "")):
+        raise StoreError(f"{journal} belongs to another store. Delete it.")
+    return draft
 
 
 def move(names: list[str], source: str, target: str) -> None:
@@ -28,5 +47,30 @@ def move(names: list[str], source: str, target: str) -> None:
     concurrently(move_one, names)
 
 
-def delete(names: list[str], target: str) -> None:
-    concurrently(filesystem(target)[0].rm_file, (f"{target}/{name}" for name in names))
+def delete(outdated: dict[str, str], target: str, draft: str) -> None:
+    """Only while they have these ETags, since a later write may use their names again."""
+    fs, path = filesystem(target)
+    bucket, _, folder = path.partition("/")
+
+    def delete_one(name: str) -> None:
+        try:
+            fs.call_s3(
+                "delete_object", Bucket=bucket, Key=f"{folder}/{name}", IfMatch=outdated[name]
+            )
+        except OSError as error:
+            if not (isinstance(error, FileNotFoundError) or is_conflict(error)):
+                raise
+
+    concurrently(delete_one, outdated)
+
+
+def release(journal: str, draft: str | None) -> None:
+    if draft:
+        discard(draft)
+    filesystem(journal)[0].rm_file(journal)
+
+
+def discard(draft: str) -> None:
+    """Its root goes first, without which no journal moves the rest."""
+    filesystem(draft)[0].rm_file(f"{draft}/{ROOT}")
+    remove(draft)

@@ -30,6 +30,7 @@ from jointembed.store.location import (
 from jointembed.store.root import (
     MANIFEST,
     ROOT,
+    TRUE_NAME,
     Checksums,
     Metadata,
     Root,
@@ -42,7 +43,6 @@ T = TypeVar("T")
 # Every chunk is written, even one of zeros, so that an absent chunk is known to be lost.
 WRITE_EVERY_CHUNK: Any = {"write_empty_chunks": True}
 _CHUNK_BYTES = 2**25
-_TRUE_NAME = "original_name"  # the attribute of an array that is stored under another
 _NOT_ON_WINDOWS = re.compile(r'[:*?"<>|]|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
 _JSON_ATTRS = {
     **dict.fromkeys(("settings", "embedding_settings", "layout", "simulation", "history"), dict),
@@ -117,7 +117,7 @@ def write_dataset(
     shapes = {k: chunks.get(str(k)) or _chunks(v) for k, v in bare.variables.items()}
     for name, folder in _other_folders(bare, stored).items():
         bare = bare.rename_vars({name: folder})
-        bare[folder].attrs[_TRUE_NAME], shapes[folder] = name, shapes[name]
+        bare[folder].attrs[TRUE_NAME], shapes[folder] = name, shapes[name]
     coords = {str(name): v for name, v in bare.coords.variables.items() if name not in bare.dims}
     kinds = ((k, (v.dims, v.dtype, shapes[k])) for k, v in coords.items() if _is_column(v))
     wide = {first: rest for first, *rest in columns.alike(kinds)}
@@ -294,7 +294,8 @@ def read_dataset(location: str, root: Root, without: tuple[str, ...] = ()) -> xr
     options: dict[str, Any] = {"consolidated": True, "zarr_format": 3, "drop_variables": without}
     dataset = xr.open_zarr(store, chunks=None, **options).load()
     dataset = plain_text(dataset).drop_encoding().assign_coords(wide)
-    renamed = {k: v.attrs.pop(_TRUE_NAME, k) for k, v in dataset.variables.items()}
+    dataset = dataset.set_coords(coords & dataset.data_vars.keys())  # a variable `without` listed
+    renamed = {k: v.attrs.pop(TRUE_NAME, k) for k, v in dataset.variables.items()}
     return dataset.rename_vars({k: name for k, name in renamed.items() if name != k})
 
 

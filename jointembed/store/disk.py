@@ -1,12 +1,14 @@
-"""Publishing on a disk: flush, then rename."""
+"""Publishing on a disk, by flushing and renaming; and the steps of a `journal` there."""
 
 import errno
 import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from logging import WARNING
 from pathlib import Path
 
+from jointembed import progress
 from jointembed.errors import StoreError
 from jointembed.store.drafts import drafts_of, is_abandoned, new_draft
 from jointembed.store.location import concurrently, files_in, remove
@@ -28,6 +30,8 @@ def drafting(target: str) -> Iterator[str]:
     finally:
         with suppress(OSError):
             _discard(draft, target)
+        if os.path.exists(previous := f"{draft}.previous"):
+            progress.note(f"The old output could not be deleted, and is at {previous}.", WARNING)
 
 
 def publish(draft: str, target: str, replace: bool) -> None:
@@ -63,13 +67,26 @@ def check_writable(target: str) -> None:
         )
 
 
-def journal_folder(target: str, state: str | None) -> str:
-    """Inside the store, so that it leaves with a store that is replaced or moved."""
-    return os.path.join(target, f".{state}.journal")
+def prepare(draft: str, target: str, outdated: set[str]) -> dict[str, str]:
+    """Refuse now what would stop the files from moving after the commit."""
+    device = os.stat(draft).st_dev
+    for folder in {
+        target / p for name in (*files_in(draft), *outdated) for p in Path(name).parents
+    }:
+        with suppress(FileNotFoundError):
+            if folder.stat().st_dev != device or not os.access(folder, os.W_OK | os.X_OK):
+                os.stat(folder)  # unless it has just gone
+                raise StoreError(
+                    f"Cannot write {target}: {folder} is write-protected, or is on another disk "
+                    "than the folder that holds the store. Nothing was changed."
+                )
+    return dict.fromkeys(outdated, "")
 
 
-def commit(work: str, folder: str) -> None:
-    """Make the folder `work` the journal's `folder`, unless that is taken or its store is gone."""
+def claim(journal: str, content: bytes, draft: str) -> None:
+    """The folder that holds the draft becomes the journal's, unless that is taken or gone."""
+    work, (folder, name) = os.path.dirname(draft), os.path.split(journal)
+    Path(work, name).write_bytes(content)
     flush_all(work)
     try:
         rename(work, folder)
@@ -77,6 +94,15 @@ def commit(work: str, folder: str) -> None:
     except OSError as error:
         if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
             raise
+
+
+def draft_of(journal: str, target: str, name: str) -> str:
+    return f"{os.path.dirname(journal)}/{name}"
+
+
+def release(journal: str, draft: str | None) -> None:
+    with suppress(OSError):  # others may be removing it too
+        remove(os.path.dirname(journal))
 
 
 def move(names: list[str], source: str, target: str) -> None:
@@ -92,9 +118,9 @@ def move(names: list[str], source: str, target: str) -> None:
         flush(str(target / folder) for folder in folders)
 
 
-def delete(names: list[str], target: str, draft: str) -> None:
+def delete(outdated: dict[str, str], target: str, draft: str) -> None:
     """By moving into the `draft`, so that nothing goes once that has been removed."""
-    for number, name in enumerate(names):
+    for number, name in enumerate(outdated):
         with suppress(FileNotFoundError):
             rename(f"{target}/{name}", f"{draft}/.outdated-{number}")
             for folder in Path(name).parents[:-1]:

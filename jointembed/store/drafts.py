@@ -8,6 +8,7 @@ import logging
 import os
 import re
 import socket
+import sys
 import time
 import uuid
 import zlib
@@ -16,7 +17,7 @@ from contextlib import suppress
 import psutil
 
 from jointembed import progress
-from jointembed.store.location import beside, files_in, filesystem, is_folder, names_in
+from jointembed.store.location import beside, exists, files_in, filesystem, is_folder, names_in
 
 # The first release's drafts name no writer.
 _ENDING = r"(?:(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-)?[0-9a-f]{8}\.partial"
@@ -53,15 +54,17 @@ def has_ended(pid: int) -> bool:
 def mention_old(target: str) -> None:
     """Another host's drafts are for the user to delete."""
     for draft in drafts_of(target):
-        fs, path = filesystem(draft)
+        left = draft if exists(draft) else f"{draft}.previous"
+        fs, path = filesystem(left)
         with suppress(OSError):  # it may go at any moment
-            paths = [f"{path}/{name}" for name in files_in(draft)] if is_folder(draft) else [path]
+            paths = [f"{path}/{name}" for name in files_in(left)] if is_folder(left) else [path]
             if paths and all(time.time() - fs.modified(p).timestamp() > _DAY for p in paths):
-                message = f"{draft} has lain untouched for over a day. Delete it if no job runs."
+                message = f"{left} has lain untouched for over a day. Delete it if no job runs."
                 progress.note(message, logging.WARNING)
 
 
 def _host() -> str:
-    """Containers may share their host's name, and yet number their processes apart."""
+    """Containers share their host's name but not its processes, and users may not see others'."""
     namespace = os.stat("/proc/self/ns/pid").st_ino if os.path.exists("/proc/self/ns/pid") else 0
-    return f"{zlib.crc32(f'{socket.gethostname()} {namespace}'.encode()):08x}"
+    user = 0 if sys.platform == "win32" else os.getuid()
+    return f"{zlib.crc32(f'{socket.gethostname()} {namespace} {user}'.encode()):08x}"

@@ -121,30 +121,35 @@ def create(location: str, content: bytes) -> bool:
             file.write(content)
     except OSError as error:
         found = read_if_present(location)
-        if found is None and not _is_conflict(error):
+        if found is None and not is_conflict(error):
             raise
         return found == content
     return True
 
 
-def _is_conflict(error: OSError) -> bool:
+def is_conflict(error: OSError) -> bool:
+    """Whether a conditional request was refused."""
     codes = "PreconditionFailed", "ConditionalRequestConflict"
     return isinstance(error, FileExistsError) or _s3_code(error) in codes
 
 
 def files_in(folder: str) -> list[str]:
-    """The files at any depth, as paths from the folder. A symbolic link counts as a file."""
+    """The files at any depth, as paths from the folder.
+
+    A symbolic link counts as a file, and so does a folder that cannot be listed.
+    """
     fs, root = filesystem(folder)
     if is_remote(folder):
         with accessing(folder):
             keys = [key.removeprefix(f"{root}/") for key in fs.find(root) if key != root]
         return [key for key in keys if key and not key.endswith("/")]
-    found = []
-    for parent, folders, files in os.walk(root):
+    found, errors = [], list[OSError]()
+    for parent, folders, files in os.walk(root, onerror=errors.append):
         links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
         within = Path(parent).relative_to(root).as_posix()
         found += [name if within == "." else f"{within}/{name}" for name in files + links]
-    return found
+    closed = (error.filename for error in errors if isinstance(error, PermissionError))
+    return found + [Path(path).relative_to(root).as_posix() for path in closed]
 
 
 def names_in(folder: str) -> list[str]:

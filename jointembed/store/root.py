@@ -10,7 +10,8 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,7 +21,9 @@ from jointembed.store.location import concurrently, files_in, filesystem, is_rem
 
 ROOT = "zarr.json"
 MANIFEST = "_manifest"
+TRUE_NAME = "original_name"  # the attribute of an array that is stored under another
 _CHUNK = re.compile(r"(.+)/c(/\d+)*")
+_OF_COLLECTION = re.compile(r"graph|vertex|weights|true_\w+|edges(/.*)?")
 _PLACEHOLDER = re.compile(rb"jointembed is replacing the state ([0-9a-f]{16})")
 _INLINE = {"kind": "inline", "must_understand": False}
 
@@ -79,16 +82,29 @@ class Root:
     def checksums(self) -> Checksums:
         return _mapping(self.manifest.get("checksums")) if self.manifest else None
 
+    @cached_property
+    def own_nodes(self) -> set[str]:
+        """Without a manifest, a user may have added arrays or groups to those in the root."""
+        if self.manifest:
+            return set(self.nodes)
+        arrays = {p: variable_name(p, node) for p, node in self.nodes.items() if "/" not in p}
+        if self.attrs.get("kind") != "collection":
+            return {path for path, name in arrays.items() if name}
+        tables = (self.attrs.get(table) for table in ("covariates", "vertex_attributes"))
+        columns = [name for table in tables if isinstance(table, list) for name in table]
+        own = {path for path, name in arrays.items() if name in columns}
+        return own | set(filter(_OF_COLLECTION.fullmatch, self.nodes))
+
     @property
     def files(self) -> set[str]:
         """All its files. Without a manifest, the chunks are not among them."""
-        return {ROOT, *(f"{path}/{ROOT}" for path in self.nodes), *(self.checksums or ())}
+        return {ROOT, *(f"{path}/{ROOT}" for path in self.own_nodes), *(self.checksums or ())}
 
     def own(self, names: Iterable[str]) -> set[str]:
         """Those of these files that belong to the store."""
         names = set(names)
         chunks = filter(None, map(_CHUNK.fullmatch, () if self.manifest else names))
-        return (names & self.files) | {chunk[0] for chunk in chunks if chunk[1] in self.nodes}
+        return (names & self.files) | {chunk[0] for chunk in chunks if chunk[1] in self.own_nodes}
 
     @cached_property
     def is_unaltered(self) -> bool:
@@ -103,6 +119,12 @@ def read_root(location: str) -> Root | None:
 def placeholder(state: str) -> bytes:
     """A root that no program opens, for while a store's files are being exchanged."""
     return f"jointembed is replacing the state {state}".encode()  # Zarr would take any JSON
+
+
+def variable_name(path: str, metadata: Metadata) -> str | None:
+    """That of the variable which a node holds; None for a group."""
+    name = _mapping(metadata.get("attributes")).get(TRUE_NAME, path)
+    return None if metadata.get("node_type") == "group" else name
 
 
 def is_chunk(path: str) -> bool:
@@ -134,11 +156,12 @@ def seal(
     attrs: Metadata,
     kept_nodes: Mapping[str, Metadata] = {},
     kept_checksums: Mapping[str, str] = {},
-    **more: Any,
+    earlier: Sequence[str] = (),
 ) -> Root:
-    """Complete a store with its `attrs` and a manifest, which also holds `more`.
+    """Complete a store with its `attrs` and a manifest.
 
-    For an append, the nodes and chunks that stay where they are count as if they were here.
+    For an append, the nodes and chunks that stay where they are count as if they were here,
+    and the `earlier` states are recorded.
     """
     fs, folder = filesystem(draft)
     files = files_in(draft)
@@ -150,7 +173,9 @@ def seal(
     if "" not in nodes or len(checksums) != sum(map(_n_chunks, nodes.values())):
         raise StoreError(f"Files have vanished from the draft {draft}. Run this again.")
     document = nodes.pop("")
-    manifest = {"checksums": dict(sorted(checksums.items())), **more}
+    manifest: Metadata = {"checksums": dict(sorted(checksums.items()))}
+    if earlier or is_remote(draft):  # journals need each state to be new, even for equal content
+        manifest |= {"earlier": list(earlier), "write": uuid.uuid4().hex}
     nodes[MANIFEST] = group = {"attributes": manifest, "zarr_format": 3, "node_type": "group"}
     document["attributes"] = document.get("attributes", {}) | attrs
     document["consolidated_metadata"] = _INLINE | {"metadata": _consolidated(nodes)}

@@ -10,7 +10,7 @@ from jointembed.graphs import Graphs
 from jointembed.runner import Runner
 from jointembed.store import datasets, netcdf, weights
 from jointembed.store.collections import open_collection
-from jointembed.store.location import read_if_present
+from jointembed.store.location import read_bytes
 from jointembed.store.ownership import foreign_files
 from jointembed.store.root import ROOT, Metadata, Root, checksum, is_chunk
 
@@ -55,7 +55,7 @@ def _verify_store(location: str, runner: Runner, root: Root) -> str:
         datasets.read_dataset(location, root)
         checked = _FORMAT_1.format("every chunk matches its checksum", "variable")
     try:
-        others = foreign_files(location, root)
+        others = foreign_files(location, datasets.checked_root(location))  # it may have grown
     except StoreError:  # reading needs no right to list
         others = []
     return checked + f"\nNo part of it: {listing(others)}" * bool(others)
@@ -72,8 +72,9 @@ def _require_format_1(attrs: Metadata, location: str) -> None:
 
 
 def _fault(location: str, root: Root, path: str) -> str:
-    content = read_if_present(f"{location}/{path}")
-    if content is None:
+    try:
+        content = read_bytes(f"{location}/{path}")
+    except FileNotFoundError:
         return "is missing"
     if not is_chunk(path):
         found, listed = Root(content).document, root.nodes[path.rpartition("/")[0]]

@@ -179,7 +179,7 @@ def test_a_silent_driver_on_another_machine_counts_as_gone(job, folder):
         ("import", "new file", "The input 'source' changed"),
         ("embed", "collection", "graphs.zarr changed"),
         ("embed", "table", "warning"),
-        ("import", "touch", "nothing"),
+        ("embed", "harmless", "nothing"),
     ],
 )
 def test_an_input_that_changes_while_the_job_runs_is_noticed(
@@ -196,7 +196,7 @@ def test_an_input_that_changes_while_the_job_runs_is_noticed(
         "collection": lambda: je.import_graphs(
             tmp_path / "s4.npy", output=folder / "graphs.zarr", append=True
         ),
-        "touch": table.touch,
+        "harmless": lambda: (table.touch(), (folder / "graphs.zarr/notes.txt").touch()),
     }
 
     def meddle(activity, done, total):
@@ -208,5 +208,7 @@ def test_an_input_that_changes_while_the_job_runs_is_noticed(
         je.submit(job)
     assert change not in changes
     status = je.status(folder)
-    assert (folder / status.outputs[stage]).exists() == ("changed" not in outcome)
+    if "changed" in outcome:
+        with pytest.raises(je.InputError, match="--overwrite"):
+            je.submit(job)
     assert any("earlier data" in each for each in status.warnings) == (outcome == "warning")

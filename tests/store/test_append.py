@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+import tempfile
 from contextlib import nullcontext, suppress
 from itertools import count
 
@@ -16,6 +17,7 @@ from numpy.testing import assert_array_equal
 import jointembed as je
 from jointembed import progress
 from jointembed.store.location import names_in
+from jointembed.store.root import read_root
 from tests.cluster.conftest import site  # noqa: F401
 from tests.formats.samples import matrices, stack
 
@@ -64,6 +66,32 @@ def test_appends_give_what_one_import_gives_and_leave_full_chunks(files, tmp_pat
     xr.testing.assert_equal(xr.open_zarr(path), xr.open_zarr(whole.path))
     assert je.info(grown).splitlines()[:6] == je.info(whole).splitlines()[:6]
     assert je.info(path, verify=True).endswith("No part of it: notes.txt")
+
+
+@pytest.mark.parametrize(("value", "kind"), [("2020-01-15", "M"), ("1.5", "f")])
+def test_blanks_leave_a_columns_type_and_text_changes_it_with_a_warning(
+    files, tmp_path, value, kind
+):
+    def append(k, cell):
+        (tmp_path / "t.csv").write_text(f"id,visit,_manifest\ns{k},{cell},1\n")
+        options = {"covariates": tmp_path / "t.csv", "id_column": "id", "append": True}
+        return je.import_graphs(files[k], output=tmp_path / "g", **options).covariates["visit"]
+
+    column = [append(k, cell) for k, cell in enumerate(["", value, ""])][-1]
+    assert (column.dtype.kind, column.notna().tolist()) == (kind, [False, True, False])
+    with pytest.warns(je.JointEmbedWarning, match="visit held numbers or dates"):
+        assert append(3, "pending").dropna().tolist() == [value, "pending"]
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="needs a second disk")
+def test_what_would_stop_an_append_midway_is_refused_before_the_commit(files, tmp_path):
+    je.import_graphs(files[:3], output=tmp_path / "g")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        moved = shutil.move(tmp_path / "g/weights", elsewhere)
+        (tmp_path / "g/weights").symlink_to(moved)
+        with pytest.raises(je.JointEmbedError, match="on another disk"):
+            je.import_graphs(files[3], output=tmp_path / "g", append=True)
+        assert held(tmp_path / "g") == [0, 1, 2]
 
 
 def test_totals_allow_for_empty_graphs(tmp_path):
@@ -203,11 +231,9 @@ def test_a_kill_at_any_step_leaves_the_old_collection_or_the_new(files, tmp_path
 
 
 def test_a_journal_moves_nothing_outside_its_store(files, tmp_path):
-    from jointembed.store.root import read_root
-
     graphs = je.import_graphs(files[:2], output=tmp_path / "g.zarr")
     folder = tmp_path / "g.zarr" / f".{read_root(graphs.path).state}.journal"
     folder.mkdir()
-    (folder / "journal.json").write_text('{"draft": "a", "names": [], "outdated": ["../mine"]}')
+    (folder / "journal.json").write_text('{"draft": "a", "names": [], "outdated": {"../mine": ""}}')
     with pytest.raises(je.JointEmbedError, match="belongs to another store"):
         je.open_graphs(graphs.path)

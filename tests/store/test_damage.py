@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -145,6 +146,14 @@ def test_a_copy_that_xarray_saved_opens_and_is_not_called_verified(tmp_path, fit
     assert je.open_result(tmp_path / copy).sizes["graph"] == 2
     with pytest.raises(StoreError, match="cannot be verified"):
         je.info(tmp_path / copy, verify=True)
+
+
+def test_netcdf_that_was_edited_in_place_is_noticed(tmp_path, fit):
+    write_result(fit, f"{tmp_path}/fit.nc")
+    with h5py.File(tmp_path / "fit.nc", "r+") as file:
+        file["loadings"][0, 0] = 12345
+    with pytest.raises(StoreError, match="damaged"):
+        je.open_result(tmp_path / "fit.nc")
 
 
 @pytest.mark.parametrize("part", ["numbers", "attributes"])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import jointembed as je
 from tests.store.test_append import chunk_files
@@ -71,6 +72,14 @@ def test_a_collection_is_appended_to_where_it_is(copied, fourth, storage):
     assert je.info(path, verify=True).endswith("match the manifest.")
     if storage == "dense":
         assert je.interpret(copied / "fit.zarr", graphs=path, resamples=2).attrs["refitted"]
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("option", ["append", "overwrite"])
+def test_a_group_that_a_user_added_is_not_lost(copied, fourth, option):
+    xr.Dataset({"mine": ("k", [1.0, 2])}).to_zarr(copied / "dense.zarr", group="notes", mode="a")
+    with pytest.raises(je.InputError, match="holds notes"):
+        je.import_graphs(fourth, output=copied / "dense.zarr", **{option: True})
 
 
 def test_swapped_chunks_fail_the_fingerprint_and_get_no_manifest(copied, fourth):

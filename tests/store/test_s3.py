@@ -18,6 +18,7 @@ from jointembed.store.atomic import write_bytes
 from jointembed.store.collections import write_collection
 from jointembed.store.location import files_in, names_in, remove
 from jointembed.store.results import write_result
+from jointembed.store.root import read_root
 from tests.store.server import refusal
 
 
@@ -53,7 +54,7 @@ def test_another_clients_output_is_seen_at_once(folder):
 @pytest.mark.parametrize(
     ("method", "key", "survivor"),
     [
-        ("PUT", ".journal", "old"),
+        ("PUT", "journal.json", "old"),
         ("PUT", "/fit.zarr/zarr.json", "new"),
         ("PUT", "/fit.zarr/loadings/c/0/0", "new"),
         ("DELETE", "/fit.zarr/residual/zarr.json", "new"),
@@ -85,6 +86,28 @@ def test_a_copy_that_the_first_release_left_unfinished_is_finished(folder, old):
     write_bytes(json.dumps(journal).encode(), f"{folder}/.fit.zarr.journal")
     xr.testing.assert_identical(je.open_result(f"{folder}/fit.zarr"), old)
     assert names_in(folder) == ["fit.zarr"]
+
+
+def test_a_request_that_is_held_up_past_a_later_write_does_no_harm(folder, gateway, old, new):
+    target, held = f"{folder}/fit.zarr", []
+    write_result(old, target)
+
+    def record(request, forward):
+        if request.method == "DELETE" or "x-amz-copy-source" in request.headers:
+            held.append(forward)
+        return forward()
+
+    gateway.answer = record
+    write_result(new, target)
+    gateway.answer = None
+    write_result(later := (old + 2).assign_attrs(old.attrs), target)
+    assert len(held) > 10
+    for forward in held:  # as a process that helped with the first write would send them
+        forward()
+    xr.testing.assert_identical(je.open_result(target), later)
+    state = read_root(target).state
+    write_result(later, target)
+    assert read_root(target).state != state  # or its journal could be taken for the last one
 
 
 def test_reading_needs_no_right_to_list(folder, gateway, graphs, old):

@@ -136,8 +136,9 @@ def _append(
             if found:
                 return append_collection(after(found[0]), *found)
             return write_collection(after(None), output, overwrite=False)
-        except (ConflictError, InputError):  # the latter, if another has made the collection
-            if not attempts_left or recover(output) == (found[1] if found else None):
+        except (ConflictError, InputError) as error:
+            made_meanwhile = not found and recover(output)
+            if not (attempts_left and (isinstance(error, ConflictError) or made_meanwhile)):
                 raise
         found = _existing(output)
     raise AssertionError
