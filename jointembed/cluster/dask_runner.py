@@ -29,6 +29,9 @@ _HELD_SHARE = 0.4
 _SPILL_SHARE = 0.7  # above this, Dask writes to disk, which is no faster than streaming
 # A longer task loses more when its worker dies; a shorter one sends more partial sums.
 _TASK_BYTES = 2**30
+# A cluster that scales starts no more workers than there are tasks. So on one that we did not
+# start, a pass has up to this many, as long as they are no shorter than this.
+_TASKS_TO_GROW, _SHORT_TASK_BYTES = 16, 2**27
 _FAN_IN = 4
 _TASKS_AHEAD = 16  # for each thread, in a map: unread results take up the workers' memory
 # Blocks are shared out again, and so read again, once the cluster has grown by this factor.
@@ -99,7 +102,8 @@ class DaskRunner:
     ) -> list[_Share]:
         block_bytes, threads = nbytes / len(loads), _threads(workers)
         check_memory(workers, block_bytes, len(loads))
-        n_tasks = threads * max(1, math.ceil(nbytes / _TASK_BYTES / threads))
+        to_grow = min(_TASKS_TO_GROW, nbytes // _SHORT_TASK_BYTES) if self._needs else 0
+        n_tasks = threads * math.ceil(max(1, nbytes / _TASK_BYTES, to_grow) / threads)
         groups = np.array_split(np.arange(len(loads)), min(n_tasks, len(loads)))
         blocks: list[Any] = [sealed([loads[index] for index in group]) for group in groups]
         room = min(_room(worker, block_bytes) for worker in workers.values())

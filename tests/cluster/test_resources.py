@@ -89,7 +89,7 @@ def test_fits_on_a_client_leave_nothing_on_it(client):
 
 
 def test_a_fit_in_this_process_needs_no_garbage_collection():
-    graphs = je.simulate_mreg(graphs=8, vertices=20, chunk_size=2)
+    graphs = je.simulate_mreg(graphs=40, vertices=40, chunk_size=10)
     threads = set(threading.enumerate())
     gc.disable()
     try:
@@ -98,7 +98,7 @@ def test_a_fit_in_this_process_needs_no_garbage_collection():
         mean = weakref.ref(preparation.mean.weights)
         del preparation
         assert mean() is None
-        je.embed(graphs, 1, center=True, workers=0)
+        je.embed(graphs, 1, workers=0)
     finally:
         gc.enable()
     assert set(threading.enumerate()) <= threads

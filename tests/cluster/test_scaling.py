@@ -12,7 +12,9 @@ from distributed.deploy.spec import ProcessInterface
 import jointembed as je
 from jointembed import progress
 from jointembed.cluster.dask_runner import DaskRunner
+from jointembed.cluster.placement import runner_for
 from jointembed.reduction import Rows
+from jointembed.settings import ClusterSettings
 from tests.cluster.processes import LOOPBACK, until
 from tests.jobs.small import SMALL, write_job
 
@@ -57,6 +59,21 @@ def test_a_job_on_a_cluster_that_scales_from_zero(adaptive, site, tmp_path):
     folder = je.submit(job, scheduler=adaptive.scheduler_address, detach=True).folder
     assert je.status(folder, wait=True).state == "finished"
     until(lambda: not workers)
+
+
+def test_one_long_pass_makes_the_cluster_grow(adaptive, tmp_path):
+    def meet_the_other(block):
+        (tmp_path / f"{os.getpid()}.pid").touch()
+        until(lambda: len(list(tmp_path.glob("*.pid"))) == 2, seconds=30)
+        return Rows(block)
+
+    adaptive.adapt(minimum=0, maximum=2, interval="20ms", target_duration="100ms")
+    with (
+        Client(adaptive, set_as_default=False) as client,
+        runner_for(ClusterSettings(), client, False, []) as runner,
+    ):
+        one_pass = runner.map_reduce([partial(np.full, 1, i) for i in range(8)], 2**29, keep=False)
+        assert one_pass(meet_the_other, [()] * 8, "meeting").values.tolist() == list(range(8))
 
 
 def test_blocks_are_shared_out_again_when_the_cluster_grows(site):
