@@ -1,5 +1,6 @@
 """Real data for the tests, and what the examples in docstrings take for granted."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -25,6 +26,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "data" in getattr(item, "fixturenames", ()):
             item.add_marker("real_data")
+
+
+def pytest_collection_finish():
+    """The libraries' millions of objects would be searched for garbage again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_sessionfinish(session):

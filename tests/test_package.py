@@ -23,20 +23,24 @@ je.embed("graphs.zarr", centre=True)
 je.linkpred("graphs.zarr", holdout="a tenth")
 """
 # Packages that are used without an import statement, and by what.
-LOADED_BY_NAME = {"h5netcdf": "xarray", "s3fs": "fsspec", "cryptography": "dask-jobqueue"}
+LOADED_BY_NAME = {
+    "aiobotocore": "s3fs",
+    "h5netcdf": "xarray",
+    "s3fs": "fsspec",
+    "cryptography": "dask-jobqueue",
+}
 
 
 def test_the_stubs_are_current():
     assert stubs.STUB.read_text() == stubs.stub(), "run python scripts/stubs.py"
 
 
-def test_mypy_sees_keywords_and_results():
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "-c", PROGRAM]
-    # The project's settings name the files to check, which -c cannot be combined with.
-    done = subprocess.run([*command, "--config-file="], cwd=ROOT, capture_output=True, text=True)
-    notes = [
-        line for line in done.stdout.splitlines() if re.match("<string>.*(error|Reveal)", line)
-    ]
+def test_mypy_sees_keywords_and_results(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    # With the project's settings, so that a later `mypy` finds the libraries in its cache.
+    command = [sys.executable, "-m", "mypy", tmp_path / "program.py"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    notes = re.findall(r"program\.py:.*(?:error|Reveal).*", done.stdout)
     assert len(notes) == 3, done.stdout + done.stderr
     assert 'Revealed type is "xarray.core.dataset.Dataset"' in notes[0]
     assert 'Unexpected keyword argument "centre" for "embed"; did you mean "center"?' in notes[1]

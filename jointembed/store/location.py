@@ -16,8 +16,9 @@ from jointembed.errors import InputError, StoreError, require_extra
 
 T = TypeVar("T")
 
-# Another process may have changed the bucket, so never answer from an old listing.
-S3_OPTIONS = {"use_listings_cache": False}
+# Another process may have changed the bucket, so never answer from an old listing. Files are
+# fetched side by side, so s3fs need not first ask each one's size in order to split it.
+S3_OPTIONS = {"use_listings_cache": False, "max_concurrency": 1}
 
 
 def is_remote(location: str) -> bool:

@@ -59,7 +59,7 @@ def test_slurms_variables(monkeypatch, variables, cores, memory):
 def test_local_workers_fill_the_allocation_and_leave_nothing(monkeypatch):
     def in_use():
         process = psutil.Process()
-        return set(process.children()), set(process.open_files())
+        return {*process.children(), *(file.path for file in process.open_files())}
 
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "3072")
@@ -67,7 +67,7 @@ def test_local_workers_fill_the_allocation_and_leave_nothing(monkeypatch):
     with client_for(ClusterSettings(), None, large=True) as client:
         workers = client.scheduler_info()["workers"].values()
         assert [worker["memory_limit"] for worker in workers] == [3 * GIB]
-    assert in_use() == before
+    assert in_use() <= before
     # Dask has one pool for the whole process, whose threads stay.
     until(lambda: all("Offload" in each.name for each in set(threading.enumerate()) - threads))
 

@@ -79,7 +79,7 @@ def test_compression_is_read_within_a_limit(tmp_path, module):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("g.RData", gzip.compress(b"RDX3\nX\n"), "write.csv"),
+        ("g.RData", gzip.compress(b"RDX3\nX\n", mtime=0), "write.csv"),
         ("g.txt", "dl n=4 format=edgelist1\ndata:\n1 2\n", "UCINET"),
         ("g.txt", "*Vertices 2\n*Edges\n1 2\n", "Pajek"),
         ("g.npy", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "LFS"),

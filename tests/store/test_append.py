@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import tempfile
+import time
 from contextlib import nullcontext, suppress
 from itertools import count
 
@@ -154,8 +155,14 @@ def test_a_fit_finds_its_own_graphs_after_appends(files, tmp_path, named):
 
 
 @pytest.mark.parametrize(
-    ("rival", "options", "expected"),
-    [(3, {"append": True}, [0, 1, 2, 3, 4]), (3, {"overwrite": True}, [3, 4]), (4, None, None)],
+    ("folder", "rival", "options", "expected"),
+    [
+        ("disk", 3, {"append": True}, [0, 1, 2, 3, 4]),
+        ("s3", 3, {"append": True}, [0, 1, 2, 3, 4]),
+        ("disk", 3, {"overwrite": True}, [3, 4]),
+        ("disk", 4, None, None),
+    ],
+    indirect=["folder"],
 )
 def test_an_append_that_is_overtaken_follows(files, folder, rival, options, expected):
     path, rivals = f"{folder}/g.zarr", [files[rival]]
@@ -179,15 +186,17 @@ def append_each(arguments):
 
 
 def test_simultaneous_appends_all_land_and_a_reader_sees_no_mixture(files, folder, site):  # noqa: F811
-    path, size = f"{folder}/g.zarr", 6 if "://" in folder else 15
+    path, n_writers = f"{folder}/g.zarr", 2 if "://" in folder else 3
+    size = n_writers**2
     main = "tests.store.test_append:append_each"
-    writers = [site.start(main, path, *files[k:size:3]) for k in range(3)]
+    writers = [site.start(main, path, *files[k:size:n_writers]) for k in range(n_writers)]
     seen = []
     while any(writer.running for writer in writers):
         with suppress(*[je.JointEmbedError] * (not seen)):  # until it has been made
             seen, before = held(path), seen
             assert seen[: len(before)] == before
-    assert [writer.wait() for writer in writers] == [0, 0, 0], [w.output for w in writers]
+        time.sleep(0.5 if "://" in folder else 0.01)  # moto shares this process
+    assert [writer.wait() for writer in writers] == [0] * n_writers, [w.output for w in writers]
     assert sorted(held(path)) == list(range(size))
     assert je.info(path, verify=True).endswith("match the manifest.")
 

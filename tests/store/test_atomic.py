@@ -44,13 +44,14 @@ def test_what_others_wrote_is_never_replaced(folder, name, old):
     assert read_bytes(f"{folder}/{name}") == b"graph,age\n1,2\n"
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "loadings/c/0/notes", "loadings/c/0/7", ".git/HEAD"])
-def test_a_file_put_into_a_result_is_not_lost(folder, old, name):
+def test_a_file_put_into_a_result_is_not_lost(folder, old):
     write_result(old, f"{folder}/fit.zarr")
     write_bytes(b"", f"{folder}/fit.zarr/loadings/.DS_Store")
     check_output(f"{folder}/fit.zarr", overwrite=True)
-    write_bytes(b"", f"{folder}/fit.zarr/{name}")
-    with pytest.raises(je.InputError, match=f"holds {name},"):
+    names = [".git/HEAD", "loadings/c/0/7", "loadings/c/0/notes", "notes.txt"]
+    for name in names:
+        write_bytes(b"", f"{folder}/fit.zarr/{name}")
+    with pytest.raises(je.InputError, match=f"holds {', '.join(names)}, which"):
         check_output(f"{folder}/fit.zarr", overwrite=True)
 
 

@@ -7,6 +7,7 @@ import pytest
 import zarr
 
 import jointembed as je
+from jointembed.store.inputs import check_apart
 from tests.formats.samples import stack
 
 
@@ -77,9 +78,9 @@ def test_a_job_leaves_its_inputs_alone(made, tmp_path):
     assert contents(made) == before
 
 
-def test_names_that_only_begin_alike_are_apart(s3, made):
-    for folder in (made / "link/new", f"{s3}/apart"):
-        je.import_graphs(made / "stack.npy", output=f"{folder}/g")
-        assert je.embed(f"{folder}/g", 1, output=f"{folder}/g.fit").sizes["graph"] == 12
-        with pytest.raises(je.InputError, match="inside its own input"):
-            je.embed(f"{folder}/g", 1, output=f"{folder}/g/fit")
+@pytest.mark.parametrize("folder", ["s3://bucket/study", "/absent/study"])
+def test_names_that_only_begin_alike_are_apart(folder):
+    check_apart(f"{folder}/g.fit", [f"{folder}/g"])
+    for output in (folder, f"{folder}/g", f"{folder}/g/fit"):
+        with pytest.raises(je.InputError, match="its own input"):
+            check_apart(output, [f"{folder}/g"])

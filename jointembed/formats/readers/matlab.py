@@ -182,7 +182,8 @@ class _Contents:
 
 
 def _class_of(opaque: Any) -> str:
-    return opaque[0][2].decode()
+    # SciPy 1.18 renamed the fields, and decodes them.
+    return opaque[0]["_Class"] if "_Class" in opaque.dtype.names else opaque[0][2].decode()
 
 
 def _split_lines(value: np.ndarray) -> np.ndarray:
