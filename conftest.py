@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import jointembed as je
 
@@ -29,9 +30,9 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    """The libraries' millions of objects would be searched for garbage again and again."""
-    gc.freeze()
+    gc.freeze()  # or the libraries' objects would be searched for garbage again and again
     gc.set_threshold(20_000)
+    threadpool_limits(1)  # the other cores have tests of their own
 
 
 def pytest_sessionfinish(session):
