@@ -129,7 +129,7 @@ def test_plain_xarray_never_reads_a_column_as_its_old_type(files, tmp_path):
     je.import_graphs(files[:3], output=tmp_path / "g.zarr", covariates=table)
     plain = xr.open_zarr(tmp_path / "g.zarr")
     je.import_graphs(files[3], output=tmp_path / "g.zarr", append=True)  # a missing age: floats
-    with pytest.raises(ValueError, match="reshape"):
+    with pytest.raises(ValueError, match=r"reshape|Refusing to decode"):
         plain["age"].load()
 
 
