@@ -117,6 +117,8 @@ def create(location: str, content: bytes) -> bool:
     and is then refused because of its own first attempt.
     """
     fs, path = filesystem(location)
+    if not is_remote(location):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
     try:
         with fs.open(path, "xb") as file:
             file.write(content)
