@@ -17,7 +17,7 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
 from jointembed.runner import Runner
 from jointembed.settings import DATA_FRAME, ClusterSettings, OutputSettings, Settings
-from jointembed.store.atomic import check_output, recover
+from jointembed.store.atomic import check_output
 from jointembed.store.checkpoints import FolderCheckpoint
 from jointembed.store.datasets import plain_values
 from jointembed.store.inputs import check_apart, check_origins, stored_attributes
@@ -100,7 +100,6 @@ def protect(output: str, *inputs: Any) -> None:
     for given in inputs:
         if isinstance(given, str | os.PathLike):
             location: Any = absolute(given)
-            recover(location)
             attrs = stored_attributes(location)
         elif isinstance(given, Graphs):
             location, attrs = given.origin, given.attrs

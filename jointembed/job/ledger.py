@@ -12,12 +12,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from jointembed.analyses.request import protect
 from jointembed.errors import InputError, JointEmbedError, warn
 from jointembed.job.file import Job
 from jointembed.job.stages import GRAPHS, Stage
 from jointembed.job.state import STATE, read_record, write_record
 from jointembed.store.atomic import check_output, recover
-from jointembed.store.inputs import check_apart, check_origins, stored_attributes
+from jointembed.store.inputs import check_apart
 from jointembed.store.location import accessing, exists, filesystem, is_remote, names_in, remove
 from jointembed.store.root import read_root
 from jointembed.version import __version__
@@ -108,8 +109,7 @@ class Ledger:
             for name, paths in stage.files.items():
                 check_apart(output, filter(os.path.isdir, paths) if name == "source" else paths)
         if self.job.graphs:
-            check_apart(output, [self.job.graphs])
-            check_origins(output, stored_attributes(self.job.graphs))
+            protect(output, self.job.graphs)
 
     def _inputs(self, stage: Stage, files: dict[str, list[str]]) -> dict[str, str]:
         """The digests of what the stage reads from outside the job's folder."""
@@ -193,24 +193,27 @@ def digest_files(*locations: str, known: dict[tuple, str]) -> str:
     """
     files: dict[str, dict[str, Any]] = {}
     for location in locations:
-        if not exists(location):
-            raise InputError(f"{location} does not exist.")
-        fs, path = filesystem(location)
-        real = path if is_remote(location) else os.path.realpath(path)
-        with accessing(location):
-            listed = fs.find(real, detail=True)
-        found = {
-            name.removeprefix(real.replace(os.sep, "/")): info for name, info in listed.items()
-        }
-        # Neither a user's notes in a store count, nor what merely looking at a folder leaves.
-        root = read_root(location) if len(found) > 1 else None
-        own = root.own(name[1:] for name in found) if root and root.is_ours else None
-        for name, info in found.items():
-            if name[1:] in own if own else not name.endswith(".DS_Store"):
-                files[path + name] = info
+        files |= _files_at(location)
     small = sum(info["size"] for info in files.values()) <= _MOST_BYTES_READ
     top = os.path.commonpath([os.path.dirname(name) for name in files] or [""])
     return digest({k.removeprefix(top): _stamp(info, small, known) for k, info in files.items()})
+
+
+def _files_at(location: str) -> dict[str, dict[str, Any]]:
+    """By path. Neither a user's notes in a store count, nor what looking at a folder leaves."""
+    if not exists(location):
+        raise InputError(f"{location} does not exist.")
+    fs, path = filesystem(location)
+    real = path if is_remote(location) else os.path.realpath(path)
+    with accessing(location):
+        listed = fs.find(real, detail=True)
+    found = {name.removeprefix(real.replace(os.sep, "/")): info for name, info in listed.items()}
+    root = read_root(location) if len(found) > 1 else None
+    if root and root.is_ours:
+        counted = {f"/{name}" for name in root.own(name[1:] for name in found)}
+    else:
+        counted = {name for name in found if not name.endswith(".DS_Store")}
+    return {path + name: info for name, info in found.items() if name in counted}
 
 
 def _stamp(info: dict[str, Any], read: bool, known: dict[tuple, str]) -> str:

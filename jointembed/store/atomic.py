@@ -10,6 +10,7 @@ from jointembed.store import bucket, disk, journal
 from jointembed.store.drafts import drafts_of, is_abandoned, mention_old, new_draft
 from jointembed.store.location import (
     accessing,
+    exists,
     failure,
     files_in,
     filesystem,
@@ -28,7 +29,7 @@ def check_output(location: str, overwrite: bool, collection: bool = False) -> No
 
 
 def check_writable(location: str) -> None:
-    with writing(location):
+    with _writing(location):
         journal.medium(location).check_writable(location)
         with suppress(StoreError):  # a folder may be closed to listing
             mention_old(resolved(location))
@@ -48,11 +49,16 @@ def recover(location: str) -> Root | None:
     return read_root(target)
 
 
+def is_present(location: str) -> bool:
+    """Whether something is there, once any write that was cut short has been made whole."""
+    return bool(recover(location)) or exists(location)
+
+
 @contextmanager
 def staged(location: str, overwrite: bool = True, collection: bool = False) -> Iterator[str]:
     """Yield a place for a Zarr store, which becomes `location` if the block succeeds."""
     target = resolved(location)
-    with writing(location), scratch_beside(location) as draft:
+    with _writing(location), scratch_beside(location) as draft:
         yield draft
         # The work may have taken hours, in which anything may have appeared at the target.
         old = recover(location)
@@ -67,7 +73,7 @@ def staged(location: str, overwrite: bool = True, collection: bool = False) -> I
 @contextmanager
 def amending(location: str) -> Iterator[str]:
     """Yield a draft of changes to a store, for `journal.commit`."""
-    with writing(location), scratch_beside(location) as folder:
+    with _writing(location), scratch_beside(location) as folder:
         yield folder if is_remote(location) else f"{folder}/{uuid.uuid4().hex[:8]}"
 
 
@@ -81,7 +87,7 @@ def scratch_beside(location: str) -> AbstractContextManager[str]:
 
 def write_bytes(content: bytes, location: str) -> None:
     """Write a file, over whatever has its name."""
-    with writing(location):
+    with _writing(location):
         if is_remote(location):
             fs, path = filesystem(location)
             fs.pipe_file(path, content)  # an object appears whole or not at all
@@ -94,7 +100,7 @@ def write_bytes(content: bytes, location: str) -> None:
 
 
 @contextmanager
-def writing(location: str) -> Iterator[None]:
+def _writing(location: str) -> Iterator[None]:
     with accessing(location, "write"):
         try:
             yield

@@ -9,6 +9,7 @@ from typing import Any
 
 from jointembed.errors import InputError, JointEmbedError
 from jointembed.store import netcdf
+from jointembed.store.atomic import recover
 from jointembed.store.location import absolute, is_remote
 from jointembed.store.ownership import own_attributes
 
@@ -35,9 +36,10 @@ def check_origins(output: str, attrs: Mapping[str, Any]) -> None:
 
 def stored_attributes(location: str) -> dict[str, Any]:
     """Those of a collection or a result; none for anything else."""
+    root = recover(location)
     if location.lower().endswith(".nc"):
         return netcdf.attributes(location)
-    return own_attributes(location) or {}
+    return root.attrs if root and root.is_ours else {}
 
 
 def _origins(attrs: Mapping[str, Any]) -> Iterator[str]:

@@ -10,7 +10,8 @@ import xarray as xr
 from jointembed import layout, schema
 from jointembed.errors import InputError, JointEmbedError, StoreError
 from jointembed.store import datasets, netcdf, tables
-from jointembed.store.atomic import recover, staged, write_bytes
+from jointembed.store.atomic import staged, write_bytes
+from jointembed.store.inputs import stored_attributes
 from jointembed.store.location import absolute
 from jointembed.store.ownership import check_replaceable
 from jointembed.store.root import Root, seal
@@ -51,9 +52,9 @@ def open_result(location: str) -> xr.Dataset:
 
 def is_result(location: str) -> bool:
     """Whether a location is to be read as a result, and not as graphs."""
-    root = recover(location)
-    stored = bool(root and root.is_ours and root.attrs["kind"] != "collection")
-    return stored or location.lower().endswith((".nc", ".csv"))
+    if location.lower().endswith((".nc", ".csv")):
+        return True
+    return stored_attributes(location).get("kind", "collection") != "collection"
 
 
 def as_result(result: ResultOrPath, *kinds: str) -> xr.Dataset:

@@ -21,10 +21,15 @@ from jointembed.simulate.mreg import mreg
 from jointembed.simulate.sbm import overlapping_sbm, sbm
 from jointembed.simulate.settings import MregSettings, OverlappingSbmSettings, SbmSettings
 from jointembed.store.append import append_collection
-from jointembed.store.atomic import check_output, check_writable, recover, scratch_beside
+from jointembed.store.atomic import (
+    check_output,
+    check_writable,
+    is_present,
+    recover,
+    scratch_beside,
+)
 from jointembed.store.collections import open_with_root, write_collection
 from jointembed.store.inputs import check_apart
-from jointembed.store.location import exists
 from jointembed.store.root import Root
 
 # Parsing this much takes longer than starting worker processes. A file counts for some too.
@@ -124,7 +129,7 @@ def simulate_overlapping_sbm(**options: Any) -> Graphs:
 
 
 def _existing(output: str) -> tuple[Graphs, Root] | None:
-    return open_with_root(output) if recover(output) or exists(output) else None
+    return open_with_root(output) if is_present(output) else None
 
 
 def _append(

@@ -26,9 +26,9 @@ from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.statistics import profile
 from jointembed.graphs.tables import survey
 from jointembed.store import results
-from jointembed.store.atomic import recover
+from jointembed.store.atomic import is_present
 from jointembed.store.collections import as_of
-from jointembed.store.location import absolute, exists
+from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result
 
 # Given the sample, the settings, and a `Refitter` for a fit or `AllPairs` for a collection.
@@ -183,7 +183,7 @@ def _source(fit: xr.Dataset) -> Graphs:
     path, fingerprint = fit.attrs.get("source"), fit.attrs.get("source_fingerprint")
     if not path or not fingerprint:
         raise InputError("The fit is not of a stored collection, and `graphs` was not given.")
-    if not (recover(path) or exists(path)):
+    if not is_present(path):
         raise InputError(f"The collection {path} is gone (if it has moved, give it as --graphs).")
     graphs = as_of(as_graphs(path), fingerprint)
     if graphs is None:

@@ -18,8 +18,8 @@ from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, JointEmbedError, suggestion
 from jointembed.graphs import Graphs
 from jointembed.reports.parts import Page, Picture, Section, cell
-from jointembed.store.atomic import recover
 from jointembed.store.collections import as_of, open_collection
+from jointembed.store.inputs import stored_attributes
 from jointembed.store.location import absolute, is_folder, names_in
 from jointembed.store.ownership import HTML_MARK
 from jointembed.store.results import write_file
@@ -100,8 +100,7 @@ def _stores_at(location: str) -> list[str]:
 
 
 def _kind(location: str) -> str:
-    root = recover(location)
-    return str(root.attrs["kind"]) if root and root.is_ours else ""
+    return str(stored_attributes(location).get("kind", ""))
 
 
 def _check_colors(page: Page) -> None:
