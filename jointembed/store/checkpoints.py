@@ -10,6 +10,7 @@ from jointembed.errors import warn
 from jointembed.graphs.passes import Arrays, Checkpoint
 from jointembed.store.atomic import write_bytes
 from jointembed.store.location import names_in, read_bytes
+from jointembed.store.npy import reading_headers
 
 _DIGEST_BYTES = 32
 # Raise this whenever a step's name or arrays change their meaning.
@@ -37,7 +38,7 @@ class FolderCheckpoint(Checkpoint):
         if content[-_DIGEST_BYTES:] != _digest(archive):
             warn(f"The checkpoint '{step}' is damaged, so that step runs again.")
             return None
-        with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
+        with reading_headers, np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
             return dict(arrays)
 
     def save(self, step: str, arrays: Arrays) -> None:

@@ -17,6 +17,7 @@ from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import stacks
 from jointembed.formats.settings import ImportOptions
 from jointembed.store.arrays import open_arrays
+from jointembed.store.npy import reading_headers
 
 
 class _StoredArray:
@@ -24,7 +25,8 @@ class _StoredArray:
 
     def __init__(self, file: IO[bytes], size: int) -> None:
         old = npy.read_magic(file) == (1, 0)
-        header = npy.read_array_header_1_0(file) if old else npy.read_array_header_2_0(file)
+        with reading_headers:
+            header = npy.read_array_header_1_0(file) if old else npy.read_array_header_2_0(file)
         shape, self.fortran, self.dtype = header
         self.shape = shape[::-1] if self.fortran else shape
         self.file, self.start = file, file.tell()
@@ -61,7 +63,9 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
             if member.filename.endswith(".npy")
         }
         if {"format", "shape", "data"} <= arrays.keys():
-            yield parts.one_graph(checked_sparse(sp.load_npz(path)))
+            with reading_headers:
+                matrix = sp.load_npz(path)
+            yield parts.one_graph(checked_sparse(matrix))
             return
         variables = {
             name: stacks.array_variable(array, options, array.fortran)
