@@ -10,7 +10,7 @@ from benchmarks.measure import best_of, in_new_process, peak_memory
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Vectors, packed_outer, thin_product
-from jointembed.models.least_squares import Objective, unit
+from jointembed.models.least_squares import Entries, Objective, unit
 from jointembed.runner import one_blas_thread
 from jointembed.solvers.sketch import update
 
@@ -25,7 +25,7 @@ def one_pass(setup):
     passes, no_columns = graphs.passes(Preparation()), np.empty((len(graphs), 0))
     work = {
         "a pass": lambda: passes(
-            partial(update, Objective(components, False), np.eye(10)), no_columns
+            partial(update, Objective(components, Entries(diagonal=False)), np.eye(10)), no_columns
         ),
         "its two matrix products": lambda: (table @ outer).T @ table,
         "the same products, in tiles": lambda: [

@@ -6,7 +6,7 @@ import jointembed as je
 from benchmarks import workloads
 from benchmarks.measure import in_new_process, peak_memory, timed
 from jointembed.graphs.preparation import Preparation
-from jointembed.models.least_squares import Objective, unit
+from jointembed.models.least_squares import Entries, Objective, unit
 from jointembed.runner import LocalRunner, one_blas_thread
 from jointembed.solvers.direct import DirectProblem
 from jointembed.store.collections import write_collection
@@ -38,7 +38,7 @@ def _pass_against_scipy(path):
     matrices = [each for span in graphs.spans for each in graphs.source(*span)().matrices()]
     single = components.astype(np.float32)
     work = (
-        lambda: problem.evaluate(Objective(components, diagonal=False)),
+        lambda: problem.evaluate(Objective(components, Entries(diagonal=False))),
         lambda: [(matrix @ single).shape for matrix in matrices],
     )
     with one_blas_thread():

@@ -6,7 +6,7 @@ import numpy as np
 
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import DenseBlock, SparseBlock, concatenate, graphs_per_block
-from jointembed.graphs.triangle import diagonal_pairs, pair_index, pair_vertices, triangle
+from jointembed.graphs.triangle import all_ends, diagonal_pairs, pair_index, pair_vertices
 
 
 def memberships(n, d):
@@ -45,7 +45,7 @@ def _source(draw, start, stop):
 def _dense_block(n, d, binary, start, stop):
     rng = np.random.default_rng([1, start])
     x = memberships(n, d)
-    rows, cols = triangle(n)
+    rows, cols = all_ends(n, False)
     strengths = rng.uniform(0.02, 0.25, (stop - start, d)).astype(np.float32) * min(1, 10 / d)
     means = strengths @ (x[rows] * x[cols]).T
     noise = rng.random(means.shape, np.float32)

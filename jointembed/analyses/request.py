@@ -111,9 +111,10 @@ def protect(output: str, *inputs: Any) -> None:
         check_origins(output, attrs)
 
 
-def source_of(graphs: Graphs) -> dict[str, str]:
-    """The attributes by which a result names its collection."""
-    return {"source": graphs.path or "", "source_fingerprint": graphs.attrs.get("fingerprint", "")}
+def source_of(graphs: Graphs) -> dict[str, Any]:
+    """The attributes by which a result names its collection, and says if that is directed."""
+    named = {"source": graphs.path or "", "source_fingerprint": graphs.attrs.get("fingerprint", "")}
+    return named | {"directed": True} if graphs.directed else named
 
 
 def takes(model: type[Settings]) -> Callable[[F], F]:

@@ -1,4 +1,4 @@
-"""A block is a few whole undirected graphs in memory, dense or sparse. NaN is a missing pair."""
+"""A block is a few whole graphs in memory, dense or sparse. NaN is a missing pair."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from jointembed.graphs.pairs import Pairs, n_pairs
-from jointembed.graphs.triangle import diagonal_pairs, multiplicity, pair_vertices, triangle, unpack
+from jointembed.graphs.triangle import all_ends, diagonal_pairs, multiplicity, pair_vertices, unpack
 
 _USUAL_BYTES = 2**24
 _LARGEST_BYTES = 2**26
@@ -27,6 +27,7 @@ class Block(Protocol):
 
     weights: np.ndarray
     n_vertices: int
+    directed: bool
 
     def __len__(self) -> int: ...
 
@@ -94,16 +95,17 @@ class Block(Protocol):
         return [self.take(np.array([position])) for position in range(len(self))]
 
     def squares(self) -> np.ndarray:
-        """(graph, row, col): the symmetric matrices."""
-        return unpack(self.to_dense().weights, self.n_vertices)
+        """(graph, row, col): the matrices."""
+        return unpack(self.to_dense().weights, self.n_vertices, self.directed)
 
 
 @dataclass(frozen=True, eq=False)
 class DenseBlock(Block):
-    """Packed upper triangles."""
+    """Packed upper triangles, or the whole matrices of directed graphs."""
 
     weights: np.ndarray  # (graph, pair), in the order of `Pairs.all`
     n_vertices: int
+    directed: bool = False
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -114,7 +116,7 @@ class DenseBlock(Block):
 
     @property
     def pairs(self) -> Pairs:
-        return Pairs.all(self.n_vertices)
+        return Pairs.all(self.n_vertices, self.directed)
 
     def take(self, positions: np.ndarray) -> Self:
         return self.with_weights(self.weights[positions])
@@ -122,12 +124,12 @@ class DenseBlock(Block):
     def placed(self, positions: np.ndarray, n: int) -> Block:
         if n != self.n_vertices or positions.min() < 0:
             return self.to_sparse().placed(positions, n)
-        rows, cols = (np.argsort(positions)[ends] for ends in triangle(n))
-        pairs = Pairs.of(np.minimum(rows, cols), np.maximum(rows, cols), n)
+        rows, cols = (np.argsort(positions)[ends] for ends in all_ends(n, self.directed))
+        pairs = Pairs.between(rows, cols, n, self.directed)
         return self.with_weights(self.weights.take(pairs.ids, axis=1))
 
     def without_self_loops(self) -> Self:
-        self.weights[:, diagonal_pairs(self.n_vertices)] = 0
+        self.weights[:, diagonal_pairs(self.n_vertices, self.directed)] = 0
         return self
 
     def with_missing(self, pairs: Pairs) -> Self:
@@ -146,11 +148,13 @@ class DenseBlock(Block):
         return values.sum(axis=1)
 
     def sums_of_squares(self) -> np.ndarray:
+        if self.directed:
+            return _row_squares(self.weights)
         loops = self.weights[:, diagonal_pairs(self.n_vertices)]
         return 2 * _row_squares(self.weights) - _row_squares(loops)
 
     def count_loops(self, marks: np.ndarray) -> np.ndarray:
-        return marks[:, diagonal_pairs(self.n_vertices)].sum(axis=1)
+        return marks[:, diagonal_pairs(self.n_vertices, self.directed)].sum(axis=1)
 
     def graph_sum(self) -> Self:
         return self.with_weights(self.weights.sum(axis=0, dtype=float, keepdims=True))
@@ -164,7 +168,7 @@ class DenseBlock(Block):
         return self.weights[:, pairs.ids]
 
     def matrices(self) -> Iterator[np.ndarray]:
-        return (unpack(packed, self.n_vertices) for packed in self.weights)
+        return (unpack(packed, self.n_vertices, self.directed) for packed in self.weights)
 
     def records(self) -> tuple[np.ndarray, np.ndarray]:
         return self.weights.reshape(-1), np.arange(len(self) + 1) * self.weights.shape[1]
@@ -173,33 +177,37 @@ class DenseBlock(Block):
         return self
 
     def to_sparse(self) -> "SparseBlock":
-        return SparseBlock.from_table(sp.csr_array(self.weights), self.n_vertices)
+        return SparseBlock.from_table(sp.csr_array(self.weights), self.n_vertices, self.directed)
 
 
 @dataclass(frozen=True, eq=False)
 class SparseBlock(Block):
-    """Edges with row ≤ col, each once, sorted by graph, row and column."""
+    """Each edge once, sorted by graph, row and column. Unless it is directed, row ≤ col."""
 
     offsets: np.ndarray  # graph i has the edges offsets[i]:offsets[i + 1]
     rows: np.ndarray  # int32
     cols: np.ndarray  # int32
     weights: np.ndarray
     n_vertices: int
+    directed: bool = False
 
     @classmethod
-    def from_table(cls, table: sp.csr_array, n_vertices: int) -> Self:
+    def from_table(cls, table: sp.csr_array, n: int, directed: bool = False) -> Self:
         """From a (graph, pair) array without duplicates."""
         table.sort_indices()
-        rows, cols = (ends.astype(np.int32) for ends in pair_vertices(table.indices, n_vertices))
-        return cls(table.indptr.astype(np.int64), rows, cols, table.data, n_vertices)
+        rows, cols = (ends.astype(np.int32) for ends in pair_vertices(table.indices, n, directed))
+        return cls(table.indptr.astype(np.int64), rows, cols, table.data, n, directed)
 
     @classmethod
-    def from_edges(cls, rows: np.ndarray, cols: np.ndarray, weights: np.ndarray, n: int) -> Self:
-        """One graph, from each of its edges once, in any order and direction."""
-        rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
-        order = np.argsort(Pairs.of(rows, cols, n).ids)
+    def from_edges(
+        cls, rows: np.ndarray, cols: np.ndarray, weights: np.ndarray, n: int, directed: bool = False
+    ) -> Self:
+        """One graph, from each of its edges once, in any order."""
+        if not directed:
+            rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
+        order = np.argsort(Pairs.of(rows, cols, n, directed).ids)
         rows, cols = rows[order].astype(np.int32), cols[order].astype(np.int32)
-        return cls(np.array([0, len(order)]), rows, cols, weights[order], n)
+        return cls(np.array([0, len(order)]), rows, cols, weights[order], n, directed)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -210,7 +218,7 @@ class SparseBlock(Block):
 
     @property
     def pairs(self) -> Pairs:
-        return Pairs.of(self.rows, self.cols, self.n_vertices)
+        return Pairs.of(self.rows, self.cols, self.n_vertices, self.directed)
 
     def only(self, marks: np.ndarray) -> Self:
         """The marked edges."""
@@ -227,9 +235,10 @@ class SparseBlock(Block):
 
     def placed(self, positions: np.ndarray, n: int) -> Block:
         rows, cols = positions[self.rows], positions[self.cols]
-        ends = np.minimum(rows, cols), np.maximum(rows, cols)
-        unsorted = SparseBlock(self.offsets, *ends, self.weights.copy(), n).only(ends[0] >= 0)
-        return self.from_table(unsorted.columns(), n)
+        lower = np.minimum(rows, cols)
+        ends = (rows, cols) if self.directed else (lower, np.maximum(rows, cols))
+        unsorted = SparseBlock(self.offsets, *ends, self.weights.copy(), n, self.directed)
+        return self.from_table(unsorted.only(lower >= 0).columns(), n, self.directed)
 
     def without_self_loops(self) -> Self:
         return self.only(self.rows != self.cols)
@@ -249,7 +258,9 @@ class SparseBlock(Block):
 
     def inner_products(self, other: np.ndarray) -> np.ndarray:
         """(graph,): with the weights `other`, given on the same edges."""
-        terms = self.weights.astype(float) * other * multiplicity(self.rows, self.cols)
+        terms = (
+            self.weights.astype(float) * other * multiplicity(self.rows, self.cols, self.directed)
+        )
         return self.sum_by_graph(terms)
 
     def sums_of_squares(self) -> np.ndarray:
@@ -262,7 +273,7 @@ class SparseBlock(Block):
         merged = replace(self, offsets=self.offsets[[0, -1]], weights=self.weights.astype(float))
         table = merged.columns()
         table.sum_duplicates()
-        return self.from_table(table, self.n_vertices)
+        return self.from_table(table, self.n_vertices, self.directed)
 
     def at(self, pairs: Pairs) -> np.ndarray:
         if not len(self.weights):
@@ -272,7 +283,7 @@ class SparseBlock(Block):
 
     def columns(self, pairs: Pairs | None = None) -> sp.csr_array:
         if pairs is None:
-            shape = len(self), n_pairs(self.n_vertices)
+            shape = len(self), n_pairs(self.n_vertices, self.directed)
             return sp.csr_array((self.weights, self.pairs.ids, self.offsets), shape)
         at, found = pairs.find(self.pairs)
         entries = np.where(found, self.weights, 0), at, self.offsets
@@ -281,14 +292,14 @@ class SparseBlock(Block):
     def matrices(self) -> Iterator[sp.csr_array]:
         shape = self.n_vertices, self.n_vertices
         for edges in map(slice, self.offsets[:-1], self.offsets[1:]):
-            upper = sp.coo_array((self.weights[edges], (self.rows[edges], self.cols[edges])), shape)
-            yield (upper + sp.triu(upper, k=1).T).tocsr()
+            held = sp.coo_array((self.weights[edges], (self.rows[edges], self.cols[edges])), shape)
+            yield (held if self.directed else held + sp.triu(held, k=1).T).tocsr()
 
     def records(self) -> tuple[np.ndarray, np.ndarray]:
         return np.asarray(np.rec.fromarrays([self.rows, self.cols, self.weights])), self.offsets
 
     def to_dense(self) -> DenseBlock:
-        return DenseBlock(self.columns().toarray(), self.n_vertices)
+        return DenseBlock(self.columns().toarray(), self.n_vertices, self.directed)
 
     def to_sparse(self) -> Self:
         return self
@@ -299,7 +310,8 @@ class SparseBlock(Block):
         return self.pairs
 
     def _edges_at(self, at: np.ndarray, offsets: np.ndarray) -> Self:
-        return type(self)(offsets, self.rows[at], self.cols[at], self.weights[at], self.n_vertices)
+        edges = self.rows[at], self.cols[at], self.weights[at]
+        return type(self)(offsets, *edges, self.n_vertices, self.directed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -321,12 +333,12 @@ class GraphSum:
         return concatenate(self.parts).graph_sum()
 
 
-def from_records(records: np.ndarray, offsets: np.ndarray, n: int) -> Block:
+def from_records(records: np.ndarray, offsets: np.ndarray, n: int, directed: bool = False) -> Block:
     """A copy of the graphs of `Block.records`."""
     if records.dtype.names is None:
-        return DenseBlock(records.reshape(len(offsets) - 1, -1).copy(), n)
+        return DenseBlock(records.reshape(len(offsets) - 1, -1).copy(), n, directed)
     rows, cols, weights = (records[name].copy() for name in records.dtype.names)
-    return SparseBlock(offsets - offsets[0], rows, cols, weights, n)
+    return SparseBlock(offsets - offsets[0], rows, cols, weights, n, directed)
 
 
 def concatenate(blocks: Sequence[Block]) -> Block:
@@ -340,12 +352,15 @@ def concatenate(blocks: Sequence[Block]) -> Block:
     edges = zip(*((part.rows, part.cols, part.weights) for part in parts), strict=True)
     rows, cols, weights = map(np.concatenate, edges)
     counts = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
-    return SparseBlock(np.cumsum(counts), rows, cols, weights, first.n_vertices)
+    return SparseBlock(np.cumsum(counts), rows, cols, weights, first.n_vertices, first.directed)
 
 
-def graphs_per_block(n_graphs: int, n_vertices: int, n_edges: int | None = None) -> int:
+def graphs_per_block(
+    n_graphs: int, n_vertices: int, n_edges: int | None = None, directed: bool = False
+) -> int:
     """The default chunk size, for dense blocks or for sparse ones with `n_edges` in all."""
-    graph_bytes = 4 * n_pairs(n_vertices) if n_edges is None else 12 * n_edges // n_graphs + 8
+    dense_bytes = 4 * n_pairs(n_vertices, directed)
+    graph_bytes = dense_bytes if n_edges is None else 12 * n_edges // n_graphs + 8
     # A pass returns about d graphs for each block, so a block should hold well over d.
     fewest = min(_FEWEST_GRAPHS, _LARGEST_BYTES // graph_bytes)
     size = max(_USUAL_BYTES // graph_bytes, fewest, 1)

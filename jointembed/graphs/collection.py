@@ -43,12 +43,13 @@ class Graphs:
     path: str | None = None  # where it is stored, if it is
     origin: str | None = None  # the store that its blocks are read from, even once transformed
     runner: Runner = field(default_factory=LocalRunner)
+    directed: bool = False
 
     def __len__(self) -> int:
         return len(self.covariates)
 
     def __repr__(self) -> str:
-        storage = "sparse" if self.sparse else "dense"
+        storage = ("sparse" if self.sparse else "dense") + " directed" * self.directed
         return f"<Graphs: {len(self):,} {storage} graphs on {self.n_vertices:,} vertices>"
 
     @property
@@ -68,7 +69,7 @@ class Graphs:
         """About how much memory all the blocks take while fitting."""
         if self.n_edges is not None:
             return 14 * self.n_edges
-        return 4 * len(self) * n_pairs(self.n_vertices)
+        return 4 * len(self) * n_pairs(self.n_vertices, self.directed)
 
     @property
     def spans(self) -> list[tuple[int, int]]:
@@ -114,7 +115,7 @@ class Graphs:
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> Passes:
         """Passes over the blocks, or over what `prepare` makes of each."""
-        shape = self.spans, self.n_vertices, self.sparse, self.nbytes
+        shape = self.spans, self.n_vertices, self.directed, self.sparse, self.nbytes
         return Passes(self.source, *shape, self.runner, prepare, keep, checkpoint)
 
     def label(self, dataset: xr.Dataset) -> xr.Dataset:
@@ -125,7 +126,7 @@ class Graphs:
         return dataset
 
     def to_xarray(self) -> xr.DataArray:
-        """The adjacency matrices as a lazy (graph, row, col) array."""
+        """The adjacency matrices as a lazy (graph, row, col) array. Edges run from row to col."""
         n = self.n_vertices
         step = max(1, min(self.chunk_size, 2**24 // n**2))
         matrices = xr.apply_ufunc(

@@ -26,29 +26,30 @@ class InterleavedBlock(PackedBlock):
     """A block's edges in the order that reads memory least: by strip of columns, then by row.
 
     This copy takes the stored block's place in memory. Its self-loops are halved, so that every
-    edge counts in both directions.
+    edge counts in both directions. A directed graph is held as its symmetric dilation.
     """
 
     def __init__(
-        self, edges: tuple, shape: tuple[int, int], total_weights: np.ndarray | None
+        self, edges: tuple, shape: tuple[int, int, bool], total_weights: np.ndarray | None
     ) -> None:
         self._edges, self._shape, self._total_weights = edges, shape, total_weights
         self.nbytes = sum(column.nbytes for column in edges)
 
     @classmethod
     def of(cls, stored: Block, total_weights: np.ndarray | None = None) -> "InterleavedBlock":
-        block, n = stored.to_sparse(), stored.n_vertices
+        block, n, directed = stored.to_sparse(), stored.n_vertices, stored.directed
         owners = np.empty(len(block.weights), np.min_scalar_type(max(len(block), 2**16 - 1)))
-        edges = block.rows, block.cols, block.weights
+        edges = block.rows, block.cols + np.int32(n) if directed else block.cols, block.weights
         interleaved = owners, *map(np.empty_like, edges)
-        _interleave(block.offsets, *edges, n, *interleaved)
-        return cls(interleaved, (len(block), n), total_weights)
+        _interleave(block.offsets, *edges, n * (1 + directed), *interleaved)
+        return cls(interleaved, (len(block), n, directed), total_weights)
 
     def explicit(self) -> Block:
         """Sorts the edges back, which costs many products."""
-        (owners, rows, cols, weights), (m, n) = self._edges, self._shape
-        entries = 2 * weights / multiplicity(rows, cols), (owners, Pairs.of(rows, cols, n).ids)
-        return SparseBlock.from_table(sp.csr_array(entries, (m, n_pairs(n))), n)
+        (owners, rows, cols, weights), (m, n, directed) = self._edges, self._shape
+        pairs = Pairs.of(rows, cols % n if directed else cols, n, directed)
+        entries = 2 * weights / multiplicity(rows, cols), (owners, pairs.ids)
+        return SparseBlock.from_table(sp.csr_array(entries, (m, n_pairs(n, directed))), n, directed)
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
         forms = _quadratic_forms(*self._arguments(vectors), self._shape[0])

@@ -28,7 +28,7 @@ class MaskedBlock(PreparedBlock):
         ids, columns = np.unique(table.indices, return_inverse=True)
         entries = np.ones(len(columns)), columns.astype(np.int32), table.indptr.astype(np.int32)
         mask = sp.csr_array(entries, (len(missing), len(ids)))
-        return cls(inner, Pairs(ids, missing.n_vertices), mask)
+        return cls(inner, Pairs(ids, missing.n_vertices, missing.directed), mask)
 
     @property
     def nbytes(self) -> int:  # type: ignore[override]
@@ -54,8 +54,8 @@ class MaskedBlock(PreparedBlock):
         products = self.inner.weighted_products(vectors, coefficients)
         if self.fill is None:
             return products
-        (rows, cols), n = self.pairs.ends, self.pairs.n_vertices
-        halves = (coefficients.T @ self.fill) * (self.pairs.multiplicity / 2)
+        (rows, cols), n = self.pairs.stacked_ends, len(vectors.values)
+        halves = (coefficients.T @ self.fill) * np.where(rows == cols, 0.5, 1)
         images = [
             np.bincount(rows, half * h[cols], n) + np.bincount(cols, half * h[rows], n)
             for half, h in zip(halves, vectors.values.T, strict=True)

@@ -1,16 +1,25 @@
-"""Sets of unordered pairs of vertices."""
+"""Sets of pairs of vertices: unordered, or from a source (row) to a target (column).
 
-from dataclasses import dataclass
+A directed graph's component h gᵀ is held as one *stacked* vector x = (h, g) / √2. Then hᵀ A g is
+xᵀ S x for A's symmetric dilation S = [[0, A], [Aᵀ, 0]], and one solver serves both kinds of graph.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from jointembed.graphs.triangle import multiplicity, pair_index, pair_vertices, triangle
+from jointembed.graphs.triangle import all_ends, multiplicity, pair_index, pair_vertices
 
 
-def n_pairs(n: int) -> int:
-    """How many pairs n vertices have, self-loops included."""
-    return n * (n + 1) // 2
+def n_pairs(n: int, directed: bool = False, loops: bool = True) -> int:
+    """How many pairs n vertices have, with or without self-loops."""
+    return n * (n - 1) // (1 if directed else 2) + n * loops
+
+
+def sides(vectors: np.ndarray, directed: bool) -> np.ndarray:
+    """(side, vertex, k): the two halves of stacked vectors, or else just the vectors."""
+    return vectors.reshape(1 + directed, len(vectors) // (1 + directed), vectors.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,42 +28,62 @@ class Pairs:
 
     ids: np.ndarray
     n_vertices: int
+    directed: bool = False
 
     @classmethod
-    def of(cls, rows: np.ndarray, cols: np.ndarray, n: int) -> "Pairs":
-        """The pairs with these ends, where row ≤ col."""
-        return cls(pair_index(rows, cols, n), n)
+    def of(cls, rows: np.ndarray, cols: np.ndarray, n: int, directed: bool = False) -> "Pairs":
+        """The pairs with these ends, where row ≤ col unless they are directed."""
+        return cls(pair_index(rows, cols, n, directed), n, directed)
 
     @classmethod
-    def all(cls, n: int) -> "Pairs":
+    def between(cls, sources: np.ndarray, targets: np.ndarray, n: int, directed: bool) -> "Pairs":
+        """The pairs with these ends, either way round."""
+        if not directed:
+            sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+        return cls.of(sources, targets, n, directed)
+
+    @classmethod
+    def all(cls, n: int, directed: bool = False) -> "Pairs":
         """Every pair, self-loops included, in the order of a dense block's weights."""
-        return cls(np.arange(n_pairs(n)), n)
+        return cls(np.arange(n_pairs(n, directed)), n, directed)
 
     @classmethod
-    def among(cls, vertices: np.ndarray, n: int) -> "Pairs":
+    def among(cls, vertices: np.ndarray, n: int, directed: bool = False) -> "Pairs":
         """Every pair of two of these vertices, which ascend."""
-        rows, cols = np.triu_indices(len(vertices), k=1)
-        return cls.of(vertices[rows], vertices[cols], n)
+        count = len(vertices)
+        rows, cols = np.nonzero(~(np.eye if directed else np.tri)(count, dtype=bool))
+        return cls.of(vertices[rows], vertices[cols], n, directed)
 
     @classmethod
-    def random(cls, count: int, n: int, rng: np.random.Generator, replace: bool = True) -> "Pairs":
+    def random(
+        cls,
+        count: int,
+        n: int,
+        rng: np.random.Generator,
+        replace: bool = True,
+        directed: bool = False,
+    ) -> "Pairs":
         """The distinct pairs of `count` uniform draws, in order and without self-loops."""
-        total = n_pairs(n - 1)
+        total = n_pairs(n, directed, loops=False)
         drawn = rng.integers(total, size=count) if replace else rng.choice(total, count, False)
-        rows, cols = pair_vertices(_distinct(drawn), n - 1)
-        return cls.of(rows, cols + 1, n)
+        rows, cols = pair_vertices(_distinct(drawn), n - 1, directed)
+        return cls.of(rows, cols + (cols >= rows), n, directed)
 
     def __reduce__(self) -> tuple:
-        return Pairs, (self.ids, self.n_vertices)  # workers need not be sent the ends
+        return Pairs, (self.ids, self.n_vertices, self.directed)  # workers need not get the ends
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, which: np.ndarray) -> "Pairs":
-        return Pairs(self.ids[which], self.n_vertices)
+    def __getitem__(self, which: np.ndarray | slice) -> "Pairs":
+        return replace(self, ids=self.ids[which])
 
     def __or__(self, other: "Pairs") -> "Pairs":
-        return Pairs(_distinct(np.concatenate([self.ids, other.ids])), self.n_vertices)
+        return replace(self, ids=np.concatenate([self.ids, other.ids])).distinct()
+
+    def distinct(self) -> "Pairs":
+        """Each pair once, in order."""
+        return replace(self, ids=_distinct(self.ids))
 
     def find(self, wanted: "Pairs") -> tuple[np.ndarray, np.ndarray]:
         """Where each wanted pair is among these, which are in order, and whether it is there."""
@@ -69,22 +98,29 @@ class Pairs:
     @cached_property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """The row and column of each pair."""
-        if len(self) == n_pairs(self.n_vertices) and not (np.diff(self.ids) < 1).any():
-            return triangle(self.n_vertices)
-        if self.plentiful:
-            rows, cols = triangle(self.n_vertices)
+        n, directed = self.n_vertices, self.directed
+        if len(self) == n_pairs(n, directed) and not (np.diff(self.ids) < 1).any():
+            return all_ends(n, directed)
+        if self.plentiful and not directed:
+            rows, cols = all_ends(n, directed)
             return rows[self.ids], cols[self.ids]
-        return pair_vertices(self.ids, self.n_vertices)
+        return pair_vertices(self.ids, n, directed)
+
+    @property
+    def stacked_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each pair's two vertices lie in a vector, stacked if the pairs are directed."""
+        rows, cols = self.ends
+        return rows, cols + self.n_vertices if self.directed else cols
 
     @property
     def multiplicity(self) -> np.ndarray:
         """How many matrix entries each pair stands for."""
-        return multiplicity(*self.ends)
+        return multiplicity(*self.ends, self.directed)
 
     def outer(self, vectors: np.ndarray) -> np.ndarray:
-        """(pair, k): the entries of each h_k h_kᵀ, from `vectors` (vertex, k)."""
-        rows, cols = self.ends
-        return vectors[rows] * vectors[cols]
+        """(pair, k): the entries of each h_k h_kᵀ, or from stacked `vectors` of each h_k g_kᵀ."""
+        rows, cols = self.stacked_ends
+        return (2 * vectors if self.directed else vectors)[rows] * vectors[cols]
 
 
 def _distinct(ids: np.ndarray) -> np.ndarray:

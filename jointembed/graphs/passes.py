@@ -59,6 +59,7 @@ class Passes:
     source: Source
     spans: Sequence[tuple[int, int]]
     n_vertices: int
+    directed: bool
     sparse: bool
     nbytes: int  # of all the prepared blocks
     runner: Runner
@@ -70,6 +71,11 @@ class Passes:
     @property
     def n_graphs(self) -> int:
         return self.spans[-1][1]
+
+    @property
+    def vector_length(self) -> int:
+        """Of a component, which for directed graphs is stacked."""
+        return self.n_vertices * (1 + self.directed)
 
     @property
     def count(self) -> int:

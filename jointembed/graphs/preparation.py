@@ -71,8 +71,8 @@ class Preparation:
             return MeanGraph(mean.rows, mean.cols, mean.weights)
 
         rows, cols, weights = passes.step(MeanGraph, edges)
-        mean = SparseBlock(np.array([0, len(rows)]), rows, cols, weights, passes.n_vertices)
-        return replace(self, mean=mean)
+        offsets, shape = np.array([0, len(rows)]), (passes.n_vertices, passes.directed)
+        return replace(self, mean=SparseBlock(offsets, rows, cols, weights, *shape))
 
     @cached_property
     def _centring(self) -> Centring | None:

@@ -1,6 +1,7 @@
 """The arithmetic that a fit asks of some graphs A_i, for each way of holding them.
 
 A *mix* is a linear combination of graphs. Mixes are arrays (k, pair), in the order of `Pairs.all`.
+For directed graphs the vectors are stacked, and A_i stands for its dilation: see `pairs`.
 """
 
 import threading
@@ -15,8 +16,8 @@ import numpy as np
 from jointembed.errors import InputError, require_extra
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
-from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.triangle import diagonal_pairs, triangle, unpack
+from jointembed.graphs.pairs import Pairs, sides
+from jointembed.graphs.triangle import all_ends, diagonal_pairs, unpack
 from jointembed.reduction import ByGraph
 
 # Products are float32, whose range ends near 1e±38.
@@ -96,15 +97,17 @@ class PackedBlock(PreparedBlock):
 
     def __init__(self, stored: Block, total_weights: np.ndarray | None = None) -> None:
         self._stored, self._total_weights, self.nbytes = stored, total_weights, stored.nbytes
+        self._directed = stored.directed
 
     def explicit(self) -> Block:
         return self._stored
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        return self._product(self._table, vectors.derived(packed_outer)).astype(float)
+        outer = vectors.derived(packed_outer, self._directed)
+        return self._product(self._table, outer).astype(float)
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        return _each_times(self.mix(coefficients), vectors)
+        return each_times(self.mix(coefficients), vectors, self._directed)
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         scale = float32_scale(coefficients)
@@ -158,7 +161,7 @@ class TorchBlock(PackedBlock):
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
         with self._using_device():
-            outer = vectors.derived(_outer_on, self._device)
+            outer = vectors.derived(_outer_on, self._directed, self._device)
             return (self._table_on_device() @ outer).cpu().double().numpy()
 
     def _left_product(self, rows: np.ndarray) -> np.ndarray:
@@ -182,10 +185,11 @@ class SquareMatrices(Operator):
     """A few full matrices, for which one product gives both the forms and their gradient."""
 
     squares: np.ndarray  # (graph, row, col)
+    directed: bool = False
 
     @classmethod
-    def of_mixes(cls, mixes: np.ndarray, n: int) -> "SquareMatrices":
-        return cls(unpack(mixes, n))
+    def of_mixes(cls, mixes: np.ndarray, n: int, directed: bool = False) -> "SquareMatrices":
+        return cls(unpack(mixes, n, directed), directed)
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
         images = vectors.derived(self._images)
@@ -200,7 +204,10 @@ class SquareMatrices(Operator):
         """(k, graph, vertex): A_i h_k."""
         count, n, _ = self.squares.shape
         columns = np.ascontiguousarray(vectors.values, self.squares.dtype)
-        images = thin_product(self.squares.reshape(count * n, n), columns).reshape(count, n, -1)
+        images = thin_product(self.squares.reshape(count * n, n), columns[-n:])
+        images = images.reshape(count, n, -1)
+        if self.directed:
+            images = np.hstack([images, self.squares.mT @ columns[:n]])
         return np.ascontiguousarray(images.transpose(2, 0, 1))
 
 
@@ -215,16 +222,18 @@ class SingleEdges(Operator):
         return (self.weights * self.pairs.multiplicity)[:, None] * self.pairs.outer(vectors.values)
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        return _each_times(coefficients.T * self.weights, vectors)
+        return each_times(coefficients.T * self.weights, vectors, self.pairs.directed)
 
 
-def packed_outer(vectors: Vectors) -> np.ndarray:
-    """(pair, k) in float32: each h hᵀ, with off-diagonal pairs counted twice."""
-    single = vectors.values.astype(np.float32)
-    rows, cols = triangle(len(single))
-    outer = (2 * single).take(rows, axis=0)
-    outer *= single.take(cols, axis=0)
-    outer[diagonal_pairs(len(single))] /= 2
+def packed_outer(vectors: Vectors, directed: bool = False) -> np.ndarray:
+    """(pair, k) in float32: each h gᵀ, or each h hᵀ with off-diagonal pairs counted twice."""
+    single = sides(vectors.values.astype(np.float32), directed)
+    n = single.shape[1]
+    rows, cols = all_ends(n, directed)
+    outer = (2 * single[0]).take(rows, axis=0)
+    outer *= single[-1].take(cols, axis=0)
+    if not directed:
+        outer[diagonal_pairs(n)] /= 2
     return outer
 
 
@@ -247,14 +256,21 @@ def torch_device(name: str) -> Any:
     return torch.device(name)
 
 
-def _each_times(mixes: np.ndarray, vectors: Vectors) -> np.ndarray:
+def each_times(mixes: np.ndarray, vectors: Vectors, directed: bool) -> np.ndarray:
     """(vertex, k): mix k times vector k."""
-    each = zip(mixes, vectors.values.T, strict=True)
-    return np.stack([unpack(graph, len(h)) @ h for graph, h in each], axis=1)
+    n, each = len(vectors.values) // (1 + directed), zip(mixes, vectors.values.T, strict=True)
+    return np.stack([times(unpack(graph, n, directed), h) for graph, h in each], axis=1)
 
 
-def _outer_on(vectors: Vectors, device: str) -> Any:
-    return _tensor(packed_outer(vectors), device)
+def times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """The matrix times the vector, or its dilation times a stacked one."""
+    if len(vector) == (n := len(matrix)):
+        return matrix @ vector
+    return np.concatenate([matrix @ vector[n:], vector[:n] @ matrix])
+
+
+def _outer_on(vectors: Vectors, directed: bool, device: str) -> Any:
+    return _tensor(packed_outer(vectors, directed), device)
 
 
 def _tensor(array: np.ndarray, device: str) -> Any:

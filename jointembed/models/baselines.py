@@ -83,7 +83,7 @@ class Pca(Model):
     @cached_property
     def _principal_graphs(self) -> tuple[Pairs, np.ndarray]:
         """The pairs in order, and the weights times the entries that each stands for."""
-        pairs = Pairs.of(self.principal_row, self.principal_col, len(self.vertices))
+        pairs = Pairs.of(self.principal_row, self.principal_col, len(self.vertices), self.directed)
         order = np.argsort(pairs.ids)
         return pairs[order], (self.principal_weight * pairs.multiplicity[:, None])[order]
 

@@ -1,16 +1,16 @@
-"""The model of Joint Embedding: A_i ≈ mean + Σ_k λ_ik h_k h_kᵀ."""
+"""The model of Joint Embedding: A_i ≈ mean + Σ_k λ_ik h_k h_kᵀ, or h_k g_kᵀ if directed."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
 
-from jointembed.errors import listing
-from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.errors import InputError, listing
+from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import NO_RIDGE, Objective, Projection
+from jointembed.models.least_squares import NO_RIDGE, Entries, Objective, Projection
 from jointembed.models.model import Embedding, Model
 from jointembed.models.pattern import Pattern
 
@@ -23,8 +23,32 @@ _ONE_VERTEX_SHARE = 0.9
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JointModel(Model):
     VARIABLES: ClassVar = {"components": ("vertex", "component")}
+    OPTIONAL: ClassVar = {"target_components": ("vertex", "component")}
 
-    components: np.ndarray
+    components: np.ndarray  # h: of the sources, if directed
+    target_components: np.ndarray | None = None  # g
+
+    def __post_init__(self) -> None:
+        if self.directed and self.target_components is None:
+            raise InputError("This directed fit has lost 'target_components'. Give the whole fit.")
+
+    @classmethod
+    def of_vectors(cls, vectors: np.ndarray, directed: bool, **fields: Any) -> Self:
+        """From a solver's unit vectors, which for directed graphs are stacked."""
+        if directed:
+            vectors, fields["target_components"] = np.sqrt(2) * sides(vectors, directed)
+        return cls(components=vectors, directed=directed, **fields)
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """The components as solvers and `Pairs.outer` take them."""
+        if self.target_components is None:
+            return self.components
+        return np.vstack([self.components, self.target_components]) / np.sqrt(2)
+
+    @property
+    def entries(self) -> Entries:
+        return Entries(self.preparation.diagonal, self.directed)
 
     @property
     def n_components(self) -> int:
@@ -36,11 +60,12 @@ class JointModel(Model):
 
     def pattern(self, loadings: np.ndarray) -> Pattern:
         """Σ_k λ_k h_k h_kᵀ, for `loadings` (component,)."""
-        return Pattern(self.components, loadings)
+        return Pattern(self.components, loadings, self.target_components)
 
     def patterns(self) -> list[Pattern]:
         """Each component's h hᵀ."""
-        return [Pattern(h[:, None], np.ones(1)) for h in self.components.T]
+        h, g, each = self.components, self.target_components, np.arange(self.n_components)[:, None]
+        return [Pattern(h[:, k], np.ones(1), None if g is None else g[:, k]) for k in each]
 
     def leading_vertices(self, count: int) -> np.ndarray:
         """(component, count): the positions of each component's largest entries."""
@@ -49,7 +74,7 @@ class JointModel(Model):
     def predict(self, loadings: np.ndarray, pairs: Pairs) -> np.ndarray:
         """(pair,): the fitted weights of the graph with these `loadings` (component,)."""
         mean = self.preparation.mean
-        return pairs.outer(self.components) @ loadings + (0 if mean is None else mean.at(pairs))
+        return pairs.outer(self.vectors) @ loadings + (0 if mean is None else mean.at(pairs))
 
     def embed(self, block: PreparedBlock) -> Embedding:
         return self.embedding(block.measure(), self._objective.project(block))
@@ -61,7 +86,7 @@ class JointModel(Model):
 
     def to_dataset(self, embedding: Embedding) -> xr.Dataset:
         dataset, n = super().to_dataset(embedding), len(self.components)
-        observed = n_pairs(n if self.preparation.diagonal else n - 1) - embedding.measures.missing
+        observed = n_pairs(n, self.directed, self.preparation.diagonal) - embedding.measures.missing
         if (undetermined := observed < self.n_components).any():
             dataset["undetermined"] = "graph", undetermined
         return dataset
@@ -97,7 +122,7 @@ class JointModel(Model):
 
     @cached_property
     def _objective(self) -> Objective:
-        return Objective(self.components, self.preparation.diagonal)
+        return Objective(self.vectors, self.entries)
 
 
 def _cosines(gram: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 With the loadings solved out, the loss is the total sum of squares minus the *explained* sum of
 squares Σ_i ψ_iᵀ Γ⁻¹ ψ_i, where ψ_ik = h_kᵀ A_i h_k and Γ is the Gram matrix of the graphs
 h_k h_kᵀ. No residual graph is ever formed: the model's part is subtracted in d dimensions.
+For directed graphs the components are stacked vectors, as `graphs.pairs` describes.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jointembed.graphs.pairs import sides
 from jointembed.graphs.products import Operator, Vectors
 from jointembed.reduction import ByGraph
 
@@ -18,10 +20,28 @@ from jointembed.reduction import ByGraph
 NO_RIDGE = 1e-10
 
 
-def gram_matrix(left: np.ndarray, right: np.ndarray, diagonal: bool) -> np.ndarray:
-    """(k, l): inner products of the graphs h_k h_kᵀ and g_l g_lᵀ, with or without diagonals."""
-    gram = (left.T @ right) ** 2
-    return gram if diagonal else gram - (left**2).T @ right**2
+class Entries(NamedTuple):
+    """Which entries of the matrices are in the loss, and so the algebra of the components."""
+
+    diagonal: bool
+    directed: bool = False
+
+    def gram(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """(k, l): inner products of the graphs of the components `left` and `right`."""
+        x, y = sides(left, self.directed), sides(right, self.directed)
+        inner = x.mT @ y
+        gram = inner[0] * inner[-1]
+        return len(x) ** 2 * (gram if self.diagonal else gram - (x[0] * x[-1]).T @ (y[0] * y[-1]))
+
+    def products(
+        self, components: np.ndarray, coefficients: np.ndarray, vectors: np.ndarray
+    ) -> np.ndarray:
+        """(vertex, k): the graph Σ_j c_jk h_j h_jᵀ times vector k."""
+        x, y = sides(components, self.directed), sides(vectors, self.directed)[::-1]
+        images = x @ (coefficients * (x[::-1].mT @ y))
+        if not self.diagonal:
+            images -= (x[0] * x[-1]) @ coefficients * y
+        return images.reshape(vectors.shape) * 2 if self.directed else images[0]
 
 
 class Projection(NamedTuple):
@@ -43,7 +63,7 @@ class Terms(NamedTuple):
 class Evaluation(NamedTuple):
     value: float  # the loss less its constant: minus the explained sum of squares
     gradient: np.ndarray  # (vertex, free), tangent to each component's sphere
-    hessian: np.ndarray  # (free, free): Gauss-Newton's is about this at every vertex
+    hessian: np.ndarray  # (side, free, free): Gauss-Newton's is about this at every vertex
 
 
 class NormalEquations(NamedTuple):
@@ -74,7 +94,7 @@ class Objective:
     """The loss at some components. The first `n_fixed` have given loadings; the rest are *free*."""
 
     components: np.ndarray  # (vertex, component), of unit length
-    diagonal: bool
+    entries: Entries
     ridge: float = NO_RIDGE
     n_fixed: int = 0
 
@@ -85,7 +105,7 @@ class Objective:
     @cached_property
     def gram(self) -> np.ndarray:
         """(free, component)."""
-        return gram_matrix(self.free.values, self.components, self.diagonal)
+        return self.entries.gram(self.free.values, self.components)
 
     def equations(self, block: Operator, fixed: np.ndarray | None = None) -> NormalEquations:
         """Those of the free loadings, given the `fixed` ones (graph, n_fixed)."""
@@ -117,13 +137,11 @@ class Objective:
 
     def evaluate(self, terms: Terms) -> Evaluation:
         """From the terms of all blocks."""
-        components, free = self.components, self.free.values
-        coupling = terms.moments * (components.T @ free)
-        residuals = terms.products - components @ coupling
-        if not self.diagonal:
-            residuals += (components**2 @ terms.moments) * free
-        gradient = -4 * tangent(free, residuals)
-        return Evaluation(-terms.explained, gradient, 4 * coupling[self.n_fixed :])
+        free, directed = self.free.values, self.entries.directed
+        residuals = terms.products - self.entries.products(self.components, terms.moments, free)
+        other = sides(free, directed)[::-1]
+        hessian = 4 * len(other) * terms.moments[self.n_fixed :] * (other.mT @ other)
+        return Evaluation(-terms.explained, -4 * tangent(free, residuals), hessian)
 
 
 def tangent(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -133,6 +151,15 @@ def tangent(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=0)
+
+
+def standardized(vectors: np.ndarray, directed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The same components with unit length and fixed signs, and each one's factor for loadings."""
+    given = sides(vectors, directed)
+    found = np.stack([with_fixed_signs(unit(side)) for side in given])
+    lengths = np.einsum("svk,svk->sk", found, given)
+    factors = len(given) * lengths[0] * lengths[-1]
+    return found.reshape(vectors.shape) / np.sqrt(len(given)), factors
 
 
 def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:

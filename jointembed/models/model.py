@@ -30,8 +30,10 @@ class Model(ABC):
     """What the graphs share. A subclass has a field for each of its `VARIABLES`."""
 
     VARIABLES: ClassVar[dict[str, tuple[str, ...]]]  # as in a Dataset, with their dimensions
+    OPTIONAL: ClassVar[dict[str, tuple[str, ...]]] = {}  # the same, for fields that may be None
 
     vertices: pd.DataFrame  # in the order of the model's arrays
+    directed: bool = False
     preparation: Preparation = field(default_factory=Preparation)  # it holds the mean graph
 
     @abstractmethod
@@ -50,15 +52,24 @@ class Model(ABC):
         """
         dataset = layout.restored(dataset)
         settings = schema.embedding_settings(dataset)
-        arrays = {name: checked(dataset, name, *dims) for name, dims in cls.VARIABLES.items()}
+        names = cls.VARIABLES | {k: v for k, v in cls.OPTIONAL.items() if k in dataset.data_vars}
+        arrays = {name: checked(dataset, name, *dims) for name, dims in names.items()}
+        directed = bool(dataset.attrs.get("directed")) or "target_components" in arrays
         centred = with_mean and (settings.get("center") or settings.get("method") == "pca")
         weights, diagonal = settings.get("weights", "raw"), settings.get("diagonal") == "fit"
-        preparation = Preparation(weights, diagonal, _mean(dataset) if centred else None)
-        return cls(vertices=schema.labels(dataset, "vertex"), preparation=preparation, **arrays)
+        preparation = Preparation(weights, diagonal, _mean(dataset, directed) if centred else None)
+        vertices = schema.labels(dataset, "vertex")
+        return cls(vertices=vertices, directed=directed, preparation=preparation, **arrays)
+
+    def variables(self) -> dict[str, tuple]:
+        """The dimensions and values of all that `from_dataset` reads."""
+        names = self.VARIABLES | self.OPTIONAL
+        own = {name: (dims, getattr(self, name)) for name, dims in names.items()}
+        return {name: each for name, each in own.items() if each[1] is not None} | self._mean_edges
 
     def to_dataset(self, embedding: Embedding) -> xr.Dataset:
         """The model's variables and the graphs'. Ids and names are the caller's to attach."""
-        variables = {name: (dims, getattr(self, name)) for name, dims in self.VARIABLES.items()}
+        variables = self.variables()
         energy, total_weight, _ = embedding.measures
         if embedding.loadings is not None:
             variables = {"loadings": (("graph", "component"), embedding.loadings)} | variables
@@ -69,11 +80,11 @@ class Model(ABC):
             dataset = dataset.assign(residual=("graph", residual), energy=("graph", energy))
             dataset.attrs["relative_loss"] = float(residual.sum() / (energy.sum() or 1))
         dataset["total_weight"] = "graph", total_weight
-        dataset = dataset.assign(self.mean_variables())
         numbered = [dim for dim in ("component", "feature", "axis") if dim in dataset.dims]
         return dataset.assign_coords({dim: np.arange(dataset.sizes[dim]) + 1 for dim in numbered})
 
-    def mean_variables(self) -> dict[str, tuple[str, np.ndarray]]:
+    @property
+    def _mean_edges(self) -> dict[str, tuple[str, np.ndarray]]:
         """The edges of the mean graph, if one is subtracted."""
         if (mean := self.preparation.mean) is None:
             return {}
@@ -96,7 +107,7 @@ def checked(dataset: xr.Dataset, name: str, *dims: str) -> np.ndarray:
     return np.ascontiguousarray(variable.expand_dims(selected).transpose(*dims))
 
 
-def _mean(dataset: xr.Dataset) -> SparseBlock:
+def _mean(dataset: xr.Dataset, directed: bool) -> SparseBlock:
     """Its edges name vertices by position, so the vertices must be as they were."""
     names = "mean_row", "mean_col", "mean_weight"
     rows, cols, weights = (checked(dataset, name, "mean_edge") for name in names)
@@ -108,4 +119,4 @@ def _mean(dataset: xr.Dataset) -> SparseBlock:
             "taken out, or sorted without `position_of_vertex`. Give the whole fit, or embed "
             "graphs that have only the vertices you want."
         )
-    return SparseBlock.from_edges(rows, cols, weights, n)
+    return SparseBlock.from_edges(rows, cols, weights, n, directed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jointembed.models.least_squares import gram_matrix
+from jointembed.models.least_squares import Entries
 
 _ENTRIES_AT_ONCE = 2**21
 
@@ -16,11 +16,15 @@ class Pattern:
 
     components: np.ndarray  # (vertex, k)
     weights: np.ndarray  # (k,)
+    targets: np.ndarray | None = None  # (vertex, k): if directed, the g_k of Σ_k w_k h_k g_kᵀ
 
     @property
     def factors(self) -> tuple[np.ndarray, np.ndarray]:
         """L and R, each (vertex, k), such that the matrix is L Rᵀ."""
-        return self.components * self.weights, self.components
+        return (
+            self.components * self.weights,
+            self.components if self.targets is None else self.targets,
+        )
 
     @property
     def positions(self) -> np.ndarray:
@@ -82,5 +86,5 @@ class Pattern:
         return totals.index, sums, sums / pairs
 
     def _inner(self, other: "Pattern") -> float:
-        gram = gram_matrix(self.components, other.components, diagonal=False)
+        gram = Entries(diagonal=False).gram(self.components, other.components)
         return self.weights @ gram @ other.weights

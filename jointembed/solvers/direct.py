@@ -26,8 +26,8 @@ class DirectProblem:
     centred: bool
 
     @property
-    def n_vertices(self) -> int:
-        return self.passes.n_vertices
+    def vector_length(self) -> int:
+        return self.passes.vector_length
 
     def evaluate(self, objective: Objective, fixed: np.ndarray | None = None) -> Evaluation:
         return objective.evaluate(self.passes(objective.terms, *([] if fixed is None else [fixed])))
@@ -90,7 +90,7 @@ class DirectSolver(Solver):
         """At this relative loss, and to this share of the tolerance."""
         return VariableProjection(
             DirectProblem(self.passes, self.measures.energy, self.preparation.mean is not None),
-            self.preparation.diagonal,
+            self.entries,
             share * self._tolerance(loss) * self.total,
             self.options.seed,
             ridge_for(loss),

@@ -10,7 +10,7 @@ from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import Objective, gram_matrix, with_fixed_signs
+from jointembed.models.least_squares import Objective, standardized
 from jointembed.reduction import Sum
 from jointembed.solvers.direct import DirectSolver
 from jointembed.solvers.sketch import FirstPass, SketchSolver, first_matrix, first_pass
@@ -41,9 +41,10 @@ def solve(passes: Passes, preparation: Preparation, options: Options) -> JointFi
         solver = _solver(passes, preparation, options, d)
         solution = solver.greedy(d) if greedy else solver.joint(d)
         curve = 1 - solution.projection.curve / solver.total if greedy else None
-    components, projection = with_fixed_signs(solution.components), solution.projection
+    components, factors = standardized(solution.components, passes.directed)
+    projection = solution.projection._replace(loadings=solution.projection.loadings * factors)
     if options.method == "joint":  # the strongest first
-        lengths = gram_matrix(components, components, preparation.diagonal).diagonal()
+        lengths = solver.entries.gram(components, components).diagonal()
         order = np.argsort(-lengths * (projection.loadings**2).sum(axis=0), kind="stable")
         components = components[:, order]
         projection = projection._replace(loadings=projection.loadings[:, order])
@@ -90,15 +91,14 @@ def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) 
 
 def _at_elbow(solver: Solver, most: int) -> tuple[Solution, np.ndarray | None]:
     """The fit at the elbow, and the loss curve."""
-    diagonal = solver.preparation.diagonal
     if solver.options.method == "greedy":
         longest = solver.greedy(most)
         curve = 1 - longest.projection.curve / solver.total
         components = longest.components[:, : elbow(curve)]
-        projection = solver.passes(Objective(components, diagonal).project)
+        projection = solver.passes(Objective(components, solver.entries).project)
         return Solution(components, projection, longest.converged), curve
     fits = solver.path(most)
-    objectives = [Objective(components, diagonal) for components in fits]
+    objectives = [Objective(components, solver.entries) for components in fits]
     curve = 1 - solver.passes(partial(_explained, objectives)).total / solver.total
     d = elbow(curve)
     solution = solver.joint(d, start=fits[d - 1])

@@ -55,18 +55,22 @@ def best_of(results: list[OptimizeResult]) -> OptimizeResult:
 
 def _direction(here: Evaluation, history: deque) -> np.ndarray:
     """The two-loop recursion."""
-    inverse = _inverse(here.hessian)
+    inverse = np.stack([_inverse(side) for side in here.hessian])
     direction, shares = -here.gradient, []
     for step, change, curvature in reversed(history):
         shares.append(np.vdot(step, direction) / curvature)
         direction -= shares[-1] * change
     if history:
         _, change, curvature = history[-1]
-        inverse = inverse * (curvature / np.vdot(change, change @ inverse))
-    direction = direction @ inverse
+        inverse = inverse * (curvature / np.vdot(change, _by_side(change, inverse)))
+    direction = _by_side(direction, inverse)
     for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
         direction += (share - np.vdot(change, direction) / curvature) * step
     return direction
+
+
+def _by_side(vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    return (vectors.reshape(len(matrices), -1, vectors.shape[1]) @ matrices).reshape(vectors.shape)
 
 
 def _inverse(hessian: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from jointembed.graphs.products import (
     PreparedBlock,
     SingleEdges,
     SquareMatrices,
+    times,
 )
 from jointembed.models.least_squares import Evaluation, Objective, Projection
 from jointembed.reduction import ByGraph, combine
@@ -55,8 +56,9 @@ def correction(objective: Objective, graphs: Operator, pair_squares: np.ndarray)
 
     `pair_squares` (pair,) are the collection's, in the units of the sketch's `graphs`.
     """
-    pairs = Pairs.all(len(objective.components))
-    fitted = (np.not_equal(*pairs.ends) | objective.diagonal).astype(float)
+    diagonal, directed = objective.entries
+    pairs = Pairs.all(len(objective.components) // (1 + directed), directed)
+    fitted = (np.not_equal(*pairs.ends) | diagonal).astype(float)
     outer = pairs.outer(objective.components) * fitted[:, None]
     loadings, response = objective.loadings(graphs), objective.loadings(SingleEdges(pairs, fitted))
     excess = np.zeros(len(pairs))
@@ -125,8 +127,8 @@ class SketchProblem:
         return len(self.graphs.squares)
 
     @property
-    def n_vertices(self) -> int:
-        return self.graphs.squares.shape[1]
+    def vector_length(self) -> int:
+        return self.graphs.squares.shape[1] * (1 + self.graphs.directed)
 
     def evaluate(self, objective: Objective, fixed: np.ndarray | None = None) -> Evaluation:
         progress.report("fitting the sketch", 0, 0)
@@ -150,13 +152,13 @@ class SketchProblem:
     def mixed(self, coefficients: np.ndarray) -> Multiply:
         squares = self.graphs.squares
         graph = np.tensordot(coefficients.astype(squares.dtype), squares, axes=1)
-        return lambda vector: (graph @ vector.astype(graph.dtype)).astype(float)
+        return lambda vector: times(graph, vector.astype(graph.dtype)).astype(float)
 
     def leading(self, count: int) -> "SketchProblem":
         """Only the leading principal graphs."""
         axes = np.linalg.eigh(self._inner_products)[1][:, -count:]
         squares = np.tensordot(axes.T, self.graphs.squares, axes=1)
-        return SketchProblem(SquareMatrices(squares), self.mean_mix @ axes)
+        return SketchProblem(replace(self.graphs, squares=squares), self.mean_mix @ axes)
 
     @cached_property
     def _inner_products(self) -> np.ndarray:
@@ -215,19 +217,19 @@ class SketchSolver(Solver):
 
     def _search(self, problem: SketchProblem, loss: float, change: float) -> VariableProjection:
         tolerance = max(STEP_TOLERANCE * self._tolerance(loss), min(_SLACK * change, _ROUGH))
-        diagonal, seed = self.preparation.diagonal, self.options.seed
-        return VariableProjection(problem, diagonal, tolerance, seed, ridge_for(loss))
+        seed = self.options.seed
+        return VariableProjection(problem, self.entries, tolerance, seed, ridge_for(loss))
 
     def _problem(self, components: np.ndarray | None = None) -> SketchProblem:
         """The sketch made orthonormal. Debiasing needs the last `components`."""
         matrix, mixes = self.sketch
         turn = _orthonormaliser(matrix.T @ matrix, len(mixes) if self.exact else self.width)
         scaled = ((turn.T / np.sqrt(self.total)) @ mixes).astype(np.float32)
-        graphs = SquareMatrices.of_mixes(scaled, self.passes.n_vertices)
+        graphs = SquareMatrices.of_mixes(scaled, self.passes.n_vertices, self.passes.directed)
         mean_mix = matrix.mean(axis=0) @ turn * (self.preparation.mean is None)
         if components is None or self.pair_squares is None:
             return SketchProblem(graphs, mean_mix)
-        objective = Objective(components, self.preparation.diagonal)
+        objective = Objective(components, self.entries)
         noise = correction(objective, graphs, self.pair_squares / self.total)
         return SketchProblem(graphs, mean_mix, noise)
 

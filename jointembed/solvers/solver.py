@@ -11,7 +11,7 @@ from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import LARGEST_WEIGHT, Measures, PreparedBlock
-from jointembed.models.least_squares import Projection
+from jointembed.models.least_squares import Entries, Projection
 from jointembed.solvers.lbfgs import OptimizeResult
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 
@@ -67,6 +67,10 @@ class Solver(ABC):
     def total(self) -> float:
         """The total sum of squares."""
         return float(self.measures.energy.sum())
+
+    @property
+    def entries(self) -> Entries:
+        return Entries(self.preparation.diagonal, self.passes.directed)
 
     @property
     def out_of_passes(self) -> bool:

@@ -1,11 +1,12 @@
 """Variable projection: the loadings are solved out, and only the components are searched for."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from jointembed.models.least_squares import Evaluation, Objective, unit
+from jointembed.models.least_squares import Entries, Evaluation, Objective, unit
 from jointembed.solvers.eigen import Multiply, lanczos
 from jointembed.solvers.lbfgs import OptimizeResult, best_of, minimize
 
@@ -16,7 +17,7 @@ class Problem(Protocol):
     """Graphs to be fitted: a whole collection, or a sketch of it."""
 
     @property
-    def n_vertices(self) -> int: ...
+    def vector_length(self) -> int: ...
 
     def evaluate(self, objective: Objective, fixed: np.ndarray | None = None) -> Evaluation:
         """`fixed` (graph, n_fixed) holds the loadings on the objective's fixed components."""
@@ -41,17 +42,17 @@ class VariableProjection:
     """Each search gives components (vertex, component) as its `x`."""
 
     problem: Problem
-    diagonal: bool
+    entries: Entries
     tolerance: float  # a decrease too small to pursue, in the problem's own units
     seed: int
     ridge: float = _RIDGE
     max_steps: int = 500
 
     def objective(self, components: np.ndarray, n_fixed: int = 0) -> Objective:
-        return Objective(components, self.diagonal, self.ridge, n_fixed)
+        return Objective(components, self.entries, self.ridge, n_fixed)
 
     def no_components(self) -> np.ndarray:
-        return np.empty((self.problem.n_vertices, 0))
+        return np.empty((self.problem.vector_length, 0))
 
     def extend(
         self,
@@ -66,7 +67,7 @@ class VariableProjection:
         """
         n, k = components.shape
         rng = np.random.default_rng([self.seed, k])
-        so_far = Objective(components, self.diagonal)
+        so_far = Objective(components, self.entries)
         fixed = self.problem.loadings(so_far)
         starts = [] if previous is None else [previous]
         if afresh:
@@ -103,10 +104,10 @@ class VariableProjection:
 
     def random_starts(self, d: int, count: int) -> list[np.ndarray]:
         rngs = (np.random.default_rng([self.seed, d, restart + 1]) for restart in range(count))
-        return [unit(rng.standard_normal((self.problem.n_vertices, d))) for rng in rngs]
+        return [unit(rng.standard_normal((self.problem.vector_length, d))) for rng in rngs]
 
     def _residual(self, mix: np.ndarray, components: np.ndarray, loadings: np.ndarray) -> Multiply:
         """Multiplication by a mix of the residual graphs."""
         multiply, weights = self.problem.mixed(mix), mix @ loadings[: len(mix)]
-        unfitted = 0.0 if self.diagonal else components**2 @ weights
-        return lambda v: multiply(v) - components @ (weights * (v @ components)) + unfitted * v
+        fitted = partial(self.entries.products, components, weights[:, None])
+        return lambda v: multiply(v) - fitted(v[:, None])[:, 0]

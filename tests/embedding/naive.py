@@ -29,14 +29,25 @@ def with_gaps(stack, share=0.1, seed=0):
     return np.where(symmetric(missing.astype(float)) > 0, np.nan, stack)
 
 
-def model(loadings, components):
-    return np.einsum("ik,sk,tk->ist", loadings, components, components)
+def model(loadings, components, targets=None):
+    return np.einsum(
+        "ik,sk,tk->ist", loadings, components, components if targets is None else targets
+    )
 
 
-def least_squares(stack, components, diagonal=False, ridge=0.0):
+def planted_directed(m=60, n=24, d=3, noise=0.05, seed=0):
+    """Signed, weighted graphs, with the components of their sources and targets."""
+    rng = np.random.default_rng(seed)
+    sides = rng.standard_normal((2, n, d))
+    sides /= np.linalg.norm(sides, axis=1, keepdims=True)
+    loadings = rng.normal(1, 1, (m, d)) * np.linspace(8, 4, d)
+    return model(loadings, *sides) + noise * rng.normal(size=(m, n, n)), *sides
+
+
+def least_squares(stack, components, diagonal=False, ridge=0.0, targets=None):
     """Each graph's loadings, squared error (with the penalty) and total squares."""
     n, d = components.shape
-    design = model(np.eye(d), components)
+    design = model(np.eye(d), components, targets)
     fits = []
     for graph in stack:
         seen = ~np.isnan(graph) & (diagonal | ~np.eye(n, dtype=bool))
@@ -52,16 +63,16 @@ def worst_cosine(found, truth):
     return cosines[linear_sum_assignment(-cosines)].min()
 
 
-def collection(stack, sparse=False, chunk_size=7):
+def collection(stack, sparse=False, chunk_size=7, directed=False):
     m, n, _ = stack.shape
-    packed = stack[:, *np.triu_indices(n)]
+    packed = stack.reshape(m, -1) if directed else stack[:, *np.triu_indices(n)]
 
     def source(start, stop):
         def load():
-            block = DenseBlock(packed[start:stop].copy(), n)
+            block = DenseBlock(packed[start:stop].copy(), n, directed)
             return block.to_sparse() if sparse else block
 
         return load
 
     graphs = Graphs(source, unnamed(m, "graph"), unnamed(n, "vertex"), chunk_size, dtype="float64")
-    return replace(graphs, n_edges=np.count_nonzero(packed)) if sparse else graphs
+    return replace(graphs, n_edges=np.count_nonzero(packed) if sparse else None, directed=directed)

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from jointembed import schema
 from jointembed.analyses.embed.settings import JOINT_METHODS, EmbedSettings
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs
@@ -31,6 +33,7 @@ METHODS: dict[str, tuple[type[Model], Callable]] = {
     "eigenmap": (Eigenmap, baselines.eigenmap),
     "pca": (Pca, baselines.pca),
 }
+_SYMMETRIC_METHODS = ("mase", "omnibus", "eigenmap")
 _MOST_POSITIONS = 2**28
 
 
@@ -52,18 +55,23 @@ def fit(graphs: Graphs, settings: EmbedSettings, checkpoint: Checkpoint = NO_CHE
         preparation = preparation.centred(passes)
     options = Options(*(getattr(settings, name) for name in Options._fields))
     kind, solve = METHODS[settings.method]
-    vertices = graphs.vertices[[]]
+    shared: dict[str, Any] = {"vertices": graphs.vertices[[]], "preparation": preparation}
     if settings.method in JOINT_METHODS:
         # Its solver measures and embeds the graphs within passes that it makes anyway.
         (components, projection, converged), measures, curve = solve(passes, preparation, options)
-        found = JointModel(vertices=vertices, preparation=preparation, components=components)
+        found = JointModel.of_vectors(components, graphs.directed, **shared)
         return Fit(found, found.embedding(measures, projection), passes.count, converged, curve)
     passes = passes.over(preparation)
     measures = passes.step(Measures, partial(passes, measure))
     require_signal(measures, preparation)
     variables, converged = solve(passes, preparation, options)
-    model = kind(vertices=vertices, preparation=preparation, **variables)
+    model = kind(directed=graphs.directed, **shared, **variables)
     return Fit(model, passes(model.embed), passes.count, converged)
+
+
+def model_of(result: xr.Dataset) -> Model:
+    """That of a fit, or the one that a regression or classification took from its fit."""
+    return METHODS[schema.embedding_settings(result)["method"]][0].from_dataset(result)
 
 
 def project(model: Model, graphs: Graphs, device: str = "cpu") -> Embedding:
@@ -97,8 +105,13 @@ def _check_sizes(graphs: Graphs, settings: EmbedSettings) -> None:
         raise InputError(f"Embedding needs at least two graphs, and there is {m}. Add more graphs.")
     if n < 2:
         raise InputError(f"Embedding needs at least two vertices, and there is {n}.")
-    limits = {"pca": min(m - 1, n_pairs(n - 1)), "eigenmap": n - 1}
-    most = limits.get(method, min(n, n_pairs(n if settings.diagonal == "fit" else n - 1)))
+    if graphs.directed and method in _SYMMETRIC_METHODS:
+        raise InputError(
+            f"{method} needs undirected graphs. Use joint, greedy or pca, or import the graphs "
+            "with --symmetrize in place of --directed."
+        )
+    limits = {"pca": min(m - 1, n_pairs(n, graphs.directed, loops=False)), "eigenmap": n - 1}
+    most = limits.get(method, min(n, n_pairs(n, graphs.directed, settings.diagonal == "fit")))
     if d != "auto" and d > most:
         raise InputError(
             f"{d} components are too many for {m} graphs on {n} vertices. Use -d {most} or less."

@@ -59,7 +59,7 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     request = Request(ProjectSettings, options, fit, graphs)
     fitted, collection = as_result(fit, "embedding"), as_graphs(graphs)
     settings = EmbedSettings.build(schema.settings(fitted) | {"where": request.settings.where})
-    model = fitting.METHODS[settings.method][0].from_dataset(fitted)
+    model = fitting.model_of(fitted)
     with request.runner_over(collection) as runner:
         graphs = narrowed(collection, request.settings.where).on(runner)
         ordered, cautions = as_trained(graphs, fitted, settings.weights in ("raw", "log"))
@@ -74,6 +74,12 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
 
 def as_trained(graphs: Graphs, result: xr.Dataset, scale_matters: bool) -> tuple[Graphs, list[str]]:
     """New graphs in a result's order of vertices, and cautions if they are unlike its own."""
+    if graphs.directed != bool(result.attrs.get("directed")):
+        new, old = ("", "un") if graphs.directed else ("un", "")
+        raise InputError(
+            f"The new graphs are {new}directed, and the training graphs were {old}directed. "
+            f"Import them {'without' if graphs.directed else 'with'} --directed."
+        )
     names = schema.labels(result, "vertex").index
     _check_vertices(names, graphs.vertices.index)
     old = result.attrs.get("profile")

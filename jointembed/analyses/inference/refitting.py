@@ -57,12 +57,12 @@ class Refitter:
         None if the fit has been cut so that it can no longer embed new graphs.
         """
         try:
-            model = fitting.METHODS[self.settings.method][0].from_dataset(sample.fit)
+            model = fitting.model_of(sample.fit)
         except InputError:
             return None
-        shared = sample.fit[list(model.VARIABLES)].assign(model.mean_variables())
-        shared = shared.drop_vars(set(shared.coords) - set(shared.dims)).drop_attrs()
-        shared = schema.with_labels(shared.drop_encoding(), "vertex", model.vertices)
+        shared = xr.Dataset(model.variables())
+        numbered = {dim: sample.fit[dim].values for dim in shared.dims if dim in sample.fit.indexes}
+        shared = schema.with_labels(shared.assign_coords(numbered), "vertex", model.vertices)
 
         def stored(slopes: np.ndarray | None) -> xr.Dataset:
             own = {} if slopes is None else {"feature_slope": (("feature", "output"), slopes)}
@@ -75,7 +75,9 @@ class Refitter:
         if self.graphs is None:
             return np.ones(len(rows), bool)
         graphs = self.graphs.take(self.graphs.ids.get_indexer(sample.covariates.index))
-        return varying(graphs, self.settings.weights, Pairs.of(rows, cols, graphs.n_vertices))
+        return varying(
+            graphs, self.settings.weights, Pairs.of(rows, cols, graphs.n_vertices, graphs.directed)
+        )
 
     def resamples(self, sample: Sample, count: int, seed: int) -> Iterator[Arrays]:
         """The positions drawn, and their components and loadings, for each bootstrap sample."""

@@ -94,7 +94,7 @@ def _from_pairs(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarr
 
 def _from_features(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The graphs' features, their total weights, and cautions."""
-    embedding = fitting.METHODS[schema.embedding_settings(model)["method"]][0].from_dataset(model)
+    embedding = fitting.model_of(model)
     graphs, cautions = as_trained(graphs, model, embedding.preparation.weights in ("raw", "log"))
     projected = fitting.project(embedding, graphs)
     return projected.features, projected.measures.total_weight, cautions
