@@ -27,6 +27,8 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     n_components: int | Literal["auto"] = 10
     _: KW_ONLY
     method: str = "joint"
+    loss: str = "squared"
+    vertex_effects: bool = False
     weights: str = "raw"
     center: bool = False
     diagonal: str = "ignore"

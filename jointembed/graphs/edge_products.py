@@ -107,14 +107,14 @@ def _add_product(
     return numba.void(lanes, total, i, numba.float32, x, j, y, k), generate
 
 
-def _compiled(function: Callable) -> Callable:
+def compiled(function: Callable) -> Callable:
     try:
         return numba.njit(function, nogil=True, cache=True)
     except RuntimeError:  # Numba found no folder that it can write to: compile in each process
         return numba.njit(function, nogil=True)
 
 
-@_compiled
+@compiled
 def _interleave(
     offsets: np.ndarray,
     rows: np.ndarray,
@@ -144,7 +144,7 @@ def _interleave(
             unread[i] = e
 
 
-@_compiled
+@compiled
 def _quadratic_forms(
     lanes: tuple,
     owners: np.ndarray,
@@ -164,7 +164,7 @@ def _quadratic_forms(
     return 2 * forms
 
 
-@_compiled
+@compiled
 def _weighted_products(
     lanes: tuple,
     owners: np.ndarray,

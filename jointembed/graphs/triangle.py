@@ -38,7 +38,8 @@ def all_ends(n: int, directed: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 @lru_cache(maxsize=2)
-def _pair_of_entry(n: int) -> np.ndarray:
+def pair_of_entry(n: int) -> np.ndarray:
+    """(row, col): the number of each entry of a symmetric matrix."""
     rows, cols = all_ends(n, False)
     index = np.empty((n, n), np.intp)
     index[rows, cols] = index[cols, rows] = np.arange(len(rows))
@@ -49,7 +50,7 @@ def unpack(packed: np.ndarray, n: int, directed: bool = False) -> np.ndarray:
     """New matrices (..., n, n) from their pairs (..., pair)."""
     if directed:
         return packed.reshape(*packed.shape[:-1], n, n).copy()
-    return packed.take(_pair_of_entry(n), axis=-1)
+    return packed.take(pair_of_entry(n), axis=-1)
 
 
 def multiplicity(rows: np.ndarray, cols: np.ndarray, directed: bool = False) -> np.ndarray:

@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 
 from jointembed.errors import InputError, listing
+from jointembed.graphs.observations import Predictor
 from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.products import Measures, PreparedBlock
 from jointembed.models.least_squares import NO_RIDGE, Entries, Objective, Projection
-from jointembed.models.model import Embedding, Model
+from jointembed.models.model import Embedding, Model, checked
 from jointembed.models.pattern import Pattern
 
 _MERGED_COSINE = 0.95
@@ -76,6 +77,12 @@ class JointModel(Model):
         mean = self.preparation.mean
         return pairs.outer(self.vectors) @ loadings + (0 if mean is None else mean.at(pairs))
 
+    def means(self, fit: xr.Dataset, graphs: np.ndarray, pairs: Pairs) -> np.ndarray:
+        """(pair,): the fitted weights, where `graphs` gives each pair's position in the fit."""
+        predictor = Predictor(self.vectors, checked(fit, "loadings", "graph", "component"))
+        mean = self.preparation.mean
+        return predictor.at(graphs, pairs) + (0 if mean is None else mean.at(pairs))
+
     def embed(self, block: PreparedBlock) -> Embedding:
         return self.embedding(block.measure(), self._objective.project(block))
 
@@ -93,14 +100,20 @@ class JointModel(Model):
 
     def cautions(self, loadings: np.ndarray | None) -> list[str]:
         messages = self.redundancies(loadings)
-        peaks = self.vertices.index[(self.components**2).argmax(axis=0)]
-        if len(narrow := np.flatnonzero((self.components**2).max(axis=0) > _ONE_VERTEX_SHARE)):
+        shares = sides(self.vectors, self.directed) ** 2 * (1 + self.directed)
+        peaks = self.vertices.index[shares.max(axis=0).argmax(axis=0)]
+        if len(narrow := np.flatnonzero(shares.max(axis=(0, 1)) > _ONE_VERTEX_SHARE)):
             where = listing(f"{k + 1} (vertex {peaks[k]})" for k in narrow)
-            messages.append(
-                f"Some components sit on a single vertex: {where}. A hub or a few heavy edges "
-                "dominate there. Try --weights log or rank, or fewer components."
-            )
+            messages.append(f"Some components sit on a single vertex: {where}. {self.hub_advice}")
         return messages
+
+    @property
+    def hub_advice(self) -> str:
+        """Transforming the weights does nothing for a binary graph."""
+        return (
+            "If it is a hub, use --loss poisson, or --loss bernoulli --vertex-effects. "
+            "If a few heavy edges dominate there, try --weights log or rank."
+        )
 
     def redundancies(self, loadings: np.ndarray | None) -> list[str]:
         """Cautions of components that are near copies, or have proportional `loadings`."""

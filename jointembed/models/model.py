@@ -23,6 +23,8 @@ class Embedding(NamedTuple):
     features: ByGraph  # (graph, feature): distances between them are those between fitted graphs
     explained: ByGraph | None = None  # the explained sum of squares, where there is a residual
     loadings: ByGraph | None = None  # (graph, component)
+    intercepts: ByGraph | None = None
+    effects: ByGraph | None = None  # (graph, vertex), stacked if directed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -104,7 +106,7 @@ def checked(dataset: xr.Dataset, name: str, *dims: str) -> np.ndarray:
             "edited. Give the fit as `embed` made it, or choose from it with `sel`."
         )
     # The last bit of a product depends on the order in memory.
-    return np.ascontiguousarray(variable.expand_dims(selected).transpose(*dims))
+    return np.asarray(variable.expand_dims(selected).transpose(*dims), order="C")
 
 
 def _mean(dataset: xr.Dataset, directed: bool) -> SparseBlock:

@@ -14,14 +14,18 @@ from jointembed import schema
 from jointembed.analyses.embed.settings import JOINT_METHODS, EmbedSettings
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs
+from jointembed.graphs.observations import Observer
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
+from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures
 from jointembed.models.baselines import Eigenmap, Mase, Omnibus, Pca
+from jointembed.models.bernoulli import BernoulliModel
 from jointembed.models.joint import JointModel
+from jointembed.models.likelihood import LikelihoodModel
 from jointembed.models.model import Embedding, Model
-from jointembed.solvers import baselines, joint
+from jointembed.models.poisson import PoissonModel
+from jointembed.solvers import baselines, joint, likelihood
 from jointembed.solvers.solver import Options, measure, require_signal
 
 # Each method's model, and the solver that gives the model's variables.
@@ -32,6 +36,10 @@ METHODS: dict[str, tuple[type[Model], Callable]] = {
     "omnibus": (Omnibus, baselines.omnibus),
     "eigenmap": (Eigenmap, baselines.eigenmap),
     "pca": (Pca, baselines.pca),
+}
+LIKELIHOODS: dict[str, type[LikelihoodModel]] = {
+    "bernoulli": BernoulliModel,
+    "poisson": PoissonModel,
 }
 _SYMMETRIC_METHODS = ("mase", "omnibus", "eigenmap")
 _MOST_POSITIONS = 2**28
@@ -53,7 +61,9 @@ def fit(graphs: Graphs, settings: EmbedSettings, checkpoint: Checkpoint = NO_CHE
     preparation = _on_device(preparation, graphs, settings.device)
     if settings.centred:
         preparation = preparation.centred(passes)
-    options = Options(*(getattr(settings, name) for name in Options._fields))
+    if settings.loss in LIKELIHOODS:
+        return _by_likelihood(graphs, passes, preparation, settings)
+    options = solver_options(settings)
     kind, solve = METHODS[settings.method]
     shared: dict[str, Any] = {"vertices": graphs.vertices[[]], "preparation": preparation}
     if settings.method in JOINT_METHODS:
@@ -69,14 +79,38 @@ def fit(graphs: Graphs, settings: EmbedSettings, checkpoint: Checkpoint = NO_CHE
     return Fit(model, passes(model.embed), passes.count, converged)
 
 
+def solver_options(settings: EmbedSettings) -> Options:
+    return Options(*(getattr(settings, name) for name in Options._fields))
+
+
+def _by_likelihood(
+    graphs: Graphs, passes: Passes, preparation: Preparation, settings: EmbedSettings
+) -> Fit:
+    """The graphs' own parameters are then found as `project` finds those of new graphs."""
+    binary = LIKELIHOODS[settings.loss].BINARY
+    passes = likelihood.observed(
+        passes, Observer(settings.weights, binary, preparation.torch_device)
+    )
+    options = solver_options(settings)
+    found = likelihood.solve(passes, settings.loss, options, settings.vertex_effects)
+    shared = {"vertices": graphs.vertices[[]], "preparation": preparation}
+    model = found.objective.model(found.parameters, **shared)
+    return Fit(model, passes(model.embed), passes.count, found.converged)
+
+
 def model_of(result: xr.Dataset) -> Model:
     """That of a fit, or the one that a regression or classification took from its fit."""
-    return METHODS[schema.embedding_settings(result)["method"]][0].from_dataset(result)
+    settings = schema.embedding_settings(result)
+    kind = LIKELIHOODS.get(settings.get("loss", ""), METHODS[settings["method"]][0])
+    return kind.from_dataset(result)
 
 
 def project(model: Model, graphs: Graphs, device: str = "cpu") -> Embedding:
     """One pass over graphs whose vertices are the model's, in its order."""
     passes, preparation = graphs.passes(), _on_device(model.preparation, graphs, device)
+    if isinstance(model, LikelihoodModel):
+        observer = Observer(preparation.weights, model.BINARY, preparation.torch_device)
+        return passes.over(observer, keep=False)(model.embed)
     if isinstance(model, JointModel):
         preparation = replace(preparation, packed=joint.sketch_fits(passes, model.n_components))
     elif device != "cpu":

@@ -16,8 +16,11 @@ from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
+from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.statistics import profile, unlikeness
 from jointembed.store.results import ResultOrPath, as_result
+
+_MANY = 0.2  # of the graphs
 
 
 @takes(EmbedSettings)
@@ -43,6 +46,7 @@ def embed(graphs: Any, n_components: int | Literal["auto"] = 10, **options: Any)
         "Raise --max-passes or --tolerance, or ask for fewer components."
     )
     cautions = [unfinished] * (not fit.converged) + fit.model.cautions(fit.embedding.loadings)
+    cautions += _unexplained(fit, graphs, request.settings)
     result = _dataset(fit, graphs, request.settings, cautions).assign_attrs(profile=usual)
     return request.finish("embedding", result, source_of(collection))
 
@@ -110,6 +114,26 @@ def _dataset(
         settings=settings.model_dump_json(),
         warnings=json.dumps(cautions),
     )
+
+
+def _unexplained(fit: fitting.Fit, graphs: Graphs, settings: EmbedSettings) -> list[str]:
+    """A caution if many graphs are passed over for others, or are fitted no better than noise."""
+    if fit.embedding.loadings is None or fit.embedding.explained is None:
+        return []
+    (m, d), n = fit.embedding.loadings.shape, graphs.n_vertices
+    energy, explained = fit.embedding.measures.energy, fit.embedding.explained
+    # Even a perfect fit explains little of large sparse graphs, so 1% alone would say nothing.
+    by_chance = d * (2 * n**0.5 + m**0.5) ** 2 / (m * n_pairs(n, graphs.directed))
+    least = min(0.01, max(explained.sum() / (energy.sum() or 1) / 10, by_chance))
+    poor = (explained < least * energy) & (energy > 0)
+    if poor.sum() < max(2, _MANY * np.count_nonzero(energy)):
+        return []
+    other = ", or --loss poisson if some have hubs or few edges" * (settings.loss == "squared")
+    return [
+        f"The fit explains under 1% of {poor.sum():,} of the {m:,} graphs "
+        f"({listing(graphs.ids[poor], 3)}), so their loadings say little. "
+        f"Try more components{other}."
+    ]
 
 
 def _check_vertices(old: pd.Index, new: pd.Index) -> None:

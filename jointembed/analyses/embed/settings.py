@@ -20,6 +20,12 @@ class EmbedSettings(Settings):
     method: Literal["joint", "greedy", "mase", "omnibus", "eigenmap", "pca"] = Field(
         "joint", description="joint and greedy fit a Joint Embedding; the others are baselines."
     )
+    loss: Literal["squared", "bernoulli", "poisson"] = Field(
+        "squared", description="bernoulli is for binary graphs; poisson for counts, or hubs."
+    )
+    vertex_effects: bool = Field(
+        False, description="With bernoulli: give each vertex of each graph an intercept."
+    )
     weights: Weights = Field("raw", description="Transform of the edge weights; log is log1p.")
     center: bool = Field(False, description="Subtract the mean graph.")
     diagonal: Literal["ignore", "fit"] = Field(
@@ -53,6 +59,23 @@ class EmbedSettings(Settings):
             raise ValueError(
                 f"'n_components' (-d) cannot be {value!r}: give a whole number from 1, or 'auto'."
             ) from None
+
+    @model_validator(mode="after")
+    def _fits_the_loss(self) -> Self:
+        if self.vertex_effects and self.loss != "bernoulli":
+            raise ValueError(
+                "'vertex_effects' needs 'loss = bernoulli'. Add that, or leave it out."
+            )
+        asked = {
+            f"method = {self.method}": self.method != "joint",
+            "n_components = auto": self.n_components == "auto",
+            "diagonal = fit": self.diagonal == "fit",
+            "debias": self.debias,
+            "center": self.center,
+        }
+        for option in filter(asked.get, asked if self.loss != "squared" else ()):
+            raise ValueError(f"'{option}' is for the squared loss, not {self.loss}. Leave it out.")
+        return self
 
     @model_validator(mode="after")
     def _fits_the_method(self) -> Self:

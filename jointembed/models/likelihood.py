@@ -1,0 +1,97 @@
+"""What the Bernoulli and Poisson models share: a penalised likelihood, and new graphs' loadings.
+
+A loss here is half a deviance. Each graph's `energy` is the deviance of its density alone.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from jointembed.graphs.observations import Family, Observations, Predictor, Terms, Totals
+from jointembed.graphs.passes import Arrays
+from jointembed.graphs.products import Measures
+from jointembed.models.joint import JointModel
+from jointembed.models.least_squares import Projection
+from jointembed.models.model import Embedding
+
+# The terms of some graphs: `Observations.terms`, or a pass that adds those up.
+TermsOf = Callable[[Family, Predictor, bool], Terms]
+
+_MOST_ROUNDS = 20
+_STEPS = 25
+_SETTLED = 1e-8  # a share of the loss, below which float32 rounding decides
+
+
+class Objective(Protocol):
+    """A penalised loss of named arrays."""
+
+    def evaluate(self, parameters: Arrays) -> tuple[float, Arrays]:
+        """The value and its gradient."""
+
+    def curvature(self, parameters: Arrays) -> Arrays:
+        """About the diagonal of the Hessian."""
+
+
+class Descent(NamedTuple):
+    parameters: Arrays
+    value: float
+    decrease: float
+
+
+def descend(objective: Objective, start: Arrays, curvature: Arrays, steps: int) -> Descent:
+    """Some steps of L-BFGS on the parameters that `curvature` names, in the units that it gives."""
+    from scipy.optimize import minimize
+
+    def flat(arrays: Arrays) -> np.ndarray:
+        return np.concatenate([arrays[name].ravel() for name in curvature])
+
+    def moved(x: np.ndarray) -> Arrays:
+        parts = np.split(x * scales, np.cumsum([start[name].size for name in curvature])[:-1])
+        each = zip(curvature, parts, strict=True)
+        return start | {name: start[name] + part.reshape(start[name].shape) for name, part in each}
+
+    def evaluate(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = objective.evaluate(moved(x))
+        values.append(value)
+        return value, flat(gradient) * scales
+
+    scales, values = flat(curvature) ** -0.5, list[float]()
+    limits = {"maxiter": steps, "maxfun": steps, "maxls": 8, "ftol": _SETTLED / 10, "gtol": 1e-6}
+    found = minimize(evaluate, np.zeros(len(scales)), jac=True, method="L-BFGS-B", options=limits)
+    return Descent(moved(found.x), found.fun, values[0] - found.fun)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LikelihoodModel(JointModel):
+    """Its blocks are `Observations`, which an `Observer` makes."""
+
+    BINARY: ClassVar[bool]
+
+    def embed(self, block: Observations) -> Embedding:  # type: ignore[override]
+        """The penalised loss is convex in what belongs to one graph."""
+        objective, parameters, free = self.projection(block)
+        for _ in range(_MOST_ROUNDS):
+            curvature = objective.curvature(parameters)
+            step = partial(descend, objective, parameters, steps=_STEPS)
+            parameters, value, decrease = step({name: curvature[name] for name in free})
+            if decrease <= _SETTLED * abs(value):
+                break
+        predictor, totals = objective.predictor(parameters), block.totals
+        energy = 2 * self.null_losses(totals)
+        measures = Measures(energy, totals.weight, totals.missing)
+        explained = energy - 2 * objective.losses(parameters)
+        found = self.embedding(measures, Projection(predictor.loadings, explained, np.empty(0)))
+        return found._replace(intercepts=predictor.intercepts, effects=predictor.vertex_effects)
+
+    @abstractmethod
+    def projection(self, block: Observations) -> tuple[Any, Arrays, tuple[str, ...]]:
+        """The block's objective, a start, and the names of the graphs' own parameters."""
+
+    @staticmethod
+    @abstractmethod
+    def null_losses(totals: Totals) -> np.ndarray:
+        """(graph,): with the same mean at every pair."""
