@@ -12,6 +12,7 @@ from jointembed.version import __version__
 _MODULES = {
     "Graphs": "graphs",
     "JointEmbedding": "estimators",
+    "as_graphs": "formats.objects",
     **dict.fromkeys(("open_graphs", "open_result", "info"), "analyses.inspection"),
     **dict.fromkeys(("submit", "status", "cancel"), "job"),
     **{verb.function: f"analyses.{verb.folder}.run" for verb in _VERBS if verb.function},

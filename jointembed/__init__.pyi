@@ -37,6 +37,7 @@ from jointembed.errors import InputError as InputError
 from jointembed.errors import JointEmbedError as JointEmbedError
 from jointembed.errors import JointEmbedWarning as JointEmbedWarning
 from jointembed.estimators import JointEmbedding as JointEmbedding
+from jointembed.formats.objects import as_graphs as as_graphs
 from jointembed.graphs.collection import Graphs as Graphs
 from jointembed.job.control import cancel as cancel
 from jointembed.job.control import status as status
@@ -51,6 +52,7 @@ __all__ = [
     "JointEmbedWarning",
     "JointEmbedding",
     "__version__",
+    "as_graphs",
     "associate",
     "cancel",
     "classify",
@@ -300,6 +302,8 @@ def import_graphs(
     | None = None,
     variable: str | None = None,
     symmetrize: Literal["mean", "max", "sum"] | None = None,
+    directed: bool = False,
+    repeats: Literal["mean", "max", "sum"] | None = None,
     graph_axis: Literal["first", "last"] | None = None,
     flattened: Literal["full", "upper", "lower", "upper-diagonal", "lower-diagonal"] | None = None,
     separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None,
@@ -345,6 +349,8 @@ def import_graphs(
     format: By default, told from each file.
     variable: The array to read in a MATLAB, .npz or Zarr file; * matches several.
     symmetrize: How to combine the two directions of an edge, and repeated edges.
+    directed: Keep each edge's direction: from row or source, to column or target.
+    repeats: How to combine an edge that is listed several times; sum counts them.
     graph_axis: The axis that counts graphs in a cubic stack.
     flattened: Each row is one graph: the whole matrix or this triangle, row by row.
     separator: What stands between the cells of text files.

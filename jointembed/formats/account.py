@@ -38,10 +38,18 @@ def of_files(files: Sequence[File]) -> list[str]:
         )
     cautions = [*dict.fromkeys(c for file in files for c in file.cautions)][:_MOST_NOTES]
     cautions += _mixtures(files)
+    if 2 * adjusted[symmetry.ONE_SIDED] > sum(file.n_graphs for file in files):
+        cautions.append(
+            "The edges lie in one triangle, and are kept as one-way. If that is how undirected "
+            "graphs were saved, leave out --directed"
+        )
     for caution in cautions:
         warn(f"{caution}.")
     notes = Counter(note for file in files for note in file.notes).most_common(_MOST_NOTES)
     lines = [f"{what}: {count(number, 'graph')}" for what, number in adjusted.items()]
+    lists = (file for file in files if not file.pieces[0].vertices.complete)
+    if any(file.adjusted[symmetry.MIRRORED] for file in lists):
+        lines.append("If an edge runs only from its source to its target, add --directed")
     return lines + [f"{note} ({count(number, 'file')})" for note, number in notes] + cautions
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from jointembed.formats.parts import MOST_DENSE_VERTICES, Matrices, check_size, has_edges
 from jointembed.graphs.blocks import Block, concatenate, from_records
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.symmetry import strictly_undirected
+from jointembed.graphs.symmetry import strict_block
 from jointembed.runner import Load
 from jointembed.store.location import filesystem
 
@@ -29,6 +29,7 @@ class Spooled:
     item: np.dtype
     offsets: np.ndarray  # graph i has the items offsets[i]:offsets[i + 1]
     n_vertices: int
+    directed: bool
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -40,7 +41,7 @@ class Spooled:
         return replace(self, place=place, offsets=offsets)._load
 
     def _load(self) -> Block:
-        return from_records(self._items(), self.offsets, self.n_vertices)
+        return from_records(self._items(), self.offsets, self.n_vertices, self.directed)
 
     def _items(self) -> np.ndarray:
         if not isinstance(self.place, str):
@@ -60,11 +61,12 @@ def spooling(folder: str | None) -> Iterator[Callable[[Block], Spooled]]:
 
         def spool(block: Block) -> Spooled:
             items, offsets = block.records()
+            shape = offsets, block.n_vertices, block.directed
             if file is None:
-                return Spooled(items, 0, items.dtype, offsets, block.n_vertices)
+                return Spooled(items, 0, items.dtype, *shape)
             start = file.tell()
             file.write(items.tobytes())
-            return Spooled(location, start, items.dtype, offsets, block.n_vertices)
+            return Spooled(location, start, items.dtype, *shape)
 
         yield spool
 
@@ -95,8 +97,8 @@ class Assembly:
         return partial(_gather, loads, self.sparse)
 
 
-def is_sparse(storage: str, n_graphs: int, n_vertices: int, n_entries: int) -> bool:
-    thin = n_entries < _SPARSE_DENSITY * n_graphs * n_pairs(n_vertices)
+def is_sparse(storage: str, n_graphs: int, n_vertices: int, n_entries: int, directed: bool) -> bool:
+    thin = n_entries < _SPARSE_DENSITY * n_graphs * n_pairs(n_vertices, directed)
     suits = (thin and n_vertices >= _FEWEST_SPARSE_VERTICES) or n_vertices > MOST_DENSE_VERTICES
     sparse = suits if storage == "auto" else storage == "sparse"
     check_size(n_graphs, n_vertices, dense=not sparse)
@@ -110,7 +112,7 @@ def _placed(load: Load, n: int, positions: np.ndarray | None, expected: np.ndarr
     part = Matrices(block.squares())
     absent = expected & ~has_edges(part)
     part.values[absent[:, :, None] | absent[:, None, :]] = np.nan
-    return strictly_undirected(part)
+    return strict_block(part, block.directed)
 
 
 def _gather(loads: Sequence[Load], sparse: bool) -> Block:

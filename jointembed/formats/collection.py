@@ -35,6 +35,8 @@ def collect(
     subjects: covariates.Table | None,
 ) -> Graphs:
     """The graphs of the files, after those of `old` if they are to be appended to it."""
+    if old:
+        check_kind(old, settings.directed)
     # Copies, since `relabel` edits them, and an append that is overtaken comes here again.
     files = [replace(f, pieces=list(map(replace, f.pieces))) for f in surveyed if f.pieces]
     pieces = [piece for file in files for piece in file.pieces]
@@ -80,9 +82,9 @@ def collect(
     if isinstance(table.index, pd.RangeIndex) or (old and "stack" in old.attrs):
         attrs["stack"] = old.attrs["stack"] if old else files[0].path
     m, n = len(table), len(alignment.table)
-    sparse = is_sparse(storage, m, n, entries)
+    sparse = is_sparse(storage, m, n, entries, settings.directed)
     n_edges = entries if sparse else None
-    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, n_edges), m)
+    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, n_edges, settings.directed), m)
     same_kind = old and old.sparse == sparse and not settings.chunk_size
     if old and same_kind and chunk_size < _OUTGROWN * old.chunk_size:
         chunk_size = old.chunk_size
@@ -94,7 +96,17 @@ def collect(
         n_edges=n_edges,
         dtype="float32" if narrow else "float64",
         attrs=attrs,
+        directed=settings.directed,
     )
+
+
+def check_kind(old: Graphs, directed: bool) -> None:
+    if old.directed != directed:
+        kind, remedy = ("directed", "Add") if old.directed else ("undirected", "Leave out")
+        raise InputError(
+            f"{old.path} holds {kind} graphs, and a collection has one kind. {remedy} --directed "
+            "to append to it, or import all the graphs again with --overwrite."
+        )
 
 
 def _with_chunk_size(settings: ImportSettings, old: Graphs | None) -> ImportSettings:

@@ -15,11 +15,11 @@ from jointembed.formats.assembly import Assembly, Run, is_sparse
 from jointembed.formats.survey import VertexSet
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block, graphs_per_block
-from jointembed.graphs.symmetry import float_type, strictly_undirected
+from jointembed.graphs.symmetry import AsymmetryError, as_block, float_type, strict_block
 from jointembed.runner import Load
 
 
-def from_list(items: list[Any], ids: pd.Index | None) -> Graphs:
+def from_list(items: list[Any], ids: pd.Index | None, directed: bool | None) -> Graphs:
     parts.check_size(len(items), 1, dense=False)
     if isinstance(items[0], str | os.PathLike):
         raise InputError("A list of files becomes a collection through `import_graphs`.")
@@ -36,25 +36,39 @@ def from_list(items: list[Any], ids: pd.Index | None) -> Graphs:
         holders.setdefault(found, f"Graph {id_}")
     alignment = vertices.inferred(holders, Counter(sets))
     positions = {found: alignment.positions(found) for found in holders}
+    directed = any(map(_has_directions, items)) if directed is None else directed
     runs = [
-        Run(1, partial(_source, item, id_), positions[found])
+        Run(1, partial(_source, item, id_, directed), positions[found])
         for id_, item, found in zip(table.index, items, sets, strict=True)
     ]
-    m, n, entries = len(items), len(alignment.table), sum(map(_entries, items))
-    n_edges = entries if is_sparse("auto", m, n, entries) else None
+    m, n = len(items), len(alignment.table)
+    entries = sum(_entries(item, directed) for item in items)
+    n_edges = entries if is_sparse("auto", m, n, entries, directed) else None
     types = {getattr(item, "dtype", np.dtype(float)) for item in items}
     return Graphs(
         source=Assembly(runs, n, n_edges is not None),
         covariates=table,
         vertices=alignment.table,
-        chunk_size=graphs_per_block(m, n, n_edges),
+        chunk_size=graphs_per_block(m, n, n_edges, directed),
         n_edges=n_edges,
         dtype=float_type(np.result_type(*types)).name,
+        directed=directed,
     )
 
 
 def _is_network(item: Any) -> bool:
     return hasattr(item, "adjacency")
+
+
+def _has_directions(item: Any) -> bool:
+    """Whether it is a networkx DiGraph whose edges do not all come back with their weights."""
+    if not (_is_network(item) and item.is_directed()):
+        return False
+    try:
+        as_block(parts.from_network(item, "weight"), directed=False)
+    except InputError as error:  # any other is raised again, with the graph's id, when it is read
+        return isinstance(error, AsymmetryError)
+    return False
 
 
 def _matrix(item: Any) -> Any:
@@ -79,21 +93,21 @@ def _vertices(item: Any, id_: Any) -> VertexSet:
     return VertexSet(len(names), names, True)
 
 
-def _entries(item: Any) -> int:
+def _entries(item: Any, directed: bool) -> int:
     """About how many pairs have a weight."""
     if _is_network(item):
-        return item.number_of_edges()
-    return (item.nnz if sp.issparse(item) else item.size) // 2 + 1
+        return item.number_of_edges() * (1 + (directed and not item.is_directed()))
+    return (item.nnz if sp.issparse(item) else item.size) // (1 if directed else 2) + 1
 
 
-def _source(item: Any, id_: Any, start: int, stop: int) -> Load:
-    return partial(_block, item, id_)
+def _source(item: Any, id_: Any, directed: bool, start: int, stop: int) -> Load:
+    return partial(_block, item, id_, directed)
 
 
-def _block(item: Any, id_: Any) -> Block:
+def _block(item: Any, id_: Any, directed: bool) -> Block:
     if _is_network(item):
-        return strictly_undirected(parts.from_network(item, "weight", ids=[id_]))
+        return strict_block(parts.from_network(item, "weight", ids=[id_]), directed)
     if np.ma.isMaskedArray(item):
         item = np.ma.filled(item.astype(float), np.nan)
     matrix = item.to_numpy() if isinstance(item, pd.DataFrame) else item
-    return strictly_undirected(parts.one_graph(matrix, ids=[id_]))
+    return strict_block(parts.one_graph(matrix, ids=[id_]), directed)

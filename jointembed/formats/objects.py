@@ -16,7 +16,7 @@ from jointembed.errors import InputError, listing
 from jointembed.formats import parts
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block, graphs_per_block
-from jointembed.graphs.symmetry import float_type, strictly_undirected
+from jointembed.graphs.symmetry import float_type, strict_block
 from jointembed.runner import Load
 from jointembed.store.arrays import open_stack
 from jointembed.store.collections import open_collection
@@ -27,30 +27,51 @@ from jointembed.store.location import absolute
 _LARGEST_CHUNK_BYTES = 2**28
 
 
-def as_graphs(graphs: Any) -> Graphs:
-    """A collection from one, a path, an (m, n, n) array, or a list or dict of graphs."""
+def as_graphs(graphs: Any, directed: bool | None = None) -> Graphs:
+    """A collection from one, a path, an (m, n, n) array, or a list or dict of graphs.
+
+    With `directed`, an edge runs from row to column. If that is not stated, the graphs are
+    undirected, unless they are networkx DiGraphs that are not symmetric, or an xarray with the
+    attribute `directed`. A collection keeps the kind that it has.
+
+    >>> je.as_graphs(np.arange(18).reshape(2, 3, 3), directed=True)
+    <Graphs: 2 dense directed graphs on 3 vertices>
+    """
+    found = graphs_like(graphs, directed)
+    if directed is not None and found.directed != directed:
+        raise InputError(
+            f"This collection is {'un' * directed}directed, and keeps its kind. Import its files "
+            f"{'with' if directed else 'without'} --directed, or convert its to_xarray()."
+        )
+    return found
+
+
+def graphs_like(graphs: Any, directed: bool | None) -> Graphs:
+    """As `as_graphs`, but a collection of the other kind is left for the caller to refuse."""
     if isinstance(graphs, Graphs):
         return graphs
     if isinstance(graphs, str | os.PathLike):
-        return _stored(absolute(graphs))
+        return _stored(absolute(graphs), directed)
     if isinstance(graphs, xr.Dataset):
-        return _labelled(_only_stack(graphs))
+        return _labelled(_only_stack(graphs), directed)
     if isinstance(graphs, xr.DataArray):
-        return _labelled(graphs)
+        return _labelled(graphs, directed)
     if sp.issparse(graphs) or hasattr(graphs, "adjacency") or not hasattr(graphs, "shape"):
-        return _listed(graphs)
-    return _listed(graphs) if graphs.ndim == 1 and graphs.dtype == object else _stack(graphs)
+        return _listed(graphs, directed)
+    if graphs.ndim == 1 and graphs.dtype == object:
+        return _listed(graphs, directed)
+    return _stack(graphs, bool(directed))
 
 
-def _stored(location: str) -> Graphs:
+def _stored(location: str, directed: bool | None) -> Graphs:
     root = require_present(location)
     if root and root.is_ours:
         return open_collection(location)
     check_root_is_whole(location, root)
-    return replace(as_graphs(open_stack(location)), path=location, origin=location)
+    return replace(graphs_like(open_stack(location), directed), path=location, origin=location)
 
 
-def _listed(graphs: Any) -> Graphs:
+def _listed(graphs: Any, directed: bool | None) -> Graphs:
     from jointembed.formats.lists import from_list
 
     if sp.issparse(graphs) or hasattr(graphs, "adjacency") or not isinstance(graphs, Iterable):
@@ -59,8 +80,8 @@ def _listed(graphs: Any) -> Graphs:
             "of shape (m, n, n), or the path of a collection."
         )
     if isinstance(graphs, Mapping):
-        return from_list(list(graphs.values()), pd.Index(map(str, graphs), name="graph"))
-    return from_list(list(graphs), None)
+        return from_list(list(graphs.values()), pd.Index(map(str, graphs), name="graph"), directed)
+    return from_list(list(graphs), None, directed)
 
 
 def _only_stack(dataset: xr.Dataset) -> xr.DataArray:
@@ -73,8 +94,11 @@ def _only_stack(dataset: xr.Dataset) -> xr.DataArray:
     return stacks[0]
 
 
-def _labelled(array: xr.DataArray) -> Graphs:
+def _labelled(array: xr.DataArray, directed: bool | None) -> Graphs:
     """Coordinates along the graphs are ids and covariates; along the rows, vertices."""
+    directed = array.attrs.get("directed") == 1 if directed is None else directed
+    if directed and set(array.dims) == {"graph", "row", "col"}:
+        array = array.transpose("graph", "row", "col")  # the names tell which way edges run
     if array.ndim == 3 and ("graph" in array.dims or array.shape[1] != array.shape[2]):
         array = array.transpose("graph" if "graph" in array.dims else array.dims[2], ...)
     _check_shape(array.shape)
@@ -88,7 +112,8 @@ def _labelled(array: xr.DataArray) -> Graphs:
         tables[role] = schema.labels(array.to_dataset(name="weights"), dim).rename_axis(role)
         if not (index := tables[role].index).is_unique:
             raise InputError(f"The {dim} labels {listing(index[index.duplicated()])} are repeated.")
-    return replace(_stack(array.variable), covariates=tables["graph"], vertices=tables["vertex"])
+    stack = _stack(array.variable, directed)
+    return replace(stack, covariates=tables["graph"], vertices=tables["vertex"])
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -101,38 +126,40 @@ def _check_shape(shape: tuple[int, ...]) -> None:
     parts.check_size(shape[0], shape[1], dense=True)
 
 
-def _stack(array: Any) -> Graphs:
+def _stack(array: Any, directed: bool) -> Graphs:
     _check_shape(array.shape)
     if not isinstance(array.dtype, np.dtype):
         array = np.asarray(array)  # a tensor
     parts.check_numeric(array.dtype)
     m, n, _ = array.shape
-    size = graphs_per_block(m, n)
+    size = graphs_per_block(m, n, directed=directed)
     if chunks := getattr(array, "chunks", None):
         chunk = int(np.max(chunks[0]))
         if chunk * n * n * array.dtype.itemsize <= _LARGEST_CHUNK_BYTES:
             size = min(chunk * max(size // chunk, 1), m)
     covariates, vertices = unnamed(m, "graph"), unnamed(n, "vertex")
     dtype = float_type(array.dtype).name
-    return Graphs(partial(_source, array), covariates, vertices, size, dtype=dtype)
+    source = partial(_source, array, directed)
+    return Graphs(source, covariates, vertices, size, dtype=dtype, directed=directed)
 
 
-def _source(array: Any, start: int, stop: int) -> Load:
+def _source(array: Any, directed: bool, start: int, stop: int) -> Load:
+    pack = partial(_pack, directed, start)
     if not isinstance(array, np.ndarray | xr.Variable) and not hasattr(array, "compute"):
-        return partial(_pack, partial(array.__getitem__, slice(start, stop)), start)
+        return partial(pack, partial(array.__getitem__, slice(start, stop)))
     piece: Any = array[start:stop]  # a view, or lazy
     if not getattr(piece, "chunks", None):
-        return partial(_pack, partial(np.asanyarray, piece), start)
+        return partial(pack, partial(np.asanyarray, piece))
     from jointembed.cluster.arrays import reader
 
-    return partial(_pack, reader(piece.data if isinstance(piece, xr.Variable) else piece), start)
+    return partial(pack, reader(piece.data if isinstance(piece, xr.Variable) else piece))
 
 
-def _pack(read: Callable[[], np.ndarray], first: int) -> Block:
+def _pack(directed: bool, first: int, read: Callable[[], np.ndarray]) -> Block:
     try:
         values = read()
     except (RuntimeError, ValueError) as error:
         raise InputError(f"The array cannot be read from graph {first} on: {error}") from error
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float_type(values.dtype)), np.nan)
-    return strictly_undirected(parts.Matrices(values, first=first))
+    return strict_block(parts.Matrices(values, first=first), directed)

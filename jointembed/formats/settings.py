@@ -57,6 +57,12 @@ class ImportOptions(Settings):
     symmetrize: Literal["mean", "max", "sum"] | None = Field(
         None, description="How to combine the two directions of an edge, and repeated edges."
     )
+    directed: bool = Field(
+        False, description="Keep each edge's direction: from row or source, to column or target."
+    )
+    repeats: Literal["mean", "max", "sum"] | None = Field(
+        None, description="How to combine an edge that is listed several times; sum counts them."
+    )
     graph_axis: Literal["first", "last"] | None = Field(
         None, description="The axis that counts graphs in a cubic stack."
     )
@@ -113,6 +119,20 @@ class ImportOptions(Settings):
             raise ValueError("'id_column' and 'missing' describe 'covariates'. Give that too.")
         if self.drop_unlisted and not self.vertices:
             raise ValueError("'drop_unlisted' goes with 'vertices'. Give that too.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        if self.directed and self.symmetrize:
+            raise ValueError(
+                "'directed' keeps the directions that 'symmetrize' would merge. Give one of them. "
+                f"To combine only repeated edges, add --repeats {self.symmetrize} to --directed."
+            )
+        if self.directed and self.flattened not in (None, "full"):
+            raise ValueError(
+                f"The order '{self.flattened}' is a triangle, which has no directions. Leave out "
+                "'directed', or save the whole matrices."
+            )
         return self
 
 

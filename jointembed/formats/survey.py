@@ -185,12 +185,12 @@ def _read_archive(
 
 
 def _read_file(
-    named: File, path: str, options: ImportOptions, spool: Callable, directed: bool = False
+    named: File, path: str, options: ImportOptions, spool: Callable, one_way: bool = False
 ) -> File:
     """`named` has the names of the file, whose content is at `path`."""
     file = File(named.path, named.source)
     try:
-        for part, vertices, block, done in _blocks(path, file.path, options, directed):
+        for part, vertices, block, done in _blocks(path, file.path, options, one_way):
             entries, single = int(np.count_nonzero(block.weights)), _fits_float32(block.weights)
             small = vertices.size <= min(parts.MOST_DENSE_VERTICES, _MOST_MARKS // len(block))
             used = parts.has_edges(part).sum(axis=0, dtype=np.int32) if small else None
@@ -207,22 +207,23 @@ def _read_file(
         return replace(named, doubt=error)
     if not file.pieces:
         raise InputError(f"{file.path}: It holds no graphs.")
-    if not directed and not file.pieces[0].vertices.complete and symmetry.is_uneven(file.adjusted):
+    if not one_way and not file.pieces[0].vertices.complete and symmetry.is_uneven(file.adjusted):
         # In a table of directed graphs, one without any two-way edge is directed too.
-        return _read_file(named, path, options, spool, directed=True)
+        return _read_file(named, path, options, spool, one_way=True)
     return file
 
 
 def _blocks(
-    path: str, shown: str, options: ImportOptions, directed: bool
+    path: str, shown: str, options: ImportOptions, one_way: bool
 ) -> Iterator[tuple[Matrices | Edges, VertexSet, Block, Counter[str]]]:
     names, position = None, np.zeros(0, int)
-    with readers.naming(shown):
+    rules = options.directed, options.symmetrize, options.repeats
+    with readers.naming(shown, options.directed):
         for part in readers.read(path, options):
             if not (isinstance(part, Edges) and part.kind == "list"):
                 size = part.n_vertices if isinstance(part, Edges) else part.values.shape[1]
                 vertices = VertexSet(size, tuple(part.names) if part.names else None, True)
-                yield part, vertices, *symmetry.undirected(part, options.symmetrize)
+                yield part, vertices, *symmetry.as_block(part, *rules)
                 continue
             if part.names is not names:  # the parts of a multiplex table share theirs
                 names = part.names or []
@@ -234,9 +235,9 @@ def _blocks(
                 rows=position[part.rows],
                 cols=position[part.cols],
                 names=vertices.names,
-                kind="directed" if directed else "list",
+                kind="directed" if one_way else "list",
             )
-            yield part, vertices, *symmetry.undirected(part, options.symmetrize)
+            yield part, vertices, *symmetry.as_block(part, *rules)
 
 
 def _fits_float32(weights: np.ndarray) -> bool:

@@ -139,7 +139,8 @@ class Graphs:
         )
         dataset = schema.with_labels(matrices.to_dataset(name="weights"), "graph", self.covariates)
         dataset = schema.with_labels(dataset, "row", self.vertices)
-        return schema.with_labels(dataset, "col", self.vertices[[]])["weights"]
+        array = schema.with_labels(dataset, "col", self.vertices[[]])["weights"]
+        return array.assign_attrs(directed=1) if self.directed else array
 
 
 def unnamed(size: int, dim: str) -> pd.DataFrame:

@@ -44,11 +44,13 @@ def coarse_view(cells: int, load: Load) -> CoarseView:
     n, present = block.n_vertices, block.only(~np.isnan(block.weights) & (block.weights != 0))
     rows, cols = (ends.astype(np.int64) for ends in (present.rows, present.cols))
     between = rows != cols
-    halved_loops = present.weights * np.where(between, 1, 0.5)
-    upper = np.bincount(rows * cells // n * cells + cols * cells // n, halved_loops, cells**2)
-    upper = upper.reshape(cells, cells)
+    weights = present.weights * np.where(between | block.directed, 1, 0.5)  # loops mirror too
+    held = np.bincount(rows * cells // n * cells + cols * cells // n, weights, cells**2)
+    held = held.reshape(cells, cells)
     degrees = np.bincount(rows, between, n) + np.bincount(cols, between, n)
-    return CoarseView(upper + upper.T, degrees, present.sum_by_graph(between))
+    return CoarseView(
+        held if block.directed else held + held.T, degrees, present.sum_by_graph(between)
+    )
 
 
 def profile(graphs: Graphs) -> str:
@@ -82,7 +84,7 @@ def _density_and_scale(load: Load) -> np.ndarray:
     sizes, missing = np.abs(block.weights), np.isnan(block.weights)
     sizes[missing] = 0
     edges = block.sum_by_graph(sizes > 0)
-    pairs = n_pairs(block.n_vertices - 1) - block.sum_by_graph(missing)
+    pairs = n_pairs(block.n_vertices, block.directed, loops=False) - block.sum_by_graph(missing)
     with np.errstate(all="ignore"):
         return np.array([edges / pairs, block.sum_by_graph(sizes) / edges])
 

@@ -1,4 +1,4 @@
-"""From graphs as written to undirected blocks, by the same rules for every source."""
+"""From graphs as written to blocks, undirected or directed, by the same rules for every source."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,6 +18,7 @@ Rule = Literal["mean", "max", "sum"]
 MIRRORED = "Mirrored from one triangle or direction"
 AVERAGED = "Rounding asymmetry averaged"
 DIRECTED = "Directed, and symmetrized"
+ONE_SIDED = "One-way edges, all on one side of the diagonal"
 REPEATED = "Repeated edges merged"
 INFINITE_DIAGONAL = "Infinite diagonal set to 0"
 
@@ -27,10 +28,15 @@ _OWN_SHARE, _LARGEST_SHARE = 1e-4, 1e-5
 _MOST_SLACK = 0.5  # small counts that differ are never rounding, however large the others
 _MOST_TIPPED = 0.1
 _CACHED_ENTRIES = 2**16
+_FEWEST_ONE_SIDED = 10  # fewer edges of a list may all point one way by chance
 
 
 class AsymmetryError(InputError):
     """Only a stated rule can make the graph undirected. The caller adds how to state one."""
+
+
+class RepeatError(InputError):
+    """Only a stated rule can merge an edge's weights. The caller adds how to state one."""
 
 
 @dataclass(kw_only=True)
@@ -76,23 +82,33 @@ class Edges(Part):
     lines: np.ndarray | None = None  # each edge's line in the file
 
 
-def undirected(part: Matrices | Edges, rule: Rule | None = None) -> tuple[Block, Counter[str]]:
-    """A new block, and the number of graphs that each adjustment was made to."""
+def as_block(
+    part: Matrices | Edges, directed: bool, rule: Rule | None = None, repeats: Rule | None = None
+) -> tuple[Block, Counter[str]]:
+    """A new block, and the number of graphs that each adjustment was made to.
+
+    The `rule` combines an edge's two directions, and its `repeats` unless those have their own.
+    """
     done: Counter[str] = Counter()
     with np.errstate(invalid="ignore", over="ignore"):
+        if directed:
+            return _as_written(part, repeats, done), +done
         if isinstance(part, Matrices):
             return _pack(part, rule, done), +done
-        return _merge(part, rule, done), +done
+        return _merge(part, rule, repeats or rule, done), +done
 
 
-def strictly_undirected(part: Matrices | Edges) -> Block:
+def strict_block(part: Matrices | Edges, directed: bool) -> Block:
     """A new block from a caller's own objects, for which there is no rule to state."""
     try:
-        return undirected(part)[0]
+        return as_block(part, directed)[0]
+    except RepeatError as error:
+        raise InputError(f"{error} Merge the parallel edges first.") from None
     except AsymmetryError as error:
         raise InputError(
-            f"{error} Make it undirected first, as with (A + A.T) / 2, or use "
-            "`jointembed import --symmetrize mean`, max or sum."
+            f"{error} To keep its directions, give je.as_graphs(graphs, directed=True), or use "
+            "`jointembed import --directed`. Else make it undirected first, as with "
+            "(A + A.T) / 2 or `jointembed import --symmetrize mean`, max or sum."
         ) from None
 
 
@@ -114,11 +130,7 @@ class _Directions:
     def refuse_infinite(self) -> None:
         for weights in (self.forward, self.backward):
             if (infinite := np.isinf(weights)).any():
-                raise InputError(
-                    "{} weight {} is infinite. Write a number, or NaN if it is unknown.".format(
-                        *self.describe(int(infinite.argmax()))
-                    )
-                )
+                raise _infinite(*self.describe(int(infinite.argmax())))
 
     def combined(self, mirrored: np.ndarray, rule: Rule | None, done: Counter[str]) -> np.ndarray:
         """One weight for each pair of the graphs that are not `mirrored`."""
@@ -227,9 +239,55 @@ def _reconcile(
     return weights
 
 
-def _merge(part: Edges, rule: Rule | None, done: Counter[str]) -> SparseBlock:
+def _as_written(part: Matrices | Edges, repeats: Rule | None, done: Counter[str]) -> Block:
+    """A directed block. Only a file that declares its edges undirected gives both directions."""
+    block: Block
+    if isinstance(part, Matrices):
+        m, n, _ = part.values.shape
+        values = np.array(part.values, float_type(part.values.dtype), order="C")
+        block, fewest = DenseBlock(values.reshape(m, -1), n, directed=True), 2
+    else:
+        block = _directed_edges(part, repeats, done)
+        fewest = {"list": _FEWEST_ONE_SIDED, "matrix": 2}.get(part.kind, 0)
+    rows, cols = block.pairs.ends
+    if (infinite := np.isinf(block.weights)).any():
+        for graph in np.flatnonzero(block.sum_by_graph(between := infinite & (rows != cols))):
+            at = between.argmax() % len(rows)
+            raise _infinite(part.where(graph), part.edge(rows[at], cols[at]))
+        done[INFINITE_DIAGONAL] += int(np.count_nonzero(block.sum_by_graph(infinite)))
+        block.weights[infinite] = 0
+    if fewest:
+        present = np.abs(block.weights) > 0
+        above, below = (block.sum_by_graph(present & side) for side in (rows < cols, rows > cols))
+        done[ONE_SIDED] += int(((above + below >= fewest) & (np.minimum(above, below) == 0)).sum())
+    return block.only(block.weights != 0) if isinstance(block, SparseBlock) else block
+
+
+def _directed_edges(part: Edges, repeats: Rule | None, done: Counter[str]) -> SparseBlock:
     n = part.n_vertices
-    keys, weights = _distinct_edges(part, rule, done)
+    keys, weights = _distinct_edges(part, repeats, done)
+    owners, numbers = np.divmod(keys // 2, max(n_pairs(n), 1))
+    low, high = pair_vertices(numbers, n)
+    back = keys % 2 == 1
+    if part.kind == "undirected":
+        at = np.append(np.arange(len(keys)), np.flatnonzero(low != high))
+        owners, low, high, weights = owners[at], low[at], high[at], weights[at]
+        back = np.arange(len(at)) >= len(keys)
+    rows, cols = (np.where(back, a, b).astype(np.int32) for a, b in ((high, low), (low, high)))
+    order = np.lexsort((pair_index(rows, cols, n, directed=True), owners))
+    offsets = np.searchsorted(owners[order], np.arange(part.n_graphs + 1))
+    return SparseBlock(offsets, rows[order], cols[order], weights[order], n, directed=True)
+
+
+def _infinite(where: str, edge: str) -> InputError:
+    return InputError(
+        f"{where} weight {edge} is infinite. Write a number, or NaN if it is unknown."
+    )
+
+
+def _merge(part: Edges, rule: Rule | None, repeats: Rule | None, done: Counter[str]) -> SparseBlock:
+    n = part.n_vertices
+    keys, weights = _distinct_edges(part, repeats, done)
     starts = _run_starts(keys // 2)
     both = np.zeros((2, starts.sum()), weights.dtype)
     both[keys % 2, np.cumsum(starts) - 1] = weights
@@ -297,10 +355,10 @@ def _distinct_edges(
     return keys[starts], merged
 
 
-def _conflict(part: Edges, one: int, other: int) -> AsymmetryError:
+def _conflict(part: Edges, one: int, other: int) -> RepeatError:
     where = part.where(0 if part.owners is None else part.owners[one])
     lines = "" if part.lines is None else f" (line {part.lines[one]} and line {part.lines[other]})"
-    return AsymmetryError(
+    return RepeatError(
         f"{where} edge {part.edge(part.rows[one], part.cols[one])} is repeated with conflicting "
         f"weights, {part.weights[one]:g} and {part.weights[other]:g}{lines}."
     )

@@ -68,7 +68,7 @@ def attributes(graphs: Graphs, table: xr.Dataset) -> dict[str, Any]:
     """Those that are known before the graphs are read."""
     layout = {
         "storage": "sparse" if graphs.sparse else "dense",
-        "directed": False,
+        "directed": graphs.directed,
         "dtype": graphs.dtype,
         "chunk_size": graphs.chunk_size,
         "covariates": _columns(table, "graph"),
@@ -92,8 +92,8 @@ def described(dataset: xr.Dataset, root: Root, location: str) -> Graphs:
     """The stored collection with this root, whose `tables` and attributes are in `dataset`."""
     attrs = dataset.attrs
     _check_attributes(attrs)
-    sparse = attrs["storage"] == "sparse"
-    layout = attrs["fingerprint"], dataset.sizes["vertex"], attrs["chunk_size"], sparse
+    sparse, directed = attrs["storage"] == "sparse", bool(attrs.get("directed"))
+    layout = attrs["fingerprint"], dataset.sizes["vertex"], attrs["chunk_size"], sparse, directed
     chunks = weights.Chunks(location, *layout, root.nodes, root.checksums)
     return Graphs(
         source=partial(_source, chunks, root.state, attrs["dtype"]),
@@ -106,6 +106,7 @@ def described(dataset: xr.Dataset, root: Root, location: str) -> Graphs:
         attrs=attrs,
         path=location,
         origin=location,
+        directed=directed,
     )
 
 

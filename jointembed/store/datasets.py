@@ -194,9 +194,8 @@ def check_attributes(attrs: dict[str, Any], location: str) -> None:
                 f"{location} has format version {attrs['format_version']}, and this jointembed "
                 f"reads up to {FORMAT_VERSION}. Upgrade jointembed."
             )
-        if attrs.get("directed"):
-            raise StoreError(f"{location} is of directed graphs. Upgrade jointembed.")
         sound = {k: isinstance(attrs.get(k, ""), str) for k in _TEXT_ATTRS}
+        sound["directed"] = attrs.get("directed", 0) in (0, 1)
         for name in attrs.keys() & _JSON_ATTRS:
             sound[name] = isinstance(json.loads(attrs[name]), _JSON_ATTRS[name])
         require_sound(sound)

@@ -32,7 +32,7 @@ class Written(NamedTuple):
 
 def write(graphs: Graphs, location: str, first: int = 0, n_old: int = 0) -> Written:
     """Write the chunks from that of graph `first` on, and measure all but the `n_old` graphs."""
-    store, pairs = datasets.zarr_store(location), n_pairs(graphs.n_vertices)
+    store, pairs = datasets.zarr_store(location), n_pairs(graphs.n_vertices, graphs.directed)
     if graphs.sparse:
         zarr.create_group(store, path="edges")
     else:
@@ -59,6 +59,7 @@ def write(graphs: Graphs, location: str, first: int = 0, n_old: int = 0) -> Writ
 def fingerprint(graphs: Graphs, written: Written, before: str = "") -> str:
     """A digest of the weights and the vertices' names. An append extends the one `before`."""
     names = "\0".join(map(str, graphs.vertices.index))
+    names += "\1directed" * graphs.directed  # the same sparse edges may be of either kind
     return hashlib.sha256(written.checksums.tobytes() + (names + before).encode()).hexdigest()[:32]
 
 
@@ -82,6 +83,7 @@ class Chunks:
     n_vertices: int
     chunk_size: int
     sparse: bool
+    directed: bool
     nodes: Mapping[str, Metadata]
     checksums: Checksums
 
@@ -109,7 +111,8 @@ class Chunks:
             if self.sparse:
                 block = concatenate([*self._sparse_blocks(array, start, stop)])
             else:
-                block = DenseBlock(np.asarray(array(path="weights")[start:stop]), self.n_vertices)
+                table = np.asarray(array(path="weights")[start:stop])
+                block = DenseBlock(table, self.n_vertices, self.directed)
             if self.checksums is None:
                 self._check_without_manifest(block, stop - start)
             return block
@@ -124,7 +127,8 @@ class Chunks:
             first = number * self.chunk_size
             bounds = np.asarray(offsets[max(start - first, 0) : stop - first + 1])
             rows, cols, weights = (np.asarray(each[bounds[0] : bounds[-1]]) for each in edges)
-            blocks.append(SparseBlock(bounds - bounds[0], rows, cols, weights, self.n_vertices))
+            shape = self.n_vertices, self.directed
+            blocks.append(SparseBlock(bounds - bounds[0], rows, cols, weights, *shape))
         return blocks
 
     def _check_without_manifest(self, block: Block, size: int) -> None:
@@ -138,7 +142,7 @@ class Chunks:
             fits &= {len(x) for x in (*ends, block.weights)} == {block.offsets[-1]}
             fits &= bool((np.diff(block.offsets) >= 0).all())
         else:
-            fits = block.weights.shape[1:] == (n_pairs(self.n_vertices),)
+            fits = block.weights.shape[1:] == (n_pairs(self.n_vertices, self.directed),)
         if not fits or len(block) != size:
             raise ValueError("its graphs do not have the size that it records")
 

@@ -12,7 +12,7 @@ import numpy as np
 from jointembed.analyses.request import LARGE_BYTES, Request, S, takes
 from jointembed.analyses.selection import matching
 from jointembed.errors import ConflictError, InputError, listing
-from jointembed.formats.collection import collect
+from jointembed.formats.collection import check_kind, collect
 from jointembed.formats.settings import ImportOptions, ImportSettings
 from jointembed.formats.sources import find_files
 from jointembed.formats.survey import survey, total_bytes
@@ -66,6 +66,8 @@ def import_graphs(
     if settings.append and (not output or request.overwrite):
         raise InputError("--append adds to the collection at --output, without --overwrite.")
     found = _existing(output) if output and settings.append else None
+    if found:  # before a file is refused for a reason that this would explain
+        check_kind(found[0], settings.directed)
     for table in request.tables:
         if not os.path.isfile(table):
             raise InputError(f"The table {table} does not exist.")

@@ -13,9 +13,10 @@ from jointembed.graphs.statistics import statistics
 def summary(graphs: Graphs) -> str:
     m, n = len(graphs), graphs.n_vertices
     counts = statistics(graphs)
-    density = counts["n_edges"] / max(m * n_pairs(n - 1), 1)
+    density = counts["n_edges"] / max(m * n_pairs(n, graphs.directed, loops=False), 1)
     lines = [
-        f"Collection of {m:,} graph{'s' * (m != 1)} on {n:,} vertices "
+        f"Collection of {m:,} {'directed ' * graphs.directed}graph{'s' * (m != 1)} "
+        f"on {n:,} vertices "
         f"({'sparse' if graphs.sparse else 'dense'}, {graphs.dtype})",
         f"Edges: {counts['n_edges']:,}, density {density:.3g}, "
         f"and {counts['n_self_loops']:,} self-loops",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from jointembed.errors import InputError
 from jointembed.formats.delimited import parsing
 from jointembed.formats.delimited.layouts import describe
 from jointembed.formats.parts import Edges, Matrices
@@ -10,6 +11,11 @@ from jointembed.formats.settings import ImportOptions
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     found, batches = describe(path, options)
+    if options.directed and "triangle" in found.layout:
+        raise InputError(
+            f"It is only the {found.layout} of a matrix, which has no directions. Leave out "
+            "--directed, or save the whole matrix."
+        )
     readers: dict[str, Callable] = {"edges": parsing.edges, "flattened": parsing.flattened}
     for part in readers.get(found.layout, parsing.matrix)(found, batches, options):
         part.notes, part.cautions = [str(found), *found.notes], found.cautions

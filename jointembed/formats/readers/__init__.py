@@ -9,7 +9,7 @@ from jointembed.errors import InputError, JointEmbedError
 from jointembed.formats import compression, unread
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.settings import ImportOptions
-from jointembed.graphs.symmetry import AsymmetryError
+from jointembed.graphs.symmetry import AsymmetryError, RepeatError
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
 
@@ -54,12 +54,18 @@ def _format_of(path: str, stated: str | None) -> str:
 
 
 @contextmanager
-def naming(path: str) -> Iterator[None]:
+def naming(path: str, directed: bool = False) -> Iterator[None]:
     """Whatever goes wrong in reading a file becomes a short error that names it."""
     try:
         yield
     except AsymmetryError as error:
-        raise InputError(f"{path}: {error} Choose --symmetrize mean, max or sum.") from None
+        remedy = "Add --directed to keep its directions, or choose --symmetrize mean, max or sum."
+        raise InputError(f"{path}: {error} {remedy}") from None
+    except RepeatError as error:
+        both = (
+            "" if directed else " To merge the two directions too, --symmetrize mean, max or sum."
+        )
+        raise InputError(f"{path}: {error} Choose --repeats mean, max or sum.{both}") from None
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
     except (JointEmbedError, MemoryError):
