@@ -129,7 +129,8 @@ def associate(
 
     `graphs` is anything that `embed` takes. The result holds `p_value(target)`,
     `test_p_value(target, test)`, the supervised `component(target, vertex)`, and tables of
-    vertices, edges and clusters with family-wise p-values and effects.
+    vertices, edges and clusters with family-wise p-values and effects. Directed graphs also give
+    `target_component`, and `vertex_direction`: whether a vertex's pairs "out" or "in" change more.
 
     target: The covariate to test: numbers or classes. May be repeated.
     adjust: Test over and above this covariate, or total_weight. May be repeated.
@@ -411,6 +412,7 @@ def interpret(
 
     The result holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
     `component` for a fit. With a `group`, a fit also gets `icc(component)` and `discriminability`.
+    For directed graphs `vertex_score` is of sources, and `target_vertex_score` of targets.
     Stability comes from refitting on the stored collection. Pass `graphs`
     if that has moved, or was never stored.
 
@@ -689,11 +691,14 @@ def simulate_mreg(
     vertices: int = 100,
     chunk_size: int | None = None,
     seed: int = 0,
+    directed: bool = False,
     n_components: int = 3,
     components: Sequence[Sequence[float]] | None = None,
+    target_components: Sequence[Sequence[float]] | None = None,
     loading_ranges: Sequence[Sequence[float]] | None = None,
     class_loadings: Sequence[Sequence[float]] | None = None,
     self_loops: bool = False,
+    edges: Literal["binary", "poisson"] = "binary",
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
     workers: int | None = None,
@@ -706,7 +711,7 @@ def simulate_mreg(
     client: Any = None,
     checkpoint: Any = None,
 ) -> Graphs:
-    """Binary graphs from the model that Joint Embedding fits, with the truth kept.
+    """Binary graphs, or counts, from the model that Joint Embedding fits, with the truth kept.
 
     Without an `output`, the collection is lazy and draws its graphs when they are read.
 
@@ -714,11 +719,14 @@ def simulate_mreg(
     vertices: Number of vertices.
     chunk_size: Graphs in each stored chunk.
     seed: Fixes everything random.
+    directed: Draw each direction of a pair on its own.
     n_components: Number of planted components.
     components: The components, as [[...], ...]; by default, overlapping communities.
+    target_components: With 'directed', those of the targets; by default, other communities.
     loading_ranges: A [low, high] for each component's uniform loadings.
     class_loadings: The loadings of each class; graphs take the classes in turn.
     self_loops: Draw the diagonal too.
+    edges: Whether the model gives an edge's probability, or a count's mean.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
     workers: Start this many local worker processes; 0 works in this process.
@@ -736,6 +744,7 @@ def simulate_overlapping_sbm(
     vertices: int = 400,
     chunk_size: int | None = None,
     seed: int = 0,
+    directed: bool = False,
     blocks: int = 5,
     primary: float = 0.6,
     secondary: float = 0.3,
@@ -758,6 +767,7 @@ def simulate_overlapping_sbm(
     vertices: Number of vertices.
     chunk_size: Graphs in each stored chunk.
     seed: Fixes everything random.
+    directed: Draw each direction of a pair on its own.
     blocks: Number of blocks, of equal size.
     primary: Probability when the primary blocks agree.
     secondary: Probability when one's secondary block is the other's primary.
@@ -779,6 +789,7 @@ def simulate_sbm(
     vertices: int = 200,
     chunk_size: int | None = None,
     seed: int = 0,
+    directed: bool = False,
     blocks: int = 4,
     within: float = 0.5,
     between: float = 0.05,
@@ -800,6 +811,7 @@ def simulate_sbm(
     vertices: Number of vertices.
     chunk_size: Graphs in each stored chunk.
     seed: Fixes everything random.
+    directed: Draw each direction of a pair on its own.
     blocks: Number of blocks, of equal size.
     within: Probability of an edge inside a block.
     between: Probability of an edge between blocks.

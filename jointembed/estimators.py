@@ -10,6 +10,7 @@ from sklearn.utils import InputTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from jointembed.analyses.embed.run import embed, project
+from jointembed.formats.objects import as_graphs
 from jointembed.models.joint import JointModel
 
 
@@ -19,6 +20,8 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     X is anything that `jointembed.embed` takes, and the parameters are that function's. After
     fitting, `components_` is (d, n), `loadings_` is (m, d), and `result_` is the whole Dataset.
+    With `directed`, arrays need not be symmetric. Directed graphs have their sources in
+    `components_` and their targets in `target_components_`.
 
     >>> je.JointEmbedding(n_components=2).fit(graphs).transform(graphs.take([0, 1, 2])).shape
     (3, 2)
@@ -41,9 +44,12 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     seed: int = 0
     workers: int | None = None
     scheduler: str | None = None
+    directed: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.result_ = embed(X, **self.get_params())
+        options = self.get_params()
+        graphs = as_graphs(X, directed=True) if options.pop("directed") else X
+        self.result_ = embed(graphs, **options)
         self._n_features_out = self.result_.sizes["feature"]
         return self
 
@@ -58,6 +64,11 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     @property
     def components_(self) -> np.ndarray:
         return JointModel.from_dataset(self._with("components"), with_mean=False).components.T
+
+    @property
+    def target_components_(self) -> np.ndarray:
+        """Of undirected graphs, these are the `components_`."""
+        return JointModel.from_dataset(self._with("components"), with_mean=False).sides[-1].T
 
     @property
     def loadings_(self) -> np.ndarray:

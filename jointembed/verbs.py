@@ -178,7 +178,7 @@ VERBS = (
         reads=("fit", "regression"),
         kind="interpretation",
         rows="vertex",
-        table=("vertex_score",),
+        table=("vertex_score", "target_vertex_score"),
         scores=("stability",),
         headlines=("stability",),
         plots=("plot_stability", "plot_top_vertices", "plot_groups"),
@@ -230,7 +230,8 @@ VERBS = (
         kind="association",
         rows="target",
         table=_names(
-            "vertex_statistic vertex_effect vertex_p_value component p_value family_p_value"
+            "vertex_statistic vertex_effect vertex_p_value vertex_direction component "
+            "target_component p_value family_p_value"
         ),
         scores=("p_value",),
         plots=("plot_tests", "plot_association"),

@@ -37,7 +37,7 @@ def as_graphs(graphs: Any, directed: bool | None = None) -> Graphs:
     >>> je.as_graphs(np.arange(18).reshape(2, 3, 3), directed=True)
     <Graphs: 2 dense directed graphs on 3 vertices>
     """
-    found = graphs_like(graphs, directed)
+    found = _converted(graphs, directed)
     if directed is not None and found.directed != directed:
         raise InputError(
             f"This collection is {'un' * directed}directed, and keeps its kind. Import its files "
@@ -46,8 +46,12 @@ def as_graphs(graphs: Any, directed: bool | None = None) -> Graphs:
     return found
 
 
-def graphs_like(graphs: Any, directed: bool | None) -> Graphs:
-    """As `as_graphs`, but a collection of the other kind is left for the caller to refuse."""
+def graphs_for(result: xr.Dataset, graphs: Any) -> Graphs:
+    """Graphs to use with a result. Plain arrays are directed if it is; a collection is as it is."""
+    return _converted(graphs, True if result.attrs.get("directed") else None)
+
+
+def _converted(graphs: Any, directed: bool | None) -> Graphs:
     if isinstance(graphs, Graphs):
         return graphs
     if isinstance(graphs, str | os.PathLike):
@@ -68,7 +72,7 @@ def _stored(location: str, directed: bool | None) -> Graphs:
     if root and root.is_ours:
         return open_collection(location)
     check_root_is_whole(location, root)
-    return replace(graphs_like(open_stack(location), directed), path=location, origin=location)
+    return replace(_converted(open_stack(location), directed), path=location, origin=location)
 
 
 def _listed(graphs: Any, directed: bool | None) -> Graphs:

@@ -25,7 +25,7 @@ class Counts(NamedTuple):
 
 class CoarseView(NamedTuple):
     weights: np.ndarray  # (cell, cell): sums over runs of vertices
-    degrees: np.ndarray  # (vertex,): summed over the graphs
+    degrees: np.ndarray  # (side, vertex): summed over the graphs; out and in, if directed
     edges: ByGraph
 
 
@@ -47,10 +47,10 @@ def coarse_view(cells: int, load: Load) -> CoarseView:
     weights = present.weights * np.where(between | block.directed, 1, 0.5)  # loops mirror too
     held = np.bincount(rows * cells // n * cells + cols * cells // n, weights, cells**2)
     held = held.reshape(cells, cells)
-    degrees = np.bincount(rows, between, n) + np.bincount(cols, between, n)
-    return CoarseView(
-        held if block.directed else held + held.T, degrees, present.sum_by_graph(between)
-    )
+    degrees = np.array([np.bincount(ends, between, n) for ends in (rows, cols)])
+    if not block.directed:
+        held, degrees = held + held.T, degrees.sum(axis=0, keepdims=True)
+    return CoarseView(held, degrees, present.sum_by_graph(between))
 
 
 def profile(graphs: Graphs) -> str:

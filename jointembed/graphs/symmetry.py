@@ -253,7 +253,7 @@ def _as_written(part: Matrices | Edges, repeats: Rule | None, done: Counter[str]
     if (infinite := np.isinf(block.weights)).any():
         for graph in np.flatnonzero(block.sum_by_graph(between := infinite & (rows != cols))):
             at = between.argmax() % len(rows)
-            raise _infinite(part.where(graph), part.edge(rows[at], cols[at]))
+            raise _infinite(part.where(int(graph)), part.edge(rows[at], cols[at]))
         done[INFINITE_DIAGONAL] += int(np.count_nonzero(block.sum_by_graph(infinite)))
         block.weights[infinite] = 0
     if fewest:

@@ -140,9 +140,9 @@ def survey(graphs: Graphs, weights: str) -> tuple[Pairs, Survey]:
     """One pass: the pairs that may vary, and what else it found."""
     n = graphs.n_vertices
     if not graphs.sparse:
-        _check_size(n_pairs(n))
+        _check_size(n_pairs(n, graphs.directed))
     found = graphs.passes(keep=False)(partial(_survey, weights, graphs.sparse))
-    pairs = found.support.graph().pairs if found.support else Pairs.all(n)
+    pairs = found.support.graph().pairs if found.support else Pairs.all(n, graphs.directed)
     _check_size(len(pairs))
     if not len(pairs):
         raise InputError("The graphs have no edges between two vertices.")

@@ -1,11 +1,14 @@
 """Graphs given by their values on some pairs, as matrices, and whitening those.
 
 Noise is correlated between pairs that share a vertex. With C = Σ_i Z_i Z_i, a power of C on both
-sides of a matrix takes that correlation out.
+sides of a matrix takes that correlation out. Directed graphs have two *sides*: Σ_i Z_i Z_iᵀ for the
+rows and Σ_i Z_iᵀ Z_i for the columns. Their vectors are stacked, as `graphs.pairs` describes, so
+that a vertex counts once as a source and once as a target.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -38,72 +41,97 @@ def entries_per_graph(pairs: Pairs) -> int:
     return pairs.n_vertices**2 if _is_dense(pairs) else 2 * len(pairs) + pairs.n_vertices
 
 
+def vector_length(pairs: Pairs) -> int:
+    return pairs.n_vertices * (1 + pairs.directed)
+
+
 def incidence(pairs: Pairs) -> sp.csr_array:
-    """(pair, vertex): multiplying by it gives the sums of a graph's rows."""
-    ends = np.column_stack(pairs.ends).ravel()
+    """(pair, vertex): multiplying by it gives the sums of a graph's rows, then of its columns."""
+    ends = np.column_stack(pairs.stacked_ends).ravel()
     entries = np.ones(len(ends), np.float32), ends, np.arange(0, len(ends) + 1, 2)
-    return sp.csr_array(entries, (len(pairs), pairs.n_vertices))
+    return sp.csr_array(entries, (len(pairs), vector_length(pairs)))
 
 
 def multiplier(pairs: Pairs, values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """For graphs (k, pair): the function that multiplies each by its row of (k, vertex)."""
     if _is_dense(pairs):
-        matrices = _squares(pairs, values)
-        return lambda vectors: (matrices @ vectors[..., None])[..., 0]
-    n, size = pairs.n_vertices, len(values) * pairs.n_vertices
-    rows, cols = ((np.arange(0, size, n)[:, None] + ends).ravel() for ends in pairs.ends)
+        return partial(_times, _sides(pairs, values))
+    n = vector_length(pairs)
+    size = len(values) * n
+    rows, cols = ((np.arange(0, size, n)[:, None] + ends).ravel() for ends in pairs.stacked_ends)
     upper = sp.csr_array((values.ravel(), (rows, cols)), (size, size))
     return lambda vectors: (upper @ vectors.ravel() + vectors.ravel() @ upper).reshape(-1, n)
 
 
 def vertex_covariance(pairs: Pairs, values: np.ndarray) -> np.ndarray:
-    """These graphs' (k, pair) share of C: (vertex, vertex), or only the diagonal (vertex,)."""
-    if pairs.n_vertices > MOST_VERTICES:
-        return (values**2).sum(axis=0) @ incidence(pairs)
-    rows = _squares(pairs, values).reshape(-1, pairs.n_vertices)
-    return rows.T @ rows
+    """These graphs' (k, pair) share of C: (side, vertex, vertex), or diagonals (side, vertex)."""
+    n = pairs.n_vertices
+    if n > MOST_VERTICES:
+        return ((values**2).sum(axis=0) @ incidence(pairs)).reshape(-1, n)
+    tall = (matrices.reshape(-1, n) for matrices in reversed(_sides(pairs, values)))
+    return np.array([rows.T @ rows for rows in tall])
 
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """W = C^(−1/2)."""
+    """W = C^(−1/2), for each side."""
 
-    matrix: np.ndarray  # (vertex, vertex), or only the diagonal
-    # The expected trace of Z W Z W, if rows and columns of Z are correlated separately.
+    matrices: tuple[np.ndarray, ...]  # each (vertex, vertex), or only the diagonal
+    # The expected trace of Zᵀ W Z W, if rows and columns of Z are correlated separately.
     trace: float
 
     @classmethod
-    def of(cls, covariance: np.ndarray) -> "Whitening":
-        values, vectors = np.linalg.eigh(covariance) if covariance.ndim == 2 else (covariance, None)
-        total = values.sum() or 1
-        roots = (values.clip(min=0) + _FLOOR * total / len(values)) ** -0.5
-        matrix = roots if vectors is None else vectors * roots @ vectors.T
-        return cls(matrix.astype(np.float32), (values @ roots) ** 2 / total)
+    def of(cls, covariances: np.ndarray) -> "Whitening":
+        matrices, traces = [], []
+        for side in covariances:
+            values, vectors = np.linalg.eigh(side) if side.ndim == 2 else (side, None)
+            total = values.sum() or 1  # the same on both sides
+            roots = (values.clip(min=0) + _FLOOR * total / len(values)) ** -0.5
+            matrix = roots if vectors is None else vectors * roots @ vectors.T
+            matrices.append(matrix.astype(np.float32))
+            traces.append(values @ roots)
+        return cls(tuple(matrices), traces[0] * traces[-1] / total)
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         """W times each row of (k, vertex)."""
-        return vectors @ self.matrix if self.matrix.ndim == 2 else vectors * self.matrix
+        return np.hstack([v @ w if w.ndim == 2 else v * w for w, v in self._by_side(vectors)])
 
     def undo(self, vector: np.ndarray) -> np.ndarray:
-        full = self.matrix.ndim == 2
-        return np.linalg.solve(self.matrix, vector) if full else vector / self.matrix
+        """(side, vertex)."""
+        each = self._by_side(vector)
+        return np.array([np.linalg.solve(w, v) if w.ndim == 2 else v / w for w, v in each])
 
     def both_sides(self, pairs: Pairs, values: np.ndarray) -> np.ndarray:
         """(k, pair): W T W at these pairs, for graphs T (k, pair)."""
-        rows, cols = pairs.ends
-        if self.matrix.ndim == 1:
-            return values * (self.matrix[rows] * self.matrix[cols])
-        products = (self.matrix @ _squares(pairs, values) @ self.matrix).reshape(len(values), -1)
+        (rows, cols), left, right = pairs.ends, self.matrices[0], self.matrices[-1]
+        if left.ndim == 1:
+            return values * (left[rows] * right[cols])
+        products = (left @ _squares(pairs, values) @ right).reshape(len(values), -1)
         return products.take(rows.astype(np.intp) * pairs.n_vertices + cols, axis=1)
+
+    def _by_side(self, vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return zip(self.matrices, np.split(vectors, len(self.matrices), axis=-1), strict=True)
 
 
 def _is_dense(pairs: Pairs) -> bool:
-    return pairs.n_vertices <= MOST_VERTICES or 4 * len(pairs) > n_pairs(pairs.n_vertices)
+    n = pairs.n_vertices
+    return n <= MOST_VERTICES or 4 * len(pairs) > n_pairs(n, pairs.directed)
 
 
 def _squares(pairs: Pairs, values: np.ndarray) -> np.ndarray:
-    n, packed = pairs.n_vertices, values.astype(np.float32, copy=False)
-    if len(pairs) < n_pairs(n):
-        packed = np.zeros((len(values), n_pairs(n)), np.float32)
+    shape, packed = (pairs.n_vertices, pairs.directed), values.astype(np.float32, copy=False)
+    if len(pairs) < n_pairs(*shape):
+        packed = np.zeros((len(values), n_pairs(*shape)), np.float32)
         packed[:, pairs.ids] = values
-    return unpack(packed, n)
+    return unpack(packed, *shape)
+
+
+def _sides(pairs: Pairs, values: np.ndarray) -> list[np.ndarray]:
+    """The matrices (k, vertex, vertex) and, if they are directed, their transposes."""
+    matrices = _squares(pairs, values)
+    return [matrices, matrices.mT] if pairs.directed else [matrices]
+
+
+def _times(sides: list[np.ndarray], vectors: np.ndarray) -> np.ndarray:
+    halves = reversed(np.split(vectors, len(sides), axis=1))
+    return np.hstack([(a @ v[..., None])[..., 0] for a, v in zip(sides, halves, strict=True)])

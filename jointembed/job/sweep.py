@@ -61,10 +61,11 @@ class Case:
         return stage.run(inputs, client=LocalRunner(), **seeded)
 
     def _of_components(self, fit: xr.Dataset, truth: xr.Dataset) -> Arrays:
-        components = JointModel.from_dataset(fit, with_mean=False).components
+        components = JointModel.from_dataset(fit, with_mean=False).sides
         found: Arrays = {"components": components} if self.keeps_components else {}
         if "true_components" in truth:
-            planted = truth["true_components"].values
+            names = "true_components", "true_target_components"
+            planted = np.array([truth[name].values for name in names if name in truth])
             found["embed.component_error"] = component_distance(planted, components)
         return found
 

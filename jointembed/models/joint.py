@@ -68,9 +68,14 @@ class JointModel(Model):
         h, g, each = self.components, self.target_components, np.arange(self.n_components)[:, None]
         return [Pattern(h[:, k], np.ones(1), None if g is None else g[:, k]) for k in each]
 
+    @property
+    def sides(self) -> np.ndarray:
+        """(side, vertex, component): h, and g if the graphs are directed."""
+        return self.pattern(np.ones(self.n_components)).sides
+
     def leading_vertices(self, count: int) -> np.ndarray:
-        """(component, count): the positions of each component's largest entries."""
-        return np.argsort(-np.abs(self.components.T), kind="stable")[:, :count]
+        """(side, component, count): the positions of each component's largest entries."""
+        return np.argsort(-np.abs(self.sides.mT), kind="stable")[..., :count]
 
     def predict(self, loadings: np.ndarray, pairs: Pairs) -> np.ndarray:
         """(pair,): the fitted weights of the graph with these `loadings` (component,)."""
@@ -149,8 +154,12 @@ def _named(marks: np.ndarray) -> str:
 
 
 def matched_cosines(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Fits give their components in any order and sign, so they are matched one to one."""
+    """Fits give their components in any order and sign, so they are matched one to one.
+
+    Each is (side, vertex, component). A directed component is as close as its farther side.
+    """
     from scipy.optimize import linear_sum_assignment
 
-    cosines = np.abs(one.T @ other).clip(max=1)
+    cosines = np.abs(one.mT @ other).clip(max=1)
+    cosines = cosines.reshape(-1, *cosines.shape[-2:]).min(axis=0)
     return cosines[linear_sum_assignment(cosines, maximize=True)]

@@ -67,6 +67,11 @@ def name_ticks(ax: Axes, names: Iterable[Any]) -> None:
     ax.set_xticks(range(len(texts)), texts, **(slant if crowded else {}))
 
 
+def name_sides(ax: Axes) -> None:
+    """On the matrix of a directed graph."""
+    ax.set(xlabel="target", ylabel="source")
+
+
 def whole_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
@@ -179,6 +184,8 @@ def draw_matrix(ax: Axes, pattern: Pattern, groups: pd.Series | None) -> AxesIma
         codes, names = pd.factorize(groups.iloc[shown].fillna("").astype(str))
         shown, sizes = shown[np.argsort(codes, kind="stable")], np.bincount(codes)
     image = heatmap(ax, pattern.among(shown))
+    if pattern.directed:
+        name_sides(ax)
     if groups is not None and len(names) <= MOST_NAMED_GROUPS:
         ends = np.cumsum(sizes) - 0.5
         for end in ends[:-1]:

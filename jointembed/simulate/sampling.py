@@ -1,4 +1,4 @@
-"""Drawing binary graphs from their probabilities. Graph i depends only on the seed and on i."""
+"""Drawing graphs from their expected weights. Graph i depends only on the seed and on i."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,33 +6,54 @@ from dataclasses import dataclass
 import numpy as np
 
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock, concatenate
-from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.pairs import Pairs
 
 _PIECE = 2**18  # random numbers held at once
 
 
 def draw_dense(
-    chances: Callable[[slice], np.ndarray], n: int, seed: int | list[int], start: int, stop: int
+    chances: Callable[[slice], np.ndarray],
+    pairs: Pairs,
+    seed: int | list[int],
+    start: int,
+    stop: int,
 ) -> DenseBlock:
-    """`chances` takes a slice of these graphs to (graph, pair) or (pair,), over `Pairs.all`."""
+    """`chances` takes a slice of these graphs to (graph, pair) or (pair,), over all `pairs`."""
     # Each graph owns a stretch of one stream, so no loop over graphs is needed to seed them.
-    rng = np.random.Generator(np.random.PCG64(seed).advance(start * n_pairs(n)))
-    edges = np.empty((stop - start, n_pairs(n)), np.float32)
-    step = max(1, _PIECE // n_pairs(n))
+    rng = np.random.Generator(np.random.PCG64(seed).advance(start * len(pairs)))
+    edges = np.empty((stop - start, len(pairs)), np.float32)
+    step = max(1, _PIECE // len(pairs))
     for at in range(0, len(edges), step):
         piece = slice(at, at + step)
         np.less(rng.random(edges[piece].shape), chances(piece), out=edges[piece])
-    return DenseBlock(edges, n)
+    return DenseBlock(edges, pairs.n_vertices, pairs.directed)
+
+
+def draw_counts(
+    means: Callable[[slice], np.ndarray], pairs: Pairs, seed: list[int], start: int, stop: int
+) -> DenseBlock:
+    """As `draw_dense`, but Poisson counts. A negative mean counts as 0."""
+    counts = np.empty((stop - start, len(pairs)), np.float32)
+    # A count takes no fixed share of a stream, so each graph has its own.
+    for at in range(len(counts)):
+        rng = np.random.default_rng([*seed, start + at])
+        counts[at] = rng.poisson(means(slice(at, at + 1)).clip(min=0))
+    return DenseBlock(counts, pairs.n_vertices, pairs.directed)
 
 
 def draw_sparse(
-    sizes: np.ndarray, probabilities: np.ndarray, seed: int, start: int, stop: int
+    sizes: np.ndarray,
+    probabilities: np.ndarray,
+    seed: int,
+    start: int,
+    stop: int,
+    directed: bool = False,
 ) -> Block:
     """A block model, in time that follows the edges and not the pairs.
 
     The vertices fall into runs of the given `sizes`, and `probabilities` is (run, run).
     """
-    rows, cols = np.triu_indices(len(sizes))
+    rows, cols = Pairs.all(len(sizes), directed).ends
     chances = probabilities[rows, cols]
     regions = [
         _Region.of(chance, rows[chances == chance], cols[chances == chance], sizes)
@@ -42,8 +63,9 @@ def draw_sparse(
     for index in range(start, stop):
         rng = np.random.default_rng([seed, index])
         sources, targets = np.hstack([region.draw(rng) for region in regions])
-        weights = np.ones(len(sources), np.float32)
-        graphs.append(SparseBlock.from_edges(sources, targets, weights, int(sizes.sum())))
+        kept = sources != targets if directed else sources < targets
+        edges = sources[kept], targets[kept], np.ones(kept.sum(), np.float32)
+        graphs.append(SparseBlock.from_edges(*edges, int(sizes.sum()), directed))
     return concatenate(graphs)
 
 
@@ -64,12 +86,11 @@ class _Region:
         return cls(chance, firsts[rows], firsts[cols], sizes[cols], bounds)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """(2, edge): the row and column of each edge above the diagonal."""
+        """(2, edge): the row and column of each entry that is drawn."""
         entries = _successes(rng, int(self.bounds[-1]), self.chance)
         rectangle = np.searchsorted(self.bounds, entries, side="right") - 1
         down, across = np.divmod(entries - self.bounds[rectangle], self.widths[rectangle])
-        ends = np.stack([self.tops[rectangle] + down, self.lefts[rectangle] + across])
-        return ends[:, ends[0] < ends[1]]
+        return np.stack([self.tops[rectangle] + down, self.lefts[rectangle] + across])
 
 
 def _successes(rng: np.random.Generator, trials: int, chance: float) -> np.ndarray:

@@ -57,36 +57,42 @@ def _collection(
     probabilities: np.ndarray,
     memberships: dict[str, np.ndarray],
 ) -> Graphs:
-    m, n = settings.graphs, settings.vertices
+    m, n, directed = settings.graphs, settings.vertices, settings.directed
     sizes = np.bincount(group, minlength=len(probabilities))
-    edges = (sizes @ probabilities @ sizes - sizes @ probabilities.diagonal()) / 2
+    edges = (sizes @ probabilities @ sizes - sizes @ probabilities.diagonal()) / (
+        1 if directed else 2
+    )
     if edges > MOST_EDGES:
         raise InputError(
             f"Each graph would have about {edges:,.0f} edges, and the limit is {MOST_EDGES:,}. "
             "Lower the probabilities or the number of vertices."
         )
-    sparse = n > 5000 or (n > 500 and edges < 0.2 * n_pairs(n))
+    sparse = n > 5000 or (n > 500 and edges < 0.2 * n_pairs(n, directed))
     n_edges = round(m * edges) if sparse else None
-    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, n_edges), m)
-    check_collection(m, chunk_size, edges if sparse else n_pairs(n))
+    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, n_edges, directed), m)
+    check_collection(m, chunk_size, edges if sparse else n_pairs(n, directed))
     draw = draw_sparse if sparse else _draw_dense
     truth = {
         "true_group": ("vertex", group),
         "true_probabilities": (("row_group", "col_group"), probabilities),
     }
     return Graphs(
-        source=partial(partial, draw, sizes, probabilities, settings.seed),
+        source=partial(partial, draw, sizes, probabilities, settings.seed, directed=directed),
         covariates=unnamed(m, "graph"),
         vertices=unnamed(n, "vertex").assign(**memberships),
         chunk_size=chunk_size,
         n_edges=n_edges,
         truth=xr.Dataset(truth),
         attrs={"simulation": json.dumps({"model": model, **settings.model_dump()})},
+        directed=directed,
     )
 
 
-def _draw_dense(sizes: np.ndarray, probabilities: np.ndarray, seed: int, *span: int) -> Block:
+def _draw_dense(
+    sizes: np.ndarray, probabilities: np.ndarray, seed: int, *span: int, directed: bool
+) -> Block:
     group = np.repeat(np.arange(len(sizes)), sizes)
-    rows, cols = Pairs.all(len(group)).ends
+    pairs = Pairs.all(len(group), directed)
+    rows, cols = pairs.ends
     chances = probabilities[group[rows], group[cols]]
-    return draw_dense(lambda graphs: chances, len(group), seed, *span).without_self_loops()
+    return draw_dense(lambda graphs: chances, pairs, seed, *span).without_self_loops()

@@ -2,7 +2,7 @@
 
 import json
 import reprlib
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -29,12 +29,16 @@ class SimulationSettings(Settings):
     vertices: int = Field(100, ge=2, le=10**7, description="Number of vertices.")
     chunk_size: int | None = Field(None, ge=1, description="Graphs in each stored chunk.")
     seed: Seed = 0
+    directed: bool = Field(False, description="Draw each direction of a pair on its own.")
 
 
 class MregSettings(SimulationSettings):
     n_components: int = Field(3, ge=1, description="Number of planted components.")
     components: Rows | None = Field(
         None, description="The components, as [[...], ...]; by default, overlapping communities."
+    )
+    target_components: Rows | None = Field(
+        None, description="With 'directed', those of the targets; by default, other communities."
     )
     loading_ranges: Rows | None = Field(
         None, description="A [low, high] for each component's uniform loadings."
@@ -43,11 +47,14 @@ class MregSettings(SimulationSettings):
         None, description="The loadings of each class; graphs take the classes in turn."
     )
     self_loops: bool = Field(False, description="Draw the diagonal too.")
+    edges: Literal["binary", "poisson"] = Field(
+        "binary", description="Whether the model gives an edge's probability, or a count's mean."
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _sizes_from_components(cls, values: dict[str, Any]) -> dict[str, Any]:
-        rows = _from_json(values.get("components"))
+        rows = _from_json(values.get("components") or values.get("target_components"))
         try:
             return {"n_components": len(rows), "vertices": len(rows[0]), **values}
         except (TypeError, LookupError):
@@ -60,12 +67,15 @@ class MregSettings(SimulationSettings):
             raise ValueError(f"{d} components are too many for {n} vertices. Use -d {n} or less.")
         if self.loading_ranges and self.class_loadings:
             raise ValueError("Give either 'loading_ranges' or 'class_loadings', not both.")
+        if self.target_components and not self.directed:
+            raise ValueError("Only directed graphs have 'target_components'. Add --directed.")
         shapes = {"components": (d, n), "loading_ranges": (d, 2), "class_loadings": (None, d)}
+        shapes["target_components"] = d, n
         for name, (count, length) in shapes.items():
             rows = getattr(self, name)
             if rows and (len(rows) != (count or len(rows)) or {*map(len, rows)} != {length}):
                 raise ValueError(f"'{name}' must hold {count or 'only'} lists of {length} numbers.")
-        if not all(map(any, self.components or [])):
+        if not all(map(any, [*(self.components or []), *(self.target_components or [])])):
             raise ValueError("A component cannot be all zeros.")
         return self
 

@@ -41,7 +41,8 @@ def is_main_table(header: list[str]) -> bool:
     stems = {re.sub(r"_\d+$", "", name) for name in header}
     tables = [verb.table for verb in VERBS if verb.table and header[:1] == [verb.rows]]
     known = any(len(stems.intersection(names)) >= min(2, len(names)) for names in tables)
-    return known or header[:2] in (["graph", "features_1"], ["graph", "predicted"])
+    alone = ["graph", "features_1"], ["graph", "predicted"]  # these tables may lack the rest
+    return known or header[:2] in alone or (header[:1] == ["vertex"] and "vertex_score" in stems)
 
 
 def to_csv(table: pd.DataFrame) -> str:

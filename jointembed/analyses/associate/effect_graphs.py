@@ -54,7 +54,10 @@ class _Residuals:
 
 @dataclass(frozen=True, eq=False)
 class RowSums:
-    """A graph's sum at each vertex, less that vertex's share of the sum over all of them."""
+    """A graph's sum at each vertex, less that vertex's share of the sum over all of them.
+
+    In a directed graph each vertex has two: of its outgoing pairs, and of its incoming ones.
+    """
 
     pairs: Pairs
     shares: np.ndarray  # (vertex,)
@@ -187,7 +190,7 @@ def _covariances(
 ) -> _Covariances:
     pairs = row_sums.pairs
     covariance = whitening.vertex_covariance(pairs, np.zeros((0, len(pairs)))).astype(float)
-    squares = np.zeros(pairs.n_vertices)
+    squares = np.zeros(whitening.vector_length(pairs))
     for at, rows in residuals.rows(tables, basis, chosen):
         rows /= lengths[at, None]
         covariance += whitening.vertex_covariance(pairs, rows)

@@ -51,13 +51,16 @@ def plot_association(association: xr.Dataset, target: str | None = None) -> Figu
         raise InputError(f"'{target}' was not tested. {suggestion(target, targets)}")
     one = targets[target or next(iter(targets))]
     names, weights = schema.vertex_names(one).to_numpy(), schema.settings(one)["weights"]
-    figure, (left, middle, right) = style.panels(3, width=3.9, height=3.4)
-    entries, sizes = one["component"].values, one["vertex_statistic"].values
-    _bars(left, names, entries, np.where(entries < 0, *style.COLORS[:2]), "entry of the component")
+    sides, directed = summary.component_sides(one), bool(one.attrs.get("directed"))
+    figure, (*left, middle, right) = style.panels(2 + len(sides), 3, width=3.9, height=3.4)
+    for ax, (role, name) in zip(left, sides.items(), strict=True):
+        entries, label = one[name].values, f"{role}'s " * directed + "entry of the component"
+        _bars(ax, names, entries, np.where(entries < 0, *style.COLORS[:2]), label)
+    names, sizes = summary.vertex_labels(one).to_numpy(), one["vertex_statistic"].values
     colors = np.where(one["vertex_p_value"] <= LEVEL, style.COLORS[1], style.GREY)
     _bars(middle, names, sizes, colors, "statistic of the vertex test")
     image = style.heatmap(right, _edge_matrix(one))
-    right.set(xlabel="vertex", ylabel="vertex")
+    right.set(xlabel=[*sides][-1], ylabel=next(iter(sides)))
     style.color_bar(figure, image, right, f"effect, in {weights} weight")
     return figure
 
@@ -73,7 +76,8 @@ def section(result: xr.Dataset, page: Page) -> Section:
         made.figures[f"p for {name}"] = float(one["family_p_value"])
         if summary.is_found(one):
             caption = (
-                "In the middle, orange vertices are significant. The matrix shows the edges that "
+                f"{'At the lower left' if result.attrs.get('directed') else 'In the middle'}, "
+                "orange vertices are significant. The matrix shows the edges that "
                 f"pass the cluster threshold, significant or not. {_order_caption(one)}"
                 + " Each edge shows its own strongest class."
                 * ("the rest" in one["contrast"].item())
@@ -110,5 +114,7 @@ def _edge_matrix(one: xr.Dataset) -> np.ndarray:
         vertices = vertices[vertices.isin(pd.unique(ends.ravel())[: style.MOST_CELLS])]
     rows, cols = (vertices.get_indexer(each) for each in ends.T)
     matrix = np.zeros((len(vertices) + 1,) * 2)  # the last row takes those that are not drawn
-    matrix[rows, cols] = matrix[cols, rows] = one["edge_effect"].values
+    matrix[rows, cols] = one["edge_effect"].values
+    if not one.attrs.get("directed"):
+        matrix[cols, rows] = one["edge_effect"].values
     return matrix[:-1, :-1]

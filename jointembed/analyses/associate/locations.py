@@ -11,8 +11,11 @@ from jointembed.analyses.associate import statistics
 from jointembed.analyses.associate.effect_graphs import EffectGraphs
 from jointembed.analyses.associate.traits import Trait
 from jointembed.graphs.whitening import incidence
+from jointembed.models.pattern import pairs_by_group
 
 _MOST_EDGES = 100_000
+_SIDES = "component", "target_component"
+_DIRECTIONS = np.array(["out", "in"], object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +40,14 @@ class Locations:
     def dataset(
         self, names: pd.Index, groups: pd.Series | None, top: int, edges: int
     ) -> xr.Dataset:
-        component = statistics.supervised_component(self.graphs, self.effect)
-        outer = self.graphs.pairs.outer(component[:, None])[:, 0]
+        sides = statistics.supervised_component(self.graphs, self.effect)
+        rows, cols = self.graphs.pairs.ends
+        outer = sides[0, rows] * sides[-1, cols]
         leading = np.abs(self.effect @ outer).argmax()
         tables = xr.Dataset(
             {
                 "contrast": self._contrasts[leading],
-                "component": ("vertex", component),
+                **{name: ("vertex", h) for name, h in zip(_SIDES, sides, strict=False)},
                 "component_effect": self.slopes[leading] @ outer / (outer @ outer or 1),
                 "total_effect": self.slopes[leading].sum(),
                 **self._vertices(),
@@ -63,6 +67,8 @@ class Locations:
             "effect": sums[strongest, np.arange(len(sizes))],
             "contrast": self._contrasts[strongest],
         }
+        if self.graphs.pairs.directed:
+            columns = _by_direction(columns)
         return {f"vertex_{name}": ("vertex", values) for name, values in columns.items()}
 
     def _edges(self, names: np.ndarray, count: int) -> dict:
@@ -105,10 +111,9 @@ class Locations:
         rows, cols = (codes[ends] for ends in self.graphs.pairs.ends)
         sums = np.zeros((len(labels) + 1,) * 2)
         np.add.at(sums, (rows, cols), self.slopes[contrast])
-        sums = (sums + sums.T - np.diag(sums.diagonal()))[:-1, :-1]
-        sizes = np.bincount(codes[codes >= 0])
-        counts = np.outer(sizes, sizes).astype(float)
-        np.fill_diagonal(counts, np.where(sizes > 1, sizes * (sizes - 1) / 2, np.nan))
+        directed = self.graphs.pairs.directed
+        sums = (sums if directed else sums + sums.T - np.diag(sums.diagonal()))[:-1, :-1]
+        counts = pairs_by_group(np.bincount(codes[codes >= 0]), directed)
         dims = "row_group", "col_group"
         tables = {"group_sum": (dims, sums), "group_mean": (dims, sums / counts)}
         return xr.Dataset(tables, dict.fromkeys(dims, labels.to_numpy()))
@@ -138,3 +143,14 @@ class Locations:
     def _p(self, test: str, observed: np.ndarray) -> np.ndarray:
         """Against the largest of each shuffle, so that it holds over the whole family."""
         return statistics.p_values(observed, self.null[test].to_numpy())
+
+
+def _by_direction(stacked: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Each vertex's columns for the direction that changes more, and then for each direction."""
+    both = {name: values.reshape(2, -1) for name, values in stacked.items()}
+    side = both["statistic"].argmax(axis=0)
+    columns = {name: values[side, np.arange(len(side))] for name, values in both.items()}
+    columns["direction"] = _DIRECTIONS[side]
+    for name, values in both.items():
+        columns |= {f"{way}_{name}": each for way, each in zip(_DIRECTIONS, values, strict=True)}
+    return columns

@@ -41,7 +41,8 @@ def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Da
 
     `graphs` is anything that `embed` takes. The result holds `p_value(target)`,
     `test_p_value(target, test)`, the supervised `component(target, vertex)`, and tables of
-    vertices, edges and clusters with family-wise p-values and effects.
+    vertices, edges and clusters with family-wise p-values and effects. Directed graphs also give
+    `target_component`, and `vertex_direction`: whether a vertex's pairs "out" or "in" change more.
 
     >>> found = je.associate(graphs, ["score", "kind"], permutations=99)
     >>> found["test_p_value"].shape, found["component"].shape

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from jointembed.analyses.associate.effect_graphs import EffectGraphs
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.whitening import multiplier
+from jointembed.graphs.whitening import multiplier, vector_length
 from jointembed.solvers.eigen import largest_eigenvalues
 
 TESTS = ("component", "vertex", "edge", "cluster", "total")
@@ -35,13 +35,16 @@ def statistics(graphs: EffectGraphs, threshold: float, effects: np.ndarray) -> n
 
 
 def vertex_scores(graphs: EffectGraphs, effects: np.ndarray) -> np.ndarray:
-    """(shuffle, contrast, vertex): the sums of rows, in standard units."""
+    """(shuffle, contrast, vertex): the sums of rows, then any of columns, in standard units."""
     sums = graphs.row_sums(effects.reshape(-1, effects.shape[-1])) * graphs.row_scale
     return sums.reshape(*effects.shape[:2], -1)
 
 
 def clusters(pairs: Pairs, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each mark in (shuffle, pair): its shuffle, its pair, and its connected set's number."""
+    """For each mark in (shuffle, pair): its shuffle, its pair, and its connected set's number.
+
+    Directions play no part: the sets are weakly connected.
+    """
     shuffle, pair = np.nonzero(marks)
     size = len(marks) * pairs.n_vertices
     rows, cols = (shuffle * pairs.n_vertices + ends[pair] for ends in pairs.ends)
@@ -50,14 +53,19 @@ def clusters(pairs: Pairs, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 
 
 def supervised_component(graphs: EffectGraphs, effect: np.ndarray) -> np.ndarray:
-    """(vertex,): W⁻¹u, for the leading eigenvector u of W T W. `effect` is (contrast, pair)."""
-    n, multiply = graphs.pairs.n_vertices, _whitened_square(graphs, effect[None])
+    """(side, vertex): W⁻¹u, for the leading eigenvector, or singular vectors, u of W T W.
+
+    `effect` is (contrast, pair).
+    """
+    n, multiply = vector_length(graphs.pairs), _whitened_square(graphs, effect[None])
     if not effect.any():
-        return np.zeros(n)
+        return np.zeros(n).reshape(-1, graphs.pairs.n_vertices)
     operator = LinearOperator((n, n), lambda v: multiply(v.reshape(1, n)), dtype=np.float32)
-    h = graphs.whiten.undo(eigsh(operator, 1, v0=_start(graphs), tol=1e-6)[1][:, 0].astype(float))
-    h *= graphs.row_sums.shares > 0
-    return h / np.linalg.norm(h) * np.sign(h[np.abs(h).argmax()])
+    u = eigsh(operator, 1, v0=_start(graphs), tol=1e-6)[1][:, 0]
+    u = _singular_pair(graphs, effect, u) if graphs.pairs.directed else u
+    sides = graphs.whiten.undo(u.astype(float))
+    sides *= graphs.row_sums.shares.reshape(sides.shape) > 0
+    return np.array([h / np.linalg.norm(h) * np.sign(h[np.abs(h).argmax()]) for h in sides])
 
 
 def p_values(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
@@ -87,6 +95,16 @@ def _whitened_square(graphs: EffectGraphs, effects: np.ndarray) -> Callable:
     return square
 
 
+def _singular_pair(graphs: EffectGraphs, effect: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """An eigenvector of the square may lie on one side alone. The other side follows from it."""
+    halves = u.reshape(2, -1).copy()
+    weaker = np.linalg.norm(halves, axis=1).argmin()
+    halves[weaker] = 0
+    vectors = np.repeat(graphs.whiten(halves.reshape(1, -1)), len(effect), axis=0)
+    images = graphs.whiten(multiplier(graphs.pairs, effect)(vectors))
+    return halves.ravel() + np.linalg.svd(images, full_matrices=False).Vh[0]
+
+
 def _start(graphs: EffectGraphs) -> np.ndarray:
     """The same for every shuffle, so that the statistic is one function of the effect graph."""
-    return np.random.default_rng(0).standard_normal(graphs.pairs.n_vertices, np.float32)
+    return np.random.default_rng(0).standard_normal(vector_length(graphs.pairs), np.float32)

@@ -16,6 +16,10 @@ _LOOKS_FOR = {
     "cluster": "a connected set of pairs",
     "total": "a change in all pairs",
 }
+_LOOKS_FOR_DIRECTED = {
+    "component": "some sources whose pairs to some targets change",
+    "vertex": "one vertex, all of whose pairs out, or in, change",
+}
 _NAMED = 3
 
 
@@ -67,7 +71,8 @@ def method(result: xr.Dataset) -> list[str]:
 def tests(one: xr.Dataset) -> pd.DataFrame:
     names = one["test"].values
     columns = {"statistic": one["test_statistic"].values, "p": one["test_p_value"].values}
-    return pd.DataFrame({"test": names, "looks for": [_LOOKS_FOR[k] for k in names], **columns})
+    words = _LOOKS_FOR | (_LOOKS_FOR_DIRECTED if one.attrs.get("directed") else {})
+    return pd.DataFrame({"test": names, "looks for": [words[k] for k in names], **columns})
 
 
 def tables(one: xr.Dataset) -> dict[str, pd.DataFrame]:
@@ -84,14 +89,21 @@ def tables(one: xr.Dataset) -> dict[str, pd.DataFrame]:
         return pd.DataFrame(columns).iloc[order[:top]].rename(columns={"p_value": "p"})
 
     ends = {k: names.loc[one[f"edge_{end}"].values].values for k, end in _ENDS.items()}
-    entries = pd.DataFrame({"vertex": names.values, "entry": one["component"].values})
+    entries = [
+        pd.DataFrame({role: names.values, "entry": one[name].values}).iloc[_largest(one, name)]
+        for role, name in component_sides(one).items()
+    ]
+    entries = pd.concat([side.reset_index(drop=True) for side in entries], axis=1)
+    vertices = {"vertex": names.to_numpy()}
+    if "vertex_direction" in one:
+        vertices["pairs"] = one["vertex_direction"].values
     sizes = {name: one[f"cluster_{name}"].values for name in ("edges", "vertices", "effect")}
     clusters = pd.DataFrame({**sizes, "p": one["cluster_p_value"].values})
     found = {
-        "component": ("Largest entries of the component", entries.iloc[_largest(one, "component")]),
+        "component": ("Largest entries of the component", entries),
         "vertex": (
             f"Vertices, with family-wise p ({units}, summed over the vertex's pairs)",
-            rows("vertex", _largest(one, "vertex_statistic"), {"vertex": names.to_numpy()}),
+            rows("vertex", _largest(one, "vertex_statistic"), vertices),
         ),
         "edge": (
             f"Edges, with family-wise p ({units})",
@@ -106,6 +118,21 @@ def tables(one: xr.Dataset) -> dict[str, pd.DataFrame]:
     return {heading: table.head(top) for heading, table in shown}
 
 
+def component_sides(one: xr.Dataset) -> dict[str, str]:
+    """The supervised component's variables, by what their entries are of."""
+    if "target_component" in one.data_vars:
+        return {"source": "component", "target": "target_component"}
+    return {"vertex": "component"}
+
+
+def vertex_labels(one: xr.Dataset) -> pd.Series:
+    """Each vertex's name, with the direction that the vertex test speaks of."""
+    names = schema.vertex_names(one)
+    return (
+        names + " (" + one["vertex_direction"].values + ")" if "vertex_direction" in one else names
+    )
+
+
 def _significant(one: xr.Dataset) -> list[str]:
     return [str(test) for test in one["test"].values[one["test_p_value"].values <= LEVEL]]
 
@@ -115,19 +142,21 @@ def _largest(one: xr.Dataset, name: str) -> np.ndarray:
 
 
 def _in_component(one: xr.Dataset) -> str:
-    leaders = schema.vertex_names(one).iloc[_largest(one, "component")[:_NAMED]]
-    return f"in a component led by {listing(leaders)}"
+    names, sides = schema.vertex_names(one), component_sides(one).values()
+    leaders = (listing(names.iloc[_largest(one, side)[:_NAMED]]) for side in sides)
+    return f"in a component led by {' → '.join(leaders)}"
 
 
 def _at_vertices(one: xr.Dataset) -> str:
     count = int((one["vertex_p_value"] <= LEVEL).sum())
-    names = schema.vertex_names(one).iloc[_largest(one, "vertex_statistic")[:count]]
+    names = vertex_labels(one).iloc[_largest(one, "vertex_statistic")[:count]]
     return f"at {'vertex' if count == 1 else 'the vertices'} {listing(names, _NAMED)}"
 
 
 def _in_edges(one: xr.Dataset) -> str:
     count, names = int((one["edge_p_value"] <= LEVEL).sum()), schema.vertex_names(one)
-    first = " – ".join(names.loc[one[f"edge_{end}"].values[0]] for end in _ENDS.values())
+    link = " → " if one.attrs.get("directed") else " – "
+    first = link.join(names.loc[one[f"edge_{end}"].values[0]] for end in _ENDS.values())
     return f"in the edge {first}" + f" and {count - 1:,} more" * (count > 1)
 
 

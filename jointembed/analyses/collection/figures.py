@@ -35,12 +35,16 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     sizes = np.bincount(np.arange(n) * cells // n)
     mean = weights / np.outer(sizes, sizes) / len(edges)
 
-    figure, (left, middle, right) = style.panels(3, width=3.3, height=2.8)
+    figure, (left, middle, *right) = style.panels(2 + len(degrees), 3, width=3.3, height=2.8)
     image = style.heatmap(left, mean, signed=bool((mean < 0).any()))
     style.color_bar(figure, image, left, "")
     style.title(left, "mean weight" + (f", in {cells} runs of vertices" if cells < n else ""))
     style.histogram(middle, edges, "edges")
-    style.histogram(right, degrees / len(edges), "mean degree", "vertices")
+    names = ["out-degree", "in-degree"] if graphs.directed else ["degree"]
+    for ax, name, side in zip(right, names, degrees, strict=True):
+        style.histogram(ax, side / len(edges), f"mean {name}", "vertices")
+    if graphs.directed:
+        style.name_sides(left)
     if len(edges) < len(graphs):
         figure.suptitle(f"From {len(edges):,} of the {len(graphs):,} graphs", fontsize=9)
     return figure

@@ -97,7 +97,7 @@ def import_graphs(
 
 @takes(MregSettings)
 def simulate_mreg(**options: Any) -> Graphs:
-    """Binary graphs from the model that Joint Embedding fits, with the truth kept.
+    """Binary graphs, or counts, from the model that Joint Embedding fits, with the truth kept.
 
     Without an `output`, the collection is lazy and draws its graphs when they are read.
 

@@ -85,7 +85,7 @@ def plot_loadings(fit: xr.Dataset, color: str | None = None) -> Figure:
 
 
 def plot_loadings_by(fit: xr.Dataset, covariate: str) -> Figure:
-    """Each loading asharest a covariate: a strip for each class, or a scatter for a measure.
+    """Each loading against a covariate: a strip for each class, or a scatter for a measure.
 
     >>> je.plot_loadings_by(fit, "score").savefig("loadings.png")
     """
@@ -104,7 +104,7 @@ def plot_loadings_by(fit: xr.Dataset, covariate: str) -> Figure:
 
 
 def plot_components(fit: xr.Dataset) -> Figure:
-    """The matrix h hᵀ of each component, up to twelve; `fit.sel(component=[...])` picks others.
+    """Each component's h hᵀ or h gᵀ, up to twelve; `fit.sel(component=[...])` picks others.
 
     >>> je.plot_components(fit).savefig("components.png")
     """
@@ -138,10 +138,11 @@ def section(fit: xr.Dataset, page: Page) -> Section:
     if "components" in fit.data_vars:
         more = fit.sizes["component"] > style.MOST_PANELS
         first = f" These are the first {style.MOST_PANELS}." if more else ""
-        caption = f"Each h hᵀ, on its own scale. {style.matrix_caption(fit)}{first}"
+        matrix, vectors = ("h gᵀ", "h and g") if fit.attrs.get("directed") else ("h hᵀ", "h")
+        caption = f"Each {matrix}, on its own scale. {style.matrix_caption(fit)}{first}"
         made.parts += [
             Picture(plot_components(fit), "Components", caption),
-            Table(_top_vertices(fit), "Top vertices", "The largest entries of h.", True),
+            Table(_top_vertices(fit), "Top vertices", f"The largest entries of {vectors}.", True),
         ]
     return made
 
@@ -157,18 +158,23 @@ def _loadings(fit: xr.Dataset, colors: list[str]) -> list[Picture]:
     if not colors:
         return [Picture(plot_loadings(fit), heading, caption)]
     pictures = [Picture(plot_loadings(fit, c), f"{heading} by {c}", caption) for c in colors]
-    asharest = plot_loadings_by(fit, colors[0])
-    return [*pictures, Picture(asharest, f"{heading} asharest {colors[0]}", caption)]
+    against = plot_loadings_by(fit, colors[0])
+    return [*pictures, Picture(against, f"{heading} against {colors[0]}", caption)]
 
 
 def _top_vertices(fit: xr.Dataset) -> pd.DataFrame:
-    """A row for each component, with its strongest vertices by name."""
+    """A row for each component, or each of its sides, with its strongest vertices by name."""
     model, names = (
         JointModel.from_dataset(fit, with_mean=False),
         schema.vertex_names(fit).to_numpy(),
     )
-    each = zip(fit["component"].values, model.components.T, model.leading_vertices(4), strict=True)
-    rows = [[str(k), *(f"{names[at]:.80} ({h[at]:.2g})" for at in top)] for k, h, top in each]
+    roles = [" sources", " targets"] if model.directed else [""]
+    sides = list(zip(roles, model.sides, model.leading_vertices(4), strict=True))
+    rows = [
+        [f"{number}{role}", *(f"{names[at]:.80} ({h[at, k]:.2g})" for at in top[k])]
+        for k, number in enumerate(fit["component"].values)
+        for role, h, top in sides
+    ]
     return pd.DataFrame(rows, columns=["component", *range(1, len(rows[0]))])
 
 

@@ -14,7 +14,7 @@ from jointembed.analyses.embed.settings import EmbedSettings, ProjectSettings
 from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats.objects import as_graphs
+from jointembed.formats.objects import as_graphs, graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.statistics import profile, unlikeness
@@ -61,7 +61,8 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     (2, 2)
     """
     request = Request(ProjectSettings, options, fit, graphs)
-    fitted, collection = as_result(fit, "embedding"), as_graphs(graphs)
+    fitted = as_result(fit, "embedding")
+    collection = graphs_for(fitted, graphs)
     settings = EmbedSettings.build(schema.settings(fitted) | {"where": request.settings.where})
     model = fitting.model_of(fitted)
     with request.runner_over(collection) as runner:

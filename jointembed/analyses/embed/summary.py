@@ -18,8 +18,9 @@ def summary(fit: xr.Dataset) -> str:
         word for word, key in (("centred", "center"), ("debiased", "debias")) if settings[key]
     ]
     size = "component" if "components" in fit.data_vars else "feature"
+    kind = "directed " if fit.attrs.get("directed") else ""
     lines = [
-        f"Embedding ({fit.attrs['method']}) of {fit.sizes['graph']:,} graphs on "
+        f"Embedding ({fit.attrs['method']}) of {fit.sizes['graph']:,} {kind}graphs on "
         f"{fit.sizes['vertex']:,} vertices: {fit.sizes[size]:,} {size}s"
         + (", chosen at the elbow" if settings["n_components"] == "auto" else ""),
         f"Settings: {', '.join(choices)}",
@@ -48,8 +49,10 @@ def _components(fit: xr.Dataset) -> pd.DataFrame:
         "component": fit["component"].values,
         "mean loading": [f"{value:.4g}" for value in means],
         "sd": [f"{value:.4g}" for value in sds],
-        "top vertices": [listing(names[top]) for top in leaders],
     }
+    roles = ["sources", "targets"] if len(leaders) == 2 else ["vertices"]
+    for role, side in zip(roles, leaders, strict=True):
+        table[f"top {role}"] = [listing(names[top]) for top in side]
     if "loss_curve" in fit.data_vars:
-        table["loss"] = [f"{value:.5f}" for value in fit["loss_curve"].values[: len(leaders)]]
+        table["loss"] = [f"{value:.5f}" for value in fit["loss_curve"].values[: len(means)]]
     return pd.DataFrame(table)

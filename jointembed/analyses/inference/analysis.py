@@ -19,7 +19,7 @@ from jointembed.analyses.inference.sample import Sample, covariates_of, select
 from jointembed.analyses.inference.settings import TOTAL_WEIGHT
 from jointembed.analyses.request import Request, source_of
 from jointembed.errors import InputError, JointEmbedError, listing, warn
-from jointembed.formats.objects import as_graphs
+from jointembed.formats.objects import as_graphs, graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT
 from jointembed.graphs.preparation import Preparation
@@ -136,7 +136,7 @@ def analyse(
     """
     fit, notes, found = sample.fit, sample.cautions, None
     try:
-        found = _matching(_source(fit) if graphs is None else as_graphs(graphs), sample)
+        found = _matching(_source(fit) if graphs is None else graphs_for(fit, graphs), sample)
     except JointEmbedError as error:
         if without_graphs and graphs is not None:
             raise
@@ -161,6 +161,7 @@ def analyse(
         "embedding_settings": fit.attrs.get("embedding_settings", fit.attrs["settings"]),
     }
     source = {name: fit.attrs.get(name, "") for name in ("source", "source_fingerprint", "profile")}
+    source |= {"directed": True} if fit.attrs.get("directed") else {}
     moved = {"source": found.path or ""} if found and refits else {}
     return request.finish(kind, _with_warnings(result, notes), source | moved)
 
@@ -199,6 +200,7 @@ def _matching(graphs: Graphs, sample: Sample) -> Graphs:
         len(fingerprints - {None, ""}) > 1
         or not sample.covariates.index.isin(graphs.ids).all()
         or graphs.n_vertices != fit.sizes["vertex"]
+        or graphs.directed != bool(fit.attrs.get("directed"))
         or not (all(fingerprints) or _same_totals(graphs, sample))
     ):
         raise InputError(f"The graphs in {graphs.path or '`graphs`'} are not those of the fit.")

@@ -11,6 +11,7 @@ from jointembed.analyses.inference.summary import (
     adjusted_for,
     contrast,
     graphs_used,
+    scored_sides,
     top_edges,
     validation,
 )
@@ -29,13 +30,14 @@ def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
     result = style.holding(result, needed, "embed, regress or interpret")
     if scored:
         result = _current(result)
-        scores = result["vertex_score"]
+        sides = [result[f"{stem}_score"] for stem in scored_sides(result).values()]
     else:
-        components = JointModel.from_dataset(result, with_mean=False).components
+        model = JointModel.from_dataset(result, with_mean=False)
         numbers = {"component": result["component"].values.ravel()}
-        scores = xr.DataArray(components, numbers, ("vertex", "component"))
-    each, names = _by_component(scores), schema.vertex_names(result).to_numpy()
-    figure, axes = style.panels(len(each), 3, 3.5 if len(each) > 1 else 4.6, 0.6 + 0.17 * top)
+        sides = [xr.DataArray(side, numbers, ("vertex", "component")) for side in model.sides]
+    each, names = _by_side(sides), schema.vertex_names(result).to_numpy()
+    size = 3.5 if len(each) > 1 else 4.6, 0.6 + 0.17 * top
+    figure, axes = style.panels(len(each), 3 if len(sides) == 1 else 2, *size)
     for ax, (heading, column) in zip(axes, each.items(), strict=True):
         leading = np.argsort(-np.abs(column.values), kind="stable")[:top]
         values = column.values[leading]
@@ -63,6 +65,8 @@ def plot_groups(result: xr.Dataset) -> Figure:
     for ax, (heading, means) in zip(axes, each.items(), strict=True):
         image = style.heatmap(ax, means.values)
         style.title(ax, heading)
+        if result.attrs.get("directed"):
+            style.name_sides(ax)
         if len(groups) <= style.MOST_NAMED_GROUPS:
             style.name_ticks(ax, groups)
             ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
@@ -103,6 +107,15 @@ def group_parts(result: xr.Dataset) -> list[Picture]:
 
 def _current(result: xr.Dataset) -> xr.Dataset:
     return with_forward_pattern(result) if result.attrs.get("kind") == "regression" else result
+
+
+def _by_side(sides: list[xr.DataArray]) -> dict[str, xr.DataArray]:
+    """By heading: each component's scores, or its sources' and then its targets'."""
+    first, *second = map(_by_component, sides)
+    if not second:
+        return first
+    roles = {"sources": first, "targets": second[0]}
+    return {f"{k}: {role}".lstrip(": "): side[k] for k in first for role, side in roles.items()}
 
 
 def _by_component(variable: xr.DataArray) -> dict[str, xr.DataArray]:

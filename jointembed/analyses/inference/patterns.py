@@ -17,15 +17,16 @@ Varying = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _CANDIDATES = 5000
 
 
-def forward_pattern(components: np.ndarray, design: np.ndarray, target: np.ndarray) -> Pattern:
+def forward_pattern(sides: np.ndarray, design: np.ndarray, target: np.ndarray) -> Pattern:
     """How the fitted graph changes for each unit of the target, at fixed covariates.
 
     This is Haufe's pattern, Σ cov(λ_k, y) h_k h_kᵀ / var(y). Components are not orthogonal, so
-    Σ β_k h_k h_kᵀ would say little of where graphs differ. The design's last terms are loadings.
+    Σ β_k h_k h_kᵀ would say little of where graphs differ. The design's last terms are loadings,
+    and `sides` are those of `JointModel`.
     """
-    adjusting, loadings = np.split(design[:, 1:], [-components.shape[1]], axis=1)
+    adjusting, loadings = np.split(design[:, 1:], [-sides.shape[2]], axis=1)
     left = linear.residuals(target, linear.basis(adjusting - adjusting.min(axis=0)))
-    return Pattern(components, left @ loadings / (left @ left or np.inf))
+    return Pattern.of_sides(sides, left @ loadings / (left @ left or np.inf))
 
 
 def effect_of(regression: xr.Dataset) -> Pattern:
@@ -37,9 +38,9 @@ def effect_of(regression: xr.Dataset) -> Pattern:
         )
     if not all(layout.is_whole(regression, dim) for dim in ("term", "component")):
         raise InputError("An effect needs all its terms and components. Give the whole regression.")
-    components = JointModel.from_dataset(regression, with_mean=False).components
+    sides = JointModel.from_dataset(regression, with_mean=False).sides
     design = np.ascontiguousarray(regression["design"].transpose("graph", "term"))
-    return forward_pattern(components, design, regression["observed"].values)
+    return forward_pattern(sides, design, regression["observed"].values)
 
 
 def with_forward_pattern(regression: xr.Dataset) -> xr.Dataset:
@@ -59,18 +60,21 @@ def pattern_tables(
     top: int,
     varying: Varying | None = None,
 ) -> xr.Dataset:
-    """The vertices' `scores` (vertex,), the top vertices and edges, and sums by group."""
-    leading = np.argsort(-np.abs(scores), kind="stable")[:top]
+    """The vertices' `scores` (side, vertex), the top vertices and edges, and sums by group."""
     rows, cols, values = pattern.top_edges(top + _CANDIDATES if varying else top)
     if varying:  # a pattern of low rank spills on to pairs that are the same in every graph
         kept = np.flatnonzero(varying(rows, cols))[:top]
         rows, cols, values = rows[kept], cols[kept], values[kept]
     name = names.to_numpy()
+    vertices = {}
+    for stem, side in zip(("vertex", "target_vertex"), scores, strict=False):
+        leading = np.argsort(-np.abs(side), kind="stable")[:top]
+        vertices[f"{stem}_score"] = "vertex", side
+        vertices[f"top_{stem}"] = "vertex_rank", name[leading]
+        vertices[f"top_{stem}_score"] = "vertex_rank", side[leading]
     tables = xr.Dataset(
         {
-            "vertex_score": ("vertex", scores),
-            "top_vertex": ("vertex_rank", name[leading]),
-            "top_vertex_score": ("vertex_rank", scores[leading]),
+            **vertices,
             "top_edge_row": ("edge_rank", name[rows]),
             "top_edge_col": ("edge_rank", name[cols]),
             "top_edge_score": ("edge_rank", values),
@@ -92,7 +96,7 @@ def effect_tables(
     top: int,
     varying: Varying | None = None,
 ) -> xr.Dataset:
-    """A vertex's score in an effect is the length of its row."""
+    """A vertex's score in an effect is the length of its row; as a target, of its column."""
     groups = schema.vertex_groups(vertices, by)
-    tables = pattern_tables(effect, effect.row_norms(), vertices.index, groups, top, varying)
+    tables = pattern_tables(effect, effect.norms(), vertices.index, groups, top, varying)
     return tables.assign_attrs(pattern="forward")

@@ -80,7 +80,7 @@ class Refitter:
         )
 
     def resamples(self, sample: Sample, count: int, seed: int) -> Iterator[Arrays]:
-        """The positions drawn, and their components and loadings, for each bootstrap sample."""
+        """For each bootstrap sample: the positions drawn, and their fit's sides and loadings."""
         refit = partial(_on_resample, sample.subjects, seed)
         return self._refits(sample, refit, count, "resamples", np.append(sample.subjects, seed))
 
@@ -130,5 +130,5 @@ def _on_resample(
     drawn = bootstrap(subjects, seed, number)
     model, embedding, _, converged, _ = fitting.fit(graphs.take(drawn), settings)
     assert isinstance(model, JointModel)
-    arrays = {"components": model.components, "loadings": embedding.loadings}
+    arrays = {"sides": model.sides, "loadings": embedding.loadings}
     return arrays | {"drawn": drawn, "converged": converged}

@@ -8,6 +8,7 @@ import xarray as xr
 
 from jointembed import schema
 from jointembed.errors import listing
+from jointembed.graphs.pairs import Pairs
 
 LEVEL = 0.05
 _MOST_ROWS = 20
@@ -85,11 +86,21 @@ def table(rows: pd.DataFrame, index: bool = False, most: int | None = _MOST_ROWS
 
 def pattern(tables: xr.Dataset, names: pd.Series) -> list[str]:
     """The top vertices and edges and the group sums of one component, or of an effect."""
-    leaders = names.loc[tables["top_vertex"].values].to_numpy()
-    vertices = pd.DataFrame({"vertex": leaders, "score": tables["top_vertex_score"].values})
+    sides = []
+    for role, stem in scored_sides(tables).items():
+        leaders = names.loc[tables[f"top_{stem}"].values].to_numpy()
+        sides.append(pd.DataFrame({role: leaders, "score": tables[f"top_{stem}_score"].values}))
+    vertices = pd.concat(sides, axis=1)
     edges = top_edges(tables, names).rename(columns={"from": "edge from"})
     lines = [table(vertices, most=None), "", table(edges, most=None)]
     return lines + group_sums(tables)
+
+
+def scored_sides(tables: xr.Dataset) -> dict[str, str]:
+    """The stems of the variables that score vertices, by the role in which they do."""
+    if "target_vertex_score" in tables.data_vars:
+        return {"source": "vertex", "target": "target_vertex"}
+    return {"vertex": "vertex"}
 
 
 def group_sums(tables: xr.Dataset) -> list[str]:
@@ -111,10 +122,11 @@ def top_edges(tables: xr.Dataset, names: pd.Series) -> pd.DataFrame:
 
 
 def _sums(tables: xr.Dataset) -> str:
-    """Each pair of groups once, the largest sums first."""
-    rows, cols = np.triu_indices(tables.sizes["row_group"])
-    groups = tables["row_group"].values
-    sums = pd.DataFrame({"group": groups[rows], "with": groups[cols]})
+    """Each pair of groups once, or once in each direction, the largest sums first."""
+    groups, directed = tables["row_group"].values, bool(tables.attrs.get("directed"))
+    rows, cols = Pairs.all(len(groups), directed).ends
+    one, other = ("from", "to") if directed else ("group", "with")
+    sums = pd.DataFrame({one: groups[rows], other: groups[cols]})
     for name in ("sum", "mean"):
         sums[name] = tables[f"group_{name}"].values[rows, cols]
     return table(sums.sort_values("sum", key=abs, ascending=False).head(_MOST_GROUPS))

@@ -37,6 +37,7 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
 
     The result holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
     `component` for a fit. With a `group`, a fit also gets `icc(component)` and `discriminability`.
+    For directed graphs `vertex_score` is of sources, and `target_vertex_score` of targets.
     Stability comes from refitting on the stored collection. Pass `graphs`
     if that has moved, or was never stored.
 
@@ -71,7 +72,7 @@ def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitt
     groups = schema.vertex_groups(model.vertices, settings.by)
     tables = [
         pattern_tables(pattern, h, model.vertices.index, groups, settings.top)
-        for pattern, h in zip(model.patterns(), model.components.T, strict=True)
+        for pattern, h in zip(model.patterns(), np.moveaxis(model.sides, 2, 0), strict=True)
     ]
     result = xr.concat(tables, "component").assign_coords(component=sample.fit["component"].values)
     result = result.assign(_outliers(sample.fit))
@@ -84,7 +85,7 @@ def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitt
         sample.cautions.append(f"No '{sample.group}' has two graphs, so there is no reliability.")
     if refitter.refits:
         refits = refitter.resamples(sample, settings.resamples, settings.seed)
-        cosines = [matched_cosines(model.components, refit["components"]) for refit in refits]
+        cosines = [matched_cosines(model.sides, refit["sides"]) for refit in refits]
         result = _with_stability(result, xr.DataArray(cosines, dims=("resample", "component")))
     result = schema.with_labels(result, "vertex", model.vertices)
     return schema.with_labels(result, "graph", sample.covariates)
@@ -125,4 +126,4 @@ def _refitted_effect(regression: xr.Dataset, refit: Arrays) -> Pattern:
     """The regression's last terms are the loadings."""
     d, drawn = regression.sizes["component"], refit["drawn"]
     design = np.hstack([regression["design"].values[drawn, :-d], refit["loadings"]])
-    return forward_pattern(refit["components"], design, regression["observed"].values[drawn])
+    return forward_pattern(refit["sides"], design, regression["observed"].values[drawn])

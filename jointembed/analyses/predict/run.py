@@ -20,7 +20,7 @@ from jointembed.analyses.predict.settings import PredictSettings
 from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import matching
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats.objects import as_graphs
+from jointembed.formats.objects import graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.tables import Filter, filtered
@@ -45,7 +45,7 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     request = Request(PredictSettings, options, result, graphs)
     settings, model = request.settings, read_input(result, "regression", "classification")
     _check(model)
-    collection = as_graphs(graphs)
+    collection = graphs_for(model, graphs)
     covariates = covariates_of(collection.covariates, request)
     marks = matching(covariates, settings.where)
     with request.runner_over(collection) as runner:
@@ -82,7 +82,8 @@ def _from_pairs(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarr
     means, scales = (checked(model, f"pair_{name}", "view", "pair") for name in ("mean", "scale"))
     slopes = checked(model, "pair_slope", "view", "output", "pair")
     filters = map(Filter, views, means, scales, checked(model, "view_longest", "view"), slopes)
-    sums, totals, lengths = filtered(graphs, Pairs.of(rows, cols, graphs.n_vertices), list(filters))
+    pairs = Pairs.of(rows, cols, graphs.n_vertices, graphs.directed)
+    sums, totals, lengths = filtered(graphs, pairs, list(filters))
     far = (lengths == 0) | (lengths > _FAR * model["view_longest"].values[0])
     if far.any() and not cautions:
         cautions.append(

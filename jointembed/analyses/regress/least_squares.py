@@ -99,10 +99,11 @@ def _with_effect(
 ) -> xr.Dataset:
     model = JointModel.from_dataset(sample.fit, with_mean=False)
     sample.cautions.extend(model.redundancies(sample.fit["loadings"].values))
-    effect = forward_pattern(model.components, result["design"].values, target)
+    effect = forward_pattern(model.sides, result["design"].values, target)
     varying = partial(refitter.varying, sample)
     tables = effect_tables(effect, model.vertices, settings.by, settings.top, varying)
-    result["components"] = ("vertex", "component"), model.components
+    for name, side in zip(("components", "target_components"), model.sides, strict=False):
+        result[name] = ("vertex", "component"), side
     result = result.merge(tables).assign_attrs(tables.attrs)
     result = result.assign_coords(component=sample.fit["component"].values)
     return schema.with_labels(result, "vertex", model.vertices)
