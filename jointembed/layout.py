@@ -15,7 +15,7 @@ from jointembed.errors import InputError
 
 # These may have millions of labels, which users also rename, so a variable holds their order.
 POSITIONS = {"graph": "position_of_graph", "vertex": "position_of_vertex"}
-_BY_POSITION = "mean_row", "pair_row"  # these name vertices by their positions
+_BY_POSITION = "mean_row", "pair_row", "pair_intercept"  # these name vertices by their positions
 
 
 def recorded(result: xr.Dataset) -> xr.Dataset:

@@ -117,13 +117,16 @@ def vertex_groups(vertices: pd.DataFrame, by: str | None) -> pd.Series | None:
 def vertex_names(result: xr.Dataset) -> pd.Series:
     """Each vertex's name, followed by its label if the vertex table has a column of them."""
     vertices = labels(result, "vertex")
-    names = vertices.index.to_series().astype(str)
-    if names.str.contains(r"[^\W\d]{3}").all():
-        return names
-    for _, text in vertices.select_dtypes(exclude="number").items():
-        if text.nunique() > len(text) // 3:
-            return (names + " " + text.fillna("").astype(str)).str.rstrip()
-    return names
+    names, text = vertices.index.to_series().astype(str), name_column(vertices)
+    return names if text is None else (names + " " + text).str.rstrip()
+
+
+def name_column(table: pd.DataFrame) -> pd.Series | None:
+    """The column that names the vertices or graphs, if their ids are not words themselves."""
+    if table.index.astype(str).str.contains(r"[^\W\d]{3}").all():
+        return None
+    texts = (text for _, text in table.select_dtypes(exclude=["number", "datetime"]).items())
+    return next((x.fillna("").astype(str) for x in texts if x.nunique() > len(x) // 3), None)
 
 
 def _with_nan(values: np.ndarray) -> np.ndarray:

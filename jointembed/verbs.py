@@ -67,7 +67,9 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-METRICS = _names("auroc average_precision mse accuracy precision recall normalized_entropy")
+_FIRST_METRICS = _names("auroc average_precision mse accuracy precision recall normalized_entropy")
+_RANK_METRICS = "mrr", "hits_at_10"
+METRICS = _FIRST_METRICS + _RANK_METRICS
 _PREDICTED = "predicted", "observed"
 GROUPS = {"simulate": "Draw a collection of random graphs."}
 
@@ -112,6 +114,20 @@ VERBS = (
         GRAPHS get the components and the preprocessing of FIT.""",
         folder="embed",
         arguments="FIT GRAPHS",
+    ),
+    Verb(
+        "score",
+        """Score listed pairs with a fit.
+
+        PAIRS is a table with the columns graph, source and target. Each row gets the fitted
+        weight, which for a Bernoulli fit is the probability of an edge.""",
+        arguments="FIT PAIRS",
+        output_required=False,
+        output="scores.zarr",
+        reads=("fit",),
+        kind="scores",
+        rows="pair",
+        table=("graph", "source", "target", "score"),
     ),
     Verb(
         "regress",
@@ -187,9 +203,9 @@ VERBS = (
         "linkpred",
         """Compare link-prediction methods on every graph.
 
-        Pairs are held out of each graph. svd, nmf and sgd see one graph; mean and joint see all of
-        them; truth needs simulated graphs. `jointembed edges` lists the top-scoring absent
-        edges.""",
+        Pairs are held out of each graph. svd, nmf, sgd, degree, adamic-adar and katz see one graph;
+        mean, joint and bernoulli see all of them; stack combines several; truth needs simulated
+        graphs. `jointembed edges` lists the top-scoring absent edges.""",
         folder="links",
         settings="LinkSettings",
         arguments="GRAPHS",
@@ -197,7 +213,7 @@ VERBS = (
         output="links.zarr",
         reads=(GRAPHS,),
         kind="linkpred",
-        table=(*METRICS, "reason"),
+        table=(*_FIRST_METRICS, "reason", *_RANK_METRICS),
         scores=METRICS,
         headlines=("accuracy", "auroc"),
         plots=_names(

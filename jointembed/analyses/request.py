@@ -30,6 +30,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Stored collections above this size go to worker processes when no place is named.
 LARGE_BYTES = 2**31
+_TABLES = ("covariates", "pairs", "test", "exclude")  # settings that take a path or a DataFrame
 
 
 class Request(Generic[S]):
@@ -47,19 +48,21 @@ class Request(Generic[S]):
         self.cluster = ClusterSettings.build(_remove_fields(rest, ClusterSettings))
         destination = OutputSettings.build(_remove_fields(rest, OutputSettings))
         others = [*ClusterSettings.model_fields, *OutputSettings.model_fields, "client"]
-        given = rest.get("covariates")
-        framed = isinstance(given, pd.DataFrame)
-        self.settings = model.build(rest | {"covariates": DATA_FRAME} if framed else rest, others)
-        # The table of further covariates, or its path.
-        self.table = given if framed else getattr(self.settings, "covariates", None)
+        self._frames = {k: rest[k] for k in _TABLES if isinstance(rest.get(k), pd.DataFrame)}
+        self.settings = model.build(rest | dict.fromkeys(self._frames, DATA_FRAME), others)
+        self.table = self.given("covariates")
         self.output = absolute(destination.output) if destination.output else None
         self.overwrite = destination.overwrite
-        named = [getattr(self.settings, name, None) for name in ("covariates", "vertices")]
+        named = [getattr(self.settings, name, None) for name in (*_TABLES, "vertices")]
         self.tables = [absolute(x) for x in named if isinstance(x, str) and x != DATA_FRAME]
         if self.output:
             protect(self.output, *inputs)
             check_apart(self.output, self.tables)
             self.check_output(self.output)
+
+    def given(self, name: str) -> Any:
+        """The table of that setting, or its path, or None."""
+        return self._frames.get(name, getattr(self.settings, name, None))
 
     def check_output(self, output: str) -> None:
         check_output(output, self.overwrite)

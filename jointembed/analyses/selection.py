@@ -49,6 +49,12 @@ def narrowed(subject: S, where: Sequence[str]) -> S:
             f"--where cannot narrow a finished {subject.attrs['kind']}, whose figures come from "
             "all its graphs. Give --where to the command that makes it."
         )
+    whole = [
+        name
+        for name in map(str, subject)
+        if name.startswith("pooled_") or name.endswith("_difference")
+    ]
+    subject = subject.drop_vars(whole)  # these came from all the graphs together
     return cast(S, subject.isel(graph=matching(schema.labels(subject, "graph"), where)))
 
 

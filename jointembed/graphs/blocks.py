@@ -50,6 +50,9 @@ class Block(Protocol):
     def without_self_loops(self) -> Self:
         """May change this block."""
 
+    def assigned(self, pairs: Pairs, weights: Any) -> Self:
+        """A copy of a block of one graph, with these weights at these pairs, which are in order."""
+
     def indicator(self, marks: np.ndarray) -> Self:
         """Graphs with weight 1 where `marks` is true."""
 
@@ -132,11 +135,10 @@ class DenseBlock(Block):
         self.weights[:, diagonal_pairs(self.n_vertices, self.directed)] = 0
         return self
 
-    def with_missing(self, pairs: Pairs) -> Self:
-        """A copy that lacks these pairs."""
-        weights = self.weights.copy()
-        weights[:, pairs.ids] = np.nan
-        return self.with_weights(weights)
+    def assigned(self, pairs: Pairs, weights: Any) -> Self:
+        changed = self.weights.copy()
+        changed[:, pairs.ids] = weights
+        return self.with_weights(changed)
 
     def indicator(self, marks: np.ndarray) -> Self:
         return self.with_weights(marks)
@@ -242,6 +244,16 @@ class SparseBlock(Block):
 
     def without_self_loops(self) -> Self:
         return self.only(self.rows != self.cols)
+
+    def assigned(self, pairs: Pairs, weights: Any) -> Self:
+        kept = self.only(~pairs.find(self.pairs)[1])
+        new = *pairs.ends, np.broadcast_to(weights, len(pairs)).astype(self.weights.dtype)
+        rows, cols, values = map(np.append, (kept.rows, kept.cols, kept.weights), new)
+        return self.from_edges(rows, cols, values, self.n_vertices, self.directed).only_edges()
+
+    def only_edges(self) -> Self:
+        """Without the weights that are 0."""
+        return self.only(self.weights != 0)
 
     def indicator(self, marks: np.ndarray) -> Self:
         return self.with_weights(marks).only(marks)

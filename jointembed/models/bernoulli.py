@@ -7,18 +7,25 @@ are estimated from the graphs, so that they vanish where they explain nothing.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
 from scipy.special import entr, expit, logit
 
-from jointembed.errors import listing
+from jointembed import layout
+from jointembed.errors import InputError, listing
 from jointembed.graphs.observations import MOST_DENSE_VERTICES, Observations, Predictor, Totals
 from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.passes import Arrays
-from jointembed.models.least_squares import Entries, standardized
-from jointembed.models.likelihood import LikelihoodModel, TermsOf
+from jointembed.models.least_squares import standardized
+from jointembed.models.likelihood import (
+    FIRST_ROUNDS,
+    LikelihoodModel,
+    TermsOf,
+    best_subset,
+    n_spares,
+)
 from jointembed.models.model import Embedding, checked
 
 # The penalty is this share of the strength that a component would reach by fitting only noise.
@@ -29,8 +36,6 @@ _INTERCEPT_PRECISION = 0.01  # so that an empty graph has one
 _PRECISIONS = 0.05, 1e4  # the least and most of those that are estimated
 # If the pairs' intercepts were free at first, they would take what the components can explain.
 _FIRST_PAIR_PRECISION = 1e3
-_MOST_SPARES = 10
-FIRST_ROUNDS = 2  # of the solver, with spare components and with the priors as they start
 _ESTIMATED = "pair_intercepts", "vertex_intercepts", "vertex_effects"
 # A component's root mean square in logits, below which the penalty has removed it.
 _VANISHED = 1e-3
@@ -108,7 +113,7 @@ class BernoulliObjective(_Ridge):
 
         A component cannot pass through 0 to change its sign, so it must start with the right one.
         """
-        signs = np.repeat([1, -1], [d, min(d, _MOST_SPARES)])
+        signs = np.repeat([1, -1], [d, n_spares(d)])
         d = len(signs)
         m, size = len(self.totals.edges), len(self.totals.strengths)
         shapes = {
@@ -124,21 +129,14 @@ class BernoulliObjective(_Ridge):
         }
 
     def pruned(self, parameters: Arrays, d: int) -> Arrays:
-        """Backward elimination: drop the component that the others can best stand in for."""
+        """With only the best d components."""
         by_vertex, by_graph = self._shares
         vectors = parameters["vectors"] * np.vstack(by_vertex) ** 0.5
-        loadings = parameters["loadings"] * by_graph**0.5
-        gram = Entries(False, self.directed).gram(vectors, vectors) * (loadings.T @ loadings)
-        gram += (1e-9 * gram.max() + 1e-300) * np.eye(len(gram))
-        kept = np.arange(len(gram))
-        while True:
-            inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
-            scales = inverse @ gram[kept].sum(axis=1)
-            if len(kept) == d:
-                break
-            kept = np.delete(kept, np.argmin(scales**2 / inverse.diagonal()))
+        kept, scales = best_subset(
+            vectors, parameters["loadings"] * by_graph**0.5, self.directed, d
+        )
         vectors, loadings = (parameters[name][:, kept] for name in ("vectors", "loadings"))
-        return parameters | {"vectors": vectors, "loadings": loadings * scales.clip(0.5, 2)}
+        return parameters | {"vectors": vectors, "loadings": loadings * scales}
 
     def adapted(self, parameters: Arrays, rounds: int) -> tuple["BernoulliObjective", Arrays]:
         """One pass: the objective after so many rounds, by MacKay's rule, and its curvature."""
@@ -225,6 +223,19 @@ class BernoulliModel(LikelihoodModel):
     pair_intercept: np.ndarray | None = None
     vertex_intercept: np.ndarray | None = None  # the mean of the graphs' vertex effects
     vertex_penalty: np.ndarray | None = None  # and their precision about it
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset, with_mean: bool = True) -> Self:
+        dataset = layout.restored(dataset)
+        model, n = super().from_dataset(dataset), dataset.sizes["vertex"]
+        if (shared := model.pair_intercept) is not None and (
+            len(shared) != n_pairs(n, model.directed) or not layout.has_its_vertices(dataset)
+        ):
+            raise InputError(
+                "This fit has an intercept for each pair, and those no longer match its vertices. "
+                "Give the whole fit, or embed graphs that have only the vertices you want."
+            )
+        return model
 
     def projection(self, block: Observations) -> tuple[_Ridge, Arrays, tuple[str, ...]]:
         totals, m = block.totals, len(block.totals.edges)

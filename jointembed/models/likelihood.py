@@ -6,7 +6,6 @@ A loss here is half a deviance. Each graph's `energy` is the deviance of its den
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -15,13 +14,15 @@ from jointembed.graphs.observations import Family, Observations, Predictor, Term
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.products import Measures
 from jointembed.models.joint import JointModel
-from jointembed.models.least_squares import Projection
+from jointembed.models.least_squares import Entries, Projection
 from jointembed.models.model import Embedding
 
 # The terms of some graphs: `Observations.terms`, or a pass that adds those up.
 TermsOf = Callable[[Family, Predictor, bool], Terms]
 
-_MOST_ROUNDS = 20
+FIRST_ROUNDS = 2  # of a fit, with spare components and with the priors as they start
+_MOST_SPARES = 10
+_MOST_ROUNDS = 20  # of a projection
 _STEPS = 25
 _SETTLED = 1e-8  # a share of the loss, below which float32 rounding decides
 
@@ -40,6 +41,7 @@ class Descent(NamedTuple):
     parameters: Arrays
     value: float
     decrease: float
+    settled: bool  # whether it stopped before its steps ran out
 
 
 def descend(objective: Objective, start: Arrays, curvature: Arrays, steps: int) -> Descent:
@@ -60,9 +62,29 @@ def descend(objective: Objective, start: Arrays, curvature: Arrays, steps: int) 
         return value, flat(gradient) * scales
 
     scales, values = flat(curvature) ** -0.5, list[float]()
-    limits = {"maxiter": steps, "maxfun": steps, "maxls": 8, "ftol": _SETTLED / 10, "gtol": 1e-6}
+    limits = {"maxiter": steps, "maxfun": steps, "maxls": 8, "ftol": _SETTLED, "gtol": 1e-6}
     found = minimize(evaluate, np.zeros(len(scales)), jac=True, method="L-BFGS-B", options=limits)
-    return Descent(moved(found.x), found.fun, values[0] - found.fun)
+    return Descent(moved(found.x), found.fun, values[0] - found.fun, found.status != 1)
+
+
+def n_spares(d: int) -> int:
+    """A fit starts with so many further components, since just d often end in a local minimum."""
+    return min(d, _MOST_SPARES)
+
+
+def best_subset(
+    vectors: np.ndarray, loadings: np.ndarray, directed: bool, d: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """By backward elimination: the d components that best stand in for all, and their factors."""
+    gram = Entries(False, directed).gram(vectors, vectors) * (loadings.T @ loadings)
+    gram += (1e-9 * gram.max() + 1e-300) * np.eye(len(gram))
+    kept = np.arange(len(gram))
+    while True:
+        inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
+        scales = inverse @ gram[kept].sum(axis=1)
+        if len(kept) == d:
+            return kept, scales.clip(0.5, 2)
+        kept = np.delete(kept, np.argmin(scales**2 / inverse.diagonal()))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,16 +98,16 @@ class LikelihoodModel(JointModel):
         objective, parameters, free = self.projection(block)
         for _ in range(_MOST_ROUNDS):
             curvature = objective.curvature(parameters)
-            step = partial(descend, objective, parameters, steps=_STEPS)
-            parameters, value, decrease = step({name: curvature[name] for name in free})
-            if decrease <= _SETTLED * abs(value):
+            found = descend(objective, parameters, {k: curvature[k] for k in free}, _STEPS)
+            parameters = found.parameters
+            if found.settled:
                 break
         predictor, totals = objective.predictor(parameters), block.totals
         energy = 2 * self.null_losses(totals)
         measures = Measures(energy, totals.weight, totals.missing)
         explained = energy - 2 * objective.losses(parameters)
-        found = self.embedding(measures, Projection(predictor.loadings, explained, np.empty(0)))
-        return found._replace(intercepts=predictor.intercepts, effects=predictor.vertex_effects)
+        fitted = self.embedding(measures, Projection(predictor.loadings, explained, np.empty(0)))
+        return fitted._replace(intercepts=predictor.intercepts, effects=predictor.vertex_effects)
 
     @abstractmethod
     def projection(self, block: Observations) -> tuple[Any, Arrays, tuple[str, ...]]:

@@ -14,11 +14,12 @@ from jointembed.graphs.observations import Observations, Predictor, Totals
 from jointembed.graphs.pairs import sides
 from jointembed.graphs.passes import Arrays
 from jointembed.models.least_squares import standardized
-from jointembed.models.likelihood import LikelihoodModel, TermsOf
+from jointembed.models.likelihood import LikelihoodModel, TermsOf, best_subset, n_spares
 
 # Each parameter's prior is worth this share of one edge of the usual weight.
 _PRIOR_EDGES = 0.01
 _WIDEST = 25.0  # logarithms stay this near their prior's mode, so that products fit in float32
+_RESTORED = 0.02
 _TINY = 1e-30
 
 
@@ -53,9 +54,20 @@ class PoissonObjective:
 
     def start(self, d: int, rng: np.random.Generator) -> Arrays:
         """Each vertex and graph at its own size, shared out at random."""
-        sizes = {"vectors": self.totals.strengths, "loadings": self.totals.weight}
-        shares = {name: (x + self.prior_weight) / x.mean() for name, x in sizes.items()}
-        return {k: np.log(x[:, None] * rng.gamma(4, 1 / 4, (len(x), d))) for k, x in shares.items()}
+        d += n_spares(d)
+        sizes = self._sizes.items()
+        return {k: np.log(x * rng.gamma(4, 1 / 4, (len(x), d))) for k, x in sizes}
+
+    def pruned(self, parameters: Arrays, d: int) -> Arrays:
+        """With only the best d components. Each gets a little of everything, to grow from."""
+        values, sizes = {k: np.exp(v.clip(max=_WIDEST)) for k, v in parameters.items()}, self._sizes
+        standard = (values[name] / sizes[name] ** 0.5 for name in ("vectors", "loadings"))
+        kept, scales = best_subset(next(standard), next(standard), self.directed, d)
+        values = {
+            "vectors": values["vectors"][:, kept],
+            "loadings": values["loadings"][:, kept] * scales,
+        }
+        return {k: np.log(v + _RESTORED * sizes[k] * v.mean(axis=0)) for k, v in values.items()}
 
     def predictor(self, parameters: Arrays) -> Predictor:
         values = {
@@ -99,6 +111,12 @@ class PoissonObjective:
             "prior_weight": np.array(self.prior_weight),
         }
         return PoissonModel.of_vectors(vectors[:, order], self.directed, **prior, **fields)
+
+    @property
+    def _sizes(self) -> Arrays:
+        """Each vertex's and graph's weight over the mean, as a column."""
+        sizes = {"vectors": self.totals.strengths, "loadings": self.totals.weight}
+        return {name: (x[:, None] + self.prior_weight) / x.mean() for name, x in sizes.items()}
 
     def _terms(self, predictor: Predictor) -> tuple[np.ndarray, Arrays]:
         losses, derivatives = self.terms(_gradient, predictor, False)

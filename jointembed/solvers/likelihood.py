@@ -18,8 +18,8 @@ from jointembed.graphs.observations import (
     Totals,
 )
 from jointembed.graphs.passes import Arrays, Passes
-from jointembed.models.bernoulli import FIRST_ROUNDS, BernoulliObjective
-from jointembed.models.likelihood import descend
+from jointembed.models.bernoulli import BernoulliObjective
+from jointembed.models.likelihood import FIRST_ROUNDS, descend
 from jointembed.models.poisson import PoissonObjective
 from jointembed.solvers.solver import Options
 
@@ -93,8 +93,8 @@ def _from(objective: Objective, parameters: Arrays, passes: Passes, options: Opt
         if isinstance(objective, BernoulliObjective):
             estimated = dict(zip(objective.precisions, precisions, strict=True))
             objective = replace(objective, precisions=estimated)
-            if rounds + 1 == FIRST_ROUNDS or steps < _STEPS:
-                parameters = objective.pruned(parameters, int(options.n_components))
+        if rounds + 1 == FIRST_ROUNDS or steps < _STEPS:
+            parameters = objective.pruned(parameters, int(options.n_components))
         settled = rounds >= FIRST_ROUNDS and decrease <= options.tolerance * _STEPS * value
         if settled or steps < _STEPS:
             break
@@ -103,7 +103,7 @@ def _from(objective: Objective, parameters: Arrays, passes: Passes, options: Opt
 
 def _round(objective: Objective, start: Arrays, steps: int, rounds: int) -> Round:
     objective, curvature = objective.adapted(start, rounds)
-    parameters, value, decrease = descend(objective, start, curvature, steps)
+    parameters, value, decrease, _ = descend(objective, start, curvature, steps)
     flat = np.concatenate([each.ravel() for each in parameters.values()])
     return Round(flat, np.array(list(objective.precisions.values())), value, decrease)
 

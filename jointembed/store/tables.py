@@ -33,7 +33,9 @@ def main_table(result: xr.Dataset) -> pd.DataFrame:
         return main_table(result.rename({name: free}))
     dims = list(dict.fromkeys(dim for column in columns.values() for dim in column.dims))
     table = xr.Dataset(columns).to_dataframe(dim_order=dims)
-    return table[[*columns, *(name for name in table if name not in columns)]].reset_index()
+    return table[[*columns, *(name for name in table if name not in columns)]].reset_index(
+        drop=dims == ["pair"]
+    )
 
 
 def is_main_table(header: list[str]) -> bool:
@@ -41,6 +43,7 @@ def is_main_table(header: list[str]) -> bool:
     stems = {re.sub(r"_\d+$", "", name) for name in header}
     tables = [verb.table for verb in VERBS if verb.table and header[:1] == [verb.rows]]
     known = any(len(stems.intersection(names)) >= min(2, len(names)) for names in tables)
+    known |= header[:4] == ["graph", "source", "target", "score"]
     alone = ["graph", "features_1"], ["graph", "predicted"]  # these tables may lack the rest
     return known or header[:2] in alone or (header[:1] == ["vertex"] and "vertex_score" in stems)
 

@@ -12,8 +12,8 @@ from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
 from jointembed.verbs import METRICS
 
-Run = tuple[str, int]
 _MOST_RUNS = 19
+_WITHOUT_EMBEDDINGS = (*RANKLESS_METHODS, "stack")
 _WITH_EXAMPLES = "linkpred with examples"
 
 
@@ -23,21 +23,24 @@ def plot_metric(links: xr.Dataset, metric: str = "auroc") -> Figure:
     >>> je.plot_metric(links).savefig("auroc.png")
     """
     links = style.holding(links, "auroc", "linkpred")
-    if metric not in METRICS:
-        raise InputError(f"There is no metric '{metric}'. {suggestion(metric, METRICS)}")
+    if metric not in (known := [name for name in METRICS if name in links]):
+        raise InputError(f"There is no metric '{metric}'. {suggestion(metric, known)}")
     runs, scores = summary.distinct_runs(links), links.get(f"{metric}_by_repeat", links[metric])
     figure, [ax] = style.panels(height=max(2.2, 0.8 + 0.24 * len(runs)))
     methods, rng = links["method"].values.tolist(), np.random.default_rng(0)
     for row, run in enumerate(runs):
-        values = _of(scores, run).values.ravel()
+        values = summary.at(scores, run).values.ravel()
         values = values[np.isfinite(values)]
         drawn = values[style.thinned(len(values))[:500]]
-        color, spread = style.COLORS[methods.index(run[0])], 0.22 * (len(drawn) > 1)
+        color, spread = (
+            style.COLORS[methods.index(run[0]) % len(style.COLORS)],
+            0.22 * (len(drawn) > 1),
+        )
         at = row + rng.uniform(-spread, spread, len(drawn))
         ax.scatter(drawn, at, color=color, **style.dots(len(drawn) * len(runs)))
         if len(values) > 1:
             ax.vlines(values.mean(), row - 0.38, row + 0.38, color="#333333", linewidth=1.2)
-    ax.set_yticks(range(len(runs)), map(_name, runs))
+    ax.set_yticks(range(len(runs)), map(summary.name_of, runs))
     ax.set(xlabel=_heading(metric), ylim=(len(runs) - 0.4, -0.6))
     return figure
 
@@ -51,8 +54,8 @@ def plot_reconstructions(links: xr.Dataset, example: int = 0) -> Figure:
     runs = summary.distinct_runs(links)[:_MOST_RUNS]
     matrices = {"input": one["example_input"].values}
     for run in runs:
-        scores = _of(one["example_scores"], run).values
-        name = _name(run) + ": failed" * bool(np.isnan(scores).all())
+        scores = summary.at(one["example_scores"], run).values
+        name = summary.name_of(run) + ": failed" * bool(np.isnan(scores).all())
         matrices[name] = scores >= links.attrs["threshold"]
     figure, axes = style.panels(len(matrices), 5, 2.1, 2.25)
     for ax, (name, matrix) in zip(axes, matrices.items(), strict=True):
@@ -73,11 +76,11 @@ def plot_scores(links: xr.Dataset, example: int = 0) -> Figure:
     for ax, run in zip(axes, runs, strict=True):
         steps = [
             ax.stairs(row / (row.sum() or 1), bins, fill=True, alpha=0.55, color=color)
-            for row, color in zip(_of(counts, run).values, style.COLORS, strict=False)
+            for row, color in zip(summary.at(counts, run).values, style.COLORS, strict=False)
         ]
         ax.axvline(links.attrs["threshold"], color="#333333", linewidth=0.8, linestyle="--")
         ax.set(xlim=(0, 1), xticks=[0, 0.5, 1])
-        style.title(ax, _name(run))
+        style.title(ax, summary.name_of(run))
     style.legend(figure, steps, ["non-edges", "edges"])
     return figure
 
@@ -93,9 +96,11 @@ def plot_dimensions(
     """
     links, one = _example(links, example)
     if not _with_embeddings(links):
-        raise InputError("The methods mean and truth have no embedding. Add another to --methods.")
-    run = summary.best_run(links.sel({"method": _with_embeddings(links)}), method, rank)
-    dimensions = _of(one["example_embedding"], run).values.T[: min(run[1], style.MOST_PANELS)]
+        raise InputError("None of these methods has an embedding. Add one like svd to --methods.")
+    run = summary.best_run(links.sel({"method": _with_embeddings(links)}), method, rank, "auroc")
+    dimensions = summary.at(one["example_embedding"], run).values.T[
+        : min(run[1], style.MOST_PANELS)
+    ]
     figure, axes = style.panels(len(dimensions), 5, 2.1, 2.1)
     for number, (ax, values) in enumerate(zip(axes, dimensions, strict=True), 1):
         style.title(ax, f"{run[0]}, dimension {number}")
@@ -138,14 +143,15 @@ def plot_training_loss(links: xr.Dataset, example: int = 0) -> Figure:
 
 
 def section(links: xr.Dataset, page: Page) -> Section:
-    made = Section("Link prediction", summary.summary(links).partition("\n\n")[0].splitlines())
-    means, best = summary.metric_table(links), summary.best_run(links)
+    made = Section("Link prediction", summary.heading(links))
+    means, best = summary.metric_table(links), summary.best_run(links, metric="auroc")
     made.figures["graphs"] = links.sizes["graph"]
-    made.figures[f"best AUROC: {_name(best)}"] = means["auroc", "mean"][best]
+    made.figures[f"best AUROC: {summary.name_of(best)}"] = means["auroc", "mean"][best]
     reasons, total = summary.failures(links)
     made.lines += [f"{n:,} of {total:,} runs failed: {why}" for why, n in reasons.head().items()]
+    tables = summary.all_tables(links, " ± ", "–")
     made.parts += [
-        Table(_metrics(means), "Scores on held-out pairs", wide=True),
+        *(Table(table, title, wide=True) for title, table in tables.items()),
         Picture(plot_metric(links), "AUROC", "A point is a graph, and a line their mean."),
         Picture(plot_metric(links, "average_precision"), "Average precision"),
     ]
@@ -153,9 +159,13 @@ def section(links: xr.Dataset, page: Page) -> Section:
         made.parts += _example_pictures(links)
     if "top_score" in links and len(edges := summary.top_edges(links, None, None)):
         edges = edges.sort_values("top_score", ascending=False, kind="stable")
-        table = edges[["graph", "top_source", "top_target"]].astype(str).assign(s=edges.top_score)
+        shown = (edges.get(f"{k}_name", edges[k]) for k in ("graph", "top_source", "top_target"))
+        table = pd.concat([*(each.astype(str) for each in shown), edges["top_score"]], axis=1)
+        best = summary.best_run(links)
         table.columns = ["graph", "from", "to", "score"]
-        made.parts.append(Table(table, f"Likeliest absent edges, by {_name(best)}", wide=True))
+        made.parts.append(
+            Table(table, f"Likeliest absent edges, by {summary.name_of(best)}", wide=True)
+        )
     return made
 
 
@@ -176,11 +186,6 @@ def _example_pictures(links: xr.Dataset) -> list[Picture]:
     return pictures
 
 
-def _metrics(means: pd.DataFrame) -> pd.DataFrame:
-    columns = {_heading(m): summary.cells(means[m], " ± ", "–") for m in METRICS}
-    return pd.DataFrame({"method": list(map(_name, means.index)), **columns})
-
-
 def _example(links: xr.Dataset, example: int) -> tuple[xr.Dataset, xr.Dataset]:
     """The result in its original order, and one example of it."""
     links = style.holding(links, "example_input", _WITH_EXAMPLES)
@@ -190,16 +195,14 @@ def _example(links: xr.Dataset, example: int) -> tuple[xr.Dataset, xr.Dataset]:
 
 
 def _with_embeddings(links: xr.Dataset) -> list[str]:
-    return [method for method in links["method"].values.tolist() if method not in RANKLESS_METHODS]
-
-
-def _of(variable: xr.DataArray, run: Run) -> xr.DataArray:
-    return variable.sel({"method": run[0], "rank": run[1]})
-
-
-def _name(run: Run) -> str:
-    return run[0] if run[0] in RANKLESS_METHODS else f"{run[0]}, rank {run[1]}"
+    return [
+        method for method in links["method"].values.tolist() if method not in _WITHOUT_EMBEDDINGS
+    ]
 
 
 def _heading(metric: str) -> str:
-    return metric.upper() if metric in ("auroc", "mse") else metric.replace("_", " ")
+    return (
+        summary.HEADINGS[metric]
+        if metric in ("auroc", "mse", "mrr", "hits_at_10")
+        else metric.replace("_", " ")
+    )

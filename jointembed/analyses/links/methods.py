@@ -1,7 +1,7 @@
-"""The methods of link prediction, but for `sgd`.
+"""A method's prediction, and the methods that factorise a graph or learn from all of them.
 
-`svd` and `nmf` see one graph. `mean` and `joint` see every graph, each with its own held-out pairs
-hidden. `truth` gives the probabilities that a simulation drew its edges from.
+`svd` and `nmf` see one graph. `mean`, `joint` and `bernoulli` see every graph, each with its own
+held-out pairs hidden. `truth` gives the probabilities that a simulation drew its edges from.
 """
 
 from collections.abc import Callable
@@ -14,22 +14,27 @@ import numpy as np
 import xarray as xr
 from scipy.linalg import eigh
 from scipy.sparse import issparse
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import eigsh, svds
 from scipy.special import expit
 
-from jointembed.analyses.embed.fitting import fit
+from jointembed.analyses.embed.fitting import fit, solver_options
 from jointembed.analyses.embed.settings import EmbedSettings
-from jointembed.analyses.links.split import Training
+from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.links.split import Split, Training
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
-from jointembed.graphs.blocks import Block, GraphSum
-from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.blocks import Block, GraphSum, concatenate
+from jointembed.graphs.observations import Observations, Observer
+from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.passes import Arrays
+from jointembed.models.bernoulli import BernoulliObjective
 from jointembed.models.joint import JointModel
 from jointembed.models.pattern import Pattern
+from jointembed.solvers import likelihood
 
 _FULL_DECOMPOSITION_VERTICES = 128  # up to here, finding every eigenvector is quicker
 _NMF_SWEEPS = 60
+_BERNOULLI_TOLERANCE = 2e-4  # scores settle long before components do
 
 
 class Unpredictable(Exception):
@@ -40,7 +45,7 @@ class Unpredictable(Exception):
 class Prediction:
     """The score of (u, v) is base(u, v) + left[u] · right[v], or the logistic function of that."""
 
-    left: np.ndarray  # (vertex, k); its product with `right` is symmetric
+    left: np.ndarray  # (vertex, k); for undirected graphs its product with `right` is symmetric
     right: np.ndarray
     base: Callable[[Pairs], np.ndarray] | float = 0.0
     logistic: bool = False
@@ -55,6 +60,11 @@ class Prediction:
         return cls(np.zeros((n, 0)), np.zeros((n, 0)), base, suggested=suggested)
 
     def at(self, pairs: Pairs) -> np.ndarray:
+        scores = self.unlinked(pairs)
+        return expit(scores) if self.logistic else scores
+
+    def unlinked(self, pairs: Pairs) -> np.ndarray:
+        """The scores before any logistic function."""
         rows, cols = pairs.ends
         if pairs.plentiful and self.left.size:
             scores = (self.left @ self.right.T)[rows, cols]
@@ -65,7 +75,7 @@ class Prediction:
         scores += self.base(pairs) if callable(self.base) else self.base
         if not np.isfinite(scores).all():
             raise Unpredictable("some scores are not finite")
-        return expit(scores) if self.logistic else scores
+        return scores
 
 
 def highest(values: np.ndarray, count: int) -> np.ndarray:
@@ -91,24 +101,47 @@ def spectrum(
     return values[order], vectors[:, order]
 
 
+def singular_triplets(
+    training: Training, rank: int, tolerance: float = 1e-4
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """U, s and V of the truncated SVD. For undirected graphs U is V, and s keeps its signs."""
+    if not training.directed:
+        values, vectors = spectrum(training, rank, tolerance)
+        return vectors, values, vectors
+    matrix, n = training.matrix, training.n_vertices
+    if n <= max(_FULL_DECOMPOSITION_VERTICES, 2 * rank):
+        left, values, right = np.linalg.svd(matrix.toarray() if issparse(matrix) else matrix)
+    else:
+        left, values, right = svds(
+            matrix, rank, tol=tolerance, rng=np.random.default_rng(training.seed)
+        )
+    order = np.argsort(-values, kind="stable")[:rank]
+    return left[:, order], values[order], right[order].T
+
+
 def svd(training: Training, rank: int) -> Prediction:
     """Negative eigenvalues stay negative, as graphs with more edges between groups need."""
-    values, vectors = spectrum(training, rank)
-    return Prediction(vectors * values, vectors, embedding=vectors * np.sqrt(np.abs(values)))
+    left, values, right = singular_triplets(training, rank)
+    return Prediction(left * values, right, embedding=left * np.sqrt(np.abs(values)))
 
 
 def nmf(training: Training, rank: int) -> Prediction:
-    """Scores are the symmetrised WH. WWᵀ would be wrong: W and H differ, if only in scale."""
+    """Scores are WH, symmetrised unless directed. WWᵀ would be wrong: W and H differ in scale."""
     from sklearn.decomposition import non_negative_factorization
 
-    w, h, _ = non_negative_factorization(
+    factorize = partial(
+        non_negative_factorization,
         training.matrix,
         n_components=rank,
-        init="nndsvda",
         max_iter=_NMF_SWEEPS,
         tol=0,
         random_state=int(training.seed.generate_state(1)[0]),
     )
+    w, h, _ = factorize(init="nndsvda")
+    if not np.isfinite(w.sum() + h.sum()):  # that start divides by 0 beyond the graph's own rank
+        w, h, _ = factorize(init="random")
+    if training.directed:
+        return Prediction(w, h.T, embedding=w)
     return Prediction(np.hstack([w, h.T]) / 2, np.hstack([h.T, w]), embedding=w)
 
 
@@ -135,7 +168,10 @@ class PairCounts:
     @classmethod
     def of(cls, hidden: Graphs) -> "PairCounts":
         edges, unknown = (each.graph() for each in hidden.passes(keep=False)(_count))
-        known = len(hidden) * n_pairs(hidden.n_vertices - 1) - unknown.weights.sum()
+        known = (
+            len(hidden) * n_pairs(hidden.n_vertices, hidden.directed, loops=False)
+            - unknown.weights.sum()
+        )
         ranked = edges.pairs[highest(edges.weights, len(edges.weights))] if hidden.sparse else None
         density = edges.weights.sum() / max(known, 1)
         return cls(edges.astype("float32"), unknown.astype("float32"), len(hidden), density, ranked)
@@ -173,25 +209,75 @@ def fit_jointly(hidden: Graphs, rank: int, seed: int) -> Arrays:
     except (InputError, np.linalg.LinAlgError) as error:
         return {"reason": np.array(str(error))}
     assert isinstance(model, JointModel)
-    return {"components": model.components, "loadings": embedding.loadings}
+    found = {"components": model.components, "loadings": embedding.loadings}
+    return found | ({"targets": model.target_components} if hidden.directed else {})
 
 
 def joint(
     counts: PairCounts, fitted: Arrays, position: int, training: Training, top: int
 ) -> Prediction:
     """The fit's mean graph is that of the `counts`, which every rank shares."""
-    if "reason" in fitted:
-        raise Unpredictable(f"the joint fit failed: {fitted['reason']}")
-    pattern = Pattern(fitted["components"], fitted["loadings"][position])
+    pattern = Pattern(fitted["components"], fitted["loadings"][position], fitted.get("targets"))
     pairs = counts.suggestions(training, top)
     return Prediction(*pattern.factors, counts.mean, embedding=pattern.positions, suggested=pairs)
 
 
-def truth(planted: xr.Dataset, position: int) -> Prediction:
+def fit_bernoulli(
+    graphs: Graphs, keys: np.ndarray, split: Split, settings: LinkSettings, rank: int
+) -> Arrays:
+    """The fields of a `Predictor` with vertex effects, or the reason there is none."""
+    on_gpu = settings.device != "cpu" and not split.sampled
+    observer = Observer("raw", binary=True, torch_device=settings.device if on_gpu else None)
+    passes = graphs.transformed(partial(_observed, observer, split), keys).passes()
+    options = EmbedSettings(n_components=rank, tolerance=_BERNOULLI_TOLERANCE, seed=settings.seed)
+    try:
+        objective, parameters, *_ = likelihood.solve(
+            likelihood.observed(passes, None), "bernoulli", solver_options(options), True
+        )
+    except InputError as error:
+        return {"reason": np.array(str(error))}
+    assert isinstance(objective, BernoulliObjective)
+    return {k: v for k, v in objective.predictor(parameters)._asdict().items() if v is not None}
+
+
+def _observed(observer: Observer, split: Split, block: Block, keys: np.ndarray) -> Observations:
+    trainings = split.trainings(block, keys)
+    lacks = [training.lacks for training in trainings if training.lacks]
+    return observer(concatenate([each.graph for each in trainings]), lacks, trainings[0].removed)
+
+
+def bernoulli(fitted: Arrays, position: int, directed: bool) -> Prediction:
+    """The vertex effects join the factors, against columns of ones."""
+    vectors, loadings = sides(fitted["vectors"], directed), fitted["loadings"][position]
+    pattern = Pattern(vectors[0], loadings * len(vectors), vectors[-1])
+    effects = sides(fitted["vertex_effects"][position][:, None], directed)
+    (left, right), ones = pattern.factors, np.ones_like(effects[0])
+    intercept, shared = fitted["intercepts"][position], fitted.get("pair_intercepts")
+    return Prediction(
+        np.hstack([left, effects[0], ones]),
+        np.hstack([right, ones, effects[-1]]),
+        intercept if shared is None else lambda pairs: intercept + shared[pairs.ids],
+        logistic=True,
+        embedding=pattern.positions,
+    )
+
+
+def truth(planted: xr.Dataset, position: int, directed: bool) -> Prediction:
     """For the graph at this position of a block model or an MREG."""
     if "true_probabilities" in planted:
         group, table = planted["true_group"].values, planted["true_probabilities"].values
         return Prediction.from_base(lambda pairs: table[*group[np.array(pairs.ends)]], len(group))
     n, loadings = planted.sizes["vertex"], planted["true_loadings"].values[position]
-    model = JointModel(vertices=unnamed(n, "vertex"), components=planted["true_components"].values)
-    return Prediction.from_base(lambda pairs: model.predict(loadings, pairs).clip(0, 1), n)
+    model = JointModel(
+        vertices=unnamed(n, "vertex"),
+        directed=directed,
+        components=planted["true_components"].values,
+        target_components=planted["true_target_components"].values if directed else None,
+    )
+    counts = planted.attrs.get("edges") == "poisson"
+
+    def chances(pairs: Pairs) -> np.ndarray:
+        means = model.predict(loadings, pairs).clip(min=0)
+        return -np.expm1(-means) if counts else means.clip(max=1)
+
+    return Prediction.from_base(chances, n)

@@ -1,10 +1,11 @@
-"""How well scores predict the held-out pairs, by torcheval."""
+"""How well scores predict the held-out pairs, by torcheval where ties do not matter to it."""
 
 import warnings
 
 import numpy as np
 import torch
 
+from jointembed.analyses.links import ranking
 from jointembed.analyses.links.methods import Unpredictable
 
 with warnings.catch_warnings():
@@ -15,7 +16,9 @@ with warnings.catch_warnings():
 MARGIN = 1e-3
 
 
-def evaluate(scores: np.ndarray, labels: np.ndarray, threshold: float) -> dict[str, float]:
+def evaluate(
+    scores: np.ndarray, labels: np.ndarray, counts: ranking.Counts, threshold: float
+) -> dict[str, float]:
     """The scores must be finite. The two ranking metrics take them unclipped."""
     # torcheval would report an AUROC of 0.5.
     if not labels.any():
@@ -26,7 +29,7 @@ def evaluate(scores: np.ndarray, labels: np.ndarray, threshold: float) -> dict[s
     probabilities, real_target = raw.clamp(MARGIN, 1 - MARGIN), target.double()
     metrics = {
         "auroc": functional.binary_auroc(raw, real_target),
-        "average_precision": functional.binary_auprc(raw, target),
+        "average_precision": ranking.average_precision(counts.edges, counts.pairs),
         "mse": functional.mean_squared_error(probabilities, real_target),
         "accuracy": functional.binary_accuracy(raw, target, threshold=threshold),
         "precision": functional.binary_precision(raw, target, threshold=threshold),

@@ -1,21 +1,35 @@
 """Options of `linkpred` and `edges`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from jointembed.errors import InputError
-from jointembed.settings import COMMA_SEPARATED, Device, Seed, Settings, Where
+from jointembed.settings import COMMA_SEPARATED, Device, PathText, Seed, Settings, Where
 
-Method = Literal["svd", "nmf", "sgd", "mean", "joint", "truth"]
+Method = Literal[
+    "svd",
+    "nmf",
+    "sgd",
+    "mean",
+    "joint",
+    "degree",
+    "adamic-adar",
+    "katz",
+    "bernoulli",
+    "stack",
+    "truth",
+]
+DEFAULT_METHODS = ("svd", "nmf", "sgd", "mean", "joint", "truth")
 Rank = Annotated[int, Field(ge=1)]
-RANKLESS_METHODS = ("mean", "truth")
+RANKLESS_METHODS = ("mean", "degree", "adamic-adar", "katz", "truth")
 _EPOCHS_BETWEEN_CHECKS = 5
 
 
 class LinkSettings(Settings):
-    methods: Annotated[tuple[Method, ...], COMMA_SEPARATED] = Field(
-        (), description="Methods to compare; by default, all that apply."
+    methods: Annotated[tuple[Method | Literal["all"], ...], COMMA_SEPARATED] = Field(
+        (),
+        description="Methods to compare; by default, those of svd to joint and truth that apply.",
     )
     ranks: Annotated[tuple[Rank, ...], COMMA_SEPARATED] = Field(
         (2, 4), min_length=1, description="Embedding dimensions to try."
@@ -24,11 +38,19 @@ class LinkSettings(Settings):
         "raw", description="raw needs weights of 0 and 1; binary makes any nonzero weight an edge."
     )
     holdout: float = Field(0.05, ge=0.001, le=0.9, description="Share of the pairs to hold out.")
+    test: PathText | None = Field(
+        None,
+        description="Test on the pairs in this table of graph, source, target and perhaps label.",
+    )
+    exclude: PathText | None = Field(
+        None, description="With test: pairs to use for neither training nor testing."
+    )
     repeats: int = Field(1, ge=1, le=1000, description="Splits of each graph to average over.")
     threshold: float = Field(
         0.2, gt=0, lt=1, description="Score from which a pair counts as a predicted edge."
     )
     loss: Literal["cross-entropy", "hinge"] = Field("cross-entropy", description="Loss of sgd.")
+    vertex_biases: bool = Field(False, description="sgd: give each vertex a bias, as hubs need.")
     l1: float = Field(0.0, ge=0, description="sgd: L1 penalty, added to the summed loss.")
     l2: float = Field(1.0, ge=0, description="sgd: L2 penalty, added to the summed loss.")
     positive_weight: float = Field(1.0, gt=0, description="sgd: weight of edges in the loss.")
@@ -55,13 +77,21 @@ class LinkSettings(Settings):
     def _each_once(cls, values: tuple) -> tuple:
         return tuple(dict.fromkeys(values))
 
+    @model_validator(mode="after")
+    def _one_split(self) -> Self:
+        if self.exclude and not self.test:
+            raise ValueError("'exclude' goes with 'test'. Add that, or leave it out.")
+        if self.test and (self.repeats > 1 or "holdout" in self.model_fields_set):
+            raise ValueError("'test' gives the split, so leave out 'holdout' and 'repeats'.")
+        return self
+
     @property
     def checked_epochs(self) -> list[int]:
         """When sgd looks at its training loss, which costs more than a step."""
         return [*range(0, self.epochs, _EPOCHS_BETWEEN_CHECKS), self.epochs]
 
     def check_sweep(self) -> None:
-        if (len(self.methods), len(self.ranks)) != (1, 1):
+        if (len(self.methods), len(self.ranks)) != (1, 1) or "all" in self.methods:
             raise InputError(
                 "A case scores one method at one rank. Sweep them, as in "
                 'linkpred.methods = ["svd", "nmf"] and linkpred.ranks = [2, 4].'
@@ -69,6 +99,10 @@ class LinkSettings(Settings):
 
 
 class EdgeSettings(Settings):
-    method: Method | None = Field(None, description="By default, the one with the best AUROC.")
-    rank: Rank | None = Field(None, description="By default, the one with the best AUROC.")
+    method: Method | None = Field(
+        None, description="By default, the one with the best average precision."
+    )
+    rank: Rank | None = Field(
+        None, description="By default, the one with the best average precision."
+    )
     where: Where = ()

@@ -1,7 +1,7 @@
-"""`sgd`: Adam on the logit b + e_u · e_v, for many graphs at once.
+"""`sgd`: Adam on the logit b + e_u · e_v, or with vertex biases b + a_u + a_v + e_u · e_v.
 
-An epoch is one step on all of a graph's training pairs. Each graph has its own start, its own
-parameters and its own stopping point, so its neighbours in a batch do not affect it.
+An epoch is one step on all of a graph's training pairs, for many graphs at once. Each has its own
+start, parameters and stopping point, so its neighbours in a batch do not affect it.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from torch.optim.adam import adam
 
 from jointembed.analyses.links.methods import Prediction
 from jointembed.analyses.links.settings import LinkSettings
-from jointembed.analyses.links.sgd_objectives import AllPairs, Objective, SampledPairs
+from jointembed.analyses.links.sgd_objectives import AllPairs, Objective, SampledPairs, factors
 from jointembed.analyses.links.split import Training
 from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
 from jointembed.graphs.products import torch_device
@@ -39,7 +39,7 @@ def sgd(
             if sampled
             else AllPairs(batch, settings, device)
         )
-        starts = np.stack([_start(training, rank) for training in batch])
+        starts = np.stack([_start(training, rank + settings.vertex_biases) for training in batch])
         predictions += _train(objective, torch.from_numpy(starts).to(device), settings)
     return predictions
 
@@ -58,7 +58,7 @@ def _start(training: Training, rank: int) -> np.ndarray:
 
 
 def _train(objective: Objective, vectors: torch.Tensor, settings: LinkSettings) -> list[Prediction]:
-    """`vectors` (graph, vertex, rank) are the start."""
+    """`vectors` (graph, vertex, rank) are the start. Any vertex biases are a last column."""
     bias = objective.first_bias.clone()
     optimiser = _Adam([vectors, bias], settings.learning_rate)
     checks = settings.checked_epochs
@@ -79,7 +79,7 @@ def _train(objective: Objective, vectors: torch.Tensor, settings: LinkSettings) 
         for graph in set(np.flatnonzero(stopping).tolist()) - set(finished):
             found = vectors[graph].cpu().numpy().astype(float)
             model = _model(found, float(bias[graph]), objective, settings)
-            finished[graph] = replace(model, embedding=found, curve=curves[graph].copy())
+            finished[graph] = replace(model, curve=curves[graph].copy())
         if len(finished) == len(vectors):
             break
     return [finished[graph] for graph in range(len(vectors))]
@@ -88,9 +88,11 @@ def _train(objective: Objective, vectors: torch.Tensor, settings: LinkSettings) 
 def _model(
     vectors: np.ndarray, bias: float, objective: Objective, settings: LinkSettings
 ) -> Prediction:
+    left, right = (x.numpy() for x in factors(torch.from_numpy(vectors), settings.vertex_biases))
+    embedding = vectors[:, :-1] if settings.vertex_biases else vectors
     if settings.loss == "hinge":  # it gives no probabilities: its margins, ∓1, become 0 and 1
-        return Prediction(vectors / 2, vectors, (bias + 1) / 2)
-    return Prediction(vectors, vectors, bias + objective.bias_correction, logistic=True)
+        return Prediction(left / 2, right, (bias + 1) / 2, embedding=embedding)
+    return Prediction(left, right, bias + objective.bias_correction, True, embedding)
 
 
 def _levelled(curves: np.ndarray, patience: int, tolerance: float) -> np.ndarray:

@@ -35,6 +35,15 @@ class Objective(Protocol):
     def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]: ...
 
 
+def factors(vectors: Tensor, vertex_biases: bool) -> tuple[Tensor, Tensor]:
+    """L and R, whose product L Rᵀ is the logits less b. With biases, they are [e a 1] and [e 1 a]."""
+    if not vertex_biases:
+        return vectors, vectors
+    biases = vectors[..., -1:]
+    ones = torch.ones_like(biases)
+    return torch.cat([vectors, ones], -1), torch.cat([vectors[..., :-1], ones, biases], -1)
+
+
 @dataclass(frozen=True, eq=False)
 class _Labels:
     """The methods overwrite the logits that they are given."""
@@ -74,6 +83,7 @@ class AllPairs:
         vertices = np.arange(squares.shape[1])
         squares[:, vertices, vertices] = np.nan
         self._labels = _Labels.of(squares, settings, device)
+        self._biases = settings.vertex_biases
         self._buffer = torch.empty_like(self._labels.signed_weights)
         self.size = torch.tensor([max(t.n_known, 1) for t in trainings], device=device)
         odds = [_log_odds(t.n_edges, t.n_known - t.n_edges, settings) for t in trainings]
@@ -84,10 +94,12 @@ class AllPairs:
 
     def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         derivatives = self._labels.derivatives(self._logits(vectors, bias))
-        return (vectors.mT @ derivatives).mT, derivatives.sum(dim=2).sum(dim=1) / 2
+        slopes = factors(vectors, self._biases)[1][..., : vectors.shape[-1]]
+        return (slopes.mT @ derivatives).mT, derivatives.sum(dim=2).sum(dim=1) / 2
 
     def _logits(self, vectors: Tensor, bias: Tensor) -> Tensor:
-        return torch.bmm(vectors, vectors.mT, out=self._buffer).add_(bias[:, None, None])
+        left, right = factors(vectors, self._biases)
+        return torch.bmm(left, right.mT, out=self._buffer).add_(bias[:, None, None])
 
 
 class SampledPairs:
@@ -113,9 +125,9 @@ class SampledPairs:
 
     def loss(self, vectors: Tensor, bias: Tensor) -> Tensor:
         rows, cols, labels = self._monitored
-        logits = bias + sum(
-            x.index_select(0, rows) * x.index_select(0, cols) for x in _axes(vectors)
-        )
+        left, right = map(_axes, factors(vectors, self._settings.vertex_biases))
+        each = zip(left, right, strict=True)
+        logits = bias + sum(x.index_select(0, rows) * y.index_select(0, cols) for x, y in each)
         return labels.losses(logits).sum()[None]
 
     def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
@@ -125,8 +137,13 @@ class SampledPairs:
         rows, cols, labels = self._sample
         axes, logits = _axes(vectors), bias.repeat(len(rows))
         ends = [(axis.index_select(0, rows), axis.index_select(0, cols)) for axis in axes]
+        if self._settings.vertex_biases:
+            first, second = ends.pop()
+            logits += first + second
         for first, second in ends:
             logits.addcmul_(first, second)
+        if self._settings.vertex_biases:
+            ends.append((torch.ones_like(logits), torch.ones_like(logits)))
         derivatives, gradient = labels.derivatives(logits), torch.zeros_like(axes)
         for axis, (first, second) in zip(gradient, ends, strict=True):
             axis.scatter_add_(0, rows, second.mul_(derivatives))

@@ -1,4 +1,4 @@
-"""Which pairs are held out. That depends on the seed and the graph's id, never on its edges.
+"""Which pairs are held out: at random, by the seed and the graph's id, or as a file lists them.
 
 A dense graph is tested on all its held-out pairs, which become missing for training. A large
 sparse one has too many to list: a hash says whether a pair is held out, held-out edges are
@@ -7,19 +7,22 @@ removed for training, and it is tested on those and on a sample of the held-out 
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, concatenate
+from jointembed.graphs.observations import Lacks
 from jointembed.graphs.pairs import Pairs, n_pairs
 
 NON_EDGES_PER_EDGE = 10
 _FEWEST_NON_EDGES = 1000
+_INNER_HOLDOUT = 0.1
 _SPLIT, _NON_EDGES, _METHODS = range(3)  # separate random streams
+_STREAMS = 3
 
 
 def keys_of(ids: Iterable[object]) -> np.ndarray:
@@ -34,11 +37,16 @@ class Training:
 
     graph: Block  # 1 for an edge, 0 for none, NaN for unknown
     seed: np.random.SeedSequence
-    removed: float = 0.0  # the share of the edges that were turned to 0 and not to NaN
+    removed: float = 0.0  # the share of the pairs that are unknown, but 0 and not NaN
+    lacks: Lacks | None = None  # which those are
 
     @property
     def n_vertices(self) -> int:
         return self.graph.n_vertices
+
+    @property
+    def directed(self) -> bool:
+        return self.graph.directed
 
     @cached_property
     def n_edges(self) -> int:
@@ -46,52 +54,89 @@ class Training:
 
     @cached_property
     def n_known(self) -> int:
-        return n_pairs(self.n_vertices - 1) - int(np.isnan(self.graph.weights).sum())
+        total = n_pairs(self.n_vertices, self.directed, loops=False)
+        return total - int(np.isnan(self.graph.weights).sum())
+
+    @cached_property
+    def adjacency(self) -> Any:
+        """With 0 for unknown pairs, dense or sparse."""
+        return self._matrix_of((self.graph.weights == 1).astype(float))
 
     @cached_property
     def matrix(self) -> Any:
-        """The adjacency matrix with 0 for unknown pairs, scaled up to make good their share."""
-        n, weights = self.n_vertices, self.graph.weights
+        """The adjacency matrix, scaled up to make good the share of the unknown pairs."""
         # A vertex that is missing altogether does not thin the edges among the others.
-        present = int((self._matrix_of(np.isnan(weights)).sum(axis=0) < n - 1).sum())
-        seen = (1 - self.removed) * max(self.n_known, 1) / max(n_pairs(present - 1), 1)
-        return self._matrix_of((weights == 1) / seen)
+        present = int(self.known_shares.any(axis=0).sum())
+        pairs = max(n_pairs(present, self.directed, loops=False), 1)
+        seen = (1 - self.removed) * max(self.n_known, 1) / pairs
+        return self._matrix_of((self.graph.weights == 1) / seen)
+
+    @cached_property
+    def known_shares(self) -> np.ndarray:
+        """(2, vertex): of each vertex's pairs as a source, and as a target."""
+        unknown = self._matrix_of(np.isnan(self.graph.weights))
+        counts = np.array([unknown.sum(axis=1), unknown.sum(axis=0)])
+        return (1 - counts / (self.n_vertices - 1)) * (1 - self.removed)
 
     def _matrix_of(self, weights: np.ndarray) -> Any:
         return next(self.graph.with_weights(weights).matrices())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
+    """Each method takes a block of one graph, and that graph's key."""
+
     holdout: float
     seed: int
     repeat: int
     sampled: bool  # whether the graphs are large and sparse
+    outer: "Split | None" = None  # if this one divides the training pairs of another
+
+    def inner(self) -> "Split":
+        """A split of the training graphs that hides pairs in the same way."""
+        return Split(_INNER_HOLDOUT, self.seed, self.repeat, self.sampled, self)
+
+    def for_graphs(self, keys: np.ndarray) -> Self:
+        """What a worker needs of this split, for these graphs."""
+        return replace(self, outer=self.outer and self.outer.for_graphs(keys))
+
+    def answers(self, graph: Block, key: int) -> Block:
+        """The graph that predictions are checked against."""
+        return self.outer.training(graph, key).graph if self.outer else graph
 
     def training(self, graph: Block, key: int) -> Training:
-        """`graph` is a block of one."""
-        seed = self._seed(key, _METHODS)
+        graph, seed = self.answers(graph, key), self._seed(key, _METHODS)
         if not self.sampled:
-            held_out = self._listed(graph.n_vertices, key)
-            return Training(graph.to_dense().with_missing(held_out), seed)
-        kept = ~self.holds(graph.pairs, key) | np.isnan(graph.weights)
-        return Training(graph.to_sparse().only(kept), seed, self.holdout)
+            held_out = self._listed(graph, key)
+            if self._hides_as_zero:
+                return Training(graph.assigned(held_out[graph.at(held_out) == 1], 0), seed)
+            return Training(graph.assigned(held_out, np.nan), seed)
+        kept = graph.to_sparse().only(~self.holds(graph.pairs, key) | np.isnan(graph.weights))
+        if self._hides_as_zero:
+            return Training(kept, seed)
+        removed = 1 - (1 - self.holdout) * (1 - self.outer.holdout if self.outer else 1)
+        return Training(kept, seed, removed, partial(self._lacks, key))
 
     def test_pairs(self, graph: Block, key: int) -> Pairs:
-        """The held-out pairs to be scored. Those that the data lack are left out."""
+        """The held-out pairs to be scored, in order. Those that the data lack are left out."""
+        graph = self.answers(graph, key)
         if self.sampled:
-            n_edges = np.nansum(graph.weights)
-            wanted = max(NON_EDGES_PER_EDGE * n_edges, _FEWEST_NON_EDGES / self.holdout)
-            rng = np.random.default_rng(self._seed(key, _NON_EDGES))
-            pairs = graph.pairs | Pairs.random(int(wanted), graph.n_vertices, rng)
+            wanted = NON_EDGES_PER_EDGE * np.nansum(graph.weights)
+            wanted = max(wanted, _FEWEST_NON_EDGES / self.holdout)
+            pairs = graph.pairs | self._drawn(graph, key, int(wanted))
             pairs = pairs[self.holds(pairs, key)]
+            if self.outer and not self._hides_as_zero:
+                pairs = pairs[~self.outer.holds(pairs, key)]
         else:
-            pairs = self._listed(graph.n_vertices, key)
+            pairs = self._listed(graph, key)
         return pairs[~np.isnan(graph.at(pairs))]
 
     def hidden(self, graphs: Graphs, keys: np.ndarray) -> Graphs:
         """The collection as methods may know it."""
         return graphs.transformed(self._hidden, keys)
+
+    def trainings(self, block: Block, keys: np.ndarray) -> list[Training]:
+        return [self.training(*each) for each in zip(block.singly(), keys, strict=True)]
 
     def holds(self, pairs: Pairs, key: int) -> np.ndarray:
         """Whether each pair of a sparse graph is held out, by the SplitMix64 hash."""
@@ -101,13 +146,57 @@ class Split:
             bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
         return bits < np.uint64(self.holdout * 2**64)
 
-    def _listed(self, n: int, key: int) -> Pairs:
-        rng = np.random.default_rng(self._seed(key, _SPLIT))
-        return Pairs.random(max(1, round(self.holdout * n_pairs(n - 1))), n, rng, replace=False)
+    @property
+    def _hides_as_zero(self) -> bool:
+        return isinstance(self.outer, ListedSplit)
+
+    def _lacks(self, key: int, pairs: Pairs) -> np.ndarray:
+        return self.holds(pairs, key) | (self.outer.holds(pairs, key) if self.outer else False)
+
+    def _listed(self, graph: Block, key: int) -> Pairs:
+        n, rng = graph.n_vertices, np.random.default_rng(self._seed(key, _SPLIT))
+        count = max(1, round(self.holdout * n_pairs(n, graph.directed, loops=False)))
+        return Pairs.random(count, n, rng, replace=False, directed=graph.directed)
+
+    def _drawn(self, graph: Block, key: int, count: int) -> Pairs:
+        rng = np.random.default_rng(self._seed(key, _NON_EDGES))
+        return Pairs.random(count, graph.n_vertices, rng, directed=graph.directed)
 
     def _seed(self, key: int, purpose: int) -> np.random.SeedSequence:
-        return np.random.SeedSequence(self.seed, spawn_key=(purpose, self.repeat, int(key)))
+        stream = purpose + _STREAMS * bool(self.outer)
+        return np.random.SeedSequence(self.seed, spawn_key=(stream, self.repeat, int(key)))
 
     def _hidden(self, block: Block, keys: np.ndarray) -> Block:
-        graphs = zip(block.singly(), keys, strict=True)
-        return concatenate([self.training(graph, key).graph for graph, key in graphs])
+        return concatenate([training.graph for training in self.trainings(block, keys)])
+
+
+@dataclass(frozen=True, eq=False)
+class ListedSplit(Split):
+    """Listed pairs are non-edges for training, as in published benchmarks.
+
+    Most lists hold only edges, so to mark them as missing would give them away.
+    """
+
+    # By key: pairs in order, with 1 for an edge, 0 for none, and NaN for those not to be tested.
+    lists: dict[int, tuple[Pairs, np.ndarray]] = field(default_factory=dict)
+    only_edges: bool = True  # then they are tested against the pairs that are not listed
+
+    def for_graphs(self, keys: np.ndarray) -> Self:
+        return replace(self, lists={key: self.lists[key] for key in keys.tolist()})
+
+    def answers(self, graph: Block, key: int) -> Block:
+        return graph.assigned(*self.lists[int(key)])
+
+    def training(self, graph: Block, key: int) -> Training:
+        return Training(graph.assigned(self.lists[int(key)][0], 0), self._seed(key, _METHODS))
+
+    def test_pairs(self, graph: Block, key: int) -> Pairs:
+        pairs, labels = self.lists[int(key)]
+        pairs = pairs[~np.isnan(labels)]
+        if not self.only_edges:
+            return pairs
+        count = max(NON_EDGES_PER_EDGE * len(pairs), _FEWEST_NON_EDGES)
+        others = self._drawn(graph, key, count) if self.sampled else graph.pairs
+        return (
+            pairs | others[(self.answers(graph, key).at(others) == 0) & np.not_equal(*others.ends)]
+        )

@@ -7,11 +7,17 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from jointembed.analyses.links.settings import RANKLESS_METHODS, LinkSettings, Method
+from jointembed.analyses.links.settings import (
+    DEFAULT_METHODS,
+    RANKLESS_METHODS,
+    LinkSettings,
+    Method,
+)
 from jointembed.analyses.links.trial import BIN_EDGES, MOST_SHOWN, SINGULAR_VALUES
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.observations import MOST_DENSE_VERTICES
 from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.preparation import transform_weights
@@ -20,14 +26,12 @@ from jointembed.verbs import METRICS
 _RUN = ("graph", "method", "rank")
 _EXAMPLE_RUN = ("example", "method", "rank")
 _SQUARE = ("shown_row", "shown_col")
-# Sparse graphs on more vertices than this stay sparse, and their non-edges are sampled.
-MOST_DENSE_VERTICES = 1000
 MOST_KEPT_VALUES = 2**27
-ACROSS_METHODS = frozenset({"mean", "joint"})  # these see every graph
+_NEED_OTHERS = ("mean", "joint")
 
 # Rough costs of one run, used only to size the tasks.
 _RUN_SECONDS = 1e-3
-_SECONDS_PER_ENTRY = {"svd": 1e-7, "nmf": 3e-7, "sgd": 5e-7}
+_SECONDS_PER_ENTRY = {"svd": 1e-7, "nmf": 3e-7, "sgd": 5e-7, "bernoulli": 2e-6, "stack": 5e-6}
 _ENTRIES_PER_EDGE = 30
 _TASK_SECONDS = {"cpu": 1.0, "cuda": 20.0}
 _TASK_ENTRIES = {"cpu": 2**22, "cuda": 2**26}
@@ -45,6 +49,7 @@ OUTCOMES = {
     "reason": Variable(_RUN, np.array("", object)),
     "test_pairs": Variable(("graph",), 0),
     "test_edges": Variable(("graph",), 0),
+    "ranked_edges": Variable(("graph",), 0),
 }
 # Recorded for the first repeat, under the setting that asks for them.
 _DETAILS = {
@@ -74,6 +79,7 @@ class Variables:
 
     settings: LinkSettings
     n_vertices: int
+    directed: bool
 
     @cached_property
     def details(self) -> dict[str, Variable]:
@@ -91,7 +97,7 @@ class Variables:
         return {
             "method": np.array(settings.methods, object),
             "rank": np.array(settings.ranks),
-            "place": np.arange(min(settings.top, n_pairs(n - 1))) + 1,
+            "place": np.arange(min(settings.top, n_pairs(n, self.directed, loops=False))) + 1,
             "dimension": np.arange(max(settings.ranks)) + 1,
             "epoch": np.array(settings.checked_epochs),
             "order": np.arange(min(SINGULAR_VALUES, n)) + 1,
@@ -121,7 +127,10 @@ class Study:
     def of(cls, graphs: Graphs, settings: LinkSettings) -> "Study":
         """Settle the methods, and refuse what cannot be done before any work."""
         obstacles = _obstacles(graphs)
-        methods = settings.methods or tuple(m for m in get_args(Method) if m not in obstacles)
+        methods = settings.methods
+        if not methods or "all" in methods:
+            offered = get_args(Method) if methods else DEFAULT_METHODS
+            methods = tuple(method for method in offered if method not in obstacles)
         for method in methods:
             if method in obstacles:
                 raise InputError(f"'{method}' {obstacles[method]}. Leave it out of --methods.")
@@ -133,7 +142,7 @@ class Study:
 
     @cached_property
     def variables(self) -> Variables:
-        return Variables(self.settings, self.graphs.n_vertices)
+        return Variables(self.settings, self.graphs.n_vertices, self.graphs.directed)
 
     @property
     def sampled(self) -> bool:
@@ -152,7 +161,7 @@ class Study:
             _TASK_SECONDS[device] / self._graph_seconds, _TASK_ENTRIES[device] / self._entries
         )
         size = min(math.ceil(room), fair_share)
-        if self.sampled and ACROSS_METHODS.intersection(self.settings.methods):
+        if self.sampled and {*_NEED_OTHERS, "stack"}.intersection(self.settings.methods):
             size = fair_share  # few tasks, since each is sent the union of all the graphs' edges
         return replace(self.graphs, chunk_size=size).spans
 
@@ -163,7 +172,7 @@ class Study:
         return replace(
             graphs.transformed(partial(_binary, self.settings.weights, self.sampled)),
             n_edges=n_edges,
-            chunk_size=graphs_per_block(len(graphs), graphs.n_vertices, n_edges),
+            chunk_size=graphs_per_block(len(graphs), graphs.n_vertices, n_edges, graphs.directed),
         )
 
     @property
@@ -203,7 +212,11 @@ def _obstacles(graphs: Graphs) -> dict[str, str]:
     """The methods that do not apply to these graphs, and why."""
     obstacles: dict[str, str] = {}
     if len(graphs) < 2:
-        obstacles |= dict.fromkeys(ACROSS_METHODS, "needs at least two graphs")
+        obstacles |= dict.fromkeys(_NEED_OTHERS, "needs at least two graphs")
+    if graphs.directed:
+        obstacles["sgd"] = (
+            "needs undirected graphs, and `bernoulli` does the same for directed ones"
+        )
     if {"true_probabilities", "true_loadings"}.isdisjoint(graphs.truth):
         obstacles["truth"] = "needs simulated graphs, whose true probabilities are known"
     return obstacles
@@ -215,8 +228,7 @@ def _binary(weights: str, sparse: bool, block: Block) -> Block:
     block = block.astype(np.float32)
     if not sparse:
         return block.to_dense()
-    edges = block.to_sparse()
-    return edges.only(edges.weights != 0)
+    return block.to_sparse().only_edges()
 
 
 def _require_binary(weights: np.ndarray) -> None:

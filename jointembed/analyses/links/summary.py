@@ -1,43 +1,131 @@
 """What is read from a comparison: how the methods did, what failed, and the predicted edges."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import stdtrit
 
-from jointembed import schema
-from jointembed.analyses.links.settings import RANKLESS_METHODS
+from jointembed import layout, schema
+from jointembed.analyses.links.settings import DEFAULT_METHODS, RANKLESS_METHODS
 from jointembed.errors import InputError, listing
 from jointembed.verbs import METRICS
 
-_HEADINGS = {"auroc": "AUROC", "average_precision": "AP", "mse": "MSE", "normalized_entropy": "NE"}
+Run = tuple[str, int]
+HEADINGS = {
+    "auroc": "AUROC",
+    "average_precision": "AP",
+    "mse": "MSE",
+    "normalized_entropy": "NE",
+    "mrr": "MRR",
+    "hits_at_10": "hits@10",
+}
+_RANKING = ("auroc", "average_precision", "mrr", "hits_at_10")
+_COMPARED = _RANKING[:2]
 _MOST_REASONS = 5
 
 
 def summary(links: xr.Dataset) -> str:
-    settings, m = schema.settings(links), links.sizes["graph"]
-    repeats = settings["repeats"]
-    lines = [
-        f"Link prediction on {m:,} {'graph' if m == 1 else 'graphs'} of "
-        f"{links.attrs['n_vertices']:,} vertices: {100 * settings['holdout']:g}% of pairs held out"
-        + (f", {repeats} times" if repeats > 1 else "")
-        + f", threshold {settings['threshold']:g}",
-        links.attrs["note"],
-        f"Mean ± standard error over {'graphs' if m > 1 else 'repeats'}" * (m * repeats > 1),
+    tables = [
+        f"{title}\n{table.to_string(index=False)}\n" for title, table in all_tables(links).items()
     ]
-    text = [*filter(None, lines), "", _table(links).to_string(index=False), ""]
-    text += ["AP: average precision. NE: normalised entropy.", *_failures(links)]
+    text = [*heading(links), "", *tables]
+    text += ["AP: average precision. MRR: filtered mean reciprocal rank. NE: normalised entropy."]
+    text += _failures(links)
+    if set(links["method"].values) <= set(DEFAULT_METHODS):
+        text.append("On graphs with hubs, other methods do far better: add --methods all.")
     if "top_score" in links:
         text.append("For each graph's top-scoring absent edges, run `jointembed edges` on this.")
     return "\n".join(text)
 
 
-def _table(links: xr.Dataset) -> pd.DataFrame:
-    table = metric_table(links)
-    columns = {
-        "method": [method for method, _ in table.index],
-        "rank": ["-" if method in RANKLESS_METHODS else rank for method, rank in table.index],
+def heading(links: xr.Dataset) -> list[str]:
+    settings, m = schema.settings(links), links.sizes["graph"]
+    split = f"{100 * settings['holdout']:g}% of pairs held out"
+    if settings.get("test"):
+        split = f"tested on {links['test_edges'].sum().item():,} listed edges"
+    first = (
+        f"Link prediction on {m:,} {'directed ' * bool(links.attrs.get('directed'))}"
+        f"{'graph' if m == 1 else 'graphs'} of {links.attrs['n_vertices']:,} vertices: {split}"
+        + (f", {settings['repeats']} times" if settings["repeats"] > 1 else "")
+        + f", threshold {settings['threshold']:g}"
+    )
+    lines = [first, links.attrs["note"]]
+    if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
+        lines.append(
+            f"MRR and hits@10 are of {links['ranked_edges'].sum().item():,} sampled edges."
+        )
+    return list(filter(None, lines))
+
+
+def all_tables(links: xr.Dataset, between: str = "±", blank: str = "-") -> dict[str, pd.DataFrame]:
+    """By title. Each has a row for each run, as text."""
+    means, runs, m = metric_table(links), distinct_runs(links), links.sizes["graph"]
+    ranks = [blank if method in RANKLESS_METHODS else str(rank) for method, rank in runs]
+    names = pd.DataFrame({"method": [method for method, _ in runs], "rank": ranks})
+
+    def of_means(metrics: list[str]) -> pd.DataFrame:
+        present = (name for name in metrics if name in links)
+        return names.assign(
+            **{HEADINGS.get(k, k): cells(means[k], between, blank) for k in present}
+        )
+
+    over = "graphs" if m > 1 else "repeats" if "repeat" in links.dims else ""
+    spread = f", mean ± standard error over {over}" * bool(over)
+    tables = {
+        f"Ranking{spread}": of_means(list(_RANKING)),
+        f"Scores as probabilities{spread}": of_means([k for k in METRICS if k not in _RANKING]),
     }
-    return pd.DataFrame(columns | {_HEADINGS.get(m, m): cells(table[m]) for m in METRICS})
+    if m > 1 and "pooled_auroc" in links and layout.is_whole(links, "graph"):
+        pooled = {
+            HEADINGS[k]: [at(links[f"pooled_{k}"], run).item() for run in runs] for k in _RANKING
+        }
+        texts = {k: [blank if np.isnan(x) else f"{x:.3f}" for x in v] for k, v in pooled.items()}
+        tables["Pooled over the graphs' held-out pairs"] = names.assign(**texts)
+    if over and len(runs) > 1:
+        found, best = differences(links), best_run(links)
+        columns = {
+            HEADINGS[k]: [
+                _interval(at(found[f"{k}_difference"], run).values, blank) for run in runs
+            ]
+            for k in _COMPARED
+        }
+        title = f"Paired difference from {name_of(best)}, with its 95% interval"
+        tables[title] = names.assign(**columns)[[run != best for run in runs]]
+    return tables
+
+
+def differences(links: xr.Dataset) -> xr.Dataset:
+    """Each run less the best: the mean over graphs or one graph's repeats, and Student's interval."""
+    over_repeats = links.sizes["graph"] == 1 and "repeat" in links.dims
+    best, found = (
+        best_run(links),
+        xr.Dataset(coords={"bound": np.array(["mean", "low", "high"], object)}),
+    )
+    for metric in _COMPARED:
+        values = links[f"{metric}_by_repeat" if over_repeats else metric].reset_coords(drop=True)
+        gaps = (values - at(values, best)).transpose("method", "rank", ...)
+        table = pd.DataFrame(gaps.values.reshape(links.sizes["method"] * links.sizes["rank"], -1).T)
+        margins = stdtrit(table.count() - 1, 0.975) * table.sem()
+        bounds = np.column_stack([table.mean(), table.mean() - margins, table.mean() + margins])
+        found[f"{metric}_difference"] = (
+            ("method", "rank", "bound"),
+            bounds.reshape(*gaps.shape[:2], 3),
+        )
+    return found.assign_coords(method=links["method"].values, rank=links["rank"].values)
+
+
+def _interval(bounds: np.ndarray, blank: str) -> str:
+    return blank if np.isnan(bounds).any() else "{:+.3f} [{:+.3f}, {:+.3f}]".format(*bounds)
+
+
+def at(variable: Any, run: Run) -> Any:
+    return variable.sel({"method": run[0], "rank": run[1]}, drop=True)
+
+
+def name_of(run: Run) -> str:
+    return run[0] if run[0] in RANKLESS_METHODS else f"{run[0]}, rank {run[1]}"
 
 
 def cells(metric: pd.DataFrame, between: str = "±", blank: str = "-") -> list[str]:
@@ -56,7 +144,7 @@ def _failures(links: xr.Dataset) -> list[str]:
     return [f"{reasons.sum():,} of {total:,} runs failed and are left out (NaN):", *commonest]
 
 
-def distinct_runs(links: xr.Dataset) -> list[tuple[str, int]]:
+def distinct_runs(links: xr.Dataset) -> list[Run]:
     """Each method and rank; a method without a rank appears once, under the first."""
     ranks = links["rank"].values.tolist()
     return [
@@ -72,7 +160,7 @@ def metric_table(links: xr.Dataset) -> pd.DataFrame:
     For a single graph they are taken over its repeats.
     """
     over_repeats = links.sizes["graph"] == 1 and "repeat" in links.dims
-    names = {f"{metric}_by_repeat" if over_repeats else metric: metric for metric in METRICS}
+    names = {f"{k}_by_repeat" if over_repeats else k: k for k in METRICS if k in links}
     runs = links[list(names)].reset_coords(drop=True).to_dataframe().rename(columns=names)
     table = runs.groupby(["method", "rank"]).agg(["mean", "sem", "count"])
     return table.loc[distinct_runs(links)]
@@ -86,22 +174,31 @@ def failures(links: xr.Dataset) -> tuple[pd.Series, int]:
     return texts[texts != ""].value_counts(), len(texts)
 
 
-def best_run(links: xr.Dataset, method: str | None = None, rank: int | None = None) -> tuple:
-    """The method and rank with the highest mean AUROC. `truth` is chosen only if need be."""
+def best_run(
+    links: xr.Dataset,
+    method: str | None = None,
+    rank: int | None = None,
+    metric: str = "average_precision",
+) -> Run:
+    """The method and rank with the highest mean `metric`. `truth` is chosen only if need be."""
     for dim, wanted in (("method", method), ("rank", rank)):
         if wanted is not None:
             if wanted not in (present := links[dim].values.tolist()):
                 raise InputError(f"The result has no {dim} {wanted}. It has: {listing(present)}.")
             links = links.sel({dim: [wanted]})
-    auroc = metric_table(links)["auroc", "mean"].fillna(0)
-    return max(auroc.index, key=lambda run: (run[0] != "truth", auroc[run]))
+    means = metric_table(links)[metric, "mean"].fillna(0)
+    return max(means.index, key=lambda run: (run[0] != "truth", means[run]))
 
 
 def top_edges(links: xr.Dataset, method: str | None, rank: int | None) -> pd.DataFrame:
     if "top_score" not in links:
         raise InputError("The result kept no edges. Run linkpred again with --top 10 or more.")
     method, rank = best_run(links, method, rank)
-    run = links[["top_source", "top_target", "top_score"]].sel({"method": method, "rank": rank})
+    named = [name for name in ("top_source_name", "top_target_name") if name in links]
+    run = at(links[["top_source", "top_target", "top_score", *named]], (method, rank))
     table = run.reset_coords(drop=True).to_dataframe(dim_order=["graph", "place"]).reset_index()
     table = table.assign(method=method, rank="" if method in RANKLESS_METHODS else rank)
+    table = table[[*(name for name in table if name not in named), *named]]
+    if (names := schema.name_column(schema.labels(links, "graph"))) is not None:
+        table["graph_name"] = np.repeat(names.to_numpy(), links.sizes["place"])
     return table.dropna(subset="top_score").reset_index(drop=True)

@@ -5,14 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from jointembed.analyses.links.methods import Prediction, highest, spectrum
-from jointembed.analyses.links.split import Split, Training
+from jointembed.analyses.links.methods import Prediction, highest, singular_triplets
+from jointembed.analyses.links.split import ListedSplit, Split, Training
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
 
 # A large sparse graph's top edges are sought among the pairs of this many vertices.
 LEADING_VERTICES = 500
+_MOST_WALKS, _NEAR_PAIRS = 2**23, 2**17
+# The scores that ranking a large graph's held-out edges may take, and under a listed split.
+_RIVALS, _MOST_LISTED_RIVALS = 2**20, 2**28
+_TIE = 1e-12
 MOST_SHOWN = 200  # vertices
 SINGULAR_VALUES = 20
 BIN_EDGES = np.linspace(0, 1, 21)
@@ -24,34 +28,108 @@ class Trial:
     training: Training
     test: Pairs
     sampled: bool
+    listed: bool  # whether the split is from a file
 
     @classmethod
     def of(cls, graph: Block, split: Split, key: int) -> "Trial":
-        return cls(graph, split.training(graph, key), split.test_pairs(graph, key), split.sampled)
+        parts = (part(graph, key) for part in (split.answers, split.training, split.test_pairs))
+        return cls(*parts, split.sampled, isinstance(split, ListedSplit))  # type: ignore[call-arg]
 
     @cached_property
     def labels(self) -> np.ndarray:
         return self.graph.at(self.test) == 1
 
-    def top_edges(self, prediction: Prediction, count: int) -> tuple[Pairs, np.ndarray]:
-        """The top-scoring pairs that are known not to be edges, and their scores."""
-        absent = self._likely_absent(prediction) if self.sampled else self._all_absent
+    @cached_property
+    def ranked(self) -> Pairs:
+        """The held-out edges that are ranked among their rivals: all, or else a sample."""
+        edges, n = self.test[self.labels], self.graph.n_vertices
+        rivals = _MOST_LISTED_RIVALS if self.listed else max(_RIVALS, 2 * self.training.n_edges)
+        if not self.sampled or 2 * n * len(edges) <= rivals:
+            return edges
+        rng = np.random.default_rng(self.training.seed)
+        return edges[rng.choice(len(edges), max(1, rivals // (2 * n)), replace=False)]
+
+    def rivals(self, prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:
+        """For each end of each ranked edge: how many of its non-edges score higher, and the same."""
+        (rows, cols), n = self.ranked.ends, self.graph.n_vertices
+        own, counts = prediction.at(self.ranked), []
+        if not self.sampled:
+            scores = np.full(self.graph.weights.shape, np.nan)
+            scores[self._absent] = prediction.at(self._all_absent)
+            matrix = self.graph.with_weights(scores).squares()[0]
+        for ends, outgoing in ((rows, True), (cols, False)):
+            for at in np.array_split(np.arange(len(ends)), -(-len(ends) * n // _RIVALS)):
+                if self.sampled:
+                    lines = self._lines(prediction, ends[at], outgoing)
+                else:
+                    lines = (matrix if outgoing else matrix.T)[ends[at]]
+                # Products of whole matrices and of single pairs round differently.
+                margins = _TIE * np.abs(own[at, None])
+                lines -= own[at, None]
+                counts.append(
+                    [(lines > margins).sum(axis=1), (np.abs(lines) <= margins).sum(axis=1)]
+                )
+        above, tied = np.hstack(counts)
+        return above, tied
+
+    def top_edges(
+        self, prediction: Prediction, count: int, local: bool
+    ) -> tuple[Pairs, np.ndarray]:
+        """The top-scoring pairs that are known not to be edges, and their scores.
+
+        In a large graph, those of a `local` method are sought among hubs and near neighbours.
+        """
+        absent = self._likely_absent(prediction, local) if self.sampled else self._all_absent
         scores = prediction.at(absent)
         best = highest(scores, count)
         return absent[best], scores[best]
 
     @cached_property
-    def _all_absent(self) -> Pairs:
-        pairs = self.graph.pairs[self.graph.weights.ravel() == 0]
-        return pairs[np.not_equal(*pairs.ends)]
+    def _absent(self) -> np.ndarray:
+        return (self.graph.weights == 0) & np.not_equal(*self.graph.pairs.ends)
 
-    def _likely_absent(self, prediction: Prediction) -> Pairs:
+    @cached_property
+    def _all_absent(self) -> Pairs:
+        return self.graph.pairs[self._absent[0]]
+
+    def _lines(self, prediction: Prediction, vertices: np.ndarray, outgoing: bool) -> np.ndarray:
+        """(those vertices, vertex): the scores of their non-edges, and NaN elsewhere."""
+        n = self.graph.n_vertices
+        own, others = np.repeat(vertices, n), np.tile(np.arange(n), len(vertices))
+        ends = (own, others) if outgoing else (others, own)
+        pairs = Pairs.between(*ends, n, self.graph.directed)
+        absent = (self.graph.at(pairs) == 0) & (own != others)
+        return np.where(absent, prediction.at(pairs), np.nan).reshape(-1, n)
+
+    def _likely_absent(self, prediction: Prediction, local: bool) -> Pairs:
         """Only vertices with long vectors can have large products."""
         lengths = np.abs(prediction.left * prediction.right).sum(axis=1)
-        pairs = Pairs.among(np.sort(highest(lengths, LEADING_VERTICES)), self.graph.n_vertices)
+        if self.graph.directed:
+            lengths = np.square(prediction.left).sum(axis=1) + np.square(prediction.right).sum(
+                axis=1
+            )
+        pairs = self._near_pairs if local else self._among_leading(lengths)
         if prediction.suggested is not None:
             pairs |= prediction.suggested
         return pairs[self.graph.at(pairs) == 0]
+
+    def _among_leading(self, sizes: np.ndarray) -> Pairs:
+        leading = np.sort(highest(sizes, LEADING_VERTICES))
+        return Pairs.among(leading, self.graph.n_vertices, self.graph.directed)
+
+    @cached_property
+    def _near_pairs(self) -> Pairs:
+        """Pairs of hubs, edges reversed, and the pairs with the most common neighbours."""
+        matrix, n = self.training.adjacency, self.graph.n_vertices
+        matrix = ((matrix + matrix.T) > 0).astype(np.float32)
+        degrees = matrix.sum(axis=0)
+        order = np.argsort(-degrees, kind="stable")
+        starts = order[np.cumsum((matrix @ degrees)[order]) <= _MOST_WALKS]
+        walks = (matrix[starts] @ matrix + 2 * self.graph.directed * matrix[starts]).tocoo()
+        best = highest(np.where(starts[walks.row] == walks.col, 0, walks.data), _NEAR_PAIRS)
+        ends = starts[walks.row[best]], walks.col[best]
+        near = Pairs.between(*ends, n, self.graph.directed)
+        return self._among_leading(degrees) | near[np.not_equal(*ends)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +148,7 @@ class Example:
 
     @cached_property
     def _pairs(self) -> Pairs:
-        return Pairs.among(self._shown, self.trial.graph.n_vertices)
+        return Pairs.among(self._shown, self.trial.graph.n_vertices, self.trial.graph.directed)
 
     def of_graph(self) -> Arrays:
         trial = self.trial
@@ -82,7 +160,7 @@ class Example:
 
     def singular_values(self) -> Arrays:
         count = min(SINGULAR_VALUES, self.trial.graph.n_vertices)
-        values, _ = spectrum(self.trial.training, count, tolerance=1e-2)  # enough for a picture
+        values = singular_triplets(self.trial.training, count, 1e-2)[1]  # enough for a picture
         return {"example_singular_values": np.abs(values)}
 
     def of_prediction(self, prediction: Prediction) -> Arrays:
@@ -98,6 +176,7 @@ class Example:
 
     def _matrix(self, values: np.ndarray) -> np.ndarray:
         matrix = np.full((len(self._shown),) * 2, np.nan, np.float32)
-        rows, cols = np.triu_indices(len(matrix), k=1)
-        matrix[rows, cols] = matrix[cols, rows] = values
+        rows, cols = (np.searchsorted(self._shown, ends) for ends in self._pairs.ends)
+        matrix[cols, rows] = values
+        matrix[rows, cols] = values  # every entry again, if the pairs are directed
         return matrix

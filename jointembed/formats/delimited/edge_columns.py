@@ -64,6 +64,14 @@ def is_time(heading: str) -> bool:
     return _is(_TIME, heading) or not {"time", "timestamp", "date", "created"}.isdisjoint(words)
 
 
+def role_of(heading: object) -> str | None:
+    """What a column of a list of pairs holds, by its heading."""
+    triples = {"source": "head", "target": "tail", "graph": "relation"}
+    words = {role: f"{_WORDS[role]}|{triples.get(role, role)}" for role in _WORDS}
+    words["label"] = "label|(is)?edge|y"
+    return next((role for role, pattern in words.items() if _is(pattern, str(heading))), None)
+
+
 def advice(found: Description, lines: Lines) -> str:
     """The options that take the two columns most alike for the ends of edges."""
     rows = [found.cells(line[:4000]) for line in lines.texts[:: len(lines.texts) // 1000 + 1]]

@@ -1,0 +1,78 @@
+"""`--test` and `--exclude`: a split that was made elsewhere."""
+
+import numpy as np
+import pandas as pd
+
+from jointembed.analyses.links.split import ListedSplit, keys_of
+from jointembed.errors import InputError
+from jointembed.formats import pair_lists
+from jointembed.formats.pair_lists import PairList
+from jointembed.graphs import Graphs
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.pairs import Pairs
+from jointembed.reduction import Rows
+
+Table = str | pd.DataFrame
+
+
+def listed_split(
+    collection: Graphs, graphs: Graphs, test: Table, exclude: Table | None, split: ListedSplit
+) -> tuple[ListedSplit, list[str]]:
+    """The `split` with its lists, and cautions. `graphs` are those of the collection in use."""
+    tables = collection.covariates, collection.vertices, collection.directed
+    listed, cautions = pair_lists.read(test, *tables), list[str]()
+    rows = _rows(listed, collection, graphs, listed.labels())
+    if rows.empty:
+        raise InputError(f"{listed.name} lists no pair of two vertices in these graphs.")
+    if rows["label"].isna().all():
+        rows["label"] = found = _in_graphs(rows, graphs) == 1
+        if not found.any():
+            rows["label"] = True
+        elif not found.all():
+            cautions.append(
+                f"{found.sum():,} of the {len(rows):,} pairs in {listed.name} are edges of the "
+                "collection, so the others are tested as non-edges. If they are all edges, add a "
+                "column 'label' of 1s."
+            )
+    rows = rows.astype({"label": float}).drop_duplicates()
+    if (twice := rows.duplicated(["graph", "pair"])).any():
+        raise InputError(
+            f"{listed.name}: The pair on line {twice.idxmax()} is listed as both an edge and a "
+            "non-edge. If the two directions differ, import the graphs with --directed."
+        )
+    only_edges = bool(rows["label"].all())
+    if exclude is not None:
+        rows = pd.concat([rows, _rows(pair_lists.read(exclude, *tables), collection, graphs, None)])
+    rows = rows.drop_duplicates(["graph", "pair"]).sort_values(["graph", "pair"])
+    cuts = np.searchsorted(rows["graph"], np.arange(1, len(graphs)))
+    ids, labels = (np.split(rows[name].to_numpy(), cuts) for name in ("pair", "label"))
+    pairs = [Pairs(each, graphs.n_vertices, graphs.directed) for each in ids]
+    lists = dict(zip(keys_of(graphs.ids).tolist(), zip(pairs, labels, strict=True), strict=True))
+    return ListedSplit(**vars(split) | {"lists": lists, "only_edges": only_edges}), cautions
+
+
+def _rows(
+    listed: PairList, collection: Graphs, graphs: Graphs, labels: np.ndarray | None
+) -> pd.DataFrame:
+    """By line: each graph's position among those in use, the pair's id, and its label."""
+    columns = {
+        "graph": graphs.ids.get_indexer(collection.ids[listed.graphs]),
+        "pair": listed.pairs.ids,
+        "label": np.nan if labels is None else labels,
+    }
+    rows = pd.DataFrame(columns, listed.table.index)
+    return rows[(rows["graph"] >= 0) & np.not_equal(*listed.pairs.ends)].sort_values("graph")
+
+
+def _in_graphs(rows: pd.DataFrame, graphs: Graphs) -> np.ndarray:
+    """One pass: the weight of each row's pair."""
+    ids = np.empty(len(graphs), object)
+    cuts = np.searchsorted(rows["graph"], np.arange(1, len(graphs)))
+    for position, own in enumerate(np.split(rows["pair"].to_numpy(), cuts)):
+        ids[position] = own
+    return graphs.passes(keep=False)(_weights, ids).values
+
+
+def _weights(block: Block, ids: np.ndarray) -> Rows:
+    each = zip(block.singly(), ids, strict=True)
+    return Rows(np.hstack([g.at(Pairs(own, g.n_vertices, g.directed)) for g, own in each]))

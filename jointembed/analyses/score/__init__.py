@@ -1,0 +1,1 @@
+"""`score`: a fit's weight for each of some listed pairs."""
