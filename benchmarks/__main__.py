@@ -11,6 +11,7 @@ import pandas as pd
 from benchmarks import (
     appending,
     association,
+    directed_association,
     in_memory,
     large_sparse,
     links,
@@ -46,6 +47,8 @@ BENCHMARKS = {
         association.nbs_speed,
         association.corpus_callosum,
         association.large_cohort,
+        directed_association.directed_nulls,
+        directed_association.directed_power,
         prediction.sex,
         prediction.solvers,
     )

@@ -116,7 +116,6 @@ def changed(index, value):
         ([], "no graphs"),
         ([A[0], A[1], A[2, :5, :5]], "Graph 2 has 5 vertices"),
         (nx.path_graph(3), "not a collection"),
-        ([nx.DiGraph([(0, 1)])] * 2, "directed"),
         (["a.csv"], "import_graphs"),
         (None, "not a collection"),
     ],

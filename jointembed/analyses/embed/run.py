@@ -87,8 +87,8 @@ def as_trained(graphs: Graphs, result: xr.Dataset, scale_matters: bool) -> tuple
         )
     names = schema.labels(result, "vertex").index
     _check_vertices(names, graphs.vertices.index)
-    old = result.attrs.get("profile")
-    cautions = unlikeness(old, profile(graphs), scale_matters) if old else []
+    usual = result.attrs.get("profile")
+    cautions = unlikeness(usual, profile(graphs), scale_matters) if usual else []
     return fitting.in_vertex_order(graphs, names), cautions
 
 

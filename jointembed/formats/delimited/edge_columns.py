@@ -130,6 +130,12 @@ def describe(
     if (options.weight_column or "").casefold() == "none":
         found.roles.pop("weight", None)
     found.bipartite = _is_bipartite(found, comments, options)
+    # So KONECT's and SNAP's files begin.
+    if options.directed and comments and re.match(r"sym\s|Undirected graph", comments[0]):
+        found.cautions.append(
+            "A file's first comment calls it undirected, but its edges are kept as one-way. For "
+            "both directions, leave out --directed"
+        )
 
 
 def known_header(rows: Rows, options: ImportOptions) -> int | None:

@@ -215,7 +215,8 @@ def _small_matrix(
     table = np.array([[text.plain_name(c) for c in [*row, *["0"] * n][:n]] for row in values])
     halves = table[np.triu_indices(len(table), 1)], table.T[np.triu_indices(len(table), 1)]
     undirected = (halves[0] == halves[1]).all() or any((half == "0").all() for half in halves)
-    if as_edges or ((matrix.header or matrix.row_names) and (n < 3 or not undirected)):
+    plausible = n >= 3 and (undirected or options.directed)
+    if as_edges or ((matrix.header or matrix.row_names) and not plausible):
         return None
     if matrix.header == [row[0] for row in body]:
         return matrix
