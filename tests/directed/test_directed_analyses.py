@@ -83,7 +83,7 @@ def test_senders_receivers_and_edges_are_named(noise, people):
     )
     assert "2 (out)" in je.info(found).splitlines()[0]
     found = associate(directed(planted(noise, people.arm, [11], [3], 3)), "arm", people)
-    assert (found.edge_p_value <= 0.05).sum() == 1
+    assert found.edge_p_value[0] == 0.01
     assert "in the edge 11 → 3" in je.info(found).splitlines()[0]
 
 
