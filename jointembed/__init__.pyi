@@ -89,6 +89,7 @@ __all__ = [
     "project",
     "regress",
     "report",
+    "score",
     "simulate_mreg",
     "simulate_overlapping_sbm",
     "simulate_sbm",
@@ -223,6 +224,8 @@ def embed(
     n_components: int | Literal["auto"] = 10,
     *,
     method: Literal["joint", "greedy", "mase", "omnibus", "eigenmap", "pca"] = "joint",
+    loss: Literal["squared", "bernoulli", "poisson"] = "squared",
+    vertex_effects: bool = False,
     weights: Literal["raw", "log", "binary", "rank"] = "raw",
     center: bool = False,
     diagonal: Literal["ignore", "fit"] = "ignore",
@@ -254,6 +257,8 @@ def embed(
 
     n_components: Number of components, or 'auto' for the elbow of the loss curve.
     method: joint and greedy fit a Joint Embedding; the others are baselines.
+    loss: bernoulli is for binary graphs; poisson for counts, or hubs.
+    vertex_effects: With bernoulli: give each vertex of each graph an intercept.
     weights: Transform of the edge weights; log is log1p.
     center: Subtract the mean graph.
     diagonal: Leave self-loops out of the loss, or fit them as the paper does.
@@ -440,13 +445,32 @@ def interpret(
 def linkpred(
     graphs: Any,
     *,
-    methods: Sequence[Literal["svd", "nmf", "sgd", "mean", "joint", "truth"]] | str = (),
+    methods: Sequence[
+        Literal[
+            "svd",
+            "nmf",
+            "sgd",
+            "mean",
+            "joint",
+            "degree",
+            "adamic-adar",
+            "katz",
+            "bernoulli",
+            "stack",
+            "truth",
+        ]
+        | Literal["all"]
+    ]
+    | str = (),
     ranks: Sequence[int] | int | str = (2, 4),
     weights: Literal["raw", "binary"] = "raw",
     holdout: float = 0.05,
+    test: str | os.PathLike | None = None,
+    exclude: str | os.PathLike | None = None,
     repeats: int = 1,
     threshold: float = 0.2,
     loss: Literal["cross-entropy", "hinge"] = "cross-entropy",
+    vertex_biases: bool = False,
     l1: float = 0.0,
     l2: float = 1.0,
     positive_weight: float = 1.0,
@@ -477,13 +501,16 @@ def linkpred(
     `graphs` is anything that `embed` takes. The result holds `auroc(graph, method, rank)` and the
     other metrics, and the predicted edges, which `top_edges` lists.
 
-    methods: Methods to compare; by default, all that apply.
+    methods: Methods to compare; by default, those of svd to joint and truth that apply.
     ranks: Embedding dimensions to try.
     weights: raw needs weights of 0 and 1; binary makes any nonzero weight an edge.
     holdout: Share of the pairs to hold out.
+    test: Test on the pairs in this table of graph, source, target and perhaps label.
+    exclude: With test: pairs to use for neither training nor testing.
     repeats: Splits of each graph to average over.
     threshold: Score from which a pair counts as a predicted edge.
     loss: Loss of sgd.
+    vertex_biases: sgd: give each vertex a bias, as hubs need.
     l1: sgd: L1 penalty, added to the summed loss.
     l2: sgd: L2 penalty, added to the summed loss.
     positive_weight: sgd: weight of edges in the loss.
@@ -673,6 +700,41 @@ def report(
 
     title: The page's heading.
     color: Colour the loadings by this covariate; may be repeated.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
+def score(
+    fit: ResultOrPath,
+    pairs: Any,
+    *,
+    where: Sequence[str] | str = (),
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Give the fitted weight of each listed pair: for a Bernoulli fit, an edge's probability.
+
+    `pairs` is a file or a DataFrame with the columns `graph`, `source` and `target`. The result
+    has those and `score` along `pair`, in the same order, with any other columns as coordinates.
+
+    pairs: In a job, the table of pairs to score.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
