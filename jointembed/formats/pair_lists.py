@@ -38,8 +38,8 @@ class PairList:
             values = text.numbers(self.table[named[0]].tolist(), None, self.table.index)
             if not (values >= 0).all():
                 raise InputError(
-                    f"On line {self.table.index[np.argmin(values >= 0)]}, the {named[0]} is missing "
-                    "or negative. Write 1 for an edge and 0 for a non-edge."
+                    f"On line {self.table.index[np.argmin(values >= 0)]}, the {named[0]} is "
+                    "missing or negative. Write 1 for an edge and 0 for a non-edge."
                 )
         return values > 0
 

@@ -1,13 +1,13 @@
 """Blocks as a likelihood sees them: a weight y and a predictor η for each of some pairs.
 
-A dense or small graph gives all its pairs. A large sparse one gives its edges, and if need be a
-sample of its non-edges, so that a pass costs only the edges.
+Graphs give all their pairs or, so that a pass costs only the edges, their edges and if need be a
+sample of their non-edges.
 """
 
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,6 +16,7 @@ from jointembed.errors import InputError
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock
 from jointembed.graphs.gpu import explaining_out_of_memory
 from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import LARGEST_WEIGHT, Vectors, each_times, torch_device
 from jointembed.graphs.triangle import diagonal_pairs, pair_of_entry
@@ -23,7 +24,8 @@ from jointembed.reduction import ByGraph, combine
 
 # Sparse graphs on more vertices than this are never written out in full.
 MOST_DENSE_VERTICES = 1000
-DRAWS_PER_EDGE = 5
+_SAMPLED_DENSITY = 0.005
+_FEWEST_DRAWS_PER_EDGE, _MOST_DRAWS_PER_EDGE, _USUAL_DRAWS = 5, 60, 2**16
 _BATCH_ENTRIES = 2**22
 _CACHED_ENTRIES = 2**16
 
@@ -90,34 +92,50 @@ class Observer:
     """Call it on a stored block, which it may change, to get `Observations`."""
 
     weights: str
-    binary: bool  # then non-edges are sampled; those of counts have a closed form
+    binary: bool
     torch_device: str | None = None
+    sampled: bool = False  # whether binary graphs' non-edges are; counts' have a closed form
 
-    def __call__(self, block: Block, lacks: Sequence[Lacks] = (), share: float = 0) -> Observations:
-        """Each graph of a large sparse block may `lack` this `share` of its pairs."""
-        block, missing = Preparation(self.weights).observed(block)
-        self._check(block.weights)
-        block = block.astype(np.float32)
-        totals = _totals(block, missing, share)
-        gaps = None if missing is None else block.indicator(missing)
-        if isinstance(block, DenseBlock) or not self.lists(block.n_vertices):
+    def __call__(self, block: Block, lacks: Sequence[Lacks] = ()) -> Observations:
+        """`lacks` has a function for each graph, or is empty."""
+        block, missing = self._observed(block)
+        totals = _totals(block, missing)
+        if not self.sampled and (self.binary or isinstance(block, DenseBlock)):
+            gaps = None if missing is None else block.indicator(missing)
             return AllPairs(block, gaps, totals, self.torch_device)
         from jointembed.graphs.listed_pairs import ListedPairs  # Numba is slow to import
 
-        edges = block.to_sparse()
-        unknown = np.zeros(len(edges.weights), bool) if missing is None else missing
-        if not self.binary:
-            return ListedPairs(edges, -unknown.astype(np.float32), totals, has_non_edges=False)
-        graphs = edges.with_weights(np.where(unknown, np.nan, edges.weights)).singly()
-        parts = [self._sampled(graph, *lacks[k : k + 1]) for k, graph in enumerate(graphs)]
+        unknown = np.zeros(block.weights.shape, bool) if missing is None else missing
+        if not self.sampled:
+            return ListedPairs(block.to_sparse(), -unknown.astype(np.float32), totals, False)
+        block.weights[unknown] = np.nan
+        graphs = enumerate(block.singly())
+        parts = [_sampled(graph, *lacks[k : k + 1]) for k, graph in graphs]
         rows, cols, weights, counts = map(np.concatenate, zip(*parts, strict=True))
         offsets = np.cumsum([0, *(len(part[0]) for part in parts)])
         listed = SparseBlock(offsets, rows, cols, weights, block.n_vertices, block.directed)
         return ListedPairs(listed, counts, totals, has_non_edges=True)
 
-    def lists(self, n: int) -> bool:
-        """Whether a sparse block's pairs are listed."""
-        return n > MOST_DENSE_VERTICES or not self.binary
+    def totals(self, block: Block) -> Totals:
+        """A pass over stored blocks."""
+        return _totals(*self._observed(block))
+
+    def suited(self, totals: Totals, passes: Passes) -> "Observer":
+        """With non-edges sampled if the graphs are large and sparse, or nearly empty."""
+        large = passes.sparse and passes.n_vertices > MOST_DENSE_VERTICES
+        thin = totals.edges.sum() < _SAMPLED_DENSITY * totals.known.sum()
+        return replace(self, sampled=self.binary and bool(large or thin))
+
+    def nbytes(self, totals: Totals, passes: Passes) -> int:
+        """About how much memory all the observations take."""
+        if not self.sampled:
+            return passes.nbytes * 5 // 4
+        return 16 * int(np.sum(totals.edges + _n_draws(totals.edges, passes.n_vertices)))
+
+    def _observed(self, block: Block) -> tuple[Block, np.ndarray | None]:
+        block, missing = Preparation(self.weights).observed(block)
+        self._check(block.weights)
+        return block.astype(np.float32), missing
 
     def _check(self, weights: np.ndarray) -> None:
         if self.binary and (other := (weights != 0) & (weights != 1)).any():
@@ -131,32 +149,38 @@ class Observer:
                 f"{weights[other][0]:g}. Use --loss squared for signed graphs."
             )
 
-    def _sampled(self, graph: SparseBlock, lacks: Lacks | None = None) -> tuple[np.ndarray, ...]:
-        """The rows, columns, weights and counts of a graph's edges and of some non-edges.
 
-        Half of the ends are drawn by degree, since the likely non-edges lie among hubs. Each draw
-        counts for one over its expected number, so the loss is an unbiased estimate of the whole.
-        """
-        n, edges = graph.n_vertices, graph.only(graph.weights == 1)
-        # Seeded by the edges, so that neither chunks nor a graph's position change its sample.
-        rng = np.random.default_rng(zlib.crc32(edges.pairs.ids.tobytes()))
-        both = np.concatenate([edges.rows, edges.cols])
-        ends = (edges.rows, edges.cols) if graph.directed else (both, both)
-        chances = [(np.bincount(e, minlength=n) + max(len(e), 1) / n) for e in ends]
-        out, into = (each / each.sum() for each in chances)
-        count = DRAWS_PER_EDGE * len(edges.weights) + n
-        draws = (np.repeat(np.arange(n), rng.multinomial(count, p)) for p in (out, into))
-        drawn = Pairs.between(next(draws), rng.permutation(next(draws)), n, graph.directed)
-        drawn.ids.sort()
-        absent = (graph.at(drawn) == 0) & np.not_equal(*drawn.ends)
-        rows, cols = drawn[absent if lacks is None else absent & ~lacks(drawn)].ends
-        counts = 1 / (count * out[rows] * into[cols] * (1 if graph.directed else 2))
-        return (
-            np.concatenate([edges.rows, rows], dtype=np.int32),
-            np.concatenate([edges.cols, cols], dtype=np.int32),
-            np.concatenate([edges.weights, np.zeros(len(rows))], dtype=np.float32),
-            np.concatenate([edges.weights, counts], dtype=np.float32),
-        )
+def _n_draws(edges: Any, n: int) -> Any:
+    """A graph with few edges can afford more for each."""
+    return np.clip(_USUAL_DRAWS, _FEWEST_DRAWS_PER_EDGE * edges, _MOST_DRAWS_PER_EDGE * edges) + n
+
+
+def _sampled(graph: Block, lacks: Lacks | None = None) -> tuple[np.ndarray, ...]:
+    """The rows, columns, weights and counts of a graph's edges and of some non-edges.
+
+    Half of the ends are drawn by degree, since the likely non-edges lie among hubs. Each draw
+    counts for one over its expected number, so the loss is an unbiased estimate of the whole.
+    """
+    n, edges = graph.n_vertices, graph.indicator(graph.weights == 1).to_sparse()
+    # Seeded by the edges, so that neither chunks nor a graph's position change its sample.
+    rng = np.random.default_rng(zlib.crc32(edges.pairs.ids.tobytes()))
+    both = np.concatenate([edges.rows, edges.cols])
+    ends = (edges.rows, edges.cols) if graph.directed else (both, both)
+    chances = [(np.bincount(e, minlength=n) + max(len(e), 1) / n) for e in ends]
+    out, into = (each / each.sum() for each in chances)
+    count = int(_n_draws(len(edges.weights), n))
+    draws = (np.repeat(np.arange(n), rng.multinomial(count, p)) for p in (out, into))
+    drawn = Pairs.between(next(draws), rng.permutation(next(draws)), n, graph.directed)
+    drawn.ids.sort()
+    absent = (graph.at(drawn) == 0) & np.not_equal(*drawn.ends)
+    rows, cols = drawn[absent if lacks is None else absent & ~lacks(drawn)].ends
+    counts = 1 / (count * out[rows] * into[cols] * (1 if graph.directed else 2))
+    return (
+        np.concatenate([edges.rows, rows], dtype=np.int32),
+        np.concatenate([edges.cols, cols], dtype=np.int32),
+        np.concatenate([edges.weights, np.zeros(len(rows))], dtype=np.float32),
+        np.concatenate([edges.weights, counts], dtype=np.float32),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -266,13 +290,13 @@ def _take(table: Any, columns: Any) -> Any:
     )
 
 
-def _totals(block: Block, missing: np.ndarray | None, lacking: float) -> Totals:
+def _totals(block: Block, missing: np.ndarray | None) -> Totals:
     n, weights = block.n_vertices, block.weights.astype(float)
     total = block.graph_sum().to_sparse()
     size = n * (1 + block.directed)
     strengths = np.sum([np.bincount(e, total.weights, size) for e in total.pairs.stacked_ends], 0)
     gaps = np.zeros(len(block), int) if missing is None else block.sum_by_graph(missing)
-    known = (n_pairs(n, block.directed, loops=False) - gaps) * (1 - lacking)
+    known = n_pairs(n, block.directed, loops=False) - gaps
     entropy = block.sum_by_graph(weights * np.log(weights + (weights == 0)))
     edges = block.sum_by_graph(weights > 0)
     return Totals(block.sum_by_graph(weights), edges, known, gaps, entropy, strengths)

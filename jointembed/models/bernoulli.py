@@ -15,7 +15,13 @@ from scipy.special import entr, expit, logit
 
 from jointembed import layout
 from jointembed.errors import InputError, listing
-from jointembed.graphs.observations import MOST_DENSE_VERTICES, Observations, Predictor, Totals
+from jointembed.graphs.observations import (
+    MOST_DENSE_VERTICES,
+    Observations,
+    Observer,
+    Predictor,
+    Totals,
+)
 from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.passes import Arrays
 from jointembed.models.least_squares import standardized
@@ -95,18 +101,20 @@ class _Ridge:
 class BernoulliObjective(_Ridge):
     totals: Totals
     directed: bool
+    sampled: bool
     noise_share: float = _NOISE_SHARE
 
     @classmethod
     def of(
-        cls, terms: TermsOf, totals: Totals, directed: bool, vertex_effects: bool
+        cls, terms: TermsOf, totals: Totals, directed: bool, sampled: bool, vertex_effects: bool
     ) -> "BernoulliObjective":
         precisions = {"intercepts": _INTERCEPT_PRECISION}
-        if len(totals.edges) > 1 and len(totals.strengths) <= MOST_DENSE_VERTICES * (1 + directed):
+        small = len(totals.strengths) <= MOST_DENSE_VERTICES * (1 + directed)
+        if small and not sampled and len(totals.edges) > 1:
             precisions["pair_intercepts"] = _FIRST_PAIR_PRECISION
         if vertex_effects:
             precisions |= {"vertex_intercepts": 1.0, "vertex_effects": 1.0}
-        return cls(terms, precisions, totals, directed)
+        return cls(terms, precisions, totals, directed, sampled)
 
     def start(self, d: int, rng: np.random.Generator) -> Arrays:
         """Random components, and spare ones with negative loadings for `pruned` to choose from.
@@ -168,6 +176,7 @@ class BernoulliObjective(_Ridge):
             self.directed,
             loading_penalty=penalties[order],
             usual_edges=np.array(self.totals.edges.mean()),
+            non_edges_sampled=np.array(float(self.sampled)),
             pair_intercept=parameters.get("pair_intercepts"),
             **fields,
         )
@@ -207,10 +216,10 @@ class BernoulliObjective(_Ridge):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BernoulliModel(LikelihoodModel):
-    BINARY: ClassVar = True
     VARIABLES: ClassVar = LikelihoodModel.VARIABLES | {
         "loading_penalty": ("component",),
         "usual_edges": (),
+        "non_edges_sampled": (),
     }
     OPTIONAL: ClassVar = LikelihoodModel.OPTIONAL | {
         "pair_intercept": ("intercept_pair",),
@@ -220,6 +229,7 @@ class BernoulliModel(LikelihoodModel):
 
     loading_penalty: np.ndarray  # the prior's precision, for a graph with the usual edges
     usual_edges: np.ndarray
+    non_edges_sampled: np.ndarray
     pair_intercept: np.ndarray | None = None
     vertex_intercept: np.ndarray | None = None  # the mean of the graphs' vertex effects
     vertex_penalty: np.ndarray | None = None  # and their precision about it
@@ -236,6 +246,12 @@ class BernoulliModel(LikelihoodModel):
                 "Give the whole fit, or embed graphs that have only the vertices you want."
             )
         return model
+
+    def observer(self, torch_device: str | None, sparse: bool) -> Observer:
+        large = sparse and len(self.vertices) > MOST_DENSE_VERTICES
+        return Observer(
+            self.preparation.weights, True, torch_device, large or bool(self.non_edges_sampled)
+        )
 
     def projection(self, block: Observations) -> tuple[_Ridge, Arrays, tuple[str, ...]]:
         totals, m = block.totals, len(block.totals.edges)

@@ -6,11 +6,11 @@ A loss here is half a deviance. Each graph's `energy` is the deviance of its den
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from jointembed.graphs.observations import Family, Observations, Predictor, Terms, Totals
+from jointembed.graphs.observations import Family, Observations, Observer, Predictor, Terms, Totals
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.products import Measures
 from jointembed.models.joint import JointModel
@@ -89,9 +89,11 @@ def best_subset(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LikelihoodModel(JointModel):
-    """Its blocks are `Observations`, which an `Observer` makes."""
+    """Its blocks are `Observations`, which its `observer` makes."""
 
-    BINARY: ClassVar[bool]
+    @abstractmethod
+    def observer(self, torch_device: str | None, sparse: bool) -> Observer:
+        """For graphs that are stored as `sparse`, or not."""
 
     def embed(self, block: Observations) -> Embedding:  # type: ignore[override]
         """The penalised loss is convex in what belongs to one graph."""

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import xlogy
 
-from jointembed.graphs.observations import Observations, Predictor, Totals
+from jointembed.graphs.observations import Observations, Observer, Predictor, Totals
 from jointembed.graphs.pairs import sides
 from jointembed.graphs.passes import Arrays
 from jointembed.models.least_squares import standardized
@@ -136,7 +136,6 @@ class PoissonObjective:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PoissonModel(LikelihoodModel):
-    BINARY: ClassVar = False
     VARIABLES: ClassVar = LikelihoodModel.VARIABLES | {
         "loading_mode": ("component",),
         "prior_weight": (),
@@ -144,6 +143,9 @@ class PoissonModel(LikelihoodModel):
 
     loading_mode: np.ndarray  # of the prior
     prior_weight: np.ndarray
+
+    def observer(self, torch_device: str | None, sparse: bool) -> Observer:
+        return Observer(self.preparation.weights, False, torch_device)
 
     def projection(self, block: Observations) -> tuple[PoissonObjective, Arrays, tuple[str, ...]]:
         totals, prior = block.totals, (self.prior_weight.item(), {"loadings": self.loading_mode})

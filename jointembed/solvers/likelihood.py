@@ -9,7 +9,6 @@ import numpy as np
 
 from jointembed.errors import InputError
 from jointembed.graphs.observations import (
-    DRAWS_PER_EDGE,
     Family,
     Observations,
     Observer,
@@ -46,31 +45,28 @@ class Round(NamedTuple):
     decrease: float
 
 
-def observed(passes: Passes, observer: Observer | None) -> Passes:
-    """Passes over `Observations`, which without an `observer` are the sampled blocks themselves."""
-    nbytes = passes.nbytes * 5 // 4
-    if passes.sparse and (
-        observer is None or (observer.binary and observer.lists(passes.n_vertices))
-    ):
-        nbytes = (DRAWS_PER_EDGE + 1) * nbytes + 16 * passes.n_graphs * passes.n_vertices
-    return passes.over(observer, nbytes=nbytes)
+def totals(passes: Passes, observer: Observer) -> Totals:
+    """The first step, over stored blocks."""
+    found = passes.step(Totals, partial(passes.over(None, keep=False), observer.totals))
+    if not found.edges.any():
+        raise InputError("Every graph is empty, so there is nothing to embed.")
+    return found
 
 
-def solve(passes: Passes, loss: str, options: Options, vertex_effects: bool = False) -> Solution:
-    """From passes over `Observations`: the best fit of 1 + `options.restarts` random starts."""
+def solve(
+    passes: Passes, totals: Totals, observer: Observer, options: Options, vertex_effects: bool
+) -> Solution:
+    """From passes over the `observer`'s blocks: the best fit of 1 + `options.restarts` starts."""
     d, size = int(options.n_components), passes.vector_length
     if (size + passes.n_graphs) * d + passes.n_graphs * size * vertex_effects > MOST_PARAMETERS:
         raise InputError(
-            f"This {loss} model would have over {MOST_PARAMETERS:,} parameters. Ask for fewer "
+            f"This model would have over {MOST_PARAMETERS:,} parameters. Ask for fewer "
             "components, or choose fewer graphs with --where."
         )
-    totals = passes.step(Totals, partial(passes, _totals))
-    if not totals.edges.any():
-        raise InputError("Every graph is empty, so there is nothing to embed.")
     shared = partial(_terms, passes), totals, passes.directed
     objective = (
-        BernoulliObjective.of(*shared, vertex_effects)
-        if loss == "bernoulli"
+        BernoulliObjective.of(*shared, observer.sampled, vertex_effects)
+        if observer.binary
         else PoissonObjective.of(*shared, not passes.sparse, d)
     )
     rngs = (np.random.default_rng([options.seed, k]) for k in range(1 + options.restarts))
@@ -106,10 +102,6 @@ def _round(objective: Objective, start: Arrays, steps: int, rounds: int) -> Roun
     parameters, value, decrease, _ = descend(objective, start, curvature, steps)
     flat = np.concatenate([each.ravel() for each in parameters.values()])
     return Round(flat, np.array(list(objective.precisions.values())), value, decrease)
-
-
-def _totals(block: Observations) -> Totals:
-    return block.totals
 
 
 def _terms(passes: Passes, family: Family, predictor: Predictor, squared: bool) -> Terms:

@@ -87,12 +87,13 @@ def _by_likelihood(
     graphs: Graphs, passes: Passes, preparation: Preparation, settings: EmbedSettings
 ) -> Fit:
     """The graphs' own parameters are then found as `project` finds those of new graphs."""
-    binary = LIKELIHOODS[settings.loss].BINARY
-    passes = likelihood.observed(
-        passes, Observer(settings.weights, binary, preparation.torch_device)
+    observer = Observer(settings.weights, settings.loss == "bernoulli", preparation.torch_device)
+    totals = likelihood.totals(passes, observer)
+    observer = observer.suited(totals, passes)
+    passes = passes.over(observer, nbytes=observer.nbytes(totals, passes))
+    found = likelihood.solve(
+        passes, totals, observer, solver_options(settings), settings.vertex_effects
     )
-    options = solver_options(settings)
-    found = likelihood.solve(passes, settings.loss, options, settings.vertex_effects)
     shared = {"vertices": graphs.vertices[[]], "preparation": preparation}
     model = found.objective.model(found.parameters, **shared)
     return Fit(model, passes(model.embed), passes.count, found.converged)
@@ -109,7 +110,7 @@ def project(model: Model, graphs: Graphs, device: str = "cpu") -> Embedding:
     """One pass over graphs whose vertices are the model's, in its order."""
     passes, preparation = graphs.passes(), _on_device(model.preparation, graphs, device)
     if isinstance(model, LikelihoodModel):
-        observer = Observer(preparation.weights, model.BINARY, preparation.torch_device)
+        observer = model.observer(preparation.torch_device, graphs.sparse)
         return passes.over(observer, keep=False)(model.embed)
     if isinstance(model, JointModel):
         preparation = replace(preparation, packed=joint.sketch_fits(passes, model.n_components))

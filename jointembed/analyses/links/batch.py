@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jointembed.analyses.links import ranking, stack
+from jointembed.analyses.links.features import Features
 from jointembed.analyses.links.methods import Prediction, Unpredictable
 from jointembed.analyses.links.predictors import Predictors, require_edges
 from jointembed.analyses.links.settings import RANKLESS_METHODS
@@ -119,9 +120,10 @@ class _Runs:
         if method == "sgd":
             return self._train([training], rank)[0]
         if method == "stack":
-            return stack.predict(
-                self.batch.stacks[rank], self.batch.predictors, rank, graph, training
-            )
+            learnt = self.batch.predictors
+            suggested = learnt.counts and learnt.counts.suggestions(training, learnt.top)
+            features = Features(learnt, rank, graph, training)
+            return stack.predict(self.batch.stacks[rank], features, suggested)
         return self.batch.predictors.predict(method, rank, graph, training)
 
     def _metrics(

@@ -27,7 +27,7 @@ def degrees(training: Training) -> np.ndarray:
 
 
 def degree(training: Training) -> Prediction:
-    """The chance of an edge if edges fell in proportion to the degrees, as in Chung and Lu's model."""
+    """The chance of an edge if edges fell in proportion to degree, as in Chung and Lu's model."""
     out, into = degrees(training)
 
     def chances(pairs: Pairs) -> np.ndarray:

@@ -6,7 +6,7 @@ held-out pairs hidden. `truth` gives the probabilities that a simulation drew it
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from inspect import signature
 from typing import NamedTuple
 
@@ -176,6 +176,12 @@ class PairCounts:
         density = edges.weights.sum() / max(known, 1)
         return cls(edges.astype("float32"), unknown.astype("float32"), len(hidden), density, ranked)
 
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """(2, vertex): out- and in-degrees, summed over the graphs."""
+        matrix = next(self.edges.matrices())
+        return np.array([matrix.sum(axis=1), matrix.sum(axis=0)])
+
     def mean(self, pairs: Pairs) -> np.ndarray:
         return self.edges.at(pairs) / np.maximum(self._known(pairs), 1)
 
@@ -219,20 +225,24 @@ def joint(
     """The fit's mean graph is that of the `counts`, which every rank shares."""
     pattern = Pattern(fitted["components"], fitted["loadings"][position], fitted.get("targets"))
     pairs = counts.suggestions(training, top)
-    return Prediction(*pattern.factors, counts.mean, embedding=pattern.positions, suggested=pairs)
+    return Prediction(*pattern.factors, counts.mean, embedding=_positions(pattern), suggested=pairs)
 
 
 def fit_bernoulli(
     graphs: Graphs, keys: np.ndarray, split: Split, settings: LinkSettings, rank: int
 ) -> Arrays:
     """The fields of a `Predictor` with vertex effects, or the reason there is none."""
-    on_gpu = settings.device != "cpu" and not split.sampled
-    observer = Observer("raw", binary=True, torch_device=settings.device if on_gpu else None)
-    passes = graphs.transformed(partial(_observed, observer, split), keys).passes()
     options = EmbedSettings(n_components=rank, tolerance=_BERNOULLI_TOLERANCE, seed=settings.seed)
+    device = None if settings.device == "cpu" else settings.device
+    observer, passes = Observer("raw", True, device), split.hidden(graphs, keys).passes()
     try:
+        totals = likelihood.totals(passes, observer)
+        totals = totals._replace(known=totals.known * (1 - split.removed))
+        observer = observer.suited(totals, passes)
+        observed = graphs.transformed(partial(_observed, observer, split), keys).passes()
+        observed = observed.over(None, nbytes=observer.nbytes(totals, passes))
         objective, parameters, *_ = likelihood.solve(
-            likelihood.observed(passes, None), "bernoulli", solver_options(options), True
+            observed, totals, observer, solver_options(options), True
         )
     except InputError as error:
         return {"reason": np.array(str(error))}
@@ -243,7 +253,7 @@ def fit_bernoulli(
 def _observed(observer: Observer, split: Split, block: Block, keys: np.ndarray) -> Observations:
     trainings = split.trainings(block, keys)
     lacks = [training.lacks for training in trainings if training.lacks]
-    return observer(concatenate([each.graph for each in trainings]), lacks, trainings[0].removed)
+    return observer(concatenate([each.graph for each in trainings]), lacks)
 
 
 def bernoulli(fitted: Arrays, position: int, directed: bool) -> Prediction:
@@ -258,8 +268,13 @@ def bernoulli(fitted: Arrays, position: int, directed: bool) -> Prediction:
         np.hstack([right, ones, effects[-1]]),
         intercept if shared is None else lambda pairs: intercept + shared[pairs.ids],
         logistic=True,
-        embedding=pattern.positions,
+        embedding=_positions(pattern),
     )
+
+
+def _positions(pattern: Pattern) -> np.ndarray:
+    """(vertex, rank): of the sources, if it is directed."""
+    return pattern.positions[:, : len(pattern.weights)]
 
 
 def truth(planted: xr.Dataset, position: int, directed: bool) -> Prediction:

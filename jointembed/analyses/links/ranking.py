@@ -1,4 +1,4 @@
-"""Metrics of an order. Each is its mean over all the ways to break ties, so ties favour no method."""
+"""Metrics of an order. Each is its mean over all ways to break ties, so ties favour no method."""
 
 from collections import defaultdict
 from dataclasses import dataclass

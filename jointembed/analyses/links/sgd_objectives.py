@@ -36,7 +36,7 @@ class Objective(Protocol):
 
 
 def factors(vectors: Tensor, vertex_biases: bool) -> tuple[Tensor, Tensor]:
-    """L and R, whose product L Rᵀ is the logits less b. With biases, they are [e a 1] and [e 1 a]."""
+    """L and R, such that the logits are b + L Rᵀ. With biases, they are [e a 1] and [e 1 a]."""
     if not vertex_biases:
         return vectors, vectors
     biases = vectors[..., -1:]

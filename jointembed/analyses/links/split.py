@@ -91,10 +91,18 @@ class Split:
     repeat: int
     sampled: bool  # whether the graphs are large and sparse
     outer: "Split | None" = None  # if this one divides the training pairs of another
+    number: int = 0  # then, which of its inner splits this is, from 1
 
-    def inner(self) -> "Split":
+    @property
+    def removed(self) -> float:
+        """The share of the pairs that are unknown in training, but 0 and not NaN."""
+        if not self.sampled or self._hides_as_zero or isinstance(self, ListedSplit):
+            return 0.0
+        return 1 - (1 - self.holdout) * (1 - self.outer.holdout if self.outer else 1)
+
+    def inner(self, index: int) -> "Split":
         """A split of the training graphs that hides pairs in the same way."""
-        return Split(_INNER_HOLDOUT, self.seed, self.repeat, self.sampled, self)
+        return Split(_INNER_HOLDOUT, self.seed, self.repeat, self.sampled, self, index + 1)
 
     def for_graphs(self, keys: np.ndarray) -> Self:
         """What a worker needs of this split, for these graphs."""
@@ -114,8 +122,7 @@ class Split:
         kept = graph.to_sparse().only(~self.holds(graph.pairs, key) | np.isnan(graph.weights))
         if self._hides_as_zero:
             return Training(kept, seed)
-        removed = 1 - (1 - self.holdout) * (1 - self.outer.holdout if self.outer else 1)
-        return Training(kept, seed, removed, partial(self._lacks, key))
+        return Training(kept, seed, self.removed, partial(self._lacks, key))
 
     def test_pairs(self, graph: Block, key: int) -> Pairs:
         """The held-out pairs to be scored, in order. Those that the data lack are left out."""
@@ -163,7 +170,7 @@ class Split:
         return Pairs.random(count, graph.n_vertices, rng, directed=graph.directed)
 
     def _seed(self, key: int, purpose: int) -> np.random.SeedSequence:
-        stream = purpose + _STREAMS * bool(self.outer)
+        stream = purpose + _STREAMS * self.number
         return np.random.SeedSequence(self.seed, spawn_key=(stream, self.repeat, int(key)))
 
     def _hidden(self, block: Block, keys: np.ndarray) -> Block:

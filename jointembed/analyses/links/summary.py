@@ -97,7 +97,7 @@ def all_tables(links: xr.Dataset, between: str = "±", blank: str = "-") -> dict
 
 
 def differences(links: xr.Dataset) -> xr.Dataset:
-    """Each run less the best: the mean over graphs or one graph's repeats, and Student's interval."""
+    """Each run less the best: the mean over graphs or one graph's repeats, and its t interval."""
     over_repeats = links.sizes["graph"] == 1 and "repeat" in links.dims
     best, found = (
         best_run(links),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -50,12 +51,12 @@ class Trial:
         return edges[rng.choice(len(edges), max(1, rivals // (2 * n)), replace=False)]
 
     def rivals(self, prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:
-        """For each end of each ranked edge: how many of its non-edges score higher, and the same."""
+        """By end of each ranked edge: how many of its non-edges score higher, and the same."""
         (rows, cols), n = self.ranked.ends, self.graph.n_vertices
         own, counts = prediction.at(self.ranked), []
         if not self.sampled:
             scores = np.full(self.graph.weights.shape, np.nan)
-            scores[self._absent] = prediction.at(self._all_absent)
+            scores[self._absent] = self._absent_scores(prediction)
             matrix = self.graph.with_weights(scores).squares()[0]
         for ends, outgoing in ((rows, True), (cols, False)):
             for at in np.array_split(np.arange(len(ends)), -(-len(ends) * n // _RIVALS)):
@@ -80,9 +81,19 @@ class Trial:
         In a large graph, those of a `local` method are sought among hubs and near neighbours.
         """
         absent = self._likely_absent(prediction, local) if self.sampled else self._all_absent
-        scores = prediction.at(absent)
+        scores = prediction.at(absent) if self.sampled else self._absent_scores(prediction)
         best = highest(scores, count)
         return absent[best], scores[best]
+
+    def _absent_scores(self, prediction: Prediction) -> np.ndarray:
+        """Kept while the prediction lives, since both its ranks and its top edges need them."""
+        if prediction not in self._scored:
+            self._scored[prediction] = prediction.at(self._all_absent)
+        return self._scored[prediction]
+
+    @cached_property
+    def _scored(self) -> WeakKeyDictionary:
+        return WeakKeyDictionary()
 
     @cached_property
     def _absent(self) -> np.ndarray:
