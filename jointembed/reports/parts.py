@@ -11,13 +11,14 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 _MOST_ROWS = 60
 _MOST_COLUMNS = 16
 _WIDE_INCHES = 6
 _MOST_SVG_CELLS = 500_000
-_SVG: dict[str, Any] = {"format": "svg", "dpi": 130, "metadata": {"Date": None}}
+_SVG_DPI = 130  # of the parts that are rasterised
 _JPEG: dict[str, Any] = {"format": "jpeg", "dpi": 160, "pil_kwargs": {"quality": 85}}
 _saving = threading.Lock()  # how SVG is written is a global setting
 
@@ -40,13 +41,17 @@ class Picture:
     def url(self) -> str:
         """The picture itself: if light, as SVG, whose text a browser draws in any script."""
         cells = sum(np.prod(image.get_size()) for ax in self.figure.axes for image in ax.images)
-        options = _JPEG if cells > _MOST_SVG_CELLS else _SVG
-        content = io.BytesIO()
+        light, content = cells <= _MOST_SVG_CELLS, io.BytesIO()
         plain_text: Any = {"svg.fonttype": "none", "svg.hashsalt": "same ids every time"}
         with _saving, matplotlib.rc_context(plain_text), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            self.figure.savefig(content, **options)
-        kind = "svg+xml" if options is _SVG else "jpeg"
+            if light:
+                # `savefig` would draw it twice, the first time only to lay it out.
+                self.figure.set_dpi(_SVG_DPI)
+                FigureCanvasSVG(self.figure).print_svg(content, metadata={"Date": None})
+            else:
+                self.figure.savefig(content, **_JPEG)
+        kind = "svg+xml" if light else "jpeg"
         return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
