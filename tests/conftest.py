@@ -6,11 +6,13 @@ import sys
 import warnings
 from pathlib import Path
 
+import dask.config
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
 from jointembed.cli import main
+from tests.cluster.processes import forking
 from tests.store.server import Gateway, serving
 
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
@@ -24,11 +26,11 @@ def client():
     """Two real worker processes."""
     from distributed import Client, LocalCluster
 
+    forking()
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **place) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **place)
+    with cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
 

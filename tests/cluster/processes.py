@@ -3,12 +3,14 @@
 Each is forked from a server that has imported the libraries, which saves seconds a process.
 """
 
+import contextlib
 import json
 import multiprocessing
 import os
 import signal
 import threading
 import time
+from multiprocessing import forkserver
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -19,24 +21,30 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 PRELOADED = [
     "distributed.cli.dask_scheduler",
     "distributed.cli.dask_worker",
-    "jointembed.analyses.collection.run",
-    "jointembed.analyses.embed.run",
-    "jointembed.analyses.report.run",
     "jointembed.cli.commands",
+    "jointembed.cluster.connection",
     "jointembed.cluster.dask_runner",
     "jointembed.job",
-    "jointembed.analyses.regress.run",
-    "matplotlib.figure",
-    "statsmodels.api",
+    "s3fs",
+    "tests.cluster.warm",
 ]
 
 
-def until(condition, seconds=120):
+def forking():
+    """The context whose processes are forked from the server."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(PRELOADED)
+    with contextlib.chdir(Path(__file__).parents[2]):  # where it finds `tests`
+        forkserver.ensure_running()
+    return context
+
+
+def until(condition, seconds=120, pause=0.01):
     """The condition's first true value. The limit only keeps a failing test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        time.sleep(pause)
     return value
 
 
@@ -51,12 +59,10 @@ class Command:
     """A command-line program in a process group of its own, as a shell would start it."""
 
     def __init__(self, main, arguments, log, environment):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(PRELOADED)
         self.log = Path(log)
         self.log.touch()
         call = (main, list(map(str, arguments)), self.log, {**os.environ, **environment})
-        self._process = context.Process(target=_run, args=call, daemon=True)
+        self._process = forking().Process(target=_run, args=call, daemon=True)
         self._process.start()
         self.pid = self._process.pid
 
