@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import jointembed as je
+from jointembed import progress
+from jointembed.cli import main
 from tests.cluster.processes import until
 
 SMALL = """
@@ -35,6 +37,20 @@ def write_job(folder, text):
     path = folder / "job.toml"
     path.write_text(text)
     return path
+
+
+def submit_unfinished(site, *arguments):
+    """Start `jointembed submit`, whose fit cannot end until `site.folder` has a file named go."""
+    return site.start("tests.jobs.small:_held_back", "submit", *arguments)
+
+
+def _held_back(arguments):
+    def hold(activity, done, total):
+        if activity == "pass 5":
+            until(Path("go").exists)
+
+    with progress.listening(hold):
+        main(arguments)
 
 
 def until_mid_fit(folder):

@@ -9,7 +9,7 @@ from distributed import Client
 import jointembed as je
 from jointembed import progress
 from tests.cluster.processes import alive, until
-from tests.jobs.small import SMALL, assert_undisturbed, until_mid_fit, write_job
+from tests.jobs.small import SMALL, assert_undisturbed, submit_unfinished, until_mid_fit, write_job
 
 ENDLESS = SMALL + '[regress]\ntarget = "trait"\npermutations = 1000000\nfolds = 48\n'
 
@@ -63,7 +63,7 @@ def test_a_detached_job_outlives_a_worker_that_leaves(site, job, folder, undistu
 
 def test_a_killed_client_is_resumed(site, job, folder, undisturbed):
     cluster = site.cluster()
-    client = site.jointembed("submit", job, "--scheduler", cluster.address)
+    client = submit_unfinished(site, job, "--scheduler", cluster.address)
     until_mid_fit(folder)
     client.kill()
     assert je.status(folder).state == "interrupted"
@@ -77,9 +77,10 @@ def test_a_killed_client_is_resumed(site, job, folder, undisturbed):
 
 def test_a_job_moves_to_a_new_scheduler(site, job, folder, undisturbed):
     old = site.cluster()
-    client = site.jointembed("submit", job, "--scheduler", old.address)
+    client = submit_unfinished(site, job, "--scheduler", old.address)
     until_mid_fit(folder)
     old.scheduler.kill()
+    (site.folder / "go").touch()
     assert client.wait() == 1
     assert "scheduler was lost" in client.output
     assert "Traceback" not in client.output
@@ -90,7 +91,7 @@ def test_a_job_moves_to_a_new_scheduler(site, job, folder, undisturbed):
 
 
 def test_ctrl_c_leaves_no_process_and_a_job_that_resumes(site, job, folder, undisturbed):
-    client = site.jointembed("submit", job, "--workers", 2)
+    client = submit_unfinished(site, job, "--workers", 2)
     until_mid_fit(folder)
     family = psutil.Process(client.pid).children(recursive=True)
     os.killpg(client.pid, signal.SIGINT)

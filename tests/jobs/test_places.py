@@ -9,7 +9,7 @@ import jointembed as je
 from jointembed.job import Status, claim
 from tests.cluster.processes import until
 from tests.conftest import ROOT
-from tests.jobs.small import SMALL, assert_undisturbed, write_job
+from tests.jobs.small import SMALL, assert_undisturbed, submit_unfinished, write_job
 
 
 def test_the_demo(cli, tmp_path):
@@ -30,22 +30,23 @@ def real_job(name, data, tmp_path):
     return write_job(tmp_path, text)
 
 
-def test_creativity_on_113_subjects(data, tmp_path):
-    results = je.submit(real_job("mrn114", data, tmp_path)).results
+def test_creativity_on_113_subjects(data, client, tmp_path):
+    results = je.submit(real_job("mrn114", data, tmp_path), client=client).results
     assert je.open_result(results["regress"]).n_obs == 113
     assert je.open_result(results["associate"]).n_obs == 113
 
 
-def test_mice_with_their_genotypes(data, tmp_path):
-    fit = je.open_result(je.submit(real_job("mice", data, tmp_path)).results["embed"])
+def test_mice_with_their_genotypes(data, client, tmp_path):
+    results = je.submit(real_job("mice", data, tmp_path), client=client).results
+    fit = je.open_result(results["embed"])
     assert fit.genotype.to_series().value_counts().tolist() == [8, 8, 8, 8]
 
 
 def test_a_job_on_s3_resumes_and_holds_no_credentials(site, s3, job, undisturbed):
     folder, cluster = f"{s3}/jobs/small", site.cluster()
     bucket = fsspec.filesystem("s3", use_listings_cache=False)
-    first = site.jointembed("submit", job, "-o", folder, "--scheduler", cluster.address)
-    until(lambda: bucket.find(f"{folder}/.job/checkpoints"))
+    first = submit_unfinished(site, job, "-o", folder, "--scheduler", cluster.address)
+    until(lambda: bucket.find(f"{folder}/.job/checkpoints"), pause=0.25)  # moto is in here
     first.kill()
 
     second = site.jointembed(
