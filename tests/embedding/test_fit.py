@@ -56,12 +56,13 @@ def test_every_storage_and_search_gives_the_same_fit(sparse):
     assert fit.relative_loss == pytest.approx(whole.relative_loss, rel=1e-4)
 
 
-@pytest.mark.parametrize("scale", [1e-20, 1e-6, 1e6, 1e20])
-def test_scaling_the_weights_scales_only_the_loadings(sparse, scale):
+def test_scaling_the_weights_scales_only_the_loadings(sparse):
     stack = naive.planted()[0]
-    plain, scaled = (je.embed(naive.collection(stack * s, sparse), 3) for s in (1, scale))
-    np.testing.assert_allclose(scaled.components, plain.components, atol=1e-3)
-    np.testing.assert_allclose(scaled.loadings / scale, plain.loadings, atol=1e-2)
+    plain = je.embed(naive.collection(stack, sparse), 3)
+    for scale in (1e-20, 1e-6, 1e6, 1e20):
+        scaled = je.embed(naive.collection(stack * scale, sparse), 3)
+        np.testing.assert_allclose(scaled.components, plain.components, atol=1e-3)
+        np.testing.assert_allclose(scaled.loadings / scale, plain.loadings, atol=1e-2)
 
 
 @pytest.mark.parametrize("m", [5, 60])

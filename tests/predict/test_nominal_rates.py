@@ -1,4 +1,7 @@
-"""On 200 shuffled targets, a test at the 5% level should reject about 10."""
+"""On 100 shuffled targets, a test at the 5% level should reject about 5.
+
+These are seeded, and notice gross errors. `benchmarks.calibration` measures the rates.
+"""
 
 import numpy as np
 import pandas as pd
@@ -12,8 +15,8 @@ from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.regress.settings import RegressSettings
 from jointembed.analyses.regress.significance import significance
 
-TARGETS = 200
-FEWEST, MOST = binom.interval(0.995, TARGETS, 0.05)
+TARGETS = 100
+FEWEST, MOST = binom.interval(0.98, TARGETS, 0.05)
 PEOPLE = np.repeat(np.arange(20), 3)
 
 
