@@ -19,6 +19,13 @@ settings.register_profile("quick", derandomize=True, max_examples=20, deadline=N
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parent.parent
+# A cluster that idles through the whole session would spend a minute on watching itself.
+AT_REST = {
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.worker.memory.monitor-interval": "10s",
+    "distributed.worker.profile.enabled": False,
+}
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +35,7 @@ def client():
 
     forking()
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver", **AT_REST}):
         cluster = LocalCluster(n_workers=2, threads_per_worker=1, **place)
     with cluster, Client(cluster, set_as_default=False) as client:
         yield client
