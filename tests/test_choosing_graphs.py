@@ -51,16 +51,17 @@ def test_a_condition_that_cannot_be_meant_is_refused(examples, where, message):
 def test_each_verb_narrows_its_input(examples, tmp_path):
     graphs, fit = examples["graphs"], examples["fit"]
     chosen, ids = graphs.take(range(0, 24, 2)), graphs.ids[::2].tolist()
+    quick = {"folds": 3, "permutations": 39}
     narrow = je.embed(graphs.path, 2, where={"kind": "a"})
     xr.testing.assert_equal(narrow.loadings, je.embed(chosen, 2).loadings)
-    assert je.regress(narrow, "score").attrs["refitted"]
+    assert je.regress(narrow, "score", **quick).attrs["refitted"]
     results = [
         je.project(fit, graphs, where="kind=a"),
-        je.regress(fit, "score", where="kind=a"),
-        je.regress(graphs, "score", where="kind=a"),
-        je.associate(graphs, "score", where="kind=a"),
+        je.regress(fit, "score", where="kind=a", **quick),
+        je.regress(graphs, "score", where="kind=a", **quick),
+        je.associate(graphs, "score", where="kind=a", permutations=39),
         je.interpret(fit, resamples=0, where="kind=a"),
-        je.predict(je.regress(fit, "score"), graphs, where="kind=a"),
+        je.predict(je.regress(fit, "score", **quick), graphs, where="kind=a"),
         je.linkpred(graphs, methods="svd", ranks=2, holdout=0.2, where="kind=a"),
     ]
     assert [each.graph.values.tolist() for each in results] == [ids] * len(results)

@@ -32,11 +32,6 @@ EDITS = {
 }
 
 
-@pytest.fixture(params=EDITS)
-def edit(request):
-    return EDITS[request.param]
-
-
 @pytest.fixture(scope="module")
 def graphs(tmp_path_factory):
     """Neither the ids nor the vertices are in alphabetical order."""
@@ -62,20 +57,19 @@ def fit(graphs):
 
 
 @pytest.mark.parametrize("name", FITS)
-def test_projection_gives_the_fits_own_features(graphs, name, edit):
+def test_projection_gives_the_fits_own_features(graphs, name):
+    def projected(given):  # a list of edges has no order to restore
+        return je.project(given, graphs).drop_dims("principal_edge", errors="ignore")
+
     fit = je.embed(graphs, 3, **FITS[name])
-    projected = je.project(edit(fit), graphs)
-    np.testing.assert_allclose(projected["features"], fit["features"], atol=1e-3)
-    # A list of edges has no order to restore.
-    same = (
-        each.drop_dims("principal_edge", errors="ignore")
-        for each in (projected, je.project(fit, graphs))
-    )
-    xr.testing.assert_identical(*same)
-    assert je.info(edit(fit)) == je.info(fit)
+    expected = projected(fit)
+    np.testing.assert_allclose(expected["features"], fit["features"], atol=1e-3)
+    for edit in EDITS.values():
+        xr.testing.assert_identical(projected(edit(fit)), expected)
+        assert je.info(edit(fit)) == je.info(fit)
 
 
-def test_analyses_of_a_fit(fit, edit):
+def test_analyses_of_a_fit(fit):
     analyses = [
         lambda given: je.regress(given, "score", adjust="kind", folds=2, permutations=49),
         lambda given: je.classify(given, "kind", folds=2, permutations=49),
@@ -83,22 +77,25 @@ def test_analyses_of_a_fit(fit, edit):
     ]
     for analyse in analyses:
         result = analyse(fit)
-        xr.testing.assert_identical(analyse(edit(fit)), result)
-        assert je.info(edit(result)) == je.info(result)
+        for edit in EDITS.values():
+            xr.testing.assert_identical(analyse(edit(fit)), result)
+            assert je.info(edit(result)) == je.info(result)
 
 
-def test_the_effect_of_a_regression(fit, edit):
+def test_the_effect_of_a_regression(fit):
     regression = je.regress(fit, "score", adjust="kind", refit=False)
     expected = je.interpret(regression, resamples=2)
-    xr.testing.assert_identical(je.interpret(edit(regression), resamples=2), expected)
+    for edit in EDITS.values():
+        xr.testing.assert_identical(je.interpret(edit(regression), resamples=2), expected)
     with pytest.raises(je.InputError, match="whole regression"):
         je.interpret(regression.isel(term=[0, 3, 4]))
 
 
-def test_predicted_links(edit):
+def test_predicted_links():
     links = je.linkpred(je.simulate_sbm(graphs=3, vertices=30), methods="svd,mean", holdout=0.3)
-    pd.testing.assert_frame_equal(je.top_edges(edit(links)), je.top_edges(links))
-    assert je.info(edit(links)) == je.info(links)
+    for edit in EDITS.values():
+        pd.testing.assert_frame_equal(je.top_edges(edit(links)), je.top_edges(links))
+        assert je.info(edit(links)) == je.info(links)
 
 
 def test_the_report(fit, tmp_path):

@@ -3,6 +3,12 @@ import pytest
 from jointembed.solvers import joint
 
 
+@pytest.fixture
+def one_core(monkeypatch):
+    """Threads make the many passes over tiny blocks thrice as slow. Other tests have them."""
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+
+
 @pytest.fixture(params=["dense sketch", "sparse sketch", "dense direct", "sparse direct"])
 def sparse(request, monkeypatch):
     """Whether to store graphs as edges; in half the cases, no sketch is small enough."""

@@ -19,6 +19,7 @@ THREE_COMPONENTS = {
 @pytest.mark.parametrize("gaps", [False, True])
 @pytest.mark.parametrize("center", [False, True])
 @pytest.mark.parametrize("diagonal", ["ignore", "fit"])
+@pytest.mark.usefixtures("one_core")
 def test_finds_planted_components_with_least_squares_loadings(sparse, diagonal, center, gaps):
     stack, truth = naive.planted()
     stack = naive.with_gaps(stack) if gaps else stack
@@ -36,6 +37,7 @@ def test_finds_planted_components_with_least_squares_loadings(sparse, diagonal, 
 
 
 @pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.usefixtures("one_core")
 def test_greedy_is_nested_and_its_curve_is_the_loss_at_each_d(sparse, gaps):
     stack = naive.planted()[0]
     stack = naive.with_gaps(stack) if gaps else stack
@@ -56,6 +58,7 @@ def test_every_storage_and_search_gives_the_same_fit(sparse):
     assert fit.relative_loss == pytest.approx(whole.relative_loss, rel=1e-4)
 
 
+@pytest.mark.usefixtures("one_core")
 def test_scaling_the_weights_scales_only_the_loadings(sparse):
     stack = naive.planted()[0]
     plain = je.embed(naive.collection(stack, sparse), 3)
@@ -110,6 +113,7 @@ def test_debiasing_removes_uneven_noise_from_several_centred_components(stored_s
     assert debiased < plain / 4
 
 
+@pytest.mark.usefixtures("one_core")
 def test_auto_finds_the_planted_number(sparse):
     fit = je.embed(naive.collection(naive.planted(d=4)[0], sparse), "auto", max_components=7)
     assert fit.sizes["component"] == 4
