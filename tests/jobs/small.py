@@ -46,7 +46,7 @@ def submit_unfinished(site, *arguments):
 
 def _held_back(arguments):
     def hold(activity, done, total):
-        if activity == "pass 5":
+        if activity == "pass 3":
             until(Path("go").exists)
 
     with progress.listening(hold):
