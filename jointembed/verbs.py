@@ -70,6 +70,7 @@ def _names(text: str) -> tuple[str, ...]:
 _FIRST_METRICS = _names("auroc average_precision mse accuracy precision recall normalized_entropy")
 _RANK_METRICS = "mrr", "hits_at_10"
 METRICS = _FIRST_METRICS + _RANK_METRICS
+FORECAST_METRICS = tuple(f"{kind}_{k}" for kind in ("new", "repeated") for k in METRICS[:2])
 _PREDICTED = "predicted", "observed"
 GROUPS = {"simulate": "Draw a collection of random graphs."}
 
@@ -205,7 +206,8 @@ VERBS = (
 
         Pairs are held out of each graph. svd, nmf, sgd, degree, adamic-adar and katz see one graph;
         mean, joint and bernoulli see all of them; stack combines several; truth needs simulated
-        graphs. `jointembed edges` lists the top-scoring absent edges.""",
+        graphs. With --forecast, last, mean, decay and stack predict whole snapshots from earlier
+        ones. `jointembed edges` lists the top-scoring absent edges.""",
         folder="links",
         settings="LinkSettings",
         arguments="GRAPHS",
@@ -213,7 +215,7 @@ VERBS = (
         output="links.zarr",
         reads=(GRAPHS,),
         kind="linkpred",
-        table=(*_FIRST_METRICS, "reason", *_RANK_METRICS),
+        table=(*_FIRST_METRICS, "reason", *_RANK_METRICS, *FORECAST_METRICS),
         scores=METRICS,
         headlines=("accuracy", "auroc"),
         plots=_names(
@@ -225,7 +227,8 @@ VERBS = (
         "edges",
         """List the top-scoring absent edges that linkpred found.
 
-        LINKS is its result. The output is a CSV file.""",
+        LINKS is its result. Of a forecast, the likeliest edges of the next snapshot are listed. The
+        output is a CSV file.""",
         folder="links",
         function="top_edges",
         settings="EdgeSettings",

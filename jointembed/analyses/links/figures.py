@@ -6,14 +6,12 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from jointembed.analyses.links import summary
-from jointembed.analyses.links.settings import RANKLESS_METHODS
 from jointembed.errors import InputError, suggestion
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
-from jointembed.verbs import METRICS
+from jointembed.verbs import FORECAST_METRICS, METRICS
 
 _MOST_RUNS = 19
-_WITHOUT_EMBEDDINGS = (*RANKLESS_METHODS, "stack")
 _WITH_EXAMPLES = "linkpred with examples"
 
 
@@ -23,7 +21,7 @@ def plot_metric(links: xr.Dataset, metric: str = "auroc") -> Figure:
     >>> je.plot_metric(links).savefig("auroc.png")
     """
     links = style.holding(links, "auroc", "linkpred")
-    if metric not in (known := [name for name in METRICS if name in links]):
+    if metric not in (known := [name for name in METRICS + FORECAST_METRICS if name in links]):
         raise InputError(f"There is no metric '{metric}'. {suggestion(metric, known)}")
     runs, scores = summary.distinct_runs(links), links.get(f"{metric}_by_repeat", links[metric])
     figure, [ax] = style.panels(height=max(2.2, 0.8 + 0.24 * len(runs)))
@@ -40,7 +38,7 @@ def plot_metric(links: xr.Dataset, metric: str = "auroc") -> Figure:
         ax.scatter(drawn, at, color=color, **style.dots(len(drawn) * len(runs)))
         if len(values) > 1:
             ax.vlines(values.mean(), row - 0.38, row + 0.38, color="#333333", linewidth=1.2)
-    ax.set_yticks(range(len(runs)), map(summary.name_of, runs))
+    ax.set_yticks(range(len(runs)), [summary.name_of(links, run) for run in runs])
     ax.set(xlabel=_heading(metric), ylim=(len(runs) - 0.4, -0.6))
     return figure
 
@@ -55,7 +53,7 @@ def plot_reconstructions(links: xr.Dataset, example: int = 0) -> Figure:
     matrices = {"input": one["example_input"].values}
     for run in runs:
         scores = summary.at(one["example_scores"], run).values
-        name = summary.name_of(run) + ": failed" * bool(np.isnan(scores).all())
+        name = summary.name_of(links, run) + ": failed" * bool(np.isnan(scores).all())
         matrices[name] = scores >= links.attrs["threshold"]
     figure, axes = style.panels(len(matrices), 5, 2.1, 2.25)
     for ax, (name, matrix) in zip(axes, matrices.items(), strict=True):
@@ -80,7 +78,7 @@ def plot_scores(links: xr.Dataset, example: int = 0) -> Figure:
         ]
         ax.axvline(links.attrs["threshold"], color="#333333", linewidth=0.8, linestyle="--")
         ax.set(xlim=(0, 1), xticks=[0, 0.5, 1])
-        style.title(ax, summary.name_of(run))
+        style.title(ax, summary.name_of(links, run))
     style.legend(figure, steps, ["non-edges", "edges"])
     return figure
 
@@ -146,7 +144,7 @@ def section(links: xr.Dataset, page: Page) -> Section:
     made = Section("Link prediction", summary.heading(links))
     means, best = summary.metric_table(links), summary.best_run(links, metric="auroc")
     made.figures["graphs"] = links.sizes["graph"]
-    made.figures[f"best AUROC: {summary.name_of(best)}"] = means["auroc", "mean"][best]
+    made.figures[f"best AUROC: {summary.name_of(links, best)}"] = means["auroc", "mean"][best]
     reasons, total = summary.failures(links)
     made.lines += [f"{n:,} of {total:,} runs failed: {why}" for why, n in reasons.head().items()]
     tables = summary.all_tables(links, " ± ", "–")
@@ -162,9 +160,10 @@ def section(links: xr.Dataset, page: Page) -> Section:
         shown = (edges.get(f"{k}_name", edges[k]) for k in ("graph", "top_source", "top_target"))
         table = pd.concat([*(each.astype(str) for each in shown), edges["top_score"]], axis=1)
         best = summary.best_run(links)
+        which = "edges of the next snapshot" if summary.is_forecast(links) else "absent edges"
         table.columns = ["graph", "from", "to", "score"]
         made.parts.append(
-            Table(table, f"Likeliest absent edges, by {summary.name_of(best)}", wide=True)
+            Table(table, f"Likeliest {which}, by {summary.name_of(links, best)}", wide=True)
         )
     return made
 
@@ -196,7 +195,9 @@ def _example(links: xr.Dataset, example: int) -> tuple[xr.Dataset, xr.Dataset]:
 
 def _with_embeddings(links: xr.Dataset) -> list[str]:
     return [
-        method for method in links["method"].values.tolist() if method not in _WITHOUT_EMBEDDINGS
+        method
+        for method in links["method"].values.tolist()
+        if summary.has_rank(links, method) and method != "stack"
     ]
 
 

@@ -52,26 +52,28 @@ def katz(training: Training) -> Prediction:
     In a large sparse graph the sum stops at k = 3.
     """
     matrix, n = training.adjacency, training.n_vertices
-    damping = _KATZ_SHARE / max(_spectral_norm(matrix), 1)
-    if not sp.issparse(matrix):
-        step = damping * matrix
-        # Rounded, so that pairs which no walk joins are tied.
-        return _from_matrix(np.linalg.solve(np.eye(n) - step, step @ step).round(14))
-    walks = partial(_walks, matrix, matrix.T.tocsr(), np.full(n, damping**2), damping)
-    return Prediction.from_base(walks, n)
+    if sp.issparse(matrix):
+        damping = _damping(matrix)
+        walks = partial(_walks, matrix, matrix.T.tocsr(), np.full(n, damping**2), damping)
+        return Prediction.from_base(walks, n)
+    active = np.ix_(*[np.flatnonzero(matrix.any(axis=0) | matrix.any(axis=1))] * 2)
+    step, scores = _damping(matrix[active]) * matrix[active], np.zeros((n, n))
+    # Rounded, so that pairs which are alike are tied.
+    scores[active] = np.linalg.solve(np.eye(len(step)) - step, step @ step).round(14)
+    return _from_matrix(scores)
 
 
 def _from_matrix(scores: np.ndarray) -> Prediction:
     return Prediction.from_base(lambda pairs: scores[pairs.ends], len(scores))
 
 
-def _spectral_norm(matrix: Any) -> float:
-    """By power iteration. It is the largest eigenvalue or, if the graph is directed, above that."""
+def _damping(matrix: Any) -> float:
+    """From the largest singular value, which bounds the eigenvalues, by power iteration."""
     vector, norm = np.ones(matrix.shape[0]), 0.0
     for _ in range(_POWER_STEPS):
         vector = matrix @ vector @ matrix
         vector /= (norm := float(np.linalg.norm(vector))) or 1
-    return norm**0.5
+    return _KATZ_SHARE / max(norm**0.5, 1)
 
 
 def _walks(

@@ -19,6 +19,7 @@ from scipy.special import expit
 
 from jointembed.analyses.embed.fitting import fit, solver_options
 from jointembed.analyses.embed.settings import EmbedSettings
+from jointembed.analyses.links.ranking import highest
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.split import Split, Training
 from jointembed.errors import InputError
@@ -76,13 +77,6 @@ class Prediction:
         if not np.isfinite(scores).all():
             raise Unpredictable("some scores are not finite")
         return scores
-
-
-def highest(values: np.ndarray, count: int) -> np.ndarray:
-    """Where the `count` highest values are, from the top down; of equals, the first."""
-    cutoff = np.partition(values, -count)[-count] if count < len(values) else -np.inf
-    contenders = np.flatnonzero(values >= cutoff)
-    return contenders[np.argsort(-values[contenders], kind="stable")[:count]]
 
 
 def spectrum(

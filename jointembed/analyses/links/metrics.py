@@ -12,9 +12,6 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # torcheval's import uses deprecated parts of torch
     from torcheval.metrics import functional
 
-# Scores are kept this far inside (0, 1) as probabilities; one at 0 would swamp the entropy.
-MARGIN = 1e-3
-
 
 def evaluate(
     scores: np.ndarray, labels: np.ndarray, counts: ranking.Counts, threshold: float
@@ -26,7 +23,7 @@ def evaluate(
     if labels.all():
         raise Unpredictable("every held-out pair is an edge")
     raw, target = torch.from_numpy(scores), torch.from_numpy(labels.astype(np.int64))
-    probabilities, real_target = raw.clamp(MARGIN, 1 - MARGIN), target.double()
+    probabilities, real_target = raw.clamp(ranking.MARGIN, 1 - ranking.MARGIN), target.double()
     metrics = {
         "auroc": functional.binary_auroc(raw, real_target),
         "average_precision": ranking.average_precision(counts.edges, counts.pairs),

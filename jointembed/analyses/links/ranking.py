@@ -6,17 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import digamma
 
+from jointembed.graphs.passes import Arrays
+
 HITS = 10
+# Scores are kept this far inside (0, 1) as probabilities; one at 0 would swamp the entropy.
+MARGIN = 1e-3
 # Pooled scores keep this many bits of a float32: all but the last 9 of its fraction.
 _KEPT_BITS = 23
 _MOST_PARTS = 64
+
+
+def highest(values: np.ndarray, count: int) -> np.ndarray:
+    """Where the `count` highest values are, from the top down; of equals, the first."""
+    cutoff = np.partition(values, -count)[-count] if count < len(values) else -np.inf
+    contenders = np.flatnonzero(values >= cutoff)
+    return contenders[np.argsort(-values[contenders], kind="stable")[:count]]
 
 
 def average_precision(edges: np.ndarray, pairs: np.ndarray) -> float:
     """From the counts at each distinct score, highest first (McSherry and Najork, 2008)."""
     above, edges_above = np.cumsum(pairs) - pairs, np.cumsum(edges) - edges
     # An edge at place j among its ties has (j - 1) times this many of the others before it.
-    rate = (edges - 1) / np.maximum(pairs - 1, 1)
+    rate = (edges - 1) / np.maximum(pairs - 1, 1e-9) * (pairs > 1)
     inverses = digamma(above + pairs + 1) - digamma(above + 1)  # Σ_j 1 / (above + j)
     precisions = rate + (edges_above + 1 - rate * (above + 1)) * inverses / pairs
     return float(edges @ precisions / edges.sum())
@@ -54,6 +65,17 @@ class Counts:
     def joined(cls, parts: list["Counts"]) -> "Counts":
         return cls.of(*np.hstack([part.table for part in parts]))
 
+    @property
+    def has_both(self) -> bool:
+        """Whether there are edges and non-edges."""
+        return bool(0 < self.edges.sum() < self.pairs.sum())
+
+    def order_metrics(self) -> dict[str, float]:
+        metrics = {"auroc": auroc, "average_precision": average_precision}
+        return {
+            k: of(self.edges, self.pairs) if self.has_both else np.nan for k, of in metrics.items()
+        }
+
     def rounded(self) -> "Counts":
         """To 4 digits, so that the counts of a whole collection stay few."""
         dropped = np.uint32(2 ** (32 - _KEPT_BITS) - 1)
@@ -81,13 +103,16 @@ class Pool:
         return {run: Counts.joined(parts) for run, parts in self._parts.items()}
 
     def table(self) -> np.ndarray:
-        """As one array, for `add_table`."""
+        """As one array, for `take`."""
         runs = self.counts().items()
         return np.hstack(
             [np.vstack([np.outer(k, np.ones(len(v.levels))), v.table]) for k, v in runs]
         )
 
-    def add_table(self, table: np.ndarray) -> None:
+    def take(self, arrays: Arrays) -> Arrays:
+        """Add the `table` that these hold as `pool`, and give the rest."""
+        table = arrays["pool"]
         changes = np.flatnonzero(np.diff(table[:2]).any(axis=0)) + 1
         for part in np.split(table, changes, axis=1) if table.size else ():
             self.add((int(part[0, 0]), int(part[1, 0])), Counts(*part[2:]))
+        return {name: each for name, each in arrays.items() if name != "pool"}

@@ -19,10 +19,13 @@ Method = Literal[
     "bernoulli",
     "stack",
     "truth",
+    "last",
+    "decay",
 ]
 DEFAULT_METHODS = ("svd", "nmf", "sgd", "mean", "joint", "truth")
 Rank = Annotated[int, Field(ge=1)]
 RANKLESS_METHODS = ("mean", "degree", "adamic-adar", "katz", "truth")
+FORECAST_METHODS = ("last", "mean", "decay", "stack")
 _EPOCHS_BETWEEN_CHECKS = 5
 
 
@@ -44,6 +47,9 @@ class LinkSettings(Settings):
     )
     exclude: PathText | None = Field(
         None, description="With test: pairs to use for neither training nor testing."
+    )
+    forecast: int | None = Field(
+        None, ge=1, description="Predict each of so many last snapshots from earlier ones only."
     )
     repeats: int = Field(1, ge=1, le=1000, description="Splits of each graph to average over.")
     threshold: float = Field(
@@ -81,9 +87,18 @@ class LinkSettings(Settings):
     def _one_split(self) -> Self:
         if self.exclude and not self.test:
             raise ValueError("'exclude' goes with 'test'. Add that, or leave it out.")
-        if self.test and (self.repeats > 1 or "holdout" in self.model_fields_set):
-            raise ValueError("'test' gives the split, so leave out 'holdout' and 'repeats'.")
+        given = [name for name in ("forecast", "test") if getattr(self, name)]
+        drawn = [
+            k
+            for k in ("holdout", "repeats")
+            if getattr(self, k) != type(self).model_fields[k].default
+        ]
+        if given and len(both := given + drawn) > 1:
+            raise ValueError(f"'{both[0]}' says what is tested, so leave out '{both[1]}'.")
         return self
+
+    def has_rank(self, method: str) -> bool:
+        return not self.forecast and method not in RANKLESS_METHODS
 
     @property
     def checked_epochs(self) -> list[int]:

@@ -12,7 +12,9 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
+from jointembed.analyses.links.ranking import highest
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, concatenate
 from jointembed.graphs.observations import Lacks
@@ -21,6 +23,8 @@ from jointembed.graphs.pairs import Pairs, n_pairs
 NON_EDGES_PER_EDGE = 10
 _FEWEST_NON_EDGES = 1000
 _INNER_HOLDOUT = 0.1
+# A large sparse graph's likeliest edges are sought among so many vertices, walks and pairs.
+_LEADING_VERTICES, _MOST_WALKS, _NEAR_PAIRS = 500, 2**23, 2**17
 _SPLIT, _NON_EDGES, _METHODS = range(3)  # separate random streams
 _STREAMS = 3
 
@@ -77,6 +81,26 @@ class Training:
         unknown = self._matrix_of(np.isnan(self.graph.weights))
         counts = np.array([unknown.sum(axis=1), unknown.sum(axis=0)])
         return (1 - counts / (self.n_vertices - 1)) * (1 - self.removed)
+
+    def among_leading(self, sizes: np.ndarray) -> Pairs:
+        """The pairs of the vertices with the largest `sizes`."""
+        leading = np.sort(highest(sizes, _LEADING_VERTICES))
+        return Pairs.among(leading, self.n_vertices, self.directed)
+
+    @cached_property
+    def near_pairs(self) -> Pairs:
+        """Pairs of hubs, edges reversed, and the pairs with the most common neighbours."""
+        matrix = sp.csr_array(self.adjacency + self.adjacency.T > 0, dtype=np.float32)
+        degrees = matrix.sum(axis=0)
+        order = np.argsort(-degrees, kind="stable")
+        starts = order[np.cumsum((matrix @ degrees)[order]) <= _MOST_WALKS]
+        walks = (matrix[starts] @ matrix).tocoo()
+        best = highest(walks.data, _NEAR_PAIRS)
+        ends = np.hstack(
+            [(starts[walks.row[best]], walks.col[best]), self.adjacency.nonzero()[::-1]]
+        )
+        near = Pairs.between(ends[0], ends[1], self.n_vertices, self.directed)
+        return self.among_leading(degrees) | near[ends[0] != ends[1]]
 
     def _matrix_of(self, weights: np.ndarray) -> Any:
         return next(self.graph.with_weights(weights).matrices())

@@ -4,6 +4,7 @@ It learns from inner splits of the training pairs, on which those methods are ru
 penalty pulls it towards `bernoulli`, so that with few examples it does no worse than that.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -106,7 +107,11 @@ def _examples(task: _Task) -> dict[int, np.ndarray]:
 
 
 def subsample(
-    table: np.ndarray, labels: np.ndarray, most: int, rng: np.random.Generator, share: float = 1.0
+    table: np.ndarray,
+    labels: np.ndarray,
+    most: int,
+    rng: np.random.Generator,
+    share: np.ndarray | float,
 ) -> np.ndarray:
     """Rows of a label, an offset and features: about `most` edges, and as many non-edges.
 
@@ -117,7 +122,7 @@ def subsample(
     of_edges = min(1, most / max(labels.sum(), 1))
     of_others = np.minimum(1, likely * most / max(likely[~labels].sum(), 1e-9))
     kept = rng.random(len(labels)) < np.where(labels, of_edges, of_others)
-    offsets = np.log(of_edges / (of_others[kept] * share))
+    offsets = np.log(of_edges / (of_others * share)[kept])
     return np.column_stack([labels[kept], offsets, table[kept]]).astype(np.float32)
 
 
@@ -157,7 +162,9 @@ def logits(model: Arrays, table: np.ndarray) -> np.ndarray:
     return table[:, 0] + np.einsum("pk,pk->p", z @ model["weights"], z)
 
 
-def predict(model: Arrays, features: Features, suggested: Pairs | None) -> Prediction:
+def predict(
+    model: Arrays, features: Callable[[Pairs], np.ndarray], n: int, suggested: Pairs | None = None
+) -> Prediction:
     if "reason" in model:
         raise Unpredictable(f"the stack failed: {model['reason']}")
 
@@ -165,7 +172,7 @@ def predict(model: Arrays, features: Features, suggested: Pairs | None) -> Predi
         starts = range(0, max(len(pairs), 1), _PAIRS_AT_ONCE)
         return np.hstack([logits(model, features(pairs[k : k + _PAIRS_AT_ONCE])) for k in starts])
 
-    nothing = np.zeros((features.training.n_vertices, 0))
+    nothing = np.zeros((n, 0))
     return Prediction(nothing, nothing, base, logistic=True, suggested=suggested)
 
 

@@ -9,19 +9,19 @@ import numpy as np
 
 from jointembed.analyses.links.settings import (
     DEFAULT_METHODS,
-    RANKLESS_METHODS,
+    FORECAST_METHODS,
     LinkSettings,
     Method,
 )
 from jointembed.analyses.links.trial import BIN_EDGES, MOST_SHOWN, SINGULAR_VALUES
-from jointembed.errors import InputError
+from jointembed.errors import InputError, listing
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, graphs_per_block
 from jointembed.graphs.observations import MOST_DENSE_VERTICES
 from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.preparation import transform_weights
-from jointembed.verbs import METRICS
+from jointembed.verbs import FORECAST_METRICS, METRICS
 
 _RUN = ("graph", "method", "rank")
 _EXAMPLE_RUN = ("example", "method", "rank")
@@ -43,20 +43,14 @@ class Variable(NamedTuple):
     blank: Any = np.float32("nan")  # where there is nothing to record; it gives the type too
 
 
-# Recorded for every repeat.
-OUTCOMES = {
-    **dict.fromkeys(METRICS, Variable(_RUN, np.nan)),
-    "reason": Variable(_RUN, np.array("", object)),
-    "test_pairs": Variable(("graph",), 0),
-    "test_edges": Variable(("graph",), 0),
-    "ranked_edges": Variable(("graph",), 0),
-}
+_COUNTS = "test_pairs", "test_edges", "ranked_edges"
 # Recorded for the first repeat, under the setting that asks for them.
 _DETAILS = {
     "top": {
         "top_source": Variable((*_RUN, "place"), np.int32(-1)),
         "top_target": Variable((*_RUN, "place"), np.int32(-1)),
         "top_score": Variable((*_RUN, "place")),
+        "top_is_new": Variable((*_RUN, "place"), False),
     },
     "embeddings": {"vertex_embedding": Variable((*_RUN, "vertex", "dimension"))},
     "curves": {"training_loss": Variable(("graph", "rank", "epoch"))},
@@ -81,6 +75,19 @@ class Variables:
     n_vertices: int
     directed: bool
 
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return METRICS + FORECAST_METRICS * bool(self.settings.forecast)
+
+    @property
+    def outcomes(self) -> dict[str, Variable]:
+        """Those that are recorded for every repeat."""
+        return {
+            **dict.fromkeys(self.metrics, Variable(_RUN, np.nan)),
+            "reason": Variable(_RUN, np.array("", object)),
+            **dict.fromkeys(_COUNTS, Variable(("graph",), 0)),
+        }
+
     @cached_property
     def details(self) -> dict[str, Variable]:
         asked = (group for option, group in _DETAILS.items() if getattr(self.settings, option))
@@ -89,6 +96,7 @@ class Variables:
             for group in asked
             for name, variable in group.items()
             if "epoch" not in variable.dims or "sgd" in self.settings.methods
+            if name != "top_is_new" or self.settings.forecast
         }
 
     @cached_property
@@ -111,6 +119,9 @@ class Variables:
             for name, variable in variables.items()
         }
 
+    def joined(self, parts: list[Arrays]) -> Arrays:
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
     def shape(self, variable: Variable, graphs: int, examples: int) -> tuple[int, ...]:
         sizes = {"graph": graphs, "example": examples, "vertex": self.n_vertices}
         sizes |= dict.fromkeys(_SQUARE, min(self.n_vertices, MOST_SHOWN))
@@ -126,17 +137,17 @@ class Study:
     @classmethod
     def of(cls, graphs: Graphs, settings: LinkSettings) -> "Study":
         """Settle the methods, and refuse what cannot be done before any work."""
-        obstacles = _obstacles(graphs)
+        obstacles = _obstacles(graphs, settings)
         methods = settings.methods
         if not methods or "all" in methods:
-            offered = get_args(Method) if methods else DEFAULT_METHODS
+            offered = get_args(Method) if methods or settings.forecast else DEFAULT_METHODS
             methods = tuple(method for method in offered if method not in obstacles)
         for method in methods:
             if method in obstacles:
                 raise InputError(f"'{method}' {obstacles[method]}. Leave it out of --methods.")
         study = cls(graphs, settings.model_copy(update={"methods": methods}))
         study._check_sizes()
-        if settings.weights == "raw" and graphs.path and not graphs.attrs.get("n_self_loops"):
+        if study._needs_binary and graphs.path and not graphs.attrs.get("n_self_loops"):
             _require_binary(np.array([graphs.attrs.get(f"{k}_weight", 0) for k in ("min", "max")]))
         return study
 
@@ -151,7 +162,11 @@ class Study:
     @property
     def seconds(self) -> float:
         """About how long the whole comparison takes on one core."""
-        return len(self.graphs) * self.settings.repeats * self._graph_seconds
+        return (
+            (self.settings.forecast or len(self.graphs))
+            * self.settings.repeats
+            * self._graph_seconds
+        )
 
     @property
     def spans(self) -> list[tuple[int, int]]:
@@ -170,10 +185,17 @@ class Study:
         graphs = self.graphs
         n_edges = graphs.n_edges if self.sampled else None
         return replace(
-            graphs.transformed(partial(_binary, self.settings.weights, self.sampled)),
+            graphs.transformed(
+                partial(_binary, self.settings.weights, self._needs_binary, self.sampled)
+            ),
             n_edges=n_edges,
             chunk_size=graphs_per_block(len(graphs), graphs.n_vertices, n_edges, graphs.directed),
         )
+
+    @property
+    def _needs_binary(self) -> bool:
+        """A forecast takes any weight for an edge, and `stack` learns from the weights too."""
+        return self.settings.weights == "raw" and not self.settings.forecast
 
     @property
     def _entries(self) -> int:
@@ -186,7 +208,7 @@ class Study:
         settings = self.settings
         return sum(
             (_RUN_SECONDS + _SECONDS_PER_ENTRY.get(method, 3e-8) * self._entries)
-            * (1 if method in RANKLESS_METHODS else len(settings.ranks))
+            * (len(settings.ranks) if settings.has_rank(method) else 1)
             for method in settings.methods
         )
 
@@ -194,7 +216,12 @@ class Study:
         n, settings = self.graphs.n_vertices, self.settings
         if n < 3:
             raise InputError(f"Link prediction needs at least three vertices, and there are {n}.")
-        if max(settings.ranks) > n:
+        if (settings.forecast or 0) >= len(self.graphs):
+            raise InputError(
+                f"To forecast {settings.forecast:,} snapshots takes at least one more before them, "
+                f"and there are {len(self.graphs):,}. Lower --forecast."
+            )
+        if max(settings.ranks) > n and not settings.forecast:
             raise InputError(
                 f"Rank {max(settings.ranks)} is too high for {n} vertices. "
                 f"Use --ranks of {n} or less."
@@ -208,9 +235,12 @@ class Study:
                 )
 
 
-def _obstacles(graphs: Graphs) -> dict[str, str]:
+def _obstacles(graphs: Graphs, settings: LinkSettings) -> dict[str, str]:
     """The methods that do not apply to these graphs, and why."""
-    obstacles: dict[str, str] = {}
+    if settings.forecast:
+        others = (method for method in get_args(Method) if method not in FORECAST_METHODS)
+        return dict.fromkeys(others, f"does not forecast, as {listing(FORECAST_METHODS)} do")
+    obstacles = dict.fromkeys(("last", "decay"), "needs --forecast")
     if len(graphs) < 2:
         obstacles |= dict.fromkeys(_NEED_OTHERS, "needs at least two graphs")
     if graphs.directed:
@@ -222,9 +252,10 @@ def _obstacles(graphs: Graphs) -> dict[str, str]:
     return obstacles
 
 
-def _binary(weights: str, sparse: bool, block: Block) -> Block:
+def _binary(weights: str, checked: bool, sparse: bool, block: Block) -> Block:
     block = transform_weights(block.without_self_loops(), weights)
-    _require_binary(block.weights)
+    if checked:
+        _require_binary(block.weights)
     block = block.astype(np.float32)
     if not sparse:
         return block.to_dense()

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from jointembed import layout, schema
 from jointembed.analyses.links.settings import DEFAULT_METHODS, RANKLESS_METHODS
 from jointembed.errors import InputError, listing
-from jointembed.verbs import METRICS
+from jointembed.verbs import FORECAST_METRICS, METRICS
 
 Run = tuple[str, int]
 HEADINGS = {
@@ -20,10 +20,15 @@ HEADINGS = {
     "normalized_entropy": "NE",
     "mrr": "MRR",
     "hits_at_10": "hits@10",
+    "new_auroc": "new: AUROC",
+    "new_average_precision": "new: AP",
+    "repeated_auroc": "repeated: AUROC",
+    "repeated_average_precision": "repeated: AP",
 }
 _RANKING = ("auroc", "average_precision", "mrr", "hits_at_10")
 _COMPARED = _RANKING[:2]
 _MOST_REASONS = 5
+_TOP = "source", "target", "score", "source_name", "target_name", "is_new"
 
 
 def summary(links: xr.Dataset) -> str:
@@ -33,10 +38,18 @@ def summary(links: xr.Dataset) -> str:
     text = [*heading(links), "", *tables]
     text += ["AP: average precision. MRR: filtered mean reciprocal rank. NE: normalised entropy."]
     text += _failures(links)
-    if set(links["method"].values) <= set(DEFAULT_METHODS):
+    if "half_life" in links:
+        chosen = listing(f"{value:g}" for value in np.unique(links["half_life"]))
+        text.append(f"The half-lives that decay chose, in snapshots: {chosen}.")
+    if set(links["method"].values) <= set(DEFAULT_METHODS) and not is_forecast(links):
         text.append("On graphs with hubs, other methods do far better: add --methods all.")
     if "top_score" in links:
-        text.append("For each graph's top-scoring absent edges, run `jointembed edges` on this.")
+        which = (
+            "the next snapshot's likeliest"
+            if is_forecast(links)
+            else "each graph's top-scoring absent"
+        )
+        text.append(f"For {which} edges, run `jointembed edges` on this.")
     return "\n".join(text)
 
 
@@ -45,6 +58,8 @@ def heading(links: xr.Dataset) -> list[str]:
     split = f"{100 * settings['holdout']:g}% of pairs held out"
     if settings.get("test"):
         split = f"tested on {links['test_edges'].sum().item():,} listed edges"
+    if is_forecast(links):
+        split = "each forecast from earlier snapshots only"
     first = (
         f"Link prediction on {m:,} {'directed ' * bool(links.attrs.get('directed'))}"
         f"{'graph' if m == 1 else 'graphs'} of {links.attrs['n_vertices']:,} vertices: {split}"
@@ -62,7 +77,7 @@ def heading(links: xr.Dataset) -> list[str]:
 def all_tables(links: xr.Dataset, between: str = "±", blank: str = "-") -> dict[str, pd.DataFrame]:
     """By title. Each has a row for each run, as text."""
     means, runs, m = metric_table(links), distinct_runs(links), links.sizes["graph"]
-    ranks = [blank if method in RANKLESS_METHODS else str(rank) for method, rank in runs]
+    ranks = [str(rank) if has_rank(links, method) else blank for method, rank in runs]
     names = pd.DataFrame({"method": [method for method, _ in runs], "rank": ranks})
 
     def of_means(metrics: list[str]) -> pd.DataFrame:
@@ -77,12 +92,16 @@ def all_tables(links: xr.Dataset, between: str = "±", blank: str = "-") -> dict
         f"Ranking{spread}": of_means(list(_RANKING)),
         f"Scores as probabilities{spread}": of_means([k for k in METRICS if k not in _RANKING]),
     }
+    if is_forecast(links):
+        tables[f"Pairs that were never an edge, and those that were{spread}"] = of_means(
+            list(FORECAST_METRICS)
+        )
     if m > 1 and "pooled_auroc" in links and layout.is_whole(links, "graph"):
         pooled = {
             HEADINGS[k]: [at(links[f"pooled_{k}"], run).item() for run in runs] for k in _RANKING
         }
         texts = {k: [blank if np.isnan(x) else f"{x:.3f}" for x in v] for k, v in pooled.items()}
-        tables["Pooled over the graphs' held-out pairs"] = names.assign(**texts)
+        tables["Pooled over all graphs' tested pairs"] = names.assign(**texts)
     if over and len(runs) > 1:
         found, best = differences(links), best_run(links)
         columns = {
@@ -91,7 +110,7 @@ def all_tables(links: xr.Dataset, between: str = "±", blank: str = "-") -> dict
             ]
             for k in _COMPARED
         }
-        title = f"Paired difference from {name_of(best)}, with its 95% interval"
+        title = f"Paired difference from {name_of(links, best)}, with its 95% interval"
         tables[title] = names.assign(**columns)[[run != best for run in runs]]
     return tables
 
@@ -124,8 +143,16 @@ def at(variable: Any, run: Run) -> Any:
     return variable.sel({"method": run[0], "rank": run[1]}, drop=True)
 
 
-def name_of(run: Run) -> str:
-    return run[0] if run[0] in RANKLESS_METHODS else f"{run[0]}, rank {run[1]}"
+def has_rank(links: xr.Dataset, method: str) -> bool:
+    return not is_forecast(links) and method not in RANKLESS_METHODS
+
+
+def is_forecast(links: xr.Dataset) -> bool:
+    return "new_auroc" in links
+
+
+def name_of(links: xr.Dataset, run: Run) -> str:
+    return f"{run[0]}, rank {run[1]}" if has_rank(links, run[0]) else run[0]
 
 
 def cells(metric: pd.DataFrame, between: str = "±", blank: str = "-") -> list[str]:
@@ -150,7 +177,7 @@ def distinct_runs(links: xr.Dataset) -> list[Run]:
     return [
         (method, rank)
         for method in links["method"].values.tolist()
-        for rank in (ranks[:1] if method in RANKLESS_METHODS else ranks)
+        for rank in (ranks if has_rank(links, method) else ranks[:1])
     ]
 
 
@@ -160,7 +187,9 @@ def metric_table(links: xr.Dataset) -> pd.DataFrame:
     For a single graph they are taken over its repeats.
     """
     over_repeats = links.sizes["graph"] == 1 and "repeat" in links.dims
-    names = {f"{k}_by_repeat" if over_repeats else k: k for k in METRICS if k in links}
+    names = {
+        f"{k}_by_repeat" if over_repeats else k: k for k in METRICS + FORECAST_METRICS if k in links
+    }
     runs = links[list(names)].reset_coords(drop=True).to_dataframe().rename(columns=names)
     table = runs.groupby(["method", "rank"]).agg(["mean", "sem", "count"])
     return table.loc[distinct_runs(links)]
@@ -194,11 +223,15 @@ def top_edges(links: xr.Dataset, method: str | None, rank: int | None) -> pd.Dat
     if "top_score" not in links:
         raise InputError("The result kept no edges. Run linkpred again with --top 10 or more.")
     method, rank = best_run(links, method, rank)
-    named = [name for name in ("top_source_name", "top_target_name") if name in links]
-    run = at(links[["top_source", "top_target", "top_score", *named]], (method, rank))
-    table = run.reset_coords(drop=True).to_dataframe(dim_order=["graph", "place"]).reset_index()
-    table = table.assign(method=method, rank="" if method in RANKLESS_METHODS else rank)
-    table = table[[*(name for name in table if name not in named), *named]]
-    if (names := schema.name_column(schema.labels(links, "graph"))) is not None:
+    ahead = is_forecast(links)
+    prefix, dims = ("next", ["place"]) if ahead else ("top", ["graph", "place"])
+    kept = {f"{prefix}_{k}": f"top_{k}" for k in _TOP if f"{prefix}_{k}" in links}
+    run = at(links[list(kept)], (method, rank)).reset_coords(drop=True).rename(kept)
+    table = run.to_dataframe(dim_order=dims).reset_index()
+    if ahead:
+        table.insert(0, "graph", links.attrs.get("next", "next"))
+    elif (names := schema.name_column(schema.labels(links, "graph"))) is not None:
         table["graph_name"] = np.repeat(names.to_numpy(), links.sizes["place"])
+    table.insert(5, "method", method)
+    table.insert(6, "rank", rank if has_rank(links, method) else "")
     return table.dropna(subset="top_score").reset_index(drop=True)

@@ -6,15 +6,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from jointembed.analyses.links.methods import Prediction, highest, singular_triplets
+from jointembed.analyses.links import ranking
+from jointembed.analyses.links.methods import Prediction, singular_triplets
+from jointembed.analyses.links.ranking import highest
 from jointembed.analyses.links.split import ListedSplit, Split, Training
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
 
-# A large sparse graph's top edges are sought among the pairs of this many vertices.
-LEADING_VERTICES = 500
-_MOST_WALKS, _NEAR_PAIRS = 2**23, 2**17
 # The scores that ranking a large graph's held-out edges may take, and under a listed split.
 _RIVALS, _MOST_LISTED_RIVALS = 2**20, 2**28
 _TIE = 1e-12
@@ -50,8 +49,17 @@ class Trial:
         rng = np.random.default_rng(self.training.seed)
         return edges[rng.choice(len(edges), max(1, rivals // (2 * n)), replace=False)]
 
-    def rivals(self, prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:
-        """By end of each ranked edge: how many of its non-edges score higher, and the same."""
+    def counts(self, scores: np.ndarray) -> ranking.Counts:
+        """From the scores of the test pairs."""
+        return ranking.Counts.of(scores, self.labels)
+
+    def metrics(self, scores: np.ndarray, counts: ranking.Counts, threshold: float) -> Arrays:
+        from jointembed.analyses.links.metrics import evaluate
+
+        return evaluate(scores, self.labels, counts, threshold)
+
+    def rank_metrics(self, prediction: Prediction) -> Arrays:
+        """Each ranked edge's rivals are the non-edges of its source, and then of its target."""
         (rows, cols), n = self.ranked.ends, self.graph.n_vertices
         own, counts = prediction.at(self.ranked), []
         if not self.sampled:
@@ -70,12 +78,13 @@ class Trial:
                 counts.append(
                     [(lines > margins).sum(axis=1), (np.abs(lines) <= margins).sum(axis=1)]
                 )
-        above, tied = np.hstack(counts)
-        return above, tied
+        rivals = np.hstack(counts)
+        return {
+            "mrr": ranking.reciprocal_ranks(*rivals).mean(),
+            "hits_at_10": ranking.hits(*rivals).mean(),
+        }
 
-    def top_edges(
-        self, prediction: Prediction, count: int, local: bool
-    ) -> tuple[Pairs, np.ndarray]:
+    def top_edges(self, prediction: Prediction, count: int, local: bool) -> Arrays:
         """The top-scoring pairs that are known not to be edges, and their scores.
 
         In a large graph, those of a `local` method are sought among hubs and near neighbours.
@@ -83,7 +92,10 @@ class Trial:
         absent = self._likely_absent(prediction, local) if self.sampled else self._all_absent
         scores = prediction.at(absent) if self.sampled else self._absent_scores(prediction)
         best = highest(scores, count)
-        return absent[best], scores[best]
+        return self._top(absent[best], scores[best])
+
+    def _top(self, pairs: Pairs, scores: np.ndarray) -> Arrays:
+        return {"top_source": pairs.ends[0], "top_target": pairs.ends[1], "top_score": scores}
 
     def _absent_scores(self, prediction: Prediction) -> np.ndarray:
         """Kept while the prediction lives, since both its ranks and its top edges need them."""
@@ -119,28 +131,10 @@ class Trial:
             lengths = np.square(prediction.left).sum(axis=1) + np.square(prediction.right).sum(
                 axis=1
             )
-        pairs = self._near_pairs if local else self._among_leading(lengths)
+        pairs = self.training.near_pairs if local else self.training.among_leading(lengths)
         if prediction.suggested is not None:
             pairs |= prediction.suggested
         return pairs[self.graph.at(pairs) == 0]
-
-    def _among_leading(self, sizes: np.ndarray) -> Pairs:
-        leading = np.sort(highest(sizes, LEADING_VERTICES))
-        return Pairs.among(leading, self.graph.n_vertices, self.graph.directed)
-
-    @cached_property
-    def _near_pairs(self) -> Pairs:
-        """Pairs of hubs, edges reversed, and the pairs with the most common neighbours."""
-        matrix, n = self.training.adjacency, self.graph.n_vertices
-        matrix = ((matrix + matrix.T) > 0).astype(np.float32)
-        degrees = matrix.sum(axis=0)
-        order = np.argsort(-degrees, kind="stable")
-        starts = order[np.cumsum((matrix @ degrees)[order]) <= _MOST_WALKS]
-        walks = (matrix[starts] @ matrix + 2 * self.graph.directed * matrix[starts]).tocoo()
-        best = highest(np.where(starts[walks.row] == walks.col, 0, walks.data), _NEAR_PAIRS)
-        ends = starts[walks.row[best]], walks.col[best]
-        near = Pairs.between(*ends, n, self.graph.directed)
-        return self._among_leading(degrees) | near[np.not_equal(*ends)]
 
 
 @dataclass(frozen=True, eq=False)
