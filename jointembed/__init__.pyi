@@ -323,6 +323,13 @@ def import_graphs(
     source_column: str | None = None,
     target_column: str | None = None,
     weight_column: str | None = None,
+    time_column: str | None = None,
+    every: str | None = None,
+    time_unit: Literal["s", "ms", "us", "ns", "number"] | None = None,
+    time_format: str | None = None,
+    time_zone: str | None = None,
+    origin: str | None = None,
+    max_bins: int | None = None,
     name_attribute: str | None = None,
     drop_unlisted: bool = False,
     empty_vertices: Literal["isolated", "missing"] | None = None,
@@ -370,6 +377,13 @@ def import_graphs(
     source_column: The column of each edge's first vertex.
     target_column: The column of each edge's second vertex.
     weight_column: The column or GraphML attribute of weights; 'none' makes them all 1.
+    time_column: The column of each event's time, in a log. It goes with --every.
+    every: Make a graph for each 1y, 1mo, 1w, 1d, 1h, 15min, 30s, or plain number.
+    time_unit: The unit of Unix times, or 'number' for times that are no dates.
+    time_format: How dates are written, as in '%d/%m/%Y %H:%M', where that is unclear.
+    time_zone: The zone whose clock the bins follow, as in Europe/Paris; else UTC.
+    origin: A date or number at which some bin begins. Weeks begin on Monday.
+    max_bins: Allow this many bins, even if nearly all are empty.
     name_attribute: The GraphML or GEXF attribute of vertex names; 'none' keeps the ids.
     drop_unlisted: Leave out the vertices that --vertices does not list, such as padding.
     empty_vertices: What a vertex is in a graph where it has no edge; by default isolated.

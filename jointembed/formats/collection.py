@@ -36,7 +36,7 @@ def collect(
 ) -> Graphs:
     """The graphs of the files, after those of `old` if they are to be appended to it."""
     if old:
-        check_kind(old, settings.directed)
+        check_kind(old, settings)
     # Copies, since `relabel` edits them, and an append that is overtaken comes here again.
     files = [replace(f, pieces=list(map(replace, f.pieces))) for f in surveyed if f.pieces]
     pieces = [piece for file in files for piece in file.pieces]
@@ -65,7 +65,7 @@ def collect(
         *account.passed_over(surveyed, passed_over),
         *unmatched,
     ]
-    settings = _with_chunk_size(settings, old)
+    settings = with_chunk_size(settings, old)
     attrs = {"settings": settings.model_dump_json(), "account": json.dumps(lines)}
     moved = any(found.complete and at is not None for found, at in positions.items())
     ordered = old or settings.vertices or any(found.complete for found in positions)
@@ -84,15 +84,11 @@ def collect(
     m, n = len(table), len(alignment.table)
     sparse = is_sparse(storage, m, n, entries, settings.directed)
     n_edges = entries if sparse else None
-    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, n_edges, settings.directed), m)
-    same_kind = old and old.sparse == sparse and not settings.chunk_size
-    if old and same_kind and chunk_size < _OUTGROWN * old.chunk_size:
-        chunk_size = old.chunk_size
     return Graphs(
         source=Assembly(runs, n, sparse),
         covariates=table,
         vertices=alignment.table,
-        chunk_size=chunk_size,
+        chunk_size=chunk_size(settings, old, m, n, n_edges),
         n_edges=n_edges,
         dtype="float32" if narrow else "float64",
         attrs=attrs,
@@ -100,8 +96,25 @@ def collect(
     )
 
 
-def check_kind(old: Graphs, directed: bool) -> None:
-    if old.directed != directed:
+def chunk_size(
+    settings: ImportSettings, old: Graphs | None, m: int, n: int, n_edges: int | None
+) -> int:
+    size = min(settings.chunk_size or graphs_per_block(m, n, n_edges, settings.directed), m)
+    same_kind = old and old.sparse == (n_edges is not None) and not settings.chunk_size
+    return old.chunk_size if old and same_kind and size < _OUTGROWN * old.chunk_size else size
+
+
+def check_kind(old: Graphs, settings: ImportSettings) -> None:
+    if "events" in old.attrs and not settings.every:
+        raise InputError(
+            f"{old.path} is a series of bins, which only events can extend. Add --time-column "
+            f"and --every {old.attrs['every']}."
+        )
+    if settings.every and "events" not in old.attrs:
+        raise InputError(
+            f"{old.path} was not made from events, and has no bins to extend. Choose another output."
+        )
+    if old.directed != settings.directed:
         kind, remedy = ("directed", "Add") if old.directed else ("undirected", "Leave out")
         raise InputError(
             f"{old.path} holds {kind} graphs, and a collection has one kind. {remedy} --directed "
@@ -109,7 +122,7 @@ def check_kind(old: Graphs, directed: bool) -> None:
         )
 
 
-def _with_chunk_size(settings: ImportSettings, old: Graphs | None) -> ImportSettings:
+def with_chunk_size(settings: ImportSettings, old: Graphs | None) -> ImportSettings:
     """A size that was once asked for holds for later appends too."""
     if settings.chunk_size or not old:
         return settings

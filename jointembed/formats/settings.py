@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date
 from itertools import chain
+from numbers import Number
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from jointembed.errors import InputError
 from jointembed.settings import COMMA_SEPARATED, REPEATABLE, PathText, Settings, Where
@@ -28,6 +31,11 @@ Format = Literal[
 ]
 
 YesNo = Literal["yes", "no"] | None
+# Text that Python and job files may give as a number or a date.
+Spelt = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, Number | date) else x)]
+
+_OF_EVENTS = "time_unit", "time_format", "time_zone", "origin", "max_bins"
+_NOT_OF_EVENTS = "covariates", "id_pattern", "variable", "graph_axis", "flattened", "graph_column"
 
 
 class ImportOptions(Settings):
@@ -88,6 +96,27 @@ class ImportOptions(Settings):
     weight_column: str | None = Field(
         None, description="The column or GraphML attribute of weights; 'none' makes them all 1."
     )
+    time_column: Spelt | None = Field(
+        None, description="The column of each event's time, in a log. It goes with --every."
+    )
+    every: Spelt | None = Field(
+        None, description="Make a graph for each 1y, 1mo, 1w, 1d, 1h, 15min, 30s, or plain number."
+    )
+    time_unit: Literal["s", "ms", "us", "ns", "number"] | None = Field(
+        None, description="The unit of Unix times, or 'number' for times that are no dates."
+    )
+    time_format: str | None = Field(
+        None, description="How dates are written, as in '%d/%m/%Y %H:%M', where that is unclear."
+    )
+    time_zone: str | None = Field(
+        None, description="The zone whose clock the bins follow, as in Europe/Paris; else UTC."
+    )
+    origin: Spelt | None = Field(
+        None, description="A date or number at which some bin begins. Weeks begin on Monday."
+    )
+    max_bins: int | None = Field(
+        None, ge=1, le=2**26, description="Allow this many bins, even if nearly all are empty."
+    )
     name_attribute: str | None = Field(
         None, description="The GraphML or GEXF attribute of vertex names; 'none' keeps the ids."
     )
@@ -112,6 +141,49 @@ class ImportOptions(Settings):
         except re.error as error:
             raise ValueError(f"'id_pattern' is not a regular expression: {error}.") from None
         return pattern
+
+    @field_validator("every")
+    @classmethod
+    def _is_a_width(cls, every: str | None) -> str | None:
+        if every is not None:
+            from jointembed.graphs.timeline import parse_every  # slow to import, for --help
+
+            parse_every(every)
+        return every
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_a_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and ("UTC" if zone.upper() == "UTC" else ZoneInfo(zone).key)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(
+                f"There is no time zone '{zone}'. Name one like Europe/Paris or America/New_York."
+            ) from None
+
+    @model_validator(mode="after")
+    def _suits_events(self) -> Self:
+        if bool(self.time_column) != bool(self.every):
+            raise ValueError(
+                "'time_column' and 'every' go together, as in --time-column 3 --every 1d."
+            )
+        if not self.every:
+            for name in (name for name in _OF_EVENTS if getattr(self, name)):
+                raise ValueError(f"'{name}' goes with 'time_column' and 'every'. Give those too.")
+            return self
+        usual = {"symmetrize": "sum", "repeats": "sum", "format": "edgelist"}
+        usual |= {"empty_vertices": "isolated"}
+        for name in (*_NOT_OF_EVENTS, *usual):
+            if getattr(self, name) not in (None, usual.get(name)):
+                raise ValueError(
+                    f"'{name}' does not go with 'every', which adds up the events of each bin. "
+                    "Leave it out." + " The analyses take it." * (name == "covariates")
+                )
+        if self.time_unit and self.time_format:
+            raise ValueError("'time_unit' is for numbers and 'time_format' for dates. Give one.")
+        if self.append and self.where:
+            raise ValueError("'where' would leave gaps in the series that 'append' extends.")
+        return self
 
     @model_validator(mode="after")
     def _has_its_table(self) -> Self:
@@ -146,7 +218,8 @@ class ImportSettings(ImportOptions):
 
         tables = super().input_files()
         sources = tables.pop("source")
-        return tables | {"source": find_files(sources, list(chain(*tables.values())))[0]}
+        files, _ = find_files(sources, list(chain(*tables.values())), logs=bool(self.every))
+        return tables | {"source": files}
 
     def check_job(self, stages: Mapping[str, Any]) -> None:
         if self.append:

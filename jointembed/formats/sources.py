@@ -29,26 +29,33 @@ _SECONDARY = re.compile(
     r"|.*_(labels|assignments|lut)\.(txt|[ct]sv)",
     re.IGNORECASE,
 )
+# These are companions of graphs, but are what a log of events is often called.
+_LOG = re.compile(r"(.*\.log|(.*_)?(events|sessions)\.[ct]sv)(\.gz)?", re.IGNORECASE)
 _RELMAT = re.compile(r"_relmat\.(?!json)")
 _OTHER_BIDS = re.compile(r"sub-.*_(?![^_]*(conn|mat|net|graph|adj|edge)[^_]*$)[^_]*")
 
 
-def find_files(sources: Sequence[str], tables: Sequence[str]) -> tuple[list[str], list[str]]:
+def find_files(
+    sources: Sequence[str], tables: Sequence[str], logs: bool = False
+) -> tuple[list[str], list[str]]:
     """The files to read, in order, and those passed over. `tables` are known not to be graphs."""
     matches = [match for source in sources for match in _matches(source)]
     found = (path for match in matches for path in sorted(_walk(match), key=natural_key))
     paths = [path for path in dict.fromkeys(found) if path not in tables]
-    files = paths if len(matches) == 1 and not _is_folder(matches[0]) else graph_files(paths)
+    files = paths if len(matches) == 1 and not _is_folder(matches[0]) else graph_files(paths, logs)
     if not files:
         raise InputError(f"There are no graph files in {', '.join(sources)}.")
     require_text(files)
     return files, sorted(set(paths) - set(files), key=natural_key)
 
 
-def graph_files(paths: Sequence[str]) -> list[str]:
+def graph_files(paths: Sequence[str], logs: bool = False) -> list[str]:
     """Those whose names are not known as those of a pipeline's other files."""
     names = {path: os.path.basename(path) for path in paths}
     kept = [path for path in paths if not _COMPANION.fullmatch(names[path])]
+    if logs:
+        wanted = {*kept, *(path for path in paths if _LOG.fullmatch(names[path]))}
+        return [path for path in paths if path in wanted]
     if any(_RELMAT.search(names[path]) for path in kept):  # BIDS names each matrix so
         kept = [path for path in kept if not _OTHER_BIDS.fullmatch(names[path])]
     primary = [path for path in kept if not (is_archive(path) or _SECONDARY.fullmatch(names[path]))]

@@ -191,7 +191,7 @@ def _read_file(
     file = File(named.path, named.source)
     try:
         for part, vertices, block, done in _blocks(path, file.path, options, one_way):
-            entries, single = int(np.count_nonzero(block.weights)), _fits_float32(block.weights)
+            entries, single = int(np.count_nonzero(block.weights)), fits_float32(block.weights)
             small = vertices.size <= min(parts.MOST_DENSE_VERTICES, _MOST_MARKS // len(block))
             used = parts.has_edges(part).sum(axis=0, dtype=np.int32) if small else None
             labels = part.covariates, part.attributes, part.label
@@ -240,7 +240,7 @@ def _blocks(
             yield part, vertices, *symmetry.as_block(part, *rules)
 
 
-def _fits_float32(weights: np.ndarray) -> bool:
+def fits_float32(weights: np.ndarray) -> bool:
     with np.errstate(over="ignore"):
         narrow = weights.astype(np.float32, copy=False)
     return narrow is weights or np.array_equal(narrow, weights, equal_nan=True)

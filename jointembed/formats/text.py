@@ -20,11 +20,13 @@ from jointembed.formats.compression import open_bytes
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "#na", "<na>", ".", "-", "--", "?"}
 )
+NO_NAMES = frozenset({"", "nan", "n/a", "#n/a"})  # NA and None may be names
 WHITESPACE = " "
 SAMPLE_LINES = 60
 END = "\x03"  # follows a line's last cell, so that a short line is told from empty cells
 
 _BATCH_CHARACTERS = 2**22
+_MOST_QUOTED_LINES = 200
 _LONGEST_LINE, _MOST_CELLS = 2**24, 2**21
 # pandas spends longer on each column than splitting takes on a matrix's few hundred rows.
 _WIDEST_FOR_PANDAS = 32
@@ -62,15 +64,39 @@ def line_batches(path: str, skip: int = 0) -> Iterator[Lines]:
     with open_bytes(path) as stored, io.TextIOWrapper(stored, "utf-8-sig") as file:
         count = sum(1 for _ in islice(file, skip))
         while text := _whole_lines(file):
-            texts = text.removesuffix("\n").split("\n")
-            if '"' in text:
-                _join_quoted(texts, file, count)
-            lines = Lines(np.arange(count + 1, count + 1 + len(texts)), texts)
-            count += len(texts)
-            if "" in texts or "\x1a" in text or any(map(str.isspace, texts)):
-                lines = lines.filled()
+            lines, count = _split_lines(text, count, file)
             if lines.texts:
                 yield lines
+
+
+def stretches(path: str, skip: int) -> Iterator[tuple[int, int, str]]:
+    """The same lines, not yet split: how many come before, how many there are, and their text."""
+    with open_bytes(path) as stored, io.TextIOWrapper(stored, "utf-8-sig") as file:
+        count = sum(1 for _ in islice(file, skip))
+        while text := _whole_lines(file):
+            if '"' in text and text.count('"') % 2:  # it may end within a cell
+                for line in islice(file, _MOST_QUOTED_LINES):
+                    text += line
+                    if line.count('"') % 2:
+                        break
+            size = text.count("\n") + (text[-1] != "\n")
+            yield count, size, text
+            count += size
+
+
+def lines_of(stretch: str, count: int) -> Lines:
+    """Those of a stretch that follows `count` lines."""
+    return _split_lines(stretch, count, io.StringIO())[0]
+
+
+def _split_lines(text: str, count: int, file: IO[str]) -> tuple[Lines, int]:
+    texts = text.removesuffix("\n").split("\n")
+    if '"' in text:
+        _join_quoted(texts, file, count)
+    lines = Lines(np.arange(count + 1, count + 1 + len(texts)), texts)
+    if "" in texts or "\x1a" in text or any(map(str.isspace, texts)):
+        lines = lines.filled()
+    return lines, count + len(texts)
 
 
 def _join_quoted(texts: list[str], file: IO[str], count: int) -> None:
@@ -80,7 +106,7 @@ def _join_quoted(texts: list[str], file: IO[str], count: int) -> None:
         while texts[at].count('"') % 2 and _OPENS.match(_QUOTED.sub("x", texts[at])):
             if later == len(texts) and (line := file.readline(_LONGEST_LINE)):
                 texts.append(line.removesuffix("\n"))
-            if later in (len(texts), at + 200):
+            if later in (len(texts), at + _MOST_QUOTED_LINES):
                 raise InputError(f"On line {count + at + 1}, a quotation mark is never closed.")
             texts[at], texts[later], later = f"{texts[at]}\n{texts[later]}", "", later + 1
 

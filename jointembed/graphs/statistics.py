@@ -106,9 +106,9 @@ def statistics(graphs: Graphs, counts: Counts | None = None) -> dict[str, Any]:
     }
 
 
-def extended(old: Graphs, new: dict[str, Any]) -> dict[str, Any]:
-    """The totals of a stored collection together with the `statistics` of further graphs."""
-    both = old.attrs, new
+def extended(old: Graphs, n_kept: int, new: dict[str, Any]) -> dict[str, Any]:
+    """The totals of a stored collection's first graphs, with the `statistics` of further ones."""
+    both = old.attrs if n_kept == len(old) else _of_first(old, n_kept, new), new
     totals = {name: sum(each[name] for each in both) for name in new if name.startswith("n_")}
     filled = [each for each in both if each["n_edges"] + each["n_self_loops"]] or both
     return totals | {
@@ -116,3 +116,16 @@ def extended(old: Graphs, new: dict[str, Any]) -> dict[str, Any]:
         "min_weight": min(each["min_weight"] for each in filled),
         "max_weight": max(each["max_weight"] for each in filled),
     }
+
+
+def _of_first(old: Graphs, n_kept: int, new: dict[str, Any]) -> dict[str, Any]:
+    """The totals less those of the last graphs, with a range that is right once `new` joins it."""
+    attrs, dropped = old.attrs, statistics(old.take(range(n_kept, len(old))))
+    blank = not new["n_edges"] + new["n_self_loops"]
+    lost_least = dropped["min_weight"] == attrs["min_weight"] < new["min_weight"]
+    lost_most = dropped["max_weight"] == attrs["max_weight"] > new["max_weight"]
+    if n_kept and (blank or lost_least or lost_most):  # only the kept graphs can tell what is left
+        return statistics(old.take(range(n_kept)))
+    totals = {name: attrs[name] - dropped[name] for name in dropped if name.startswith("n_")}
+    empty = [id_ for id_ in attrs["empty_graphs"] if id_ not in dropped["empty_graphs"]]
+    return attrs | totals | {"empty_graphs": empty}

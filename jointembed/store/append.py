@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -26,10 +27,10 @@ from jointembed.store.verification import check_fingerprint
 _MOST_COLUMN_CHUNKS = 16
 
 
-def append_collection(graphs: Graphs, old: Graphs, root: Root) -> Graphs:
-    """Store `graphs`, which begin with those of `old`, whose store must still have this `root`.
+def append_collection(graphs: Graphs, n_kept: int, old: Graphs, root: Root) -> Graphs:
+    """Store `graphs`, which begin with the first `n_kept` of `old`, and may have more vertices.
 
-    Raises `ConflictError`, and changes nothing, if it does not.
+    Raises `ConflictError`, and changes nothing, if the store no longer has this `root`.
     """
     location = str(old.path)
     owned, checksums = root.files, root.checksums
@@ -47,21 +48,21 @@ def append_collection(graphs: Graphs, old: Graphs, root: Root) -> Graphs:
     change = _change_of_layout(graphs, old)
     if change:
         progress.note(f"Every chunk is written anew, since {change}.")
-    n_kept = 0 if change else len(old) // old.chunk_size
-    first, table = n_kept * old.chunk_size, tables(graphs)
+    n_chunks = 0 if change else n_kept // old.chunk_size
+    first, table = n_chunks * old.chunk_size, tables(graphs)
     with amending(location) as draft:
         datasets.write_dataset(table, draft, _kept_chunks(table, root), root.nodes)
-        written = weights.write(graphs, draft, first, len(old))
+        written = weights.write(graphs, draft, first, n_kept)
         fingerprint = weights.fingerprint(graphs, written, old.attrs["fingerprint"])
         weights.mark(draft, graphs.sparse, fingerprint)
-        added = graphs.take(range(len(old), len(graphs)))
-        totals = extended(old, statistics(added, written.counts))
-        made = {**totals, "fingerprint": fingerprint, "history": _history(old, totals)}
+        added = graphs.take(range(n_kept, len(graphs)))
+        totals = extended(old.on(graphs.runner), n_kept, statistics(added, written.counts))
+        made = {**totals, "fingerprint": fingerprint, "history": _history(old, n_kept, totals)}
         new = seal(
             draft,
             attributes(graphs, table) | made,
-            {path: node for path, node in root.nodes.items() if weights.is_before(path, n_kept)},
-            {path: crc for path, crc in checksums.items() if weights.is_before(path, n_kept)},
+            {path: node for path, node in root.nodes.items() if weights.is_before(path, n_chunks)},
+            {path: crc for path, crc in checksums.items() if weights.is_before(path, n_chunks)},
             earlier=root.lineage,
         )
         _check_names_free(location, root, new)
@@ -74,6 +75,7 @@ def _change_of_layout(graphs: Graphs, old: Graphs) -> str:
     changes = {
         f"the new weights need {graphs.dtype}": graphs.dtype != old.dtype,
         "the storage changes": graphs.sparse != old.sparse,
+        "there are new vertices": graphs.n_vertices != old.n_vertices and not old.sparse,
         f"a chunk now holds {graphs.chunk_size:,} graphs": graphs.chunk_size != old.chunk_size,
     }
     return next((words for words, changed in changes.items() if changed), "")
@@ -97,14 +99,18 @@ def _kept_chunks(table: xr.Dataset, root: Root) -> dict[str, tuple[int, ...]]:
     return chunks
 
 
-def _history(old: Graphs, totals: Iterable[str]) -> str:
+def _history(old: Graphs, n_kept: int, totals: Iterable[str]) -> str:
     """By which a fit finds its own graphs. Ids that were numbers become text in an append."""
-    then = {
+    then: dict[str, Any] = {
         "n_graphs": len(old),
+        "n_vertices": old.n_vertices,
         "numbered": pd.api.types.is_integer_dtype(old.ids),
         "totals": {name: old.attrs.get(name, []) for name in totals},
     }
-    return json.dumps(json.loads(old.attrs.get("history", "{}")) | {old.attrs["fingerprint"]: then})
+    then["totals"] |= {"events": old.attrs["events"]} if "events" in old.attrs else {}
+    states = json.loads(old.attrs.get("history", "{}")) | {old.attrs["fingerprint"]: then}
+    # A state whose last graph has been added to is gone.
+    return json.dumps({key: state for key, state in states.items() if state["n_graphs"] <= n_kept})
 
 
 def _check_names_free(location: str, old: Root, new: Root) -> None:

@@ -10,7 +10,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.errors import InputError, StoreError
 from jointembed.graphs import Graphs
-from jointembed.graphs.blocks import Block
+from jointembed.graphs.blocks import Block, DenseBlock
 from jointembed.graphs.statistics import statistics
 from jointembed.runner import Load
 from jointembed.store import datasets, weights
@@ -50,12 +50,21 @@ def as_of(graphs: Graphs, fingerprint: str) -> Graphs | None:
         return None
     size = then["n_graphs"]
     covariates = graphs.covariates.iloc[:size]
+    if (n := then.get("n_vertices", graphs.n_vertices)) < graphs.n_vertices:
+        source = graphs.transformed(partial(_first_vertices, n)).source
+        graphs = replace(graphs, source=source, vertices=graphs.vertices.iloc[:n])
     return replace(
         graphs,
         covariates=covariates.rename(index=int) if then["numbered"] else covariates,
         n_edges=graphs.n_edges and graphs.n_edges * size // len(graphs),
         attrs=graphs.attrs | then["totals"] | {"fingerprint": fingerprint, "account": "[]"},
     )
+
+
+def _first_vertices(n: int, block: Block) -> Block:
+    """Those that came later have no edges in the earlier graphs."""
+    fewer = replace(block.to_sparse(), n_vertices=n)
+    return fewer.to_dense() if isinstance(block, DenseBlock) else fewer
 
 
 def tables(graphs: Graphs) -> xr.Dataset:

@@ -45,7 +45,8 @@ WRITE_EVERY_CHUNK: Any = {"write_empty_chunks": True}
 _CHUNK_BYTES = 2**25
 _NOT_ON_WINDOWS = re.compile(r'[:*?"<>|]|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
 _JSON_ATTRS = {
-    **dict.fromkeys(("settings", "embedding_settings", "layout", "simulation", "history"), dict),
+    **dict.fromkeys(("settings", "embedding_settings", "layout", "simulation"), dict),
+    **dict.fromkeys(("history", "events"), dict),
     **dict.fromkeys(("account", "warnings", "axes", "tables"), list),
 }
 _TEXT_ATTRS = "kind", "source", "source_fingerprint", "fingerprint", "method", "profile"

@@ -13,6 +13,8 @@ from jointembed.analyses.request import LARGE_BYTES, Request, S, takes
 from jointembed.analyses.selection import matching
 from jointembed.errors import ConflictError, InputError, listing
 from jointembed.formats.collection import check_kind, collect
+from jointembed.formats.events import series
+from jointembed.formats.events.log import reading
 from jointembed.formats.settings import ImportOptions, ImportSettings
 from jointembed.formats.sources import find_files
 from jointembed.formats.survey import survey, total_bytes
@@ -67,32 +69,42 @@ def import_graphs(
         raise InputError("--append adds to the collection at --output, without --overwrite.")
     found = _existing(output) if output and settings.append else None
     if found:  # before a file is refused for a reason that this would explain
-        check_kind(found[0], settings.directed)
+        check_kind(found[0], settings)
     for table in request.tables:
         if not os.path.isfile(table):
             raise InputError(f"The table {table} does not exist.")
-    paths, passed_over = find_files(settings.source, request.tables)
+    paths, passed_over = find_files(settings.source, request.tables, logs=bool(settings.every))
     if output:  # only a Zarr array can hold the output, and a store that holds files is refused
         check_apart(output, filter(os.path.isdir, paths))
     large = len(paths) > 1 and total_bytes(paths) + _BYTES_PER_FILE * len(paths) > _LARGE_FILE_BYTES
+    large &= not settings.every  # a log is read here, in one pass
     with (
         scratch_beside(output) if output else nullcontext() as scratch,
         request.runner(paths[0], paths[-1], large=large, writes=True) as runner,
+        reading(paths, settings, found[0] if found else None)
+        if settings.every
+        else nullcontext() as log,
     ):
-        files = survey(paths, settings, runner, scratch)
+        files = [] if log else survey(paths, settings, runner, scratch)
 
-        def after(old: Graphs | None) -> Graphs:
-            graphs = collect(files, passed_over, settings, old, request.table)
+        def after(old: Graphs | None) -> tuple[Graphs, int]:
+            """The whole collection, and how many of the old graphs are as they were."""
+            if log:
+                graphs, n_kept = series.collect(log, passed_over, settings, old, scratch)
+            else:
+                graphs = collect(files, passed_over, settings, old, request.table)
+                n_kept = len(old) if old else 0
             if settings.where:
-                graphs = _narrowed(graphs, settings.where, len(old) if old else 0)
+                graphs = _narrowed(graphs, settings.where, n_kept)
             earlier = json.loads(old.attrs.get("tables", "[]")) if old else []
             tables = json.dumps(list(dict.fromkeys(earlier + request.tables)))
             graphs = replace(graphs, attrs=graphs.attrs | {"tables": tables})
-            return graphs.on(runner) if output else graphs
+            return graphs.on(runner) if output else graphs, n_kept
 
         if output and settings.append:
             return _append(after, output, found)
-        return write_collection(after(None), output, request.overwrite) if output else after(None)
+        graphs, _ = after(None)
+        return write_collection(graphs, output, request.overwrite) if output else graphs
 
 
 @takes(MregSettings)
@@ -135,14 +147,16 @@ def _existing(output: str) -> tuple[Graphs, Root] | None:
 
 
 def _append(
-    after: Callable[[Graphs | None], Graphs], output: str, found: tuple[Graphs, Root] | None
+    after: Callable[[Graphs | None], tuple[Graphs, int]],
+    output: str,
+    found: tuple[Graphs, Root] | None,
 ) -> Graphs:
     """If another process writes first, the batch is checked against its result, and follows."""
     for attempts_left in reversed(range(_MOST_ATTEMPTS)):
         try:
             if found:
-                return append_collection(after(found[0]), *found)
-            return write_collection(after(None), output, overwrite=False)
+                return append_collection(*after(found[0]), *found)
+            return write_collection(after(None)[0], output, overwrite=False)
         except (ConflictError, InputError) as error:
             made_meanwhile = not found and recover(output)
             if not (attempts_left and (isinstance(error, ConflictError) or made_meanwhile)):

@@ -68,11 +68,8 @@ def check_edges(found: Description, part: Edges, options: ImportOptions) -> None
                 f"In '{name[:50]}', # may begin a comment or be part of the name. "
                 "Add --comments yes or --comments no."
             )
-    if found.bipartite is None and len(shared := np.intersect1d(part.rows, part.cols)):
-        raise InputError(
-            f"It seems to join two sets of vertices, but both have {names[shared[0]]}. Add "
-            "--bipartite yes if each side has its own numbers, and else --bipartite no."
-        )
+    if found.bipartite is None:
+        check_sides(part.rows, part.cols, names)
     if not (found.header or options.header) and _may_have_header(found, part, names):
         raise InputError(
             f"Its first row ({names[part.rows[0]]}, {names[part.cols[0]]}) may be a header, counts "
@@ -90,6 +87,15 @@ def check_edges(found: Description, part: Edges, options: ImportOptions) -> None
         raise WrongShapeError(
             f"{listing(measures, 3)} do not look like vertices, nor is the table a square matrix. "
             "If it lists edges, add --format edgelist."
+        )
+
+
+def check_sides(rows: np.ndarray, cols: np.ndarray, names: list[str]) -> None:
+    """For edges that may be bipartite."""
+    if len(shared := np.intersect1d(rows, cols)):
+        raise InputError(
+            f"It seems to join two sets of vertices, but both have {names[shared[0]]}. Add "
+            "--bipartite yes if each side has its own numbers, and else --bipartite no."
         )
 
 

@@ -26,7 +26,7 @@ class Description:
     decimal: str | None  # until a number with a comma has shown it
     comments: str | None  # "yes", "no", or "tags" if names too begin with #
     numeric: tuple[bool, ...]  # which cells of a usual line are numbers
-    layout: str = "edges"  # or "matrix", "lower triangle", "upper triangle", "flattened"
+    layout: str = "edges"  # or "events", "matrix", "lower triangle", "upper triangle", "flattened"
     skip: int = 0  # lines before the data, with the header but without comments
     header: list[str] | None = None
     row_names: int = 0  # columns before the data

@@ -1,7 +1,9 @@
 """Step one, for a table of edges: where it starts, and what each of its columns holds."""
 
 import re
+import shlex
 from collections import Counter
+from collections.abc import Iterable
 from itertools import combinations
 
 from jointembed.errors import InputError, listing, suggestion
@@ -20,6 +22,7 @@ _WORDS = {
     r"|col|column|j|v",
     "weight": r"(edge)?(weights?|w|value|strength|count)",
 }
+_ROLES = (*_WORDS, "time")
 _ID = r"id|ursi|(participant|subject|sub|node|layer|roi|region|vertex)(id)?"
 _TIME = (
     r"year|month|week|day|(date|unix)?(time)?(stamp|point|step)?|ts?|epoch|wave|visit|snapshot(id)?"
@@ -29,23 +32,24 @@ _ITEM = r"(item|movie|product|book|song|artist|paper|article|event|group|pollina
 # muxViz's extended list. A row whose two layers differ couples them, and belongs to neither.
 _EXTENDED = {"source": 0, "graph": 1, "target": 2, "target's graph": 3, "weight": 4}
 _MOST_TITLE_LINES = 20
+DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d\d")
 
 
 def are_stated(options: ImportOptions) -> bool:
-    return any(getattr(options, f"{role}_column") for role in _WORDS) or bool(options.bipartite)
+    return any(getattr(options, f"{role}_column") for role in _ROLES) or bool(options.bipartite)
 
 
 def are_evident(rows: Rows, options: ImportOptions) -> bool:
     """Whether a header, or the pattern of an extended list, shows that these are edges."""
-    layered = len(rows[0]) < 6 and any(_is("layer", cell) for cell in rows[0][:2])
+    layered = len(rows[0]) < 6 and any(fits("layer", cell) for cell in rows[0][:2])
     return layered or known_header(rows, options) is not None or _is_extended(rows)
 
 
 def starts_with_ids(header: list[str]) -> bool:
     """Whether the header is that of a table of subjects or regions."""
-    weighted = 0 < len(header) <= 4 and _is(_WORDS["weight"], header[-1])
-    of_ids = bool(header) and _is(_ID, header[0])
-    return of_ids and not weighted and not _is("neighbo.*", "".join(header[1:2]))
+    weighted = 0 < len(header) <= 4 and fits(_WORDS["weight"], header[-1])
+    of_ids = bool(header) and fits(_ID, header[0])
+    return of_ids and not weighted and not fits("neighbo.*", "".join(header[1:2]))
 
 
 def usual_width(rows: Rows) -> int:
@@ -61,7 +65,7 @@ def overlap(rows: Rows, one: int, other: int) -> float:
 
 def is_time(heading: str) -> bool:
     words = re.split(r"[\W_]+", heading.casefold())
-    return _is(_TIME, heading) or not {"time", "timestamp", "date", "created"}.isdisjoint(words)
+    return fits(_TIME, heading) or not {"time", "timestamp", "date", "created"}.isdisjoint(words)
 
 
 def role_of(heading: object) -> str | None:
@@ -69,7 +73,18 @@ def role_of(heading: object) -> str | None:
     triples = {"source": "head", "target": "tail", "graph": "relation"}
     words = {role: f"{_WORDS[role]}|{triples.get(role, role)}" for role in _WORDS}
     words["label"] = "label|(is)?edge|y"
-    return next((role for role, pattern in words.items() if _is(pattern, str(heading))), None)
+    return next((role for role, pattern in words.items() if fits(pattern, str(heading))), None)
+
+
+def likenesses(body: Rows, columns: Iterable[int]) -> dict[tuple[int, int], float]:
+    """How much each pair of columns looks like the two ends of edges."""
+    counts = {at: len({row[at] for row in body}) for at in columns}
+    # Two columns of groups are alike too, but have few values. A row counter never repeats.
+    varied = [at for at, count in counts.items() if count > 1 and (at or count < len(body))]
+    return {
+        (a, b): overlap(body, a, b) * min(counts[a], counts[b]) ** 0.5 / (b - a)
+        for a, b in combinations(varied, 2)
+    }
 
 
 def advice(found: Description, lines: Lines) -> str:
@@ -77,19 +92,16 @@ def advice(found: Description, lines: Lines) -> str:
     rows = [found.cells(line[:4000]) for line in lines.texts[:: len(lines.texts) // 1000 + 1]]
     width = usual_width(rows)
     body = [row for row in rows[len(rows) > 2 :] if len(row) == width]
-    counts = {at: len({row[at] for row in body}) for at in range(min(width, 12))}
-    # Two columns of groups are alike too, but have few values. A row counter never repeats.
-    varied = [at for at, count in counts.items() if count > 1 and (at or count < len(body))]
-
-    def likeness(pair: tuple[int, int]) -> float:
-        return overlap(body, *pair) * min(counts[at] for at in pair) ** 0.5 / (pair[1] - pair[0])
-
-    ends = max(combinations(varied, 2), key=likeness, default=(0, 1))
+    likeness = likenesses(body, range(min(width, 12)))
+    ends = max(likeness, key=likeness.__getitem__, default=(0, 1))
     other = next(at for at in range(3) if at not in ends) + 1
+    times = [name for name in found.header or rows[0] if is_time(name)]
+    times = times or [str(at + 1) for at, cell in enumerate(rows[-1]) if DATE.match(cell)]
     return (
         f" If it lists edges, name its columns, as in --source-column {ends[0] + 1} "
         f"--target-column {ends[1] + 1} --weight-column none, or that of the weights; "
         f"--graph-column {other} makes a graph for each value of that one."
+        + (as_log(times[0]) if times else "")
     )
 
 
@@ -113,14 +125,14 @@ def describe(
     found.row_names = int(options.row_names == "yes" if options.row_names else found.row_names)
     if titles := above[: len(above) - bool(header)]:
         found.notes.append(f"Passed over as a title: '{' '.join(titles[0])[:60]}'")
-    if width - found.row_names > 2 and _is("layer|graph", "".join(header[found.row_names :][:1])):
+    if width - found.row_names > 2 and fits("layer|graph", "".join(header[found.row_names :][:1])):
         options = options.model_copy(update={"format": options.format or "multiplex"})
     unstated = not options.source_column and (not options.format or width < 3)
     if known is None and starts_with_ids(header) and unstated:
         raise NotAGraphError(
             f"Its columns ({listing(header)}) are not a graph's.{advice(found, head)}"
         )
-    found.roles = _stated(found, options)
+    found.roles = stated_roles(found, options)
     stated_layers = "graph" in found.roles or not found.roles
     extended = found.roles.items() <= _EXTENDED.items() and stated_layers and _is_extended(rows)
     if options.format == "extended-multiplex" or (extended and options.format != "edgelist"):
@@ -129,7 +141,7 @@ def describe(
         _weight(found, _ends(found, head, known is not None, options), body, options)
     if (options.weight_column or "").casefold() == "none":
         found.roles.pop("weight", None)
-    found.bipartite = _is_bipartite(found, comments, options)
+    found.bipartite = is_bipartite(found, comments, options)
     # So KONECT's and SNAP's files begin.
     if options.directed and comments and re.match(r"sym\s|Undirected graph", comments[0]):
         found.cautions.append(
@@ -143,10 +155,10 @@ def known_header(rows: Rows, options: ImportOptions) -> int | None:
     for at, row in enumerate(rows[: 0 if options.header == "no" else _MOST_TITLE_LINES]):
         if row and is_number(row[0]):
             break  # the edges have begun
-        source, target = (_column(row, role, options) for role in ("source", "target"))
+        source, target = (column_of(row, role, options) for role in ("source", "target"))
         if source is None or target is None:
             continue
-        plain = _is("source|from|src", row[source]) or options.source_column
+        plain = fits("source|from|src", row[source]) or options.source_column
         numbers = [cell for cell in row if is_number(cell)]  # pandas heads a Series 0
         if numbers not in ([], ["0"]) and not (plain and is_word(row[source])):
             continue
@@ -164,16 +176,16 @@ def shape(cell: str) -> str:
     return re.sub(r"\d+", "0", re.sub(r"^[^\W\d]$", "x", cell))
 
 
-def _is(pattern: str, heading: str) -> bool:
+def fits(pattern: str, heading: str) -> bool:
     word = re.sub(r"[\W_]", "", heading.casefold())
     return bool(word and re.fullmatch(pattern, word))
 
 
-def _column(header: list[str], role: str, options: ImportOptions) -> int | None:
+def column_of(header: list[str], role: str, options: ImportOptions) -> int | None:
     stated = getattr(options, f"{role}_column")
     pattern = re.sub(r"[\W_]", "", stated.casefold()) if stated else _WORDS[role]
     found = [at for at, cell in enumerate(header) if cell == stated]
-    found = found or [at for at, cell in enumerate(header) if _is(pattern, cell)]
+    found = found or [at for at, cell in enumerate(header) if fits(pattern, cell)]
     if len(found) > 1 and role in ("graph", "weight"):
         raise InputError(
             f"Each of the columns {listing(header[at] for at in found)} could be the {role}. "
@@ -204,8 +216,8 @@ def _first_edge(rows: Rows, count: int, options: ImportOptions) -> int:
         if counting and (not row[0] or 0 not in numeric):
             return at + 1  # the header that pandas gives to columns without names
         recurs = any(row[0] in later[:2] for later in rows[at + 1 :] if len(later) == width)
-        fits = len(row) == width and not any(is_word(row[column]) for column in numeric)
-        if fits or recurs or is_number(row[0]):
+        alike = len(row) == width and not any(is_word(row[column]) for column in numeric)
+        if alike or recurs or is_number(row[0]):
             return at
     return 0
 
@@ -228,13 +240,13 @@ def _has_row_names(line: str, above: Rows, body: Rows, options: ImportOptions) -
     return False
 
 
-def _stated(found: Description, options: ImportOptions) -> dict[str, int]:
+def stated_roles(found: Description, options: ImportOptions) -> dict[str, int]:
     roles: dict[str, int] = {}
-    for role in _WORDS:
+    for role in _ROLES:
         stated = getattr(options, f"{role}_column")
         if not stated or (role == "weight" and stated.casefold() == "none"):
             continue
-        at = _column(found.header or [], role, options)
+        at = column_of(found.header or [], role, options)
         if at is None and stated.isdecimal() and 1 <= int(stated) <= found.width:
             at = int(stated) - 1
         if at is None:
@@ -253,7 +265,7 @@ def _ends(found: Description, head: Lines, known: bool, options: ImportOptions) 
     by_heading = {"source": known, "target": known, "weight": not options.weight_column}
     by_heading["graph"] = multiplex or (known and options.format != "edgelist")
     for role in (role for role, asked in by_heading.items() if asked and role not in roles):
-        at = _column(header, role, options)
+        at = column_of(header, role, options)
         if at is not None and at not in roles.values() and (known or len(header) > 2):
             roles[role] = at
     free = [at for at in range(found.row_names, found.width) if at not in roles.values()]
@@ -282,9 +294,9 @@ def _ends(found: Description, head: Lines, known: bool, options: ImportOptions) 
 def _weight(found: Description, spare: list[int], body: Rows, options: ImportOptions) -> None:
     """Find the weights among the `spare` columns, and ask about any that may tell graphs apart."""
     roles, names = found.roles, found.header or [str(at + 1) for at in range(found.width)]
-    spare = [at for at in spare if names[at] and not _is("id|index|edgeid|key", names[at])]
+    spare = [at for at in spare if names[at] and not fits("id|index|edgeid|key", names[at])]
     cells = {at: {row[at] for row in body if at < len(row)} for at in spare}
-    times = [at for at in spare if is_time(names[at]) or _is(_RELATION, names[at])]
+    times = [at for at in spare if is_time(names[at]) or fits(_RELATION, names[at])]
     follows = spare == [roles["target"] + 1] and (found.by_position or not found.header)
     numeric = (
         spare if follows and not times else [k for k in spare if any(map(is_number, cells[k]))]
@@ -316,21 +328,30 @@ def _weight(found: Description, spare: list[int], body: Rows, options: ImportOpt
             found.cautions.append(
                 f"The column {names[at]} is not read, so all its edges are in one graph. For a "
                 f"graph at each of its values, add --graph-column {names[at]}"
+                + f".{as_log(names[at])}".removesuffix(".")
+                * is_time(names[at])
             )
 
 
 def time_or_weight(name: str) -> InputError:
     return InputError(
         f"Its column {name} may be a time or a layer, and no weight. Add --graph-column {name} "
-        f"for a graph at each, --weight-column {name}, or --weight-column none."
+        f"for a graph at each, --weight-column {name}, or --weight-column none.{as_log(name)}"
     )
 
 
-def _is_bipartite(found: Description, comments: list[str], options: ImportOptions) -> bool | None:
+def as_log(name: str) -> str:
+    return (
+        f" If these are events, --time-column {shlex.quote(name)} --every 1d makes a graph for "
+        "each day."
+    )
+
+
+def is_bipartite(found: Description, comments: list[str], options: ImportOptions) -> bool | None:
     if options.bipartite:
         return options.bipartite == "yes"
     if comments and re.match(r"bip\s", comments[0]):  # KONECT's first line
         return True
-    items = [_is(_ITEM, name) for name in (found.header or [])[found.row_names :][:2]]
+    items = [fits(_ITEM, name) for name in (found.header or [])[found.row_names :][:2]]
     said = re.search(r"(?i)bipartite|two.mode", " ".join(comments))
     return None if said or (found.by_position and sum(items) == 1) else False

@@ -10,7 +10,7 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing
 from jointembed.formats import parts, text, unread
-from jointembed.formats.delimited import edge_columns
+from jointembed.formats.delimited import edge_columns, event_columns
 from jointembed.formats.delimited.description import COMMENT, Description
 from jointembed.formats.parts import NotAGraphError, UnclearTableError, WrongShapeError
 from jointembed.formats.settings import ImportOptions
@@ -41,7 +41,11 @@ def describe(path: str, options: ImportOptions) -> tuple[Description, Iterator[L
     stated = options.format not in (None, *_MATRICES) or edge_columns.are_stated(options)
     listed = stated or not any(rows) or edge_columns.are_evident(rows, options)
     wide = any(rows) and (max(map(len, rows[-2:])) > 4 or len(rows[len(rows) // 2]) > 8)
-    if options.flattened:
+    if options.time_column:
+        found.layout = "events"
+        if any(rows):
+            event_columns.describe(found, head, rows, comments, options)
+    elif options.flattened:
         found = _flattened(found, head, options)
     elif options.format in _MATRICES or (wide and not listed):
         head = _whole_matrix(found, head, rest)
@@ -73,7 +77,9 @@ def _with_commented_header(
     rows = [names, *(found.cells(line) for line in head.texts[: 2 * (len(top) < 50)])]
     of_edges = edge_columns.known_header(rows, options) == 0
     of_edges &= edge_columns.known_header(rows[1:], options) is None
-    if len(names) == len(top) and (of_matrix or of_edges):
+    of_events = options.time_column in names and options.time_column not in top
+    of_events &= not any(map(text.is_number, names))
+    if len(names) == len(top) and (of_matrix or of_edges or of_events):
         return Lines(np.insert(head.numbers, 0, head.numbers[0] - 1), comments[-1:] + head.texts)
     return head
 

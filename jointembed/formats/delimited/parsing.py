@@ -137,7 +137,7 @@ class _EdgeTable:
         positions, cells = pd.factorize(column)
         codes = np.zeros(len(cells), np.int32)
         for at, name in enumerate(map(str.strip if role == "graph" else text.plain_name, cells)):
-            if name.casefold() in ("", "nan", "n/a", "#n/a"):
+            if name.casefold() in text.NO_NAMES:
                 line = lines.numbers[(positions == at).argmax()]
                 raise InputError(f"On line {line}, the {role} is missing. Correct or remove it.")
             codes[at] = known.setdefault(sides.get(role, "") + name, len(known))

@@ -1,0 +1,1 @@
+"""Logs of events, as a graph for each bin of time."""

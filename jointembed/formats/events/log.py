@@ -1,0 +1,207 @@
+"""The one pass over the files of a log, which checks each event and puts it in its bin."""
+
+import json
+import os
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jointembed.errors import InputError
+from jointembed.formats import compression, readers, sources, text, unread
+from jointembed.formats.delimited import checks
+from jointembed.formats.events import columns, times
+from jointembed.formats.events.columns import Batch
+from jointembed.formats.events.names import Names
+from jointembed.formats.events.tally import Tally
+from jointembed.formats.events.times import Reading
+from jointembed.formats.settings import ImportOptions
+from jointembed.graphs import Graphs
+from jointembed.graphs.timeline import Bins, bins_of
+
+MOST_BINS = 10**6
+
+
+class Event(NamedTuple):
+    bin: int
+    time: int | float
+    path: str
+    line: int
+    cell: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: On line {self.line}, the time '{self.cell}'"
+
+
+@dataclass
+class File:
+    """A file is known again by its last moment, and by a digest of the events at that moment."""
+
+    path: str
+    last: Event | None = None
+    digests: dict[int | float, int] = field(default_factory=lambda: defaultdict(int))
+
+    @property
+    def mark(self) -> list:
+        assert self.last
+        return [self.last.bin, self.last.time, self.digests[self.last.time]]
+
+
+class Log:
+    """All the events of an import. `old` is the series that they are to extend, if any."""
+
+    reading: Reading
+    bins: Bins
+    first: Event
+    last: Event
+
+    def __init__(self, options: ImportOptions, old: Graphs | None, tally: Tally) -> None:
+        self.options, self.tally, self.names = options, tally, Names()
+        self._old, self._before = old, record(old) if old else {}
+        self.zone: str = options.time_zone or self._before.get("zone", "UTC")
+        self.watched = [time for _, time, _ in self._before.get("marks", ())]
+        self.files: list[File] = []
+        self.notes: Counter[str] = Counter()
+        self.cautions: dict[str, None] = {}
+        self.weighted, self.n_events = False, 0
+
+    def read(self, paths: Sequence[str]) -> None:
+        for shown, path in _plain_files(paths):
+            file = File(shown)
+            with readers.naming(shown):
+                unread.start_of(path)
+                for batch in columns.batches(path, self.options):
+                    if not self.n_events:
+                        self._begin(batch, paths)
+                    self._add(file, batch)
+                    if self.last.bin - self.first.bin >= (self.options.max_bins or MOST_BINS):
+                        break
+            self.files.append(file)
+            if self.n_events:
+                self._check_span()
+        if not self.n_events:
+            raise InputError(f"{paths[0]}: It holds no events.")
+
+    def _begin(self, batch: Batch, paths: Sequence[str]) -> None:
+        """The first events decide how all are read."""
+        options, self.weighted = self.options, "weight" in batch.cells
+        self.reading = self._reading(batch, paths)
+        if options.time_zone and not self.reading.dated:
+            raise InputError(
+                "Its times are plain numbers, which have no zone. Leave out --time-zone, or add "
+                "--time-unit s if they are Unix times."
+            )
+        self.bins = self.reading.bins(str(options.every), options.origin)
+        if self._old and "every" in self._old.attrs and not options.origin:
+            theirs = bins_of(self._old)
+            if (theirs.width, theirs.unit) == (self.bins.width, self.bins.unit):
+                self.bins = theirs
+
+    def _reading(self, batch: Batch, paths: Sequence[str]) -> Reading:
+        choices = times.readings(batch, self.options.time_unit, self.options.time_format)
+        known = [each for each in choices if each.format == self._before.get("format")]
+        if len(choices) == 1 or known:
+            return (known or choices)[0]
+        later = (b for _, path in _plain_files(paths) for b in columns.batches(path, self.options))
+        short_year = "%y" in str(choices[0].format)  # which may also be the first of the three
+        if not short_year and (reading := times.settled(choices, later)):
+            return reading
+        raise InputError(
+            f"On line {batch.lines[0]}, '{batch.cells['time'][0][:40]}' may have the day or the "
+            f"month first. Add --time-format '{choices[0].format}' or --time-format "
+            f"'{choices[1].format}'."
+        )
+
+    def _add(self, file: File, batch: Batch) -> None:
+        found, reading = batch.found, self.reading
+        if self.weighted != ("weight" in batch.cells):
+            raise InputError(
+                "Only some of the files have a column of weights. Name it with --weight-column, "
+                "or count the events with --weight-column none."
+            )
+        moments = times.values(batch, reading, guessed=not self.options.time_unit)
+        bins = self.bins.numbers(times.on_clock(moments, self.zone) if reading.zoned else moments)
+        sources, targets = self.names.of(batch, "source"), self.names.of(batch, "target")
+        if not file.last:
+            self.notes.update([str(found), *found.notes])
+            self.cautions |= dict.fromkeys(found.cautions)
+        if found.bipartite is None:
+            checks.check_sides(sources, targets, list(self.names.codes))
+        self.tally.add(bins, sources, targets, *[_weights(batch)] if self.weighted else [])
+
+        def event(at: Any) -> Event:
+            place = file.path, int(batch.lines[at]), str(batch.cells["time"][at]).strip()[:40]
+            return Event(int(bins[at]), moments[at].item(), *place)
+
+        # Where clocks go back, the first moment need not be in the first bin.
+        ends = [event(pick(each)) for each in (moments, bins) for pick in (np.argmin, np.argmax)]
+        file.last = max(ends + [file.last] if file.last else ends)
+        ends += [self.first, self.last] if self.n_events else []
+        self.first, self.last = min(ends), max(ends)
+        self.n_events += len(bins)
+        for moment in {file.last.time, *self.watched}:
+            if len(at := np.flatnonzero(moments == moment)):
+                file.digests[moment] += self.names.digest(sources[at], targets[at])
+
+    def _check_span(self) -> None:
+        size, most = self.last.bin - self.first.bin + 1, self.options.max_bins or MOST_BINS
+        if size > most:
+            middle = self.tally.middle()
+            far = max(self.first, self.last, key=lambda event: abs(event.bin - middle))
+            raise too_many(far, size, self.bins)
+
+
+@contextmanager
+def reading(paths: Sequence[str], options: ImportOptions, old: Graphs | None) -> Iterator[Log]:
+    with tempfile.TemporaryFile() as scratch:
+        log = Log(options, old, Tally(scratch))
+        log.read(paths)
+        yield log
+
+
+def record(graphs: Graphs) -> dict[str, Any]:
+    """What a series keeps of its log, for appends."""
+    return json.loads(graphs.attrs.get("events", "{}"))
+
+
+def too_many(event: Event, size: int, bins: Bins) -> InputError:
+    return InputError(
+        f"{event} stretches the series to {size:,} bins of {bins.every}. Correct or remove it. "
+        "If it is right, widen --every, or allow that many with --max-bins."
+    )
+
+
+def _plain_files(paths: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each file's name for messages, and where to read it. Archives give one member at a time."""
+    for path in paths:
+        if not compression.is_archive(path):
+            yield path, path
+            continue
+        with readers.naming(path):
+            unread.start_of(path)
+            for name, content in compression.members(path):
+                steps = [step for step in name.split("/") if step not in ("", ".", "..")]
+                if any(map(sources.is_hidden, steps)) or not sources.graph_files([name], True):
+                    continue
+                if content is None or compression.is_archive(name):
+                    raise InputError(f"{name} is a link or another archive. Unpack them first.")
+                with compression.copied(content, name) as copy:
+                    yield os.path.join(path, *steps), copy
+
+
+def _weights(batch: Batch) -> np.ndarray:
+    cells, found = batch.cells["weight"], batch.found
+    if cells.dtype == object:
+        if not found.decimal and "," in "".join(cells):
+            found.decimal = text.weight_mark(cells, None)
+        cells = text.numbers(cells.tolist(), found.decimal, batch.lines)
+    if (infinite := np.isinf(cells)).any():
+        raise InputError(
+            f"On line {batch.lines[infinite.argmax()]}, the weight is infinite. Write a number, "
+            "or NaN if it is unknown."
+        )
+    return cells.astype(float)

@@ -1,0 +1,224 @@
+"""How a log writes its times, and their values: microseconds on one clock, or plain numbers."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from jointembed.errors import InputError
+from jointembed.formats import text
+from jointembed.formats.events.columns import Batch, as_text
+from jointembed.graphs.timeline import SECOND, Bins, parse_every
+
+ISO = "ISO8601"
+_IN_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+_UNIX = 3 * 10**8, 9 * 10**9  # numbers of seconds that are taken for dates: 1979 to 2255
+_YEARS = 1678, 2261  # those that xarray decodes
+_RANGE = [np.datetime64(f"{year}", "us").astype(int) for year in (_YEARS[0], _YEARS[1] + 1)]
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_ISO = re.compile(r"\d{4}([-/]\d\d?([-/]\d\d?([T ][\d:.]+ ?(Z|UTC|[-+][\d:]+)?)?)?|\d{4}T.+)")
+_ZONE = re.compile(r"[T ]\d[\d:.]* ?(Z|UTC|[-+]\d[\d:]*)$")
+_NUMERIC_DATE = re.compile(r"\d\d?([/.-])\d\d?\1(\d{4}|\d\d)(?:(,? +|T)\d\d?:\d\d(.*))?")
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class Reading:
+    unit: str | None = None  # of Unix times, or "number"
+    format: str | None = None  # of dates that are written out
+    zoned: bool = False  # whether the times are instants, and not as a local clock showed them
+
+    def __str__(self) -> str:
+        if self.unit:
+            return f"Unix {_UNITS[self.unit]}" if self.dated else "plain numbers"
+        dates = "ISO dates" if self.format == ISO else f"dates like {self.format}"
+        return f"{dates} {'with' if self.zoned else 'without'} a zone"
+
+    @property
+    def dated(self) -> bool:
+        return self.unit != "number"
+
+    def bins(self, every: str, origin: str | None) -> Bins:
+        count, unit = parse_every(every)
+        if self.dated and not unit:
+            if not self.unit:
+                raise InputError(
+                    f"Its times are {self}, so --every needs a unit, as in {every}d or {every}s. "
+                    "If they are plain numbers, add --time-unit number."
+                )
+            every = f"{max(round(count * SECOND / _IN_SECOND[self.unit]), 1)}us"
+        try:
+            start = origin and (
+                pd.to_datetime(origin, format=ISO) if self.dated else Fraction(origin)
+            )
+        except ValueError:
+            start = None
+        if origin and (start is None or start is pd.NaT or getattr(start, "tz", None)):
+            like = "a date without a zone, like 2020-12-31T06:00" if self.dated else "a number"
+            raise InputError(f"Its times are {self}, so --origin must be {like}.")
+        if isinstance(start, pd.Timestamp) or self.dated:
+            return Bins.of_dates(every, start if isinstance(start, pd.Timestamp) else None)
+        return Bins.of_numbers(every, Fraction(start or 0))
+
+
+def readings(batch: Batch, unit: str | None, format: str | None) -> list[Reading]:
+    """The likeliest for these times; two if either the day or the month may be first."""
+    if unit:
+        return [Reading(unit, zoned=unit != "number")]
+    cells = batch.cells["time"]
+    sample = [cell.strip() for cell in as_text(cells[:: len(cells) // _SAMPLE + 1])]
+    sample = [cell for cell in sample if not text.is_missing(cell)] or ["0"]
+    numbers = [cell for cell in sample if text.is_number(cell)]
+    if not format and 2 * len(numbers) > len(sample):
+        format = _compact_format(numbers)
+        if not format:
+            values = text.numbers(numbers, text.weight_mark(numbers, batch.found.decimal), 0)
+            unit = _unit_of(np.sort(values)[len(values) // 2])
+            return [Reading(unit, zoned=unit != "number")]
+    dates = [cell for cell in sample if not text.is_number(cell)] or sample
+    formats = [format] if format else next(filter(None, map(_formats, dates[:20])), [])
+    if not formats:
+        at = int(np.argmax([cell.strip() == dates[0] for cell in cells]))
+        raise _refusal(batch, at, "is not a number or a known kind of date", _FORMAT_REMEDY)
+    zoned = 2 * sum(bool(_ZONE.search(cell)) for cell in dates) > len(dates)
+    return [Reading(None, k, zoned if k == ISO else "%z" in k.lower()) for k in formats]
+
+
+def settled(choices: list[Reading], batches: Iterable[Batch]) -> Reading | None:
+    """Of day first and month first, the one that reads some date which the other does not."""
+    for batch in batches:
+        cells = _stripped(pd.unique(as_text(batch.cells["time"])))
+        read = [int(_dates(cells, choice).notna().sum()) for choice in choices]
+        if read[0] != read[1]:
+            return choices[int(np.argmax(read))]
+    return None
+
+
+def values(batch: Batch, reading: Reading, guessed: bool) -> np.ndarray:
+    """Dates in microseconds, which are in UTC if they are `zoned`; or else the numbers."""
+    if reading.unit:
+        times = _numbers(batch, reading)
+        for at in (times.argmin(), times.argmax()) if guessed else ():
+            if _unit_of(times[at]) != reading.unit:
+                remedy = f"Correct or remove it; if it is right, add --time-unit {reading.unit}."
+                raise _refusal(batch, at, f"is unlike the others, which are {reading}", remedy)
+        if not reading.dated:
+            return times
+        scale = _IN_SECOND[reading.unit]
+        _check_years(batch, times, [limit // SECOND * scale for limit in map(int, _RANGE)])
+        if times.dtype.kind == "f":
+            return np.round(times * (SECOND / scale)).astype(np.int64)
+        return times * (SECOND // scale) if scale <= SECOND else times // (scale // SECOND)
+    times = _microseconds(batch, reading)
+    _check_years(batch, times, _RANGE)
+    return times
+
+
+def on_clock(times: np.ndarray, zone: str) -> np.ndarray:
+    """Microseconds in UTC, as the clocks of a zone showed them."""
+    if zone == "UTC":
+        return times
+    local = pd.DatetimeIndex(times.view("M8[us]"), tz="UTC").tz_convert(zone).tz_localize(None)
+    return local.to_numpy().view(np.int64)
+
+
+_FORMAT_REMEDY = "Check --time-column, or give --time-format, as in '%d/%m/%Y %H:%M'."
+
+
+def _unit_of(number: float) -> str:
+    fits = (k for k, scale in _IN_SECOND.items() if _UNIX[0] * scale <= number < _UNIX[1] * scale)
+    return next(fits, "number")
+
+
+def _compact_format(cells: list[str]) -> str | None:
+    """That of numbers such as 20201231, if all of them are dates."""
+    format = _COMPACT.get(len(cells[0]))
+    if format and all(re.fullmatch(r"(19|20)\d+", k) and len(k) == len(cells[0]) for k in cells):
+        valid = pd.to_datetime(cells, format=format, errors="coerce").notna()
+        return format if valid.mean() > 0.9 else None
+    return None
+
+
+def _formats(cell: str) -> list[str]:
+    if _ISO.fullmatch(cell):
+        return [ISO]
+    if found := _NUMERIC_DATE.fullmatch(cell):
+        mark, year, gap, rest = found.groups("")
+        clock = re.sub(r"\.\d+", ".%f", re.sub(r"^:\d\d", ":%S", rest))
+        clock = re.sub(r"(Z|[-+]\d[\d:]+)$", "%z", re.sub(r"(?i)[ap]m", "%p", clock))
+        clock = f"{gap}{'%I' if '%p' in clock else '%H'}:%M{clock}" * bool(gap)
+        end = f"{mark}{'%Y' if year[2:] else '%y'}{clock}"
+        return [f"%d{mark}%m{end}", f"%m{mark}%d{end}"]
+    with warnings.catch_warnings(action="ignore"):
+        guess = guess_datetime_format(cell) if re.search("[A-Za-z]{3}", cell) else None
+    # May is a month's short name and its whole one.
+    return [guess.replace("%B", "%b") if "May" in cell else guess] if guess else []
+
+
+def _numbers(batch: Batch, reading: Reading) -> np.ndarray:
+    cells = batch.cells["time"]
+    if cells.dtype == object:
+        try:
+            cells = np.array(cells, np.int64)
+        except (ValueError, OverflowError):
+            for at in (at for at, cell in enumerate(cells) if not text.is_number(cell.strip())):
+                raise _refusal(batch, at, f"is unlike the others, which are {reading}") from None
+            found = batch.found
+            if not found.decimal and "," in "".join(cells):
+                found.decimal = text.weight_mark(cells, None)
+            cells = text.numbers(cells.tolist(), found.decimal, batch.lines)
+    if cells.dtype.kind == "f" and not (finite := np.isfinite(cells)).all():
+        raise _refusal(batch, finite.argmin(), "is not finite")
+    return cells
+
+
+def _microseconds(batch: Batch, reading: Reading) -> np.ndarray:
+    positions, cells = pd.factorize(batch.cells["time"])
+    cells = _stripped(as_text(cells))
+    dates = _dates(cells, reading)
+    if dates.hasnans:
+        remedy = "Correct or remove the line, or give --time-format."
+        at = dates.isna()[positions].argmax()
+        raise _refusal(batch, at, f"is invalid, or unlike the others, which are {reading}", remedy)
+    if reading.format == ISO:
+        zoned = np.array([_ZONE.search(cell) is not None for cell in cells])
+        if (odd := zoned != reading.zoned).any():
+            cause = f"is unlike the others, which are {reading}"
+            raise _refusal(batch, odd[positions].argmax(), cause, "Give all a zone, or none.")
+    return dates.as_unit("us").tz_localize(None).to_numpy().view(np.int64)[positions]
+
+
+def _stripped(cells: np.ndarray) -> np.ndarray:
+    return np.array(list(map(str.strip, cells)), object)
+
+
+def _dates(cells: np.ndarray, reading: Reading) -> pd.DatetimeIndex:
+    """NaT for those that do not fit."""
+    # pandas would read these two words, and take a bare number for a year.
+    if reading.format == ISO:
+        cells = [k.removesuffix(" UTC") + "Z" * k.endswith(" UTC") if k[5:] else "" for k in cells]  # type: ignore[assignment]
+    try:
+        return pd.to_datetime(cells, format=reading.format, utc=True, errors="coerce", cache=False)
+    except (ValueError, re.error) as error:
+        raise InputError(f"--time-format cannot be '{reading.format}': {error}.") from None
+
+
+def _check_years(batch: Batch, times: np.ndarray, limits: list) -> None:
+    for at in (times.argmin(), times.argmax()):
+        if not limits[0] <= times[at].item() < limits[1]:
+            raise _refusal(batch, at, "is not in the years {} to {}".format(*_YEARS))
+
+
+def _refusal(
+    batch: Batch, at: int | np.integer, cause: str, remedy: str = "Correct or remove the line."
+) -> InputError:
+    cell = str(batch.cells["time"][at]).strip()
+    if text.is_missing(cell):
+        return InputError(f"On line {batch.lines[at]}, the time is missing. Correct or remove it.")
+    return InputError(f"On line {batch.lines[at]}, the time '{cell[:40]}' {cause}. {remedy}")
