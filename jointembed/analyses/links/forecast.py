@@ -1,6 +1,6 @@
 """`--forecast`: each of the last snapshots, and the next one, from earlier snapshots only.
 
-`decay` chooses its half-life, and `stack` is trained, on the few snapshots just before the one to
+`decay` chooses its half-life, and `stack` is trained, on the snapshots just before the one to
 be predicted. Each of those is in turn predicted from what came before it.
 """
 
@@ -12,6 +12,7 @@ from itertools import islice
 import numpy as np
 from scipy.special import entr, xlogy
 
+from jointembed import progress
 from jointembed.analyses.links import ranking, stack
 from jointembed.analyses.links.history import HALF_LIVES, History, histories
 from jointembed.analyses.links.methods import Prediction, Unpredictable
@@ -26,8 +27,10 @@ from jointembed.graphs.passes import Arrays, Checkpoint
 from jointembed.graphs.statistics import count
 from jointembed.runner import Load
 
-TRAINING_SNAPSHOTS = 8  # with edges
-_EXAMPLES = 4000  # from each: of edges, and of non-edges
+TRAINING_SNAPSHOTS = 16  # with edges
+_EXAMPLES = 2500  # from each: of edges, and of non-edges
+# Snapshots differ, so their examples say less of the next one than their number suggests.
+_PENALTIES = 30.0, 3000.0
 _FEWEST_DRAWS = 50_000
 _FIRST_HALF_LIFE = HALF_LIVES.index(2)  # until there is a past to choose on
 
@@ -166,7 +169,8 @@ def _each(
             yield position, saved
     known = zip(left, histories(graphs, left), strict=True)
     while some := list(islice(known, 2 * graphs.runner.n_threads)):
-        results = graphs.runner.map(task, [step(*each) for each in some], activity)
+        progress.report(activity, positions.index(some[0][0]), len(positions))
+        results = graphs.runner.map(task, [step(*each) for each in some], "snapshots")
         for (position, _), arrays in zip(some, results, strict=True):
             checkpoint.save(f"{activity}-{position}", arrays)
             yield position, arrays
@@ -192,7 +196,7 @@ def _forecast(step: _Step) -> Arrays:
     def stacked() -> Prediction:
         if not earlier:
             raise Unpredictable("stack needs two earlier snapshots with edges")
-        model = stack.fit(np.vstack([each["examples"] for each in earlier]))
+        model = stack.fit(np.vstack([each["examples"] for each in earlier]), _PENALTIES)
         return stack.predict(model, history.features, n)
 
     ways = {"last": history.last, "mean": history.mean, "stack": stacked}

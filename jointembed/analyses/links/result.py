@@ -7,7 +7,7 @@ from jointembed import schema
 from jointembed.analyses.links import ranking, summary
 from jointembed.analyses.links.split import NON_EDGES_PER_EDGE
 from jointembed.analyses.links.study import Study, Variables
-from jointembed.graphs import Graphs
+from jointembed.graphs import Graphs, timeline
 from jointembed.graphs.passes import Arrays
 
 _SAMPLING_NOTE = (
@@ -32,7 +32,9 @@ def of_forecast(study: Study, arrays: Arrays, pool: ranking.Pool) -> xr.Dataset:
         result["half_life"] = "graph", arrays["half_life"]
     ahead = {f"next_{k}": result[f"top_{k}"].isel(graph=-1) for k in _TOP if f"top_{k}" in result}
     result = result.isel(graph=slice(-1)).assign(ahead)
-    return _finished(result, study, graphs, pool, _WEIGHTED_NOTE * study.sampled)
+    following = timeline.next_bin(study.graphs)
+    result = _finished(result, study, graphs, pool, _WEIGHTED_NOTE * study.sampled)
+    return result.assign_attrs(next="next" if following is None else str(following.index[0]))
 
 
 def _variables(variables: Variables, repeats: list[Arrays]) -> xr.Dataset:

@@ -27,7 +27,7 @@ _MOST_EXAMPLES = 15_000  # from one split: of edges, and of non-edges
 # Further inner splits are drawn until they hide this many edges.
 _ENOUGH_EDGES, _MOST_SPLITS = 1500, 5
 # On the coefficients of standardised features, and of their products.
-_PENALTY, _PRODUCT_PENALTY = 10.0, 300.0
+_PENALTIES = 10.0, 300.0
 _LEAST_SPREAD = 0.05
 _PAIRS_AT_ONCE = 2**16
 
@@ -126,7 +126,7 @@ def subsample(
     return np.column_stack([labels[kept], offsets, table[kept]]).astype(np.float32)
 
 
-def fit(examples: np.ndarray) -> Arrays:
+def fit(examples: np.ndarray, penalty: tuple[float, float] = _PENALTIES) -> Arrays:
     """From the rows of `subsample`: a quadratic in the features, to be added to the first."""
     labels, offsets, table = examples[:, 0], examples[:, 1], examples[:, 2:].astype(float)
     if len(np.unique(labels)) < 2:
@@ -136,7 +136,7 @@ def fit(examples: np.ndarray) -> Arrays:
     z = _standardised(model, table)
     rows, cols = np.triu_indices(z.shape[1])
     design, fixed = z[:, rows] * z[:, cols], offsets + table[:, 0]
-    penalties = np.where(rows == 0, _PENALTY, _PRODUCT_PENALTY)
+    penalties = np.where(rows == 0, *penalty)
     penalties[0] = 1
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:

@@ -140,7 +140,8 @@ class Study:
         obstacles = _obstacles(graphs, settings)
         methods = settings.methods
         if not methods or "all" in methods:
-            offered = get_args(Method) if methods or settings.forecast else DEFAULT_METHODS
+            offered = get_args(Method) if methods else DEFAULT_METHODS
+            offered = FORECAST_METHODS if settings.forecast else offered
             methods = tuple(method for method in offered if method not in obstacles)
         for method in methods:
             if method in obstacles:

@@ -229,7 +229,7 @@ def top_edges(links: xr.Dataset, method: str | None, rank: int | None) -> pd.Dat
     run = at(links[list(kept)], (method, rank)).reset_coords(drop=True).rename(kept)
     table = run.to_dataframe(dim_order=dims).reset_index()
     if ahead:
-        table.insert(0, "graph", links.attrs.get("next", "next"))
+        table.insert(0, "graph", links.attrs["next"])
     elif (names := schema.name_column(schema.labels(links, "graph"))) is not None:
         table["graph_name"] = np.repeat(names.to_numpy(), links.sizes["place"])
     table.insert(5, "method", method)
