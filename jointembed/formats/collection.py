@@ -112,7 +112,7 @@ def check_kind(old: Graphs, settings: ImportSettings) -> None:
         )
     if settings.every and "events" not in old.attrs:
         raise InputError(
-            f"{old.path} was not made from events, and has no bins to extend. Choose another output."
+            f"{old.path} was not made from events, and has no bins. Choose another output."
         )
     if old.directed != settings.directed:
         kind, remedy = ("directed", "Add") if old.directed else ("undirected", "Leave out")

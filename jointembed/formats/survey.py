@@ -237,7 +237,13 @@ def _blocks(
                 names=vertices.names,
                 kind="directed" if one_way else "list",
             )
-            yield part, vertices, *symmetry.as_block(part, *rules)
+            try:
+                block, done = symmetry.as_block(part, *rules)
+            except InputError as error:  # a column that is not read may be why edges conflict
+                for caution in part.cautions:
+                    error.add_note(f" {caution}.")
+                raise
+            yield part, vertices, block, done
 
 
 def fits_float32(weights: np.ndarray) -> bool:

@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from jointembed.analyses.collection.summary import summary
@@ -39,7 +41,11 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     image = style.heatmap(left, mean, signed=bool((mean < 0).any()))
     style.color_bar(figure, image, left, "")
     style.title(left, "mean weight" + (f", in {cells} runs of vertices" if cells < n else ""))
-    style.histogram(middle, edges, "edges")
+    if "every" in graphs.attrs:
+        shown = np.concatenate([np.arange(*span) for span in spans])
+        _edges_over_time(middle, pd.Series(edges, shown), graphs.covariates["time"])
+    else:
+        style.histogram(middle, edges, "edges")
     names = ["out-degree", "in-degree"] if graphs.directed else ["degree"]
     for ax, name, side in zip(right, names, degrees, strict=True):
         style.histogram(ax, side / len(edges), f"mean {name}", "vertices")
@@ -48,6 +54,15 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     if len(edges) < len(graphs):
         figure.suptitle(f"From {len(edges):,} of the {len(graphs):,} graphs", fontsize=9)
     return figure
+
+
+def _edges_over_time(ax: Axes, edges: pd.Series, times: pd.Series) -> None:
+    """`edges` is indexed by position, and the line breaks at the graphs that were not sampled."""
+    ax.plot(times.to_numpy(), edges.reindex(range(len(times))).to_numpy(), drawstyle="steps-post")
+    ax.set(xlabel="time", ylabel="edges", ylim=(0, None))
+    if times.dtype.kind == "M":
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def section(graphs: Graphs, page: Page) -> Section:
@@ -74,5 +89,7 @@ def _columns(table: pd.DataFrame) -> pd.DataFrame:
 def _values(column: pd.Series) -> str:
     if pd.api.types.is_numeric_dtype(column) and column.nunique() > 4:
         return f"{cell(column.min())} to {cell(column.max())}, median {cell(column.median())}"
+    if column.dtype.kind == "M" and column.nunique() > 4:
+        return f"{column.min()} to {column.max()}".replace(" 00:00:00", "")
     counts = column.value_counts().items()
     return listing((f"{cell(value, 40)} ({count:,})" for value, count in counts), 4)

@@ -27,6 +27,10 @@ def summary(graphs: Graphs) -> str:
     if counts["n_empty_graphs"]:
         named = listing(counts.get("empty_graphs", ()), 5)
         lines.append(f"Empty graphs: {counts['n_empty_graphs']:,} ({named})")
+    if "every" in graphs.attrs:
+        lines.append(
+            f"Time: {graphs.ids[0]} to {graphs.ids[-1]}, in bins of {graphs.attrs['every']}"
+        )
     lines += [f"Ids: {listing(graphs.ids, 3)}", f"Vertices: {listing(graphs.vertices.index, 5)}"]
     for title, table in (("Covariates", graphs.covariates), ("Vertex attributes", graphs.vertices)):
         if len(table.columns):

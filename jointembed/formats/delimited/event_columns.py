@@ -3,6 +3,7 @@
 import re
 
 from jointembed.errors import InputError, listing
+from jointembed.formats import text
 from jointembed.formats.delimited import edge_columns
 from jointembed.formats.delimited.description import Description
 from jointembed.formats.delimited.edge_columns import Rows
@@ -25,7 +26,9 @@ def describe(
     found.skip, found.header = _start(rows, options)
     spread = head.texts[found.skip :: len(head.texts) // _ROWS_CHECKED + 1]
     body = [row for row in (found.cells(line[:4000]) for line in spread) if row]
-    found.width = len(found.header) or max(map(len, body), default=0)
+    # A last column may be mostly empty, or be only a separator that ends each line.
+    split = edge_columns.usual_width([text.split(line[:4000], found.separator) for line in spread])
+    found.width = len(found.header) or min(split, max(map(len, body), default=0))
     if found.header and edge_columns.usual_width(body) == found.width + 1:
         _widen(found, body)
     body = [row + [""] * (found.width - len(row)) for row in body]
@@ -103,7 +106,7 @@ def _by_heading(found: Description, options: ImportOptions) -> None:
 
 
 def _ends(found: Description, body: Rows) -> None:
-    """Those that nothing names are the first columns that are left, unless others are more alike."""
+    """Those that nothing names are the first columns left, unless others are more alike."""
     roles, header = found.roles, found.header
     lacking = [role for role in _ENDS if role not in roles]
     free = [at for at in range(found.width) if at not in roles.values()]

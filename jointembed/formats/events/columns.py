@@ -63,7 +63,6 @@ def _at_once(found: Description, lines: np.ndarray, stretch: str, worded: set[in
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
-            float_precision="round_trip",
         )
     except ValueError:
         return None

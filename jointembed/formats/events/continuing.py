@@ -36,7 +36,7 @@ def start(log: Log, old: Graphs) -> tuple[int, int]:
 
 
 def recorded(log: Log, old: Graphs | None) -> dict[str, Any]:
-    """Only the files that end in the last bin need a mark: other events are refused as too early."""
+    """Only the files that end in the last bin need a mark: the others are refused as too early."""
     before = record(old) if old else {}
     marks = before.get("marks", []) + [file.mark for file in log.files if file.last]
     return {

@@ -139,7 +139,7 @@ class Log:
 
         # Where clocks go back, the first moment need not be in the first bin.
         ends = [event(pick(each)) for each in (moments, bins) for pick in (np.argmin, np.argmax)]
-        file.last = max(ends + [file.last] if file.last else ends)
+        file.last = max(*ends, file.last or ends[0])
         ends += [self.first, self.last] if self.n_events else []
         self.first, self.last = min(ends), max(ends)
         self.n_events += len(bins)

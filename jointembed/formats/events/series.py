@@ -4,7 +4,6 @@ import json
 import os
 from collections import Counter
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,7 @@ from jointembed.graphs.blocks import Block, concatenate
 from jointembed.graphs.timeline import parse_every
 from jointembed.store.location import absolute
 
-# A few events are strays if the empty bins between them and the rest are this many times the others.
+# A few events are strays if they add this many empty bins for each bin that the rest span.
 _STRAY_GAP, _STRAY_SHARE = 10, 0.01
 _WARNED_GAP, _REFUSED_GAP = 100, 1000
 
@@ -57,9 +56,7 @@ def collect(
         if n_kept < len(old):
             reopened = replace(old.source(n_kept, len(old))().to_sparse(), n_vertices=n)
             entries -= len(reopened.weights)
-            lines.append(
-                f"Added to the last bin, {old.ids[-1]}: {account.count(counts[0], 'event')}"
-            )
+            lines.append(f"Events added to the last bin, {old.ids[-1]}: {counts[0]:,}")
     with spooling(scratch) as spool:
         for each in log.tally.blocks(first, stop, positions, n, settings.directed):
             block = each if reopened is None else _added(reopened, each)
@@ -104,13 +101,13 @@ def _added(graph: Block, block: Block) -> Block:
 
 def _check_spread(log: Log, counts: np.ndarray, old: Graphs | None) -> None:
     """Bins that show a stray date, or that the times are not in the unit that was assumed."""
-    if not (old or log.reading.dated or log.options.time_unit) and len(counts) == 1:
-        if parse_every(str(log.options.every))[1]:
-            raise InputError(
-                f"Taken as seconds, the times {log.first.cell} to {log.last.cell} lie in one bin. "
-                "Give --every as a number in their own unit; or if they are seconds, as "
-                f"{log.bins.every}."
-            )
+    assumed = not (old or log.reading.dated or log.options.time_unit)
+    if assumed and len(counts) == 1 and parse_every(str(log.options.every))[1]:
+        raise InputError(
+            f"Taken as seconds, the times {log.first.cell} to {log.last.cell} lie in one bin. "
+            "Give --every as a number in their own unit; or if they are seconds, as "
+            f"{log.bins.every}."
+        )
     before = record(old)["n_events"] if old else 0
     counts = np.concatenate([[before] if old else [], counts])
     filled = np.flatnonzero(counts)
@@ -162,8 +159,8 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
     cautions = (
         list(log.cautions)
         + [
-            f"{os.path.basename(file.path)} and {os.path.basename(other)} end with the same events. "
-            "If one is a copy, leave it out: both are counted"
+            f"{os.path.basename(file.path)} and {os.path.basename(other)} end with the same "
+            "events. If one is a copy, leave it out: both are counted"
             for file in files
             if (other := twins[tuple(file.mark)]) != file.path
         ][:1]
@@ -173,7 +170,7 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
     times = f"Times read as {log.reading}"
     if log.reading.dated:
         times += f", and binned {f'in {log.zone}' if log.reading.zoned else 'as written'}"
-    elif parse_every(cast(str, log.options.every))[1]:
+    elif parse_every(str(log.options.every))[1]:
         times += ", and taken as seconds"
     both = (
         "from source to target"

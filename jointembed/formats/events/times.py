@@ -12,6 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from jointembed.errors import InputError
 from jointembed.formats import text
+from jointembed.formats.events import iso
 from jointembed.formats.events.columns import Batch, as_text
 from jointembed.graphs.timeline import SECOND, Bins, parse_every
 
@@ -22,10 +23,9 @@ _UNIX = 3 * 10**8, 9 * 10**9  # numbers of seconds that are taken for dates: 197
 _YEARS = 1678, 2261  # those that xarray decodes
 _RANGE = [np.datetime64(f"{year}", "us").astype(int) for year in (_YEARS[0], _YEARS[1] + 1)]
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_ISO = re.compile(r"\d{4}([-/]\d\d?([-/]\d\d?([T ][\d:.]+ ?(Z|UTC|[-+][\d:]+)?)?)?|\d{4}T.+)")
-_ZONE = re.compile(r"[T ]\d[\d:.]* ?(Z|UTC|[-+]\d[\d:]*)$")
 _NUMERIC_DATE = re.compile(r"\d\d?([/.-])\d\d?\1(\d{4}|\d\d)(?:(,? +|T)\d\d?:\d\d(.*))?")
 _SAMPLE = 1000
+_FORMAT_REMEDY = "Check --time-column, or give --time-format, as in '%d/%m/%Y %H:%M'."
 
 
 @dataclass(frozen=True)
@@ -86,17 +86,16 @@ def readings(batch: Batch, unit: str | None, format: str | None) -> list[Reading
     if not formats:
         at = int(np.argmax([cell.strip() == dates[0] for cell in cells]))
         raise _refusal(batch, at, "is not a number or a known kind of date", _FORMAT_REMEDY)
-    zoned = 2 * sum(bool(_ZONE.search(cell)) for cell in dates) > len(dates)
+    zoned = 2 * sum(bool(iso.ZONE.search(cell)) for cell in dates) > len(dates)
     return [Reading(None, k, zoned if k == ISO else "%z" in k.lower()) for k in formats]
 
 
 def settled(choices: list[Reading], batches: Iterable[Batch]) -> Reading | None:
     """Of day first and month first, the one that reads some date which the other does not."""
     for batch in batches:
-        cells = _stripped(pd.unique(as_text(batch.cells["time"])))
-        read = [int(_dates(cells, choice).notna().sum()) for choice in choices]
-        if read[0] != read[1]:
-            return choices[int(np.argmax(read))]
+        unread = [np.isnat(_dates(as_text(batch.cells["time"]), each)).sum() for each in choices]
+        if unread[0] != unread[1]:
+            return choices[int(np.argmin(unread))]
     return None
 
 
@@ -128,9 +127,6 @@ def on_clock(times: np.ndarray, zone: str) -> np.ndarray:
     return local.to_numpy().view(np.int64)
 
 
-_FORMAT_REMEDY = "Check --time-column, or give --time-format, as in '%d/%m/%Y %H:%M'."
-
-
 def _unit_of(number: float) -> str:
     fits = (k for k, scale in _IN_SECOND.items() if _UNIX[0] * scale <= number < _UNIX[1] * scale)
     return next(fits, "number")
@@ -146,7 +142,7 @@ def _compact_format(cells: list[str]) -> str | None:
 
 
 def _formats(cell: str) -> list[str]:
-    if _ISO.fullmatch(cell):
+    if iso.DATE.fullmatch(cell):
         return [ISO]
     if found := _NUMERIC_DATE.fullmatch(cell):
         mark, year, gap, rest = found.groups("")
@@ -179,34 +175,25 @@ def _numbers(batch: Batch, reading: Reading) -> np.ndarray:
 
 
 def _microseconds(batch: Batch, reading: Reading) -> np.ndarray:
-    positions, cells = pd.factorize(batch.cells["time"])
-    cells = _stripped(as_text(cells))
-    dates = _dates(cells, reading)
-    if dates.hasnans:
-        remedy = "Correct or remove the line, or give --time-format."
-        at = dates.isna()[positions].argmax()
-        raise _refusal(batch, at, f"is invalid, or unlike the others, which are {reading}", remedy)
-    if reading.format == ISO:
-        zoned = np.array([_ZONE.search(cell) is not None for cell in cells])
-        if (odd := zoned != reading.zoned).any():
-            cause = f"is unlike the others, which are {reading}"
-            raise _refusal(batch, odd[positions].argmax(), cause, "Give all a zone, or none.")
-    return dates.as_unit("us").tz_localize(None).to_numpy().view(np.int64)[positions]
+    dates = _dates(as_text(batch.cells["time"]), reading)
+    if (unread := np.isnat(dates)).any():
+        cause = f"is invalid, or unlike the others, which are {reading}"
+        raise _refusal(batch, unread.argmax(), cause, "Correct it, or give --time-format.")
+    return dates.view(np.int64)
 
 
-def _stripped(cells: np.ndarray) -> np.ndarray:
-    return np.array(list(map(str.strip, cells)), object)
-
-
-def _dates(cells: np.ndarray, reading: Reading) -> pd.DatetimeIndex:
+def _dates(cells: np.ndarray, reading: Reading) -> np.ndarray:
     """NaT for those that do not fit."""
-    # pandas would read these two words, and take a bare number for a year.
     if reading.format == ISO:
-        cells = [k.removesuffix(" UTC") + "Z" * k.endswith(" UTC") if k[5:] else "" for k in cells]  # type: ignore[assignment]
+        return iso.microseconds(cells, reading.zoned)
+    positions, distinct = pd.factorize(cells)
+    # pandas would read the words now and today.
+    texts = ["" if cell.isalpha() else cell for cell in map(str.strip, distinct)]
     try:
-        return pd.to_datetime(cells, format=reading.format, utc=True, errors="coerce", cache=False)
+        dates = pd.to_datetime(texts, format=reading.format, utc=True, errors="coerce")
     except (ValueError, re.error) as error:
         raise InputError(f"--time-format cannot be '{reading.format}': {error}.") from None
+    return dates.as_unit("us").tz_localize(None).to_numpy()[positions]
 
 
 def _check_years(batch: Batch, times: np.ndarray, limits: list) -> None:

@@ -60,12 +60,13 @@ def naming(path: str, directed: bool = False) -> Iterator[None]:
         yield
     except AsymmetryError as error:
         remedy = "Add --directed to keep its directions, or choose --symmetrize mean, max or sum."
-        raise InputError(f"{path}: {error} {remedy}") from None
+        raise InputError(f"{path}: {error} {remedy}{_notes(error)}") from None
     except RepeatError as error:
         both = (
             "" if directed else " To merge the two directions too, --symmetrize mean, max or sum."
         )
-        raise InputError(f"{path}: {error} Choose --repeats mean, max or sum.{both}") from None
+        remedy = f"Choose --repeats mean, max or sum.{both}"
+        raise InputError(f"{path}: {error} {remedy}{_notes(error)}") from None
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
     except (JointEmbedError, MemoryError):
@@ -73,3 +74,7 @@ def naming(path: str, directed: bool = False) -> Iterator[None]:
     except Exception as error:  # each library's parser fails in its own ways
         cause = getattr(error, "strerror", None) or f"{error}; it may be damaged or cut short"
         raise InputError(f"{path}: It cannot be read: {cause}.") from error
+
+
+def _notes(error: Exception) -> str:
+    return "".join(getattr(error, "__notes__", ()))

@@ -1,0 +1,95 @@
+import pandas as pd
+import pytest
+
+import jointembed as je
+from jointembed.errors import InputError, JointEmbedWarning, StoreError
+from jointembed.store.collections import as_of
+from tests.events.logs import edges, expected, random_log
+
+LOG = random_log().sort_values("time", ignore_index=True)
+TOTALS = "n_edges", "n_self_loops", "n_empty_graphs", "empty_graphs", "min_weight", "max_weight"
+
+
+@pytest.fixture
+def append(tmp_path):
+    def run(log, output="g.zarr", every="1w", **options):
+        content = log if isinstance(log, str) else log.to_csv(index=False)
+        (tmp_path / "log.csv").write_text(content)
+        options |= {"time_column": 3, "every": every, "append": True}
+        return je.import_graphs(tmp_path / "log.csv", output=tmp_path / output, **options)
+
+    return run
+
+
+@pytest.mark.parametrize(("storage", "directed"), [("dense", False), ("sparse", True)])
+def test_equals_one_import(append, storage, directed):
+    log = LOG.copy()
+    log.loc[200:, "time"] += pd.Timedelta(days=30)
+    log.loc[250:, "target"] += 3
+    options = {"storage": storage, "directed": directed, "chunk_size": 3}
+    for start, stop in ((0, 10), (10, 120), (120, 200), (200, 300)):
+        graphs = append(log[start:stop], **options)
+    whole = append(log, "whole.zarr", **options)
+    assert edges(graphs) == expected(log, log["time"].dt.to_period("W").dt.start_time, directed)
+    assert graphs.covariates.equals(whole.covariates)
+    assert sorted(graphs.vertices.index) == list(whole.vertices.index)
+    assert [graphs.attrs[name] for name in TOTALS] == [whole.attrs[name] for name in TOTALS]
+    assert "Verified" in je.info(graphs.path, verify=True)
+
+
+def test_the_range_forgets_the_bin_that_was_replaced(append):
+    append("a,b,2020-01-01\na,b,2020-01-02\na,b,2020-01-08\n")
+    assert append("b,a,2020-01-09\nb,a,2020-01-10\n").attrs["min_weight"] == 2
+
+
+def test_new_vertices_leave_full_chunks_and_earlier_states(append, tmp_path):
+    old = append("m,n,2020-01-01\nm,o,2020-01-08\n", storage="sparse", chunk_size=1)
+    chunk = tmp_path / "g.zarr/edges/0/rows/c/0"
+    before = chunk.stat().st_ino
+    graphs = append("a,m,2020-01-20\n")
+    assert chunk.stat().st_ino == before and list(graphs.vertices.index) == list("mnoa")
+    assert as_of(graphs, old.attrs["fingerprint"]).to_xarray().equals(old.to_xarray())
+
+
+def test_a_state_whose_last_graph_has_changed_is_gone(append):
+    first, second = append("a,b,2020-01-01\n"), append("a,b,2020-01-08\n")
+    graphs = append("a,b,2020-01-09\n")
+    assert edges(as_of(graphs, first.attrs["fingerprint"])) == edges(first)
+    assert as_of(graphs, second.attrs["fingerprint"]) is None
+    with pytest.raises(StoreError, match="has changed"):
+        edges(second)
+
+
+def test_refusals_change_nothing(append, tmp_path):
+    first, second = "a,b,2020-01-07\n", "b,c,2020-01-08\n"
+    append(first)
+    state = append(second).attrs["fingerprint"]
+    for log, options, message in (
+        (first, {}, "counted twice"),
+        (second + "a,c,2020-01-09\n", {}, "counted twice"),
+        ("a,c,2020-01-09\na,c,2020-01-05\n", {}, "line 2.*before the last bin"),
+        ("a,c,2020-01-09\n", {"every": "1d"}, "--every 1w"),
+        ("a,c,2020-01-09\n", {"origin": "2020-01-01"}, "without --origin"),
+        ("a,c,2020-01-09\n", {"time_zone": "Asia/Tokyo"}, "zone UTC"),
+        ("a,c,2220-01-09\n", {}, "line 1.*bins"),
+        ("a,c,5\n", {}, "plain numbers"),
+        ("a,c,2020-01-09,2\n", {"weight_column": "4"}, "counts of events"),
+    ):
+        with pytest.raises(InputError, match=message):
+            append(log, **options)
+    with pytest.raises(InputError, match="only events can extend"):
+        je.import_graphs(tmp_path / "log.csv", output=tmp_path / "g.zarr", append=True)
+    assert je.open_graphs(tmp_path / "g.zarr").attrs["fingerprint"] == state
+    with pytest.warns(JointEmbedWarning, match="overlap"):
+        append("a,c,2020-01-06\n")
+
+
+def test_zone_and_origin_are_kept(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,2020-01-01T22:00Z\n")
+    (tmp_path / "b.csv").write_text("a,b,2020-01-02T20:00Z\na,b,2020-01-02T22:00Z\n")
+    usual = "--time-column", 3, "--every", "1d", "--append", "-o", "g.zarr"
+    cli("import", "a.csv", *usual, "--time-zone", "Asia/Tokyo", "--origin", "2020-01-01T06:00")
+    assert "added to the last bin" in cli("import", "b.csv", *usual).stdout
+    graphs = je.open_graphs(tmp_path / "g.zarr")
+    assert list(graphs.ids) == ["2020-01-02T06:00", "2020-01-03T06:00"]
+    assert list(edges(graphs).values()) == [2, 1]
