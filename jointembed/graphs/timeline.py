@@ -108,7 +108,10 @@ class Bins:
         """The covariate `time` of some bins, indexed by their ids."""
         starts = self.origin + np.arange(first, stop) * self.width
         if self.unit:
-            starts = starts.view(f"M8[{self.unit}]").astype("M8[ns]")
+            starts = pd.to_datetime(starts.view(f"M8[{self.unit}]"))
+            if starts[0] < pd.Timestamp.min or starts[-1] > pd.Timestamp.max:
+                raise InputError("A bin begins outside the years 1678 to 2261. Shorten --every.")
+            starts = starts.as_unit("ns").to_numpy()
             steps = {"D": _DAY, "m": 60 * SECOND, "s": SECOND, "ms": 1000, "us": 1}
             exact = (k for k, step in steps.items() if not self.width % step + self.origin % step)
             shown: Any = "D" if self.unit == "M" else next(exact)

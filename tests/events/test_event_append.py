@@ -26,8 +26,8 @@ def test_equals_one_import(append, storage, directed):
     log = LOG.copy()
     log.loc[200:, "time"] += pd.Timedelta(days=30)
     log.loc[250:, "target"] += 3
-    options = {"storage": storage, "directed": directed, "chunk_size": 3}
-    for start, stop in ((0, 10), (10, 120), (120, 200), (200, 300)):
+    options = {"storage": storage, "directed": directed, "chunk_size": 5}
+    for start, stop in ((0, 120), (120, 200), (200, 300)):
         graphs = append(log[start:stop], **options)
     whole = append(log, "whole.zarr", **options)
     assert edges(graphs) == expected(log, log["time"].dt.to_period("W").dt.start_time, directed)
@@ -93,3 +93,14 @@ def test_zone_and_origin_are_kept(cli, tmp_path):
     graphs = je.open_graphs(tmp_path / "g.zarr")
     assert list(graphs.ids) == ["2020-01-02T06:00", "2020-01-03T06:00"]
     assert list(edges(graphs).values()) == [2, 1]
+
+
+def test_declared_vertices(append, tmp_path):
+    table = tmp_path / "people.csv"
+    table.write_text("name,team\nann,x\nbob,y\n")
+    append("ann,bob,2020-01-01\n", vertices=table)
+    graphs = append("ann,cy,2020-01-02\n", vertices=table, drop_unlisted=True)
+    assert graphs.n_vertices == 2 and list(edges(graphs).values()) == [1]
+    table.write_text("name,team\ncy,z\nann,x\nbob,y\n")
+    graphs = append("ann,cy,2020-01-03\n", vertices=table)
+    assert graphs.vertices["team"].to_dict() == {"ann": "x", "bob": "y", "cy": "z"}

@@ -13,6 +13,7 @@ from jointembed.formats.events import tally
 from jointembed.graphs.timeline import next_start
 from tests.events.logs import edges, expected, random_log, unix
 
+SLICES_WITHOUT_INDEX = xr.__version__ >= "2026"
 LOG = random_log()
 BY_DAY = expected(LOG, LOG["time"].dt.floor("D"))
 DAYS = "".join(f"a,b,2020-01-{day:02}\n" for day in range(1, 20))
@@ -147,6 +148,11 @@ REFUSED = {
     "missing first": ("a,b,NA\n" + SECONDS, {}, "line 1, the time is missing"),
     "short": (SECONDS + "a,b\n", {}, "line 20"),
     "long": (SECONDS + "a,b,1600000000,4\n" + SECONDS, {}, "line 20"),
+    "shifted": (
+        "1 a b A B\n1 b a B A\n" * 9 + "2 a A B\n",
+        {"every": 1, "time_column": 1},
+        "line 19",
+    ),
     "no source": (SECONDS + ",b,1600000000\n", {}, "line 20, the source is missing"),
     "two units": (SECONDS + "a,b,1600000000000\n", {}, "line 20.*Unix seconds"),
     "zero": ("a,b,0\n" + SECONDS, {}, "line 1, the time '0'"),
@@ -182,6 +188,7 @@ def test_refusals(read, case):
 def test_remedies_work(read):
     assert len(read(DAYS + "a,b,2010-01-01\n", max_bins=10**4)) == 3671
     assert read("a,b,01/02/2020\n", time_format="%d/%m/%Y").ids[0] == "2020-02-01"
+    assert read("a,b,01112020\n", time_format="%d%m%Y").ids[0] == "2020-11-01"
     assert read("a,b,1990\na,b,1991\n", "1y", time_format="%Y").ids[1] == "1991-01-01"
     with pytest.warns(JointEmbedWarning, match="--weight-column 3"):
         assert edges(read("a b 5 1\nb a 2 1\n", 1, 4)) == {(1, "a", "b"): 2}
@@ -205,7 +212,8 @@ def test_command_line_to_slices_and_report(cli, tmp_path):
     fit = je.embed(graphs, 1, output=tmp_path / "fit.zarr")
     plain = xr.open_zarr(tmp_path / "g.zarr").set_xindex("time")
     for each in (graphs.to_xarray(), fit, je.open_result(tmp_path / "fit.zarr"), plain):
-        assert each.sel(time=week).sizes["graph"] == 7
+        indexed = each if SLICES_WITHOUT_INDEX or each is plain else each.set_xindex("time")
+        assert indexed.sel(time=week).sizes["graph"] == 7
     assert "time" in [ax.get_xlabel() for ax in je.plot_graphs(graphs).axes]
 
 

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ def batches(path: str, options: ImportOptions) -> Iterator[Batch]:
     first = next((lines for lines in data if lines.texts), None)
     if first is None:
         return
-    worded: set[int] = set()
+    worded = {found.roles["time"]} if options.time_format else set()  # 01022020 keeps its zero
     for count, size, stretch in text.stretches(path, int(first.numbers[0]) - 1):
         lines = np.arange(count + 1, count + 1 + size)
         batch = _at_once(found, lines, stretch, worded) or _by_line(found, count, stretch)
@@ -77,10 +77,15 @@ def _at_once(found: Description, lines: np.ndarray, stretch: str, worded: set[in
         worded |= odd
         return _at_once(found, lines, stretch, worded)
     worded |= {found.roles[role] for role in cells if cells[role].dtype == object}
-    last: Any = cells[max(found.roles, key=found.roles.__getitem__)]
+    last = frame[_needed(found) - 1].to_numpy()
     if last.dtype == object and (last == "").any():  # a blank line, or a short one
         return None
     return Batch(found, lines, cells)
+
+
+def _needed(found: Description) -> int:
+    """How many cells a line must have. Between spaces, nothing shows which one is lacking."""
+    return found.width if found.separator == text.WHITESPACE else max(found.roles.values()) + 1
 
 
 def _by_line(found: Description, count: int, stretch: str) -> Batch:
@@ -88,7 +93,6 @@ def _by_line(found: Description, count: int, stretch: str) -> Batch:
     if not lines.texts:
         return Batch(found, lines.numbers, {})
     cells = text.parse(lines, found.separator, found.width)
-    needed = cells[:, : max(found.roles.values()) + 1]
-    for at in np.flatnonzero((needed == text.END).any(axis=1)):
+    for at in np.flatnonzero((cells[:, : _needed(found)] == text.END).any(axis=1)):
         raise text.uneven(lines, at, found.separator, found.width)
     return Batch(found, lines.numbers, {role: cells[:, at] for role, at in found.roles.items()})

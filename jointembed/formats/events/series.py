@@ -25,6 +25,7 @@ from jointembed.store.location import absolute
 # A few events are strays if they add this many empty bins for each bin that the rest span.
 _STRAY_GAP, _STRAY_SHARE = 10, 0.01
 _WARNED_GAP, _REFUSED_GAP = 100, 1000
+_FEW_EVENTS = 20  # among so few, long gaps are usual
 
 
 def collect(
@@ -119,7 +120,7 @@ def _check_spread(log: Log, counts: np.ndarray, old: Graphs | None) -> None:
     gap = gaps[early | late].sum()
     if gap > max(_WARNED_GAP, _STRAY_GAP * (size - gap)):
         stray = log.last if gaps[late].sum() >= gaps[early].sum() else log.first
-        if gap > _REFUSED_GAP:
+        if gap > _REFUSED_GAP * (10 if counts.sum() < _FEW_EVENTS else 1):
             raise too_many(stray, size - bool(old), log.bins)
         warn(f"{stray} is far from the others, and leaves {gap:,} bins empty. A mistake?")
 
