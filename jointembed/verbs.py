@@ -201,6 +201,25 @@ VERBS = (
         plots=("plot_stability", "plot_top_vertices", "plot_groups"),
     ),
     Verb(
+        "changes",
+        """Find when a series of graphs changed, and its unusual snapshots.
+
+        FIT is a result of embed or project, whose graphs are in order of time. Structure and
+        volume are reported apart, with the vertices and edges behind each finding.""",
+        arguments="FIT",
+        output_required=False,
+        refits=True,
+        output="changes.zarr",
+        reads=("fit",),
+        kind="changes",
+        table=_names(
+            "regime change change_score anomaly anomaly_score vertices volume volume_change "
+            "volume_anomaly volume_score"
+        ),
+        scores=("change", "anomaly"),
+        plots=("plot_timeline",),
+    ),
+    Verb(
         "linkpred",
         """Compare link-prediction methods on every graph.
 

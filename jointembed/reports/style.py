@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib import colormaps
+from matplotlib import colormaps, dates
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
@@ -76,6 +77,25 @@ def whole_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
+def time_axis(ax: Axes, times: pd.Series, most: int = 10) -> np.ndarray:
+    """The times as positions along the bottom, which gets dates as its labels if they are dates."""
+    if times.dtype.kind == "M":
+        date_ticks(ax.xaxis, most)
+    else:
+        ax.locator_params("x", nbins=most)
+    return as_positions(times)
+
+
+def date_ticks(axis: Axis, most: int) -> None:
+    locator = dates.AutoDateLocator(minticks=max(2, most // 3), maxticks=most + 3)
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+def as_positions(values: pd.Series) -> np.ndarray:
+    return dates.date2num(values.to_numpy()) if values.dtype.kind == "M" else values.to_numpy(float)
+
+
 def thinned(count: int) -> np.ndarray:
     """The positions of the points to draw, shuffled so that no class hides another."""
     return np.random.default_rng(0).permutation(count)[:MOST_POINTS]
@@ -139,8 +159,10 @@ def heatmap(ax: Axes, matrix: np.ndarray, signed: bool = True) -> AxesImage:
     )
 
 
-def color_bar(figure: Figure, drawn: Any, axes: Any, name: str) -> None:
+def color_bar(figure: Figure, drawn: Any, axes: Any, name: str, dated: bool = False) -> None:
     bar = figure.colorbar(drawn, ax=axes, shrink=0.8, aspect=25)
+    if dated:
+        date_ticks(bar.ax.yaxis, 5)
     bar.set_label(name, fontsize=9)
     bar.ax.tick_params(color=GREY, labelsize=8)
     bar.ax.spines[:].set_visible(False)

@@ -19,6 +19,8 @@ FREE |= {"stack", "simulation", "software_version", "format_version"}
 # Corrected since: an effect is the forward pattern, and adjusted shuffles are studentised.
 EFFECT = {"vertex_score", "top_vertex", "top_vertex_score", "group_sum", "group_mean"}
 EFFECT |= {"top_edge_row", "top_edge_col", "top_edge_score", "stability", "resampled_cosine"}
+# So is the outlier score, which now allows for a graph's size.
+FREE |= {"outlier_score", "outlier"}
 
 
 @cache

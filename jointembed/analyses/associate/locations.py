@@ -42,9 +42,8 @@ class Locations:
     ) -> xr.Dataset:
         sides = statistics.supervised_component(self.graphs, self.effect)
         rows, cols = self.graphs.pairs.ends
-        outer = sides[0, rows] * sides[-1, cols]
-        if self.graphs.pairs.directed:  # so that self-loops, and how pairs are stored, play no part
-            outer *= self.graphs.scale > 0
+        # So that self-loops, and how pairs are stored, play no part.
+        outer = sides[0, rows] * sides[-1, cols] * (self.graphs.scale > 0)
         leading = np.abs(self.effect @ outer).argmax()
         tables = xr.Dataset(
             {

@@ -91,7 +91,7 @@ def _classification(sample: Sample, settings: ClassifySettings, source: Source) 
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
     adjustment.note_small_strata(sample)
     by_subject = resampling.subject_values(classes, sample.subjects)
-    folds = resampling.deal_folds(sample.subjects, settings.folds, settings.seed, by_subject)
+    folds = sample.folds(settings.folds, settings.seed, by_subject)
     problem = _problem(sample, settings, source, adjustment, classes, folds)
     of_pairs, scored = isinstance(source, AllPairs), bool(problem.targets.size)
     fixed = isinstance(source, Refitter) and not source.refits and not adjustment.levels
@@ -117,7 +117,7 @@ def _classification(sample: Sample, settings: ClassifySettings, source: Source) 
         for answer, fold in zip(answers.values(), inputs, strict=False):
             answer.add(fold)
 
-    scorer, found = Scorer(sample.subjects, settings.seed), answers[""]
+    scorer, found = Scorer(sample.units, settings.seed), answers[""]
     result = xr.Dataset(
         {
             "p_value": tested.p_value(),

@@ -76,7 +76,7 @@ def plot_loadings(fit: xr.Dataset, color: str | None = None) -> Figure:
         points = _scatter(ax, positions[:, x], positions[:, y], values)
         ax.set(xlabel=names[x], ylabel=names[y])
     if values is not None and _is_measure(values):
-        style.color_bar(figure, points, axes, style.label(color))
+        style.color_bar(figure, points, axes, style.label(color), values.dtype.kind == "M")
     elif values is not None:
         classes, colors = style.colored_classes(values)
         marks = [axes[0].scatter([], [], color=each, s=24) for each in colors]
@@ -96,7 +96,10 @@ def plot_loadings_by(fit: xr.Dataset, covariate: str) -> Figure:
     for ax, name, column in zip(axes, names, positions.T, strict=True):
         style.title(ax, name)
         if _is_measure(values):
-            ax.scatter(values, column, color=style.COLORS[0], **style.dots(4 * len(drawn)))
+            at = style.as_positions(values)
+            ax.scatter(at, column, color=style.COLORS[0], **style.dots(4 * len(drawn)))
+            if values.dtype.kind == "M":
+                style.date_ticks(ax.xaxis, 2)
         else:
             style.strips(ax, values, column)
     figure.supxlabel(style.label(covariate), fontsize=9)
@@ -209,7 +212,8 @@ def _principal_axes(features: np.ndarray) -> np.ndarray:
 
 
 def _is_measure(values: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(values) and values.nunique() > len(style.COLORS)
+    ordered = pd.api.types.is_numeric_dtype(values) or values.dtype.kind == "M"
+    return ordered and values.nunique() > len(style.COLORS)
 
 
 def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, values: pd.Series | None) -> Any:
@@ -219,6 +223,7 @@ def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, values: pd.Series | None) -
     if not _is_measure(values):
         classes, colors = style.colored_classes(values)
         return ax.scatter(x, y, c=colors[classes.codes], **dots)
-    known = np.isfinite(values.to_numpy(float))
+    shades = style.as_positions(values)
+    known = np.isfinite(shades)
     ax.scatter(x[~known], y[~known], color=style.GREY, **dots)
-    return ax.scatter(x[known], y[known], c=values[known], cmap="viridis", **dots)
+    return ax.scatter(x[known], y[known], c=shades[known], cmap="viridis", **dots)

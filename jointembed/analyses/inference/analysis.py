@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ import xarray as xr
 from scipy import stats
 
 from jointembed import schema
-from jointembed.analyses.embed.fitting import in_vertex_order
+from jointembed.analyses.embed import fitting
 from jointembed.analyses.embed.settings import EmbedSettings
+from jointembed.analyses.inference import serial
 from jointembed.analyses.inference.all_pairs import AllPairs
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample, covariates_of, select
-from jointembed.analyses.inference.settings import TOTAL_WEIGHT
+from jointembed.analyses.inference.settings import TOTAL_WEIGHT, TraitSettings
 from jointembed.analyses.request import Request, source_of
 from jointembed.errors import InputError, JointEmbedError, listing, warn
 from jointembed.formats.objects import as_graphs, graphs_for
@@ -35,6 +37,7 @@ from jointembed.store.results import ResultOrPath, as_result
 Work = Callable[[Sample, Any, Any], xr.Dataset]
 _ALL_WEIGHTINGS = ("log", "raw", "rank", "binary")
 _GRAPHS_COMPARED = 8
+_GRAPHS_IN_GLANCE, _COLUMNS = 200, 20
 
 
 def read_input(result: ResultOrPath, *kinds: str) -> xr.Dataset:
@@ -72,6 +75,8 @@ def analyse_target(request: Request, kind: str, work: Work, given: Any, graphs: 
     fitted = read_input(given, "embedding")
     covariates = covariates_of(schema.labels(fitted, "graph"), request)
     sample = select(fitted, covariates, settings.needed, settings.group, settings.where)
+    sample = sample.in_blocks(settings.blocks)
+    _note_series(sample, settings, lambda: sample.fit["features"].values)
     # Projected graphs had no part in their components, so there is nothing to refit.
     refits = settings.refit and not fitted.attrs.get("projected")
     loss = "the cross-validated figures are without refitting, and may be too high"
@@ -88,6 +93,7 @@ def analyse_collection(
     covariates = covariates_of(collection.covariates, request)
     unweighed = xr.Dataset({TOTAL_WEIGHT: ("graph", np.zeros(len(collection)))})
     sample = select(unweighed, covariates, settings.needed, settings.group, settings.where)
+    sample = sample.in_blocks(settings.blocks)
     with request.runner_over(collection) as runner:
         graphs = collection.on(runner)
         if len(sample) < len(graphs):
@@ -95,11 +101,52 @@ def analyse_collection(
         pairs, found = survey(graphs, weightings[0])
         sample.fit[TOTAL_WEIGHT] = "graph", found.total_weight
         _check_missing(sample, settings.targets, found.n_missing, len(pairs))
+        _note_series(sample, settings, partial(_principal_scores, graphs))
         views = weightings if found.weighted else weightings[:1]  # the others would be copies
         result = work(sample, settings, AllPairs(graphs, pairs, views, request.checkpoint(graphs)))
         if "pair_slope" in result:
             result.attrs["profile"] = profile(graphs)
     return request.finish(kind, _with_warnings(result, sample.cautions), source_of(collection))
+
+
+def _note_series(sample: Sample, settings: TraitSettings, features: Callable) -> None:
+    """`features()` describes the graphs, or the first of them. It may take some passes."""
+    if settings.blocks or settings.group:
+        return
+    if serial.is_binned(sample.covariates):
+        sign = "These graphs are a time series"
+    elif name := _drifting_target(sample, settings, features):
+        sign = f"Neighbouring graphs are alike, and so is their '{name}', as in a time series"
+    else:
+        return
+    sample.cautions.append(
+        f"{sign}, but they were taken to be independent, which overstates the evidence. "
+        "Add --blocks 5."
+    )
+
+
+def _drifting_target(sample: Sample, settings: TraitSettings, features: Callable) -> str | None:
+    """The graphs must be alike beyond the target, or a cohort sorted by it would pass for a series."""
+    known = [serial.as_columns(sample.column(name)) for name in settings.needed]
+    covariates = np.hstack([known[0][:, :0], *known[len(settings.targets) :]])
+    for name, target in zip(settings.targets, known, strict=False):
+        if serial.is_autocorrelated(target, covariates, z=2):
+            columns = features()
+            columns = np.hstack([sample.total_weight[: len(columns)], columns[:, :_COLUMNS]])
+            both = np.hstack([target, covariates])[: len(columns)]
+            if serial.is_autocorrelated(columns, both, z=3):
+                return name
+    return None
+
+
+def _principal_scores(graphs: Graphs) -> np.ndarray:
+    """Roughly, and of the first graphs only, since this is only for a warning."""
+    first = graphs.take(np.arange(min(len(graphs), _GRAPHS_IN_GLANCE)))
+    rough = {"method": "pca", "n_components": 3, "weights": "rank", "max_passes": 6}
+    try:
+        return fitting.fit(first, EmbedSettings.build(rough)).embedding.features
+    except InputError:  # as for missing pairs
+        return np.empty((len(graphs), 0))
 
 
 def _check_missing(sample: Sample, targets: tuple, counts: np.ndarray, n_pairs: int) -> None:
@@ -148,7 +195,7 @@ def analyse(
         found = None  # without refits, the graphs serve only to check an effect's edges
     with request.runner_over(found) if found else request.runner(large=False) as runner:
         checkpoint = request.checkpoint(found) if found else NO_CHECKPOINT
-        ordered = found and in_vertex_order(found.on(runner), fit.indexes["vertex"])
+        ordered = found and fitting.in_vertex_order(found.on(runner), fit.indexes["vertex"])
         refitter = Refitter(runner, ordered, refits, _refit_settings(fit), checkpoint)
         result = work(sample, request.settings, refitter)
     if unfinished := refitter.converged.count(False):

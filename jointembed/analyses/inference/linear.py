@@ -84,11 +84,16 @@ def cross_validated(columns: np.ndarray, target: np.ndarray, folds: np.ndarray) 
 
 
 def coefficient_table(
-    columns: np.ndarray, target: np.ndarray, subjects: np.ndarray, robust: bool = False
+    columns: np.ndarray,
+    target: np.ndarray,
+    subjects: np.ndarray,
+    robust: bool = False,
+    blocks: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """The intercept's and each column's coefficient, with its error and test.
 
-    `robust` errors (HC3) allow for unequal variances, unless scans are repeated.
+    `robust` errors (HC3) allow for unequal variances, unless scans are repeated. Given the
+    `blocks` of a series, the errors are the jackknife's, which leaves out one block at a time.
     """
     # Fitted in standard units, so that the weights' scale cannot make the design look singular.
     means, scales = columns.mean(axis=0), columns.std(axis=0)
@@ -100,7 +105,15 @@ def coefficient_table(
     variances, df = np.diag(model.cov_params(to_own_units)), model.df_resid
     influences = to_own_units @ model.normalized_cov_params @ design.T
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
-        if subjects.max() + 1 < len(subjects):
+        if blocks is not None:
+            errors, df = (
+                left_out_errors(basis(design[:, 1:]), model.resid[:, None], blocks),
+                blocks.max(),
+            )
+            variances = (
+                (subject_sums(influences.T * errors, blocks) ** 2).sum(axis=0) * df / (df + 1)
+            )
+        elif subjects.max() + 1 < len(subjects):
             noise = Noise.of(model.resid, basis(design[:, 1:]), subjects)
             variances, _, df = np.transpose([noise.mean_square(row[:, None]) for row in influences])
         elif robust:

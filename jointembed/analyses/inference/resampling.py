@@ -1,4 +1,4 @@
-"""Folds, shuffles and bootstrap samples, all of which keep a subject's scans together."""
+"""Folds, shuffles and bootstrap samples, which keep a subject's scans, or a run, together."""
 
 import numpy as np
 
@@ -66,6 +66,28 @@ class Shuffles:
         """(shuffle, graph). Here number 0 leaves the data as they are, and shuffles follow."""
         unmoved = np.arange(len(self._unit_of))
         return np.array([self[number - 1] if number else unmoved for number in numbers])
+
+
+class BlockShuffles(Shuffles):
+    """For a series, whose neighbours are alike: runs of consecutive graphs change places.
+
+    The series is closed into a ring, and cut at a new place each time, so that even a few long
+    runs give many shuffles. Each stratum is a series of its own.
+    """
+
+    def __init__(self, order: np.ndarray, n_blocks: int, seed: int, strata: np.ndarray) -> None:
+        """`order` holds the graphs' positions by time."""
+        self._seed, self._n_blocks, self._unit_of = seed, n_blocks, np.arange(len(order))
+        self._series = [order[strata[order] == each] for each in np.unique(strata)]
+
+    def __getitem__(self, number: int) -> np.ndarray:
+        rng = np.random.default_rng([self._seed, _SHUFFLES, number])
+        donors, (cut, start) = np.empty_like(self._unit_of), rng.random(2)
+        moves = rng.permutation(self._n_blocks)  # shared, as strata may alternate in time
+        for series in self._series:
+            runs = np.array_split(np.roll(series, int(cut * len(series))), self._n_blocks)
+            donors[series] = np.roll(np.hstack([runs[k] for k in moves]), int(start * len(series)))
+        return donors
 
 
 def permutation_p_value(observed: float, shuffled: np.ndarray) -> float:

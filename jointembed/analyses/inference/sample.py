@@ -10,7 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.inference.resampling import Shuffles
+from jointembed.analyses.inference.resampling import BlockShuffles, Shuffles, deal_folds
+from jointembed.analyses.inference.serial import time_order
 from jointembed.analyses.inference.settings import TOTAL_WEIGHT
 from jointembed.analyses.request import Request
 from jointembed.analyses.selection import matching
@@ -30,6 +31,7 @@ class Sample:
     dropped: dict[str, list]  # graph ids by reason
     cautions: list[str] = field(default_factory=list)  # the analysis adds to these
     group: str | None = None
+    n_blocks: int | None = None  # runs of consecutive graphs, if they are a series
 
     def __len__(self) -> int:
         return len(self.covariates)
@@ -37,6 +39,27 @@ class Sample:
     @property
     def n_subjects(self) -> int:
         return int(self.subjects.max()) + 1
+
+    @property
+    def units(self) -> np.ndarray:
+        """(graph,): what may be taken as independent: its block of a series, or its subject."""
+        if self.n_blocks is None:
+            return self.subjects
+        return np.argsort(time_order(self.covariates)) * self.n_blocks // len(self)
+
+    def in_blocks(self, count: int | None) -> "Sample":
+        if count and 2 * count > len(self):
+            raise InputError(
+                f"{len(self):,} graphs are too few for {count:,} blocks of two or more. Ask for "
+                "fewer --blocks, or add graphs."
+            )
+        return replace(self, n_blocks=count)
+
+    def folds(self, count: int, seed: int, classes: np.ndarray | None = None) -> np.ndarray:
+        """Each graph's fold. Those of a series are whole blocks, one after another."""
+        if self.n_blocks is None:
+            return deal_folds(self.subjects, count, seed, classes)
+        return self.units * min(count, self.n_blocks) // self.n_blocks
 
     def column(self, name: str) -> pd.Series:
         return column_of(self.fit, self.covariates, name)
@@ -80,7 +103,10 @@ class Sample:
         folds: np.ndarray | None = None,
     ) -> Shuffles:
         """The shuffles of a target, with a caution if few of them differ."""
-        shuffles = Shuffles(target, self.subjects, seed, folds, strata)
+        if self.n_blocks is None:
+            shuffles = Shuffles(target, self.subjects, seed, folds, strata)
+        else:
+            shuffles = BlockShuffles(time_order(self.covariates), self.n_blocks, seed, strata)
         distinct = {target.tobytes()}
         for number in range(_SHUFFLES_TRIED):
             distinct.add(target[shuffles[number]].tobytes())

@@ -1,8 +1,8 @@
 """Options that the analyses of a fit share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from jointembed.analyses.embed.settings import Weights
 from jointembed.settings import COMMA_SEPARATED, REPEATABLE, PathText, Seed, Settings, Where
@@ -45,11 +45,26 @@ class TraitSettings(Settings):
     strata: str | None = Field(
         None, description="Adjust for this category, such as a site, and shuffle only within it."
     )
+    blocks: int | None = Field(
+        None,
+        ge=3,
+        description="For a time series: cut it into this many runs of consecutive graphs, such as "
+        "5, which stay together in folds and shuffles.",
+    )
     where: Where = ()
     covariates: Covariates = None
     id_column: IdColumn = None
     missing: Missing = ()
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _one_kind_of_dependence(self) -> Self:
+        if self.blocks and self.group:
+            raise ValueError(
+                "--blocks is for one series and --group for repeated scans, so give only one. "
+                "For a series from each subject, use --group alone."
+            )
+        return self
 
     @property
     def targets(self) -> tuple[str, ...]:

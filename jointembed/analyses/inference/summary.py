@@ -22,6 +22,8 @@ def graphs_used(result: xr.Dataset) -> list[str]:
     line = f"Used {used:,} of {used + sum(map(len, dropped.values())):,} graphs"
     if group:
         line += f", from {int(result['n_subjects']):,} subjects by {group}"
+    if blocks := schema.settings(result).get("blocks"):
+        line += f", in {blocks:,} blocks of consecutive ones"
     return [
         line,
         *(f"Dropped {len(ids):,} with {why}: {listing(ids, 5)}" for why, ids in dropped.items()),

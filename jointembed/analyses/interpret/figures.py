@@ -13,7 +13,7 @@ from jointembed.analyses.inference.figures import (
     plot_top_vertices,
 )
 from jointembed.analyses.inference.summary import top_edges
-from jointembed.analyses.interpret.summary import effect_heading, outliers
+from jointembed.analyses.interpret.summary import effect_heading, outliers, volume_outliers
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
 
@@ -65,7 +65,10 @@ def section(result: xr.Dataset, page: Page) -> Section:
         iccs = pd.DataFrame({"component": result["component"].values, "ICC": result["icc"].values})
         made.parts.append(Table(iccs, "Test-retest reliability", caption))
     if len(flagged):
-        made.parts.append(Table(flagged, "Outlying graphs", "By a robust z-score of residuals."))
+        caption = "By a robust z-score of the residual, among graphs of like size."
+        made.parts.append(Table(flagged, "Outlying graphs", caption))
+    if len(by_volume := volume_outliers(result)):
+        made.parts.append(Table(by_volume, "Unusual volume", "By a robust z-score of its log."))
     edges = {str(k): top_edges(result.sel(component=k), names)[:3] for k in result.component.values}
     table = pd.concat(edges, names=["component"]).reset_index("component")
     made.parts += [Picture(plot_top_vertices(result), "Top vertices"), *group_parts(result)]

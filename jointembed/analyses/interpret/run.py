@@ -17,6 +17,7 @@ from jointembed.analyses.inference.patterns import (
 )
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample, covariates_of, subjects_of
+from jointembed.analyses.inference.sizes import scores_for_size, volumes_of
 from jointembed.analyses.interpret.reliability import discriminability, intraclass_correlations
 from jointembed.analyses.interpret.settings import InterpretSettings
 from jointembed.analyses.request import Request, takes
@@ -29,6 +30,7 @@ from jointembed.store.results import ResultOrPath
 
 # Iglewicz and Hoaglin's cut-off for a z-score made of medians.
 _OUTLYING = 3.5
+_LEAST_SPREAD = 1e-3  # of a logarithm
 
 
 @takes(InterpretSettings)
@@ -110,16 +112,28 @@ def _with_stability(result: xr.Dataset, cosines: xr.DataArray) -> xr.Dataset:
 
 
 def _outliers(fit: xr.Dataset) -> dict:
-    """Too small a residual counts too: an empty graph has none."""
-    errors = np.sqrt(fit["residual"].values)
+    """Residuals grow with size, so each is compared with those of graphs of its size."""
+    errors, volumes = np.sqrt(fit["residual"].values), volumes_of(fit)
     # Where graphs are fitted exactly, the residuals are rounding and their spread means nothing.
-    least = 1e-3 * np.sqrt(np.median(fit["energy"])) or 1
-    scores = (errors - np.median(errors)) / max(median_abs_deviation(errors, scale="normal"), least)
-    return {
-        "residual": ("graph", fit["residual"].values),
-        "outlier_score": ("graph", scores),
-        "outlier": ("graph", np.abs(scores) > _OUTLYING),
+    least = 1e-2 * np.sqrt(fit["energy"].values) + 1e-300
+    # Too small a residual counts too. An empty graph has none, and no size to be compared at.
+    scores, by_volume = _z_scores(errors, np.median(least) / 10), np.zeros(len(errors))
+    if (filled := volumes > 0).any():
+        logs = np.log(np.hypot(errors, least)[filled])
+        scores[filled] = scores_for_size(logs, volumes[filled], _LEAST_SPREAD, doubt=1e-4)
+        by_volume = _z_scores(np.log(volumes + volumes[filled].min() / 100), _LEAST_SPREAD)
+    by_graph = {
+        "residual": fit["residual"].values,
+        "outlier_score": scores,
+        "outlier": np.abs(scores) > _OUTLYING,
+        "volume_score": by_volume,
+        "volume_outlier": np.abs(by_volume) > _OUTLYING,
     }
+    return {name: ("graph", values) for name, values in by_graph.items()}
+
+
+def _z_scores(values: np.ndarray, least: float) -> np.ndarray:
+    return (values - np.median(values)) / max(median_abs_deviation(values, scale="normal"), least)
 
 
 def _refitted_effect(regression: xr.Dataset, refit: Arrays) -> Pattern:

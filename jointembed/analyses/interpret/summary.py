@@ -36,16 +36,30 @@ def _stability(tables: xr.Dataset) -> str:
     )
 
 
-def outliers(result: xr.Dataset) -> pd.DataFrame:
+def outliers(
+    result: xr.Dataset, flag: str = "outlier", score: str = "outlier_score"
+) -> pd.DataFrame:
     """The flagged graphs and their z-scores, the worst first."""
-    table = pd.DataFrame({"graph": map(str, result["graph"].values), "z": result["outlier_score"]})
-    return table[result["outlier"].values].sort_values("z", key=abs, ascending=False)
+    table = pd.DataFrame({"graph": map(str, result["graph"].values), "z": result[score]})
+    return table[result[flag].values].sort_values("z", key=abs, ascending=False)
+
+
+def volume_outliers(result: xr.Dataset) -> pd.DataFrame:
+    """The first release did not look for any."""
+    if "volume_outlier" not in result.data_vars:
+        return pd.DataFrame()
+    return outliers(result, "volume_outlier", "volume_score")
+
+
+def _outlying(flagged: pd.DataFrame, by: str, m: int) -> str:
+    named = listing(f"{graph} (z = {z:.1f})" for graph, z in flagged.values) or "none"
+    return f"Outlying graphs, by {by} ({len(flagged):,} of {m:,}): {named}"
 
 
 def _overview(result: xr.Dataset) -> list[str]:
-    flagged, m = outliers(result), result.sizes["graph"]
-    named = listing(f"{graph} (z = {z:.1f})" for graph, z in flagged.values) or "none"
-    lines = [f"Outlying graphs, by residual ({len(flagged):,} of {m:,}): {named}"]
+    lines = [_outlying(outliers(result), "residual", result.sizes["graph"])]
+    if len(by_volume := volume_outliers(result)):
+        lines.append(_outlying(by_volume, "volume", result.sizes["graph"]))
     if "stability" in result:
         values = " ".join(f"{value:.2f}" for value in result["stability"].values)
         lines.insert(0, f"Stability of the components: {values}")

@@ -31,8 +31,9 @@ def least_squares(
     embedded, adjusting = _embedded(sample.fit), adjustment.design[:, 1:]
     _check_rank(adjustment, embedded)
     terms = pd.concat([adjustment.terms, embedded], axis=1)
+    blocks = sample.units if sample.n_blocks else None
     table = linear.coefficient_table(
-        terms.to_numpy(), target, sample.subjects, bool(settings.strata)
+        terms.to_numpy(), target, sample.subjects, bool(settings.strata), blocks
     )
     result = xr.Dataset(
         {name: ("term", values) for name, values in table.items()},

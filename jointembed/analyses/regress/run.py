@@ -49,7 +49,7 @@ def _regression(
     )
     adjustment.require_unexplained(target[:, None], settings.target)
     sample.check_permutations(settings.permutations)
-    folds = resampling.deal_folds(sample.subjects, settings.folds, settings.seed)
+    folds = sample.folds(settings.folds, settings.seed)
     if isinstance(source, Refitter) and not wide:
         result, own = least_squares(sample, settings, source, adjustment, target, folds)
         predicted = {"": own}
@@ -59,7 +59,7 @@ def _regression(
     weighted = np.hstack([adjusting, sample.total_weight])
     for prefix, columns in {"total_weight_": weighted, "covariates_": adjusting}.items():
         predicted[prefix] = linear.cross_validated(columns, target, folds)
-    scorer = Scorer(sample.subjects, settings.seed)
+    scorer = Scorer(sample.units, settings.seed)
     for prefix, values in predicted.items():
         result = result.assign(scorer.r_squared(f"{prefix}cv_r_squared", target, values))
     by_graph = {"observed": target, "predicted": predicted[""], "fold": folds + 1}

@@ -37,7 +37,9 @@ def significance(
     if settings.strata:
         strata = np.unique(sample.column(settings.strata).astype(str), return_inverse=True)[1]
         weights = _inverse_spreads(linear.residuals(target, base), base, strata[first])
-    elif _errors_are_uneven(target, base, added, pd.factorize(adjustment.strata[first])[0]):
+    elif not sample.n_blocks and _errors_are_uneven(
+        target, base, added, pd.factorize(adjustment.strata[first])[0]
+    ):
         sample.cautions.append(
             "The errors are larger for the graphs that weigh most in the regression, so the F-test "
             "and the tests of terms reject too often. If sites differ in spread, name them with "
@@ -51,18 +53,25 @@ def significance(
 
     # The embedding never saw the target, so it is the same for every shuffle.
     statistic = _studentised_score if adjustment.levels else _share_explained
-    noise, shuffled = linear.residuals(target, base), np.empty(settings.permutations)
-    for number in range(settings.permutations):
-        progress.report("shuffles", number, settings.permutations)
-        shuffled[number] = statistic(noise[units[shuffles[number][first]]], base, added)
-    observed = statistic(noise, base, added)
+    noise = linear.residuals(target, base)
+
+    def by_shuffles(columns: np.ndarray) -> float:
+        shuffled = np.empty(settings.permutations)
+        for number in range(settings.permutations):
+            progress.report("shuffles", number, settings.permutations)
+            shuffled[number] = statistic(noise[units[shuffles[number][first]]], base, columns)
+        return resampling.permutation_p_value(statistic(noise, base, columns), shuffled)
+
+    p_value, serial = by_shuffles(added), sample.n_blocks is not None
+    # The F distribution does not hold for a series.
+    of_weight = by_shuffles(linear.basis(tested[1], base)) if serial else by_weight.p_value
     return {
         "f_statistic": test.statistic,
         "df_model": test.df_model,
         "df_residual": test.df_residual,
-        "p_value": test.p_value,
-        "permutation_p_value": resampling.permutation_p_value(observed, shuffled),
-        "total_weight_p_value": by_weight.p_value,
+        "p_value": p_value if serial else test.p_value,
+        "permutation_p_value": p_value,
+        "total_weight_p_value": of_weight,
     }
 
 

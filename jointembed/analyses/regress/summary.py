@@ -63,7 +63,9 @@ def _terms(result: xr.Dataset) -> str:
 
 def _tests(result: xr.Dataset, settings: dict) -> list[str]:
     lines = []
-    if "f_statistic" in result:
+    if "f_statistic" in result and settings.get("blocks"):
+        lines.append(f"R² = {float(result['r_squared']):.4f}, with no F-test for a series")
+    elif "f_statistic" in result:
         df = ", ".join(f"{round(float(result[df]), 1):.10g}" for df in ("df_model", "df_residual"))
         lines.append(
             f"R² = {float(result['r_squared']):.4f}, F({df}) = {float(result['f_statistic']):.4g},"

@@ -1,0 +1,1 @@
+"""`changes`: when a series of graphs changed, which snapshots are unusual, and who was involved."""
