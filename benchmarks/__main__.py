@@ -11,6 +11,7 @@ import pandas as pd
 from benchmarks import (
     appending,
     association,
+    changes,
     directed_association,
     events,
     in_memory,
@@ -21,6 +22,7 @@ from benchmarks import (
     out_of_core,
     peers,
     prediction,
+    serial,
     start_up,
 )
 
@@ -51,12 +53,17 @@ BENCHMARKS = {
         association.large_cohort,
         directed_association.directed_nulls,
         directed_association.directed_power,
+        changes.change_points,
+        changes.anomalies,
+        changes.long_series,
+        serial.blocks,
         prediction.sex,
         prediction.solvers,
     )
 }
 Setup = namedtuple("Setup", "data scratch graspologic")
 _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-callosum", "sex")
+_NEED_DATA += ("anomalies",)
 
 
 def main():

@@ -8,6 +8,7 @@ import xarray as xr
 
 from jointembed.analyses.associate.figures import plot_association as plot_association
 from jointembed.analyses.associate.figures import plot_tests as plot_tests
+from jointembed.analyses.changes.figures import plot_timeline as plot_timeline
 from jointembed.analyses.classify.figures import plot_calibration as plot_calibration
 from jointembed.analyses.classify.figures import plot_confusion as plot_confusion
 from jointembed.analyses.collection.figures import plot_graphs as plot_graphs
@@ -55,6 +56,7 @@ __all__ = [
     "as_graphs",
     "associate",
     "cancel",
+    "changes",
     "classify",
     "embed",
     "import_graphs",
@@ -83,6 +85,7 @@ __all__ = [
     "plot_stability",
     "plot_sweep",
     "plot_tests",
+    "plot_timeline",
     "plot_top_vertices",
     "plot_training_loss",
     "predict",
@@ -105,6 +108,7 @@ def associate(
     adjust: Sequence[str] | str = (),
     group: str | None = None,
     strata: str | None = None,
+    blocks: int | None = None,
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
@@ -137,6 +141,8 @@ def associate(
     adjust: Test over and above this covariate, or total_weight. May be repeated.
     group: The covariate that names each graph's subject, if scans are repeated.
     strata: Adjust for this category, such as a site, and shuffle only within it.
+    blocks: For a time series: cut it into this many runs of consecutive graphs, such as 5, which
+        stay together in folds and shuffles.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
     id_column: Its column of ids; by default the one that matches.
@@ -158,6 +164,47 @@ def associate(
     tls_key: For tls://, this client's private key.
     """
 
+def changes(
+    fit: ResultOrPath,
+    *,
+    graphs: Any = None,
+    penalty: float = 1.0,
+    top: int = 10,
+    where: Sequence[str] | str = (),
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Find the changes and anomalies in a fit whose graphs are snapshots over time.
+
+    The result holds `change(graph)`, true at the first graph of each new regime, and
+    `anomaly_score(graph)` and `anomaly(graph)`. These are about structure; `volume_change` and
+    `volume_anomaly` are about volume. `top_vertex(event, vertex_rank)` names who was involved.
+    Anomalies are best found in the stored collection. Pass `graphs` if that has moved, or was
+    never stored.
+
+    penalty: The log Bayes factor that a change must exceed. Raise it for fewer changes.
+    top: How many vertices and edges to list.
+    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    output: Where to write.
+    overwrite: Replace an output that jointembed wrote.
+    workers: Start this many local worker processes; 0 works in this process.
+    memory_limit: Memory for each local worker, as in 4GB.
+    scheduler: Address of a running Dask scheduler.
+    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file: For tls://, the CA's certificate.
+    tls_cert: For tls://, this client's certificate.
+    tls_key: For tls://, this client's private key.
+    """
+
 def classify(
     fit: Any,
     target: str,
@@ -166,6 +213,7 @@ def classify(
     adjust: Sequence[str] | str = (),
     group: str | None = None,
     strata: str | None = None,
+    blocks: int | None = None,
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
@@ -198,6 +246,8 @@ def classify(
     adjust: Test over and above this covariate, or total_weight. May be repeated.
     group: The covariate that names each graph's subject, if scans are repeated.
     strata: Adjust for this category, such as a site, and shuffle only within it.
+    blocks: For a time series: cut it into this many runs of consecutive graphs, such as 5, which
+        stay together in folds and shuffles.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
     id_column: Its column of ids; by default the one that matches.
@@ -633,6 +683,7 @@ def regress(
     adjust: Sequence[str] | str = (),
     group: str | None = None,
     strata: str | None = None,
+    blocks: int | None = None,
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
@@ -667,6 +718,8 @@ def regress(
     adjust: Test over and above this covariate, or total_weight. May be repeated.
     group: The covariate that names each graph's subject, if scans are repeated.
     strata: Adjust for this category, such as a site, and shuffle only within it.
+    blocks: For a time series: cut it into this many runs of consecutive graphs, such as 5, which
+        stay together in folds and shuffles.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates: A table of further covariates, joined by graph id.
     id_column: Its column of ids; by default the one that matches.

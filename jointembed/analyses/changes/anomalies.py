@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from jointembed.analyses.changes.jumps import running_median, step_spreads
-from jointembed.analyses.changes.neighbours import LAGS, OFFSETS, REACH, band
+from jointembed.analyses.changes.neighbours import LAGS, OFFSETS, REACH, Bands, band, neighbours
 from jointembed.analyses.changes.series import Series
 from jointembed.analyses.inference.sizes import scores_for_size
 
@@ -27,21 +27,20 @@ def threshold(count: int, signs: int) -> float:
 
 
 def structure_scores(
-    series: Series, near: np.ndarray, observed: np.ndarray | None
+    series: Series, near: np.ndarray, observed: Bands | None
 ) -> dict[str, np.ndarray]:
-    """A z-score (snapshot,) for each sign. `observed` are the `bands` of the graphs, if at hand."""
+    """A z-score (snapshot,) for each sign. `observed` is of the graphs, if they are at hand."""
     fitted, sizes = _Comparison(band(series.features), near), series.sizes
     noise = series.noise + _mean_near(series.noise, near) / fitted.n_near
-    noise *= fitted.usual.distances / (1 + 1 / fitted.n_near)
+    apart = fitted.usual.distances / (1 + 1 / fitted.n_near)
+    noise *= np.maximum(apart / np.median(apart), 1)
     signs = {"loadings": _excess(fitted.distances, noise, sizes)}
     if observed is None:
-        return signs | {"fitted edges": _unfamiliar(fitted, _FAINT * np.abs(fitted.among), sizes)}
-    pairs, strengths = (_Comparison(each, near) for each in observed)
-    # About what half a shared edge adds, so that a tiny graph may well share none.
-    half = pairs.own * pairs.theirs / pairs.n_near / 2
+        return signs | {"fitted edges": _unfamiliar(band(series.features), near, sizes, None)}
+    pairs, strengths = (_Comparison(each, near) for each in observed[:2])
     return signs | {
         "vertices": _excess(strengths.distances, pairs.distances, sizes),
-        "edges": _unfamiliar(pairs, half, sizes),
+        "edges": _unfamiliar(observed.pairs, near, sizes, observed.n_edges),
     }
 
 
@@ -90,6 +89,7 @@ class _Comparison:
             both = (own[:-lag] + own[lag:]) / 2
             kept = np.divide(self._products[:-lag, lag], both, where=both > 0, out=0 * both)
             typical[lag] *= np.median(kept)
+        typical = np.minimum.accumulate(typical)
         return _Comparison(np.tile(typical, (len(own), 1)), self._near)
 
 
@@ -103,13 +103,30 @@ def _excess(distances: np.ndarray, noise: np.ndarray, sizes: np.ndarray) -> np.n
     return scores_for_size(np.log(distances / noise), sizes, 0.05, _DOUBT)
 
 
-def _unfamiliar(found: _Comparison, slack: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Whether a snapshot has less in common with its neighbours than they have with each other."""
+def _unfamiliar(
+    products: np.ndarray, near: np.ndarray, sizes: np.ndarray, n_edges: np.ndarray | None
+) -> np.ndarray:
+    """Whether a snapshot has less in common with its neighbours than they have with each other.
 
-    def lack(each: _Comparison, slack: np.ndarray) -> np.ndarray:
-        among, shared = (x.clip(min=0) + slack + 1e-300 for x in (each.among, each.shared))
-        return np.log(among) - np.log(shared)
+    Neighbours across a change count too, since an anomaly may itself have passed for one.
+    """
+    around = neighbours(np.zeros(len(near)))
+    found = _Comparison(products, around)
+    if n_edges is None:
+        slack = _FAINT**2 * np.abs(found.among)
+    else:  # about what half a shared edge adds, so that a tiny graph may well share none
+        slack = _mean_near(1 / n_edges, around) / n_edges / found.n_near / 2
+
+    def lack(shared: np.ndarray, among: np.ndarray, slack: np.ndarray) -> np.ndarray:
+        return np.log(among.clip(0) + slack + 1e-300) - np.log(shared.clip(0) + slack + 1e-300)
 
     usual = found.usual
-    values = lack(found, slack) - lack(usual, _FAINT * usual.own)
-    return scores_for_size(values, sizes, _LEAST_SPREAD, _DOUBT, narrowing=0.5)
+    expected = lack(usual.shared, usual.among, _FAINT * usual.own)
+    overall, in_regime = (
+        lack(each.shared, found.among, slack) - expected
+        for each in (found, _Comparison(products, near))
+    )
+    # One that is like the rest of its own regime is not unusual, however short that is.
+    values = np.minimum(overall, in_regime.clip(min=0))
+    scores = scores_for_size(values, sizes, _LEAST_SPREAD, _DOUBT, narrowing=0.5)
+    return scores * np.sqrt(found.n_near / found.n_near.max())  # fewer neighbours say less

@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
 from scipy.ndimage import median_filter
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 from scipy.stats import norm
 
 SHORTEST = 3  # snapshots in a regime; fewer are anomalies
@@ -20,7 +20,6 @@ _DRIFTS = 0, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9, 1  # the walk's share o
 _EVENNESS = 0, 0.9  # the share of the noise that is the same for graphs of every size
 _JUMP = 25.0  # the prior variance of a jump, over that of a step
 _FREE = 1e6  # the same at a known change
-_MOVING = 0.3  # the prior chance that a change moves a given direction
 _SPIKE = 3.0  # standard deviations
 _LEAST_NOISE = 1e-3  # of the values' size: below it lie rounding and unfinished fits
 _PATIENCE = 8
@@ -82,7 +81,10 @@ def _without_spikes(values: np.ndarray, noise: np.ndarray, least: float) -> np.n
 
 
 def _segment(series: _Series, penalty: float, places: float) -> dict[int, float]:
-    """`places` is the log of the number of places, since a change might have been at any."""
+    """`places` is the log of the number of places, since a change might have been at any.
+
+    That cost falls for the k-th change by log k, as any number of changes is about as likely.
+    """
     if len(series.values) > _LONG:
         # Halving at a clear change keeps the time near linear, however many there are.
         evidence = _open(_evidence(series, []), []) - places
@@ -97,7 +99,7 @@ def _segment(series: _Series, penalty: float, places: float) -> dict[int, float]
     if len(changes) > 1:
         changes = _redated(series, changes)
     while changes:
-        evidence = _evidence(series, changes)[changes] - places
+        evidence = _evidence(series, changes)[changes] - places + np.log(len(changes))
         if evidence.min() > penalty:
             return dict(zip(changes, evidence, strict=True))
         del changes[evidence.argmin()]
@@ -110,10 +112,10 @@ def _forward(series: _Series, cost: float) -> list[int]:
     totals = [0.0]
     while len(changes) - np.argmax(totals) < _PATIENCE:
         evidence = _open(_evidence(series, changes), changes)
-        if evidence.max() < 0:
+        if np.isneginf(evidence.max()):
             break
         changes.append(int(evidence.argmax()))
-        totals.append(totals[-1] + evidence.max() - cost)
+        totals.append(totals[-1] + evidence.max() - cost + np.log(len(changes)))
     return sorted(changes[: np.argmax(totals)])
 
 
@@ -156,9 +158,18 @@ def _evidence(series: _Series, changes: list[int]) -> np.ndarray:
         both = np.array([variances, variances + _JUMP])
         fits.append(-(base + np.log(both) + count * np.log(others + errors**2 / both)) / 2)
     steady, jumping = logsumexp(fits, axis=0)
-    moving = max(_MOVING, 1 / (steps.shape[1] + 1e-9))
-    factors = np.logaddexp(np.log1p(-moving), np.log(moving) + jumping - steady)
-    return np.append(-np.inf, factors.sum(axis=1))
+    return np.append(-np.inf, _any_direction(jumping - steady))
+
+
+def _any_direction(factors: np.ndarray) -> np.ndarray:
+    """(step,): from each direction's log Bayes factor, that of a jump in at least one."""
+    ranks, each = np.arange(factors.shape[1]) + 1, []
+    # Either a few of the directions that vary most jump, or any may.
+    for chances in (0.5 / ranks**2, np.full(len(ranks), 0.4)):
+        none = np.log1p(-chances).sum()
+        some = np.logaddexp(0, factors + logit(chances)).sum(axis=1) + 1e-300
+        each.append(none + some + np.log(-np.expm1(-some)) - np.log(-np.expm1(none)))
+    return np.logaddexp(*each) - np.log(2)
 
 
 def _solve(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,11 +11,20 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.whitening import incidence
+from jointembed.reduction import ByGraph, combine
 from jointembed.runner import Load
 
 REACH = 4  # neighbours on each side
 LAGS = 2 * REACH + 1
 OFFSETS = np.arange(-REACH, REACH + 1)
+
+
+class Bands(NamedTuple):
+    """Each `band` is of graphs at a volume of 1."""
+
+    pairs: ByGraph
+    strengths: ByGraph
+    n_edges: ByGraph
 
 
 def neighbours(regimes: np.ndarray) -> np.ndarray:
@@ -34,11 +43,11 @@ def band(rows: Any) -> np.ndarray:
     return products
 
 
-def bands(graphs: Graphs, weights: str, sizes: np.ndarray) -> np.ndarray:
-    """One pass: (2, snapshot, lag), the `band` of pairs and of strengths, at a volume of 1."""
+def bands(graphs: Graphs, weights: str, sizes: np.ndarray) -> Bands:
+    """One pass."""
     task = partial(_bands, weights)
     windows = _windows(graphs, sizes, graphs.spans)
-    return np.hstack(list(graphs.runner.map(task, windows, "comparing neighbours")))
+    return combine(graphs.runner.map(task, windows, "comparing neighbours"))
 
 
 def departures(
@@ -76,9 +85,10 @@ def _shares(weights: str, window: _Window) -> tuple[Pairs, sp.csr_array]:
     return pairs, sp.diags_array(1 / sizes) @ sp.csr_array(block.columns(pairs), dtype=float)
 
 
-def _bands(weights: str, window: _Window) -> np.ndarray:
+def _bands(weights: str, window: _Window) -> Bands:
     pairs, shares = _shares(weights, window)
-    return np.array([band(shares), band(shares @ incidence(pairs))])[:, window[2]]
+    found = band(shares), band(shares @ incidence(pairs)), shares.count_nonzero(axis=1).clip(min=1)
+    return Bands(*(each[window[2]] for each in found))
 
 
 def _departures(weights: str, keep: Callable, item: tuple[_Window, np.ndarray, np.ndarray]) -> list:

@@ -13,7 +13,7 @@ from jointembed.analyses.changes.series import Series
 from jointembed.analyses.changes.settings import ChangesSettings
 from jointembed.analyses.changes.summary import leading_vertices
 from jointembed.analyses.embed.fitting import model_of
-from jointembed.analyses.inference.analysis import analyse, is_result, read_input
+from jointembed.analyses.inference.analysis import analyse, read_input
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.inference.serial import time_order
@@ -39,7 +39,7 @@ def changes(fit: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Data
     0
     """
     request = Request(ChangesSettings, options, fit, graphs)
-    if isinstance(fit, Graphs | np.ndarray) and not is_result(fit):
+    if isinstance(fit, Graphs | np.ndarray | xr.DataArray | list):
         raise InputError("`changes` takes a fit. Embed the graphs first, and give that result.")
     fitted = read_input(fit, "embedding")
     if "components" not in fitted:
@@ -53,8 +53,7 @@ def changes(fit: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Data
     covariates = schema.labels(fitted, "graph")
     sample = Sample(fitted, covariates, np.arange(len(covariates)), {})
     loss = "anomalies are sought only in the loadings, and those outside the components are missed"
-    result = analyse(request, "changes", _changes, sample, graphs, loss)
-    return result
+    return analyse(request, "changes", _changes, sample, graphs, loss)
 
 
 def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> xr.Dataset:
@@ -95,6 +94,11 @@ def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> x
         "empty": spread(used, False, True),
         **_volume(series, settings.penalty),
     }
+    if (by_graph["change"] & by_graph["volume_change"]).any() and _bends_with_volume(fit):
+        sample.cautions.append(
+            "Structure and volume change together. Contrasts in logits, or in transformed weights, "
+            "can follow from volume alone: check with raw weights and --loss squared or poisson."
+        )
     result = events.assign({name: ("graph", values) for name, values in by_graph.items()})
     result["sign_score"] = ("graph", "sign"), spread(used, np.transpose([*signs.values()]), 0.0)
     result["scaled_loadings"] = ("graph", "component"), spread(used, series.loadings, np.nan)
@@ -106,6 +110,11 @@ def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> x
     result["vertices"] = "graph", np.full(count, "", object)
     result["vertices"].values[positions] = leading_vertices(result)
     return schema.with_labels(result.drop_vars("event_position"), "graph", covariates)
+
+
+def _bends_with_volume(fit: xr.Dataset) -> bool:
+    settings = schema.settings(fit)
+    return settings["weights"] != "raw" or settings.get("loss") == "bernoulli"
 
 
 def _volume(series: Series, penalty: float) -> dict[str, np.ndarray]:

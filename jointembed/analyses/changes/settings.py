@@ -13,7 +13,7 @@ from jointembed.settings import Settings, Where
 
 class ChangesSettings(Settings):
     penalty: float = Field(
-        3.0,
+        1.0,
         ge=0,
         le=10**6,
         description="The log Bayes factor that a change must exceed. Raise it for fewer changes.",
