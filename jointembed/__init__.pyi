@@ -522,6 +522,8 @@ def linkpred(
             "bernoulli",
             "stack",
             "truth",
+            "last",
+            "decay",
         ]
         | Literal["all"]
     ]
@@ -531,6 +533,7 @@ def linkpred(
     holdout: float = 0.05,
     test: str | os.PathLike | None = None,
     exclude: str | os.PathLike | None = None,
+    forecast: int | None = None,
     repeats: int = 1,
     threshold: float = 0.2,
     loss: Literal["cross-entropy", "hinge"] = "cross-entropy",
@@ -563,7 +566,8 @@ def linkpred(
     """Hold pairs out of every graph, and compare how well each method predicts them.
 
     `graphs` is anything that `embed` takes. The result holds `auroc(graph, method, rank)` and the
-    other metrics, and the predicted edges, which `top_edges` lists.
+    other metrics, and the predicted edges, which `top_edges` lists. With `forecast`, it predicts
+    each of the last snapshots from the earlier ones instead.
 
     methods: Methods to compare; by default, those of svd to joint and truth that apply.
     ranks: Embedding dimensions to try.
@@ -571,6 +575,7 @@ def linkpred(
     holdout: Share of the pairs to hold out.
     test: Test on the pairs in this table of graph, source, target and perhaps label.
     exclude: With test: pairs to use for neither training nor testing.
+    forecast: Predict each of so many last snapshots from earlier ones only.
     repeats: Splits of each graph to average over.
     threshold: Score from which a pair counts as a predicted edge.
     loss: Loss of sgd.

@@ -65,7 +65,7 @@ def spooling(folder: str | None) -> Iterator[Callable[[Block], Spooled]]:
             if file is None:
                 return Spooled(items, 0, items.dtype, *shape)
             start = file.tell()
-            file.write(items.tobytes())
+            file.write(np.ascontiguousarray(items).view(np.uint8).data)
             return Spooled(location, start, items.dtype, *shape)
 
         yield spool

@@ -73,7 +73,7 @@ def section(result: xr.Dataset, page: Page) -> Section:
     figures = {name: int(result[variable].sum()) for name, variable in counted.items()}
     made = Section("Changes", [verdict(result), *about_volume(result)], figures)
     caption = (
-        "Volume is total weight. Loadings are at equal volume, each about its median and on its "
+        "Volume is the sum of the fitted transform of the weights. Loadings are at equal volume, each about its median and on its "
         "own scale: red is higher and blue lower."
     )
     made.parts.append(Picture(plot_timeline(result), "Timeline", caption))

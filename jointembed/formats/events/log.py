@@ -138,7 +138,8 @@ class Log:
             return Event(int(bins[at]), moments[at].item(), *place)
 
         # Where clocks go back, the first moment need not be in the first bin.
-        ends = [event(pick(each)) for each in (moments, bins) for pick in (np.argmin, np.argmax)]
+        orders = [moments] if self.zone == "UTC" else [moments, bins]
+        ends = [event(pick(each)) for each in orders for pick in (np.argmin, np.argmax)]
         file.last = max(*ends, file.last or ends[0])
         ends += [self.first, self.last] if self.n_events else []
         self.first, self.last = min(ends), max(ends)

@@ -8,7 +8,7 @@ import numpy as np
 
 from jointembed.graphs.blocks import SparseBlock
 
-_EVENTS_IN_BLOCK = 2**19
+_EVENTS_IN_BLOCK = 2**18
 _BINS_IN_BLOCK = 2**14  # with 10 million vertices, a key still fits in 64 bits
 
 
@@ -23,7 +23,7 @@ class Tally:
         if (bins[1:] < bins[:-1]).any():
             above = bins - bins.min()  # NumPy sorts small integers by radix
             order = above.astype(np.min_scalar_type(above.max())).argsort(kind="stable")
-            bins, columns = bins[order], tuple(column[order] for column in columns)
+            bins, columns = bins.take(order), tuple(column.take(order) for column in columns)
         starts, places = _run_bounds(bins), []
         for column in columns:
             places.append((self._scratch.tell(), column.dtype))
@@ -89,7 +89,7 @@ def _summed(
     if weights is None:
         keys.sort()
         bounds = _run_bounds(keys)
-        sums = np.diff(bounds).astype(float)
+        sums = np.diff(bounds).astype(np.float32 if len(keys) <= 2**24 else float)  # exactly
     else:
         order = keys.argsort()
         keys = keys[order]
