@@ -62,7 +62,8 @@ def read(
                 f"{listing(graphs.index, 3)}, and the vertices {listing(known.index, 3)}. "
                 "Correct those rows, or leave them out."
             )
-    return PairList(table, places[0], Pairs.between(*places[1:], len(known), directed), name)
+    at, sources, targets = places
+    return PairList(table, at, Pairs.between(sources, targets, len(known), directed), name)
 
 
 def _cells(source: str | pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +84,7 @@ def _with_roles(table: pd.DataFrame, graphs: pd.DataFrame, known: pd.DataFrame) 
     if pd.api.types.is_integer_dtype(table.columns):
         roles = _by_evidence(table, graphs, known)
     else:
-        roles = [role_of(name) if role_of(name) in ROLES else str(name) for name in table.columns]
+        roles = [str(role_of(name) if role_of(name) in ROLES else name) for name in table.columns]
     table = table.set_axis(roles, axis=1)
     if "graph" not in roles and len(graphs) == 1:
         table = table.assign(graph=str(graphs.index[0]))

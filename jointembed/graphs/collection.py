@@ -81,7 +81,7 @@ class Graphs:
         """The same graphs, whose passes go to this runner."""
         return replace(self, runner=runner)
 
-    def transformed(self, function: Callable[..., Block], *by_graph: np.ndarray) -> "Graphs":
+    def transformed(self, function: Callable[..., Any], *by_graph: np.ndarray) -> "Graphs":
         """Other graphs: `function(block, *rows)` of each block, with its rows of `by_graph`."""
         source = partial(then, self.source, function, by_graph=by_graph)
         # A fingerprint stands for the weights, so checkpoints and fits would mistake these.

@@ -46,8 +46,8 @@ class Predictor(NamedTuple):
 
     def rows(self, graphs: Any) -> "Predictor":
         """That of some of the graphs."""
-        own = (None if each is None else each[graphs] for each in self[1:4])
-        return Predictor(self.vectors, *own, self.pair_intercepts)  # type: ignore[arg-type]
+        b, a = (None if x is None else x[graphs] for x in (self.intercepts, self.vertex_effects))
+        return Predictor(self.vectors, self.loadings[graphs], b, a, self.pair_intercepts)
 
     def at(self, graphs: np.ndarray, pairs: Pairs) -> np.ndarray:
         """(pair,): η, where `graphs` gives the position of each pair's graph."""
@@ -76,9 +76,12 @@ class Totals(NamedTuple):
 
 
 class Observations(Protocol):
-    totals: Totals
-    # If not, the likelihood adds the loss of all pairs as non-edges, and a missing one counts -1.
-    has_non_edges: bool
+    @property
+    def totals(self) -> Totals: ...
+
+    @property
+    def has_non_edges(self) -> bool:
+        """If not, the likelihood adds all pairs as non-edges, and a missing one counts -1."""
 
     @property
     def nbytes(self) -> int: ...
@@ -102,7 +105,7 @@ class Observer:
         totals = _totals(block, missing)
         if not self.sampled and (self.binary or isinstance(block, DenseBlock)):
             gaps = None if missing is None else block.indicator(missing)
-            return AllPairs(block, gaps, totals, self.torch_device)
+            return PairTable(block, gaps, totals, self.torch_device)
         from jointembed.graphs.listed_pairs import ListedPairs  # Numba is slow to import
 
         unknown = np.zeros(block.weights.shape, bool) if missing is None else missing
@@ -184,7 +187,7 @@ def _sampled(graph: Block, lacks: Lacks | None = None) -> tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class AllPairs:
+class PairTable:
     """Matrix products with a table of graphs by pairs, by NumPy or on a torch device."""
 
     block: Block  # with 0 at missing pairs

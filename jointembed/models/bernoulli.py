@@ -139,7 +139,7 @@ class BernoulliObjective(_Ridge):
     def pruned(self, parameters: Arrays, d: int) -> Arrays:
         """With only the best d components."""
         by_vertex, by_graph = self._shares
-        vectors = parameters["vectors"] * np.vstack(by_vertex) ** 0.5
+        vectors = parameters["vectors"] * by_vertex.reshape(-1, 1) ** 0.5
         kept, scales = best_subset(
             vectors, parameters["loadings"] * by_graph**0.5, self.directed, d
         )

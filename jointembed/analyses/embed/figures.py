@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.embed.summary import summary
+from jointembed.analyses.embed.summary import is_likelihood, summary
 from jointembed.errors import InputError
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
@@ -26,7 +26,9 @@ def plot_loss(fit: xr.Dataset) -> Figure:
     """
     fit = style.holding(fit, "features", "embed")
     if not _has_curve(fit):
-        raise InputError("Only the methods joint, greedy and pca have a loss curve.")
+        raise InputError(
+            "Only the methods joint, greedy and pca have a loss curve, by squared loss."
+        )
     d = fit.sizes["feature"]
     if "loss_curve" in fit.data_vars:
         curve, name = fit["loss_curve"].values, "components"
@@ -151,7 +153,9 @@ def section(fit: xr.Dataset, page: Page) -> Section:
 
 
 def _has_curve(fit: xr.Dataset) -> bool:
-    return "components" in fit.data_vars or fit.attrs["method"] == "pca"
+    return ("components" in fit.data_vars and not is_likelihood(fit)) or fit.attrs[
+        "method"
+    ] == "pca"
 
 
 def _loadings(fit: xr.Dataset, colors: list[str]) -> list[Picture]:

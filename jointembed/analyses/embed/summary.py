@@ -14,9 +14,10 @@ _MOST_ROWS = 20
 def summary(fit: xr.Dataset) -> str:
     settings = schema.settings(fit)
     choices = [f"{settings['weights']} weights", f"diagonal {settings['diagonal']}"]
-    choices += [
-        word for word, key in (("centred", "center"), ("debiased", "debias")) if settings[key]
-    ]
+    if is_likelihood(fit):
+        choices[1] = f"{settings['loss'].capitalize()} loss"
+    flags = {"center": "centred", "debias": "debiased", "vertex_effects": "vertex effects"}
+    choices += [word for key, word in flags.items() if settings.get(key)]
     size = "component" if "components" in fit.data_vars else "feature"
     kind = "directed " if fit.attrs.get("directed") else ""
     lines = [
@@ -33,11 +34,17 @@ def summary(fit: xr.Dataset) -> str:
     return "\n".join(lines)
 
 
+def is_likelihood(fit: xr.Dataset) -> bool:
+    """Then its residuals and energies are deviances."""
+    return schema.settings(fit).get("loss", "squared") != "squared"
+
+
 def _outcome(fit: xr.Dataset) -> str:
     passes, loss = fit.attrs["passes"], fit.attrs.get("relative_loss")
     state = "converged" if fit.attrs["converged"] else "NOT converged"
     counted = f"{passes} {'pass' if passes == 1 else 'passes'}, {state}"
-    return counted if loss is None else f"Relative loss: {loss:.5f} ({counted})"
+    meaning = " of the deviance that density alone leaves" * is_likelihood(fit)
+    return counted if loss is None else f"Relative loss: {loss:.5f}{meaning} ({counted})"
 
 
 def _components(fit: xr.Dataset) -> pd.DataFrame:

@@ -140,7 +140,7 @@ def forecast(study: Study, graphs: Graphs, checkpoint: Checkpoint, pool: ranking
     def step(position: int, history: History, predicted: bool) -> _Step:
         load = graphs.source(position, position + 1) if position < m else None
         earlier = [examples[t] for t in windows[position] if t in examples] if predicted else []
-        shown = position - targets.start < min(settings.examples, settings.forecast)
+        shown = position - targets.start < min(settings.examples, len(targets) - 1)
         return _Step(study.variables, study.sampled, history, load, earlier, shown)
 
     if {"decay", "stack"} & {*settings.methods}:

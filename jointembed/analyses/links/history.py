@@ -117,8 +117,9 @@ class History:
 
     def _at(self, pairs: Pairs, values: np.ndarray) -> np.ndarray:
         found = np.zeros((*values.shape[:-1], len(pairs)))
-        at, seen = self.pairs.find(pairs) if len(self.pairs) else (np.empty(0, int), [])
-        found[..., seen] = values[..., at[seen]]
+        if len(self.pairs):
+            at, seen = self.pairs.find(pairs)
+            found[..., seen] = values[..., at[seen]]
         return found
 
 

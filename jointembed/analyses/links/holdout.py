@@ -74,9 +74,10 @@ def _predictor(
     learnt = batch.predictors
 
     def stacked(graph: int) -> Prediction:
-        suggested = learnt.counts and learnt.counts.suggestions(trainings[graph], learnt.top)
-        features = Features(learnt, rank, graph, trainings[graph])
-        return stack.predict(batch.stacks[rank], features, trainings[graph].n_vertices, suggested)
+        training, counts = trainings[graph], learnt.counts
+        suggested = counts.suggestions(training, learnt.top) if counts else None
+        features = Features(learnt, rank, graph, training)
+        return stack.predict(batch.stacks[rank], features, training.n_vertices, suggested)
 
     if method == "sgd":
         return _trained(batch, trainings, rank)
@@ -117,7 +118,7 @@ def _step(split: Split) -> str:
 def _batches(study: Study, graphs: Graphs, checkpoint: Checkpoint, split: Split) -> Callable:
     """Learn what must be learnt from the whole collection. Gives each span's batch its part."""
     settings, keys = study.settings, keys_of(graphs.ids)
-    names, stacks, step = set(settings.methods), {}, _step(split)
+    names, stacks, step = set[str](settings.methods), {}, _step(split)
     if "stack" in names:
         names |= stack.parts(len(graphs))
         stacks = stack.learn(graphs, keys, split, settings, checkpoint, f"{step}-inner")

@@ -1,5 +1,8 @@
 """`--test` and `--exclude`: a split that was made elsewhere."""
 
+from dataclasses import replace
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
 
@@ -12,7 +15,7 @@ from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import Pairs
 from jointembed.reduction import Rows
 
-Table = str | pd.DataFrame
+Table: TypeAlias = str | pd.DataFrame
 
 
 def listed_split(
@@ -48,7 +51,7 @@ def listed_split(
     ids, labels = (np.split(rows[name].to_numpy(), cuts) for name in ("pair", "label"))
     pairs = [Pairs(each, graphs.n_vertices, graphs.directed) for each in ids]
     lists = dict(zip(keys_of(graphs.ids).tolist(), zip(pairs, labels, strict=True), strict=True))
-    return ListedSplit(**vars(split) | {"lists": lists, "only_edges": only_edges}), cautions
+    return replace(split, lists=lists, only_edges=only_edges), cautions
 
 
 def _rows(

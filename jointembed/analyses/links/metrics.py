@@ -1,6 +1,7 @@
 """How well scores predict the held-out pairs, by torcheval where ties do not matter to it."""
 
 import warnings
+from typing import SupportsFloat
 
 import numpy as np
 import torch
@@ -24,7 +25,7 @@ def evaluate(
         raise Unpredictable("every held-out pair is an edge")
     raw, target = torch.from_numpy(scores), torch.from_numpy(labels.astype(np.int64))
     probabilities, real_target = raw.clamp(ranking.MARGIN, 1 - ranking.MARGIN), target.double()
-    metrics = {
+    metrics: dict[str, SupportsFloat] = {
         "auroc": functional.binary_auroc(raw, real_target),
         "average_precision": ranking.average_precision(counts.edges, counts.pairs),
         "mse": functional.mean_squared_error(probabilities, real_target),

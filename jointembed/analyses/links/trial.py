@@ -32,8 +32,9 @@ class Trial:
 
     @classmethod
     def of(cls, graph: Block, split: Split, key: int) -> "Trial":
-        parts = (part(graph, key) for part in (split.answers, split.training, split.test_pairs))
-        return cls(*parts, split.sampled, isinstance(split, ListedSplit))  # type: ignore[call-arg]
+        answers, training = split.answers(graph, key), split.training(graph, key)
+        listed = isinstance(split, ListedSplit)
+        return cls(answers, training, split.test_pairs(graph, key), split.sampled, listed)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -119,8 +120,8 @@ class Trial:
         """(those vertices, vertex): the scores of their non-edges, and NaN elsewhere."""
         n = self.graph.n_vertices
         own, others = np.repeat(vertices, n), np.tile(np.arange(n), len(vertices))
-        ends = (own, others) if outgoing else (others, own)
-        pairs = Pairs.between(*ends, n, self.graph.directed)
+        sources, targets = (own, others) if outgoing else (others, own)
+        pairs = Pairs.between(sources, targets, n, self.graph.directed)
         absent = (self.graph.at(pairs) == 0) & (own != others)
         return np.where(absent, prediction.at(pairs), np.nan).reshape(-1, n)
 
@@ -128,9 +129,7 @@ class Trial:
         """Only vertices with long vectors can have large products."""
         lengths = np.abs(prediction.left * prediction.right).sum(axis=1)
         if self.graph.directed:
-            lengths = np.square(prediction.left).sum(axis=1) + np.square(prediction.right).sum(
-                axis=1
-            )
+            lengths = np.sum(prediction.left**2 + prediction.right**2, axis=1)
         pairs = self.training.near_pairs if local else self.training.among_leading(lengths)
         if prediction.suggested is not None:
             pairs |= prediction.suggested
