@@ -16,6 +16,8 @@ from benchmarks import (
     events,
     in_memory,
     large_sparse,
+    likelihoods,
+    link_accuracy,
     links,
     long_lived,
     many_workers,
@@ -42,6 +44,12 @@ BENCHMARKS = {
         links.sgd_speed,
         links.worker_use,
         links.nmf_scoring,
+        link_accuracy.real_links,
+        link_accuracy.block_links,
+        link_accuracy.kinships,
+        link_accuracy.forecasts,
+        link_accuracy.counts_memory,
+        likelihoods.planted_losses,
         start_up.start_up,
         long_lived.long_lived,
         many_workers.traffic,
@@ -61,15 +69,16 @@ BENCHMARKS = {
         prediction.solvers,
     )
 }
-Setup = namedtuple("Setup", "data scratch graspologic")
+Setup = namedtuple("Setup", "data scratch graspologic pykeen")
 _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-callosum", "sex")
-_NEED_DATA += ("anomalies",)
+_NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memory")
 
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--graspologic", metavar="PYTHON", help="a Python that has graspologic")
+    parser.add_argument("--pykeen", metavar="PYTHON", help="a Python that has PyKEEN")
     parser.add_argument("--scratch", metavar="FOLDER", help="for up to 7 GB of temporary files")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in BENCHMARKS]:
@@ -83,7 +92,7 @@ def main():
             print(f"Skipped: no real data at {data}. Set JOINTEMBED_DATA.")
             continue
         with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
-            setup = Setup(data, Path(folder), options.graspologic)
+            setup = Setup(data, Path(folder), options.graspologic, options.pykeen)
             if rows := list(BENCHMARKS[name](setup)):
                 print(pd.DataFrame(rows).to_string(index=False, float_format="{:.5g}".format))
 

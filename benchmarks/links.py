@@ -61,7 +61,7 @@ def sgd_speed(setup, n_graphs=5):
     """Processor seconds to train on a standard block model, on one thread, and the AUROCs."""
     graphs = je.simulate_sbm(graphs=n_graphs)
     trials = list(trials_of(graphs))
-    trainings, truth = [trial.training for trial in trials], methods.truth(graphs.truth, 0)
+    trainings, truth = [trial.training for trial in trials], methods.truth(graphs.truth, 0, False)
     trainers = {
         "sgd": lambda: sgd(trainings, RANK, LinkSettings(), sampled=False),
         "minibatch": lambda: [minibatch_adam(training) for training in trainings],

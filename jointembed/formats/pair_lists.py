@@ -112,10 +112,13 @@ def _by_evidence(table: pd.DataFrame, graphs: pd.DataFrame, known: pd.DataFrame)
 def _places(cells: pd.Series, table: pd.DataFrame) -> np.ndarray:
     """Each cell's row of the table, or -1: by id or, if that finds more, by the table's names."""
     codes, distinct = pd.factorize(cells)
-    used, names = [text.plain_name(cell) for cell in distinct], schema.name_column(table)
-    best = np.full(len(used), -1)
+    names, best = schema.name_column(table), np.full(len(distinct), -1)
     for known in [table.index, *([names] if names is not None and names.is_unique else [])]:
-        found = vertices.lookup(used, [text.plain_name(str(name)) for name in known])
+        # 007 stands for 7, unless the table tells such names apart.
+        apart = len({text.plain_name(str(name)) for name in known}) < len(known)
+        spell = text.plain_text if apart else text.plain_name
+        used = [spell(cell) for cell in distinct]
+        found = vertices.lookup(used, [spell(str(name)) for name in known])
         places = np.array([found.get(name, -1) for name in used])
         best = places if np.sum(places >= 0) > np.sum(best >= 0) else best
     return best[codes]

@@ -258,7 +258,8 @@ class PairTable:
         weights = table(self.block)
         known = np.ones(weights.shape, bool) if self.missing is None else ~table(self.missing)
         known[:, diagonal_pairs(self.block.n_vertices, self.block.directed)] = False
-        return self._put(weights), self._put(known)
+        # torch does not subtract from booleans.
+        return self._put(weights), self._put(known.view(np.uint8))
 
     def _by_vertex(self, xp: Any, table: Any) -> Any:
         n = self.block.n_vertices

@@ -37,6 +37,7 @@ from jointembed.models.model import Embedding, checked
 # The penalty is this share of the strength that a component would reach by fitting only noise.
 _NOISE_SHARE = 0.3
 _FIRST_NOISE_SHARE = 0.03  # or a weak component would vanish before it has found its direction
+_FEWEST_SPARES = 5  # of each sign
 _LARGEST_LOGIT = 30.0
 _INTERCEPT_PRECISION = 0.01  # so that an empty graph has one
 _PRECISIONS = 0.05, 1e4  # the least and most of those that are estimated
@@ -117,11 +118,11 @@ class BernoulliObjective(_Ridge):
         return cls(terms, precisions, totals, directed, sampled)
 
     def start(self, d: int, rng: np.random.Generator) -> Arrays:
-        """Random components, and spare ones with negative loadings for `pruned` to choose from.
+        """Random components, and spare ones of both signs for `pruned` to choose from.
 
         A component cannot pass through 0 to change its sign, so it must start with the right one.
         """
-        signs = np.repeat([1, -1], [d, n_spares(d)])
+        signs = np.repeat([1, -1], [d + _FEWEST_SPARES, max(n_spares(d), _FEWEST_SPARES)])
         d = len(signs)
         m, size = len(self.totals.edges), len(self.totals.strengths)
         shapes = {

@@ -10,7 +10,7 @@ import jointembed as je
 from jointembed.analyses.links.split import Split, keys_of
 from jointembed.graphs.pairs import Pairs
 
-LEARNERS = "svd,nmf,sgd,mean,joint"
+LEARNERS = "svd,nmf,sgd,mean,joint,degree,adamic-adar,katz,bernoulli,stack"
 
 
 def test_changing_held_out_values_changes_no_score(stack):

@@ -31,6 +31,7 @@ TRAINING_SNAPSHOTS = 16  # with edges
 _EXAMPLES = 2500  # from each: of edges, and of non-edges
 # Snapshots differ, so their examples say less of the next one than their number suggests.
 _PENALTIES = 30.0, 3000.0
+_EXAMPLE_HALF_LIFE = 2  # snapshots
 _FEWEST_DRAWS = 50_000
 _FIRST_HALF_LIFE = HALF_LIVES.index(2)  # until there is a past to choose on
 
@@ -57,10 +58,8 @@ class ForecastTrial(Trial):
         if sampled:
             draws = max(NON_EDGES_PER_EDGE * len(graph.weights), _FEWEST_DRAWS)
             drawn = Pairs.random(draws, n, np.random.default_rng(seed), directed=directed)
-            pairs, share = (
-                likely | graph.pairs | drawn,
-                len(drawn) / n_pairs(n, directed, loops=False),
-            )
+            pairs = likely | graph.pairs | drawn
+            share = len(drawn) / n_pairs(n, directed, loops=False)
         test = pairs[~np.isnan(graph.at(pairs)) & observed]
         shares = np.where(likely.find(test)[1], 1, share)
         return cls(graph, history.ever, test, sampled, False, history, shares)
@@ -78,10 +77,8 @@ class ForecastTrial(Trial):
         if not counts.has_both:
             raise Unpredictable("the snapshot has no edges, or no other pairs")
         edges, pairs, called = counts.edges, counts.pairs, counts.levels >= threshold
-        chances, density = (
-            counts.levels.clip(ranking.MARGIN, 1 - ranking.MARGIN),
-            edges.sum() / pairs.sum(),
-        )
+        chances = counts.levels.clip(ranking.MARGIN, 1 - ranking.MARGIN)
+        density = edges.sum() / pairs.sum()
         entropy = -np.sum(xlogy(edges, chances) + xlogy(pairs - edges, 1 - chances))
         found = counts.order_metrics() | {
             "mse": (edges @ (1 - chances) ** 2 + (pairs - edges) @ chances**2) / pairs.sum(),
@@ -188,6 +185,14 @@ def _examples(step: _Step) -> Arrays:
     return found
 
 
+def _shares(tables: list[np.ndarray]) -> np.ndarray:
+    """(example,): recent snapshots count most, and none for more than the latest three's size."""
+    edges = np.array([table[:, 0].sum() for table in tables]).clip(min=1)
+    ages = np.arange(len(tables))[::-1]
+    shares = 0.5 ** (ages / _EXAMPLE_HALF_LIFE) * np.minimum(1, edges[-3:].mean() / edges)
+    return np.repeat(shares, [len(table) for table in tables])
+
+
 def _forecast(step: _Step) -> Arrays:
     history, earlier, n = step.history, step.earlier, step.history.pairs.n_vertices
     precisions = sum(each["precisions"] for each in earlier)
@@ -196,7 +201,8 @@ def _forecast(step: _Step) -> Arrays:
     def stacked() -> Prediction:
         if not earlier:
             raise Unpredictable("stack needs two earlier snapshots with edges")
-        model = stack.fit(np.vstack([each["examples"] for each in earlier]), _PENALTIES)
+        tables = [each["examples"] for each in earlier]
+        model = stack.fit(np.vstack(tables), _PENALTIES, _shares(tables))
         return stack.predict(model, history.features, n)
 
     ways = {"last": history.last, "mean": history.mean, "stack": stacked}

@@ -7,6 +7,7 @@ penalty pulls it towards `bernoulli`, so that with few examples it does no worse
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -126,8 +127,13 @@ def subsample(
     return np.column_stack([labels[kept], offsets, table[kept]]).astype(np.float32)
 
 
-def fit(examples: np.ndarray, penalty: tuple[float, float] = _PENALTIES) -> Arrays:
-    """From the rows of `subsample`: a quadratic in the features, to be added to the first."""
+def fit(
+    examples: np.ndarray, penalty: tuple[float, float] = _PENALTIES, shares: Any = 1.0
+) -> Arrays:
+    """From the rows of `subsample`: a quadratic in the features, to be added to the first.
+
+    Each row counts for its entry of `shares`.
+    """
     labels, offsets, table = examples[:, 0], examples[:, 1], examples[:, 2:].astype(float)
     if len(np.unique(labels)) < 2:
         raise Unpredictable("there are too few edges or non-edges to learn from")
@@ -141,12 +147,13 @@ def fit(examples: np.ndarray, penalty: tuple[float, float] = _PENALTIES) -> Arra
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = design @ weights + fixed
-        value = np.logaddexp(0, logits).sum() - labels @ logits + penalties @ weights**2 / 2
-        return value, (expit(logits) - labels) @ design + penalties * weights
+        value = np.sum(shares * (np.logaddexp(0, logits) - labels * logits))
+        gradient = (shares * (expit(logits) - labels)) @ design
+        return value + penalties @ weights**2 / 2, gradient + penalties * weights
 
     def hessian(weights: np.ndarray) -> np.ndarray:
         chances = expit(design @ weights + fixed)
-        scaled = design * np.sqrt(chances * (1 - chances))[:, None]
+        scaled = design * np.sqrt(shares * chances * (1 - chances))[:, None]
         return scaled.T @ scaled + np.diag(penalties)
 
     found = minimize(

@@ -1,0 +1,89 @@
+"""`linkpred --forecast`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import xarray as xr
+from sklearn.metrics import roc_auc_score
+
+import jointembed as je
+from tests.embedding import naive
+
+UPPER = np.triu_indices(30, 1)
+
+
+def series(redrawn, m=12, seed=0):
+    """Each pair has its own chance, and each snapshot draws a share of the pairs again."""
+    rng = np.random.default_rng(seed)
+    chances = rng.beta(0.3, 2, (30, 30)) if redrawn == 1 else 0.15
+    stack = rng.random((m, 30, 30)) < chances
+    for t in range(1, m):
+        stack[t] = np.where(rng.random((30, 30)) < redrawn, stack[t], stack[t - 1])
+    return naive.symmetric(np.triu(stack, 1).astype(float))
+
+
+def test_changing_the_future_changes_no_forecast():
+    stack = series(0.4)
+    changed = np.concatenate([stack[:-2], 3 * series(1, m=2, seed=1)])
+    before, after = (je.linkpred(each, forecast=3, examples=3) for each in (stack, changed))
+    for name, dim in (("example_scores", "example"), ("top_score", "graph")):
+        xr.testing.assert_equal(before[name].isel({dim: [0, 1]}), after[name].isel({dim: [0, 1]}))
+    moved = abs(before["example_scores"] - after["example_scores"])[2]
+    assert (moved.max(["shown_row", "shown_col"]) > 0.05).all()
+
+
+def test_last_mean_and_decay_match_their_definitions():
+    stack = series(0.4)
+    stack[5] = 0  # an empty snapshot is still a step in time
+    one = je.linkpred(stack, forecast=1).isel(graph=0, example=0, rank=0)
+    weights = 0.5 ** (np.arange(11)[::-1] / one["half_life"].item())
+    expected = {"last": stack[10], "mean": stack[:11].mean(axis=0)}
+    expected["decay"] = np.average(stack[:11], axis=0, weights=weights)
+    labels, seen = stack[11][UPPER], stack[:11].any(axis=0)[UPPER]
+    for method, matrix in expected.items():
+        run, scores = one.sel({"method": method}), matrix[UPPER]
+        np.testing.assert_allclose(run["example_scores"].values[UPPER], scores, atol=1e-6)
+        assert run["auroc"] == pytest.approx(roc_auc_score(labels, scores), abs=1e-3)
+        repeated = roc_auc_score(labels[seen], scores[seen])
+        assert run["repeated_auroc"] == pytest.approx(repeated, abs=1e-3)
+        assert run["new_auroc"] == 0.5  # the past says nothing of them
+
+
+def test_the_half_life_follows_the_series_and_stack_keeps_up():
+    fleeting, lasting = (je.linkpred(series(redrawn, m=20), forecast=4) for redrawn in (0.3, 1))
+    assert fleeting["half_life"].max() <= 1 < 4 <= lasting["half_life"].min()
+    for links in (fleeting, lasting):
+        precision = links["average_precision"].mean(["graph", "rank"]).to_pandas()
+        assert precision["stack"] > precision.drop("stack").max() - 0.02
+
+
+def test_a_sample_of_a_large_snapshots_pairs_stands_for_all():
+    rng, n = np.random.default_rng(0), 1010
+    ends = rng.zipf(1.4, (4, 2, 1500)).clip(max=n) - 1
+    snapshots = [(sp.coo_array((np.ones(1500), e), (n, n)) > 0).astype(float) for e in ends]
+    sparse = je.as_graphs(snapshots, directed=True)
+    dense = je.as_graphs(np.array([each.toarray() for each in snapshots]), directed=True)
+    found, exact = (je.linkpred(g, forecast=1, methods="decay", top=0) for g in (sparse, dense))
+    assert found.attrs["non_edges_sampled"]
+    for name in ("auroc", "average_precision", "precision", "normalized_entropy"):
+        np.testing.assert_allclose(found[name], exact[name], rtol=0.01)
+
+
+def test_edges_are_those_of_the_next_bin(cli, tmp_path, client):
+    days, sources, targets = np.nonzero(np.triu(stack := series(0.3)))
+    times = pd.Timestamp("2024-02-20") + pd.to_timedelta(days, "D")
+    log = pd.DataFrame({"source": sources, "target": targets, "time": times})
+    log.to_csv(tmp_path / "log.csv", index=False)
+    cli("import", "log.csv", "--time-column", "time", "--every", "1d", "-o", "g.zarr")
+    told = cli("linkpred", "g.zarr", "--forecast", 2, "-o", "links.zarr").stdout
+    assert "new: AP" in told
+    edges = je.top_edges(tmp_path / "links.zarr")
+    assert set(edges["graph"]) == {"2024-03-03"}
+    assert stack[-1][edges["top_source"].astype(int), edges["top_target"].astype(int)].all()
+    on_workers = je.linkpred(tmp_path / "g.zarr", forecast=2, client=client)
+    xr.testing.assert_allclose(on_workers["auroc"], xr.open_zarr(tmp_path / "links.zarr")["auroc"])
+    assert (
+        "Lower --forecast"
+        in cli("linkpred", "g.zarr", "--forecast", 12, "-o", "x", fails=True).stderr
+    )
