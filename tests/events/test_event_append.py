@@ -47,7 +47,8 @@ def test_new_vertices_leave_full_chunks_and_earlier_states(append, tmp_path):
     chunk = tmp_path / "g.zarr/edges/0/rows/c/0"
     before = chunk.stat().st_ino
     graphs = append("a,m,2020-01-20\n")
-    assert chunk.stat().st_ino == before and list(graphs.vertices.index) == list("mnoa")
+    assert chunk.stat().st_ino == before
+    assert list(graphs.vertices.index) == list("mnoa")
     assert as_of(graphs, old.attrs["fingerprint"]).to_xarray().equals(old.to_xarray())
 
 
@@ -95,12 +96,19 @@ def test_zone_and_origin_are_kept(cli, tmp_path):
     assert list(edges(graphs).values()) == [2, 1]
 
 
+def test_columns_keep_their_roles(append):
+    append("user,friend,at\na,b,2020-01-01\n", directed=True)
+    graphs = append("friend,user,at\nb,a,2020-01-02\n", directed=True)
+    assert edges(graphs) == {(pd.Timestamp("2019-12-30"), "a", "b"): 2}
+
+
 def test_declared_vertices(append, tmp_path):
     table = tmp_path / "people.csv"
     table.write_text("name,team\nann,x\nbob,y\n")
     append("ann,bob,2020-01-01\n", vertices=table)
     graphs = append("ann,cy,2020-01-02\n", vertices=table, drop_unlisted=True)
-    assert graphs.n_vertices == 2 and list(edges(graphs).values()) == [1]
+    assert graphs.n_vertices == 2
+    assert list(edges(graphs).values()) == [1]
     table.write_text("name,team\ncy,z\nann,x\nbob,y\n")
     graphs = append("ann,cy,2020-01-03\n", vertices=table)
     assert graphs.vertices["team"].to_dict() == {"ann": "x", "bob": "y", "cy": "z"}

@@ -80,6 +80,16 @@ SPELLINGS = {
             "%d.%m.%Y",
             "%m/%d/%Y %I:%M:%S %p",
             "%d %B %Y",
+            "%m/%d/%y %H:%M",
+            "%d-%b-%y",
+            "%Y.%m.%d",
+            "%Y-%m-%d ",
+            "%Y%m%d %H:%M:%S",
+            "%Y-%m-%d %I:%M:%S %p",
+            "%Y-%m-%d %H:%M:%S,123",
+            "%d%b%Y:%H:%M:%S",
+            "%d/%b/%Y:%H:%M:%S +0000",
+            "%a %b %d %H:%M:%S +0000 %Y",
             "%a, %d %b %Y %H:%M:%S +0000",
         )
     },
@@ -100,6 +110,7 @@ LAYOUTS = {
     "title": lambda log: ("Our log\n\n" + log.to_csv(index=False, sep=";") + "\n\n", 3),
     "comments": lambda log: ("# from,to,at\n" + log.to_csv(index=False, header=False) + "#.", "at"),
     "classes": lambda log: (log.assign(c1=1, c2=log["target"] % 2).to_csv(index=False), 3),
+    "joined": lambda log: (log[:99].to_csv(index=False) + log[99:].to_csv(index=False), "time"),
     "messages": lambda log: (log.assign(said='a, "b"\nc').to_csv(index=False), "time"),
 }
 
@@ -108,6 +119,69 @@ LAYOUTS = {
 def test_layouts(read, small_batches, layout):
     content, column = LAYOUTS[layout](LOG)
     assert edges(read(content, time_column=column)) == BY_DAY
+
+
+APART = {
+    "clock first": ("source,target,time,date", "%H:%M,%Y-%m-%d", "date"),
+    "clock named": ("source,target,date,time", "%d.%m.%Y,%H:%M", "time"),
+    "compact": ("source,target,date,time", "%Y%m%d,%H:%M:%S", "date"),
+    "afternoon": ("", "%m/%d/%Y,%I:%M,%p", 3),
+    "duration": ("source,target,date,duration,time", "%Y-%m-%d,00:59,%H:%M", "date"),
+}
+
+
+@pytest.mark.parametrize("case", APART)
+def test_a_time_in_several_columns(read, case):
+    header, spelling, column = APART[case]
+    rows = "".join(f"\n{a},{b},{time:{spelling}}" for a, b, time in LOG.to_numpy())
+    assert edges(read(header + rows, "6h", column)) == expected(LOG, LOG["time"].dt.floor("6h"))
+
+
+def test_zones_apart_and_in_a_format(read):
+    assert read("a b 2020-01-02 08:00:00 +0900\n", "1h").ids[0] == "2020-01-01T23:00"
+    options = {"time_format": "%Y-%m-%dT%H:%MZ", "time_zone": "Asia/Tokyo"}
+    assert read("a,b,2020-01-01T23:00Z\n", **options).ids[0] == "2020-01-02"
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m", "%m/%Y", "%B %Y"])
+def test_months(read, spelling):
+    months = pd.date_range("2020-05", "2021-02", freq="MS")
+    graphs = read("".join(f"a,b,{month:{spelling}}\n" for month in months), "1mo")
+    assert edges(graphs) == {(month, "a", "b"): 1 for month in months}
+
+
+@pytest.mark.parametrize("header", ["dst_ip,src_ip", "To Account,From Account", "idDest,idOrig"])
+def test_headings_show_the_direction(read, header):
+    assert list(edges(read(f"{header},time\nb,a,1\n", 1, directed=True))) == [(1, "a", "b")]
+
+
+def test_later_files_follow_the_first_header(tmp_path):
+    log = LOG.assign(time=unix(LOG["time"])).set_axis(["user", "friend", "at"], axis=1)
+    log[:100].to_csv(tmp_path / "a.csv", index=False)
+    log[100:200].assign(at=log["at"] * 1000).iloc[:, ::-1].to_csv(tmp_path / "b.csv", index=False)
+    log[200:].iloc[:, [1, 0, 2]].to_csv(tmp_path / "c.csv", index=False)
+    graphs = je.import_graphs(tmp_path, time_column="at", every="1d", directed=True)
+    assert edges(graphs) == expected(LOG, LOG["time"].dt.floor("D"), True)
+
+
+def test_a_file_that_was_split_keeps_its_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("to,from,time,weight\nb,a,1,2\n")
+    (tmp_path / "b.csv").write_text("b,a,3,3\n")
+    graphs = je.import_graphs(tmp_path, time_column=3, every=5, directed=True)
+    assert edges(graphs) == {(0, "a", "b"): 5}
+
+
+WARNED = {
+    "rounded": ("a,b,1.61539E+12\na,b,1.61542E+12\n" * 2, "lost their last digits"),
+    "NA": (DAYS + "NA,b,2020-01-01\n", "'NA' is read as the name"),
+    "many strays": (DAYS + "a,b,2019-01-01\n" * 3, "line 20.*far from the others"),
+}
+
+
+@pytest.mark.parametrize("case", WARNED)
+def test_warnings(read, case):
+    with pytest.warns(JointEmbedWarning, match=WARNED[case][1]):
+        read(WARNED[case][0])
 
 
 def test_several_files_and_weights(tmp_path, small_batches):
@@ -144,6 +218,9 @@ def test_a_late_line_settles_day_and_month(read, small_batches):
 
 REFUSED = {
     "day or month": ("a,b,01/02/2020\n", {}, "--time-format '%d/%m/%Y' or"),
+    "day or year": ("a,b,13/02/20\n", {}, "'%d/%m/%y' or --time-format '%y/%m/%d'"),
+    "named zone": ("a,b,1 May 2020 10:00 CST\n", {}, "line 1.*known kind"),
+    "open quote": ('a,b,1,x\na,b,2,"hi\na,b,3,x\na,b,4,"ho\n', {"every": 1}, "line 2.*quotation"),
     "missing": (SECONDS + "a,b,\n", {}, "line 20, the time is missing"),
     "missing first": ("a,b,NA\n" + SECONDS, {}, "line 1, the time is missing"),
     "short": (SECONDS + "a,b\n", {}, "line 20"),
@@ -206,7 +283,8 @@ def test_a_log_without_the_options_is_pointed_to_them(read, header, spell):
 def test_command_line_to_slices_and_report(cli, tmp_path):
     LOG.to_csv(tmp_path / "log.csv", index=False)
     told = cli("import", "log.csv", "--time-column", "time", "--every", "1d", "-o", "g.zarr").stdout
-    assert "300 events" in told and "Time: 2021-03-10 to 2021-04-18, in bins of 1d" in told
+    assert "300 events" in told
+    assert "Time: 2021-03-10 to 2021-04-18, in bins of 1d" in told
     assert "of 18 graphs" in cli("info", "g.zarr", "--where", "time>=2021-04-01").stdout
     graphs, week = je.open_graphs(tmp_path / "g.zarr"), slice("2021-04-01", "2021-04-07")
     fit = je.embed(graphs, 1, output=tmp_path / "fit.zarr")

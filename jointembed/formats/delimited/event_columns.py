@@ -10,12 +10,18 @@ from jointembed.formats.delimited.edge_columns import Rows
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import Lines, is_number, is_word
 
+TIME_PARTS = "time of day", "AM or PM", "zone"  # the roles of columns that follow a date
 _ENDS = {
     "source": r"(sender|caller|origin)(id|name)?",
     "target": r"(recipient|receiver|callee)(id|name)?",
 }
-_TIME = re.compile(r"[-+.]?\d|.*\d\D+\d")
+_SOURCE_WORDS = {"source", "src", "from", "sender", "caller", "origin", "orig", "start"}
+_TARGET_WORDS = {"target", "dst", "to", "recipient", "receiver", "callee", "destination", "dest"}
+_TARGET_WORDS |= {"end"}
+_TIME = re.compile(r"[-+.]?\d|.*\d\D+\d|[A-Za-z]+[ ./-]\d\d(\d\d)?$")
 _CLOCK = re.compile(r"\d\d?:\d\d\S*( ?[AaPp][Mm])?")
+_DATE = re.compile(r"(19|20)\d{6}|\w+([-/.])\w+\2\d+|[\w ,]*[A-Za-z]{3}[\w ,]*\d{4}")
+_AFTER_CLOCK = {"AM or PM": r"[AaPp][Mm]", "zone": r"[-+]\d\d:?\d\d|UTC|GMT"}
 _MOST_TITLE_LINES = 20
 _ROWS_CHECKED = 1000
 
@@ -35,7 +41,8 @@ def describe(
     if titles := [row for row in rows[: found.skip - bool(found.header)] if row]:
         found.notes.append(f"Passed over as a title: '{' '.join(titles[0])[:60]}'")
     found.roles = edge_columns.stated_roles(found, options)
-    _clock(found, body)
+    if body:
+        _clock(found, body[0], options.time_format)
     _by_heading(found, options)
     _ends(found, body)
     _unread(found, body, options)
@@ -84,13 +91,25 @@ def _widen(found: Description, body: Rows) -> None:
     found.header, found.width = header, len(header)
 
 
-def _clock(found: Description, body: Rows) -> None:
-    """A time of day in the column after a date belongs to it."""
-    at = found.roles["time"]
-    if body and at + 1 < found.width and at + 1 not in found.roles.values():
-        date, clock = body[0][at : at + 2]
-        if _CLOCK.fullmatch(clock) and ":" not in date and not is_number(date):
-            found.roles["time of day"] = at + 1
+def _clock(found: Description, row: list[str], format: str | None) -> None:
+    """A date's time of day may have a column of its own, and so may what follows that."""
+    roles, header = found.roles, found.header or [""] * found.width
+    at, free = roles["time"], [k for k in range(found.width) if k not in roles.values()]
+    near = [k for k in (at + 1, at - 1) if k in free]
+    near = [k for k in near if not re.search("(?i)dur|length|elapsed", header[k])]
+    near += [k for k in free if edge_columns.fits("date|time|timeofday|clock", header[k])]
+    if _CLOCK.fullmatch(row[at]):
+        date, clock = next((k for k in near if _DATE.fullmatch(row[k])), None), at
+    elif _DATE.fullmatch(row[at]) and (not format or re.search("%[HIXT]", format)):
+        date, clock = at, next((k for k in near if _CLOCK.fullmatch(row[k])), None)
+    else:
+        return
+    if date is None or clock is None:
+        return
+    roles |= {"time": date, "time of day": clock}
+    for role, pattern in _AFTER_CLOCK.items():
+        if clock + 1 in free and re.fullmatch(pattern, row[clock + 1]):
+            roles[role] = clock = clock + 1
 
 
 def _by_heading(found: Description, options: ImportOptions) -> None:
@@ -121,6 +140,10 @@ def _ends(found: Description, body: Rows) -> None:
         )
     roles |= dict(zip(lacking, free, strict=False))
     found.by_position = set(lacking)
+    if header and len(lacking) == 2:
+        first, second = (_words(header[roles[role]]) for role in lacking)
+        if (first - second) & _TARGET_WORDS and (second - first) & _SOURCE_WORDS:
+            roles["source"], roles["target"] = roles["target"], roles["source"]
     if len(free) > len(lacking) > 0 and body:
         own = roles["source"], roles["target"]
         likeness = edge_columns.likenesses(body, sorted({*own, *free[:12]}))
@@ -131,6 +154,11 @@ def _ends(found: Description, body: Rows) -> None:
                 f"event. Name them, as in --source-column {best[0] + 1} "
                 f"--target-column {best[1] + 1}."
             )
+
+
+def _words(heading: str) -> set[str]:
+    """Those of src_ip, From Account or nameOrig."""
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", heading)}
 
 
 def _unread(found: Description, body: Rows, options: ImportOptions) -> None:

@@ -44,6 +44,7 @@ def recorded(log: Log, old: Graphs | None) -> dict[str, Any]:
         "zone": log.zone,
         "zoned": log.reading.zoned,
         "format": log.reading.format,
+        "headings": log.headings,
         "weighted": log.weighted,
         "marks": [mark for mark in marks if mark[0] == log.last.bin],
     }

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-DATE = re.compile(r"\d{4}([-/]\d\d?([-/]\d\d?([T ][\d:.]+ ?(Z|UTC|[-+][\d:]+)?)?)?|\d{4}T.+)")
+_CLOCK = r"[T ][\d:.]+ ?(Z|UTC|[-+][\d:]+)?"
+DATE = re.compile(rf"\d{{4}}([-/]\d\d?([-/]\d\d?({_CLOCK})?)?|\d{{4}}{_CLOCK})")
 ZONE = re.compile(r"[T ]\d[\d:.]* ?(Z|UTC|[-+]\d[\d:]*)$")
 _USUAL = re.compile(rb"(0000-00-00(?:[T ]00:00(?::00(?:\.0{1,9})?)?)?)( ?(Z|UTC|-00:?00|-00))?\n")
 _SHAPE = bytes.maketrans(b"123456789+", b"000000000-")
@@ -26,8 +27,8 @@ def microseconds(cells: np.ndarray, zoned: bool) -> np.ndarray:
     positions, kinds = pd.factorize(np.array(shapes.split(b"\n")[:-1], object))
     kinds = [kind.decode().strip() for kind in kinds]
     fits = np.array([bool(DATE.fullmatch(k)) and bool(ZONE.search(k)) == zoned for k in kinds])
-    if b"UTC" in shapes:
-        cells = np.array([re.sub(" ?UTC", "Z", cell) for cell in cells], object)
+    if b"UTC" in shapes or b" \n" in shapes or b"\n " in shapes:
+        cells = np.array([re.sub(" ?UTC", "Z", cell.strip()) for cell in cells], object)
     cells = np.where(fits[positions], cells, "")
     dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce", cache=False)
     return dates.as_unit("us").tz_localize(None).to_numpy()

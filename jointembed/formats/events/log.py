@@ -15,15 +15,19 @@ from jointembed.errors import InputError
 from jointembed.formats import compression, readers, sources, text, unread
 from jointembed.formats.delimited import checks
 from jointembed.formats.events import columns, times
-from jointembed.formats.events.columns import Batch
+from jointembed.formats.events.columns import Batch, Headings
 from jointembed.formats.events.names import Names
 from jointembed.formats.events.tally import Tally
 from jointembed.formats.events.times import Reading
 from jointembed.formats.settings import ImportOptions
 from jointembed.graphs import Graphs
-from jointembed.graphs.timeline import Bins, bins_of
+from jointembed.graphs.timeline import Bins, bins_of, parse_every
 
 MOST_BINS = 10**6
+_ROUNDED = (
+    "The times seem to have lost their last digits, as a spreadsheet's 1.61539E+12 has, so events "
+    "may be in the wrong bins. If so, export the log again with all digits"
+)
 
 
 class Event(NamedTuple):
@@ -68,16 +72,20 @@ class Log:
         self.notes: Counter[str] = Counter()
         self.cautions: dict[str, None] = {}
         self.weighted, self.n_events = False, 0
+        self.readings: dict[Reading, None] = {}  # of all files; `reading` is that of the first
+        self.headings = (
+            Headings(*self._before["headings"]) if self._before.get("headings") else None
+        )
 
     def read(self, paths: Sequence[str]) -> None:
         for shown, path in _plain_files(paths):
             file = File(shown)
             with readers.naming(shown):
                 unread.start_of(path)
-                for batch in columns.batches(path, self.options):
-                    if not self.n_events:
-                        self._begin(batch, paths)
-                    self._add(file, batch)
+                for batch in columns.batches(path, self.options, self.headings):
+                    if not file.last:
+                        reading = self._open(batch, path, paths)
+                    self._add(file, batch, reading)
                     if self.last.bin - self.first.bin >= (self.options.max_bins or MOST_BINS):
                         break
             self.files.append(file)
@@ -86,10 +94,29 @@ class Log:
         if not self.n_events:
             raise InputError(f"{paths[0]}: It holds no events.")
 
-    def _begin(self, batch: Batch, paths: Sequence[str]) -> None:
-        """The first events decide how all are read."""
-        options, self.weighted = self.options, "weight" in batch.cells
-        self.reading = self._reading(batch, paths)
+    def _open(self, batch: Batch, path: str, paths: Sequence[str]) -> Reading:
+        """From a file's first events: how its times are read."""
+        found, reading = batch.found, self._reading(batch, [path, *paths])
+        if not self.n_events:
+            self._begin(reading, "weight" in batch.cells)
+        if self.weighted != ("weight" in batch.cells):
+            raise InputError(
+                "Only some of the files have a column of weights. Name it with --weight-column, "
+                "or count the events with --weight-column none."
+            )
+        # Files may spell their times differently, if those are on one clock.
+        alike = (reading.dated, reading.zoned) == (self.reading.dated, self.reading.zoned)
+        reading = reading if alike and parse_every(str(self.options.every))[1] else self.reading
+        self.readings[reading] = None
+        if found.header and not self.headings:
+            self.headings = Headings(found.header, found.roles)
+        self.notes.update([str(found), *found.notes])
+        self.cautions |= dict.fromkeys(found.cautions)
+        return reading
+
+    def _begin(self, reading: Reading, weighted: bool) -> None:
+        """The first file decides the bins."""
+        options, self.reading, self.weighted = self.options, reading, weighted
         if options.time_zone and not self.reading.dated:
             raise InputError(
                 "Its times are plain numbers, which have no zone. Leave out --time-zone, or add "
@@ -102,34 +129,31 @@ class Log:
                 self.bins = theirs
 
     def _reading(self, batch: Batch, paths: Sequence[str]) -> Reading:
-        choices = times.readings(batch, self.options.time_unit, self.options.time_format)
-        known = [each for each in choices if each.format == self._before.get("format")]
-        if len(choices) == 1 or known:
-            return (known or choices)[0]
-        later = (b for _, path in _plain_files(paths) for b in columns.batches(path, self.options))
-        short_year = "%y" in str(choices[0].format)  # which may also be the first of the three
-        if not short_year and (reading := times.settled(choices, later)):
-            return reading
-        raise InputError(
-            f"On line {batch.lines[0]}, '{batch.cells['time'][0][:40]}' may have the day or the "
-            f"month first. Add --time-format '{choices[0].format}' or --time-format "
-            f"'{choices[1].format}'."
-        )
-
-    def _add(self, file: File, batch: Batch) -> None:
-        found, reading = batch.found, self.reading
-        if self.weighted != ("weight" in batch.cells):
+        """Where the order of day and month is open, earlier events or later ones may settle it."""
+        options = self.options
+        choices = times.readings(batch, options.time_unit, options.time_format)
+        formats = [self._before.get("format"), *(each.format for each in self.readings)]
+        if known := [each for each in choices if each.format in formats]:
+            return known[0]
+        if len(choices) > 1:
+            files = (path for _, path in _plain_files(paths))
+            later = (b for path in files for b in columns.batches(path, options, self.headings))
+            choices = times.settled(choices, later)
+        if len(choices) > 1:
+            remedy = " or ".join(f"--time-format '{each.format}'" for each in choices)
             raise InputError(
-                "Only some of the files have a column of weights. Name it with --weight-column, "
-                "or count the events with --weight-column none."
+                f"On line {batch.lines[0]}, '{batch.cells['time'][0][:40]}' does not show the "
+                f"order of day, month and year, nor does any other date. Add {remedy}."
             )
+        return choices[0]
+
+    def _add(self, file: File, batch: Batch, reading: Reading) -> None:
         moments = times.values(batch, reading, guessed=not self.options.time_unit)
         bins = self.bins.numbers(times.on_clock(moments, self.zone) if reading.zoned else moments)
         sources, targets = self.names.of(batch, "source"), self.names.of(batch, "target")
-        if not file.last:
-            self.notes.update([str(found), *found.notes])
-            self.cautions |= dict.fromkeys(found.cautions)
-        if found.bipartite is None:
+        if not file.last and times.are_rounded(batch, reading, moments):
+            self.cautions[_ROUNDED] = None
+        if batch.found.bipartite is None:
             checks.check_sides(sources, targets, list(self.names.codes))
         self.tally.add(bins, sources, targets, *[_weights(batch)] if self.weighted else [])
 

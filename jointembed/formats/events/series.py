@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import account, vertex_tables, vertices
+from jointembed.formats import account, text, vertex_tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse, spooling
 from jointembed.formats.collection import check_kind, chunk_size, with_chunk_size
 from jointembed.formats.events import continuing
@@ -23,7 +23,8 @@ from jointembed.graphs.timeline import parse_every
 from jointembed.store.location import absolute
 
 # A few events are strays if they add this many empty bins for each bin that the rest span.
-_STRAY_GAP, _STRAY_SHARE = 10, 0.01
+_STRAY_GAP = 10
+_WARNED_SHARE, _REFUSED_SHARE = 0.25, 0.01  # of the events
 _WARNED_GAP, _REFUSED_GAP = 100, 1000
 _FEW_EVENTS = 20  # among so few, long gaps are usual
 
@@ -114,15 +115,19 @@ def _check_spread(log: Log, counts: np.ndarray, old: Graphs | None) -> None:
     filled = np.flatnonzero(counts)
     if log.options.max_bins or len(filled) < 2:
         return
-    size, few = len(counts) + len(old or ()), max(1, _STRAY_SHARE * counts.sum())
     gaps, until = np.diff(filled) - 1, np.cumsum(counts[filled])[:-1]
-    early, late = (until <= few) & (not old), counts.sum() - until <= few
-    gap = gaps[early | late].sum()
-    if gap > max(_WARNED_GAP, _STRAY_GAP * (size - gap)):
-        stray = log.last if gaps[late].sum() >= gaps[early].sum() else log.first
-        if gap > _REFUSED_GAP * (10 if counts.sum() < _FEW_EVENTS else 1):
-            raise too_many(stray, size - bool(old), log.bins)
-        warn(f"{stray} is far from the others, and leaves {gap:,} bins empty. A mistake?")
+    total, size = counts.sum(), len(counts) + len(old or ())
+    late = (total - until <= until) | bool(old)
+    beyond = np.where(late, total - until, until)  # the events that each gap sets apart
+    few = beyond <= max(1, _REFUSED_SHARE * total)
+    for apart in (gaps * few, gaps * (gaps == gaps.max()) * (beyond <= _WARNED_SHARE * total)):
+        gap, at = apart.sum(), apart.argmax()
+        if gap > max(_WARNED_GAP, _STRAY_GAP * (size - gap)):
+            stray = log.last if late[at] else log.first
+            if few[at] and gap > _REFUSED_GAP * (10 if total < _FEW_EVENTS else 1):
+                raise too_many(stray, size - bool(old), log.bins)
+            warn(f"{stray} is far from the others, and leaves {gap:,} bins empty. A mistake?")
+            return
 
 
 def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.Alignment:
@@ -157,18 +162,20 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
 def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | None) -> list[str]:
     files = [file for file in log.files if file.last]
     twins = {tuple(file.mark): file.path for file in files}
-    cautions = (
-        list(log.cautions)
-        + [
-            f"{os.path.basename(file.path)} and {os.path.basename(other)} end with the same "
-            "events. If one is a copy, leave it out: both are counted"
-            for file in files
-            if (other := twins[tuple(file.mark)]) != file.path
-        ][:1]
-    )
+    cautions = list(log.cautions)
+    if copy := next((file for file in files if twins[tuple(file.mark)] != file.path), None):
+        both = " and ".join(map(os.path.basename, (copy.path, twins[tuple(copy.mark)])))
+        cautions.append(
+            f"{both} end with the same events. If one is a copy, leave it out: both are counted"
+        )
+    if marks := [name for name in log.names.codes if text.is_missing(name) or name == r"\N"]:
+        cautions.append(
+            f"'{marks[0]}' is read as the name of a vertex. If it marks a missing source or "
+            "target, remove those lines"
+        )
     for caution in cautions:
         warn(f"{caution}.")
-    times = f"Times read as {log.reading}"
+    times = f"Times read as {' or '.join(map(str, log.readings))}"
     if log.reading.dated:
         times += f", and binned {f'in {log.zone}' if log.reading.zoned else 'as written'}"
     elif parse_every(str(log.options.every))[1]:

@@ -1,29 +1,26 @@
 """How a log writes its times, and their values: microseconds on one clock, or plain numbers."""
 
 import re
-import warnings
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from jointembed.errors import InputError
 from jointembed.formats import text
-from jointembed.formats.events import iso
+from jointembed.formats.events import iso, patterns
 from jointembed.formats.events.columns import Batch, as_text
+from jointembed.formats.events.patterns import ISO
 from jointembed.graphs.timeline import SECOND, Bins, parse_every
 
-ISO = "ISO8601"
 _IN_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _UNIX = 3 * 10**8, 9 * 10**9  # numbers of seconds that are taken for dates: 1979 to 2255
 _YEARS = 1678, 2261  # those that xarray decodes
 _RANGE = [np.datetime64(f"{year}", "us").astype(int) for year in (_YEARS[0], _YEARS[1] + 1)]
-_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_NUMERIC_DATE = re.compile(r"\d\d?([/.-])\d\d?\1(\d{4}|\d\d)(?:(,? +|T)\d\d?:\d\d(.*))?")
 _SAMPLE = 1000
 _FORMAT_REMEDY = "Check --time-column, or give --time-format, as in '%d/%m/%Y %H:%M'."
 
@@ -54,49 +51,54 @@ class Reading:
                 )
             every = f"{max(round(count * SECOND / _IN_SECOND[self.unit]), 1)}us"
         try:
-            start = origin and (
-                pd.to_datetime(origin, format=ISO) if self.dated else Fraction(origin)
-            )
-        except ValueError:
-            start = None
-        if origin and (start is None or start is pd.NaT or getattr(start, "tz", None)):
-            like = "a date without a zone, like 2020-12-31T06:00" if self.dated else "a number"
-            raise InputError(f"Its times are {self}, so --origin must be {like}.")
-        if isinstance(start, pd.Timestamp) or self.dated:
-            return Bins.of_dates(every, start if isinstance(start, pd.Timestamp) else None)
-        return Bins.of_numbers(every, Fraction(start or 0))
+            if not self.dated:
+                return Bins.of_numbers(every, Fraction(origin or 0))
+            start = pd.to_datetime(origin, format=ISO) if origin else None
+            if start is None or (start is not pd.NaT and not start.tz):
+                return Bins.of_dates(every, start)
+        except InputError:
+            raise
+        except (ValueError, ZeroDivisionError):
+            pass
+        like = "a date without a zone, like 2020-12-31T06:00" if self.dated else "a number"
+        raise InputError(f"Its times are {self}, so --origin must be {like}.")
 
 
 def readings(batch: Batch, unit: str | None, format: str | None) -> list[Reading]:
-    """The likeliest for these times; two if either the day or the month may be first."""
+    """The likeliest for these times; several if the order of day, month and year is open."""
     if unit:
         return [Reading(unit, zoned=unit != "number")]
     cells = batch.cells["time"]
     sample = [cell.strip() for cell in as_text(cells[:: len(cells) // _SAMPLE + 1])]
     sample = [cell for cell in sample if not text.is_missing(cell)] or ["0"]
+    formats = [format] if format else _likeliest_formats(sample)
     numbers = [cell for cell in sample if text.is_number(cell)]
-    if not format and 2 * len(numbers) > len(sample):
-        format = _compact_format(numbers)
-        if not format:
-            values = text.numbers(numbers, text.weight_mark(numbers, batch.found.decimal), 0)
-            unit = _unit_of(np.sort(values)[len(values) // 2])
-            return [Reading(unit, zoned=unit != "number")]
-    dates = [cell for cell in sample if not text.is_number(cell)] or sample
-    formats = [format] if format else next(filter(None, map(_formats, dates[:20])), [])
+    if not formats and 2 * len(numbers) > len(sample):
+        values = text.numbers(numbers, text.weight_mark(numbers, batch.found.decimal), 0)
+        unit = _unit_of(np.sort(values)[len(values) // 2])
+        return [Reading(unit, zoned=unit != "number")]
     if not formats:
-        at = int(np.argmax([cell.strip() == dates[0] for cell in cells]))
+        odd = next(cell for cell in sample if not text.is_number(cell))
+        at = int(np.argmax([cell.strip() == odd for cell in cells]))
         raise _refusal(batch, at, "is not a number or a known kind of date", _FORMAT_REMEDY)
-    zoned = 2 * sum(bool(iso.ZONE.search(cell)) for cell in dates) > len(dates)
-    return [Reading(None, k, zoned if k == ISO else "%z" in k.lower()) for k in formats]
+    zoned = 2 * sum(bool(iso.ZONE.search(cell)) for cell in sample) > len(sample)
+    return [Reading(None, k, zoned if k == ISO else patterns.has_zone(k)) for k in formats]
 
 
-def settled(choices: list[Reading], batches: Iterable[Batch]) -> Reading | None:
-    """Of day first and month first, the one that reads some date which the other does not."""
+def settled(choices: list[Reading], batches: Iterable[Batch]) -> list[Reading]:
+    """Those of the choices that read the most dates, from as many batches as it takes."""
     for batch in batches:
         unread = [np.isnat(_dates(as_text(batch.cells["time"]), each)).sum() for each in choices]
-        if unread[0] != unread[1]:
-            return choices[int(np.argmin(unread))]
-    return None
+        choices = [each for each, k in zip(choices, unread, strict=True) if k == min(unread)]
+        if len(choices) == 1:
+            break
+    return choices
+
+
+def are_rounded(batch: Batch, reading: Reading, times: np.ndarray) -> bool:
+    """Whether Unix times have lost their last digits, as 1.61539E+12 has in a spreadsheet."""
+    floats = reading.unit and reading.dated and batch.cells["time"].dtype.kind != "i"
+    return bool(floats and len(times) > 3 and not (times[:_SAMPLE] % (1000 * SECOND)).any())
 
 
 def values(batch: Batch, reading: Reading, guessed: bool) -> np.ndarray:
@@ -105,7 +107,8 @@ def values(batch: Batch, reading: Reading, guessed: bool) -> np.ndarray:
         times = _numbers(batch, reading)
         for at in (times.argmin(), times.argmax()) if guessed else ():
             if _unit_of(times[at]) != reading.unit:
-                remedy = f"Correct or remove it; if it is right, add --time-unit {reading.unit}."
+                units = " or ".join(dict.fromkeys([reading.unit, "number"]))
+                remedy = f"Correct or remove it; if it is right, add --time-unit {units}."
                 raise _refusal(batch, at, f"is unlike the others, which are {reading}", remedy)
         if not reading.dated:
             return times
@@ -132,29 +135,16 @@ def _unit_of(number: float) -> str:
     return next(fits, "number")
 
 
-def _compact_format(cells: list[str]) -> str | None:
-    """That of numbers such as 20201231, if all of them are dates."""
-    format = _COMPACT.get(len(cells[0]))
-    if format and all(re.fullmatch(r"(19|20)\d+", k) and len(k) == len(cells[0]) for k in cells):
-        valid = pd.to_datetime(cells, format=format, errors="coerce").notna()
-        return format if valid.mean() > 0.9 else None
-    return None
-
-
-def _formats(cell: str) -> list[str]:
-    if iso.DATE.fullmatch(cell):
-        return [ISO]
-    if found := _NUMERIC_DATE.fullmatch(cell):
-        mark, year, gap, rest = found.groups("")
-        clock = re.sub(r"\.\d+", ".%f", re.sub(r"^:\d\d", ":%S", rest))
-        clock = re.sub(r"(Z|[-+]\d[\d:]+)$", "%z", re.sub(r"(?i)[ap]m", "%p", clock))
-        clock = f"{gap}{'%I' if '%p' in clock else '%H'}:%M{clock}" * bool(gap)
-        end = f"{mark}{'%Y' if year[2:] else '%y'}{clock}"
-        return [f"%d{mark}%m{end}", f"%m{mark}%d{end}"]
-    with warnings.catch_warnings(action="ignore"):
-        guess = guess_datetime_format(cell) if re.search("[A-Za-z]{3}", cell) else None
-    # May is a month's short name and its whole one.
-    return [guess.replace("%B", "%b") if "May" in cell else guess] if guess else []
+def _likeliest_formats(sample: list[str]) -> list[str]:
+    """Those of most cells. Numbers such as 20201231 are dates only if nearly all are valid."""
+    votes = Counter(tuple(patterns.formats(cell)) for cell in sample)
+    if any("%B" in k for formats in votes for k in formats):  # May is a short name too
+        votes = Counter({k: count for k, count in votes.items() if "%b" not in "".join(k)})
+    formats = list(max(filter(None, votes), key=votes.__getitem__, default=()))
+    if formats and 2 * sum(map(text.is_number, sample)) > len(sample):
+        valid = pd.to_datetime(sample, format=formats[0], errors="coerce", utc=True).notna()
+        return formats if min(valid.mean(), votes[tuple(formats)] / len(sample)) > 0.9 else []
+    return formats
 
 
 def _numbers(batch: Batch, reading: Reading) -> np.ndarray:
