@@ -1,22 +1,24 @@
 """Events in any order, sorted by bin through a scratch file, and added up a few bins at a time."""
 
 from collections.abc import Iterator
+from io import BufferedRandom
 from itertools import pairwise
-from typing import IO
 
 import numpy as np
+from scipy import sparse
 
 from jointembed.graphs.blocks import SparseBlock
 
 _EVENTS_IN_BLOCK = 2**18
-_BINS_IN_BLOCK = 2**14  # with 10 million vertices, a key still fits in 64 bits
+_BINS_IN_BLOCK = 2**14
 
 
 class Tally:
-    def __init__(self, scratch: IO[bytes]) -> None:
+    def __init__(self, scratch: BufferedRandom) -> None:
         self._scratch = scratch
         # For each batch: its bins, the event at which each starts, and where its columns lie.
-        self._runs: list[tuple[np.ndarray, np.ndarray, list[tuple[int, np.dtype]]]] = []
+        self._runs: list[tuple[np.ndarray, np.ndarray, list[int]]] = []
+        self._dtypes: list[np.dtype] = []
 
     def add(self, bins: np.ndarray, *columns: np.ndarray) -> None:
         """The `columns` are sources, targets and perhaps weights."""
@@ -26,9 +28,10 @@ class Tally:
             bins, columns = bins.take(order), tuple(column.take(order) for column in columns)
         starts, places = _run_bounds(bins), []
         for column in columns:
-            places.append((self._scratch.tell(), column.dtype))
+            places.append(self._scratch.tell())
             self._scratch.write(np.ascontiguousarray(column).data)
         self._runs.append((bins[starts[:-1]], starts, places))
+        self._dtypes = [column.dtype for column in columns]
 
     def counts(self, first: int, stop: int) -> np.ndarray:
         """(bin,): the events in each."""
@@ -49,56 +52,49 @@ class Tally:
         """A graph for each bin, with the vertices at `positions`. Those at -1 are left out."""
         counts = self.counts(first, stop)
         places = np.cumsum(counts) // _EVENTS_IN_BLOCK + np.arange(len(counts)) // _BINS_IN_BLOCK
-        bits = n.bit_length()
         for start, end in pairwise((first + _run_bounds(places)).tolist()):
-            keys, weights = [np.zeros(0, np.int64)], [np.zeros(0)]
-            for owners, sources, targets, *given in self._events(start, end):
-                rows, cols = positions.take(sources), positions.take(targets)
-                lower = np.minimum(rows, cols)
-                if not directed:
-                    rows, cols = lower, np.maximum(rows, cols)
-                kept = slice(None) if lower.min() >= 0 else lower >= 0
-                keys.append(((owners << bits | rows) << bits | cols)[kept])
-                if self._weighted:
-                    weights.append(given[0][kept])
-            joined = np.concatenate(keys), np.concatenate(weights) if self._weighted else None
-            del keys, weights
-            yield _summed(*joined, end - start, n, directed)
+            size = counts[start - first : end - first].sum()
+            bins, sources, targets, *weights = self._events(start, end, size)
+            rows, cols = positions.take(sources), positions.take(targets)
+            if not directed:
+                rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
+            ones = np.ones(size, np.float32 if size <= 2**24 else float)  # add exactly
+            events = [bins, rows, cols, weights[0] if weights else ones]
+            if positions.min() < 0:
+                events = [each[(rows >= 0) & (cols >= 0)] for each in events]
+            yield SparseBlock(*_summed(events, end - start, n), n, directed).only_edges()
 
-    @property
-    def _weighted(self) -> bool:
-        return len(self._runs[0][2]) > 2
-
-    def _events(self, start: int, stop: int) -> Iterator[list[np.ndarray]]:
-        """From each batch, the events of some bins: their bin from `start` on, and the columns."""
+    def _events(self, start: int, stop: int, size: int) -> list[np.ndarray]:
+        """Those of some bins: their bin from `start` on, and the columns."""
+        columns = [np.empty(size, dtype) for dtype in (np.int64, *self._dtypes)]
+        at = 0
         for bins, starts, places in self._runs:
-            low, high = np.searchsorted(bins, [start, stop])
+            low, high = bins.searchsorted([start, stop])
             if low == high:
                 continue
-            columns = [np.repeat(bins[low:high] - start, np.diff(starts[low : high + 1]))]
-            for place, dtype in places:
-                self._scratch.seek(place + starts[low] * dtype.itemsize)
-                content = self._scratch.read(len(columns[0]) * dtype.itemsize)
-                columns.append(np.frombuffer(content, dtype))
-            yield columns
+            part = slice(at, at := at + starts[high] - starts[low])
+            sizes = starts[low + 1 : high + 1] - starts[low:high]
+            columns[0][part] = np.repeat(bins[low:high] - start, sizes)
+            for column, place in zip(columns[1:], places, strict=True):
+                self._scratch.seek(place + starts[low] * column.itemsize)
+                self._scratch.readinto(column[part].data)
+        return columns
 
 
 def _summed(
-    keys: np.ndarray, weights: np.ndarray | None, m: int, n: int, directed: bool
-) -> SparseBlock:
-    if weights is None:
-        keys.sort()
-        bounds = _run_bounds(keys)
-        sums = np.diff(bounds).astype(np.float32 if len(keys) <= 2**24 else float)  # exactly
+    events: list[np.ndarray], m: int, n: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Offsets, rows, columns and weights. SciPy adds up the `m` matrices, stacked as one."""
+    bins, rows, cols, weights = events
+    rows = bins * n + rows
+    if m * n > 8 * len(rows):  # most rows are empty, and would cost more than the events
+        used, rows = np.unique(rows, return_inverse=True)
     else:
-        order = keys.argsort()
-        keys = keys[order]
-        bounds = _run_bounds(keys)
-        sums = np.add.reduceat(weights[order], bounds[:-1])
-    keys, bits = keys[bounds[:-1]], n.bit_length()
-    offsets = np.searchsorted(keys, np.arange(m + 1) << 2 * bits)
-    rows, cols = ((each & 2**bits - 1).astype(np.int32) for each in (keys >> bits, keys))
-    return SparseBlock(offsets, rows, cols, sums, n, directed).only_edges()
+        used = np.arange(m * n)
+    stack = sparse.csr_array((weights, (rows.astype(np.int32), cols)), (len(used), n))
+    offsets = stack.indptr[used.searchsorted(np.arange(m + 1) * n)].astype(np.int64)
+    rows = np.repeat((used % n).astype(np.int32), np.diff(stack.indptr))
+    return offsets, rows, stack.indices.astype(np.int32, copy=False), stack.data
 
 
 def _run_bounds(values: np.ndarray) -> np.ndarray:
