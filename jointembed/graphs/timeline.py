@@ -75,8 +75,8 @@ class Bins:
                 "with --time-unit s."
             )
         width = count * Fraction(_MICROSECONDS.get(unit, SECOND), SECOND)
-        whole = width.denominator == origin.denominator == 1
-        return cls(*map(int if whole else float, (width, origin % width)), "")  # type: ignore[call-arg]
+        kind = int if width.denominator == origin.denominator == 1 else float
+        return cls(kind(width), kind(origin % width), "")
 
     @property
     def every(self) -> str:

@@ -207,6 +207,7 @@ def test_origin_and_numbers(read):
     assert read(DAYS, "1y", origin="2000-09-01").ids[0] == "2019-09-01"
     assert read(SECONDS, 3600).attrs["every"] == "1h"
     assert read(SECONDS, 3600, time_unit="number").ids[0] == "1599998400"
+    assert list(read("a,b,3.2020\na,b,4.1999\n", 1).ids) == ["3", "4"]
     tenths = read("a,b,0.3\na,b,0.7\nb,c,-0.1\n", 0.1)
     assert edges(tenths) == {(0.3, "a", "b"): 1, (0.7, "a", "b"): 1, (-0.1, "b", "c"): 1}
     assert next_start(tenths) == 0.8

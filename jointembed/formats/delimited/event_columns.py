@@ -98,6 +98,7 @@ def _clock(found: Description, row: list[str], format: str | None) -> None:
     near = [k for k in (at + 1, at - 1) if k in free]
     near = [k for k in near if not re.search("(?i)dur|length|elapsed", header[k])]
     near += [k for k in free if edge_columns.fits("date|time|timeofday|clock", header[k])]
+    clock: int | None
     if _CLOCK.fullmatch(row[at]):
         date, clock = next((k for k in near if _DATE.fullmatch(row[k])), None), at
     elif _DATE.fullmatch(row[at]) and (not format or re.search("%[HIXT]", format)):

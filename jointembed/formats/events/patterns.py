@@ -39,7 +39,7 @@ def formats(cell: str) -> list[str]:
         return [_COMPACT[len(cell)]] if len(cell) in _COMPACT else []
     if iso.DATE.fullmatch(cell):
         return [ISO]
-    if "%" in cell:
+    if re.search(r"[%{}]|^[-+]?\d*[.,]\d+$", cell):  # 3.2020 is a number
         return []
     pattern = _CLOCK.sub(_clock, re.sub(r"(?i)(?<![a-z])[a-z]{3,}", _name, cell), 1)
     pattern = re.sub(r"\d+", lambda k: {1: "%n", 2: "%n", 4: "%Y"}.get(len(k[0]), "%?"), pattern)
@@ -48,7 +48,7 @@ def formats(cell: str) -> list[str]:
         return []
     parts = "".join(re.findall(r"%([nYbB?])", pattern)).replace("B", "b")
     template = pattern.replace("%n", "%{}")
-    return [template.format(*order) for order in _ORDERS.get(parts, ()) if "{" not in cell]
+    return [template.format(*order) for order in _ORDERS.get(parts, ())]
 
 
 def has_zone(format: str) -> bool:

@@ -140,7 +140,7 @@ def _likeliest_formats(sample: list[str]) -> list[str]:
     votes = Counter(tuple(patterns.formats(cell)) for cell in sample)
     if any("%B" in k for formats in votes for k in formats):  # May is a short name too
         votes = Counter({k: count for k, count in votes.items() if "%b" not in "".join(k)})
-    formats = list(max(filter(None, votes), key=votes.__getitem__, default=()))
+    formats = next((list(each) for each, _ in votes.most_common() if each), [])
     if formats and 2 * sum(map(text.is_number, sample)) > len(sample):
         valid = pd.to_datetime(sample, format=formats[0], errors="coerce", utc=True).notna()
         return formats if min(valid.mean(), votes[tuple(formats)] / len(sample)) > 0.9 else []
