@@ -14,13 +14,12 @@ from benchmarks.series import autoregressive, chances, college, draw
 from jointembed.analyses.changes import jumps
 
 pytestmark = pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning")
-MOVED = {vertex for vertex in range(45) if vertex % 15 < 6}
 HUB = 20
 
 
-def series(seed=0, m=30, counts=False, directed=False, **design):
+def series(seed=0, m=30, moved=6, counts=False, directed=False, **design):
     rng = np.random.default_rng(seed)
-    return draw(rng, chances(rng, m, moved=6, **design), counts=counts, directed=directed)
+    return draw(rng, chances(rng, m, moved=moved, **design), counts=counts, directed=directed)
 
 
 def found(stack, d=4, directed=False, **options):
@@ -63,10 +62,11 @@ def test_a_change_is_dated_whatever_the_volume(options, directed):
 
 
 def test_the_vertices_that_moved_are_named():
-    result = found(series(changes=[12]), 6).sel(event=1)
-    assert set(result["top_vertex"].values) <= MOVED
+    moved = {vertex for vertex in range(45) if vertex % 15 < 3}
+    result = found(series(changes=[12], moved=3, counts=True, volumes=4), 7).sel(event=1)
+    assert set(result["top_vertex"].values[:9]) == moved
     for ends in zip(result["top_edge_row"].values, result["top_edge_col"].values, strict=True):
-        assert MOVED & set(ends)
+        assert moved & set(ends)
 
 
 def test_a_projection_has_changes_too(fit):
@@ -188,6 +188,13 @@ def test_drift_and_trends_are_no_changes():
     assert _changes_in(rng.normal(size=(40, 3)) + np.arange(40)[:, None] / 2) == []
 
 
+def test_common_spikes_are_no_regimes():
+    """As in the loadings of sparse counts."""
+    rng = np.random.default_rng(0)
+    spiky = rng.normal(size=(30, 40, 6)) + 30 * (rng.random((30, 40, 6)) < 0.1)
+    assert sum(bool(_changes_in(each)) for each in spiky) <= 2
+
+
 def test_a_long_series_with_many_changes():
     values = np.random.default_rng(0).normal(size=(1200, 2))
     values[:, 0] += 12 * (np.arange(1200) // 150 % 2)
@@ -196,7 +203,7 @@ def test_a_long_series_with_many_changes():
 
 def test_relabelled_weeks_of_college_rank_first(data):
     graphs = college(data, True, relabelled=(3, 16, 24))
-    scores = je.changes(je.embed(graphs, weights="log"), graphs=graphs)["anomaly_score"].values
+    scores = je.changes(je.embed(graphs, 3, weights="log"), graphs=graphs)["anomaly_score"].values
     assert set(np.argsort(scores)[-3:]) == {3, 16, 24}
 
 

@@ -78,10 +78,12 @@ def _fitted(model: JointModel, shift: np.ndarray, top: int, n_edges: int) -> Lea
 def _observed(top: int, n_edges: int, pairs: Pairs, values: np.ndarray) -> Leaders:
     """A vertex's score is the strength that it gained."""
     gains = values @ incidence(pairs)
-    # Many edges of a binary graph are equally new, and those of the leading vertices say most.
-    rows, cols = pairs.stacked_ends
-    ties = np.abs(gains[rows]) + np.abs(gains[cols])
-    best = np.lexsort([-ties, -np.abs(values).astype(np.float32)])[:n_edges]
+    # In a binary graph, edges that come and go by chance are as large as any. Those that matter
+    # lie at vertices where many others differ too.
+    (rows, cols), squares = pairs.stacked_ends, values**2 @ incidence(pairs)
+    weights = values**2 * (squares[rows] + squares[cols])
+    # Rounded, so that ties fall alike however the graphs are stored.
+    best = np.argsort(-np.round(weights / (weights.max() or 1), 9), kind="stable")[:n_edges]
     best = np.pad(best, (0, n_edges - len(best)), "edge")
     vertices = _largest(gains.reshape(-1, pairs.n_vertices), top)
     return Leaders(*vertices, np.array(pairs[best].ends), values[best])

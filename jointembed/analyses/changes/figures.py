@@ -47,15 +47,8 @@ def plot_timeline(changes: xr.Dataset) -> Figure:
     starts = edges[:-1][result["change"].values]
     for ax in (middle, bottom):
         _rule(ax, starts, **_CHANGE)
-    for number, start in enumerate([edges[0], *starts] * (0 < len(starts) < _MOST_NAMED_REGIMES)):
-        place: dict[str, Any] = {
-            "transform": middle.get_xaxis_transform(),
-            "va": "bottom",
-            "fontsize": 8,
-        }
-        middle.text(
-            start, 1.01, f"regime {number + 1}" if len(starts) < 5 else str(number + 1), **place
-        )
+    if 0 < len(starts) < _MOST_NAMED_REGIMES:
+        _name_regimes(middle, [edges[0], *starts])
     gaps = [(edges[first], edges[last + 1] - edges[first]) for first, last in runs(empty)]
     for ax in axes:
         ax.broken_barh(gaps, (0, 1), transform=ax.get_xaxis_transform(), color=_EMPTY, zorder=0)
@@ -73,8 +66,8 @@ def section(result: xr.Dataset, page: Page) -> Section:
     figures = {name: int(result[variable].sum()) for name, variable in counted.items()}
     made = Section("Changes", [verdict(result), *about_volume(result)], figures)
     caption = (
-        "Volume is the sum of the fitted transform of the weights. Loadings are at equal volume, each about its median and on its "
-        "own scale: red is higher and blue lower."
+        "Volume is the sum of the fitted transform of the weights. Loadings are at equal "
+        "volume, each about its median and on its own scale: red is higher and blue lower."
     )
     made.parts.append(Picture(plot_timeline(result), "Timeline", caption))
     if len(table := events(result)):
@@ -107,6 +100,12 @@ def _loadings(ax: Axes, edges: np.ndarray, result: xr.Dataset) -> None:
     ax.pcolormesh(edges, bounds, rows.T, cmap="RdBu_r", vmin=-1.3, vmax=1.3, rasterized=True)
     ax.set_yticks(bounds[:-1] + 0.5, map(str, shown["component"].values))
     ax.set(ylabel="component", ylim=bounds[[-1, 0]])
+
+
+def _name_regimes(ax: Axes, starts: list[float]) -> None:
+    for number, start in enumerate(starts, 1):
+        name = str(number) if number > 1 else "regime 1"
+        ax.text(start, 1.01, name, transform=ax.get_xaxis_transform(), va="bottom", fontsize=8)
 
 
 def _flag(ax: Axes, x: np.ndarray, y: np.ndarray, marks: np.ndarray) -> None:

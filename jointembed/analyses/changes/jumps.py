@@ -21,6 +21,7 @@ _EVENNESS = 0, 0.9  # the share of the noise that is the same for graphs of ever
 _JUMP = 25.0  # the prior variance of a jump, over that of a step
 _FREE = 1e6  # the same at a known change
 _SPIKE = 3.0  # standard deviations
+_COMMON = 0.2  # the share of snapshots with spikes, beyond which those are not anomalies
 _LEAST_NOISE = 1e-3  # of the values' size: below it lie rounding and unfinished fits
 _PATIENCE = 8
 _LONG = 500
@@ -54,6 +55,9 @@ def find_changes(
     axes = np.linalg.svd(centred / np.sqrt(noise.clip(min=1))[:, None], full_matrices=False).Vh
     turned = centred @ axes.T
     floor = np.median(step_spreads(turned, noise)) ** 2 / 10 + least**2
+    # Where spikes are common, as in sparse counts, they are the noise, and a few in a row no regime.
+    spikes = np.mean((values - calm) ** 2, axis=1) / noise.clip(min=1)
+    floor += 2 * np.quantile(spikes, 1 - _COMMON)
     series = _Series(turned, noise, times, floor or 1e-12 * turned.var())
     return dict(sorted(_segment(series, penalty, np.log(len(values))).items()))
 
