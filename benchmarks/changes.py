@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from scipy.stats import spearmanr
 
 import jointembed as je
@@ -24,6 +25,20 @@ def _wandering(rng, m, phi):
     return np.einsum("tk,ik,jk->tij", 5 + autoregressive(rng, phi, m, 3), h, h) + noise + noise.mT
 
 
+def _latent(rng, m, phi):
+    """Every vertex wanders in the plane, so that no few components last."""
+    places = autoregressive(rng, phi, m, 45, 2)
+    return draw(rng, expit(places @ places.mT - 2))
+
+
+def _counts(rng, volumes, **design):
+    return draw(rng, chances(rng, len(volumes), volumes=volumes, **design), counts=True)
+
+
+def _bursts(rng, m):
+    return draw(rng, chances(rng, m) * rng.gamma(0.2, 15, (m, 45, 45)), counts=True)
+
+
 def _beside_anomaly(rng):
     stack, order = draw(rng, chances(rng, 30, changes=[12])), rng.permutation(45)
     stack[14] = stack[14][order][:, order]
@@ -38,11 +53,18 @@ SERIES = {
     "edges persist at 0.9": ([], lambda r: draw(r, chances(r, 25), 0.9)),
     "AR 0.8 volume": ([], lambda r: draw(r, chances(r, 30, volumes=_volumes(r, 30, 0.8)))),
     "volume steps by 2.5": ([], lambda r: draw(r, chances(r, 30, volumes=np.repeat([1, 2.5], 15)))),
+    "lognormal volume": ([], lambda r: _counts(r, r.lognormal(0, 1.5, 40))),
+    "sparse counts": ([], lambda r: _counts(r, np.full(40, 0.1))),
+    "bursty counts": ([], lambda r: _bursts(r, 40)),
+    "AR 0.6 latent positions": ([], lambda r: _latent(r, 40, 0.6)),
+    "AR 0.9 latent positions": ([], lambda r: _latent(r, 40, 0.9)),
+    "8 snapshots": ([], lambda r: draw(r, chances(r, 8))),
     "one change": ([12], lambda r: draw(r, chances(r, 30, changes=[12]))),
     "one change, AR 0.9": ([12], lambda r: draw(r, chances(r, 30, changes=[12], phi=0.9))),
     "one change, anomaly beside": ([12], _beside_anomaly),
     "three changes": ([10, 18, 30], lambda r: draw(r, chances(r, 40, changes=[10, 18, 30]))),
     "one faint change": ([12], lambda r: draw(r, chances(r, 30, changes=[12], moved=2))),
+    "one change in 10 snapshots": ([5], lambda r: draw(r, chances(r, 10, changes=[5]))),
 }
 
 
@@ -116,6 +138,14 @@ def anomalies(setup):
             runs.append({k: spearmanr(v, volumes)[0] for k, v in _scores(fit, stack).items()})
         yield {"figure": f"mean correlation: {name}", **pd.DataFrame(runs).mean()}
         yield {"figure": f"largest correlation: {name}", **pd.DataFrame(runs).abs().max()}
+
+    layers = je.import_graphs(setup.data / "euair/EUAirTransportation_multiplex.edges")
+    for name in ("raw", "centred"):
+        fit = je.embed(layers, center=name == "centred")
+        scores = {"interpret": je.interpret(fit, resamples=0)["outlier_score"]}
+        scores["residual"] = fit["residual"]
+        correlations = {k: spearmanr(v, fit["total_weight"])[0] for k, v in scores.items()}
+        yield {"figure": f"correlation: euair, {name}", **correlations}
 
 
 def _scores(fit, graphs):
