@@ -55,7 +55,7 @@ def find_changes(
     axes = np.linalg.svd(centred / np.sqrt(noise.clip(min=1))[:, None], full_matrices=False).Vh
     turned = centred @ axes.T
     floor = np.median(step_spreads(turned, noise)) ** 2 / 10 + least**2
-    # Where spikes are common, as in sparse counts, they are the noise, and a few in a row no regime.
+    # Where spikes are common, as in sparse counts, they are noise: a few in a row are no regime.
     spikes = np.mean((values - calm) ** 2, axis=1) / noise.clip(min=1)
     floor += 2 * np.quantile(spikes, 1 - _COMMON)
     series = _Series(turned, noise, times, floor or 1e-12 * turned.var())

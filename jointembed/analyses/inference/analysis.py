@@ -126,7 +126,7 @@ def _note_series(sample: Sample, settings: TraitSettings, features: Callable) ->
 
 
 def _drifting_target(sample: Sample, settings: TraitSettings, features: Callable) -> str | None:
-    """The graphs must be alike beyond the target, or a cohort sorted by it would pass for a series."""
+    """Graphs must be alike beyond the target, or a cohort sorted by it passes for a series."""
     known = [serial.as_columns(sample.column(name)) for name in settings.needed]
     covariates = np.hstack([known[0][:, :0], *known[len(settings.targets) :]])
     for name, target in zip(settings.targets, known, strict=False):
