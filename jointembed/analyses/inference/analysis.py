@@ -121,7 +121,7 @@ def _note_series(sample: Sample, settings: TraitSettings, features: Callable) ->
         return
     sample.cautions.append(
         f"{sign}, but they were taken to be independent, which overstates the evidence. "
-        "Add --blocks 5."
+        "Add --blocks 5, or --group if they are repeated scans of several subjects."
     )
 
 
