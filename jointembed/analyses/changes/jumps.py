@@ -156,7 +156,7 @@ def _evidence(series: _Series, changes: list[int]) -> np.ndarray:
         solved, precisions, log_det = _solve(diagonal, -noise[1:-1], steps)
         # Each step as the others predict it: its error, and that error's variance.
         errors, variances = solved / precisions[:, None], (1 / precisions - free)[:, None]
-        others = (np.vecdot(steps, solved, axis=0) - solved * errors).clip(min=0)
+        others = (np.vecdot(steps.T, solved.T) - solved * errors).clip(min=0)
         others += count * series.floor
         base = log_det + np.log(precisions)[:, None]
         both = np.array([variances, variances + _JUMP])

@@ -46,5 +46,5 @@ def as_columns(values: pd.Series) -> np.ndarray:
 def is_autocorrelated(columns: np.ndarray, terms: np.ndarray, z: float) -> bool:
     """Whether neighbours are alike in some column, beyond the `terms`, by `z` standard errors."""
     left = linear.residuals(linear.standardized(columns), linear.basis(terms))
-    correlations = np.vecdot(left[1:], left[:-1], axis=0) / (left**2).sum(axis=0).clip(min=1e-9)
+    correlations = np.vecdot(left[1:].T, left[:-1].T) / (left**2).sum(axis=0).clip(min=1e-9)
     return bool((correlations > max(_CLEAR, z / np.sqrt(len(left)))).any())
