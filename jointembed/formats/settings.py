@@ -90,10 +90,12 @@ class ImportOptions(Settings):
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark of the weights, where that is unclear."
     )
-    graph_column: str | None = Field(None, description="A multiplex table's column of graph ids.")
-    source_column: str | None = Field(None, description="The column of each edge's first vertex.")
-    target_column: str | None = Field(None, description="The column of each edge's second vertex.")
-    weight_column: str | None = Field(
+    graph_column: Spelt | None = Field(None, description="A multiplex table's column of graph ids.")
+    source_column: Spelt | None = Field(None, description="The column of each edge's first vertex.")
+    target_column: Spelt | None = Field(
+        None, description="The column of each edge's second vertex."
+    )
+    weight_column: Spelt | None = Field(
         None, description="The column or GraphML attribute of weights; 'none' makes them all 1."
     )
     time_column: Spelt | None = Field(

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import threading
 import warnings
 from dataclasses import dataclass, field
@@ -52,7 +53,15 @@ class Picture:
             else:
                 self.figure.savefig(content, **_JPEG)
         kind = "svg+xml" if light else "jpeg"
-        return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+        data = _clips_numbered(content.getvalue()) if light else content.getvalue()
+        return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _clips_numbered(svg: bytes) -> bytes:
+    """Their ids are hashes of coordinates, whose last bits differ from one layout to the next."""
+    for number, name in enumerate(re.findall(rb'<clipPath id="(\w+)"', svg)):
+        svg = svg.replace(name, b"clip%d" % number)
+    return svg
 
 
 @dataclass(frozen=True)

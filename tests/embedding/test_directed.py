@@ -83,6 +83,6 @@ def test_what_needs_symmetry_says_so():
     with pytest.raises(je.InputError, match="Import them without --directed"):
         je.project(je.embed(undirected, 2), graphs)
     with pytest.raises(je.InputError, match="Import them with --directed"):
-        je.project(fit := je.embed(graphs, 2), undirected)
+        je.project(fit := je.embed(graphs, 2), naive.collection(undirected))
     with pytest.raises(je.InputError, match="lost 'target_components'"):
         je.project(fit.drop_vars("target_components"), graphs)

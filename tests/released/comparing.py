@@ -42,7 +42,11 @@ def assert_as_released(thing, case, free=()):
     share = DIRECT if _is_direct(old["attrs"]) else SEARCHED
     for name in sorted(old["variables"].keys() - FREE - set(free)):
         values, shape = old["variables"][name]["values"], old["variables"][name]["shape"]
-        assert_close(found[name].values, np.reshape(values, shape), name, share)
+        new, values = found[name].values, np.reshape(values, shape)
+        if name.startswith("average_precision"):  # corrected where scores are tied
+            untied = ~found["method"].isin(["mean", "truth"]).values
+            new, values = new[:, untied], values[:, untied]
+        assert_close(new, values, name, share)
     for name in sorted(old["attrs"].keys() - FREE - set(free)):
         if isinstance(old["attrs"][name], float):
             assert_close(np.array(found.attrs[name]), np.array(old["attrs"][name]), name, share)

@@ -1,5 +1,6 @@
 """What the first release wrote still opens, whole, and serves wherever it did."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,9 @@ def test_it_opens_whole_and_is_described_as_before(name, released):
     lines = je.info(name).replace(f"{released}/", "").splitlines()
     # A regression's scores and its pattern, which is now the forward one, follow its tests.
     count = 5 if old["attrs"]["kind"] == "regression" else None
+    if old["attrs"]["kind"] == "linkpred":  # its figures are now shared among several tables
+        count, figures = 1, re.findall(r"[.\d]+±[.\d]+", " ".join(old["info"]))
+        assert set(" ".join(lines).split()) >= set(figures) != set()
     assert lines[:count] == old["info"][:count]
 
 
