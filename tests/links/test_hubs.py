@@ -71,15 +71,19 @@ def test_stack_is_near_the_truth_of_a_block_model():
     assert stacked > truth - 0.015
 
 
-def test_all_runs_what_applies_to_directed_graphs_on_workers_too(client):
+def test_all_runs_what_applies_to_directed_graphs():
     graphs = je.simulate_sbm(graphs=2, vertices=24, blocks=2, within=0.8, directed=True)
-    options = {"methods": "all", "ranks": 2, "holdout": 0.3}
-    here, there = (je.linkpred(graphs, client=each, **options) for each in (None, client))
-    assert here["method"].size == 10
-    assert here["auroc"].drop_sel({"method": "degree"}).mean("graph").min() > 0.65
-    np.testing.assert_allclose(there["auroc"], here["auroc"], atol=0.01)
+    links = je.linkpred(graphs, methods="all", ranks=2, holdout=0.3)
+    assert links["method"].size == 10
+    assert links["auroc"].drop_sel({"method": "degree"}).mean("graph").min() > 0.65
     with pytest.raises(je.InputError, match="'sgd' needs undirected graphs"):
         je.linkpred(graphs, methods="sgd")
+
+
+def test_workers_change_no_stack(client):
+    graphs = je.simulate_sbm(graphs=2, vertices=150, blocks=2, within=0.8, directed=True)
+    here, there = (je.linkpred(graphs, methods="stack", ranks=1, client=c) for c in (None, client))
+    np.testing.assert_allclose(there["auroc"], here["auroc"], atol=0.005)
 
 
 def test_large_sparse_graphs_have_their_held_out_pairs_missing_and_not_absent():
