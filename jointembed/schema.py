@@ -125,8 +125,9 @@ def name_column(table: pd.DataFrame) -> pd.Series | None:
     """The column that names the vertices or graphs, if their ids are not words themselves."""
     if table.index.astype(str).str.contains(r"[^\W\d]{3}").all():
         return None
-    texts = (text for _, text in table.select_dtypes(exclude=["number", "datetime"]).items())
-    return next((x.fillna("").astype(str) for x in texts if x.nunique() > len(x) // 3), None)
+    columns = table.select_dtypes(exclude=["number", "datetime"]).items()
+    texts = (x.fillna("").astype(str) for _, x in columns if x.nunique() > len(x) // 3)
+    return next((x for x in texts if x.str.contains(r"[^\W\d]").any()), None)  # ids have no letters
 
 
 def _with_nan(values: np.ndarray) -> np.ndarray:

@@ -122,7 +122,8 @@ class BernoulliObjective(_Ridge):
 
         A component cannot pass through 0 to change its sign, so it must start with the right one.
         """
-        signs = np.repeat([1, -1], [d + _FEWEST_SPARES, max(n_spares(d), _FEWEST_SPARES)])
+        fewest = 0 if self.directed else _FEWEST_SPARES  # h gᵀ has no sign of its own
+        signs = np.repeat([1, -1], [d + fewest, max(n_spares(d), fewest)])
         d = len(signs)
         m, size = len(self.totals.edges), len(self.totals.strengths)
         shapes = {

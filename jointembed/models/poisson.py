@@ -159,7 +159,10 @@ class PoissonModel(LikelihoodModel):
 
     @property
     def hub_advice(self) -> str:
-        return "They describe hubs or heavy edges. Ask for fewer, or try --weights binary."
+        return (
+            "If it is a hub, --loss bernoulli --vertex-effects sets hubs aside. "
+            "If a few heavy edges dominate there, try --weights log."
+        )
 
     @staticmethod
     def null_losses(totals: Totals) -> np.ndarray:

@@ -52,13 +52,16 @@ def test_pooled_figures_and_paired_differences(stack):
     np.testing.assert_allclose(degree["auroc_difference"].sel(bound=["low", "high"]), interval)
 
 
-def test_edges_come_from_the_best_average_precision_with_names(cli, tmp_path):
+def test_edges_come_from_the_best_average_precision_with_names(tmp_path):
     rows = np.argwhere(np.triu(je.simulate_sbm(graphs=2, vertices=20, blocks=2).to_xarray()))
     np.savetxt(tmp_path / "e.csv", rows, "%d", ",", header="graph,source,target", comments="")
     (tmp_path / "v.csv").write_text("id,name\n" + "".join(f"{k},town {k}\n" for k in range(20)))
-    graphs = je.import_graphs(tmp_path / "e.csv", vertices=tmp_path / "v.csv")
+    (tmp_path / "c.csv").write_text("layer,airline\n0,Alpha\n1,Beta\n")
+    tables = {"vertices": tmp_path / "v.csv", "covariates": tmp_path / "c.csv"}
+    graphs = je.import_graphs(tmp_path / "e.csv", **tables)
     links = je.linkpred(graphs, methods="svd,degree", ranks=2, holdout=0.3)
     links["auroc"][:, 0], links["average_precision"][:, 1] = 1, 1
     edges = je.top_edges(links)
+    assert set(edges["graph_name"]) == {"Alpha", "Beta"}
     assert set(edges["method"]) == {"degree"}
     assert (edges["top_source_name"] == "town " + edges["top_source"]).all()

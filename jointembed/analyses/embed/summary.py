@@ -48,7 +48,7 @@ def _outcome(fit: xr.Dataset) -> str:
 
 
 def _components(fit: xr.Dataset) -> pd.DataFrame:
-    loadings, names = fit["loadings"].values, fit["vertex"].values
+    loadings, names = fit["loadings"].values, schema.vertex_names(fit).to_numpy()
     leaders = JointModel.from_dataset(fit, with_mean=False).leading_vertices(3)
     means, sds = loadings.mean(axis=0), loadings.std(axis=0)
     means[np.abs(means) < 1e-4 * sds] = 0  # what centring leaves is rounding
