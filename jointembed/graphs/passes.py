@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,19 @@ class Passes:
     ) -> "Passes":
         """Passes over the same graphs prepared in another way, and counted with these."""
         return replace(self, prepare=prepare, keep=keep, nbytes=nbytes or self.nbytes)
+
+    def part(self, spans: Sequence[tuple[int, int]]) -> "Passes":
+        """Passes over only these runs of graphs, numbered from 0. They are not counted."""
+        ends = np.cumsum([0, *(stop - start for start, stop in spans)]).tolist()
+        places = dict(zip(pairwise(ends), spans, strict=True))
+        return replace(
+            self,
+            source=lambda *span: self.source(*places[span]),
+            spans=list(places),
+            nbytes=self.nbytes * ends[-1] // self.n_graphs,
+            checkpoint=NO_CHECKPOINT,
+            _counter=_Counter(),
+        )
 
     def step(self, kind: type[R], compute: Callable[[], R]) -> R:
         """The next step of a fit, which gives a NamedTuple. A run that resumes repeats none."""

@@ -13,7 +13,7 @@ from jointembed.graphs.products import Measures, PreparedBlock
 from jointembed.models.least_squares import Objective, standardized
 from jointembed.reduction import Sum
 from jointembed.solvers.direct import DirectSolver
-from jointembed.solvers.sketch import FirstPass, SketchSolver, first_matrix, first_pass
+from jointembed.solvers.sketch import SketchSolver
 from jointembed.solvers.solver import Options, Solution, Solver, measure, require_signal
 
 # The most matrix entries in a sketch. Sparse collections allow only a small, fixed cost.
@@ -80,13 +80,11 @@ def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) 
         require_signal(measures, preparation)
         unpacked = replace(preparation, packed=False)
         return DirectSolver(passes.over(unpacked), unpacked, options, measures)
-    passes, matrix = passes.over(preparation), first_matrix(passes.n_graphs, d, options.seed)
-    first = passes.step(FirstPass, partial(passes, partial(first_pass, options.debias), matrix))
-    require_signal(first.measures, preparation)
+    solver = SketchSolver.started(passes, preparation, options, d)
     # A sketch imputes missing pairs from all d components, so its greedy fits would not be nested.
-    if options.method == "greedy" and first.measures.missing.any():
-        return DirectSolver(passes, preparation, options, first.measures)
-    return SketchSolver(passes, preparation, options, *first, d, exact=len(matrix) == len(matrix.T))
+    if options.method == "greedy" and solver.measures.missing.any():
+        return DirectSolver(solver.passes, preparation, options, solver.measures)
+    return solver
 
 
 def _at_elbow(solver: Solver, most: int) -> tuple[Solution, np.ndarray | None]:

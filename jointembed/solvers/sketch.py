@@ -13,20 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from jointembed import progress
+from jointembed.graphs.operators import SingleEdges, SquareMatrices
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.products import (
-    Measures,
-    Operator,
-    PreparedBlock,
-    SingleEdges,
-    SquareMatrices,
-    times,
-)
+from jointembed.graphs.passes import Passes
+from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.products import Measures, Operator, PreparedBlock, times
 from jointembed.models.least_squares import Evaluation, Objective, Projection
 from jointembed.reduction import ByGraph, combine
 from jointembed.solvers.eigen import Multiply
 from jointembed.solvers.lbfgs import OptimizeResult, best_of
-from jointembed.solvers.solver import STEP_TOLERANCE, Solution, Solver
+from jointembed.solvers.solver import STEP_TOLERANCE, Options, Solution, Solver, require_signal
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 
 _ROUNDS = 10
@@ -176,6 +172,16 @@ class SketchSolver(Solver):
     pair_squares: np.ndarray | None  # if debiasing
     width: int  # of the sketch's sets
     exact: bool  # whether the sketch holds every graph
+
+    @classmethod
+    def started(
+        cls, passes: Passes, preparation: Preparation, options: Options, d: int
+    ) -> "SketchSolver":
+        """After the first pass, for fits of up to d components."""
+        passes, matrix = passes.over(preparation), first_matrix(passes.n_graphs, d, options.seed)
+        first = passes.step(FirstPass, partial(passes, partial(first_pass, options.debias), matrix))
+        require_signal(first.measures, preparation)
+        return cls(passes, preparation, options, *first, d, exact=len(matrix) == len(matrix.T))
 
     def greedy(self, d: int) -> Solution:
         restarts = self.options.restarts
