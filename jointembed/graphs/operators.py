@@ -8,6 +8,9 @@ from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import Operator, Vectors, each_times, thin_product
 from jointembed.graphs.triangle import unpack
 
+_SMALL_PRODUCT = 10**6
+_MANY_ROWS = 48
+
 
 @dataclass(frozen=True, eq=False)
 class SquareMatrices(Operator):
@@ -21,23 +24,27 @@ class SquareMatrices(Operator):
         return cls(unpack(mixes, n, directed), directed)
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        images = vectors.derived(self._images)
-        columns = np.ascontiguousarray(vectors.values, images.dtype).T[:, :, None]
-        return (images @ columns)[:, :, 0].T.astype(float)
+        rows, images = vectors.derived(self._images)
+        return (images @ rows[:, :, None])[:, :, 0].T.astype(float)
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
         rows = np.ascontiguousarray(coefficients.T, self.squares.dtype)
-        return (rows[:, None, :] @ vectors.derived(self._images))[:, 0].T.astype(float)
+        return (rows[:, None, :] @ vectors.derived(self._images)[1])[:, 0].T.astype(float, "C")
 
-    def _images(self, vectors: Vectors) -> np.ndarray:
-        """(k, graph, vertex): A_i h_k."""
-        count, n, _ = self.squares.shape
-        columns = np.ascontiguousarray(vectors.values, self.squares.dtype)
-        images = thin_product(self.squares.reshape(count * n, n), columns[-n:])
-        images = images.reshape(count, n, -1)
-        if self.directed:
-            images = np.hstack([images, self.squares.mT @ columns[:n]])
-        return np.ascontiguousarray(images.transpose(2, 0, 1))
+    def _images(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
+        """The vectors as rows, and (k, graph, vertex): A_i h_k."""
+        squares, (count, n, _) = self.squares, self.squares.shape
+        rows = np.ascontiguousarray(vectors.values.T, squares.dtype)
+        images = np.empty((len(rows), count, len(rows.T)), squares.dtype)
+        by_graph = images.swapaxes(0, 1)
+        # BLAS would copy each matrix for these few rows, unless the product is small.
+        thin = len(rows) < _MANY_ROWS and len(rows) * n * n > _SMALL_PRODUCT
+        if thin or self.directed:
+            tall = thin_product(squares.reshape(-1, n), np.ascontiguousarray(rows[:, -n:].T))
+            by_graph[:, :, :n] = tall.reshape(count, n, -1).mT
+        if not thin or self.directed:
+            np.matmul(rows[:, :n], squares, out=by_graph[:, :, -n:])
+        return rows, images
 
 
 @dataclass(frozen=True, eq=False)

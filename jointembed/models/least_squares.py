@@ -6,8 +6,9 @@ h_k h_kᵀ. No residual graph is ever formed: the model's part is subtracted in 
 For directed graphs the components are stacked vectors, as `graphs.pairs` describes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,12 @@ from jointembed.reduction import ByGraph
 
 # Leaves least squares as it is, but for directions that the data cannot determine.
 NO_RIDGE = 1e-10
+# No rotation of two components is taken to be more than about ten times as easy as other moves.
+_DAMPING = 1.1
+
+# Multiplies a gradient (vertex, component) by roughly the inverse of the Hessian.
+Preconditioner = Callable[[np.ndarray], np.ndarray]
+_identity = cache(np.eye)
 
 
 class Entries(NamedTuple):
@@ -28,20 +35,25 @@ class Entries(NamedTuple):
 
     def gram(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """(k, l): inner products of the graphs of the components `left` and `right`."""
-        x, y = sides(left, self.directed), sides(right, self.directed)
-        inner = x.mT @ y
-        gram = inner[0] * inner[-1]
-        return len(x) ** 2 * (gram if self.diagonal else gram - (x[0] * x[-1]).T @ (y[0] * y[-1]))
+        if not self.directed:
+            gram = (left.T @ right) ** 2
+            return gram if self.diagonal else gram - (left**2).T @ right**2
+        x, y = sides(left, True), sides(right, True)
+        gram = np.multiply(*(x.mT @ y))
+        return 4 * (gram if self.diagonal else gram - (x[0] * x[1]).T @ (y[0] * y[1]))
 
     def products(
         self, components: np.ndarray, coefficients: np.ndarray, vectors: np.ndarray
     ) -> np.ndarray:
         """(vertex, k): the graph Σ_j c_jk h_j h_jᵀ times vector k."""
-        x, y = sides(components, self.directed), sides(vectors, self.directed)[::-1]
+        if not self.directed:
+            images = components @ (coefficients * (components.T @ vectors))
+            return images if self.diagonal else images - components**2 @ coefficients * vectors
+        x, y = sides(components, True), sides(vectors, True)[::-1]
         images = x @ (coefficients * (x[::-1].mT @ y))
         if not self.diagonal:
-            images -= (x[0] * x[-1]) @ coefficients * y
-        return images.reshape(vectors.shape) * 2 if self.directed else images[0]
+            images -= (x[0] * x[1]) @ coefficients * y
+        return 2 * images.reshape(vectors.shape)
 
 
 class Projection(NamedTuple):
@@ -63,7 +75,7 @@ class Terms(NamedTuple):
 class Evaluation(NamedTuple):
     value: float  # the loss less its constant: minus the explained sum of squares
     gradient: np.ndarray  # (vertex, free), tangent to each component's sphere
-    hessian: np.ndarray  # (side, free, free): Gauss-Newton's is about this at every vertex
+    preconditioner: Callable[[], Preconditioner]  # made only when it is wanted
 
 
 class NormalEquations(NamedTuple):
@@ -72,7 +84,7 @@ class NormalEquations(NamedTuple):
 
     def solve(self, ridge: float) -> np.ndarray:
         """(graph, k): the loadings."""
-        system = self.gram + ridge * np.eye(self.targets.shape[1])
+        system = self.gram + ridge * _identity(self.targets.shape[1])
         if system.ndim == 2:
             return self.targets @ np.linalg.inv(system)
         return np.linalg.solve(system, self.targets[:, :, None])[:, :, 0]
@@ -139,9 +151,38 @@ class Objective:
         """From the terms of all blocks."""
         free, directed = self.free.values, self.entries.directed
         residuals = terms.products - self.entries.products(self.components, terms.moments, free)
-        other = sides(free, directed)[::-1]
-        hessian = 4 * len(other) * terms.moments[self.n_fixed :] * (other.mT @ other)
-        return Evaluation(-terms.explained, -4 * tangent(free, residuals), hessian)
+        inverse = partial(_gauss_newton, sides(free, directed), terms.moments[self.n_fixed :])
+        return Evaluation(-terms.explained, -4 * tangent(free, residuals), inverse)
+
+
+def _gauss_newton(vectors: np.ndarray, moments: np.ndarray) -> Preconditioner:
+    """For components (side, vertex, k) whose loadings have these `moments` (k, k).
+
+    The Hessian is about one k × k matrix at every vertex. But two components with nearly
+    proportional loadings can also rotate into each other at little cost, so each such pair gets a
+    term of its own.
+    """
+    count, _, k = vectors.shape
+    sizes = np.abs(moments.diagonal())
+    scales = (sizes + (1e-12 * sizes.max() or 1.0)) ** -0.5
+    if k == 1:
+        return lambda gradient: gradient * (scales**2 / 4)
+    cosines = (scales[:, None] * moments * scales).clip(-1, 1)
+    # Positive definite, even where components coincide or carry nothing.
+    values, axes = np.linalg.eigh(count * cosines * (vectors.mT @ vectors)[::-1])
+    axes *= scales[:, None]
+    inverse = (axes / (4 * np.maximum(np.abs(values), 1e-4))[:, None]) @ axes.mT
+    np.fill_diagonal(cosines, 0)
+    ease = cosines / (_DAMPING - np.abs(cosines)) * (count / 8)
+    own, other = np.abs(ease) * scales**2, ease * scales * scales[:, None]
+
+    def precondition(gradient: np.ndarray) -> np.ndarray:
+        parts = gradient.reshape(vectors.shape)
+        along = vectors.mT @ parts
+        moves = parts @ inverse + vectors @ (own * along - other * along[::-1].mT)
+        return moves.reshape(gradient.shape)
+
+    return precondition
 
 
 def tangent(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -150,15 +191,19 @@ def tangent(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=0)
+    return vectors / lengths(vectors)
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("vk,vk->k", vectors, vectors))
 
 
 def standardized(vectors: np.ndarray, directed: bool) -> tuple[np.ndarray, np.ndarray]:
     """The same components with unit length and fixed signs, and each one's factor for loadings."""
     given = sides(vectors, directed)
     found = np.stack([with_fixed_signs(unit(side)) for side in given])
-    lengths = np.einsum("svk,svk->sk", found, given)
-    factors = len(given) * lengths[0] * lengths[-1]
+    sizes = np.einsum("svk,svk->sk", found, given)
+    factors = len(given) * sizes[0] * sizes[-1]
     return found.reshape(vectors.shape) / np.sqrt(len(given)), factors
 
 
