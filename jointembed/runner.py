@@ -29,6 +29,10 @@ class Runner(Protocol):
     def n_threads(self) -> int:
         """How many tasks run at once."""
 
+    @property
+    def n_own_threads(self) -> int:
+        """How many threads the caller may use between passes."""
+
     def map(self, function: Callable[[T], R], items: Sequence[T], activity: str) -> Iterator[R]:
         """One task for each item; yields the results in order and reports progress."""
 
@@ -42,6 +46,10 @@ class LocalRunner:
 
     n_threads: int = 1
     memory: int = 2**29  # bytes of blocks to hold between passes
+
+    @property
+    def n_own_threads(self) -> int:
+        return self.n_threads
 
     def map(self, function: Callable[[T], R], items: Sequence[T], activity: str) -> Iterator[R]:
         done = 0

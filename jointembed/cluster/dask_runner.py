@@ -48,6 +48,8 @@ class _Share(NamedTuple):
 class DaskRunner:
     """`needs` is None for workers that we started on this machine, which need no checks."""
 
+    n_own_threads = 1  # workers, or other people, may be using this machine's cores
+
     def __init__(self, client: Client, needs: Needs | None = None) -> None:
         self.client = client
         self._needs = needs

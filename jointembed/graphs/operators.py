@@ -1,15 +1,16 @@
 """Graphs that a solver makes and holds itself, with the products that the loss needs."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import Operator, Vectors, each_times, thin_product
-from jointembed.graphs.triangle import unpack
 
 _SMALL_PRODUCT = 10**6
 _MANY_ROWS = 48
+_TERMS_IN_PART = 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +19,7 @@ class SquareMatrices(Operator):
 
     squares: np.ndarray  # (graph, row, col)
     directed: bool = False
-
-    @classmethod
-    def of_mixes(cls, mixes: np.ndarray, n: int, directed: bool = False) -> "SquareMatrices":
-        return cls(unpack(mixes, n, directed), directed)
+    threads: int = 1
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
         rows, images = vectors.derived(self._images)
@@ -33,18 +31,34 @@ class SquareMatrices(Operator):
 
     def _images(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
         """The vectors as rows, and (k, graph, vertex): A_i h_k."""
-        squares, (count, n, _) = self.squares, self.squares.shape
-        rows = np.ascontiguousarray(vectors.values.T, squares.dtype)
-        images = np.empty((len(rows), count, len(rows.T)), squares.dtype)
-        by_graph = images.swapaxes(0, 1)
+        rows = np.ascontiguousarray(vectors.values.T, self.squares.dtype)
+        images = np.empty((len(rows), len(self.squares), len(rows.T)), rows.dtype)
+        # The parts do not depend on the threads, and so neither do the bits.
+        size = max(1, _TERMS_IN_PART // (self.squares[0].size * max(len(rows), 4)))
+        parts = [slice(start, start + size) for start in range(0, len(self.squares), size)]
+
+        def fill(some: list[slice]) -> None:
+            for part in some:
+                self._multiply(rows, self.squares[part], images[:, part].swapaxes(0, 1))
+
+        if (threads := min(self.threads, len(parts) // 2)) < 2:
+            fill(parts)
+            return rows, images
+        with ThreadPoolExecutor(threads - 1) as pool:
+            others = pool.map(fill, [parts[at::threads] for at in range(1, threads)])
+            fill(parts[::threads])
+            list(others)
+        return rows, images
+
+    def _multiply(self, rows: np.ndarray, squares: np.ndarray, out: np.ndarray) -> None:
+        count, n, _ = squares.shape
         # BLAS would copy each matrix for these few rows, unless the product is small.
         thin = len(rows) < _MANY_ROWS and len(rows) * n * n > _SMALL_PRODUCT
         if thin or self.directed:
             tall = thin_product(squares.reshape(-1, n), np.ascontiguousarray(rows[:, -n:].T))
-            by_graph[:, :, :n] = tall.reshape(count, n, -1).mT
+            out[:, :, :n] = tall.reshape(count, n, -1).mT
         if not thin or self.directed:
-            np.matmul(rows[:, :n], squares, out=by_graph[:, :, -n:])
-        return rows, images
+            np.matmul(rows[:, :n], squares, out=out[:, :, -n:])
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jointembed.graphs.blocks import Block
+from jointembed.graphs.blocks import Block, concatenate
 from jointembed.reduction import R, flatten, unflatten
 from jointembed.runner import Load, MapReduce, Runner
 
@@ -95,15 +95,15 @@ class Passes:
         """Passes over the same graphs prepared in another way, and counted with these."""
         return replace(self, prepare=prepare, keep=keep, nbytes=nbytes or self.nbytes)
 
-    def part(self, spans: Sequence[tuple[int, int]]) -> "Passes":
+    def part(self, runs: Sequence[tuple[int, int]]) -> "Passes":
         """Passes over only these runs of graphs, numbered from 0. They are not counted."""
-        ends = np.cumsum([0, *(stop - start for start, stop in spans)]).tolist()
-        places = dict(zip(pairwise(ends), spans, strict=True))
+        positions = np.concatenate([np.arange(*run) for run in runs])
+        size = min(self.spans[0][1], -(-len(positions) // 2))
         return replace(
             self,
-            source=lambda *span: self.source(*places[span]),
-            spans=list(places),
-            nbytes=self.nbytes * ends[-1] // self.n_graphs,
+            source=partial(_runs_source, self.source, positions),
+            spans=list(pairwise([*range(0, len(positions), size), len(positions)])),
+            nbytes=self.nbytes * len(positions) // self.n_graphs,
             checkpoint=NO_CHECKPOINT,
             _counter=_Counter(),
         )
@@ -130,6 +130,16 @@ class Passes:
 def then(source: Source, function: Callable, *span: int, by_graph: Sequence = ()) -> Load:
     """The load of a span, followed by `function(block, *rows)`."""
     return partial(_load_then, source(*span), function, [rows[slice(*span)] for rows in by_graph])
+
+
+def _runs_source(source: Source, positions: np.ndarray, start: int, stop: int) -> Load:
+    wanted = positions[start:stop]
+    runs = np.split(wanted, np.flatnonzero(np.diff(wanted) != 1) + 1)
+    return partial(_load_all, [source(int(run[0]), int(run[-1]) + 1) for run in runs])
+
+
+def _load_all(loads: list[Load]) -> Block:
+    return concatenate([load() for load in loads])
 
 
 def _load_then(load: Load, function: Callable, rows: list) -> Any:

@@ -23,6 +23,7 @@ from jointembed.reduction import ByGraph
 LARGEST_WEIGHT = 1e30
 _MOST_TERMS = 10**6  # OpenBLAS's limit for a small product
 _SHORTEST_TILE = 32
+_MANY = 48  # so many rows and columns repay the copy
 
 
 class Vectors:
@@ -243,7 +244,7 @@ def thin_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     (rows, inner), cols = left.shape, right.shape[1]
     longest = max(rows, inner, cols)
     size = _MOST_TERMS * longest // max(rows * inner * cols, 1) // 16 * 16
-    if not _SHORTEST_TILE <= size < longest or min(rows, cols) < 2:
+    if not _SHORTEST_TILE <= size < longest or not 2 <= min(rows, cols) < _MANY:
         return left @ right
     end = longest - longest % size
     if longest == inner:

@@ -13,16 +13,17 @@ _LANCZOS_STEPS = 12
 
 def lanczos(multiply: Multiply, guess: np.ndarray) -> np.ndarray:
     """Roughly the leading eigenvector by magnitude. A fixed few steps bound what a start costs."""
-    basis, images = [guess / np.linalg.norm(guess)], []
-    for _ in range(_LANCZOS_STEPS):
-        images.append(multiply(basis[-1]))
-        known, fresh = np.array(basis), images[-1]
+    basis, images = np.empty((2, _LANCZOS_STEPS, len(guess)))
+    fresh, squares = guess, guess @ guess
+    for step in range(_LANCZOS_STEPS):
+        basis[step] = fresh / squares**0.5
+        images[step] = multiply(basis[step])
+        known, fresh = basis[: step + 1], images[step]
         for _ in range(2):  # once leaves rounding errors that the next steps would magnify
             fresh = fresh - (known @ fresh) @ known
-        if np.linalg.norm(fresh) <= 1e-6 * np.linalg.norm(images[-1]):
+        if (squares := fresh @ fresh) <= 1e-12 * (images[step] @ images[step]):
             break
-        basis.append(fresh / np.linalg.norm(fresh))
-    values, vectors = np.linalg.eigh(known @ np.array(images).T)
+    values, vectors = np.linalg.eigh(known @ images[: len(known)].T)
     return vectors[:, np.abs(values).argmax()] @ known
 
 

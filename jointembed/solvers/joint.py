@@ -12,8 +12,8 @@ from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
 from jointembed.models.least_squares import Objective, standardized
 from jointembed.reduction import Sum
+from jointembed.solvers import sample_start
 from jointembed.solvers.direct import DirectSolver
-from jointembed.solvers.sketch import SketchSolver
 from jointembed.solvers.solver import Options, Solution, Solver, measure, require_signal
 
 # The most matrix entries in a sketch. Sparse collections allow only a small, fixed cost.
@@ -80,7 +80,7 @@ def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) 
         require_signal(measures, preparation)
         unpacked = replace(preparation, packed=False)
         return DirectSolver(passes.over(unpacked), unpacked, options, measures)
-    solver = SketchSolver.started(passes, preparation, options, d)
+    solver = sample_start.started(passes, preparation, options, d)
     # A sketch imputes missing pairs from all d components, so its greedy fits would not be nested.
     if options.method == "greedy" and solver.measures.missing.any():
         return DirectSolver(solver.passes, preparation, options, solver.measures)

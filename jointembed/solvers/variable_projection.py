@@ -47,6 +47,7 @@ class VariableProjection:
     seed: int
     ridge: float = _RIDGE
     max_steps: int = 500
+    thorough: bool = True  # whether to follow each start for a new component, or just the best
 
     def objective(self, components: np.ndarray, n_fixed: int = 0) -> Objective:
         return Objective(components, self.entries, self.ridge, n_fixed)
@@ -79,8 +80,10 @@ class VariableProjection:
         def evaluate(vector: np.ndarray) -> Evaluation:
             return self.problem.evaluate(self.objective(np.hstack([components, vector]), k), fixed)
 
-        limits = self.tolerance, self.max_steps
-        best = best_of([minimize(evaluate, unit(h[:, None]), *limits) for h in starts])
+        starts = [unit(h[:, None]) for h in starts]
+        if not self.thorough and len(starts) > 1:
+            starts = [best_of([OptimizeResult(h, evaluate(h).value, False) for h in starts]).x]
+        best = best_of([minimize(evaluate, h, self.tolerance, self.max_steps) for h in starts])
         return best._replace(x=np.hstack([components, best.x]))
 
     def greedy(
