@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from jointembed import schema
 from jointembed.errors import InputError
-from jointembed.graphs.blocks import Block, concatenate
+from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes, Source, then
+from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes, Source, load_runs, then
 from jointembed.runner import Load, LocalRunner, Runner
 
 
@@ -163,5 +163,5 @@ def _taken_source(
 
 
 def _load_runs(runs: list[tuple[Load, np.ndarray]], order: np.ndarray) -> Block:
-    block = concatenate([load().take(positions) for load, positions in runs])
+    block = load_runs(runs)
     return block if np.array_equal(order, np.arange(len(block))) else block.take(order)

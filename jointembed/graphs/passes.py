@@ -16,6 +16,7 @@ from jointembed.runner import Load, MapReduce, Runner
 Arrays = dict[str, Any]
 # Given (start, stop), how to load those graphs. Called on the driver; the load runs anywhere.
 Source = Callable[[int, int], Load]
+_LONGEST_GAP = 16  # between wanted graphs that are loaded together
 
 
 class Checkpoint:
@@ -34,6 +35,22 @@ class Checkpoint:
             arrays = compute()
             self.save(step, arrays)
         return arrays
+
+    def under(self, prefix: str) -> "Checkpoint":
+        """For the steps of one of several fits."""
+        return _Prefixed(self, prefix)
+
+
+@dataclass(frozen=True)
+class _Prefixed(Checkpoint):
+    inner: Checkpoint
+    prefix: str
+
+    def load(self, step: str) -> Arrays | None:
+        return self.inner.load(f"{self.prefix}-{step}")
+
+    def save(self, step: str, arrays: Arrays) -> None:
+        self.inner.save(f"{self.prefix}-{step}", arrays)
 
 
 NO_CHECKPOINT = Checkpoint()
@@ -95,9 +112,8 @@ class Passes:
         """Passes over the same graphs prepared in another way, and counted with these."""
         return replace(self, prepare=prepare, keep=keep, nbytes=nbytes or self.nbytes)
 
-    def part(self, runs: Sequence[tuple[int, int]]) -> "Passes":
-        """Passes over only these runs of graphs, numbered from 0. They are not counted."""
-        positions = np.concatenate([np.arange(*run) for run in runs])
+    def part(self, positions: np.ndarray) -> "Passes":
+        """Passes over only the graphs at these ascending positions. They are not counted."""
         size = min(self.spans[0][1], -(-len(positions) // 2))
         return replace(
             self,
@@ -134,12 +150,15 @@ def then(source: Source, function: Callable, *span: int, by_graph: Sequence = ()
 
 def _runs_source(source: Source, positions: np.ndarray, start: int, stop: int) -> Load:
     wanted = positions[start:stop]
-    runs = np.split(wanted, np.flatnonzero(np.diff(wanted) != 1) + 1)
-    return partial(_load_all, [source(int(run[0]), int(run[-1]) + 1) for run in runs])
+    runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > _LONGEST_GAP) + 1)
+    loads = [(source(int(run[0]), int(run[-1]) + 1), run - run[0]) for run in runs]
+    return partial(load_runs, loads)
 
 
-def _load_all(loads: list[Load]) -> Block:
-    return concatenate([load() for load in loads])
+def load_runs(runs: list[tuple[Load, np.ndarray]]) -> Block:
+    """One block, of the graphs at some ascending positions in what each load gives."""
+    blocks = ((load(), positions) for load, positions in runs)
+    return concatenate([each if len(each) == len(at) else each.take(at) for each, at in blocks])
 
 
 def _load_then(load: Load, function: Callable, rows: list) -> Any:

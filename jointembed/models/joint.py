@@ -11,7 +11,7 @@ from jointembed.errors import InputError, listing
 from jointembed.graphs.observations import Predictor
 from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import NO_RIDGE, Entries, Objective, Projection
+from jointembed.models.least_squares import Entries, Objective, Projection
 from jointembed.models.model import Embedding, Model, checked
 from jointembed.models.pattern import Pattern
 
@@ -92,9 +92,8 @@ class JointModel(Model):
         return self.embedding(block.measure(), self._objective.project(block))
 
     def embedding(self, measures: Measures, projection: Projection) -> Embedding:
-        root = np.linalg.cholesky(self.gram() + NO_RIDGE * np.eye(self.n_components))
         loadings, explained, _ = projection
-        return Embedding(measures, loadings @ root, explained, loadings)
+        return Embedding(measures, loadings @ self._objective.root, explained, loadings)
 
     def to_dataset(self, embedding: Embedding) -> xr.Dataset:
         dataset, n = super().to_dataset(embedding), len(self.components)

@@ -119,6 +119,11 @@ class Objective:
         """(free, component)."""
         return self.entries.gram(self.free.values, self.components)
 
+    @property
+    def root(self) -> np.ndarray:
+        """Takes loadings to features, whose distances are those between the fitted graphs."""
+        return np.linalg.cholesky(self.gram + NO_RIDGE * _identity(len(self.gram)))
+
     def equations(self, block: Operator, fixed: np.ndarray | None = None) -> NormalEquations:
         """Those of the free loadings, given the `fixed` ones (graph, n_fixed)."""
         gram = self.gram - block.missing_gram(self.free.values, self.components)

@@ -10,7 +10,7 @@ from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import Objective, standardized
+from jointembed.models.least_squares import Entries, Objective, standardized
 from jointembed.reduction import Sum
 from jointembed.solvers import sample_start
 from jointembed.solvers.direct import DirectSolver
@@ -41,14 +41,21 @@ def solve(passes: Passes, preparation: Preparation, options: Options) -> JointFi
         solver = _solver(passes, preparation, options, d)
         solution = solver.greedy(d) if greedy else solver.joint(d)
         curve = 1 - solution.projection.curve / solver.total if greedy else None
-    components, factors = standardized(solution.components, passes.directed)
-    projection = solution.projection._replace(loadings=solution.projection.loadings * factors)
-    if options.method == "joint":  # the strongest first
-        lengths = solver.entries.gram(components, components).diagonal()
-        order = np.argsort(-lengths * (projection.loadings**2).sum(axis=0), kind="stable")
-        components = components[:, order]
-        projection = projection._replace(loadings=projection.loadings[:, order])
-    return JointFit(Solution(components, projection, solution.converged), solver.measures, curve)
+    _, projection, converged = solution
+    components, turn = presented(solution, solver.entries, by_strength=options.method == "joint")
+    projection = projection._replace(loadings=projection.loadings @ turn)
+    return JointFit(Solution(components, projection, converged), solver.measures, curve)
+
+
+def presented(
+    solution: Solution, entries: Entries, by_strength: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """The components with fixed signs and in order, and the matrix that takes loadings there."""
+    components, factors = standardized(solution.components, entries.directed)
+    lengths = entries.gram(components, components).diagonal()
+    strengths = lengths * ((solution.projection.loadings * factors) ** 2).sum(axis=0)
+    order = np.argsort(-strengths * by_strength, kind="stable")
+    return components[:, order], np.diag(factors)[:, order]
 
 
 def sketch_fits(passes: Passes, d: int) -> bool:

@@ -10,7 +10,7 @@ from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
 from jointembed.models.least_squares import NO_RIDGE, Entries, Objective
-from jointembed.solvers.sketch import Sketch, SketchSolver, Update, update, whitener
+from jointembed.solvers.sketch import Request, Sketch, SketchSolver, Update, update, whitener
 from jointembed.solvers.solver import Options, Solution
 
 # A store is read in chunks, so the sample is this many runs of neighbours, evenly spread.
@@ -36,51 +36,53 @@ class FirstUpdate(NamedTuple):
     update: Update
 
 
-def sample_runs(n_graphs: int, options: Options) -> list[tuple[int, int]]:
-    """Each run's (start, stop), which do not depend on the chunks; none if a sample is no help."""
-    if options.n_components == "auto" or options.method != "joint" or options.debias:
-        return []
-    size = max(_SHARE * n_graphs, _GRAPHS_A_COMPONENT * max(options.n_components, 10))
-    if size > _LARGEST_SHARE * n_graphs:
-        return []
-    length = int(size / _RUNS)
-    return [
-        (at, at + length) for at in np.linspace(0, n_graphs - length, _RUNS, dtype=int).tolist()
-    ]
+def sample(n_graphs: int, options: Options, times: int = 1) -> np.ndarray:
+    """Ascending positions, which do not depend on the chunks; none if a sample is no help."""
+    d = options.n_components
+    if d == "auto" or options.method != "joint" or options.debias:
+        return np.arange(0)
+    size = max(_SHARE * n_graphs, _GRAPHS_A_COMPONENT * max(d, 10))
+    length = int(times * size / _RUNS) * (size <= _LARGEST_SHARE * n_graphs)
+    return (
+        np.linspace(0, n_graphs - length, _RUNS, dtype=int)[:, None] + np.arange(length)
+    ).ravel()
 
 
 def started(passes: Passes, preparation: Preparation, options: Options, d: int) -> SketchSolver:
     """As `SketchSolver.started`, but from a sample if there are many graphs and it is like them."""
-    m, runs = passes.n_graphs, sample_runs(passes.n_graphs, options)
-    if runs:
-        guess = passes.step(Guess, partial(fit_sample, passes, runs, preparation, options, d))
-    if runs and guess.components is not None:
-        passes = passes.over(preparation)
-        objective = Objective(guess.components, Entries(preparation.diagonal, passes.directed))
-        task = partial(_first_update, objective, guess.whitener)
-        measures, new = passes.step(FirstUpdate, partial(passes, task, mean_column(m)))
-        sampled = np.concatenate([np.arange(*run) for run in runs])
-        if solver := resumed(passes, preparation, options, objective, measures, new, sampled):
+    sampled = sample(passes.n_graphs, options)
+    if request := first_request(passes, preparation, options, sampled):
+        passes, task = passes.over(preparation), partial(_first_update, *request[:2])
+        first = passes.step(FirstUpdate, partial(passes, task, request.again))
+        if solver := resumed(passes, preparation, options, request.objective, first, sampled):
             return solver
     return SketchSolver.started(passes, preparation, options, d)
 
 
-def fit_sample(
-    passes: Passes, runs: list[tuple[int, int]], preparation: Preparation, options: Options, d: int
-) -> Guess:
+def first_request(
+    passes: Passes, preparation: Preparation, options: Options, sampled: np.ndarray
+) -> Request | None:
+    """The first full pass, at a fit to the `sampled` graphs if they allow one."""
+    if len(sampled) < 2 * _RUNS:
+        return None
+    m, d = passes.n_graphs, int(options.n_components)
     rough = options._replace(tolerance=max(options.tolerance, _TOLERANCE), max_passes=None)
-    try:
-        solver = SketchSolver.started(passes.part(runs), preparation, rough, d)
-    except InputError:  # its graphs may be empty; any other fault will show again in a full pass
-        return Guess(None, None)
-    components, projection, _ = solver.joint(d)
-    share = len(projection.loadings) / passes.n_graphs
-    return Guess(components, whitener(projection.loadings) * share**0.5)
 
+    def fit() -> Guess:
+        try:
+            solver = SketchSolver.started(passes.part(sampled), preparation, rough, d)
+        except InputError:  # they may all be empty; any other fault will show again in a full pass
+            return Guess(None, None)
+        components, projection, _ = solver.joint(d)
+        return Guess(components, whitener(projection.loadings) * (len(sampled) / m) ** 0.5)
 
-def mean_column(n_graphs: int) -> np.ndarray:
-    """(graph, 1): of about unit length, and exact in float32."""
-    return np.full((n_graphs, 1), 0.5 ** round(np.log2(n_graphs) / 2))
+    components, white = passes.step(Guess, fit)
+    if components is None or white is None:
+        return None
+    mean = np.full((m, 1), 0.5 ** round(np.log2(m) / 2))  # exact in float32
+    return Request(
+        Objective(components, Entries(preparation.diagonal, passes.directed)), white, mean
+    )
 
 
 def resumed(
@@ -88,8 +90,7 @@ def resumed(
     preparation: Preparation,
     options: Options,
     objective: Objective,
-    measures: Measures,
-    new: Update,
+    first: FirstUpdate,
     sampled: np.ndarray,
 ) -> SketchSolver | None:
     """From the first full pass; or None if the `sampled` graphs may have lacked a component.
@@ -97,6 +98,7 @@ def resumed(
     One that is worth having leaves more unexplained in its graphs than the weakest fitted one
     explains. That shows in single graphs, or on average in a stretch of them.
     """
+    measures, new = first
     loadings, explained, _ = new.projection
     left, d = measures.energy - explained, loadings.shape[1]
     in_graphs = (left - left[sampled].max()).clip(min=0).sum()

@@ -18,7 +18,7 @@ from jointembed.solvers.variable_projection import VariableProjection
 # A share of the total that is too small a decrease for a start to pursue.
 ROUGH = 1e-5
 _ROUNDS = 10
-_MOST_LEADING = 20
+_MOST_LEADING = 40
 
 
 class Correction(NamedTuple):

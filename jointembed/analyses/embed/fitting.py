@@ -1,6 +1,6 @@
 """From a collection and settings to a fitted model, and from a model to new graphs' features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from operator import methodcaller
@@ -16,16 +16,17 @@ from jointembed.errors import InputError
 from jointembed.graphs import Graphs
 from jointembed.graphs.observations import Observer
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes
+from jointembed.graphs.passes import NO_CHECKPOINT, Arrays, Checkpoint, Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures
 from jointembed.models.baselines import Eigenmap, Mase, Omnibus, Pca
 from jointembed.models.bernoulli import BernoulliModel
 from jointembed.models.joint import JointModel
+from jointembed.models.least_squares import Entries, Objective
 from jointembed.models.likelihood import LikelihoodModel
 from jointembed.models.model import Embedding, Model
 from jointembed.models.poisson import PoissonModel
-from jointembed.solvers import baselines, joint, likelihood
+from jointembed.solvers import baselines, folds, joint, likelihood
 from jointembed.solvers.solver import Options, measure, require_signal
 
 # Each method's model, and the solver that gives the model's variables.
@@ -77,6 +78,32 @@ def fit(graphs: Graphs, settings: EmbedSettings, checkpoint: Checkpoint = NO_CHE
     variables, converged = solve(passes, preparation, options)
     model = kind(directed=graphs.directed, **shared, **variables)
     return Fit(model, passes(model.embed), passes.count, converged)
+
+
+def can_share_passes(graphs: Graphs, settings: EmbedSettings) -> bool:
+    """Whether `without_each_fold` applies. Centred fits would each need blocks of their own."""
+    plain = settings.loss == "squared" and not settings.centred
+    return plain and folds.can_share(graphs.passes(), solver_options(settings))
+
+
+def without_each_fold(
+    graphs: Graphs, settings: EmbedSettings, numbers: np.ndarray, checkpoint: Checkpoint
+) -> Iterator[Arrays | None]:
+    """For each fold, all graphs' `features` in a fit without it, and whether that `converged`.
+
+    None stands for a fold that needs a fit of its own.
+    """
+    passes, options = graphs.passes(checkpoint=checkpoint), solver_options(settings)
+    preparation = Preparation(settings.weights, settings.diagonal == "fit")
+    preparation = _on_device(preparation, graphs, settings.device)
+    entries = Entries(preparation.diagonal, graphs.directed)
+    for found in folds.solve(passes, preparation, options, numbers):
+        if found is None:
+            yield None
+            continue
+        components, turn = joint.presented(found.solution, entries)
+        features = found.loadings @ turn @ Objective(components, entries).root
+        yield {"features": features, "converged": found.solution.converged}
 
 
 def solver_options(settings: EmbedSettings) -> Options:

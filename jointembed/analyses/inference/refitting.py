@@ -43,8 +43,11 @@ class Refitter:
         n_folds = folds.max() + 1
         if not self.refits:
             return repeat(sample.fit["features"].values, n_folds)
-        refits = self._refits(sample, partial(_without_fold, folds), n_folds, "folds", folds)
-        return (refit["features"] for refit in refits)
+        graphs, step = self._in_use(sample, "folds", folds)
+        if not fitting.can_share_passes(graphs, self.settings):
+            refits = self._refits(sample, partial(_without_fold, folds), n_folds, "folds", folds)
+            return (refit["features"] for refit in refits)
+        return self._in_shared_passes(graphs.on(self.runner), folds, step)
 
     def folds(self, sample: Sample, problem: Problem, folds: np.ndarray) -> Iterator[list[Fold]]:
         """Those features, as `AllPairs.folds` gives its own."""
@@ -87,16 +90,33 @@ class Refitter:
     def _refits(
         self, sample: Sample, refit: _Refit, count: int, activity: str, plan: np.ndarray
     ) -> Iterator[Arrays]:
-        assert self.graphs is not None
-        positions = self.graphs.ids.get_indexer(sample.covariates.index)
-        step = step_name(activity, self.settings.model_dump_json(), positions, plan)
-        small = self.graphs.nbytes <= SMALL_BYTES
-        bare = replace(self.graphs, covariates=unnamed(len(self.graphs), "graph"))
-        graphs = bare.on(LocalRunner() if small else self.runner).take(positions)
+        graphs, step = self._in_use(sample, activity, plan)
+        small = graphs.nbytes <= SMALL_BYTES
+        graphs = graphs.on(LocalRunner() if small else self.runner)
         task = partial(_run, refit, graphs, self.settings, self.checkpoint, step)
         for arrays in (self.runner if small else LocalRunner()).map(task, range(count), activity):
             self.converged.append(bool(arrays["converged"]))
             yield arrays
+
+    def _in_shared_passes(
+        self, graphs: Graphs, folds: np.ndarray, step: str
+    ) -> Iterator[np.ndarray]:
+        shared = fitting.without_each_fold(
+            graphs, self.settings, folds, self.checkpoint.under(step)
+        )
+        alone = partial(_run, partial(_without_fold, folds), graphs, self.settings, self.checkpoint)
+        for fold, found in enumerate(shared):
+            arrays = found or alone(step, fold)
+            self.converged.append(bool(arrays["converged"]))
+            yield arrays["features"]
+
+    def _in_use(self, sample: Sample, activity: str, plan: np.ndarray) -> tuple[Graphs, str]:
+        """The sample's graphs, and the name of the step that refits them by this plan."""
+        assert self.graphs is not None
+        positions = self.graphs.ids.get_indexer(sample.covariates.index)
+        bare = replace(self.graphs, covariates=unnamed(len(self.graphs), "graph"))
+        step = step_name(activity, self.settings.model_dump_json(), positions, plan)
+        return bare.take(positions), step
 
 
 def _run(
