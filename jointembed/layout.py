@@ -25,14 +25,16 @@ def recorded(result: xr.Dataset) -> xr.Dataset:
     their number where they count from 1 or are not needed.
     """
     labels: dict[str, int | list] = {}
+    positions = {}
     for dim, size in result.sizes.items():
         counting = np.arange(1, size + 1)
         if dim in POSITIONS:
-            result = result.assign({POSITIONS[str(dim)]: (dim, counting)})
+            positions[POSITIONS[str(dim)]] = dim, counting
         listed = dim in result.coords and dim not in POSITIONS
-        listed = listed and not np.array_equal(result[dim], counting)
-        labels[str(dim)] = result[dim].values.tolist() if listed else size
-    dims = dict.fromkeys(variable.dims for variable in result.values() if variable.ndim > 1)
+        listed = listed and not np.array_equal(result.variables[dim], counting)
+        labels[str(dim)] = result.variables[dim].values.tolist() if listed else size
+    result = result.assign(positions)
+    dims = dict.fromkeys(v.dims for v in result.data_vars.variables.values() if v.ndim > 1)
     record: dict = {"dims": list(dims), "labels": labels}
     if any(name in result for name in _BY_POSITION):
         record["vertices"] = _digest(result)

@@ -192,12 +192,12 @@ def _pack(part: Matrices, rule: Rule | None, done: Counter[str]) -> DenseBlock:
     scratch = np.empty_like(packed[:step])
     for start in range(0, m, step):
         flat = np.asarray(part.values[start : start + step], packed.dtype).reshape(-1, n * n)
+        # First, since it reads in order, and so fills the cache faster than the gathers would.
+        finite = np.isfinite(np.vdot(flat, flat))
         upper = flat.take(above, axis=1, out=packed[start : start + step], mode="wrap")
         lower = flat.take(below, axis=1, out=scratch[: len(flat)], mode="wrap")
-        # No bit is set in the difference only where both weights are equal and finite.
-        lower -= upper
-        if rule == "sum" or lower.view(f"u{lower.itemsize}").max():
-            upper[:] = _reconcile(part, start, upper, flat.take(below, axis=1), rule, done)
+        if rule == "sum" or not finite or (upper != lower).any():
+            upper[:] = _reconcile(part, start, upper, lower, rule, done)
     return DenseBlock(packed, n)
 
 

@@ -156,11 +156,17 @@ def table_passes(graphs: Graphs, pairs: Pairs, weightings: tuple[str, ...]) -> P
 
 
 def varying(graphs: Graphs, weights: str, pairs: Pairs) -> np.ndarray:
-    """One pass: marks of those of the `pairs` whose weights differ between the graphs."""
+    """Marks of those of the `pairs` whose weights differ between the graphs.
+
+    That takes a pass, unless the first block shows that they all do.
+    """
     order = np.argsort(pairs.ids)
-    prepare = partial(_tables, pairs[order], (weights,))
-    moments = graphs.passes(prepare, keep=False)(first_moments, np.ones((len(graphs), 1)))
-    return (moments.deviations(0, len(graphs)) > 0)[np.argsort(order)]
+    passes = graphs.passes(partial(_tables, pairs[order], (weights,)), keep=False)
+    for each in (passes.part(np.arange(graphs.spans[0][1])), passes)[len(graphs.spans) == 1 :]:
+        moments = each(first_moments, np.ones((each.n_graphs, 1)))
+        if (marks := moments.deviations(0, each.n_graphs) > 0).all():
+            break
+    return marks[np.argsort(order)]
 
 
 def filtered(graphs: Graphs, pairs: Pairs, filters: list[Filter]) -> Filtered:

@@ -76,14 +76,15 @@ class Model(ABC):
         if embedding.loadings is not None:
             variables = {"loadings": (("graph", "component"), embedding.loadings)} | variables
         variables["features"] = ("graph", "feature"), embedding.features
-        dataset = xr.Dataset(variables, {"vertex": np.arange(len(self.vertices))})
+        attrs = {}
         if embedding.explained is not None:
             residual = np.maximum(energy - embedding.explained, 0)
-            dataset = dataset.assign(residual=("graph", residual), energy=("graph", energy))
-            dataset.attrs["relative_loss"] = float(residual.sum() / (energy.sum() or 1))
-        dataset["total_weight"] = "graph", total_weight
+            variables |= {"residual": ("graph", residual), "energy": ("graph", energy)}
+            attrs["relative_loss"] = float(residual.sum() / (energy.sum() or 1))
+        dataset = xr.Dataset(variables | {"total_weight": ("graph", total_weight)}, attrs=attrs)
         numbered = [dim for dim in ("component", "feature", "axis") if dim in dataset.dims]
-        return dataset.assign_coords({dim: np.arange(dataset.sizes[dim]) + 1 for dim in numbered})
+        coords = {dim: np.arange(dataset.sizes[dim]) + 1 for dim in numbered}
+        return dataset.assign_coords({"vertex": np.arange(len(self.vertices)), **coords})
 
     @property
     def _mean_edges(self) -> dict[str, tuple[str, np.ndarray]]:

@@ -211,8 +211,11 @@ class SketchSolver(Solver):
     def _problem(self, components: np.ndarray | None = None) -> SketchProblem:
         """The sketch made orthonormal. Debiasing needs the last `components`."""
         (matrix, mixes), passes = self.sketch, self.passes
-        turn = _orthonormaliser(matrix.T @ matrix, len(mixes) if self.exact else self.width)
-        scaled = ((turn.T / np.sqrt(self.total)) @ mixes).astype(np.float32)
+        if self.exact:
+            turn, scaled = matrix, (mixes / np.sqrt(self.total)).astype(np.float32)
+        else:
+            turn = _orthonormaliser(matrix.T @ matrix, self.width)
+            scaled = (turn.T / np.sqrt(self.total)).astype(np.float32) @ mixes.astype(np.float32)
         squares = unpack(scaled, passes.n_vertices, passes.directed)
         graphs = SquareMatrices(squares, passes.directed, passes.runner.n_own_threads)
         mean_mix = matrix.mean(axis=0) @ turn * (self.preparation.mean is None)

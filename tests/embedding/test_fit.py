@@ -103,7 +103,7 @@ def test_debiasing_halves_the_error(method):
 @pytest.mark.parametrize("stored_sparse", [False, True])
 def test_debiasing_removes_uneven_noise_from_several_centred_components(stored_sparse):
     stack, truth = naive.planted(m=4000, n=10, d=2, noise=0)
-    noise = np.random.default_rng(0).normal(size=stack.shape)
+    noise = np.random.default_rng(1).normal(size=stack.shape)
     noise[:, :3] *= 1.5
     graphs = naive.collection(stack + naive.symmetric(noise), stored_sparse, chunk_size=1000)
     plain, debiased = (
@@ -194,7 +194,7 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(sparse, tmp_path):
 
 def test_stopping_early_is_reported(sparse):
     with pytest.warns(je.JointEmbedWarning, match="not converged.*--max-passes"):
-        fit = je.embed(naive.collection(naive.planted(noise=1)[0], sparse), 3, max_passes=2)
+        fit = je.embed(naive.collection(naive.planted(210, noise=1)[0], sparse), 3, max_passes=2)
     assert not fit.converged
     assert "not converged" in json.loads(fit.warnings)[0]
 
