@@ -35,6 +35,8 @@ _SLACK = 3e-4
 _SHORTEST_SQUARED = 1e-7
 # A round's change as a share of the one before, until there is a measured one.
 _USUAL_RATE = 0.01
+_FAST_RATE = 0.25  # a slower one cannot be foretold
+_COMPONENTS_TO_A_TOLERANCE = 10
 # So many graphs and entries in all cost less to solve on whole than the rounds of a sketch do.
 _FEW_GRAPHS, _FEW_ENTRIES = 200, 10**6
 
@@ -148,7 +150,10 @@ class SketchSolver(Solver):
             starts += search.random_starts(d, self.options.restarts if afresh else 0)
             return best_of([search.joint(each) for each in starts])
 
-        return self._rounds(improve, nested=False)
+        # What components gain by fitting noise grows with their number, and is not worth passes.
+        tolerance = self.options.tolerance * max(1, d / _COMPONENTS_TO_A_TOLERANCE)
+        solver = replace(self, options=self.options._replace(tolerance=tolerance))
+        return solver._rounds(improve, nested=False)
 
     def path(self, d: int) -> list[np.ndarray]:
         self.greedy(d)  # brings the leading directions into the sketch
@@ -184,7 +189,7 @@ class SketchSolver(Solver):
             equations = objective.equations(problem.graphs)
             bound = 1 - equations.curve()[-1]
             judged = bounded and last is not None and not self.exact
-            if judged and rate * change <= self._tolerance(loss):
+            if judged and rate < _FAST_RATE and rate * change <= self._tolerance(loss):
                 # Probably the last pass, so it makes no mixes, and costs half as much.
                 new = yield Request.of_loadings(objective, len(self.measures.energy))
                 last = Solution(found.x, new.projection, True)

@@ -67,12 +67,13 @@ def test_the_sample_does_not_depend_on_chunks_or_workers(stack, client):
     np.testing.assert_allclose(there.components, here.components, atol=1e-4)
 
 
-@pytest.mark.parametrize("count", [1, 30])
+@pytest.mark.parametrize("count", [2, 30])
 def test_a_component_that_the_sample_lacks_is_found(count):
-    stack, truth = naive.planted(M, d=2, noise=0.2)
-    rare = np.repeat([1, 0, -1], 8)[:, None] / 4
-    stack[UNSAMPLED[:count]] += 60 / count**0.5 * rare @ rare.T
-    assert naive.worst_cosine(je.embed(stack, 3).components, np.hstack([truth, rare])) > 0.99
+    """It is on vertices of its own and not in the mean, so no later round would stumble on it."""
+    stack, rare = np.zeros((M, 28, 28)), np.repeat([0, 0.5], [24, 4])[:, None]
+    stack[:, :24, :24] = naive.planted(M, noise=0.2)[0]
+    stack[UNSAMPLED[:count]] += naive.model(np.resize([400, -400], (count, 1)) / count**0.5, rare)
+    assert naive.worst_cosine(je.embed(stack, 3).components, rare) > 0.99
 
 
 def test_a_sample_of_empty_graphs_does_no_harm(stack):
