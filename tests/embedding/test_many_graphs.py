@@ -73,7 +73,7 @@ def test_a_component_that_the_sample_lacks_is_found(count):
     stack, rare = np.zeros((M, 28, 28)), np.repeat([0, 0.5], [24, 4])[:, None]
     stack[:, :24, :24] = naive.planted(M, noise=0.2)[0]
     stack[UNSAMPLED[:count]] += naive.model(np.resize([400, -400], (count, 1)) / count**0.5, rare)
-    assert naive.worst_cosine(je.embed(stack, 3).components, rare) > 0.99
+    assert naive.worst_cosine(je.embed(stack, 4).components, rare) > 0.99
 
 
 def test_a_sample_of_empty_graphs_does_no_harm(stack):
