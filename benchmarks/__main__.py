@@ -3,7 +3,6 @@
 import argparse
 import os
 import tempfile
-from collections import namedtuple
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +26,7 @@ from benchmarks import (
     serial,
     start_up,
 )
+from benchmarks.measure import Setup
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
@@ -37,6 +37,7 @@ BENCHMARKS = {
         in_memory.one_pass,
         in_memory.tiny,
         in_memory.scaling,
+        in_memory.folds,
         out_of_core.out_of_core,
         appending.append,
         events.events,
@@ -69,7 +70,6 @@ BENCHMARKS = {
         prediction.solvers,
     )
 }
-Setup = namedtuple("Setup", "data scratch graspologic pykeen")
 _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-callosum", "sex")
 _NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memory")
 

@@ -35,6 +35,25 @@ def parafac():
     return fit
 
 
+def pca():
+    from sklearn.decomposition import PCA
+
+    def fit(stack, d):
+        m, n, _ = stack.shape
+        above = np.flatnonzero(~np.tri(n, dtype=bool))
+        model = PCA(d, svd_solver="randomized", copy=False, random_state=0)
+        scores = model.fit_transform(stack.reshape(m, -1).take(above, axis=1))
+
+        def fitted(i):
+            graph = np.zeros((n, n))
+            graph.flat[above] = model.mean_ + scores[i] @ model.components_
+            return graph + graph.T
+
+        return None, fitted
+
+    return fit
+
+
 def mase():
     from graspologic.embed import MultipleASE
 
@@ -54,7 +73,7 @@ def relative_loss(stack, fitted):
 
 def main(name, path, d, repeats):
     stack = np.load(path)
-    fit = {"jointembed": jointembed, "parafac": parafac, "mase": mase}[name]()
+    fit = {"jointembed": jointembed, "parafac": parafac, "pca": pca, "mase": mase}[name]()
     seconds = []
     for _ in range(int(repeats)):
         start = time.perf_counter()

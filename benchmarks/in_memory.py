@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import jointembed as je
-from benchmarks import workloads
+from benchmarks import peers, workloads
 from benchmarks.measure import best_of, in_new_process, peak_memory
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs.preparation import Preparation
@@ -51,6 +51,25 @@ def scaling(setup):
     for m, n, d in ((2000, 200, 10), (20000, 200, 10), (2000, 200, 100), (200, 200, 10)):
         yield in_new_process(_fit, m, n, d)
     yield in_new_process(_fit, 200, 2000, 10)
+
+
+def folds(setup):
+    """`regress` on a fit, with refits in 10 folds and without, beside one fit."""
+    yield {"collection": "planted", **in_new_process(_refits, workloads.planted, 2000, 200)}
+    if setup.data.is_dir():
+        yield {"collection": "mrn114", **in_new_process(_refits, peers.cohort, "mrn114", setup)}
+
+
+def _refits(make, *arguments):
+    stack = make(*arguments)
+    seconds, fit = best_of(5, lambda: je.embed(stack, 10))
+    trait = np.random.default_rng(0).normal(size=len(stack))
+    regress = partial(je.regress, fit.assign_coords(y=("graph", trait)), "y", folds=10)
+    without = best_of(5, partial(regress, refit=False))[0]
+    with peak_memory() as peak:
+        refitting = best_of(5, partial(regress, graphs=stack))[0] - without
+    times = {"one fit, s": seconds, "refits, s": refitting, "fits": refitting / seconds}
+    return times | {"peak MB": peak["own"]}
 
 
 def _fit(m, n, d):

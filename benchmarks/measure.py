@@ -4,6 +4,7 @@ import multiprocessing
 import subprocess
 import threading
 import time
+from collections import namedtuple
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -11,6 +12,8 @@ import psutil
 
 from jointembed.cluster.placement import client_for
 from jointembed.settings import ClusterSettings
+
+Setup = namedtuple("Setup", "data scratch graspologic pykeen")
 
 
 def timed(function):

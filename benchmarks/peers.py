@@ -1,4 +1,4 @@
-"""jointembed, tensorly's parafac and graspologic's MASE on the same arrays, with d = 10."""
+"""Ours, tensorly's parafac, scikit-learn's PCA and graspologic's MASE, with d = 10."""
 
 import json
 import sys
@@ -12,20 +12,24 @@ from benchmarks import workloads
 from benchmarks.measure import run_command
 
 _CONTENDER = Path(__file__).with_name("contender.py")
+COHORTS = {"mice": "mice/edgelists", "mrn114": "mrn114/mat"}
 
 
 def planted(setup):
     """2,000 binary graphs on 200 vertices, as a float32 array."""
-    return _side_by_side(workloads.planted(2000, 200), setup)
+    return side_by_side(workloads.planted(2000, 200), setup)
 
 
 def real(setup):
     """The mice and mrn114 collections with log weights, as float32 arrays."""
-    for name, files in (("mice", "mice/edgelists"), ("mrn114", "mrn114/mat")):
-        graphs = je.import_graphs(setup.data / files, output=setup.scratch / f"{name}.zarr")
-        stack = np.log1p(graphs.to_xarray().values).astype(np.float32)
-        for row in _side_by_side(stack, setup):
+    for name in COHORTS:
+        for row in side_by_side(cohort(name, setup), setup):
             yield {"collection": name, **row}
+
+
+def cohort(name, setup):
+    graphs = je.import_graphs(setup.data / COHORTS[name])
+    return np.log1p(graphs.to_xarray().values).astype(np.float32)
 
 
 def agreement(setup):
@@ -42,13 +46,17 @@ def agreement(setup):
         yield {"method": method, "largest relative difference": difference}
 
 
-def _side_by_side(stack, setup):
+def side_by_side(stack, setup):
     path = setup.scratch / "stack.npy"
     np.save(path, stack)
-    pythons = {"jointembed": sys.executable, "parafac": sys.executable, "mase": setup.graspologic}
-    rows = []
-    for name, python in pythons.items():
-        if python:
-            _, peak, printed = run_command(python, _CONTENDER, name, path, 10, 5)
-            rows.append({"program": name, **json.loads(printed), "peak MB": peak})
+    pythons = dict.fromkeys(("jointembed", "parafac", "pca"), sys.executable)
+    pythons |= {"mase": setup.graspologic} if setup.graspologic else {}
+    rows = [{"program": name, **contend(name, path, python=each)} for name, each in pythons.items()]
     return [row | {"times ours": row["seconds"] / rows[0]["seconds"]} for row in rows]
+
+
+def contend(name, path, d=10, repeats=5, python=sys.executable, tree=None):
+    """The best of some fits, in a process of their own. `tree` holds another jointembed."""
+    place = ["env", f"PYTHONPATH={tree}"] if tree else []
+    _, peak, printed = run_command(*place, python, _CONTENDER, name, path, d, repeats)
+    return json.loads(printed) | {"peak MB": peak}

@@ -104,6 +104,13 @@ def seconds(case, tree, scratch):
     return float(subprocess.check_output(command, cwd=scratch, env=environment))
 
 
+def unpack(revision, folder):
+    archive = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return folder
+
+
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.revisions", description=__doc__)
     parser.add_argument("revision")
@@ -112,9 +119,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch, rows = Path(folder), []
-        archive = subprocess.check_output(["git", "archive", options.revision], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(scratch / "other", filter="data")
+        unpack(options.revision, scratch / "other")
         for case in options.cases or CASES:
             for name, make in INPUTS.items():
                 if name in "".join(CASES[case]) and not (scratch / name).exists():
