@@ -12,8 +12,9 @@ from sklearn.metrics import average_precision_score
 import jointembed as je
 from benchmarks.cohorts import mrn114
 from benchmarks.measure import run_command
+from jointembed.analyses.links.comparison import at, distinct_runs
 from jointembed.analyses.links.history import HALF_LIVES
-from jointembed.analyses.links.summary import at, distinct_runs, name_of
+from jointembed.analyses.links.summary import name_of
 from jointembed.errors import muted
 
 _METRICS = {"AUROC": "auroc", "AP": "average_precision", "MRR": "mrr", "hits@10": "hits_at_10"}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import xarray as xr
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import accuracy_score, log_loss, precision_score, recall_score, roc_auc_score
 
 import jointembed as je
 from tests.embedding import naive
@@ -48,6 +48,12 @@ def test_last_mean_and_decay_match_their_definitions():
         repeated = roc_auc_score(labels[seen], scores[seen])
         assert run["repeated_auroc"] == pytest.approx(repeated, abs=1e-3)
         assert run["new_auroc"] == 0.5  # the past says nothing of them
+        called, chances = scores >= 0.2, scores.clip(0.001, 0.999)
+        entropy = log_loss(labels, chances) / log_loss(labels, np.full(len(labels), labels.mean()))
+        others = [of(labels, called) for of in (accuracy_score, precision_score, recall_score)]
+        names = "accuracy", "precision", "recall", "mse", "normalized_entropy"
+        others += [np.mean((chances - labels) ** 2), entropy]
+        assert [run[name].item() for name in names] == pytest.approx(others)
 
 
 def test_the_half_life_follows_the_series_and_stack_keeps_up():

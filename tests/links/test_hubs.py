@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 import jointembed as je
 from jointembed.analyses.links import heuristics, methods
-from jointembed.analyses.links.split import Training
+from jointembed.analyses.links.training import Training
 from jointembed.graphs.pairs import Pairs
 from tests.embedding import naive
 

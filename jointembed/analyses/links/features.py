@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from jointembed.analyses.links import heuristics
 from jointembed.analyses.links.predictors import Predictors
-from jointembed.analyses.links.split import Training
+from jointembed.analyses.links.training import Training
 from jointembed.graphs.pairs import Pairs
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from jointembed.analyses.links import summary
+from jointembed.analyses.links import comparison, summary
 from jointembed.errors import InputError, suggestion
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -23,11 +23,11 @@ def plot_metric(links: xr.Dataset, metric: str = "auroc") -> Figure:
     links = style.holding(links, "auroc", "linkpred")
     if metric not in (known := [name for name in METRICS + FORECAST_METRICS if name in links]):
         raise InputError(f"There is no metric '{metric}'. {suggestion(metric, known)}")
-    runs, scores = summary.distinct_runs(links), links.get(f"{metric}_by_repeat", links[metric])
+    runs, scores = comparison.distinct_runs(links), links.get(f"{metric}_by_repeat", links[metric])
     figure, [ax] = style.panels(height=max(2.2, 0.8 + 0.24 * len(runs)))
     methods, rng = links["method"].values.tolist(), np.random.default_rng(0)
     for row, run in enumerate(runs):
-        values = summary.at(scores, run).values.ravel()
+        values = comparison.at(scores, run).values.ravel()
         values = values[np.isfinite(values)]
         drawn = values[style.thinned(len(values))[:500]]
         color, spread = (
@@ -49,10 +49,10 @@ def plot_reconstructions(links: xr.Dataset, example: int = 0) -> Figure:
     >>> je.plot_reconstructions(links).savefig("reconstructions.png")
     """
     links, one = _example(links, example)
-    runs = summary.distinct_runs(links)[:_MOST_RUNS]
+    runs = comparison.distinct_runs(links)[:_MOST_RUNS]
     matrices = {"input": one["example_input"].values}
     for run in runs:
-        scores = summary.at(one["example_scores"], run).values
+        scores = comparison.at(one["example_scores"], run).values
         name = summary.name_of(links, run) + ": failed" * bool(np.isnan(scores).all())
         matrices[name] = scores >= links.attrs["threshold"]
     figure, axes = style.panels(len(matrices), 5, 2.1, 2.25)
@@ -68,13 +68,13 @@ def plot_scores(links: xr.Dataset, example: int = 0) -> Figure:
     >>> je.plot_scores(links).savefig("scores.png")
     """
     links, one = _example(links, example)
-    counts, runs = one["example_histogram"], summary.distinct_runs(links)
+    counts, runs = one["example_histogram"], comparison.distinct_runs(links)
     runs, bins = runs[:_MOST_RUNS], np.linspace(0, 1, counts.sizes["score"] + 1)
     figure, axes = style.panels(len(runs), 4, 2.3, 1.8)
     for ax, run in zip(axes, runs, strict=True):
         steps = [
             ax.stairs(row / (row.sum() or 1), bins, fill=True, alpha=0.55, color=color)
-            for row, color in zip(summary.at(counts, run).values, style.COLORS, strict=False)
+            for row, color in zip(comparison.at(counts, run).values, style.COLORS, strict=False)
         ]
         ax.axvline(links.attrs["threshold"], color="#333333", linewidth=0.8, linestyle="--")
         ax.set(xlim=(0, 1), xticks=[0, 0.5, 1])
@@ -95,8 +95,8 @@ def plot_dimensions(
     links, one = _example(links, example)
     if not _with_embeddings(links):
         raise InputError("None of these methods has an embedding. Add one like svd to --methods.")
-    run = summary.best_run(links.sel({"method": _with_embeddings(links)}), method, rank, "auroc")
-    dimensions = summary.at(one["example_embedding"], run).values.T[
+    run = comparison.best_run(links.sel({"method": _with_embeddings(links)}), method, rank, "auroc")
+    dimensions = comparison.at(one["example_embedding"], run).values.T[
         : min(run[1], style.MOST_PANELS)
     ]
     figure, axes = style.panels(len(dimensions), 5, 2.1, 2.1)
@@ -142,10 +142,10 @@ def plot_training_loss(links: xr.Dataset, example: int = 0) -> Figure:
 
 def section(links: xr.Dataset, page: Page) -> Section:
     made = Section("Link prediction", summary.heading(links))
-    means, best = summary.metric_table(links), summary.best_run(links, metric="auroc")
+    means, best = comparison.metric_table(links), comparison.best_run(links, metric="auroc")
     made.figures["graphs"] = links.sizes["graph"]
     made.figures[f"best AUROC: {summary.name_of(links, best)}"] = means["auroc", "mean"][best]
-    reasons, total = summary.failures(links)
+    reasons, total = comparison.failures(links)
     made.lines += [f"{n:,} of {total:,} runs failed: {why}" for why, n in reasons.head().items()]
     tables = summary.all_tables(links, " ± ", "–")
     made.parts += [
@@ -159,8 +159,8 @@ def section(links: xr.Dataset, page: Page) -> Section:
         edges = edges.sort_values("top_score", ascending=False, kind="stable")
         shown = (edges.get(f"{k}_name", edges[k]) for k in ("graph", "top_source", "top_target"))
         table = pd.concat([*(each.astype(str) for each in shown), edges["top_score"]], axis=1)
-        best = summary.best_run(links)
-        which = "edges of the next snapshot" if summary.is_forecast(links) else "absent edges"
+        best = comparison.best_run(links)
+        which = "edges of the next snapshot" if comparison.is_forecast(links) else "absent edges"
         table.columns = ["graph", "from", "to", "score"]
         made.parts.append(
             Table(table, f"Likeliest {which}, by {summary.name_of(links, best)}", wide=True)
@@ -197,7 +197,7 @@ def _with_embeddings(links: xr.Dataset) -> list[str]:
     return [
         method
         for method in links["method"].values.tolist()
-        if summary.has_rank(links, method) and method != "stack"
+        if comparison.has_rank(links, method) and method != "stack"
     ]
 
 

@@ -10,10 +10,9 @@ from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
-from scipy.special import entr, xlogy
 
 from jointembed import progress
-from jointembed.analyses.links import ranking, stack
+from jointembed.analyses.links import candidates, ranking, stack
 from jointembed.analyses.links.history import HALF_LIVES, History, histories
 from jointembed.analyses.links.methods import Prediction, Unpredictable
 from jointembed.analyses.links.runs import Runs
@@ -41,6 +40,7 @@ class ForecastTrial(Trial):
     """A whole snapshot is tested. In a large one, a sample stands for the unlikely non-edges."""
 
     history: History
+    likely: Pairs  # all pairs or, in a large snapshot, those that are all tested
     shares: np.ndarray  # (test pair,): the chance that it is tested, if it is no edge
 
     @classmethod
@@ -53,16 +53,18 @@ class ForecastTrial(Trial):
         graph = graph or SparseBlock.from_edges(none, none, np.empty(0, np.float32), n, directed)
         graph = graph.with_weights(np.abs(np.sign(graph.weights)))
         graph = graph if sampled else graph.to_dense()
-        pairs = likely = _candidates(history, sampled)
-        share = 1.0
         if sampled:
+            likely = history.pairs | candidates.near_pairs(history.ever)
             draws = max(NON_EDGES_PER_EDGE * len(graph.weights), _FEWEST_DRAWS)
             drawn = Pairs.random(draws, n, np.random.default_rng(seed), directed=directed)
             pairs = likely | graph.pairs | drawn
             share = len(drawn) / n_pairs(n, directed, loops=False)
+        else:
+            pairs = likely = Pairs.among(np.arange(n), n, directed)
+            share = 1.0
         test = pairs[~np.isnan(graph.at(pairs)) & observed]
         shares = np.where(likely.find(test)[1], 1, share)
-        return cls(graph, history.ever, test, sampled, False, history, shares)
+        return cls(graph, history.ever, test, sampled, False, history, likely, shares)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -73,20 +75,10 @@ class ForecastTrial(Trial):
         return ranking.Counts.of(scores[among], self.labels[among], self.weights[among])
 
     def metrics(self, scores: np.ndarray, counts: ranking.Counts, threshold: float) -> Arrays:
-        """As torcheval defines them, which takes no weights for most."""
+        """From the counts, since torcheval takes no weights for most, and needs torch."""
         if not counts.has_both:
             raise Unpredictable("the snapshot has no edges, or no other pairs")
-        edges, pairs, called = counts.edges, counts.pairs, counts.levels >= threshold
-        chances = counts.levels.clip(ranking.MARGIN, 1 - ranking.MARGIN)
-        density = edges.sum() / pairs.sum()
-        entropy = -np.sum(xlogy(edges, chances) + xlogy(pairs - edges, 1 - chances))
-        found = counts.order_metrics() | {
-            "mse": (edges @ (1 - chances) ** 2 + (pairs - edges) @ chances**2) / pairs.sum(),
-            "accuracy": np.where(called, edges, pairs - edges).sum() / pairs.sum(),
-            "precision": edges[called].sum() / (pairs[called].sum() or 1),
-            "recall": edges[called].sum() / edges.sum(),
-            "normalized_entropy": entropy / pairs.sum() / (entr(density) + entr(1 - density)),
-        }
+        found = counts.order_metrics() | counts.probability_metrics(threshold)
         seen = self.history.pairs.find(self.test)[1]
         for kind, among in (("repeated", seen), ("new", ~seen)):
             found |= {
@@ -96,17 +88,10 @@ class ForecastTrial(Trial):
 
     def top_edges(self, prediction: Prediction, count: int, local: bool) -> Arrays:
         """Of all pairs, whether or not they turn out to be edges."""
-        pairs = _candidates(self.history, self.sampled)
+        pairs = self.likely
         best = ranking.highest(scores := prediction.at(pairs), count)
         seen = self.history.pairs.find(pairs[best])[1]
         return self._top(pairs[best], scores[best]) | {"top_is_new": ~seen}
-
-
-def _candidates(history: History, sampled: bool) -> Pairs:
-    n, directed = history.pairs.n_vertices, history.pairs.directed
-    if not sampled:
-        return Pairs.among(np.arange(n), n, directed)
-    return history.pairs | history.ever.near_pairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from jointembed.analyses.links.methods import Prediction
-from jointembed.analyses.links.split import Training
+from jointembed.analyses.links.training import Training
 from jointembed.graphs.pairs import Pairs
 
 _MOST_SMOOTHING = 0.5  # edges, added to every degree

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from jointembed.analyses.links import heuristics
 from jointembed.analyses.links.methods import Prediction
-from jointembed.analyses.links.split import Training
+from jointembed.analyses.links.training import Training
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, SparseBlock

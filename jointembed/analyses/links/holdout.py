@@ -12,12 +12,13 @@ from jointembed.analyses.links.features import Features
 from jointembed.analyses.links.methods import Prediction
 from jointembed.analyses.links.predictors import Predictors, require_edges
 from jointembed.analyses.links.runs import RUN_FAILURES, Runs
-from jointembed.analyses.links.split import ListedSplit, Split, Training, keys_of
+from jointembed.analyses.links.split import Split, keys_of
 from jointembed.analyses.links.study import Study, Variables
+from jointembed.analyses.links.training import Training
 from jointembed.analyses.links.trial import Trial
 from jointembed.graphs import Graphs
 from jointembed.graphs.gpu import GpuMemoryError
-from jointembed.graphs.passes import Arrays, Checkpoint, step_name
+from jointembed.graphs.passes import Arrays, Checkpoint
 from jointembed.graphs.products import torch_device
 from jointembed.runner import Load, SharedLimit
 
@@ -29,7 +30,7 @@ def compare(
     runner = graphs.runner
     if study.settings.device != "cpu":
         list(runner.map(_check_device, [study.settings.device], "checking the device"))
-    steps = [{f"{_step(k)}-graphs-{s[0]}-{s[1]}": s for s in study.spans} for k in splits]
+    steps = [{f"{k.step}-graphs-{s[0]}-{s[1]}": s for s in study.spans} for k in splits]
     parts: dict[str, Arrays] = {}
     waiting: dict[str, Batch] = {}
     for split, spans in zip(splits, steps, strict=True):
@@ -109,16 +110,10 @@ def _torch_threads_restored() -> Callable[[], None]:
     return partial(torch.set_num_threads, torch.get_num_threads())
 
 
-def _step(split: Split) -> str:
-    """A name for checkpoints, which changes with the lists of a split."""
-    lists = split.lists.values() if isinstance(split, ListedSplit) else ()
-    return step_name(f"split-{split.repeat}", *(x for p, y in lists for x in (len(p), p.ids, y)))
-
-
 def _batches(study: Study, graphs: Graphs, checkpoint: Checkpoint, split: Split) -> Callable:
     """Learn what must be learnt from the whole collection. Gives each span's batch its part."""
     settings, keys = study.settings, keys_of(graphs.ids)
-    names, stacks, step = set[str](settings.methods), {}, _step(split)
+    names, stacks, step = set[str](settings.methods), {}, split.step
     if "stack" in names:
         names |= stack.parts(len(graphs))
         stacks = stack.learn(graphs, keys, split, settings, checkpoint, f"{step}-inner")

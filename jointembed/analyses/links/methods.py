@@ -21,7 +21,8 @@ from jointembed.analyses.embed.fitting import fit, solver_options
 from jointembed.analyses.embed.settings import EmbedSettings
 from jointembed.analyses.links.ranking import highest
 from jointembed.analyses.links.settings import LinkSettings
-from jointembed.analyses.links.split import Split, Training
+from jointembed.analyses.links.split import Split
+from jointembed.analyses.links.training import Training
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block, GraphSum, concatenate

@@ -10,7 +10,8 @@ import xarray as xr
 from jointembed.analyses.links import heuristics, methods
 from jointembed.analyses.links.methods import Prediction, Unpredictable
 from jointembed.analyses.links.settings import LinkSettings
-from jointembed.analyses.links.split import Split, Training
+from jointembed.analyses.links.split import Split
+from jointembed.analyses.links.training import Training
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays, Checkpoint
 

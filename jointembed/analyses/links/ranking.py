@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma
+from scipy.special import digamma, entr, xlogy
 
 from jointembed.graphs.passes import Arrays
 
@@ -74,6 +74,20 @@ class Counts:
         metrics = {"auroc": auroc, "average_precision": average_precision}
         return {
             k: of(self.edges, self.pairs) if self.has_both else np.nan for k, of in metrics.items()
+        }
+
+    def probability_metrics(self, threshold: float) -> dict[str, float]:
+        """As torcheval defines them. There must be edges and non-edges."""
+        edges, pairs, called = self.edges, self.pairs, self.levels >= threshold
+        chances = self.levels.clip(MARGIN, 1 - MARGIN)
+        density = edges.sum() / pairs.sum()
+        entropy = -np.sum(xlogy(edges, chances) + xlogy(pairs - edges, 1 - chances))
+        return {
+            "mse": (edges @ (1 - chances) ** 2 + (pairs - edges) @ chances**2) / pairs.sum(),
+            "accuracy": np.where(called, edges, pairs - edges).sum() / pairs.sum(),
+            "precision": edges[called].sum() / (pairs[called].sum() or 1),
+            "recall": edges[called].sum() / edges.sum(),
+            "normalized_entropy": entropy / pairs.sum() / (entr(density) + entr(1 - density)),
         }
 
     def rounded(self) -> "Counts":

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.links import ranking, summary
+from jointembed.analyses.links import comparison, ranking
 from jointembed.analyses.links.split import NON_EDGES_PER_EDGE
 from jointembed.analyses.links.study import Study, Variables
 from jointembed.graphs import Graphs, timeline
@@ -15,7 +15,6 @@ _SAMPLING_NOTE = (
     "estimate their values on all pairs; the other metrics describe only the sample."
 )
 _WEIGHTED_NOTE = "The least likely non-edges were sampled, and weighted to stand for all."
-_TOP = "source", "target", "score", "is_new", "source_name", "target_name"
 
 
 def of_splits(study: Study, repeats: list[Arrays], pool: ranking.Pool, sampled: bool) -> xr.Dataset:
@@ -30,7 +29,8 @@ def of_forecast(study: Study, arrays: Arrays, pool: ranking.Pool) -> xr.Dataset:
     result = _named(_variables(study.variables, [arrays]), graphs)
     if "decay" in study.settings.methods:
         result["half_life"] = "graph", arrays["half_life"]
-    ahead = {f"next_{k}": result[f"top_{k}"].isel(graph=-1) for k in _TOP if f"top_{k}" in result}
+    tops = (name for name in map(str, result) if name.startswith("top_"))
+    ahead = {name.replace("top", "next", 1): result[name].isel(graph=-1) for name in tops}
     result = result.isel(graph=slice(-1)).assign(ahead)
     following = timeline.next_bin(study.graphs)
     result = _finished(result, study, graphs, pool, _WEIGHTED_NOTE * study.sampled)
@@ -90,7 +90,7 @@ def _finished(
         "non_edges_sampled": bool(note),
         "note": note,
     }
-    result = result.assign(_pooled(result, study, pool)).assign(summary.differences(result))
+    result = result.assign(_pooled(result, study, pool)).assign(comparison.differences(result))
     return graphs.label(result)
 
 

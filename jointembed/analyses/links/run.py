@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from jointembed.analyses.links import forecast, holdout, ranking, result, summary
+from jointembed.analyses.links import comparison, forecast, holdout, ranking, result, summary
 from jointembed.analyses.links.listed import listed_split
 from jointembed.analyses.links.settings import EdgeSettings, LinkSettings
 from jointembed.analyses.links.split import ListedSplit, Split
@@ -47,7 +47,7 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     with request.runner(collection.path, large=large) as runner:
         compare = _forecast if study.settings.forecast else _on_splits
         links = compare(request, study, collection, study.binary_graphs().on(runner))
-    reasons, total = summary.failures(links)
+    reasons, total = comparison.failures(links)
     if len(reasons):
         warn(
             f"{reasons.sum():,} of {total:,} runs gave NaN, and the result's 'reason' says why. "

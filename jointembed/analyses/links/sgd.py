@@ -14,7 +14,7 @@ from torch.optim.adam import adam
 from jointembed.analyses.links.methods import Prediction
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.sgd_objectives import AllPairs, Objective, SampledPairs, factors
-from jointembed.analyses.links.split import Training
+from jointembed.analyses.links.training import Training
 from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
 from jointembed.graphs.products import torch_device
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from jointembed.analyses.links.settings import LinkSettings
-from jointembed.analyses.links.split import Training
+from jointembed.analyses.links.training import Training
 from jointembed.graphs.blocks import concatenate
 from jointembed.graphs.pairs import Pairs
 

@@ -8,23 +8,20 @@ removed for training, and it is tested on those and on a sample of the held-out 
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from jointembed.analyses.links.ranking import highest
+from jointembed.analyses.links.training import Training
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, concatenate
-from jointembed.graphs.observations import Lacks
 from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.passes import step_name
 
 NON_EDGES_PER_EDGE = 10
 _FEWEST_NON_EDGES = 1000
 _INNER_HOLDOUT = 0.1
-# A large sparse graph's likeliest edges are sought among so many vertices, walks and pairs.
-_LEADING_VERTICES, _MOST_WALKS, _NEAR_PAIRS = 500, 2**23, 2**17
 _SPLIT, _NON_EDGES, _METHODS = range(3)  # separate random streams
 _STREAMS = 3
 
@@ -33,77 +30,6 @@ def keys_of(ids: Iterable[object]) -> np.ndarray:
     """A number for each graph id, so that a graph keeps its split in any collection."""
     digests = (hashlib.blake2b(str(name).encode(), digest_size=8).digest() for name in ids)
     return np.frombuffer(b"".join(digests), "<u8")
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """All that a method may know of a graph."""
-
-    graph: Block  # 1 for an edge, 0 for none, NaN for unknown
-    seed: np.random.SeedSequence
-    removed: float = 0.0  # the share of the pairs that are unknown, but 0 and not NaN
-    lacks: Lacks | None = None  # which those are
-
-    @property
-    def n_vertices(self) -> int:
-        return self.graph.n_vertices
-
-    @property
-    def directed(self) -> bool:
-        return self.graph.directed
-
-    @cached_property
-    def n_edges(self) -> int:
-        return int((self.graph.weights == 1).sum())
-
-    @cached_property
-    def n_known(self) -> int:
-        total = n_pairs(self.n_vertices, self.directed, loops=False)
-        return total - int(np.isnan(self.graph.weights).sum())
-
-    @cached_property
-    def adjacency(self) -> Any:
-        """With 0 for unknown pairs, dense or sparse."""
-        return self._matrix_of((self.graph.weights == 1).astype(float))
-
-    @cached_property
-    def matrix(self) -> Any:
-        """The adjacency matrix, scaled up to make good the share of the unknown pairs."""
-        # A vertex that is missing altogether does not thin the edges among the others.
-        present = int(self.known_shares.any(axis=0).sum())
-        pairs = max(n_pairs(present, self.directed, loops=False), 1)
-        seen = (1 - self.removed) * max(self.n_known, 1) / pairs
-        return self._matrix_of((self.graph.weights == 1) / seen)
-
-    @cached_property
-    def known_shares(self) -> np.ndarray:
-        """(2, vertex): of each vertex's pairs as a source, and as a target."""
-        unknown = self._matrix_of(np.isnan(self.graph.weights))
-        counts = np.array([unknown.sum(axis=1), unknown.sum(axis=0)])
-        return (1 - counts / (self.n_vertices - 1)) * (1 - self.removed)
-
-    def among_leading(self, sizes: np.ndarray) -> Pairs:
-        """The pairs of the vertices with the largest `sizes`."""
-        leading = np.sort(highest(sizes, _LEADING_VERTICES))
-        return Pairs.among(leading, self.n_vertices, self.directed)
-
-    @cached_property
-    def near_pairs(self) -> Pairs:
-        """Pairs of hubs, edges reversed, and the pairs with the most common neighbours."""
-        matrix = sp.csr_array(self.adjacency + self.adjacency.T > 0, dtype=np.float32)
-        degrees = matrix.sum(axis=0)
-        order = np.argsort(-degrees, kind="stable")
-        starts = order[np.cumsum((matrix @ degrees)[order]) <= _MOST_WALKS]
-        walks = (matrix[starts] @ matrix).tocoo()
-        best = highest(walks.data, _NEAR_PAIRS)
-        ends = np.hstack(
-            [(starts[walks.row[best]], walks.col[best]), self.adjacency.nonzero()[::-1]]
-        )
-        near = Pairs.between(ends[0], ends[1], self.n_vertices, self.directed)
-        return self.among_leading(degrees) | near[ends[0] != ends[1]]
-
-    def _matrix_of(self, weights: np.ndarray) -> Any:
-        return next(self.graph.with_weights(weights).matrices())
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +44,19 @@ class Split:
     number: int = 0  # then, which of its inner splits this is, from 1
 
     @property
+    def is_listed(self) -> bool:
+        """Whether a list says what is held out. Such pairs are 0 in training, and not missing."""
+        return self.outer is not None and self.outer.is_listed
+
+    @property
+    def step(self) -> str:
+        """A name for checkpoints."""
+        return step_name(f"split-{self.repeat}")
+
+    @property
     def removed(self) -> float:
         """The share of the pairs that are unknown in training, but 0 and not NaN."""
-        if not self.sampled or self._hides_as_zero or isinstance(self, ListedSplit):
+        if not self.sampled or self.is_listed:
             return 0.0
         return 1 - (1 - self.holdout) * (1 - self.outer.holdout if self.outer else 1)
 
@@ -140,11 +76,11 @@ class Split:
         graph, seed = self.answers(graph, key), self._seed(key, _METHODS)
         if not self.sampled:
             held_out = self._listed(graph, key)
-            if self._hides_as_zero:
+            if self.is_listed:
                 return Training(graph.assigned(held_out[graph.at(held_out) == 1], 0), seed)
             return Training(graph.assigned(held_out, np.nan), seed)
         kept = graph.to_sparse().only(~self.holds(graph.pairs, key) | np.isnan(graph.weights))
-        if self._hides_as_zero:
+        if self.is_listed:
             return Training(kept, seed)
         return Training(kept, seed, self.removed, partial(self._lacks, key))
 
@@ -156,7 +92,7 @@ class Split:
             wanted = max(wanted, _FEWEST_NON_EDGES / self.holdout)
             pairs = graph.pairs | self._drawn(graph, key, int(wanted))
             pairs = pairs[self.holds(pairs, key)]
-            if self.outer and not self._hides_as_zero:
+            if self.outer and not self.is_listed:
                 pairs = pairs[~self.outer.holds(pairs, key)]
         else:
             pairs = self._listed(graph, key)
@@ -176,10 +112,6 @@ class Split:
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
         return bits < np.uint64(self.holdout * 2**64)
-
-    @property
-    def _hides_as_zero(self) -> bool:
-        return isinstance(self.outer, ListedSplit)
 
     def _lacks(self, key: int, pairs: Pairs) -> np.ndarray:
         return self.holds(pairs, key) | (self.outer.holds(pairs, key) if self.outer else False)
@@ -211,6 +143,17 @@ class ListedSplit(Split):
     # By key: pairs in order, with 1 for an edge, 0 for none, and NaN for those not to be tested.
     lists: dict[int, tuple[Pairs, np.ndarray]] = field(default_factory=dict)
     only_edges: bool = True  # then they are tested against the pairs that are not listed
+
+    @property
+    def is_listed(self) -> bool:
+        return True
+
+    @property
+    def step(self) -> str:
+        lists = (
+            x for pairs, labels in self.lists.values() for x in (len(pairs), pairs.ids, labels)
+        )
+        return step_name(f"split-{self.repeat}", *lists)
 
     def for_graphs(self, keys: np.ndarray) -> Self:
         return replace(self, lists={key: self.lists[key] for key in keys.tolist()})

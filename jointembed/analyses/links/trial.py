@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from jointembed.analyses.links import ranking
+from jointembed.analyses.links import candidates, ranking
 from jointembed.analyses.links.methods import Prediction, singular_triplets
 from jointembed.analyses.links.ranking import highest
-from jointembed.analyses.links.split import ListedSplit, Split, Training
+from jointembed.analyses.links.split import Split
+from jointembed.analyses.links.training import Training
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
@@ -33,8 +34,7 @@ class Trial:
     @classmethod
     def of(cls, graph: Block, split: Split, key: int) -> "Trial":
         answers, training = split.answers(graph, key), split.training(graph, key)
-        listed = isinstance(split, ListedSplit)
-        return cls(answers, training, split.test_pairs(graph, key), split.sampled, listed)
+        return cls(answers, training, split.test_pairs(graph, key), split.sampled, split.is_listed)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -109,6 +109,10 @@ class Trial:
         return WeakKeyDictionary()
 
     @cached_property
+    def _near_pairs(self) -> Pairs:
+        return candidates.near_pairs(self.training)
+
+    @cached_property
     def _absent(self) -> np.ndarray:
         return (self.graph.weights == 0) & np.not_equal(*self.graph.pairs.ends)
 
@@ -130,7 +134,9 @@ class Trial:
         lengths = np.abs(prediction.left * prediction.right).sum(axis=1)
         if self.graph.directed:
             lengths = np.sum(prediction.left**2 + prediction.right**2, axis=1)
-        pairs = self.training.near_pairs if local else self.training.among_leading(lengths)
+        pairs = (
+            self._near_pairs if local else candidates.among_leading(lengths, self.graph.directed)
+        )
         if prediction.suggested is not None:
             pairs |= prediction.suggested
         return pairs[self.graph.at(pairs) == 0]
