@@ -75,9 +75,11 @@ class PairTable:
         )
         return PairTable(self.values + fitted.tocsr().astype(np.float32), None, self.nbytes)
 
-    def inner_products(self, mean: np.ndarray, filters: np.ndarray) -> np.ndarray:
-        """(graph, k): with each of the `filters` (k, pair)."""
-        products = self.values @ filters.astype(np.float32, copy=False).T - filters @ mean
+    def inner_products(
+        self, mean: np.ndarray, filters: np.ndarray, of_mean: np.ndarray
+    ) -> np.ndarray:
+        """(graph, k): with the `filters` (k, pair). All blocks share `of_mean`, filters @ mean."""
+        products = self.values @ filters.astype(np.float32, copy=False).T - of_mean
         return products if self.missing is None else products + self.missing @ (filters * mean).T
 
     def lengths(self, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -180,15 +182,16 @@ def first_moments(tables: PairTables, weights: np.ndarray) -> Moments:
 
 def _survey(weights: str, sparse: bool, block: Block) -> Survey:
     block = block.without_self_loops()
-    sizes = np.abs(np.nan_to_num(block.weights, posinf=np.inf, neginf=np.inf))
-    if sizes.max(initial=0) > _LARGEST_WEIGHT:
+    if np.fmax.reduce(np.abs(block.weights), axis=None, initial=0) > _LARGEST_WEIGHT:
         raise InputError(f"There is a weight beyond ±{_LARGEST_WEIGHT:g}. Rescale the weights.")
     support = GraphSum.of(block.indicator(block.weights != 0)) if sparse else None
-    weighted = bool(((sizes != 0) & (block.weights != 1)).any())
-    n_missing = block.sum_by_graph(np.isnan(block.weights))
+    missing = np.isnan(block.weights)
+    weighted = not ((block.weights == 0) | (block.weights == 1) | missing).all()
+    n_missing = block.sum_by_graph(missing)
     block = _transformed(block, weights)
-    totals = block.sum_by_graph(np.nan_to_num(block.weights).astype(float))
-    return Survey(totals, n_missing, weighted, support)
+    values = block.weights.astype(float)
+    values[np.isnan(values)] = 0
+    return Survey(block.sum_by_graph(values), n_missing, weighted, support)
 
 
 def _filtered(pairs: Pairs, filters: list[Filter], block: Block) -> Filtered:
@@ -196,7 +199,8 @@ def _filtered(pairs: Pairs, filters: list[Filter], block: Block) -> Filtered:
     views = list(zip(tables, filters, strict=True))
     lengths = [table.lengths(view.mean, view.scale) for table, view in views]
     sums = [
-        table.inner_products(view.mean, view.slopes) * shortening(own, view.longest)[:, None]
+        table.inner_products(view.mean, view.slopes, view.slopes @ view.mean)
+        * shortening(own, view.longest)[:, None]
         for (table, view), own in zip(views, lengths, strict=True)
     ]
     totals = _survey(filters[0].weighting, False, block).total_weight

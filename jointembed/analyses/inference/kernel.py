@@ -46,8 +46,9 @@ class View:
         """(k, pair): what, multiplied by any centred graph, gives its kernel with these."""
         standard = (centred * self.scale).astype(np.float32)
         if self.whiten is not None:
-            standard = self.whiten.both_sides(pairs, standard) / (self.whiten.trace or 1)
-        return (standard * self.scale).astype(np.float32)
+            standard = self.whiten.both_sides(pairs, standard) / float(self.whiten.trace or 1)
+        standard *= self.scale.astype(np.float32)
+        return standard
 
 
 Kernel = tuple[View, ...]
@@ -93,9 +94,15 @@ def exact_features(passes: Passes, pairs: Pairs, kernel: Kernel, training: np.nd
     for batch in np.split(positions, range(step, len(positions), step)):
         chosen = np.isin(np.arange(len(training)), batch)
         filters = passes(partial(_filters, pairs, kernel), chosen).values
-        filters *= _factors([kernel])[batch, :, None]
+        filters *= _factors([kernel])[batch, :, None].astype(np.float32)
         columns.append(inner_products(passes, [kernel], [list(filters.swapaxes(0, 1))])[0])
-    return _features(np.hstack(columns), np.eye(len(training))[:, training])
+    images = np.hstack(columns)
+    values, turn = _turn(images[training])
+    features, dual = np.zeros((2, len(training), turn.shape[1]))
+    # A training graph's features are the scaled eigenvectors, which take no product.
+    features[training], features[~training] = turn * values, images[~training] @ turn
+    dual[training] = turn
+    return Features(features, dual)
 
 
 def krylov_features(
@@ -182,21 +189,31 @@ def inner_products(
     passes: Passes, kernels: Sequence[Kernel], filters: Sequence[Sequence[np.ndarray]]
 ) -> list[np.ndarray]:
     """One pass: for each kernel, (graph, k) from its views' `filters` (k, pair)."""
-    found = passes(partial(_inner_products, _means(kernels), filters), _factors(kernels))
+    terms = [
+        [(v.table, v.mean, own, own @ v.mean) for v, own in zip(*both, strict=True)]
+        for both in zip(kernels, filters, strict=True)
+    ]
+    found = passes(partial(_inner_products, terms), _factors(kernels))
     return list(found.values.swapaxes(0, 1))
 
 
 def _features(images: np.ndarray, dual: np.ndarray) -> Features:
     """Nyström's features K U (Uᵀ K U)^(−1/2), from K U and U."""
-    core = dual.T.astype(float) @ images
-    values, vectors = np.linalg.eigh((core + core.T) / 2)
-    kept = values > _SMALLEST_EIGENVALUE * max(values[-1], 0)
-    turn = vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(core), 1))
+    turn = _turn(dual.T.astype(float) @ images)[1]
     return Features(images @ turn, dual @ turn)
 
 
+def _turn(core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues that are not rounding, and their eigenvectors divided by their roots."""
+    values, vectors = np.linalg.eigh((core + core.T) / 2)
+    kept = values > _SMALLEST_EIGENVALUE * max(values[-1], 0)
+    if not kept.any():
+        return np.zeros(1), np.zeros((len(core), 1))
+    return values[kept], vectors[:, kept] / np.sqrt(values[kept])
+
+
 def _means(kernels: Sequence[Kernel]) -> list[list[tuple[int, np.ndarray]]]:
-    """All that a worker needs of the kernels to mix graphs, or to multiply them."""
+    """All that a worker needs of the kernels to mix graphs."""
     return [[(view.table, view.mean) for view in kernel] for kernel in kernels]
 
 
@@ -236,13 +253,11 @@ def _mixes(means: list, tables: PairTables, coefficients: np.ndarray) -> Sum:
     return Sum(np.array([tables[at].filled_mix(mean, each) for (at, mean), each in views]))
 
 
-def _inner_products(
-    means: list, filters: Sequence, tables: PairTables, factors: np.ndarray
-) -> Rows:
+def _inner_products(terms: list, tables: PairTables, factors: np.ndarray) -> Rows:
+    """`terms` are by kernel and view: its table, and the arguments of `inner_products`."""
     columns = iter(factors.T)
-
-    def product(view: tuple[int, np.ndarray], each: np.ndarray) -> np.ndarray:
-        return tables[view[0]].inner_products(view[1], each) * next(columns)[:, None]
-
-    products = [sum(map(product, *both)) for both in zip(means, filters, strict=True)]
+    products = [
+        sum(tables[at].inner_products(*rest) * next(columns)[:, None] for at, *rest in views)
+        for views in terms
+    ]
     return Rows(np.stack(products, axis=1))

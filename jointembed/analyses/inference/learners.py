@@ -14,6 +14,8 @@ from jointembed.analyses.inference import linear, resampling
 _PENALTIES = np.logspace(-4, 4, 33)
 _CLEAR_GAIN = 3  # standard errors of the logarithm of a mean square
 _ENTRIES_AT_ONCE = 2**22
+# Features are stored in single precision, so a smaller cosine between two is rounding.
+_ORTHOGONAL = 1e-7
 
 
 class Fold(NamedTuple):
@@ -170,12 +172,19 @@ class _Spectrum:
     @classmethod
     def of(cls, features: np.ndarray, design: np.ndarray) -> "_Spectrum":
         wide = features.shape[1] > len(features)
-        values, vectors = np.linalg.eigh(features @ features.T if wide else features.T @ features)
+        gram, covariates = (
+            features @ features.T if wide else features.T @ features,
+            linear.basis(design[:, 1:]),
+        )
+        if not wide and _is_diagonal(gram):  # as for an exact kernel, unless covariates bend it
+            values = gram.diagonal()
+            return cls(features / np.sqrt(values), values, np.eye(len(values)), covariates)
+        values, vectors = np.linalg.eigh(gram)
         kept = values > 1e-9 * values.max(initial=0)
         values, vectors = values[kept], vectors[:, kept]
         other = (features.T if wide else features) @ vectors / np.sqrt(values)
         left, right = (vectors, other) if wide else (other, vectors)
-        return cls(left, values, right, linear.basis(design[:, 1:]))
+        return cls(left, values, right, covariates)
 
     @property
     def penalties(self) -> np.ndarray:
@@ -214,3 +223,11 @@ class _Spectrum:
         )
         without = linear.left_out_errors(self.covariates, errors, subjects)
         return without - linear.left_out_errors(root, linear.residuals(errors, root), subjects)
+
+
+def _is_diagonal(gram: np.ndarray) -> bool:
+    """Whether these are the inner products of orthogonal vectors, none of them next to 0."""
+    lengths = np.sqrt(gram.diagonal())
+    if not (lengths > 1e-4 * lengths.max(initial=0)).all():
+        return False
+    return np.count_nonzero(np.abs(gram) > _ORTHOGONAL * np.outer(lengths, lengths)) == len(gram)
