@@ -25,7 +25,7 @@ _SCALE_GAP = 100
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def of_files(files: Sequence[File]) -> list[str]:

@@ -1,5 +1,6 @@
 """Lists of pairs to score or to test on: a graph, a source and a target in each row."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,14 @@ import pandas as pd
 from jointembed import schema
 from jointembed.errors import InputError, listing
 from jointembed.formats import readers, sheets, tables, text, vertices
-from jointembed.formats.delimited.edge_columns import role_of
+from jointembed.formats.delimited.edge_columns import is_time, role_of
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.timeline import times_of
 from jointembed.store.location import absolute
 
 ROLES = ("graph", "source", "target")
-_HEADER = "Give it the header graph,source,target, in the order of its columns."
+_LABELS = {"1": 1, "true": 1, "0": 0, "false": 0, "-1": -1}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")  # a bin's start has no zone
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,7 @@ class PairList:
     table: pd.DataFrame  # as text, by line: the `ROLES`, then any other columns
     graphs: np.ndarray  # the position of each row's graph
     pairs: Pairs
-    name: str  # for messages
+    name: str  # for messages, in mid-sentence or before a colon
 
     def labels(self) -> np.ndarray | None:
         """(row,): whether each is an edge, if a column says so."""
@@ -35,32 +38,30 @@ class PairList:
                 )
             if not named:
                 return None
-            values = text.numbers(self.table[named[0]].tolist(), None, self.table.index)
-            if not (values >= 0).all():
-                raise InputError(
-                    f"On line {self.table.index[np.argmin(values >= 0)]}, the {named[0]} is "
-                    "missing or negative. Write 1 for an edge and 0 for a non-edge."
-                )
-        return values > 0
+            cells = self.table[named[0]]
+            return _weighted(cells) if role_of(named[0]) == "weight" else _labelled(cells)
 
 
 def read(
     source: str | pd.DataFrame, graphs: pd.DataFrame, known: pd.DataFrame, directed: bool
 ) -> PairList:
     """From a file or a DataFrame, given the tables of the `graphs` and of the `known` vertices."""
-    name = source if isinstance(source, str) else "The table of pairs"
+    name = source if isinstance(source, str) else "the table of pairs"
     with readers.naming(name):
-        table = _with_roles(_cells(source), graphs, known)
-        places = [_places(table[role], graphs if role == "graph" else known) for role in ROLES]
+        cells = _cells(source)
+        table, timed = _with_roles(cells, graphs, known)
+        places = [(_at_times if timed else _graph_places)(table["graph"], graphs)]
+        places += [_places(table[role], known) for role in ROLES[1:]]
         faults = [
             _unknown(kind, pd.concat([table[ROLES[k]][places[k] < 0] for k in columns]))
             for kind, columns in (("graphs", [0]), ("vertices", [1, 2]))
         ]
         if any(faults):
+            header = f" If its columns were misread, {_header(graphs)}" * _is_bare(cells)
             raise InputError(
                 f"It names {' and '.join(filter(None, faults))}. The graphs are "
                 f"{listing(graphs.index, 3)}, and the vertices {listing(known.index, 3)}. "
-                "Correct those rows, or leave them out."
+                f"Correct those rows, or leave them out.{header}"
             )
     at, sources, targets = places
     return PairList(table, at, Pairs.between(sources, targets, len(known), directed), name)
@@ -80,33 +81,67 @@ def _cells(source: str | pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _with_roles(table: pd.DataFrame, graphs: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
-    if pd.api.types.is_integer_dtype(table.columns):
+def _is_bare(table: pd.DataFrame) -> bool:
+    """Whether it has no header."""
+    return pd.api.types.is_integer_dtype(table.columns)
+
+
+def _header(graphs: pd.DataFrame) -> str:
+    usual = "graph,source,target" if len(graphs) > 1 else "source,target,label"
+    return f"give it a header such as {usual}, in the order of its columns."
+
+
+def _with_roles(
+    table: pd.DataFrame, graphs: pd.DataFrame, known: pd.DataFrame
+) -> tuple[pd.DataFrame, bool]:
+    """Also whether the graphs are given by their times."""
+    if _is_bare(table):
         roles = _by_evidence(table, graphs, known)
     else:
         roles = [str(role_of(name) if role_of(name) in ROLES else name) for name in table.columns]
-    table = table.set_axis(roles, axis=1)
-    if "graph" not in roles and len(graphs) == 1:
+    timed = "graph" not in roles and times_of(graphs) is not None and any(map(is_time, roles))
+    table = table.set_axis(["graph" if timed and is_time(k) else k for k in roles], axis=1)
+    if "graph" not in table and len(graphs) == 1:
         table = table.assign(graph=str(graphs.index[0]))
     if any(table.columns.tolist().count(role) != 1 for role in ROLES):
-        raise InputError(f"It needs one column each of graphs, sources and targets. {_HEADER}")
-    return table[[*ROLES, *(name for name in table if name not in ROLES)]]
+        raise InputError(
+            f"It needs one column each of graphs, sources and targets, so {_header(graphs)}"
+        )
+    return table[[*ROLES, *(name for name in table if name not in ROLES)]], timed
 
 
 def _by_evidence(table: pd.DataFrame, graphs: pd.DataFrame, known: pd.DataFrame) -> list[str]:
-    """The graphs are in whichever of the first three columns leaves the fewest names unknown."""
+    """The graphs are in whichever of the first three columns names them."""
     if table.shape[1] < 3:
         return ["source", "target"][: table.shape[1]]
     first = table.iloc[:, :3]
-    as_graph, as_vertex = (
-        first.apply(lambda cells, of=of: np.sum(_places(cells, of) < 0)) for of in (graphs, known)
-    )
-    unknown = as_graph + as_vertex.sum() - as_vertex
-    if (unknown == 0).sum() > 1:
-        raise InputError(f"More than one of its columns may hold the graphs. {_HEADER}")
+    as_graph = first.apply(lambda cells: _graph_places(cells, graphs) >= 0).to_numpy()
+    as_vertex = first.apply(lambda cells: _places(cells, known) >= 0).to_numpy()
+    # Were such a cell allowed, a typo could make another layout the one that fits.
+    for row, column in np.argwhere(as_graph & as_vertex)[:1]:
+        raise InputError(
+            f"On line {table.index[row]}, '{first.iat[row, column]}' may be a graph or a vertex, "
+            f"so {_header(graphs)}"
+        )
     roles = ["source", "target"]
-    roles.insert(int(unknown.argmin()), "graph")
+    roles.insert(int((as_graph.sum(axis=0) - as_vertex.sum(axis=0)).argmax()), "graph")
     return roles + [f"column_{k + 1}" if k > 3 else "label" for k in range(3, table.shape[1])]
+
+
+def _graph_places(cells: pd.Series, graphs: pd.DataFrame) -> np.ndarray:
+    """A snapshot also goes by its date, which programs spell in several ways."""
+    places = _places(cells, graphs)
+    dated = times_of(graphs) is not None and graphs["time"].dtype.kind == "M"
+    return np.where(places < 0, _at_times(cells, graphs), places) if dated else places
+
+
+def _at_times(cells: pd.Series, graphs: pd.DataFrame) -> np.ndarray:
+    """The graph whose `time` each cell is, or -1."""
+    (codes, distinct), times = pd.factorize(cells), pd.Index(graphs["time"])
+    if times.dtype.kind != "M":
+        return times.get_indexer(pd.to_numeric(distinct, errors="coerce"))[codes]
+    dates = [cell if _DATE.fullmatch(cell) else None for cell in map(text.plain_text, distinct)]
+    return times.get_indexer(pd.to_datetime(dates, format="ISO8601", errors="coerce"))[codes]
 
 
 def _places(cells: pd.Series, table: pd.DataFrame) -> np.ndarray:
@@ -129,3 +164,26 @@ def _unknown(kind: str, cells: pd.Series) -> str:
         return ""
     first = cells.sort_index().drop_duplicates()
     return f"unknown {kind}: " + listing(f"'{cell}' (line {line})" for line, cell in first.items())
+
+
+def _labelled(cells: pd.Series) -> np.ndarray:
+    """Only two classes whose meaning is plain: of 1 and 2, either might be the edges."""
+    values = cells.map({cell: _LABELS.get(text.plain_name(cell).lower()) for cell in set(cells)})
+    wrong = values.isna() | ((values == -1) & (values == 0).any())
+    if wrong.any():
+        line = wrong.idxmax()
+        raise InputError(
+            f"On line {line}, the label is '{cells[line][:40]}'. Write 1 for an edge and 0 for a "
+            "non-edge. If these are weights, head the column 'weight'."
+        )
+    return (values == 1).to_numpy()
+
+
+def _weighted(cells: pd.Series) -> np.ndarray:
+    values = text.numbers(cells.tolist(), text.decimal_mark(cells), cells.index)
+    if not (values >= 0).all():
+        raise InputError(
+            f"On line {cells.index[np.argmin(values >= 0)]}, the {cells.name} is missing or "
+            "negative. Write 1 for an edge and 0 for a non-edge."
+        )
+    return values > 0

@@ -1,4 +1,4 @@
-"""Bins of time, for a collection that is a series of snapshots.
+"""A collection as a series of snapshots: its order, and its bins of time.
 
 Dates are counted in microseconds since 1970 on the clock of one time zone, so that every day has
 24 hours. Other times are plain numbers.
@@ -104,6 +104,13 @@ class Bins:
         time = pd.Timestamp(start).value // 1000 if self.unit else start
         return int(self.numbers(np.array([time]))[0])
 
+    def elapsed(self, time: int | float) -> float:
+        """The share of its bin that lies before this time."""
+        starts = self.origin + (self.numbers(np.array([time])) + np.arange(2)) * self.width
+        if self.unit == "M":
+            starts = starts.view("M8[M]").astype("M8[us]").view(np.int64)
+        return max(0.0, float((time - starts[0]) / (starts[1] - starts[0])))
+
     def table(self, first: int, stop: int) -> pd.DataFrame:
         """The covariate `time` of some bins, indexed by their ids."""
         starts = self.origin + np.arange(first, stop) * self.width
@@ -120,6 +127,33 @@ class Bins:
             ids = list(map(_spelt, starts.tolist()))
             starts = np.array(ids, starts.dtype)
         return pd.DataFrame({"time": starts}, pd.Index(ids, name="graph"))
+
+
+def times_of(covariates: pd.DataFrame) -> np.ndarray | None:
+    """The covariate `time` as numbers, if it gives every graph a moment of its own."""
+    times = covariates.get("time")
+    if times is None or times.dtype.kind not in "iufM" or times.hasnans or not times.is_unique:
+        return None
+    elapsed = times - times.min()
+    numbers = (elapsed.dt.total_seconds() if times.dtype.kind == "M" else elapsed).to_numpy(float)
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def time_order(covariates: pd.DataFrame) -> np.ndarray:
+    """The graphs' positions by `time`, or else as they stand."""
+    times = times_of(covariates)
+    return np.arange(len(covariates)) if times is None else np.argsort(times)
+
+
+def order_cautions(covariates: pd.DataFrame) -> list[str]:
+    """What a user should know of the `time_order`."""
+    if "time" in covariates and times_of(covariates) is None:
+        return [
+            "The covariate 'time' does not give each graph a date or number of its own, so the "
+            "graphs are taken as they stand. If that is not their order in time, correct it."
+        ]
+    moved = bool((np.diff(time_order(covariates)) < 0).any())
+    return ["The graphs were not in order of 'time', and have been sorted by it."] * moved
 
 
 def next_start(graphs: Graphs) -> Any:

@@ -39,6 +39,8 @@ class Stage:
     @property
     def modules(self) -> tuple[str, ...]:
         """What it needs of the `torch` extra."""
+        if getattr(self.settings, "forecast", None):
+            return ()
         return self.verb.needs or ("torch",) * (getattr(self.settings, "device", "") == "cuda")
 
     @cached_property

@@ -296,7 +296,8 @@ class BernoulliModel(LikelihoodModel):
 
     @property
     def hub_advice(self) -> str:
-        remedy = "Add --vertex-effects" if self.vertex_intercept is None else "Ask for fewer"
+        has_effects = self.vertex_intercept is not None
+        remedy = "Ask for fewer components" if has_effects else "Add --vertex-effects"
         return f"They describe hubs. {remedy}, or use --loss poisson."
 
     def cautions(self, loadings: np.ndarray | None) -> list[str]:

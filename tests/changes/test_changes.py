@@ -241,3 +241,12 @@ def test_a_result_without_findings_is_stored(ending, tmp_path):
     result = je.changes(fit, graphs=stack, output=path)
     assert result.sizes["event"] == 0
     assert je.info(path) == je.info(result)
+
+
+def test_a_change_that_is_one_vertexs_own_is_said_to_be(fit, stack):
+    assert "single vertex" not in je.changes(fit, graphs=stack).attrs["warnings"]
+    sent = series(counts=True, directed=True)
+    sent[12:, HUB] += 5 * (np.arange(45) != HUB)
+    result = found(sent, directed=True)
+    assert places(result["change"]) == [12]
+    assert f"graph 12 (vertex {HUB})" in result.attrs["warnings"]

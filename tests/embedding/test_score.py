@@ -72,3 +72,31 @@ def test_a_job_scores_and_reports(cli, tmp_path):
     cli("submit", "job.toml", "-o", "out")
     assert "expected count" in cli("info", "out/scores.zarr").stdout
     assert "Scores of listed pairs" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("graphs", "rows", "message"),
+    [
+        ([0, 1, 2, 3, 4], "2 1 5\n5 3 0\n", "may be a graph or a vertex, so give it a header"),
+        (["only"], "2 1 1\n5 3 0\n", "header such as source,target,label"),
+    ],
+)
+def test_numbers_without_a_header_are_not_guessed_at(fit, tmp_path, graphs, rows, message):
+    fit = fit.isel(graph=slice(len(graphs))).assign_coords(graph=graphs, vertex=range(6))
+    (tmp_path / "pairs.txt").write_text(rows)
+    with pytest.raises(je.InputError, match=message):
+        je.score(fit, tmp_path / "pairs.txt")
+
+
+@pytest.mark.parametrize(
+    ("heading", "times", "cell"),
+    [
+        ("time", pd.date_range("2004-05-08", periods=5), "2004-05-10"),
+        ("graph", pd.date_range("2004-05-08", periods=5), "2004-05-10 00:00:00"),
+        ("week", [10, 20, 30, 40, 50], "30"),
+    ],
+)
+def test_a_snapshot_goes_by_its_time(fit, heading, times, cell):
+    pairs = pd.DataFrame({heading: [cell], "source": "bob", "target": "ann"})
+    scores = je.score(fit.assign_coords(time=("graph", times)), pairs)
+    np.testing.assert_allclose(scores["score"], expected(fit, ("x", "bob", "ann")))

@@ -112,3 +112,13 @@ def test_declared_vertices(append, tmp_path):
     table.write_text("name,team\ncy,z\nann,x\nbob,y\n")
     graphs = append("ann,cy,2020-01-03\n", vertices=table)
     assert graphs.vertices["team"].to_dict() == {"ann": "x", "bob": "y", "cy": "z"}
+
+
+def test_the_remedy_for_new_vertices_lets_an_earlier_fit_project(append, tmp_path):
+    fit = je.embed(append("m,n,2020-01-01\nm,o,2020-01-08\nn,o,2020-01-08\n"), 1)
+    later = "a,m,2020-01-15\nm,n,2020-01-16\n"
+    with pytest.raises(InputError, match=r"add a\..*--vertices v.csv --drop-unlisted"):
+        je.project(fit, append(later))
+    fit.vertex.to_series().to_csv(tmp_path / "v.csv", index=False)
+    kept = append(later, "later.zarr", vertices=tmp_path / "v.csv", drop_unlisted=True)
+    assert je.project(fit, kept)["loadings"].item() == pytest.approx(fit["loadings"][0].item())

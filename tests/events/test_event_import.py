@@ -303,3 +303,18 @@ def test_job(cli, tmp_path):
     )
     cli("submit", "job.toml", "-o", "out")
     assert edges(je.open_graphs(tmp_path / "out/graphs.zarr")) == BY_DAY
+
+
+@pytest.mark.parametrize(
+    ("last", "options", "share"),
+    [
+        ("2020-02-03T06:00Z", {}, "25%"),
+        ("2020-02-03T06:00Z", {"time_zone": "Asia/Dhaka"}, "50%"),
+        ("2020-02-15T12:00Z", {"every": "1mo"}, "50%"),
+        ("2020-02-03T23:00Z", {}, None),
+        ("2020-02-03T00:00Z", {}, None),
+    ],
+)
+def test_the_account_says_if_the_last_bin_is_partly_filled(read, last, options, share):
+    account = read(f"a,b,2020-01-31T00:00Z\nb,c,{last}\n", **options).attrs["account"]
+    assert f"end {share} of the way" in account if share else "partly" not in account

@@ -1,5 +1,8 @@
 """`linkpred --forecast`."""
 
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,3 +96,20 @@ def test_edges_are_those_of_the_next_bin(cli, tmp_path, client):
         "Lower --forecast"
         in cli("linkpred", "g.zarr", "--forecast", 12, "-o", "x", fails=True).stderr
     )
+
+
+def test_snapshots_go_by_time_and_need_no_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    stack, order = series(0.4, m=5), [4, 0, 3, 1, 2]
+    graphs = je.as_graphs(stack[order])
+    graphs = replace(graphs, covariates=graphs.covariates.assign(time=order))
+    with pytest.warns(je.JointEmbedWarning, match="sorted by it"):
+        links = je.linkpred(graphs, forecast=1, methods="last")
+    assert links["time"].item() == 4
+    expected = roc_auc_score(stack[4][UPPER], stack[3][UPPER])
+    np.testing.assert_allclose(links["auroc"], expected)
+    with pytest.raises(je.InputError, match="no rank"):
+        je.top_edges(links, rank=7)
+    tied = replace(graphs, covariates=graphs.covariates.assign(time=[1, 0, 0, 2, 3]))
+    with pytest.warns(je.JointEmbedWarning, match="taken as they stand"):
+        je.linkpred(tied, forecast=1, methods="last")

@@ -52,9 +52,39 @@ def test_with_labels_only_the_listed_pairs_are_tested(stack, cli, tmp_path):
         ([[0, 1, 99, 1]], {}, "unknown vertices: '99'"),
         ([[0, 1, 2, 1], [0, 2, 1, 0]], {}, "both an edge and a non-edge"),
         ([[0, 1, 2, 1]], {"holdout": 0.2}, "leave out 'holdout'"),
+        ([[0, 1, 2, 1], [0, 1, 3, 2]], {}, "line 2, the label is '2'"),
+        ([[0, 1, 2, 0], [0, 1, 3, -1]], {}, "line 2, the label is '-1'"),
     ],
 )
 def test_a_split_that_is_unclear_is_refused(stack, rows, options, message):
     table = pd.DataFrame(rows, columns=["graph", "source", "target", "label"])
     with pytest.raises(je.InputError, match=message):
         je.linkpred(stack, test=table, **options)
+
+
+QUICK = {"methods": "degree", "examples": 0, "top": 0}
+
+
+@pytest.mark.parametrize("labels", [(1, -1, -1), (True, False, False), (1.0, 0.0, 0.0)])
+def test_labels_have_several_spellings(stack, labels):
+    table = pd.DataFrame({"source": 0, "target": [1, 2, 3], "label": labels})
+    links = je.linkpred(stack[:1], test=table, **QUICK)
+    assert (links["test_pairs"].item(), links["test_edges"].item()) == (3, 1)
+
+
+def test_a_missing_pair_is_no_evidence_and_no_non_edge(stack):
+    stack = stack[:1]
+    tested = chosen(stack) & (stack == 1)
+    _, u, v = np.argwhere(tested)[0]
+    stack[0, u, v] = stack[0, v, u] = np.nan
+    with pytest.warns(je.JointEmbedWarning, match=r"missing in the collection: 1 pair .*line 1\)"):
+        links = je.linkpred(stack, test=listing(tested), **QUICK)
+    assert links["test_edges"] == tested.sum() - 1
+    assert links["test_pairs"] - links["test_edges"] == np.triu(stack == 0, 1).sum()
+
+
+@pytest.mark.parametrize(("usual", "named"), [(0, r"\(line 1\)"), (1, r"\(not line 1\)")])
+def test_a_list_without_labels_is_refused_if_a_few_pairs_are_unlike_the_rest(stack, usual, named):
+    odd, rest = (listing(np.triu(stack == weight, 1)) for weight in (1 - usual, usual))
+    with pytest.raises(je.InputError, match=f"{named}.*add a column 'label'"):
+        je.linkpred(stack, test=pd.concat([odd[:1], rest]), **QUICK)

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from jointembed import schema
 from jointembed.analyses.changes.summary import about_volume, events, runs, verdict
-from jointembed.analyses.inference.serial import times_of
+from jointembed.graphs.timeline import times_of
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
 

@@ -11,18 +11,21 @@ from jointembed.analyses.changes.events import explain
 from jointembed.analyses.changes.jumps import find_changes
 from jointembed.analyses.changes.series import Series
 from jointembed.analyses.changes.settings import ChangesSettings
-from jointembed.analyses.changes.summary import leading_vertices
+from jointembed.analyses.changes.summary import leading_vertices, moments
 from jointembed.analyses.embed.fitting import model_of
 from jointembed.analyses.inference.analysis import analyse, read_input
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample
-from jointembed.analyses.inference.serial import time_order
 from jointembed.analyses.request import Request, takes
 from jointembed.analyses.selection import narrowed
-from jointembed.errors import InputError
+from jointembed.errors import InputError, listing
 from jointembed.graphs import Graphs
+from jointembed.graphs.timeline import order_cautions, time_order
 from jointembed.models.joint import JointModel
 from jointembed.store.results import ResultOrPath
+
+# Of a component's sum of squares, from which the fit too says that it sits on a single vertex.
+_ONE_VERTEX_SHARE = 0.9
 
 
 @takes(ChangesSettings)
@@ -58,10 +61,7 @@ def changes(fit: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Data
 
 def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> xr.Dataset:
     order = time_order(sample.covariates)
-    if (np.diff(order) < 0).any():
-        sample.cautions.append(
-            "The graphs were not in order of 'time', and have been sorted by it."
-        )
+    sample.cautions.extend(order_cautions(sample.covariates))
     fit, covariates = sample.fit.isel(graph=order), sample.covariates.iloc[order]
     model = model_of(fit)
     assert isinstance(model, JointModel)
@@ -99,6 +99,7 @@ def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> x
             "Structure and volume change together. Contrasts in logits, or in transformed weights, "
             "can follow from volume alone: check with raw weights and --loss squared or poisson."
         )
+    sample.cautions.extend(_hub_cautions(events, model, moments(fit)))
     result = events.assign({name: ("graph", values) for name, values in by_graph.items()})
     result["sign_score"] = ("graph", "sign"), spread(used, np.transpose([*signs.values()]), 0.0)
     result["scaled_loadings"] = ("graph", "component"), spread(used, series.loadings, np.nan)
@@ -110,6 +111,22 @@ def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> x
     result["vertices"] = "graph", np.full(count, "", object)
     result["vertices"].values[positions] = leading_vertices(result)
     return schema.with_labels(result.drop_vars("event_position"), "graph", covariates)
+
+
+def _hub_cautions(events: xr.Dataset, model: JointModel, when: np.ndarray) -> list[str]:
+    """Of changes that lie mostly in components on a single vertex, and so are that vertex's."""
+    shares = (model.sides**2).max(axis=0)
+    found = events.isel(event=events["event_kind"].values == "change")
+    squares = found["component_shift"].values ** 2
+    narrow = squares * (shares.max(axis=0) > _ONE_VERTEX_SHARE)
+    driven = 2 * narrow.sum(axis=1) > squares.sum(axis=1)
+    hubs = model.vertices.index[shares.argmax(axis=0)[narrow.argmax(axis=1)]]
+    each = zip(when[found["event_position"].values[driven]], hubs[driven], strict=True)
+    named = listing(f"{moment} (vertex {hub})" for moment, hub in each)
+    return [
+        f"Some changes lie in components that sit on a single vertex, and may say little of the "
+        f"others: {named}. {model.hub_advice}"
+    ] * bool(named)
 
 
 def _bends_with_volume(fit: xr.Dataset) -> bool:

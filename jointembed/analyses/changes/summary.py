@@ -5,8 +5,8 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.inference.serial import times_of
 from jointembed.errors import listing
+from jointembed.graphs.timeline import times_of
 
 _SHOWN = 3
 _MOST_EVENTS = 20

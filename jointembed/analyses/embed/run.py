@@ -145,9 +145,12 @@ def _check_vertices(old: pd.Index, new: pd.Index) -> None:
     if not (_is_bare(new) or _may_be_positions(old, new) or _may_be_positions(new, old)):
         differences = {"lack": wanted.difference(present), "add": present.difference(wanted)}
         faults = [f"{verb} {listing(names)}" for verb, names in differences.items() if len(names)]
+        drop = " --drop-unlisted" * bool(len(differences["add"]))
         raise InputError(
             f"The new graphs must have the fit's vertices, but they {' and '.join(faults)}. "
-            "Import them with the same --vertices table."
+            f"Embed all the graphs again, or import the new ones with --vertices v.csv{drop}. "
+            "This writes that table: "
+            "je.open_result(FIT).vertex.to_series().to_csv('v.csv', index=False)"
         )
     if len(old) != len(new):
         raise InputError(f"The fit has {len(old)} vertices, but the new graphs {len(new)}.")

@@ -11,11 +11,11 @@ import xarray as xr
 
 from jointembed import schema
 from jointembed.analyses.inference.resampling import BlockShuffles, Shuffles, deal_folds
-from jointembed.analyses.inference.serial import time_order
 from jointembed.analyses.inference.settings import TOTAL_WEIGHT
 from jointembed.analyses.request import Request
 from jointembed.analyses.selection import matching
 from jointembed.errors import InputError, listing
+from jointembed.graphs.timeline import time_order
 
 _NAMES_SUBJECTS = re.compile(r"(sub|subject|participant)_?(id)?", re.IGNORECASE)
 # Swapping two equal classes changes no test, so a p-value of 1 / 20 takes 40 arrangements.

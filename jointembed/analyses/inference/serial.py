@@ -1,30 +1,15 @@
-"""Whether graphs form a series in time, and their order in it."""
+"""Whether graphs form a series in time."""
 
 import numpy as np
 import pandas as pd
 
 from jointembed.analyses.inference import linear
+from jointembed.graphs.timeline import times_of
 
 _FEWEST = 8
 _MOST_CLASSES = 50
 _CLEAR = 0.3  # an autocorrelation that matters
 _MONTHS = 0.11  # they differ in length by this share
-
-
-def times_of(covariates: pd.DataFrame) -> np.ndarray | None:
-    """The covariate `time` as numbers, if it gives every graph a moment of its own."""
-    times = covariates.get("time")
-    if times is None or times.dtype.kind not in "iufM" or times.hasnans or not times.is_unique:
-        return None
-    elapsed = times - times.min()
-    numbers = (elapsed.dt.total_seconds() if times.dtype.kind == "M" else elapsed).to_numpy(float)
-    return numbers if np.isfinite(numbers).all() else None
-
-
-def time_order(covariates: pd.DataFrame) -> np.ndarray:
-    """The graphs' positions by `time`, or else as they stand."""
-    times = times_of(covariates)
-    return np.arange(len(covariates)) if times is None else np.argsort(times)
 
 
 def is_binned(covariates: pd.DataFrame) -> bool:

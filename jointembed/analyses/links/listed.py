@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from jointembed.analyses.links.split import ListedSplit, keys_of
-from jointembed.errors import InputError
+from jointembed.errors import InputError, listing
 from jointembed.formats import pair_lists
+from jointembed.formats.account import count
 from jointembed.formats.pair_lists import PairList
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block
@@ -16,6 +17,8 @@ from jointembed.graphs.pairs import Pairs
 from jointembed.reduction import Rows
 
 Table: TypeAlias = str | pd.DataFrame
+# In a list without labels, so small a share of edges, or of non-edges, looks like a slip.
+_LOPSIDED = 0.05
 
 
 def listed_split(
@@ -26,17 +29,9 @@ def listed_split(
     listed, cautions = pair_lists.read(test, *tables), list[str]()
     rows = _rows(listed, collection, graphs, listed.labels())
     if rows.empty:
-        raise InputError(f"{listed.name} lists no pair of two vertices in these graphs.")
+        raise InputError(f"{listed.name}: It lists no pair of two vertices in these graphs.")
     if rows["label"].isna().all():
-        rows["label"] = found = _in_graphs(rows, graphs) == 1
-        if not found.any():
-            rows["label"] = True
-        elif not found.all():
-            cautions.append(
-                f"{found.sum():,} of the {len(rows):,} pairs in {listed.name} are edges of the "
-                "collection, so the others are tested as non-edges. If they are all edges, add a "
-                "column 'label' of 1s."
-            )
+        rows, cautions = _with_labels(rows, _in_graphs(rows, graphs), listed.name)
     rows = rows.astype({"label": float}).drop_duplicates()
     if (twice := rows.duplicated(["graph", "pair"])).any():
         raise InputError(
@@ -52,6 +47,37 @@ def listed_split(
     pairs = [Pairs(each, graphs.n_vertices, graphs.directed) for each in ids]
     lists = dict(zip(keys_of(graphs.ids).tolist(), zip(pairs, labels, strict=True), strict=True))
     return replace(split, lists=lists, only_edges=only_edges), cautions
+
+
+def _with_labels(
+    rows: pd.DataFrame, weights: np.ndarray, name: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """For a list without labels, given its pairs' `weights` in the collection. Also cautions."""
+    if not (weights == 1).any():  # the edges to test were taken out, as 0 or as NaN
+        return rows.assign(label=True), []
+    cautions, missing = [], np.isnan(weights)
+    if missing.any():
+        cautions.append(
+            f"Not tested, as missing in the collection: {count(missing.sum(), 'pair')} in {name} "
+            f"({_lines(rows[missing])}). To test such pairs, add a column 'label'."
+        )
+    rows = rows.assign(label=weights == 1)[~missing]
+    found = rows["label"]
+    if found.all():
+        return rows, cautions
+    edges = f"The collection has an edge at {found.sum():,} of the {len(rows):,} pairs in {name}"
+    if min(share := found.mean(), 1 - share) < _LOPSIDED:
+        odd = _lines(rows[found]) if share < 0.5 else f"not {_lines(rows[~found])}"
+        raise InputError(
+            f"{edges} ({odd}), so it is unclear whether all are edges to test. Remove those "
+            "lines, or add a column 'label', with 1 for an edge and 0 for a non-edge."
+        )
+    remedy = "If they are all edges, add a column 'label' of 1s."
+    return rows, [*cautions, f"{edges}, so the others are tested as non-edges. {remedy}"]
+
+
+def _lines(rows: pd.DataFrame) -> str:
+    return f"line{'s' * (len(rows) > 1)} {listing(sorted(rows.index), 5)}"
 
 
 def _rows(

@@ -17,7 +17,7 @@ from jointembed.analyses.request import Request, protect, source_of, takes
 from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, require_extra, warn
 from jointembed.formats.objects import as_graphs
-from jointembed.graphs import Graphs
+from jointembed.graphs import Graphs, timeline
 from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result, write_file
 from jointembed.store.tables import to_csv
@@ -38,10 +38,12 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     (24, 2, 1)
     """
     request = Request(LinkSettings, options, graphs)
-    for module in ("torch", "torcheval"):
+    for module in () if request.settings.forecast else ("torch", "torcheval"):
         require_extra(module, "torch", "Link prediction")
     collection = as_graphs(graphs)
     graphs = narrowed(collection, request.settings.where)
+    if request.settings.forecast:
+        graphs = graphs.take(timeline.time_order(graphs.covariates))
     study = Study.of(graphs, request.settings)
     large = bool(collection.path) and study.seconds > _LARGE_SECONDS
     with request.runner(collection.path, large=large) as runner:
@@ -76,8 +78,11 @@ def _on_splits(request: Request, study: Study, collection: Graphs, graphs: Graph
 
 def _forecast(request: Request, study: Study, collection: Graphs, graphs: Graphs) -> xr.Dataset:
     pool = ranking.Pool()
+    cautions = timeline.order_cautions(narrowed(collection, study.settings.where).covariates)
+    for caution in cautions:
+        warn(caution)
     arrays = forecast.forecast(study, graphs, request.checkpoint(study.graphs), pool)
-    return result.of_forecast(study, arrays, pool)
+    return result.of_forecast(study, arrays, pool).assign_attrs(warnings=json.dumps(cautions))
 
 
 def top_edges(

@@ -240,7 +240,7 @@ def _obstacles(graphs: Graphs, settings: LinkSettings) -> dict[str, str]:
     """The methods that do not apply to these graphs, and why."""
     if settings.forecast:
         others = (method for method in get_args(Method) if method not in FORECAST_METHODS)
-        return dict.fromkeys(others, f"does not forecast, as {listing(FORECAST_METHODS)} do")
+        return dict.fromkeys(others, f"cannot forecast (only {listing(FORECAST_METHODS)} can)")
     obstacles = dict.fromkeys(("last", "decay"), "needs --forecast")
     if len(graphs) < 2:
         obstacles |= dict.fromkeys(_NEED_OTHERS, "needs at least two graphs")

@@ -19,6 +19,7 @@ from jointembed.analyses.links.comparison import (
 )
 from jointembed.analyses.links.settings import DEFAULT_METHODS
 from jointembed.errors import InputError, listing
+from jointembed.formats.account import count
 from jointembed.verbs import FORECAST_METRICS, METRICS
 
 HEADINGS = {
@@ -35,7 +36,9 @@ HEADINGS = {
 }
 _RANKING = ("auroc", "average_precision", "mrr", "hits_at_10")
 _MOST_REASONS = 5
-_TOP = "source", "target", "score", "source_name", "target_name", "is_new"
+# Names come last in a table of absent edges, whose first columns programs may read by position.
+_TOP = "source", "target", "score", "source_name", "target_name"
+_NEXT = "source", "source_name", "target", "target_name", "score", "is_new"
 
 
 def summary(links: xr.Dataset) -> str:
@@ -64,7 +67,7 @@ def heading(links: xr.Dataset) -> list[str]:
     settings, m = schema.settings(links), links.sizes["graph"]
     split = f"{100 * settings['holdout']:g}% of pairs held out"
     if settings.get("test"):
-        split = f"tested on {links['test_edges'].sum().item():,} listed edges"
+        split = f"tested on {count(links['test_edges'].sum().item(), 'listed edge')}"
     if is_forecast(links):
         split = "each forecast from earlier snapshots only"
     first = (
@@ -75,9 +78,8 @@ def heading(links: xr.Dataset) -> list[str]:
     )
     lines = [first, links.attrs["note"]]
     if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
-        lines.append(
-            f"MRR and hits@10 are of {links['ranked_edges'].sum().item():,} sampled edges."
-        )
+        ranked = count(links["ranked_edges"].sum().item(), "sampled edge")
+        lines.append(f"MRR and hits@10 are of {ranked}.")
     return list(filter(None, lines))
 
 
@@ -149,16 +151,21 @@ def _failures(links: xr.Dataset) -> list[str]:
 def top_edges(links: xr.Dataset, method: str | None, rank: int | None) -> pd.DataFrame:
     if "top_score" not in links:
         raise InputError("The result kept no edges. Run linkpred again with --top 10 or more.")
-    method, rank = best_run(links, method, rank)
     ahead = is_forecast(links)
+    if ahead and rank is not None:
+        raise InputError("The methods of a forecast have no rank. Leave out --rank.")
+    method, rank = best_run(links, method, rank)
     prefix, dims = ("next", ["place"]) if ahead else ("top", ["graph", "place"])
-    kept = {f"{prefix}_{k}": f"top_{k}" for k in _TOP if f"{prefix}_{k}" in links}
+    kept = {
+        f"{prefix}_{k}": f"top_{k}" for k in (_NEXT if ahead else _TOP) if f"{prefix}_{k}" in links
+    }
     run = at(links[list(kept)], (method, rank)).reset_coords(drop=True).rename(kept)
     table = run.to_dataframe(dim_order=dims).reset_index()
     if ahead:
         table.insert(0, "graph", links.attrs["next"])
     elif (names := schema.name_column(schema.labels(links, "graph"))) is not None:
         table["graph_name"] = np.repeat(names.to_numpy(), links.sizes["place"])
-    table.insert(5, "method", method)
-    table.insert(6, "rank", rank if has_rank(links, method) else "")
+    after = table.columns.tolist().index("top_score") + 1
+    table.insert(after, "method", method)
+    table.insert(after + 1, "rank", rank if has_rank(links, method) else "")
     return table.dropna(subset="top_score").reset_index(drop=True)

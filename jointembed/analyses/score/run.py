@@ -13,6 +13,7 @@ from jointembed.analyses.score.settings import ScoreSettings
 from jointembed.analyses.selection import matching
 from jointembed.errors import InputError, warn
 from jointembed.formats import pair_lists
+from jointembed.formats.account import count
 from jointembed.models.joint import JointModel
 from jointembed.store.results import ResultOrPath, as_result
 
@@ -37,7 +38,7 @@ def score(fit: ResultOrPath, pairs: Any, **options: Any) -> xr.Dataset:
     scores, cautions = model.means(fitted, listed.graphs, listed.pairs), []
     if not model.preparation.diagonal and (loops := np.equal(*listed.pairs.ends)).any():
         scores[loops] = np.nan
-        cautions.append(f"{loops.sum():,} of the pairs are self-loops, which the fit leaves out.")
+        cautions.append(f"The fit leaves out self-loops, so {count(loops.sum(), 'pair')} got NaN.")
         warn(cautions[-1])
     columns = {name: ("pair", listed.table[name].to_numpy(object)) for name in pair_lists.ROLES}
     result = xr.Dataset(columns | {"score": ("pair", scores)})

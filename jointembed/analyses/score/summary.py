@@ -5,12 +5,13 @@ import xarray as xr
 
 from jointembed import schema
 from jointembed.analyses.inference.summary import table
+from jointembed.formats.account import count
 
 _MEANINGS = {"bernoulli": "probability of an edge", "poisson": "expected count"}
 
 
 def summary(result: xr.Dataset) -> str:
-    heading = f"Scores of {result.sizes['pair']:,} pairs: each one's {meaning(result)}"
+    heading = f"Scores of {count(result.sizes['pair'], 'pair')}: each one's {meaning(result)}"
     return "\n".join([heading, "", table(rows(result), most=20)])
 
 

@@ -14,6 +14,7 @@ from jointembed.formats.assembly import Assembly, Run, is_sparse, spooling
 from jointembed.formats.collection import check_kind, chunk_size, with_chunk_size
 from jointembed.formats.events import continuing
 from jointembed.formats.events.log import Log, record, too_many
+from jointembed.formats.events.times import on_clock
 from jointembed.formats.parts import check_size
 from jointembed.formats.settings import ImportSettings
 from jointembed.formats.survey import VertexSet, fits_float32
@@ -27,6 +28,7 @@ _STRAY_GAP = 10
 _WARNED_SHARE, _REFUSED_SHARE = 0.25, 0.01  # of the events
 _WARNED_GAP, _REFUSED_GAP = 100, 1000
 _FEW_EVENTS = 20  # among so few, long gaps are usual
+_FILLED = 0.8  # of a bin
 
 
 def collect(
@@ -195,6 +197,21 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
         times,
         f"Bins of {log.bins.every}: {len(table):,}, the first at {table.index[0]} and the last at "
         f"{table.index[-1]}; {(counts == 0).sum():,} empty",
+        *_partly_filled(log),
         f"Weights are {'sums' if log.weighted else 'counts'} of the events {both}",
         *cautions,
+    ]
+
+
+def _partly_filled(log: Log) -> list[str]:
+    """A log seldom stops at the end of a bin, and a short bin passes for a quiet one."""
+    moments = np.array([log.first.time, log.last.time])
+    first, last = map(
+        log.bins.elapsed, on_clock(moments, log.zone) if log.reading.zoned else moments
+    )
+    if last >= _FILLED or first == last == 0:  # as for days without hours, binned by the day
+        return []
+    return [
+        f"The last bin may be partly filled: its events end {last:.0%} of the way through it. "
+        "--where can leave it out of an analysis"
     ]
