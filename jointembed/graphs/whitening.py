@@ -110,7 +110,7 @@ class Whitening:
         return products.take(rows.astype(np.intp) * pairs.n_vertices + cols, axis=1)
 
     def _by_side(self, vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return zip(self.matrices, np.split(vectors, len(self.matrices), axis=-1), strict=True)
+        return zip(self.matrices, _parts(vectors, len(self.matrices)), strict=True)
 
 
 def _is_dense(pairs: Pairs) -> bool:
@@ -133,5 +133,11 @@ def _sides(pairs: Pairs, values: np.ndarray) -> list[np.ndarray]:
 
 
 def _times(sides: list[np.ndarray], vectors: np.ndarray) -> np.ndarray:
-    halves = reversed(np.split(vectors, len(sides), axis=1))
+    halves = reversed(_parts(vectors, len(sides)))
     return np.hstack([(a @ v[..., None])[..., 0] for a, v in zip(sides, halves, strict=True)])
+
+
+def _parts(vectors: np.ndarray, count: int) -> list[np.ndarray]:
+    """Each side of stacked vectors. `np.split` takes as long as a product with a few of them."""
+    n = vectors.shape[-1] // count
+    return [vectors[..., side * n : (side + 1) * n] for side in range(count)]

@@ -6,10 +6,11 @@ with each pair then in its standard units. An effect graph is T = Σ_i y_i Z_i f
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from jointembed.analyses.inference import linear
 from jointembed.errors import InputError
@@ -62,9 +63,13 @@ class RowSums:
     pairs: Pairs
     shares: np.ndarray  # (vertex,)
 
+    @cached_property
+    def _incidence(self) -> sp.csr_array:
+        return whitening.incidence(self.pairs).T.tocsr()
+
     def __call__(self, graphs: np.ndarray) -> np.ndarray:
         """(k, vertex), for graphs (k, pair)."""
-        sums = graphs @ whitening.incidence(self.pairs)
+        sums = np.array([self._incidence @ graph for graph in graphs])  # which transposes nothing
         return sums - sums.sum(axis=1, keepdims=True) * self.shares
 
 
@@ -88,8 +93,7 @@ class EffectGraphs:
         """One pass: the effect graphs (k, pair) of the unit columns of (graph, k)."""
         mixing = linear.residuals(coefficients / self.lengths[:, None], self.basis)
         mixes = self.passes(partial(_mix, self.fit), self.basis, mixing.astype(np.float32)).total
-        mixes *= self.scale
-        return mixes.astype(np.float32)
+        return np.multiply(mixes, self.scale, out=np.empty(mixes.shape, np.float32))
 
 
 def standardize(

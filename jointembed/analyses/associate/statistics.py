@@ -19,7 +19,7 @@ _TIE = 1e-5
 
 def statistics(graphs: EffectGraphs, threshold: float, effects: np.ndarray) -> np.ndarray:
     """(shuffle, test), for `effects` (shuffle, contrast, pair)."""
-    sizes = np.linalg.norm(effects, axis=1)
+    sizes = np.linalg.norm(effects, axis=1) if effects.shape[1] > 1 else np.abs(effects[:, 0])
     shuffle, _, cluster = clusters(graphs.pairs, sizes > threshold)
     largest = np.zeros(len(effects))
     np.maximum.at(largest, shuffle, np.bincount(cluster)[cluster])
@@ -45,7 +45,7 @@ def clusters(pairs: Pairs, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 
     Directions play no part: the sets are weakly connected.
     """
-    shuffle, pair = np.nonzero(marks)
+    shuffle, pair = np.divmod(np.flatnonzero(marks), marks.shape[1])  # faster than nonzero
     size = len(marks) * pairs.n_vertices
     rows, cols = (shuffle * pairs.n_vertices + ends[pair] for ends in pairs.ends)
     graph = sp.coo_array((np.ones(len(pair), bool), (rows, cols)), (size, size))

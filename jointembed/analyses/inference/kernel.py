@@ -190,7 +190,10 @@ def inner_products(
 ) -> list[np.ndarray]:
     """One pass: for each kernel, (graph, k) from its views' `filters` (k, pair)."""
     terms = [
-        [(v.table, v.mean, own, own @ v.mean) for v, own in zip(*both, strict=True)]
+        [
+            (v.table, v.mean, own, np.einsum("kp,p->k", own, v.mean))
+            for v, own in zip(*both, strict=True)
+        ]
         for both in zip(kernels, filters, strict=True)
     ]
     found = passes(partial(_inner_products, terms), _factors(kernels))

@@ -108,7 +108,7 @@ class Ridge:
         problem, training, held_out = self.problem, fold.training, ~fold.known
         features, carried = beyond_covariates(fold, problem.design)
         spectrum = _Spectrum.of(features[training], problem.design[training])
-        coordinates = features @ spectrum.right
+        coordinates = features[held_out] @ spectrum.right
         to_design = np.linalg.pinv(problem.design[training], rtol=1e-6)
         errors = problem.targets - problem.design @ (to_design @ problem.targets[training])
         if fold.validation is None:
@@ -117,13 +117,17 @@ class Ridge:
             inner_scores = spectrum.left_out(penalty, errors[training], problem.subjects[training])
         else:
             inner = np.flatnonzero(fold.validation)
-            tried = coordinates[inner] @ spectrum.slopes(spectrum.penalties, errors[training, None])
+            tried = (
+                features[inner]
+                @ spectrum.right
+                @ spectrum.slopes(spectrum.penalties, errors[training, None])
+            )
             best = ((tried - errors[inner]) ** 2).sum(axis=(1, 2)).argmin()
             penalty, inner_scores = spectrum.penalties[best], tried[best]
         [slopes] = spectrum.slopes(np.array([penalty]), errors[training, None])
-        scores = coordinates[held_out] @ slopes
+        scores = coordinates @ slopes
         if self.n_shuffles and fold.validation is None:
-            self._gains += self._refitted_gains(fold, spectrum, coordinates[held_out], to_design)
+            self._gains += self._refitted_gains(fold, spectrum, coordinates, to_design)
         elif self.n_shuffles:
             self._gains += self._fixed_gains(held_out, scores)
         return Learnt(scores, inner, inner_scores, carried, spectrum.right @ slopes)
