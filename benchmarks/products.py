@@ -1,7 +1,8 @@
 """`associate`, and `regress` from all pairs, beside the matrix products that they are made of.
 
 Both sides are processor seconds with one BLAS thread, and the products are in float32, as ours are.
-Each is timed once on its own, as a single call of the best shape, and counted as often as needed.
+Each is timed on its own, as a single call of the best shape, and counted as often as it is needed.
+A kernel counts as a general product. Eigendecompositions and ridge's own products do not count.
 """
 
 import time
