@@ -14,6 +14,8 @@ from jointembed.analyses.inference import linear, resampling
 _PENALTIES = np.logspace(-4, 4, 33)
 _CLEAR_GAIN = 3  # standard errors of the logarithm of a mean square
 _ENTRIES_AT_ONCE = 2**22
+# Features are stored in single precision, so a smaller cosine between two is rounding.
+_ORTHOGONAL = 1e-7
 
 
 class Fold(NamedTuple):
@@ -106,7 +108,7 @@ class Ridge:
         problem, training, held_out = self.problem, fold.training, ~fold.known
         features, carried = beyond_covariates(fold, problem.design)
         spectrum = _Spectrum.of(features[training], problem.design[training])
-        coordinates = features @ spectrum.right
+        coordinates = features[held_out] @ spectrum.right
         to_design = np.linalg.pinv(problem.design[training], rtol=1e-6)
         errors = problem.targets - problem.design @ (to_design @ problem.targets[training])
         if fold.validation is None:
@@ -115,13 +117,17 @@ class Ridge:
             inner_scores = spectrum.left_out(penalty, errors[training], problem.subjects[training])
         else:
             inner = np.flatnonzero(fold.validation)
-            tried = coordinates[inner] @ spectrum.slopes(spectrum.penalties, errors[training, None])
+            tried = (
+                features[inner]
+                @ spectrum.right
+                @ spectrum.slopes(spectrum.penalties, errors[training, None])
+            )
             best = ((tried - errors[inner]) ** 2).sum(axis=(1, 2)).argmin()
             penalty, inner_scores = spectrum.penalties[best], tried[best]
         [slopes] = spectrum.slopes(np.array([penalty]), errors[training, None])
-        scores = coordinates[held_out] @ slopes
+        scores = coordinates @ slopes
         if self.n_shuffles and fold.validation is None:
-            self._gains += self._refitted_gains(fold, spectrum, coordinates[held_out], to_design)
+            self._gains += self._refitted_gains(fold, spectrum, coordinates, to_design)
         elif self.n_shuffles:
             self._gains += self._fixed_gains(held_out, scores)
         return Learnt(scores, inner, inner_scores, carried, spectrum.right @ slopes)
@@ -170,12 +176,19 @@ class _Spectrum:
     @classmethod
     def of(cls, features: np.ndarray, design: np.ndarray) -> "_Spectrum":
         wide = features.shape[1] > len(features)
-        values, vectors = np.linalg.eigh(features @ features.T if wide else features.T @ features)
+        gram, covariates = (
+            features @ features.T if wide else features.T @ features,
+            linear.basis(design[:, 1:]),
+        )
+        if not wide and _is_diagonal(gram):  # as for an exact kernel, unless covariates bend it
+            values = gram.diagonal()
+            return cls(features / np.sqrt(values), values, np.eye(len(values)), covariates)
+        values, vectors = np.linalg.eigh(gram)
         kept = values > 1e-9 * values.max(initial=0)
         values, vectors = values[kept], vectors[:, kept]
         other = (features.T if wide else features) @ vectors / np.sqrt(values)
         left, right = (vectors, other) if wide else (other, vectors)
-        return cls(left, values, right, linear.basis(design[:, 1:]))
+        return cls(left, values, right, covariates)
 
     @property
     def penalties(self) -> np.ndarray:
@@ -214,3 +227,11 @@ class _Spectrum:
         )
         without = linear.left_out_errors(self.covariates, errors, subjects)
         return without - linear.left_out_errors(root, linear.residuals(errors, root), subjects)
+
+
+def _is_diagonal(gram: np.ndarray) -> bool:
+    """Whether these are the inner products of orthogonal vectors, none of them next to 0."""
+    lengths = np.sqrt(gram.diagonal())
+    if not (lengths > 1e-4 * lengths.max(initial=0)).all():
+        return False
+    return np.count_nonzero(np.abs(gram) > _ORTHOGONAL * np.outer(lengths, lengths)) == len(gram)
