@@ -116,4 +116,5 @@ def joint_start(search: VariableProjection, d: int) -> np.ndarray:
     start = few.greedy(d).x
     if len(problem) <= 2 * d:
         return start
-    return replace(search, problem=problem.leading(d + 1)).joint(start).x
+    some = problem.leading(min(max(len(problem) // 3, d), 3 * d) + 1)
+    return replace(search, problem=some, tolerance=max(search.tolerance, ROUGH / 3)).joint(start).x
