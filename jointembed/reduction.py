@@ -42,6 +42,17 @@ def combine(parts: Iterable[R]) -> R:
     return unflatten(type(part), sums | {name: np.concatenate(v) for name, v in rows.items()})
 
 
+def add_rows(result: R, graphs: np.ndarray) -> R:
+    """The result with one row for each graph, where `graphs` says whose each of its rows is."""
+    order = np.argsort(graphs, kind="stable")
+    starts = np.flatnonzero(np.diff(graphs[order], prepend=-1))
+    fields = {
+        name: np.add.reduceat(value[order], starts) if by_graph else value
+        for name, value, by_graph in flatten(result)
+    }
+    return unflatten(type(result), fields)
+
+
 def flatten(result: Any, prefix: str = "") -> Iterator[tuple[str, Any, bool]]:
     """Each field that is not None: its dotted name, its value, and whether it is `ByGraph`."""
     for (name, hint), value in zip(_hints(result.__class__).items(), result, strict=True):

@@ -50,6 +50,9 @@ class Centring:
     def products(self, vectors: Vectors) -> np.ndarray:
         return self._operator.weighted_products(vectors, np.ones((1, vectors.values.shape[1])))
 
+    def cores(self, basis: Vectors) -> np.ndarray:
+        return self._operator.cores(basis)
+
     @cached_property
     def _operator(self) -> PackedBlock:
         return self.pack(self.mean)
@@ -72,6 +75,9 @@ class CentredBlock(PreparedBlock):
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
         own = self.inner.weighted_products(vectors, coefficients)
         return own - vectors.derived(self.centring.products) * coefficients.sum(axis=0)
+
+    def cores(self, basis: Vectors) -> np.ndarray:
+        return self.inner.cores(basis) - basis.derived(self.centring.cores)
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         mixes = np.outer(-coefficients.sum(axis=0), self.centring.packed)

@@ -5,106 +5,95 @@ from typing import Any
 
 import numba
 import numpy as np
-import scipy.sparse as sp
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from jointembed.graphs.blocks import Block, SparseBlock
-from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.pairs import sides
 from jointembed.graphs.products import PackedBlock, Vectors, float32_scale
-from jointembed.graphs.triangle import multiplicity
 
-# The vectors' rows for this many vertices stay in a core's own cache.
-_STRIP = 2048
-# Each graph gives about this many edges in turn, so that graphs share the rows that they read.
-_TURN = 64
+# The loops take vectors in *panels* of so many, whose row is one cache line and one SIMD register.
+_LANES = 16
 # So many float32 terms add up without much rounding.
 _RUN = 512
 
 
-class InterleavedBlock(PackedBlock):
-    """A block's edges in the order that reads memory least: by strip of columns, then by row.
-
-    This copy takes the stored block's place in memory. Its self-loops are halved, so that every
-    edge counts in both directions. A directed graph is held as its symmetric dilation.
-    """
-
-    def __init__(
-        self, edges: tuple, shape: tuple[int, int, bool], total_weights: np.ndarray | None
-    ) -> None:
-        self._edges, self._shape, self._total_weights = edges, shape, total_weights
-        self.nbytes = sum(column.nbytes for column in edges)
-
-    @classmethod
-    def of(cls, stored: Block, total_weights: np.ndarray | None = None) -> "InterleavedBlock":
-        block, n, directed = stored.to_sparse(), stored.n_vertices, stored.directed
-        owners = np.empty(len(block.weights), np.min_scalar_type(max(len(block), 2**16 - 1)))
-        edges = block.rows, block.cols + np.int32(n) if directed else block.cols, block.weights
-        interleaved = owners, *map(np.empty_like, edges)
-        _interleave(block.offsets, *edges, n * (1 + directed), *interleaved)
-        return cls(interleaved, (len(block), n, directed), total_weights)
-
-    def explicit(self) -> Block:
-        """Sorts the edges back, which costs many products."""
-        (owners, rows, cols, weights), (m, n, directed) = self._edges, self._shape
-        pairs = Pairs.of(rows, cols % n if directed else cols, n, directed)
-        entries = 2 * weights / multiplicity(rows, cols), (owners, pairs.ids)
-        return SparseBlock.from_table(sp.csr_array(entries, (m, n_pairs(n, directed))), n, directed)
+class EdgeBlock(PackedBlock):
+    """A sparse block whose products need nothing with a value for each pair."""
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        forms = _quadratic_forms(*self._arguments(vectors), self._shape[0])
-        return forms[:, : vectors.values.shape[1]]
+        panels = vectors.derived(_panels, self._directed)
+        forms = [_quadratic_forms(*self._edges, panel[0], panel[-1]) for panel in panels]
+        return np.hstack(forms)[:, : vectors.values.shape[1]]
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        arguments = self._arguments(vectors)
-        k, scale = coefficients.shape[1], float32_scale(coefficients)
-        total = np.zeros_like(arguments[-1])
-        scaled = np.zeros((len(coefficients), total.shape[1]), np.float32)
-        scaled[:, :k] = coefficients / scale
-        _weighted_products(*arguments, scaled, total)
-        return total[:, :k] if scale == 1 else total[:, :k] * np.float64(scale)
+        panels, scale = vectors.derived(_panels, self._directed), float32_scale(coefficients)
+        products = np.empty(vectors.values.shape, np.float32)
+        for k, panel in enumerate(panels):
+            columns = slice(k * _LANES, (k + 1) * _LANES)
+            given, total = coefficients[:, columns], _aligned_zeros(panel.shape)
+            scaled = np.zeros((len(given), _LANES), np.float32)
+            scaled[:, : given.shape[1]] = given / scale
+            _weighted_products(*self._edges, panel[0], panel[-1], scaled, total[0], total[-1])
+            products[:, columns] = total.reshape(-1, _LANES)[:, : given.shape[1]]
+        return products if scale == 1 else products * np.float64(scale)
 
-    def _arguments(self, vectors: Vectors) -> tuple:
-        padded = vectors.derived(_padded)
-        return (0,) * padded.shape[1], *self._edges, padded
+    def cores(self, basis: Vectors) -> np.ndarray:
+        panels, r = basis.derived(_panels, self._directed), basis.values.shape[1]
+        cores = _cores(*self._edges, panels)[:, :r, :r]
+        return cores if self._directed else cores + cores.mT
+
+    @property
+    def _edges(self) -> tuple:
+        """With the share of a self-loop's weight, since other edges count in both directions."""
+        block = self.explicit().to_sparse()
+        loop_share = np.float32(1 if block.directed else 0.5)
+        return block.offsets, block.rows, block.cols, block.weights, loop_share
 
 
-def _padded(vectors: Vectors) -> np.ndarray:
-    """In float32, with one column or an even number, since each width is compiled apart."""
-    n, k = vectors.values.shape
-    padded = np.zeros((n, k + k % 2 * (k > 1)), np.float32)
-    padded[:, :k] = vectors.values
-    return padded
+def _panels(vectors: Vectors, directed: bool) -> np.ndarray:
+    """(panel, side, vertex, lane) in float32, padded with zeros."""
+    values = sides(vectors.values, directed)
+    panels = _aligned_zeros((-(-values.shape[2] // _LANES), *values.shape[:2], _LANES))
+    for k, panel in enumerate(panels):
+        columns = values[:, :, k * _LANES : (k + 1) * _LANES]
+        panel[:, :, : columns.shape[2]] = columns
+    return panels
+
+
+def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """NumPy's own alignment would put each row across two cache lines."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + _LANES, np.float32)
+    return spare[-spare.ctypes.data // 4 % _LANES :][:size].reshape(shape)
 
 
 @intrinsic
 def _add_product(
-    typing: Any, lanes: Any, total: Any, i: Any, scale: Any, x: Any, j: Any, y: Any, k: Any
+    typing: Any, total: Any, i: Any, scale: Any, x: Any, j: Any, y: Any, k: Any
 ) -> Any:
-    """`total[i] += scale * x[j] * y[k]`, for C-ordered float32 arrays of `len(lanes)` columns.
+    """`total[i] += scale * x[j] * y[k]`, for C-ordered float32 arrays of `_LANES` columns.
 
-    One SIMD operation, since Numba does not vectorise a loop over ten or so components.
-    `lanes` is a tuple because its length is part of its type, and so known when compiling.
+    One SIMD operation, since Numba does not vectorise so short a loop.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        row_type = ir.VectorType(ir.FloatType(), len(lanes))
+        row_type = ir.VectorType(ir.FloatType(), _LANES)
 
         def row(at: int) -> Any:
             array = context.make_array(signature.args[at])(context, builder, values[at])
             index = context.cast(builder, values[at + 1], signature.args[at + 1], numba.intp)
-            start = builder.gep(array.data, [builder.mul(index, index.type(len(lanes)))])
+            start = builder.gep(array.data, [builder.mul(index, index.type(_LANES))])
             return builder.bitcast(start, row_type.as_pointer())
 
         term = row_type(ir.Undefined)
-        for lane in range(len(lanes)):
-            term = builder.insert_element(term, values[3], ir.IntType(32)(lane))
-        for factor in (row(4), row(6)):
+        for lane in range(_LANES):
+            term = builder.insert_element(term, values[2], ir.IntType(32)(lane))
+        for factor in (row(3), row(5)):
             term = builder.fmul(term, builder.load(factor, align=4), flags=["contract"])
-        added = builder.fadd(builder.load(row(1), align=4), term, flags=["contract"])
-        builder.store(added, row(1), align=4)
+        added = builder.fadd(builder.load(row(0), align=4), term, flags=["contract"])
+        builder.store(added, row(0), align=4)
 
-    return numba.void(lanes, total, i, numba.float32, x, j, y, k), generate
+    return numba.void(total, i, numba.float32, x, j, y, k), generate
 
 
 def compiled(function: Callable) -> Callable:
@@ -115,67 +104,81 @@ def compiled(function: Callable) -> Callable:
 
 
 @compiled
-def _interleave(
+def _quadratic_forms(
     offsets: np.ndarray,
     rows: np.ndarray,
     cols: np.ndarray,
     weights: np.ndarray,
-    n: int,
-    new_owners: np.ndarray,
-    new_rows: np.ndarray,
-    new_cols: np.ndarray,
-    new_weights: np.ndarray,
-) -> None:
-    counts = np.zeros(n // _STRIP + 1, np.int64)
-    for col in cols:
-        counts[col // _STRIP] += 1
-    free = counts.cumsum() - counts
-    unread = offsets[:-1].copy()
-    band = _TURN * n * len(unread) // (len(rows) + 1) + 1
-    for band_end in range(band, n + band, band):
-        for i in range(len(unread)):
-            e = unread[i]
-            while e < offsets[i + 1] and rows[e] < band_end:
-                at = free[cols[e] // _STRIP]
-                free[cols[e] // _STRIP] += 1
-                new_owners[at], new_rows[at], new_cols[at] = i, rows[e], cols[e]
-                new_weights[at] = weights[e] / 2 if rows[e] == cols[e] else weights[e]
-                e += 1
-            unread[i] = e
-
-
-@compiled
-def _quadratic_forms(
-    lanes: tuple,
-    owners: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
-    weights: np.ndarray,
+    loop_share: float,
     h: np.ndarray,
-    n_graphs: int,
+    g: np.ndarray,
 ) -> np.ndarray:
-    forms = np.zeros((n_graphs, len(lanes)))
-    run = _RUN * n_graphs
-    for start in range(0, len(weights), run):
-        part = np.zeros(forms.shape, np.float32)
-        for e in range(np.uint64(start), np.uint64(min(start + run, len(weights)))):
-            _add_product(lanes, part, owners[e], weights[e], h, rows[e], h, cols[e])
-        forms += part
-    return 2 * forms
+    forms, part = np.zeros((len(offsets) - 1, _LANES)), np.zeros((1, _LANES), np.float32)
+    for i in range(len(forms)):
+        for start in range(offsets[i], offsets[i + 1], _RUN):
+            for e in range(np.uint64(start), np.uint64(min(start + _RUN, offsets[i + 1]))):
+                weight = weights[e] * loop_share if rows[e] == cols[e] else weights[e]
+                _add_product(part, 0, weight, h, rows[e], g, cols[e])
+            for lane in range(_LANES):
+                forms[i, lane] += 2 * part[0, lane]
+                part[0, lane] = 0
+    return forms
 
 
 @compiled
 def _weighted_products(
-    lanes: tuple,
-    owners: np.ndarray,
+    offsets: np.ndarray,
     rows: np.ndarray,
     cols: np.ndarray,
     weights: np.ndarray,
+    loop_share: float,
     h: np.ndarray,
+    g: np.ndarray,
     coefficients: np.ndarray,
-    total: np.ndarray,
+    row_totals: np.ndarray,
+    col_totals: np.ndarray,
 ) -> None:
-    for e in range(len(weights)):
-        i, s, t, weight = owners[e], rows[e], cols[e], weights[e]
-        _add_product(lanes, total, s, weight, coefficients, i, h, t)
-        _add_product(lanes, total, t, weight, coefficients, i, h, s)
+    for i in range(len(coefficients)):
+        for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+            s, t = rows[e], cols[e]
+            weight = weights[e] * loop_share if s == t else weights[e]
+            _add_product(row_totals, s, weight, coefficients, i, g, t)
+            _add_product(col_totals, t, weight, coefficients, i, h, s)
+
+
+@compiled
+def _cores(
+    offsets: np.ndarray,
+    rows: np.ndarray,
+    cols: np.ndarray,
+    weights: np.ndarray,
+    loop_share: float,
+    panels: np.ndarray,
+) -> np.ndarray:
+    """Of the edges as they are stored. A run of edges gives a few rows of A V, for BLAS."""
+    count, longest = len(panels), 8 * _RUN
+    cores = np.zeros((len(offsets) - 1, count * _LANES, count * _LANES))
+    ones, vertices = np.ones((1, _LANES), np.float32), np.empty(longest, np.int64)
+    # A row has a place for each panel, and they follow each other.
+    left = np.zeros((longest * count, _LANES), np.float32)
+    images = np.zeros_like(left)
+    for i in range(len(cores)):
+        for start in range(offsets[i], offsets[i + 1], longest):
+            edges = range(np.uint64(start), np.uint64(min(start + longest, offsets[i + 1])))
+            for k in range(count):
+                h, g, slot, last = panels[k, 0], panels[k, -1], -1, -1
+                for e in edges:
+                    slot += rows[e] != last
+                    vertices[np.uint64(slot)] = last = rows[e]
+                    weight = weights[e] * loop_share if last == cols[e] else weights[e]
+                    _add_product(images, slot * count + k, weight, ones, 0, g, cols[e])
+                for at in range(slot + 1):
+                    _add_product(left, at * count + k, np.float32(1), ones, 0, h, vertices[at])
+            used = (slot + 1) * count
+            core = left[:used].reshape(slot + 1, -1).T @ images[:used].reshape(slot + 1, -1)
+            for row in range(len(core)):
+                for col in range(len(core)):
+                    cores[i, row, col] += core[row, col]
+            left[:used].fill(0)
+            images[:used].fill(0)
+    return cores

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from jointembed.errors import InputError
-from jointembed.graphs.blocks import Block
+from jointembed.graphs.blocks import Block, SparseBlock
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.products import Measures, PreparedBlock, Vectors
+from jointembed.graphs.products import Measures, PackedBlock, PreparedBlock, Vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,16 @@ class MaskedBlock(PreparedBlock):
             for half, h in zip(halves, vectors.values.T, strict=True)
         ]
         return products + np.stack(images, axis=1)
+
+    def cores(self, basis: Vectors) -> np.ndarray:
+        cores, pairs = self.inner.cores(basis), self.pairs
+        if self.fill is None:
+            return cores
+        rows, cols = (ends[self.fill.indices] for ends in pairs.ends)
+        edges = self.fill.indptr, rows, cols, self.fill.data
+        return cores + PackedBlock(SparseBlock(*edges, pairs.n_vertices, pairs.directed)).cores(
+            basis
+        )
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         mixes = self.inner.mix(coefficients)

@@ -10,12 +10,26 @@ from typing import Any
 import numpy as np
 
 from jointembed.graphs.blocks import Block
-from jointembed.reduction import R, flatten, unflatten
+from jointembed.reduction import R, add_rows, flatten, unflatten
 from jointembed.runner import Load, MapReduce, Runner
 
 Arrays = dict[str, Any]
 # Given (start, stop), how to load those graphs. Called on the driver; the load runs anywhere.
 Source = Callable[[int, int], Load]
+
+
+@dataclass(frozen=True)
+class DivisibleSource:
+    """A source of sparse graphs, with no missing pair, that can also be loaded in *pieces*.
+
+    A piece is a block of the same graphs with only some of their edges.
+    """
+
+    whole: Source
+    pieces: Callable[[int, int], list[Load]]
+
+    def __call__(self, start: int, stop: int) -> Load:
+        return self.whole(start, stop)
 
 
 class Checkpoint:
@@ -67,6 +81,7 @@ class Passes:
     prepare: Callable[[Block], Any] | None = None  # applied to each block as it is loaded
     keep: bool = True  # whether to hold the prepared blocks between passes, if they fit
     checkpoint: Checkpoint = NO_CHECKPOINT
+    split: bool = False  # whether blocks are pieces, which suits only what adds up over edges
     _counter: _Counter = field(default_factory=_Counter)
 
     @property
@@ -86,8 +101,16 @@ class Passes:
     def __call__(self, function: Callable[..., R], *by_graph: np.ndarray) -> R:
         """Combine `function(block, *rows)`, where `rows` are the block's part of `by_graph`."""
         self._counter.passes += 1
-        arguments = [tuple(rows[start:stop] for rows in by_graph) for start, stop in self.spans]
-        return self._map_reduce(function, arguments, f"pass {self.count}")
+        spans = [span for span, _ in self._blocks]
+        arguments = [tuple(rows[start:stop] for rows in by_graph) for start, stop in spans]
+        result = self._map_reduce(function, arguments, f"pass {self.count}")
+        if not self.split:
+            return result
+        return add_rows(result, np.concatenate([np.arange(*span) for span in spans]))
+
+    def in_pieces(self) -> "Passes":
+        """These passes over pieces of the blocks, if the source has any. A graph's rows add up."""
+        return replace(self, split=True) if isinstance(self.source, DivisibleSource) else self
 
     def over(
         self, prepare: Callable[[Block], Any] | None, keep: bool = True, nbytes: int | None = None
@@ -105,6 +128,7 @@ class Passes:
             spans=list(places),
             nbytes=self.nbytes * ends[-1] // self.n_graphs,
             checkpoint=NO_CHECKPOINT,
+            split=False,
             _counter=_Counter(),
         )
 
@@ -121,9 +145,17 @@ class Passes:
         return unflatten(kind, plain)
 
     @cached_property
+    def _blocks(self) -> list[tuple[tuple[int, int], Load]]:
+        """Each one's span of graphs, and its load."""
+        if self.split and isinstance(source := self.source, DivisibleSource):
+            return [(span, load) for span in self.spans for load in source.pieces(*span)]
+        return [(span, self.source(*span)) for span in self.spans]
+
+    @cached_property
     def _map_reduce(self) -> MapReduce:
-        source = partial(then, self.source, self.prepare) if self.prepare else self.source
-        loads = [source(*span) for span in self.spans]
+        loads = [load for _, load in self._blocks]
+        if self.prepare:
+            loads = [partial(_load_then, load, self.prepare, []) for load in loads]
         return self.runner.map_reduce(loads, self.nbytes, self.keep)
 
 

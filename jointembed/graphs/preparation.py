@@ -11,7 +11,8 @@ from jointembed.graphs.blocks import Block, DenseBlock, GraphSum, SparseBlock
 from jointembed.graphs.centring import Centring
 from jointembed.graphs.masking import MaskedBlock
 from jointembed.graphs.passes import Passes
-from jointembed.graphs.products import PackedBlock, PreparedBlock, TorchBlock
+from jointembed.graphs.products import PackedBlock, PreparedBlock, TorchBlock, Vectors
+from jointembed.graphs.strip_products import StripBlock
 
 
 class PairSums(NamedTuple):
@@ -39,6 +40,11 @@ class Preparation:
         block, missing = self.observed(block)
         prepared = self._centring(block, missing) if self._centring else self._pack(block)
         return prepared if missing is None else MaskedBlock.of(prepared, block.indicator(missing))
+
+    @property
+    def edgewise(self) -> bool:
+        """Whether an edge is prepared without the others, so that graphs may come in pieces."""
+        return self.weights != "rank" and self.mean is None
 
     def observed(self, block: Block) -> tuple[Block, np.ndarray | None]:
         """The transformed weights with 0 at missing pairs, and the marks of those if any."""
@@ -74,6 +80,11 @@ class Preparation:
         offsets, shape = np.array([0, len(rows)]), (passes.n_vertices, passes.directed)
         return replace(self, mean=SparseBlock(offsets, rows, cols, weights, *shape))
 
+    def mean_products(self, vectors: np.ndarray) -> np.ndarray:
+        """(vertex, k): the mean graph, which there must be, times each vector."""
+        assert self._centring
+        return self._centring.products(Vectors(vectors))
+
     @cached_property
     def _centring(self) -> Centring | None:
         # A copy packs, since a cycle would keep the mean in memory until a garbage collection.
@@ -85,11 +96,13 @@ class Preparation:
         dense = isinstance(block, DenseBlock)
         if dense and self.torch_device:
             return TorchBlock(block, total_weights, self.torch_device)
-        if dense or self.packed:
+        if self.packed:
             return PackedBlock(block, total_weights)
-        from jointembed.graphs.edge_products import InterleavedBlock  # Numba is slow to import
+        if dense:
+            return StripBlock(block, total_weights)
+        from jointembed.graphs.edge_products import EdgeBlock  # Numba is slow to import
 
-        return InterleavedBlock.of(block, total_weights)
+        return EdgeBlock(block, total_weights)
 
 
 def transform_weights(block: Block, name: str) -> Block:

@@ -16,7 +16,7 @@ from jointembed.errors import InputError, require_extra
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
 from jointembed.graphs.pairs import Pairs, sides
-from jointembed.graphs.triangle import all_ends, diagonal_pairs, unpack
+from jointembed.graphs.triangle import all_ends, diagonal_pairs, pair_of_entry, unpack
 from jointembed.reduction import ByGraph
 
 # Products are float32, whose range ends near 1e±38.
@@ -76,6 +76,9 @@ class PreparedBlock(Operator, Protocol):
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         """(k, pair): the graphs Σ_i c_ik A_i."""
 
+    def cores(self, basis: Vectors) -> np.ndarray:
+        """(graph, r, r): Vᵀ A_i V for the r vectors V, or Uᵀ A_i V if those are U stacked on V."""
+
     def measure(self) -> Measures: ...
 
     def pair_squares(self) -> np.ndarray:
@@ -112,6 +115,10 @@ class PackedBlock(PreparedBlock):
         scale = float32_scale(coefficients)
         mixes = self._left_product(np.ascontiguousarray(coefficients.T / scale, np.float32))
         return mixes if scale == 1 else mixes * np.float64(scale)
+
+    def cores(self, basis: Vectors) -> np.ndarray:
+        each = sides(basis.values, self._directed)
+        return np.array([each[0].T @ (graph @ each[-1]) for graph in self.explicit().matrices()])
 
     def measure(self) -> Measures:
         block, totals = self.explicit(), self._total_weights
@@ -162,6 +169,14 @@ class TorchBlock(PackedBlock):
         with self._using_device():
             outer = vectors.derived(_outer_on, self._directed, self._device)
             return (self._table_on_device() @ outer).cpu().double().numpy()
+
+    def cores(self, basis: Vectors) -> np.ndarray:
+        n, directed = self._stored.n_vertices, self._directed
+        with self._using_device():
+            each = _tensor(sides(basis.values.astype(np.float32), directed), self._device)
+            entries = slice(None) if directed else _tensor(pair_of_entry(n), self._device)
+            squares = (packed[entries].reshape(n, n) for packed in self._table_on_device())
+            return np.array([(each[0].T @ (a @ each[-1])).cpu().numpy() for a in squares], float)
 
     def _left_product(self, rows: np.ndarray) -> np.ndarray:
         with self._using_device():

@@ -9,6 +9,8 @@ from jointembed.models.least_squares import with_fixed_signs
 
 Multiply = Callable[[np.ndarray], np.ndarray]
 _LANCZOS_STEPS = 12
+# A Gram matrix with no smaller eigenvalue makes vectors orthonormal beyond float32's precision.
+_INDEPENDENT = 1e-8
 
 
 def lanczos(multiply: Multiply, guess: np.ndarray) -> np.ndarray:
@@ -24,6 +26,34 @@ def lanczos(multiply: Multiply, guess: np.ndarray) -> np.ndarray:
         basis.append(fresh / np.linalg.norm(fresh))
     values, vectors = np.linalg.eigh(known @ np.array(images).T)
     return vectors[:, np.abs(values).argmax()] @ known
+
+
+def block_lanczos(multiply: Multiply, starts: np.ndarray, steps: int) -> np.ndarray:
+    """(matrix, size, k): roughly the span of the k leading eigenvectors of several matrices.
+
+    `multiply` takes and gives a block of vectors for each, as `starts` is. The two sides of a
+    dilation count as two matrices, and get its singular vectors.
+    """
+    blocks: list[np.ndarray] = []
+    images = [multiply(starts / np.sqrt(starts.shape[1]))]
+    for _ in range(steps - 1):
+        fresh = images[-1]
+        for known in blocks:
+            fresh = fresh - known @ (known.mT @ fresh)
+        blocks = [*blocks[-1:], np.stack([orthonormal(each) for each in fresh])]
+        images.append(multiply(blocks[-1]))
+    found = np.concatenate(images[1:] or images, axis=2)
+    return found @ np.linalg.eigh(found.mT @ found)[1][:, :, -starts.shape[2] :]
+
+
+def orthonormal(vectors: np.ndarray) -> np.ndarray:
+    """As many orthonormal columns as there are or can be, whose span includes these."""
+    gram = vectors.T @ vectors
+    lengths = np.sqrt(gram.diagonal()).clip(min=np.finfo(float).tiny ** 0.5)
+    values, axes = np.linalg.eigh(gram / lengths / lengths[:, None])
+    if values[0] < _INDEPENDENT:
+        return np.linalg.qr(vectors)[0]
+    return vectors @ (axes / np.sqrt(values) / lengths[:, None])  # many times as fast
 
 
 def largest_eigenvalues(multiply: Multiply, starts: np.ndarray, steps: int = 20) -> np.ndarray:

@@ -14,7 +14,8 @@ from jointembed.models.least_squares import Objective, standardized
 from jointembed.reduction import Sum
 from jointembed.solvers.direct import DirectSolver
 from jointembed.solvers.sketch import SketchSolver
-from jointembed.solvers.solver import Options, Solution, Solver, measure, require_signal
+from jointembed.solvers.solver import Options, Solution, Solver, normal_equations, project
+from jointembed.solvers.subspace import SubspaceSolver
 
 # The most matrix entries in a sketch. Sparse collections allow only a small, fixed cost.
 DENSE_SKETCH_ENTRIES = 2**27
@@ -76,14 +77,13 @@ def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) 
                 f"--debias keeps several values for every pair, and {passes.n_vertices:,} vertices "
                 "are too many for that. Leave it out, or ask for fewer components."
             )
-        measures = passes.step(Measures, partial(passes.over(preparation, keep=False), measure))
-        require_signal(measures, preparation)
         unpacked = replace(preparation, packed=False)
-        return DirectSolver(passes.over(unpacked), unpacked, options, measures)
-    solver = SketchSolver.started(passes, preparation, options, d)
-    # A sketch imputes missing pairs from all d components, so its greedy fits would not be nested.
+        solver: Solver = SubspaceSolver.started(passes, unpacked, options, d)
+    else:
+        solver = SketchSolver.started(passes, preparation, options, d)
+    # Both impute missing pairs from all d components, so their greedy fits would not be nested.
     if options.method == "greedy" and solver.measures.missing.any():
-        return DirectSolver(solver.passes, preparation, options, solver.measures)
+        return DirectSolver(solver.passes, solver.preparation, options, solver.measures)
     return solver
 
 
@@ -93,11 +93,15 @@ def _at_elbow(solver: Solver, most: int) -> tuple[Solution, np.ndarray | None]:
         longest = solver.greedy(most)
         curve = 1 - longest.projection.curve / solver.total
         components = longest.components[:, : elbow(curve)]
-        projection = solver.passes(Objective(components, solver.entries).project)
+        projection = project(solver.passes, Objective(components, solver.entries))
         return Solution(components, projection, longest.converged), curve
     fits = solver.path(most)
     objectives = [Objective(components, solver.entries) for components in fits]
-    curve = 1 - solver.passes(partial(_explained, objectives)).total / solver.total
+    if solver.passes.split:
+        explained = np.array([e.curve()[-1] for e in normal_equations(solver.passes, objectives)])
+    else:
+        explained = solver.passes(partial(_explained, objectives)).total
+    curve = 1 - explained / solver.total
     d = elbow(curve)
     solution = solver.joint(d, start=fits[d - 1])
     curve[d - 1] = 1 - solution.projection.curve[-1] / solver.total

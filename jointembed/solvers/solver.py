@@ -10,8 +10,9 @@ import numpy as np
 from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.products import LARGEST_WEIGHT, Measures, PreparedBlock
-from jointembed.models.least_squares import Entries, Projection
+from jointembed.graphs.products import LARGEST_WEIGHT, Measures, PreparedBlock, Vectors
+from jointembed.models.least_squares import Entries, NormalEquations, Objective, Projection
+from jointembed.reduction import Rows
 from jointembed.solvers.lbfgs import OptimizeResult
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 
@@ -96,6 +97,24 @@ class Solver(ABC):
 def measure(block: PreparedBlock) -> Measures:
     """A pass."""
     return block.measure()
+
+
+def project(passes: Passes, objective: Objective) -> Projection:
+    """One pass: the least-squares fit of every graph."""
+    if passes.split:
+        return normal_equations(passes, [objective])[0].projection()
+    return passes(objective.project)
+
+
+def normal_equations(passes: Passes, objectives: list[Objective]) -> list[NormalEquations]:
+    """One pass over graphs in pieces, whose loadings no block can solve for. No pair is missing."""
+    forms = passes(partial(_forms, [each.free for each in objectives])).values
+    parts = np.hsplit(forms, np.cumsum([len(each.gram) for each in objectives[:-1]], dtype=int))
+    return [NormalEquations(each.gram, part) for each, part in zip(objectives, parts, strict=True)]
+
+
+def _forms(vectors: list[Vectors], block: PreparedBlock) -> Rows:
+    return Rows(np.hstack([block.quadratic_forms(each) for each in vectors]))
 
 
 def require_signal(measures: Measures, preparation: Preparation) -> None:
