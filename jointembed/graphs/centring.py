@@ -50,6 +50,9 @@ class Centring:
     def products(self, vectors: Vectors) -> np.ndarray:
         return self._operator.weighted_products(vectors, np.ones((1, vectors.values.shape[1])))
 
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        return self._operator.squared_products(vectors)
+
     def cores(self, basis: Vectors) -> np.ndarray:
         return self._operator.cores(basis)
 
@@ -78,6 +81,11 @@ class CentredBlock(PreparedBlock):
 
     def cores(self, basis: Vectors) -> np.ndarray:
         return self.inner.cores(basis) - basis.derived(self.centring.cores)
+
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        """Over all graphs, Σ (A_i - M)² is Σ A_i² - m M²."""
+        shared = vectors.derived(self.centring.squared_products).astype(float)
+        return self.inner.squared_products(vectors) - len(self.inner.explicit()) * shared
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         mixes = np.outer(-coefficients.sum(axis=0), self.centring.packed)

@@ -1,6 +1,7 @@
 """Products on large sparse graphs, in compiled loops that touch each edge once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import Any
 
 import numba
@@ -26,21 +27,29 @@ class EdgeBlock(PackedBlock):
         return np.hstack(forms)[:, : vectors.values.shape[1]]
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        panels, scale = vectors.derived(_panels, self._directed), float32_scale(coefficients)
-        products = np.empty(vectors.values.shape, np.float32)
-        for k, panel in enumerate(panels):
-            columns = slice(k * _LANES, (k + 1) * _LANES)
-            given, total = coefficients[:, columns], _aligned_zeros(panel.shape)
-            scaled = np.zeros((len(given), _LANES), np.float32)
-            scaled[:, : given.shape[1]] = given / scale
-            _weighted_products(*self._edges, panel[0], panel[-1], scaled, total[0], total[-1])
-            products[:, columns] = total.reshape(-1, _LANES)[:, : given.shape[1]]
-        return products if scale == 1 else products * np.float64(scale)
+        scale = float32_scale(coefficients)
+        scaled = _panels(Vectors(coefficients / scale), False)[:, 0]
+        return self._products(_weighted_products, vectors, scaled, scale)
+
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        scaled = np.full((1, _LANES), 1 / self._scale, np.float32)
+        return self._products(_squared_products, vectors, repeat(scaled), self._scale)
 
     def cores(self, basis: Vectors) -> np.ndarray:
         panels, r = basis.derived(_panels, self._directed), basis.values.shape[1]
         cores = _cores(*self._edges, panels)[:, :r, :r]
         return cores if self._directed else cores + cores.mT
+
+    def _products(
+        self, loop: Callable, vectors: Vectors, coefficients: Iterable[np.ndarray], scale: float
+    ) -> np.ndarray:
+        panels = vectors.derived(_panels, self._directed)
+        totals = _aligned_zeros(panels.shape)
+        for panel, scaled, total in zip(panels, coefficients, totals, strict=False):
+            loop(*self._edges, panel, scaled, total)
+        joined = totals.transpose(1, 2, 0, 3).reshape(len(vectors.values), -1)
+        products = joined[:, : vectors.values.shape[1]]
+        return products if scale == 1 else products * np.float64(scale)
 
     @property
     def _edges(self) -> tuple:
@@ -132,18 +141,41 @@ def _weighted_products(
     cols: np.ndarray,
     weights: np.ndarray,
     loop_share: float,
-    h: np.ndarray,
-    g: np.ndarray,
+    panel: np.ndarray,
     coefficients: np.ndarray,
-    row_totals: np.ndarray,
-    col_totals: np.ndarray,
+    total: np.ndarray,
 ) -> None:
+    h, g, row_total, col_total = panel[0], panel[-1], total[0], total[-1]
     for i in range(len(coefficients)):
         for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
             s, t = rows[e], cols[e]
             weight = weights[e] * loop_share if s == t else weights[e]
-            _add_product(row_totals, s, weight, coefficients, i, g, t)
-            _add_product(col_totals, t, weight, coefficients, i, h, s)
+            _add_product(row_total, s, weight, coefficients, i, g, t)
+            _add_product(col_total, t, weight, coefficients, i, h, s)
+
+
+@compiled
+def _squared_products(
+    offsets: np.ndarray,
+    rows: np.ndarray,
+    cols: np.ndarray,
+    weights: np.ndarray,
+    loop_share: float,
+    panel: np.ndarray,
+    scaled: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    images, ones = np.zeros_like(panel), np.ones_like(scaled)
+    for i in range(len(offsets) - 1):
+        graph = offsets[i : i + 2]
+        _weighted_products(graph, rows, cols, weights, loop_share, panel, scaled, images)
+        _weighted_products(graph, rows, cols, weights, loop_share, images, ones, total)
+        if graph[1] - graph[0] > panel.shape[1] // 4:
+            images.fill(0)
+            continue
+        for e in range(graph[0], graph[1]):  # a small graph must not cost as much as the vertices
+            for lane in range(_LANES):
+                images[0, rows[e], lane] = images[-1, cols[e], lane] = 0
 
 
 @compiled

@@ -72,6 +72,10 @@ class MaskedBlock(PreparedBlock):
             basis
         )
 
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        """With 0 at the missing pairs."""
+        return self.inner.squared_products(vectors)
+
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         mixes = self.inner.mix(coefficients)
         if self.fill is not None:

@@ -80,10 +80,10 @@ class Preparation:
         offsets, shape = np.array([0, len(rows)]), (passes.n_vertices, passes.directed)
         return replace(self, mean=SparseBlock(offsets, rows, cols, weights, *shape))
 
-    def mean_products(self, vectors: np.ndarray) -> np.ndarray:
+    def mean_products(self, vectors: Vectors) -> np.ndarray:
         """(vertex, k): the mean graph, which there must be, times each vector."""
         assert self._centring
-        return self._centring.products(Vectors(vectors))
+        return self._centring.products(vectors)
 
     @cached_property
     def _centring(self) -> Centring | None:

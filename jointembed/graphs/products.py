@@ -79,6 +79,9 @@ class PreparedBlock(Operator, Protocol):
     def cores(self, basis: Vectors) -> np.ndarray:
         """(graph, r, r): Vᵀ A_i V for the r vectors V, or Uᵀ A_i V if those are U stacked on V."""
 
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        """(vertex, k): Σ_i A_i A_i h_k, or something that adds up to that over all blocks."""
+
     def measure(self) -> Measures: ...
 
     def pair_squares(self) -> np.ndarray:
@@ -120,6 +123,16 @@ class PackedBlock(PreparedBlock):
         each = sides(basis.values, self._directed)
         return np.array([each[0].T @ (graph @ each[-1]) for graph in self.explicit().matrices()])
 
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        total = np.zeros(vectors.values.shape)
+        for graph in self.explicit().matrices():
+            if self._directed:
+                h, g = sides(vectors.values, True)
+                total += np.vstack([graph @ (graph.T @ h), graph.T @ (graph @ g)])
+            else:
+                total += graph @ (graph @ vectors.values)
+        return total
+
     def measure(self) -> Measures:
         block, totals = self.explicit(), self._total_weights
         energy = block.sums_of_squares()
@@ -140,6 +153,12 @@ class PackedBlock(PreparedBlock):
     @cached_property
     def _table(self) -> Any:
         return self.explicit().columns()
+
+    @cached_property
+    def _scale(self) -> float:
+        """A divisor that keeps products of two weights inside float32's range."""
+        weights = self._stored.weights
+        return float32_scale(np.array([weights.min(initial=0), weights.max(initial=0)]))
 
     def _left_product(self, rows: np.ndarray) -> np.ndarray:
         return self._product(rows, self._table)
@@ -171,12 +190,26 @@ class TorchBlock(PackedBlock):
             return (self._table_on_device() @ outer).cpu().double().numpy()
 
     def cores(self, basis: Vectors) -> np.ndarray:
-        n, directed = self._stored.n_vertices, self._directed
         with self._using_device():
-            each = _tensor(sides(basis.values.astype(np.float32), directed), self._device)
-            entries = slice(None) if directed else _tensor(pair_of_entry(n), self._device)
-            squares = (packed[entries].reshape(n, n) for packed in self._table_on_device())
-            return np.array([(each[0].T @ (a @ each[-1])).cpu().numpy() for a in squares], float)
+            v = self._sides_on_device(basis)
+            return np.array([(v[0].T @ (a @ v[-1])).cpu().numpy() for a in self._squares()], float)
+
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        with self._using_device():
+            v = self._sides_on_device(vectors)
+            total = v.new_zeros(v.shape)
+            for square in self._squares():
+                for side, a in enumerate((square, square.T)[: len(v)]):
+                    total[side] += a @ (a.T @ v[side] / self._scale)
+            return np.vstack(total.cpu().double().numpy()) * self._scale
+
+    def _sides_on_device(self, vectors: Vectors) -> Any:
+        return _tensor(sides(vectors.values.astype(np.float32), self._directed), self._device)
+
+    def _squares(self) -> Iterator[Any]:
+        n = self._stored.n_vertices
+        entries = slice(None) if self._directed else _tensor(pair_of_entry(n), self._device)
+        return (packed[entries].reshape(n, n) for packed in self._table_on_device())
 
     def _left_product(self, rows: np.ndarray) -> np.ndarray:
         with self._using_device():

@@ -38,6 +38,19 @@ class StripBlock(PackedBlock):
             cores += single[0, rows].T @ _images(strip, single[-1, cols])
         return cores if self._directed else cores + cores.mT
 
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        images = vectors.derived(_single, self._directed)[None]
+        images = self._each_times(self._each_times(images) / np.float32(self._scale))
+        return images.sum(axis=0, dtype=float).reshape(vectors.values.shape) * self._scale
+
+    def _each_times(self, vectors: np.ndarray) -> np.ndarray:
+        """(graph, side, vertex, k): each graph times its own vectors, or all times the same."""
+        images = np.zeros((len(self._table), *vectors.shape[1:]), np.float32)
+        for rows, cols, strip in self._strips():
+            images[:, 0, rows] += strip @ vectors[:, -1, cols]
+            images[:, -1, cols] += strip.mT @ vectors[:, 0, rows]
+        return images
+
     def _strips(self) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """Rows, columns and (graph, row, col) of the matrices, or of halves that add up to them.
 
@@ -55,7 +68,8 @@ class StripBlock(PackedBlock):
             strip[:, :, :height] = 0
             for k, start in enumerate(starts[rows]):
                 strip[:, k, k:] = table[:, start : start + n - top - k]
-            strip[:, *np.diag_indices(rows.stop - top)] /= 2
+            loops = np.arange(rows.stop - top)
+            strip[:, loops, loops] /= 2
             yield rows, slice(top, n), strip
 
 

@@ -4,6 +4,7 @@ For an orthonormal basis V (vertex, r), the components V·C fit the graphs A_i j
 *coordinates* C fit the *cores* Vᵀ A_i V. Directed graphs have a basis for each side.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, cast
@@ -71,7 +72,7 @@ class Subspace(NamedTuple):
         each = [orthonormal(side) for side in sides(directions, passes.directed)]
         basis = np.array(each, np.float32)
         vectors = Vectors(basis.reshape(len(directions), -1))
-        function = partial(_cores if matrix is None else _mixed_cores, vectors)
+        function: Callable = partial(_cores if matrix is None else _mixed_cores, vectors)
         rows = [] if matrix is None else [matrix]
         if impute:
             function = partial(_imputed, function, impute.components)
@@ -121,7 +122,7 @@ def _mixed_cores(basis: Vectors, block: PreparedBlock, matrix: np.ndarray) -> Su
 
 
 def _imputed(
-    function: partial,
+    function: Callable,
     components: np.ndarray,
     block: PreparedBlock,
     loadings: np.ndarray,

@@ -17,11 +17,10 @@ from jointembed.graphs.operators import SquareMatrices
 from jointembed.graphs.pairs import sides
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.products import Measures, PreparedBlock, Vectors
+from jointembed.graphs.products import PreparedBlock, Vectors
 from jointembed.models.least_squares import NO_RIDGE, NormalEquations, Objective, unit
 from jointembed.reduction import ByGraph, Sum
 from jointembed.solvers.cores import Fitted, Subspace
-from jointembed.solvers.eigen import block_lanczos
 from jointembed.solvers.lbfgs import OptimizeResult, best_of
 from jointembed.solvers.sketch import SketchProblem
 from jointembed.solvers.solver import (
@@ -31,11 +30,10 @@ from jointembed.solvers.solver import (
     Solver,
     normal_equations,
     project,
-    require_signal,
 )
+from jointembed.solvers.spectral_start import Start, spectral_start
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 
-_LANCZOS_STEPS = 4
 # The first rounds try new starts, and fit spare components, of which the best are then kept.
 _FRESH_ROUNDS, _SPARE = 2, 5
 # Spares stay while so many more rounds like the last could change which those are, up to a limit.
@@ -49,11 +47,6 @@ _SLACK = 1e-3
 Improve = Callable[[VariableProjection, np.ndarray | None, int], OptimizeResult]
 
 
-class Start(NamedTuple):
-    measures: Measures
-    vectors: np.ndarray  # (vertex, k)
-
-
 class Gradient(NamedTuple):
     """Its terms that add up over graphs."""
 
@@ -65,7 +58,8 @@ class Gradient(NamedTuple):
 
 class Round(NamedTuple):
     subspace: Subspace
-    coordinates: np.ndarray  # the best that were found in it
+    search: VariableProjection  # on its cores
+    coordinates: np.ndarray  # the best that it found
     settled: bool
 
 
@@ -91,8 +85,8 @@ class SubspaceSolver(Solver):
     ) -> "SubspaceSolver":
         """After the first passes, for fits of up to d components."""
         passes = (passes.in_pieces() if preparation.edgewise else passes).over(preparation)
-        start = passes.step(Start, partial(_start, passes, preparation, options, d + _SPARE + 1))
-        return cls(passes, preparation, options, *start)
+        start = partial(spectral_start, passes, preparation, options, d + _SPARE + 1)
+        return cls(passes, preparation, options, *passes.step(Start, start))
 
     def greedy(self, d: int) -> Solution:
         def improve(
@@ -107,15 +101,15 @@ class SubspaceSolver(Solver):
         return self._solution(self._rounds(partial(self._improve, d, width), d, start=start))
 
     def path(self, d: int) -> list[np.ndarray]:
-        rounds = self._rounds(partial(self._improve, d, d), d)
-        (last,) = deque(
-            islice(rounds, _FRESH_ROUNDS + 2), maxlen=1
-        )  # brings the leading directions in
-        self.directions = last.subspace.lifted(last.coordinates)
-        search = self._search(last.subspace, None, 1.0, 0.0)
-        explained = -search.problem.evaluate(search.objective(last.coordinates)).value
-        # What large sparse graphs have to explain can be less than the tolerance's share of them.
-        return [unit(last.subspace.lifted(x)) for x in self._path(search, d, explained)]
+        """Each is started from the one after. Upwards, noise would give the curve false elbows."""
+        width = min(d + _SPARE, self.passes.n_vertices)
+        rounds = self._rounds(partial(self._improve, width, width), width)
+        (last,) = deque(islice(rounds, _FRESH_ROUNDS + 2), maxlen=1)
+        self.directions, fits = last.subspace.lifted(last.coordinates), [last.coordinates]
+        for _ in range(width - 1):
+            fewer = partial(_without_weakest, last.search, fits[0])
+            fits.insert(0, self.passes.step(OptimizeResult, fewer).x)
+        return [unit(last.subspace.lifted(coordinates)) for coordinates in fits[:d]]
 
     def _improve(
         self, d: int, width: int, search: VariableProjection, known: np.ndarray | None, done: int
@@ -134,8 +128,8 @@ class SubspaceSolver(Solver):
             weakest, spare = np.sort(_worth(search, best.x))[::-1][d - 1 : d + 1]
             if weakest - spare < _ROUNDS_AHEAD * change:
                 return best
-        while best.x.shape[1] > d:  # backward elimination
-            best = search.joint(np.delete(best.x, _worth(search, best.x).argmin(), axis=1))
+        while best.x.shape[1] > d:
+            best = _without_weakest(search, best.x)
         starts = [search.greedy(d).x, *search.random_starts(d, restarts)]
         return best_of([best, *map(search.joint, starts)])
 
@@ -157,7 +151,7 @@ class SubspaceSolver(Solver):
             change = _change(search, known, found, nested)
             complete = found.shape[1] == d
             settled = done >= _FRESH_ROUNDS and change <= STEP_TOLERANCE * self._tolerance(loss)
-            yield Round(subspace, found, settled and complete)
+            yield Round(subspace, search, found, settled and complete)
             if complete and (settled or self.out_of_passes):
                 return
             components = unit(subspace.lifted(found))
@@ -228,44 +222,8 @@ class SubspaceSolver(Solver):
         return Solution(components, projection, last.settled)
 
 
-def _start(passes: Passes, preparation: Preparation, options: Options, width: int) -> Start:
-    """Roughly the leading eigenvectors of the mean graph, and those of a random mix.
-
-    The mix shows components whose loadings add up to little. If the graphs are centred, they still
-    tend to vary where their mean has its structure, so the mean that was subtracted is used.
-    """
-    rng, centred = np.random.default_rng(options.seed), preparation.mean is not None
-    m, n = passes.n_graphs, passes.n_vertices
-    width, both = min(width, n), np.column_stack([np.ones(m), rng.standard_normal(m)]) / m
-    mixes, measured = np.repeat(both[:, int(centred) :], width, axis=1), []
-
-    def multiply(blocks: np.ndarray) -> np.ndarray:
-        of_mean, of_mix = blocks.reshape(2, -1, width)
-        vectors = Vectors(of_mix if centred else np.hstack([of_mean, of_mix]))
-        if measured:
-            products = passes(partial(_products, vectors), mixes).total
-        else:
-            measures, products = passes(partial(_measured_products, vectors), mixes)
-            require_signal(measures, preparation)
-            measured.append(measures)
-        images = (
-            [preparation.mean_products(of_mean), products] if centred else np.hsplit(products, 2)
-        )
-        return np.array(images, float).reshape(blocks.shape)
-
-    steps = int(np.clip((options.max_passes or np.inf) - passes.count - 1, 1, _LANCZOS_STEPS))
-    leading = block_lanczos(
-        multiply, rng.standard_normal((2 + 2 * passes.directed, n, width)), steps
-    )
-    return Start(measured[0], np.hstack(leading.reshape(2, -1, width)))
-
-
-def _products(vectors: Vectors, block: PreparedBlock, mixes: np.ndarray) -> Sum:
-    return Sum(block.weighted_products(vectors, mixes))
-
-
-def _measured_products(vectors: Vectors, block: PreparedBlock, mixes: np.ndarray) -> Start:
-    return Start(block.measure(), block.weighted_products(vectors, mixes))
+def _products(vectors: Vectors, block: PreparedBlock, loadings: np.ndarray) -> Sum:
+    return Sum(block.weighted_products(vectors, loadings))
 
 
 def _loadings(
@@ -293,6 +251,11 @@ def _worth(search: VariableProjection, coordinates: np.ndarray) -> np.ndarray:
     return (search.problem.loadings(objective) ** 2).sum(axis=0) / inverse.diagonal()
 
 
+def _without_weakest(search: VariableProjection, coordinates: np.ndarray) -> OptimizeResult:
+    """A step of backward elimination."""
+    return search.joint(np.delete(coordinates, _worth(search, coordinates).argmin(), axis=1))
+
+
 def _change(
     search: VariableProjection, old: np.ndarray | None, new: np.ndarray, nested: bool
 ) -> float:
@@ -311,4 +274,4 @@ def _change(
 def _last_step(subspace: Subspace, old: np.ndarray | None, new: np.ndarray) -> np.ndarray:
     """(vertex, k): orthonormal directions which, with the new components, span the old ones."""
     both = sides(new if old is None else np.hstack([new, old]), subspace.directed)
-    return subspace.lifted(np.vstack(np.linalg.qr(both)[0][:, :, new.shape[1] :]))
+    return subspace.lifted(np.vstack([*np.linalg.qr(both)[0][:, :, new.shape[1] :]]))

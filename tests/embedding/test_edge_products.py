@@ -1,29 +1,49 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
+from jointembed.graphs import strip_products
 from jointembed.graphs.blocks import SparseBlock, concatenate
-from jointembed.graphs.edge_products import InterleavedBlock
+from jointembed.graphs.edge_products import EdgeBlock
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.products import Vectors
+from jointembed.graphs.products import PackedBlock, TorchBlock, Vectors
+from jointembed.graphs.strip_products import StripBlock
 from jointembed.graphs.triangle import pair_vertices
 
+ENGINES = {
+    "edges": EdgeBlock,
+    "strips": lambda block: StripBlock(block.to_dense()),
+    "table": PackedBlock,
+    "torch": lambda block: TorchBlock(block.to_dense(), None, "cpu"),
+}
 
-@pytest.mark.parametrize("k", [1, 3])
-def test_compiled_products_match_scipy_across_strips_and_empty_graphs(k):
-    rng, n = np.random.default_rng(0), 5000
-    graphs = []
-    for edges in (20000, 0, 3, 7000):
-        pairs = np.union1d(rng.integers(0, n_pairs(n), edges), [0, n_pairs(n) - 1][:edges])
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("k", [1, 19])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_products_match_scipy_on_long_short_and_empty_graphs(engine, k, directed, monkeypatch):
+    monkeypatch.setattr(strip_products, "_STRIP_ENTRIES", 20000)
+    rng, n = np.random.default_rng(0), 150
+    graphs, last = [], n_pairs(n, directed) - 1
+    for edges in (12000, 0, 3, 700):
+        pairs = np.union1d(rng.integers(0, last, edges), [0, last][:edges]).astype(int)
         weights = rng.standard_normal(len(pairs)).astype(np.float32)
-        graphs.append(SparseBlock.from_edges(*pair_vertices(pairs.astype(int), n), weights, n))
+        ends = pair_vertices(pairs, n, directed)
+        graphs.append(SparseBlock.from_edges(*ends, weights, n, directed))
     block = concatenate(graphs)
-    vectors, coefficients = rng.standard_normal((n, k)), rng.standard_normal((4, k))
+    values, coefficients = rng.standard_normal((n * (1 + directed), k)), rng.normal(size=(4, k))
+    prepared, vectors = ENGINES[engine](block), Vectors(values)
 
-    compiled = InterleavedBlock.of(block)
-    forms = compiled.quadratic_forms(Vectors(vectors))
-    products = compiled.weighted_products(Vectors(vectors), coefficients)
-
-    images = np.array([matrix @ vectors for matrix in block.matrices()])
-    np.testing.assert_allclose(forms, np.einsum("ivk,vk->ik", images, vectors), atol=1e-3)
-    expected = np.einsum("ivk,ik->vk", images, coefficients)
-    np.testing.assert_allclose(products, expected, atol=1e-4)
+    matrices = list(block.matrices())
+    dilations = [sp.block_array([[None, a], [a.T, None]]) if directed else a for a in matrices]
+    images = np.array([matrix @ values for matrix in dilations])
+    for found, expected in (
+        (prepared.quadratic_forms(vectors), np.einsum("ivk,vk->ik", images, values)),
+        (
+            prepared.weighted_products(vectors, coefficients),
+            np.einsum("ivk,ik->vk", images, coefficients),
+        ),
+        (prepared.cores(vectors), [values[:n].T @ (a @ values[-n:]) for a in matrices]),
+        (prepared.squared_products(vectors), sum(a @ (a @ values) for a in dilations)),
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
