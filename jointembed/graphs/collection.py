@@ -14,7 +14,15 @@ from jointembed import schema
 from jointembed.errors import InputError
 from jointembed.graphs.blocks import Block, concatenate
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes, Source, then
+from jointembed.graphs.passes import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    DivisibleSource,
+    Passes,
+    Source,
+    load_then,
+    then,
+)
 from jointembed.runner import Load, LocalRunner, Runner
 
 
@@ -88,6 +96,14 @@ class Graphs:
         attrs = {k: v for k, v in self.attrs.items() if k not in ("fingerprint", "taken_from")}
         return replace(self, source=source, attrs=attrs, path=None)
 
+    def edgewise(self, function: Callable[[Block], Block]) -> "Graphs":
+        """As `transformed`, by a function that takes each edge on its own, and so pieces too."""
+        graphs = self.transformed(function)
+        if not isinstance(self.source, DivisibleSource):
+            return graphs
+        pieces = partial(_mapped_pieces, self.source, function)
+        return replace(graphs, source=DivisibleSource(graphs.source, pieces))
+
     def take(self, positions: ArrayLike) -> "Graphs":
         """The graphs at these positions, in this order. They may repeat, or be a boolean mask."""
         try:
@@ -98,9 +114,14 @@ class Graphs:
             ) from None
         if at.ndim != 1 or not len(at):
             raise InputError("Give the positions of one or more graphs as a list, such as [1, 0].")
+        source: Source = partial(_taken_source, self.source, self.chunk_size, at)
+        if isinstance(self.source, DivisibleSource):
+            source = DivisibleSource(
+                source, partial(_taken_pieces, self.source, self.chunk_size, at)
+            )
         return replace(
             self,
-            source=partial(_taken_source, self.source, self.chunk_size, at),
+            source=source,
             covariates=self.covariates.iloc[at],
             truth=self.truth.isel(graph=at, missing_dims="ignore"),
             n_edges=self.n_edges and self.n_edges * len(at) // len(self),
@@ -157,9 +178,41 @@ def _taken_source(
 ) -> Load:
     """Each chunk is read once, in whatever order its graphs are wanted."""
     wanted, order = np.unique(positions[start:stop], return_inverse=True)
-    runs = np.split(wanted, np.flatnonzero(np.diff(wanted // chunk_size)) + 1)
-    loads = [(source(int(run[0]), int(run[-1]) + 1), run - run[0]) for run in runs]
+    loads = [(source(*_span(run)), run - run[0]) for run in _runs(wanted, chunk_size)]
     return partial(_load_runs, loads, order)
+
+
+def _taken_pieces(
+    source: DivisibleSource, chunk_size: int, positions: np.ndarray, start: int, stop: int
+) -> list[Load]:
+    wanted = positions[start:stop]
+    return [
+        partial(_load_placed, load, wanted - run[0])
+        for run in _runs(np.unique(wanted), chunk_size)
+        for load in source.pieces(*_span(run))
+    ]
+
+
+def _mapped_pieces(
+    source: DivisibleSource, function: Callable, start: int, stop: int
+) -> list[Load]:
+    return [partial(load_then, load, function) for load in source.pieces(start, stop)]
+
+
+def _runs(positions: np.ndarray, chunk_size: int) -> list[np.ndarray]:
+    """Ascending positions, by chunk."""
+    return np.split(positions, np.flatnonzero(np.diff(positions // chunk_size)) + 1)
+
+
+def _span(run: np.ndarray) -> tuple[int, int]:
+    return int(run[0]), int(run[-1]) + 1
+
+
+def _load_placed(load: Load, positions: np.ndarray) -> Block:
+    """The piece's graphs at these positions, and empty ones for positions outside it."""
+    piece = load()
+    padded = replace(piece, offsets=np.append(piece.offsets, piece.offsets[-1]))
+    return padded.take(np.where((positions >= 0) & (positions < len(piece)), positions, len(piece)))
 
 
 def _load_runs(runs: list[tuple[Load, np.ndarray]], order: np.ndarray) -> Block:

@@ -155,14 +155,14 @@ class Passes:
     def _map_reduce(self) -> MapReduce:
         loads = [load for _, load in self._blocks]
         if self.prepare:
-            loads = [partial(_load_then, load, self.prepare, []) for load in loads]
+            loads = [partial(load_then, load, self.prepare) for load in loads]
         return self.runner.map_reduce(loads, self.nbytes, self.keep)
 
 
 def then(source: Source, function: Callable, *span: int, by_graph: Sequence = ()) -> Load:
     """The load of a span, followed by `function(block, *rows)`."""
-    return partial(_load_then, source(*span), function, [rows[slice(*span)] for rows in by_graph])
+    return partial(load_then, source(*span), function, [rows[slice(*span)] for rows in by_graph])
 
 
-def _load_then(load: Load, function: Callable, rows: list) -> Any:
+def load_then(load: Load, function: Callable, rows: Sequence = ()) -> Any:
     return function(load(), *rows)

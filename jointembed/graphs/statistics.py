@@ -1,6 +1,7 @@
 """Counts and ranges that describe a collection."""
 
 import json
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.collection import Graphs
 from jointembed.graphs.pairs import n_pairs
+from jointembed.graphs.passes import DivisibleSource
 from jointembed.reduction import ByGraph
 from jointembed.runner import Load
 
@@ -57,8 +59,15 @@ def profile(graphs: Graphs) -> str:
     """As JSON: the 5%, 50% and 95% points of density and of the edges' mean size, in a sample."""
     spans = graphs.spans[:: -(-len(graphs.spans) // _PROFILED_BLOCKS)]
     size = int(np.clip(_PROFILED_BYTES * len(graphs) // (graphs.nbytes + 1), 4, 64))
-    loads = [graphs.source(start, min(stop, start + size)) for start, stop in spans]
-    figures = np.hstack(list(graphs.runner.map(_density_and_scale, loads, "sampling")))
+    sampled = [(start, min(stop, start + size)) for start, stop in spans]
+    source = graphs.source
+    pieces = source.pieces if isinstance(source, DivisibleSource) else lambda *span: [source(*span)]
+    groups = [pieces(*span) for span in sampled]
+    sums = iter(list(graphs.runner.map(_edge_sums, [*chain(*groups)], "sampling")))
+    edges, missing, sizes = np.hstack([sum(islice(sums, len(group))) for group in groups])
+    pairs = n_pairs(graphs.n_vertices, graphs.directed, loops=False) - missing
+    with np.errstate(all="ignore"):
+        figures = edges / pairs, sizes / edges
     known = [each[np.isfinite(each)] for each in figures]
     points: list = [list(np.quantile(x, [0.05, 0.5, 0.95])) if len(x) else [] for x in known]
     return json.dumps(dict(zip(("density", "mean edge weight"), points, strict=True)))
@@ -79,14 +88,12 @@ def unlikeness(old: str, new: str, scale_matters: bool) -> list[str]:
     return cautions
 
 
-def _density_and_scale(load: Load) -> np.ndarray:
+def _edge_sums(load: Load) -> np.ndarray:
+    """(3, graph): the numbers of edges and of missing pairs, and the sum of the edges' sizes."""
     block = load().without_self_loops()
     sizes, missing = np.abs(block.weights), np.isnan(block.weights)
     sizes[missing] = 0
-    edges = block.sum_by_graph(sizes > 0)
-    pairs = n_pairs(block.n_vertices, block.directed, loops=False) - block.sum_by_graph(missing)
-    with np.errstate(all="ignore"):
-        return np.array([edges / pairs, block.sum_by_graph(sizes) / edges])
+    return np.array([block.sum_by_graph(each) for each in (sizes > 0, missing, sizes)], float)
 
 
 def statistics(graphs: Graphs, counts: Counts | None = None) -> dict[str, Any]:

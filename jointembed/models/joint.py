@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
@@ -11,14 +11,26 @@ from jointembed.errors import InputError, listing
 from jointembed.graphs.observations import Predictor
 from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import NO_RIDGE, Entries, Objective, Projection
+from jointembed.models.least_squares import (
+    NO_RIDGE,
+    Entries,
+    NormalEquations,
+    Objective,
+    Projection,
+)
 from jointembed.models.model import Embedding, Model, checked
 from jointembed.models.pattern import Pattern
+from jointembed.reduction import ByGraph
 
 _MERGED_COSINE = 0.95
 _PROPORTIONAL = 0.99  # a correlation, which chance does not reach with so many graphs
 _FEWEST_GRAPHS = 8
 _ONE_VERTEX_SHARE = 0.9
+
+
+class EdgeSums(NamedTuple):
+    measures: Measures
+    forms: ByGraph
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -90,6 +102,13 @@ class JointModel(Model):
 
     def embed(self, block: PreparedBlock) -> Embedding:
         return self.embedding(block.measure(), self._objective.project(block))
+
+    def edge_sums(self, block: PreparedBlock) -> EdgeSums:
+        """A pass over pieces of graphs, of which `assembled` makes their embedding."""
+        return EdgeSums(block.measure(), block.quadratic_forms(self._objective.free))
+
+    def assembled(self, sums: EdgeSums) -> Embedding:
+        return self.embedding(sums.measures, NormalEquations(self.gram(), sums.forms).projection())
 
     def embedding(self, measures: Measures, projection: Projection) -> Embedding:
         root = np.linalg.cholesky(self.gram() + NO_RIDGE * np.eye(self.n_components))

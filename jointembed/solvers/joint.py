@@ -20,6 +20,10 @@ from jointembed.solvers.subspace import SubspaceSolver
 # The most matrix entries in a sketch. Sparse collections allow only a small, fixed cost.
 DENSE_SKETCH_ENTRIES = 2**27
 SPARSE_SKETCH_ENTRIES = 2**23
+# A dense sketch takes 16 bytes an entry. A large one should be small beside the collection,
+_SMALL_SKETCH_ENTRIES, _BYTES_FOR_AN_ENTRY = 2**25, 64
+# unless a subspace would not be much smaller than the graphs.
+_VERTICES_FOR_A_COMPONENT = 30
 # At an elbow, a component lowers the loss this many times as much as every later one.
 _ELBOW_RATIO = 1.25
 _ROUNDING = 1e-5
@@ -52,9 +56,16 @@ def solve(passes: Passes, preparation: Preparation, options: Options) -> JointFi
     return JointFit(Solution(components, projection, solution.converged), solver.measures, curve)
 
 
-def sketch_fits(passes: Passes, d: int) -> bool:
-    entries = (3 * d + 1) * passes.n_vertices**2
-    return entries <= (SPARSE_SKETCH_ENTRIES if passes.sparse else DENSE_SKETCH_ENTRIES)
+def sketch_fits(passes: Passes, d: int, needed: bool = False) -> bool:
+    """Whether a sketch is small enough; and unless it is `needed`, whether it is the better way."""
+    n = passes.n_vertices
+    entries = (3 * d + 1) * n**2
+    if passes.sparse:
+        return entries <= SPARSE_SKETCH_ENTRIES
+    modest = entries <= _SMALL_SKETCH_ENTRIES or entries <= passes.nbytes // _BYTES_FOR_AN_ENTRY
+    return entries <= DENSE_SKETCH_ENTRIES and (
+        needed or modest or n < _VERTICES_FOR_A_COMPONENT * d
+    )
 
 
 def elbow(relative_losses: np.ndarray) -> int:
@@ -71,7 +82,7 @@ def elbow(relative_losses: np.ndarray) -> int:
 
 def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) -> Solver:
     """Make the first pass, and give the solver that suits what it found."""
-    if not sketch_fits(passes, d):
+    if not sketch_fits(passes, d, needed=options.debias):
         if options.debias:
             raise InputError(
                 f"--debias keeps several values for every pair, and {passes.n_vertices:,} vertices "

@@ -42,7 +42,7 @@ def spectral_start(passes: Passes, preparation: Preparation, options: Options, w
     measures: list[Measures] = []
 
     def multiply(blocks: np.ndarray) -> np.ndarray:
-        for_mean, for_squares = map(Vectors, blocks.reshape(2, -1, width))
+        for_mean, for_squares = map(Vectors, blocks.reshape(2, -1, width).astype(np.float32))
         function = partial(_images, None if centred else for_mean, for_squares)
         if measures:
             images = passes(function, mean_mix)

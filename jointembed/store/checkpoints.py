@@ -14,7 +14,7 @@ from jointembed.store.npy import reading_headers
 
 _DIGEST_BYTES = 32
 # Raise this whenever a step's name or arrays change their meaning.
-_LAYOUT = "steps-2"
+_LAYOUT = "steps-3"
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from jointembed import schema
 from jointembed.errors import InputError, StoreError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock
+from jointembed.graphs.passes import DivisibleSource, Source
 from jointembed.graphs.statistics import statistics
 from jointembed.runner import Load
 from jointembed.store import datasets, weights
@@ -104,8 +105,11 @@ def described(dataset: xr.Dataset, root: Root, location: str) -> Graphs:
     sparse, directed = attrs["storage"] == "sparse", bool(attrs.get("directed"))
     layout = attrs["fingerprint"], dataset.sizes["vertex"], attrs["chunk_size"], sparse, directed
     chunks = weights.Chunks(location, *layout, root.nodes, root.checksums)
+    source: Source = partial(_source, chunks, root.state, attrs["dtype"])
+    if sparse and not attrs["n_missing"] and root.checksums is not None and chunks.large:
+        source = DivisibleSource(source, partial(_pieces, chunks, root.state, attrs["dtype"]))
     return Graphs(
-        source=partial(_source, chunks, root.state, attrs["dtype"]),
+        source=source,
         covariates=schema.labels(dataset, "graph")[attrs["covariates"]],
         vertices=schema.labels(dataset, "vertex")[attrs["vertex_attributes"]],
         chunk_size=attrs["chunk_size"],
@@ -132,10 +136,22 @@ def _source(chunks: weights.Chunks, state: str, dtype: str, start: int, stop: in
     return partial(_load, chunks.only(start, stop), state, dtype, start, stop)
 
 
-def _load(chunks: weights.Chunks, state: str, dtype: str, start: int, stop: int) -> Block:
+def _pieces(chunks: weights.Chunks, state: str, dtype: str, start: int, stop: int) -> list[Load]:
+    load = partial(_load, chunks.only(start, stop), state, dtype, start, stop)
+    return [partial(load, piece) for piece in chunks.pieces(start, stop)]
+
+
+def _load(
+    chunks: weights.Chunks,
+    state: str,
+    dtype: str,
+    start: int,
+    stop: int,
+    piece: weights.Piece | None = None,
+) -> Block:
     """An append may have rewritten a chunk, in which the same graphs are still to be found."""
     try:
-        return chunks.read(start, stop)
+        return chunks.read(start, stop, piece)
     except StoreError:
         if not datasets.has_changed(chunks.location, state):
             raise
@@ -144,5 +160,7 @@ def _load(chunks: weights.Chunks, state: str, dtype: str, start: int, stop: int)
         raise StoreError(
             f"{chunks.location} has changed since it was opened. Open it, or run, again."
         )
+    if piece:
+        return chunks.cut(graphs, start, stop, piece).astype(dtype)
     block = graphs.source(start, stop)()
     return (block.to_sparse() if chunks.sparse else block.to_dense()).astype(dtype)

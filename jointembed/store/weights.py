@@ -30,6 +30,14 @@ class Written(NamedTuple):
     checksums: ByGraph  # of the values in each array of each chunk
 
 
+class Piece(NamedTuple):
+    """Some of the edges of one chunk of graphs, by their positions in it."""
+
+    chunk: int
+    start: int
+    stop: int
+
+
 def write(graphs: Graphs, location: str, first: int = 0, n_old: int = 0) -> Written:
     """Write the chunks from that of graph `first` on, and measure all but the `n_old` graphs."""
     store, pairs = datasets.zarr_store(location), n_pairs(graphs.n_vertices, graphs.directed)
@@ -104,12 +112,28 @@ class Chunks:
             chunks = [f"weights/c/{number}/0" for number in numbers]
         return replace(self, nodes=nodes, checksums={path: self.checksums[path] for path in chunks})
 
-    def read(self, start: int, stop: int) -> Block:
+    @property
+    def large(self) -> bool:
+        """Whether some block has more edges than a default one, and is best read in pieces."""
+        shapes = (node["shape"] for path, node in self.nodes.items() if path.endswith("/rows"))
+        return any(edges > 2 * _EDGES_IN_CHUNK for (edges,) in shapes)
+
+    def pieces(self, start: int, stop: int) -> list[Piece]:
+        """One for each stored chunk of edges that these graphs may have a part in."""
+        return [
+            Piece(number, first, first + _EDGES_IN_CHUNK)
+            for number in self._numbers(start, stop)
+            for first in range(
+                0, self.nodes[f"edges/{number}/rows"]["shape"][0] or 1, _EDGES_IN_CHUNK
+            )
+        ]
+
+    def read(self, start: int, stop: int, piece: Piece | None = None) -> Block:
         with datasets.reading(self.location):
             store = datasets.checked_store(self.location, self.nodes, self.checksums)
             array = partial(zarr.open_array, store, mode="r", zarr_format=3)
             if self.sparse:
-                block = concatenate([*self._sparse_blocks(array, start, stop)])
+                block = concatenate([*self._sparse_blocks(array, start, stop, piece)])
             else:
                 table = np.asarray(array(path="weights")[start:stop])
                 block = DenseBlock(table, self.n_vertices, self.directed)
@@ -117,15 +141,28 @@ class Chunks:
                 self._check_without_manifest(block, stop - start)
             return block
 
+    def cut(self, graphs: Graphs, start: int, stop: int, piece: Piece) -> Block:
+        """What `read` gave for the piece, from the same graphs as they are stored now."""
+        first = start - start % self.chunk_size
+        block = graphs.source(first, stop)().to_sparse()
+        own = block.offsets[piece.chunk * self.chunk_size - first :][: self.chunk_size + 1]
+        marks = np.zeros(len(block.weights), bool)
+        marks[own[0] : own[-1]][piece.start : piece.stop] = True
+        return block.only(marks).take(np.arange(start, stop) - first)
+
     def _numbers(self, start: int, stop: int) -> range:
         return range(start // self.chunk_size, (stop - 1) // self.chunk_size + 1)
 
-    def _sparse_blocks(self, array: partial, start: int, stop: int) -> list[Block]:
+    def _sparse_blocks(
+        self, array: partial, start: int, stop: int, piece: Piece | None
+    ) -> list[Block]:
         blocks: list[Block] = []
         for number in self._numbers(start, stop):
             offsets, *edges = (array(path=f"edges/{number}/{name}") for name in _EDGE_ARRAYS)
             first = number * self.chunk_size
             bounds = np.asarray(offsets[max(start - first, 0) : stop - first + 1])
+            if piece:
+                bounds = bounds.clip(piece.start, piece.stop) * (number == piece.chunk)
             rows, cols, weights = (np.asarray(each[bounds[0] : bounds[-1]]) for each in edges)
             shape = self.n_vertices, self.directed
             blocks.append(SparseBlock(bounds - bounds[0], rows, cols, weights, *shape))

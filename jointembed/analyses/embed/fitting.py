@@ -114,6 +114,8 @@ def project(model: Model, graphs: Graphs, device: str = "cpu") -> Embedding:
         return passes.over(observer, keep=False)(model.embed)
     if isinstance(model, JointModel):
         preparation = replace(preparation, packed=joint.sketch_fits(passes, model.n_components))
+        if preparation.edgewise and (pieces := passes.in_pieces()).split:
+            return model.assembled(pieces.over(preparation, keep=False)(model.edge_sums))
     elif device != "cpu":
         raise InputError(f"'device = {device}' does not apply to a baseline. Leave it out.")
     return passes.over(preparation, keep=False)(model.embed)
@@ -124,7 +126,7 @@ def in_vertex_order(graphs: Graphs, names: pd.Index) -> Graphs:
     wanted, present = names.astype(str), graphs.vertices.index.astype(str)
     if wanted.equals(present) or len(wanted) != len(present) or set(wanted) != set(present):
         return graphs
-    placed = graphs.transformed(methodcaller("placed", wanted.get_indexer(present), len(wanted)))
+    placed = graphs.edgewise(methodcaller("placed", wanted.get_indexer(present), len(wanted)))
     return replace(placed, vertices=graphs.vertices.iloc[present.get_indexer(wanted)])
 
 
