@@ -226,7 +226,7 @@ class SparseBlock(Block):
         """The marked edges."""
         if marks.all():
             return self
-        offsets = np.concatenate([[0], np.cumsum(self.sum_by_graph(marks))])
+        offsets = self.offsets - np.searchsorted(np.flatnonzero(~marks), self.offsets)
         return self._edges_at(marks, offsets)
 
     def take(self, positions: np.ndarray) -> Self:

@@ -1,21 +1,22 @@
 """Products on large sparse graphs, in compiled loops that touch each edge once."""
 
-from collections.abc import Callable, Iterable
-from itertools import repeat
-from typing import Any
+from collections.abc import Callable
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from jointembed.graphs.pairs import sides
 from jointembed.graphs.products import PackedBlock, Vectors, float32_scale
+from jointembed.graphs.simd import LANES, aligned_zeros, filled, fma, load, prefetch, store, times
 
-# The loops take vectors in *panels* of so many, whose row is one cache line and one SIMD register.
-_LANES = 16
-# So many float32 terms add up without much rounding.
-_RUN = 512
+# The loops take a *run* of so many edges at a time, and add up longer ones in float64.
+_RUN = 4096
+# Columns come in no order, so their rows are asked for this many edges ahead.
+_AHEAD = 24
+
+
+# Rows, columns, weights, and the share of a self-loop's weight, as edges count in both directions.
+Edges = tuple[np.ndarray, np.ndarray, np.ndarray, np.float32]
 
 
 class EdgeBlock(PackedBlock):
@@ -23,86 +24,50 @@ class EdgeBlock(PackedBlock):
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
         panels = vectors.derived(_panels, self._directed)
-        forms = [_quadratic_forms(*self._edges, panel[0], panel[-1]) for panel in panels]
-        return np.hstack(forms)[:, : vectors.values.shape[1]]
+        forms = np.hstack([_quadratic_forms(*self._edges, panel) for panel in panels])
+        return forms[:, : vectors.values.shape[1]]
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        scale = float32_scale(coefficients)
-        scaled = _panels(Vectors(coefficients / scale), False)[:, 0]
-        return self._products(_weighted_products, vectors, scaled, scale)
+        panels, scale = vectors.derived(_panels, self._directed), float32_scale(coefficients)
+        scaled, totals = _panels(Vectors(coefficients / scale), False), aligned_zeros(panels.shape)
+        for arguments in zip(panels, scaled[:, 0], totals, strict=True):
+            _weighted_products(*self._edges, *arguments)
+        return _joined(totals, vectors, scale)
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:
-        scaled = np.full((1, _LANES), 1 / self._scale, np.float32)
-        return self._products(_squared_products, vectors, repeat(scaled), self._scale)
+        panels = vectors.derived(_panels, self._directed)
+        scaled = np.full((1, LANES), 1 / self._scale, np.float32)
+        totals, room = aligned_zeros(panels.shape), aligned_zeros(panels.shape[1:])
+        for panel, total in zip(panels, totals, strict=True):
+            _squared_products(*self._edges, panel, scaled, total, room)
+        return _joined(totals, vectors, self._scale)
 
     def cores(self, basis: Vectors) -> np.ndarray:
         panels, r = basis.derived(_panels, self._directed), basis.values.shape[1]
         cores = _cores(*self._edges, panels)[:, :r, :r]
         return cores if self._directed else cores + cores.mT
 
-    def _products(
-        self, loop: Callable, vectors: Vectors, coefficients: Iterable[np.ndarray], scale: float
-    ) -> np.ndarray:
-        panels = vectors.derived(_panels, self._directed)
-        totals = _aligned_zeros(panels.shape)
-        for panel, scaled, total in zip(panels, coefficients, totals, strict=False):
-            loop(*self._edges, panel, scaled, total)
-        joined = totals.transpose(1, 2, 0, 3).reshape(len(vectors.values), -1)
-        products = joined[:, : vectors.values.shape[1]]
-        return products if scale == 1 else products * np.float64(scale)
-
     @property
-    def _edges(self) -> tuple:
-        """With the share of a self-loop's weight, since other edges count in both directions."""
-        block = self.explicit().to_sparse()
-        loop_share = np.float32(1 if block.directed else 0.5)
-        return block.offsets, block.rows, block.cols, block.weights, loop_share
+    def _edges(self) -> tuple[np.ndarray, Edges]:
+        block, loop_share = self.explicit().to_sparse(), np.float32(1 if self._directed else 0.5)
+        return block.offsets, (block.rows, block.cols, block.weights, loop_share)
+
+
+def _joined(panels: np.ndarray, vectors: Vectors, scale: float) -> np.ndarray:
+    """(vertex, k), as these vectors are."""
+    n, k = vectors.values.shape
+    joined = panels.transpose(1, 2, 0, 3).reshape(n, -1)[:, :k]
+    return joined if scale == 1 else joined * np.float64(scale)
 
 
 def _panels(vectors: Vectors, directed: bool) -> np.ndarray:
-    """(panel, side, vertex, lane) in float32, padded with zeros."""
+    """(panel, side, vertex, lane): the vectors, `LANES` at a time, padded with zeros."""
     values = sides(vectors.values, directed)
-    panels = _aligned_zeros((-(-values.shape[2] // _LANES), *values.shape[:2], _LANES))
+    panels = aligned_zeros((-(-values.shape[2] // LANES), *values.shape[:2], LANES))
     for k, panel in enumerate(panels):
-        columns = values[:, :, k * _LANES : (k + 1) * _LANES]
+        columns = values[:, :, k * LANES : (k + 1) * LANES]
         panel[:, :, : columns.shape[2]] = columns
     return panels
-
-
-def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
-    """NumPy's own alignment would put each row across two cache lines."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + _LANES, np.float32)
-    return spare[-spare.ctypes.data // 4 % _LANES :][:size].reshape(shape)
-
-
-@intrinsic
-def _add_product(
-    typing: Any, total: Any, i: Any, scale: Any, x: Any, j: Any, y: Any, k: Any
-) -> Any:
-    """`total[i] += scale * x[j] * y[k]`, for C-ordered float32 arrays of `_LANES` columns.
-
-    One SIMD operation, since Numba does not vectorise so short a loop.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        row_type = ir.VectorType(ir.FloatType(), _LANES)
-
-        def row(at: int) -> Any:
-            array = context.make_array(signature.args[at])(context, builder, values[at])
-            index = context.cast(builder, values[at + 1], signature.args[at + 1], numba.intp)
-            start = builder.gep(array.data, [builder.mul(index, index.type(_LANES))])
-            return builder.bitcast(start, row_type.as_pointer())
-
-        term = row_type(ir.Undefined)
-        for lane in range(_LANES):
-            term = builder.insert_element(term, values[2], ir.IntType(32)(lane))
-        for factor in (row(3), row(5)):
-            term = builder.fmul(term, builder.load(factor, align=4), flags=["contract"])
-        added = builder.fadd(builder.load(row(0), align=4), term, flags=["contract"])
-        builder.store(added, row(0), align=4)
-
-    return numba.void(total, i, numba.float32, x, j, y, k), generate
 
 
 def compiled(function: Callable) -> Callable:
@@ -113,104 +78,117 @@ def compiled(function: Callable) -> Callable:
 
 
 @compiled
-def _quadratic_forms(
-    offsets: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
-    weights: np.ndarray,
-    loop_share: float,
-    h: np.ndarray,
-    g: np.ndarray,
-) -> np.ndarray:
-    forms, part = np.zeros((len(offsets) - 1, _LANES)), np.zeros((1, _LANES), np.float32)
+def _quadratic_forms(offsets: np.ndarray, edges: Edges, panel: np.ndarray) -> np.ndarray:
+    forms, part = np.zeros((len(offsets) - 1, LANES)), np.empty((1, LANES), np.float32)
+    vertices, images = np.empty(_RUN, np.int64), np.empty((_RUN, LANES), np.float32)
+    h, g = panel[0], panel[-1]
     for i in range(len(forms)):
         for start in range(offsets[i], offsets[i + 1], _RUN):
-            for e in range(np.uint64(start), np.uint64(min(start + _RUN, offsets[i + 1]))):
-                weight = weights[e] * loop_share if rows[e] == cols[e] else weights[e]
-                _add_product(part, 0, weight, h, rows[e], g, cols[e])
-            for lane in range(_LANES):
+            total, stop = filled(0.0), min(start + _RUN, offsets[i + 1])
+            for slot in range(_row_products(edges, start, stop, g, vertices, images, 1)):
+                total = fma(load(h, vertices[slot]), load(images, slot), total)
+            store(part, 0, total)
+            for lane in range(LANES):
                 forms[i, lane] += 2 * part[0, lane]
-                part[0, lane] = 0
     return forms
+
+
+@compiled
+def _cores(offsets: np.ndarray, edges: Edges, panels: np.ndarray) -> np.ndarray:
+    """Of the edges as they are stored. A run of edges gives a few rows of A V, for BLAS."""
+    count, vertices = len(panels), np.empty(_RUN, np.int64)
+    cores = np.zeros((len(offsets) - 1, count * LANES, count * LANES))
+    left = np.empty((_RUN * count, LANES), np.float32)  # by vertex, and then by panel
+    images = np.empty_like(left)
+    for i in range(len(cores)):
+        for start in range(offsets[i], offsets[i + 1], _RUN):
+            stop = min(start + _RUN, offsets[i + 1])
+            for k in range(count):
+                h, g = panels[k, 0], panels[k, -1]
+                used = _row_products(edges, start, stop, g, vertices, images[k:], count)
+                for slot in range(used):
+                    store(left, slot * count + k, load(h, vertices[slot]))
+            size = used * count
+            core = left[:size].reshape(used, -1).T @ images[:size].reshape(used, -1)
+            for row in range(len(core)):
+                for col in range(len(core)):
+                    cores[i, row, col] += core[row, col]
+    return cores
+
+
+@compiled
+def _row_products(
+    edges: Edges,
+    start: int,
+    stop: int,
+    g: np.ndarray,
+    vertices: np.ndarray,
+    images: np.ndarray,
+    step: int,
+) -> int:
+    """Fill `vertices` with the rows of a run, and `images[::step]` with those of A g. How many?"""
+    rows, cols, weights, loop_share = edges
+    total, slot, last = filled(0.0), -1, -1
+    for e in range(np.uint64(start), np.uint64(stop)):
+        prefetch(g, cols[np.uint64(min(np.int64(e) + _AHEAD, len(cols) - 1))])
+        s, t = rows[e], cols[e]
+        weight = weights[e] * loop_share if s == t else weights[e]
+        # No branch at the end of a row, which the processor could not foresee.
+        total = fma(filled(np.float32(s == last)), total, times(filled(weight), load(g, t)))
+        slot += s != last
+        vertices[np.uint64(slot)] = last = s
+        store(images, slot * step, total)
+    return slot + 1
 
 
 @compiled
 def _weighted_products(
     offsets: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
-    weights: np.ndarray,
-    loop_share: float,
+    edges: Edges,
     panel: np.ndarray,
     coefficients: np.ndarray,
     total: np.ndarray,
 ) -> None:
+    rows, cols, weights, loop_share = edges
     h, g, row_total, col_total = panel[0], panel[-1], total[0], total[-1]
     for i in range(len(coefficients)):
-        for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-            s, t = rows[e], cols[e]
-            weight = weights[e] * loop_share if s == t else weights[e]
-            _add_product(row_total, s, weight, coefficients, i, g, t)
-            _add_product(col_total, t, weight, coefficients, i, h, s)
+        e, stop, coefficient = (
+            np.uint64(offsets[i]),
+            np.uint64(offsets[i + 1]),
+            load(coefficients, i),
+        )
+        while e < stop:
+            s = rows[e]
+            own, image = times(coefficient, load(h, s)), filled(0.0)
+            while e < stop and rows[e] == s:
+                t, later = cols[e], cols[np.uint64(min(np.int64(e) + _AHEAD, len(cols) - 1))]
+                prefetch(g, later)
+                prefetch(col_total, later)
+                weight = filled(weights[e] * loop_share if s == t else weights[e])
+                image = fma(weight, load(g, t), image)
+                store(col_total, t, fma(weight, own, load(col_total, t)))
+                e += np.uint64(1)
+            store(row_total, s, fma(coefficient, image, load(row_total, s)))
 
 
 @compiled
 def _squared_products(
     offsets: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
-    weights: np.ndarray,
-    loop_share: float,
+    edges: Edges,
     panel: np.ndarray,
     scaled: np.ndarray,
     total: np.ndarray,
+    images: np.ndarray,
 ) -> None:
-    images, ones = np.zeros_like(panel), np.ones_like(scaled)
+    """`images` is room for one graph's products. It holds zeros, before and after."""
+    (rows, cols, _, _), ones = edges, np.ones_like(scaled)
+    row_images, col_images = images[0], images[-1]
     for i in range(len(offsets) - 1):
-        graph = offsets[i : i + 2]
-        _weighted_products(graph, rows, cols, weights, loop_share, panel, scaled, images)
-        _weighted_products(graph, rows, cols, weights, loop_share, images, ones, total)
-        if graph[1] - graph[0] > panel.shape[1] // 4:
+        _weighted_products(offsets[i : i + 2], edges, panel, scaled, images)
+        _weighted_products(offsets[i : i + 2], edges, images, ones, total)
+        if offsets[i + 1] - offsets[i] > len(row_images) // 4:
             images.fill(0)
             continue
-        for e in range(graph[0], graph[1]):  # a small graph must not cost as much as the vertices
-            for lane in range(_LANES):
-                images[0, rows[e], lane] = images[-1, cols[e], lane] = 0
-
-
-@compiled
-def _cores(
-    offsets: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
-    weights: np.ndarray,
-    loop_share: float,
-    panels: np.ndarray,
-) -> np.ndarray:
-    """Of the edges as they are stored. A run of edges gives a few rows of A V, for BLAS."""
-    count, longest = len(panels), 8 * _RUN
-    cores = np.zeros((len(offsets) - 1, count * _LANES, count * _LANES))
-    ones, vertices = np.ones((1, _LANES), np.float32), np.empty(longest, np.int64)
-    # A row has a place for each panel, and they follow each other.
-    left = np.zeros((longest * count, _LANES), np.float32)
-    images = np.zeros_like(left)
-    for i in range(len(cores)):
-        for start in range(offsets[i], offsets[i + 1], longest):
-            edges = range(np.uint64(start), np.uint64(min(start + longest, offsets[i + 1])))
-            for k in range(count):
-                h, g, slot, last = panels[k, 0], panels[k, -1], -1, -1
-                for e in edges:
-                    slot += rows[e] != last
-                    vertices[np.uint64(slot)] = last = rows[e]
-                    weight = weights[e] * loop_share if last == cols[e] else weights[e]
-                    _add_product(images, slot * count + k, weight, ones, 0, g, cols[e])
-                for at in range(slot + 1):
-                    _add_product(left, at * count + k, np.float32(1), ones, 0, h, vertices[at])
-            used = (slot + 1) * count
-            core = left[:used].reshape(slot + 1, -1).T @ images[:used].reshape(slot + 1, -1)
-            for row in range(len(core)):
-                for col in range(len(core)):
-                    cores[i, row, col] += core[row, col]
-            left[:used].fill(0)
-            images[:used].fill(0)
-    return cores
+        for e in range(offsets[i], offsets[i + 1]):  # a small graph must not cost a step a vertex
+            store(row_images, rows[e], filled(0.0))
+            store(col_images, cols[e], filled(0.0))
