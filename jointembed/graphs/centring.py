@@ -87,6 +87,9 @@ class CentredBlock(PreparedBlock):
         shared = vectors.derived(self.centring.squared_products).astype(float)
         return self.inner.squared_products(vectors) - len(self.inner.explicit()) * shared
 
+    def matrix(self, position: int) -> Any:
+        return self.inner.matrix(position)
+
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         mixes = np.outer(-coefficients.sum(axis=0), self.centring.packed)
         return np.add(mixes, self.inner.mix(coefficients), out=mixes)

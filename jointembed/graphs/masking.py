@@ -76,6 +76,9 @@ class MaskedBlock(PreparedBlock):
         """With 0 at the missing pairs."""
         return self.inner.squared_products(vectors)
 
+    def matrix(self, position: int) -> Any:
+        return self.inner.matrix(position)
+
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         mixes = self.inner.mix(coefficients)
         if self.fill is not None:

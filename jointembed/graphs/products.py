@@ -82,6 +82,9 @@ class PreparedBlock(Operator, Protocol):
     def squared_products(self, vectors: Vectors) -> np.ndarray:
         """(vertex, k): Σ_i A_i A_i h_k, or something that adds up to that over all blocks."""
 
+    def matrix(self, position: int) -> Any:
+        """One graph as a NumPy or SciPy array. If it is sparse, it has not been centred."""
+
     def measure(self) -> Measures: ...
 
     def pair_squares(self) -> np.ndarray:
@@ -132,6 +135,9 @@ class PackedBlock(PreparedBlock):
             else:
                 total += graph @ (graph @ vectors.values)
         return total
+
+    def matrix(self, position: int) -> Any:
+        return next(self.explicit().take(np.array([position])).matrices())
 
     def measure(self) -> Measures:
         block, totals = self.explicit(), self._total_weights
@@ -264,9 +270,9 @@ def each_times(mixes: np.ndarray, vectors: Vectors, directed: bool) -> np.ndarra
     return np.stack([times(unpack(graph, n, directed), h) for graph, h in each], axis=1)
 
 
-def times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def times(matrix: Any, vector: np.ndarray) -> np.ndarray:
     """The matrix times the vector, or its dilation times a stacked one."""
-    if len(vector) == (n := len(matrix)):
+    if len(vector) == (n := matrix.shape[0]):
         return matrix @ vector
     return np.concatenate([matrix @ vector[n:], vector[:n] @ matrix])
 

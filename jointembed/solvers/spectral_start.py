@@ -1,18 +1,20 @@
-"""The first passes over large graphs, which measure them and find where to look for components."""
+"""Passes over large graphs that find where to look for components. The first also measures."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jointembed.graphs.pairs import sides
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.products import Measures, PreparedBlock, Vectors
-from jointembed.solvers.eigen import block_lanczos
+from jointembed.graphs.products import Measures, PreparedBlock, Vectors, times
+from jointembed.reduction import Sum
+from jointembed.solvers.eigen import block_lanczos, lanczos, orthonormal
 from jointembed.solvers.solver import Options, require_signal
 
-_LANCZOS_STEPS = 4
+_LANCZOS_STEPS = 3
 
 
 class Start(NamedTuple):
@@ -57,6 +59,45 @@ def spectral_start(passes: Passes, preparation: Preparation, options: Options, w
     shape = 2 * (1 + passes.directed), passes.n_vertices, width
     leading = block_lanczos(multiply, np.random.default_rng(options.seed).normal(size=shape), steps)
     return Start(measures[0], np.hstack([*leading.reshape(2, -1, width)]))
+
+
+def further_directions(
+    passes: Passes, components: np.ndarray, residuals: np.ndarray, seed: int
+) -> Sum:
+    """One pass: (vertex, k), what the worst-fitted graphs have most of besides the components.
+
+    The noise of all the graphs together can hide what stands out in one of them.
+    """
+    worst = np.argsort(-residuals, kind="stable")[: components.shape[1]]
+    columns = np.full(len(residuals), -1)
+    columns[worst] = np.arange(len(worst))
+    known = [orthonormal(side) for side in sides(components, passes.directed)]
+    function = partial(_leading, np.array(known, np.float32), len(worst), seed)
+    vectors = sides(passes(function, columns).total, passes.directed)
+    # Without the diagonal, a star is best fitted by another blend of its hub and its leaves.
+    hubs = np.arange(passes.n_vertices)[:, None] == np.abs(vectors).argmax(axis=1, keepdims=True)
+    return Sum(np.concatenate([vectors, hubs], axis=2).reshape(len(components), -1))
+
+
+def _leading(
+    known: np.ndarray, count: int, seed: int, block: PreparedBlock, columns: np.ndarray
+) -> Sum:
+    """For each graph that has a column, its leading eigenvector outside the `known` span."""
+    if columns.max() < 0:
+        return Sum(None)
+
+    def outside(vector: np.ndarray) -> np.ndarray:
+        each = vector.astype(np.float32).reshape(len(known), -1, 1)
+        return (each - known @ (known.mT @ each)).ravel()
+
+    def multiply(matrix: Any, vector: np.ndarray) -> np.ndarray:
+        return outside(times(matrix, outside(vector))).astype(float)
+
+    guess = np.random.default_rng(seed).standard_normal(len(known) * known.shape[1])
+    vectors = np.zeros((len(guess), count), np.float32)
+    for at in np.flatnonzero(columns >= 0):
+        vectors[:, columns[at]] = lanczos(partial(multiply, block.matrix(at)), guess)
+    return Sum(vectors)
 
 
 def _images(

@@ -31,17 +31,19 @@ from jointembed.solvers.solver import (
     normal_equations,
     project,
 )
-from jointembed.solvers.spectral_start import Start, spectral_start
+from jointembed.solvers.spectral_start import Start, further_directions, spectral_start
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 
 # The first rounds try new starts, and fit spare components, of which the best are then kept.
-_FRESH_ROUNDS, _SPARE = 2, 5
+_FRESH_ROUNDS, _SPARE = 3, 5
 # Spares stay while so many more rounds like the last could change which those are, up to a limit.
 _ROUNDS_AHEAD, _MOST_SPARE_ROUNDS = 3, 5
 # The cores of more graphs than this, and than a sketch holds, are mixed as in a sketch.
 _MOST_CORES = 128
 # While rounds still change much, a solve may stop at this share of the last change.
 _SLACK = 1e-3
+_ALIKE = 0.2  # a cosine between two components' graphs
+_CLEAR_GAIN = 10  # times a solve's tolerance
 
 # Given a search, the last coordinates and the number of rounds so far: better coordinates.
 Improve = Callable[[VariableProjection, np.ndarray | None, int], OptimizeResult]
@@ -51,7 +53,7 @@ class Gradient(NamedTuple):
     """Its terms that add up over graphs."""
 
     loadings: ByGraph
-    explained: float
+    explained: ByGraph
     products: np.ndarray  # (vertex, component): Σ_i λ_ik A_i h_k
     moments: np.ndarray  # (component, component): they give the model's part of those
 
@@ -92,7 +94,7 @@ class SubspaceSolver(Solver):
         def improve(
             search: VariableProjection, known: np.ndarray | None, done: int
         ) -> OptimizeResult:
-            return search.greedy(d, self.options.restarts, known, done <= _FRESH_ROUNDS)
+            return search.greedy(d, self.options.restarts, known, done < _FRESH_ROUNDS)
 
         return self._solution(self._rounds(improve, d, nested=True))
 
@@ -103,8 +105,8 @@ class SubspaceSolver(Solver):
     def path(self, d: int) -> list[np.ndarray]:
         """Each is started from the one after. Upwards, noise would give the curve false elbows."""
         width = min(d + _SPARE, self.passes.n_vertices)
-        rounds = self._rounds(partial(self._improve, width, width), width)
-        (last,) = deque(islice(rounds, _FRESH_ROUNDS + 2), maxlen=1)
+        rounds = self._rounds(partial(self._improve, width, width), d)
+        (last,) = deque(islice(rounds, _FRESH_ROUNDS + 1), maxlen=1)
         self.directions, fits = last.subspace.lifted(last.coordinates), [last.coordinates]
         for _ in range(width - 1):
             fewer = partial(_without_weakest, last.search, fits[0])
@@ -116,22 +118,24 @@ class SubspaceSolver(Solver):
     ) -> OptimizeResult:
         """A joint fit of `width` components, or of d once it is clear which are the best."""
         starts, restarts = [] if known is None else [known], self.options.restarts
-        if done < _FRESH_ROUNDS:
+        fresh = done < _FRESH_ROUNDS and (known is None or known.shape[1] == width)
+        if fresh:
             starts += [search.greedy(width).x, *search.random_starts(width, restarts)]
         best = best_of([search.joint(each) for each in starts])
+        best = _exchanged(search, best) if fresh else best
         if best.x.shape[1] == d:
             return best
         if not self.out_of_passes and done < _MOST_SPARE_ROUNDS:
-            if known is None or done < _FRESH_ROUNDS:
+            if known is None:
                 return best
             change = search.problem.evaluate(search.objective(known)).value - best.value
             weakest, spare = np.sort(_worth(search, best.x))[::-1][d - 1 : d + 1]
-            if weakest - spare < _ROUNDS_AHEAD * change:
+            if weakest - spare < _ROUNDS_AHEAD * change or (done == 1 and weakest < 2 * spare):
                 return best
         while best.x.shape[1] > d:
             best = _without_weakest(search, best.x)
         starts = [search.greedy(d).x, *search.random_starts(d, restarts)]
-        return best_of([best, *map(search.joint, starts)])
+        return _exchanged(search, best_of([best, *map(search.joint, starts)]))
 
     def _rounds(
         self, improve: Improve, d: int, nested: bool = False, start: np.ndarray | None = None
@@ -150,7 +154,7 @@ class SubspaceSolver(Solver):
             found = self.passes.step(OptimizeResult, partial(improve, search, known, done)).x
             change = _change(search, known, found, nested)
             complete = found.shape[1] == d
-            settled = done >= _FRESH_ROUNDS and change <= STEP_TOLERANCE * self._tolerance(loss)
+            settled = done >= _FRESH_ROUNDS - 1 and change <= STEP_TOLERANCE * self._tolerance(loss)
             yield Round(subspace, search, found, settled and complete)
             if complete and (settled or self.out_of_passes):
                 return
@@ -162,7 +166,11 @@ class SubspaceSolver(Solver):
                 components, terms.moments, components
             )
             directions = np.hstack([components, residuals, _last_step(subspace, known, found)])
-            fitted, loss = Fitted(components, terms.loadings), 1 - terms.explained / self.total
+            errors = self.measures.energy - terms.explained
+            fitted, loss = Fitted(components, terms.loadings), errors.sum() / self.total
+            if done == _FRESH_ROUNDS - 2 and (nested or not complete):
+                look = partial(further_directions, self.passes, components, errors, search.seed)
+                directions = np.hstack([directions, self.passes.step(Sum, look).total])
             if recent is not None:
                 recent = np.hstack([terms.loadings, recent])[:, : recent.shape[1]]
 
@@ -228,12 +236,12 @@ def _products(vectors: Vectors, block: PreparedBlock, loadings: np.ndarray) -> S
 
 def _loadings(
     equations: NormalEquations, ridge: float, nested: bool
-) -> tuple[np.ndarray, float, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The loadings, explained sum of squares and moments of a `Gradient`.
 
     If `nested`, each component is fitted to what least squares on the earlier ones leaves over.
     """
-    loadings, explained = equations.solve(ridge), float(equations.curve()[-1])
+    loadings, explained = equations.solve(ridge), equations.projection().explained
     if not nested:
         return loadings, explained, loadings.T @ loadings
     (gram, targets), moments = equations, np.zeros_like(equations.gram)
@@ -252,8 +260,26 @@ def _worth(search: VariableProjection, coordinates: np.ndarray) -> np.ndarray:
 
 
 def _without_weakest(search: VariableProjection, coordinates: np.ndarray) -> OptimizeResult:
-    """A step of backward elimination."""
-    return search.joint(np.delete(coordinates, _worth(search, coordinates).argmin(), axis=1))
+    """A step of backward elimination. One of two near copies is worth less than it seems to be."""
+    worth, gram = _worth(search, coordinates), search.objective(coordinates).gram
+    alike = np.abs(np.triu(gram, 1)) / np.sqrt(np.outer(*[gram.diagonal() + search.ridge] * 2))
+    candidates = {worth.argmin()}
+    if alike.max() > _ALIKE:
+        candidates.add(min(divmod(alike.argmax(), len(gram)), key=lambda k: worth[k]))
+    return best_of([search.joint(np.delete(coordinates, k, axis=1)) for k in sorted(candidates)])
+
+
+def _exchanged(search: VariableProjection, best: OptimizeResult) -> OptimizeResult:
+    """Add a component and drop the weakest, for as long as that helps.
+
+    A greedy start spends components on what its own earlier ones fit badly, and misses weak ones.
+    """
+    for _ in range(best.x.shape[1]):
+        other = _without_weakest(search, search.joint(search.extend(best.x).x).x)
+        if other.value > best.value - _CLEAR_GAIN * search.tolerance:
+            break
+        best = other
+    return best
 
 
 def _change(
@@ -272,6 +298,7 @@ def _change(
 
 
 def _last_step(subspace: Subspace, old: np.ndarray | None, new: np.ndarray) -> np.ndarray:
-    """(vertex, k): orthonormal directions which, with the new components, span the old ones."""
+    """(vertex, k): the directions in which the old components differ from the new ones."""
+    k = new.shape[1]
     both = sides(new if old is None else np.hstack([new, old]), subspace.directed)
-    return subspace.lifted(np.vstack([*np.linalg.qr(both)[0][:, :, new.shape[1] :]]))
+    return subspace.lifted(np.vstack([*np.linalg.qr(both)[0][:, :, k : 2 * k]]))
