@@ -73,10 +73,7 @@ def further_directions(
     columns[worst] = np.arange(len(worst))
     known = [orthonormal(side) for side in sides(components, passes.directed)]
     function = partial(_leading, np.array(known, np.float32), len(worst), seed)
-    vectors = sides(passes(function, columns).total, passes.directed)
-    # Without the diagonal, a star is best fitted by another blend of its hub and its leaves.
-    hubs = np.arange(passes.n_vertices)[:, None] == np.abs(vectors).argmax(axis=1, keepdims=True)
-    return Sum(np.concatenate([vectors, hubs], axis=2).reshape(len(components), -1))
+    return passes(function, columns)
 
 
 def _leading(
