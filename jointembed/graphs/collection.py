@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from jointembed import schema
 from jointembed.errors import InputError
-from jointembed.graphs.blocks import Block, concatenate
+from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.passes import (
     NO_CHECKPOINT,
@@ -20,6 +20,7 @@ from jointembed.graphs.passes import (
     DivisibleSource,
     Passes,
     Source,
+    load_runs,
     load_then,
     then,
 )
@@ -216,5 +217,5 @@ def _load_placed(load: Load, positions: np.ndarray) -> Block:
 
 
 def _load_runs(runs: list[tuple[Load, np.ndarray]], order: np.ndarray) -> Block:
-    block = concatenate([load().take(positions) for load, positions in runs])
+    block = load_runs(runs)
     return block if np.array_equal(order, np.arange(len(block))) else block.take(order)

@@ -130,7 +130,7 @@ def _row_products(
     rows, cols, weights, loop_share = edges
     total, slot, last = filled(0.0), -1, -1
     for e in range(np.uint64(start), np.uint64(stop)):
-        prefetch(g, cols[np.uint64(min(np.int64(e) + _AHEAD, len(cols) - 1))])
+        prefetch(g, cols[np.minimum(e + np.uint64(_AHEAD), np.uint64(len(cols) - 1))])
         s, t = rows[e], cols[e]
         weight = weights[e] * loop_share if s == t else weights[e]
         # No branch at the end of a row, which the processor could not foresee.
@@ -161,7 +161,10 @@ def _weighted_products(
             s = rows[e]
             own, image = times(coefficient, load(h, s)), filled(0.0)
             while e < stop and rows[e] == s:
-                t, later = cols[e], cols[np.uint64(min(np.int64(e) + _AHEAD, len(cols) - 1))]
+                t, later = (
+                    cols[e],
+                    cols[np.minimum(e + np.uint64(_AHEAD), np.uint64(len(cols) - 1))],
+                )
                 prefetch(g, later)
                 prefetch(col_total, later)
                 weight = filled(weights[e] * loop_share if s == t else weights[e])

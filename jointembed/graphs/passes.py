@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from jointembed.graphs.blocks import Block
+from jointembed.graphs.blocks import Block, concatenate
 from jointembed.reduction import R, add_rows, flatten, unflatten
 from jointembed.runner import Load, MapReduce, Runner
 
 Arrays = dict[str, Any]
 # Given (start, stop), how to load those graphs. Called on the driver; the load runs anywhere.
 Source = Callable[[int, int], Load]
+_LONGEST_GAP = 16  # between wanted graphs that are loaded together
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,22 @@ class Checkpoint:
             arrays = compute()
             self.save(step, arrays)
         return arrays
+
+    def under(self, prefix: str) -> "Checkpoint":
+        """For the steps of one of several fits."""
+        return _Prefixed(self, prefix)
+
+
+@dataclass(frozen=True)
+class _Prefixed(Checkpoint):
+    inner: Checkpoint
+    prefix: str
+
+    def load(self, step: str) -> Arrays | None:
+        return self.inner.load(f"{self.prefix}-{step}")
+
+    def save(self, step: str, arrays: Arrays) -> None:
+        self.inner.save(f"{self.prefix}-{step}", arrays)
 
 
 NO_CHECKPOINT = Checkpoint()
@@ -118,15 +135,14 @@ class Passes:
         """Passes over the same graphs prepared in another way, and counted with these."""
         return replace(self, prepare=prepare, keep=keep, nbytes=nbytes or self.nbytes)
 
-    def part(self, spans: Sequence[tuple[int, int]]) -> "Passes":
-        """Passes over only these runs of graphs, numbered from 0. They are not counted."""
-        ends = np.cumsum([0, *(stop - start for start, stop in spans)]).tolist()
-        places = dict(zip(pairwise(ends), spans, strict=True))
+    def part(self, positions: np.ndarray) -> "Passes":
+        """Passes over only the graphs at these ascending positions. They are not counted."""
+        size = min(self.spans[0][1], -(-len(positions) // 2))
         return replace(
             self,
-            source=lambda *span: self.source(*places[span]),
-            spans=list(places),
-            nbytes=self.nbytes * ends[-1] // self.n_graphs,
+            source=partial(_runs_source, self.source, positions),
+            spans=list(pairwise([*range(0, len(positions), size), len(positions)])),
+            nbytes=self.nbytes * len(positions) // self.n_graphs,
             checkpoint=NO_CHECKPOINT,
             split=False,
             _counter=_Counter(),
@@ -162,6 +178,19 @@ class Passes:
 def then(source: Source, function: Callable, *span: int, by_graph: Sequence = ()) -> Load:
     """The load of a span, followed by `function(block, *rows)`."""
     return partial(load_then, source(*span), function, [rows[slice(*span)] for rows in by_graph])
+
+
+def _runs_source(source: Source, positions: np.ndarray, start: int, stop: int) -> Load:
+    wanted = positions[start:stop]
+    runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > _LONGEST_GAP) + 1)
+    loads = [(source(int(run[0]), int(run[-1]) + 1), run - run[0]) for run in runs]
+    return partial(load_runs, loads)
+
+
+def load_runs(runs: list[tuple[Load, np.ndarray]]) -> Block:
+    """One block, of the graphs at some ascending positions in what each load gives."""
+    blocks = ((load(), positions) for load, positions in runs)
+    return concatenate([each if len(each) == len(at) else each.take(at) for each, at in blocks])
 
 
 def load_then(load: Load, function: Callable, rows: Sequence = ()) -> Any:

@@ -92,7 +92,7 @@ def _leading(
 
     guess = np.random.default_rng(seed).standard_normal(len(known) * known.shape[1])
     vectors = np.zeros((len(guess), count), np.float32)
-    for at in np.flatnonzero(columns >= 0):
+    for at in np.flatnonzero(columns >= 0).tolist():
         vectors[:, columns[at]] = lanczos(partial(multiply, block.matrix(at)), guess)
     return Sum(vectors)
 

@@ -22,7 +22,7 @@ from jointembed.models.least_squares import NO_RIDGE, NormalEquations, Objective
 from jointembed.reduction import ByGraph, Sum
 from jointembed.solvers.cores import Fitted, Subspace
 from jointembed.solvers.lbfgs import OptimizeResult, best_of
-from jointembed.solvers.sketch import SketchProblem
+from jointembed.solvers.sketch_problem import SketchProblem
 from jointembed.solvers.solver import (
     STEP_TOLERANCE,
     Options,

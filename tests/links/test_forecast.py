@@ -1,11 +1,14 @@
 """`linkpred --forecast`."""
 
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 import xarray as xr
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import accuracy_score, log_loss, precision_score, recall_score, roc_auc_score
 
 import jointembed as je
 from tests.embedding import naive
@@ -48,6 +51,12 @@ def test_last_mean_and_decay_match_their_definitions():
         repeated = roc_auc_score(labels[seen], scores[seen])
         assert run["repeated_auroc"] == pytest.approx(repeated, abs=1e-3)
         assert run["new_auroc"] == 0.5  # the past says nothing of them
+        called, chances = scores >= 0.2, scores.clip(0.001, 0.999)
+        entropy = log_loss(labels, chances) / log_loss(labels, np.full(len(labels), labels.mean()))
+        others = [of(labels, called) for of in (accuracy_score, precision_score, recall_score)]
+        names = "accuracy", "precision", "recall", "mse", "normalized_entropy"
+        others += [np.mean((chances - labels) ** 2), entropy]
+        assert [run[name].item() for name in names] == pytest.approx(others)
 
 
 def test_the_half_life_follows_the_series_and_stack_keeps_up():
@@ -87,3 +96,20 @@ def test_edges_are_those_of_the_next_bin(cli, tmp_path, client):
         "Lower --forecast"
         in cli("linkpred", "g.zarr", "--forecast", 12, "-o", "x", fails=True).stderr
     )
+
+
+def test_snapshots_go_by_time_and_need_no_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    stack, order = series(0.4, m=5), [4, 0, 3, 1, 2]
+    graphs = je.as_graphs(stack[order])
+    graphs = replace(graphs, covariates=graphs.covariates.assign(time=order))
+    with pytest.warns(je.JointEmbedWarning, match="sorted by it"):
+        links = je.linkpred(graphs, forecast=1, methods="last")
+    assert links["time"].item() == 4
+    expected = roc_auc_score(stack[4][UPPER], stack[3][UPPER])
+    np.testing.assert_allclose(links["auroc"], expected)
+    with pytest.raises(je.InputError, match="no rank"):
+        je.top_edges(links, rank=7)
+    tied = replace(graphs, covariates=graphs.covariates.assign(time=[1, 0, 0, 2, 3]))
+    with pytest.warns(je.JointEmbedWarning, match="taken as they stand"):
+        je.linkpred(tied, forecast=1, methods="last")

@@ -1,18 +1,27 @@
 """What is read from a comparison: how the methods did, what failed, and the predicted edges."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import stdtrit
 
 from jointembed import layout, schema
-from jointembed.analyses.links.settings import DEFAULT_METHODS, RANKLESS_METHODS
+from jointembed.analyses.links.comparison import (
+    COMPARED,
+    Run,
+    at,
+    best_run,
+    differences,
+    distinct_runs,
+    failures,
+    has_rank,
+    is_forecast,
+    metric_table,
+)
+from jointembed.analyses.links.settings import DEFAULT_METHODS
 from jointembed.errors import InputError, listing
+from jointembed.formats.account import count
 from jointembed.verbs import FORECAST_METRICS, METRICS
 
-Run = tuple[str, int]
 HEADINGS = {
     "auroc": "AUROC",
     "average_precision": "AP",
@@ -26,9 +35,10 @@ HEADINGS = {
     "repeated_average_precision": "repeated: AP",
 }
 _RANKING = ("auroc", "average_precision", "mrr", "hits_at_10")
-_COMPARED = _RANKING[:2]
 _MOST_REASONS = 5
-_TOP = "source", "target", "score", "source_name", "target_name", "is_new"
+# Names come last in a table of absent edges, whose first columns programs may read by position.
+_TOP = "source", "target", "score", "source_name", "target_name"
+_NEXT = "source", "source_name", "target", "target_name", "score", "is_new"
 
 
 def summary(links: xr.Dataset) -> str:
@@ -57,7 +67,7 @@ def heading(links: xr.Dataset) -> list[str]:
     settings, m = schema.settings(links), links.sizes["graph"]
     split = f"{100 * settings['holdout']:g}% of pairs held out"
     if settings.get("test"):
-        split = f"tested on {links['test_edges'].sum().item():,} listed edges"
+        split = f"tested on {count(links['test_edges'].sum().item(), 'listed edge')}"
     if is_forecast(links):
         split = "each forecast from earlier snapshots only"
     first = (
@@ -68,9 +78,8 @@ def heading(links: xr.Dataset) -> list[str]:
     )
     lines = [first, links.attrs["note"]]
     if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
-        lines.append(
-            f"MRR and hits@10 are of {links['ranked_edges'].sum().item():,} sampled edges."
-        )
+        ranked = count(links["ranked_edges"].sum().item(), "sampled edge")
+        lines.append(f"MRR and hits@10 are of {ranked}.")
     return list(filter(None, lines))
 
 
@@ -108,47 +117,15 @@ def all_tables(links: xr.Dataset, between: str = "±", blank: str = "-") -> dict
             HEADINGS[k]: [
                 _interval(at(found[f"{k}_difference"], run).values, blank) for run in runs
             ]
-            for k in _COMPARED
+            for k in COMPARED
         }
         title = f"Paired difference from {name_of(links, best)}, with its 95% interval"
         tables[title] = names.assign(**columns)[[run != best for run in runs]]
     return tables
 
 
-def differences(links: xr.Dataset) -> xr.Dataset:
-    """Each run less the best: the mean over graphs or one graph's repeats, and its t interval."""
-    over_repeats = links.sizes["graph"] == 1 and "repeat" in links.dims
-    best, found = (
-        best_run(links),
-        xr.Dataset(coords={"bound": np.array(["mean", "low", "high"], object)}),
-    )
-    for metric in _COMPARED:
-        values = links[f"{metric}_by_repeat" if over_repeats else metric].reset_coords(drop=True)
-        gaps = (values - at(values, best)).transpose("method", "rank", ...)
-        table = pd.DataFrame(gaps.values.reshape(links.sizes["method"] * links.sizes["rank"], -1).T)
-        margins = stdtrit(table.count() - 1, 0.975) * table.sem()
-        bounds = np.column_stack([table.mean(), table.mean() - margins, table.mean() + margins])
-        found[f"{metric}_difference"] = (
-            ("method", "rank", "bound"),
-            bounds.reshape(*gaps.shape[:2], 3),
-        )
-    return found.assign_coords(method=links["method"].values, rank=links["rank"].values)
-
-
 def _interval(bounds: np.ndarray, blank: str) -> str:
     return blank if np.isnan(bounds).any() else "{:+.3f} [{:+.3f}, {:+.3f}]".format(*bounds)
-
-
-def at(variable: Any, run: Run) -> Any:
-    return variable.sel({"method": run[0], "rank": run[1]}, drop=True)
-
-
-def has_rank(links: xr.Dataset, method: str) -> bool:
-    return not is_forecast(links) and method not in RANKLESS_METHODS
-
-
-def is_forecast(links: xr.Dataset) -> bool:
-    return "new_auroc" in links
 
 
 def name_of(links: xr.Dataset, run: Run) -> str:
@@ -171,67 +148,24 @@ def _failures(links: xr.Dataset) -> list[str]:
     return [f"{reasons.sum():,} of {total:,} runs failed and are left out (NaN):", *commonest]
 
 
-def distinct_runs(links: xr.Dataset) -> list[Run]:
-    """Each method and rank; a method without a rank appears once, under the first."""
-    ranks = links["rank"].values.tolist()
-    return [
-        (method, rank)
-        for method in links["method"].values.tolist()
-        for rank in (ranks if has_rank(links, method) else ranks[:1])
-    ]
-
-
-def metric_table(links: xr.Dataset) -> pd.DataFrame:
-    """Rows (method, rank); columns (metric, mean | sem | count), taken over the graphs.
-
-    For a single graph they are taken over its repeats.
-    """
-    over_repeats = links.sizes["graph"] == 1 and "repeat" in links.dims
-    names = {
-        f"{k}_by_repeat" if over_repeats else k: k for k in METRICS + FORECAST_METRICS if k in links
-    }
-    runs = links[list(names)].reset_coords(drop=True).to_dataframe().rename(columns=names)
-    table = runs.groupby(["method", "rank"]).agg(["mean", "sem", "count"])
-    return table.loc[distinct_runs(links)]
-
-
-def failures(links: xr.Dataset) -> tuple[pd.Series, int]:
-    """How many runs gave no result for each reason, and how many runs there were."""
-    reasons = links.get("reason_by_repeat", links["reason"])
-    runs = [reasons.sel({"method": method, "rank": rank}) for method, rank in distinct_runs(links)]
-    texts = pd.concat([pd.Series(run.values.ravel().tolist()) for run in runs])
-    return texts[texts != ""].value_counts(), len(texts)
-
-
-def best_run(
-    links: xr.Dataset,
-    method: str | None = None,
-    rank: int | None = None,
-    metric: str = "average_precision",
-) -> Run:
-    """The method and rank with the highest mean `metric`. `truth` is chosen only if need be."""
-    for dim, wanted in (("method", method), ("rank", rank)):
-        if wanted is not None:
-            if wanted not in (present := links[dim].values.tolist()):
-                raise InputError(f"The result has no {dim} {wanted}. It has: {listing(present)}.")
-            links = links.sel({dim: [wanted]})
-    means = metric_table(links)[metric, "mean"].fillna(0)
-    return max(means.index, key=lambda run: (run[0] != "truth", means[run]))
-
-
 def top_edges(links: xr.Dataset, method: str | None, rank: int | None) -> pd.DataFrame:
     if "top_score" not in links:
         raise InputError("The result kept no edges. Run linkpred again with --top 10 or more.")
-    method, rank = best_run(links, method, rank)
     ahead = is_forecast(links)
+    if ahead and rank is not None:
+        raise InputError("The methods of a forecast have no rank. Leave out --rank.")
+    method, rank = best_run(links, method, rank)
     prefix, dims = ("next", ["place"]) if ahead else ("top", ["graph", "place"])
-    kept = {f"{prefix}_{k}": f"top_{k}" for k in _TOP if f"{prefix}_{k}" in links}
+    kept = {
+        f"{prefix}_{k}": f"top_{k}" for k in (_NEXT if ahead else _TOP) if f"{prefix}_{k}" in links
+    }
     run = at(links[list(kept)], (method, rank)).reset_coords(drop=True).rename(kept)
     table = run.to_dataframe(dim_order=dims).reset_index()
     if ahead:
         table.insert(0, "graph", links.attrs["next"])
     elif (names := schema.name_column(schema.labels(links, "graph"))) is not None:
         table["graph_name"] = np.repeat(names.to_numpy(), links.sizes["place"])
-    table.insert(5, "method", method)
-    table.insert(6, "rank", rank if has_rank(links, method) else "")
+    after = table.columns.tolist().index("top_score") + 1
+    table.insert(after, "method", method)
+    table.insert(after + 1, "rank", rank if has_rank(links, method) else "")
     return table.dropna(subset="top_score").reset_index(drop=True)
