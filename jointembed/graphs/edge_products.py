@@ -130,7 +130,7 @@ def _row_products(
     rows, cols, weights, loop_share = edges
     total, slot, last = filled(0.0), -1, -1
     for e in range(np.uint64(start), np.uint64(stop)):
-        prefetch(g, cols[np.minimum(e + np.uint64(_AHEAD), np.uint64(len(cols) - 1))])
+        prefetch(g, _ahead(cols, e))
         s, t = rows[e], cols[e]
         weight = weights[e] * loop_share if s == t else weights[e]
         # No branch at the end of a row, which the processor could not foresee.
@@ -161,10 +161,7 @@ def _weighted_products(
             s = rows[e]
             own, image = times(coefficient, load(h, s)), filled(0.0)
             while e < stop and rows[e] == s:
-                t, later = (
-                    cols[e],
-                    cols[np.minimum(e + np.uint64(_AHEAD), np.uint64(len(cols) - 1))],
-                )
+                t, later = cols[e], _ahead(cols, e)
                 prefetch(g, later)
                 prefetch(col_total, later)
                 weight = filled(weights[e] * loop_share if s == t else weights[e])
@@ -195,3 +192,8 @@ def _squared_products(
         for e in range(offsets[i], offsets[i + 1]):  # a small graph must not cost a step a vertex
             store(row_images, rows[e], filled(0.0))
             store(col_images, cols[e], filled(0.0))
+
+
+@compiled
+def _ahead(cols: np.ndarray, e: np.uint64) -> int:
+    return cols[np.minimum(e + np.uint64(_AHEAD), np.uint64(len(cols) - 1))]
