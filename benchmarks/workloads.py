@@ -6,7 +6,8 @@ import numpy as np
 
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import DenseBlock, SparseBlock, concatenate, graphs_per_block
-from jointembed.graphs.triangle import all_ends, diagonal_pairs, pair_index, pair_vertices
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.triangle import all_ends, diagonal_pairs, pair_vertices
 
 
 def memberships(n, d):
@@ -31,11 +32,12 @@ def weighted(m, n, d=10):
     return Graphs(source, unnamed(m, "graph"), unnamed(n, "vertex"), graphs_per_block(m, n))
 
 
-def sparse(m, n, edges, d=10):
+def sparse(m, n, edges, d=10, directed=False):
     """A lazy collection with about `edges` in each graph, all within d overlapping groups."""
-    source = partial(_source, partial(_sparse_block, n, edges, d))
+    source = partial(_source, partial(_sparse_block, n, edges, d, directed))
     size = graphs_per_block(m, n, m * edges)
-    return Graphs(source, unnamed(m, "graph"), unnamed(n, "vertex"), size, n_edges=m * edges)
+    tables = unnamed(m, "graph"), unnamed(n, "vertex")
+    return Graphs(source, *tables, size, n_edges=m * edges, directed=directed)
 
 
 def _source(draw, start, stop):
@@ -54,14 +56,17 @@ def _dense_block(n, d, binary, start, stop):
     return DenseBlock(weights, n)
 
 
-def _sparse_block(n, edges, d, start, stop):
+def _sparse_block(n, edges, d, directed, start, stop):
+    """Directed edges run from a group to the group's mirror image."""
     groups = [np.flatnonzero(column) for column in memberships(n, d).T > 0.8]
     graphs = []
     for index in range(start, stop):
         rng = np.random.default_rng([2, index])
         counts = rng.multinomial(edges, rng.dirichlet(np.full(d, 3)))
         ends = np.hstack([rng.choice(g, (2, c)) for g, c in zip(groups, counts, strict=True)])
-        pairs = np.unique(pair_index(ends.min(axis=0), ends.max(axis=0), n))
-        weights = rng.uniform(0.5, 1.5, len(pairs)).astype(np.float32)
-        graphs.append(SparseBlock.from_edges(*pair_vertices(pairs, n), weights, n))
+        ends = (ends[0], n - 1 - ends[1]) if directed else (ends.min(axis=0), ends.max(axis=0))
+        ids = Pairs.of(*ends, n, directed).distinct().ids
+        weights = rng.uniform(0.5, 1.5, len(ids)).astype(np.float32)
+        rows, cols = (each.astype(np.int32) for each in pair_vertices(ids, n, directed))
+        graphs.append(SparseBlock(np.array([0, len(ids)]), rows, cols, weights, n, directed))
     return concatenate(graphs)

@@ -54,7 +54,7 @@ class Centring:
         return self._operator.squared_products(vectors)
 
     def cores(self, basis: Vectors) -> np.ndarray:
-        return self._operator.cores(basis)
+        return self._operator.cores(basis, slice(0, 1))
 
     @cached_property
     def _operator(self) -> PackedBlock:
@@ -79,8 +79,8 @@ class CentredBlock(PreparedBlock):
         own = self.inner.weighted_products(vectors, coefficients)
         return own - vectors.derived(self.centring.products) * coefficients.sum(axis=0)
 
-    def cores(self, basis: Vectors) -> np.ndarray:
-        return self.inner.cores(basis) - basis.derived(self.centring.cores)
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        return self.inner.cores(basis, graphs) - basis.derived(self.centring.cores)
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:
         """Over all graphs, Σ (A_i - M)² is Σ A_i² - m M²."""

@@ -42,9 +42,10 @@ class EdgeBlock(PackedBlock):
             _squared_products(*self._edges, panel, scaled, total, room)
         return _joined(totals, vectors, self._scale)
 
-    def cores(self, basis: Vectors) -> np.ndarray:
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
         panels, r = basis.derived(_panels, self._directed), basis.values.shape[1]
-        cores = _cores(*self._edges, panels)[:, :r, :r]
+        offsets, edges = self._edges
+        cores = _cores(offsets[graphs.start : graphs.stop + 1], edges, panels)[:, :r, :r]
         return cores if self._directed else cores + cores.mT
 
     @property

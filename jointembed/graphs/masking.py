@@ -62,15 +62,14 @@ class MaskedBlock(PreparedBlock):
         ]
         return products + np.stack(images, axis=1)
 
-    def cores(self, basis: Vectors) -> np.ndarray:
-        cores, pairs = self.inner.cores(basis), self.pairs
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        cores, pairs = self.inner.cores(basis, graphs), self.pairs
         if self.fill is None:
             return cores
-        rows, cols = (ends[self.fill.indices] for ends in pairs.ends)
-        edges = self.fill.indptr, rows, cols, self.fill.data
-        return cores + PackedBlock(SparseBlock(*edges, pairs.n_vertices, pairs.directed)).cores(
-            basis
-        )
+        fill = self.fill[graphs]
+        rows, cols = (ends[fill.indices] for ends in pairs.ends)
+        filled = SparseBlock(fill.indptr, rows, cols, fill.data, pairs.n_vertices, pairs.directed)
+        return cores + PackedBlock(filled).cores(basis, slice(0, len(filled)))
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:
         """With 0 at the missing pairs."""

@@ -77,7 +77,7 @@ class PreparedBlock(Operator, Protocol):
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         """(k, pair): the graphs Σ_i c_ik A_i."""
 
-    def cores(self, basis: Vectors) -> np.ndarray:
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
         """(graph, r, r): Vᵀ A_i V for the r vectors V, or Uᵀ A_i V if those are U stacked on V."""
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:
@@ -123,9 +123,9 @@ class PackedBlock(PreparedBlock):
         mixes = self._left_product(np.ascontiguousarray(coefficients.T / scale, np.float32))
         return mixes if scale == 1 else mixes * np.float64(scale)
 
-    def cores(self, basis: Vectors) -> np.ndarray:
-        each = sides(basis.values, self._directed)
-        return np.array([each[0].T @ (graph @ each[-1]) for graph in self.explicit().matrices()])
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        v, positions = sides(basis.values, self._directed), np.arange(len(self._stored))[graphs]
+        return np.array([v[0].T @ (a @ v[-1]) for a in self._stored.take(positions).matrices()])
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:
         total = np.zeros(vectors.values.shape)
@@ -196,16 +196,16 @@ class TorchBlock(PackedBlock):
             outer = vectors.derived(_outer_on, self._directed, self._device)
             return (self._table_on_device() @ outer).cpu().double().numpy()
 
-    def cores(self, basis: Vectors) -> np.ndarray:
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
         with self._using_device():
-            v = self._sides_on_device(basis)
-            return np.array([(v[0].T @ (a @ v[-1])).cpu().numpy() for a in self._squares()], float)
+            v, squares = self._sides_on_device(basis), self._squares(graphs)
+            return np.array([(v[0].T @ (a @ v[-1])).cpu().numpy() for a in squares], float)
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:
         with self._using_device():
             v = self._sides_on_device(vectors)
             total = v.new_zeros(v.shape)
-            for square in self._squares():
+            for square in self._squares(slice(None)):
                 for side, a in enumerate((square, square.T)[: len(v)]):
                     total[side] += a @ (a.T @ v[side] / self._scale)
             return np.vstack(total.cpu().double().numpy()) * self._scale
@@ -213,10 +213,10 @@ class TorchBlock(PackedBlock):
     def _sides_on_device(self, vectors: Vectors) -> Any:
         return _tensor(sides(vectors.values.astype(np.float32), self._directed), self._device)
 
-    def _squares(self) -> Iterator[Any]:
+    def _squares(self, graphs: slice) -> Iterator[Any]:
         n = self._stored.n_vertices
         entries = slice(None) if self._directed else _tensor(pair_of_entry(n), self._device)
-        return (packed[entries].reshape(n, n) for packed in self._table_on_device())
+        return (packed[entries].reshape(n, n) for packed in self._table_on_device()[graphs])
 
     def _left_product(self, rows: np.ndarray) -> np.ndarray:
         with self._using_device():

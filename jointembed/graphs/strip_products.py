@@ -31,10 +31,10 @@ class StripBlock(PackedBlock):
             total[-1, cols] += thin_product(strip.reshape(len(weighted), -1).T, weighted)
         return total.reshape(vectors.values.shape) * np.float64(scale)
 
-    def cores(self, basis: Vectors) -> np.ndarray:
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
         single = basis.derived(_single, self._directed)
-        cores = np.zeros((len(self._table), single.shape[2], single.shape[2]))
-        for rows, cols, strip in self._strips():
+        cores = np.zeros((len(self._table[graphs]), single.shape[2], single.shape[2]))
+        for rows, cols, strip in self._strips(graphs):
             cores += single[0, rows].T @ _images(strip, single[-1, cols])
         return cores if self._directed else cores + cores.mT
 
@@ -51,12 +51,12 @@ class StripBlock(PackedBlock):
             images[:, -1, cols] += strip.mT @ vectors[:, 0, rows]
         return images
 
-    def _strips(self) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    def _strips(self, graphs: slice = slice(None)) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """Rows, columns and (graph, row, col) of the matrices, or of halves that add up to them.
 
         An undirected graph is U + Uᵀ, for its upper triangle U with half its diagonal.
         """
-        table, n = self._table, self._stored.n_vertices
+        table, n = self._table[graphs], self._stored.n_vertices
         height = max(_STRIP_ENTRIES // (len(table) * n), _FEWEST_ROWS)
         starts = diagonal_pairs(n).tolist()
         for top in range(0, n, height):

@@ -21,6 +21,7 @@ from jointembed.solvers.eigen import orthonormal
 
 # How many self-loops are left out of the loss exactly, if the others can be imputed and if not.
 _FEW_LOOPS, _MANY_LOOPS = 256, 4096
+_BATCH_ENTRIES = 2**20
 
 
 class Fitted(NamedTuple):
@@ -73,7 +74,7 @@ class Subspace(NamedTuple):
         basis = np.array(each, np.float32)
         vectors = Vectors(basis.reshape(len(directions), -1))
         function: Callable = partial(_cores if matrix is None else _mixed_cores, vectors)
-        rows = [] if matrix is None else [matrix]
+        rows = [np.arange(passes.n_graphs) if matrix is None else matrix]
         if impute:
             function = partial(_imputed, function, impute.components)
             rows = [impute.loadings, *rows]
@@ -113,12 +114,15 @@ class Subspace(NamedTuple):
         return cores, cast(Entries, CoreEntries(basis[:, chosen].astype(float), self.directed))
 
 
-def _cores(basis: Vectors, block: PreparedBlock) -> Rows:
-    return Rows(block.cores(basis))
+def _cores(basis: Vectors, block: PreparedBlock, positions: np.ndarray) -> Rows:
+    return Rows(block.cores(basis, slice(0, len(positions))))
 
 
 def _mixed_cores(basis: Vectors, block: PreparedBlock, matrix: np.ndarray) -> Sum:
-    return Sum(np.tensordot(matrix.T, block.cores(basis), axes=1))
+    """A few graphs at a time, since a graph with few edges is smaller than its core."""
+    size = max(_BATCH_ENTRIES // basis.values.shape[1] ** 2, 1)
+    batches = (slice(start, start + size) for start in range(0, len(matrix), size))
+    return Sum(sum(np.tensordot(matrix[b].T, block.cores(basis, b), axes=1) for b in batches))
 
 
 def _imputed(

@@ -1,4 +1,7 @@
-"""Fitting where a sketch would be too large: each step of the optimiser is a pass."""
+"""Greedy fits of graphs with missing pairs: each step of the optimiser is a pass.
+
+The other solvers impute missing pairs from all d components, so their fits would not be nested.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,11 +13,11 @@ from jointembed.graphs.products import PreparedBlock, Vectors
 from jointembed.models.least_squares import Evaluation, Objective
 from jointembed.reduction import Rows, Sum
 from jointembed.solvers.eigen import Multiply
-from jointembed.solvers.lbfgs import OptimizeResult, best_of
-from jointembed.solvers.solver import STEP_TOLERANCE, Solution, Solver
+from jointembed.solvers.lbfgs import OptimizeResult
+from jointembed.solvers.solver import STEP_TOLERANCE, GreedySolver, Solution
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 
-_STEPS_BETWEEN_CHECKPOINTS = 50
+_MOST_STEPS = 50  # for one component
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,55 +54,29 @@ class DirectProblem:
         return multiply
 
 
-class DirectSolver(Solver):
+class DirectSolver(GreedySolver):
     DEFAULT_MAX_PASSES = 5000
 
     def greedy(self, d: int) -> Solution:
-        return self._solution(self._greedy(d, self.options.restarts, STEP_TOLERANCE))
-
-    def joint(self, d: int, start: np.ndarray | None = None) -> Solution:
-        if start is None:
-            start = self._greedy(d, restarts=0, share=1).x
-        starts = [start, *self._search().random_starts(d, self.options.restarts)]
-        return self._solution(best_of([self._joint(each) for each in starts]))
-
-    def path(self, d: int) -> list[np.ndarray]:
-        return self._path(self._search(), d, self.total)
-
-    def _greedy(self, d: int, restarts: int, share: float) -> OptimizeResult:
-        components, value, converged = self._search().no_components(), 0.0, True
+        components, value, converged = self._search(1.0).no_components(), 0.0, True
         for _ in range(d):
-            search = self._search(1 + value / self.total, share)
-            result = self.passes.step(OptimizeResult, partial(search.extend, components, restarts))
+            search = self._search(1 + value / self.total)
+            extend = partial(search.extend, components, self.options.restarts)
+            result = self.passes.step(OptimizeResult, extend)
             components, value = result.x, value + result.value
             converged &= result.converged
-        return OptimizeResult(components, value, converged)
+        return Solution(components, self.passes(search.objective(components).project), converged)
 
-    def _joint(self, start: np.ndarray) -> OptimizeResult:
-        result, loss = OptimizeResult(start, 0.0, False), 1.0
-        while not self.out_of_passes:
-            search = self._search(loss, STEP_TOLERANCE)
-            result = self.passes.step(OptimizeResult, partial(search.joint, result.x))
-            # The ridge and the tolerance follow the loss, so go on until that has settled too.
-            assumed, loss = loss, 1 + result.value / self.total
-            if result.converged and self._tolerance(loss) > self._tolerance(assumed) / 2:
-                return result
-        return result._replace(converged=False)
-
-    def _search(self, loss: float = 1.0, share: float = 1.0) -> VariableProjection:
-        """At this relative loss, and to this share of the tolerance."""
+    def _search(self, loss: float) -> VariableProjection:
+        """At this relative loss."""
         return VariableProjection(
             DirectProblem(self.passes, self.measures.energy, self.preparation.mean is not None),
             self.entries,
-            share * self._tolerance(loss) * self.total,
+            STEP_TOLERANCE * self._tolerance(loss) * self.total,
             self.options.seed,
             ridge_for(loss),
-            max_steps=0 if self.out_of_passes else _STEPS_BETWEEN_CHECKPOINTS,
+            max_steps=0 if self.out_of_passes else _MOST_STEPS,
         )
-
-    def _solution(self, result: OptimizeResult) -> Solution:
-        projection = self.passes(self._search().objective(result.x).project)
-        return Solution(result.x, projection, result.converged)
 
 
 def _loadings(objective: Objective, block: PreparedBlock) -> Rows:

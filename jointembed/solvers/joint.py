@@ -44,7 +44,7 @@ def solve(passes: Passes, preparation: Preparation, options: Options) -> JointFi
     else:
         d, greedy = options.n_components, options.method == "greedy"
         solver = _solver(passes, preparation, options, d)
-        solution = solver.greedy(d) if greedy else solver.joint(d)
+        solution = _greedy(solver, d) if greedy else solver.joint(d)
         curve = 1 - solution.projection.curve / solver.total if greedy else None
     _, projection, converged = solution
     components, turn = presented(solution, solver.entries, by_strength=options.method == "joint")
@@ -96,19 +96,21 @@ def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) 
                 "are too many for that. Leave it out, or ask for fewer components."
             )
         unpacked = replace(preparation, packed=False)
-        solver: Solver = SubspaceSolver.started(passes, unpacked, options, d)
-    else:
-        solver = sample_start.started(passes, preparation, options, d)
-    # Both impute missing pairs from all d components, so their greedy fits would not be nested.
-    if options.method == "greedy" and solver.measures.missing.any():
-        return DirectSolver(solver.passes, solver.preparation, options, solver.measures)
-    return solver
+        return SubspaceSolver.started(passes, unpacked, options, d)
+    return sample_start.started(passes, preparation, options, d)
+
+
+def _greedy(solver: Solver, d: int) -> Solution:
+    if solver.measures.missing.any():
+        started = solver.passes, solver.preparation, solver.options, solver.measures
+        return DirectSolver(*started).greedy(d)
+    return solver.greedy(d)
 
 
 def _at_elbow(solver: Solver, most: int) -> tuple[Solution, np.ndarray | None]:
     """The fit at the elbow, and the loss curve."""
     if solver.options.method == "greedy":
-        longest = solver.greedy(most)
+        longest = _greedy(solver, most)
         curve = 1 - longest.projection.curve / solver.total
         components = longest.components[:, : elbow(curve)]
         projection = project(solver.passes, Objective(components, solver.entries))

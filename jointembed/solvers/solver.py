@@ -44,7 +44,7 @@ class Solution(NamedTuple):
 
 
 @dataclass(eq=False)
-class Solver(ABC):
+class GreedySolver(ABC):
     """Runs variable projection on a collection. Each step that reads data is a `Passes.step`."""
 
     DEFAULT_MAX_PASSES: ClassVar[int]
@@ -56,13 +56,6 @@ class Solver(ABC):
 
     @abstractmethod
     def greedy(self, d: int) -> Solution: ...
-
-    @abstractmethod
-    def joint(self, d: int, start: np.ndarray | None = None) -> Solution: ...
-
-    @abstractmethod
-    def path(self, d: int) -> list[np.ndarray]:
-        """Rough joint fits with 1..d components, each started from the one before."""
 
     @cached_property
     def total(self) -> float:
@@ -80,6 +73,17 @@ class Solver(ABC):
     def _tolerance(self, relative_loss: float) -> float:
         """The share of the total that is too small a decrease to go on for."""
         return self.options.tolerance * max(relative_loss, _SMALLEST_LOSS)
+
+
+class Solver(GreedySolver):
+    """One that can also fit all components together."""
+
+    @abstractmethod
+    def joint(self, d: int, start: np.ndarray | None = None) -> Solution: ...
+
+    @abstractmethod
+    def path(self, d: int) -> list[np.ndarray]:
+        """Rough joint fits with 1..d components, each started from its neighbour."""
 
     def _path(self, search: VariableProjection, d: int, total: float) -> list[np.ndarray]:
         def add_one(search: VariableProjection, components: np.ndarray) -> OptimizeResult:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from jointembed.models.least_squares import NO_RIDGE, NormalEquations, Objective
 from jointembed.reduction import ByGraph, Sum
 from jointembed.solvers.cores import Fitted, Subspace
 from jointembed.solvers.lbfgs import OptimizeResult, best_of
+from jointembed.solvers.selection import exchanged, without_weakest, worth_of
 from jointembed.solvers.sketch_problem import SketchProblem
 from jointembed.solvers.solver import (
     STEP_TOLERANCE,
@@ -38,12 +39,11 @@ from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 _FRESH_ROUNDS, _SPARE = 3, 5
 # Spares stay while so many more rounds like the last could change which those are, up to a limit.
 _ROUNDS_AHEAD, _MOST_SPARE_ROUNDS = 3, 5
+_PATH_ROUNDS = 7  # in which components that fit only noise come to explain about the same
 # The cores of more graphs than this, and than a sketch holds, are mixed as in a sketch.
 _MOST_CORES = 128
 # While rounds still change much, a solve may stop at this share of the last change.
 _SLACK = 1e-3
-_ALIKE = 0.2  # a cosine between two components' graphs
-_CLEAR_GAIN = 10  # times a solve's tolerance
 
 # Given a search, the last coordinates and the number of rounds so far: better coordinates.
 Improve = Callable[[VariableProjection, np.ndarray | None, int], OptimizeResult]
@@ -59,6 +59,7 @@ class Gradient(NamedTuple):
 
 
 class Round(NamedTuple):
+    number: int  # from 1
     subspace: Subspace
     search: VariableProjection  # on its cores
     coordinates: np.ndarray  # the best that it found
@@ -106,10 +107,12 @@ class SubspaceSolver(Solver):
         """Each is started from the one after. Upwards, noise would give the curve false elbows."""
         width = min(d + _SPARE, self.passes.n_vertices)
         rounds = self._rounds(partial(self._improve, width, width), d)
-        (last,) = deque(islice(rounds, _FRESH_ROUNDS + 1), maxlen=1)
+        last = next(rounds)
+        while not self.out_of_passes and last.number < _PATH_ROUNDS:
+            last = next(rounds, last._replace(number=_PATH_ROUNDS))
         self.directions, fits = last.subspace.lifted(last.coordinates), [last.coordinates]
         for _ in range(width - 1):
-            fewer = partial(_without_weakest, last.search, fits[0])
+            fewer = partial(without_weakest, last.search, fits[0])
             fits.insert(0, self.passes.step(OptimizeResult, fewer).x)
         return [unit(last.subspace.lifted(coordinates)) for coordinates in fits[:d]]
 
@@ -122,20 +125,20 @@ class SubspaceSolver(Solver):
         if fresh:
             starts += [search.greedy(width).x, *search.random_starts(width, restarts)]
         best = best_of([search.joint(each) for each in starts])
-        best = _exchanged(search, best) if fresh else best
+        best = exchanged(search, best) if fresh else best
         if best.x.shape[1] == d:
             return best
         if not self.out_of_passes and done < _MOST_SPARE_ROUNDS:
             if known is None:
                 return best
             change = search.problem.evaluate(search.objective(known)).value - best.value
-            weakest, spare = np.sort(_worth(search, best.x))[::-1][d - 1 : d + 1]
+            weakest, spare = np.sort(worth_of(search, best.x))[::-1][d - 1 : d + 1]
             if weakest - spare < _ROUNDS_AHEAD * change or (done == 1 and weakest < 2 * spare):
                 return best
         while best.x.shape[1] > d:
-            best = _without_weakest(search, best.x)
+            best = without_weakest(search, best.x)
         starts = [search.greedy(d).x, *search.random_starts(d, restarts)]
-        return _exchanged(search, best_of([best, *map(search.joint, starts)]))
+        return exchanged(search, best_of([best, *map(search.joint, starts)]))
 
     def _rounds(
         self, improve: Improve, d: int, nested: bool = False, start: np.ndarray | None = None
@@ -145,9 +148,8 @@ class SubspaceSolver(Solver):
         components, fitted, loss, change = start, None, 1.0, None
         recent = self._first_mixes(d)
         for done in count():
-            subspace = self.passes.step(
-                Subspace, partial(self._subspace, directions, recent, fitted)
-            )
+            find_cores = partial(self._subspace, directions, recent, fitted)
+            subspace = self.passes.step(Subspace, find_cores)
             # Nested fits differ in their fitted values, so none can stand in for the self-loops.
             search = self._search(subspace, None if nested else fitted, loss, change)
             known = None if components is None else unit(subspace.coordinates(components))
@@ -155,20 +157,18 @@ class SubspaceSolver(Solver):
             change = _change(search, known, found, nested)
             complete = found.shape[1] == d
             settled = done >= _FRESH_ROUNDS - 1 and change <= STEP_TOLERANCE * self._tolerance(loss)
-            yield Round(subspace, search, found, settled and complete)
+            yield Round(done + 1, subspace, search, found, settled and complete)
             if complete and (settled or self.out_of_passes):
                 return
             components = unit(subspace.lifted(found))
             objective = Objective(components, self.entries, search.ridge)
             forms = self._forms(subspace, found)
             terms = self.passes.step(Gradient, partial(self._gradient, objective, forms, nested))
-            residuals = terms.products - self.entries.products(
-                components, terms.moments, components
-            )
-            directions = np.hstack([components, residuals, _last_step(subspace, known, found)])
+            slope = terms.products - self.entries.products(components, terms.moments, components)
+            directions = np.hstack([components, slope, _last_step(subspace, known, found)])
             errors = self.measures.energy - terms.explained
             fitted, loss = Fitted(components, terms.loadings), errors.sum() / self.total
-            if done == _FRESH_ROUNDS - 2 and (nested or not complete):
+            if done == _FRESH_ROUNDS - 2 and (nested or not complete) and not self.passes.split:
                 look = partial(further_directions, self.passes, components, errors, search.seed)
                 directions = np.hstack([directions, self.passes.step(Sum, look).total])
             if recent is not None:
@@ -250,36 +250,6 @@ def _loadings(
         loadings[:, k] = (targets[:, k] - fixed @ gram[k, :k]) / (gram[k, k] + ridge)
         moments[: k + 1, k] = loadings[:, k] @ np.column_stack([fixed, loadings[:, k]])
     return loadings, explained, moments
-
-
-def _worth(search: VariableProjection, coordinates: np.ndarray) -> np.ndarray:
-    """(component,): how much the loss would rise without each."""
-    objective = search.objective(coordinates)
-    inverse = np.linalg.inv(objective.gram + search.ridge * np.eye(coordinates.shape[1]))
-    return (search.problem.loadings(objective) ** 2).sum(axis=0) / inverse.diagonal()
-
-
-def _without_weakest(search: VariableProjection, coordinates: np.ndarray) -> OptimizeResult:
-    """A step of backward elimination. One of two near copies is worth less than it seems to be."""
-    worth, gram = _worth(search, coordinates), search.objective(coordinates).gram
-    alike = np.abs(np.triu(gram, 1)) / np.sqrt(np.outer(*[gram.diagonal() + search.ridge] * 2))
-    candidates = {worth.argmin()}
-    if alike.max() > _ALIKE:
-        candidates.add(min(divmod(alike.argmax(), len(gram)), key=lambda k: worth[k]))
-    return best_of([search.joint(np.delete(coordinates, k, axis=1)) for k in sorted(candidates)])
-
-
-def _exchanged(search: VariableProjection, best: OptimizeResult) -> OptimizeResult:
-    """Add a component and drop the weakest, for as long as that helps.
-
-    A greedy start spends components on what its own earlier ones fit badly, and misses weak ones.
-    """
-    for _ in range(best.x.shape[1]):
-        other = _without_weakest(search, search.joint(search.extend(best.x).x).x)
-        if other.value > best.value - _CLEAR_GAIN * search.tolerance:
-            break
-        best = other
-    return best
 
 
 def _change(

@@ -43,7 +43,10 @@ def test_products_match_scipy_on_long_short_and_empty_graphs(engine, k, directed
             prepared.weighted_products(vectors, coefficients),
             np.einsum("ivk,ik->vk", images, coefficients),
         ),
-        (prepared.cores(vectors), [values[:n].T @ (a @ values[-n:]) for a in matrices]),
+        (
+            np.vstack([prepared.cores(vectors, part) for part in (slice(0, 3), slice(3, 6))]),
+            [values[:n].T @ (a @ values[-n:]) for a in matrices],
+        ),
         (prepared.squared_products(vectors), sum(a @ (a @ values) for a in dilations)),
     ):
         np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
