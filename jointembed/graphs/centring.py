@@ -50,6 +50,12 @@ class Centring:
     def products(self, vectors: Vectors) -> np.ndarray:
         return self._operator.weighted_products(vectors, np.ones((1, vectors.values.shape[1])))
 
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        return self._operator.squared_products(vectors)
+
+    def cores(self, basis: Vectors) -> np.ndarray:
+        return self._operator.cores(basis, slice(0, 1))
+
     @cached_property
     def _operator(self) -> PackedBlock:
         return self.pack(self.mean)
@@ -72,6 +78,17 @@ class CentredBlock(PreparedBlock):
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
         own = self.inner.weighted_products(vectors, coefficients)
         return own - vectors.derived(self.centring.products) * coefficients.sum(axis=0)
+
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        return self.inner.cores(basis, graphs) - basis.derived(self.centring.cores)
+
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        """Over all graphs, Σ (A_i - M)² is Σ A_i² - m M²."""
+        shared = vectors.derived(self.centring.squared_products).astype(float)
+        return self.inner.squared_products(vectors) - len(self.inner.explicit()) * shared
+
+    def matrix(self, position: int) -> Any:
+        return self.inner.matrix(position)
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         mixes = np.outer(-coefficients.sum(axis=0), self.centring.packed)

@@ -1,110 +1,74 @@
 """Products on large sparse graphs, in compiled loops that touch each edge once."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numba
 import numpy as np
-import scipy.sparse as sp
-from llvmlite import ir
-from numba.extending import intrinsic
 
-from jointembed.graphs.blocks import Block, SparseBlock
-from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.pairs import sides
 from jointembed.graphs.products import PackedBlock, Vectors, float32_scale
-from jointembed.graphs.triangle import multiplicity
+from jointembed.graphs.simd import LANES, aligned_zeros, filled, fma, load, prefetch, store, times
 
-# The vectors' rows for this many vertices stay in a core's own cache.
-_STRIP = 2048
-# Each graph gives about this many edges in turn, so that graphs share the rows that they read.
-_TURN = 64
-# So many float32 terms add up without much rounding.
-_RUN = 512
+# The loops take a *run* of so many edges at a time, and add up longer ones in float64.
+_RUN = 4096
+# Columns come in no order, so their rows are asked for this many edges ahead.
+_AHEAD = 24
 
 
-class InterleavedBlock(PackedBlock):
-    """A block's edges in the order that reads memory least: by strip of columns, then by row.
+# Rows, columns, weights, and the share of a self-loop's weight, as edges count in both directions.
+Edges = tuple[np.ndarray, np.ndarray, np.ndarray, np.float32]
 
-    This copy takes the stored block's place in memory. Its self-loops are halved, so that every
-    edge counts in both directions. A directed graph is held as its symmetric dilation.
-    """
 
-    def __init__(
-        self, edges: tuple, shape: tuple[int, int, bool], total_weights: np.ndarray | None
-    ) -> None:
-        self._edges, self._shape, self._total_weights = edges, shape, total_weights
-        self.nbytes = sum(column.nbytes for column in edges)
-
-    @classmethod
-    def of(cls, stored: Block, total_weights: np.ndarray | None = None) -> "InterleavedBlock":
-        block, n, directed = stored.to_sparse(), stored.n_vertices, stored.directed
-        owners = np.empty(len(block.weights), np.min_scalar_type(max(len(block), 2**16 - 1)))
-        edges = block.rows, block.cols + np.int32(n) if directed else block.cols, block.weights
-        interleaved = owners, *map(np.empty_like, edges)
-        _interleave(block.offsets, *edges, n * (1 + directed), *interleaved)
-        return cls(interleaved, (len(block), n, directed), total_weights)
-
-    def explicit(self) -> Block:
-        """Sorts the edges back, which costs many products."""
-        (owners, rows, cols, weights), (m, n, directed) = self._edges, self._shape
-        pairs = Pairs.of(rows, cols % n if directed else cols, n, directed)
-        entries = 2 * weights / multiplicity(rows, cols), (owners, pairs.ids)
-        return SparseBlock.from_table(sp.csr_array(entries, (m, n_pairs(n, directed))), n, directed)
+class EdgeBlock(PackedBlock):
+    """A sparse block whose products need nothing with a value for each pair."""
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        forms = _quadratic_forms(*self._arguments(vectors), self._shape[0])
+        panels = vectors.derived(_panels, self._directed)
+        forms = np.hstack([_quadratic_forms(*self._edges, panel) for panel in panels])
         return forms[:, : vectors.values.shape[1]]
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        arguments = self._arguments(vectors)
-        k, scale = coefficients.shape[1], float32_scale(coefficients)
-        total = np.zeros_like(arguments[-1])
-        scaled = np.zeros((len(coefficients), total.shape[1]), np.float32)
-        scaled[:, :k] = coefficients / scale
-        _weighted_products(*arguments, scaled, total)
-        return total[:, :k] if scale == 1 else total[:, :k] * np.float64(scale)
+        panels, scale = vectors.derived(_panels, self._directed), float32_scale(coefficients)
+        scaled, totals = _panels(Vectors(coefficients / scale), False), aligned_zeros(panels.shape)
+        for arguments in zip(panels, scaled[:, 0], totals, strict=True):
+            _weighted_products(*self._edges, *arguments)
+        return _joined(totals, vectors, scale)
 
-    def _arguments(self, vectors: Vectors) -> tuple:
-        padded = vectors.derived(_padded)
-        return (0,) * padded.shape[1], *self._edges, padded
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        panels = vectors.derived(_panels, self._directed)
+        scaled = np.full((1, LANES), 1 / self._scale, np.float32)
+        totals, room = aligned_zeros(panels.shape), aligned_zeros(panels.shape[1:])
+        for panel, total in zip(panels, totals, strict=True):
+            _squared_products(*self._edges, panel, scaled, total, room)
+        return _joined(totals, vectors, self._scale)
+
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        panels, r = basis.derived(_panels, self._directed), basis.values.shape[1]
+        offsets, edges = self._edges
+        cores = _cores(offsets[graphs.start : graphs.stop + 1], edges, panels)[:, :r, :r]
+        return cores if self._directed else cores + cores.mT
+
+    @property
+    def _edges(self) -> tuple[np.ndarray, Edges]:
+        block, loop_share = self.explicit().to_sparse(), np.float32(1 if self._directed else 0.5)
+        return block.offsets, (block.rows, block.cols, block.weights, loop_share)
 
 
-def _padded(vectors: Vectors) -> np.ndarray:
-    """In float32, with one column or an even number, since each width is compiled apart."""
+def _joined(panels: np.ndarray, vectors: Vectors, scale: float) -> np.ndarray:
+    """(vertex, k), as these vectors are."""
     n, k = vectors.values.shape
-    padded = np.zeros((n, k + k % 2 * (k > 1)), np.float32)
-    padded[:, :k] = vectors.values
-    return padded
+    joined = panels.transpose(1, 2, 0, 3).reshape(n, -1)[:, :k]
+    return joined if scale == 1 else joined * np.float64(scale)
 
 
-@intrinsic
-def _add_product(
-    typing: Any, lanes: Any, total: Any, i: Any, scale: Any, x: Any, j: Any, y: Any, k: Any
-) -> Any:
-    """`total[i] += scale * x[j] * y[k]`, for C-ordered float32 arrays of `len(lanes)` columns.
-
-    One SIMD operation, since Numba does not vectorise a loop over ten or so components.
-    `lanes` is a tuple because its length is part of its type, and so known when compiling.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        row_type = ir.VectorType(ir.FloatType(), len(lanes))
-
-        def row(at: int) -> Any:
-            array = context.make_array(signature.args[at])(context, builder, values[at])
-            index = context.cast(builder, values[at + 1], signature.args[at + 1], numba.intp)
-            start = builder.gep(array.data, [builder.mul(index, index.type(len(lanes)))])
-            return builder.bitcast(start, row_type.as_pointer())
-
-        term = row_type(ir.Undefined)
-        for lane in range(len(lanes)):
-            term = builder.insert_element(term, values[3], ir.IntType(32)(lane))
-        for factor in (row(4), row(6)):
-            term = builder.fmul(term, builder.load(factor, align=4), flags=["contract"])
-        added = builder.fadd(builder.load(row(1), align=4), term, flags=["contract"])
-        builder.store(added, row(1), align=4)
-
-    return numba.void(lanes, total, i, numba.float32, x, j, y, k), generate
+def _panels(vectors: Vectors, directed: bool) -> np.ndarray:
+    """(panel, side, vertex, lane): the vectors, `LANES` at a time, padded with zeros."""
+    values = sides(vectors.values, directed)
+    panels = aligned_zeros((-(-values.shape[2] // LANES), *values.shape[:2], LANES))
+    for k, panel in enumerate(panels):
+        columns = values[:, :, k * LANES : (k + 1) * LANES]
+        panel[:, :, : columns.shape[2]] = columns
+    return panels
 
 
 def compiled(function: Callable) -> Callable:
@@ -115,67 +79,122 @@ def compiled(function: Callable) -> Callable:
 
 
 @compiled
-def _interleave(
-    offsets: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
-    weights: np.ndarray,
-    n: int,
-    new_owners: np.ndarray,
-    new_rows: np.ndarray,
-    new_cols: np.ndarray,
-    new_weights: np.ndarray,
-) -> None:
-    counts = np.zeros(n // _STRIP + 1, np.int64)
-    for col in cols:
-        counts[col // _STRIP] += 1
-    free = counts.cumsum() - counts
-    unread = offsets[:-1].copy()
-    band = _TURN * n * len(unread) // (len(rows) + 1) + 1
-    for band_end in range(band, n + band, band):
-        for i in range(len(unread)):
-            e = unread[i]
-            while e < offsets[i + 1] and rows[e] < band_end:
-                at = free[cols[e] // _STRIP]
-                free[cols[e] // _STRIP] += 1
-                new_owners[at], new_rows[at], new_cols[at] = i, rows[e], cols[e]
-                new_weights[at] = weights[e] / 2 if rows[e] == cols[e] else weights[e]
-                e += 1
-            unread[i] = e
+def _quadratic_forms(offsets: np.ndarray, edges: Edges, panel: np.ndarray) -> np.ndarray:
+    forms, part = np.zeros((len(offsets) - 1, LANES)), np.empty((1, LANES), np.float32)
+    vertices, images = np.empty(_RUN, np.int64), np.empty((_RUN, LANES), np.float32)
+    h, g = panel[0], panel[-1]
+    for i in range(len(forms)):
+        for start in range(offsets[i], offsets[i + 1], _RUN):
+            total, stop = filled(0.0), min(start + _RUN, offsets[i + 1])
+            for slot in range(_row_products(edges, start, stop, g, vertices, images, 1)):
+                total = fma(load(h, vertices[slot]), load(images, slot), total)
+            store(part, 0, total)
+            for lane in range(LANES):
+                forms[i, lane] += 2 * part[0, lane]
+    return forms
 
 
 @compiled
-def _quadratic_forms(
-    lanes: tuple,
-    owners: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
-    weights: np.ndarray,
-    h: np.ndarray,
-    n_graphs: int,
-) -> np.ndarray:
-    forms = np.zeros((n_graphs, len(lanes)))
-    run = _RUN * n_graphs
-    for start in range(0, len(weights), run):
-        part = np.zeros(forms.shape, np.float32)
-        for e in range(np.uint64(start), np.uint64(min(start + run, len(weights)))):
-            _add_product(lanes, part, owners[e], weights[e], h, rows[e], h, cols[e])
-        forms += part
-    return 2 * forms
+def _cores(offsets: np.ndarray, edges: Edges, panels: np.ndarray) -> np.ndarray:
+    """Of the edges as they are stored. A run of edges gives a few rows of A V, for BLAS."""
+    count, vertices = len(panels), np.empty(_RUN, np.int64)
+    cores = np.zeros((len(offsets) - 1, count * LANES, count * LANES))
+    left = np.empty((_RUN * count, LANES), np.float32)  # by vertex, and then by panel
+    images = np.empty_like(left)
+    for i in range(len(cores)):
+        for start in range(offsets[i], offsets[i + 1], _RUN):
+            stop = min(start + _RUN, offsets[i + 1])
+            for k in range(count):
+                h, g = panels[k, 0], panels[k, -1]
+                used = _row_products(edges, start, stop, g, vertices, images[k:], count)
+                for slot in range(used):
+                    store(left, slot * count + k, load(h, vertices[slot]))
+            size = used * count
+            core = left[:size].reshape(used, -1).T @ images[:size].reshape(used, -1)
+            for row in range(len(core)):
+                for col in range(len(core)):
+                    cores[i, row, col] += core[row, col]
+    return cores
+
+
+@compiled
+def _row_products(
+    edges: Edges,
+    start: int,
+    stop: int,
+    g: np.ndarray,
+    vertices: np.ndarray,
+    images: np.ndarray,
+    step: int,
+) -> int:
+    """Fill `vertices` with the rows of a run, and `images[::step]` with those of A g. How many?"""
+    rows, cols, weights, loop_share = edges
+    total, slot, last = filled(0.0), -1, -1
+    for e in range(np.uint64(start), np.uint64(stop)):
+        prefetch(g, _ahead(cols, e))
+        s, t = rows[e], cols[e]
+        weight = weights[e] * loop_share if s == t else weights[e]
+        # No branch at the end of a row, which the processor could not foresee.
+        total = fma(filled(np.float32(s == last)), total, times(filled(weight), load(g, t)))
+        slot += s != last
+        vertices[np.uint64(slot)] = last = s
+        store(images, slot * step, total)
+    return slot + 1
 
 
 @compiled
 def _weighted_products(
-    lanes: tuple,
-    owners: np.ndarray,
-    rows: np.ndarray,
-    cols: np.ndarray,
-    weights: np.ndarray,
-    h: np.ndarray,
+    offsets: np.ndarray,
+    edges: Edges,
+    panel: np.ndarray,
     coefficients: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    for e in range(len(weights)):
-        i, s, t, weight = owners[e], rows[e], cols[e], weights[e]
-        _add_product(lanes, total, s, weight, coefficients, i, h, t)
-        _add_product(lanes, total, t, weight, coefficients, i, h, s)
+    rows, cols, weights, loop_share = edges
+    h, g, row_total, col_total = panel[0], panel[-1], total[0], total[-1]
+    for i in range(len(coefficients)):
+        e, stop, coefficient = (
+            np.uint64(offsets[i]),
+            np.uint64(offsets[i + 1]),
+            load(coefficients, i),
+        )
+        while e < stop:
+            s = rows[e]
+            own, image = times(coefficient, load(h, s)), filled(0.0)
+            while e < stop and rows[e] == s:
+                t, later = cols[e], _ahead(cols, e)
+                prefetch(g, later)
+                prefetch(col_total, later)
+                weight = filled(weights[e] * loop_share if s == t else weights[e])
+                image = fma(weight, load(g, t), image)
+                store(col_total, t, fma(weight, own, load(col_total, t)))
+                e += np.uint64(1)
+            store(row_total, s, fma(coefficient, image, load(row_total, s)))
+
+
+@compiled
+def _squared_products(
+    offsets: np.ndarray,
+    edges: Edges,
+    panel: np.ndarray,
+    scaled: np.ndarray,
+    total: np.ndarray,
+    images: np.ndarray,
+) -> None:
+    """`images` is room for one graph's products. It holds zeros, before and after."""
+    (rows, cols, _, _), ones = edges, np.ones_like(scaled)
+    row_images, col_images = images[0], images[-1]
+    for i in range(len(offsets) - 1):
+        _weighted_products(offsets[i : i + 2], edges, panel, scaled, images)
+        _weighted_products(offsets[i : i + 2], edges, images, ones, total)
+        if offsets[i + 1] - offsets[i] > len(row_images) // 4:
+            images.fill(0)
+            continue
+        for e in range(offsets[i], offsets[i + 1]):  # a small graph must not cost a step a vertex
+            store(row_images, rows[e], filled(0.0))
+            store(col_images, cols[e], filled(0.0))
+
+
+@compiled
+def _ahead(cols: np.ndarray, e: np.uint64) -> int:
+    return cols[np.minimum(e + np.uint64(_AHEAD), np.uint64(len(cols) - 1))]

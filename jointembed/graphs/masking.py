@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from jointembed.errors import InputError
-from jointembed.graphs.blocks import Block
+from jointembed.graphs.blocks import Block, SparseBlock
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.products import Measures, PreparedBlock, Vectors
+from jointembed.graphs.products import Measures, PackedBlock, PreparedBlock, Vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,22 @@ class MaskedBlock(PreparedBlock):
             for half, h in zip(halves, vectors.values.T, strict=True)
         ]
         return products + np.stack(images, axis=1)
+
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        cores, pairs = self.inner.cores(basis, graphs), self.pairs
+        if self.fill is None:
+            return cores
+        fill = self.fill[graphs]
+        rows, cols = (ends[fill.indices] for ends in pairs.ends)
+        filled = SparseBlock(fill.indptr, rows, cols, fill.data, pairs.n_vertices, pairs.directed)
+        return cores + PackedBlock(filled).cores(basis, slice(0, len(filled)))
+
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        """With 0 at the missing pairs."""
+        return self.inner.squared_products(vectors)
+
+    def matrix(self, position: int) -> Any:
+        return self.inner.matrix(position)
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         mixes = self.inner.mix(coefficients)

@@ -16,7 +16,7 @@ from jointembed.errors import InputError, require_extra
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
 from jointembed.graphs.pairs import Pairs, sides
-from jointembed.graphs.triangle import all_ends, diagonal_pairs, unpack
+from jointembed.graphs.triangle import all_ends, diagonal_pairs, pair_of_entry, unpack
 from jointembed.reduction import ByGraph
 
 # Products are float32, whose range ends near 1e±38.
@@ -77,6 +77,15 @@ class PreparedBlock(Operator, Protocol):
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         """(k, pair): the graphs Σ_i c_ik A_i."""
 
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        """(graph, r, r): Vᵀ A_i V for the r vectors V, or Uᵀ A_i V if those are U stacked on V."""
+
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        """(vertex, k): Σ_i A_i A_i h_k, or something that adds up to that over all blocks."""
+
+    def matrix(self, position: int) -> Any:
+        """One graph as a NumPy or SciPy array. If it is sparse, it has not been centred."""
+
     def measure(self) -> Measures: ...
 
     def pair_squares(self) -> np.ndarray:
@@ -114,6 +123,23 @@ class PackedBlock(PreparedBlock):
         mixes = self._left_product(np.ascontiguousarray(coefficients.T / scale, np.float32))
         return mixes if scale == 1 else mixes * np.float64(scale)
 
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        v, positions = sides(basis.values, self._directed), np.arange(len(self._stored))[graphs]
+        return np.array([v[0].T @ (a @ v[-1]) for a in self._stored.take(positions).matrices()])
+
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        total = np.zeros(vectors.values.shape)
+        for graph in self.explicit().matrices():
+            if self._directed:
+                h, g = sides(vectors.values, True)
+                total += np.vstack([graph @ (graph.T @ h), graph.T @ (graph @ g)])
+            else:
+                total += graph @ (graph @ vectors.values)
+        return total
+
+    def matrix(self, position: int) -> Any:
+        return next(self.explicit().take(np.array([position])).matrices())
+
     def measure(self) -> Measures:
         block, totals = self.explicit(), self._total_weights
         energy = block.sums_of_squares()
@@ -134,6 +160,12 @@ class PackedBlock(PreparedBlock):
     @cached_property
     def _table(self) -> Any:
         return self.explicit().columns()
+
+    @cached_property
+    def _scale(self) -> float:
+        """A divisor that keeps products of two weights inside float32's range."""
+        weights = self._stored.weights
+        return float32_scale(np.array([weights.min(initial=0), weights.max(initial=0)]))
 
     def _left_product(self, rows: np.ndarray) -> np.ndarray:
         return self._product(rows, self._table)
@@ -163,6 +195,28 @@ class TorchBlock(PackedBlock):
         with self._using_device():
             outer = vectors.derived(_outer_on, self._directed, self._device)
             return (self._table_on_device() @ outer).cpu().double().numpy()
+
+    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
+        with self._using_device():
+            v, squares = self._sides_on_device(basis), self._squares(graphs)
+            return np.array([(v[0].T @ (a @ v[-1])).cpu().numpy() for a in squares], float)
+
+    def squared_products(self, vectors: Vectors) -> np.ndarray:
+        with self._using_device():
+            v = self._sides_on_device(vectors)
+            total = v.new_zeros(v.shape)
+            for square in self._squares(slice(None)):
+                for side, a in enumerate((square, square.T)[: len(v)]):
+                    total[side] += a @ (a.T @ v[side] / self._scale)
+            return np.vstack(total.cpu().double().numpy()) * self._scale
+
+    def _sides_on_device(self, vectors: Vectors) -> Any:
+        return _tensor(sides(vectors.values.astype(np.float32), self._directed), self._device)
+
+    def _squares(self, graphs: slice) -> Iterator[Any]:
+        n = self._stored.n_vertices
+        entries = slice(None) if self._directed else _tensor(pair_of_entry(n), self._device)
+        return (packed[entries].reshape(n, n) for packed in self._table_on_device()[graphs])
 
     def _left_product(self, rows: np.ndarray) -> np.ndarray:
         with self._using_device():
@@ -217,9 +271,9 @@ def each_times(mixes: np.ndarray, vectors: Vectors, directed: bool) -> np.ndarra
     return np.stack([times(unpack(graph, n, directed), h) for graph, h in each], axis=1)
 
 
-def times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def times(matrix: Any, vector: np.ndarray) -> np.ndarray:
     """The matrix times the vector, or its dilation times a stacked one."""
-    if len(vector) == (n := len(matrix)):
+    if len(vector) == (n := matrix.shape[0]):
         return matrix @ vector
     return np.concatenate([matrix @ vector[n:], vector[:n] @ matrix])
 

@@ -14,11 +14,16 @@ from jointembed.models.least_squares import Entries, Objective, standardized
 from jointembed.reduction import Sum
 from jointembed.solvers import sample_start
 from jointembed.solvers.direct import DirectSolver
-from jointembed.solvers.solver import Options, Solution, Solver, measure, require_signal
+from jointembed.solvers.solver import Options, Solution, Solver, normal_equations, project
+from jointembed.solvers.subspace import SubspaceSolver
 
 # The most matrix entries in a sketch. Sparse collections allow only a small, fixed cost.
 DENSE_SKETCH_ENTRIES = 2**27
 SPARSE_SKETCH_ENTRIES = 2**23
+# A dense sketch takes 16 bytes an entry. A large one should be small beside the collection,
+_SMALL_SKETCH_ENTRIES, _BYTES_FOR_AN_ENTRY = 2**25, 64
+# unless a subspace would not be much smaller than the graphs.
+_VERTICES_FOR_A_COMPONENT = 30
 # At an elbow, a component lowers the loss this many times as much as every later one.
 _ELBOW_RATIO = 1.25
 _ROUNDING = 1e-5
@@ -39,7 +44,7 @@ def solve(passes: Passes, preparation: Preparation, options: Options) -> JointFi
     else:
         d, greedy = options.n_components, options.method == "greedy"
         solver = _solver(passes, preparation, options, d)
-        solution = solver.greedy(d) if greedy else solver.joint(d)
+        solution = _greedy(solver, d) if greedy else solver.joint(d)
         curve = 1 - solution.projection.curve / solver.total if greedy else None
     _, projection, converged = solution
     components, turn = presented(solution, solver.entries, by_strength=options.method == "joint")
@@ -58,9 +63,16 @@ def presented(
     return components[:, order], np.diag(factors)[:, order]
 
 
-def sketch_fits(passes: Passes, d: int) -> bool:
-    entries = (3 * d + 1) * passes.n_vertices**2
-    return entries <= (SPARSE_SKETCH_ENTRIES if passes.sparse else DENSE_SKETCH_ENTRIES)
+def sketch_fits(passes: Passes, d: int, needed: bool = False) -> bool:
+    """Whether a sketch is small enough; and unless it is `needed`, whether it is the better way."""
+    n = passes.n_vertices
+    entries = (3 * d + 1) * n**2
+    if passes.sparse:
+        return entries <= SPARSE_SKETCH_ENTRIES
+    modest = entries <= _SMALL_SKETCH_ENTRIES or entries <= passes.nbytes // _BYTES_FOR_AN_ENTRY
+    return entries <= DENSE_SKETCH_ENTRIES and (
+        needed or modest or n < _VERTICES_FOR_A_COMPONENT * d
+    )
 
 
 def elbow(relative_losses: np.ndarray) -> int:
@@ -77,34 +89,39 @@ def elbow(relative_losses: np.ndarray) -> int:
 
 def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) -> Solver:
     """Make the first pass, and give the solver that suits what it found."""
-    if not sketch_fits(passes, d):
+    if not sketch_fits(passes, d, needed=options.debias):
         if options.debias:
             raise InputError(
                 f"--debias keeps several values for every pair, and {passes.n_vertices:,} vertices "
                 "are too many for that. Leave it out, or ask for fewer components."
             )
-        measures = passes.step(Measures, partial(passes.over(preparation, keep=False), measure))
-        require_signal(measures, preparation)
         unpacked = replace(preparation, packed=False)
-        return DirectSolver(passes.over(unpacked), unpacked, options, measures)
-    solver = sample_start.started(passes, preparation, options, d)
-    # A sketch imputes missing pairs from all d components, so its greedy fits would not be nested.
-    if options.method == "greedy" and solver.measures.missing.any():
-        return DirectSolver(solver.passes, preparation, options, solver.measures)
-    return solver
+        return SubspaceSolver.started(passes, unpacked, options, d)
+    return sample_start.started(passes, preparation, options, d)
+
+
+def _greedy(solver: Solver, d: int) -> Solution:
+    if solver.measures.missing.any():
+        started = solver.passes, solver.preparation, solver.options, solver.measures
+        return DirectSolver(*started).greedy(d)
+    return solver.greedy(d)
 
 
 def _at_elbow(solver: Solver, most: int) -> tuple[Solution, np.ndarray | None]:
     """The fit at the elbow, and the loss curve."""
     if solver.options.method == "greedy":
-        longest = solver.greedy(most)
+        longest = _greedy(solver, most)
         curve = 1 - longest.projection.curve / solver.total
         components = longest.components[:, : elbow(curve)]
-        projection = solver.passes(Objective(components, solver.entries).project)
+        projection = project(solver.passes, Objective(components, solver.entries))
         return Solution(components, projection, longest.converged), curve
     fits = solver.path(most)
     objectives = [Objective(components, solver.entries) for components in fits]
-    curve = 1 - solver.passes(partial(_explained, objectives)).total / solver.total
+    if solver.passes.split:
+        explained = np.array([e.curve()[-1] for e in normal_equations(solver.passes, objectives)])
+    else:
+        explained = solver.passes(partial(_explained, objectives)).total
+    curve = 1 - explained / solver.total
     d = elbow(curve)
     solution = solver.joint(d, start=fits[d - 1])
     curve[d - 1] = 1 - solution.projection.curve[-1] / solver.total

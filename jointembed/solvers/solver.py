@@ -10,8 +10,9 @@ import numpy as np
 from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.products import LARGEST_WEIGHT, Measures, PreparedBlock
-from jointembed.models.least_squares import Entries, Projection
+from jointembed.graphs.products import LARGEST_WEIGHT, Measures, PreparedBlock, Vectors
+from jointembed.models.least_squares import Entries, NormalEquations, Objective, Projection
+from jointembed.reduction import Rows
 from jointembed.solvers.lbfgs import OptimizeResult
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
 
@@ -43,7 +44,7 @@ class Solution(NamedTuple):
 
 
 @dataclass(eq=False)
-class Solver(ABC):
+class GreedySolver(ABC):
     """Runs variable projection on a collection. Each step that reads data is a `Passes.step`."""
 
     DEFAULT_MAX_PASSES: ClassVar[int]
@@ -55,13 +56,6 @@ class Solver(ABC):
 
     @abstractmethod
     def greedy(self, d: int) -> Solution: ...
-
-    @abstractmethod
-    def joint(self, d: int, start: np.ndarray | None = None) -> Solution: ...
-
-    @abstractmethod
-    def path(self, d: int) -> list[np.ndarray]:
-        """Rough joint fits with 1..d components, each started from the one before."""
 
     @cached_property
     def total(self) -> float:
@@ -80,6 +74,17 @@ class Solver(ABC):
         """The share of the total that is too small a decrease to go on for."""
         return self.options.tolerance * max(relative_loss, _SMALLEST_LOSS)
 
+
+class Solver(GreedySolver):
+    """One that can also fit all components together."""
+
+    @abstractmethod
+    def joint(self, d: int, start: np.ndarray | None = None) -> Solution: ...
+
+    @abstractmethod
+    def path(self, d: int) -> list[np.ndarray]:
+        """Rough joint fits with 1..d components, each started from its neighbour."""
+
     def _path(self, search: VariableProjection, d: int, total: float) -> list[np.ndarray]:
         def add_one(search: VariableProjection, components: np.ndarray) -> OptimizeResult:
             return search.joint(search.extend(components).x)
@@ -96,6 +101,24 @@ class Solver(ABC):
 def measure(block: PreparedBlock) -> Measures:
     """A pass."""
     return block.measure()
+
+
+def project(passes: Passes, objective: Objective) -> Projection:
+    """One pass: the least-squares fit of every graph."""
+    if passes.split:
+        return normal_equations(passes, [objective])[0].projection()
+    return passes(objective.project)
+
+
+def normal_equations(passes: Passes, objectives: list[Objective]) -> list[NormalEquations]:
+    """One pass over graphs in pieces, whose loadings no block can solve for. No pair is missing."""
+    forms = passes(partial(_forms, [each.free for each in objectives])).values
+    parts = np.hsplit(forms, np.cumsum([len(each.gram) for each in objectives[:-1]], dtype=int))
+    return [NormalEquations(each.gram, part) for each, part in zip(objectives, parts, strict=True)]
+
+
+def _forms(vectors: list[Vectors], block: PreparedBlock) -> Rows:
+    return Rows(np.hstack([block.quadratic_forms(each) for each in vectors]))
 
 
 def require_signal(measures: Measures, preparation: Preparation) -> None:
