@@ -1,6 +1,7 @@
 """The command line: thin commands that call the Python functions and print a summary."""
 
 import click
+from click.shell_completion import CompletionItem
 
 from jointembed.cli.console import user_console
 from jointembed.verbs import GROUPS, VERBS
@@ -11,6 +12,8 @@ _SUMMARIES = {
     **{verb.stage: verb.help.partition("\n")[0] for verb in VERBS if verb.function},
     **GROUPS,
     "info": "Describe a collection or a result.",
+    "demo": "Run a small job on simulated graphs.",
+    "init": "Write a job file to start from.",
     "submit": "Run a job file.",
     "status": "Show how far a job has come.",
     "cancel": "Stop a running job.",
@@ -29,6 +32,12 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(_SUMMARIES.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        # A group's own method would build every command, at each press of Tab.
+        names = [name for name in _SUMMARIES if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [CompletionItem(name, help=_SUMMARIES[name]) for name in names] + options
 
     def invoke(self, ctx: click.Context) -> None:
         with user_console():

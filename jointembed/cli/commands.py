@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
 import click
 from pydantic.fields import FieldInfo
 
 import jointembed as je
+from jointembed.cli.completion import paths, words
 from jointembed.cli.console import say
 from jointembed.settings import (
     COMMA_SEPARATED,
@@ -28,7 +30,7 @@ class _Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         used = self.make_parser(ctx).parse_args(list(args))[2]
-        for option in used:
+        for option in [] if ctx.resilient_parsing else used:  # completion must not fail
             single = isinstance(option, click.Option) and not option.multiple
             if single and used.count(option) > 1 and (option.secondary_opts or option.metavar):
                 remedy = "Give it once" + ", as in a,b" * str(option.metavar).endswith(",...")
@@ -38,7 +40,7 @@ class _Command(click.Command):
 
 def named(name: str) -> click.Command | None:
     """The command of a verb, or the group of those whose names begin with this word."""
-    own = info_command, submit_command, status_command, cancel_command
+    own = info_command, demo_command, init_command, submit_command, status_command, cancel_command
     found = [command for command in own if command.name == name]
     found += [_command(verb) for verb in VERBS if verb.function and verb.stage == name]
     if name in GROUPS:
@@ -49,7 +51,9 @@ def named(name: str) -> click.Command | None:
 def _command(verb: Verb) -> click.Command:
     """Its positional arguments, its own flags, then where its output goes and where it runs."""
     arguments = [
-        click.Argument([word.strip(".")], nargs=-1 if "." in word else 1, required=True)
+        click.Argument(
+            [word.strip(".")], nargs=-1 if "." in word else 1, required=True, shell_complete=paths
+        )
         for word in verb.arguments.split()
     ]
     names = [str(argument.name) for argument in arguments]
@@ -59,7 +63,7 @@ def _command(verb: Verb) -> click.Command:
         options += flags(ClusterSettings)
     if verb.refits:
         moved = "The collection that was embedded, if it has moved."
-        options.append(click.Option(["--graphs"], metavar="PATH", help=moved))
+        options.append(click.Option(["--graphs"], metavar="PATH", help=moved, shell_complete=paths))
 
     def run(**values: Any) -> None:
         inputs = [values.pop(name) for name in names]
@@ -107,6 +111,7 @@ def _option(name: str, field: FieldInfo) -> click.Option:
     return click.Option(
         [*_SHORT_FLAGS.get(name, "").split(), flag, name],
         metavar=_metavar(parts),
+        shell_complete=paths if IS_PATH in parts else partial(words, _choices(parts)),
         required=field.is_required(),
         multiple=tuple in parts and COMMA_SEPARATED not in parts,
         help=field.description if unset else f"{field.description}  [default: {shown}]",
@@ -120,25 +125,31 @@ def _parts(annotation: Any) -> Iterator[Any]:
         yield from _parts(argument)
 
 
+def _choices(parts: list[Any]) -> list[str]:
+    return [part for part in parts if isinstance(part, str)] if Literal in parts else []
+
+
 def _metavar(parts: list[Any]) -> str:
     kinds = [(IS_PATH, "PATH"), (int, "N"), (float, "X")]
-    words = [word for kind, word in kinds if kind in parts]
-    if Literal in parts:
-        words += [part for part in parts if isinstance(part, str)]
-    return ("|".join(words) or "TEXT") + (",..." if COMMA_SEPARATED in parts else "")
+    names = [word for kind, word in kinds if kind in parts] + _choices(parts)
+    return ("|".join(names) or "TEXT") + (",..." if COMMA_SEPARATED in parts else "")
 
 
 @click.command("info", _Command, params=flags(InfoSettings))
-@click.argument("path")
+@click.argument("path", shell_complete=paths)
 def info_command(path: str, **options: Any) -> None:
     """Describe a collection or a result."""
     say(je.info(path, **given(options)))
 
 
 @click.command("submit", _Command, params=flags(ClusterSettings))
-@click.argument("job")
+@click.argument("job", shell_complete=paths)
 @click.option(
-    "-o", "--output", metavar="FOLDER", help="By default, results/NAME beside the file NAME.toml."
+    "-o",
+    "--output",
+    metavar="FOLDER",
+    shell_complete=paths,
+    help="By default, results/NAME beside the file NAME.toml.",
 )
 @click.option("--detach", is_flag=True, help="Return once the job runs without this command.")
 @click.option(
@@ -164,8 +175,37 @@ def submit_command(job: str, **options: Any) -> None:
         raise SystemExit(1)
 
 
+@click.command("demo", _Command, params=flags(ClusterSettings))
+@click.option(
+    "-o",
+    "--output",
+    metavar="FOLDER",
+    default="results/demo",
+    show_default=True,
+    shell_complete=paths,
+    help="Where to write.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace the results of another version.")
+@click.pass_context
+def demo_command(ctx: click.Context, **options: Any) -> None:
+    """Run a small job on simulated graphs, and write its report."""
+    from jointembed.job.examples import DEMO
+
+    ctx.invoke(submit_command, job=str(DEMO), **options)
+
+
+@click.command("init")
+@click.argument("job", default="job.toml", shell_complete=paths)
+def init_command(job: str) -> None:
+    """Write a job file to start from. JOB is its name, by default job.toml."""
+    from jointembed.job.examples import write_starter
+
+    write_starter(job)
+    say(f"Wrote {job}. Name your files in it, then run: jointembed submit {shlex.quote(job)}")
+
+
 @click.command("status")
-@click.argument("job", default=".")
+@click.argument("job", default=".", shell_complete=paths)
 @click.option("--wait", is_flag=True, help="Wait for the end, and fail unless the job finished.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def status_command(job: str, wait: bool, as_json: bool) -> None:
@@ -177,7 +217,7 @@ def status_command(job: str, wait: bool, as_json: bool) -> None:
 
 
 @click.command("cancel")
-@click.argument("job", default=".")
+@click.argument("job", default=".", shell_complete=paths)
 def cancel_command(job: str) -> None:
     """Stop a job, which can then be resumed. JOB is its folder or its file."""
     say(str(je.cancel(job)))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from jointembed import schema
 from jointembed.errors import InputError
 from jointembed.graphs.blocks import Block
+from jointembed.graphs.display import collection_html
 from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes, Source, load_runs, then
 from jointembed.runner import Load, LocalRunner, Runner
@@ -51,6 +52,10 @@ class Graphs:
     def __repr__(self) -> str:
         storage = ("sparse" if self.sparse else "dense") + " directed" * self.directed
         return f"<Graphs: {len(self):,} {storage} graphs on {self.n_vertices:,} vertices>"
+
+    def _repr_html_(self) -> str:
+        title = repr(self).strip("<>")
+        return collection_html(title, self.path, covariates=self.covariates, vertices=self.vertices)
 
     @property
     def ids(self) -> pd.Index:

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
+import xarray as xr
 
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import PreparedBlock
@@ -43,6 +44,13 @@ class Omnibus(Model):
     def embed(self, block: PreparedBlock) -> Embedding:
         positions = self.offset + each_graph(block.explicit(), partial(images, vectors=self.slope))
         return Embedding(block.measure(), positions.reshape(len(positions), -1))
+
+    def to_dataset(self, embedding: Embedding) -> xr.Dataset:
+        """With the features once more, as `positions(graph, vertex, dimension)`."""
+        positions = embedding.features.reshape(-1, *self.offset.shape)
+        dataset = super().to_dataset(embedding)
+        dataset["positions"] = ("graph", "vertex", "dimension"), positions
+        return dataset.assign_coords(dimension=dataset["axis"].values)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
