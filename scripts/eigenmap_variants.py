@@ -78,7 +78,7 @@ def by_class(graphs):
     """How well the second vector finds the blocks, and how far a class lies from each class."""
     maps = spectrum(graphs)[1][..., :2]
     distances = np.sqrt(pairwise(maps) + np.diag(np.full(GRAPHS, np.nan)))
-    columns = {f"to class {k + 1}": np.nanmean(distances[:, CLASSES == k], axis=1) for k in (0, 1)}
+    columns = {f"to class {k + 1}": np.nanmean(distances[:, k == CLASSES], axis=1) for k in (0, 1)}
     return pd.DataFrame({"cosine": np.abs(maps[..., 1] @ COMPONENTS[1]), **columns}, CLASSES + 1)
 
 

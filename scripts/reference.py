@@ -26,15 +26,15 @@ HEAD = """<!-- Written by scripts/reference.py. Change the docstrings, and run t
 Everything here is reached through `import jointembed as je`, and `je.__version__` is the version.
 An option has the same name in Python, in a job file and, with hyphens, as a flag.
 
-In the examples, `graphs` is a collection of 24 graphs on 20 vertices, with the covariates `score` and
-`kind` and the vertex attribute `block`. `fit` is its embedding with two components, and `links` a
-result of `linkpred`. `np` is NumPy, and `Path` is pathlib's.
+In the examples, `graphs` is a collection of 24 graphs on 20 vertices, with the covariates `score`
+and `kind` and the vertex attribute `block`. `fit` is its embedding with two components, and `links`
+a result of `linkpred`. `np` is NumPy, and `Path` is pathlib's.
 """
 SHARED = """## Common options
 
-Functions with `**options` in their signature also take these. [Where work runs](cluster.md) explains
-the workers. `client` is a `distributed.Client` to use, and `checkpoint` a folder that makes the call
-[resumable](jobs.md#resuming).
+Functions with `**options` in their signature also take these. [Where work runs](cluster.md)
+explains the workers. `client` is a `distributed.Client` to use, and `checkpoint` a folder that
+makes the call [resumable](jobs.md#resuming).
 """
 
 
@@ -120,7 +120,10 @@ def page():
             fields = ", ".join(f"`{name}`" for name in Status.model_fields)
             body.append(f"All three return a `Status`, with the fields {fields}.")
             body.append(f"Its `results`: {Status.results.__doc__}")
-    return "\n\n".join([HEAD.strip(), "\n".join(contents), SHARED.strip(), table(COMMON), *body]) + "\n"
+    return (
+        "\n\n".join([HEAD.strip(), "\n".join(contents), SHARED.strip(), table(COMMON), *body])
+        + "\n"
+    )
 
 
 if __name__ == "__main__":

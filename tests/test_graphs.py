@@ -1,6 +1,9 @@
 """Choosing from a collection, and deriving one from another."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,3 +57,16 @@ def test_derived_graphs_never_resume_from_their_sources_checkpoint(derive, tmp_p
     resumed = je.embed(derive(graphs), 2, checkpoint=tmp_path / "steps")
     np.testing.assert_array_equal(resumed["loadings"], je.embed(derive(graphs), 2)["loadings"])
     assert not resumed.attrs["source_fingerprint"]
+
+
+def test_a_notebook_shows_users_text_as_text_and_reads_no_graph():
+    tag = "<script>"
+    table = pd.DataFrame({f"{tag}name": f"{tag}cell"}, [f"{tag}id{i}" for i in range(5000)])
+    table = table.rename_axis(f"{tag}index")
+    graphs = replace(je.as_graphs(STACK), source=None, covariates=table, path=f"{tag}path")
+    html = graphs._repr_html_()
+    assert "5,000 dense graphs on 5 vertices" in html
+    assert tag not in html
+    for text in ("name", "cell", "id0", "id4999", "index", "path"):
+        assert f"&lt;script&gt;{text}" in html
+    assert len(html) < 5000

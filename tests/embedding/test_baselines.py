@@ -94,6 +94,18 @@ def test_max_passes_is_honoured_or_refused(method, fewest):
     assert bool(fit.converged) == (method == "eigenmap")  # which does not iterate over passes
 
 
+def test_omnibus_positions_are_by_graph_vertex_and_dimension(tmp_path):
+    stack = draw(6, 15)
+    je.embed(stack, D, method="omnibus", output=tmp_path / "fit.zarr")
+    fit = je.open_result(tmp_path / "fit.zarr")
+    assert fit.positions.dims == ("graph", "vertex", "dimension")
+    assert fit.dimension.values.tolist() == [1, 2, 3]
+    found, expected = fit.positions.values.reshape(-1, D), omnibus(stack)
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-4)
+    np.testing.assert_array_equal(fit.features, found.reshape(6, -1))
+    np.testing.assert_allclose(je.project(fit, stack[[4]]).positions, fit.positions[[4]], atol=1e-6)
+
+
 def test_omnibus_stops_at_max_passes_and_says_that_it_has_no_answer():
     with pytest.raises(je.InputError, match="omnibus needs more than 6 passes"):
         je.embed(

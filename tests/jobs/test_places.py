@@ -13,7 +13,7 @@ from tests.jobs.small import SMALL, assert_undisturbed, submit_unfinished, write
 
 
 def test_the_demo(cli, tmp_path):
-    done = cli("submit", ROOT / "jobs/demo.toml", "-o", "demo")
+    done = cli("demo", "-o", "demo")
     assert "Warning" not in done.stderr
     assert "Job finished" in done.stdout
     assert xr.open_zarr(tmp_path / "demo/regression.zarr").p_value < 0.01
@@ -23,23 +23,13 @@ def test_the_demo(cli, tmp_path):
     assert "<html" in (tmp_path / "demo/report.html").read_text()
 
 
-def real_job(name, data, tmp_path):
-    text = (ROOT / f"jobs/{name}.toml").read_text().replace("../../shared/data", str(data))
-    for stage in ("[regress]", "[classify]"):  # refits have tests of their own
-        text = text.replace(stage, f"{stage}\nrefit = false")
-    return write_job(tmp_path, text)
-
-
 def test_creativity_on_113_subjects(data, client, tmp_path):
-    results = je.submit(real_job("mrn114", data, tmp_path), client=client).results
+    (tmp_path / "data").symlink_to(data)
+    text = (ROOT / "jobs/mrn114.toml").read_text()
+    text = text.replace("[regress]", "[regress]\nrefit = false")  # refits have tests of their own
+    results = je.submit(write_job(tmp_path, text), client=client).results
     assert je.open_result(results["regress"]).n_obs == 113
     assert je.open_result(results["associate"]).n_obs == 113
-
-
-def test_mice_with_their_genotypes(data, client, tmp_path):
-    results = je.submit(real_job("mice", data, tmp_path), client=client).results
-    fit = je.open_result(results["embed"])
-    assert fit.genotype.to_series().value_counts().tolist() == [8, 8, 8, 8]
 
 
 def test_a_job_on_s3_resumes_and_holds_no_credentials(site, s3, job, undisturbed):

@@ -24,8 +24,9 @@ def test_two_hundred_graphs_tell_the_papers_classes_apart():
     assert result["total_weight_accuracy"] < 0.99 <= result["accuracy"]
 
 
-def test_mouse_genotype(data):
-    mice = data / "mice"
-    graphs = je.import_graphs(mice / "edgelists", covariates=mice / "participants.csv")
-    fit = je.embed(graphs, weights="rank", center=True)
-    assert je.classify(fit, "genotype", graphs=graphs, folds=4)["accuracy"] >= 31 / 32
+def test_the_mice_job_gets_every_genotype(data):
+    job = tomllib.loads((EXPERIMENTS.parent / "mice.toml").read_text())
+    files = {key: data / path.removeprefix("data/") for key, path in job["import"].items()}
+    graphs = je.import_graphs(**files)
+    fit = je.embed(graphs, **job["embed"])
+    assert je.classify(fit, graphs=graphs, **job["classify"])["accuracy"] == 1
