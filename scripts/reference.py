@@ -5,6 +5,7 @@ Run it after changing a docstring or a setting: python scripts/reference.py
 
 import inspect
 import re
+import textwrap
 from functools import cached_property
 from pathlib import Path
 
@@ -89,7 +90,8 @@ def entry(name):
         bases = " and ".join(f"`{base.__name__}`" for base in thing.__bases__)
         return [*parts, *docstring(thing), f"A subclass of {bases}."]
     if thing is not je.Graphs:  # which users are given, and do not construct
-        parts.append(f"```python\n{signature(f'je.{name}', thing)}\n```")
+        call = textwrap.fill(signature(f"je.{name}", thing), 90, subsequent_indent="    ")
+        parts.append(f"```text\n{call}\n```")  # ruff would reformat a block of Python
     parts += docstring(thing)
     if name in COMMANDS:
         parts.append(f"Command: `jointembed {COMMANDS[name]}`.")
