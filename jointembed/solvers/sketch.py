@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jointembed.graphs.blocks import DenseBlock
 from jointembed.graphs.operators import SquareMatrices
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.graphs.triangle import unpack
 from jointembed.models.least_squares import Objective, Projection
 from jointembed.reduction import ByGraph
 from jointembed.solvers.lbfgs import OptimizeResult, best_of
@@ -221,7 +221,7 @@ class SketchSolver(Solver):
         else:
             turn = _orthonormaliser(matrix.T @ matrix, self.width)
             scaled = (turn.T / np.sqrt(self.total)).astype(np.float32) @ mixes.astype(np.float32)
-        squares = unpack(scaled, passes.n_vertices, passes.directed)
+        squares = DenseBlock(scaled, passes.n_vertices, passes.directed).squares()
         graphs = SquareMatrices(squares, passes.directed, passes.runner.n_own_threads)
         mean_mix = matrix.mean(axis=0) @ turn * (self.preparation.mean is None)
         if components is None or self.pair_squares is None:
