@@ -3,6 +3,7 @@
 import os
 import time
 from collections import Counter
+from dataclasses import replace
 
 import psutil
 from distributed import get_task_stream
@@ -18,6 +19,22 @@ def traffic(setup):
     """32 small workers on 6,656 graphs of 200 vertices, d = 10."""
     path = str(setup.scratch / "spread.zarr")
     write_collection(workloads.weighted(32 * 208, 200), path)
+    yield _counted(path)
+
+
+def subspace_traffic(setup):
+    """32 small workers on 64 sparse graphs of 20,000 vertices, d = 10."""
+    n, path = 20_000, str(setup.scratch / "spread.zarr")
+    write_collection(replace(workloads.sparse(64, n, 100_000), chunk_size=2), path)
+    row = _counted(path)
+    # The bytes for a vertex that go to a task and come from it, while there are spare components.
+    start, cores, gradient = 24 * 16, 12 * 15, 16 * 15
+    rounds = (row["passes"] - 3) / 2
+    most = 32 * n * (3 * start + rounds * (cores + gradient)) / row["passes"]
+    yield row | {"MB a pass in the model": most / 1e6}
+
+
+def _counted(path):
     with dask_workers(32, memory_limit=0, processes=False) as client:
         before = psutil.net_io_counters().bytes_sent
         with get_task_stream(client) as stream:
@@ -28,9 +45,10 @@ def traffic(setup):
     sent = Counter()
     for transfer in (transfer for log in logs.values() for transfer in log):
         sent["between workers" if transfer["who"] else "to the driver"] += len(transfer["keys"])
-    yield {
+    return {
         "passes": fit.passes,
-        **{f"{name} tasks a pass": tasks[name] / fit.passes for name in ("visit", "merge")},
+        "loss": fit.relative_loss,
+        **{f"{name} tasks a pass": tasks[name] / fit.passes for name in ("pass", "merge")},
         **{f"sums a pass {where}": count / fit.passes for where, count in sent.items()},
         "MB a pass in all": moved / 1e6 / fit.passes,
     }
