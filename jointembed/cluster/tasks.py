@@ -47,7 +47,8 @@ def hold(loads: list[Callable[[], Any]]) -> Held:
 
 def reduce_blocks(function: Callable, group: Held | list, arguments: list[tuple]) -> Any:
     blocks = group.blocks if isinstance(group, Held) else map(_counted, group)
-    return combine(function(b, *rest) for b, rest in zip(blocks, arguments, strict=True))
+    # With `map`, no name keeps a block in memory while the next one loads.
+    return combine(map(lambda block, rest: function(block, *rest), blocks, arguments))
 
 
 def merge(*parts: tuple) -> Any:

@@ -48,6 +48,10 @@ class EdgeBlock(PackedBlock):
         cores = _cores(offsets[graphs.start : graphs.stop + 1], edges, panels)[:, :r, :r]
         return cores if self._directed else cores + cores.mT
 
+    def _sums(self) -> tuple[np.ndarray, np.ndarray]:
+        offsets, (rows, cols, weights, _) = self._edges
+        return _sums(offsets, rows, cols, weights, 1.0 if self._directed else 2.0)
+
     @property
     def _edges(self) -> tuple[np.ndarray, Edges]:
         block, loop_share = self.explicit().to_sparse(), np.float32(1 if self._directed else 0.5)
@@ -76,6 +80,22 @@ def compiled(function: Callable) -> Callable:
         return numba.njit(function, nogil=True, cache=True)
     except RuntimeError:  # Numba found no folder that it can write to: compile in each process
         return numba.njit(function, nogil=True)
+
+
+@compiled
+def _sums(
+    offsets: np.ndarray, rows: np.ndarray, cols: np.ndarray, weights: np.ndarray, entries: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """NumPy would copy the block several times. An edge that is no loop has so many `entries`."""
+    squares, totals = np.zeros(len(offsets) - 1), np.zeros(len(offsets) - 1)
+    for i in range(len(squares)):
+        square = total = 0.0
+        for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+            weight = np.float64(weights[e])
+            square += weight * weight * (1.0 if rows[e] == cols[e] else entries)
+            total += weight
+        squares[i], totals[i] = square, total
+    return squares, totals
 
 
 @compiled

@@ -141,15 +141,14 @@ class PackedBlock(PreparedBlock):
         return next(self.explicit().take(np.array([position])).matrices())
 
     def measure(self) -> Measures:
-        block, totals = self.explicit(), self._total_weights
-        energy = block.sums_of_squares()
+        energy, totals = self._sums()
         if not (energy < LARGEST_WEIGHT**2).all():
             raise InputError(
                 f"Some weights are infinite or too large (the limit is about {LARGEST_WEIGHT:g}). "
                 "Rescale them, or mark unknown weights as NaN."
             )
-        totals = block.sum_by_graph(block.weights) if totals is None else totals
-        return Measures(energy, totals.astype(float), np.zeros(len(block), int))
+        totals = totals if self._total_weights is None else self._total_weights
+        return Measures(energy, totals.astype(float), np.zeros(len(energy), int))
 
     def pair_squares(self) -> np.ndarray:
         return (self._table.astype(float) ** 2).sum(axis=0)
@@ -160,6 +159,12 @@ class PackedBlock(PreparedBlock):
     @cached_property
     def _table(self) -> Any:
         return self.explicit().columns()
+
+    def _sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each graph's sum of squares, and that of its weights."""
+        block = self.explicit()
+        with np.errstate(over="ignore", invalid="ignore"):  # `measure` reports it
+            return block.sums_of_squares(), block.sum_by_graph(block.weights)
 
     @cached_property
     def _scale(self) -> float:

@@ -111,7 +111,9 @@ class Subspace(NamedTuple):
             each = [basis[0].T @ (loop[:, None] * basis[-1]) for loop in loops]
             loadings = fitted.loadings if self.matrix is None else self.matrix.T @ fitted.loadings
             cores = cores + np.tensordot(loadings, np.array(each), axes=1)
-        return cores, cast(Entries, CoreEntries(basis[:, chosen].astype(float), self.directed))
+        # A shade short, or the basis's rounding could make a Gram matrix indefinite.
+        rows = basis[:, chosen].astype(float) * (1 - 2e-7)
+        return cores, cast(Entries, CoreEntries(rows, self.directed))
 
 
 def _cores(basis: Vectors, block: PreparedBlock, positions: np.ndarray) -> Rows:

@@ -156,7 +156,9 @@ class SubspaceSolver(Solver):
             found = self.passes.step(OptimizeResult, partial(improve, search, known, done)).x
             change = _change(search, known, found, nested)
             complete = found.shape[1] == d
-            settled = done >= _FRESH_ROUNDS - 1 and change <= STEP_TOLERANCE * self._tolerance(loss)
+            # A nested fit is not at an optimum of all its components, so it moves more easily.
+            tolerance = self._tolerance(loss) * (1 if nested else STEP_TOLERANCE)
+            settled = done >= _FRESH_ROUNDS - 1 and change <= tolerance
             yield Round(done + 1, subspace, search, found, settled and complete)
             if complete and (settled or self.out_of_passes):
                 return
