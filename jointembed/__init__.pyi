@@ -32,6 +32,7 @@ from jointembed.analyses.links.figures import plot_training_loss as plot_trainin
 from jointembed.analyses.links.run import top_edges as top_edges
 from jointembed.analyses.regress.figures import plot_effect as plot_effect
 from jointembed.analyses.regress.figures import plot_regression as plot_regression
+from jointembed.analyses.report.figures import plot_network as plot_network
 from jointembed.analyses.report.run import Reportable
 from jointembed.analyses.sweep.figures import plot_sweep as plot_sweep
 from jointembed.errors import InputError as InputError
@@ -77,6 +78,7 @@ __all__ = [
     "plot_loadings_by",
     "plot_loss",
     "plot_metric",
+    "plot_network",
     "plot_reconstructions",
     "plot_regression",
     "plot_residuals",
@@ -755,6 +757,9 @@ def report(
     title: str = "jointembed report",
     color: Sequence[str] | str = (),
     where: Sequence[str] | str = (),
+    by: str | None = None,
+    figures: Sequence[Literal["svg", "pdf", "png"]] | str = (),
+    glass_brain: bool = False,
     overwrite: bool = False,
     workers: int | None = None,
     memory_limit: str | None = None,
@@ -768,11 +773,15 @@ def report(
 ) -> str:
     """Write collections and results as one self-contained HTML page, and return its location.
 
-    Each of `results` is a collection, a result, the path of either, or a job's folder.
+    Each of `results` is a collection, a result, the path of either, or a job's folder. With
+    `figures="pdf"`, the figures of `report.html` are also saved in `report-figures`.
 
     title: The page's heading.
     color: Colour the loadings by this covariate; may be repeated.
     where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    by: Group the vertices of collections and fits by this column of theirs.
+    figures: Also save each figure in these formats, in a folder beside the page.
+    glass_brain: Draw networks in a glass brain; x, y and z must be MNI coordinates.
     output: Where to write.
     overwrite: Replace an output that jointembed wrote.
     workers: Start this many local worker processes; 0 works in this process.

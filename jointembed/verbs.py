@@ -283,6 +283,7 @@ VERBS = (
         The page is self-contained. Each RESULT is a collection, a result, or a job's folder.""",
         arguments="RESULT...",
         output="report.html",
+        plots=("plot_network",),
     ),
 )
 BY_KIND = {verb.kind: verb for verb in VERBS if verb.kind}

@@ -5,6 +5,8 @@ import io
 import re
 import threading
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,6 +23,15 @@ _WIDE_INCHES = 6
 _MOST_SVG_CELLS = 500_000
 _SVG_DPI = 130  # of the parts that are rasterised
 _JPEG: dict[str, Any] = {"format": "jpeg", "dpi": 160, "pil_kwargs": {"quality": 85}}
+_PRINT_DPI = 300
+# Text stays text, which can be edited; journals refuse PDF's Type 3 fonts.
+_TEXT: Any = {"svg.fonttype": "none", "svg.hashsalt": "same ids every time", "pdf.fonttype": 42}
+# With no date, and with the mark by which --overwrite knows a file as ours.
+_METADATA: dict[str, dict[str, Any]] = {
+    "svg": {"Creator": "jointembed", "Date": None},
+    "pdf": {"Creator": "jointembed", "CreationDate": None},
+    "png": {"Software": "jointembed"},
+}
 _saving = threading.Lock()  # how SVG is written is a global setting
 
 
@@ -43,9 +54,7 @@ class Picture:
         """The picture itself: if light, as SVG, whose text a browser draws in any script."""
         cells = sum(np.prod(image.get_size()) for ax in self.figure.axes for image in ax.images)
         light, content = cells <= _MOST_SVG_CELLS, io.BytesIO()
-        plain_text: Any = {"svg.fonttype": "none", "svg.hashsalt": "same ids every time"}
-        with _saving, matplotlib.rc_context(plain_text), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        with _text_as_text():
             if light:
                 # `savefig` would draw it twice, the first time only to lay it out.
                 self.figure.set_dpi(_SVG_DPI)
@@ -55,6 +64,20 @@ class Picture:
         kind = "svg+xml" if light else "jpeg"
         data = _clips_numbered(content.getvalue()) if light else content.getvalue()
         return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+    def file(self, kind: str) -> bytes:
+        """For print, as svg, pdf or png."""
+        content = io.BytesIO()
+        with _text_as_text():
+            self.figure.savefig(content, format=kind, dpi=_PRINT_DPI, metadata=_METADATA[kind])
+        return content.getvalue()
+
+
+@contextmanager
+def _text_as_text() -> Iterator[None]:
+    with _saving, matplotlib.rc_context(_TEXT), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        yield
 
 
 def _clips_numbered(svg: bytes) -> bytes:
@@ -80,12 +103,21 @@ class Table:
         return [pd.api.types.is_numeric_dtype(dtype) for dtype in self.shown.dtypes]
 
 
+class Finding(NamedTuple):
+    """For the top of the page: one sentence that answers a question, and those that support it."""
+
+    answer: str
+    evidence: Sequence[str] = ()
+
+
 @dataclass
 class Section:
     heading: str
     lines: list[str] = field(default_factory=list)
     figures: dict[str, Any] = field(default_factory=dict)  # the headline numbers, by name
     parts: list[Picture | Table] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)  # its sentences of the methods paragraph
 
 
 class Page(NamedTuple):
@@ -93,6 +125,7 @@ class Page(NamedTuple):
 
     results: list[xr.Dataset]
     colors: tuple[str, ...]  # the covariates that the user asked to colour by
+    glass_brain: bool = False
 
 
 def cell(value: Any, most: int = 300) -> str:

@@ -1,6 +1,7 @@
 """What all plots share. They touch neither pyplot nor matplotlib's global settings."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,6 +28,7 @@ MOST_POINTS = 4000
 MOST_CELLS = 400  # along a matrix's side
 _SHADES = 41  # the eye tells no more apart, and fewer compress better
 MOST_NAMED_GROUPS = 16
+_MOST_NAMED_VERTICES = 24
 _SAMPLED = 200
 
 
@@ -159,13 +161,30 @@ def heatmap(ax: Axes, matrix: np.ndarray, signed: bool = True) -> AxesImage:
     )
 
 
-def color_bar(figure: Figure, drawn: Any, axes: Any, name: str, dated: bool = False) -> None:
-    bar = figure.colorbar(drawn, ax=axes, shrink=0.8, aspect=25)
+def color_bar(
+    figure: Any, drawn: Any, axes: Any, name: str, dated: bool = False, **place: Any
+) -> None:
+    """`name` gives the units, with any of a user's words already through `label`."""
+    low, high = drawn.get_clim()
+    if isinstance(drawn, AxesImage):  # an arrow shows that the colours stop short
+        cells = np.ma.masked_invalid(drawn.get_array())
+        beyond = bool((cells < low).any()), bool((cells > high).any())
+        place["extend"] = ("neither", "min", "max", "both")[beyond[0] + 2 * beyond[1]]
+    if "cax" not in place:
+        place |= {"ax": axes, "shrink": 0.8, "aspect": 25}
+    bar = figure.colorbar(drawn, ticks=MaxNLocator(4), **place)
     if dated:
         date_ticks(bar.ax.yaxis, 5)
-    bar.set_label(name, fontsize=9)
-    bar.ax.tick_params(color=GREY, labelsize=8)
+    bar.set_label(textwrap.fill(name, 80 if "orientation" in place else 36), fontsize=8)
+    bar.ax.yaxis.offsetText.set_fontsize(7)
+    bar.ax.tick_params(color=GREY, labelsize=7)
     bar.ax.spines[:].set_visible(False)
+
+
+def own_color_bar(image: AxesImage, name: str) -> None:
+    """Beside one panel, and as tall as it."""
+    ax: Any = image.axes
+    color_bar(ax.figure, image, None, name, cax=ax.inset_axes((1.04, 0, 0.045, 1)))
 
 
 def legend(figure: Figure, handles: list, names: Iterable[Any], heading: str = "") -> None:
@@ -194,7 +213,7 @@ def matrix_caption(result: xr.Dataset) -> str:
     return caption if groups is None else f"{caption} Vertices are sorted by {groups.name}."
 
 
-def draw_matrix(ax: Axes, pattern: Pattern, groups: pd.Series | None) -> AxesImage:
+def draw_matrix(ax: Axes, pattern: Pattern, result: xr.Dataset, named: bool = True) -> AxesImage:
     """Of too many vertices a sample is drawn, by weight: averages would cancel, and hide hubs."""
     lengths = np.linalg.norm(pattern.positions, axis=1)
     shown = np.arange(len(lengths))
@@ -202,18 +221,42 @@ def draw_matrix(ax: Axes, pattern: Pattern, groups: pd.Series | None) -> AxesIma
         running = np.cumsum(lengths)
         steps = (np.arange(_SAMPLED) + 0.5) / _SAMPLED * running[-1]
         shown = np.unique(np.searchsorted(running, steps))
-    if groups is not None:
-        codes, names = pd.factorize(groups.iloc[shown].fillna("").astype(str))
-        shown, sizes = shown[np.argsort(codes, kind="stable")], np.bincount(codes)
+    shown, sizes = by_group(shown, groups_of(result))
     image = heatmap(ax, pattern.among(shown))
-    if pattern.directed:
-        name_sides(ax)
-    if groups is not None and len(names) <= MOST_NAMED_GROUPS:
-        ends = np.cumsum(sizes) - 0.5
-        for end in ends[:-1]:
-            ax.axhline(end, color="#555555", linewidth=0.4)
-            ax.axvline(end, color="#555555", linewidth=0.4)
-        if len(names) <= 4:
-            ax.set_xticks(ends - sizes / 2, [label(name, 28 // len(names)) for name in names])
-            ax.tick_params(length=0)
+    names = schema.vertex_names(result).iloc[shown] if named else None
+    name_matrix(ax, names, sizes, pattern.directed)
     return image
+
+
+def by_group(vertices: np.ndarray, groups: pd.Series | None) -> tuple[np.ndarray, pd.Series]:
+    """These positions, group by group; and how many each group has."""
+    if groups is None:
+        return vertices, pd.Series([len(vertices)])
+    codes, names = pd.factorize(groups.iloc[vertices].fillna("(missing)"), sort=True)
+    sizes = pd.Series(np.bincount(codes), names, name=groups.name)
+    return vertices[np.argsort(codes, kind="stable")], sizes
+
+
+def name_matrix(ax: Axes, names: pd.Series | None, sizes: pd.Series, directed: bool) -> None:
+    """Rule a matrix by the groups of `by_group`, and name its rows: the vertices, if they are few.
+
+    Without `names` it is only ruled, as when the panel to its left has them.
+    """
+    ends, order = sizes.cumsum() - 0.5, f", by {label(sizes.name, 18)}" * (sizes.name is not None)
+    if len(sizes) <= 2 * MOST_NAMED_GROUPS:
+        for rule in (ax.hlines, ax.vlines):
+            rule(ends.iloc[:-1], -0.5, ends.iloc[-1], color="#555555", linewidth=0.4)
+    ax.set_xlabel(("target" if directed else "vertex") + order)
+    if names is None:
+        return
+    ax.set_ylabel("source" if directed else "vertex")
+    ax.tick_params(length=0, labelsize=7)
+    if len(names) <= _MOST_NAMED_VERTICES:
+        size = min(7, 130 / len(names))
+        ax.set_yticks(range(len(names)), [label(name, 18) for name in names], fontsize=size)
+    elif sizes.name is not None:
+        centres, kept = (ends - sizes / 2).to_numpy(), list[int]()
+        for at in np.argsort(-sizes.to_numpy(), kind="stable"):  # small groups give way
+            if all(abs(centres[at] - centres[other]) > len(names) / 20 for other in kept):
+                kept.append(at)
+        ax.set_yticks(centres[kept], [label(name, 18) for name in sizes.index[kept]])

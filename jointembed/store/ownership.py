@@ -11,7 +11,11 @@ from jointembed.store.root import Root, read_root
 
 # Stands in the head of every page that jointembed writes.
 HTML_MARK = '<meta name="generator" content="jointembed">'
-_PNG_MARK = "tEXtSoftware\0jointembed"
+_PICTURE_MARKS = {
+    "png": "tEXtSoftware\0jointembed",
+    "svg": "<dc:title>jointembed</dc:title>",
+    "pdf": "/Creator (jointembed)",
+}
 # What file managers and NFS leave in any folder, and the journal of an append.
 _NOBODYS = re.compile(
     r"(.*/)?(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|\.nfs[0-9a-f]{16,})"
@@ -61,13 +65,16 @@ def foreign_files(location: str, root: Root) -> list[str]:
 
 def _is_own_file(location: str) -> bool:
     fs, path = filesystem(location)
+    ending = location.lower().rpartition(".")[2]
     with accessing(location):
         if not fs.isfile(path):
             return False
         if location.lower().endswith(".nc"):
             return netcdf.attributes(location).get("software") == "jointembed"
         with fs.open(path) as file:
+            if ending == "pdf":  # it names its maker last
+                file.seek(max(0, fs.size(path) - 2**16))
             head = file.read(2**16).decode(errors="replace")
     if location.lower().endswith(".csv"):
         return tables.is_main_table(next(csv.reader(head.splitlines()), []))
-    return (_PNG_MARK if location.lower().endswith(".png") else HTML_MARK) in head
+    return _PICTURE_MARKS.get(ending, HTML_MARK) in head

@@ -1,5 +1,7 @@
 """The figures of an association, and its section of the page."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,14 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.associate import summary
+from jointembed.analyses.associate import prose, summary
 from jointembed.analyses.inference.figures import group_parts
 from jointembed.analyses.inference.summary import LEVEL
 from jointembed.errors import InputError, suggestion
-from jointembed.reports import style
+from jointembed.models.pattern import Pattern
+from jointembed.reports import networks, style
+from jointembed.reports.networks import Network
 from jointembed.reports.parts import Page, Picture, Section, Table
+from jointembed.reports.wording import in_words, weight_unit
 
 _MOST_TARGETS = 6
+_MOST_FINDINGS = 20
 _TOP = 12
 
 
@@ -34,6 +40,7 @@ def plot_tests(association: xr.Dataset) -> Figure:
         ax.scatter(p_values, range(len(p_values)), c=colors, zorder=2)
         ax.set_yticks(range(len(p_values)), [*one["test"].values, "combined"])
         ax.set(xscale="log", xlim=(min(least, 0.01) / 1.5, 1.3), xlabel="p-value")
+        ax.xaxis.set_major_formatter("{x:g}")
         ax.set_ylim(len(p_values) - 0.4, -0.6)
         style.title(ax, style.label(one["target"].item()))
     return figure
@@ -45,36 +52,66 @@ def plot_association(association: xr.Dataset, target: str | None = None) -> Figu
     >>> found = je.associate(graphs, "score", permutations=99)
     >>> je.plot_association(found).savefig("association.png")
     """
-    association = style.holding(association, "vertex_p_value", "associate")
-    targets = {one["target"].item(): one for one in summary.by_target(association)}
-    if target is not None and target not in targets:
-        raise InputError(f"'{target}' was not tested. {suggestion(target, targets)}")
-    one = targets[target or next(iter(targets))]
+    one = _one_target(association, target)
     names, weights = schema.vertex_names(one).to_numpy(), schema.settings(one)["weights"]
     sides, directed = summary.component_sides(one), bool(one.attrs.get("directed"))
-    figure, (*left, middle, right) = style.panels(2 + len(sides), 3, width=3.9, height=3.4)
+    figure, (*left, middle, right) = style.panels(2 + len(sides), 3, width=4.1, height=3.3)
     for ax, (role, name) in zip(left, sides.items(), strict=True):
         entries, label = one[name].values, f"{role}'s " * directed + "entry of the component"
         _bars(ax, names, entries, np.where(entries < 0, *style.COLORS[:2]), label)
     names, sizes = summary.vertex_labels(one).to_numpy(), one["vertex_statistic"].values
     colors = np.where(one["vertex_p_value"] <= LEVEL, style.COLORS[1], style.GREY)
     _bars(middle, names, sizes, colors, "statistic of the vertex test")
-    image = style.heatmap(right, _edge_matrix(one))
-    right.set(xlabel=[*sides][-1], ylabel=next(iter(sides)))
-    style.color_bar(figure, image, right, f"effect, in {weights} weight")
+    _edge_matrix(right, one, weight_unit(weights))
     return figure
+
+
+def effect_network(association: xr.Dataset, target: str | None = None) -> Network:
+    """The edges of the most specific test that is significant, under a title that says which."""
+    one = _one_target(association, target)
+    tests = summary.significant(one) if summary.is_found(one) else []
+    name, unit = one["target"].item(), weight_unit(schema.settings(one)["weights"])
+    if "edge" in tests:
+        kept, which = one["edge_p_value"].values <= LEVEL, "significant edges"
+    elif "cluster" in tests:
+        kept, which = one["edge_cluster"].values == 1, "edges of the cluster"
+    elif "component" in tests:
+        sides = np.stack([one[k].values[:, None] for k in summary.component_sides(one).values()])
+        pattern = Pattern.of_sides(sides, one["component_effect"].values[None])
+        units = f"fitted effect in {unit}, {style.label(one['contrast'].item(), 48)}"
+        return replace(Network.of(one, pattern, units, name), chosen_from="edges of the component")
+    else:
+        kept, which = np.ones(one.sizes["edge_rank"], bool), "edges (not shown to differ)"
+    kept &= (_ends(one) >= 0).all(axis=0)
+    # Of many classes only one is drawn, so that a colour means the same on every edge.
+    contrasts = one["edge_contrast"].values
+    contrast = contrasts[kept][0] if kept.any() else one["contrast"].item()
+    edges = one.isel(
+        edge_rank=np.flatnonzero(kept & (contrasts == contrast))[: networks.MOST_EDGES]
+    )
+    rows, cols = _ends(edges)
+    units = f"effect in {unit}, {style.label(prose.contrast_of(one, contrast), 48)}"
+    return Network(one, rows, cols, edges["edge_effect"].values, units, name, which)
 
 
 def section(result: xr.Dataset, page: Page) -> Section:
     targets = summary.by_target(result)
-    made = Section(f"Association with {', '.join(one['target'].item() for one in targets)}")
-    made.lines = [*map(summary.finding, targets), *summary.method(result)]
-    caption = "Orange is significant at the 5% level, before any allowance for several targets."
+    made = Section(f"Association with {in_words(one['target'].item() for one in targets)}")
+    made.findings = [prose.finding(one) for one in targets[:_MOST_FINDINGS]]
+    made.lines = [*map(summary.finding, targets[_MOST_FINDINGS:]), *summary.method(result)]
+    made.methods = prose.methods(result)
+    caption = "Points left of the line are significant at 5%, before allowing for several targets."
     made.parts.append(Picture(plot_tests(result), "The five tests", caption))
     for one in targets[:_MOST_TARGETS]:
         name = one["target"].item()
         made.figures[f"p for {name}"] = float(one["family_p_value"])
         if summary.is_found(one):
+            note = "Edges are chosen by their statistic, and coloured by their effect."
+            if "the rest" in one["contrast"].item():
+                note += " Only the edges of one class against the rest are drawn."
+            made.parts += networks.pictures(
+                effect_network(one), f"The effect of {name}", page, note
+            )
             caption = (
                 f"{'At the lower left' if result.attrs.get('directed') else 'In the middle'}, "
                 "orange vertices are significant. The matrix shows the edges that "
@@ -104,17 +141,31 @@ def _order_caption(one: xr.Dataset) -> str:
     return "" if groups is None else f"Vertices are sorted by {groups.name}."
 
 
-def _edge_matrix(one: xr.Dataset) -> np.ndarray:
+def _one_target(association: xr.Dataset, target: str | None) -> xr.Dataset:
+    association = style.holding(association, "vertex_p_value", "associate")
+    targets = {one["target"].item(): one for one in summary.by_target(association)}
+    if target is not None and target not in targets:
+        raise InputError(f"'{target}' was not tested. {suggestion(target, targets)}")
+    return targets[target or next(iter(targets))]
+
+
+def _ends(one: xr.Dataset) -> np.ndarray:
+    """(2, edge): the positions of the listed edges' ends; -1 for a vertex that was taken out."""
+    vertices = one.indexes["vertex"]
+    return np.array([vertices.get_indexer(one[f"edge_{end}"].values) for end in ("row", "col")])
+
+
+def _edge_matrix(ax: Axes, one: xr.Dataset, unit: str) -> None:
     """The listed edges' effects. Of too many vertices, only those of the strongest are drawn."""
-    vertices, groups = one.indexes["vertex"], style.groups_of(one)
-    if groups is not None:
-        vertices = vertices[np.argsort(pd.factorize(groups)[0], kind="stable")]
-    ends = np.column_stack([one["edge_row"].values, one["edge_col"].values])
-    if len(vertices) > style.MOST_CELLS:
-        vertices = vertices[vertices.isin(pd.unique(ends.ravel())[: style.MOST_CELLS])]
-    rows, cols = (vertices.get_indexer(each) for each in ends.T)
-    matrix = np.zeros((len(vertices) + 1,) * 2)  # the last row takes those that are not drawn
-    matrix[rows, cols] = one["edge_effect"].values
-    if not one.attrs.get("directed"):
+    ends, shown = _ends(one), np.arange(one.sizes["vertex"])
+    if len(shown) > style.MOST_CELLS:
+        shown = shown[np.isin(shown, pd.unique(ends.T.ravel())[: style.MOST_CELLS])]
+    shown, sizes = style.by_group(shown, style.groups_of(one))
+    rows, cols = map(pd.Index(shown).get_indexer, ends)
+    matrix, directed = np.zeros((len(shown) + 1,) * 2), bool(one.attrs.get("directed"))
+    matrix[rows, cols] = one["edge_effect"].values  # the last row takes those that are not drawn
+    if not directed:
         matrix[cols, rows] = one["edge_effect"].values
-    return matrix[:-1, :-1]
+    image = style.heatmap(ax, matrix[:-1, :-1])
+    style.name_matrix(ax, schema.vertex_names(one).iloc[shown], sizes, directed)
+    style.color_bar(ax.figure, image, ax, f"effect, in {unit}")

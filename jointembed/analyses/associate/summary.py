@@ -54,7 +54,7 @@ def finding(one: xr.Dataset) -> str:
         sure += f", or {float(one['family_p_value']):.2g} over all {count} targets"
     if not is_found(one):
         return f"{target} was not found in the graphs ({sure}); a weak effect may still be there."
-    places = [_PLACES[test](one) for test in _significant(one)]
+    places = [_PLACES[test](one) for test in significant(one)]
     if not places:
         return f"{target} shows in the graphs ({sure}), though no one test can say where."
     return f"{target} shows in the graphs ({sure}): {'; '.join(places)}."
@@ -90,7 +90,7 @@ def tables(one: xr.Dataset) -> dict[str, pd.DataFrame]:
 
     ends = {k: names.loc[one[f"edge_{end}"].values].values for k, end in _ENDS.items()}
     entries = [
-        pd.DataFrame({role: names.values, "entry": one[name].values}).iloc[_largest(one, name)]
+        pd.DataFrame({role: names.values, "entry": one[name].values}).iloc[largest(one, name)]
         for role, name in component_sides(one).items()
     ]
     entries = pd.concat([side.reset_index(drop=True) for side in entries], axis=1)
@@ -103,7 +103,7 @@ def tables(one: xr.Dataset) -> dict[str, pd.DataFrame]:
         "component": ("Largest entries of the component", entries),
         "vertex": (
             f"Vertices, with family-wise p ({units}, summed over the vertex's pairs)",
-            rows("vertex", _largest(one, "vertex_statistic"), vertices),
+            rows("vertex", largest(one, "vertex_statistic"), vertices),
         ),
         "edge": (
             f"Edges, with family-wise p ({units})",
@@ -114,7 +114,7 @@ def tables(one: xr.Dataset) -> dict[str, pd.DataFrame]:
             clusters[clusters["p"] <= LEVEL],
         ),
     }
-    shown = [found[test] for test in _significant(one) if test in found and is_found(one)]
+    shown = [found[test] for test in significant(one) if test in found and is_found(one)]
     return {heading: table.head(top) for heading, table in shown}
 
 
@@ -133,23 +133,23 @@ def vertex_labels(one: xr.Dataset) -> pd.Series:
     )
 
 
-def _significant(one: xr.Dataset) -> list[str]:
+def significant(one: xr.Dataset) -> list[str]:
     return [str(test) for test in one["test"].values[one["test_p_value"].values <= LEVEL]]
 
 
-def _largest(one: xr.Dataset, name: str) -> np.ndarray:
+def largest(one: xr.Dataset, name: str) -> np.ndarray:
     return np.argsort(-np.abs(one[name].values), kind="stable")
 
 
 def _in_component(one: xr.Dataset) -> str:
     names, sides = schema.vertex_names(one), component_sides(one).values()
-    leaders = (listing(names.iloc[_largest(one, side)[:_NAMED]]) for side in sides)
+    leaders = (listing(names.iloc[largest(one, side)[:_NAMED]]) for side in sides)
     return f"in a component led by {' → '.join(leaders)}"
 
 
 def _at_vertices(one: xr.Dataset) -> str:
     count = int((one["vertex_p_value"] <= LEVEL).sum())
-    names = vertex_labels(one).iloc[_largest(one, "vertex_statistic")[:count]]
+    names = vertex_labels(one).iloc[largest(one, "vertex_statistic")[:count]]
     return f"at {'vertex' if count == 1 else 'the vertices'} {listing(names, _NAMED)}"
 
 

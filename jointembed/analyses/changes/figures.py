@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from jointembed import schema
-from jointembed.analyses.changes.summary import about_volume, events, runs, verdict
+from jointembed.analyses.changes import prose
+from jointembed.analyses.changes.summary import events, runs
 from jointembed.graphs.timeline import times_of
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -42,7 +43,7 @@ def plot_timeline(changes: xr.Dataset) -> Figure:
     bottom.scatter(centres, scores, color=style.COLORS[0], **style.dots(len(scores)))
     bottom.axhline(float(result["anomaly_threshold"]), color=_FLAG, linewidth=0.7, linestyle="--")
     _flag(bottom, centres, scores, result["anomaly"].values)
-    bottom.set_ylabel("anomaly score")
+    bottom.set_ylabel("anomaly score (z)")
 
     starts = edges[:-1][result["change"].values]
     for ax in (middle, bottom):
@@ -64,7 +65,8 @@ def plot_timeline(changes: xr.Dataset) -> Figure:
 def section(result: xr.Dataset, page: Page) -> Section:
     counted = {"changes": "change", "anomalies": "anomaly", "empty graphs": "empty"}
     figures = {name: int(result[variable].sum()) for name, variable in counted.items()}
-    made = Section("Changes", [verdict(result), *about_volume(result)], figures)
+    made = Section("Changes", [], figures)
+    made.findings, made.methods = [prose.finding(result)], prose.methods(result)
     caption = (
         "Volume is the sum of the fitted transform of the weights. Loadings are at equal "
         "volume, each about its median and on its own scale: red is higher and blue lower."
@@ -97,7 +99,9 @@ def _loadings(ax: Axes, edges: np.ndarray, result: xr.Dataset) -> None:
     # Short of the extremes, so that one odd snapshot does not wash out its row.
     rows = centred / np.nanquantile(np.abs(centred), 0.95, axis=0).clip(min=1e-300)
     bounds = np.arange(shown.sizes["component"] + 1) - 0.5
-    ax.pcolormesh(edges, bounds, rows.T, cmap="RdBu_r", vmin=-1.3, vmax=1.3, rasterized=True)
+    mesh = ax.pcolormesh(edges, bounds, rows.T, cmap="RdBu_r", vmin=-1.3, vmax=1.3, rasterized=True)
+    bar = ax.inset_axes((1.01, 0, 0.012, 1))
+    style.color_bar(ax.figure, mesh, None, "loading (1 = 95th percentile)", cax=bar)
     ax.set_yticks(bounds[:-1] + 0.5, map(str, shown["component"].values))
     ax.set(ylabel="component", ylim=bounds[[-1, 0]])
 
@@ -123,4 +127,6 @@ def _legend(figure: Figure) -> None:
         "unusual": Line2D([], [], color=_FLAG, marker="D", markersize=4.5, linestyle=""),
         "empty": Patch(color=_EMPTY),
     }
-    style.legend(figure, list(keys.values()), keys)
+    figure.legend(
+        keys.values(), keys, loc="outside upper right", ncols=4, fontsize=8, frameon=False
+    )

@@ -5,7 +5,9 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from jointembed.analyses.classify.summary import below_chance, scores, verdict
+from jointembed import schema
+from jointembed.analyses.classify import prose
+from jointembed.analyses.classify.summary import below_chance, scores
 from jointembed.analyses.inference.figures import prediction_section
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -30,7 +32,8 @@ def plot_confusion(classification: xr.Dataset) -> Figure:
     counts, names = classification["confusion"].values, classification["observed_class"].values
     figure, [ax] = style.panels(height=3.9)
     image = style.heatmap(ax, counts, signed=False)
-    ax.set(xlabel="predicted", ylabel="observed")
+    target = style.label(schema.settings(classification)["target"])
+    ax.set(xlabel=f"predicted {target}", ylabel=f"observed {target}")
     if len(names) <= _MOST_NAMED_CLASSES:
         style.name_ticks(ax, names)
         ax.set_yticks(range(len(names)), [style.label(name, 16) for name in names])
@@ -65,9 +68,10 @@ def plot_calibration(classification: xr.Dataset) -> Figure:
 
 
 def section(result: xr.Dataset, page: Page) -> Section:
-    made = prediction_section("Classification", result, _FIGURES, verdict(result), scores(result))
+    made = prediction_section("Classification", result, _FIGURES, scores(result))
+    made.findings, made.methods = [prose.finding(result)], prose.methods(result)
     if "confusion" in result:
-        made.parts.append(Picture(plot_confusion(result), "Confusion table"))
+        made.parts.append(Picture(plot_confusion(result), "Confusion table", "Counts of graphs."))
     if "probability" in result:
         caption = "Held-out probabilities of every class, in bins of equal width."
         made.parts.append(Picture(plot_calibration(result), "Calibration", caption))

@@ -8,7 +8,7 @@ from jointembed.analyses.inference import summary as inference
 from jointembed.errors import listing
 
 _SCORES = {"accuracy": "accuracy", "balanced accuracy": "balanced_accuracy", "AUROC": "auroc"}
-_CLASSIFIERS = {
+CLASSIFIERS = {
     "ridge": "ridge",
     "nearest": "1-nearest neighbour",
     "logistic": "logistic regression",
@@ -20,7 +20,7 @@ def summary(result: xr.Dataset) -> str:
     settings = schema.settings(result)
     wrong = result["predicted"].values != result["observed"].values
     adjusted = inference.adjusted_for(result)
-    heading = f"Classification of {settings['target']} by {_CLASSIFIERS[settings['classifier']]}"
+    heading = f"Classification of {settings['target']} by {CLASSIFIERS[settings['classifier']]}"
     lines = [
         *verdict(result),
         heading + (adjusted and f", adjusted for {adjusted}"),

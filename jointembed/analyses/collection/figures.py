@@ -5,10 +5,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from jointembed import schema
+from jointembed.analyses.collection import prose
 from jointembed.analyses.collection.summary import summary
 from jointembed.errors import listing
 from jointembed.graphs import Graphs
@@ -37,23 +40,33 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     sizes = np.bincount(np.arange(n) * cells // n)
     mean = weights / np.outer(sizes, sizes) / len(edges)
 
-    figure, (left, middle, *right) = style.panels(2 + len(degrees), 3, width=3.3, height=2.8)
-    image = style.heatmap(left, mean, signed=bool((mean < 0).any()))
-    style.color_bar(figure, image, left, "")
-    style.title(left, "mean weight" + (f", in {cells} runs of vertices" if cells < n else ""))
+    figure, (left, middle, *right) = style.panels(2 + len(degrees), 3, width=3.7, height=2.9)
+    _mean_graph(left, mean, graphs)
     if "every" in graphs.attrs:
         shown = np.concatenate([np.arange(*span) for span in spans])
         _edges_over_time(middle, pd.Series(edges, shown), graphs.covariates["time"])
     else:
-        style.histogram(middle, edges, "edges")
+        style.histogram(middle, edges, "edges in a graph")
     names = ["out-degree", "in-degree"] if graphs.directed else ["degree"]
     for ax, name, side in zip(right, names, degrees, strict=True):
         style.histogram(ax, side / len(edges), f"mean {name}", "vertices")
-    if graphs.directed:
-        style.name_sides(left)
     if len(edges) < len(graphs):
         figure.suptitle(f"From {len(edges):,} of the {len(graphs):,} graphs", fontsize=9)
     return figure
+
+
+def _mean_graph(ax: Axes, mean: np.ndarray, graphs: Graphs) -> None:
+    """Runs of vertices have no names and no groups."""
+    whole, shown = len(mean) == graphs.n_vertices, np.arange(len(mean))
+    names, groups = pd.Series(shown), None
+    if whole:
+        labelled = schema.with_labels(xr.Dataset(attrs=graphs.attrs), "vertex", graphs.vertices)
+        names, groups = schema.vertex_names(labelled), style.groups_of(labelled)
+    shown, sizes = style.by_group(shown, groups)
+    image = style.heatmap(ax, mean[np.ix_(shown, shown)], signed=bool((mean < 0).any()))
+    style.name_matrix(ax, names.iloc[shown], sizes, graphs.directed)
+    style.color_bar(ax.figure, image, ax, "mean weight")
+    style.title(ax, "mean graph" if whole else f"mean graph, in {len(mean)} runs of vertices")
 
 
 def _edges_over_time(ax: Axes, edges: pd.Series, times: pd.Series) -> None:
@@ -78,7 +91,8 @@ def overview(graphs: Graphs) -> Section:
         if len(table.columns):
             parts.append(Table(_columns(table), heading))
     figures = {"graphs": len(graphs), "vertices": graphs.n_vertices}
-    return Section("Data", summary(graphs).splitlines(), figures, parts)
+    lines = summary(graphs).splitlines()
+    return Section("Data", lines, figures, parts, [prose.finding(graphs)], prose.methods(graphs))
 
 
 def _columns(table: pd.DataFrame) -> pd.DataFrame:

@@ -9,14 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
+from jointembed.analyses.embed import prose
 from jointembed.analyses.embed.summary import is_likelihood, summary
 from jointembed.errors import InputError
 from jointembed.models.joint import JointModel
-from jointembed.reports import style
+from jointembed.reports import networks, style
+from jointembed.reports.networks import Network
 from jointembed.reports.parts import Page, Picture, Section, Table
+from jointembed.reports.wording import pair_unit
 
 _MOST_AXES = 6
 _MOST_COLORS = 2
+_MOST_NETWORKS = 4
 
 
 def plot_loss(fit: xr.Dataset) -> Figure:
@@ -105,6 +109,7 @@ def plot_loadings_by(fit: xr.Dataset, covariate: str) -> Figure:
         else:
             style.strips(ax, values, column)
     figure.supxlabel(style.label(covariate), fontsize=9)
+    figure.supylabel(names[0].rpartition(" ")[0], fontsize=9)
     return figure
 
 
@@ -115,12 +120,21 @@ def plot_components(fit: xr.Dataset) -> Figure:
     """
     fit = style.holding(fit, "components", "embed with the method joint or greedy")
     patterns = JointModel.from_dataset(fit, with_mean=False).patterns()[: style.MOST_PANELS]
-    side, groups = 2.1 if len(patterns) > 3 else 3.0, style.groups_of(fit)
-    figure, axes = style.panels(len(patterns), columns=5, width=side, height=side + 0.25)
+    figure, axes = style.panels(len(patterns), columns=3, width=3.7, height=2.9)
     for ax, pattern, number in zip(axes, patterns, fit["component"].values.flat, strict=False):
-        style.draw_matrix(ax, pattern, groups)
+        first = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
+        style.own_color_bar(style.draw_matrix(ax, pattern, fit, named=first), _units(fit))
         style.title(ax, f"component {number}")
     return figure
+
+
+def component_networks(fit: xr.Dataset, most: int) -> list[Network]:
+    fit = style.holding(fit, "components", "embed with the method joint or greedy")
+    patterns = JointModel.from_dataset(fit, with_mean=False).patterns()[:most]
+    return [
+        Network.of(fit, pattern, _units(fit), f"Component {number}")
+        for pattern, number in zip(patterns, fit["component"].values.flat, strict=False)
+    ]
 
 
 def section(fit: xr.Dataset, page: Page) -> Section:
@@ -131,7 +145,9 @@ def section(fit: xr.Dataset, page: Page) -> Section:
             figures[name.replace("_", " ")] = fit.attrs[name]
     figures["converged"] = bool(fit.attrs["converged"])
     verb = "Projection" if fit.attrs.get("projected") else "Embedding"
-    made = Section(f"{verb} ({fit.attrs['method']})", summary(fit).splitlines()[:2], figures)
+    loss = f", {schema.settings(fit)['loss'].title()} loss" if is_likelihood(fit) else ""
+    made = Section(f"{verb} ({fit.attrs['method']}{loss})", summary(fit).splitlines()[:2], figures)
+    made.findings, made.methods = [prose.finding(fit)], prose.methods(fit)
 
     if _has_curve(fit):
         caption = "Squared error over total squares. The orange point is this fit."
@@ -149,7 +165,15 @@ def section(fit: xr.Dataset, page: Page) -> Section:
             Picture(plot_components(fit), "Components", caption),
             Table(_top_vertices(fit), "Top vertices", f"The largest entries of {vectors}.", True),
         ]
+        # A projection's components are those of its fit.
+        for network in component_networks(fit, 0 if verb == "Projection" else _MOST_NETWORKS):
+            made.parts += networks.pictures(network, network.title, page)
     return made
+
+
+def _units(fit: xr.Dataset) -> str:
+    """What a component's entry is: the change in a pair's fitted value."""
+    return f"{pair_unit(schema.embedding_settings(fit))} per unit loading"
 
 
 def _has_curve(fit: xr.Dataset) -> bool:

@@ -18,6 +18,7 @@ from jointembed.analyses.inference.summary import (
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
 from jointembed.reports.parts import Picture, Section, Table
+from jointembed.reports.wording import pair_unit
 
 
 def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
@@ -36,7 +37,7 @@ def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
         numbers = {"component": result["component"].values.ravel()}
         sides = [xr.DataArray(side, numbers, ("vertex", "component")) for side in model.sides]
     each, names = _by_side(sides), schema.vertex_names(result).to_numpy()
-    size = 3.5 if len(each) > 1 else 4.6, 0.6 + 0.17 * top
+    size = 3.5 if len(each) > 1 else 4.6, 0.8 + 0.17 * top
     figure, axes = style.panels(len(each), 3 if len(sides) == 1 else 2, *size)
     for ax, (heading, column) in zip(axes, each.items(), strict=True):
         leading = np.argsort(-np.abs(column.values), kind="stable")[:top]
@@ -47,6 +48,7 @@ def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
         ax.tick_params(axis="y", length=0)
         ax.locator_params(axis="x", nbins=3)
         ax.invert_yaxis()
+        ax.set_xlabel("entry of the component" if "component" in column.coords else _length(result))
         style.title(ax, heading)
     return figure
 
@@ -60,28 +62,42 @@ def plot_groups(result: xr.Dataset) -> Figure:
     makers = "interpret or regress, with groups in the vertex table"
     result = _current(style.holding(result, "group_mean", makers))
     each, groups = _by_component(result["group_mean"]), result["row_group"].values
-    size = (2.5, 2.3) if len(each) > 1 else (4.6, 3.4)
-    figure, axes = style.panels(len(each), 4, *size)
+    size = (3.7, 2.9) if len(each) > 1 else (5.2, 3.9)
+    figure, axes = style.panels(len(each), 3, *size)
     for ax, (heading, means) in zip(axes, each.items(), strict=True):
         image = style.heatmap(ax, means.values)
         style.title(ax, heading)
-        if result.attrs.get("directed"):
-            style.name_sides(ax)
+        style.own_color_bar(image, f"mean {effect_units(result)}")
+        by, directed = style.label(result.attrs["by"], 20), bool(result.attrs.get("directed"))
+        ax.set(xlabel="target's " * directed + by, ylabel="source's " * directed + by)
         if len(groups) <= style.MOST_NAMED_GROUPS:
             style.name_ticks(ax, groups)
             ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
             ax.tick_params(length=0, labelsize=8 if len(groups) <= 6 else 6)
-    if len(axes) == 1:
-        style.color_bar(figure, image, axes, "")
     return figure
 
 
+def effect_units(result: xr.Dataset) -> str:
+    """Of a pair's entry in a component, a forward pattern or an association's effect."""
+    settings = schema.embedding_settings(result)
+    unit = pair_unit(settings)
+    if "contrast" in result.data_vars:
+        return f"effect in {unit}, {style.label(result['contrast'].item(), 36)}"
+    if result.attrs.get("kind") == "regression":
+        return f"{unit} per unit of {style.label(schema.settings(result)['target'])}"
+    if "component" in result.coords:
+        return f"{unit} per unit loading"
+    if "pattern" not in result.attrs:  # the first release's Σ β h hᵀ
+        return "fitted effect"
+    return f"{unit} per unit of {style.label(result.attrs['target'])}"
+
+
 def prediction_section(
-    verb: str, result: xr.Dataset, figures: dict[str, str], verdict: list[str], scores: pd.DataFrame
+    verb: str, result: xr.Dataset, figures: dict[str, str], scores: pd.DataFrame
 ) -> Section:
     values = {heading: float(result.get(name, np.nan)) for heading, name in figures.items()}
     known = {heading: value for heading, value in values.items() if not np.isnan(value)}
-    lines = [*verdict, *graphs_used(result), validation(result)]
+    lines = [*graphs_used(result), validation(result)]
     if adjusted := adjusted_for(result):
         lines.append(f"Adjusted for {adjusted}: the tests ask what the graphs add")
     caption = "In the same folds, with 95% intervals."
@@ -103,6 +119,10 @@ def group_parts(result: xr.Dataset) -> list[Picture]:
     heading = f"Within and between groups, by {result.attrs['by']}{contrast(result)}"
     caption = "The mean over pairs of vertices. Red is positive and blue negative."
     return [Picture(plot_groups(result), heading, caption)]
+
+
+def _length(result: xr.Dataset) -> str:
+    return f"size of the vertex's change\n({effect_units(result)})"
 
 
 def _current(result: xr.Dataset) -> xr.Dataset:

@@ -13,6 +13,7 @@ from jointembed.analyses.inference.figures import (
     plot_top_vertices,
 )
 from jointembed.analyses.inference.summary import top_edges
+from jointembed.analyses.interpret import prose
 from jointembed.analyses.interpret.summary import effect_heading, outliers, volume_outliers
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -34,7 +35,9 @@ def plot_stability(interpretation: xr.Dataset) -> Figure:
     ax.scatter(at, cosines, color=style.COLORS[0], **style.dots(cosines.size))
     ax.hlines(cosines.mean(axis=0), numbers - 0.35, numbers + 0.35, color=style.COLORS[1])
     ax.set(
-        ylabel="cosine", ylim=(min(0, cosines.min()) - 0.03, 1.03), xlim=(0.4, numbers[-1] + 0.6)
+        ylabel="cosine with a refit",
+        ylim=(min(0, cosines.min()) - 0.03, 1.03),
+        xlim=(0.4, numbers[-1] + 0.6),
     )
     if "component" in interpretation.dims:
         ax.set_xlabel("component")
@@ -45,7 +48,9 @@ def plot_stability(interpretation: xr.Dataset) -> Figure:
 
 
 def section(result: xr.Dataset, page: Page) -> Section:
-    made = Section("Interpretation")
+    made = Section(
+        "Interpretation", findings=[prose.finding(result)], methods=prose.methods(result)
+    )
     if "stability" in result:
         name = "lowest stability" if result["stability"].ndim else "stability"
         made.figures[name] = float(result["stability"].min())

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from jointembed.analyses.links import comparison, summary
+from jointembed.analyses.links import comparison, prose, summary
 from jointembed.errors import InputError, suggestion
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -59,6 +59,7 @@ def plot_reconstructions(links: xr.Dataset, example: int = 0) -> Figure:
     for ax, (name, matrix) in zip(axes, matrices.items(), strict=True):
         style.heatmap(ax, matrix.astype(float), signed=False)
         style.title(ax, name)
+    _name_axes(figure, *(("target", "source") if links.attrs.get("directed") else ["vertex"] * 2))
     return figure
 
 
@@ -79,6 +80,7 @@ def plot_scores(links: xr.Dataset, example: int = 0) -> Figure:
         ax.axvline(links.attrs["threshold"], color="#333333", linewidth=0.8, linestyle="--")
         ax.set(xlim=(0, 1), xticks=[0, 0.5, 1])
         style.title(ax, summary.name_of(links, run))
+    _name_axes(figure, "score", "share of held-out pairs")
     style.legend(figure, steps, ["non-edges", "edges"])
     return figure
 
@@ -106,7 +108,7 @@ def plot_dimensions(
             style.strips(ax, pd.Series(one["example_block"].values.tolist()), values)
         else:
             ax.scatter(range(len(values)), values, color=style.COLORS[0], **style.dots(1000))
-    figure.supxlabel("block" if "example_block" in one else "vertex", fontsize=9)
+    _name_axes(figure, "block" if "example_block" in one else "vertex", "position")
     return figure
 
 
@@ -141,7 +143,9 @@ def plot_training_loss(links: xr.Dataset, example: int = 0) -> Figure:
 
 
 def section(links: xr.Dataset, page: Page) -> Section:
-    made = Section("Link prediction", summary.heading(links))
+    heading = "Forecast" if comparison.is_forecast(links) else "Link prediction"
+    made = Section(heading, summary.heading(links))
+    made.findings, made.methods = [prose.finding(links)], prose.methods(links)
     means, best = comparison.metric_table(links), comparison.best_run(links, metric="auroc")
     made.figures["graphs"] = links.sizes["graph"]
     made.figures[f"best AUROC: {summary.name_of(links, best)}"] = means["auroc", "mean"][best]
@@ -166,6 +170,11 @@ def section(links: xr.Dataset, page: Page) -> Section:
             Table(table, f"Likeliest {which}, by {summary.name_of(links, best)}", wide=True)
         )
     return made
+
+
+def _name_axes(figure: Figure, across: str, up: str) -> None:
+    figure.supxlabel(across, fontsize=9)
+    figure.supylabel(up, fontsize=9)
 
 
 def _example_pictures(links: xr.Dataset) -> list[Picture]:

@@ -1,10 +1,13 @@
 """The predictions' section of the page."""
 
+import pandas as pd
 import xarray as xr
 
 from jointembed.analyses.predict.summary import predictions
+from jointembed.formats.account import count
 from jointembed.reports import style
-from jointembed.reports.parts import Page, Picture, Section, Table
+from jointembed.reports.parts import Finding, Page, Picture, Section, Table
+from jointembed.reports.wording import in_words
 
 
 def section(result: xr.Dataset, page: Page) -> Section:
@@ -16,4 +19,18 @@ def section(result: xr.Dataset, page: Page) -> Section:
     else:
         style.histogram(ax, rows["predicted"].to_numpy(), f"predicted {style.label(target)}")
     parts: list[Picture | Table] = [Picture(figure, "Predictions"), Table(rows, "By graph")]
-    return Section(f"Predicted {target}", [], {"graphs": len(rows)}, parts)
+    made = Section(f"Predicted {target}", [], {"graphs": len(rows)}, parts)
+    graphs, caveat = count(len(rows), "graph"), "They were not checked against observed values."
+    answer = f"The predictions of {target} for {graphs} {_spread(rows)}."
+    made.findings = [Finding(answer, [caveat, "The model's cross-validation says how good it is."])]
+    made.methods = [f"A model trained on all its graphs then predicted {target} for {graphs}."]
+    return made
+
+
+def _spread(rows: pd.DataFrame) -> str:
+    values = rows["predicted"]
+    if "probability" in rows or values.dtype.kind != "f":
+        return "are " + in_words(f"{name} ({n:,})" for name, n in values.value_counts().items())
+    return (
+        f"run from {values.min():.4g} to {values.max():.4g}, with a median of {values.median():.4g}"
+    )

@@ -5,10 +5,12 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.inference.figures import effect_parts, prediction_section
+from jointembed.analyses.inference.figures import effect_parts, effect_units, prediction_section
 from jointembed.analyses.inference.patterns import effect_of
-from jointembed.analyses.regress.summary import coefficients, scores, verdict
-from jointembed.reports import style
+from jointembed.analyses.regress import prose
+from jointembed.analyses.regress.summary import coefficients, scores
+from jointembed.reports import networks, style
+from jointembed.reports.networks import Network
 from jointembed.reports.parts import Page, Picture, Section, Table
 
 _MOST_TERMS = 30
@@ -33,7 +35,7 @@ def plot_regression(regression: xr.Dataset) -> Figure:
     observed, target = drawn["observed"].values, style.label(schema.settings(regression)["target"])
     left.axline((observed.mean(),) * 2, slope=1, color=style.GREY, linewidth=1)
     left.scatter(observed, drawn["predicted"], color=style.COLORS[0], **style.dots(len(observed)))
-    left.set(xlabel=f"observed {target}", ylabel="predicted while held out")
+    left.set(xlabel=f"observed {target}", ylabel=f"predicted {target}, while held out")
     if not rest:
         return figure
 
@@ -55,21 +57,22 @@ def plot_effect(regression: xr.Dataset) -> Figure:
 
     >>> je.plot_effect(je.regress(fit, "score")).savefig("effect.png")
     """
-    regression = style.holding(regression, "coefficient", "regress")
-    regression = style.holding(regression, "components", "regress on a joint or greedy fit")
-    figure, [ax] = style.panels(height=3.7)
-    image = style.draw_matrix(ax, effect_of(regression), style.groups_of(regression))
-    style.color_bar(
-        figure,
-        image,
-        ax,
-        f"weight per unit of {style.label(schema.settings(regression)['target'])}",
-    )
+    regression = _on_loadings(regression)
+    figure, [ax] = style.panels(width=5.2, height=3.9)
+    image = style.draw_matrix(ax, effect_of(regression), regression)
+    style.color_bar(figure, image, ax, effect_units(regression))
     return figure
 
 
+def pattern_network(regression: xr.Dataset) -> Network:
+    regression = _on_loadings(regression)
+    target, units = schema.settings(regression)["target"], effect_units(regression)
+    return Network.of(regression, effect_of(regression), units, f"Pattern of {target}")
+
+
 def section(result: xr.Dataset, page: Page) -> Section:
-    made = prediction_section("Regression", result, _FIGURES, verdict(result), scores(result))
+    made = prediction_section("Regression", result, _FIGURES, scores(result))
+    made.findings, made.methods = [prose.finding(result)], prose.methods(result)
     if "coefficient" not in result:
         made.figures.pop("permutation p", None)  # it is the only p
         made.parts.append(Picture(plot_regression(result), "Predictions"))
@@ -79,6 +82,15 @@ def section(result: xr.Dataset, page: Page) -> Section:
     made.parts += [Table(coefficients(result).reset_index(names="term"), "Coefficients")]
     if "components" in result:
         caption = f"How the fitted graph changes with the target. {style.matrix_caption(result)}"
+        caption += " No effect was found, so this may be noise." * (not prose.is_found(result))
         made.parts += [Picture(plot_effect(result), "Forward pattern", caption)]
         made.parts += effect_parts(result)
+        if prose.is_found(result):
+            note = "These are fitted values: no edge is tested."
+            made.parts += networks.pictures(pattern_network(result), "The pattern", page, note)
     return made
+
+
+def _on_loadings(regression: xr.Dataset) -> xr.Dataset:
+    regression = style.holding(regression, "coefficient", "regress")
+    return style.holding(regression, "components", "regress on a joint or greedy fit")

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jinja2
@@ -15,19 +17,34 @@ from jointembed.analyses.inspection import Subject, as_subject, describing
 from jointembed.analyses.report.settings import ReportSettings
 from jointembed.analyses.request import Request, takes
 from jointembed.analyses.selection import narrowed
-from jointembed.errors import InputError, JointEmbedError, suggestion
+from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion
 from jointembed.graphs import Graphs
+from jointembed.reports import networks
 from jointembed.reports.parts import Page, Picture, Section, cell
+from jointembed.reports.wording import in_words
 from jointembed.store.collections import as_of, open_collection
 from jointembed.store.inputs import stored_attributes
 from jointembed.store.location import absolute, is_folder, names_in
-from jointembed.store.ownership import HTML_MARK
+from jointembed.store.ownership import HTML_MARK, check_replaceable
 from jointembed.store.results import write_file
 from jointembed.verbs import BY_KIND
 from jointembed.version import __version__
 
 Reportable = Subject | str | os.PathLike
 _ORIGIN = ("source", "source_fingerprint", "fingerprint", "software_version")
+# Findings that answer a question come before those that describe. Other kinds have 0.
+_RANKS = {"association": -1, "interpretation": 1, "embedding": 2, "collection": 3}
+
+
+@dataclass(eq=False)
+class _Entry:
+    """A section, with its subject's warnings and the record of how that was made."""
+
+    name: str
+    section: Section
+    rank: int
+    warnings: list[str]
+    record: dict[str, Any]
 
 
 @takes(ReportSettings)
@@ -36,7 +53,8 @@ def report(
 ) -> str:
     """Write collections and results as one self-contained HTML page, and return its location.
 
-    Each of `results` is a collection, a result, the path of either, or a job's folder.
+    Each of `results` is a collection, a result, the path of either, or a job's folder. With
+    `figures="pdf"`, the figures of `report.html` are also saved in `report-figures`.
 
     >>> je.report([graphs, fit], "report.html", color="kind").endswith("report.html")
     True
@@ -47,13 +65,16 @@ def report(
     given = [results] if isinstance(results, Reportable) else results
     given = [found for each in given for found in _unfolded(each)]
     request = Request(ReportSettings, {"output": location, **options}, *given)
-    where = request.settings.where
-    subjects = [(_file_name(each), narrowed(as_subject(each), where)) for each in given]
+    settings = request.settings
+    subjects = [(_file_name(each), narrowed(as_subject(each), settings.where)) for each in given]
     if not subjects:
         raise InputError("There is nothing to report. Give at least one collection or result.")
     shown = [subject for _, subject in subjects]
-    page = Page([each for each in shown if isinstance(each, xr.Dataset)], request.settings.color)
+    datasets = [each for each in shown if isinstance(each, xr.Dataset)]
+    page = Page(datasets, settings.color, settings.glass_brain)
     _check_colors(page)
+    _check_glass_brain(page)
+    subjects = [(name, _grouped(subject, settings.by)) for name, subject in subjects]
     entries = [_entry(_file_name(graphs), graphs, overview(graphs)) for graphs in _sources(shown)]
     stored = [each.path for each in shown if isinstance(each, Graphs)]
     with request.runner(*stored, large=False) as runner:
@@ -63,7 +84,12 @@ def report(
             with describing(subject) as verb:
                 section = verb.load("figures", "section")(subject, page)
             entries.append(_entry(name, subject, section))
-    html = _html(request.settings.title, entries)
+    html, files = _html(settings.title, entries), _figure_files(entries, location, settings.figures)
+    for path in files:  # so that a refusal writes nothing
+        check_replaceable(path, request.overwrite)
+    for done, (path, picture) in enumerate(files.items()):
+        progress.report("saving figures", done, len(files))
+        write_file(picture.file(path.rpartition(".")[2]), path, request.overwrite)
     write_file(html.encode(errors="replace"), location, request.overwrite)
     return location
 
@@ -111,20 +137,63 @@ def _check_colors(page: Page) -> None:
             raise InputError(f"No fit here has the covariate '{name}'. {suggestion(name, known)}")
 
 
-def _entry(name: str, subject: Subject, section: Section) -> dict[str, Any]:
-    """A section, with its subject's warnings and the record of how that was made."""
+def _check_glass_brain(page: Page) -> None:
+    if not page.glass_brain:
+        return
+    require_extra("nilearn", "brain", "--glass-brain")
+    places = (networks.coordinates(each) for each in page.results if "vertex" in each.dims)
+    if not any(each is not None and each.shape[1] == 3 for each in places):
+        raise InputError(
+            "--glass-brain needs a result whose vertices have the MNI coordinates x, y and z. "
+            "Import the graphs with --vertices FILE."
+        )
+
+
+def _grouped(subject: Subject, by: str | None) -> Subject:
+    """Other results keep the groups that their sums were taken in."""
+    if by and isinstance(subject, Graphs):
+        name = schema.column(subject.vertices.rename(columns=schema.coordinate_name), by).name
+        return replace(subject, attrs={**subject.attrs, "by": name})
+    if by and isinstance(subject, xr.Dataset) and subject.attrs["kind"] == "embedding":
+        return subject.assign_attrs(by=schema.column(schema.labels(subject, "vertex"), by).name)
+    return subject
+
+
+def _figure_files(entries: list[_Entry], page: str, kinds: Sequence[str]) -> dict[str, Picture]:
+    """By path. They are numbered as on the page."""
+    pictures = [
+        part for each in entries for part in each.section.parts if isinstance(part, Picture)
+    ]
+    files = {}
+    for number, picture in enumerate(pictures, 1):
+        words = "-".join(re.findall("[a-z0-9]+", picture.heading.lower()))[:60]
+        for kind in kinds:
+            files[f"{page.rpartition('.')[0]}-figures/{number:02}-{words}.{kind}"] = picture
+    return files
+
+
+def _methods(entries: list[_Entry]) -> list[str]:
+    """The data first. Analyses that share a step, such as a fit, describe it once."""
+    ordered = sorted(entries, key=lambda entry: entry.rank != _RANKS["collection"])
+    steps = dict.fromkeys(step for entry in ordered for step in entry.section.methods)
+    versions = sorted({entry.record.get("software_version", __version__) for entry in entries})
+    return [*steps, f"The software was jointembed {in_words(versions)}."]
+
+
+def _entry(name: str, subject: Subject, section: Section) -> _Entry:
     attrs = subject.attrs
     record = json.loads(attrs.get("settings") or attrs.get("simulation") or "{}")
     record |= {key: attrs[key] for key in _ORIGIN if attrs.get(key)}
     warnings = json.loads(attrs.get("warnings", "[]"))
-    return {"name": name, "section": section, "warnings": warnings, "record": record}
+    kind = "collection" if isinstance(subject, Graphs) else attrs["kind"]
+    return _Entry(name, section, _RANKS.get(kind, 0), warnings, record)
 
 
-def _html(title: str, entries: list[dict[str, Any]]) -> str:
+def _html(title: str, entries: list[_Entry]) -> str:
     loader = jinja2.PackageLoader("jointembed.reports", "")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters["cell"] = cell
     pages.tests["picture"] = lambda part: isinstance(part, Picture)
     return pages.get_template("page.html").render(
-        title=title, entries=entries, mark=HTML_MARK, version=__version__
+        title=title, entries=entries, methods=_methods(entries), mark=HTML_MARK, version=__version__
     )

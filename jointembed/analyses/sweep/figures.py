@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from jointembed import schema
+from jointembed.analyses.sweep import prose
 from jointembed.analyses.sweep.summary import axes, shown, table
 from jointembed.reports import style
 from jointembed.reports.parts import Page, Picture, Section, Table
@@ -52,7 +53,7 @@ def plot_sweep(sweep: xr.Dataset, scores: list[str] | None = None) -> Figure:
         if sweep[score].min() > 0 and sweep[score].max() > _WIDE * sweep[score].min():
             ax.set_yscale("linear" if "r_squared" in score else "log")
         style.title(ax, style.label(", ".join(f"{k} = {v}" for k, v in place.items()), 60))
-        ax.set(xlabel=style.label(along), ylabel=score)
+        ax.set(xlabel=style.label(along), ylabel=score.replace("_", " "))
     if len(drawn) < len(scores or shown(sweep)) * len(places):
         figure.suptitle(f"The first {len(drawn)} panels", fontsize=9)
     _legend(figure, panels, colored)
@@ -63,7 +64,8 @@ def section(result: xr.Dataset, page: Page) -> Section:
     figures = {"cases": result["failure"].size, "repeats": result.sizes["repeat"]}
     picture = Picture(plot_sweep(result), "Scores", "Means and standard errors over the repeats.")
     means = table(result).rename(columns=lambda name: name.replace("_", " "))
-    return Section("Sweep", [], figures, [picture, Table(means, "Means", wide=True)])
+    parts: list[Picture | Table] = [picture, Table(means, "Means", wide=True)]
+    return Section("Sweep", [], figures, parts, prose.findings(result), prose.methods(result))
 
 
 def sweep_png(sweep: xr.Dataset) -> bytes:

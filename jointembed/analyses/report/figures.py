@@ -1,0 +1,33 @@
+"""The one plot that takes several kinds of result."""
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from jointembed.analyses.associate.figures import effect_network
+from jointembed.analyses.embed.figures import component_networks
+from jointembed.analyses.regress.figures import pattern_network
+from jointembed.errors import InputError
+from jointembed.reports import networks
+
+
+def plot_network(
+    result: xr.Dataset, layout: networks.Layout = "circle", target: str | None = None
+) -> Figure:
+    """The strongest edges of a fit's first component, a regression's pattern or an association.
+
+    `layout` is "circle", "coordinates" for those in the vertex table, or "glass-brain" for MNI
+    coordinates, which needs nilearn. `fit.sel(component=[3])` picks another component, and
+    `target` another of an association's targets than the best.
+
+    >>> je.plot_network(fit.sel(component=[2])).savefig("network.pdf")
+    """
+    kind = getattr(result, "attrs", {}).get("kind")
+    if kind == "association":
+        network = effect_network(result, target)
+    elif target is not None:
+        raise InputError("'target' is for an association. Leave it out.")
+    elif kind == "regression":
+        network = pattern_network(result)
+    else:
+        [network] = component_networks(result, most=1)
+    return networks.plot(network, layout)

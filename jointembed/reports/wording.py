@@ -1,0 +1,48 @@
+"""How the page's sentences give numbers, lists and settings."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+_TRANSFORMS = {
+    "raw": "untransformed weights",
+    "log": "log(1 + w) weights",
+    "binary": "binarised weights",
+    "rank": "rank-transformed weights",
+}
+
+
+def in_words(items: Iterable[Any], most: int = 5) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    texts = [f"{item!s:.120}" for item in items]
+    if len(texts) > most:
+        texts = [*texts[:most], f"{len(texts) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def transforms(*names: str) -> str:
+    return in_words(_TRANSFORMS[name] for name in names)
+
+
+def weight_unit(name: str) -> str:
+    return "weight" if name == "raw" else f"{name} weight"
+
+
+def pair_unit(settings: dict[str, Any]) -> str:
+    """The scale on which an analysis with these settings models a pair."""
+    scales = {"bernoulli": "log odds", "poisson": "expected count"}
+    return scales.get(settings.get("loss", "")) or weight_unit(settings["weights"])
+
+
+def p_value(p: float, shuffles: int = 0) -> str:
+    """A permutation test that is at its floor could not have shown stronger evidence."""
+    # Two digits would show 0.0504, which is not significant, as 0.05, which is.
+    text = f"p = {p:.4g}" if f"{p:.2g}" == "0.05" else f"p = {p:.2g}"
+    at_floor = shuffles and np.isclose(p, 1 / (shuffles + 1), atol=0)
+    return f"{text}, the least that {shuffles:,} shuffles can give" if at_floor else text
+
+
+def chosen_graphs(settings: dict[str, Any]) -> list[str]:
+    where = settings.get("where")
+    return [f"Only graphs with {in_words(where)} were used."] if where else []
