@@ -7,13 +7,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Circle
+from matplotlib.transforms import Bbox
 
 from jointembed import schema
 from jointembed.errors import InputError, require_extra
@@ -23,9 +24,12 @@ from jointembed.reports.parts import Page, Picture
 
 Layout = Literal["circle", "coordinates", "glass-brain"]
 MOST_EDGES = 120
+_MOST_OF_PATTERN = 60  # its strongest edges crowd among a few vertices
 _MOST_ON_CIRCLE = 56  # so that every name can be read
 _MOST_NAMED = 12  # at coordinates
-_EDGE_COLORS = "coolwarm"  # grey in the middle, where a white line would vanish
+_LETTER = 0.056  # inches, in a name
+# The matrices' blue and red, with grey in the middle, where a white line would vanish.
+_EDGE_COLORS = LinearSegmentedColormap.from_list("edges", ["#2166AC", "#C4C4C4", "#B2182B"])
 _LONGITUDE, _LATITUDE = "lon|long|longitude|lng", "lat|latitude"
 _AFFIX = "(node|vertex|mni|coord|coords|pos|centroid|center|centre)?"
 
@@ -44,7 +48,7 @@ class Network:
 
     @classmethod
     def of(cls, result: xr.Dataset, pattern: Pattern, units: str, title: str) -> "Network":
-        rows, cols, values = pattern.top_edges(MOST_EDGES)
+        rows, cols, values = pattern.top_edges(_MOST_OF_PATTERN)
         # Pairs that are 0 but for rounding are no edges.
         kept = np.abs(values) > 1e-6 * np.abs(values).max(initial=0)
         return cls(result, rows[kept], cols[kept], values[kept], units, title)
@@ -104,7 +108,7 @@ def pictures(network: Network, heading: str, page: Page, note: str = "") -> list
         return []
     groups, places = style.groups_of(network.result), coordinates(network.result)
     order = "" if groups is None else f" Vertices are grouped by {groups.name}."
-    key = f"Red edges are positive and blue negative; a larger vertex has more of them. {note}"
+    key = f"Red edges are positive and blue negative; a vertex grows with its edges. {note}"
     made = [Picture(plot(network, "circle"), f"{heading} as a network", key + order)]
     if places is not None and page.glass_brain and places.shape[1] == 3:
         made.append(Picture(plot(network, "glass-brain"), f"{heading} in a glass brain", key))
@@ -121,27 +125,29 @@ def _on_circle(network: Network) -> Figure:
         shown = np.unique(network.ends)
     shown, sizes = style.by_group(shown, style.groups_of(network.result))
     slots = np.arange(len(shown)) + np.repeat(np.arange(len(sizes)), sizes)  # a gap after a group
-    angles = np.pi / 2 - 2 * np.pi * (slots + 1) / (len(shown) + len(sizes))
+    # Anticlockwise from the top, so that a left hemisphere is on the left.
+    angles = np.pi / 2 + 2 * np.pi * (slots + 1) / (len(shown) + len(sizes))
     points = np.zeros((network.result.sizes["vertex"], 2))
     points[shown] = np.column_stack([np.cos(angles), np.sin(angles)])
 
     # Placed by hand: a layout engine would measure every name, which takes most of the time.
-    names = [style.label(name, 26) for name in schema.vertex_names(network.result).iloc[shown]]
-    reach = 1.12 + 0.04 * max(map(len, names), default=0)
+    names = [style.label(name, 20) for name in schema.vertex_names(network.result).iloc[shown]]
+    reach = 1.1 / (1 - _LETTER * max(map(len, names), default=0) / 2.65)
     figure = Figure((5.4, 6.4), dpi=150)
-    ax = figure.add_axes((0.01, 0.125, 0.98, 0.83), xlim=(-reach, reach), ylim=(-reach, reach))
+    ax = figure.add_axes((0.01, 0.14, 0.98, 0.83), xlim=(-reach, reach), ylim=(-reach, reach))
     ax.set_aspect("equal")
     ax.set_axis_off()
+    ax.add_patch(Circle((0, 0), 1, fill=False, color="#E3E6EA", linewidth=0.6))
     _edges(ax, network, points, bend=0.7)
     _vertices(ax, network, points, shown)
-    for name, point, angle in zip(names, points[shown], np.degrees(angles), strict=True):
-        left = point[0] < -1e-9  # turned, so that no name is upside down
+    for name, (x, y), angle in zip(names, 1.06 * points[shown], np.degrees(angles), strict=True):
+        left = x < -1e-9  # turned, so that no name is upside down
         turn = {"rotation": angle + 180 * left, "ha": "right" if left else "left", "va": "center"}
-        ax.text(*1.06 * point, name, fontsize=7, rotation_mode="anchor", **turn)
+        ax.text(x, y, name, fontsize=7, rotation_mode="anchor", **turn)
     figure.text(0.01, 0.99, _title(network), fontsize=9, va="top")
     bar = figure.add_axes((0.2, 0.058, 0.6, 0.013))
     style.color_bar(figure, _scale(network), None, network.units, cax=bar, orientation="horizontal")
-    _group_key(figure, network, shown, loc="center", bbox_to_anchor=(0.5, 0.108), ncols=4)
+    _group_key(figure, network, shown, loc="lower center", bbox_to_anchor=(0.5, 0.066), ncols=4)
     return figure
 
 
@@ -150,10 +156,13 @@ def _at_coordinates(network: Network, places: pd.DataFrame) -> Figure:
     views = [(1, 2), (0, 2), (0, 1)] if places.shape[1] == 3 else [(0, 1)]
     network, known = _placed(network, places)
     figure, axes = style.panels(len(views), 3, *((3.6, 4.0) if len(views) > 1 else (5.8, 5.6)))
+    spans = np.ptp(places.to_numpy()[known], axis=0)
+    widths = [spans[across] or 1 for across, _ in views]  # so that the views have one scale
+    axes[0].get_gridspec().set_width_ratios(widths)  # type: ignore[union-attr]
     for ax, view in zip(axes, views, strict=True):
         points, (across, up) = places.to_numpy()[:, view], places.columns[list(view)]
         rest = points[known[style.thinned(len(known))]]
-        ax.scatter(*rest.T, s=4, color="#C9CED4", linewidths=0, rasterized=len(rest) > 1000)
+        ax.plot(*rest.T, ".", ms=2.5, color="#C9CED4", zorder=0, rasterized=len(rest) > 1000)
         _edges(ax, network, points, bend=0)
         _vertices(ax, network, points, np.unique(network.ends))
         ax.set(xlabel=style.label(across), ylabel=style.label(up))
@@ -210,13 +219,16 @@ def _placed(network: Network, places: pd.DataFrame) -> tuple[Network, np.ndarray
 
 
 def _title(network: Network) -> str:
-    which = f"the {len(network.values):,} strongest {network.chosen_from}"
+    count = len(network.values)
+    which = (
+        "the strongest of the " if count == 1 else f"the {count} strongest "
+    ) + network.chosen_from
     return f"{style.label(network.title, 36)}: {which}"
 
 
 def _scale(network: Network) -> ScalarMappable:
     top = np.abs(network.values).max(initial=0) or 1
-    return ScalarMappable(Normalize(-top, top), colormaps[_EDGE_COLORS])
+    return ScalarMappable(Normalize(-top, top), _EDGE_COLORS)
 
 
 def _edges(ax: Axes, network: Network, points: np.ndarray, bend: float) -> None:
@@ -227,7 +239,7 @@ def _edges(ax: Axes, network: Network, points: np.ndarray, bend: float) -> None:
     middle = (start + end) / 2 * (1 - bend * chords.clip(max=1))
     t = np.linspace(0, 1, 15 if bend else 2)[:, None]
     curves = (1 - t) ** 2 * start + 2 * t * (1 - t) * middle + t**2 * end
-    colors, widths = scale.to_rgba(values), 0.3 + 1.3 * np.abs(2 * scale.norm(values) - 1)
+    colors, widths = scale.to_rgba(values), 0.5 + 1.2 * np.abs(values) / scale.get_clim()[1]
     ax.add_collection(LineCollection(list(curves), colors=colors, linewidths=widths, alpha=0.8))
     if network.result.attrs.get("directed") and len(values):
         # Arrowheads stop short of the vertex, where they would hide each other.
@@ -246,22 +258,26 @@ def _vertices(ax: Axes, network: Network, points: np.ndarray, shown: np.ndarray)
         classes, palette = style.colored_classes(groups)
         colors = palette[classes.codes[shown]]
     sizes = 14 + 70 * network.strengths[shown]
-    ax.scatter(*points[shown].T, sizes, colors, edgecolors="white", linewidths=0.5, zorder=3)
+    x, y = points[shown].T
+    ax.scatter(x, y, sizes, colors, edgecolors="white", linewidths=0.5, zorder=3)
 
 
 def _name_leaders(ax: Axes, network: Network, points: np.ndarray, most: int) -> None:
     """The strongest vertices, but for those whose names would cover another's."""
     names, strengths = schema.vertex_names(network.result).to_numpy(), network.strengths
     low, high = np.sort([ax.get_xlim(), ax.get_ylim()]).T
-    taken: list[np.ndarray] = []
+    inches = np.multiply(ax.get_position().size, ax.figure.bbox.size) / ax.figure.dpi
+    taken: list[Bbox] = []
     for at in np.argsort(-strengths, kind="stable")[: min(3 * most, np.count_nonzero(strengths))]:
         name, place = style.label(names[at], 22), (points[at] - low) / (high - low)
-        room = np.array([0.33 * len(name), 0.8]) / most**0.75 / 2.2
-        if len(taken) < most and not any((np.abs(place - other) < room).all() for other in taken):
-            taken.append(place)
-            side = ("left", "center", "right")[int(np.clip(3 * place[0], 0, 2))]
+        side, width = int(np.clip(3 * place[0], 0, 2)), 1.15 * _LETTER * len(name)
+        x, y = place * inches
+        box = Bbox.from_bounds(x - width * side / 2, y, width, 0.16)
+        if len(taken) < most and not box.count_overlaps(taken):
+            taken.append(box)
             paper = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.6}
-            look: dict[str, Any] = {"fontsize": 7, "ha": side, "bbox": paper, "in_layout": False}
+            look: dict[str, Any] = {"fontsize": 7, "bbox": paper, "in_layout": False}
+            look["ha"] = ("left", "center", "right")[side]  # inwards, at the sides
             ax.annotate(name, tuple(points[at]), (0, 6), textcoords="offset points", **look)
 
 
@@ -273,4 +289,5 @@ def _group_key(figure: Figure, network: Network, shown: np.ndarray, **place: Any
     used = np.unique(classes.codes[shown])
     marks = [Line2D([], [], color=each, marker="o", ms=5, linestyle="") for each in colors[used]]
     names = [style.label(name, 18) for name in classes.categories[used]]
+    place |= {"title": style.label(groups.name), "title_fontsize": 8, "labelspacing": 0.25}
     figure.legend(marks, names, fontsize=7.5, frameon=False, handletextpad=0, **place)

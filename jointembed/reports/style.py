@@ -167,7 +167,7 @@ def color_bar(
     """`name` gives the units, with any of a user's words already through `label`."""
     low, high = drawn.get_clim()
     if isinstance(drawn, AxesImage):  # an arrow shows that the colours stop short
-        cells = np.ma.masked_invalid(drawn.get_array())
+        cells = np.asarray(drawn.get_array())
         beyond = bool((cells < low).any()), bool((cells > high).any())
         place["extend"] = ("neither", "min", "max", "both")[beyond[0] + 2 * beyond[1]]
     if "cax" not in place:
@@ -175,7 +175,7 @@ def color_bar(
     bar = figure.colorbar(drawn, ticks=MaxNLocator(4), **place)
     if dated:
         date_ticks(bar.ax.yaxis, 5)
-    bar.set_label(textwrap.fill(name, 80 if "orientation" in place else 36), fontsize=8)
+    bar.set_label(textwrap.fill(name, 80 if "orientation" in place else 44), fontsize=8)
     bar.ax.yaxis.offsetText.set_fontsize(7)
     bar.ax.tick_params(color=GREY, labelsize=7)
     bar.ax.spines[:].set_visible(False)
@@ -238,14 +238,14 @@ def by_group(vertices: np.ndarray, groups: pd.Series | None) -> tuple[np.ndarray
 
 
 def name_matrix(ax: Axes, names: pd.Series | None, sizes: pd.Series, directed: bool) -> None:
-    """Rule a matrix by the groups of `by_group`, and name its rows: the vertices, if they are few.
+    """Rule a matrix by the groups of `by_group`, and name its vertices or else its groups.
 
     Without `names` it is only ruled, as when the panel to its left has them.
     """
     ends, order = sizes.cumsum() - 0.5, f", by {label(sizes.name, 18)}" * (sizes.name is not None)
     if len(sizes) <= 2 * MOST_NAMED_GROUPS:
         for rule in (ax.hlines, ax.vlines):
-            rule(ends.iloc[:-1], -0.5, ends.iloc[-1], color="#555555", linewidth=0.4)
+            rule(ends.iloc[:-1], -0.5, ends.iloc[-1], color="#333333", linewidth=0.5)
     ax.set_xlabel(("target" if directed else "vertex") + order)
     if names is None:
         return
@@ -260,3 +260,6 @@ def name_matrix(ax: Axes, names: pd.Series | None, sizes: pd.Series, directed: b
             if all(abs(centres[at] - centres[other]) > len(names) / 20 for other in kept):
                 kept.append(at)
         ax.set_yticks(centres[kept], [label(name, 18) for name in sizes.index[kept]])
+    else:
+        some = np.linspace(0, len(names) - 1, 6).astype(int)
+        ax.set_yticks(some, [label(name, 18) for name in names.iloc[some]])

@@ -18,7 +18,7 @@ def graphs(awkward):
     """Every name that a user can choose is awkward."""
     plain = je.simulate_sbm(graphs=12, vertices=20, blocks=2)
     covariates = {"$a^$<b>": np.arange(12.0) ** 2, "$k^$<b>": [awkward, "_b\x01"] * 6}
-    vertices = {"block": [awkward] * 10 + ["b"] * 10}
+    vertices = {"$block^$": [awkward, "b"] * 10}
     return replace(
         plain,
         covariates=pd.DataFrame(covariates, pd.Index([f"{awkward}{i}" for i in range(12)])),
@@ -39,6 +39,26 @@ def regression(fit):
 @pytest.fixture(scope="session")
 def classes(fit):
     return je.classify(fit, "$k^$<b>", refit=False, permutations=9)
+
+
+@pytest.fixture(scope="session")
+def planted(graphs):
+    """Vertices 0 to 4 are joined more strongly in "$high^$" graphs; "noise" means nothing."""
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=(30, 20, 20))
+    weights[1::2, :5, :5] += 2
+    places = dict(zip(("MNI_x", "MNI_y", "MNI_z"), rng.uniform(-50, 50, (3, 20)), strict=True))
+    traits = {"dose": ["low", "$high^$"] * 15, "noise": rng.normal(size=30)}
+    return replace(
+        je.as_graphs(weights + weights.transpose(0, 2, 1)),
+        covariates=pd.DataFrame(traits).assign(level=np.arange(30) % 2 + rng.normal(0, 0.2, 30)),
+        vertices=graphs.vertices.assign(**places),
+    )
+
+
+@pytest.fixture(scope="session")
+def association(planted):
+    return je.associate(planted, ["noise", "dose"], permutations=99)
 
 
 @pytest.fixture(scope="session")

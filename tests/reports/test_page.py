@@ -18,11 +18,13 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.texts, self.addresses, self.pictures = set(), [], [], {}
+        self.ids = set()
         self.feed(Path(path).read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
         self.tags.add(tag)
+        self.ids.add(attrs.get("id"))
         self.addresses += [attrs[name] for name in ("src", "href") if name in attrs]
         if tag == "img":
             self.pictures[attrs["alt"]] = base64.b64decode(attrs["src"].partition(",")[2])
@@ -32,11 +34,11 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module")
-def everything(tmp_path_factory, graphs, fit, regression, classes, links):
+def everything(tmp_path_factory, graphs, fit, regression, classes, links, association):
     interpretation = je.interpret(fit, graphs=graphs, resamples=2)
     warned = fit.assign_attrs(warnings='["Mind <b>this</b>."]')
     output = tmp_path_factory.mktemp("page") / "report.html"
-    results = [graphs, warned, regression, classes, interpretation, links]
+    results = [graphs, warned, regression, classes, interpretation, links, association]
     return je.report(results, output, title="<i>Title</i>", color="$k^$<b>")
 
 
@@ -47,7 +49,24 @@ def test_the_page_shows_each_result(everything, fit, regression, classes):
     assert set(page.pictures) >= {
         *("The graphs", "Loss curve", "Components", "Forward pattern", "Confusion table"),
         *("Stability", "Reconstructions", "Scores", "Singular values", "Training loss of sgd"),
+        *("Component 2 as a network", "The effect of dose at its coordinates"),
     }
+    assert not [name for name in page.pictures if "noise" in name]  # a null result has no place
+
+
+def test_findings_and_their_warnings_come_first_and_methods_last(everything):
+    page = Page(everything)
+    opening = page.texts[page.texts.index("Findings") : page.texts.index("Contents")]
+    answers = [text for text in opening if text.endswith(".")]
+    assert answers[0].startswith("The graphs are associated with dose (p = 0.01, the least")
+    assert "Mind <b>this</b>." in opening
+    assert {address[1:] for address in page.addresses if address[0] == "#"} <= page.ids
+    methods = next(filter(None, page.texts[page.texts.index("8. Methods") + 1 :]))
+    assert methods.startswith("The data were 12 undirected graphs on 20 vertices")
+    assert methods.count("were embedded by") == 1  # though four results come from that fit
+    assert "with 2 components (untransformed weights; least squares" in methods
+    assert "with the embedding not refitted. P-values came from 9 permutations" in methods
+    assert "30% of each graph's pairs were held out" in methods
 
 
 def test_names_stay_text_and_nothing_is_fetched(everything, awkward):
@@ -58,6 +77,8 @@ def test_names_stay_text_and_nothing_is_fetched(everything, awkward):
     assert all(address.startswith(("data:", "#")) for address in page.addresses)
     drawn = {name: ElementTree.fromstring(svg) for name, svg in page.pictures.items()}
     assert "observed $a^$<b>" in drawn["Predictions and terms"].itertext()
+    words = "".join(drawn["The effect of dose as a network"].itertext())
+    assert all(text in words for text in ("$block^$", "low minus $high^$", "<script>x"))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
@@ -83,6 +104,20 @@ def test_the_command_reports_on_a_folder_and_replaces_only_its_own_page(tmp_path
     (tmp_path / "mine.html").write_text("<p>mine</p>")
     with pytest.raises(je.InputError, match="even with --overwrite"):
         je.report(classes, tmp_path / "mine.html", overwrite=True)
+
+
+def test_figures_are_saved_as_vectors_and_never_over_a_users_file(tmp_path, cli, graphs, classes):
+    je.predict(classes, graphs, output=tmp_path / "new.nc")
+    for again in ([], ["--overwrite"]):
+        cli("report", "new.nc", "-o", "page.html", "--figures", "svg,pdf", *again)
+    pdf, svg = sorted((tmp_path / "page-figures").iterdir())
+    assert (pdf.name, svg.name) == ("01-predictions.pdf", "01-predictions.svg")
+    assert "predicted $k^$<b>" in ElementTree.parse(svg).getroot().itertext()
+    assert b"/FontFile2" in pdf.read_bytes()  # TrueType, which journals take
+    assert b"/Subtype /Image" not in pdf.read_bytes()
+    svg.write_text("<svg>mine</svg>")
+    with pytest.raises(je.InputError, match="even with --overwrite"):
+        je.report(tmp_path / "new.nc", tmp_path / "page.html", figures="svg", overwrite=True)
 
 
 def test_a_projection_is_shown_with_its_collection_if_that_is_there(tmp_path):
@@ -111,6 +146,7 @@ def test_a_hundred_thousand_graphs_and_vertices_make_a_small_page(tmp_path, fit)
     [
         ({"output": "page.pdf"}, "like report.html"),
         ({"output": "page.html", "color": "absent"}, "No fit here has the covariate"),
+        ({"output": "page.html", "by": "absent"}, "no vertex attribute 'absent'"),
     ],
 )
 def test_a_mistake_writes_nothing(tmp_path, monkeypatch, fit, options, message):

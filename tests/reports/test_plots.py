@@ -40,13 +40,64 @@ def test_each_graph_has_its_loadings_and_the_colour_of_its_class(fit):
 
 
 def test_matrices_are_the_components_and_their_weighted_sum(fit, regression):
-    outers = [np.outer(h, h) for h in fit["components"].values.T]
+    by_group = np.r_[0:20:2, 1:20:2]
+    outers = [np.outer(h, h) for h in fit["components"].values[by_group].T]
     for ax, outer in zip(je.plot_components(fit).axes, outers, strict=True):
         np.testing.assert_allclose(ax.images[0].get_array(), outer)
     design = np.column_stack([regression["observed"], regression["design"][:, :-2]])
     slopes = np.linalg.lstsq(design, fit["loadings"].values)[0][0]
     effect = je.plot_effect(regression).axes[0].images[0].get_array()
     np.testing.assert_allclose(effect, np.tensordot(slopes, outers, 1), atol=1e-9)
+
+
+def drawn_edges(ax):
+    """Each edge's two ends, the strongest edge first."""
+    return np.array([line[[0, -1]] for line in ax.collections[0].get_segments()])[::-1]
+
+
+def test_a_circle_joins_the_named_vertices_of_the_significant_edges(association):
+    one = association.sel(target="dose")
+    names = dict(zip(one["vertex"].values, "abcdefghijklmnopqrst", strict=True))
+    ends = {
+        k: one[k].copy(data=[names[v] for v in one[k].values]) for k in ("edge_row", "edge_col")
+    }
+    figure = je.plot_network(one.assign(ends).assign_coords(vertex=list(names.values())))
+    ax, bar = figure.axes
+    places = {text.get_text(): np.array(text.get_position()) / 1.06 for text in ax.texts}
+    assert "".join(places) == "acegikmoqsbdfhjlnprt"  # group by group
+    joined = {
+        "".join(name for end in edge for name, at in places.items() if np.allclose(at, end))
+        for edge in drawn_edges(ax)
+    }
+    assert joined == {a + b for a in "abcde" for b in "abcde" if a < b}
+    assert bar.get_xlim()[1] == pytest.approx(abs(one["edge_effect"]).max())
+    assert "not shown to differ" in je.plot_network(association, target="noise").texts[0].get_text()
+
+
+def test_a_map_has_a_directed_components_strongest_edges_that_have_a_place():
+    rng = np.random.default_rng(0)
+    fit = je.embed(je.as_graphs(rng.random((4, 9, 9)), directed=True), 1)
+    places = rng.uniform(0, 60, (9, 2))
+    places[3, 1] = np.nan
+    fit = fit.assign_coords(nodeLong=("vertex", places[:, 0]), nodeLat=("vertex", places[:, 1]))
+    matrix = np.outer(fit["components"], fit["target_components"]) * (1 - np.eye(9))
+    pairs = np.column_stack(np.unravel_index(np.argsort(-abs(matrix), axis=None)[:60], (9, 9)))
+    ax = je.plot_network(fit, "coordinates").axes[0]
+    np.testing.assert_allclose(drawn_edges(ax), places[pairs[(pairs != 3).all(axis=1)]])
+    assert ax.get_xlabel().startswith("longitude")
+    with pytest.raises(je.InputError, match="x, y and z in the vertex table"):
+        je.plot_network(fit, "glass-brain")
+
+
+@pytest.mark.parametrize("layout", ["coordinates", "glass-brain"])
+def test_a_brain_is_seen_along_each_axis(association, layout):
+    if layout == "glass-brain":
+        pytest.importorskip("nilearn")
+    first = association.sel(target="dose", edge_rank=1)
+    ends = first.sel(vertex=[first["edge_row"].item(), first["edge_col"].item()])
+    views = [ax for ax in je.plot_network(association, layout).axes if ax.collections][:3]
+    for ax, view in zip(views, ["yz", "xz", "xy"], strict=True):
+        np.testing.assert_allclose(drawn_edges(ax)[0].T, [ends[f"MNI_{k}"] for k in view])
 
 
 def test_top_vertices_are_named_in_order(fit):

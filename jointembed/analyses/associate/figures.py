@@ -32,7 +32,7 @@ def plot_tests(association: xr.Dataset) -> Figure:
     association = style.holding(association, "test_p_value", "associate")
     targets = summary.by_target(association)[: style.MOST_PANELS]
     least = 1 / (schema.settings(association)["permutations"] + 1)
-    figure, axes = style.panels(len(targets), 3, 4.6 if len(targets) == 1 else 3.2, 2.4)
+    figure, axes = style.panels(len(targets), 3, 4.6 if len(targets) == 1 else 2.75, 2.4)
     for ax, one in zip(axes, targets, strict=True):
         p_values = np.append(one["test_p_value"].values, one["p_value"])
         colors = np.where(p_values <= LEVEL, style.COLORS[1], style.GREY)
@@ -67,14 +67,16 @@ def plot_association(association: xr.Dataset, target: str | None = None) -> Figu
 
 
 def effect_network(association: xr.Dataset, target: str | None = None) -> Network:
-    """The edges of the most specific test that is significant, under a title that says which."""
+    """The edges that a significant test points to, under a title that says which test."""
     one = _one_target(association, target)
     tests = summary.significant(one) if summary.is_found(one) else []
     name, unit = one["target"].item(), weight_unit(schema.settings(one)["weights"])
-    if "edge" in tests:
-        kept, which = one["edge_p_value"].values <= LEVEL, "significant edges"
-    elif "cluster" in tests:
-        kept, which = one["edge_cluster"].values == 1, "edges of the cluster"
+    alone = one["edge_p_value"].values <= LEVEL
+    if "cluster" in tests and alone.sum() < _TOP:
+        clusters = one["cluster_rank"].values[one["cluster_p_value"].values <= LEVEL]
+        kept, which = np.isin(one["edge_cluster"], clusters), "edges of significant clusters"
+    elif "edge" in tests:
+        kept, which = alone, "significant edges"
     elif "component" in tests:
         sides = np.stack([one[k].values[:, None] for k in summary.component_sides(one).values()])
         pattern = Pattern.of_sides(sides, one["component_effect"].values[None])
@@ -104,7 +106,9 @@ def section(result: xr.Dataset, page: Page) -> Section:
     made.parts.append(Picture(plot_tests(result), "The five tests", caption))
     for one in targets[:_MOST_TARGETS]:
         name = one["target"].item()
-        made.figures[f"p for {name}"] = float(one["family_p_value"])
+        made.figures[f"p for {name}" + ", over all targets" * (len(targets) > 1)] = float(
+            one["family_p_value"]
+        )
         if summary.is_found(one):
             note = "Edges are chosen by their statistic, and coloured by their effect."
             if "the rest" in one["contrast"].item():

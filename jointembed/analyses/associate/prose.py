@@ -34,10 +34,10 @@ def methods(result: xr.Dataset) -> list[str]:
     targets = list(dict.fromkeys(settings["target"]))
     sentences = [
         f"Association with {in_words(targets, 20)} was tested in {inference.sample(result)}, on "
-        f"{wording.transforms(settings['weights'])}, by five statistics of the standardised effects "
-        "on all pairs of vertices: the leading eigenvalue after whitening, the strongest vertex, "
-        "the strongest edge, the largest connected cluster beyond a threshold equivalent to "
-        "|z| = 3 (as in the network-based statistic), and the total.",
+        f"{wording.transforms(settings['weights'])}, by five statistics of the standardised "
+        "effects on all pairs of vertices: the leading eigenvalue after whitening, the strongest "
+        "vertex, the strongest edge, the largest connected cluster beyond a threshold equivalent "
+        "to |z| = 3 (as in the network-based statistic), and the total.",
         *inference.design(result, settings["permutations"]),
     ]
     correction = (

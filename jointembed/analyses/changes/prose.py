@@ -33,8 +33,8 @@ def methods(result: xr.Dataset) -> list[str]:
     settings = schema.settings(result)
     return [
         embedding.method(result),
-        "Changes were sought in the features at equal volume, modelled as random walks seen through "
-        f"noise, and kept where the log Bayes factor exceeded {settings['penalty']:g}.",
+        "Changes were sought in the features at equal volume, modelled as random walks seen "
+        f"through noise, and kept where the log Bayes factor exceeded {settings['penalty']:g}.",
         "Each snapshot was compared with its neighbours in its regime, and flagged beyond a "
         f"z-score of {float(result['anomaly_threshold']):.2f}. Volume was examined separately.",
         *wording.chosen_graphs(settings),

@@ -55,7 +55,9 @@ def verdict(result: xr.Dataset) -> list[str]:
 
 def below_chance(result: xr.Dataset) -> list[str]:
     """Such a score looks like a fault, or like a finding, and is neither."""
-    intervals = [result[name] for name in result.data_vars if str(name).endswith("auroc_interval")]
+    names = [name for name in map(str, result.data_vars) if name.endswith("auroc_interval")]
+    adjusted = inference.adjusted_for(result)  # or else the covariates' score is not shown
+    intervals = [result[name] for name in names if adjusted or not name.startswith("covariates")]
     if all(interval.sel(bound="high") >= 0.5 for interval in intervals):
         return []
     return [

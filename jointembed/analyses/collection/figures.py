@@ -56,9 +56,12 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
 
 
 def _mean_graph(ax: Axes, mean: np.ndarray, graphs: Graphs) -> None:
-    """Runs of vertices have no names and no groups."""
+    """A run of vertices has the name of its first, and no group."""
     whole, shown = len(mean) == graphs.n_vertices, np.arange(len(mean))
-    names, groups = pd.Series(shown), None
+    names, groups = (
+        pd.Series(graphs.vertices.index[-(-shown * graphs.n_vertices // len(mean))]),
+        None,
+    )
     if whole:
         labelled = schema.with_labels(xr.Dataset(attrs=graphs.attrs), "vertex", graphs.vertices)
         names, groups = schema.vertex_names(labelled), style.groups_of(labelled)

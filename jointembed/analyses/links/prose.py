@@ -24,8 +24,10 @@ def finding(links: xr.Dataset) -> Finding:
     forecast, (_, error, _) = comparison.is_forecast(links), means.loc[best, "average_precision"]
     task = "predicted the next snapshot" if forecast else "predicted held-out edges"
     answer = (
-        f"The method {_name(links, best)} {task}{' best' * bool(others)}, with an average precision "
-        f"of {precision[best]:.3f}" + f" (standard error {error:.3f})" * bool(error >= 0) + "."
+        f"The method {_name(links, best)} {task}{' best' * bool(others)}, with an average "
+        f"precision of {precision[best]:.3f}"
+        + f" (standard error {error:.3f})" * bool(error >= 0)
+        + "."
     )
     auroc = means.loc[best, ("auroc", "mean")]
     tested = count(links.sizes["graph"], "snapshot" if forecast else "graph")

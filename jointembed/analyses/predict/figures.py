@@ -15,7 +15,7 @@ def section(result: xr.Dataset, page: Page) -> Section:
     figure, [ax] = style.panels()
     if "probability" in rows:
         style.strips(ax, rows["predicted"], rows["probability"].to_numpy())
-        ax.set(xlabel=f"predicted {style.label(target)}", ylabel="its probability")
+        ax.set(xlabel=f"predicted {style.label(target)}", ylabel="its probability", ylim=(0, 1.04))
     else:
         style.histogram(ax, rows["predicted"].to_numpy(), f"predicted {style.label(target)}")
     parts: list[Picture | Table] = [Picture(figure, "Predictions"), Table(rows, "By graph")]
