@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from PIL import Image
+
 import jointembed as je
 
 mice, output = Path(sys.argv[1]), Path(__file__).with_suffix(".png")
@@ -16,4 +18,5 @@ with TemporaryDirectory() as scratch:
     )
     found = je.associate(graphs, "genotype", weights="log", by="hemi")
 print(je.info(found))
-je.plot_network(found).savefig(output, dpi=130)
+je.plot_network(found).savefig(output, dpi=170)
+Image.open(output).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(output)

@@ -165,7 +165,7 @@ def _at_coordinates(network: Network, places: pd.DataFrame) -> Figure:
         ax.plot(*rest.T, ".", ms=2.5, color="#C9CED4", zorder=0, rasterized=len(rest) > 1000)
         _edges(ax, network, points, bend=0)
         _vertices(ax, network, points, np.unique(network.ends))
-        ax.set(xlabel=style.label(across), ylabel=style.label(up))
+        ax.set(xlabel=style.label(across).rstrip("_"), ylabel=style.label(up).rstrip("_"))
         ax.set_aspect(1)
         if re.search(_LATITUDE, str(up).lower()):
             _as_map(ax, points[np.unique(network.ends)])

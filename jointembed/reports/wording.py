@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 _TRANSFORMS = {
     "raw": "untransformed weights",
@@ -19,6 +20,16 @@ def in_words(items: Iterable[Any], most: int = 5) -> str:
     if len(texts) > most:
         texts = [*texts[:most], f"{len(texts) - most:,} more"]
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def leaders(names: pd.Series, sides: Iterable[np.ndarray]) -> str:
+    """The vertices with the largest scores; given two sides, the sources and then the targets."""
+    named = []
+    for sizes in map(np.abs, sides):
+        top = np.argsort(-sizes, kind="stable")[:3]
+        # A vertex far behind the first leads nothing, even if it comes second.
+        named.append(in_words(names.iloc[top[sizes[top] >= sizes[top[0]] / 10]]))
+    return named[0] if len(named) == 1 else "the sources {}, and the targets {}".format(*named)
 
 
 def transforms(*names: str) -> str:

@@ -1,6 +1,7 @@
 """A finding's numbers are the result's, and it claims no more than they show."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import jointembed as je
@@ -47,6 +48,7 @@ def test_a_regression_is_a_finding_only_if_its_test_says_so(planted, awkward):
         in said
     )
     assert awkward in said
+    assert "not refitted" in said
     said, p_value = text(regress.finding(null)), float(null["permutation_p_value"])
     assert said.startswith(f"The loadings were not shown to predict noise (p = {p_value:.2g})")
     assert awkward not in said
@@ -66,6 +68,12 @@ def test_a_fit_accounts_for_what_its_loss_leaves(fit):
     )
 
 
+def test_a_fit_of_some_graphs_is_described_by_their_loss(fit):
+    one = fit.isel(graph=[0])
+    share = 1 - one["residual"].item() / one["energy"].item()
+    assert f"{share:.1%} of the sum of squares in 1 graph." in embed.finding(one).answer
+
+
 def test_a_lead_in_link_prediction_needs_an_interval_without_zero(links):
     precision = links["average_precision"].transpose("method", "rank", "graph")
     for spread, verdict in ((0.01, "lower by 0.100 (95% interval"), (0.3, "may be chance")):
@@ -76,6 +84,10 @@ def test_a_lead_in_link_prediction_needs_an_interval_without_zero(links):
         assert said.startswith("The method svd at rank 2 predicted held-out edges best")
         assert verdict in said.partition("sgd at rank 2, has 0.400")[2].partition("baseline")[0]
         assert "The best baseline, mean, has 0.100" in said
+
+
+def test_a_vertex_with_almost_no_weight_is_not_called_a_leader():
+    assert wording.leaders(pd.Series(list("abc")), [np.array([0.6, 1e-5, -0.8])]) == "c and a"
 
 
 @pytest.mark.parametrize(("p", "shown"), [(0.0504, "0.0504"), (0.05, "0.05"), (0.123, "0.12")])

@@ -94,9 +94,8 @@ def _cluster(one: xr.Dataset) -> str:
 
 
 def _component(one: xr.Dataset) -> str:
-    names, sides = schema.vertex_names(one), summary.component_sides(one).values()
-    first, *second = (in_words(names.iloc[summary.largest(one, side)[:3]]) for side in sides)
-    leaders = f"the sources {first}, and the targets {second[0]}" if second else first
+    sides = (one[name].values for name in summary.component_sides(one).values())
+    leaders = wording.leaders(schema.vertex_names(one), sides)
     sure = wording.p_value(float(one["test_p_value"].sel(test="component")))
     return f"A set of pairs changes together, led by {leaders} ({sure})."
 

@@ -29,10 +29,8 @@ def finding(result: xr.Dataset) -> Finding:
         evidence += inference.baselines(result, "accuracy", "accuracy")
     if float(result["p_value"]) > LEVEL:
         evidence.append("A weak effect may still be there.")
-    if result.attrs.get("refitted") is False:
-        evidence.append("The embedding was not refitted in the folds.")
     answer = inference.answer(result, float(result["p_value"]), result.attrs["permutations"])
-    return Finding(answer, evidence)
+    return Finding(answer, evidence + inference.not_refitted(result))
 
 
 def methods(result: xr.Dataset) -> list[str]:

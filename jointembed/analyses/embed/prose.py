@@ -9,7 +9,6 @@ from jointembed.formats.account import count
 from jointembed.models.joint import JointModel
 from jointembed.reports import wording
 from jointembed.reports.parts import Finding
-from jointembed.reports.wording import in_words
 
 _METHODS = {
     "joint": "Joint Embedding (arXiv:1703.03862)",
@@ -29,8 +28,13 @@ _OPTIONS = {
 
 def finding(fit: xr.Dataset) -> Finding:
     settings, loss = schema.embedding_settings(fit), fit.attrs.get("relative_loss", np.nan)
+    if "energy" in fit.data_vars and (energy := float(fit["energy"].sum())):
+        loss = float(fit["residual"].sum()) / energy  # of these graphs, if some were left out
     size = "component" if "components" in fit.data_vars else "feature"
-    terms = count(fit.sizes[size], size) + " of an earlier fit" * bool(fit.attrs.get("projected"))
+    # The loss is that of the whole model, even if some components were picked from it.
+    terms = count(fit.sizes["feature"], size) + " of an earlier fit" * bool(
+        fit.attrs.get("projected")
+    )
     graphs = count(fit.sizes["graph"], "directed " * bool(fit.attrs.get("directed")) + "graph")
     whole = "the sum of squares"
     if is_likelihood(fit):
@@ -46,9 +50,8 @@ def finding(fit: xr.Dataset) -> Finding:
         answer = f"{model} {terms} accounts for {1 - loss:.1%} of {whole} in {graphs}."
     evidence = []
     if "components" in fit.data_vars:
-        names, model_of = schema.vertex_names(fit), JointModel.from_dataset(fit, with_mean=False)
-        first, *second = (in_words(names.iloc[side[0]]) for side in model_of.leading_vertices(3))
-        leaders = f"the sources {first}, and the targets {second[0]}" if second else first
+        sides = JointModel.from_dataset(fit, with_mean=False).sides[:, :, 0]
+        leaders = wording.leaders(schema.vertex_names(fit), sides)
         evidence.append(f"Component {fit['component'].values[0]} is led by {leaders}.")
     if not fit.attrs["converged"]:
         evidence.append("The fit did not converge.")

@@ -77,12 +77,15 @@ def baselines(result: xr.Dataset, name: str, title: str) -> list[str]:
     return [f"That {title} is {', but '.join(clauses)}{untested}."]
 
 
-def leaders(tables: xr.Dataset, names_from: xr.Dataset) -> str:
-    """The first vertices of a pattern's tables; if it is directed, sources and then targets."""
-    names = schema.vertex_names(names_from)
-    sides = (tables[f"top_{stem}"].values[:3] for stem in scored_sides(tables).values())
-    first, *second = (in_words(names.loc[side]) for side in sides)
-    return f"{first} as sources, and {second[0]} as targets" if second else first
+def leaders(tables: xr.Dataset) -> str:
+    """The first vertices of one component's tables, or of a pattern's."""
+    sides = (tables[f"{stem}_score"].values for stem in scored_sides(tables).values())
+    return wording.leaders(schema.vertex_names(tables), sides)
+
+
+def not_refitted(result: xr.Dataset) -> list[str]:
+    lacking = is_of_fit(result) and not result.attrs.get("refitted")
+    return ["The embedding was not refitted in the folds."] * lacking
 
 
 def design(result: xr.Dataset, shuffles: int) -> list[str]:

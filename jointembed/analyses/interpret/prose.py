@@ -14,11 +14,11 @@ from jointembed.reports.wording import in_words
 def finding(result: xr.Dataset) -> Finding:
     if "component" not in result.dims:
         heading = effect_heading(result)
-        answer = f"The {heading[0].lower()}{heading[1:]} is largest at {leaders(result, result)}."
+        answer = f"The {heading[0].lower()}{heading[1:]} is largest at {leaders(result)}."
         caveat = "This is no test: it means little unless the regression found an effect."
         return Finding(answer, [caveat, *_stability(result)])
     first = result.isel(component=0)
-    answer = f"Component {first['component'].item()} is led by {leaders(first, result)}."
+    answer = f"Component {first['component'].item()} is led by {leaders(first)}."
     evidence = _stability(result)
     if "icc" in result:
         evidence.append(

@@ -82,7 +82,7 @@ def section(result: xr.Dataset, page: Page) -> Section:
     made.parts += [Table(coefficients(result).reset_index(names="term"), "Coefficients")]
     if "components" in result:
         caption = f"How the fitted graph changes with the target. {style.matrix_caption(result)}"
-        caption += " No effect was found, so this may be noise." * (not prose.is_found(result))
+        caption += " No effect was shown, so this may be noise." * (not prose.is_found(result))
         made.parts += [Picture(plot_effect(result), "Forward pattern", caption)]
         made.parts += effect_parts(result)
         if prose.is_found(result):

@@ -28,14 +28,12 @@ def finding(result: xr.Dataset) -> Finding:
     if shuffles and np.isfinite(f_test) and (f_test <= LEVEL) != is_found(result):
         evidence.append(f"The F-test, which assumes more, disagrees ({wording.p_value(f_test)}).")
     if is_found(result) and "vertex_score" in result:
-        leaders = inference.leaders(with_forward_pattern(result), result)
+        leaders = inference.leaders(with_forward_pattern(result))
         evidence.append(f"The fitted graph changes most at {leaders}; places are not tested.")
     elif p_value > LEVEL:
         evidence.append("A weak effect may still be there.")
     answer = inference.answer(result, p_value, shuffles, "F-test " * (not shuffles))
-    if result.attrs.get("refitted") is False:
-        evidence.append("The embedding was not refitted in the folds.")
-    return Finding(answer, evidence)
+    return Finding(answer, evidence + inference.not_refitted(result))
 
 
 def methods(result: xr.Dataset) -> list[str]:

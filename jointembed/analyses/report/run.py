@@ -84,7 +84,7 @@ def report(
             with describing(subject) as verb:
                 section = verb.load("figures", "section")(subject, page)
             entries.append(_entry(name, subject, section))
-    html, files = _html(settings.title, entries), _figure_files(entries, location, settings.figures)
+    html, files = _html(settings, entries), _figure_files(entries, location, settings.figures)
     for path in files:  # so that a refusal writes nothing
         check_replaceable(path, request.overwrite)
     for done, (path, picture) in enumerate(files.items()):
@@ -172,12 +172,15 @@ def _figure_files(entries: list[_Entry], page: str, kinds: Sequence[str]) -> dic
     return files
 
 
-def _methods(entries: list[_Entry]) -> list[str]:
+def _methods(entries: list[_Entry], where: Sequence[str]) -> list[str]:
     """The data first. Analyses that share a step, such as a fit, describe it once."""
     ordered = sorted(entries, key=lambda entry: entry.rank != _RANKS["collection"])
     steps = dict.fromkeys(step for entry in ordered for step in entry.section.methods)
     versions = sorted({entry.record.get("software_version", __version__) for entry in entries})
-    return [*steps, f"The software was jointembed {in_words(versions)}."]
+    shown = [f"Of collections and fits, only graphs with {in_words(where)} are shown."] * bool(
+        where
+    )
+    return [*steps, *shown, f"The software was jointembed {in_words(versions)}."]
 
 
 def _entry(name: str, subject: Subject, section: Section) -> _Entry:
@@ -189,11 +192,15 @@ def _entry(name: str, subject: Subject, section: Section) -> _Entry:
     return _Entry(name, section, _RANKS.get(kind, 0), warnings, record)
 
 
-def _html(title: str, entries: list[_Entry]) -> str:
+def _html(settings: ReportSettings, entries: list[_Entry]) -> str:
     loader = jinja2.PackageLoader("jointembed.reports", "")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters["cell"] = cell
     pages.tests["picture"] = lambda part: isinstance(part, Picture)
     return pages.get_template("page.html").render(
-        title=title, entries=entries, methods=_methods(entries), mark=HTML_MARK, version=__version__
+        title=settings.title,
+        entries=entries,
+        methods=_methods(entries, settings.where),
+        mark=HTML_MARK,
+        version=__version__,
     )
