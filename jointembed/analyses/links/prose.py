@@ -6,7 +6,6 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.links import comparison
 from jointembed.analyses.links.comparison import Run
-from jointembed.analyses.links.summary import name_of
 from jointembed.formats.account import count
 from jointembed.reports import wording
 from jointembed.reports.parts import Finding
@@ -76,7 +75,8 @@ def methods(links: xr.Dataset) -> list[str]:
 
 
 def _name(links: xr.Dataset, run: Run) -> str:
-    return name_of(links, run).replace(", rank", " at rank")
+    """In quotes, since names such as mean and last are also words."""
+    return f"‘{run[0]}’" + f" at rank {run[1]}" * comparison.has_rank(links, run[0])
 
 
 def _lead(gap: np.ndarray) -> str:
