@@ -8,7 +8,7 @@ from jointembed.analyses.inference import summary as inference
 from jointembed.errors import listing
 
 _SCORES = {"accuracy": "accuracy", "balanced accuracy": "balanced_accuracy", "AUROC": "auroc"}
-_CLASSIFIERS = {
+CLASSIFIERS = {
     "ridge": "ridge",
     "nearest": "1-nearest neighbour",
     "logistic": "logistic regression",
@@ -20,7 +20,7 @@ def summary(result: xr.Dataset) -> str:
     settings = schema.settings(result)
     wrong = result["predicted"].values != result["observed"].values
     adjusted = inference.adjusted_for(result)
-    heading = f"Classification of {settings['target']} by {_CLASSIFIERS[settings['classifier']]}"
+    heading = f"Classification of {settings['target']} by {CLASSIFIERS[settings['classifier']]}"
     lines = [
         *verdict(result),
         heading + (adjusted and f", adjusted for {adjusted}"),
@@ -55,7 +55,9 @@ def verdict(result: xr.Dataset) -> list[str]:
 
 def below_chance(result: xr.Dataset) -> list[str]:
     """Such a score looks like a fault, or like a finding, and is neither."""
-    intervals = [result[name] for name in result.data_vars if str(name).endswith("auroc_interval")]
+    names = [name for name in map(str, result.data_vars) if name.endswith("auroc_interval")]
+    adjusted = inference.adjusted_for(result)  # or else the covariates' score is not shown
+    intervals = [result[name] for name in names if adjusted or not name.startswith("covariates")]
     if all(interval.sel(bound="high") >= 0.5 for interval in intervals):
         return []
     return [
