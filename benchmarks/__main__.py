@@ -1,4 +1,4 @@
-"""Runs the benchmarks and prints a table for each. All of them take about an hour."""
+"""Prints the table of targets, in ten minutes; or the benchmarks named. `all` takes two hours."""
 
 import argparse
 import os
@@ -23,14 +23,17 @@ from benchmarks import (
     out_of_core,
     peers,
     prediction,
+    products,
     serial,
     start_up,
+    targets,
 )
 from benchmarks.measure import Setup
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
     for function in (
+        targets.targets,
         peers.planted,
         peers.real,
         peers.agreement,
@@ -42,6 +45,9 @@ BENCHMARKS = {
         appending.append,
         events.events,
         large_sparse.sparse,
+        large_sparse.large_passes,
+        large_sparse.large_dense,
+        large_sparse.beyond_one_worker,
         links.sgd_speed,
         links.worker_use,
         links.nmf_scoring,
@@ -68,6 +74,7 @@ BENCHMARKS = {
         serial.blocks,
         prediction.sex,
         prediction.solvers,
+        products.products,
     )
 }
 _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-callosum", "sex")
@@ -79,14 +86,15 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--graspologic", metavar="PYTHON", help="a Python that has graspologic")
     parser.add_argument("--pykeen", metavar="PYTHON", help="a Python that has PyKEEN")
-    parser.add_argument("--scratch", metavar="FOLDER", help="for up to 7 GB of temporary files")
+    parser.add_argument("--scratch", metavar="FOLDER", help="for up to 9 GB of temporary files")
     options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in BENCHMARKS]:
+    names = list(BENCHMARKS) if options.names == ["all"] else options.names or ["targets"]
+    if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"there is no benchmark named {unknown[0]}")
     data = Path(os.environ.get("JOINTEMBED_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not options.graspologic:
         print("graspologic is left out. To include it, give --graspologic.")
-    for name in options.names or BENCHMARKS:
+    for name in names:
         print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
         if name in _NEED_DATA and not data.is_dir():
             print(f"Skipped: no real data at {data}. Set JOINTEMBED_DATA.")
@@ -94,7 +102,7 @@ def main():
         with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
             setup = Setup(data, Path(folder), options.graspologic, options.pykeen)
             if rows := list(BENCHMARKS[name](setup)):
-                print(pd.DataFrame(rows).to_string(index=False, float_format="{:.5g}".format))
+                print(pd.DataFrame(rows).to_string(index=False, na_rep="", float_format="{:.5g}".format))
 
 
 if __name__ == "__main__":

@@ -22,35 +22,33 @@ from jointembed.store.collections import write_collection
 
 def out_of_core(setup):
     """20,000 weighted graphs on 400 vertices (6.4 GB packed), d = 10, workers of 1 GB."""
-    path = str(setup.scratch / "large.zarr")
-    write_collection(workloads.weighted(20000, 400).on(LocalRunner(2)), path)
-    os.sync()  # or the first fit would share the machine with the writing
+    path = stored_large(setup)
     clusters = (local_workers, 1), (local_workers, 2), (dask_workers, 2)
-    rounds = [[in_new_process(_fit, path, *cluster) for cluster in clusters] for _ in range(3)]
+    rounds = [[in_new_process(fit, path, *cluster) for cluster in clusters] for _ in range(3)]
     rows = [min(runs, key=lambda run: run["seconds"]) for runs in zip(*rounds, strict=True)]
     return [row | {"speed-up": rows[0]["seconds"] / row["seconds"]} for row in rows]
 
 
-def _fit(path, start, workers):
-    graphs, times = je.open_graphs(path), {}
+def stored_large(setup):
+    path = str(setup.scratch / "large.zarr")
+    write_collection(workloads.weighted(20000, 400).on(LocalRunner(2)), path)
+    os.sync()  # or the first fit would share the machine with the writing
+    return path
 
-    def note(activity, done, total):
-        times.setdefault(activity, []).append(time.perf_counter())
 
+def fit(path, start, workers):
+    graphs = je.open_graphs(path)
     with start(workers, "1GB") as client, peak_memory() as peak:
         read = graphs.on(DaskRunner(client)).passes(keep=False)
         reading = best_of(2, lambda: read(_nothing))[0]
-        with progress.listening(note):
-            seconds, fit = timed(lambda: je.embed(graphs, 10, client=client))
-    passes = [each[-1] - each[0] for name, each in times.items() if name.startswith("pass")]
+        seconds, found = timed(lambda: je.embed(graphs, 10, client=client))
     return {
         "cluster": f"{start.__name__}({workers})",
         "seconds": seconds,
-        "passes": fit.passes,
-        "loss": fit.relative_loss,
+        "passes": found.passes,
+        "loss": found.relative_loss,
         "read only, s": reading,
-        "mean pass / read": sum(passes) / len(passes) / reading,
-        "slowest pass / read": max(passes) / reading,
+        "reads' time": seconds / reading,
         "driver MB": peak["own"],
         "all MB": peak["all"],
     }
