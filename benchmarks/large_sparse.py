@@ -13,7 +13,7 @@ from jointembed.models.least_squares import Entries, Objective, unit
 from jointembed.runner import LocalRunner, one_blas_thread
 from jointembed.store.collections import write_collection
 
-_WORKER_MB = 600
+_WORKER_MB = 700
 
 
 def large_passes(setup):
@@ -63,6 +63,7 @@ def beyond_one_worker(setup):
 
 
 def _write_huge(path):
+    _fit(workloads.sparse(3, 1000, 10_000))  # so that the workers need no memory to compile
     graphs = write_collection(workloads.sparse(3, 100_000, 64_000_000), path)
     return min(sum(x().nbytes for x in graphs.source.pieces(i, i + 1)) for i in range(3)) / 1e6
 

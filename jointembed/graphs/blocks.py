@@ -90,6 +90,10 @@ class Block(Protocol):
     def with_weights(self, weights: np.ndarray) -> Self:
         return replace(self, weights=weights)  # type: ignore[type-var]
 
+    def with_zero_loops(self) -> Self:
+        """As `without_self_loops`, but they may stay with a weight of 0, which needs no copy."""
+        return self.without_self_loops()
+
     def astype(self, dtype: Any) -> Self:
         return self.with_weights(self.weights.astype(dtype, copy=False))
 
@@ -244,6 +248,10 @@ class SparseBlock(Block):
 
     def without_self_loops(self) -> Self:
         return self.only(self.rows != self.cols)
+
+    def with_zero_loops(self) -> Self:
+        self.weights[self.rows == self.cols] = 0
+        return self
 
     def assigned(self, pairs: Pairs, weights: Any) -> Self:
         kept = self.only(~pairs.find(self.pairs)[1])

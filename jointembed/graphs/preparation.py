@@ -48,7 +48,8 @@ class Preparation:
 
     def observed(self, block: Block) -> tuple[Block, np.ndarray | None]:
         """The transformed weights with 0 at missing pairs, and the marks of those if any."""
-        block = block if self.diagonal else block.without_self_loops()
+        if not self.diagonal:
+            block = block.without_self_loops() if self.packed else block.with_zero_loops()
         block = transform_weights(block, self.weights)
         if not np.isnan(block.weights.max(initial=0)):
             return block, None

@@ -90,7 +90,7 @@ def unlikeness(old: str, new: str, scale_matters: bool) -> list[str]:
 
 def _edge_sums(load: Load) -> np.ndarray:
     """(3, graph): the numbers of edges and of missing pairs, and the sum of the edges' sizes."""
-    block = load().without_self_loops()
+    block = load().with_zero_loops()
     sizes, missing = np.abs(block.weights), np.isnan(block.weights)
     sizes[missing] = 0
     return np.array([block.sum_by_graph(each) for each in (sizes > 0, missing, sizes)], float)
