@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import jointembed as je
+from jointembed.store.ownership import check_replaceable
 
 
 class Page(HTMLParser):
@@ -107,17 +108,17 @@ def test_the_command_reports_on_a_folder_and_replaces_only_its_own_page(tmp_path
 
 
 def test_figures_are_saved_as_vectors_and_never_over_a_users_file(tmp_path, cli, graphs, classes):
-    je.predict(classes, graphs, output=tmp_path / "new.nc")
-    for again in ([], ["--overwrite"]):
-        cli("report", "new.nc", "-o", "page.html", "--figures", "svg,pdf", *again)
+    je.predict(classes, graphs, output=tmp_path / "new.zarr")
+    cli("report", "new.zarr", "-o", "page.html", "--figures", "svg,pdf")
     pdf, svg = sorted((tmp_path / "page-figures").iterdir())
     assert (pdf.name, svg.name) == ("01-predictions.pdf", "01-predictions.svg")
     assert "predicted $k^$<b>" in ElementTree.parse(svg).getroot().itertext()
     assert b"/FontFile2" in pdf.read_bytes()  # TrueType, which journals take
     assert b"/Subtype /Image" not in pdf.read_bytes()
+    assert all(check_replaceable(str(each), overwrite=True) for each in (pdf, svg))
     svg.write_text("<svg>mine</svg>")
     with pytest.raises(je.InputError, match="even with --overwrite"):
-        je.report(tmp_path / "new.nc", tmp_path / "page.html", figures="svg", overwrite=True)
+        je.report(tmp_path / "new.zarr", tmp_path / "page.html", figures="svg", overwrite=True)
 
 
 def test_a_projection_is_shown_with_its_collection_if_that_is_there(tmp_path):
