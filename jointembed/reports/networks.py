@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -36,7 +37,7 @@ _AFFIX = "(node|vertex|mni|coord|coords|pos|centroid|center|centre)?"
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Edges between a result's vertices, by position, the strongest first."""
+    """Edges between a result's vertices, by position: up to `MOST_EDGES`, strongest first."""
 
     result: xr.Dataset
     rows: np.ndarray
@@ -57,6 +58,10 @@ class Network:
         return replace(
             self, rows=self.rows[:count], cols=self.cols[:count], values=self.values[:count]
         )
+
+    @cached_property
+    def groups(self) -> pd.Series | None:
+        return style.groups_of(self.result)
 
     @property
     def ends(self) -> np.ndarray:
@@ -88,11 +93,11 @@ def coordinates(result: xr.Dataset) -> pd.DataFrame | None:
 
 
 def plot(network: Network, layout: Layout) -> Figure:
-    network, places = network.first(MOST_EDGES), coordinates(network.result)
     if layout == "circle":
         return _on_circle(network)
     if layout not in ("coordinates", "glass-brain"):
         raise InputError(f"'layout' cannot be {layout!r}: give circle, coordinates or glass-brain.")
+    places = coordinates(network.result)
     if places is None or (layout == "glass-brain" and places.shape[1] < 3):
         others = ", or longitude and latitude" * (layout == "coordinates")
         raise InputError(
@@ -106,7 +111,7 @@ def pictures(network: Network, heading: str, page: Page, note: str = "") -> list
     """On a circle, and at the vertices' coordinates if they have any."""
     if not len(network.values):
         return []
-    groups, places = style.groups_of(network.result), coordinates(network.result)
+    groups, places = network.groups, coordinates(network.result)
     order = "" if groups is None else f" Vertices are grouped by {groups.name}."
     key = f"Red edges are positive and blue negative; a vertex grows with its edges. {note}"
     made = [Picture(plot(network, "circle"), f"{heading} as a network", key + order)]
@@ -123,7 +128,7 @@ def _on_circle(network: Network) -> Figure:
         seen = np.cumsum(~pd.Index(network.ends.ravel()).duplicated())[1::2]
         network = network.first(int(np.sum(seen <= _MOST_ON_CIRCLE)))
         shown = np.unique(network.ends)
-    shown, sizes = style.by_group(shown, style.groups_of(network.result))
+    shown, sizes = style.by_group(shown, network.groups)
     slots = np.arange(len(shown)) + np.repeat(np.arange(len(sizes)), sizes)  # a gap after a group
     # Anticlockwise from the top, so that a left hemisphere is on the left.
     angles = np.pi / 2 + 2 * np.pi * (slots + 1) / (len(shown) + len(sizes))
@@ -253,7 +258,7 @@ def _edges(ax: Axes, network: Network, points: np.ndarray, bend: float) -> None:
 
 
 def _vertices(ax: Axes, network: Network, points: np.ndarray, shown: np.ndarray) -> None:
-    groups, colors = style.groups_of(network.result), np.array(["#444444"])
+    groups, colors = network.groups, np.array(["#444444"])
     if groups is not None:
         classes, palette = style.colored_classes(groups)
         colors = palette[classes.codes[shown]]
@@ -282,7 +287,7 @@ def _name_leaders(ax: Axes, network: Network, points: np.ndarray, most: int) -> 
 
 
 def _group_key(figure: Figure, network: Network, shown: np.ndarray, **place: Any) -> None:
-    groups = style.groups_of(network.result)
+    groups = network.groups
     if groups is None or not len(shown):
         return
     classes, colors = style.colored_classes(groups)

@@ -38,8 +38,9 @@ class Page(HTMLParser):
 def everything(tmp_path_factory, graphs, fit, regression, classes, links, association):
     interpretation = je.interpret(fit, graphs=graphs, resamples=2)
     warned = fit.assign_attrs(warnings='["Mind <b>this</b>."]')
+    flat = association.drop_vars("MNI_z")  # one view is drawn in a third of the time
     output = tmp_path_factory.mktemp("page") / "report.html"
-    results = [graphs, warned, regression, classes, interpretation, links, association]
+    results = [graphs, warned, regression, classes, interpretation, links, flat]
     return je.report(results, output, title="<i>Title</i>", color="$k^$<b>")
 
 
@@ -133,6 +134,7 @@ def test_a_projection_is_shown_with_its_collection_if_that_is_there(tmp_path):
 
 def test_a_hundred_thousand_graphs_and_vertices_make_a_small_page(tmp_path, fit):
     size, rng = 100_000, np.random.default_rng(0)
+    fit = fit.drop_vars("$a^$<b>")  # a second colour would only draw the same points again
     large = fit.isel(graph=np.arange(size) % 12, vertex=np.arange(size) % 20)
     for name in ("loadings", "components"):
         large[name].values = rng.standard_normal(large[name].shape)
