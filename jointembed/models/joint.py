@@ -19,7 +19,7 @@ from jointembed.reduction import ByGraph
 _MERGED_COSINE = 0.95
 _PROPORTIONAL = 0.99  # a correlation, which chance does not reach with so many graphs
 _FEWEST_GRAPHS = 8
-_ONE_VERTEX_SHARE = 0.9
+ONE_VERTEX_SHARE = 0.9
 
 
 class EdgeSums(NamedTuple):
@@ -119,7 +119,7 @@ class JointModel(Model):
         messages = self.redundancies(loadings)
         shares = sides(self.vectors, self.directed) ** 2 * (1 + self.directed)
         peaks = self.vertices.index[shares.max(axis=0).argmax(axis=0)]
-        if len(narrow := np.flatnonzero(shares.max(axis=(0, 1)) > _ONE_VERTEX_SHARE)):
+        if len(narrow := np.flatnonzero(shares.max(axis=(0, 1)) > ONE_VERTEX_SHARE)):
             where = listing(f"{k + 1} (vertex {peaks[k]})" for k in narrow)
             messages.append(f"Some components sit on a single vertex: {where}. {self.hub_advice}")
         return messages

@@ -1,6 +1,6 @@
 import pytest
 
-from jointembed.solvers import joint
+from jointembed.solvers import joint, sketch
 
 
 @pytest.fixture
@@ -12,6 +12,7 @@ def one_core(monkeypatch):
 @pytest.fixture(params=["dense sketch", "sparse sketch", "dense subspace", "sparse subspace"])
 def sparse(request, monkeypatch):
     """Whether to store graphs as edges; in half the cases, no sketch is small enough."""
+    monkeypatch.setattr(sketch, "_FEW_GRAPHS", 0)  # or small collections would be held whole
     if "subspace" in request.param:
         monkeypatch.setattr(joint, "DENSE_SKETCH_ENTRIES", 0)
         monkeypatch.setattr(joint, "SPARSE_SKETCH_ENTRIES", 0)

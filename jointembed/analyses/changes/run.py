@@ -21,11 +21,10 @@ from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, listing
 from jointembed.graphs import Graphs
 from jointembed.graphs.timeline import order_cautions, time_order
-from jointembed.models.joint import JointModel
+from jointembed.models.joint import ONE_VERTEX_SHARE, JointModel
 from jointembed.store.results import ResultOrPath
 
 # Of a component's sum of squares, from which the fit too says that it sits on a single vertex.
-_ONE_VERTEX_SHARE = 0.9
 
 
 @takes(ChangesSettings)
@@ -118,7 +117,7 @@ def _hub_cautions(events: xr.Dataset, model: JointModel, when: np.ndarray) -> li
     shares = (model.sides**2).max(axis=0)
     found = events.isel(event=events["event_kind"].values == "change")
     squares = found["component_shift"].values ** 2
-    narrow = squares * (shares.max(axis=0) > _ONE_VERTEX_SHARE)
+    narrow = squares * (shares.max(axis=0) > ONE_VERTEX_SHARE)
     driven = 2 * narrow.sum(axis=1) > squares.sum(axis=1)
     hubs = model.vertices.index[shares.argmax(axis=0)[narrow.argmax(axis=1)]]
     each = zip(when[found["event_position"].values[driven]], hubs[driven], strict=True)

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from jointembed import layout, schema
-from jointembed.analyses.inference.serial import times_of
 from jointembed.analyses.inference.sizes import volumes_of
 from jointembed.errors import InputError
 from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.timeline import times_of
 from jointembed.models.bernoulli import BernoulliModel
 from jointembed.models.joint import JointModel
 from jointembed.models.likelihood import LikelihoodModel
