@@ -60,6 +60,7 @@ BENCHMARKS = {
         start_up.start_up,
         long_lived.long_lived,
         many_workers.traffic,
+        many_workers.subspace_traffic,
         many_workers.driver,
         association.power,
         association.nbs_power,
@@ -102,7 +103,11 @@ def main():
         with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
             setup = Setup(data, Path(folder), options.graspologic, options.pykeen)
             if rows := list(BENCHMARKS[name](setup)):
-                print(pd.DataFrame(rows).to_string(index=False, na_rep="", float_format="{:.5g}".format))
+                print(
+                    pd.DataFrame(rows).to_string(
+                        index=False, na_rep="", float_format="{:.5g}".format
+                    )
+                )
 
 
 if __name__ == "__main__":

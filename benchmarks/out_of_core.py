@@ -1,7 +1,6 @@
 """A collection several times as large as the workers' memory."""
 
 import os
-import time
 
 import jointembed as je
 from benchmarks import workloads
@@ -13,7 +12,6 @@ from benchmarks.measure import (
     peak_memory,
     timed,
 )
-from jointembed import progress
 from jointembed.cluster.dask_runner import DaskRunner
 from jointembed.reduction import Sum
 from jointembed.runner import LocalRunner
