@@ -12,10 +12,10 @@ from tests.cluster.processes import until
 
 SMALL = """
 [simulate]
-graphs = 48
-vertices = 40
+graphs = 208
+vertices = 30
 n_components = 4
-chunk_size = 6
+chunk_size = 26
 loading_ranges = [[1, 6], [1, 5], [1, 4], [1, 3]]
 
 [embed]
