@@ -15,7 +15,7 @@ _USUAL_BYTES = 2**24
 _LARGEST_BYTES = 2**26
 _FEWEST_GRAPHS = 32
 _MOST_GRAPHS = 2**14
-_RUN = 4096  # so many float32 squares add up without much rounding
+_RUN = 1024  # so many float32 squares add up without much rounding
 
 
 class Block(Protocol):
@@ -389,9 +389,11 @@ def graphs_per_block(
 
 def _row_squares(table: np.ndarray) -> np.ndarray:
     """Short runs in the table's own type, which is four times as fast, unless they overflow."""
-    runs = np.split(table, range(_RUN, table.shape[1], _RUN), axis=1)
+    end = table.shape[1] - table.shape[1] % _RUN
+    # All runs in one call, which is then large enough for NumPy to release the GIL.
+    runs, rest = table[:, :end].reshape(len(table), end // _RUN, _RUN), table[:, end:]
     with np.errstate(over="ignore"):
-        squares = np.sum([np.vecdot(run, run) for run in runs], axis=0, dtype=float)
+        squares = np.vecdot(runs, runs).sum(axis=1, dtype=float) + np.vecdot(rest, rest)
     if 1e-20 < squares.max() < 1e30:
         return squares
     return np.einsum("ij,ij->i", table, table, dtype=float)

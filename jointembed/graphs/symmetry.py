@@ -27,7 +27,7 @@ INFINITE_DIAGONAL = "Infinite diagonal set to 0"
 _OWN_SHARE, _LARGEST_SHARE = 1e-4, 1e-5
 _MOST_SLACK = 0.5  # small counts that differ are never rounding, however large the others
 _MOST_TIPPED = 0.1
-_CACHED_ENTRIES = 2**16
+_CACHED_ENTRIES = 2**17
 _FEWEST_ONE_SIDED = 10  # fewer edges of a list may all point one way by chance
 
 

@@ -220,7 +220,8 @@ class SketchSolver(Solver):
             turn, scaled = matrix, (mixes / np.sqrt(self.total)).astype(np.float32)
         else:
             turn = _orthonormaliser(matrix.T @ matrix, self.width)
-            scaled = (turn.T / np.sqrt(self.total)).astype(np.float32) @ mixes.astype(np.float32)
+            single = mixes.astype(np.float32, copy=False)
+            scaled = (turn.T / np.sqrt(self.total)).astype(np.float32) @ single
         squares = DenseBlock(scaled, passes.n_vertices, passes.directed).squares()
         graphs = SquareMatrices(squares, passes.directed, passes.runner.n_own_threads)
         mean_mix = matrix.mean(axis=0) @ turn * (self.preparation.mean is None)
@@ -244,7 +245,8 @@ class SketchSolver(Solver):
     def _add(self, new: Update, kept: np.ndarray) -> None:
         if new.mixes is not None:
             matrix = np.hstack([new.matrix, self.sketch.matrix[:, kept]])
-            self.sketch = Sketch(matrix, np.vstack([new.mixes, self.sketch.mixes[kept]]))
+            older = (self.sketch.mixes[at] for at in kept)
+            self.sketch = Sketch(matrix, np.vstack([new.mixes, *older], dtype=np.float32))
 
 
 def _change(problem: SketchProblem, old: Objective, new: OptimizeResult, nested: bool) -> float:
