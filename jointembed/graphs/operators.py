@@ -9,7 +9,7 @@ from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import Operator, Vectors, each_times, thin_product
 
 _SMALL_PRODUCT = 10**6
-_MANY_ROWS = 48
+_MANY_ROWS = 32
 _TERMS_IN_PART = 2**23
 
 
