@@ -35,15 +35,10 @@ def large_passes(setup):
 
 def sparse(setup):
     """100 graphs on 100,000 vertices with a million edges each, d = 10, in one process."""
-    path = stored_sparse(setup)
-    return [in_new_process(_fit, path) | in_new_process(_pass_against_scipy, path)]
-
-
-def stored_sparse(setup):
     path = str(setup.scratch / "sparse.zarr")
     write_collection(workloads.sparse(100, 100_000, 1_000_000).on(LocalRunner(2)), path)
     os.sync()  # or the first fit would share the machine with the writing
-    return path
+    return [in_new_process(_fit, path) | in_new_process(_pass_against_scipy, path)]
 
 
 def large_dense(setup):

@@ -15,42 +15,37 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import jointembed as je
-from benchmarks import workloads
-from jointembed.runner import LocalRunner
-from jointembed.store.collections import write_collection
-
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("JOINTEMBED_DATA", ROOT.parent / "shared" / "data")).resolve()
 
 
-def _stored(graphs):
-    return lambda path: write_collection(graphs().on(LocalRunner(2)), str(path))
-
-
-def _with_missing_pairs(path):
-    stack = workloads.planted(500, 200)
-    stack[::3, :5] = stack[::3, :, :5] = np.nan
-    np.save(path, stack)
-
-
-# How to make each input that a case names.
+_STORED = "write_collection(workloads.{}.on(LocalRunner(2)), path)"
+# How to make each input that a case names. The other revision does it, so that both can read it.
 INPUTS = {
-    "planted.npy": lambda path: np.save(path, workloads.planted(2000, 200)),
-    "few.npy": lambda path: np.save(path, workloads.planted(200, 200)),
-    "wide.npy": lambda path: np.save(path, workloads.planted(100, 1500)),
-    "tiny.npy": lambda path: np.save(path, workloads.planted(2**18, 20, 3)),
-    "missing.npy": _with_missing_pairs,
-    "large.zarr": _stored(lambda: workloads.weighted(10000, 400)),
-    "sparse.zarr": _stored(lambda: workloads.sparse(100, 100_000, 1_000_000)),
-    "smaller.zarr": _stored(lambda: workloads.sparse(40, 20_000, 100_000)),
-    "cohort.zarr": lambda path: je.simulate_mreg(graphs=2000, vertices=70, output=path),
-    "blocks.zarr": lambda path: je.simulate_sbm(graphs=60, output=path),
-    "network.zarr": lambda path: je.simulate_sbm(
-        graphs=4, vertices=10_000, within=0.003, between=0.0002, output=path
-    ),
-    "mrn114.zarr": lambda path: je.import_graphs(DATA / "mrn114" / "mat", output=path),
+    "planted.npy": "np.save(path, workloads.planted(2000, 200))",
+    "few.npy": "np.save(path, workloads.planted(200, 200))",
+    "wide.npy": "np.save(path, workloads.planted(100, 1500))",
+    "tiny.npy": "np.save(path, workloads.planted(2**18, 20, 3))",
+    "missing.npy": "x = workloads.planted(500, 200); x[::3, :5] = x[::3, :, :5] = np.nan; "
+    "np.save(path, x)",
+    "large.zarr": _STORED.format("weighted(10000, 400)"),
+    "sparse.zarr": _STORED.format("sparse(100, 100_000, 1_000_000)"),
+    "smaller.zarr": _STORED.format("sparse(40, 20_000, 100_000)"),
+    "cohort.zarr": "je.simulate_mreg(graphs=2000, vertices=70, output=path)",
+    "blocks.zarr": "je.simulate_sbm(graphs=60, output=path)",
+    "network.zarr": "je.simulate_sbm(graphs=4, vertices=10_000, within=0.003, between=0.0002, "
+    "output=path)",
+    "mrn114.zarr": f"je.import_graphs({str(DATA / 'mrn114' / 'mat')!r}, output=path)",
 }
+_MAKE = """
+import sys
+import numpy as np
+import jointembed as je
+from benchmarks import workloads
+from jointembed.runner import LocalRunner
+from jointembed.store.collections import write_collection
+path = sys.argv[1]
+"""
 _FIT = "fit = je.embed('cohort.zarr', 3); fit['high'] = fit.trait > 0; fit = fit.set_coords('high')"
 _COMMAND = "subprocess.run([sys.executable, '-m', 'jointembed', *{}], check=True, stdout=-3)"
 # What to do first, and what to time.
@@ -104,6 +99,13 @@ def seconds(case, tree, scratch):
     return float(subprocess.check_output(command, cwd=scratch, env=environment))
 
 
+def make(name, tree, path):
+    command = [sys.executable, "-c", _MAKE + INPUTS[name], path]
+    subprocess.run(command, check=True, cwd=tree)
+    os.sync()  # or the first run would share the machine with the writing
+    return path
+
+
 def unpack(revision, folder):
     archive = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
@@ -121,10 +123,9 @@ def main():
         scratch, rows = Path(folder), []
         unpack(options.revision, scratch / "other")
         for case in options.cases or CASES:
-            for name, make in INPUTS.items():
+            for name in INPUTS:
                 if name in "".join(CASES[case]) and not (scratch / name).exists():
-                    make(scratch / name)
-                    os.sync()  # or the first run would share the machine with the writing
+                    make(name, scratch / "other", scratch / name)
             trees = scratch / "other", ROOT
             times = [
                 [seconds(case, tree, scratch) for tree in trees] for _ in range(options.rounds)

@@ -1,6 +1,7 @@
 """The targets for speed and memory, in one table."""
 
 import json
+import shutil
 import sys
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ RELEASE = "b51101c"
 _EMBED = """
 import json, sys, time
 from jointembed import embed
+embed(sys.argv[1], 10, workers=0, max_passes=2)  # compiles its loops, and fills the page cache
 start = time.perf_counter()
 fit = embed(sys.argv[1], 10, workers=0)
 seconds = time.perf_counter() - start
@@ -58,14 +60,16 @@ def _large_graphs(setup, release):
     for row in large_sparse.large_passes(setup):
         case = f"{row['graphs']}{', centred' * row['centred']}: passes"
         yield Target(case, most=50 if row["centred"] else 25).row(row["passes"], row)
-    path = large_sparse.stored_sparse(setup)
-    ours, theirs = (_embed_store(path, tree) for tree in (revisions.ROOT, release))
+    ours, theirs = (_embed_sparse(tree, setup.scratch) for tree in (revisions.ROOT, release))
     yield Target(f"100 sparse × 100,000: times {RELEASE}", least=5).speed_up(ours, theirs)
 
 
-def _embed_store(path, tree):
+def _embed_sparse(tree, scratch):
+    """Each revision stores the same graphs in its own format."""
+    path = revisions.make("sparse.zarr", tree, scratch / "sparse.zarr")
     place = "env", f"PYTHONPATH={tree}"
     _, peak, printed = run_command(*place, sys.executable, "-P", "-c", _EMBED, path)
+    shutil.rmtree(path)
     return json.loads(printed) | {"peak MB": peak}
 
 
