@@ -5,7 +5,6 @@ import os
 import jointembed as je
 from benchmarks import workloads
 from benchmarks.measure import (
-    best_of,
     dask_workers,
     in_new_process,
     local_workers,
@@ -22,8 +21,7 @@ def out_of_core(setup):
     """20,000 weighted graphs on 400 vertices (6.4 GB packed), d = 10, workers of 1 GB."""
     path = stored_large(setup)
     clusters = (local_workers, 1), (local_workers, 2), (dask_workers, 2)
-    rounds = [[in_new_process(fit, path, *cluster) for cluster in clusters] for _ in range(3)]
-    rows = [min(runs, key=lambda run: run["seconds"]) for runs in zip(*rounds, strict=True)]
+    rows = [in_new_process(fit, path, *cluster) for cluster in clusters]
     return [row | {"speed-up": rows[0]["seconds"] / row["seconds"]} for row in rows]
 
 
@@ -38,8 +36,10 @@ def fit(path, start, workers):
     graphs = je.open_graphs(path)
     with start(workers, "1GB") as client, peak_memory() as peak:
         read = graphs.on(DaskRunner(client)).passes(keep=False)
-        reading = best_of(2, lambda: read(_nothing))[0]
-        seconds, found = timed(lambda: je.embed(graphs, 10, client=client))
+        work = lambda: read(_nothing), lambda: je.embed(graphs, 10, client=client)
+        # In turn, since both depend on how much of the store is in the page cache.
+        reads, fits = zip(*([timed(each) for each in work] for _ in range(3)), strict=True)
+    (reading, _), (seconds, found) = (min(runs, key=lambda run: run[0]) for runs in (reads, fits))
     return {
         "cluster": f"{start.__name__}({workers})",
         "seconds": seconds,

@@ -1,6 +1,6 @@
 """`associate`, and `regress` from all pairs, beside the matrix products that they are made of.
 
-Both sides are processor seconds with one BLAS thread, and the products are in float32, as ours are.
+Both sides are processor seconds on one core, and the products are in float32, as ours are.
 Each is timed on its own, as a single call of the best shape, and counted as often as it is needed.
 A kernel counts as a general product. Eigendecompositions and ridge's own products do not count.
 """
@@ -8,10 +8,12 @@ A kernel counts as a general product. Eigendecompositions and ridge's own produc
 import time
 
 import numpy as np
+import psutil
 from threadpoolctl import threadpool_limits
 
 import jointembed as je
 from benchmarks import cohorts, workloads
+from benchmarks.measure import in_new_process
 
 CASES = (2000, 200), (200, 500)
 SHUFFLES, FOLDS = 1000, 10
@@ -21,6 +23,15 @@ MOST_IN_COVARIANCE = 1000
 
 def products(setup):
     """Planted binary graphs in memory: 1,000 shuffles of `associate`, and 10 folds of `regress`."""
+    return in_new_process(_on_one_core)
+
+
+def _on_one_core():
+    psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
+    return list(_cases())
+
+
+def _cases():
     for m, n in CASES:
         stack = workloads.planted(m, n)
         trait = stack[:, 0, :20].sum(axis=1) + np.random.default_rng(0).normal(size=m)

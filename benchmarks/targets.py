@@ -96,8 +96,7 @@ def _many_components(setup, release):
 
 def _out_of_core(setup):
     path = out_of_core.stored_large(setup)
-    runs = [in_new_process(out_of_core.fit, path, local_workers, 2) for _ in range(2)]
-    row = min(runs, key=lambda run: run["seconds"])
+    row = in_new_process(out_of_core.fit, path, local_workers, 2)
     ours, reading = row | {"peak MB": row["all MB"]}, {"seconds": row["read only, s"]}
     yield Target("20,000 × 400 out of core: passes", most=2).row(row["passes"], ours)
     target = Target("20,000 × 400 out of core: reads' time", most=3.5)

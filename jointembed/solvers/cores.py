@@ -22,6 +22,7 @@ from jointembed.solvers.eigen import orthonormal
 # How many self-loops are left out of the loss exactly, if the others can be imputed and if not.
 _FEW_LOOPS, _MANY_LOOPS = 256, 4096
 _BATCH_ENTRIES = 2**20
+_CACHED_ROWS = 256
 
 
 class Fitted(NamedTuple):
@@ -108,9 +109,12 @@ class Subspace(NamedTuple):
             x = sides(fitted.components, self.directed)
             loops = (len(x) * x[0] * x[-1]).T.astype(np.float32, order="C")
             loops[:, chosen] = 0
-            each = [basis[0].T @ (loop[:, None] * basis[-1]) for loop in loops]
+            each = np.zeros((len(loops), *cores.shape[1:]))
+            for start in range(0, basis.shape[1], _CACHED_ROWS):
+                rows = slice(start, start + _CACHED_ROWS)
+                each += basis[0, rows].T @ (loops[:, rows, None] * basis[-1, rows])
             loadings = fitted.loadings if self.matrix is None else self.matrix.T @ fitted.loadings
-            cores = cores + np.tensordot(loadings, np.array(each), axes=1)
+            cores = cores + np.tensordot(loadings, each, axes=1)
         # A shade short, or the basis's rounding could make a Gram matrix indefinite.
         rows = basis[:, chosen].astype(float) * (1 - 2e-7)
         return cores, cast(Entries, CoreEntries(rows, self.directed))

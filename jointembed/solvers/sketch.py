@@ -172,9 +172,10 @@ class SketchSolver(Solver):
         # Only then does the sketch's own value bound the true one.
         bounded = not (nested or missing or self.options.debias)
         loss = change = self._loss(last) if last else 1.0
-        rate = _USUAL_RATE
+        rate, problem = _USUAL_RATE, None
         while True:
-            problem = self._problem(last.components if last else None)
+            if problem is None or not (self.exact and bounded):  # which no pass changes
+                problem = self._problem(last.components if last else None)
             search = self._search(problem, loss, 0.0 if self.exact else change)
             afresh = rounds < (1 if self.exact and not missing else 2)
             solve = partial(improve, search, last.components if last else None, afresh)

@@ -24,6 +24,8 @@ from jointembed.runner import LocalRunner, Runner
 
 # Up to this size one task does a whole refit. Above it, each refit's passes are shared out.
 SMALL_BYTES = 2**27
+# Fits of so little are mostly Python, and in threads they would only contend for the GIL.
+_TINY_BYTES = 2**22
 
 # Given the graphs, the embedding's settings and the refit's number, what to keep of the refit.
 _Refit = Callable[[Graphs, EmbedSettings, int], Arrays]
@@ -94,7 +96,9 @@ class Refitter:
         small = graphs.nbytes <= SMALL_BYTES
         graphs = graphs.on(LocalRunner() if small else self.runner)
         task = partial(_run, refit, graphs, self.settings, self.checkpoint, step)
-        for arrays in (self.runner if small else LocalRunner()).map(task, range(count), activity):
+        tiny = graphs.nbytes < _TINY_BYTES and isinstance(self.runner, LocalRunner)
+        runner = self.runner if small and not tiny else LocalRunner()
+        for arrays in runner.map(task, range(count), activity):
             self.converged.append(bool(arrays["converged"]))
             yield arrays
 
