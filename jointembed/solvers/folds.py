@@ -17,6 +17,7 @@ from jointembed.models.least_squares import NO_RIDGE, NormalEquations, Objective
 from jointembed.reduction import ByGraph
 from jointembed.solvers import sample_start
 from jointembed.solvers.sample_start import FirstUpdate
+from jointembed.solvers.selection import outliers
 from jointembed.solvers.sketch import Request, Rounds, SketchSolver, Update
 from jointembed.solvers.solver import Options, Solution
 
@@ -85,7 +86,7 @@ def solve(
                     continue
                 if isinstance(reply, Request):
                     asked[fold] = reply
-                else:
+                elif not len(outliers(objective, reply.projection, own.measures)):
                     found[fold] = FoldFit(reply, loadings)
         yield from map(found.get, batch)
 
@@ -101,7 +102,8 @@ def _shared_pass(
     vectors = Vectors(np.hstack([objective.components for objective in distinct]))
     task = partial(_update, distinct, vectors, fits)
     measures, forms, matrix, mixes = passes.step(SharedUpdate, partial(passes, task, folds, again))
-    if measures.missing.any():  # each fit would impute those in its own way
+    # Each fit would impute missing pairs in its own way.
+    if measures.missing.any() or not sample_start.is_whitened(matrix):
         return []
     answers, end = [], 0
     for fold, (at, white) in fits.items():

@@ -9,7 +9,8 @@ from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import NO_RIDGE, Entries, Objective
+from jointembed.models.least_squares import Entries, Objective
+from jointembed.solvers.selection import least_worth
 from jointembed.solvers.sketch import Request, Sketch, SketchSolver, Update, update, whitener
 from jointembed.solvers.solver import Options, Solution
 
@@ -22,6 +23,7 @@ _LARGEST_SHARE = 0.2
 _TOLERANCE = 1e-3
 # Graphs outside the sample leave about this share of the loss more than it does, by chance.
 _BY_CHANCE = 1e-3
+_LARGEST_COEFFICIENT = 1e4
 
 
 class Guess(NamedTuple):
@@ -104,14 +106,18 @@ def resumed(
     in_graphs = (left - left[sampled].max()).clip(min=0).sum()
     usual = max(run.mean() for run in np.array_split(left[sampled], _RUNS))
     in_stretches = sum(max(0, (part - usual).sum()) for part in np.array_split(left, 2 * _RUNS))
-    inflation = np.linalg.inv(objective.gram + NO_RIDGE * np.eye(d)).diagonal()
-    weakest = ((loadings**2).sum(axis=0) / inflation).min()
-    if max(in_graphs, in_stretches) > max(weakest / 2, _BY_CHANCE * left.sum()):
+    allowed = max(least_worth(objective, loadings) / 2, _BY_CHANCE * left.sum())
+    if max(in_graphs, in_stretches) > allowed or not is_whitened(new.matrix):
         return None
     assert new.mixes is not None
     known = Solution(objective.components, new.projection, False)
     sketch = Sketch(new.matrix, new.mixes)
     return SketchSolver(passes, preparation, options, measures, sketch, None, d, False, known)
+
+
+def is_whitened(matrix: np.ndarray) -> bool:
+    """It is not if the sample's weights were on another scale, and float32 may then overflow."""
+    return bool(np.abs(matrix).max(initial=0) < _LARGEST_COEFFICIENT)
 
 
 def _first_update(

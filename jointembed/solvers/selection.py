@@ -1,11 +1,15 @@
-"""Which components to keep, on a problem that is small enough to solve many times."""
+"""Which components to keep, and where to look for better ones."""
 
 import numpy as np
 
+from jointembed.graphs.products import Measures
+from jointembed.models.least_squares import NO_RIDGE, Objective, Projection
 from jointembed.solvers.lbfgs import OptimizeResult, best_of
 from jointembed.solvers.variable_projection import VariableProjection
 
 _ALIKE = 0.2  # a cosine between two components' graphs
+_OUTLYING = 2  # times the median graph's squared error
+_SMALLEST = 1e-4  # of the total sum of squares
 _CLEAR_GAIN = 10  # times a solve's tolerance
 
 
@@ -14,6 +18,21 @@ def worth_of(search: VariableProjection, components: np.ndarray) -> np.ndarray:
     objective = search.objective(components)
     inverse = np.linalg.inv(objective.gram + search.ridge * np.eye(components.shape[1]))
     return (search.problem.loadings(objective) ** 2).sum(axis=0) / inverse.diagonal()
+
+
+def least_worth(objective: Objective, loadings: np.ndarray) -> float:
+    """How much the loss would rise without the weakest component."""
+    inverse = np.linalg.inv(objective.gram + NO_RIDGE * np.eye(loadings.shape[1]))
+    return float(((loadings**2).sum(axis=0) / inverse.diagonal()).min())
+
+
+def outliers(objective: Objective, projection: Projection, measures: Measures) -> np.ndarray:
+    """Graphs that are fitted far worse than most, worst first; none if they cannot hold a
+    component that is worth having."""
+    left = measures.energy - projection.explained
+    excess = (left - _OUTLYING * np.median(left)).clip(min=0)
+    least = max(least_worth(objective, projection.loadings), _SMALLEST * measures.energy.sum())
+    return np.argsort(-excess, kind="stable")[: np.count_nonzero(excess) * (excess.sum() > least)]
 
 
 def without_weakest(search: VariableProjection, components: np.ndarray) -> OptimizeResult:

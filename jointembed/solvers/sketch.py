@@ -20,6 +20,7 @@ from jointembed.graphs.products import Measures, PreparedBlock
 from jointembed.models.least_squares import Objective, Projection
 from jointembed.reduction import ByGraph
 from jointembed.solvers.lbfgs import OptimizeResult, best_of
+from jointembed.solvers.selection import outliers, without_weakest
 from jointembed.solvers.sketch_problem import ROUGH, SketchProblem, correction, joint_start
 from jointembed.solvers.solver import STEP_TOLERANCE, Options, Solution, Solver, require_signal
 from jointembed.solvers.variable_projection import VariableProjection, ridge_for
@@ -137,7 +138,13 @@ class SketchSolver(Solver):
         return self._run(self._rounds(improve, nested=True))
 
     def joint(self, d: int, start: np.ndarray | None = None) -> Solution:
-        return self._run(self.joint_rounds(d, start))
+        best = self._run(self.joint_rounds(d, start))
+        for _ in range(0 if self.exact or self.options.debias else d):
+            other = self._exchanged(best)
+            if other is None or self._loss(other) >= self._loss(best):
+                break
+            best = other
+        return best
 
     def joint_rounds(self, d: int, start: np.ndarray | None = None) -> Rounds:
         """`joint`, for a caller that makes the passes."""
@@ -159,11 +166,47 @@ class SketchSolver(Solver):
         self.greedy(d)  # brings the leading directions into the sketch
         return self._path(self._search(self._problem(), 1.0, 0.0), d, total=1.0)
 
+    def _exchanged(self, solution: Solution) -> Solution | None:
+        """A fit in which a component of the worst-fitted graphs replaces the weakest, or None.
+
+        Random mixes hardly show a component that few graphs have, however strong it is there.
+        """
+        components, projection, _ = solution
+        objective, d = Objective(components, self.entries), components.shape[1]
+        worst = outliers(objective, projection, self.measures)[: 2 * d]
+        if not len(worst) or self.out_of_passes or d >= self.passes.n_vertices:
+            return None
+        solver, loss = replace(self, known=None), self._loss(solution)
+        singly = (np.arange(self.passes.n_graphs)[:, None] == worst).astype(float)
+        search = solver._after_pass(objective, projection.loadings, singly, loss)
+        wider = self.passes.step(
+            OptimizeResult, lambda: search.joint(search.extend(components).x)
+        ).x
+        objective = search.objective(wider)
+        loadings = search.problem.loadings(objective) * np.sqrt(self.total)
+        search = solver._after_pass(objective, loadings, singly[:, :0], loss)
+        found = self.passes.step(OptimizeResult, partial(without_weakest, search, wider))
+        gain = search.problem.evaluate(search.objective(components)).value - found.value
+        if gain < ROUGH or self.out_of_passes:
+            return None
+        return self._run(solver.joint_rounds(d, found.x))
+
+    def _after_pass(
+        self, objective: Objective, loadings: np.ndarray, further: np.ndarray, loss: float
+    ) -> VariableProjection:
+        """A search on the sketch, once it spans loadings like these and the `further` columns."""
+        request, kept = self._request(objective, loadings / np.sqrt(self.total))
+        self._add(self._pass(request._replace(again=np.hstack([further, request.again]))), kept)
+        return self._search(self._problem(), loss, loss)
+
+    def _pass(self, request: Request) -> Update:
+        task = partial(update, request.objective, request.whitener)
+        return self.passes.step(Update, partial(self.passes, task, request.again))
+
     def _run(self, rounds: Rounds) -> Solution:
         asked = next(rounds)
         while isinstance(asked, Request):
-            task = partial(update, asked.objective, asked.whitener)
-            asked = rounds.send(self.passes.step(Update, partial(self.passes, task, asked.again)))
+            asked = rounds.send(self._pass(asked))
         return asked
 
     def _rounds(self, improve: Improve, nested: bool) -> Rounds:

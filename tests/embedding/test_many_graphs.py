@@ -76,6 +76,23 @@ def test_a_component_that_the_sample_lacks_is_found(count):
     assert naive.worst_cosine(je.embed(stack, 4).components, rare) > 0.99
 
 
+@pytest.mark.parametrize(("m", "gaps"), [(400, False), (400, True), (M, False)])
+def test_a_strong_component_of_few_graphs_replaces_the_weakest(m, gaps):
+    stack, rare = np.zeros((m, 28, 28)), np.repeat([0, 0.5], [24, 4])[:, None]
+    stack[:, :24, :24], truth = naive.planted(m, noise=0.2)
+    stack[[1, 70, 71, 200]] += naive.model(np.array([[1], [-1], [1], [-1]]) * 7 * m**0.5, rare)
+    best = np.hstack([np.pad(truth[:, :2], [(0, 4), (0, 0)]), rare])
+    stack = naive.with_gaps(stack, 0.02) if gaps else stack
+    _, errors, squares = naive.least_squares(stack, best)
+    assert je.embed(stack, 3).relative_loss < errors.sum() / squares.sum()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_folds_on_very_different_scales_are_fitted_on_their_own(stack):
+    scales = np.where(FOLDS == 0, 1e20, 1e-20)[:, None, None]
+    assert all(each is None or np.isfinite(each).all() for each in by_fold(stack * scales))
+
+
 def test_a_sample_of_empty_graphs_does_no_harm(stack):
     fewer = np.zeros_like(stack)
     fewer[UNSAMPLED] = stack[UNSAMPLED]
