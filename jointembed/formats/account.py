@@ -22,6 +22,7 @@ _KIND = re.compile(
     re.IGNORECASE,
 )
 _SCALE_GAP = 100
+DIRECTED_HINT = "If an edge runs only from its source to its target, add --directed"
 
 
 def count(number: int, noun: str) -> str:
@@ -49,7 +50,7 @@ def of_files(files: Sequence[File]) -> list[str]:
     lines = [f"{what}: {count(number, 'graph')}" for what, number in adjusted.items()]
     lists = (file for file in files if not file.pieces[0].vertices.complete)
     if any(file.adjusted[symmetry.MIRRORED] for file in lists):
-        lines.append("If an edge runs only from its source to its target, add --directed")
+        lines.append(DIRECTED_HINT)
     return lines + [f"{note} ({count(number, 'file')})" for note, number in notes] + cautions
 
 

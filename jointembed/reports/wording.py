@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
+
+from jointembed import schema
 
 _TRANSFORMS = {
     "raw": "untransformed weights",
@@ -22,6 +25,14 @@ def in_words(items: Iterable[Any], most: int = 5) -> str:
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
+def vertex_names(result: xr.Dataset) -> pd.Series:
+    """Such as "vertex 22" or "Hippocampus (50)", since a bare number would read as a count."""
+    vertices = schema.labels(result, "vertex")
+    ids, labels = vertices.index.to_series().astype(str), schema.name_column(vertices)
+    plain = ids.where(ids.str.contains(r"[^\W\d]"), "vertex " + ids)
+    return plain if labels is None else plain.where(labels == "", labels + " (" + ids + ")")
+
+
 def leaders(names: pd.Series, sides: Iterable[np.ndarray]) -> str:
     """The vertices with the largest scores; given two sides, the sources and then the targets."""
     named = []
@@ -29,7 +40,7 @@ def leaders(names: pd.Series, sides: Iterable[np.ndarray]) -> str:
         top = np.argsort(-sizes, kind="stable")[:3]
         # A vertex far behind the first leads nothing, even if it comes second.
         named.append(in_words(names.iloc[top[sizes[top] >= sizes[top[0]] / 10]]))
-    return named[0] if len(named) == 1 else "the sources {}, and the targets {}".format(*named)
+    return named[0] if len(named) == 1 else "{} as sources, and {} as targets".format(*named)
 
 
 def transforms(*names: str) -> str:

@@ -1,5 +1,8 @@
 """A finding's numbers are the result's, and it claims no more than they show."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +10,11 @@ import pytest
 import jointembed as je
 from jointembed.analyses.associate import prose as associate
 from jointembed.analyses.classify import prose as classify
+from jointembed.analyses.collection.figures import overview
 from jointembed.analyses.embed import prose as embed
 from jointembed.analyses.links import prose as linkpred
 from jointembed.analyses.regress import prose as regress
+from jointembed.formats.account import DIRECTED_HINT
 from jointembed.reports import wording
 
 
@@ -93,3 +98,71 @@ def test_a_vertex_with_almost_no_weight_is_not_called_a_leader():
 @pytest.mark.parametrize(("p", "shown"), [(0.0504, "0.0504"), (0.05, "0.05"), (0.123, "0.12")])
 def test_rounding_makes_no_p_value_significant(p, shown):
     assert wording.p_value(p) == f"p = {shown}"
+
+
+def test_the_truth_is_given_beside_the_ranking(links):
+    values = np.broadcast_to(np.array([0.5, 0.9, 0.1])[:, None, None], (3, 1, 12))
+    precision = links["average_precision"].transpose("method", "rank", "graph").copy(data=values)
+    known = links.assign(average_precision=precision).assign_coords(method=["svd", "truth", "mean"])
+    said, what = text(linkpred.finding(known)), "true probabilities, and is left out of the ranking"
+    assert said.startswith("The method ‘svd’")
+    assert f"{what}; its average precision is 0.900" in said
+    assert what in " ".join(linkpred.methods(known))
+    assert what not in " ".join([text(linkpred.finding(links)), *linkpred.methods(links)])
+
+
+def test_the_methods_say_how_each_interval_was_made(classes, regression):
+    assert "Wilson's" in classify.methods(classes)[-1]
+    assert "half the number of subjects" in classify.methods(classes)[-1]
+    assert "normal in log(1 - R²)" in regress.methods(regression)[-1]
+
+
+@pytest.mark.parametrize(
+    ("p", "lead", "beats"), [(0.01, 0.2, True), (0.3, 0.2, False), (0.01, 0, False)]
+)
+def test_a_null_result_beats_no_baseline(classes, regression, p, lead, beats):
+    classified = classes.assign(p_value=p, auroc=0.5 + lead, total_weight_auroc=0.3)
+    regressed = regression.assign(
+        permutation_p_value=p, cv_r_squared=lead, total_weight_cv_r_squared=-0.5
+    )
+    for finding in (classify.finding(classified), regress.finding(regressed)):
+        assert ("is higher than" in text(finding)) == beats
+
+
+@pytest.mark.parametrize("low", [-0.1, 0.1])
+def test_an_r_squared_that_may_be_zero_says_so(regression, low):
+    result = regression.assign(cv_r_squared=0.2, cv_r_squared_interval=("bound", [low, 0.4]))
+    assert ("does not rule out the 0 of" in text(regress.finding(result))) == (low < 0)
+
+
+@pytest.mark.parametrize("weights", ["raw", "rank", "binary"])
+def test_a_total_of_ranks_or_ones_is_not_called_weight(association, weights):
+    settings = json.loads(association.attrs["settings"]) | {"weights": weights}
+    one = association.sel(target="dose").assign_attrs(settings=json.dumps(settings))
+    said = text(associate.finding(one))
+    assert ("The weights overall" in said) == (weights == "raw")
+    assert ("follows the number of edges" in said) == (weights != "raw")
+
+
+def test_a_vertex_number_does_not_read_as_a_count(fit):
+    numbered = fit[["components"]].isel(vertex=[0, 1]).assign_coords(vertex=[22, 88])
+    assert wording.vertex_names(numbered.reset_coords(drop=True)).tolist() == [
+        "vertex 22",
+        "vertex 88",
+    ]
+    named = numbered.reset_coords(drop=True).assign_coords(region=("vertex", ["", "Pons"]))
+    assert wording.vertex_names(named).tolist() == ["vertex 22", "Pons (88)"]
+
+
+@pytest.mark.parametrize(
+    ("size", "among"), [(20, "among all 20 vertices"), (5, "among 5 vertices")]
+)
+def test_a_cluster_of_all_vertices_says_so(association, size, among):
+    one = association.sel(target="dose")
+    one = one.assign(cluster_vertices=one["cluster_vertices"] * 0 + size)
+    assert among in text(associate.finding(one))
+
+
+def test_the_data_section_gives_no_advice_on_importing(graphs):
+    imported = replace(graphs, attrs={"account": json.dumps(["Imported", DIRECTED_HINT])})
+    assert overview(imported).lines[-1] == "Imported"

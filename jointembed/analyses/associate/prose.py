@@ -64,7 +64,8 @@ def _effect(one: xr.Dataset, value: xr.DataArray, contrast: xr.DataArray) -> str
 def _vertices(one: xr.Dataset) -> str:
     count = int((one["vertex_p_value"] <= LEVEL).sum())
     order = summary.largest(one, "vertex_statistic")[: max(count, 1)]
-    names, first = summary.vertex_labels(one).iloc[order], one.isel(vertex=order[0])
+    names = summary.vertex_labels(one, wording.vertex_names(one)).iloc[order]
+    first = one.isel(vertex=order[0])
     effect = _effect(one, first["vertex_effect"], first["vertex_contrast"])
     which = "One vertex stands out" if count == 1 else f"{count:,} vertices stand out"
     return (
@@ -75,7 +76,7 @@ def _vertices(one: xr.Dataset) -> str:
 
 def _edges(one: xr.Dataset) -> str:
     count, first = int((one["edge_p_value"] <= LEVEL).sum()), one.isel(edge_rank=0)
-    ends = schema.vertex_names(one).loc[[first["edge_row"].item(), first["edge_col"].item()]]
+    ends = wording.vertex_names(one).loc[[first["edge_row"].item(), first["edge_col"].item()]]
     link = " → " if one.attrs.get("directed") else " – "
     which = "One edge is significant:" if count == 1 else f"{count:,} edges are significant, led by"
     effect = _effect(one, first["edge_effect"], first["edge_contrast"])
@@ -84,18 +85,13 @@ def _edges(one: xr.Dataset) -> str:
 
 
 def _cluster(one: xr.Dataset) -> str:
-    edges, vertices, p_value = (
-        one[f"cluster_{k}"].values[0] for k in ("edges", "vertices", "p_value")
-    )
-    return (
-        f"An effect lies within a cluster of {edges:,} edge{'s' * int(edges > 1)} among "
-        f"{vertices:,} vertices ({wording.p_value(p_value)})."
-    )
+    sure = wording.p_value(float(one["cluster_p_value"][0]))
+    return f"An effect lies {summary.in_cluster(one)} ({sure})."
 
 
 def _component(one: xr.Dataset) -> str:
     sides = (one[name].values for name in summary.component_sides(one).values())
-    leaders = wording.leaders(schema.vertex_names(one), sides)
+    leaders = wording.leaders(wording.vertex_names(one), sides)
     sure = wording.p_value(float(one["test_p_value"].sel(test="component")))
     return f"A set of pairs changes together, led by {leaders} ({sure})."
 
@@ -103,6 +99,12 @@ def _component(one: xr.Dataset) -> str:
 def _total(one: xr.Dataset) -> str:
     """The baseline: whether a graph's overall weight would have told as much."""
     p_value = float(one["test_p_value"].sel(test="total"))
+    if summary.total_counts_edges(one):
+        total = f"The total of the {wording.transforms(schema.settings(one)['weights'])}"
+        verdict = "was not shown to change" if p_value > LEVEL else "changes"
+        return (
+            f"{total}, which follows the number of edges, {verdict} ({wording.p_value(p_value)})."
+        )
     if p_value > LEVEL:
         return f"The weights overall were not shown to change ({wording.p_value(p_value)})."
     return f"The weights overall change ({wording.p_value(p_value)})."

@@ -125,9 +125,9 @@ def component_sides(one: xr.Dataset) -> dict[str, str]:
     return {"vertex": "component"}
 
 
-def vertex_labels(one: xr.Dataset) -> pd.Series:
+def vertex_labels(one: xr.Dataset, names: pd.Series | None = None) -> pd.Series:
     """Each vertex's name, with the direction that the vertex test speaks of."""
-    names = schema.vertex_names(one)
+    names = schema.vertex_names(one) if names is None else names
     return (
         names + " (" + one["vertex_direction"].values + ")" if "vertex_direction" in one else names
     )
@@ -160,9 +160,19 @@ def _in_edges(one: xr.Dataset) -> str:
     return f"in the edge {first}" + f" and {count - 1:,} more" * (count > 1)
 
 
-def _in_cluster(one: xr.Dataset) -> str:
+def in_cluster(one: xr.Dataset) -> str:
     edges, vertices = (int(one[f"cluster_{name}"][0]) for name in ("edges", "vertices"))
-    return f"in a cluster of {edges:,} edge{'s' * (edges > 1)} among {vertices:,} vertices"
+    among = "all " * (vertices == one.sizes["vertex"]) + f"{vertices:,} vertices"
+    return f"in a cluster of {edges:,} edge{'s' * (edges > 1)} among {among}"
+
+
+def total_counts_edges(one: xr.Dataset) -> bool:
+    """Ranks, like ones, add up to a multiple of the number of edges, however heavy those are."""
+    return schema.settings(one)["weights"] in ("rank", "binary")
+
+
+def _in_total(one: xr.Dataset) -> str:
+    return "in the number of edges" if total_counts_edges(one) else "in the weights overall"
 
 
 _ENDS = {"from": "row", "to": "col"}
@@ -170,6 +180,6 @@ _PLACES = {
     "component": _in_component,
     "vertex": _at_vertices,
     "edge": _in_edges,
-    "cluster": _in_cluster,
-    "total": lambda one: "in the weights overall",
+    "cluster": in_cluster,
+    "total": _in_total,
 }

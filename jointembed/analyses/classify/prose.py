@@ -16,6 +16,7 @@ def finding(result: xr.Dataset) -> Finding:
         f"correctly while held out: an accuracy of {inference.score(result, 'accuracy')}, against "
         f"{float(result['majority_accuracy']):.2f} by always naming the largest class."
     ]
+    null = float(result["p_value"]) > LEVEL
     if "auroc" in result:
         low, high = result["auroc_interval"].values
         chance = (
@@ -24,10 +25,12 @@ def finding(result: xr.Dataset) -> Finding:
             else "where chance is 0.5"
         )
         evidence.append(f"The AUROC is {inference.score(result, 'auroc')}, {chance}.")
-        evidence += inference.baselines(result, "auroc", "AUROC")
+        at_chance = float(result["auroc"]) <= 0.5
+        evidence += inference.baselines(result, "auroc", "AUROC", null or at_chance)
     else:
-        evidence += inference.baselines(result, "accuracy", "accuracy")
-    if float(result["p_value"]) > LEVEL:
+        at_chance = float(result["accuracy"]) <= float(result["majority_accuracy"])
+        evidence += inference.baselines(result, "accuracy", "accuracy", null or at_chance)
+    if null:
         evidence.append("A weak effect may still be there.")
     answer = inference.answer(result, float(result["p_value"]), result.attrs["permutations"])
     return Finding(answer, evidence + inference.not_refitted(result))

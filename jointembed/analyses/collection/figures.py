@@ -14,6 +14,7 @@ from jointembed import schema
 from jointembed.analyses.collection import prose
 from jointembed.analyses.collection.summary import summary
 from jointembed.errors import listing
+from jointembed.formats.account import DIRECTED_HINT
 from jointembed.graphs import Graphs
 from jointembed.graphs.statistics import coarse_view
 from jointembed.reduction import combine
@@ -94,7 +95,7 @@ def overview(graphs: Graphs) -> Section:
         if len(table.columns):
             parts.append(Table(_columns(table), heading))
     figures = {"graphs": len(graphs), "vertices": graphs.n_vertices}
-    lines = summary(graphs).splitlines()
+    lines = [line for line in summary(graphs).splitlines() if line != DIRECTED_HINT]
     return Section("Data", lines, figures, parts, [prose.finding(graphs)], prose.methods(graphs))
 
 

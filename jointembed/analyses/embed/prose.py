@@ -51,7 +51,7 @@ def finding(fit: xr.Dataset) -> Finding:
     evidence = []
     if "components" in fit.data_vars:
         sides = JointModel.from_dataset(fit, with_mean=False).sides[:, :, 0]
-        leaders = wording.leaders(schema.vertex_names(fit), sides)
+        leaders = wording.leaders(wording.vertex_names(fit), sides)
         evidence.append(f"Component {fit['component'].values[0]} is led by {leaders}.")
     if not fit.attrs["converged"]:
         evidence.append("The fit did not converge.")

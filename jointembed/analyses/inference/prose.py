@@ -57,8 +57,8 @@ def score(result: xr.Dataset, name: str) -> str:
     return f"{float(result[name]):.2f}{interval}"
 
 
-def baselines(result: xr.Dataset, name: str, title: str) -> list[str]:
-    """Which baselines score lower, and which do not. No test compares them."""
+def baselines(result: xr.Dataset, name: str, title: str, null: bool) -> list[str]:
+    """Which baselines score lower, and which do not. A null result is said to beat none."""
     adjusted, own = adjusted_for(result), round(float(result[name]), 2)
     sides: dict[bool, list[str]] = {True: [], False: []}
     for prefix, baseline in _BASELINES.items():
@@ -66,6 +66,8 @@ def baselines(result: xr.Dataset, name: str, title: str) -> list[str]:
             value = float(result[prefix + name])
             company = " with the covariates" * (bool(adjusted) and prefix != "covariates_")
             sides[own > round(value, 2)].append(f"{baseline}{company} ({value:.2f})")
+    if null:
+        sides[True] = []
     clauses = [
         f"{'higher' if higher else 'no higher'} than from {in_words(names)}"
         for higher, names in sides.items()
@@ -80,7 +82,7 @@ def baselines(result: xr.Dataset, name: str, title: str) -> list[str]:
 def leaders(tables: xr.Dataset) -> str:
     """The first vertices of one component's tables, or of a pattern's."""
     sides = (tables[f"{stem}_score"].values for stem in scored_sides(tables).values())
-    return wording.leaders(schema.vertex_names(tables), sides)
+    return wording.leaders(wording.vertex_names(tables), sides)
 
 
 def not_refitted(result: xr.Dataset) -> list[str]:
@@ -123,9 +125,15 @@ def methods(result: xr.Dataset, learner: str, shuffles: int) -> list[str]:
         f"In {sample(result)}, {settings['target']} was predicted from {source} by {learner}, and "
         f"cross-validated in {int(result['fold'].max()):,} folds, {how}."
     ]
-    if any(str(name).endswith("_interval") for name in result.data_vars):
+    if "accuracy_interval" in result:
         lines.append(
-            "Intervals of 95% came from resampling the held-out predictions, with the variance "
-            "doubled to allow for training."
+            "Intervals of 95% were Wilson's, with the sample size that matches the variance from "
+            "resampling the held-out predictions, doubled to allow for training; where the "
+            "resamples did not vary, as with a perfect score, it was half the number of subjects."
+        )
+    elif "cv_r_squared_interval" in result:
+        lines.append(
+            "Intervals of 95% were normal in log(1 - R²), with the variance from resampling the "
+            "held-out predictions, doubled to allow for training."
         )
     return [*before, " ".join([lines[0], *design(result, shuffles)]), *lines[1:]]

@@ -12,6 +12,9 @@ from jointembed.reports.parts import Finding
 from jointembed.reports.wording import in_words
 
 _BASELINES = "mean", "degree", "adamic-adar", "katz", "last", "decay"
+_TRUTH = (
+    "The reference ‘truth’ is the simulation's true probabilities, and is left out of the ranking"
+)
 
 
 def finding(links: xr.Dataset) -> Finding:
@@ -31,6 +34,10 @@ def finding(links: xr.Dataset) -> Finding:
     auroc = means.loc[best, ("auroc", "mean")]
     tested = count(links.sizes["graph"], "snapshot" if forecast else "graph")
     evidence = [f"Over {tested}, its AUROC is {auroc:.3f}, where chance is 0.5."]
+    if best[0] == "truth":
+        evidence.append(f"{_TRUTH}, but no other method gave a result.")
+    elif truth := [run for run in precision.index if run[0] == "truth"]:
+        evidence.append(f"{_TRUTH}; its average precision is {precision[truth[0]]:.3f}.")
     simple = best[0] in _BASELINES
     baselines = [run for run in others if run[0] in _BASELINES]
     gaps = comparison.differences(links)["average_precision_difference"]
@@ -67,6 +74,7 @@ def methods(links: xr.Dataset) -> list[str]:
     return [
         f"For link prediction, {split} (seed {settings['seed']}), and the pairs were scored by "
         f"{in_words(names, 20)}{ranks}.{binary}",
+        *[f"{_TRUTH}."] * ("truth" in names),
         "Methods were compared by average precision and AUROC; intervals of their differences, "
         "where given, are paired t intervals.",
         *filter(None, [links.attrs["note"]]),

@@ -17,12 +17,15 @@ def is_found(result: xr.Dataset) -> bool:
 
 def finding(result: xr.Dataset) -> Finding:
     shuffles, p_value = schema.settings(result)["permutations"], _p_value(result)
+    at_chance, caveat = float(result["cv_r_squared"]) <= 0, ""
+    if at_chance:
+        caveat = ", so the mean predicts as well or better"
+    elif "cv_r_squared_interval" in result and result["cv_r_squared_interval"].values[0] <= 0:
+        caveat = ", which does not rule out the 0 of predicting the mean"
     evidence = [
         f"Predicted from {inference.inputs(result)} in {inference.sample(result)}, the held-out R² "
-        f"is {inference.score(result, 'cv_r_squared')}"
-        + ", so the mean predicts as well or better" * (float(result["cv_r_squared"]) <= 0)
-        + ".",
-        *inference.baselines(result, "cv_r_squared", "R²"),
+        f"is {inference.score(result, 'cv_r_squared')}{caveat}.",
+        *inference.baselines(result, "cv_r_squared", "R²", p_value > LEVEL or at_chance),
     ]
     f_test = float(result["p_value"])
     if shuffles and np.isfinite(f_test) and (f_test <= LEVEL) != is_found(result):
