@@ -98,6 +98,7 @@ class Passes:
     prepare: Callable[[Block], Any] | None = None  # applied to each block as it is loaded
     keep: bool = True  # whether to hold the prepared blocks between passes, if they fit
     checkpoint: Checkpoint = NO_CHECKPOINT
+    activity: str = "pass"  # for reports of progress
     split: bool = False  # whether blocks are pieces, which suits only what adds up over edges
     _counter: _Counter = field(default_factory=_Counter)
 
@@ -120,7 +121,7 @@ class Passes:
         self._counter.passes += 1
         spans = [span for span, _ in self._blocks]
         arguments = [tuple(rows[start:stop] for rows in by_graph) for start, stop in spans]
-        result = self._map_reduce(function, arguments, f"pass {self.count}")
+        result = self._map_reduce(function, arguments, f"{self.activity} {self.count}")
         if not self.split:
             return result
         return add_rows(result, np.concatenate([np.arange(*span) for span in spans]))
@@ -144,6 +145,7 @@ class Passes:
             spans=list(pairwise([*range(0, len(positions), size), len(positions)])),
             nbytes=self.nbytes * len(positions) // self.n_graphs,
             checkpoint=NO_CHECKPOINT,
+            activity="sample's pass",
             split=False,
             _counter=_Counter(),
         )
