@@ -1,4 +1,4 @@
-"""Prints the table of targets, in ten minutes; or the benchmarks named. `all` takes two hours."""
+"""Prints the table of targets, in 15 minutes; or the benchmarks named. `all` takes two hours."""
 
 import argparse
 import os
