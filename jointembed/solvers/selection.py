@@ -16,14 +16,17 @@ _CLEAR_GAIN = 10  # times a solve's tolerance
 def worth_of(search: VariableProjection, components: np.ndarray) -> np.ndarray:
     """(component,): how much the loss would rise without each."""
     objective = search.objective(components)
-    inverse = np.linalg.inv(objective.gram + search.ridge * np.eye(components.shape[1]))
-    return (search.problem.loadings(objective) ** 2).sum(axis=0) / inverse.diagonal()
+    return _worth(objective.gram, search.problem.loadings(objective), search.ridge)
 
 
 def least_worth(objective: Objective, loadings: np.ndarray) -> float:
     """How much the loss would rise without the weakest component."""
-    inverse = np.linalg.inv(objective.gram + NO_RIDGE * np.eye(loadings.shape[1]))
-    return float(((loadings**2).sum(axis=0) / inverse.diagonal()).min())
+    return float(_worth(objective.gram, loadings, NO_RIDGE).min())
+
+
+def _worth(gram: np.ndarray, loadings: np.ndarray, ridge: float) -> np.ndarray:
+    inverse = np.linalg.inv(gram + ridge * np.eye(len(gram)))
+    return (loadings**2).sum(axis=0) / inverse.diagonal()
 
 
 def outliers(objective: Objective, projection: Projection, measures: Measures) -> np.ndarray:
