@@ -6,8 +6,11 @@ It holds only names, and a folder is imported when its verb is used, so that `--
 
 import re
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
+
+from jointembed.declarations import Attribute, Variable
 
 GRAPHS = "graphs"  # the collection, as something that a stage of a job reads
 
@@ -32,8 +35,8 @@ class Verb:
     # Its result:
     kind: str = ""
     rows: str = "graph"  # the first column of its CSV table
-    table: tuple[str, ...] = ()  # the variables in that; only those a result has, by the same rows
-    scores: tuple[str, ...] = ()  # the variables and attributes that a sweep keeps
+    listed_table: tuple[str, ...] = ()
+    listed_scores: tuple[str, ...] = ()  # the variables and attributes that a sweep keeps
     headlines: tuple[str, ...] = ()  # the scores that it shows unasked
     plots: tuple[str, ...] = ()  # in `figures`, and public
 
@@ -45,6 +48,34 @@ class Verb:
     def load(self, module: str, name: str) -> Any:
         """Something from one of the folder's modules."""
         return resolve_name(f"jointembed.analyses.{self.folder}.{module}:{name}")
+
+    def has(self, module: str) -> bool:
+        return find_spec(f"jointembed.analyses.{self.folder}.{module}") is not None
+
+    @property
+    def declarations(self) -> tuple[Variable | Attribute, ...]:
+        """What its result holds."""
+        if not self.kind or not self.has("variables"):
+            return ()
+        return tuple(self.load("variables", "DECLARATIONS"))
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [entry for entry in self.declarations if isinstance(entry, Variable)]
+
+    @property
+    def table(self) -> tuple[str, ...]:
+        """The names of the variables in its CSV form."""
+        names = [variable.name for variable in self.variables if variable.csv]
+        return tuple(dict.fromkeys(names)) or self.listed_table
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        """The names of the variables and attributes that a sweep keeps."""
+        names = [entry.name for entry in self.declarations if entry.score]
+        if self.kind == "embedding":
+            names += ["component_error", "component_change"]
+        return tuple(dict.fromkeys(names)) or self.listed_scores
 
     @property
     def settings_class(self) -> Any:
@@ -103,8 +134,6 @@ VERBS = (
         output="fit.zarr",
         reads=(GRAPHS,),
         kind="embedding",
-        table=("loadings", "features", "residual"),
-        scores=("relative_loss", "passes", "converged", "component_error", "component_change"),
         headlines=("component_error",),
         plots=_names("plot_loss plot_residuals plot_loadings plot_loadings_by plot_components"),
     ),
@@ -128,7 +157,6 @@ VERBS = (
         reads=("fit",),
         kind="scores",
         rows="pair",
-        table=("graph", "source", "target", "score"),
     ),
     Verb(
         "regress",
@@ -143,8 +171,8 @@ VERBS = (
         reads=("fit", GRAPHS),
         kind="regression",
         rows="term",
-        table=("coefficient", "standard_error", "t_statistic", "term_p_value", *_PREDICTED),
-        scores=_names(
+        listed_table=("coefficient", "standard_error", "t_statistic", "term_p_value", *_PREDICTED),
+        listed_scores=_names(
             "r_squared cv_r_squared f_statistic p_value permutation_p_value "
             "total_weight_r_squared total_weight_cv_r_squared total_weight_p_value "
             "plain_ridge_cv_r_squared"
@@ -164,8 +192,8 @@ VERBS = (
         output="classes.zarr",
         reads=("fit", GRAPHS),
         kind="classification",
-        table=(*_PREDICTED, "probability"),
-        scores=_names(
+        listed_table=(*_PREDICTED, "probability"),
+        listed_scores=_names(
             "accuracy p_value total_weight_accuracy balanced_accuracy auroc plain_ridge_auroc"
         ),
         headlines=("accuracy",),
@@ -181,7 +209,7 @@ VERBS = (
         output="predictions.zarr",
         reads=("regression", "classes"),
         kind="prediction",
-        table=("predicted", "probability"),
+        listed_table=("predicted", "probability"),
     ),
     Verb(
         "interpret",
@@ -195,8 +223,8 @@ VERBS = (
         reads=("fit", "regression"),
         kind="interpretation",
         rows="vertex",
-        table=("vertex_score", "target_vertex_score"),
-        scores=("stability",),
+        listed_table=("vertex_score", "target_vertex_score"),
+        listed_scores=("stability",),
         headlines=("stability",),
         plots=("plot_stability", "plot_top_vertices", "plot_groups"),
     ),
@@ -212,11 +240,11 @@ VERBS = (
         output="changes.zarr",
         reads=("fit",),
         kind="changes",
-        table=_names(
+        listed_table=_names(
             "regime change change_score anomaly anomaly_score vertices volume volume_change "
             "volume_anomaly volume_score"
         ),
-        scores=("change", "anomaly"),
+        listed_scores=("change", "anomaly"),
         plots=("plot_timeline",),
     ),
     Verb(
@@ -234,8 +262,8 @@ VERBS = (
         output="links.zarr",
         reads=(GRAPHS,),
         kind="linkpred",
-        table=(*_FIRST_METRICS, "reason", *_RANK_METRICS, *FORECAST_METRICS),
-        scores=METRICS,
+        listed_table=(*_FIRST_METRICS, "reason", *_RANK_METRICS, *FORECAST_METRICS),
+        listed_scores=METRICS,
         headlines=("accuracy", "auroc"),
         plots=_names(
             "plot_metric plot_reconstructions plot_scores plot_dimensions plot_singular_values "
@@ -253,7 +281,7 @@ VERBS = (
         settings="EdgeSettings",
         arguments="LINKS",
         output_required=False,
-        table=("top_source", "top_target", "top_score"),
+        listed_table=("top_source", "top_target", "top_score"),
     ),
     Verb(
         "associate",
@@ -267,11 +295,11 @@ VERBS = (
         reads=(GRAPHS,),
         kind="association",
         rows="target",
-        table=_names(
+        listed_table=_names(
             "vertex_statistic vertex_effect vertex_p_value vertex_direction component "
             "target_component p_value family_p_value"
         ),
-        scores=("p_value",),
+        listed_scores=("p_value",),
         plots=("plot_tests", "plot_association"),
     ),
     # A job's [sweep] table has a result, but no command or function.

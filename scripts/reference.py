@@ -66,11 +66,57 @@ def signature(name, thing):
     return f"{name}{inspect.Signature(kept)}"
 
 
+def sections(thing):
+    """The parts of a NumPy-style docstring, by heading. The opening prose has the heading ""."""
+    opening, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.getdoc(thing) or "", flags=re.M)
+    parts = {"": opening, **dict(zip(rest[::2], rest[1::2], strict=True))}
+    return {heading: text.strip() for heading, text in parts.items()}
+
+
+def paragraphs(text):
+    return [
+        f"```pycon\n{paragraph}\n```" if paragraph.startswith(">>>") else prose(paragraph)
+        for paragraph in text.split("\n\n")
+    ]
+
+
+def definitions(text):
+    """From the lines `name : type` and the indented lines under each, each name's meaning."""
+    meanings = {}
+    for item in re.split(r"\n+(?=\S)", text):
+        term, _, meaning = item.partition("\n")
+        meanings[term.partition(" :")[0]] = " ".join(meaning.split())
+    return meanings
+
+
 def docstring(thing):
-    paragraphs = (inspect.getdoc(thing) or "").split("\n\n")
-    if hasattr(thing, "fields"):
-        paragraphs.pop()  # the settings, which get a table
-    return [f"```pycon\n{p}\n```" if p.startswith(">>>") else prose(p) for p in paragraphs]
+    blocks = []
+    for heading, text in sections(thing).items():
+        if heading == "Parameters":
+            blocks += parameters(thing, text)
+        elif heading in ("Returns", "Raises", "Attributes"):
+            items = [f"`{name}`. {prose(meaning)}" for name, meaning in definitions(text).items()]
+            if len(items) == 1:
+                blocks.append(f"{heading} {items[0]}".strip())
+            else:
+                blocks += [f"{heading}:", "\n".join(f"- {item}" for item in items)]
+        else:
+            blocks += paragraphs(text)
+    return blocks
+
+
+def parameters(thing, text):
+    """A list of the arguments, and a table of the options that are not common to all verbs."""
+    fields = getattr(thing, "fields", {})
+    signature = inspect.signature(thing).parameters
+    arguments = []
+    for name, meaning in definitions(text).items():
+        is_option = name in fields and signature[name].kind is inspect.Parameter.KEYWORD_ONLY
+        if not is_option and not name.startswith("**"):
+            arguments.append(f"- `{name}`: {prose(meaning)}")
+    options = {name: field for name, field in fields.items() if name not in COMMON}
+    blocks = ["\n".join(arguments)] if arguments else []
+    return [*blocks, table(options)] if options else blocks
 
 
 def members(kind):
@@ -95,8 +141,6 @@ def entry(name):
     parts += docstring(thing)
     if name in COMMANDS:
         parts.append(f"Command: `jointembed {COMMANDS[name]}`.")
-    if own := {k: v for k, v in getattr(thing, "fields", {}).items() if k not in COMMON}:
-        parts.append(table(own))
     return parts + (members(thing) if inspect.isclass(thing) else [])
 
 

@@ -11,6 +11,7 @@ from jointembed.cluster.placement import runner_for
 from jointembed.errors import InputError
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
+from jointembed.reports import terminal
 from jointembed.settings import ClusterSettings, InfoSettings
 from jointembed.store import results, verification
 from jointembed.store.location import absolute
@@ -58,7 +59,11 @@ def info(
     verdict = [_verified(thing)] if settings.verify else []
     subject = narrowed(as_subject(thing), settings.where)
     with describing(subject) as verb:
-        return "\n".join([verb.load("summary", "summary")(subject), *verdict])
+        if verb.has("narration"):
+            text = terminal.render(verb.load("narration", "narrate")(subject))
+        else:
+            text = verb.load("summary", "summary")(subject)
+    return "\n".join([text, *verdict])
 
 
 def _verified(thing: Subject | str | os.PathLike) -> str:

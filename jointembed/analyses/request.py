@@ -4,14 +4,16 @@ import hashlib
 import inspect
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
 import xarray as xr
+from pydantic.fields import FieldInfo
 
-from jointembed import layout, progress, schema
+from jointembed import declarations, layout, progress, schema
 from jointembed.cluster.placement import runner_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
@@ -23,6 +25,7 @@ from jointembed.store.datasets import plain_values
 from jointembed.store.inputs import check_apart, check_origins, stored_attributes
 from jointembed.store.location import absolute
 from jointembed.store.results import write_result
+from jointembed.verbs import BY_KIND
 from jointembed.version import __version__
 
 S = TypeVar("S", bound=Settings)
@@ -87,7 +90,10 @@ class Request(Generic[S]):
         return FolderCheckpoint.within(f"{absolute(self._checkpoints)}/{name}")
 
     def finish(self, kind: str, result: xr.Dataset, source: Mapping[str, Any]) -> xr.Dataset:
-        """Record how the result was made, and write it if an output was asked for."""
+        """Check the result, record how it was made, and write it if an output was asked for."""
+        if declared := BY_KIND[kind].variables:
+            result = result.drop_vars(layout.POSITIONS.values(), errors="ignore")
+            result = declarations.annotated(result, declared)
         made = {"settings": self.settings.model_dump_json(), **source}
         made |= {"tables": json.dumps(self.tables)} if self.tables else {}
         result.attrs = plain_values({**schema.identity(kind), **made, **result.attrs})
@@ -133,12 +139,25 @@ def takes(model: type[Settings]) -> Callable[[F], F]:
                 default = inspect.Parameter.empty if field.is_required() else field.default
                 named.append(inspect.Parameter(name, keyword, default=default))
         named += [inspect.Parameter(n, keyword, default=None) for n in ("client", "checkpoint")]
-        lines = [f"{name}: {field.description}" for name, field in fields.items()]
-        function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *lines])
+        function.__doc__ = _with_parameters(inspect.getdoc(function) or "", fields)
         vars(function).update(__signature__=signature.replace(parameters=named), fields=fields)
         return function
 
     return describe
+
+
+def _with_parameters(docstring: str, fields: Mapping[str, FieldInfo]) -> str:
+    """A NumPy-style docstring whose `Parameters` end with those fields that it does not list."""
+    lines = []
+    for name, field in fields.items():
+        if not re.search(rf"^{name}( :.*)?\n    ", docstring.partition("\nReturns\n")[0], re.M):
+            default = "required" if field.is_required() else f"default {field.default!r}"
+            lines += [f"{name} : {default}", f"    {field.description}"]
+    if "Parameters\n---" not in docstring:
+        lines = ["", "Parameters", "----------", *lines]
+    later_section = re.search(r"\n\n(?!Parameters)(\w[\w ]*\n---|>>>)", docstring)
+    end = later_section.start() if later_section else len(docstring)
+    return "\n".join([docstring[:end], *lines]) + docstring[end:]
 
 
 def _remove_fields(options: dict[str, Any], model: type[Settings]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""How well an embedding fits, where its graphs lie, and its section of the page."""
+"""Drawings of how well an embedding fits, of where its graphs lie, and of its components."""
 
 from typing import Any
 
@@ -9,18 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.embed import prose
-from jointembed.analyses.embed.summary import is_likelihood, summary
 from jointembed.errors import InputError
 from jointembed.models.joint import JointModel
-from jointembed.reports import networks, style
+from jointembed.reports import style
 from jointembed.reports.networks import Network
-from jointembed.reports.parts import Page, Picture, Section, Table
 from jointembed.reports.wording import pair_unit
 
 _MOST_AXES = 6
-_MOST_COLORS = 2
-_MOST_NETWORKS = 4
 
 
 def plot_loss(fit: xr.Dataset) -> Figure:
@@ -29,7 +24,7 @@ def plot_loss(fit: xr.Dataset) -> Figure:
     >>> je.plot_loss(fit).savefig("loss.png")
     """
     fit = style.holding(fit, "features", "embed")
-    if not _has_curve(fit):
+    if not has_loss_curve(fit):
         raise InputError(
             "Only the methods joint, greedy and pca have a loss curve, by squared loss."
         )
@@ -137,88 +132,27 @@ def component_networks(fit: xr.Dataset, most: int) -> list[Network]:
     ]
 
 
-def section(fit: xr.Dataset, page: Page) -> Section:
-    size = "component" if "components" in fit.data_vars else "feature"
-    figures = {"graphs": fit.sizes["graph"], f"{size}s": fit.sizes[size]}
-    for name in ("relative_loss", "passes"):
-        if name in fit.attrs:
-            figures[name.replace("_", " ")] = fit.attrs[name]
-    figures["converged"] = bool(fit.attrs["converged"])
-    verb = "Projection" if fit.attrs.get("projected") else "Embedding"
-    loss = f", {schema.settings(fit)['loss'].title()} loss" if is_likelihood(fit) else ""
-    made = Section(f"{verb} ({fit.attrs['method']}{loss})", summary(fit).splitlines()[:2], figures)
-    made.findings, made.methods = [prose.finding(fit)], prose.methods(fit)
+def has_loss_curve(fit: xr.Dataset) -> bool:
+    if fit.attrs["method"] == "pca":
+        return True
+    return (
+        "components" in fit.data_vars and schema.settings(fit).get("loss", "squared") == "squared"
+    )
 
-    if _has_curve(fit):
-        caption = "Squared error over total squares. The orange point is this fit."
-        made.parts.append(Picture(plot_loss(fit), "Loss curve", caption))
-    if "energy" in fit.data_vars:
-        caption = "A graph far from the others deserves a look."
-        made.parts.append(Picture(plot_residuals(fit), "Fit of each graph", caption))
-    made.parts += _loadings(fit, _colors(fit, page))
-    if "components" in fit.data_vars:
-        more = fit.sizes["component"] > style.MOST_PANELS
-        first = f" These are the first {style.MOST_PANELS}." if more else ""
-        matrix, vectors = ("h gᵀ", "h and g") if fit.attrs.get("directed") else ("h hᵀ", "h")
-        caption = f"Each {matrix}, on its own scale. {style.matrix_caption(fit)}{first}"
-        made.parts += [
-            Picture(plot_components(fit), "Components", caption),
-            Table(_top_vertices(fit), "Top vertices", f"The largest entries of {vectors}.", True),
-        ]
-        # A projection's components are those of its fit.
-        for network in component_networks(fit, 0 if verb == "Projection" else _MOST_NETWORKS):
-            made.parts += networks.pictures(network, network.title, page)
-    return made
+
+def telling_covariates(covariates: pd.DataFrame) -> list[str]:
+    """Those that colours can show: measures, and a few classes that are not one for each graph."""
+    most_classes = min(len(style.COLORS), len(covariates) - 1)
+    return [
+        str(name)
+        for name, values in covariates.items()
+        if _is_measure(values) or 2 <= values.nunique() <= most_classes
+    ]
 
 
 def _units(fit: xr.Dataset) -> str:
     """What a component's entry is: the change in a pair's fitted value."""
     return f"{pair_unit(schema.embedding_settings(fit))} per unit loading"
-
-
-def _has_curve(fit: xr.Dataset) -> bool:
-    return ("components" in fit.data_vars and not is_likelihood(fit)) or fit.attrs[
-        "method"
-    ] == "pca"
-
-
-def _loadings(fit: xr.Dataset, colors: list[str]) -> list[Picture]:
-    heading = "Loadings" if "loadings" in fit.data_vars else "Features"
-    many = fit.sizes["graph"] > style.MOST_POINTS
-    caption = f"A random {style.MOST_POINTS:,} of the graphs." if many else "A point is a graph."
-    if not colors:
-        return [Picture(plot_loadings(fit), heading, caption)]
-    pictures = [Picture(plot_loadings(fit, c), f"{heading} by {c}", caption) for c in colors]
-    against = plot_loadings_by(fit, colors[0])
-    return [*pictures, Picture(against, f"{heading} against {colors[0]}", caption)]
-
-
-def _top_vertices(fit: xr.Dataset) -> pd.DataFrame:
-    """A row for each component, or each of its sides, with its strongest vertices by name."""
-    model, names = (
-        JointModel.from_dataset(fit, with_mean=False),
-        schema.vertex_names(fit).to_numpy(),
-    )
-    roles = [" sources", " targets"] if model.directed else [""]
-    sides = list(zip(roles, model.sides, model.leading_vertices(4), strict=True))
-    rows = [
-        [f"{number}{role}", *(f"{names[at]:.80} ({h[at, k]:.2g})" for at in top[k])]
-        for k, number in enumerate(fit["component"].values)
-        for role, h, top in sides
-    ]
-    return pd.DataFrame(rows, columns=["component", *range(1, len(rows[0]))])
-
-
-def _colors(fit: xr.Dataset, page: Page) -> list[str]:
-    """The covariates asked for; or else the page's targets, then measures and a few classes."""
-    covariates = schema.labels(fit, "graph")
-    most = min(len(style.COLORS), len(covariates) - 1)
-    telling = [str(k) for k, v in covariates.items() if _is_measure(v) or 2 <= v.nunique() <= most]
-    targets = [np.atleast_1d(schema.settings(each).get("target", [])) for each in page.results]
-    wanted = page.colors or [*(str(name) for names in targets for name in names), *telling]
-    stored = (name if name in covariates else schema.coordinate_name(name) for name in wanted)
-    found = [name for name in dict.fromkeys(stored) if name in covariates]
-    return found if page.colors else found[:_MOST_COLORS]
 
 
 def _positions(fit: xr.Dataset) -> tuple[np.ndarray, list[str], np.ndarray]:

@@ -5,10 +5,9 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import jinja2
 import xarray as xr
 
 from jointembed import progress, schema
@@ -20,12 +19,14 @@ from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion
 from jointembed.graphs import Graphs
 from jointembed.reports import networks
-from jointembed.reports.parts import Page, Picture, Section, cell
+from jointembed.reports.images import for_print
+from jointembed.reports.page import Entry, render
+from jointembed.reports.section import Page, Picture, Section
 from jointembed.reports.wording import in_words
 from jointembed.store.collections import as_of, open_collection
 from jointembed.store.inputs import stored_attributes
 from jointembed.store.location import absolute, is_folder, names_in
-from jointembed.store.ownership import HTML_MARK, check_replaceable
+from jointembed.store.ownership import check_replaceable
 from jointembed.store.results import write_file
 from jointembed.verbs import BY_KIND
 from jointembed.version import __version__
@@ -34,17 +35,6 @@ Reportable = Subject | str | os.PathLike
 _ORIGIN = ("source", "source_fingerprint", "fingerprint", "software_version")
 # Findings that answer a question come before those that describe. Other kinds have 0.
 _RANKS = {"association": -1, "interpretation": 1, "embedding": 2, "collection": 3}
-
-
-@dataclass(eq=False)
-class _Entry:
-    """A section, with its subject's warnings and the record of how that was made."""
-
-    name: str
-    section: Section
-    rank: int
-    warnings: list[str]
-    record: dict[str, Any]
 
 
 @takes(ReportSettings)
@@ -75,21 +65,28 @@ def report(
     _check_colors(page)
     _check_glass_brain(page)
     subjects = [(name, _grouped(subject, settings.by)) for name, subject in subjects]
-    entries = [_entry(_file_name(graphs), graphs, overview(graphs)) for graphs in _sources(shown)]
+    entries = [
+        _entry(_file_name(graphs), graphs, _converted(overview(graphs)), page)
+        for graphs in _sources(shown)
+    ]
     stored = [each.path for each in shown if isinstance(each, Graphs)]
     with request.runner(*stored, large=False) as runner:
         for done, (name, subject) in enumerate(subjects):
             progress.report("drawing", done, len(subjects))
             subject = subject.on(runner) if isinstance(subject, Graphs) else subject
             with describing(subject) as verb:
-                section = verb.load("figures", "section")(subject, page)
-            entries.append(_entry(name, subject, section))
-    html, files = _html(settings, entries), _figure_files(entries, location, settings.figures)
+                if verb.has("narration"):
+                    section = verb.load("narration", "narrate")(subject)
+                else:
+                    section = _converted(verb.load("figures", "section")(subject, page))
+                entries.append(_entry(name, subject, section, page))
+    html = render(settings.title, entries, _methods(entries, settings.where))
+    files = _figure_files(entries, location, settings.figures)
     for path in files:  # so that a refusal writes nothing
         check_replaceable(path, request.overwrite)
     for done, (path, picture) in enumerate(files.items()):
         progress.report("saving figures", done, len(files))
-        write_file(picture.file(path.rpartition(".")[2]), path, request.overwrite)
+        write_file(for_print(picture.figure, path.rpartition(".")[2]), path, request.overwrite)
     write_file(html.encode(errors="replace"), location, request.overwrite)
     return location
 
@@ -159,11 +156,9 @@ def _grouped(subject: Subject, by: str | None) -> Subject:
     return subject
 
 
-def _figure_files(entries: list[_Entry], page: str, kinds: Sequence[str]) -> dict[str, Picture]:
+def _figure_files(entries: list[Entry], page: str, kinds: Sequence[str]) -> dict[str, Picture]:
     """By path. They are numbered as on the page."""
-    pictures = [
-        part for each in entries for part in each.section.parts if isinstance(part, Picture)
-    ]
+    pictures = [part for each in entries for part in each.parts if isinstance(part, Picture)]
     files = {}
     for number, picture in enumerate(pictures, 1):
         words = "-".join(re.findall("[a-z0-9]+", picture.heading.lower()))[:60]
@@ -172,7 +167,7 @@ def _figure_files(entries: list[_Entry], page: str, kinds: Sequence[str]) -> dic
     return files
 
 
-def _methods(entries: list[_Entry], where: Sequence[str]) -> list[str]:
+def _methods(entries: list[Entry], where: Sequence[str]) -> list[str]:
     """The data first. Analyses that share a step, such as a fit, describe it once."""
     ordered = sorted(entries, key=lambda entry: entry.rank != _RANKS["collection"])
     steps = dict.fromkeys(step for entry in ordered for step in entry.section.methods)
@@ -183,24 +178,30 @@ def _methods(entries: list[_Entry], where: Sequence[str]) -> list[str]:
     return [*steps, *shown, f"The software was jointembed {in_words(versions)}."]
 
 
-def _entry(name: str, subject: Subject, section: Section) -> _Entry:
+def _entry(name: str, subject: Subject, section: Section, page: Page) -> Entry:
     attrs = subject.attrs
     record = json.loads(attrs.get("settings") or attrs.get("simulation") or "{}")
     record |= {key: attrs[key] for key in _ORIGIN if attrs.get(key)}
     warnings = json.loads(attrs.get("warnings", "[]"))
     kind = "collection" if isinstance(subject, Graphs) else attrs["kind"]
-    return _Entry(name, section, _RANKS.get(kind, 0), warnings, record)
+    return Entry(
+        name,
+        section,
+        [*section.tables, *section.details(page)],
+        _RANKS.get(kind, 0),
+        warnings,
+        record,
+    )
 
 
-def _html(settings: ReportSettings, entries: list[_Entry]) -> str:
-    loader = jinja2.PackageLoader("jointembed.reports", "")
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters["cell"] = cell
-    pages.tests["picture"] = lambda part: isinstance(part, Picture)
-    return pages.get_template("page.html").render(
-        title=settings.title,
-        entries=entries,
-        methods=_methods(entries, settings.where),
-        mark=HTML_MARK,
-        version=__version__,
+def _converted(made: Any) -> Section:
+    title, *facts = made.lines or [made.heading]
+    return Section(
+        made.heading,
+        title,
+        findings=made.findings,
+        facts=facts,
+        key_numbers=made.figures,
+        methods=made.methods,
+        details=lambda page: made.parts,
     )
