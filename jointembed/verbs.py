@@ -73,8 +73,6 @@ class Verb:
     def scores(self) -> tuple[str, ...]:
         """The names of the variables and attributes that a sweep keeps."""
         names = [entry.name for entry in self.declarations if entry.score]
-        if self.kind == "embedding":
-            names += ["component_error", "component_change"]
         return tuple(dict.fromkeys(names)) or self.listed_scores
 
     @property

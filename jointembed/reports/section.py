@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     answer: str
     evidence: Sequence[str] = ()
     details: Sequence[str] = ()  # further evidence, which the terminal leaves out
+    page_only: bool = False  # for one that only sums up the section's facts
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Table:
     caption: str = ""
     wide: bool = False  # whether it takes both columns of the page
     terminal_rows: int | None = 20  # the most that the terminal shows, or None for all
+    long_cells: bool = False  # if so, the terminal gives each cell a line of its own
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Section:
     """All that is said of one collection or result."""
 
     heading: str  # two or three words, for the page's contents
-    title: str  # one line that says what this is a result of; the terminal's first
+    title: str = ""  # the terminal's first line, unless a finding says well enough what this is
     _: KW_ONLY
 
     # Both the terminal and the page show these, in this order.

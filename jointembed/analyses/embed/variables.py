@@ -110,5 +110,17 @@ DECLARATIONS = (
     Attribute("relative_loss", "Total `residual` over total `energy`", when=_WITH_LOSS, score=True),
     Attribute("passes", "Number of passes over the graphs", score=True),
     Attribute("converged", "1 if the fit converged, and otherwise 0", score=True),
+    Attribute(
+        "component_error",
+        "Largest distance between a component and the planted one that it matches",
+        when="only in a sweep, on `mreg` graphs",
+        score=True,
+    ),
+    Attribute(
+        "component_change",
+        "The same distance from the fit at the previous number of graphs",
+        when="only in a sweep of `simulate.graphs`",
+        score=True,
+    ),
     Attribute("method", "The method that was fitted"),
 )

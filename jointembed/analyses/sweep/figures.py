@@ -1,7 +1,8 @@
-"""The figure of a sweep."""
+"""The drawing of a sweep."""
 
 import io
 import itertools
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,23 +11,37 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from jointembed import schema
-from jointembed.analyses.sweep import prose
-from jointembed.analyses.sweep.summary import axes, shown, table
+from jointembed.analyses.sweep.scores import shown_scores, swept_settings, total_weight_baseline
 from jointembed.reports import style
-from jointembed.reports.parts import Page, Picture, Section, Table
 
 _MARKERS = "osD^v"
-_MOST_TICKS = 7
-# Values that span this ratio get a logarithmic scale.
-_WIDE = 20
+_MOST_TICKS = 7  # more name more of the swept values, until their labels collide
+_LOG_SCALE_RATIO = 20  # positive values that span more than this ratio get a logarithmic scale
+_BASELINE = "total weight alone"
+# matplotlib hides a label that begins with an underscore, so each has this before it until shown.
+_LABEL_GUARD = "="
 
 
 def plot_sweep(sweep: xr.Dataset, scores: list[str] | None = None) -> Figure:
     """Each score's mean over the repeats, with its standard error.
 
     The first swept setting runs along the bottom, the second has the colours, and the rest have
-    a panel for each combination. `scores` are by default those that the job shows.
+    a panel for each combination.
 
+    Parameters
+    ----------
+    sweep : xarray.Dataset
+        The result of a job with a `[sweep]` table.
+    scores : list of str, optional
+        The scores to draw; by default those that the job shows.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Up to twelve panels.
+
+    Examples
+    --------
     >>> job = "[simulate]\\n[sweep]\\nembed.n_components = [1, 2]"
     >>> _ = Path("job.toml").write_text(job)
     >>> sweep = je.open_result(je.submit("job.toml").results["sweep"])
@@ -35,37 +50,39 @@ def plot_sweep(sweep: xr.Dataset, scores: list[str] | None = None) -> Figure:
     sweep = style.holding(sweep, "failure", "a job with a [sweep] table")
     for score in scores or ():
         style.holding(sweep, score, "a sweep of the stage that gives it")
-    swept = axes(sweep)
-    blanks = [" ", "  "][len(swept) :]  # stand in for dimensions that the sweep lacks
+    scores = scores or shown_scores(sweep)
+
+    # Dimensions with blank names stand in for the first two settings, if fewer were swept.
+    settings = swept_settings(sweep)
+    blanks = [" ", "  "][len(settings) :]
     sweep = sweep.expand_dims({name: [""] for name in blanks})
-    along, colored, *others = swept + blanks
-    labels = itertools.product(*(sweep[name].values for name in others))
-    places = [dict(zip(others, each, strict=True)) for each in labels]
-    drawn = list(itertools.product(scores or shown(sweep), places))[: style.MOST_PANELS]
-    figure, panels = style.panels(len(drawn), min(len(places), 3) if others else 2)
-    marks = schema.settings(sweep)["marks"]
-    first: dict[str, Axes] = {}
-    for ax, (score, place) in zip(panels, drawn, strict=True):
-        if first.setdefault(score, ax) is not ax:
-            ax.sharey(first[score])
-        _series(ax, sweep.sel(place).transpose(colored, along, "repeat"), score, along, colored)
-        _mark(ax, marks.get(score, {}))
-        if sweep[score].min() > 0 and sweep[score].max() > _WIDE * sweep[score].min():
-            ax.set_yscale("linear" if "r_squared" in score else "log")
-        style.title(ax, style.label(", ".join(f"{k} = {v}" for k, v in place.items()), 60))
+    along, colored, *others = settings + blanks
+    combinations = [
+        dict(zip(others, values, strict=True))
+        for values in itertools.product(*(sweep[name].values for name in others))
+    ]
+
+    wanted = list(itertools.product(scores, combinations))
+    drawn = wanted[: style.MOST_PANELS]
+    figure, axes = style.panels(len(drawn), columns=min(len(combinations), 3) if others else 2)
+    first_panel: dict[str, Axes] = {}
+    for ax, (score, combination) in zip(axes, drawn, strict=True):
+        if score in first_panel:
+            ax.sharey(first_panel[score])
+        else:
+            first_panel[score] = ax
+        cases = sweep.sel(combination).transpose(colored, along, "repeat")
+        _draw_means(ax, cases, score, along, colored)
+        _draw_marks(ax, schema.settings(sweep)["marks"].get(score, {}))
+        if _spans_magnitudes(sweep[score]) and "r_squared" not in score:
+            ax.set_yscale("log")
+        title = ", ".join(f"{name} = {value}" for name, value in combination.items())
+        style.title(ax, style.label(title, 60))
         ax.set(xlabel=style.label(along), ylabel=score.replace("_", " "))
-    if len(drawn) < len(scores or shown(sweep)) * len(places):
+    if len(drawn) < len(wanted):
         figure.suptitle(f"The first {len(drawn)} panels", fontsize=9)
-    _legend(figure, panels, colored)
+    _legend(figure, axes, colored)
     return figure
-
-
-def section(result: xr.Dataset, page: Page) -> Section:
-    figures = {"cases": result["failure"].size, "repeats": result.sizes["repeat"]}
-    picture = Picture(plot_sweep(result), "Scores", "Means and standard errors over the repeats.")
-    means = table(result).rename(columns=lambda name: name.replace("_", " "))
-    parts: list[Picture | Table] = [picture, Table(means, "Means", wide=True)]
-    return Section("Sweep", [], figures, parts, prose.findings(result), prose.methods(result))
 
 
 def sweep_png(sweep: xr.Dataset) -> bytes:
@@ -74,52 +91,67 @@ def sweep_png(sweep: xr.Dataset) -> bytes:
     return image.getvalue()
 
 
-def _series(ax: Axes, sweep: xr.Dataset, score: str, along: str, colored: str) -> None:
-    labels, count = sweep[along].values, sweep.sizes[colored]
-    numeric = labels.dtype.kind in "iuf"
-    for number, name in enumerate(sweep[colored].values):
-        dodge = (number - (count - 1) / 2) * min(0.2, 0.8 / count)
-        at = labels if numeric else np.arange(len(labels)) + dodge
-        runs = sweep[score][number].to_pandas()
+def _spans_magnitudes(values: Any) -> bool:
+    return bool(values.min() > 0 and values.max() > _LOG_SCALE_RATIO * values.min())
+
+
+def _draw_means(ax: Axes, cases: xr.Dataset, score: str, along: str, colored: str) -> None:
+    """One series for each value of `colored`. The `cases` are by (colored, along, repeat)."""
+    values = cases[along].values
+    numeric = values.dtype.kind in "iuf"
+    n_series = cases.sizes[colored]
+    baseline = total_weight_baseline(cases, score)
+    for number, name in enumerate(cases[colored].values):
+        # Over named choices the series stand side by side, so that their bars do not overlap.
+        offset = (number - (n_series - 1) / 2) * min(0.2, 0.8 / n_series)
+        x = values if numeric else np.arange(len(values)) + offset
+        repeats = cases[score][number].to_pandas()
         ax.errorbar(
-            at,
-            runs.mean(axis=1),
-            runs.sem(axis=1).fillna(0),
+            x,
+            repeats.mean(axis=1),
+            repeats.sem(axis=1).fillna(0),
             color=style.COLORS[number % len(style.COLORS)],
             marker=_MARKERS[number % len(_MARKERS)],
             markersize=4,
             linestyle="-" if numeric else "none",
-            label=f"={name}",  # matplotlib would hide a name that began with an underscore
+            label=f"{_LABEL_GUARD}{name}",
         )
-        if (by_weight := f"total_weight_{score}") in sweep:
-            means = sweep[by_weight][number].mean("repeat")
-            look = "--" if numeric else "_"
-            ax.plot(at, means, look, color=style.GREY, zorder=1, label="=total weight alone")
-    if not numeric:
-        style.name_ticks(ax, list(labels))
-        ax.set_xlim(-0.5, len(labels) - 0.5)
-        return
-    if labels.min() > 0 and labels.max() > _WIDE * labels.min():
+        if baseline:
+            means = cases[baseline][number].mean("repeat")
+            line = "--" if numeric else "_"
+            ax.plot(x, means, line, color=style.GREY, zorder=1, label=_LABEL_GUARD + _BASELINE)
+    if numeric:
+        _tick_numbers(ax, values)
+    else:
+        style.name_ticks(ax, list(values))
+        ax.set_xlim(-0.5, len(values) - 0.5)
+
+
+def _tick_numbers(ax: Axes, values: np.ndarray) -> None:
+    if _spans_magnitudes(values):
         ax.set_xscale("log")
         ax.xaxis.set_minor_locator(NullLocator())
-    ticks = np.sort(labels)[:: -(-len(labels) // _MOST_TICKS)]
+    step = int(np.ceil(len(values) / _MOST_TICKS))
+    ticks = np.sort(values)[::step]
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
 
 
-def _mark(ax: Axes, marks: dict[str, float]) -> None:
+def _draw_marks(ax: Axes, marks: dict[str, float]) -> None:
+    """The labelled lines that the job's `marks` ask for."""
     for name, value in marks.items():
         ax.axhline(value, color="black", linestyle=":", linewidth=0.8)
-        where = ax.get_yaxis_transform()
         text = style.label(name, 48)
-        ax.text(1, value, text, transform=where, ha="right", va="bottom", fontsize=7)
+        right_edge = ax.get_yaxis_transform()
+        ax.text(1, value, text, transform=right_edge, ha="right", va="bottom", fontsize=7)
 
 
-def _legend(figure: Figure, panels: list[Axes], heading: str) -> None:
-    entries = {}
-    for ax in panels:
-        for handle, name in zip(*ax.get_legend_handles_labels(), strict=True):
-            entries[name[1:]] = handle
-    entries.pop("", None)
-    if entries:
-        names = sorted(entries, key=lambda name: name == "total weight alone")
-        style.legend(figure, [entries[name] for name in names], names, heading.strip())
+def _legend(figure: Figure, axes: list[Axes], heading: str) -> None:
+    """One legend for all panels, with the baseline last."""
+    handles = {}
+    for ax in axes:
+        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+            handles[label.removeprefix(_LABEL_GUARD)] = handle
+    handles.pop("", None)  # the only series of a sweep of one setting
+    if handles:
+        names = sorted(handles, key=lambda name: name == _BASELINE)
+        style.legend(figure, [handles[name] for name in names], names, heading.strip())
