@@ -1,4 +1,4 @@
-"""A pattern's strongest edges, drawn on a circle or at the vertices' coordinates."""
+"""A pattern's strongest edges, drawn on a circle, at the vertices' coordinates or in a brain."""
 
 import re
 from dataclasses import dataclass, replace
@@ -21,17 +21,25 @@ from jointembed import schema
 from jointembed.errors import InputError, require_extra
 from jointembed.models.pattern import Pattern
 from jointembed.reports import style
-from jointembed.reports.parts import Page, Picture
+from jointembed.reports.section import Page, Picture
 
 Layout = Literal["circle", "coordinates", "glass-brain"]
+
+# As these grow a drawing shows more, and its lines and names are harder to tell apart.
 MOST_EDGES = 120
-_MOST_OF_PATTERN = 60  # its strongest edges crowd among a few vertices
-_MOST_ON_CIRCLE = 56  # so that every name can be read
-_MOST_NAMED = 12  # at coordinates
-_LETTER = 0.056  # inches, in a name
+_MOST_PATTERN_EDGES = 60  # fewer, since a pattern's strongest edges crowd among a few vertices
+_MOST_ON_CIRCLE = 56
+_MOST_NAMED = 12  # at coordinates in one view; each of three views has half as many
+
+_LETTER_INCHES = 0.056  # the width of a letter in a vertex's name
 # The matrices' blue and red, with grey in the middle, where a white line would vanish.
 _EDGE_COLORS = LinearSegmentedColormap.from_list("edges", ["#2166AC", "#C4C4C4", "#B2182B"])
-_LONGITUDE, _LATITUDE = "lon|long|longitude|lng", "lat|latitude"
+# Seen along each axis, which coordinates run across and up: in a brain, sagittal, coronal, axial.
+_VIEWS = {"x": [1, 2], "y": [0, 2], "z": [0, 1]}
+
+# Patterns for the names of the columns that hold coordinates, and for a word before or after them.
+_LONGITUDE = "lon|long|longitude|lng"
+_LATITUDE = "lat|latitude"
 _AFFIX = "(node|vertex|mni|coord|coords|pos|centroid|center|centre)?"
 
 
@@ -45,18 +53,18 @@ class Network:
     values: np.ndarray
     units: str  # of the values
     title: str
-    chosen_from: str = "edges"
+    chosen_from: str = "edges"  # as in "the 60 strongest edges"
 
     @classmethod
     def of(cls, result: xr.Dataset, pattern: Pattern, units: str, title: str) -> "Network":
-        rows, cols, values = pattern.top_edges(_MOST_OF_PATTERN)
+        rows, cols, values = pattern.top_edges(_MOST_PATTERN_EDGES)
         # Pairs that are 0 but for rounding are no edges.
-        kept = np.abs(values) > 1e-6 * np.abs(values).max(initial=0)
-        return cls(result, rows[kept], cols[kept], values[kept], units, title)
+        is_edge = np.abs(values) > 1e-6 * np.abs(values).max(initial=0)
+        return cls(result, rows, cols, values, units, title).only(is_edge)
 
-    def first(self, count: int) -> "Network":
+    def only(self, edges: np.ndarray | slice) -> "Network":
         return replace(
-            self, rows=self.rows[:count], cols=self.cols[:count], values=self.values[:count]
+            self, rows=self.rows[edges], cols=self.cols[edges], values=self.values[edges]
         )
 
     @cached_property
@@ -65,90 +73,124 @@ class Network:
 
     @property
     def ends(self) -> np.ndarray:
-        """(edge, 2)"""
+        """(edge, 2): the positions of each edge's vertices."""
         return np.column_stack([self.rows, self.cols])
 
     @property
+    def linked(self) -> np.ndarray:
+        """The positions of the vertices that have an edge."""
+        return np.unique(self.ends)
+
+    @property
     def strengths(self) -> np.ndarray:
-        """(vertex,): the sizes of its edges, added up, as a share of the largest."""
+        """(vertex,): the sizes of its edges, added up, as a share of the largest such sum."""
         sizes = np.abs(self.values).repeat(2)
         sums = np.bincount(self.ends.ravel(), sizes, self.result.sizes["vertex"])
         return sums / (sums.max() or 1)
 
 
 def coordinates(result: xr.Dataset) -> pd.DataFrame | None:
-    """The vertex table's x, y and z; or else longitude and latitude; or else x and y."""
+    """The vertex table's x, y and z; or else longitude and latitude; or else x and y.
+
+    A vertex that lacks one of them has NaN for all.
+    """
     numbers = schema.labels(result, "vertex").select_dtypes("number")
-    names = {re.sub(r"[\W_]", "", str(name)).lower(): name for name in numbers}
-    for axes in ("xyz", (_LONGITUDE, _LATITUDE), "xy"):
-        found = [
-            next((names[k] for k in names if re.fullmatch(f"{_AFFIX}({axis}){_AFFIX}", k)), None)
-            for axis in axes
-        ]
-        if None not in found:
-            places = numbers[found].astype(float).replace([-np.inf, np.inf], np.nan)
-            if len(places.dropna()):
-                return places.mask(places.isna().any(axis=1), axis=0)
+    for axes in (("x", "y", "z"), (_LONGITUDE, _LATITUDE), ("x", "y")):
+        columns = [_column_for(axis, numbers) for axis in axes]
+        if None in columns:
+            continue
+        places = numbers[columns].astype(float).replace([-np.inf, np.inf], np.nan)
+        incomplete = places.isna().any(axis=1)
+        if not incomplete.all():
+            return places.mask(incomplete, axis=0)
+    return None
+
+
+def _column_for(axis: str, table: pd.DataFrame) -> str | None:
+    for name in table.columns:
+        letters = re.sub(r"[\W_]", "", str(name)).lower()
+        if re.fullmatch(f"{_AFFIX}({axis}){_AFFIX}", letters):
+            return name
     return None
 
 
 def plot(network: Network, layout: Layout) -> Figure:
     if layout == "circle":
         return _on_circle(network)
-    if layout not in ("coordinates", "glass-brain"):
-        raise InputError(f"'layout' cannot be {layout!r}: give circle, coordinates or glass-brain.")
     places = coordinates(network.result)
-    if places is None or (layout == "glass-brain" and places.shape[1] < 3):
-        others = ", or longitude and latitude" * (layout == "coordinates")
-        raise InputError(
-            f"This layout needs the columns x, y and z{others} in the vertex table. "
-            "Import the graphs with --vertices FILE."
-        )
-    return (_at_coordinates if layout == "coordinates" else _in_glass_brain)(network, places)
+    if layout == "coordinates":
+        if places is None:
+            raise _lacking("x, y and z, or longitude and latitude")
+        return _at_coordinates(network, places)
+    if layout == "glass-brain":
+        if places is None or places.shape[1] < 3:
+            raise _lacking("x, y and z")
+        return _in_glass_brain(network, places)
+    raise InputError(f"'layout' cannot be {layout!r}: give circle, coordinates or glass-brain.")
+
+
+def _lacking(columns: str) -> InputError:
+    return InputError(
+        f"This layout needs the columns {columns} in the vertex table. "
+        "Import the graphs with --vertices FILE."
+    )
 
 
 def pictures(network: Network, heading: str, page: Page, note: str = "") -> list[Picture]:
-    """On a circle, and at the vertices' coordinates if they have any."""
+    """For the page: on a circle, and at the vertices' coordinates if they have any."""
     if not len(network.values):
         return []
-    groups, places = network.groups, coordinates(network.result)
-    order = "" if groups is None else f" Vertices are grouped by {groups.name}."
-    key = f"Red edges are positive and blue negative; a vertex grows with its edges. {note}"
-    made = [Picture(plot(network, "circle"), f"{heading} as a network", key + order)]
-    if places is not None and page.glass_brain and places.shape[1] == 3:
-        made.append(Picture(plot(network, "glass-brain"), f"{heading} in a glass brain", key))
-    elif places is not None:
-        made.append(Picture(plot(network, "coordinates"), f"{heading} at its coordinates", key))
-    return made
+    caption = f"Red edges are positive and blue negative; a vertex grows with its edges. {note}"
+    order = "" if network.groups is None else f" Vertices are grouped by {network.groups.name}."
+    circle = Picture(_on_circle(network), f"{heading} as a network", caption + order)
+
+    places = coordinates(network.result)
+    if places is None:
+        return [circle]
+    if page.glass_brain and places.shape[1] == 3:
+        placed = Picture(_in_glass_brain(network, places), f"{heading} in a glass brain", caption)
+    else:
+        placed = Picture(_at_coordinates(network, places), f"{heading} at its coordinates", caption)
+    return [circle, placed]
+
+
+# The three layouts
 
 
 def _on_circle(network: Network) -> Figure:
-    shown = np.arange(network.result.sizes["vertex"])
-    if len(shown) > _MOST_ON_CIRCLE:  # as many edges as leave room to name both ends
-        seen = np.cumsum(~pd.Index(network.ends.ravel()).duplicated())[1::2]
-        network = network.first(int(np.sum(seen <= _MOST_ON_CIRCLE)))
-        shown = np.unique(network.ends)
+    n_vertices = network.result.sizes["vertex"]
+    shown = np.arange(n_vertices)
+    if n_vertices > _MOST_ON_CIRCLE:
+        # Keep as many of the strongest edges as leave room to name both their ends.
+        is_new_vertex = ~pd.Index(network.ends.ravel()).duplicated()
+        vertices_so_far = np.cumsum(is_new_vertex)[1::2]
+        network = network.only(vertices_so_far <= _MOST_ON_CIRCLE)
+        shown = network.linked
     shown, sizes = style.by_group(shown, network.groups)
-    slots = np.arange(len(shown)) + np.repeat(np.arange(len(sizes)), sizes)  # a gap after a group
-    # Anticlockwise from the top, so that a left hemisphere is on the left.
+
+    # An empty slot follows each group. Slots run anticlockwise from the top, so that a left
+    # hemisphere is on the left.
+    slots = np.arange(len(shown)) + np.repeat(np.arange(len(sizes)), sizes)
     angles = np.pi / 2 + 2 * np.pi * (slots + 1) / (len(shown) + len(sizes))
-    points = np.zeros((network.result.sizes["vertex"], 2))
+    points = np.zeros((n_vertices, 2))
     points[shown] = np.column_stack([np.cos(angles), np.sin(angles)])
 
     # Placed by hand: a layout engine would measure every name, which takes most of the time.
     names = [style.label(name, 20) for name in schema.vertex_names(network.result).iloc[shown]]
-    reach = 1.1 / (1 - _LETTER * max(map(len, names), default=0) / 2.65)
+    name_inches = _LETTER_INCHES * max(map(len, names), default=0)
+    reach = 1.1 / (1 - name_inches / 2.65)  # the panel reaches 2.65 inches from its centre
     figure = Figure((5.4, 6.4), dpi=150)
     ax = figure.add_axes((0.01, 0.14, 0.98, 0.83), xlim=(-reach, reach), ylim=(-reach, reach))
     ax.set_aspect("equal")
     ax.set_axis_off()
     ax.add_patch(Circle((0, 0), 1, fill=False, color="#E3E6EA", linewidth=0.6))
-    _edges(ax, network, points, bend=0.7)
-    _vertices(ax, network, points, shown)
+    _draw_edges(ax, network, points, bend=0.7)
+    _draw_vertices(ax, network, points, shown)
     for name, (x, y), angle in zip(names, 1.06 * points[shown], np.degrees(angles), strict=True):
-        left = x < -1e-9  # turned, so that no name is upside down
-        turn = {"rotation": angle + 180 * left, "ha": "right" if left else "left", "va": "center"}
-        ax.text(x, y, name, fontsize=7, rotation_mode="anchor", **turn)
+        text = ax.text(x, y, name, fontsize=7, rotation=angle, rotation_mode="anchor", va="center")
+        if x < -1e-9:  # or the names on the left would be upside down
+            text.set(rotation=angle + 180, horizontalalignment="right")
+
     figure.text(0.01, 0.99, _title(network), fontsize=9, va="top")
     bar = figure.add_axes((0.2, 0.058, 0.6, 0.013))
     style.color_bar(figure, _scale(network), None, network.units, cax=bar, orientation="horizontal")
@@ -157,78 +199,93 @@ def _on_circle(network: Network) -> Figure:
 
 
 def _at_coordinates(network: Network, places: pd.DataFrame) -> Figure:
-    """Three coordinates are seen along each axis: for a brain, sagittal, coronal and axial."""
-    views = [(1, 2), (0, 2), (0, 1)] if places.shape[1] == 3 else [(0, 1)]
-    network, known = _placed(network, places)
-    figure, axes = style.panels(len(views), 3, *((3.6, 4.0) if len(views) > 1 else (5.8, 5.6)))
-    spans = np.ptp(places.to_numpy()[known], axis=0)
-    widths = [spans[across] or 1 for across, _ in views]  # so that the views have one scale
+    if places.shape[1] == 3:
+        views = list(_VIEWS.values())
+        most_named = _MOST_NAMED // 2
+        figure, axes = style.panels(3, width=3.6, height=4.0)
+    else:
+        views = [[0, 1]]
+        most_named = _MOST_NAMED
+        figure, axes = style.panels(1, width=5.8, height=5.6)
+    network = _with_places(network, places)
+    known = places.dropna().to_numpy()
+    extents = np.ptp(known, axis=0)
+    widths = [extents[across] or 1 for across, _ in views]  # so that the views have one scale
     axes[0].get_gridspec().set_width_ratios(widths)  # type: ignore[union-attr]
+
+    background = known[style.thinned(len(known))]
     for ax, view in zip(axes, views, strict=True):
-        points, (across, up) = places.to_numpy()[:, view], places.columns[list(view)]
-        rest = points[known[style.thinned(len(known))]]
-        ax.plot(*rest.T, ".", ms=2.5, color="#C9CED4", zorder=0, rasterized=len(rest) > 1000)
-        _edges(ax, network, points, bend=0)
-        _vertices(ax, network, points, np.unique(network.ends))
+        points = places.to_numpy()[:, view]
+        x, y = background[:, view].T
+        ax.plot(x, y, ".", ms=2.5, color="#C9CED4", zorder=0, rasterized=len(x) > 1000)
+        _draw_edges(ax, network, points, bend=0)
+        _draw_vertices(ax, network, points, network.linked)
+        across, up = places.columns[view]
         ax.set(xlabel=style.label(across).rstrip("_"), ylabel=style.label(up).rstrip("_"))
         ax.set_aspect(1)
         if re.search(_LATITUDE, str(up).lower()):
-            _as_map(ax, points[np.unique(network.ends)])
-        _name_leaders(ax, network, points, _MOST_NAMED if len(views) == 1 else _MOST_NAMED // 2)
+            _as_map(ax, points[network.linked])
+        _name_strongest(ax, network, points, most_named)
+
     figure.suptitle(_title(network), fontsize=9, x=0.01, ha="left")
     style.color_bar(figure, _scale(network), axes, network.units)
-    _group_key(figure, network, np.unique(network.ends), loc="outside lower center", ncols=4)
+    _group_key(figure, network, network.linked, loc="outside lower center", ncols=4)
     return figure
 
 
-def _as_map(ax: Axes, drawn: np.ndarray) -> None:
-    """Around the edges, with degrees of longitude as short as they are there."""
+def _as_map(ax: Axes, points: np.ndarray) -> None:
+    """Show the area around the `points`, with degrees of longitude as short as they are there."""
     ax.set(xlabel="longitude (degrees east)", ylabel="latitude (degrees north)")
-    if len(drawn):
-        margin = 0.12 * np.ptp(drawn, axis=0).max() or 1
-        low, high = drawn.min(axis=0) - margin, drawn.max(axis=0) + margin
-        ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-        ax.set_aspect(1 / max(np.cos(np.radians(low[1] + high[1]) / 2), 0.2))
+    if len(points):
+        margin = 0.12 * np.ptp(points, axis=0).max() or 1
+        west, south = points.min(axis=0) - margin
+        east, north = points.max(axis=0) + margin
+        ax.set(xlim=(west, east), ylim=(south, north))
+        ax.set_aspect(1 / max(np.cos(np.radians(south + north) / 2), 0.2))
 
 
 def _in_glass_brain(network: Network, places: pd.DataFrame) -> Figure:
     require_extra("nilearn", "brain", "A glass brain")
-    from nilearn.plotting import plot_glass_brain
+    from nilearn.plotting import plot_glass_brain  # optional, and slow to import
 
-    network, _ = _placed(network, places)
+    network = _with_places(network, places)
     figure = Figure((10.4, 3.9), dpi=150)
     # The outline is nilearn's. Its views are in millimetres, so our edges go on as they are.
     brain = plot_glass_brain(
         None, display_mode="ortho", figure=figure, axes=(0, 0.13, 0.88, 0.8), colorbar=False
     )
-    for axis, view in {"x": (1, 2), "y": (0, 2), "z": (0, 1)}.items():
-        ax, points = brain.axes[axis].ax, places.to_numpy()[:, view]
+    for axis, view in _VIEWS.items():
+        ax = brain.axes[axis].ax
+        points = places.to_numpy()[:, view]
         ax.set_autoscale_on(False)
-        _edges(ax, network, points, bend=0)
-        _vertices(ax, network, points, np.unique(network.ends))
-        _name_leaders(ax, network, points, _MOST_NAMED // 2)
+        _draw_edges(ax, network, points, bend=0)
+        _draw_vertices(ax, network, points, network.linked)
+        _name_strongest(ax, network, points, _MOST_NAMED // 2)
+
     figure.text(0.01, 0.98, _title(network), fontsize=9, va="top")
     bar = figure.add_axes((0.9, 0.15, 0.01, 0.7))
     style.color_bar(figure, _scale(network), None, network.units, cax=bar)
-    _group_key(figure, network, np.unique(network.ends), loc="lower center", ncols=8)
+    _group_key(figure, network, network.linked, loc="lower center", ncols=8)
     return figure
 
 
-def _placed(network: Network, places: pd.DataFrame) -> tuple[Network, np.ndarray]:
-    """Without the edges at vertices whose place is missing; and the other vertices."""
-    known = places.notna().all(axis=1).to_numpy()
-    kept = known[network.ends].all(axis=1)
-    edges = {name: getattr(network, name)[kept] for name in ("rows", "cols", "values")}
-    which = network.chosen_from + " that have coordinates" * (not kept.all())
-    return replace(network, **edges, chosen_from=which), np.flatnonzero(known)
+def _with_places(network: Network, places: pd.DataFrame) -> Network:
+    """Without the edges at vertices whose place is missing."""
+    has_place = places.notna().all(axis=1).to_numpy()
+    drawable = has_place[network.ends].all(axis=1)
+    if drawable.all():
+        return network
+    chosen_from = f"{network.chosen_from} that have coordinates"
+    return replace(network.only(drawable), chosen_from=chosen_from)
+
+
+# What the layouts share. `points` is (vertex, 2): where each of the result's vertices is drawn.
 
 
 def _title(network: Network) -> str:
-    count = len(network.values)
-    which = (
-        "the strongest of the " if count == 1 else f"the {count} strongest "
-    ) + network.chosen_from
-    return f"{style.label(network.title, 36)}: {which}"
+    n_edges = len(network.values)
+    strongest = "the strongest of the" if n_edges == 1 else f"the {n_edges} strongest"
+    return f"{style.label(network.title, 36)}: {strongest} {network.chosen_from}"
 
 
 def _scale(network: Network) -> ScalarMappable:
@@ -236,63 +293,87 @@ def _scale(network: Network) -> ScalarMappable:
     return ScalarMappable(Normalize(-top, top), _EDGE_COLORS)
 
 
-def _edges(ax: Axes, network: Network, points: np.ndarray, bend: float) -> None:
-    """Curves that `bend` towards the origin, with the strongest on top."""
-    start, end = points[network.ends[::-1]].transpose(1, 0, 2)[:, :, None]
-    values, scale = network.values[::-1], _scale(network)
-    chords = np.linalg.norm(end - start, axis=2, keepdims=True)
-    middle = (start + end) / 2 * (1 - bend * chords.clip(max=1))
-    t = np.linspace(0, 1, 15 if bend else 2)[:, None]
-    curves = (1 - t) ** 2 * start + 2 * t * (1 - t) * middle + t**2 * end
-    colors, widths = scale.to_rgba(values), 0.5 + 1.2 * np.abs(values) / scale.get_clim()[1]
+def _draw_edges(ax: Axes, network: Network, points: np.ndarray, bend: float) -> None:
+    """Quadratic Bézier curves, whose control points `bend` that share towards the origin."""
+    network = network.only(slice(None, None, -1))  # the strongest are drawn last, on top
+    start = points[network.rows]
+    end = points[network.cols]
+    lengths = np.linalg.norm(end - start, axis=1, keepdims=True)
+    control = (start + end) / 2 * (1 - bend * lengths.clip(max=1))  # short edges bend less
+
+    def along(t: float) -> np.ndarray:
+        return (1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end
+
+    curves = np.stack([along(t) for t in np.linspace(0, 1, 15 if bend else 2)], axis=1)
+    scale = _scale(network)
+    colors = scale.to_rgba(network.values)
+    widths = 0.5 + 1.2 * np.abs(network.values) / scale.get_clim()[1]
     ax.add_collection(LineCollection(list(curves), colors=colors, linewidths=widths, alpha=0.8))
-    if network.result.attrs.get("directed") and len(values):
-        # Arrowheads stop short of the vertex, where they would hide each other.
-        at = 0.8
-        tips = (1 - at) ** 2 * start + 2 * at * (1 - at) * middle + at**2 * end
-        slopes = ((1 - at) * (middle - start) + at * (end - middle))[:, 0]
-        slopes /= np.linalg.norm(slopes, axis=1, keepdims=True).clip(min=1e-300)
-        head: dict[str, Any] = {"headwidth": 6, "headlength": 9, "headaxislength": 8}
-        size: dict[str, Any] = {"units": "inches", "width": 0.011, "scale": 10, "pivot": "tip"}
-        ax.quiver(*tips[:, 0].T, *slopes.T, color=colors, angles="xy", zorder=2, **head, **size)
+    if network.result.attrs.get("directed") and len(network.values):
+        t = 0.8  # arrowheads stop short of the vertex, where they would hide each other
+        tangents = (1 - t) * (control - start) + t * (end - control)
+        _draw_arrowheads(ax, along(t), tangents, colors)
 
 
-def _vertices(ax: Axes, network: Network, points: np.ndarray, shown: np.ndarray) -> None:
-    groups, colors = network.groups, np.array(["#444444"])
-    if groups is not None:
-        classes, palette = style.colored_classes(groups)
+def _draw_arrowheads(ax: Axes, tips: np.ndarray, tangents: np.ndarray, colors: Any) -> None:
+    directions = tangents / np.linalg.norm(tangents, axis=1, keepdims=True).clip(min=1e-300)
+    head: dict[str, Any] = {"headwidth": 6, "headlength": 9, "headaxislength": 8}
+    size: dict[str, Any] = {"units": "inches", "width": 0.011, "scale": 10, "pivot": "tip"}
+    ax.quiver(*tips.T, *directions.T, color=colors, angles="xy", zorder=2, **head, **size)
+
+
+def _draw_vertices(ax: Axes, network: Network, points: np.ndarray, shown: np.ndarray) -> None:
+    colors = np.array(["#444444"])
+    if network.groups is not None:
+        classes, palette = style.colored_classes(network.groups)
         colors = palette[classes.codes[shown]]
     sizes = 14 + 70 * network.strengths[shown]
     x, y = points[shown].T
     ax.scatter(x, y, sizes, colors, edgecolors="white", linewidths=0.5, zorder=3)
 
 
-def _name_leaders(ax: Axes, network: Network, points: np.ndarray, most: int) -> None:
-    """The strongest vertices, but for those whose names would cover another's."""
-    names, strengths = schema.vertex_names(network.result).to_numpy(), network.strengths
+def _name_strongest(ax: Axes, network: Network, points: np.ndarray, most: int) -> None:
+    """Name the strongest vertices, but for those whose names would cover another's."""
+    names = schema.vertex_names(network.result).to_numpy()
+    strengths = network.strengths
+    n_candidates = min(3 * most, np.count_nonzero(strengths))
     low, high = np.sort([ax.get_xlim(), ax.get_ylim()]).T
-    inches = np.multiply(ax.get_position().size, ax.figure.bbox.size) / ax.figure.dpi
-    taken: list[Bbox] = []
-    for at in np.argsort(-strengths, kind="stable")[: min(3 * most, np.count_nonzero(strengths))]:
-        name, place = style.label(names[at], 22), (points[at] - low) / (high - low)
-        side, width = int(np.clip(3 * place[0], 0, 2)), 1.15 * _LETTER * len(name)
-        x, y = place * inches
-        box = Bbox.from_bounds(x - width * side / 2, y, width, 0.16)
-        if len(taken) < most and not box.count_overlaps(taken):
-            taken.append(box)
-            paper = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.6}
-            look: dict[str, Any] = {"fontsize": 7, "bbox": paper, "in_layout": False}
-            look["ha"] = ("left", "center", "right")[side]  # inwards, at the sides
-            ax.annotate(name, tuple(points[at]), (0, 6), textcoords="offset points", **look)
+    panel_inches = np.multiply(ax.get_position().size, ax.figure.bbox.size) / ax.figure.dpi
+    paper = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.6}
+
+    covered: list[Bbox] = []  # in inches
+    for vertex in np.argsort(-strengths, kind="stable")[:n_candidates]:
+        name = style.label(names[vertex], 22)
+        width = 1.15 * _LETTER_INCHES * len(name)
+        place = (points[vertex] - low) / (high - low)  # from 0 to 1, across and up the panel
+        x, y = place * panel_inches
+        # At the sides of the panel a name runs inwards.
+        if place[0] < 1 / 3:
+            alignment, left = "left", x
+        elif place[0] < 2 / 3:
+            alignment, left = "center", x - width / 2
+        else:
+            alignment, left = "right", x - width
+        box = Bbox.from_bounds(left, y, width, 0.16)
+        if len(covered) < most and not box.count_overlaps(covered):
+            covered.append(box)
+            text = ax.annotate(name, tuple(points[vertex]), (0, 6), textcoords="offset points")
+            text.set(fontsize=7, horizontalalignment=alignment, bbox=paper, in_layout=False)
 
 
 def _group_key(figure: Figure, network: Network, shown: np.ndarray, **place: Any) -> None:
-    groups = network.groups
-    if groups is None or not len(shown):
+    if network.groups is None or not len(shown):
         return
-    classes, colors = style.colored_classes(groups)
+    classes, colors = style.colored_classes(network.groups)
     used = np.unique(classes.codes[shown])
-    marks = [Line2D([], [], color=each, marker="o", ms=5, linestyle="") for each in colors[used]]
-    names = [style.label(name, 18) for name in classes.categories[used]]
-    place |= {"title": style.label(groups.name), "title_fontsize": 8, "labelspacing": 0.25}
-    figure.legend(marks, names, fontsize=7.5, frameon=False, handletextpad=0, **place)
+    figure.legend(
+        [Line2D([], [], color=color, marker="o", ms=5, linestyle="") for color in colors[used]],
+        [style.label(name, 18) for name in classes.categories[used]],
+        title=style.label(network.groups.name),
+        title_fontsize=8,
+        fontsize=7.5,
+        labelspacing=0.25,
+        handletextpad=0,
+        frameon=False,
+        **place,
+    )
