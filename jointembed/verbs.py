@@ -4,8 +4,7 @@ It holds only names, and a folder is imported when its verb is used, so that `--
 `docs/architecture.md` shows how to add a row.
 """
 
-import re
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
@@ -15,35 +14,55 @@ from jointembed.declarations import Attribute, Variable
 GRAPHS = "graphs"  # the collection, as something that a stage of a job reads
 
 
-@dataclass
+@dataclass(frozen=True)
 class Verb:
-    """Its folder has `settings` and `run`, and for a `kind`, also `summary` and `figures`."""
+    """One thing that jointembed does: a function, its command, and its stage in a job.
+
+    Its code is in `analyses/<folder>`, in modules with fixed names. `run` has its function. If it
+    has a `kind` of result, `variables` declares what that holds, `narration` says it in words, and
+    `figures` draws it.
+    """
 
     name: str  # of the command and of a job's table; a second word is a subcommand, or `model`
-    help: str  # its first line is the summary; without any, there is no command or function
-    # Where its code is. By default `embed` has analyses/embed, `embed` and `EmbedSettings`.
-    folder: str = ""
-    function: str = ""  # public as `jointembed.<function>`
-    settings: str = ""  # or "module:Class", for one outside the folder
-    arguments: str = ""  # positional, as the command's usage shows them
-    output_required: bool = True
-    refits: bool = False  # whether it also takes the collection, as `graphs`
-    needs: tuple[str, ...] = ()  # modules of the `torch` extra
-    # As a stage of a job:
-    output: str = ""  # its file in the job's folder
-    reads: tuple[str, ...] = ()  # its input, as the stem of a stage's output; `result` picks one
-    # Its result:
-    kind: str = ""
-    rows: str = "graph"  # the first column of its CSV table
-    listed_table: tuple[str, ...] = ()
-    listed_scores: tuple[str, ...] = ()  # the variables and attributes that a sweep keeps
-    headlines: tuple[str, ...] = ()  # the scores that it shows unasked
-    plots: tuple[str, ...] = ()  # in `figures`, and public
+    help: str  # of the command; its first line is the summary
+    _: KW_ONLY
 
-    def __post_init__(self) -> None:
-        self.folder = self.folder or self.name
-        self.function = self.function or re.sub(r"\W", "_", self.name) * bool(self.help)
-        self.settings = self.settings or f"{self.name.title()}Settings"
+    folder: str
+    function: str  # public as `jointembed.<function>`; without one there is no command either
+    settings: str  # the class of its options, as "module:Class" under `jointembed`
+
+    # As a command:
+    arguments: str = ""  # positional, as its usage shows them
+    output_required: bool = True
+    takes_workers: bool = True  # whether it has the options that say where work runs
+    refits: bool = False  # whether it also takes the fit's collection, as `graphs`
+
+    # As a stage of a job:
+    output: str = ""  # its file in the job's folder; without one it is no stage
+    reads: tuple[str, ...] = ()  # its input, as the stem of a stage's output; `result` picks one
+
+    # Its result:
+    kind: str = ""  # the result's attribute `kind`; of verbs that share a kind, one names it
+    headlines: tuple[str, ...] = ()  # the scores that a sweep shows unasked
+    plots: tuple[str, ...] = ()  # functions of `figures` that are public
+
+    needs: tuple[str, ...] = ()
+    rows: str = "graph"
+    listed_table: tuple[str, ...] = ()
+    listed_scores: tuple[str, ...] = ()
+
+    @property
+    def stage(self) -> str:
+        """The name of its command, and of its table in a job."""
+        return self.name.split()[0]
+
+    @property
+    def summary(self) -> str:
+        return self.help.partition("\n")[0]
+
+    @property
+    def settings_class(self) -> Any:
+        return resolve_name(f"jointembed.{self.settings}")
 
     def load(self, module: str, name: str) -> Any:
         """Something from one of the folder's modules."""
@@ -75,22 +94,6 @@ class Verb:
         names = [entry.name for entry in self.declarations if entry.score]
         return tuple(dict.fromkeys(names)) or self.listed_scores
 
-    @property
-    def settings_class(self) -> Any:
-        if ":" in self.settings:
-            return resolve_name(f"jointembed.{self.settings}")
-        return self.load("settings", self.settings)
-
-    @property
-    def stage(self) -> str:
-        """The name of its command, and of its table in a job."""
-        return self.name.split()[0]
-
-
-def _simulator(model: str, help: str) -> Verb:
-    settings = f"simulate.settings:{model.title().replace('-', '')}Settings"
-    return Verb(f"simulate {model}", help, "collection", settings=settings, output="graphs.zarr")
-
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split())
@@ -101,6 +104,7 @@ _RANK_METRICS = "mrr", "hits_at_10"
 METRICS = _FIRST_METRICS + _RANK_METRICS
 FORECAST_METRICS = tuple(f"{kind}_{k}" for kind in ("new", "repeated") for k in METRICS[:2])
 _PREDICTED = "predicted", "observed"
+# Commands whose subcommands are verbs, with their help.
 GROUPS = {"simulate": "Draw a collection of random graphs."}
 
 # In the order in which a job runs them, and a report shows them.
@@ -120,20 +124,50 @@ VERBS = (
         kind="collection",
         plots=("plot_graphs",),
     ),
-    _simulator("mreg", "Graphs that share planted components, each with its own loadings."),
-    _simulator("sbm", "Stochastic block models with equal, disjoint blocks."),
-    _simulator("overlapping-sbm", "Block models in which each vertex also has a secondary block."),
+    Verb(
+        "simulate mreg",
+        "Graphs that share planted components, each with its own loadings.",
+        folder="collection",
+        function="simulate_mreg",
+        settings="simulate.settings:MregSettings",
+        output="graphs.zarr",
+    ),
+    Verb(
+        "simulate sbm",
+        "Stochastic block models with equal, disjoint blocks.",
+        folder="collection",
+        function="simulate_sbm",
+        settings="simulate.settings:SbmSettings",
+        output="graphs.zarr",
+    ),
+    Verb(
+        "simulate overlapping-sbm",
+        "Block models in which each vertex also has a secondary block.",
+        folder="collection",
+        function="simulate_overlapping_sbm",
+        settings="simulate.settings:OverlappingSbmSettings",
+        output="graphs.zarr",
+    ),
     Verb(
         "embed",
         """Learn shared components and each graph's loadings.
 
         GRAPHS is a collection, or a Zarr array of shape (m, n, n).""",
+        folder="embed",
+        function="embed",
+        settings="analyses.embed.settings:EmbedSettings",
         arguments="GRAPHS",
         output="fit.zarr",
         reads=(GRAPHS,),
         kind="embedding",
         headlines=("component_error",),
-        plots=_names("plot_loss plot_residuals plot_loadings plot_loadings_by plot_components"),
+        plots=(
+            "plot_loss",
+            "plot_residuals",
+            "plot_loadings",
+            "plot_loadings_by",
+            "plot_components",
+        ),
     ),
     Verb(
         "project",
@@ -141,6 +175,8 @@ VERBS = (
 
         GRAPHS get the components and the preprocessing of FIT.""",
         folder="embed",
+        function="project",
+        settings="analyses.embed.settings:ProjectSettings",
         arguments="FIT GRAPHS",
     ),
     Verb(
@@ -149,6 +185,9 @@ VERBS = (
 
         PAIRS is a table with the columns graph, source and target. Each row gets the fitted
         weight, which for a Bernoulli fit is the probability of an edge.""",
+        folder="score",
+        function="score",
+        settings="analyses.score.settings:ScoreSettings",
         arguments="FIT PAIRS",
         output_required=False,
         output="scores.zarr",
@@ -162,6 +201,9 @@ VERBS = (
 
         FIT is a collection, to predict from all its pairs, or a result of embed or project, to
         regress on its loadings.""",
+        folder="regress",
+        function="regress",
+        settings="analyses.regress.settings:RegressSettings",
         arguments="FIT",
         output_required=False,
         refits=True,
@@ -184,6 +226,9 @@ VERBS = (
 
         FIT is a collection, to predict from all its pairs, or a result of embed or project, to
         predict from its features.""",
+        folder="classify",
+        function="classify",
+        settings="analyses.classify.settings:ClassifySettings",
         arguments="FIT",
         output_required=False,
         refits=True,
@@ -202,6 +247,9 @@ VERBS = (
         """Apply a regression or classification to new graphs.
 
         RESULT is from regress or classify. The training collection is not needed.""",
+        folder="predict",
+        function="predict",
+        settings="analyses.predict.settings:PredictSettings",
         arguments="RESULT GRAPHS",
         output_required=False,
         output="predictions.zarr",
@@ -214,6 +262,9 @@ VERBS = (
         """Find the regions behind each component.
 
         RESULT is a fit or, for the regions behind its forward pattern, a regression.""",
+        folder="interpret",
+        function="interpret",
+        settings="analyses.interpret.settings:InterpretSettings",
         arguments="RESULT",
         output_required=False,
         refits=True,
@@ -232,6 +283,9 @@ VERBS = (
 
         FIT is a result of embed or project, whose graphs are in order of time. Structure and
         volume are reported apart, with the vertices and edges behind each finding.""",
+        folder="changes",
+        function="changes",
+        settings="analyses.changes.settings:ChangesSettings",
         arguments="FIT",
         output_required=False,
         refits=True,
@@ -254,7 +308,8 @@ VERBS = (
         graphs. With --forecast, last, mean, decay and stack predict whole snapshots from earlier
         ones. `jointembed edges` lists the top-scoring absent edges.""",
         folder="links",
-        settings="LinkSettings",
+        function="linkpred",
+        settings="analyses.links.settings:LinkSettings",
         arguments="GRAPHS",
         needs=("torch", "torcheval"),
         output="links.zarr",
@@ -263,9 +318,13 @@ VERBS = (
         listed_table=(*_FIRST_METRICS, "reason", *_RANK_METRICS, *FORECAST_METRICS),
         listed_scores=METRICS,
         headlines=("accuracy", "auroc"),
-        plots=_names(
-            "plot_metric plot_reconstructions plot_scores plot_dimensions plot_singular_values "
-            "plot_training_loss"
+        plots=(
+            "plot_metric",
+            "plot_reconstructions",
+            "plot_scores",
+            "plot_dimensions",
+            "plot_singular_values",
+            "plot_training_loss",
         ),
     ),
     Verb(
@@ -276,7 +335,8 @@ VERBS = (
         output is a CSV file.""",
         folder="links",
         function="top_edges",
-        settings="EdgeSettings",
+        settings="analyses.links.settings:EdgeSettings",
+        takes_workers=False,
         arguments="LINKS",
         output_required=False,
         listed_table=("top_source", "top_target", "top_score"),
@@ -287,6 +347,9 @@ VERBS = (
 
         Five permutation tests look at all pairs of GRAPHS, and are combined. Vertices, edges and
         clusters get family-wise p-values and effect sizes.""",
+        folder="associate",
+        function="associate",
+        settings="analyses.associate.settings:AssociateSettings",
         arguments="GRAPHS",
         output_required=False,
         output="association.zarr",
@@ -301,12 +364,24 @@ VERBS = (
         plots=("plot_tests", "plot_association"),
     ),
     # A job's [sweep] table has a result, but no command or function.
-    Verb("sweep", "", output="sweep.zarr", kind="sweep", plots=("plot_sweep",)),
+    Verb(
+        "sweep",
+        "Run a job for each combination of some settings.",
+        folder="sweep",
+        function="",
+        settings="",
+        output="sweep.zarr",
+        kind="sweep",
+        plots=("plot_sweep",),
+    ),
     Verb(
         "report",
         """Write results as one HTML page.
 
         The page is self-contained. Each RESULT is a collection, a result, or a job's folder.""",
+        folder="report",
+        function="report",
+        settings="analyses.report.settings:ReportSettings",
         arguments="RESULT...",
         output="report.html",
         plots=("plot_network",),

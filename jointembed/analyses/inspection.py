@@ -12,17 +12,30 @@ from jointembed.errors import InputError
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 from jointembed.reports import terminal
+from jointembed.reports.section import Section
 from jointembed.settings import ClusterSettings, InfoSettings
 from jointembed.store import results, verification
 from jointembed.store.location import absolute
-from jointembed.verbs import BY_KIND, Verb
+from jointembed.verbs import BY_KIND
 
-Subject = Graphs | xr.Dataset
+Subject = Graphs | xr.Dataset  # what can be narrated: a collection or a result
 
 
 def open_graphs(path: str | os.PathLike) -> Graphs:
-    """A collection, or a Zarr array of shape (m, n, n). No graph is read until it is needed.
+    """Open a stored collection. No graph is read until it is needed.
 
+    Parameters
+    ----------
+    path : str or path
+        A collection, or a Zarr array of shape (m, n, n), on a disk or at an `s3://` address.
+
+    Returns
+    -------
+    Graphs
+        The collection.
+
+    Examples
+    --------
     >>> _ = je.simulate_sbm(graphs=5, vertices=20, output="graphs.zarr")
     >>> len(je.open_graphs("graphs.zarr"))
     5
@@ -31,8 +44,20 @@ def open_graphs(path: str | os.PathLike) -> Graphs:
 
 
 def open_result(path: str | os.PathLike) -> xr.Dataset:
-    """A stored result, loaded and checked for damage.
+    """Load a stored result, and check it for damage.
 
+    Parameters
+    ----------
+    path : str or path
+        A result that was written as `.zarr` or `.nc`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The result, in memory.
+
+    Examples
+    --------
     >>> _ = je.embed(graphs, 2, output="fit.zarr")
     >>> je.open_result("fit.zarr")["loadings"].dims
     ('graph', 'component')
@@ -46,54 +71,72 @@ def info(
     where: str | Sequence[str] = (),
     verify: bool = False,
 ) -> str:
-    """A short account of a collection or a result, or of the one at a path.
+    """Give a short account of a collection or a result.
 
-    `verify` first checks every byte that is stored there, and raises an error for any damage.
+    Parameters
+    ----------
+    thing : Graphs, xarray.Dataset, str or path
+        A collection, a result, or the path of either.
+    where : str or list of str, optional
+        Describe only the graphs that meet these conditions, such as `"age>30"`.
+    verify : bool, optional
+        First check every byte that is stored, and raise an error for any damage.
 
+    Returns
+    -------
+    str
+        What the command line prints.
+
+    Examples
+    --------
     >>> je.info(fit).splitlines()[0]
     'Embedding (joint) of 24 graphs on 20 vertices: 2 components'
     >>> je.info(graphs, verify=True).splitlines()[-1]
     'Verified: all 16 files match the manifest.'
     """
     settings = InfoSettings.build({"where": where, "verify": verify})
-    verdict = [_verified(thing)] if settings.verify else []
+    verdict = _verify(thing) if settings.verify else ""
     subject = narrowed(as_subject(thing), settings.where)
-    with describing(subject) as verb:
-        if verb.has("narration"):
-            text = terminal.render(verb.load("narration", "narrate")(subject))
+    with needing_whole_result():
+        if BY_KIND[kind_of(subject)].has("narration"):
+            account = terminal.render(narrate(subject))
         else:
-            text = verb.load("summary", "summary")(subject)
-    return "\n".join([text, *verdict])
-
-
-def _verified(thing: Subject | str | os.PathLike) -> str:
-    stored = thing.origin if isinstance(thing, Graphs) else thing
-    if not isinstance(stored, str | os.PathLike):
-        raise InputError("Only what is stored can be verified. Give its path.")
-    with runner_for(ClusterSettings(workers=0), None, False, []) as runner:
-        return verification.verify(absolute(stored), runner)
+            account = BY_KIND[kind_of(subject)].load("summary", "summary")(subject)
+    return f"{account}\n{verdict}" if verdict else account
 
 
 def as_subject(thing: Subject | str | os.PathLike) -> Subject:
     """A collection, or a checked result, from memory or from its path."""
+    if isinstance(thing, Graphs):
+        return thing
     if isinstance(thing, str | os.PathLike) and not results.is_result(absolute(thing)):
         return open_graphs(thing)
-    return thing if isinstance(thing, Graphs) else results.as_result(thing)
+    return results.as_result(thing)
+
+
+def kind_of(subject: Subject) -> str:
+    return "collection" if isinstance(subject, Graphs) else subject.attrs["kind"]
+
+
+def narrate(subject: Subject) -> Section:
+    """What the subject says, by the `narration` of the verb that makes its kind."""
+    return BY_KIND[kind_of(subject)].load("narration", "narrate")(subject)
 
 
 @contextmanager
-def describing(subject: Subject) -> Iterator[Verb]:
-    """The verb whose summary and figures suit this, which need every variable that it made."""
+def needing_whole_result() -> Iterator[None]:
+    """A narration reads any of its result's variables, and a user may have dropped some."""
     try:
-        yield BY_KIND["collection" if isinstance(subject, Graphs) else subject.attrs["kind"]]
+        yield
     except KeyError as error:
         raise InputError(
             f"Part of this result has been taken out ({error.args[0]}). Give the whole result."
         ) from error
-    except (ValueError, TypeError, IndexError, AttributeError) as error:
-        # Format 1 has no digest by which an edit would have been noticed before.
-        if isinstance(error, InputError) or subject.attrs.get("format_version") != 1:
-            raise
-        raise InputError(
-            f"This result is damaged, or has been edited ({error}). Make it again."
-        ) from error
+
+
+def _verify(thing: Subject | str | os.PathLike) -> str:
+    path = thing.origin if isinstance(thing, Graphs) else thing
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("Only what is stored can be verified. Give its path.")
+    with runner_for(ClusterSettings(workers=0), None, False, []) as runner:
+        return verification.verify(absolute(path), runner)

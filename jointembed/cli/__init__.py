@@ -9,7 +9,7 @@ from jointembed.version import __version__
 
 # Each command's summary. A command is built only when it runs, so that this list is quick.
 _SUMMARIES = {
-    **{verb.stage: verb.help.partition("\n")[0] for verb in VERBS if verb.function},
+    **{verb.stage: verb.summary for verb in VERBS if verb.function},
     **GROUPS,
     "info": "Describe a collection or a result.",
     "demo": "Run a small job on simulated graphs.",
@@ -21,13 +21,15 @@ _SUMMARIES = {
 
 
 class _Commands(click.Group):
+    """Lists the commands from `_SUMMARIES`, and builds only the one that is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_SUMMARIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        from jointembed.cli.commands import named
+        from jointembed.cli.commands import command_named  # its pydantic is slow to import
 
-        return named(cmd_name)
+        return command_named(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

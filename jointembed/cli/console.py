@@ -17,7 +17,7 @@ import click
 from jointembed import progress
 from jointembed.errors import JointEmbedError
 
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES = 10  # of progress in a log: longer makes it shorter, and less up to date
 
 
 class _Display:
@@ -36,13 +36,15 @@ class _Display:
 
     def _draw(self, activity: str, done: int, total: int) -> None:
         if self.bar is None:
-            from tqdm import tqdm
+            from tqdm import tqdm  # slow to import, and only a terminal needs it
 
             self.bar = tqdm(leave=False, miniters=0, bar_format="{desc}")
         meter = " {bar:30} {n_fmt}/{total_fmt}" if total else ""
         self.bar.bar_format = "{desc}" + meter + " [{elapsed}]"
-        self.bar.desc, self.bar.total, self.bar.n = _printable(activity), total, done
-        self.bar.update(0)
+        self.bar.desc = _printable(activity)
+        self.bar.total = total
+        self.bar.n = done
+        self.bar.update(0)  # redraws, unless it has only just done so
 
     def clear(self) -> None:
         if self.bar is not None:
@@ -67,15 +69,17 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
     say(f"Warning: {message}", err=True)
 
 
-class _Notes(logging.Handler):
+class _LogPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage(), err=True)
 
 
 @contextmanager
 def user_console() -> Iterator[None]:
+    """While a command runs: show its progress and warnings, and its errors without a traceback."""
     logger = logging.getLogger("jointembed")
-    logger.handlers, logger.propagate = [_Notes()], False
+    logger.handlers = [_LogPrinter()]
+    logger.propagate = False
     logger.setLevel(logging.INFO)
     # Redirected output on Windows is in a code page, which lacks λ and many users' names.
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,6 +1,6 @@
 """Drawings of how well an embedding fits, of where its graphs lie, and of its components."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,39 @@ from jointembed.reports import style
 from jointembed.reports.networks import Network
 from jointembed.reports.wording import pair_unit
 
-_MOST_AXES = 6
+_MOST_AXES = 6  # two make a panel; with more panels each is smaller
+
+
+class _Points(NamedTuple):
+    """The graphs that a scatter plot shows."""
+
+    graphs: np.ndarray  # (point,): their positions in the fit
+    coordinates: np.ndarray  # (point, axis)
+    quantity: str  # what an axis is
+
+    @property
+    def axis_names(self) -> list[str]:
+        return [f"{self.quantity} {k + 1}" for k in range(self.coordinates.shape[1])]
 
 
 def plot_loss(fit: xr.Dataset) -> Figure:
-    """Relative loss by number of components: the stored curve, or else that of the first ones.
+    """Relative loss by number of components.
 
+    `greedy` and `n_components="auto"` store that curve. For other fits this is the loss when only
+    the first components are kept, which is higher than that of a fit with so many.
+
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A fit by `joint`, `greedy` or `pca`, with the squared loss.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The curve, with this fit as an orange point.
+
+    Examples
+    --------
     >>> je.plot_loss(fit).savefig("loss.png")
     """
     fit = style.holding(fit, "features", "embed")
@@ -28,17 +55,20 @@ def plot_loss(fit: xr.Dataset) -> Figure:
         raise InputError(
             "Only the methods joint, greedy and pca have a loss curve, by squared loss."
         )
-    d = fit.sizes["feature"]
     if "loss_curve" in fit.data_vars:
-        curve, name = fit["loss_curve"].values, "components"
+        curve = fit["loss_curve"].values
+        counted = "components"
     else:
-        # The first k features are coordinates in the span of the first k components.
+        # The first k features are coordinates in the span of the first k components, so each
+        # feature that is dropped adds its share of the squares to the loss.
         shares = (fit["features"].values ** 2).sum(axis=0) / (float(fit["energy"].sum()) or 1)
-        curve, name = fit.attrs["relative_loss"] + shares.sum() - shares.cumsum(), "components kept"
+        curve = fit.attrs["relative_loss"] + shares.sum() - shares.cumsum()
+        counted = "components kept"
+    size = fit.sizes["feature"]
     figure, [ax] = style.panels()
     ax.plot(np.arange(len(curve)) + 1, curve, "o-", color=style.COLORS[0], markersize=4)
-    ax.plot(d, curve[d - 1], "o", color=style.COLORS[1], markersize=7)
-    ax.set(xlabel=name, ylabel="relative loss")
+    ax.plot(size, curve[size - 1], "o", color=style.COLORS[1], markersize=7)
+    ax.set(xlabel=counted, ylabel="relative loss")
     style.whole_ticks(ax)
     return figure
 
@@ -46,84 +76,139 @@ def plot_loss(fit: xr.Dataset) -> Figure:
 def plot_residuals(fit: xr.Dataset) -> Figure:
     """How many graphs are fitted how well.
 
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A fit by `joint`, `greedy`, `mase` or `pca`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A histogram of the graphs' relative losses.
+
+    Examples
+    --------
     >>> je.plot_residuals(fit).savefig("residuals.png")
     """
     fit = style.holding(fit, "energy", "embed with the method joint, greedy, mase or pca")
-    filled = fit["energy"].values > 0
-    shares = fit["residual"].values[filled] / fit["energy"].values[filled]
+    not_empty = fit["energy"].values > 0
+    losses = fit["residual"].values[not_empty] / fit["energy"].values[not_empty]
     figure, [ax] = style.panels()
-    style.histogram(ax, shares, "relative loss of a graph")
+    style.histogram(ax, losses, "relative loss of a graph")
     return figure
 
 
 def plot_loadings(fit: xr.Dataset, color: str | None = None) -> Figure:
-    """The graphs on pairs of loadings, coloured by a covariate.
+    """The graphs on pairs of loadings.
 
-    A baseline has no loadings, so its features' principal axes are drawn.
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        Any fit. A baseline has no loadings, so its features' principal axes are drawn.
+    color : str, optional
+        The covariate to colour the graphs by.
 
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each pair of the first six loadings.
+
+    Examples
+    --------
     >>> je.plot_loadings(fit, color="kind").savefig("loadings.png")
     """
     fit = style.holding(fit, "features", "embed")
-    positions, names, drawn = _positions(fit)
-    d = min(len(names), _MOST_AXES)
-    if d == 1:
-        positions = np.column_stack([drawn + 1, positions])
-        names, d = ["graph", *names], 2
-    pairs = [(min(k, d - 2), min(k, d - 2) + 1) for k in range(0, d, 2)]
-    figure, axes = style.panels(len(pairs), width=4.8 if d == 2 else 3.4, height=3.0)
-    covariates = schema.labels(fit, "graph").iloc[drawn]
-    values = None if color is None else schema.column(covariates, color)
-    for ax, (x, y) in zip(axes, pairs, strict=True):
-        points = _scatter(ax, positions[:, x], positions[:, y], values)
-        ax.set(xlabel=names[x], ylabel=names[y])
+    points = _points(fit)
+    coordinates = points.coordinates[:, :_MOST_AXES]
+    names = points.axis_names[:_MOST_AXES]
+    if len(names) == 1:  # a lone loading is drawn against the graph's number
+        coordinates = np.column_stack([points.graphs + 1, coordinates])
+        names = ["graph", *names]
+    # Each panel has an axis and the next. An odd last axis is paired with the one before it.
+    across = [min(k, len(names) - 2) for k in range(0, len(names), 2)]
+    figure, axes = style.panels(len(across), width=4.8 if len(across) == 1 else 3.4, height=3.0)
+
+    values = None
+    if color is not None:
+        values = schema.column(schema.labels(fit, "graph").iloc[points.graphs], color)
+    for ax, k in zip(axes, across, strict=True):
+        dots = _scatter(ax, coordinates[:, k], coordinates[:, k + 1], values)
+        ax.set(xlabel=names[k], ylabel=names[k + 1])
     if values is not None and _is_measure(values):
-        style.color_bar(figure, points, axes, style.label(color), values.dtype.kind == "M")
+        style.color_bar(figure, dots, axes, style.label(color), dated=style.are_dates(values))
     elif values is not None:
         classes, colors = style.colored_classes(values)
-        marks = [axes[0].scatter([], [], color=each, s=24) for each in colors]
-        style.legend(figure, marks, list(classes.categories), str(color))
+        handles = [axes[0].scatter([], [], color=class_color, s=24) for class_color in colors]
+        style.legend(figure, handles, list(classes.categories), str(color))
     return figure
 
 
 def plot_loadings_by(fit: xr.Dataset, covariate: str) -> Figure:
     """Each loading against a covariate: a strip for each class, or a scatter for a measure.
 
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        Any fit. A baseline has no loadings, so its features' principal axes are drawn.
+    covariate : str
+        The covariate along the bottom.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each of the first twelve loadings.
+
+    Examples
+    --------
     >>> je.plot_loadings_by(fit, "score").savefig("loadings.png")
     """
     fit = style.holding(fit, "features", "embed")
-    positions, names, drawn = _positions(fit)
-    values = schema.column(schema.labels(fit, "graph"), covariate).iloc[drawn]
-    figure, axes = style.panels(len(names), columns=5, width=2.1, height=2.1)
-    for ax, name, column in zip(axes, names, positions.T, strict=True):
+    points = _points(fit)
+    values = schema.column(schema.labels(fit, "graph"), covariate).iloc[points.graphs]
+    figure, axes = style.panels(len(points.axis_names), columns=5, width=2.1, height=2.1)
+    for ax, name, heights in zip(axes, points.axis_names, points.coordinates.T, strict=True):
         style.title(ax, name)
         if _is_measure(values):
-            at = style.as_positions(values)
-            ax.scatter(at, column, color=style.COLORS[0], **style.dots(4 * len(drawn)))
-            if values.dtype.kind == "M":
+            small_dots = style.dots(4 * len(heights))  # as suit a small panel
+            ax.scatter(style.as_positions(values), heights, color=style.COLORS[0], **small_dots)
+            if style.are_dates(values):
                 style.date_ticks(ax.xaxis, 2)
         else:
-            style.strips(ax, values, column)
+            style.strips(ax, values, heights)
     figure.supxlabel(style.label(covariate), fontsize=9)
-    figure.supylabel(names[0].rpartition(" ")[0], fontsize=9)
+    figure.supylabel(points.quantity, fontsize=9)
     return figure
 
 
 def plot_components(fit: xr.Dataset) -> Figure:
-    """Each component's h hᵀ or h gᵀ, up to twelve; `fit.sel(component=[...])` picks others.
+    """Each component as the matrix h hᵀ, or h gᵀ if the graphs are directed.
 
+    Parameters
+    ----------
+    fit : xarray.Dataset
+        A fit by `joint` or `greedy`. `fit.sel(component=[...])` picks some components.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each of the first twelve components.
+
+    Examples
+    --------
     >>> je.plot_components(fit).savefig("components.png")
     """
     fit = style.holding(fit, "components", "embed with the method joint or greedy")
     patterns = JointModel.from_dataset(fit, with_mean=False).patterns()[: style.MOST_PANELS]
     figure, axes = style.panels(len(patterns), columns=3, width=3.7, height=2.9)
     for ax, pattern, number in zip(axes, patterns, fit["component"].values.flat, strict=False):
-        first = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-        style.own_color_bar(style.draw_matrix(ax, pattern, fit, named=first), _units(fit))
+        starts_row = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
+        style.own_color_bar(style.draw_matrix(ax, pattern, fit, named=starts_row), _units(fit))
         style.title(ax, f"component {number}")
     return figure
 
 
 def component_networks(fit: xr.Dataset, most: int) -> list[Network]:
+    """The strongest edges of each of the first components."""
     fit = style.holding(fit, "components", "embed with the method joint or greedy")
     patterns = JointModel.from_dataset(fit, with_mean=False).patterns()[:most]
     return [
@@ -135,9 +220,8 @@ def component_networks(fit: xr.Dataset, most: int) -> list[Network]:
 def has_loss_curve(fit: xr.Dataset) -> bool:
     if fit.attrs["method"] == "pca":
         return True
-    return (
-        "components" in fit.data_vars and schema.settings(fit).get("loss", "squared") == "squared"
-    )
+    loss = schema.settings(fit).get("loss", "squared")
+    return "components" in fit.data_vars and loss == "squared"
 
 
 def telling_covariates(covariates: pd.DataFrame) -> list[str]:
@@ -155,30 +239,30 @@ def _units(fit: xr.Dataset) -> str:
     return f"{pair_unit(schema.embedding_settings(fit))} per unit loading"
 
 
-def _positions(fit: xr.Dataset) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """The coordinates of the graphs to draw, the axes' names, and which graphs those are."""
-    drawn = style.thinned(fit.sizes["graph"])
+def _points(fit: xr.Dataset) -> _Points:
+    graphs = style.thinned(fit.sizes["graph"])
     if "loadings" in fit.data_vars:
-        positions, stem = fit["loadings"].values[drawn, : style.MOST_PANELS], "loading"
-    else:
-        positions, stem = _principal_axes(fit["features"].values[drawn]), "principal axis"
-    return positions, [f"{stem} {k + 1}" for k in range(positions.shape[1])], drawn
+        return _Points(graphs, fit["loadings"].values[graphs, : style.MOST_PANELS], "loading")
+    return _Points(graphs, _principal_scores(fit["features"].values[graphs]), "principal axis")
 
 
-def _principal_axes(features: np.ndarray) -> np.ndarray:
-    from sklearn.utils.extmath import randomized_svd
+def _principal_scores(features: np.ndarray) -> np.ndarray:
+    """From (graph, feature), the (graph, axis) scores on the leading principal axes."""
+    from sklearn.utils.extmath import randomized_svd  # scikit-learn is slow to import
 
-    count = min(_MOST_AXES, *features.shape)
-    left, lengths, _ = randomized_svd(features - features.mean(axis=0), count, random_state=0)
+    n_axes = min(_MOST_AXES, *features.shape)
+    left, lengths, _ = randomized_svd(features - features.mean(axis=0), n_axes, random_state=0)
     return left * lengths
 
 
 def _is_measure(values: pd.Series) -> bool:
-    ordered = pd.api.types.is_numeric_dtype(values) or values.dtype.kind == "M"
+    """Whether these are numbers or dates, and too many different ones for a colour each."""
+    ordered = pd.api.types.is_numeric_dtype(values) or style.are_dates(values)
     return ordered and values.nunique() > len(style.COLORS)
 
 
 def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, values: pd.Series | None) -> Any:
+    """Points that are coloured by any `values`, and grey where one is missing."""
     dots = style.dots(len(x))
     if values is None:
         return ax.scatter(x, y, color=style.COLORS[0], **dots)

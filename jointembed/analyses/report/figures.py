@@ -15,10 +15,24 @@ def plot_network(
 ) -> Figure:
     """The strongest edges of a fit's first component, a regression's pattern or an association.
 
-    `layout` is "circle", "coordinates" for those in the vertex table, or "glass-brain" for MNI
-    coordinates, which needs nilearn. `fit.sel(component=[3])` picks another component, and
-    `target` another of an association's targets than the best.
+    Parameters
+    ----------
+    result : xarray.Dataset
+        A fit, a regression on loadings or an association. `fit.sel(component=[3])` picks another
+        component.
+    layout : {"circle", "coordinates", "glass-brain"}, optional
+        `"coordinates"` takes those in the vertex table. `"glass-brain"` needs MNI coordinates
+        there, and nilearn.
+    target : str, optional
+        Which of an association's targets to draw; by default the best.
 
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The network.
+
+    Examples
+    --------
     >>> je.plot_network(fit.sel(component=[2])).savefig("network.pdf")
     """
     kind = getattr(result, "attrs", {}).get("kind")

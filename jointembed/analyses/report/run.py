@@ -1,4 +1,4 @@
-"""`report`: one self-contained HTML page, with no scripts and nothing fetched."""
+"""`report`: gather collections and results, narrate each, and write them as one page."""
 
 import json
 import os
@@ -12,17 +12,22 @@ import xarray as xr
 
 from jointembed import progress, schema
 from jointembed.analyses.collection.figures import overview
-from jointembed.analyses.inspection import Subject, as_subject, describing
+from jointembed.analyses.inspection import (
+    Subject,
+    as_subject,
+    kind_of,
+    narrate,
+    needing_whole_result,
+)
 from jointembed.analyses.report.settings import ReportSettings
 from jointembed.analyses.request import Request, takes
 from jointembed.analyses.selection import narrowed
+from jointembed.english import in_words
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion
 from jointembed.graphs import Graphs
-from jointembed.reports import networks
-from jointembed.reports.images import for_print
+from jointembed.reports import images, networks
 from jointembed.reports.page import Entry, render
 from jointembed.reports.section import Page, Picture, Section
-from jointembed.reports.wording import in_words
 from jointembed.store.collections import as_of, open_collection
 from jointembed.store.inputs import stored_attributes
 from jointembed.store.location import absolute, is_folder, names_in
@@ -32,6 +37,8 @@ from jointembed.verbs import BY_KIND
 from jointembed.version import __version__
 
 Reportable = Subject | str | os.PathLike
+
+# The attributes that a section lists after its settings.
 _ORIGIN = ("source", "source_fingerprint", "fingerprint", "software_version")
 # Findings that answer a question come before those that describe. Other kinds have 0.
 _RANKS = {"association": -1, "interpretation": 1, "embedding": 2, "collection": 3}
@@ -41,96 +48,117 @@ _RANKS = {"association": -1, "interpretation": 1, "embedding": 2, "collection": 
 def report(
     results: Reportable | Iterable[Reportable], output: str | os.PathLike, **options: Any
 ) -> str:
-    """Write collections and results as one self-contained HTML page, and return its location.
+    """Write collections and results as one self-contained HTML page.
 
-    Each of `results` is a collection, a result, the path of either, or a job's folder. With
-    `figures="pdf"`, the figures of `report.html` are also saved in `report-figures`.
+    Parameters
+    ----------
+    results : collection, result or path, or a list of them
+        What to show. A path is that of a collection, a result or a job's folder.
+    output : str or path
+        The page, such as `report.html`. With `figures="pdf"`, its figures are also saved in
+        `report-figures`.
 
+    Returns
+    -------
+    str
+        Where the page is.
+
+    Examples
+    --------
     >>> je.report([graphs, fit], "report.html", color="kind").endswith("report.html")
     True
     """
     location = absolute(output)
     if not location.lower().endswith((".html", ".htm")):
         raise InputError("A report is an HTML page. Name the output like report.html.")
-    given = [results] if isinstance(results, Reportable) else results
-    given = [found for each in given for found in _unfolded(each)]
-    request = Request(ReportSettings, {"output": location, **options}, *given)
-    settings = request.settings
-    subjects = [(_file_name(each), narrowed(as_subject(each), settings.where)) for each in given]
-    if not subjects:
+    inputs = _with_folders_listed([results] if isinstance(results, Reportable) else results)
+    if not inputs:
         raise InputError("There is nothing to report. Give at least one collection or result.")
-    shown = [subject for _, subject in subjects]
-    datasets = [each for each in shown if isinstance(each, xr.Dataset)]
+    request = Request(ReportSettings, {"output": location, **options}, *inputs)
+    settings = request.settings
+
+    subjects = [narrowed(as_subject(given), settings.where) for given in inputs]
+    datasets = [subject for subject in subjects if isinstance(subject, xr.Dataset)]
     page = Page(datasets, settings.color, settings.glass_brain)
     _check_colors(page)
     _check_glass_brain(page)
-    subjects = [(name, _grouped(subject, settings.by)) for name, subject in subjects]
+    subjects = [_grouped(subject, settings.by) for subject in subjects]
+
     entries = [
         _entry(_file_name(graphs), graphs, _converted(overview(graphs)), page)
-        for graphs in _sources(shown)
+        for graphs in _collections_behind(subjects)
     ]
-    stored = [each.path for each in shown if isinstance(each, Graphs)]
-    with request.runner(*stored, large=False) as runner:
-        for done, (name, subject) in enumerate(subjects):
+    stored = [subject.path for subject in subjects if isinstance(subject, Graphs)]
+    with request.runner(*stored, large=False) as runner, needing_whole_result():
+        for done, (given, subject) in enumerate(zip(inputs, subjects, strict=True)):
             progress.report("drawing", done, len(subjects))
-            subject = subject.on(runner) if isinstance(subject, Graphs) else subject
-            with describing(subject) as verb:
-                if verb.has("narration"):
-                    section = verb.load("narration", "narrate")(subject)
-                else:
-                    section = _converted(verb.load("figures", "section")(subject, page))
-                entries.append(_entry(name, subject, section, page))
+            if isinstance(subject, Graphs):
+                subject = subject.on(runner)
+            verb = BY_KIND[kind_of(subject)]
+            if verb.has("narration"):
+                section = narrate(subject)
+            else:
+                section = _converted(verb.load("figures", "section")(subject, page))
+            entries.append(_entry(_file_name(given), subject, section, page))
+
     html = render(settings.title, entries, _methods(entries, settings.where))
-    files = _figure_files(entries, location, settings.figures)
-    for path in files:  # so that a refusal writes nothing
-        check_replaceable(path, request.overwrite)
-    for done, (path, picture) in enumerate(files.items()):
-        progress.report("saving figures", done, len(files))
-        write_file(for_print(picture.figure, path.rpartition(".")[2]), path, request.overwrite)
+    _save_figures(_figure_files(entries, location, settings.figures), request.overwrite)
     write_file(html.encode(errors="replace"), location, request.overwrite)
     return location
 
 
-def _unfolded(given: Reportable) -> Sequence[Reportable]:
-    return _stores_at(absolute(given)) if isinstance(given, str | os.PathLike) else [given]
+def _with_folders_listed(results: Iterable[Reportable]) -> list[Reportable]:
+    inputs: list[Reportable] = []
+    for given in results:
+        if isinstance(given, str | os.PathLike):
+            inputs += _stores_at(absolute(given))
+        else:
+            inputs.append(given)
+    return inputs
+
+
+def _stores_at(location: str) -> list[str]:
+    """The location itself; or, of a job's folder, its stores in the order of their stages."""
+    if _stored_kind(location) or not is_folder(location):
+        return [location]
+    inside = [f"{location}/{name}" for name in sorted(names_in(location)) if name.endswith(".zarr")]
+    order = {kind: place for place, kind in enumerate(BY_KIND)}
+    return sorted(inside, key=lambda store: order.get(_stored_kind(store), -1)) or [location]
+
+
+def _stored_kind(location: str) -> str:
+    return str(stored_attributes(location).get("kind", ""))
 
 
 def _file_name(given: Reportable) -> str:
     if isinstance(given, str):
         return os.path.basename(given)
-    return os.path.basename(given.path or "") if isinstance(given, Graphs) else ""
+    if isinstance(given, Graphs):
+        return os.path.basename(given.path or "")
+    return ""
 
 
-def _sources(subjects: Sequence[Subject]) -> list[Graphs]:
+def _collections_behind(subjects: Sequence[Subject]) -> list[Graphs]:
     """The collections that the results were made from, unless given too, gone or replaced."""
-    made_from = {s.attrs.get("source_fingerprint"): s.attrs.get("source") for s in subjects}
-    given = {each.attrs.get("fingerprint", each.attrs.get("taken_from")) for each in subjects}
-    found = []
-    for fingerprint, path in made_from.items():
-        if path and fingerprint and fingerprint not in given:
+    on_page = {s.attrs.get("fingerprint", s.attrs.get("taken_from")) for s in subjects}
+    paths = {s.attrs.get("source_fingerprint"): s.attrs.get("source") for s in subjects}
+    collections = []
+    for fingerprint, path in paths.items():
+        if path and fingerprint and fingerprint not in on_page:
             with suppress(JointEmbedError):
-                found.append(as_of(open_collection(absolute(path)), fingerprint))
-    return list(filter(None, found))
-
-
-def _stores_at(location: str) -> list[str]:
-    """The location itself, unless it is a folder of stores."""
-    if _kind(location) or not is_folder(location):
-        return [location]
-    inside = [f"{location}/{name}" for name in sorted(names_in(location)) if name.endswith(".zarr")]
-    order = {kind: place for place, kind in enumerate(BY_KIND)}
-    return sorted(inside, key=lambda each: order.get(_kind(each), -1)) or [location]
-
-
-def _kind(location: str) -> str:
-    return str(stored_attributes(location).get("kind", ""))
+                graphs = as_of(open_collection(absolute(path)), fingerprint)
+                if graphs is not None:
+                    collections.append(graphs)
+    return collections
 
 
 def _check_colors(page: Page) -> None:
-    fits = [result for result in page.results if result.attrs["kind"] == "embedding"]
-    known = {name for fit in fits for name in schema.labels(fit, "graph").columns}
+    known: set[str] = set()
+    for result in page.results:
+        if result.attrs["kind"] == "embedding":
+            known.update(schema.labels(result, "graph").columns)
     for name in page.colors:
-        if known.isdisjoint({name, schema.coordinate_name(name)}):
+        if name not in known and schema.coordinate_name(name) not in known:
             raise InputError(f"No fit here has the covariate '{name}'. {suggestion(name, known)}")
 
 
@@ -138,16 +166,21 @@ def _check_glass_brain(page: Page) -> None:
     if not page.glass_brain:
         return
     require_extra("nilearn", "brain", "--glass-brain")
-    places = (networks.coordinates(each) for each in page.results if "vertex" in each.dims)
-    if not any(each is not None and each.shape[1] == 3 for each in places):
-        raise InputError(
-            "--glass-brain needs a result whose vertices have the MNI coordinates x, y and z. "
-            "Import the graphs with --vertices FILE."
-        )
+    for result in page.results:
+        places = networks.coordinates(result) if "vertex" in result.dims else None
+        if places is not None and places.shape[1] == 3:
+            return
+    raise InputError(
+        "--glass-brain needs a result whose vertices have the MNI coordinates x, y and z. "
+        "Import the graphs with --vertices FILE."
+    )
 
 
 def _grouped(subject: Subject, by: str | None) -> Subject:
-    """Other results keep the groups that their sums were taken in."""
+    """A collection or a fit that is to be drawn with its vertices grouped by this column.
+
+    Other results keep the groups that their sums were taken in.
+    """
     if by and isinstance(subject, Graphs):
         name = schema.column(subject.vertices.rename(columns=schema.coordinate_name), by).name
         return replace(subject, attrs={**subject.attrs, "by": name})
@@ -156,46 +189,57 @@ def _grouped(subject: Subject, by: str | None) -> Subject:
     return subject
 
 
-def _figure_files(entries: list[Entry], page: str, kinds: Sequence[str]) -> dict[str, Picture]:
-    """By path. They are numbered as on the page."""
-    pictures = [part for each in entries for part in each.parts if isinstance(part, Picture)]
-    files = {}
-    for number, picture in enumerate(pictures, 1):
-        words = "-".join(re.findall("[a-z0-9]+", picture.heading.lower()))[:60]
-        for kind in kinds:
-            files[f"{page.rpartition('.')[0]}-figures/{number:02}-{words}.{kind}"] = picture
-    return files
+def _entry(name: str, subject: Subject, section: Section, page: Page) -> Entry:
+    """This draws the section's pictures."""
+    attrs = subject.attrs
+    settings = json.loads(attrs.get("settings") or attrs.get("simulation") or "{}")
+    return Entry(
+        name,
+        section,
+        parts=[*section.tables, *section.details(page)],
+        rank=_RANKS.get(kind_of(subject), 0),
+        warnings=json.loads(attrs.get("warnings", "[]")),
+        record=settings | {key: attrs[key] for key in _ORIGIN if attrs.get(key)},
+    )
 
 
 def _methods(entries: list[Entry], where: Sequence[str]) -> list[str]:
     """The data first. Analyses that share a step, such as a fit, describe it once."""
-    ordered = sorted(entries, key=lambda entry: entry.rank != _RANKS["collection"])
-    steps = dict.fromkeys(step for entry in ordered for step in entry.section.methods)
+    sentences = []
+    for entry in sorted(entries, key=lambda entry: entry.rank != _RANKS["collection"]):
+        sentences += entry.section.methods
+    if where:
+        sentences.append(f"Of collections and fits, only graphs with {in_words(where)} are shown.")
     versions = sorted({entry.record.get("software_version", __version__) for entry in entries})
-    shown = [f"Of collections and fits, only graphs with {in_words(where)} are shown."] * bool(
-        where
-    )
-    return [*steps, *shown, f"The software was jointembed {in_words(versions)}."]
+    sentences.append(f"The software was jointembed {in_words(versions)}.")
+    return list(dict.fromkeys(sentences))
 
 
-def _entry(name: str, subject: Subject, section: Section, page: Page) -> Entry:
-    attrs = subject.attrs
-    record = json.loads(attrs.get("settings") or attrs.get("simulation") or "{}")
-    record |= {key: attrs[key] for key in _ORIGIN if attrs.get(key)}
-    warnings = json.loads(attrs.get("warnings", "[]"))
-    kind = "collection" if isinstance(subject, Graphs) else attrs["kind"]
-    return Entry(
-        name,
-        section,
-        [*section.tables, *section.details(page)],
-        _RANKS.get(kind, 0),
-        warnings,
-        record,
-    )
+def _figure_files(
+    entries: list[Entry], page_path: str, file_formats: Sequence[str]
+) -> dict[str, Picture]:
+    """The pictures to save, by path. They are numbered as on the page."""
+    folder = page_path.rpartition(".")[0] + "-figures"
+    pictures = [part for entry in entries for part in entry.parts if isinstance(part, Picture)]
+    files = {}
+    for number, picture in enumerate(pictures, 1):
+        words = "-".join(re.findall("[a-z0-9]+", picture.heading.lower()))[:60]
+        for file_format in file_formats:
+            files[f"{folder}/{number:02}-{words}.{file_format}"] = picture
+    return files
+
+
+def _save_figures(files: dict[str, Picture], overwrite: bool) -> None:
+    for path in files:  # all first, so that a refusal writes nothing
+        check_replaceable(path, overwrite)
+    for done, (path, picture) in enumerate(files.items()):
+        progress.report("saving figures", done, len(files))
+        file_format = path.rpartition(".")[2]
+        write_file(images.for_print(picture.figure, file_format), path, overwrite)
 
 
 def _converted(made: Any) -> Section:
-    title, *facts = made.lines or [made.heading]
+    title, *facts = made.lines or [""]
     return Section(
         made.heading,
         title,
