@@ -5,9 +5,8 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import partial
 from importlib.util import find_spec
 
 
@@ -42,30 +41,46 @@ class JointEmbedWarning(UserWarning):
 
 
 _muted = ContextVar("muted", default=False)
-_record: ContextVar[list[str] | None] = ContextVar("record", default=None)
+_recorded: ContextVar[list[str] | None] = ContextVar("recorded", default=None)
 
 
 def warn(message: str) -> None:
     """Give a `JointEmbedWarning`, which points at the user's own line."""
-    if not _muted.get():
-        if (record := _record.get()) is not None and message not in record:
-            record.append(message)
-        warnings.warn(message, JointEmbedWarning, stacklevel=_callers_level())
+    if _muted.get():
+        return
+    recorded = _recorded.get()
+    if recorded is not None and message not in recorded:
+        recorded.append(message)
+    warnings.warn(message, JointEmbedWarning, stacklevel=_users_stack_level())
 
 
-def _callers_level() -> int:
+def _users_stack_level() -> int:
     """The `stacklevel` of the line that called jointembed, directly or through scikit-learn."""
-    frames = traceback.walk_stack(sys._getframe(1))
-    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames]
-    level = len(packages) - packages[::-1].index("jointembed")
-    while level < len(packages) and packages[level] in ("sklearn", "joblib"):
-        level += 1
-    return level + 1
+    # The package of each frame, from `warn` outwards.
+    packages = []
+    for frame, _ in traceback.walk_stack(sys._getframe(1)):
+        module = frame.f_globals.get("__name__", "")
+        packages.append(module.partition(".")[0])
+    outermost_of_ours = max(i for i, package in enumerate(packages) if package == "jointembed")
+    caller = outermost_of_ours + 1
+    while caller < len(packages) and packages[caller] in ("sklearn", "joblib"):
+        caller += 1
+    return caller + 1  # stack levels count from 1
+
+
+def muted() -> AbstractContextManager[None]:
+    """Silence `warn` in this thread. `warnings.catch_warnings` would affect all threads."""
+    return temporarily_set(_muted, True)
+
+
+def recorded_warnings(messages: list[str]) -> AbstractContextManager[None]:
+    """Also add each distinct warning of this thread to the list `messages`."""
+    return temporarily_set(_recorded, messages)
 
 
 @contextmanager
-def setting(variable: ContextVar, value: object) -> Iterator[None]:
-    """Give a context variable a value for a while."""
+def temporarily_set(variable: ContextVar, value: object) -> Iterator[None]:
+    """Give a context variable a value until the `with` block ends."""
     token = variable.set(value)
     try:
         yield
@@ -73,28 +88,28 @@ def setting(variable: ContextVar, value: object) -> Iterator[None]:
         variable.reset(token)
 
 
-# No warnings of ours from this thread. `warnings.catch_warnings` would affect all threads.
-muted = partial(setting, _muted, True)
-# Also add this thread's warnings to a list.
-recorded_warnings = partial(setting, _record)
-
-
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Names for a message, cut short when there are many."""
     texts = [str(name) for name in names]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    shown = ", ".join(texts[:most])
+    if len(texts) > most:
+        return f"{shown} and {len(texts) - most:,} more"
+    return shown
 
 
 def suggestion(word: str, choices: Iterable[object]) -> str:
-    """A sentence that points from a misspelt word to the right one."""
-    known = {str(choice).casefold(): str(choice) for choice in choices}
-    if close := difflib.get_close_matches(word.casefold(), known, n=1):
-        return f"Did you mean '{known[close[0]]}'?"
-    return f"Choose from: {listing(known.values(), most=20)}." if known else "There are none."
+    """A sentence that points from a misspelt word to the right one, or else lists the choices."""
+    by_folded_case = {str(choice).casefold(): str(choice) for choice in choices}
+    if not by_folded_case:
+        return "There are none."
+    closest = difflib.get_close_matches(word.casefold(), by_folded_case, n=1)
+    if closest:
+        return f"Did you mean '{by_folded_case[closest[0]]}'?"
+    return f"Choose from: {listing(by_folded_case.values(), most=20)}."
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Refuse to go on without `module`, which the package's `extra` installs for this `purpose`."""
     if find_spec(module) is None:
         raise JointEmbedError(
             f"{purpose} needs {module}, which is not installed. "

@@ -5,15 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from jointembed.errors import setting
+from jointembed.errors import temporarily_set
 
+# Takes the activity, how many of its steps are done, and how many it has in all.
 Listener = Callable[[str, int, int], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 
 
 def report(activity: str, done: int, total: int) -> None:
-    """Tell the listeners. One of them may raise, which is how work is cancelled."""
+    """Tell the listeners that `done` of `total` steps are done; a total of 0 means unknown.
+
+    A listener may raise, which is how work is cancelled. So long loops should report often.
+    """
     for listener in _listeners.get():
         listener(activity, done, total)
 
@@ -30,5 +34,6 @@ def note(message: str, level: int = logging.INFO) -> None:
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    with setting(_listeners, (*_listeners.get(), listener)):
+    """Let `listener` hear this thread's reports too, until the `with` block ends."""
+    with temporarily_set(_listeners, (*_listeners.get(), listener)):
         yield

@@ -27,8 +27,20 @@ class Rows(NamedTuple):
     values: ByGraph
 
 
+class FlatField(NamedTuple):
+    """One field of a result, at any depth of nesting."""
+
+    name: str  # dotted, as in "outer.inner"
+    value: Any
+    by_graph: bool
+
+
 def combine(parts: Iterable[R]) -> R:
-    """Add in the order given and in float64, so that the bits do not depend on timing."""
+    """One result from the blocks' results: `ByGraph` fields stacked, and the others added.
+
+    Sums are taken in the order given and in float64, so that the bits do not depend on timing.
+    There must be at least one part.
+    """
     sums: dict[str, Any] = {}
     rows: dict[str, list[np.ndarray]] = {}
     for part in parts:
@@ -37,42 +49,51 @@ def combine(parts: Iterable[R]) -> R:
                 rows.setdefault(name, []).append(value)
             elif name in sums:
                 sums[name] += value
+            elif isinstance(value, np.ndarray):
+                sums[name] = value.astype(float)  # a copy, so adding to it changes no part
             else:
-                sums[name] = value.astype(float) if isinstance(value, np.ndarray) else value
-    return unflatten(type(part), sums | {name: np.concatenate(v) for name, v in rows.items()})
+                sums[name] = value
+    stacked = {name: np.concatenate(arrays) for name, arrays in rows.items()}
+    return unflatten(type(part), sums | stacked)
 
 
 def add_rows(result: R, graphs: np.ndarray) -> R:
-    """The result with one row for each graph, where `graphs` says whose each of its rows is."""
+    """Add up the rows that belong to one graph, after a pass over pieces of graphs.
+
+    `graphs`, of shape (rows,), holds the graph of each row of the `ByGraph` fields. In the
+    result, these fields have one row for each distinct graph, in ascending order.
+    """
     order = np.argsort(graphs, kind="stable")
-    starts = np.flatnonzero(np.diff(graphs[order], prepend=-1))
-    fields = {
-        name: np.add.reduceat(value[order], starts) if by_graph else value
-        for name, value, by_graph in flatten(result)
-    }
+    first_rows = np.flatnonzero(np.diff(graphs[order], prepend=-1))
+    fields = {}
+    for name, value, by_graph in flatten(result):
+        fields[name] = np.add.reduceat(value[order], first_rows) if by_graph else value
     return unflatten(type(result), fields)
 
 
-def flatten(result: Any, prefix: str = "") -> Iterator[tuple[str, Any, bool]]:
-    """Each field that is not None: its dotted name, its value, and whether it is `ByGraph`."""
-    for (name, hint), value in zip(_hints(result.__class__).items(), result, strict=True):
+def flatten(result: Any, prefix: str = "") -> Iterator[FlatField]:
+    """Each field of a NamedTuple, and of those nested in it, that is not None."""
+    hints = _type_hints(result.__class__)
+    for (name, hint), value in zip(hints.items(), result, strict=True):
         if isinstance(value, tuple):
             yield from flatten(value, f"{prefix}{name}.")
         elif value is not None:
-            yield prefix + name, value, ByGraph in (hint, *get_args(hint))
+            by_graph = hint == ByGraph or ByGraph in get_args(hint)  # as in `ByGraph | None`
+            yield FlatField(prefix + name, value, by_graph)
 
 
 def unflatten(kind: type[R], values: Mapping[str, Any], prefix: str = "") -> R:
-    """The NamedTuple of this `kind`, from its fields by dotted name."""
-    fields = {
-        name: unflatten(hint, values, f"{prefix}{name}.")
-        if hasattr(hint, "_fields")
-        else values.get(prefix + name)
-        for name, hint in _hints(kind).items()
-    }
+    """The NamedTuple of this `kind`, from its fields by dotted name. Absent ones are None."""
+    fields = {}
+    for name, hint in _type_hints(kind).items():
+        is_nested = hasattr(hint, "_fields")
+        if is_nested:
+            fields[name] = unflatten(hint, values, f"{prefix}{name}.")
+        else:
+            fields[name] = values.get(prefix + name)
     return kind(**fields)
 
 
 @cache
-def _hints(kind: type) -> dict[str, Any]:
+def _type_hints(kind: type) -> dict[str, Any]:
     return get_type_hints(kind, include_extras=True)

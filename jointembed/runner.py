@@ -23,8 +23,17 @@ Load = Callable[[], Any]
 # It gives the blocks' results, combined as `reduction` describes.
 MapReduce = Callable[[Callable[..., Any], Sequence[tuple], str], Any]
 
+# Seconds between reports while a thread works. Longer wakes less often, and notices a
+# cancellation later.
+_REPORT_SECONDS = 0.25
+# Items begun but not yet read, for each thread. More keep the threads busy behind a slow item, and
+# hold more results in memory.
+_ITEMS_AHEAD = 2
+
 
 class Runner(Protocol):
+    """Runs tasks somewhere. Analyses know only this, so they work alike on threads and on Dask."""
+
     @property
     def n_threads(self) -> int:
         """How many tasks run at once."""
@@ -37,7 +46,11 @@ class Runner(Protocol):
         """One task for each item; yields the results in order and reports progress."""
 
     def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
-        """Passes over blocks of `nbytes` in all, held between passes if `keep` and they fit."""
+        """A function that makes one pass over the blocks each time that it is called.
+
+        `loads` has a loader for each block, and `nbytes` is the size of all blocks together. With
+        `keep`, they stay in memory between passes if they fit. Otherwise each pass loads them.
+        """
 
 
 @dataclass(frozen=True)
@@ -58,8 +71,12 @@ class LocalRunner:
             progress.report(activity, done, len(items))
 
         report()
-        in_turn = self.n_threads == 1 or len(items) == 1
-        for result in map(function, items) if in_turn else self._threaded(function, items, report):
+        results: Iterator[R]
+        if self.n_threads == 1 or len(items) == 1:
+            results = map(function, items)
+        else:
+            results = self._threaded(function, items, report)
+        for result in results:
             done += 1
             report()
             yield result
@@ -67,9 +84,10 @@ class LocalRunner:
     def _threaded(
         self, function: Callable[[T], R], items: Sequence[T], report: Callable[[], None]
     ) -> Iterator[R]:
+        """The results in order. If the caller stops reading, tasks stop at their next report."""
         abandoned = threading.Event()
 
-        def stop_if_abandoned(*report: Any) -> None:
+        def stop_if_abandoned(activity: str, done: int, total: int) -> None:
             if abandoned.is_set():
                 raise CancelledError
 
@@ -77,8 +95,8 @@ class LocalRunner:
             with progress.listening(stop_if_abandoned):
                 return function(item)
 
-        def result(future: Future[R]) -> R:
-            while not wait([future], timeout=0.25).done:
+        def wait_for(future: Future[R]) -> R:
+            while not wait([future], timeout=_REPORT_SECONDS).done:
                 report()
             return future.result()
 
@@ -88,38 +106,43 @@ class LocalRunner:
         try:
             for item in items:
                 pending.append(pool.submit(call, item))
-                if len(pending) > 2 * self.n_threads:
-                    yield result(pending.popleft())
+                if len(pending) > _ITEMS_AHEAD * self.n_threads:
+                    yield wait_for(pending.popleft())
             while pending:
-                yield result(pending.popleft())
+                yield wait_for(pending.popleft())
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)
 
     def can_hold(self, nbytes: int) -> bool:
+        """Whether blocks of this size in all may stay in memory between passes."""
         return nbytes <= self.memory
 
     def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
         if keep and self.can_hold(nbytes):
             loads = [cache(load) for load in loads]
 
-        def run(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
+        def one_pass(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
             def on_block(index: int) -> Any:
                 return function(loads[index](), *arguments[index])
 
             return combine(self.map(on_block, range(len(loads)), activity))
 
-        return run
+        return one_pass
 
 
 class SharedLimit:
     """A limit on the whole process's threads, which is lifted when its last user has finished.
 
-    `impose` sets the limit, and returns the function that lifts it.
+    It decorates a function that imposes the limit and returns the function that lifts it. The
+    result is a context manager, as in `with one_blas_thread():`, which several threads may enter
+    and leave in any order.
     """
 
     def __init__(self, impose: Callable[[], Callable[[], None]]) -> None:
-        self._impose, self._lock, self._users = impose, threading.Lock(), 0
+        self._impose = impose
+        self._lock = threading.Lock()
+        self._users = 0
 
     @contextmanager
     def __call__(self) -> Iterator[None]:

@@ -24,14 +24,18 @@ from jointembed.errors import InputError, suggestion
 # A worker takes about 200 MB before it holds any data, and Dask pauses it at 80% of its limit.
 LEAST_WORKER_MEMORY = 250 * 10**6
 DATA_FRAME = "(a DataFrame)"  # what the settings record of a table that is no file
+# One condition of `where`, as in "Age < 30". Its groups are the name, the operator and the value.
 CONDITION = re.compile(r"^\s*([^=<>]+?)\s*(!=|<=|>=|=|<|>)=?\s*(\S.*?)\s*$", re.DOTALL)
 
+# The functions below run before pydantic checks a value's type. Each converts the short forms
+# that it knows, and passes anything else on for pydantic to accept or refuse.
 
-def _path_text(value: Any) -> Any:
+
+def _path_as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _items(value: Any) -> Any:
+def _split_at_commas(value: Any) -> Any:
     if isinstance(value, str):
         return tuple(item.strip() for item in value.split(","))
     return (value,) if isinstance(value, int | float) else value
@@ -41,15 +45,26 @@ def _one_or_many(value: Any) -> Any:
     return (value,) if isinstance(value, str | os.PathLike) else value
 
 
-def _conditions(value: Any) -> Any:
-    """A mapping gives each name a value, or several to choose from."""
+def _checked_conditions(value: Any) -> Any:
     if isinstance(value, Mapping):
-        choices = {k: v if isinstance(v, list | tuple | set) else [v] for k, v in value.items()}
-        value = [f"{name}={each}" for name in choices for each in choices[name]]
-    for condition in _one_or_many(value) if isinstance(value, str | list | tuple) else ():
-        if isinstance(condition, str) and not CONDITION.match(condition):
-            raise ValueError(f"'where' cannot be {condition!r}. Write it like Sex=F or 'Age<30'.")
+        value = _conditions_from_mapping(value)
+    if isinstance(value, str | list | tuple):
+        for condition in _one_or_many(value):
+            if isinstance(condition, str) and not CONDITION.match(condition):
+                raise ValueError(
+                    f"'where' cannot be {condition!r}. Write it like Sex=F or 'Age<30'."
+                )
     return value
+
+
+def _conditions_from_mapping(allowed: Mapping[str, Any]) -> list[str]:
+    """From {"Sex": "F", "Site": [1, 2]} to ["Sex=F", "Site=1", "Site=2"]."""
+    conditions = []
+    for name, values in allowed.items():
+        if not isinstance(values, list | tuple | set):
+            values = [values]
+        conditions += [f"{name}={value}" for value in values]
+    return conditions
 
 
 def n_bytes(size: str) -> int:
@@ -71,10 +86,10 @@ def _worker_memory(value: Any) -> str:
 
 
 # A local path or a URL. In a job file, a field of this type is relative to that file.
-IS_PATH = BeforeValidator(_path_text)
+IS_PATH = BeforeValidator(_path_as_text)
 PathText = Annotated[str, IS_PATH]
 # Lets a tuple be written as "a,b" or as one value.
-COMMA_SEPARATED = BeforeValidator(_items)
+COMMA_SEPARATED = BeforeValidator(_split_at_commas)
 # Lets a tuple be written as one value, which may hold commas. Its flag may be repeated.
 REPEATABLE = BeforeValidator(_one_or_many)
 Device = Annotated[Literal["cpu", "cuda"], Field(description="Where the arithmetic runs.")]
@@ -83,12 +98,14 @@ Seed = Annotated[int, Field(ge=0, description="Fixes everything random.")]
 Where = Annotated[
     tuple[str, ...],
     REPEATABLE,
-    BeforeValidator(_conditions),
+    BeforeValidator(_checked_conditions),
     Field(description="Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated."),
 ]
 
 
 class Settings(BaseModel):
+    """The validated, unchangeable options of one verb. A field's description is its help."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     @classmethod
@@ -109,10 +126,21 @@ class Settings(BaseModel):
 
     @classmethod
     def path_fields(cls) -> list[str]:
-        fields = cls.model_fields.items()
-        return [name for name, f in fields if any(map(_holds_path, [f.annotation, *f.metadata]))]
+        """The names of the settings that hold a path, or several."""
+        names = []
+        for name, field in cls.model_fields.items():
+            if IS_PATH in field.metadata or _holds_path(field.annotation):
+                names.append(name)
+        return names
 
-    # A job asks these of each of its stages, before any work.
+    # A job asks the following of each of its stages, before any work. A verb overrides those
+    # that concern it.
+
+    def required_modules(self) -> tuple[str, ...]:
+        """The modules of the `torch` extra that the verb imports with these settings."""
+        if getattr(self, "device", "cpu") == "cuda":
+            return ("torch",)
+        return ()
 
     def input_files(self) -> dict[str, list[str]]:
         """The user's files that the verb will read, by setting."""
@@ -121,32 +149,39 @@ class Settings(BaseModel):
 
     def covariates_used(self) -> list[str]:
         """The covariates that the collection must have."""
-        names = [CONDITION.findall(each)[0][0] for each in getattr(self, "where", ())]
-        return [name for name in names if name != "graph"]
+        names = []
+        for condition in getattr(self, "where", ()):
+            name, _operator, _value = CONDITION.findall(condition)[0]
+            if name != "graph":  # the graphs' ids, which every collection has
+                names.append(name)
+        return names
 
     def in_job(self, reads: tuple[str, ...]) -> Self:
         """The settings, with the defaults that depend on what the stage reads filled in."""
         return self
 
     def check_job(self, stages: Mapping[str, Any]) -> None:
-        """Refuse a job with these settings, by stage, if this stage cannot run in it."""
+        """Refuse a job in which this stage cannot run. `stages` has every stage's settings."""
 
     def check_sweep(self) -> None:
         """Refuse settings whose result is not one case of a sweep."""
 
 
 def _holds_path(annotation: Any) -> bool:
-    return annotation is IS_PATH or any(map(_holds_path, get_args(annotation)))
+    """Whether a type is `PathText`, or has it inside, as `tuple[PathText, ...] | None` does."""
+    return annotation is IS_PATH or any(_holds_path(part) for part in get_args(annotation))
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
-    if problem["type"] == "value_error":
+    """One of pydantic's errors, as a sentence for users."""
+    if problem["type"] == "value_error":  # raised by one of our validators
         return str(problem["ctx"]["error"])
     name = problem["loc"][0]
     if problem["type"] == "missing":
         return f"The setting '{name}' is required."
     rule = problem["msg"].replace("Input should", "it should")
-    if getattr(problem["input"], "ndim", 0):
+    is_array_or_table = getattr(problem["input"], "ndim", 0) > 0
+    if is_array_or_table:
         return (
             f"'{name}' cannot be a {type(problem['input']).__name__}: {rule}. Give a covariate by "
             "its name, and their table as `covariates`."
@@ -186,11 +221,15 @@ class ClusterSettings(Settings):
 
 
 class OutputSettings(Settings):
+    """Where a verb writes its result."""
+
     output: PathText | None = Field(None, description="Where to write.")
     overwrite: bool = Field(False, description="Replace an output that jointembed wrote.")
 
 
 class InfoSettings(Settings):
+    """Options of `info`."""
+
     where: Where = ()
     verify: bool = Field(False, description="Check every stored byte against its checksum.")
 

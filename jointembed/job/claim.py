@@ -1,7 +1,8 @@
 """One driver at a time in a folder, on a shared disk or on S3, where there are no locks.
 
 Runs are numbered. A driver owns the folder by creating the next run's status file, which only
-one can do, and keeps it by rewriting that file. One that finds a later run stops.
+one can do, and keeps it by rewriting that file at every heartbeat. One that finds a later run
+stops.
 """
 
 import os
@@ -25,7 +26,14 @@ from jointembed.job.state import (
 )
 from jointembed.store.location import accessing, create, exists
 
-_BEAT = 1.0  # seconds
+# Between heartbeats. Longer asks less of the disk or of S3, and makes `status` and `cancel` lag.
+_BEAT_SECONDS = 1.0
+# A status this fresh is taken to have a live driver. Longer refuses more submissions at once, and
+# wrongly refuses more of those that follow a crash on another machine.
+_FRESH_SECONDS = 5 * _BEAT_SECONDS
+# With no heartbeat for this long, a driver looks at its folder before it goes on. It must be well
+# under `state.SILENCE`, after which another may take over. Shorter waits more on a slow disk.
+_OVERDUE_SECONDS = 10 * _BEAT_SECONDS
 _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "FSSPEC_S3_SECRET")
 
 
@@ -34,62 +42,80 @@ class Cancelled(BaseException):
 
 
 class Claim:
+    """A driver's hold on its folder. One thread publishes the status, while another works."""
+
     def __init__(self, status: Status) -> None:
         self.status = status
         self._lock = threading.Lock()
-        self._checked = 0.0
-        self._stop: str | None = None
+        self._last_beat = 0.0
+        self._reason_to_stop: str | None = None
 
     def publish(self) -> None:
         """Write the status, and learn whether to stop."""
+        folder, run = self.status.folder, self.status.run
         with self._lock:
-            if latest_run(self.status.folder) > self.status.run:
-                self._stop = "Another driver has taken over the job's folder."
+            newest_run = latest_run(folder)
+            if newest_run < run and not exists(run_file(folder, run)):
+                self._reason_to_stop = (
+                    f"{folder} was moved or deleted while the job ran. Submit the job again where "
+                    "it lies now."
+                )
+                return  # writing would make the folder anew
+            if newest_run > run:
+                self._reason_to_stop = "Another driver has taken over the job's folder."
             elif exists(cancel_file(self.status)):
-                self._stop = "The job was cancelled. Submit it again to resume it."
-            self._checked = self.status.updated = time.time()
-            write_record(self.status, run_file(self.status.folder, self.status.run))
+                self._reason_to_stop = "The job was cancelled. Submit it again to resume it."
+            self._last_beat = self.status.updated = time.time()
+            write_record(self.status, run_file(folder, run))
 
-    def check(self) -> None:
+    def stop_if_asked(self) -> None:
+        """Raise `Cancelled` if the job was cancelled, or if the folder is not this driver's."""
         # After a sleep, such as a laptop's, the folder may be someone else's.
-        if time.time() - self._checked > 10 * _BEAT:
+        if time.time() - self._last_beat > _OVERDUE_SECONDS:
             self.publish()
-        if self._stop:
-            raise Cancelled(self._stop)
+        if self._reason_to_stop:
+            raise Cancelled(self._reason_to_stop)
 
-    def listen(self, activity: str, done: int, total: int) -> None:
+    def on_progress(self, activity: str, done: int, total: int) -> None:
         self.status.progress = progress.describe(activity, done, total)
-        self.check()
+        self.stop_if_asked()
 
-    def beat(self, until: threading.Event) -> None:
-        while not until.wait(_BEAT):
-            with suppress(Exception):  # a lasting fault is raised by `check`
+    def beat_until(self, ended: threading.Event) -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            with suppress(Exception):  # a lasting fault is raised by `stop_if_asked`
                 self.publish()
 
 
 def require_idle(folder: str) -> Status | None:
-    """The last run's status, unless it is still running."""
-    while (last := latest_status(folder)) and last.state == "running":
-        if last.age < 5 * _BEAT:
-            raise _busy(folder, last.driver)
+    """The status of the folder's last run, if it had any. Refuses a folder whose driver lives.
+
+    If that driver has only just gone quiet, this waits until it speaks again or counts as gone.
+    """
+    last = latest_status(folder)
+    while last and last.state == "running":
+        if last.age < _FRESH_SECONDS:
+            raise _already_running(folder, last.driver)
         progress.report("waiting to see whether the last driver is alive", 0, 0)
-        time.sleep(_BEAT)
+        time.sleep(_BEAT_SECONDS)
+        last = latest_status(folder)
     return last
 
 
 @contextmanager
 def claimed(status: Status, worker: str | None = None) -> Iterator[Claim]:
-    """Own the folder, keep `status` up to date in it, and record how the block ends.
+    """Own the folder, keep a copy of `status` up to date in it, and record how the block ends.
 
     A status that names a submission goes on with that one, whose driver handed over or died.
+    `worker` is the address of the Dask worker that this process is, if it is one.
     """
-    claim = Claim(_next_run(status, worker))
-    status, ended = claim.status, threading.Event()
-    heart = threading.Thread(target=claim.beat, args=(ended,), daemon=True)
+    status = _start_next_run(status, worker)
+    claim = Claim(status)
+    ended = threading.Event()
+    heartbeat = threading.Thread(target=claim.beat_until, args=(ended,), daemon=True)
     try:
-        heart.start()
-        with progress.listening(claim.listen), recorded_warnings(status.warnings):
-            claim.check()
+        heartbeat.start()
+        with progress.listening(claim.on_progress), recorded_warnings(status.warnings):
+            claim.stop_if_asked()
             yield claim
         status.end("finished")
     except Cancelled as reason:
@@ -97,8 +123,8 @@ def claimed(status: Status, worker: str | None = None) -> Iterator[Claim]:
         raise JointEmbedError(str(reason)) from None
     except Exception as error:
         status.end("failed")
-        known = isinstance(error, JointEmbedError | OSError)
-        status.error = _without_secrets(str(error) if known else repr(error))
+        is_for_users = isinstance(error, JointEmbedError | OSError)
+        status.error = _without_secrets(str(error) if is_for_users else repr(error))
         raise
     except BaseException:
         status.end("interrupted")
@@ -109,30 +135,39 @@ def claimed(status: Status, worker: str | None = None) -> Iterator[Claim]:
             claim.publish()
 
 
-def _next_run(status: Status, worker: str | None) -> Status:
+def _start_next_run(status: Status, worker: str | None) -> Status:
+    """Create the next run's status file, with this process as its driver, and return its status."""
     folder = status.folder
-    last = latest_status(folder) if status.submission else require_idle(folder)
-    if status.submission and (last is None or last.submission not in (status.submission, "")):
-        raise JointEmbedError(f"{folder} has passed to another submission.")
+    if status.submission:
+        last = latest_status(folder)
+        # A run that is claimed but not yet written has no submission.
+        if last is None or last.submission not in (status.submission, ""):
+            raise JointEmbedError(f"{folder} has passed to another submission.")
+    else:
+        last = require_idle(folder)
     status = status.model_copy(deep=True)
     status.run = last.run + 1 if last else 1
     status.submission = status.submission or uuid.uuid4().hex[:12]
     status.driver = Driver(host=socket.gethostname(), pid=os.getpid(), worker=worker)
     status.updated = time.time()
     with accessing(folder, "write"):
-        if create(run_file(folder, status.run), status.model_dump_json().encode()):
-            return status
-    raise _busy(folder, None)
+        was_first = create(run_file(folder, status.run), status.model_dump_json().encode())
+    if not was_first:
+        raise _already_running(folder, None)
+    return status
 
 
-def _busy(folder: str, driver: Driver | None) -> InputError:
+def _already_running(folder: str, driver: Driver | None) -> InputError:
+    where = f"{folder} ({driver})" if driver else folder
     return InputError(
-        f"A job is already running in {folder}{f' ({driver})' if driver else ''}. "
+        f"A job is already running in {where}. "
         "Follow it with `jointembed status`, or stop it with `jointembed cancel`."
     )
 
 
 def _without_secrets(message: str) -> str:
-    for secret in filter(None, map(os.environ.get, _SECRETS)):
-        message = message.replace(secret, "***")
+    for variable in _SECRETS:
+        secret = os.environ.get(variable)
+        if secret:
+            message = message.replace(secret, "***")
     return message

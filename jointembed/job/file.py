@@ -1,153 +1,144 @@
-"""Reading a job file. Everything in it is checked before any work."""
+"""Reading a job file into a `Job`. Everything in it is checked before any work."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion, warn
-from jointembed.job.stages import GRAPHS, STAGES, Stage, anchored, build_stage
+from jointembed.job.plan import Job
+from jointembed.job.stages import STAGES, Stage, build_stage, check_connected, with_absolute_paths
+from jointembed.job.sweep import sweep_stage
 from jointembed.job.toml import read_toml
 from jointembed.settings import ClusterSettings, PathText, Settings, SlurmSettings
 from jointembed.store.location import absolute
+from jointembed.verbs import GRAPHS
 
 _TABLES = ("cluster", *STAGES, "sweep")
+# The cluster settings that each say where the work runs, and so exclude each other.
 _PLACES = ("workers", "scheduler", "scheduler_file")
 
 
 class _TopLevel(Settings):
+    """The keys above a job file's first table."""
+
     output: PathText | None = None
     graphs: PathText | None = None
 
 
-@dataclass(frozen=True)
-class Job:
-    folder: str
-    stages: tuple[Stage, ...]
-    graphs: str | None  # a collection that exists already
-    cluster: ClusterSettings
-    slurm: SlurmSettings | None
-
-    @property
-    def collection(self) -> str:
-        return self.graphs or self.output(self.stages[0])
-
-    def output(self, stage: Stage) -> str:
-        return f"{self.folder}/{stage.output}"
-
-    def parents(self, stage: Stage) -> list[Stage]:
-        """The stages whose outputs this one reads."""
-        named = {other.name: other for other in self.stages}
-        if not self.graphs:
-            named[GRAPHS] = self.stages[0]
-        return [named[name] for name in stage.reads if name in named]
-
-    def inputs(self, stage: Stage) -> list[str]:
-        outputs = {other.name: self.output(other) for other in self.stages}
-        outputs[GRAPHS] = self.collection
-        return [outputs[name] for name in stage.reads]
-
-
-def read_job(path: str | os.PathLike, output: Any, cluster: Mapping[str, Any]) -> Job:
+def read_job(
+    path: str | os.PathLike, output: str | os.PathLike | None, cluster: Mapping[str, Any]
+) -> Job:
     """The job in a file. An `output` and any `cluster` settings take the place of its own."""
     file = Path(absolute(path))
-    top, tables = _read(file)
-    with _within(file, "cluster"):
-        place, slurm = _cluster(tables.pop("cluster", {}), str(file.parent))
-    given = anchored(ClusterSettings.build(cluster), os.getcwd()).model_dump(exclude_none=True)
-    own = place.model_dump(exclude_none=True)
-    if given.keys() & _PLACES:
-        local = ("memory_limit",) if not given.get("workers") else ()
-        own, slurm = {k: v for k, v in own.items() if k not in (*_PLACES, *local)}, None
+    top_level, tables = _read(file)
+    with _locating_errors(file, "cluster"):
+        in_file, slurm = _cluster_table(tables.pop("cluster", {}), str(file.parent))
+    given = with_absolute_paths(ClusterSettings.build(cluster), os.getcwd())
     return Job(
-        folder=absolute(output) if output else _folder(file, top),
-        stages=_stages(file, tables, top.graphs),
-        graphs=top.graphs,
-        cluster=ClusterSettings.build(own | given),
-        slurm=slurm,
+        folder=absolute(output) if output else _default_folder(file, top_level),
+        stages=_stages(file, tables, has_collection=bool(top_level.graphs)),
+        graphs=top_level.graphs,
+        cluster=_overridden(in_file, given),
+        slurm=None if _names_a_place(given) else slurm,
     )
 
 
 def folder_of(path: str | os.PathLike) -> str:
     """A job's folder, given that folder or the job file."""
     location = absolute(path)
-    if location.lower().endswith(".toml"):
-        return _folder(Path(location), _read(Path(location))[0])
-    return location
+    if not location.lower().endswith(".toml"):
+        return location
+    file = Path(location)
+    top_level, _ = _read(file)
+    return _default_folder(file, top_level)
 
 
-def _folder(file: Path, top: _TopLevel) -> str:
-    return top.output or str(file.parent / "results" / file.stem)
+def _default_folder(file: Path, top_level: _TopLevel) -> str:
+    return top_level.output or str(file.parent / "results" / file.stem)
 
 
 def _read(file: Path) -> tuple[_TopLevel, dict[str, Any]]:
+    """The file's top-level keys, and its tables by name. Their contents are not yet checked."""
     if not file.is_file():
         raise InputError(f"There is no job file at {file}.")
-    content = read_toml(file)
-    keys = {key: content.pop(key) for key in _TopLevel.model_fields if key in content}
-    for name, table in content.items():
-        if name not in _TABLES:
-            known = _TABLES if isinstance(table, dict) else _TopLevel.model_fields
-            kind = f"table [{name}]" if isinstance(table, dict) else f"top-level key '{name}'"
-            raise InputError(f"{file.name}: unknown {kind}. {suggestion(name, known)}")
-        if not isinstance(table, dict):
+    keys, tables = {}, {}
+    for name, value in read_toml(file).items():
+        is_table = isinstance(value, dict)
+        if name in _TopLevel.model_fields:
+            keys[name] = value
+        elif name in _TABLES and is_table:
+            tables[name] = value
+        elif name in _TABLES:
             raise InputError(f"{file.name}: '{name}' must be one table, headed [{name}].")
-    with _within(file, None):
-        return anchored(_TopLevel.build(keys), str(file.parent)), content
+        elif is_table:
+            raise InputError(f"{file.name}: unknown table [{name}]. {suggestion(name, _TABLES)}")
+        else:
+            hint = suggestion(name, _TopLevel.model_fields)
+            raise InputError(f"{file.name}: unknown top-level key '{name}'. {hint}")
+    with _locating_errors(file):
+        return with_absolute_paths(_TopLevel.build(keys), str(file.parent)), tables
 
 
-def _cluster(table: dict[str, Any], base: str) -> tuple[ClusterSettings, SlurmSettings | None]:
+def _cluster_table(
+    table: dict[str, Any], base: str
+) -> tuple[ClusterSettings, SlurmSettings | None]:
+    """The settings of [cluster], and those of [cluster.slurm] if the file has that."""
     slurm = table.pop("slurm", None)
-    place = anchored(ClusterSettings.build(table, also=["slurm"]), base)
+    cluster = with_absolute_paths(ClusterSettings.build(table, also=["slurm"]), base)
     if slurm is None:
-        return place, None
+        return cluster, None
     if table or not isinstance(slurm, dict):
         raise InputError("For Slurm, give a [cluster.slurm] table and no other cluster setting.")
-    return place, SlurmSettings.build(slurm)
+    return cluster, SlurmSettings.build(slurm)
 
 
-def _stages(file: Path, tables: dict[str, Any], graphs: str | None) -> tuple[Stage, ...]:
-    base, page = str(file.parent), tables.pop("report", {})
+def _names_a_place(cluster: ClusterSettings) -> bool:
+    return any(getattr(cluster, name) is not None for name in _PLACES)
+
+
+def _overridden(in_file: ClusterSettings, given: ClusterSettings) -> ClusterSettings:
+    """The file's cluster settings, with those that the caller has `given` laid over them."""
+    kept = in_file.model_dump(exclude_none=True)
+    if _names_a_place(given):
+        for name in _PLACES:
+            kept.pop(name, None)
+        if not given.workers:  # a memory limit applies only to local workers
+            kept.pop("memory_limit", None)
+    return ClusterSettings.build(kept | given.model_dump(exclude_none=True))
+
+
+def _stages(file: Path, tables: dict[str, Any], has_collection: bool) -> tuple[Stage, ...]:
+    """The stages in the order in which they run. The last is always the report."""
+    base = str(file.parent)
+    report_table = tables.pop("report", {})
     stages = []
     if "sweep" in tables:
-        from jointembed.job.sweep import sweep_stage
-
-        with _within(file, "sweep"):
-            stages.append(sweep_stage(tables, base, lambda case: _check_connected(case, graphs)))
+        with _locating_errors(file, "sweep"):
+            stages.append(sweep_stage(tables, base, has_collection))
     else:
-        for name in filter(tables.__contains__, STAGES):
-            with _within(file, name):
-                stages.append(build_stage(name, tables[name], base, tables))
-        with _within(file, None):
-            _check_connected(stages, graphs)
-    with _within(file, "report"):
-        report = build_stage("report", page, base)
-    stages = list(filter(_installed, stages))
-    results = tuple(stage.name for stage in stages if not stage.makes_graphs)
-    collection = (GRAPHS,) if graphs or len(results) < len(stages) else ()
-    return (*stages, replace(report, reads=(*collection, *results)))
+        for name in STAGES:
+            if name in tables:
+                with _locating_errors(file, name):
+                    stages.append(build_stage(name, tables[name], base, others=tables))
+        with _locating_errors(file):
+            check_connected(stages, has_collection)
+    with _locating_errors(file, "report"):
+        report = build_stage("report", report_table, base)
+
+    stages = [stage for stage in stages if _can_run_here(stage)]
+    reported = [GRAPHS if stage.makes_graphs else stage.name for stage in stages]
+    if has_collection:
+        reported.insert(0, GRAPHS)
+    return (*stages, replace(report, reads=tuple(reported)))
 
 
-def _check_connected(stages: list[Stage], graphs: str | None) -> None:
-    settings = {stage.name: stage.settings for stage in stages}
-    if sum(stage.makes_graphs for stage in stages) + bool(graphs) != 1:
-        raise InputError(
-            "A job takes its graphs from exactly one of [import], [simulate] and a top-level "
-            'graphs = "collection.zarr".'
-        )
-    if not stages:
-        raise InputError("There is nothing to do. Add a stage, such as [embed].")
-    for stage in stages:
-        for name in set(stage.reads) - {GRAPHS, *settings}:
-            raise InputError(f"[{stage.name}] needs the result of [{name}]. Add that table.")
-        stage.settings.check_job(settings)
-
-
-def _installed(stage: Stage) -> bool:
+def _can_run_here(stage: Stage) -> bool:
+    """Whether its modules are installed. If not, only an optional stage is spared an error."""
     try:
-        for module in stage.modules:
+        for module in stage.required_modules():
             require_extra(module, "torch", f"[{stage.name}]")
     except JointEmbedError as error:
         if not stage.optional:
@@ -158,9 +149,10 @@ def _installed(stage: Stage) -> bool:
 
 
 @contextmanager
-def _within(file: Path, table: str | None) -> Iterator[None]:
-    """Say where in the file a mistake is."""
+def _locating_errors(file: Path, table: str | None = None) -> Iterator[None]:
+    """Begin the message of any `InputError` with where in the file the mistake is."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{file.name}{f', [{table}]' if table else ''}: {error}") from None
+        place = f"{file.name}, [{table}]" if table else file.name
+        raise InputError(f"{place}: {error}") from None

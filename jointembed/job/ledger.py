@@ -1,229 +1,229 @@
 """What a job's folder holds, and from what it was made.
 
-A stage's key digests its settings, its files and the keys of the stages that it reads. Outputs
-and checkpoints count only under the key that made them, so old and new work never mix.
+A stage's *recipe* is all that decides its output: jointembed's version, the stage's settings, the
+digests of the user's files that it reads, and the keys of the stages that it reads. Its *key* is
+the digest of its recipe. Outputs and checkpoints count only under the key that made them, so work
+on different data or settings never mixes.
+
+A recipe holds no absolute path. So a study that is moved or copied has the same keys.
 """
 
-import hashlib
-import json
 import os
-from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 
 from jointembed.analyses.request import protect
 from jointembed.errors import InputError, JointEmbedError, warn
-from jointembed.job.file import Job
-from jointembed.job.stages import GRAPHS, Stage
-from jointembed.job.state import STATE, read_record, write_record
+from jointembed.job.digests import FileDigests, digest
+from jointembed.job.plan import Job
+from jointembed.job.stages import Stage
+from jointembed.job.state import RECORDS, read_record, write_record
 from jointembed.store.atomic import check_output, recover
 from jointembed.store.inputs import check_apart
-from jointembed.store.location import accessing, exists, filesystem, is_remote, names_in, remove
-from jointembed.store.root import read_root
+from jointembed.store.location import exists, names_in, remove
+from jointembed.verbs import GRAPHS
 from jointembed.version import __version__
 
-# Reading more than this at each submission would be slow: sizes and times stand in for it.
-_MOST_BYTES_READ = 2**30
 
+class _OutputRecord(BaseModel):
+    """What is stored about one output. Until a stage has begun, its record is empty."""
 
-class _Entry(BaseModel):
-    """The record of one output."""
-
-    key: str | None = None
-    recipe: dict[str, Any] = {}  # what the key digests
-    contents: str | None = None
+    key: str | None = None  # of the work that made the output
+    recipe: dict[str, Any] = {}  # what that key digests
+    contents: str | None = None  # the output's own digest, as it was written
     begun: str | None = None  # the key of unfinished work that may replace the output
 
 
-@dataclass(frozen=True)
 class Ledger:
-    job: Job
-    recipes: dict[str, dict[str, Any]]
-    hashes: dict[tuple, str] = field(default_factory=dict)  # of the files that have been read
+    """Compares a job with the records in its folder, and keeps them as its stages run.
 
-    @classmethod
-    def of(cls, job: Job) -> "Ledger":
-        """Look at the job's input files as they are now."""
-        ledger = cls(job, {})
+    It looks at the job's input files when it is made, and holds the job to them from then on.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._digests = FileDigests()
+        self._recipes: dict[str, dict[str, Any]] = {}
         for stage in job.stages:
-            ledger.recipes[stage.name] = {
+            recorded = self._read(stage.output).recipe
+            self._recipes[stage.name] = {
                 "version": __version__,
-                "settings": ledger._settings(stage),
-                "files": ledger._inputs(stage, stage.files),
-                "parents": {parent.output: ledger.key(parent) for parent in job.parents(stage)},
+                "settings": _settings_that_count(stage, recorded.get("settings")),
+                "files": self._digest_inputs(stage, stage.files, recorded.get("files", {})),
+                "parents": {parent.output: self.key(parent) for parent in job.parents(stage)},
             }
-        return ledger
 
     def key(self, stage: Stage) -> str:
-        return digest(self.recipes[stage.name])
+        return digest(self._recipes[stage.name])
+
+    def checkpoints(self, stage: Stage) -> str:
+        """The folder for the stage's checkpoints under its present key."""
+        return f"{self._all_checkpoints(stage)}/{self.key(stage)}"
 
     def remaining(self, overwrite: bool) -> list[Stage]:
         """The stages still to run. Refuses, before any of them, to replace a result unasked."""
         stages = []
         for stage in self.job.stages:
-            output, entry = self.job.output(stage), self._entry(stage.output)
+            output = self.job.output(stage)
             self._protect_inputs(output)
             check_output(output, overwrite=True, collection=stage.makes_graphs)
             if exists(output):
-                if entry.key == self.key(stage) and entry.contents == self._digest(output):
+                record = self._read(stage.output)
+                if record.key == self.key(stage) and self._is_intact(stage):
                     continue
-                # The report holds nothing but what the results hold.
-                if not (overwrite or entry.begun == self.key(stage) or stage.name == "report"):
+                allowed_earlier = record.begun == self.key(stage)
+                # The report holds nothing but what the results hold, so it is no loss.
+                if not (overwrite or allowed_earlier or stage.name == "report"):
+                    reason = self._why_outdated(stage, record.recipe)
                     raise InputError(
-                        f"{output} {self._difference(stage, entry)}. Add --overwrite to run the "
-                        "stages that this affects again, or choose another folder with -o."
+                        f"{output} {reason}. Add --overwrite to run the stages that this affects "
+                        "again, or choose another folder with -o."
                     )
             stages.append(stage)
         return stages
 
-    def checkpoints(self, stage: Stage) -> str:
-        return f"{self._checkpoints(stage)}/{self.key(stage)}"
-
     def begin(self, stage: Stage) -> None:
-        if changed := self._changed_input(stage):
-            raise _changed(changed, stage)
-        entry = self._entry(stage.output).model_copy(update={"begun": self.key(stage)})
-        write_record(entry, self._record(stage.output))
+        """Record that the stage runs, so that a later attempt need not ask to overwrite again."""
+        changed = self._changed_input(stage)
+        if changed:
+            raise _changed_while_running(changed, stage)
+        record = self._read(stage.output)
+        record.begun = self.key(stage)
+        write_record(record, self._record_file(stage.output))
 
     def finish(self, stage: Stage) -> None:
-        if changed := self._changed_input(stage):
-            remove(self._checkpoints(stage))  # they may be of the old input, the new, or both
-            raise _changed(changed, stage)
-        contents = self._digest(self.job.output(stage))
-        entry = _Entry(key=self.key(stage), recipe=self.recipes[stage.name], contents=contents)
-        self._remove_outdated(stage.output, entry.key)
-        write_record(entry, self._record(stage.output))
-        remove(self._checkpoints(stage))
+        """Record the stage's output, and remove its checkpoints and whatever it has outdated."""
+        changed = self._changed_input(stage)
+        if changed:
+            remove(self._all_checkpoints(stage))  # they may be of either input, or of both
+            raise _changed_while_running(changed, stage)
+        record = _OutputRecord(
+            key=self.key(stage),
+            recipe=self._recipes[stage.name],
+            contents=self._digests.of([self.job.output(stage)]),
+        )
+        self._remove_outdated(stage.output, record.key)
+        write_record(record, self._record_file(stage.output))
+        remove(self._all_checkpoints(stage))
 
     def warn_of_changes(self) -> None:
         """Results are right for the inputs that they were made from, even if those change later."""
-        for changed in dict.fromkeys(filter(None, map(self._changed_input, self.job.stages))):
-            warn(
-                f"{changed} changed while the job ran, and its results are of the earlier data. "
-                "Submit it again with --overwrite."
-            )
+        changes = [self._changed_input(stage) for stage in self.job.stages]
+        for changed in dict.fromkeys(changes):
+            if changed:
+                warn(
+                    f"{changed} changed while the job ran, and its results are of the earlier "
+                    "data. Submit it again with --overwrite."
+                )
 
     def _protect_inputs(self, output: str) -> None:
+        """Refuse an output that would replace, or lie inside, anything that the job reads."""
         for stage in self.job.stages:
-            for name, paths in stage.files.items():
-                check_apart(output, filter(os.path.isdir, paths) if name == "source" else paths)
+            for setting, paths in stage.files.items():
+                if setting == "source":
+                    # There may be very many graph files, and only a folder can hold an output.
+                    paths = [path for path in paths if os.path.isdir(path)]
+                check_apart(output, paths)
         if self.job.graphs:
             protect(output, self.job.graphs)
 
-    def _inputs(self, stage: Stage, files: dict[str, list[str]]) -> dict[str, str]:
-        """The digests of what the stage reads from outside the job's folder."""
+    def _digest_inputs(
+        self, stage: Stage, files: dict[str, list[str]], recorded: dict[str, str]
+    ) -> dict[str, str]:
+        """The digests, by setting, of the stage's `files` and of a collection that the job names.
+
+        `recorded` has the digests that they will be compared with.
+        """
         if self.job.graphs and GRAPHS in stage.reads:
             recover(self.job.graphs)
             files = files | {GRAPHS: [self.job.graphs]}
-        return {name: self._digest(*paths) for name, paths in files.items()}
+        digests = {}
+        for setting, paths in files.items():
+            digests[setting] = self._digests.of(paths, recorded.get(setting))
+        return digests
 
-    def _changed_input(self, stage: Stage) -> str | None:
-        """The name of one that is no longer as the stage's key records it."""
-        try:
-            now = self._inputs(stage, stage.find_files())
-            for parent in self.job.parents(stage):
-                if self._digest(self.job.output(parent)) != self._entry(parent.output).contents:
-                    return self.job.output(parent)
-        except (InputError, FileNotFoundError):  # it has gone
-            return f"An input of [{stage.name}]"
-        before = self.recipes[stage.name]["files"]
-        return next((f"The input '{name}'" for name in before if now[name] != before[name]), None)
+    def _is_intact(self, stage: Stage) -> bool:
+        """Whether the stage's output is still as it was written."""
+        recorded = self._read(stage.output).contents
+        return self._digests.of([self.job.output(stage)], recorded) == recorded
 
-    def _digest(self, *locations: str) -> str:
-        return digest_files(*locations, known=self.hashes)
-
-    def _settings(self, stage: Stage) -> dict[str, Any]:
-        """A setting that an earlier release lacked changes nothing while it is left unset."""
-        settings = stage.settings.model_dump(mode="json", exclude=set(stage.files))
-        known = {*self._entry(stage.output).recipe.get("settings", settings)}
-        return {k: v for k, v in settings.items() if k in known | stage.settings.model_fields_set}
-
-    def _remove_outdated(self, parent: str, key: str | None) -> None:
-        """Remove what was made from an earlier `parent`, even by stages that the job has lost."""
-        for record in names_in(f"{self.job.folder}/{STATE}/outputs"):
-            output = record.removesuffix(".json")  # a draft's name gives an empty entry
-            if self._entry(output).recipe.get("parents", {}).get(parent, key) != key:
-                self._remove_outdated(output, None)
-                check_output(f"{self.job.folder}/{output}", overwrite=True)
-                remove(f"{self.job.folder}/{output}")
-                remove(self._record(output))
-
-    def _difference(self, stage: Stage, entry: _Entry) -> str:
-        old, new = entry.recipe, self.recipes[stage.name]
-        if not old:
+    def _why_outdated(self, stage: Stage, recorded: dict[str, Any]) -> str:
+        """Why an output with the `recorded` recipe does not count, in words to follow its path."""
+        current = self._recipes[stage.name]
+        if not recorded:
             return "already exists, and this job did not make it"
-        if old["version"] != new["version"]:
-            return f"was made by jointembed {old['version']}"
-        for name in sorted(old["files"] | new["files"]):
-            if old["files"].get(name) != new["files"].get(name):
-                return f"was made from other data: the files of '{name}' have changed"
-        for name, value in new["settings"].items():
-            if (before := old["settings"].get(name)) != value:
+        if recorded["version"] != current["version"]:
+            return f"was made by jointembed {recorded['version']}"
+        for name in sorted(recorded["files"] | current["files"]):
+            if recorded["files"].get(name) == current["files"].get(name):
+                continue
+            reason = f"was made from other data: the files of '{name}' have changed"
+            if name in stage.files and self._digests.rely_on_times(stage.files[name]):
+                reason += ", or were copied without their times (`cp -a` keeps them)"
+            return reason
+        for name, value in current["settings"].items():
+            before = recorded["settings"].get(name)
+            if before != value:
                 return f"was made with other settings: '{name}' has changed from {before!r}"
-        if old != new:
+        if recorded != current:
             return "was made from other data or settings, which have since changed"
         return "was damaged or changed after this job made it, and any append to it would be lost"
 
-    def _entry(self, output: str) -> _Entry:
-        return read_record(_Entry, self._record(output)) or _Entry()
+    def _changed_input(self, stage: Stage) -> str | None:
+        """Words for an input that differs from what the stage's key records, if there is one."""
+        before = self._recipes[stage.name]["files"]
+        try:
+            current = self._digest_inputs(stage, stage.find_files(), before)
+            for parent in self.job.parents(stage):
+                if not self._is_intact(parent):
+                    return self.job.output(parent)
+        except (InputError, FileNotFoundError):  # it has gone
+            return f"An input of [{stage.name}]"
+        for setting in before:
+            if current[setting] != before[setting]:
+                return f"The input '{setting}'"
+        return None
 
-    def _record(self, output: str) -> str:
-        return f"{self.job.folder}/{STATE}/outputs/{output}.json"
+    def _remove_outdated(self, parent: str, parent_key: str | None) -> None:
+        """Remove whatever was made from the output `parent` under another key than `parent_key`.
 
-    def _checkpoints(self, stage: Stage) -> str:
-        return f"{self.job.folder}/{STATE}/checkpoints/{stage.name}"
+        That includes the outputs of stages that have since been taken out of the job file.
+        """
+        for file_name in names_in(f"{self.job.folder}/{RECORDS}/outputs"):
+            output = file_name.removesuffix(".json")  # a draft's name gives an empty record
+            parents = self._read(output).recipe.get("parents", {})
+            if parent in parents and parents[parent] != parent_key:
+                self._remove_outdated(output, None)
+                check_output(f"{self.job.folder}/{output}", overwrite=True)  # it must be ours
+                remove(f"{self.job.folder}/{output}")
+                remove(self._record_file(output))
+
+    def _read(self, output: str) -> _OutputRecord:
+        return read_record(_OutputRecord, self._record_file(output)) or _OutputRecord()
+
+    def _record_file(self, output: str) -> str:
+        return f"{self.job.folder}/{RECORDS}/outputs/{output}.json"
+
+    def _all_checkpoints(self, stage: Stage) -> str:
+        return f"{self.job.folder}/{RECORDS}/checkpoints/{stage.name}"
 
 
-def _changed(what: str, stage: Stage) -> JointEmbedError:
+def _settings_that_count(stage: Stage, recorded: dict[str, Any] | None) -> dict[str, Any]:
+    """The stage's settings for its recipe, given those `recorded` with its output, if any.
+
+    Paths are left out, since the files' digests stand for them. So is a setting that the record
+    lacks and the job file does not give: a release that adds an option outdates no result.
+    """
+    settings = stage.settings.model_dump(mode="json", exclude=set(stage.files))
+    if recorded is None:
+        return settings
+    counted = recorded.keys() | stage.settings.model_fields_set
+    return {name: value for name, value in settings.items() if name in counted}
+
+
+def _changed_while_running(what: str, stage: Stage) -> JointEmbedError:
     return JointEmbedError(
         f"{what} changed while the job ran, so [{stage.name}] does not count as finished. "
         "Once nothing writes there, submit the job again with --overwrite."
     )
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
-
-
-def digest_files(*locations: str, known: dict[tuple, str]) -> str:
-    """The names and contents of some files or folders. Moving them together changes nothing.
-
-    A file is read only if `known` has no hash for its present size and times.
-    """
-    files: dict[str, dict[str, Any]] = {}
-    for location in locations:
-        files |= _files_at(location)
-    small = sum(info["size"] for info in files.values()) <= _MOST_BYTES_READ
-    top = os.path.commonpath([os.path.dirname(name) for name in files] or [""])
-    return digest({k.removeprefix(top): _stamp(info, small, known) for k, info in files.items()})
-
-
-def _files_at(location: str) -> dict[str, dict[str, Any]]:
-    """By path. Neither a user's notes in a store count, nor what looking at a folder leaves."""
-    if not exists(location):
-        raise InputError(f"{location} does not exist.")
-    fs, path = filesystem(location)
-    real = path if is_remote(location) else os.path.realpath(path)
-    with accessing(location):
-        listed = fs.find(real, detail=True)
-    found = {name.removeprefix(real.replace(os.sep, "/")): info for name, info in listed.items()}
-    root = read_root(location) if len(found) > 1 else None
-    if root and root.is_ours:
-        counted = {f"/{name}" for name in root.own(name[1:] for name in found)}
-    else:
-        counted = {name for name in found if not name.endswith(".DS_Store")}
-    return {path + name: info for name, info in found.items() if name in counted}
-
-
-def _stamp(info: dict[str, Any], read: bool, known: dict[tuple, str]) -> str:
-    if "ETag" in info:  # S3 has digested the object already
-        return info["ETag"]
-    if not read:
-        return f"{info['size']} {info['mtime']}"
-    found = os.stat(info["name"])
-    version = info["name"], found.st_size, found.st_mtime_ns, found.st_ctime_ns
-    if version not in known:
-        with accessing(info["name"]), open(info["name"], "rb") as file:
-            known[version] = hashlib.file_digest(file, "sha256").hexdigest()
-    return known[version]

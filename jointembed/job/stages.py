@@ -1,27 +1,31 @@
 """The stages that a job can have. Each calls one verb, with that verb's own settings."""
 
 import os
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
-import jointembed as je
 from jointembed.errors import InputError, suggestion
 from jointembed.settings import Settings
 from jointembed.store.location import absolute, is_remote
 from jointembed.verbs import GRAPHS, VERBS, Verb
 
+S = TypeVar("S", bound=Settings)
+
+# By the name of its table, in the order in which a job runs them.
 STAGES = {verb.stage: verb for verb in VERBS if verb.output and verb.function}
 
 
 @dataclass(frozen=True)
 class Stage:
+    """One table of a job file, validated and ready to run."""
+
     verb: Verb
     function: Callable[..., Any]
     settings: Settings
-    reads: tuple[str, ...] = ()  # earlier stages, or GRAPHS
-    optional: bool = False
+    reads: tuple[str, ...] = ()  # its inputs: the names of earlier stages, or GRAPHS
+    optional: bool = False  # whether it is skipped, and not refused, without its required modules
 
     @property
     def name(self) -> str:
@@ -34,14 +38,16 @@ class Stage:
 
     @property
     def makes_graphs(self) -> bool:
-        return _stem(self.verb) == GRAPHS
+        return _result_name(self.verb) == GRAPHS
 
     @property
-    def modules(self) -> tuple[str, ...]:
+    def scores(self) -> tuple[str, ...]:
+        """The variables and attributes of its result that a sweep keeps."""
+        return self.verb.scores
+
+    def required_modules(self) -> tuple[str, ...]:
         """What it needs of the `torch` extra."""
-        if getattr(self.settings, "forecast", None):
-            return ()
-        return self.verb.needs or ("torch",) * (getattr(self.settings, "device", "") == "cuda")
+        return self.settings.required_modules()
 
     @cached_property
     def files(self) -> dict[str, list[str]]:
@@ -49,64 +55,134 @@ class Stage:
         return self.find_files()
 
     def find_files(self) -> dict[str, list[str]]:
+        """Look for those files afresh: a folder or a glob may have gained some."""
         return self.settings.input_files()
 
     def run(self, inputs: list[Any], **options: Any) -> Any:
-        """Call the verb on what it `reads`. The `options` take the place of its own settings."""
+        """Call the verb, with a path or an object in `inputs` for each name in `reads`.
+
+        The `options` take the place of the stage's own settings.
+        """
         options = self.settings.model_dump(exclude_unset=True) | options
         if self.verb.refits:
-            *inputs, options["graphs"] = inputs
-        if inputs and self.verb.arguments.endswith("..."):
-            inputs = [inputs]
+            options["graphs"] = inputs[-1]
+            inputs = inputs[:-1]
+        takes_a_list = self.verb.arguments.endswith("...")
+        if inputs and takes_a_list:
+            return self.function(inputs, **options)
         return self.function(*inputs, **options)
 
 
 def build_stage(
     name: str, table: Mapping[str, Any], base: str, others: Container[str] = ()
 ) -> Stage:
-    """Validate a stage's table, whose paths are relative to the folder `base`.
+    """Validate the table [name], whose paths are relative to the folder `base`.
 
-    Unless it says otherwise, it reads the first of its verb's inputs that the `others` make.
+    `others` has the names of the job's other tables, which decide what the stage reads by default.
     """
-    values, verb = dict(table), STAGES[name]
-    models = {each.name.split()[-1]: each for each in VERBS if each.stage == name}
-    # These keys are the job's and not the verb's, and a table has those that give it a choice.
-    offered = {"model": len(models) > 1, "result": len(verb.reads) > 1, "optional": verb.needs}
-    own = {key: values.pop(key, None) for key in offered if offered[key]}
-    verb = models[_choose(own, "model", *models)]
-    optional = False if own.get("optional") is None else own["optional"]
-    if not isinstance(optional, bool):
-        raise InputError(f"'optional' cannot be {optional!r}: write true or false.")
-    makers = {_stem(each): stage for stage, each in STAGES.items()} | {GRAPHS: GRAPHS}
-    stems = sorted(verb.reads, key=lambda stem: stem != GRAPHS and makers[stem] not in others)
-    reads: tuple = (makers[_choose(own, "result", *stems)],) if stems else ()
-    settings = anchored(verb.settings_class.build(values, also=own), base).in_job(reads)
-    reads += (GRAPHS,) * verb.refits
-    return Stage(verb, getattr(je, verb.function), settings, reads, optional)
+    verb = STAGES[name]
+    # Three keys belong to the job and not to the verb: `model`, `result` and `optional`. A table
+    # has only those that give it a choice.
+    values = dict(table)
+    job_keys = []
+
+    models = {other.name.split()[-1]: other for other in VERBS if other.stage == name}
+    if len(models) > 1:
+        job_keys.append("model")
+        verb = models[_choice("model", values.pop("model", None), list(models))]
+
+    result = None
+    if len(verb.reads) > 1:
+        job_keys.append("result")
+        result = values.pop("result", None)
+    reads = _main_input(verb, result, others)
+
+    optional = False
+    if _may_be_optional(verb):
+        job_keys.append("optional")
+        optional = values.pop("optional", False)
+        if not isinstance(optional, bool):
+            raise InputError(f"'optional' cannot be {optional!r}: write true or false.")
+
+    settings = verb.settings_class.build(values, also=job_keys)
+    settings = with_absolute_paths(settings, base).in_job(reads)
+    if verb.refits:
+        reads = (*reads, GRAPHS)
+    return Stage(verb, verb.load("run", verb.function), settings, reads, optional)
 
 
-def anchored(settings: Any, base: str) -> Any:
-    """The settings, with each path taken from the folder `base`."""
+def check_connected(stages: Sequence[Stage], has_collection: bool) -> None:
+    """Refuse stages that make no job, because one of them lacks its input.
+
+    `has_collection` says whether the job file names a collection that exists already.
+    """
+    n_sources = sum(stage.makes_graphs for stage in stages)
+    if has_collection:
+        n_sources += 1
+    if n_sources != 1:
+        raise InputError(
+            "A job takes its graphs from exactly one of [import], [simulate] and a top-level "
+            'graphs = "collection.zarr".'
+        )
+    if not stages:
+        raise InputError("There is nothing to do. Add a stage, such as [embed].")
+    settings_by_stage = {stage.name: stage.settings for stage in stages}
+    for stage in stages:
+        for name in stage.reads:
+            if name != GRAPHS and name not in settings_by_stage:
+                raise InputError(f"[{stage.name}] needs the result of [{name}]. Add that table.")
+        stage.settings.check_job(settings_by_stage)
+
+
+def with_absolute_paths(settings: S, base: str) -> S:
+    """The settings, with each relative path taken from the folder `base`."""
     paths: dict[str, Any] = {}
     for name in settings.path_fields():
-        if isinstance(value := getattr(settings, name), str):
-            paths[name] = _from(base, value)
+        value = getattr(settings, name)
+        if isinstance(value, str):
+            paths[name] = _absolute_path(value, base)
         elif value:
-            paths[name] = tuple(_from(base, path) for path in value)
+            paths[name] = tuple(_absolute_path(path, base) for path in value)
     return settings.model_copy(update=paths)
 
 
-def _from(base: str, path: str) -> str:
-    return absolute(path if is_remote(path) else os.path.join(base, os.path.expanduser(path)))
+def _absolute_path(path: str, base: str) -> str:
+    if is_remote(path):
+        return absolute(path)
+    return absolute(os.path.join(base, os.path.expanduser(path)))
 
 
-def _stem(verb: Verb) -> str:
+def _main_input(verb: Verb, result: Any, others: Container[str]) -> tuple[str, ...]:
+    """The stage whose output the verb reads, or GRAPHS; nothing for a verb that has no input.
+
+    `result` is the table's key of that name, if it has one. By default the verb reads the first of
+    its possible inputs that the job has.
+    """
+    if not verb.reads:
+        return ()
+    made_by = {_result_name(other): stage for stage, other in STAGES.items()}
+    made_by[GRAPHS] = GRAPHS
+    present = [name for name in verb.reads if name == GRAPHS or made_by[name] in others]
+    absent = [name for name in verb.reads if name not in present]
+    return (made_by[_choice("result", result, present + absent)],)
+
+
+def _may_be_optional(verb: Verb) -> bool:
+    """Whether a stage can need the `torch` extra, and no other stage can need its result."""
+    can_need_torch = "device" in verb.settings_class.model_fields
+    can_be_read = any(_result_name(verb) in other.reads for other in VERBS)
+    return can_need_torch and not can_be_read
+
+
+def _result_name(verb: Verb) -> str:
+    """What `Verb.reads` and the key `result` call the verb's output: "fit" for fit.zarr."""
     return verb.output.partition(".")[0]
 
 
-def _choose(given: dict[str, Any], key: str, *choices: str) -> str:
-    """The first choice is the default."""
-    choice = choices[0] if given.get(key) is None else given[key]
-    if choice not in choices:
-        raise InputError(f"'{key}' cannot be {choice!r}. {suggestion(str(choice), choices)}")
-    return choice
+def _choice(key: str, value: Any, choices: Sequence[str]) -> str:
+    """A key's `value`, which must be one of the `choices`. The first of them is the default."""
+    if value is None:
+        return choices[0]
+    if value not in choices:
+        raise InputError(f"'{key}' cannot be {value!r}. {suggestion(str(value), choices)}")
+    return value

@@ -1,19 +1,32 @@
-"""A job's status. It lives in the job's folder, so it outlasts the driver and the cluster."""
+"""A job's status. It lives in the job's folder, so it outlasts the driver and the cluster.
 
+The *driver* is the process that runs a job's stages. Each driver that a folder has had is one
+*run*, with a status file of its own. Beside the outputs, the folder holds:
+
+    .job/runs/N.json              the status of run N (see `claim`)
+    .job/cancelled/SUBMISSION     an empty file that asks that submission's driver to stop
+    .job/outputs/OUTPUT.json      what made each output (see `ledger`)
+    .job/checkpoints/STAGE/KEY/   the saved steps of an unfinished stage
+    .job/logs/                    the logs of a detached driver and of Slurm's workers
+"""
+
+import os
 import socket
 import time
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
+from jointembed.errors import StoreError
 from jointembed.store.atomic import write_bytes
 from jointembed.store.drafts import has_ended
-from jointembed.store.location import filesystem, names_in, read_bytes
+from jointembed.store.location import filesystem, is_remote, names_in, read_bytes
 
 M = TypeVar("M", bound=BaseModel)
 
-STATE = ".job"
-# A driver writes its status every second. After this many without, it counts as gone.
+RECORDS = ".job"
+# A driver writes its status every second. After this many seconds without, it counts as gone.
+# Longer forgives slower disks and clocks that differ, and delays resuming after a crash.
 SILENCE = 30
 
 
@@ -26,31 +39,72 @@ class Driver(BaseModel):
 
     @property
     def known_dead(self) -> bool:
+        """Only a process on this machine can be looked at."""
         return self.host == socket.gethostname() and has_ended(self.pid)
 
     def __str__(self) -> str:
-        return f"worker {self.worker}" if self.worker else f"process {self.pid} on {self.host}"
+        if self.worker:
+            return f"worker {self.worker}"
+        return f"process {self.pid} on {self.host}"
 
 
 class Status(BaseModel):
-    """How far a job has come. `print` it, or read its fields."""
+    """How far a job has come. `print` it, or read its fields.
+
+    It is a snapshot: call `jointembed.status` again for a later one.
+
+    Attributes
+    ----------
+    folder : str
+        The job's folder, where it lies today.
+    state : str
+        "running", "finished", "failed", "cancelled", or "interrupted" if the driver was killed or
+        has gone silent. Submitting the job again resumes it after any of the last three.
+    stages : dict
+        For each stage in order, "pending", "running", "finished", or "stopped" if the job ended
+        during it.
+    outputs : dict
+        For each stage, the name of its output within the folder. `results` has the full paths.
+    progress : str
+        What the running stage is doing, or what the stopped one was doing.
+    error : str or None
+        Why the job failed, or what became of an interrupted job's driver.
+    warnings : list of str
+        The warnings that this run has given.
+    driver : Driver or None
+        The process that runs the stages: its `host`, its `pid` and any Dask `worker`.
+    submission : str
+        Identifies one call of `submit`. The drivers that follow each other in a detached job
+        share it.
+    run : int
+        How many drivers the folder has had, this one included.
+    updated : float
+        When the driver last wrote the status, as by `time.time`.
+
+    Examples
+    --------
+    >>> _ = Path("job.toml").write_text("[simulate]")
+    >>> status = je.submit("job.toml")
+    >>> status.state, status.outputs["simulate"]
+    ('finished', 'graphs.zarr')
+    """
 
     folder: str
     state: Literal["running", "finished", "failed", "cancelled", "interrupted"] = "running"
     stages: dict[str, Literal["pending", "running", "stopped", "finished"]] = {}
-    outputs: dict[str, str] = {}  # by stage, within the folder
+    outputs: dict[str, str] = {}
     progress: str = ""
     error: str | None = None
     warnings: list[str] = []
     driver: Driver | None = None
-    submission: str = ""  # shared by the drivers that follow each other in a detached job
+    submission: str = ""
     run: int = 0
     updated: float = Field(default_factory=time.time)
 
     @property
     def results(self) -> dict[str, str]:
         """Where each finished stage's output is."""
-        finished = (name for name, state in self.stages.items() if state == "finished")
+        finished = [name for name, state in self.stages.items() if state == "finished"]
         return {name: f"{self.folder}/{self.outputs[name]}" for name in finished}
 
     @property
@@ -59,17 +113,28 @@ class Status(BaseModel):
         return time.time() - self.updated
 
     def end(self, state: Literal["finished", "failed", "cancelled", "interrupted"]) -> None:
+        """Give the job its final `state`. A stage that was running has then stopped."""
         self.state = state
-        self.stages = {k: "stopped" if v == "running" else v for k, v in self.stages.items()}
+        for name, stage_state in self.stages.items():
+            if stage_state == "running":
+                self.stages[name] = "stopped"
 
     def __str__(self) -> str:
         lines = [f"Job {self.state}: {self.folder}"]
         for name, state in self.stages.items():
-            details = {"finished": self.outputs[name], "pending": ""}.get(state, self.progress)
+            if state == "finished":
+                details = self.outputs[name]
+            elif state == "pending":
+                details = ""
+            else:
+                details = self.progress
             lines.append(f"  {name:<10} {state:<9} {details}".rstrip())
         if self.state == "running" and self.driver:
-            waiting = "running" not in self.stages.values() and self.progress
-            lines.append(f"Driver: {self.driver}" + (f", {waiting}" if waiting else ""))
+            between_stages = "running" not in self.stages.values()
+            if between_stages and self.progress:
+                lines.append(f"Driver: {self.driver}, {self.progress}")
+            else:
+                lines.append(f"Driver: {self.driver}")
         lines += [f"Warning: {message}" for message in self.warnings]
         if self.error:
             lines.append(f"Error: {self.error}")
@@ -79,7 +144,11 @@ class Status(BaseModel):
 
 
 def latest_status(folder: str) -> Status | None:
-    """The status of the folder's newest run, if it has had any."""
+    """The status of the folder's newest run, if it has had any.
+
+    A driver cannot record its own death. So a status that says "running" is corrected here, and
+    not in its file, if no driver is at work in this folder.
+    """
     run = latest_run(folder)
     if not run:
         return None
@@ -87,31 +156,62 @@ def latest_status(folder: str) -> Status | None:
     if status is None:  # claimed, but not yet written
         fs, path = filesystem(run_file(folder, run))
         status = Status(folder=folder, run=run, updated=fs.modified(path).timestamp())
-    status.folder = folder  # it may have been moved
-    gone = status.age > SILENCE or (status.driver and status.driver.known_dead)
-    if status.state == "running" and gone:
+    recorded_folder = status.folder
+    status.folder = folder  # it may have been moved or copied
+    if status.state != "running":
+        return status
+
+    if _driver_went_on_in(recorded_folder, status):
         status.end("interrupted")
-        last = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status.updated))
-        status.error = f"The driver ({status.driver}) was last heard from at {last}."
+        status.error = f"This folder was copied from {recorded_folder} while the job ran there."
+        status.driver = None
+    elif status.age > SILENCE or (status.driver and status.driver.known_dead):
+        status.end("interrupted")
+        last_heard = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status.updated))
+        status.error = f"The driver ({status.driver}) was last heard from at {last_heard}."
         if status.driver and status.driver.worker:
             status.error += " The logs of that worker and of the scheduler should say why."
     return status
 
 
+def _driver_went_on_in(recorded_folder: str, status: Status) -> bool:
+    """Whether `status` is from a copy of `recorded_folder`, made while its driver was at work.
+
+    Two paths may also lead to one folder, through a link or a second mount. What marks a copy is
+    that the driver's later heartbeats have reached only the original.
+    """
+    # A bucket that the user has not named is left alone: it may be out of reach.
+    if recorded_folder == status.folder or is_remote(recorded_folder):
+        return False
+    if not os.path.isdir(recorded_folder):
+        return False
+    try:
+        original = read_record(Status, run_file(recorded_folder, status.run))
+    except StoreError:
+        return False
+    # This is read second, so that it is never the older if both paths lead to one file.
+    here = read_record(Status, run_file(status.folder, status.run))
+    if original is None or here is None:
+        return False
+    return original.submission == here.submission and original.updated > here.updated
+
+
 def latest_run(folder: str) -> int:
-    numbers = (name.removesuffix(".json") for name in names_in(f"{folder}/{STATE}/runs"))
-    return max(map(int, filter(str.isdigit, numbers)), default=0)
+    """The number of the folder's newest run, or 0 if it has had none."""
+    stems = [name.removesuffix(".json") for name in names_in(f"{folder}/{RECORDS}/runs")]
+    return max((int(stem) for stem in stems if stem.isdigit()), default=0)
 
 
 def run_file(folder: str, run: int) -> str:
-    return f"{folder}/{STATE}/runs/{run}.json"
+    return f"{folder}/{RECORDS}/runs/{run}.json"
 
 
 def cancel_file(status: Status) -> str:
-    return f"{status.folder}/{STATE}/cancelled/{status.submission}"
+    return f"{status.folder}/{RECORDS}/cancelled/{status.submission}"
 
 
 def read_record(model: type[M], location: str) -> M | None:
+    """None if the file is absent, or does not hold a whole `model`."""
     try:
         return model.model_validate_json(read_bytes(location))
     except (FileNotFoundError, ValidationError):

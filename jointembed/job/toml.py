@@ -7,33 +7,46 @@ from typing import Any
 
 from jointembed.errors import InputError
 
+# Higher limits admit stranger files, and let a wrong one take longer to refuse.
 MOST_BYTES = 64 * 10**6
 MOST_DEPTH = 32
-# tomllib takes time and memory in the square of the number of parts in a dotted key.
+# tomllib takes time and memory in the square of the number of parts in a dotted key, so a long one
+# is refused before parsing. A part is bare, "quoted" or 'literal'.
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MOST_DEPTH}}}")
 
 
 def read_toml(file: Path) -> dict[str, Any]:
-    if (size := file.stat().st_size) > MOST_BYTES:
+    size = file.stat().st_size
+    if size > MOST_BYTES:
         raise InputError(
             f"{file.name} has {size:,} bytes, and the limit for a job file is {MOST_BYTES:,}. "
             "Name data files in it, and leave their contents out."
         )
     try:
-        text = file.read_text(encoding="utf-8-sig")
-        if not _DEEP_KEY.search(text) and _depth(content := tomllib.loads(text)) <= MOST_DEPTH:
-            return content
-    except RecursionError:
-        pass
+        content = _parse_unless_too_deep(file.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise InputError(f"{file.name} is not valid TOML in UTF-8: {error}.") from None
-    raise InputError(
-        f"{file.name} nests tables or lists too deeply: the limit is {MOST_DEPTH} levels."
-    )
+    if content is None:
+        raise InputError(
+            f"{file.name} nests tables or lists too deeply: the limit is {MOST_DEPTH} levels."
+        )
+    return content
+
+
+def _parse_unless_too_deep(text: str) -> dict[str, Any] | None:
+    if _DEEP_KEY.search(text):
+        return None
+    try:
+        content = tomllib.loads(text)
+        return content if _depth(content) <= MOST_DEPTH else None
+    except RecursionError:
+        return None
 
 
 def _depth(value: Any) -> int:
+    """How many tables and lists lie inside each other here."""
     if not isinstance(value, dict | list):
         return 0
-    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+    children = value.values() if isinstance(value, dict) else value
+    return 1 + max((_depth(child) for child in children), default=0)

@@ -4,8 +4,8 @@ import pytest
 
 import jointembed as je
 from jointembed import errors
+from jointembed.job.examples import DEMO
 from jointembed.job.file import read_job
-from tests.conftest import ROOT
 from tests.jobs.small import write_job
 
 SLURM = '[simulate]\n[cluster.slurm]\ncores = 2\nmemory = "4GB"\n'
@@ -20,6 +20,7 @@ SLURM = '[simulate]\n[cluster.slurm]\ncores = 2\nmemory = "4GB"\n'
         ("[simulate]\nmodel = 'smb'", "Did you mean 'sbm'"),
         ("[simulate]\nmodle = 'sbm'", "Did you mean 'model'"),
         ("[simulate]\n[linkpred]\noptionl = true", "Did you mean 'optional'"),
+        ("[simulate]\n[embed]\noptional = true", "Unknown setting 'optional'"),
         ("[simulate]\n[cluster]\nworkres = 2", r"\[cluster\].*Did you mean 'workers'"),
         ("[simulate]\n[cluster]\nmemory_limit = 'plenty'", "not an amount of memory"),
         ("[simulate]\n[cluster]\nmemory_limit = 4", "too small.*with its unit"),
@@ -71,14 +72,14 @@ def test_flags_take_the_place_of_the_files_cluster(tmp_path):
 
 def test_without_torch_only_an_optional_stage_is_skipped(tmp_path, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
+    text = "[simulate]\n[embed]\n[linkpred]\ndevice = 'cuda'\n"
     with pytest.warns(je.JointEmbedWarning, match=r"\[torch\]"):
-        job = read_job(ROOT / "jobs/demo.toml", None, {})
-    assert [stage.name for stage in job.stages] == [
-        "simulate",
-        "embed",
-        "regress",
-        "associate",
-        "report",
-    ]
-    with pytest.raises(je.JointEmbedError, match=r"\[torch\]"):
-        read_job(write_job(tmp_path, "[simulate]\n[linkpred]"), None, {})
+        job = read_job(write_job(tmp_path, text + "optional = true"), None, {})
+    assert [stage.name for stage in job.stages] == ["simulate", "embed", "report"]
+    with pytest.raises(je.JointEmbedError, match=r"\[linkpred\] needs torch.*\[torch\]"):
+        read_job(write_job(tmp_path, text), None, {})
+
+
+def test_the_demo_needs_no_torch(monkeypatch):
+    monkeypatch.setattr(errors, "find_spec", lambda module: None)
+    assert "linkpred" in [stage.name for stage in read_job(DEMO, None, {}).stages]

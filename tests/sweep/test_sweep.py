@@ -144,6 +144,37 @@ def test_mistakes_are_found_before_any_work(submit, tmp_path, lines, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_score_that_several_stages_have_is_named_after_each(submit, tmp_path):
+    job = """
+    [simulate]
+    model = "sbm"
+    graphs = 12
+    vertices = 40
+    [classify]
+    target = "half"
+    covariates = "halves.csv"
+    folds = 2
+    [linkpred]
+    methods = ["svd"]
+    ranks = [2]
+    [sweep]
+    """
+    graphs = je.simulate_sbm(graphs=12, vertices=40)
+    table = tmp_path / "halves.csv"
+    table.write_text(
+        "id,half\n" + "".join(f"{g},{'ab'[k % 2]}\n" for k, g in enumerate(graphs.ids))
+    )
+    with pytest.raises(je.InputError, match="Write 'classify_auroc' or 'linkpred_auroc'"):
+        submit(job + 'show = ["auroc"]')
+
+    sweep = submit(job + 'show = ["linkpred_auroc"]')
+    assert not {"auroc", "accuracy"} & set(sweep.data_vars)
+    classes = je.classify(graphs, "half", covariates=table, folds=2)
+    links = je.linkpred(graphs, methods=["svd"], ranks=[2])
+    assert_allclose(sweep["classify_auroc"], classes["auroc"], rtol=1e-5)
+    assert_allclose(sweep["linkpred_auroc"], links["auroc"].mean(), rtol=1e-5)
+
+
 def test_a_sweep_without_any_score_is_an_error(submit):
     empty = "[simulate]\nmodel = 'sbm'\ngraphs = 2\nvertices = 8\nwithin = 0\nbetween = 0\n"
     with pytest.raises(je.InputError, match="No case gave a score"):
