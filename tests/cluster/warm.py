@@ -4,22 +4,23 @@ Nothing here may start a thread.
 """
 
 import gc
+import io
 from importlib import import_module
 
 from distributed.versions import get_versions
 from threadpoolctl import threadpool_limits
 
-from jointembed.reports import parts, style
+from jointembed.reports import style
 from jointembed.runner import one_blas_thread
 from jointembed.verbs import VERBS
 
 for verb in VERBS:
-    if verb.function and not verb.needs:
+    if verb.function and verb.folder != "links":
         import_module(f"jointembed.analyses.{verb.folder}.run")
-    if verb.plots and not verb.needs:
+    if verb.plots and verb.folder != "links":
         import_module(f"jointembed.analyses.{verb.folder}.figures")
 get_versions()
-assert parts.Picture(style.panels()[0], "To load the fonts").url
+style.panels()[0].savefig(io.BytesIO(), format="png")  # which loads the fonts
 with one_blas_thread():  # which searches for the libraries only once
     pass
 threadpool_limits(1)

@@ -151,10 +151,9 @@ def test_a_folder_goes_to_s3_and_back(s3, study, tmp_path):
 def test_a_copy_of_a_running_job_is_not_that_job(site, cli, job, folder, tmp_path, undisturbed):
     running = submit_unfinished(site, job, "--workers", 0)
     until_mid_fit(folder)
-    until(lambda: je.status(folder).progress.startswith("pass 3"))
     copy, link = tmp_path / "copy", tmp_path / "link"
     link.symlink_to(folder)
-    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns(".1.json*"))  # heartbeat drafts
+    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("*.partial"))  # they come and go
     copied_at = je.status(folder).updated
     until(lambda: je.status(folder).updated > copied_at)
 
