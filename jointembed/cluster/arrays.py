@@ -10,12 +10,15 @@ from distributed import futures_of, get_client
 
 
 def reader(piece: Any) -> Callable[[], np.ndarray]:
-    """Computes the piece where it is called, and carries only the tasks that it needs."""
+    """A function that computes this slice of a Dask array, wherever it is called."""
     if futures_of(piece):
         return partial(_from_cluster, piece)
-    return partial(dask.optimize(piece)[0].compute, scheduler="synchronous")
+    # The function may be sent to a worker, so it sheds the tasks of the rest of the array.
+    (optimized,) = dask.optimize(piece)
+    return partial(optimized.compute, scheduler="synchronous")
 
 
 def _from_cluster(piece: Any) -> np.ndarray:
     """A persisted array can be had only through the cluster that holds it."""
-    return piece.compute(scheduler=futures_of(piece)[0].client or get_client())
+    client = futures_of(piece)[0].client or get_client()  # on a worker, a future has no client
+    return piece.compute(scheduler=client)

@@ -21,7 +21,9 @@ from jointembed.cluster.waiting import in_thread, patiently, require_scheduler
 from jointembed.errors import ClusterError, InputError
 from jointembed.settings import ClusterSettings
 
-_PATIENCE = 5  # seconds for the first contact; a busy scheduler gets Dask's longer limit later
+# For the first contact; a busy scheduler gets Dask's longer limit later. Longer forgives a slower
+# network, and takes longer to report a wrong address.
+_CONTACT_SECONDS = 5
 
 
 @contextmanager
@@ -44,27 +46,27 @@ def connect(settings: ClusterSettings) -> Iterator[Client]:
 
 @contextmanager
 def client_of(
-    address: str, security: Security | None = None, patience: float | None = _PATIENCE
+    address: str, security: Security | None = None, timeout: float | None = _CONTACT_SECONDS
 ) -> Iterator[Client]:
-    """A client that neither its start nor its end can hang."""
+    """A client that neither its start nor its end can hang. No `timeout` means Dask's own."""
     attempt = in_thread(lambda: Client(address, security=security, set_as_default=False))
     try:
-        client = attempt.result(patience)
+        client = attempt.result(timeout)
     except Exception as error:
-        secure = address.startswith("tls://")
+        suspect = "the certificates" if address.startswith("tls://") else "whether it uses tls://"
         raise ClusterError(
             f"Cannot reach a Dask scheduler at {address}. Check the address, that `dask scheduler` "
-            f"is running there, and {'the certificates' if secure else 'whether it uses tls://'}."
+            f"is running there, and {suspect}."
         ) from error
     try:
         yield client
     finally:
-        wait([in_thread(client.close)], _PATIENCE)
+        wait([in_thread(client.close)], _CONTACT_SECONDS)
 
 
 def _address_in(file: str) -> str:
     """A scheduler that was started a moment ago may not have written its file yet."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _CONTACT_SECONDS
     while time.monotonic() < deadline:
         with suppress(OSError, ValueError, LookupError, TypeError):
             return json.loads(Path(file).expanduser().read_bytes())["address"]
@@ -89,20 +91,21 @@ def _security(settings: ClusterSettings) -> Security:
 
 
 def start_on_cluster(drive: Callable[..., None], client: Client) -> Callable[[], None]:
-    """Start `drive(client=, worker=)` on a worker. Returns a check that it has not failed.
+    """Start `drive(client=, worker=)` on a worker. Returns a function that raises if it failed.
 
     The scheduler starts it again on another worker if that one dies or leaves.
     """
-    call, key = sealed(partial(_on_worker, drive)), f"driver-{uuid.uuid4().hex}"
-    future = client.submit(entrance(), call, key=key, priority=10)
+    call = sealed(partial(_on_worker, drive))
+    # The priority puts it ahead of any tasks that are waiting on the cluster.
+    future = client.submit(entrance(), call, key=f"driver-{uuid.uuid4().hex}", priority=10)
     fire_and_forget(future)
 
-    def check() -> None:
+    def raise_if_failed() -> None:
         require_scheduler(client)
         if future.done():
-            patiently(client, future.result, lambda: None)
+            patiently(client, future.result, report=lambda: None)
 
-    return check
+    return raise_if_failed
 
 
 def _on_worker(drive: Callable[..., None]) -> None:
@@ -115,5 +118,5 @@ def _on_worker(drive: Callable[..., None]) -> None:
         tls_client_cert=worker.security.tls_worker_cert,
         tls_client_key=worker.security.tls_worker_key,
     )
-    with client_of(worker.scheduler.address, security, patience=None) as client:
+    with client_of(worker.scheduler.address, security, timeout=None) as client:
         drive(client=client, worker=worker.address)

@@ -33,6 +33,8 @@ _CONFIG = {
     "distributed.worker.http.routes": [],
     "distributed.comm.require-encryption": False,  # the user may have set it for another cluster
 }
+# For workers to end by themselves. Longer kills fewer, and holds up the command's end for more.
+_EXIT_SECONDS = 2
 # Popen's options for a process that neither Ctrl-C nor the closing of our terminal reaches.
 OWN_SESSION: dict[str, Any]
 if sys.platform == "win32":
@@ -50,7 +52,10 @@ def child_environment() -> dict[str, str]:
 
 @contextmanager
 def local_scheduler(workers: int, memory_bytes: int) -> Iterator[str]:
-    """The address of a scheduler on loopback, whose workers have all started."""
+    """The address of a scheduler on loopback, whose workers have all started.
+
+    Each worker has one thread, and `memory_bytes` of memory.
+    """
     command = [sys.executable, "-P", "-m", __name__, str(workers), str(memory_bytes)]
     with (
         # The host removes it too, but Windows keeps the files that workers still have open.
@@ -67,24 +72,26 @@ def local_scheduler(workers: int, memory_bytes: int) -> Iterator[str]:
     ):
         try:
             assert host.stdout
-            if not (address := host.stdout.readline().decode().strip()):
+            address = host.stdout.readline().decode().strip()
+            if not address:
                 log.seek(0)
-                cause = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise ClusterError(f"Local workers could not start ({cause}). Try --workers 0.")
+                last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise ClusterError(f"Local workers could not start ({last_line}). Try --workers 0.")
             yield address
         finally:
-            _end(host)
+            _stop_host(host)
 
 
-def _end(host: subprocess.Popen) -> None:
-    family = []
+def _stop_host(host: subprocess.Popen) -> None:
+    """Tell the host to end, and kill any of its descendants that outlast it."""
+    descendants = []
     with suppress(psutil.Error):
-        family = psutil.Process(host.pid).children(recursive=True)
+        descendants = psutil.Process(host.pid).children(recursive=True)
     assert host.stdin
     host.stdin.close()
     host.wait()
-    deadline = time.monotonic() + 2
-    for process in family:
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for process in descendants:
         with suppress(psutil.Error):
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.01)
@@ -92,26 +99,29 @@ def _end(host: subprocess.Popen) -> None:
 
 
 def _host(workers: int, memory_limit: int, scratch: str) -> None:
+    """The host process: start the cluster, tell the driver its address, and wait to be ended."""
     # The pipes are ours alone. On Windows, a read of standard input blocks its other users.
-    from_driver, answer = os.dup(0), os.fdopen(os.dup(1), "w", encoding="utf-8")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    from_driver = os.dup(0)
+    to_driver = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # standard input is empty from here on
+    os.dup2(2, 1)  # and standard output goes to the log
 
     def end_with_the_driver() -> None:
-        os.read(from_driver, 1)
+        os.read(from_driver, 1)  # the driver writes nothing, so this returns when the pipe closes
         shutil.rmtree(scratch, ignore_errors=True)
         if sys.platform != "win32":
-            os.killpg(0, signal.SIGTERM)
+            os.killpg(0, signal.SIGTERM)  # the host's own process group
         os._exit(0)  # Dask's workers also end by themselves when their parent has
 
     Thread(target=end_with_the_driver, daemon=True).start()
     method = "forkserver" if sys.platform == "linux" else "spawn"
     if method == "forkserver":
-        from multiprocessing import forkserver
+        from multiprocessing import forkserver  # only where the platform has it
 
         multiprocessing.set_forkserver_preload(_PRELOADED)
         forkserver.ensure_running()  # it imports while we do
 
+    # These are slow to import, and the driver, which imports this module too, may not need them.
     import dask.config
     from distributed import LocalCluster
 
@@ -128,9 +138,9 @@ def _host(workers: int, memory_limit: int, scratch: str) -> None:
         scheduler_kwargs={"dashboard": False},
         dashboard=False,
     ) as cluster:
-        print(cluster.scheduler_address, file=answer, flush=True)
-        Event().wait()
+        print(cluster.scheduler_address, file=to_driver, flush=True)
+        Event().wait()  # for ever
 
 
 if __name__ == "__main__":
-    _host(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
+    _host(workers=int(sys.argv[1]), memory_limit=int(sys.argv[2]), scratch=sys.argv[3])

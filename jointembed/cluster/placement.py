@@ -1,10 +1,14 @@
-"""Choosing where a piece of work runs. Dask's cluster code is imported only when it is used."""
+"""Choosing where a piece of work runs.
+
+`distributed` is slow to import, and small work never needs it. So it, and those of our modules that
+import it, are imported here only where a cluster is used.
+"""
 
 import logging
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask.config
 
@@ -14,10 +18,17 @@ from jointembed.errors import InputError
 from jointembed.runner import LocalRunner, Runner, one_blas_thread
 from jointembed.settings import LEAST_WORKER_MEMORY, ClusterSettings, n_bytes
 
+if TYPE_CHECKING:
+    from jointembed.cluster.preflight import WorkerNeeds
+
 # Clients of workers that we started here. Those share our code and our disk.
 _local_clients: weakref.WeakSet = weakref.WeakSet()
-# So much is held without asking for the memory limit, which would slow small commands.
+# So many bytes are held without asking for the memory limit. More spares more commands the time
+# that asking takes, and risks more in a tight container.
 _ALWAYS_HELD = 2**27
+# Unless told otherwise, we start only as many workers as can have this much memory each. More
+# lets them take larger blocks, and leaves more cores unused on a machine with little memory.
+_USUAL_WORKER_MEMORY = "1GB"
 
 
 class _OwnProcess(LocalRunner):
@@ -39,11 +50,12 @@ def names_scheduler(settings: ClusterSettings) -> bool:
 def client_for(settings: ClusterSettings, client: Any, large: bool = False) -> Iterator[Any]:
     """A Dask client, or None for work that stays in this process.
 
+    The caller's own `client` comes first, then a scheduler that is named, then local workers.
     With no place named, only `large` work is worth the seconds that processes take to start.
     """
     workers = settings.workers
     if workers is None and (large or settings.memory_limit):
-        affordable = usable_memory() // n_bytes(settings.memory_limit or "1GB")
+        affordable = usable_memory() // n_bytes(settings.memory_limit or _USUAL_WORKER_MEMORY)
         workers = max(1, min(usable_cores(), affordable))
     if client is not None:
         if getattr(client, "status", None) != "running" or not hasattr(client, "submit"):
@@ -69,7 +81,10 @@ def runner_for(
     inputs: Sequence[str],
     folders: Sequence[str] = (),
 ) -> Iterator[Runner]:
-    """A runner whose workers can read `inputs` and write in `folders`."""
+    """A runner at the place that `client_for` chooses, or on this process's threads.
+
+    Its workers are first checked to see the locations `inputs`, and to write in `folders`.
+    """
     if isinstance(client, LocalRunner):  # a verb inside a task must not take the whole machine
         yield client
         return
@@ -79,34 +94,42 @@ def runner_for(
             return
         from jointembed.cluster.dask_runner import DaskRunner
 
-        with closing(DaskRunner(connected, check_cluster(connected, inputs, folders))) as runner:
+        needs = check_cluster(connected, inputs, folders)
+        with closing(DaskRunner(connected, needs)) as runner:
             yield runner
 
 
 def check_cluster(
     client: Any, inputs: Sequence[str], folders: Sequence[str], modules: Sequence[str] = ()
-) -> Any:
+) -> "WorkerNeeds | None":
+    """`preflight.check_workers`, unless we started the workers here, when this returns None."""
     from jointembed.cluster.preflight import check_workers
 
-    return None if client in _local_clients else check_workers(client, inputs, folders, modules)
+    if client in _local_clients:
+        return None
+    return check_workers(client, inputs, folders, modules)
 
 
 @contextmanager
 def _local_client(workers: int, memory_limit: str | None) -> Iterator[Any]:
     memory = usable_memory()
-    if workers > (most := memory // LEAST_WORKER_MEMORY):
+    most = memory // LEAST_WORKER_MEMORY
+    if workers > most:
         raise InputError(
             f"This machine, container or Slurm job has memory for {most} workers, not {workers}. "
             "Use fewer."
         )
-    each = min(n_bytes(memory_limit), memory) if memory_limit else memory // workers
-    with local_scheduler(workers, each) as address:
+    worker_memory = min(n_bytes(memory_limit), memory) if memory_limit else memory // workers
+    with local_scheduler(workers, worker_memory) as address:
         from distributed import Security
         from distributed.utils import silence_logging_cmgr
 
         from jointembed.cluster.connection import client_of
 
-        plain = Security(require_encryption=False)
-        with silence_logging_cmgr(logging.CRITICAL), client_of(address, plain, None) as client:
+        no_tls = Security(require_encryption=False)
+        with (
+            silence_logging_cmgr(logging.CRITICAL),
+            client_of(address, no_tls, timeout=None) as client,
+        ):
             _local_clients.add(client)
             yield client

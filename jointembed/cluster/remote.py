@@ -9,6 +9,7 @@ import asyncio
 import pickle
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from importlib import import_module
 from typing import Any
 
 import cloudpickle
@@ -17,31 +18,39 @@ from distributed import span
 
 from jointembed.version import __version__, code_digest
 
+# A span is Dask's label for a group of tasks. This one is made once, and serves every pass.
 with span("jointembed"):
     _SPAN = dask.get_annotations()["span"]
 
 
 def in_our_span() -> AbstractContextManager[None]:
     """Submit tasks in this. Dask would start a span for each pass, and never drops its metrics."""
-    return dask.annotate(span=dask.get_annotations().get("span", _SPAN))
+    users_span_or_ours = dask.get_annotations().get("span", _SPAN)
+    return dask.annotate(span=users_span_or_ours)
 
 
 def entrance(check_code: bool = True) -> Callable[..., Any]:
-    """A function `enter(call, *arguments)`, where `call` is `sealed`."""
-    wanted = (__version__, code_digest()) if check_code else None
+    """The function that every task runs: `enter(call, *arguments)`.
+
+    It unseals `call`, a function that was `sealed`, and calls it with the arguments. With
+    `check_code`, it first requires the worker's jointembed to be this very code.
+    """
+    our_version = __version__
+    our_digest = code_digest() if check_code else None
 
     # Nested, so that it is pickled by value. It may use only the standard library and Dask.
     def enter(call: bytes, *arguments: Any, dask_worker: Any = None) -> Any:
         from distributed import get_worker
 
         try:
-            import jointembed
+            theirs = import_module("jointembed.version")  # the worker's own, if it has one
 
-            if wanted and jointembed.__version__ != wanted[0]:
-                raise ImportError(f"it has jointembed {jointembed.__version__}, not {wanted[0]}")
-            if wanted and jointembed.version.code_digest() != wanted[1]:
-                raise ImportError(f"its jointembed {wanted[0]} holds other code than this one")
-            return pickle.loads(call)(*arguments)
+            if check_code and theirs.__version__ != our_version:
+                raise ImportError(f"it has jointembed {theirs.__version__}, not {our_version}")
+            if check_code and theirs.code_digest() != our_digest:
+                raise ImportError(f"its jointembed {our_version} holds other code than this one")
+            function = pickle.loads(call)
+            return function(*arguments)
         except ImportError as error:
             worker = dask_worker or get_worker()
             name = "" if worker.name == worker.address else f" ({worker.name})"
@@ -53,16 +62,19 @@ def entrance(check_code: bool = True) -> Callable[..., Any]:
     return enter
 
 
-def inspector(enter: Callable[..., Any]) -> Callable[..., Any]:
-    """`enter` for `Client.run`, which would otherwise block the worker's event loop."""
+def off_the_event_loop(enter: Callable[..., Any]) -> Callable[..., Any]:
+    """`enter` for `Client.run`, which would otherwise block the worker's event loop.
 
-    async def inspect(call: bytes, dask_worker: Any) -> Any:
+    It returns an ImportError where `enter` raises one, so that every worker's answer is heard.
+    """
+
+    async def enter_in_thread(call: bytes, dask_worker: Any) -> Any:
         try:
             return await asyncio.to_thread(enter, call, dask_worker=dask_worker)
         except ImportError as error:
             return error
 
-    return inspect
+    return enter_in_thread
 
 
 def sealed(value: Any) -> bytes:

@@ -12,16 +12,19 @@ import psutil
 
 def usable_cores() -> int:
     cores = dask.system.cpu_count()
-    return min(cores, _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE") or cores)
+    slurm_cores = _slurm_number("CPUS_PER_TASK") or _slurm_number("CPUS_ON_NODE")
+    return min(cores, slurm_cores) if slurm_cores else cores
 
 
 def usable_memory() -> int:
-    """In bytes. This imports `distributed`, which takes a quarter of a second."""
-    from distributed.system import memory_limit
+    """In bytes."""
+    from distributed.system import memory_limit  # `distributed` takes a quarter of a second
 
     limit = memory_limit()
-    mebibytes = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE")
-    return min(limit, mebibytes * 2**20 or limit)
+    slurm_mebibytes = _slurm_number("MEM_PER_NODE")
+    if not slurm_mebibytes:
+        slurm_mebibytes = _slurm_number("MEM_PER_CPU") * _slurm_number("CPUS_ON_NODE")
+    return min(limit, slurm_mebibytes * 2**20) if slurm_mebibytes else limit
 
 
 def free_memory() -> int:
@@ -30,7 +33,7 @@ def free_memory() -> int:
     return min(psutil.virtual_memory().available, usable_memory() - used)
 
 
-def _slurm(name: str) -> int:
-    """0 if it is not set. Slurm too means "no limit" by 0, as in --mem=0."""
+def _slurm_number(name: str) -> int:
+    """The variable SLURM_`name`, or 0 if it is not set. To Slurm too, 0 means no limit."""
     value = os.environ.get(f"SLURM_{name}", "")
     return int(value) if value.isdecimal() else 0

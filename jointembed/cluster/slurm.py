@@ -17,11 +17,14 @@ from jointembed.cluster.waiting import NO_WORKERS, workers_of
 from jointembed.errors import ClusterError, require_extra
 from jointembed.settings import SlurmSettings
 
-_SECONDS_BETWEEN_QUERIES = 10  # Slurm's controller is shared by all users
+# Longer asks less of Slurm's controller, which all users share, and notices ended jobs later.
+_SECONDS_BETWEEN_QUERIES = 10
+# After the first worker has come. Longer starts with more of the others, and starts later.
 _SECONDS_FOR_THE_REST = 10
 
 
 def require_slurm() -> None:
+    """Refuse, before any work, a machine that cannot submit to Slurm."""
     require_extra("dask_jobqueue", "slurm", "[cluster.slurm]")
     if not which("sbatch"):
         raise ClusterError(
@@ -33,22 +36,26 @@ def require_slurm() -> None:
 @contextmanager
 def slurm_cluster(settings: SlurmSettings, logs: str) -> Iterator[Client]:
     """A client of new Slurm workers. The scheduler is in this process, behind throwaway TLS."""
+    # This loads dask-jobqueue, an extra whose absence `require_slurm` must be able to explain.
     from jointembed.cluster.slurm_jobs import cluster_without_jobs
 
     with ExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         cluster = stack.enter_context(cluster_without_jobs(settings, logs))
-        _rehearse(cluster.job_script())
+        _check_slurm_accepts(cluster.job_script())
         cluster.scale(jobs=settings.jobs)
         cluster.sync(_submitted, cluster)
-        client = stack.enter_context(client_of(cluster.scheduler_address, cluster.security, None))
-        jobs = [job.job_id for job in cluster.workers.values()]
-        stack.enter_context(progress.listening(_Queue(jobs, logs).check))
-        _await_workers(client, settings.jobs * (settings.processes or settings.cores))
+        client = stack.enter_context(
+            client_of(cluster.scheduler_address, cluster.security, timeout=None)
+        )
+        job_ids = [job.job_id for job in cluster.workers.values()]
+        stack.enter_context(progress.listening(_QueueWatcher(job_ids, logs).on_progress))
+        workers_per_job = settings.processes or settings.cores
+        _await_workers(client, settings.jobs * workers_per_job)
         yield client
 
 
-def _rehearse(script: str) -> None:
+def _check_slurm_accepts(script: str) -> None:
     """Dask would only log a refusal, and wait."""
     command = ["sbatch", "--test-only"]
     trial = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
@@ -57,31 +64,35 @@ def _rehearse(script: str) -> None:
 
 
 async def _submitted(cluster: Any) -> None:
+    """`scale` returns at once. Awaiting the cluster waits until each job has its id."""
     await cluster
 
 
 def _await_workers(client: Client, expected: int) -> None:
     """Work is shared out among the workers present, so give the others a moment to follow."""
-    workers_of(client)
+    present = len(workers_of(client))  # this waits for the first, however long Slurm's queue is
     deadline = time.monotonic() + _SECONDS_FOR_THE_REST
-    while (present := len(workers_of(client))) < expected and time.monotonic() < deadline:
+    while present < expected and time.monotonic() < deadline:
         progress.report("starting workers", present, expected)
         time.sleep(0.2)
+        present = len(workers_of(client))
 
 
-class _Queue:
-    """Ends a wait for workers that will never come."""
+class _QueueWatcher:
+    """Listens to progress, and ends a wait for workers that will never come."""
 
-    def __init__(self, jobs: list[str], logs: str) -> None:
-        self.jobs, self.logs, self.asked = jobs, logs, time.monotonic()
+    def __init__(self, job_ids: list[str], logs: str) -> None:
+        self.job_ids = set(job_ids)
+        self.logs = logs
+        self.last_query = time.monotonic()
 
-    def check(self, activity: str, done: int, total: int) -> None:
-        if activity != NO_WORKERS or time.monotonic() - self.asked < _SECONDS_BETWEEN_QUERIES:
+    def on_progress(self, activity: str, done: int, total: int) -> None:
+        if activity != NO_WORKERS or time.monotonic() - self.last_query < _SECONDS_BETWEEN_QUERIES:
             return
-        self.asked = time.monotonic()
-        query = ["squeue", "--me", "--noheader", "--format=%i"]
-        queue = subprocess.run(query, capture_output=True, text=True, check=False)
-        if queue.returncode == 0 and not set(self.jobs) & set(queue.stdout.split()):
+        self.last_query = time.monotonic()
+        command = ["squeue", "--me", "--noheader", "--format=%i"]
+        queue = subprocess.run(command, capture_output=True, text=True, check=False)
+        if queue.returncode == 0 and self.job_ids.isdisjoint(queue.stdout.split()):
             raise ClusterError(
                 "The Slurm jobs have all ended: they failed, were cancelled or reached their "
                 f"walltime. Their logs are in {self.logs}. Submit again to resume."

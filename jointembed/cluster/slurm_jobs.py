@@ -19,6 +19,7 @@ from jointembed.errors import ClusterError, InputError
 from jointembed.settings import SlurmSettings, n_bytes
 
 # Dask's own setting has glibc give back each block's memory, which halves the speed of streaming.
+# With these, it reuses allocations of up to 32 MiB, and keeps up to 256 MiB of freed memory.
 _REUSE_MEMORY = "export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456"
 
 
@@ -43,6 +44,8 @@ def cluster_without_jobs(settings: SlurmSettings, logs: str) -> Iterator[SLURMCl
 
 
 class _QuotedJob(SLURMJob):
+    """A job whose script quotes the paths of its TLS files and of its logs."""
+
     def __init__(self, *arguments: Any, security: Security, **options: Any) -> None:
         files = security.get_tls_config_for_role("worker")
         for_the_shell = Security(
@@ -60,11 +63,15 @@ class _QuotedJob(SLURMJob):
 
 
 def _new_key(folder: str) -> Security:
-    """As files. dask-jobqueue would write them too, but expand any $ in the folder's name."""
-    made: Any = Security.temporary()
-    cert, key = Path(folder, "cert.pem"), Path(folder, "key.pem")
-    cert.write_text(made.tls_ca_file, encoding="ascii")  # it is self-signed
-    key.write_text(made.tls_worker_key, encoding="ascii")
+    """A throwaway key and certificate for all roles, as files in `folder`.
+
+    dask-jobqueue would write them too, but expand any $ in the folder's name.
+    """
+    in_memory: Any = Security.temporary()
+    cert = Path(folder, "cert.pem")
+    key = Path(folder, "key.pem")
+    cert.write_text(in_memory.tls_ca_file, encoding="ascii")  # it is self-signed
+    key.write_text(in_memory.tls_worker_key, encoding="ascii")
     files: dict[str, Any] = {"tls_ca_file": str(cert)}
     for role in ("client", "scheduler", "worker"):
         files |= {f"tls_{role}_cert": str(cert), f"tls_{role}_key": str(key)}
@@ -72,7 +79,10 @@ def _new_key(folder: str) -> Security:
 
 
 def _options(settings: SlurmSettings, logs: str) -> dict[str, Any]:
-    scheduler = {"host": settings.host} if settings.host else {}
+    """Our settings, as the keywords of `SLURMCluster`."""
+    scheduler_options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    if settings.host:
+        scheduler_options["host"] = settings.host
     return {
         "job_name": "jointembed",
         "cores": settings.cores,
@@ -85,7 +95,7 @@ def _options(settings: SlurmSettings, logs: str) -> dict[str, Any]:
         "job_extra_directives": list(settings.directives) or None,
         "job_script_prologue": [_REUSE_MEMORY, *settings.prologue],
         "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-        "scheduler_options": {"dashboard": False, "dashboard_address": "127.0.0.1:0", **scheduler},
+        "scheduler_options": scheduler_options,
         # Dask's configuration may give a command of several words, which is the user's to quote.
         "python": dask.config.get("jobqueue.slurm.python", None) or shlex.quote(sys.executable),
         "log_directory": logs,

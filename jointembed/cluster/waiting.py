@@ -19,8 +19,12 @@ from jointembed.errors import ClusterError
 R = TypeVar("R")
 
 NO_WORKERS = "waiting for workers"
-_TICK = 0.25  # seconds between reports
-_TICKS_BETWEEN_COUNTS = 8
+# Between reports while waiting. Longer wakes less often, and notices a cancellation later.
+_TICK_SECONDS = 0.25
+# More ask less of the scheduler, and say later that it has no workers left.
+_TICKS_BETWEEN_QUERIES = 8
+
+Workers = dict[str, dict[str, Any]]  # what the scheduler knows of each, by address
 
 
 def in_thread(call: Callable[[], R]) -> Future[R]:
@@ -38,19 +42,27 @@ def in_thread(call: Callable[[], R]) -> Future[R]:
 
 
 def patiently(client: Client, call: Callable[[], R], report: Callable[[], None]) -> R:
-    """The result of a blocking call to Dask, with a `report` of progress while it lasts."""
-    outcome, ticks = in_thread(call), 0
-    count: Future[dict] | None = None
-    idle = False
-    while not wait([outcome], _TICK).done:
+    """The result of a blocking call to Dask, with Dask's errors turned into ours.
+
+    While the call lasts, this keeps calling `report`, or reports `NO_WORKERS` if there are none.
+    A listener can end the wait by raising.
+    """
+    outcome = in_thread(call)
+    ticks = 0
+    has_no_workers = False
+    # The scheduler is asked for its workers in a thread too, since it may never answer.
+    query: Future[Workers] | None = None
+    while not wait([outcome], _TICK_SECONDS).done:
         require_scheduler(client)
         ticks += 1
-        if count and count.done():
-            idle, count = not count.exception() and not count.result(), None
-        elif not count and ticks % _TICKS_BETWEEN_COUNTS == 0:
-            count = in_thread(lambda: _working(client))
-        if idle:
-            progress.report(NO_WORKERS, 0, 0)
+        if query is None:
+            if ticks % _TICKS_BETWEEN_QUERIES == 0:
+                query = in_thread(lambda: _running_workers(client))
+        elif query.done():
+            has_no_workers = query.exception() is None and not query.result()
+            query = None
+        if has_no_workers:
+            _report_no_workers()
         else:
             report()
     try:
@@ -77,17 +89,19 @@ def request_worker(client: Client) -> distributed.Future:
         return client.submit(int, key=f"request-{uuid.uuid4().hex}")
 
 
-def workers_of(client: Client) -> dict[str, dict[str, Any]]:
-    """The workers that can take tasks, by address. Waits until there is one."""
-    said = False
-    while not (workers := patiently(client, lambda: _working(client), _report_idle)):
-        if not said:
+def workers_of(client: Client) -> Workers:
+    """The workers that can take tasks. Waits until there is one."""
+    has_told_the_user = False
+    while True:
+        workers = patiently(client, lambda: _running_workers(client), _report_no_workers)
+        if workers:
+            return workers
+        if not has_told_the_user:
             message = f"Waiting for workers: the scheduler at {client.scheduler.address} has none."
             progress.note(message, logging.WARNING)
-            said = True
-        _report_idle()
-        time.sleep(_TICK)
-    return workers
+            has_told_the_user = True
+        _report_no_workers()
+        time.sleep(_TICK_SECONDS)
 
 
 def require_scheduler(client: Client) -> None:
@@ -95,14 +109,15 @@ def require_scheduler(client: Client) -> None:
         raise _lost()
 
 
-def _report_idle() -> None:
+def _report_no_workers() -> None:
     progress.report(NO_WORKERS, 0, 0)
 
 
-def _working(client: Client) -> dict[str, dict[str, Any]]:
+def _running_workers(client: Client) -> Workers:
+    """Without those that are paused or closing."""
     require_scheduler(client)
-    workers = client.scheduler_info(n_workers=-1)["workers"]
-    return {address: w for address, w in sorted(workers.items()) if w["status"] == "running"}
+    workers = sorted(client.scheduler_info(n_workers=-1)["workers"].items())
+    return {address: worker for address, worker in workers if worker["status"] == "running"}
 
 
 def _lost() -> ClusterError:
