@@ -10,6 +10,7 @@ from benchmarks.measure import best_of, in_new_process, peak_memory
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Vectors, packed_outer, thin_product
+from jointembed.graphs.space import SymmetricSpace
 from jointembed.models.least_squares import Entries, Objective, unit
 from jointembed.runner import one_blas_thread
 from jointembed.solvers.sketch import update
@@ -21,7 +22,7 @@ def one_pass(setup):
     components = unit(workloads.memberships(200, 10).astype(float))
     blocks = [graphs.source(*span)().weights for span in graphs.spans]
     table = np.vstack(blocks)
-    outer = packed_outer(Vectors(components))
+    outer = packed_outer(Vectors(components), SymmetricSpace(len(components)))
     passes, no_columns = graphs.passes(Preparation()), np.empty((len(graphs), 0))
     work = {
         "a pass": lambda: passes(

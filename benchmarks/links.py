@@ -18,6 +18,7 @@ from jointembed.analyses.links.sgd import sgd
 from jointembed.analyses.links.split import Split, keys_of
 from jointembed.analyses.links.trial import Trial
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import SymmetricSpace
 
 RANK = 4  # the standard case's blocks
 
@@ -25,7 +26,7 @@ RANK = 4  # the standard case's blocks
 def trials_of(graphs):
     """Each graph under the split that `linkpred` gives it by default."""
     for graph, key in zip(
-        graphs.source(0, len(graphs))().singly(), keys_of(graphs.ids), strict=True
+        graphs.source(0, len(graphs))().single_graphs(), keys_of(graphs.ids), strict=True
     ):
         yield Trial.of(graph, Split(holdout=0.05, seed=0, repeat=0, sampled=False), key)
 
@@ -33,7 +34,7 @@ def trials_of(graphs):
 def minibatch_adam(training, epochs=150):
     """The same model as it is usually written: shuffled batches of 100 pairs, and autograd."""
     n = training.n_vertices
-    pairs = Pairs.among(np.arange(n), n)
+    pairs = Pairs.among(np.arange(n), SymmetricSpace(n))
     pairs = pairs[~np.isnan(training.graph.at(pairs))]
     columns = map(torch.from_numpy, (*pairs.ends, training.graph.at(pairs)))
     loader = DataLoader(TensorDataset(*columns), batch_size=100, shuffle=True)

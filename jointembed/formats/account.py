@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from jointembed.errors import listing, warn
+from jointembed.formats import symmetry
 from jointembed.formats.ids import stem
 from jointembed.formats.survey import File
-from jointembed.graphs import symmetry
 
 _MOST_NOTES = 12
 # The words of a file's name that say how a connectome was made.

@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 
 from jointembed.formats.parts import MOST_DENSE_VERTICES, Matrices, check_size, has_edges
+from jointembed.formats.symmetry import strict_block
 from jointembed.graphs.blocks import Block, concatenate, from_records
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.symmetry import strict_block
+from jointembed.graphs.space import square_space
 from jointembed.runner import Load
 from jointembed.store.location import filesystem
 
@@ -41,7 +42,9 @@ class Spooled:
         return replace(self, place=place, offsets=offsets)._load
 
     def _load(self) -> Block:
-        return from_records(self._items(), self.offsets, self.n_vertices, self.directed)
+        return from_records(
+            self._items(), self.offsets, square_space(self.n_vertices, self.directed)
+        )
 
     def _items(self) -> np.ndarray:
         if not isinstance(self.place, str):
@@ -106,10 +109,12 @@ def is_sparse(storage: str, n_graphs: int, n_vertices: int, n_entries: int, dire
 
 
 def _placed(load: Load, n: int, positions: np.ndarray | None, expected: np.ndarray | None) -> Block:
-    block = load() if positions is None else load().placed(positions, n)
+    block = load()
+    if positions is not None:
+        block = block.renumbered(positions, square_space(n, block.space.directed))
     if expected is None:
         return block
-    part = Matrices(block.squares())
+    part = Matrices(block.to_array())
     absent = expected & ~has_edges(part)
     part.values[absent[:, :, None] | absent[:, None, :]] = np.nan
     return strict_block(part, block.directed)

@@ -19,7 +19,8 @@ from jointembed.formats.settings import ImportSettings
 from jointembed.formats.survey import File, Piece, VertexSet
 from jointembed.formats.text import plain_name
 from jointembed.graphs import Graphs
-from jointembed.graphs.blocks import graphs_per_block
+from jointembed.graphs.collection import graphs_per_block
+from jointembed.graphs.space import square_space
 from jointembed.store.location import absolute
 
 # A collection that began with a few graphs has chunks of a few. They are made anew, while it is
@@ -92,14 +93,16 @@ def collect(
         n_edges=n_edges,
         dtype="float32" if narrow else "float64",
         attrs=attrs,
-        directed=settings.directed,
+        space=square_space(n, settings.directed),
     )
 
 
 def chunk_size(
     settings: ImportSettings, old: Graphs | None, m: int, n: int, n_edges: int | None
 ) -> int:
-    size = min(settings.chunk_size or graphs_per_block(m, n, n_edges, settings.directed), m)
+    size = min(
+        settings.chunk_size or graphs_per_block(m, square_space(n, settings.directed), n_edges), m
+    )
     same_kind = old and old.sparse == (n_edges is not None) and not settings.chunk_size
     return old.chunk_size if old and same_kind and size < _OUTGROWN * old.chunk_size else size
 

@@ -13,9 +13,11 @@ from jointembed.errors import InputError
 from jointembed.formats import parts, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse
 from jointembed.formats.survey import VertexSet
+from jointembed.formats.symmetry import AsymmetryError, as_block, float_type, strict_block
 from jointembed.graphs import Graphs, unnamed
-from jointembed.graphs.blocks import Block, graphs_per_block
-from jointembed.graphs.symmetry import AsymmetryError, as_block, float_type, strict_block
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.collection import graphs_per_block
+from jointembed.graphs.space import square_space
 from jointembed.runner import Load
 
 
@@ -49,10 +51,10 @@ def from_list(items: list[Any], ids: pd.Index | None, directed: bool | None) -> 
         source=Assembly(runs, n, n_edges is not None),
         covariates=table,
         vertices=alignment.table,
-        chunk_size=graphs_per_block(m, n, n_edges, directed),
+        chunk_size=graphs_per_block(m, square_space(n, directed), n_edges),
         n_edges=n_edges,
         dtype=float_type(np.result_type(*types)).name,
-        directed=directed,
+        space=square_space(n, directed),
     )
 
 

@@ -14,9 +14,11 @@ import xarray as xr
 from jointembed import schema
 from jointembed.errors import InputError, listing
 from jointembed.formats import parts
+from jointembed.formats.symmetry import float_type, strict_block
 from jointembed.graphs import Graphs, unnamed
-from jointembed.graphs.blocks import Block, graphs_per_block
-from jointembed.graphs.symmetry import float_type, strict_block
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.collection import graphs_per_block
+from jointembed.graphs.space import square_space
 from jointembed.runner import Load
 from jointembed.store.arrays import open_stack
 from jointembed.store.collections import open_collection
@@ -136,7 +138,7 @@ def _stack(array: Any, directed: bool) -> Graphs:
         array = np.asarray(array)  # a tensor
     parts.check_numeric(array.dtype)
     m, n, _ = array.shape
-    size = graphs_per_block(m, n, directed=directed)
+    size = graphs_per_block(m, square_space(n, directed))
     if chunks := getattr(array, "chunks", None):
         chunk = int(np.max(chunks[0]))
         if chunk * n * n * array.dtype.itemsize <= _LARGEST_CHUNK_BYTES:
@@ -144,7 +146,7 @@ def _stack(array: Any, directed: bool) -> Graphs:
     covariates, vertices = unnamed(m, "graph"), unnamed(n, "vertex")
     dtype = float_type(array.dtype).name
     source = partial(_source, array, directed)
-    return Graphs(source, covariates, vertices, size, dtype=dtype, directed=directed)
+    return Graphs(source, square_space(n, directed), covariates, vertices, size, dtype=dtype)
 
 
 def _source(array: Any, directed: bool, start: int, stop: int) -> Load:

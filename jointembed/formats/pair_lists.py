@@ -11,6 +11,7 @@ from jointembed.errors import InputError, listing
 from jointembed.formats import readers, sheets, tables, text, vertices
 from jointembed.formats.delimited.edge_columns import is_time, role_of
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import square_space
 from jointembed.graphs.timeline import times_of
 from jointembed.store.location import absolute
 
@@ -64,7 +65,9 @@ def read(
                 f"Correct those rows, or leave them out.{header}"
             )
     at, sources, targets = places
-    return PairList(table, at, Pairs.between(sources, targets, len(known), directed), name)
+    return PairList(
+        table, at, Pairs.between(sources, targets, square_space(len(known), directed)), name
+    )
 
 
 def _cells(source: str | pd.DataFrame) -> pd.DataFrame:

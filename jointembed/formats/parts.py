@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from jointembed.errors import InputError
-from jointembed.graphs.symmetry import Edges, Matrices, Part
+from jointembed.formats.symmetry import Edges, Matrices, Part
 
 MOST_GRAPHS = 2**26
 MOST_VERTICES = 10**7

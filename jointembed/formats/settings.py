@@ -148,7 +148,7 @@ class ImportOptions(Settings):
     @classmethod
     def _is_a_width(cls, every: str | None) -> str | None:
         if every is not None:
-            from jointembed.graphs.timeline import parse_every  # slow to import, for --help
+            from jointembed.formats.events.bins import parse_every  # slow to import, for --help
 
             parse_every(every)
         return every

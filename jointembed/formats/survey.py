@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jointembed.errors import InputError
-from jointembed.formats import compression, parts, readers, sources, unread
+from jointembed.formats import compression, parts, readers, sources, symmetry, unread
 from jointembed.formats.assembly import Spooled, spooling
 from jointembed.formats.parts import (
     Edges,
@@ -23,7 +23,6 @@ from jointembed.formats.parts import (
 )
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import natural_key
-from jointembed.graphs import symmetry
 from jointembed.graphs.blocks import Block
 from jointembed.runner import Runner
 

@@ -1,35 +1,40 @@
-"""A block is a few whole graphs in memory, dense or sparse. NaN is a missing pair."""
+"""A block is a few whole graphs in memory, dense or sparse. A weight of NaN is a missing pair."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Protocol, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from jointembed.graphs.pairs import Pairs, n_pairs
-from jointembed.graphs.triangle import all_ends, diagonal_pairs, multiplicity, pair_vertices, unpack
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import PairSpace
 
-_USUAL_BYTES = 2**24
-_LARGEST_BYTES = 2**26
-_FEWEST_GRAPHS = 32
-_MOST_GRAPHS = 2**14
-_RUN = 1024  # so many float32 squares add up without much rounding
+# Squares are added in float32 in runs of this length. Longer runs are quicker, and round more.
+_SQUARES_IN_RUN = 1024
 
 
 class Block(Protocol):
     """What every block offers.
 
     `weights` may be worked on element by element. Its shape is the block's own affair, and is
-    also that of the `marks` which some methods take.
+    also the shape of the `mask` or the `values` that some methods take.
     """
 
     weights: np.ndarray
-    n_vertices: int
-    directed: bool
+    space: PairSpace
 
     def __len__(self) -> int: ...
+
+    @property
+    def n_vertices(self) -> int:  # TEMPORARY
+        return self.space.n_vertices
+
+    @property
+    def directed(self) -> bool:  # TEMPORARY
+        return self.space.directed
 
     @property
     def nbytes(self) -> int: ...
@@ -41,41 +46,41 @@ class Block(Protocol):
     def take(self, positions: np.ndarray) -> Self:
         """A copy of the graphs at these positions."""
 
-    def placed(self, positions: np.ndarray, n: int) -> "Block":
-        """The graphs on n vertices, of which this block's vertex k becomes `positions[k]`.
+    def renumbered(self, positions: np.ndarray, space: PairSpace) -> "Block":
+        """The graphs in another `space`, whose vertex `positions[k]` is this block's vertex k.
 
-        One at a negative position is left out.
+        A vertex with a negative position is left out.
         """
 
     def without_self_loops(self) -> Self:
-        """May change this block."""
+        """The graphs without their self-loops. This may change the block."""
 
-    def assigned(self, pairs: Pairs, weights: Any) -> Self:
-        """A copy of a block of one graph, with these weights at these pairs, which are in order."""
+    def with_weights_at(self, pairs: Pairs, weights: Any) -> Self:
+        """A copy of a block of one graph, in which these sorted pairs have these weights."""
 
-    def indicator(self, marks: np.ndarray) -> Self:
-        """Graphs with weight 1 where `marks` is true."""
+    def indicator(self, mask: np.ndarray) -> Self:
+        """Graphs with a weight of 1 where the `mask` is true, and no other edges."""
 
     def map_graphs(self, function: Callable[[np.ndarray], np.ndarray]) -> Self:
         """New weights, from a function that takes a graph's weights along its last axis."""
 
     def sum_by_graph(self, values: np.ndarray) -> np.ndarray:
-        """(graph,): sums of `values`, which have the shape of `weights`."""
+        """(graph,): the sums of `values`, which has one for each weight."""
 
     def sums_of_squares(self) -> np.ndarray:
-        """(graph,): over each whole matrix, in float64."""
+        """(graph,): the sum of squares over each whole matrix, in float64."""
 
-    def count_loops(self, marks: np.ndarray) -> np.ndarray:
-        """(graph,): how many self-loops are marked."""
+    def count_loops(self, mask: np.ndarray) -> np.ndarray:
+        """(graph,): at how many self-loops the `mask` is true."""
 
     def graph_sum(self) -> Self:
-        """One graph, the sum of these, in float64."""
+        """A block of one graph, the sum of these, in float64."""
 
     def at(self, pairs: Pairs) -> np.ndarray:
         """(pair,): the weights of a block of one graph."""
 
     def columns(self, pairs: Pairs | None = None) -> Any:
-        """(graph, pair): a NumPy or SciPy sparse array, of every pair or of some in order."""
+        """(graph, pair): a NumPy or SciPy sparse array, of every pair or of some sorted ones."""
 
     def matrices(self) -> Iterator[Any]:
         """Each graph's (row, col) matrix, as a NumPy or SciPy sparse array."""
@@ -97,22 +102,21 @@ class Block(Protocol):
     def astype(self, dtype: Any) -> Self:
         return self.with_weights(self.weights.astype(dtype, copy=False))
 
-    def singly(self) -> list[Self]:
+    def single_graphs(self) -> list[Self]:
         """A block for each graph."""
         return [self.take(np.array([position])) for position in range(len(self))]
 
-    def squares(self) -> np.ndarray:
-        """(graph, row, col): the matrices."""
-        return unpack(self.to_dense().weights, self.n_vertices, self.directed)
+    def to_array(self) -> np.ndarray:
+        """(graph, row, col): the matrices, written out."""
+        return self.space.unpack(self.to_dense().weights)
 
 
 @dataclass(frozen=True, eq=False)
 class DenseBlock(Block):
-    """Packed upper triangles, or the whole matrices of directed graphs."""
+    """A weight for every pair of every graph."""
 
     weights: np.ndarray  # (graph, pair), in the order of `Pairs.all`
-    n_vertices: int
-    directed: bool = False
+    space: PairSpace
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -123,29 +127,31 @@ class DenseBlock(Block):
 
     @property
     def pairs(self) -> Pairs:
-        return Pairs.all(self.n_vertices, self.directed)
+        return Pairs.all(self.space)
 
     def take(self, positions: np.ndarray) -> Self:
         return self.with_weights(self.weights[positions])
 
-    def placed(self, positions: np.ndarray, n: int) -> Block:
-        if n != self.n_vertices or positions.min() < 0:
-            return self.to_sparse().placed(positions, n)
-        rows, cols = (np.argsort(positions)[ends] for ends in all_ends(n, self.directed))
-        pairs = Pairs.between(rows, cols, n, self.directed)
+    def renumbered(self, positions: np.ndarray, space: PairSpace) -> Block:
+        if space != self.space or positions.min() < 0:
+            return self.to_sparse().renumbered(positions, space)
+        # The vertices are only reordered, so each pair takes its weight from one earlier pair.
+        earlier = np.argsort(positions)
+        sources, targets = space.vertices_at(*space.all_ends())
+        pairs = Pairs.between(earlier[sources], earlier[targets], space)
         return self.with_weights(self.weights.take(pairs.ids, axis=1))
 
     def without_self_loops(self) -> Self:
-        self.weights[:, diagonal_pairs(self.n_vertices, self.directed)] = 0
+        self.weights[:, self.space.loop_ids()] = 0
         return self
 
-    def assigned(self, pairs: Pairs, weights: Any) -> Self:
+    def with_weights_at(self, pairs: Pairs, weights: Any) -> Self:
         changed = self.weights.copy()
         changed[:, pairs.ids] = weights
         return self.with_weights(changed)
 
-    def indicator(self, marks: np.ndarray) -> Self:
-        return self.with_weights(marks)
+    def indicator(self, mask: np.ndarray) -> Self:
+        return self.with_weights(mask)
 
     def map_graphs(self, function: Callable[[np.ndarray], np.ndarray]) -> Self:
         return self.with_weights(function(self.weights))
@@ -154,13 +160,14 @@ class DenseBlock(Block):
         return values.sum(axis=1)
 
     def sums_of_squares(self) -> np.ndarray:
-        if self.directed:
-            return _row_squares(self.weights)
-        loops = self.weights[:, diagonal_pairs(self.n_vertices)]
-        return 2 * _row_squares(self.weights) - _row_squares(loops)
+        squares = _row_sums_of_squares(self.weights)
+        if not self.space.symmetric:
+            return squares
+        # Each pair stands for two entries, except on the diagonal.
+        return 2 * squares - _row_sums_of_squares(self.weights[:, self.space.loop_ids()])
 
-    def count_loops(self, marks: np.ndarray) -> np.ndarray:
-        return marks[:, diagonal_pairs(self.n_vertices, self.directed)].sum(axis=1)
+    def count_loops(self, mask: np.ndarray) -> np.ndarray:
+        return mask[:, self.space.loop_ids()].sum(axis=1)
 
     def graph_sum(self) -> Self:
         return self.with_weights(self.weights.sum(axis=0, dtype=float, keepdims=True))
@@ -174,7 +181,7 @@ class DenseBlock(Block):
         return self.weights[:, pairs.ids]
 
     def matrices(self) -> Iterator[np.ndarray]:
-        return (unpack(packed, self.n_vertices, self.directed) for packed in self.weights)
+        return (self.space.unpack(packed) for packed in self.weights)
 
     def records(self) -> tuple[np.ndarray, np.ndarray]:
         return self.weights.reshape(-1), np.arange(len(self) + 1) * self.weights.shape[1]
@@ -183,37 +190,37 @@ class DenseBlock(Block):
         return self
 
     def to_sparse(self) -> "SparseBlock":
-        return SparseBlock.from_table(sp.csr_array(self.weights), self.n_vertices, self.directed)
+        return SparseBlock.from_table(sp.csr_array(self.weights), self.space)
 
 
 @dataclass(frozen=True, eq=False)
 class SparseBlock(Block):
-    """Each edge once, sorted by graph, row and column. Unless it is directed, row ≤ col."""
+    """Each edge once, sorted by graph, row and column. In a symmetric space, row ≤ col."""
 
     offsets: np.ndarray  # graph i has the edges offsets[i]:offsets[i + 1]
     rows: np.ndarray  # int32
     cols: np.ndarray  # int32
     weights: np.ndarray
-    n_vertices: int
-    directed: bool = False
+    space: PairSpace
 
     @classmethod
-    def from_table(cls, table: sp.csr_array, n: int, directed: bool = False) -> Self:
+    def from_table(cls, table: sp.csr_array, space: PairSpace) -> Self:
         """From a (graph, pair) array without duplicates."""
         table.sort_indices()
-        rows, cols = (ends.astype(np.int32) for ends in pair_vertices(table.indices, n, directed))
-        return cls(table.indptr.astype(np.int64), rows, cols, table.data, n, directed)
+        rows, cols = space.ends(table.indices)
+        offsets = table.indptr.astype(np.int64)
+        return cls(offsets, rows.astype(np.int32), cols.astype(np.int32), table.data, space)
 
     @classmethod
     def from_edges(
-        cls, rows: np.ndarray, cols: np.ndarray, weights: np.ndarray, n: int, directed: bool = False
+        cls, rows: np.ndarray, cols: np.ndarray, weights: np.ndarray, space: PairSpace
     ) -> Self:
-        """One graph, from each of its edges once, in any order."""
-        if not directed:
-            rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
-        order = np.argsort(Pairs.of(rows, cols, n, directed).ids)
+        """One graph, from each of its edges once, in any order and from either triangle."""
+        if space.symmetric:
+            rows, cols = space.ends_between(rows, cols)
+        order = np.argsort(space.ids(rows, cols))
         rows, cols = rows[order].astype(np.int32), cols[order].astype(np.int32)
-        return cls(np.array([0, len(order)]), rows, cols, weights[order], n, directed)
+        return cls(np.array([0, len(order)]), rows, cols, weights[order], space)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -224,119 +231,134 @@ class SparseBlock(Block):
 
     @property
     def pairs(self) -> Pairs:
-        return Pairs.of(self.rows, self.cols, self.n_vertices, self.directed)
+        return Pairs.of(self.rows, self.cols, self.space)
 
-    def only(self, marks: np.ndarray) -> Self:
-        """The marked edges."""
-        if marks.all():
+    def only(self, mask: np.ndarray) -> Self:
+        """The edges at which the `mask` is true."""
+        if mask.all():
             return self
-        offsets = self.offsets - np.searchsorted(np.flatnonzero(~marks), self.offsets)
-        return self._edges_at(marks, offsets)
-
-    def take(self, positions: np.ndarray) -> Self:
-        counts = np.diff(self.offsets)[positions]
-        offsets = np.concatenate([[0], np.cumsum(counts)])
-        at = np.arange(offsets[-1]) + np.repeat(self.offsets[positions] - offsets[:-1], counts)
-        return self._edges_at(at, offsets)
-
-    def placed(self, positions: np.ndarray, n: int) -> Block:
-        rows, cols = positions[self.rows], positions[self.cols]
-        lower = np.minimum(rows, cols)
-        ends = (rows, cols) if self.directed else (lower, np.maximum(rows, cols))
-        unsorted = SparseBlock(self.offsets, *ends, self.weights.copy(), n, self.directed)
-        return self.from_table(unsorted.only(lower >= 0).columns(), n, self.directed)
-
-    def without_self_loops(self) -> Self:
-        return self.only(self.rows != self.cols)
-
-    def with_zero_loops(self) -> Self:
-        self.weights[self.rows == self.cols] = 0
-        return self
-
-    def assigned(self, pairs: Pairs, weights: Any) -> Self:
-        kept = self.only(~pairs.find(self.pairs)[1])
-        new = *pairs.ends, np.broadcast_to(weights, len(pairs)).astype(self.weights.dtype)
-        rows, cols, values = map(np.append, (kept.rows, kept.cols, kept.weights), new)
-        return self.from_edges(rows, cols, values, self.n_vertices, self.directed).only_edges()
+        dropped_before = np.searchsorted(np.flatnonzero(~mask), self.offsets)
+        return self._with_edges(mask, self.offsets - dropped_before)
 
     def only_edges(self) -> Self:
         """Without the weights that are 0."""
         return self.only(self.weights != 0)
 
-    def indicator(self, marks: np.ndarray) -> Self:
-        return self.with_weights(marks).only(marks)
+    def take(self, positions: np.ndarray) -> Self:
+        counts = np.diff(self.offsets)[positions]
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        # All the edges of one graph move by the same number of places.
+        shifts = np.repeat(self.offsets[positions] - offsets[:-1], counts)
+        return self._with_edges(np.arange(offsets[-1]) + shifts, offsets)
+
+    def renumbered(self, positions: np.ndarray, space: PairSpace) -> Block:
+        sources, targets = self.space.vertices_at(self.rows, self.cols)
+        sources, targets = positions[sources], positions[targets]
+        rows, cols = space.ends_between(sources, targets)
+        unsorted = SparseBlock(self.offsets, rows, cols, self.weights.copy(), space)
+        kept = unsorted.only((sources >= 0) & (targets >= 0))
+        return self.from_table(kept.columns(), space)
+
+    def without_self_loops(self) -> Self:
+        return self.only(~self.space.is_loop(self.rows, self.cols))
+
+    def with_zero_loops(self) -> Self:
+        self.weights[self.space.is_loop(self.rows, self.cols)] = 0
+        return self
+
+    def with_weights_at(self, pairs: Pairs, weights: Any) -> Self:
+        _, is_replaced = pairs.find(self.pairs)
+        kept = self.only(~is_replaced)
+        rows, cols = pairs.ends
+        weights = np.broadcast_to(weights, len(pairs)).astype(self.weights.dtype)
+        graph = self.from_edges(
+            np.append(kept.rows, rows),
+            np.append(kept.cols, cols),
+            np.append(kept.weights, weights),
+            self.space,
+        )
+        return graph.only_edges()
+
+    def indicator(self, mask: np.ndarray) -> Self:
+        return self.with_weights(mask).only(mask)
 
     def map_graphs(self, function: Callable[[np.ndarray], np.ndarray]) -> Self:
-        parts = np.split(self.weights, self.offsets[1:-1])
-        return self.with_weights(np.concatenate([function(part) for part in parts]))
+        graphs = np.split(self.weights, self.offsets[1:-1])
+        return self.with_weights(np.concatenate([function(weights) for weights in graphs]))
 
     def sum_by_graph(self, values: np.ndarray) -> np.ndarray:
         sums = np.zeros(len(self), int if values.dtype == bool else float)
-        filled = np.flatnonzero(np.diff(self.offsets))
-        sums[filled] = np.add.reduceat(values, self.offsets[filled], dtype=sums.dtype)
+        # For an empty range, `reduceat` would give the next value in place of 0.
+        with_edges = np.flatnonzero(np.diff(self.offsets))
+        sums[with_edges] = np.add.reduceat(values, self.offsets[with_edges], dtype=sums.dtype)
         return sums
 
     def inner_products(self, other: np.ndarray) -> np.ndarray:
-        """(graph,): with the weights `other`, given on the same edges."""
-        terms = (
-            self.weights.astype(float) * other * multiplicity(self.rows, self.cols, self.directed)
-        )
-        return self.sum_by_graph(terms)
+        """(graph,): the inner product of each matrix with `other` weights on the same edges."""
+        multiplicity = self.space.multiplicity(self.rows, self.cols)
+        return self.sum_by_graph(self.weights.astype(float) * other * multiplicity)
 
     def sums_of_squares(self) -> np.ndarray:
         return self.inner_products(self.weights)
 
-    def count_loops(self, marks: np.ndarray) -> np.ndarray:
-        return self.sum_by_graph(marks & (self.rows == self.cols))
+    def count_loops(self, mask: np.ndarray) -> np.ndarray:
+        return self.sum_by_graph(mask & self.space.is_loop(self.rows, self.cols))
 
     def graph_sum(self) -> Self:
+        # Taken as one graph, the edges repeat, and SciPy adds up the repeats.
         merged = replace(self, offsets=self.offsets[[0, -1]], weights=self.weights.astype(float))
         table = merged.columns()
         table.sum_duplicates()
-        return self.from_table(table, self.n_vertices, self.directed)
+        return self.from_table(table, self.space)
 
     def at(self, pairs: Pairs) -> np.ndarray:
-        if not len(self.weights):
+        if len(self.weights) == 0:
             return np.zeros(len(pairs))
-        at, found = self._searched.find(pairs)
-        return np.where(found, self.weights[at], 0)
+        positions, is_edge = self._cached_pairs.find(pairs)
+        return np.where(is_edge, self.weights[positions], 0)
 
     def columns(self, pairs: Pairs | None = None) -> sp.csr_array:
         if pairs is None:
-            shape = len(self), n_pairs(self.n_vertices, self.directed)
+            shape = len(self), self.space.n_pairs()
             return sp.csr_array((self.weights, self.pairs.ids, self.offsets), shape)
-        at, found = pairs.find(self.pairs)
-        entries = np.where(found, self.weights, 0), at, self.offsets
-        return sp.csr_array(entries, (len(self), len(pairs)))
+        positions, is_wanted = pairs.find(self.pairs)
+        weights = np.where(is_wanted, self.weights, 0)
+        return sp.csr_array((weights, positions, self.offsets), (len(self), len(pairs)))
 
     def matrices(self) -> Iterator[sp.csr_array]:
-        shape = self.n_vertices, self.n_vertices
-        for edges in map(slice, self.offsets[:-1], self.offsets[1:]):
-            held = sp.coo_array((self.weights[edges], (self.rows[edges], self.cols[edges])), shape)
-            yield (held if self.directed else held + sp.triu(held, k=1).T).tocsr()
+        for start, stop in pairwise(self.offsets):
+            ends = self.rows[start:stop], self.cols[start:stop]
+            matrix = sp.coo_array((self.weights[start:stop], ends), self.space.shape)
+            if self.space.symmetric:
+                matrix = matrix + sp.triu(matrix, k=1).T
+            yield matrix.tocsr()
 
     def records(self) -> tuple[np.ndarray, np.ndarray]:
         return np.asarray(np.rec.fromarrays([self.rows, self.cols, self.weights])), self.offsets
 
     def to_dense(self) -> DenseBlock:
-        return DenseBlock(self.columns().toarray(), self.n_vertices, self.directed)
+        return DenseBlock(self.columns().toarray(), self.space)
 
     def to_sparse(self) -> Self:
         return self
 
     @cached_property
-    def _searched(self) -> Pairs:
+    def _cached_pairs(self) -> Pairs:
         """Kept, since a graph that is asked for its weights once is asked many times."""
         return self.pairs
 
-    def _edges_at(self, at: np.ndarray, offsets: np.ndarray) -> Self:
-        edges = self.rows[at], self.cols[at], self.weights[at]
-        return type(self)(offsets, *edges, self.n_vertices, self.directed)
+    def _with_edges(self, selection: np.ndarray, offsets: np.ndarray) -> Self:
+        rows, cols = self.rows[selection], self.cols[selection]
+        return type(self)(offsets, rows, cols, self.weights[selection], self.space)
 
 
 @dataclass(frozen=True, eq=False)
 class GraphSum:
-    """A partial sum of graphs. Merging only as it doubles keeps the cost of sparse ones linear."""
+    """A partial sum of graphs, which the blocks of a pass add to.
+
+    Merging sparse graphs costs as much as all their edges. So new parts wait until they are
+    together larger than the merged one, which keeps the whole cost linear.
+    """
 
     parts: tuple[Block, ...]
 
@@ -346,54 +368,49 @@ class GraphSum:
 
     def __add__(self, other: "GraphSum") -> "GraphSum":
         parts = self.parts + other.parts
-        merged, *waiting = (part.nbytes for part in parts)
-        return GraphSum.of(concatenate(parts)) if sum(waiting) > merged else GraphSum(parts)
+        if sum(part.nbytes for part in parts[1:]) > parts[0].nbytes:
+            return GraphSum.of(concatenate(parts))
+        return GraphSum(parts)
 
     def graph(self) -> Block:
         return concatenate(self.parts).graph_sum()
 
 
-def from_records(records: np.ndarray, offsets: np.ndarray, n: int, directed: bool = False) -> Block:
+def from_records(records: np.ndarray, offsets: np.ndarray, space: PairSpace) -> Block:
     """A copy of the graphs of `Block.records`."""
     if records.dtype.names is None:
-        return DenseBlock(records.reshape(len(offsets) - 1, -1).copy(), n, directed)
+        return DenseBlock(records.reshape(len(offsets) - 1, -1).copy(), space)
     rows, cols, weights = (records[name].copy() for name in records.dtype.names)
-    return SparseBlock(offsets - offsets[0], rows, cols, weights, n, directed)
+    return SparseBlock(offsets - offsets[0], rows, cols, weights, space)
 
 
 def concatenate(blocks: Sequence[Block]) -> Block:
-    """One block, represented as the first one is."""
+    """One block of all their graphs. It is dense if the first one is."""
     first = blocks[0]
     if len(blocks) == 1:
         return first
     if isinstance(first, DenseBlock):
         return first.with_weights(np.concatenate([block.to_dense().weights for block in blocks]))
     parts = [block.to_sparse() for block in blocks]
-    edges = zip(*((part.rows, part.cols, part.weights) for part in parts), strict=True)
-    rows, cols, weights = map(np.concatenate, edges)
-    counts = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
-    return SparseBlock(np.cumsum(counts), rows, cols, weights, first.n_vertices, first.directed)
+    counts = np.concatenate([np.diff(part.offsets) for part in parts])
+    return SparseBlock(
+        offsets=np.concatenate([[0], np.cumsum(counts)]),
+        rows=np.concatenate([part.rows for part in parts]),
+        cols=np.concatenate([part.cols for part in parts]),
+        weights=np.concatenate([part.weights for part in parts]),
+        space=first.space,
+    )
 
 
-def graphs_per_block(
-    n_graphs: int, n_vertices: int, n_edges: int | None = None, directed: bool = False
-) -> int:
-    """The default chunk size, for dense blocks or for sparse ones with `n_edges` in all."""
-    dense_bytes = 4 * n_pairs(n_vertices, directed)
-    graph_bytes = dense_bytes if n_edges is None else 12 * n_edges // n_graphs + 8
-    # A pass returns about d graphs for each block, so a block should hold well over d.
-    fewest = min(_FEWEST_GRAPHS, _LARGEST_BYTES // graph_bytes)
-    size = max(_USUAL_BYTES // graph_bytes, fewest, 1)
-    return min(size, _MOST_GRAPHS, n_graphs)
-
-
-def _row_squares(table: np.ndarray) -> np.ndarray:
-    """Short runs in the table's own type, which is four times as fast, unless they overflow."""
-    end = table.shape[1] - table.shape[1] % _RUN
-    # All runs in one call, which is then large enough for NumPy to release the GIL.
-    runs, rest = table[:, :end].reshape(len(table), end // _RUN, _RUN), table[:, end:]
+def _row_sums_of_squares(table: np.ndarray) -> np.ndarray:
+    """(row,) in float64. Short runs are added in the table's own type: four times as fast."""
+    n_runs = table.shape[1] // _SQUARES_IN_RUN
+    end = n_runs * _SQUARES_IN_RUN
+    # All runs go in one call, which is then large enough for NumPy to release the GIL.
+    runs = table[:, :end].reshape(len(table), n_runs, _SQUARES_IN_RUN)
+    rest = table[:, end:]
     with np.errstate(over="ignore"):
         squares = np.vecdot(runs, runs).sum(axis=1, dtype=float) + np.vecdot(rest, rest)
     if 1e-20 < squares.max() < 1e30:
         return squares
-    return np.einsum("ij,ij->i", table, table, dtype=float)
+    return np.einsum("ij,ij->i", table, table, dtype=float)  # float32 may have left its range

@@ -1,4 +1,8 @@
-"""Subtracting the mean graph."""
+"""Subtracting the mean graph M from every graph.
+
+A dense block has it subtracted from its weights. A sparse block would fill up, so it is left as it
+is, and M's share is subtracted from each of its products.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,8 +16,8 @@ from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import Measures, PackedBlock, PreparedBlock, Vectors
 
-# Takes a stored block, and its total weights if it no longer has them, to one with products.
-Pack = Callable[..., PackedBlock]
+# Gives a block its products. A block that has been centred comes with its earlier total weights.
+WithProducts = Callable[..., PackedBlock]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,23 +25,24 @@ class Centring:
     """Subtracts one `mean` from every block. It keeps the forms of the mean that they share."""
 
     mean: SparseBlock
-    pack: Pack
+    with_products: WithProducts
 
     def __call__(self, block: Block, missing: np.ndarray | None) -> PreparedBlock:
-        """`block` has 0 at the weights marked `missing`, and so has the result."""
+        """`block` has 0 where the mask `missing` is true, and so has the result."""
         totals = block.sum_by_graph(block.weights)
         if isinstance(block, DenseBlock):
             # At once and in the stored precision, so that a large mean costs no digits.
             np.subtract(block.weights, self.packed, out=block.weights)
             if missing is not None:
                 block.weights[missing] = 0
-            return self.pack(block, totals)
-        if missing is not None:
+            return self.with_products(block, totals)
+        if missing is not None:  # these become 0 once the mean is subtracted
             block.weights[missing] = self.mean.at(block.pairs[missing])
-        return CentredBlock(self.pack(block, totals), self)
+        return CentredBlock(self.with_products(block, totals), self)
 
     @cached_property
     def packed(self) -> np.ndarray:
+        """(pair,): the mean of every pair."""
         return self.mean.to_dense().weights[0]
 
     @cached_property
@@ -58,12 +63,12 @@ class Centring:
 
     @cached_property
     def _operator(self) -> PackedBlock:
-        return self.pack(self.mean)
+        return self.with_products(self.mean)
 
 
 @dataclass(frozen=True, eq=False)
 class CentredBlock(PreparedBlock):
-    """Wraps a sparse block, which subtracting would fill up, and corrects each of its results."""
+    """Wraps a sparse block, and subtracts the mean graph's share from each of its products."""
 
     inner: PackedBlock
     centring: Centring
@@ -76,16 +81,16 @@ class CentredBlock(PreparedBlock):
         return self.inner.quadratic_forms(vectors) - vectors.derived(self.centring.quadratic_forms)
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        own = self.inner.weighted_products(vectors, coefficients)
-        return own - vectors.derived(self.centring.products) * coefficients.sum(axis=0)
+        products = self.inner.weighted_products(vectors, coefficients)
+        return products - vectors.derived(self.centring.products) * coefficients.sum(axis=0)
 
     def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
         return self.inner.cores(basis, graphs) - basis.derived(self.centring.cores)
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:
         """Over all graphs, Σ (A_i - M)² is Σ A_i² - m M²."""
-        shared = vectors.derived(self.centring.squared_products).astype(float)
-        return self.inner.squared_products(vectors) - len(self.inner.explicit()) * shared
+        of_mean = vectors.derived(self.centring.squared_products).astype(float)
+        return self.inner.squared_products(vectors) - len(self.inner.explicit()) * of_mean
 
     def matrix(self, position: int) -> Any:
         return self.inner.matrix(position)
@@ -95,9 +100,11 @@ class CentredBlock(PreparedBlock):
         return np.add(mixes, self.inner.mix(coefficients), out=mixes)
 
     def measure(self) -> Measures:
-        measures, block = self.inner.measure(), self.inner.explicit().to_sparse()
-        shared = block.inner_products(self.centring.mean.at(block.pairs))
-        energy = measures.energy - 2 * shared + self.centring.energy
+        """‖A − M‖² = ‖A‖² − 2 ⟨A, M⟩ + ‖M‖²."""
+        measures = self.inner.measure()
+        block = self.inner.explicit().to_sparse()
+        with_mean = block.inner_products(self.centring.mean.at(block.pairs))
+        energy = measures.energy - 2 * with_mean + self.centring.energy
         return measures._replace(energy=np.maximum(energy, 0))
 
     def pair_squares(self) -> np.ndarray:
@@ -106,7 +113,7 @@ class CentredBlock(PreparedBlock):
         return self.inner.pair_squares() - 2 * mean * sums + len(block) * mean**2
 
     def columns(self, pairs: Pairs) -> Any:
-        from scipy.sparse.linalg import aslinearoperator as operator
+        from scipy.sparse.linalg import aslinearoperator as operator  # slow to import
 
         table, mean = self.inner.columns(pairs), self.centring.mean.at(pairs)
         return operator(table) - operator(np.ones((table.shape[0], 1))) @ operator(mean[None])

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -12,26 +13,34 @@ from numpy.typing import ArrayLike
 
 from jointembed import schema
 from jointembed.errors import InputError
+from jointembed.graphs import sources
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.display import collection_html
-from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.passes import (
-    NO_CHECKPOINT,
-    Checkpoint,
-    DivisibleSource,
-    Passes,
-    Source,
-    load_runs,
-    load_then,
-    then,
-)
-from jointembed.runner import Load, LocalRunner, Runner
+from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes
+from jointembed.graphs.sources import Source
+from jointembed.graphs.space import PairSpace
+from jointembed.runner import LocalRunner, Runner
+
+# The default size of a block. Larger blocks cost fewer tasks, and more memory in each.
+_USUAL_BLOCK_BYTES = 2**24
+# A pass returns about d graphs for each block, so a block should hold well over d graphs. It may
+# grow to `_LARGEST_BLOCK_BYTES` in order to hold `_FEWEST_GRAPHS_IN_BLOCK`.
+_FEWEST_GRAPHS_IN_BLOCK = 32
+_LARGEST_BLOCK_BYTES = 2**26
+# Tiny graphs stop at this many, so that they still make several tasks.
+_MOST_GRAPHS_IN_BLOCK = 2**14
+# The matrix entries in a chunk of `to_xarray`: again fewer tasks against more memory in each.
+_ENTRIES_IN_CHUNK = 2**24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graphs:
     """A lazy collection of m graphs on n vertices. Nothing is read until a pass asks for it.
 
+    Get one from `import_graphs`, `open_graphs`, `as_graphs` or a simulator.
+
+    Examples
+    --------
     >>> import jointembed as je
     >>> graphs = je.simulate_sbm(graphs=5, vertices=20)
     >>> graphs
@@ -43,6 +52,7 @@ class Graphs:
     """
 
     source: Source
+    space: PairSpace
     covariates: pd.DataFrame  # indexed by graph id
     vertices: pd.DataFrame  # indexed by vertex name
     chunk_size: int  # graphs in a block
@@ -53,14 +63,15 @@ class Graphs:
     path: str | None = None  # where it is stored, if it is
     origin: str | None = None  # the store that its blocks are read from, even once transformed
     runner: Runner = field(default_factory=LocalRunner)
-    directed: bool = False
 
     def __len__(self) -> int:
         return len(self.covariates)
 
     def __repr__(self) -> str:
-        storage = ("sparse" if self.sparse else "dense") + " directed" * self.directed
-        return f"<Graphs: {len(self):,} {storage} graphs on {self.n_vertices:,} vertices>"
+        kind = "sparse" if self.sparse else "dense"
+        if self.directed:
+            kind += " directed"
+        return f"<Graphs: {len(self):,} {kind} graphs on {self.n_vertices:,} vertices>"
 
     def _repr_html_(self) -> str:
         title = repr(self).strip("<>")
@@ -72,7 +83,11 @@ class Graphs:
 
     @property
     def n_vertices(self) -> int:
-        return len(self.vertices)
+        return self.space.n_vertices
+
+    @property
+    def directed(self) -> bool:
+        return self.space.directed
 
     @property
     def sparse(self) -> bool:
@@ -82,8 +97,8 @@ class Graphs:
     def nbytes(self) -> int:
         """About how much memory all the blocks take while fitting."""
         if self.n_edges is not None:
-            return 14 * self.n_edges
-        return 4 * len(self) * n_pairs(self.n_vertices, self.directed)
+            return 14 * self.n_edges  # a row, a column and a weight take 12, and indices the rest
+        return 4 * len(self) * self.space.n_pairs()
 
     @property
     def spans(self) -> list[tuple[int, int]]:
@@ -95,43 +110,58 @@ class Graphs:
         """The same graphs, whose passes go to this runner."""
         return replace(self, runner=runner)
 
+    def without_covariates(self) -> "Graphs":
+        """The same graphs known only by position, which are cheap to send to a worker."""
+        return replace(self, covariates=unnamed(len(self), "graph"))
+
     def transformed(self, function: Callable[..., Any], *by_graph: np.ndarray) -> "Graphs":
         """Other graphs: `function(block, *rows)` of each block, with its rows of `by_graph`."""
-        source = partial(then, self.source, function, by_graph=by_graph)
-        # A fingerprint stands for the weights, so checkpoints and fits would mistake these.
-        attrs = {k: v for k, v in self.attrs.items() if k not in ("fingerprint", "taken_from")}
-        return replace(self, source=source, attrs=attrs, path=None)
+        return self._with_other_weights(sources.mapped(self.source, function, by_graph))
 
-    def edgewise(self, function: Callable[[Block], Block]) -> "Graphs":
+    def transformed_edgewise(self, function: Callable[[Block], Block]) -> "Graphs":
         """As `transformed`, by a function that takes each edge on its own, and so pieces too."""
-        graphs = self.transformed(function)
-        if not isinstance(self.source, DivisibleSource):
-            return graphs
-        pieces = partial(_mapped_pieces, self.source, function)
-        return replace(graphs, source=DivisibleSource(graphs.source, pieces))
+        return self._with_other_weights(sources.mapped_edgewise(self.source, function))
+
+    def in_vertex_order(self, names: pd.Index) -> "Graphs":
+        """The graphs with their vertices in the order of `names`, if those are just their names."""
+        wanted, present = names.astype(str), self.vertices.index.astype(str)
+        if wanted.equals(present) or len(wanted) != len(present) or set(wanted) != set(present):
+            return self
+        renumber = methodcaller("renumbered", wanted.get_indexer(present), self.space)
+        vertices = self.vertices.iloc[present.get_indexer(wanted)]
+        return replace(self.transformed_edgewise(renumber), vertices=vertices)
 
     def take(self, positions: ArrayLike) -> "Graphs":
-        """The graphs at these positions, in this order. They may repeat, or be a boolean mask."""
+        """Choose some of the graphs.
+
+        Parameters
+        ----------
+        positions
+            The positions of the graphs, in the order wanted. They may repeat, or be a boolean mask.
+
+        Returns
+        -------
+        Graphs
+            A lazy collection of those graphs, with their covariates.
+        """
         try:
-            at = np.arange(len(self))[np.asarray(positions)]
+            chosen = np.arange(len(self))[np.asarray(positions)]
         except IndexError as error:
             raise InputError(
                 f"These are not positions among {len(self):,} graphs: {error}."
             ) from None
-        if at.ndim != 1 or not len(at):
+        if chosen.ndim != 1 or len(chosen) == 0:
             raise InputError("Give the positions of one or more graphs as a list, such as [1, 0].")
-        source: Source = partial(_taken_source, self.source, self.chunk_size, at)
-        if isinstance(self.source, DivisibleSource):
-            source = DivisibleSource(
-                source, partial(_taken_pieces, self.source, self.chunk_size, at)
-            )
+        attrs = dict(self.attrs)
+        if "fingerprint" in attrs:  # it stands for the whole collection
+            attrs["taken_from"] = attrs.pop("fingerprint")
         return replace(
             self,
-            source=source,
-            covariates=self.covariates.iloc[at],
-            truth=self.truth.isel(graph=at, missing_dims="ignore"),
-            n_edges=self.n_edges and self.n_edges * len(at) // len(self),
-            attrs={"taken_from" if k == "fingerprint" else k: v for k, v in self.attrs.items()},
+            source=sources.taken(self.source, self.chunk_size, chosen),
+            covariates=self.covariates.iloc[chosen],
+            truth=self.truth.isel(graph=chosen, missing_dims="ignore"),
+            n_edges=None if self.n_edges is None else self.n_edges * len(chosen) // len(self),
+            attrs=attrs,
             path=None,
         )
 
@@ -142,8 +172,17 @@ class Graphs:
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> Passes:
         """Passes over the blocks, or over what `prepare` makes of each."""
-        shape = self.spans, self.n_vertices, self.directed, self.sparse, self.nbytes
-        return Passes(self.source, *shape, self.runner, prepare, keep, checkpoint)
+        return Passes(
+            source=self.source,
+            spans=self.spans,
+            space=self.space,
+            sparse=self.sparse,
+            nbytes=self.nbytes,
+            runner=self.runner,
+            prepare=prepare,
+            keep=keep,
+            checkpoint=checkpoint,
+        )
 
     def label(self, dataset: xr.Dataset) -> xr.Dataset:
         """Attach ids and covariates, and vertex names and attributes, where their dimension is."""
@@ -153,21 +192,36 @@ class Graphs:
         return dataset
 
     def to_xarray(self) -> xr.DataArray:
-        """The adjacency matrices as a lazy (graph, row, col) array. Edges run from row to col."""
-        n = self.n_vertices
-        step = max(1, min(self.chunk_size, 2**24 // n**2))
+        """The adjacency matrices.
+
+        Returns
+        -------
+        xarray.DataArray
+            A lazy (graph, row, col) array, with the covariates and the vertex table as
+            coordinates. A directed edge runs from its row to its column.
+        """
+        n_rows, n_cols = self.space.shape
+        chunk_size = max(1, min(self.chunk_size, _ENTRIES_IN_CHUNK // (n_rows * n_cols)))
         matrices = xr.apply_ufunc(
             partial(_matrices, self.source),
-            xr.DataArray(np.arange(len(self)), dims="graph").chunk(step),
+            xr.DataArray(np.arange(len(self)), dims="graph").chunk(chunk_size),
             dask="parallelized",
             output_core_dims=[["row", "col"]],
             output_dtypes=[self.dtype],
-            dask_gufunc_kwargs={"output_sizes": {"row": n, "col": n}},
+            dask_gufunc_kwargs={"output_sizes": {"row": n_rows, "col": n_cols}},
         )
+        rows, cols = self.space.vertices_at(np.arange(n_rows), np.arange(n_cols))
         dataset = schema.with_labels(matrices.to_dataset(name="weights"), "graph", self.covariates)
-        dataset = schema.with_labels(dataset, "row", self.vertices)
-        array = schema.with_labels(dataset, "col", self.vertices[[]])["weights"]
+        dataset = schema.with_labels(dataset, "row", self.vertices.iloc[rows])
+        array = schema.with_labels(dataset, "col", self.vertices[[]].iloc[cols])["weights"]
         return array.assign_attrs(directed=1) if self.directed else array
+
+    def _with_other_weights(self, source: Source) -> "Graphs":
+        # A fingerprint stands for the weights, so checkpoints and fits would mistake these.
+        attrs = dict(self.attrs)
+        attrs.pop("fingerprint", None)
+        attrs.pop("taken_from", None)
+        return replace(self, source=source, attrs=attrs, path=None)
 
 
 def unnamed(size: int, dim: str) -> pd.DataFrame:
@@ -175,52 +229,14 @@ def unnamed(size: int, dim: str) -> pd.DataFrame:
     return pd.DataFrame(index=pd.RangeIndex(size, name=dim))
 
 
+def graphs_per_block(n_graphs: int, space: PairSpace, n_edges: int | None = None) -> int:
+    """The default chunk size, for dense blocks or for sparse ones with `n_edges` in all."""
+    graph_bytes = 4 * space.n_pairs() if n_edges is None else 12 * n_edges // n_graphs + 8
+    fewest = min(_FEWEST_GRAPHS_IN_BLOCK, _LARGEST_BLOCK_BYTES // graph_bytes)
+    size = max(_USUAL_BLOCK_BYTES // graph_bytes, fewest, 1)
+    return min(size, _MOST_GRAPHS_IN_BLOCK, n_graphs)
+
+
 def _matrices(source: Source, positions: np.ndarray) -> np.ndarray:
-    return source(int(positions[0]), int(positions[-1]) + 1)().squares()
-
-
-def _taken_source(
-    source: Source, chunk_size: int, positions: np.ndarray, start: int, stop: int
-) -> Load:
-    """Each chunk is read once, in whatever order its graphs are wanted."""
-    wanted, order = np.unique(positions[start:stop], return_inverse=True)
-    loads = [(source(*_span(run)), run - run[0]) for run in _runs(wanted, chunk_size)]
-    return partial(_load_runs, loads, order)
-
-
-def _taken_pieces(
-    source: DivisibleSource, chunk_size: int, positions: np.ndarray, start: int, stop: int
-) -> list[Load]:
-    wanted = positions[start:stop]
-    return [
-        partial(_load_placed, load, wanted - run[0])
-        for run in _runs(np.unique(wanted), chunk_size)
-        for load in source.pieces(*_span(run))
-    ]
-
-
-def _mapped_pieces(
-    source: DivisibleSource, function: Callable, start: int, stop: int
-) -> list[Load]:
-    return [partial(load_then, load, function) for load in source.pieces(start, stop)]
-
-
-def _runs(positions: np.ndarray, chunk_size: int) -> list[np.ndarray]:
-    """Ascending positions, by chunk."""
-    return np.split(positions, np.flatnonzero(np.diff(positions // chunk_size)) + 1)
-
-
-def _span(run: np.ndarray) -> tuple[int, int]:
-    return int(run[0]), int(run[-1]) + 1
-
-
-def _load_placed(load: Load, positions: np.ndarray) -> Block:
-    """The piece's graphs at these positions, and empty ones for positions outside it."""
-    piece = load()
-    padded = replace(piece, offsets=np.append(piece.offsets, piece.offsets[-1]))
-    return padded.take(np.where((positions >= 0) & (positions < len(piece)), positions, len(piece)))
-
-
-def _load_runs(runs: list[tuple[Load, np.ndarray]], order: np.ndarray) -> Block:
-    block = load_runs(runs)
-    return block if np.array_equal(order, np.arange(len(block))) else block.take(order)
+    load = source(int(positions[0]), int(positions[-1]) + 1)
+    return load().to_array()

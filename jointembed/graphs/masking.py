@@ -1,4 +1,9 @@
-"""Leaving missing pairs out of a fit."""
+"""Leaving missing pairs out of a fit.
+
+A block holds 0 at its missing pairs, so its products are sums over the observed ones. Each graph's
+Gram matrix then loses the missing pairs' share, which `missing_gram` gives. For the gradient, the
+missing pairs are `imputed` with their fitted values, at which they have no residual.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,10 +33,11 @@ class MaskedBlock(PreparedBlock):
         ids, columns = np.unique(table.indices, return_inverse=True)
         entries = np.ones(len(columns)), columns.astype(np.int32), table.indptr.astype(np.int32)
         mask = sp.csr_array(entries, (len(missing), len(ids)))
-        return cls(inner, Pairs(ids, missing.n_vertices, missing.directed), mask)
+        return cls(inner, Pairs(ids, missing.space), mask)
 
     @property
     def nbytes(self) -> int:  # type: ignore[override]
+        # Each pair has an id and two ends, and each entry of the mask a value and a column.
         return self.inner.nbytes + 3 * self.pairs.ids.nbytes + 12 * self.mask.nnz
 
     def missing_gram(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -40,7 +46,8 @@ class MaskedBlock(PreparedBlock):
         return np.stack([self.mask @ (outer * column[:, None]) for column in weighted.T], axis=1)
 
     def imputed(self, components: np.ndarray, loadings: np.ndarray) -> "MaskedBlock":
-        mask, values = self.mask, np.zeros(self.mask.nnz)
+        mask = self.mask
+        values = np.zeros(mask.nnz)
         graphs = np.repeat(np.arange(len(loadings)), np.diff(mask.indptr))
         for loading, outer in zip(loadings.T, self.pairs.outer(components).T, strict=True):
             values += loading[graphs] * outer[mask.indices]
@@ -54,21 +61,23 @@ class MaskedBlock(PreparedBlock):
         products = self.inner.weighted_products(vectors, coefficients)
         if self.fill is None:
             return products
-        (rows, cols), n = self.pairs.stacked_ends, len(vectors.values)
-        halves = (coefficients.T @ self.fill) * np.where(rows == cols, 0.5, 1)
-        images = [
-            np.bincount(rows, half * h[cols], n) + np.bincount(cols, half * h[rows], n)
-            for half, h in zip(halves, vectors.values.T, strict=True)
+        rows, cols = self.pairs.stacked_ends
+        n = len(vectors.values)
+        # Each pair is used from both its ends, so a self-loop gets half its weight each time.
+        mixes = (coefficients.T @ self.fill) * np.where(rows == cols, 0.5, 1)
+        of_imputed = [
+            np.bincount(rows, mix * h[cols], n) + np.bincount(cols, mix * h[rows], n)
+            for mix, h in zip(mixes, vectors.values.T, strict=True)
         ]
-        return products + np.stack(images, axis=1)
+        return products + np.stack(of_imputed, axis=1)
 
     def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
-        cores, pairs = self.inner.cores(basis, graphs), self.pairs
+        cores = self.inner.cores(basis, graphs)
         if self.fill is None:
             return cores
         fill = self.fill[graphs]
-        rows, cols = (ends[fill.indices] for ends in pairs.ends)
-        filled = SparseBlock(fill.indptr, rows, cols, fill.data, pairs.n_vertices, pairs.directed)
+        rows, cols = (ends[fill.indices] for ends in self.pairs.ends)
+        filled = SparseBlock(fill.indptr, rows, cols, fill.data, self.pairs.space)
         return cores + PackedBlock(filled).cores(basis, slice(0, len(filled)))
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:

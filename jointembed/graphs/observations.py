@@ -14,12 +14,11 @@ import numpy as np
 
 from jointembed.errors import InputError
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock
-from jointembed.graphs.gpu import explaining_out_of_memory
+from jointembed.graphs.gpu import explaining_out_of_memory, torch_device
 from jointembed.graphs.pairs import Pairs, n_pairs
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.products import LARGEST_WEIGHT, Vectors, each_times, torch_device
-from jointembed.graphs.triangle import diagonal_pairs, pair_of_entry
+from jointembed.graphs.products import LARGEST_WEIGHT, Vectors, multiply_each
 from jointembed.reduction import ByGraph, combine
 
 # Sparse graphs on more vertices than this are never written out in full.
@@ -94,7 +93,6 @@ class Observations(Protocol):
 class Observer:
     """Call it on a stored block, which it may change, to get `Observations`."""
 
-    weights: str
     binary: bool
     torch_device: str | None = None
     sampled: bool = False  # whether binary graphs' non-edges are; counts' have a closed form
@@ -112,11 +110,11 @@ class Observer:
         if not self.sampled:
             return ListedPairs(block.to_sparse(), -unknown.astype(np.float32), totals, False)
         block.weights[unknown] = np.nan
-        graphs = enumerate(block.singly())
+        graphs = enumerate(block.single_graphs())
         parts = [_sampled(graph, *lacks[k : k + 1]) for k, graph in graphs]
         rows, cols, weights, counts = map(np.concatenate, zip(*parts, strict=True))
         offsets = np.cumsum([0, *(len(part[0]) for part in parts)])
-        listed = SparseBlock(offsets, rows, cols, weights, block.n_vertices, block.directed)
+        listed = SparseBlock(offsets, rows, cols, weights, block.space)
         return ListedPairs(listed, counts, totals, has_non_edges=True)
 
     def totals(self, block: Block) -> Totals:
@@ -136,7 +134,7 @@ class Observer:
         return 16 * int(np.sum(totals.edges + _n_draws(totals.edges, passes.n_vertices)))
 
     def _observed(self, block: Block) -> tuple[Block, np.ndarray | None]:
-        block, missing = Preparation(self.weights).observed(block)
+        block, missing = Preparation().observed(block)
         self._check(block.weights)
         return block.astype(np.float32), missing
 
@@ -173,7 +171,7 @@ def _sampled(graph: Block, lacks: Lacks | None = None) -> tuple[np.ndarray, ...]
     out, into = (each / each.sum() for each in chances)
     count = int(_n_draws(len(edges.weights), n))
     draws = (np.repeat(np.arange(n), rng.multinomial(count, p)) for p in (out, into))
-    drawn = Pairs.between(next(draws), rng.permutation(next(draws)), n, graph.directed)
+    drawn = Pairs.between(next(draws), rng.permutation(next(draws)), graph.space)
     drawn.ids.sort()
     absent = (graph.at(drawn) == 0) & np.not_equal(*drawn.ends)
     rows, cols = drawn[absent if lacks is None else absent & ~lacks(drawn)].ends
@@ -202,7 +200,7 @@ class PairTable:
 
     def terms(self, family: Family, predictor: Predictor, squared: bool = False) -> Terms:
         m, directed = len(self.block), self.block.directed
-        pairs = Pairs.all(self.block.n_vertices, directed)
+        pairs = Pairs.all(self.block.space)
         size = max(1, _BATCH_ENTRIES // len(pairs))
         with explaining_out_of_memory() if self.device else nullcontext():
             outer = self._put(pairs.outer(predictor.vectors.astype(np.float32)))
@@ -211,7 +209,9 @@ class PairTable:
                 self._batch(family, predictor.rows(at), at, pairs, outer, squared) for at in batches
             )
         vectors = Vectors(predictor.vectors ** (1 + squared))
-        products = each_times(found.vectors, vectors, directed) * (1 + directed) ** (1 + squared)
+        products = multiply_each(found.vectors, vectors, pairs.space) * (1 + directed) ** (
+            1 + squared
+        )
         return Terms(losses, found._replace(vectors=products))
 
     def _batch(
@@ -257,7 +257,7 @@ class PairTable:
 
         weights = table(self.block)
         known = np.ones(weights.shape, bool) if self.missing is None else ~table(self.missing)
-        known[:, diagonal_pairs(self.block.n_vertices, self.block.directed)] = False
+        known[:, self.block.space.loop_ids()] = False
         # torch does not subtract from booleans.
         return self._put(weights), self._put(known.view(np.uint8))
 
@@ -265,7 +265,11 @@ class PairTable:
         n = self.block.n_vertices
         if self.block.directed:
             return xp.hstack([table.reshape(-1, n, n).sum(axis=axis) for axis in (2, 1)])
-        return _take(table, self._put(pair_of_entry(n).ravel())).reshape(-1, n, n).sum(axis=2)
+        return (
+            _take(table, self._put(self.block.space.entry_ids().ravel()))
+            .reshape(-1, n, n)
+            .sum(axis=2)
+        )
 
     def _library(self) -> Any:
         if self.device is None:

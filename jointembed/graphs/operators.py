@@ -6,64 +6,79 @@ from dataclasses import dataclass
 import numpy as np
 
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.products import Operator, Vectors, each_times, thin_product
+from jointembed.graphs.products import (
+    SMALL_PRODUCT,
+    Operator,
+    Vectors,
+    multiply_each,
+    thin_product,
+)
+from jointembed.graphs.space import PairSpace
 
-_SMALL_PRODUCT = 10**6
-_MANY_ROWS = 32
+# From so many vectors on, multiplying by whole matrices repays the copy that BLAS makes of each.
+_MANY_VECTORS = 32
+# The multiplications in one thread's turn. More need fewer calls, and share out less evenly.
 _TERMS_IN_PART = 2**23
 
 
 @dataclass(frozen=True, eq=False)
-class SquareMatrices(Operator):
-    """A few full matrices, for which one product gives both the forms and their gradient."""
+class FullMatrices(Operator):
+    """A few matrices written out, for which one product gives both the forms and their gradient."""
 
-    squares: np.ndarray  # (graph, row, col)
-    directed: bool = False
+    matrices: np.ndarray  # (graph, row, col)
+    space: PairSpace
     threads: int = 1
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        rows, images = vectors.derived(self._images)
-        return (images @ rows[:, :, None])[:, :, 0].T.astype(float)
+        rows, products = vectors.derived(self._products)
+        return (products @ rows[:, :, None])[:, :, 0].T.astype(float)
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        rows = np.ascontiguousarray(coefficients.T, self.squares.dtype)
-        return (rows[:, None, :] @ vectors.derived(self._images)[1])[:, 0].T.astype(float, "C")
+        _, products = vectors.derived(self._products)
+        rows = np.ascontiguousarray(coefficients.T, self.matrices.dtype)
+        return (rows[:, None, :] @ products)[:, 0].T.astype(float, "C")
 
-    def _images(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
-        """The vectors as rows, and (k, graph, vertex): A_i h_k."""
-        rows = np.ascontiguousarray(vectors.values.T, self.squares.dtype)
-        images = np.empty((len(rows), len(self.squares), len(rows.T)), rows.dtype)
+    def _products(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
+        """The vectors as rows (k, vertex), and every A_i h_k as (k, graph, vertex)."""
+        rows = np.ascontiguousarray(vectors.values.T, self.matrices.dtype)
+        n_vectors, length = rows.shape
+        products = np.empty((n_vectors, len(self.matrices), length), rows.dtype)
         # The parts do not depend on the threads, and so neither do the bits.
-        size = max(1, _TERMS_IN_PART // (self.squares[0].size * max(len(rows), 4)))
-        parts = [slice(start, start + size) for start in range(0, len(self.squares), size)]
+        size = max(1, _TERMS_IN_PART // (self.matrices[0].size * max(n_vectors, 4)))
+        parts = [slice(start, start + size) for start in range(0, len(self.matrices), size)]
 
-        def fill(some: list[slice]) -> None:
-            for part in some:
-                self._multiply(rows, self.squares[part], images[:, part].swapaxes(0, 1))
+        def fill(some_parts: list[slice]) -> None:
+            for part in some_parts:
+                self._multiply(rows, self.matrices[part], products[:, part].swapaxes(0, 1))
 
-        if (threads := min(self.threads, len(parts) // 2)) < 2:
+        threads = min(self.threads, len(parts) // 2)
+        if threads < 2:
             fill(parts)
-            return rows, images
+            return rows, products
         with ThreadPoolExecutor(threads - 1) as pool:
-            others = pool.map(fill, [parts[at::threads] for at in range(1, threads)])
-            fill(parts[::threads])
-            list(others)
-        return rows, images
+            others = [pool.submit(fill, parts[first::threads]) for first in range(1, threads)]
+            fill(parts[::threads])  # this thread takes a share too
+            for other in others:
+                other.result()
+        return rows, products
 
-    def _multiply(self, rows: np.ndarray, squares: np.ndarray, out: np.ndarray) -> None:
-        count, n, _ = squares.shape
-        # BLAS would copy each matrix for these few rows, unless the product is small.
-        thin = len(rows) < _MANY_ROWS and len(rows) * n * n > _SMALL_PRODUCT
-        if thin or self.directed:
-            tall = thin_product(squares.reshape(-1, n), np.ascontiguousarray(rows[:, -n:].T))
-            out[:, :, :n] = tall.reshape(count, n, -1).mT
-        if not thin or self.directed:
-            np.matmul(rows[:, :n], squares, out=out[:, :, -n:])
+    def _multiply(self, rows: np.ndarray, matrices: np.ndarray, out: np.ndarray) -> None:
+        """Write each matrix times each of the `rows` (k, vertex) to `out` (graph, k, vertex)."""
+        count, n_rows, n_cols = matrices.shape
+        # A symmetric matrix can be multiplied from either side. From the left, BLAS would copy each
+        # matrix for these few vectors, unless the product is small.
+        thin = len(rows) < _MANY_VECTORS and len(rows) * n_rows * n_cols > SMALL_PRODUCT
+        if thin or not self.space.symmetric:
+            columns = np.ascontiguousarray(rows[:, -n_cols:].T)
+            tall = thin_product(matrices.reshape(-1, n_cols), columns)
+            out[:, :, :n_rows] = tall.reshape(count, n_rows, -1).mT
+        if not thin or not self.space.symmetric:
+            np.matmul(rows[:, :n_rows], matrices, out=out[:, :, -n_cols:])
 
 
 @dataclass(frozen=True, eq=False)
 class SingleEdges(Operator):
-    """A graph for each of all `pairs`, with that one edge."""
+    """A graph for each pair of a space, which has only that edge, with its one of the `weights`."""
 
     pairs: Pairs
     weights: np.ndarray
@@ -72,4 +87,4 @@ class SingleEdges(Operator):
         return (self.weights * self.pairs.multiplicity)[:, None] * self.pairs.outer(vectors.values)
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        return each_times(coefficients.T * self.weights, vectors, self.pairs.directed)
+        return multiply_each(coefficients.T * self.weights, vectors, self.pairs.space)

@@ -1,126 +1,133 @@
-"""Sets of pairs of vertices: unordered, or from a source (row) to a target (column).
+"""Lists of pairs of vertices, taken from a `PairSpace`."""
 
-A directed graph's component h gᵀ is held as one *stacked* vector x = (h, g) / √2. Then hᵀ A g is
-xᵀ S x for A's symmetric dilation S = [[0, A], [Aᵀ, 0]], and one solver serves both kinds of graph.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from jointembed.graphs.triangle import all_ends, multiplicity, pair_index, pair_vertices
+from jointembed.graphs.space import Ends, PairSpace
+
+# Work on whole matrices pays once more than one entry in so many is wanted. A larger number
+# turns to whole matrices sooner, which is quicker for each pair and takes more memory.
+_ENTRIES_PER_PLENTIFUL_PAIR = 64
 
 
-def n_pairs(n: int, directed: bool = False, loops: bool = True) -> int:
-    """How many pairs n vertices have, with or without self-loops."""
+def n_pairs(n: int, directed: bool = False, loops: bool = True) -> int:  # TEMPORARY
     return n * (n - 1) // (1 if directed else 2) + n * loops
 
 
-def sides(vectors: np.ndarray, directed: bool) -> np.ndarray:
-    """(side, vertex, k): the two halves of stacked vectors, or else just the vectors."""
+def sides(vectors: np.ndarray, directed: bool) -> np.ndarray:  # TEMPORARY
     return vectors.reshape(1 + directed, len(vectors) // (1 + directed), vectors.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Some pairs, in an order. An id tells a pair from the others, and means nothing more."""
+    """Some pairs of a space, in an order. An id tells a pair from the others, and no more."""
 
     ids: np.ndarray
-    n_vertices: int
-    directed: bool = False
+    space: PairSpace
 
     @classmethod
-    def of(cls, rows: np.ndarray, cols: np.ndarray, n: int, directed: bool = False) -> "Pairs":
-        """The pairs with these ends, where row ≤ col unless they are directed."""
-        return cls(pair_index(rows, cols, n, directed), n, directed)
+    def of(cls, rows: np.ndarray, cols: np.ndarray, space: PairSpace) -> "Pairs":
+        """The pairs at these matrix entries. In a symmetric space, row ≤ col is required."""
+        return cls(space.ids(rows, cols), space)
 
     @classmethod
-    def between(cls, sources: np.ndarray, targets: np.ndarray, n: int, directed: bool) -> "Pairs":
-        """The pairs with these ends, either way round."""
-        if not directed:
-            sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
-        return cls.of(sources, targets, n, directed)
+    def between(cls, sources: np.ndarray, targets: np.ndarray, space: PairSpace) -> "Pairs":
+        """The pairs that join these vertices. Their order matters only in a directed space."""
+        return cls.of(*space.ends_between(sources, targets), space)
 
     @classmethod
-    def all(cls, n: int, directed: bool = False) -> "Pairs":
+    def all(cls, space: PairSpace) -> "Pairs":
         """Every pair, self-loops included, in the order of a dense block's weights."""
-        return cls(np.arange(n_pairs(n, directed)), n, directed)
+        return cls(np.arange(space.n_pairs()), space)
 
     @classmethod
-    def among(cls, vertices: np.ndarray, n: int, directed: bool = False) -> "Pairs":
-        """Every pair of two of these vertices, which ascend."""
-        count = len(vertices)
-        rows, cols = np.nonzero(~(np.eye if directed else np.tri)(count, dtype=bool))
-        return cls.of(vertices[rows], vertices[cols], n, directed)
+    def among(cls, vertices: np.ndarray, space: PairSpace) -> "Pairs":
+        """Every pair that joins two of these ascending vertices."""
+        return cls.of(*space.ends_among(vertices), space)
 
     @classmethod
     def random(
-        cls,
-        count: int,
-        n: int,
-        rng: np.random.Generator,
-        replace: bool = True,
-        directed: bool = False,
+        cls, count: int, space: PairSpace, rng: np.random.Generator, replace: bool = True
     ) -> "Pairs":
-        """The distinct pairs of `count` uniform draws, in order and without self-loops."""
-        total = n_pairs(n, directed, loops=False)
+        """The distinct pairs among `count` uniform draws, sorted and without self-loops."""
+        total = space.n_pairs(loops=False)
         drawn = rng.integers(total, size=count) if replace else rng.choice(total, count, False)
-        rows, cols = pair_vertices(_distinct(drawn), n - 1, directed)
-        return cls.of(rows, cols + (cols >= rows), n, directed)
+        return cls.of(*space.ends_without_loops(_distinct(drawn)), space)
+
+    @property
+    def n_vertices(self) -> int:  # TEMPORARY
+        return self.space.n_vertices
+
+    @property
+    def directed(self) -> bool:  # TEMPORARY
+        return self.space.directed
 
     def __reduce__(self) -> tuple:
-        return Pairs, (self.ids, self.n_vertices, self.directed)  # workers need not get the ends
+        # The cached `ends` are twice the size of the ids, so they are not sent to workers.
+        return Pairs, (self.ids, self.space)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Pairs":
-        return replace(self, ids=self.ids[which])
+    def __getitem__(self, selection: np.ndarray | slice) -> "Pairs":
+        return Pairs(self.ids[selection], self.space)
 
     def __or__(self, other: "Pairs") -> "Pairs":
-        return replace(self, ids=np.concatenate([self.ids, other.ids])).distinct()
+        return Pairs(np.concatenate([self.ids, other.ids]), self.space).distinct()
 
     def distinct(self) -> "Pairs":
-        """Each pair once, in order."""
-        return replace(self, ids=_distinct(self.ids))
+        """Each pair once, sorted."""
+        return Pairs(_distinct(self.ids), self.space)
 
     def find(self, wanted: "Pairs") -> tuple[np.ndarray, np.ndarray]:
-        """Where each wanted pair is among these, which are in order, and whether it is there."""
-        at = np.searchsorted(self.ids, wanted.ids).clip(max=len(self) - 1)
-        return at, self.ids[at] == wanted.ids if len(self) else np.zeros(len(at), bool)
+        """Search these pairs, which must be sorted, for the `wanted` ones.
+
+        Gives the position of each, and a mask of those that were found. The position of a pair
+        that was not found means nothing.
+        """
+        positions = np.searchsorted(self.ids, wanted.ids).clip(max=len(self) - 1)
+        if len(self) == 0:
+            return positions, np.zeros(len(wanted), bool)
+        return positions, self.ids[positions] == wanted.ids
 
     @property
     def plentiful(self) -> bool:
         """Whether there are so many that whole matrices are the quicker way to work on them."""
-        return 64 * len(self) > self.n_vertices**2
+        n_rows, n_cols = self.space.shape
+        return _ENTRIES_PER_PLENTIFUL_PAIR * len(self) > n_rows * n_cols
 
     @cached_property
-    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+    def ends(self) -> Ends:
         """The row and column of each pair."""
-        n, directed = self.n_vertices, self.directed
-        if len(self) == n_pairs(n, directed) and not (np.diff(self.ids) < 1).any():
-            return all_ends(n, directed)
-        if self.plentiful and not directed:
-            rows, cols = all_ends(n, directed)
+        if len(self) == self.space.n_pairs() and (np.diff(self.ids) > 0).all():
+            return self.space.all_ends()
+        if self.plentiful and self.space.symmetric:
+            # Looking them up is quicker than searching the triangle for each row.
+            rows, cols = self.space.all_ends()
             return rows[self.ids], cols[self.ids]
-        return pair_vertices(self.ids, n, directed)
+        return self.space.ends(self.ids)
 
     @property
-    def stacked_ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where each pair's two vertices lie in a vector, stacked if the pairs are directed."""
+    def stacked_ends(self) -> Ends:
+        """Where each pair's row and column lie in a component's vector."""
         rows, cols = self.ends
-        return rows, cols + self.n_vertices if self.directed else cols
+        if self.space.symmetric:
+            return rows, cols
+        return rows, cols + self.space.column_offset
 
     @property
     def multiplicity(self) -> np.ndarray:
         """How many matrix entries each pair stands for."""
-        return multiplicity(*self.ends, self.directed)
+        return self.space.multiplicity(*self.ends)
 
     def outer(self, vectors: np.ndarray) -> np.ndarray:
         """(pair, k): the entries of each h_k h_kᵀ, or from stacked `vectors` of each h_k g_kᵀ."""
         rows, cols = self.stacked_ends
-        return (2 * vectors if self.directed else vectors)[rows] * vectors[cols]
+        if self.space.symmetric:
+            return vectors[rows] * vectors[cols]
+        return (2 * vectors)[rows] * vectors[cols]  # each side was stacked with a factor of 1 / √2
 
 
 def _distinct(ids: np.ndarray) -> np.ndarray:

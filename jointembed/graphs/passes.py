@@ -1,36 +1,27 @@
-"""Passes over a collection's blocks: run, counted, and saved so that a fit can resume."""
+"""Passes over a collection's blocks: run, counted, and saved so that a fit can resume.
+
+A *pass* calls one function on every block, wherever the runner keeps it. The function returns a
+`NamedTuple`, and `jointembed.reduction` combines the blocks' answers into one.
+"""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jointembed.graphs.blocks import Block, concatenate
+from jointembed.graphs import sources
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.sources import DivisibleSource, Source
+from jointembed.graphs.space import PairSpace
 from jointembed.reduction import R, add_rows, flatten, unflatten
 from jointembed.runner import Load, MapReduce, Runner
 
 Arrays = dict[str, Any]
-# Given (start, stop), how to load those graphs. Called on the driver; the load runs anywhere.
-Source = Callable[[int, int], Load]
-_LONGEST_GAP = 16  # between wanted graphs that are loaded together
-
-
-@dataclass(frozen=True)
-class DivisibleSource:
-    """A source of sparse graphs, with no missing pair, that can also be loaded in *pieces*.
-
-    A piece is a block of the same graphs with only some of their edges.
-    """
-
-    whole: Source
-    pieces: Callable[[int, int], list[Load]]
-
-    def __call__(self, start: int, stop: int) -> Load:
-        return self.whole(start, stop)
 
 
 class Checkpoint:
@@ -43,7 +34,7 @@ class Checkpoint:
         pass
 
     def remember(self, step: str, compute: Callable[[], Arrays]) -> Arrays:
-        """The step's saved arrays, or else compute and save them."""
+        """The step's saved arrays. If there are none, they are computed and saved."""
         arrays = self.load(step)
         if arrays is None:
             arrays = compute()
@@ -51,12 +42,12 @@ class Checkpoint:
         return arrays
 
     def under(self, prefix: str) -> "Checkpoint":
-        """For the steps of one of several fits."""
-        return _Prefixed(self, prefix)
+        """A checkpoint for one of several fits, whose steps would otherwise share their names."""
+        return _PrefixedCheckpoint(self, prefix)
 
 
 @dataclass(frozen=True)
-class _Prefixed(Checkpoint):
+class _PrefixedCheckpoint(Checkpoint):
     inner: Checkpoint
     prefix: str
 
@@ -74,6 +65,7 @@ def step_name(activity: str, *inputs: Any) -> str:
     """A name that changes with any of the arrays that a step depends on."""
     digest = hashlib.sha256()
     for array in map(np.asarray, inputs):
+        # The bytes of an array of objects are addresses, which differ from run to run.
         digest.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
     return f"{activity}-{digest.hexdigest()[:16]}"
 
@@ -84,14 +76,21 @@ class _Counter:
     steps: int = 0
 
 
+class _BlockLoad(NamedTuple):
+    """How to load a block or a piece, which has the graphs from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    load: Load
+
+
 @dataclass(frozen=True, eq=False)
 class Passes:
     """Call it with a function of a block to make one pass. `Graphs.passes` makes these."""
 
     source: Source
-    spans: Sequence[tuple[int, int]]
-    n_vertices: int
-    directed: bool
+    spans: Sequence[tuple[int, int]]  # the start and stop of each block
+    space: PairSpace
     sparse: bool
     nbytes: int  # of all the prepared blocks
     runner: Runner
@@ -107,24 +106,34 @@ class Passes:
         return self.spans[-1][1]
 
     @property
-    def vector_length(self) -> int:
-        """Of a component, which for directed graphs is stacked."""
-        return self.n_vertices * (1 + self.directed)
+    def n_vertices(self) -> int:  # TEMPORARY
+        return self.space.n_vertices
+
+    @property
+    def directed(self) -> bool:  # TEMPORARY
+        return self.space.directed
+
+    @property
+    def vector_length(self) -> int:  # TEMPORARY
+        return self.space.vector_length
 
     @property
     def count(self) -> int:
-        """The passes so far, with those of everything that `over` gave."""
+        """How many passes have been made, with those of every `Passes` that `over` gave."""
         return self._counter.passes
 
     def __call__(self, function: Callable[..., R], *by_graph: np.ndarray) -> R:
         """Combine `function(block, *rows)`, where `rows` are the block's part of `by_graph`."""
         self._counter.passes += 1
-        spans = [span for span, _ in self._blocks]
-        arguments = [tuple(rows[start:stop] for rows in by_graph) for start, stop in spans]
+        arguments = []
+        for start, stop, _ in self._blocks:
+            arguments.append(tuple(array[start:stop] for array in by_graph))
         result = self._map_reduce(function, arguments, f"{self.activity} {self.count}")
         if not self.split:
             return result
-        return add_rows(result, np.concatenate([np.arange(*span) for span in spans]))
+        # Each piece gave a row for each of its graphs, so several rows belong to one graph.
+        graph_of_row = np.concatenate([np.arange(start, stop) for start, stop, _ in self._blocks])
+        return add_rows(result, graph_of_row)
 
     def in_pieces(self) -> "Passes":
         """These passes over pieces of the blocks, if the source has any. A graph's rows add up."""
@@ -138,10 +147,11 @@ class Passes:
 
     def part(self, positions: np.ndarray) -> "Passes":
         """Passes over only the graphs at these ascending positions. They are not counted."""
-        size = min(self.spans[0][1], -(-len(positions) // 2))
+        usual_size = self.spans[0][1]
+        size = min(usual_size, math.ceil(len(positions) / 2))  # two blocks can use two cores
         return replace(
             self,
-            source=partial(_runs_source, self.source, positions),
+            source=sources.sampled(self.source, positions),
             spans=list(pairwise([*range(0, len(positions), size), len(positions)])),
             nbytes=self.nbytes * len(positions) // self.n_graphs,
             checkpoint=NO_CHECKPOINT,
@@ -151,49 +161,39 @@ class Passes:
         )
 
     def step(self, kind: type[R], compute: Callable[[], R]) -> R:
-        """The next step of a fit, which gives a NamedTuple. A run that resumes repeats none."""
+        """Take the next step of a fit, in which `compute` gives a NamedTuple of this `kind`.
 
-        def arrays() -> Arrays:
-            return {name: value for name, value, _ in flatten(compute())} | {"passes": self.count}
+        The answer is saved under the step's number, so a run that resumes repeats no step.
+        """
+
+        def compute_arrays() -> Arrays:
+            arrays = {name: value for name, value, _ in flatten(compute())}
+            return arrays | {"passes": self.count}
 
         self._counter.steps += 1
-        saved = self.checkpoint.remember(f"{self._counter.steps}-{kind.__name__}", arrays)
+        saved = self.checkpoint.remember(f"{self._counter.steps}-{kind.__name__}", compute_arrays)
         self._counter.passes = int(saved["passes"])
-        plain = {k: v if np.ndim(v) else np.asarray(v).item() for k, v in saved.items()}
-        return unflatten(kind, plain)
+        return unflatten(kind, {name: _unwrapped(value) for name, value in saved.items()})
 
     @cached_property
-    def _blocks(self) -> list[tuple[tuple[int, int], Load]]:
-        """Each one's span of graphs, and its load."""
-        if self.split and isinstance(source := self.source, DivisibleSource):
-            return [(span, load) for span in self.spans for load in source.pieces(*span)]
-        return [(span, self.source(*span)) for span in self.spans]
+    def _blocks(self) -> list[_BlockLoad]:
+        blocks = []
+        for start, stop in self.spans:
+            if self.split and isinstance(self.source, DivisibleSource):
+                loads = self.source.pieces(start, stop)
+            else:
+                loads = [self.source(start, stop)]
+            blocks += [_BlockLoad(start, stop, load) for load in loads]
+        return blocks
 
     @cached_property
     def _map_reduce(self) -> MapReduce:
-        loads = [load for _, load in self._blocks]
+        loads = [block.load for block in self._blocks]
         if self.prepare:
-            loads = [partial(load_then, load, self.prepare) for load in loads]
+            loads = [partial(sources.load_then, load, self.prepare) for load in loads]
         return self.runner.map_reduce(loads, self.nbytes, self.keep)
 
 
-def then(source: Source, function: Callable, *span: int, by_graph: Sequence = ()) -> Load:
-    """The load of a span, followed by `function(block, *rows)`."""
-    return partial(load_then, source(*span), function, [rows[slice(*span)] for rows in by_graph])
-
-
-def _runs_source(source: Source, positions: np.ndarray, start: int, stop: int) -> Load:
-    wanted = positions[start:stop]
-    runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > _LONGEST_GAP) + 1)
-    loads = [(source(int(run[0]), int(run[-1]) + 1), run - run[0]) for run in runs]
-    return partial(load_runs, loads)
-
-
-def load_runs(runs: list[tuple[Load, np.ndarray]]) -> Block:
-    """One block, of the graphs at some ascending positions in what each load gives."""
-    blocks = ((load(), positions) for load, positions in runs)
-    return concatenate([each if len(each) == len(at) else each.take(at) for each, at in blocks])
-
-
-def load_then(load: Load, function: Callable, rows: Sequence = ()) -> Any:
-    return function(load(), *rows)
+def _unwrapped(value: Any) -> Any:
+    """A saved number comes back as an array without dimensions, and is made a number again."""
+    return value if np.ndim(value) > 0 else np.asarray(value).item()

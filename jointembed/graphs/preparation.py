@@ -1,4 +1,4 @@
-"""From stored blocks to what a fit sees: weights transformed, centred, and masked."""
+"""From a loaded block to what a least-squares fit multiplies by: centred, masked and packed."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jointembed.errors import InputError
 from jointembed.graphs.blocks import Block, DenseBlock, GraphSum, SparseBlock
 from jointembed.graphs.centring import Centring
+from jointembed.graphs.gpu import TorchBlock
 from jointembed.graphs.masking import MaskedBlock
 from jointembed.graphs.passes import Passes
-from jointembed.graphs.products import PackedBlock, PreparedBlock, TorchBlock, Vectors
+from jointembed.graphs.products import PackedBlock, PreparedBlock, Vectors
 from jointembed.graphs.strip_products import StripBlock
 
 
@@ -21,6 +21,8 @@ class PairSums(NamedTuple):
 
 
 class MeanGraph(NamedTuple):
+    """The edges of the mean graph, in a form that a checkpoint can hold."""
+
     rows: np.ndarray
     cols: np.ndarray
     weights: np.ndarray
@@ -28,9 +30,8 @@ class MeanGraph(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    """Call it on a stored block, which it may change, to get a `PreparedBlock`."""
+    """Call it on a block, which it may change, to get a `PreparedBlock`."""
 
-    weights: str = "raw"
     diagonal: bool = False  # whether self-loops are in the loss
     mean: SparseBlock | None = None  # the graph to subtract
     packed: bool = True  # whether anything with a value for each pair fits in memory
@@ -38,60 +39,69 @@ class Preparation:
 
     def __call__(self, block: Block) -> PreparedBlock:
         block, missing = self.observed(block)
-        prepared = self._centring(block, missing) if self._centring else self._pack(block)
-        return prepared if missing is None else MaskedBlock.of(prepared, block.indicator(missing))
+        prepared = self._centring(block, missing) if self._centring else self._with_products(block)
+        if missing is None:
+            return prepared
+        return MaskedBlock.of(prepared, block.indicator(missing))
 
     @property
     def edgewise(self) -> bool:
         """Whether an edge is prepared without the others, so that graphs may come in pieces."""
-        return self.weights != "rank" and self.mean is None
+        return self.mean is None
 
     def observed(self, block: Block) -> tuple[Block, np.ndarray | None]:
-        """The transformed weights with 0 at missing pairs, and the marks of those if any."""
+        """The block with 0 at every pair that is not in the loss, and the mask of missing pairs.
+
+        The mask is None if no pair is missing.
+        """
         if not self.diagonal:
+            # Large sparse blocks are not copied only to drop a few edges.
             block = block.without_self_loops() if self.packed else block.with_zero_loops()
-        block = transform_weights(block, self.weights)
         if not np.isnan(block.weights.max(initial=0)):
             return block, None
         missing = np.isnan(block.weights)
         block.weights[missing] = 0
         return block, missing
 
-    def pair_sums(self, block: Block) -> PairSums:
-        """A pass over stored blocks."""
-        block, missing = self.observed(block)
-        lacking = None if missing is None else GraphSum.of(block.indicator(missing))
-        return PairSums(GraphSum.of(block), lacking)
-
     def mean_graph(self, passes: Passes) -> SparseBlock:
         """One pass: each pair's mean over the graphs that have it."""
-        sums = passes.over(None, keep=False)(self.pair_sums)
+        sums = passes.over(None, keep=False)(self._pair_sums)
         total = sums.weights.graph().to_sparse()
-        lacking = sums.missing.graph().at(total.pairs) if sums.missing else 0
-        return total.with_weights(total.weights / np.maximum(passes.n_graphs - lacking, 1))
+        n_missing = sums.missing.graph().at(total.pairs) if sums.missing else 0
+        return total.with_weights(total.weights / np.maximum(passes.n_graphs - n_missing, 1))
 
     def centred(self, passes: Passes) -> "Preparation":
         """One step of a fit: this preparation, with the collection's mean graph to subtract."""
 
-        def edges() -> MeanGraph:
+        def mean_edges() -> MeanGraph:
             mean = self.mean_graph(passes)
             return MeanGraph(mean.rows, mean.cols, mean.weights)
 
-        rows, cols, weights = passes.step(MeanGraph, edges)
-        offsets, shape = np.array([0, len(rows)]), (passes.n_vertices, passes.directed)
-        return replace(self, mean=SparseBlock(offsets, rows, cols, weights, *shape))
+        rows, cols, weights = passes.step(MeanGraph, mean_edges)
+        offsets = np.array([0, len(rows)])
+        return replace(self, mean=SparseBlock(offsets, rows, cols, weights, passes.space))
 
     def mean_products(self, vectors: Vectors) -> np.ndarray:
         """(vertex, k): the mean graph, which there must be, times each vector."""
         assert self._centring
         return self._centring.products(vectors)
 
+    def _pair_sums(self, block: Block) -> PairSums:
+        block, missing = self.observed(block)
+        if missing is None:
+            return PairSums(GraphSum.of(block), None)
+        return PairSums(GraphSum.of(block), GraphSum.of(block.indicator(missing)))
+
     @cached_property
     def _centring(self) -> Centring | None:
-        # A copy packs, since a cycle would keep the mean in memory until a garbage collection.
-        return None if self.mean is None else Centring(self.mean, replace(self)._pack)
+        if self.mean is None:
+            return None
+        # The method of a copy is passed on. This object's own would make a cycle of references,
+        # which would keep the mean in memory until a garbage collection.
+        return Centring(self.mean, replace(self)._with_products)
 
-    def _pack(self, block: Block, total_weights: np.ndarray | None = None) -> PackedBlock:
+    def _with_products(self, block: Block, total_weights: np.ndarray | None = None) -> PackedBlock:
+        """The block in float32, with the products that suit its size and the device."""
         with np.errstate(over="ignore"):  # `measure` reports it
             block = block.astype(np.float32)
         dense = isinstance(block, DenseBlock)
@@ -104,28 +114,3 @@ class Preparation:
         from jointembed.graphs.edge_products import EdgeBlock  # Numba is slow to import
 
         return EdgeBlock(block, total_weights)
-
-
-def transform_weights(block: Block, name: str) -> Block:
-    """Apply `raw`, `log`, `binary` or `rank`, perhaps in place. Zero and NaN stay as they are."""
-    weights = block.weights
-    if name == "log":
-        if (weights < 0).any():
-            raise InputError(
-                f"--weights log needs weights of 0 or more, but there is {np.nanmin(weights):g}. "
-                "Use raw or rank weights for signed graphs."
-            )
-        np.log1p(weights, out=weights)
-    elif name == "binary":
-        np.abs(np.sign(weights, out=weights), out=weights)
-    return block.map_graphs(_ranked) if name == "rank" else block
-
-
-def _ranked(weights: np.ndarray) -> np.ndarray:
-    """In each graph, an edge's rank by magnitude over (edges + 1), with its sign kept."""
-    from scipy.stats import rankdata
-
-    sizes = np.nan_to_num(np.abs(weights))
-    absent = (sizes == 0).sum(axis=-1, keepdims=True)
-    ranks = (rankdata(sizes, axis=-1) - absent) / (weights.shape[-1] - absent + 1)
-    return (np.sign(weights) * np.abs(ranks)).astype(weights.dtype)

@@ -1,29 +1,34 @@
-"""The arithmetic that a fit asks of some graphs A_i, for each way of holding them.
+"""The arithmetic that a least-squares fit asks of some graphs A_i.
+
+`PreparedBlock` lists it, and `PackedBlock` does it by matrix products with a block's table of
+graphs by pairs. The subclasses in `strip_products`, `edge_products` and `gpu` do the same for large
+dense graphs, for large sparse ones and on a GPU. `centring` and `masking` wrap any of them.
 
 A *mix* is a linear combination of graphs. Mixes are arrays (k, pair), in the order of `Pairs.all`.
-For directed graphs the vectors are stacked, and A_i stands for its dilation: see `pairs`.
+Unless the graphs are symmetric, vectors are stacked and A_i stands for its dilation: see `space`.
 """
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from jointembed.errors import InputError, require_extra
+from jointembed.errors import InputError
 from jointembed.graphs.blocks import Block
-from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
-from jointembed.graphs.pairs import Pairs, sides
-from jointembed.graphs.triangle import all_ends, diagonal_pairs, pair_of_entry, unpack
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import PairSpace
 from jointembed.reduction import ByGraph
 
 # Products are float32, whose range ends near 1e±38.
 LARGEST_WEIGHT = 1e30
-_MOST_TERMS = 10**6  # OpenBLAS's limit for a small product
+# OpenBLAS takes a product of up to so many multiplications for a small one.
+SMALL_PRODUCT = 10**6
+# Tiles shorter than this cost more in calls than they save in copying.
 _SHORTEST_TILE = 32
-_MANY = 48  # so many rows and columns repay the copy
+# With so many rows and columns, a product repays the copy that BLAS makes, and is not tiled.
+_WIDE_PRODUCT = 48
 
 
 class Vectors:
@@ -35,19 +40,20 @@ class Vectors:
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple:
-        return Vectors, (self.values,)
+        return Vectors, (self.values,)  # what is derived is larger, so each worker derives its own
 
     def derived(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(self, *arguments)`, computed once however many blocks and threads ask."""
+        key = (function, *arguments)
         with self._lock:
-            if (key := (function, *arguments)) not in self._derived:
+            if key not in self._derived:
                 self._derived[key] = function(self, *arguments)
             return self._derived[key]
 
 
 class Measures(NamedTuple):
     energy: ByGraph  # the sum of squares of the observed entries, after centring
-    total_weight: ByGraph  # the sum over unordered pairs, before centring
+    total_weight: ByGraph  # the sum over the pairs, before centring
     missing: ByGraph  # the number of missing pairs
 
 
@@ -70,12 +76,12 @@ class Operator(Protocol):
 
 
 class PreparedBlock(Operator, Protocol):
-    """A block as a fit sees it. `Preparation` makes one from a stored block."""
+    """A block as a fit sees it. `Preparation` makes one from a loaded block."""
 
     nbytes: int
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
-        """(k, pair): the graphs Σ_i c_ik A_i."""
+        """(k, pair): the graphs Σ_i c_ik A_i, for `coefficients` (graph, k)."""
 
     def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
         """(graph, r, r): Vᵀ A_i V for the r vectors V, or Uᵀ A_i V if those are U stacked on V."""
@@ -86,7 +92,8 @@ class PreparedBlock(Operator, Protocol):
     def matrix(self, position: int) -> Any:
         """One graph as a NumPy or SciPy array. If it is sparse, it has not been centred."""
 
-    def measure(self) -> Measures: ...
+    def measure(self) -> Measures:
+        """The sizes of the graphs. Weights too large for float32 are refused here."""
 
     def pair_squares(self) -> np.ndarray:
         """(pair,): Σ_i A_i², entry by entry."""
@@ -104,41 +111,44 @@ class PackedBlock(PreparedBlock):
     `total_weights` are those of the graphs before they were centred, if they were.
     """
 
-    def __init__(self, stored: Block, total_weights: np.ndarray | None = None) -> None:
-        self._stored, self._total_weights, self.nbytes = stored, total_weights, stored.nbytes
-        self._directed = stored.directed
+    def __init__(self, block: Block, total_weights: np.ndarray | None = None) -> None:
+        self.nbytes = block.nbytes
+        self._block = block
+        self._space = block.space
+        self._total_weights = total_weights
 
     def explicit(self) -> Block:
-        return self._stored
+        return self._block
 
     def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        outer = vectors.derived(packed_outer, self._directed)
+        outer = vectors.derived(packed_outer, self._space)
         return self._product(self._table, outer).astype(float)
 
     def weighted_products(self, vectors: Vectors, coefficients: np.ndarray) -> np.ndarray:
-        return each_times(self.mix(coefficients), vectors, self._directed)
+        return multiply_each(self.mix(coefficients), vectors, self._space)
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
         scale = float32_scale(coefficients)
-        mixes = self._left_product(np.ascontiguousarray(coefficients.T / scale, np.float32))
+        mixes = self._times_table(np.ascontiguousarray(coefficients.T / scale, np.float32))
         return mixes if scale == 1 else mixes * np.float64(scale)
 
     def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
-        v, positions = sides(basis.values, self._directed), np.arange(len(self._stored))[graphs]
-        return np.array([v[0].T @ (a @ v[-1]) for a in self._stored.take(positions).matrices()])
+        sides = self._space.sides(basis.values)
+        chosen = self._block.take(np.arange(len(self._block))[graphs])
+        return np.array([sides[0].T @ (matrix @ sides[-1]) for matrix in chosen.matrices()])
 
     def squared_products(self, vectors: Vectors) -> np.ndarray:
         total = np.zeros(vectors.values.shape)
-        for graph in self.explicit().matrices():
-            if self._directed:
-                h, g = sides(vectors.values, True)
-                total += np.vstack([graph @ (graph.T @ h), graph.T @ (graph @ g)])
+        for matrix in self._block.matrices():
+            if self._space.symmetric:
+                total += matrix @ (matrix @ vectors.values)
             else:
-                total += graph @ (graph @ vectors.values)
+                h, g = self._space.sides(vectors.values)
+                total += np.vstack([matrix @ (matrix.T @ h), matrix.T @ (matrix @ g)])
         return total
 
     def matrix(self, position: int) -> Any:
-        return next(self.explicit().take(np.array([position])).matrices())
+        return next(self._block.take(np.array([position])).matrices())
 
     def measure(self) -> Measures:
         energy, totals = self._sums()
@@ -147,165 +157,94 @@ class PackedBlock(PreparedBlock):
                 f"Some weights are infinite or too large (the limit is about {LARGEST_WEIGHT:g}). "
                 "Rescale them, or mark unknown weights as NaN."
             )
-        totals = totals if self._total_weights is None else self._total_weights
+        if self._total_weights is not None:
+            totals = self._total_weights
         return Measures(energy, totals.astype(float), np.zeros(len(energy), int))
 
     def pair_squares(self) -> np.ndarray:
         return (self._table.astype(float) ** 2).sum(axis=0)
 
     def columns(self, pairs: Pairs) -> Any:
-        return self.explicit().columns(pairs).astype(float)
+        return self._block.columns(pairs).astype(float)
 
     @cached_property
     def _table(self) -> Any:
-        return self.explicit().columns()
+        return self._block.columns()
 
     def _sums(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each graph's sum of squares, and that of its weights."""
-        block = self.explicit()
+        """Each graph's sum of squares, and the sum of its weights."""
         with np.errstate(over="ignore", invalid="ignore"):  # `measure` reports it
-            return block.sums_of_squares(), block.sum_by_graph(block.weights)
+            return self._block.sums_of_squares(), self._block.sum_by_graph(self._block.weights)
 
     @cached_property
     def _scale(self) -> float:
         """A divisor that keeps products of two weights inside float32's range."""
-        weights = self._stored.weights
+        weights = self._block.weights
         return float32_scale(np.array([weights.min(initial=0), weights.max(initial=0)]))
 
-    def _left_product(self, rows: np.ndarray) -> np.ndarray:
+    def _times_table(self, rows: np.ndarray) -> np.ndarray:
+        """(k, pair): `rows` (k, graph) times the table."""
         return self._product(rows, self._table)
 
     def _product(self, left: Any, right: Any) -> np.ndarray:
         return thin_product(left, right) if isinstance(self._table, np.ndarray) else left @ right
 
 
-class TorchBlock(PackedBlock):
-    """A dense block whose products run on a torch device.
+def packed_outer(vectors: Vectors, space: PairSpace) -> np.ndarray:
+    """(pair, k) in float32: what a graph's weights are multiplied by to give h_kᵀ A h_k.
 
-    Its table stays there if there is room, and otherwise crosses over for each product.
+    That is h_k h_kᵀ with each pair off the diagonal counted twice, or else h_k g_kᵀ.
     """
-
-    # A GPU runs one product at a time anyway, and so needs the memory for only one.
-    _one_at_a_time = threading.Lock()
-
-    def __init__(self, stored: Block, total_weights: np.ndarray | None, device: str) -> None:
-        super().__init__(stored, total_weights)
-        self._device = device
-        self._held: Any = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_held": None}  # another worker's GPU may have no room for it
-
-    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        with self._using_device():
-            outer = vectors.derived(_outer_on, self._directed, self._device)
-            return (self._table_on_device() @ outer).cpu().double().numpy()
-
-    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
-        with self._using_device():
-            v, squares = self._sides_on_device(basis), self._squares(graphs)
-            return np.array([(v[0].T @ (a @ v[-1])).cpu().numpy() for a in squares], float)
-
-    def squared_products(self, vectors: Vectors) -> np.ndarray:
-        with self._using_device():
-            v = self._sides_on_device(vectors)
-            total = v.new_zeros(v.shape)
-            for square in self._squares(slice(None)):
-                for side, a in enumerate((square, square.T)[: len(v)]):
-                    total[side] += a @ (a.T @ v[side] / self._scale)
-            return np.vstack(total.cpu().double().numpy()) * self._scale
-
-    def _sides_on_device(self, vectors: Vectors) -> Any:
-        return _tensor(sides(vectors.values.astype(np.float32), self._directed), self._device)
-
-    def _squares(self, graphs: slice) -> Iterator[Any]:
-        n = self._stored.n_vertices
-        entries = slice(None) if self._directed else _tensor(pair_of_entry(n), self._device)
-        return (packed[entries].reshape(n, n) for packed in self._table_on_device()[graphs])
-
-    def _left_product(self, rows: np.ndarray) -> np.ndarray:
-        with self._using_device():
-            return (_tensor(rows, self._device) @ self._table_on_device()).cpu().numpy()
-
-    @contextmanager
-    def _using_device(self) -> Iterator[None]:
-        torch_device(self._device)
-        with self._one_at_a_time, explaining_out_of_memory():
-            yield
-
-    def _table_on_device(self) -> Any:
-        if self._held is None and self._device == "cuda" and GpuMemory.now().can_hold(self.nbytes):
-            self._held = _tensor(self._table, self._device)
-        return _tensor(self._table, self._device) if self._held is None else self._held
-
-
-def packed_outer(vectors: Vectors, directed: bool = False) -> np.ndarray:
-    """(pair, k) in float32: each h gᵀ, or each h hᵀ with off-diagonal pairs counted twice."""
-    single = sides(vectors.values.astype(np.float32), directed)
-    n = single.shape[1]
-    rows, cols = all_ends(n, directed)
-    outer = (2 * single[0]).take(rows, axis=0)
-    outer *= single[-1].take(cols, axis=0)
-    if not directed:
-        outer[diagonal_pairs(n)] /= 2
+    sides = space.sides(vectors.values.astype(np.float32))
+    rows, cols = space.all_ends()
+    # With two sides, the 2 undoes the 1 / √2 with which each was stacked.
+    outer = (2 * sides[0]).take(rows, axis=0)
+    outer *= sides[-1].take(cols, axis=0)
+    if space.symmetric:
+        outer[space.loop_ids()] /= 2
     return outer
 
 
 def float32_scale(coefficients: np.ndarray) -> float:
     """A divisor that keeps products of these with weights inside float32's range."""
     largest = float(np.abs(coefficients).max(initial=0))
-    return 1.0 if largest == 0 or 1e-4 < largest < 1e4 else largest
+    if largest == 0 or 1e-4 < largest < 1e4:
+        return 1.0
+    return largest
 
 
-def torch_device(name: str) -> Any:
-    """The torch device of that name, if this process has it."""
-    require_extra("torch", "torch", f"--device {name}")
-    import torch
-
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError(
-            "--device cuda needs a GPU and a CUDA build of torch where the work runs, "
-            "and none was found. Use --device cpu."
-        )
-    return torch.device(name)
+def multiply_each(mixes: np.ndarray, vectors: Vectors, space: PairSpace) -> np.ndarray:
+    """(vertex, k): mix k of `mixes` (k, pair) times vector k."""
+    products = []
+    for mix, vector in zip(mixes, vectors.values.T, strict=True):
+        products.append(multiply(space.unpack(mix), vector, space))
+    return np.stack(products, axis=1)
 
 
-def each_times(mixes: np.ndarray, vectors: Vectors, directed: bool) -> np.ndarray:
-    """(vertex, k): mix k times vector k."""
-    n, each = len(vectors.values) // (1 + directed), zip(mixes, vectors.values.T, strict=True)
-    return np.stack([times(unpack(graph, n, directed), h) for graph, h in each], axis=1)
-
-
-def times(matrix: Any, vector: np.ndarray) -> np.ndarray:
-    """The matrix times the vector, or its dilation times a stacked one."""
-    if len(vector) == (n := matrix.shape[0]):
+def multiply(matrix: Any, vector: np.ndarray, space: PairSpace) -> np.ndarray:
+    """A symmetric matrix times a vector, or another matrix's dilation times a stacked vector."""
+    if space.symmetric:
         return matrix @ vector
-    return np.concatenate([matrix @ vector[n:], vector[:n] @ matrix])
-
-
-def _outer_on(vectors: Vectors, directed: bool, device: str) -> Any:
-    return _tensor(packed_outer(vectors, directed), device)
-
-
-def _tensor(array: np.ndarray, device: str) -> Any:
-    import torch
-
-    return torch.from_numpy(array).to(device)
+    h, g = space.sides(vector)
+    return np.concatenate([matrix @ g, h @ matrix])
 
 
 def thin_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ right` of a large matrix and a thin one, cut along its longest dimension.
+    """`left @ right` of a large matrix and a thin one, cut into tiles along its longest dimension.
 
     BLAS first copies the large matrix into its own layout, which for a thin product costs more than
     the arithmetic. With AVX-512, OpenBLAS skips that copy for small products, so tiles are two to
     four times as fast as the whole. Elsewhere they cost about the same.
     """
-    (rows, inner), cols = left.shape, right.shape[1]
+    rows, inner = left.shape
+    cols = right.shape[1]
     longest = max(rows, inner, cols)
-    size = _MOST_TERMS * longest // max(rows * inner * cols, 1) // 16 * 16
-    if not _SHORTEST_TILE <= size < longest or not 2 <= min(rows, cols) < _MANY:
+    # The longest tile that is still a small product, in whole vector registers of 16 numbers.
+    size = SMALL_PRODUCT * longest // max(rows * inner * cols, 1) // 16 * 16
+    is_thin = 2 <= min(rows, cols) < _WIDE_PRODUCT
+    if not is_thin or not _SHORTEST_TILE <= size < longest:
         return left @ right
-    end = longest - longest % size
+    end = longest - longest % size  # what lies beyond the whole tiles is multiplied on its own
     if longest == inner:
         tiles = _column_tiles(left[:, :end], size) @ _row_tiles(right[:end], size)
         return tiles.sum(axis=0) + left[:, end:] @ right[end:]
@@ -321,8 +260,10 @@ def thin_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _row_tiles(matrix: np.ndarray, size: int) -> np.ndarray:
+    """(tile, row, col): a view of the matrix, `size` rows at a time."""
     return matrix.reshape(-1, size, matrix.shape[1])
 
 
 def _column_tiles(matrix: np.ndarray, size: int) -> np.ndarray:
+    """(tile, row, col): a view of the matrix, `size` columns at a time."""
     return matrix.reshape(len(matrix), -1, size).swapaxes(0, 1)

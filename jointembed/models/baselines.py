@@ -9,6 +9,7 @@ import xarray as xr
 
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import PreparedBlock
+from jointembed.graphs.space import SymmetricSpace, square_space
 from jointembed.graphs.spectra import each_graph, images, laplacian_eigenmaps
 from jointembed.models.model import Embedding, Model
 
@@ -25,7 +26,7 @@ class Mase(Model):
 
     def embed(self, block: PreparedBlock) -> Embedding:
         """The upper triangle of R_i, weighted so that distances are those between fitted graphs."""
-        v, upper = self.subspace, Pairs.all(self.subspace.shape[1])
+        v, upper = self.subspace, Pairs.all(SymmetricSpace(self.subspace.shape[1]))
         scores = each_graph(block.explicit(), lambda batch: v.T @ images(batch, v))
         scale = np.sqrt(upper.multiplicity, dtype=float)
         return _orthonormal(block, scores[:, *upper.ends] * scale)
@@ -91,7 +92,9 @@ class Pca(Model):
     @cached_property
     def _principal_graphs(self) -> tuple[Pairs, np.ndarray]:
         """The pairs in order, and the weights times the entries that each stands for."""
-        pairs = Pairs.of(self.principal_row, self.principal_col, len(self.vertices), self.directed)
+        pairs = Pairs.of(
+            self.principal_row, self.principal_col, square_space(len(self.vertices), self.directed)
+        )
         order = np.argsort(pairs.ids)
         return pairs[order], (self.principal_weight * pairs.multiplicity[:, None])[order]
 

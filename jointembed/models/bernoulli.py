@@ -251,9 +251,7 @@ class BernoulliModel(LikelihoodModel):
 
     def observer(self, torch_device: str | None, sparse: bool) -> Observer:
         large = sparse and len(self.vertices) > MOST_DENSE_VERTICES
-        return Observer(
-            self.preparation.weights, True, torch_device, large or bool(self.non_edges_sampled)
-        )
+        return Observer(True, torch_device, large or bool(self.non_edges_sampled))
 
     def projection(self, block: Observations) -> tuple[_Ridge, Arrays, tuple[str, ...]]:
         totals, m = block.totals, len(block.totals.edges)

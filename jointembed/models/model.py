@@ -13,6 +13,7 @@ from jointembed.errors import InputError
 from jointembed.graphs.blocks import SparseBlock
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
+from jointembed.graphs.space import square_space
 from jointembed.reduction import ByGraph
 
 
@@ -58,8 +59,8 @@ class Model(ABC):
         arrays = {name: checked(dataset, name, *dims) for name, dims in names.items()}
         directed = bool(dataset.attrs.get("directed")) or "target_components" in arrays
         centred = with_mean and (settings.get("center") or settings.get("method") == "pca")
-        weights, diagonal = settings.get("weights", "raw"), settings.get("diagonal") == "fit"
-        preparation = Preparation(weights, diagonal, _mean(dataset, directed) if centred else None)
+        diagonal = settings.get("diagonal") == "fit"
+        preparation = Preparation(diagonal, _mean(dataset, directed) if centred else None)
         vertices = schema.labels(dataset, "vertex")
         return cls(vertices=vertices, directed=directed, preparation=preparation, **arrays)
 
@@ -122,4 +123,4 @@ def _mean(dataset: xr.Dataset, directed: bool) -> SparseBlock:
             "taken out, or sorted without `position_of_vertex`. Give the whole fit, or embed "
             "graphs that have only the vertices you want."
         )
-    return SparseBlock.from_edges(rows, cols, weights, n, directed)
+    return SparseBlock.from_edges(rows, cols, weights, square_space(n, directed))

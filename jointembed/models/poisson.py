@@ -145,7 +145,7 @@ class PoissonModel(LikelihoodModel):
     prior_weight: np.ndarray
 
     def observer(self, torch_device: str | None, sparse: bool) -> Observer:
-        return Observer(self.preparation.weights, False, torch_device)
+        return Observer(False, torch_device)
 
     def projection(self, block: Observations) -> tuple[PoissonObjective, Arrays, tuple[str, ...]]:
         totals, prior = block.totals, (self.prior_weight.item(), {"loadings": self.loading_mode})

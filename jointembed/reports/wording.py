@@ -8,13 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-
-_TRANSFORMS = {
-    "raw": "untransformed weights",
-    "log": "log(1 + w) weights",
-    "binary": "binarised weights",
-    "rank": "rank-transformed weights",
-}
+from jointembed.features.weights import TRANSFORMS
 
 
 def in_words(items: Iterable[Any], most: int = 5) -> str:
@@ -44,7 +38,7 @@ def leaders(names: pd.Series, sides: Iterable[np.ndarray]) -> str:
 
 
 def transforms(*names: str) -> str:
-    return in_words(_TRANSFORMS[name] for name in names)
+    return in_words(TRANSFORMS[name].description for name in names)
 
 
 def weight_unit(name: str) -> str:

@@ -12,8 +12,10 @@ import xarray as xr
 
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
-from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.collection import graphs_per_block
 from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.space import square_space
 from jointembed.runner import Load
 from jointembed.simulate.limits import check_array, check_collection
 from jointembed.simulate.sampling import draw_counts, draw_dense
@@ -32,7 +34,7 @@ def mreg(settings: MregSettings) -> Graphs:
             f"mreg draws dense graphs, on at most {MOST_VERTICES:,} vertices. "
             "Use `simulate sbm` for large sparse ones."
         )
-    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, directed=directed), m)
+    chunk_size = min(settings.chunk_size or graphs_per_block(m, square_space(n, directed)), m)
     d = settings.n_components
     check_collection(m, chunk_size, n_pairs(n, directed))
     check_array("The loadings", m * d, "--graphs or -d")
@@ -65,7 +67,7 @@ def mreg(settings: MregSettings) -> Graphs:
         chunk_size=chunk_size,
         truth=xr.Dataset(truth),
         attrs={"simulation": json.dumps({"model": "mreg", **settings.model_dump()})},
-        directed=directed,
+        space=square_space(n, directed),
     )
 
 
@@ -115,7 +117,7 @@ def _draw(
     loadings: np.ndarray,
     start: int,
 ) -> Block:
-    pairs = Pairs.all(len(vectors) // (1 + directed), directed)
+    pairs = Pairs.all(square_space(len(vectors) // (1 + directed), directed))
     outer, span = pairs.outer(vectors).T, (start, start + len(loadings))
     block = draw(lambda graphs: loadings[graphs] @ outer, pairs, [seed, _EDGES], *span)
     return block if self_loops else block.without_self_loops()

@@ -7,6 +7,7 @@ import numpy as np
 
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock, concatenate
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import square_space
 
 _PIECE = 2**18  # random numbers held at once
 
@@ -26,7 +27,7 @@ def draw_dense(
     for at in range(0, len(edges), step):
         piece = slice(at, at + step)
         np.less(rng.random(edges[piece].shape), chances(piece), out=edges[piece])
-    return DenseBlock(edges, pairs.n_vertices, pairs.directed)
+    return DenseBlock(edges, pairs.space)
 
 
 def draw_counts(
@@ -38,7 +39,7 @@ def draw_counts(
     for at in range(len(counts)):
         rng = np.random.default_rng([*seed, start + at])
         counts[at] = rng.poisson(means(slice(at, at + 1)).clip(min=0))
-    return DenseBlock(counts, pairs.n_vertices, pairs.directed)
+    return DenseBlock(counts, pairs.space)
 
 
 def draw_sparse(
@@ -53,7 +54,7 @@ def draw_sparse(
 
     The vertices fall into runs of the given `sizes`, and `probabilities` is (run, run).
     """
-    rows, cols = Pairs.all(len(sizes), directed).ends
+    rows, cols = square_space(len(sizes), directed).all_ends()
     chances = probabilities[rows, cols]
     regions = [
         _Region.of(chance, rows[chances == chance], cols[chances == chance], sizes)
@@ -65,7 +66,7 @@ def draw_sparse(
         sources, targets = np.hstack([region.draw(rng) for region in regions])
         kept = sources != targets if directed else sources < targets
         edges = sources[kept], targets[kept], np.ones(kept.sum(), np.float32)
-        graphs.append(SparseBlock.from_edges(*edges, int(sizes.sum()), directed))
+        graphs.append(SparseBlock.from_edges(*edges, square_space(int(sizes.sum()), directed)))
     return concatenate(graphs)
 
 

@@ -11,8 +11,10 @@ import xarray as xr
 
 from jointembed.errors import InputError
 from jointembed.graphs import Graphs, unnamed
-from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.collection import graphs_per_block
 from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.space import square_space
 from jointembed.simulate.limits import check_collection
 from jointembed.simulate.sampling import draw_dense, draw_sparse
 from jointembed.simulate.settings import BlockModelSettings, OverlappingSbmSettings, SbmSettings
@@ -69,7 +71,9 @@ def _collection(
         )
     sparse = n > 5000 or (n > 500 and edges < 0.2 * n_pairs(n, directed))
     n_edges = round(m * edges) if sparse else None
-    chunk_size = min(settings.chunk_size or graphs_per_block(m, n, n_edges, directed), m)
+    chunk_size = min(
+        settings.chunk_size or graphs_per_block(m, square_space(n, directed), n_edges), m
+    )
     check_collection(m, chunk_size, edges if sparse else n_pairs(n, directed))
     draw = draw_sparse if sparse else _draw_dense
     truth = {
@@ -84,7 +88,7 @@ def _collection(
         n_edges=n_edges,
         truth=xr.Dataset(truth),
         attrs={"simulation": json.dumps({"model": model, **settings.model_dump()})},
-        directed=directed,
+        space=square_space(n, directed),
     )
 
 
@@ -92,7 +96,7 @@ def _draw_dense(
     sizes: np.ndarray, probabilities: np.ndarray, seed: int, *span: int, directed: bool
 ) -> Block:
     group = np.repeat(np.arange(len(sizes)), sizes)
-    pairs = Pairs.all(len(group), directed)
+    pairs = Pairs.all(square_space(len(group), directed))
     rows, cols = pairs.ends
     chances = probabilities[group[rows], group[cols]]
     return draw_dense(lambda graphs: chances, pairs, seed, *span).without_self_loops()

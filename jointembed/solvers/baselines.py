@@ -55,7 +55,7 @@ def pca(passes: Passes, preparation: Preparation, options: Options) -> tuple[Arr
     """Only on the pairs where some graph may have an edge."""
     mean = preparation.mean
     assert mean is not None
-    pairs = mean.pairs if passes.sparse else Pairs.all(passes.n_vertices, passes.directed)
+    pairs = mean.pairs if passes.sparse else Pairs.all(passes.space)
     roots = np.sqrt(pairs.multiplicity, dtype=float)[:, None]
 
     def multiply(vectors: np.ndarray) -> np.ndarray:

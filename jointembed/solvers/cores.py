@@ -11,10 +11,11 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from jointembed.graphs.operators import SquareMatrices
+from jointembed.graphs.operators import FullMatrices
 from jointembed.graphs.pairs import sides
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.products import PreparedBlock, Vectors
+from jointembed.graphs.space import square_space
 from jointembed.models.least_squares import Entries
 from jointembed.reduction import Rows, Sum
 from jointembed.solvers.eigen import orthonormal
@@ -92,7 +93,9 @@ class Subspace(NamedTuple):
         return np.vstack(self.basis @ sides(coordinates, self.directed))
 
     def quadratic_forms(self, coordinates: np.ndarray) -> np.ndarray:
-        return SquareMatrices(self.cores, self.directed).quadratic_forms(Vectors(coordinates))
+        return FullMatrices(
+            self.cores, square_space(self.cores.shape[1], self.directed)
+        ).quadratic_forms(Vectors(coordinates))
 
     def without_diagonal(self, fitted: Fitted | None) -> tuple[np.ndarray, Entries]:
         """The cores and entries of a loss that leaves out self-loops.

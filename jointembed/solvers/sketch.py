@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jointembed.graphs.blocks import DenseBlock
-from jointembed.graphs.operators import SquareMatrices
+from jointembed.graphs.operators import FullMatrices
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
@@ -266,8 +266,8 @@ class SketchSolver(Solver):
             turn = _orthonormaliser(matrix.T @ matrix, self.width)
             single = mixes.astype(np.float32, copy=False)
             scaled = (turn.T / np.sqrt(self.total)).astype(np.float32) @ single
-        squares = DenseBlock(scaled, passes.n_vertices, passes.directed).squares()
-        graphs = SquareMatrices(squares, passes.directed, passes.runner.n_own_threads)
+        squares = DenseBlock(scaled, passes.space).to_array()
+        graphs = FullMatrices(squares, passes.space, passes.runner.n_own_threads)
         mean_mix = matrix.mean(axis=0) @ turn * (self.preparation.mean is None)
         if components is None or self.pair_squares is None:
             return SketchProblem(graphs, mean_mix)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jointembed import progress
-from jointembed.graphs.operators import SingleEdges, SquareMatrices
+from jointembed.graphs.operators import FullMatrices, SingleEdges
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.products import Operator, times
+from jointembed.graphs.products import multiply
 from jointembed.models.least_squares import Evaluation, Objective
 from jointembed.reduction import combine
 from jointembed.solvers.eigen import Multiply
@@ -26,7 +26,7 @@ class Correction(NamedTuple):
     signs: np.ndarray  # -1 for those that count against the loss
 
 
-def correction(objective: Objective, graphs: Operator, pair_squares: np.ndarray) -> Correction:
+def correction(objective: Objective, graphs: FullMatrices, pair_squares: np.ndarray) -> Correction:
     """Remove the bias that edge noise causes, as heteroskedastic PCA does.
 
     With X the table of graphs × pairs, the loss depends on XᵀX, and independent edge noise adds
@@ -35,8 +35,8 @@ def correction(objective: Objective, graphs: Operator, pair_squares: np.ndarray)
 
     `pair_squares` (pair,) are the collection's, in the units of the sketch's `graphs`.
     """
-    diagonal, directed = objective.entries
-    pairs = Pairs.all(len(objective.components) // (1 + directed), directed)
+    diagonal, _ = objective.entries
+    pairs = Pairs.all(graphs.space)
     fitted = (np.not_equal(*pairs.ends) | diagonal).astype(float)
     outer = pairs.outer(objective.components) * fitted[:, None]
     loadings, response = objective.loadings(graphs), objective.loadings(SingleEdges(pairs, fitted))
@@ -51,16 +51,16 @@ def correction(objective: Objective, graphs: Operator, pair_squares: np.ndarray)
 class SketchProblem:
     """Orthonormal mixes in memory, as a `Problem`. A `correction`'s graphs follow them."""
 
-    graphs: SquareMatrices
+    graphs: FullMatrices
     mean_mix: np.ndarray  # the coefficients that give the mean graph; zero if centred
     correction: Correction | None = None
 
     def __len__(self) -> int:
-        return len(self.graphs.squares)
+        return len(self.graphs.matrices)
 
     @property
     def vector_length(self) -> int:
-        return self.graphs.squares.shape[1] * (1 + self.graphs.directed)
+        return self.graphs.space.vector_length
 
     def evaluate(self, objective: Objective, fixed: np.ndarray | None = None) -> Evaluation:
         progress.report("fitting the sketch", 0, 0)
@@ -82,17 +82,17 @@ class SketchProblem:
         return [self.mean_mix, principal] if self.mean_mix.any() else [principal]
 
     def mixed(self, coefficients: np.ndarray) -> Multiply:
-        squares = self.graphs.squares
+        squares = self.graphs.matrices
         graph = (coefficients.astype(squares.dtype) @ self._flat).reshape(squares.shape[1:])
-        return lambda vector: times(graph, vector.astype(graph.dtype))
+        return lambda vector: multiply(graph, vector.astype(graph.dtype), self.graphs.space)
 
     def leading(self, count: int) -> "SketchProblem":
         """Only the leading principal graphs."""
         if count >= len(self):
             return self
         axes = self._principal_axes[:, -count:]
-        squares = np.tensordot(axes.T, self.graphs.squares, axes=1)
-        return SketchProblem(replace(self.graphs, squares=squares), self.mean_mix @ axes)
+        squares = np.tensordot(axes.T, self.graphs.matrices, axes=1)
+        return SketchProblem(replace(self.graphs, matrices=squares), self.mean_mix @ axes)
 
     @cached_property
     def _principal_axes(self) -> np.ndarray:
@@ -104,7 +104,7 @@ class SketchProblem:
 
     @property
     def _flat(self) -> np.ndarray:
-        return self.graphs.squares.reshape(len(self), -1)
+        return self.graphs.matrices.reshape(len(self), -1)
 
 
 def joint_start(search: VariableProjection, d: int) -> np.ndarray:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jointembed.graphs import products
 from jointembed.graphs.pairs import sides
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.products import Measures, PreparedBlock, Vectors, times
+from jointembed.graphs.products import Measures, PreparedBlock, Vectors
+from jointembed.graphs.space import PairSpace
 from jointembed.reduction import Sum
 from jointembed.solvers.eigen import block_lanczos, lanczos, orthonormal
 from jointembed.solvers.solver import Options, require_signal
@@ -72,12 +74,17 @@ def further_directions(
     columns = np.full(len(residuals), -1)
     columns[worst] = np.arange(len(worst))
     known = [orthonormal(side) for side in sides(components, passes.directed)]
-    function = partial(_leading, np.array(known, np.float32), len(worst), seed)
+    function = partial(_leading, passes.space, np.array(known, np.float32), len(worst), seed)
     return passes(function, columns)
 
 
 def _leading(
-    known: np.ndarray, count: int, seed: int, block: PreparedBlock, columns: np.ndarray
+    space: PairSpace,
+    known: np.ndarray,
+    count: int,
+    seed: int,
+    block: PreparedBlock,
+    columns: np.ndarray,
 ) -> Sum:
     """For each graph that has a column, its leading eigenvector outside the `known` span."""
     if columns.max() < 0:
@@ -88,7 +95,7 @@ def _leading(
         return (each - known @ (known.mT @ each)).ravel()
 
     def multiply(matrix: Any, vector: np.ndarray) -> np.ndarray:
-        return outside(times(matrix, outside(vector))).astype(float)
+        return outside(products.multiply(matrix, outside(vector), space)).astype(float)
 
     guess = np.random.default_rng(seed).standard_normal(len(known) * known.shape[1])
     vectors = np.zeros((len(guess), count), np.float32)

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jointembed.graphs.operators import SquareMatrices
+from jointembed.graphs.operators import FullMatrices
 from jointembed.graphs.pairs import sides
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import PreparedBlock, Vectors
+from jointembed.graphs.space import square_space
 from jointembed.models.least_squares import NO_RIDGE, NormalEquations, Objective, unit
 from jointembed.reduction import ByGraph, Sum
 from jointembed.solvers.cores import Fitted, Subspace
@@ -197,11 +198,13 @@ class SubspaceSolver(Solver):
         cores, entries = subspace.cores, self.entries
         if not entries.diagonal:
             cores, entries = subspace.without_diagonal(fitted)
-        graphs = SquareMatrices(cores / np.sqrt(self.total), entries.directed)
+        graphs = FullMatrices(
+            cores / np.sqrt(self.total), square_space(cores.shape[1], entries.directed)
+        )
         mixes = np.eye(len(cores)) if subspace.matrix is None else subspace.matrix
         problem = SketchProblem(graphs, mixes.mean(axis=0) * (self.preparation.mean is None))
         if change is None:
-            change = float(np.vdot(graphs.squares, graphs.squares))
+            change = float(np.vdot(graphs.matrices, graphs.matrices))
         tolerance = max(STEP_TOLERANCE**2 * self._tolerance(loss), _SLACK * min(change, 0.01))
         return VariableProjection(problem, entries, tolerance, self.options.seed, ridge_for(loss))
 

@@ -11,7 +11,8 @@ from jointembed import schema
 from jointembed.errors import InputError, StoreError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock
-from jointembed.graphs.passes import DivisibleSource, Source
+from jointembed.graphs.sources import DivisibleSource, Source
+from jointembed.graphs.space import square_space
 from jointembed.graphs.statistics import statistics
 from jointembed.runner import Load
 from jointembed.store import datasets, weights
@@ -53,7 +54,12 @@ def as_of(graphs: Graphs, fingerprint: str) -> Graphs | None:
     covariates = graphs.covariates.iloc[:size]
     if (n := then.get("n_vertices", graphs.n_vertices)) < graphs.n_vertices:
         source = graphs.transformed(partial(_first_vertices, n)).source
-        graphs = replace(graphs, source=source, vertices=graphs.vertices.iloc[:n])
+        graphs = replace(
+            graphs,
+            source=source,
+            vertices=graphs.vertices.iloc[:n],
+            space=square_space(n, graphs.directed),
+        )
     return replace(
         graphs,
         covariates=covariates.rename(index=int) if then["numbered"] else covariates,
@@ -64,7 +70,7 @@ def as_of(graphs: Graphs, fingerprint: str) -> Graphs | None:
 
 def _first_vertices(n: int, block: Block) -> Block:
     """Those that came later have no edges in the earlier graphs."""
-    fewer = replace(block.to_sparse(), n_vertices=n)
+    fewer = replace(block.to_sparse(), space=square_space(n, block.space.directed))
     return fewer.to_dense() if isinstance(block, DenseBlock) else fewer
 
 
@@ -119,7 +125,7 @@ def described(dataset: xr.Dataset, root: Root, location: str) -> Graphs:
         attrs=attrs,
         path=location,
         origin=location,
-        directed=directed,
+        space=square_space(dataset.sizes["vertex"], directed),
     )
 
 

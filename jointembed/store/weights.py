@@ -13,7 +13,8 @@ import zarr
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock, concatenate
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.passes import Source
+from jointembed.graphs.sources import Source
+from jointembed.graphs.space import square_space
 from jointembed.graphs.statistics import Counts, count
 from jointembed.reduction import ByGraph
 from jointembed.runner import Load
@@ -136,7 +137,7 @@ class Chunks:
                 block = concatenate([*self._sparse_blocks(array, start, stop, piece)])
             else:
                 table = np.asarray(array(path="weights")[start:stop])
-                block = DenseBlock(table, self.n_vertices, self.directed)
+                block = DenseBlock(table, square_space(self.n_vertices, self.directed))
             if self.checksums is None:
                 self._check_without_manifest(block, stop - start)
             return block
@@ -164,8 +165,8 @@ class Chunks:
             if piece:
                 bounds = bounds.clip(piece.start, piece.stop) * (number == piece.chunk)
             rows, cols, weights = (np.asarray(each[bounds[0] : bounds[-1]]) for each in edges)
-            shape = self.n_vertices, self.directed
-            blocks.append(SparseBlock(bounds - bounds[0], rows, cols, weights, *shape))
+            space = square_space(self.n_vertices, self.directed)
+            blocks.append(SparseBlock(bounds - bounds[0], rows, cols, weights, space))
         return blocks
 
     def _check_without_manifest(self, block: Block, size: int) -> None:

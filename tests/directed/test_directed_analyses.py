@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import jointembed as je
 from jointembed.graphs import whitening
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import square_space
 from jointembed.models import pattern
 from jointembed.models.joint import matched_cosines
 
@@ -118,7 +119,7 @@ def test_storage_and_workers_change_nothing(
 
 
 def test_the_kernel_whitens_rows_and_columns_separately(noise):
-    pairs, z = Pairs.all(12, directed=True), standardised(noise)
+    pairs, z = Pairs.all(square_space(12, directed=True)), standardised(noise)
     whiten = whitening.Whitening.of(whitening.vertex_covariance(pairs, z.reshape(48, -1)))
     expected = inverse_root((z @ z.mT).sum(axis=0)) @ z @ inverse_root((z.mT @ z).sum(axis=0))
     assert_allclose(

@@ -36,7 +36,7 @@ def test_the_two_directions_are_drawn_independently(simulate):
     group, table = graphs.truth["true_group"].values, graphs.truth["true_probabilities"].values
     chances = table[np.ix_(group, group)] * (1 - np.eye(9))
     sizes = np.bincount(group, minlength=len(table))
-    sparse = draw_sparse(sizes, table, 0, 0, 1000, directed=True).squares()
+    sparse = draw_sparse(sizes, table, 0, 0, 1000, directed=True).to_array()
     for stack in (graphs.to_xarray().values, sparse):
         assert_allclose(stack.mean(axis=0), chances, atol=0.06)
         assert_allclose((stack * stack.mT).mean(axis=0), chances**2, atol=0.06)

@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import DenseBlock
+from jointembed.graphs.space import square_space
 
 
 def symmetric(stack):
@@ -65,14 +66,17 @@ def worst_cosine(found, truth):
 
 def collection(stack, sparse=False, chunk_size=7, directed=False):
     m, n, _ = stack.shape
+    space = square_space(n, directed)
     packed = stack.reshape(m, -1) if directed else stack[:, *np.triu_indices(n)]
 
     def source(start, stop):
         def load():
-            block = DenseBlock(packed[start:stop].copy(), n, directed)
+            block = DenseBlock(packed[start:stop].copy(), space)
             return block.to_sparse() if sparse else block
 
         return load
 
-    graphs = Graphs(source, unnamed(m, "graph"), unnamed(n, "vertex"), chunk_size, dtype="float64")
-    return replace(graphs, n_edges=np.count_nonzero(packed) if sparse else None, directed=directed)
+    graphs = Graphs(
+        source, space, unnamed(m, "graph"), unnamed(n, "vertex"), chunk_size, dtype="float64"
+    )
+    return replace(graphs, n_edges=np.count_nonzero(packed) if sparse else None)

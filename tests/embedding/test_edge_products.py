@@ -5,10 +5,11 @@ import scipy.sparse as sp
 from jointembed.graphs import strip_products
 from jointembed.graphs.blocks import SparseBlock, concatenate
 from jointembed.graphs.edge_products import EdgeBlock
+from jointembed.graphs.gpu import TorchBlock
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.products import PackedBlock, TorchBlock, Vectors
+from jointembed.graphs.products import PackedBlock, Vectors
+from jointembed.graphs.space import square_space
 from jointembed.graphs.strip_products import StripBlock
-from jointembed.graphs.triangle import pair_vertices
 
 ENGINES = {
     "edges": EdgeBlock,
@@ -28,8 +29,8 @@ def test_products_match_scipy_on_long_short_and_empty_graphs(engine, k, directed
     for edges in (12000, 0, 3, 700):
         pairs = np.union1d(rng.integers(0, last, edges), [0, last][:edges]).astype(int)
         weights = rng.standard_normal(len(pairs)).astype(np.float32)
-        ends = pair_vertices(pairs, n, directed)
-        graphs.append(SparseBlock.from_edges(*ends, weights, n, directed))
+        ends = square_space(n, directed).ends(pairs)
+        graphs.append(SparseBlock.from_edges(*ends, weights, square_space(n, directed)))
     block = concatenate(graphs)
     values, coefficients = rng.standard_normal((n * (1 + directed), k)), rng.normal(size=(4, k))
     prepared, vectors = ENGINES[engine](block), Vectors(values)

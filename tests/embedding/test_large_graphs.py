@@ -9,7 +9,7 @@ import xarray as xr
 from scipy.optimize import minimize
 
 import jointembed as je
-from jointembed.graphs.passes import DivisibleSource
+from jointembed.graphs.sources import DivisibleSource
 from jointembed.models.least_squares import unit
 from jointembed.solvers import cores, joint, subspace
 from jointembed.store import weights
@@ -134,4 +134,4 @@ def test_pieces_outlive_an_append(stored, tmp_path):
     np.save(tmp_path / "more.npy", stack[:1] + 1)
     je.import_graphs(tmp_path / "more.npy", output=graphs.path, append=True)
     for load, block in zip(loads, before, strict=True):
-        np.testing.assert_array_equal(load().squares(), block.squares())
+        np.testing.assert_array_equal(load().to_array(), block.to_array())

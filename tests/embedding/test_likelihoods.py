@@ -59,7 +59,7 @@ def deviances(loss, stack, means, directed):
 def test_losses_match_whole_matrices_and_gradients_finite_differences(loss, directed, engine):
     stack, rng = drawn(loss, directed, gaps=True, m=5, n=9)[0], np.random.default_rng(1)
     block = naive.collection(stack, engine == "sparse", directed=directed).source(0, 5)()
-    seen = Observer("raw", loss == "bernoulli", "cpu" if engine == "torch" else None)(block)
+    seen = Observer(loss == "bernoulli", "cpu" if engine == "torch" else None)(block)
     if loss == "bernoulli":
         objective, link = (
             BernoulliObjective.of(seen.terms, seen.totals, directed, False, True),
@@ -90,7 +90,7 @@ def test_sampled_non_edges_stand_for_all_that_are_not_missing(directed):
     predictor = Predictor(vectors, np.full((40, 1), 0.5), np.full(40, -4.0))
     load = naive.collection(stack, True, directed=directed).source(0, 40)
     whole, sampled = (
-        Observer("raw", True, sampled=each)(load()).terms(bernoulli._gradient, predictor)
+        Observer(True, sampled=each)(load()).terms(bernoulli._gradient, predictor)
         for each in (False, True)
     )
     assert (sampled.losses != whole.losses).all()

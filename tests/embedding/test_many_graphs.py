@@ -10,8 +10,8 @@ from scipy.spatial.distance import pdist
 
 import jointembed as je
 from jointembed import progress
-from jointembed.analyses.embed import fitting
-from jointembed.analyses.embed.settings import EmbedSettings
+from jointembed.features.embedding import EmbeddingMap, solver_options
+from jointembed.features.settings import EmbedSettings
 from jointembed.graphs.passes import NO_CHECKPOINT
 from jointembed.solvers import folds, sample_start
 from jointembed.store.checkpoints import FolderCheckpoint
@@ -21,7 +21,7 @@ from tests.embedding import naive
 M = 900
 SETTINGS = EmbedSettings.build({"n_components": 3})
 FOLDS = np.random.default_rng(0).permutation(M) % 5
-UNSAMPLED = np.setdiff1d(np.arange(M), sample_start.sample(M, fitting.solver_options(SETTINGS)))
+UNSAMPLED = np.setdiff1d(np.arange(M), sample_start.sample(M, solver_options(SETTINGS)))
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def stack():
 
 
 def by_fold(graphs, checkpoint=NO_CHECKPOINT):
-    found = fitting.without_each_fold(je.as_graphs(graphs), SETTINGS, FOLDS, checkpoint)
+    found = EmbeddingMap(SETTINGS).without_each_fold(je.as_graphs(graphs), FOLDS, checkpoint)
     return [each and each["features"] for each in found]
 
 
@@ -56,7 +56,9 @@ def test_the_graphs_are_read_little_more_than_twice(stack):
     def source(start, stop):
         return lambda: reads.update(range(start, stop)) or graphs.source(start, stop)()
 
-    fitting.fit(replace(graphs, source=source).on(replace(graphs.runner, memory=2**18)), SETTINGS)
+    EmbeddingMap(SETTINGS).fit(
+        replace(graphs, source=source).on(replace(graphs.runner, memory=2**18))
+    )
     assert {reads[at] for at in UNSAMPLED} == {2}
     assert reads.total() < 2.2 * M
 

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import jointembed as je
-from jointembed.analyses.embed.settings import EmbedSettings
+from jointembed.features.settings import EmbedSettings
 from tests.embedding import naive
 
 NAMES = np.array([f"region {k}" for k in range(24)])

@@ -10,7 +10,7 @@ import jointembed as je
 from jointembed.errors import InputError, JointEmbedWarning
 from jointembed.formats import text
 from jointembed.formats.events import tally
-from jointembed.graphs.timeline import next_start
+from jointembed.formats.events.bins import next_start
 from tests.events.logs import edges, expected, random_log, unix
 
 SLICES_WITHOUT_INDEX = xr.__version__ >= "2026"

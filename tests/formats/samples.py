@@ -28,7 +28,7 @@ def write(folder, files):
 
 
 def matrices(graphs):
-    return np.concatenate([graphs.source(*span)().to_dense().squares() for span in graphs.spans])
+    return np.concatenate([graphs.source(*span)().to_dense().to_array() for span in graphs.spans])
 
 
 def read(source, **options):

@@ -38,7 +38,7 @@ NAMES = list("fbdace")
 def test_every_kind_of_object_gives_the_same_graphs(make):
     graphs = as_graphs(make(A))
     assert_array_equal(matrices(graphs), A)
-    assert_array_equal(graphs.source(2, 5)().to_dense().squares(), A[2:5])
+    assert_array_equal(graphs.source(2, 5)().to_dense().to_array(), A[2:5])
 
 
 def test_networks_and_frames_align_by_name():

@@ -9,6 +9,7 @@ import jointembed as je
 from jointembed.analyses.links import heuristics, methods
 from jointembed.analyses.links.training import Training
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import square_space
 from tests.embedding import naive
 
 
@@ -18,7 +19,7 @@ def training_of(matrix, sparse=False, directed=False):
 
 
 def scores_of(method, matrix, sparse, directed):
-    pairs = Pairs.among(np.arange(len(matrix)), len(matrix), directed)
+    pairs = Pairs.among(np.arange(len(matrix)), square_space(len(matrix), directed))
     return pairs.ends, method(training_of(matrix, sparse, directed)).at(pairs)
 
 

@@ -30,7 +30,7 @@ def test_both_samplers_follow_the_stored_truth(simulate):
     graphs = simulate(graphs=2000, vertices=14, blocks=4)  # blocks of 4, 3, 4 and 3
     probabilities = graphs.truth.true_probabilities.values
     sizes = np.bincount(graphs.truth.true_group, minlength=len(probabilities))
-    sparse = draw_sparse(sizes, probabilities, 0, 0, 2000).to_dense().squares()
+    sparse = draw_sparse(sizes, probabilities, 0, 0, 2000).to_dense().to_array()
     for matrices in (graphs.to_xarray().values, sparse):
         np.testing.assert_allclose(matrices.mean(axis=0), true_matrix(graphs), atol=0.04)
 

@@ -13,7 +13,8 @@ from jointembed.analyses.links.split import Split
 def trainings():
     block = je.simulate_sbm(graphs=5, vertices=30, blocks=2).source(0, 5)()
     return [
-        Split(0.1, 0, 0, False).training(graph, key) for key, graph in enumerate(block.singly())
+        Split(0.1, 0, 0, False).training(graph, key)
+        for key, graph in enumerate(block.single_graphs())
     ]
 
 
@@ -32,7 +33,7 @@ def naive_loss(logits, labels, loss):
 def test_loss_and_gradient_match_autograd(trainings, loss, sampled):
     settings, cpu = LinkSettings(loss=loss, positive_weight=3), torch.device("cpu")
     training = trainings[0]
-    matrix = torch.from_numpy(training.graph.squares()[0])
+    matrix = torch.from_numpy(training.graph.to_array()[0])
     if sampled:
         training = type(training)(training.graph.to_sparse(), training.seed)
         objective = SampledPairs(training, settings, cpu)

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 import jointembed as je
 from jointembed.analyses.links.split import Split, keys_of
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import SymmetricSpace
 
 LEARNERS = "svd,nmf,sgd,mean,joint,degree,adamic-adar,katz,bernoulli,stack"
 
@@ -36,8 +37,8 @@ def test_changing_held_out_values_of_large_sparse_graphs_changes_no_score():
     for matrix, key in zip(matrices, keys_of(range(3)), strict=True):
         # Remove every held-out edge, and add others among the held-out pairs.
         old, new = sp.triu(matrix).tocoo(), sp.triu(sp.random_array((n, n), rng=rng), 1).tocoo()
-        kept = ~Split(0.05, 0, 0, True).holds(Pairs.of(old.row, old.col, n), key)
-        added = Split(0.05, 0, 0, True).holds(Pairs.of(new.row, new.col, n), key)
+        kept = ~Split(0.05, 0, 0, True).holds(Pairs.of(old.row, old.col, SymmetricSpace(n)), key)
+        added = Split(0.05, 0, 0, True).holds(Pairs.of(new.row, new.col, SymmetricSpace(n)), key)
         ends = np.hstack([np.array(old.coords)[:, kept], np.array(new.coords)[:, added]])
         upper = sp.coo_array((np.ones(ends.shape[1]), tuple(ends)), (n, n))
         changed.append((upper + upper.T).tocsr())

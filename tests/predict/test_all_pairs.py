@@ -11,11 +11,13 @@ from scipy.stats import rankdata
 from sklearn import metrics
 
 import jointembed as je
-from jointembed.analyses.inference import all_pairs, kernel, linear
+from jointembed.analyses.inference import all_pairs, kernel_features, linear
 from jointembed.analyses.inference.learners import Fold, Problem, Ridge
 from jointembed.analyses.inference.scores import Scorer
+from jointembed.features.kernel import KernelMap
+from jointembed.features.pair_tables import survey, table_passes
+from jointembed.features.weights import WeightMap
 from jointembed.formats.objects import as_graphs
-from jointembed.graphs.tables import survey, table_passes
 
 M, N = 90, 10
 UPPER = np.triu_indices(N, 1)
@@ -56,12 +58,13 @@ def naive_kernel(graphs, training):
 
 def test_the_kernel_is_that_of_plain_matrices(cohort, monkeypatch):
     cohort[0][[3, 4]] *= 10
-    monkeypatch.setattr(kernel, "_ENTRIES_AT_ONCE", 5000)
+    monkeypatch.setattr(kernel_features, "_ENTRIES_AT_ONCE", 5000)
     graphs, training = as_graphs(cohort[0]), np.arange(M) % 3 > 0
-    pairs = survey(graphs, "log")[0]
-    passes = table_passes(graphs, pairs, ("log", "raw", "rank", "binary"))
-    kernels = kernel.learn(passes, pairs, training[:, None])
-    own, plain = (kernel.exact_features(passes, pairs, k, training).values for k in kernels)
+    weight_maps = tuple(map(WeightMap, ("log", "raw", "rank", "binary")))
+    pairs = survey(graphs, weight_maps[0])[0]
+    passes = table_passes(graphs, pairs, weight_maps)
+    [kernels] = KernelMap(weight_maps, pairs, graphs.vertices).fit_folds(passes, training[:, None])
+    own, plain = (kernel_features.exact_features(passes, k, training).values for k in kernels)
     centred = np.log1p(cohort[0][:, *UPPER])
     centred -= centred[training].mean(axis=0)
     for found, expected in (

@@ -119,7 +119,7 @@ def standardize(
 
     shares = np.sqrt(variances) * scale @ whitening.incidence(pairs)
     row_sums = RowSums(pairs, (shares / shares.sum()).astype(np.float32))
-    chosen = whitening.sampled(np.ones(m, bool))
+    chosen = whitening.covariance_sample(np.ones(m, bool))
     second = partial(_covariances, replace(residuals, scale=scale), row_sums)
     covariance, row_squares = passes(second, basis, lengths, chosen)
     whiten = whitening.Whitening.of(covariance / chosen.sum())
@@ -194,7 +194,7 @@ def _covariances(
 ) -> _Covariances:
     pairs = row_sums.pairs
     covariance = whitening.vertex_covariance(pairs, np.zeros((0, len(pairs)))).astype(float)
-    squares = np.zeros(whitening.vector_length(pairs))
+    squares = np.zeros(pairs.space.vector_length)
     for at, rows in residuals.rows(tables, basis, chosen):
         rows /= lengths[at, None]
         covariance += whitening.vertex_covariance(pairs, rows)

@@ -22,8 +22,8 @@ from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.request import Request, takes
 from jointembed.cluster.resources import usable_cores
 from jointembed.errors import InputError
+from jointembed.features.pair_tables import table_passes
 from jointembed.graphs.passes import Arrays, Checkpoint, step_name
-from jointembed.graphs.tables import table_passes
 from jointembed.graphs.whitening import entries_per_graph
 from jointembed.runner import LocalRunner
 
@@ -61,7 +61,7 @@ def _association(sample: Sample, settings: AssociateSettings, source: AllPairs) 
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
     traits = [Trait.of(sample, name, adjustment, settings.seed) for name in settings.targets]
     sample.check_permutations(settings.permutations)
-    passes = table_passes(source.graphs, source.pairs, source.weightings)
+    passes = table_passes(source.graphs, source.pairs, source.weight_maps)
     graphs, slopes = standardize(passes, source.pairs, adjustment.basis, [t.values for t in traits])
     _note_outlier(sample, graphs.lengths)
     plan = sample.covariates.index, adjustment.terms, adjustment.strata, sample.subjects

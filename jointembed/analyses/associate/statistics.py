@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from jointembed.analyses.associate.effect_graphs import EffectGraphs
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.whitening import multiplier, vector_length
+from jointembed.graphs.whitening import multiplier
 from jointembed.solvers.eigen import largest_eigenvalues
 
 TESTS = ("component", "vertex", "edge", "cluster", "total")
@@ -57,7 +57,7 @@ def supervised_component(graphs: EffectGraphs, effect: np.ndarray) -> np.ndarray
 
     `effect` is (contrast, pair).
     """
-    n, multiply = vector_length(graphs.pairs), _whitened_square(graphs, effect[None])
+    n, multiply = graphs.pairs.space.vector_length, _whitened_square(graphs, effect[None])
     if not effect.any():
         return np.zeros(n).reshape(-1, graphs.pairs.n_vertices)
     operator = LinearOperator((n, n), lambda v: multiply(v.reshape(1, n)), dtype=np.float32)
@@ -107,4 +107,4 @@ def _singular_pair(graphs: EffectGraphs, effect: np.ndarray, u: np.ndarray) -> n
 
 def _start(graphs: EffectGraphs) -> np.ndarray:
     """The same for every shuffle, so that the statistic is one function of the effect graph."""
-    return np.random.default_rng(0).standard_normal(vector_length(graphs.pairs), np.float32)
+    return np.random.default_rng(0).standard_normal(graphs.pairs.space.vector_length, np.float32)

@@ -8,6 +8,7 @@ import xarray as xr
 
 from jointembed.analyses.changes.neighbours import OFFSETS, departures
 from jointembed.analyses.changes.series import Series
+from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.whitening import incidence
@@ -27,6 +28,7 @@ def explain(
     series: Series,
     model: JointModel,
     graphs: Graphs | None,
+    weight_map: WeightMap,
     changes: list[int],
     anomalies: np.ndarray,
     near: np.ndarray,
@@ -51,9 +53,7 @@ def explain(
     ]
     if graphs is not None and observed:
         keep = partial(_observed, top, n_edges)
-        leaders += departures(
-            graphs, model.preparation.weights, series.sizes, near, anomalies, keep
-        )
+        leaders += departures(graphs, weight_map, series.sizes, near, anomalies, keep)
 
     places = np.append(changes, anomalies).astype(int)
     kinds = np.array(["change"] * len(changes) + ["anomaly"] * len(anomalies), object)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.preparation import Preparation
@@ -43,7 +44,7 @@ def band(rows: Any) -> np.ndarray:
     return products
 
 
-def bands(graphs: Graphs, weights: str, sizes: np.ndarray) -> Bands:
+def bands(graphs: Graphs, weights: WeightMap, sizes: np.ndarray) -> Bands:
     """One pass."""
     task = partial(_bands, weights)
     windows = _windows(graphs, sizes, graphs.spans)
@@ -52,7 +53,7 @@ def bands(graphs: Graphs, weights: str, sizes: np.ndarray) -> Bands:
 
 def departures(
     graphs: Graphs,
-    weights: str,
+    weights: WeightMap,
     sizes: np.ndarray,
     near: np.ndarray,
     at: np.ndarray,
@@ -78,20 +79,22 @@ def _windows(graphs: Graphs, sizes: np.ndarray, spans: list[tuple[int, int]]) ->
     return windows
 
 
-def _shares(weights: str, window: _Window) -> tuple[Pairs, sp.csr_array]:
+def _shares(weights: WeightMap, window: _Window) -> tuple[Pairs, sp.csr_array]:
     load, sizes, _ = window
-    block = Preparation(weights).observed(load())[0]
+    block = Preparation().observed(weights.transform_block(load().without_self_loops()))[0]
     pairs = block.graph_sum().pairs
     return pairs, sp.diags_array(1 / sizes) @ sp.csr_array(block.columns(pairs), dtype=float)
 
 
-def _bands(weights: str, window: _Window) -> Bands:
+def _bands(weights: WeightMap, window: _Window) -> Bands:
     pairs, shares = _shares(weights, window)
     found = band(shares), band(shares @ incidence(pairs)), shares.count_nonzero(axis=1).clip(min=1)
     return Bands(*(each[window[2]] for each in found))
 
 
-def _departures(weights: str, keep: Callable, item: tuple[_Window, np.ndarray, np.ndarray]) -> list:
+def _departures(
+    weights: WeightMap, keep: Callable, item: tuple[_Window, np.ndarray, np.ndarray]
+) -> list:
     window, places, near = item
     pairs, shares = _shares(weights, window)
     found = []

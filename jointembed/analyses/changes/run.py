@@ -12,15 +12,15 @@ from jointembed.analyses.changes.jumps import find_changes
 from jointembed.analyses.changes.series import Series
 from jointembed.analyses.changes.settings import ChangesSettings
 from jointembed.analyses.changes.summary import leading_vertices, moments
-from jointembed.analyses.embed.fitting import model_of
 from jointembed.analyses.inference.analysis import analyse, read_input
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.request import Request, takes
 from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, listing
+from jointembed.features.embedding import EmbeddingMap
 from jointembed.graphs import Graphs
-from jointembed.graphs.timeline import order_cautions, time_order
+from jointembed.graphs.timeline import order_warnings, time_order
 from jointembed.models.joint import ONE_VERTEX_SHARE, JointModel
 from jointembed.store.results import ResultOrPath
 
@@ -60,9 +60,10 @@ def changes(fit: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Data
 
 def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> xr.Dataset:
     order = time_order(sample.covariates)
-    sample.cautions.extend(order_cautions(sample.covariates))
+    sample.cautions.extend(order_warnings(sample.covariates))
     fit, covariates = sample.fit.isel(graph=order), sample.covariates.iloc[order]
-    model = model_of(fit)
+    embedding = EmbeddingMap.from_dataset(fit)
+    model, weights = embedding.model, embedding.weights
     assert isinstance(model, JointModel)
     series = Series.of(fit, model)
     used, count = series.used, len(order)
@@ -72,11 +73,11 @@ def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> x
     graphs, observed = refitter.graphs, None
     if graphs is not None:
         graphs = graphs.take(graphs.ids.get_indexer(covariates.index[used]))
-        observed = neighbours.bands(graphs, model.preparation.weights, series.sizes)
+        observed = neighbours.bands(graphs, weights, series.sizes)
     signs = anomalies.structure_scores(series, near, observed)
     scores, limit = np.max([*signs.values()], axis=0), anomalies.threshold(len(used), len(signs))
     flagged = np.flatnonzero(scores > limit)
-    events = explain(series, model, graphs, list(found), flagged, near, settings.top)
+    events = explain(series, model, graphs, weights, list(found), flagged, near, settings.top)
 
     def spread(at: np.ndarray, values: Any, elsewhere: Any) -> np.ndarray:
         whole = np.full((count, *np.shape(values)[1:]), elsewhere)

@@ -9,15 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.embed import fitting
 from jointembed.analyses.embed.settings import EmbedSettings, ProjectSettings
 from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, listing, warn
+from jointembed.features.embedding import EmbeddingMap, FitRecord
 from jointembed.formats.objects import as_graphs, graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.statistics import profile, unlikeness
+from jointembed.graphs.profile import profile, profile_warnings
 from jointembed.store.results import ResultOrPath, as_result
 
 _MANY = 0.2  # of the graphs
@@ -39,15 +39,18 @@ def embed(graphs: Any, n_components: int | Literal["auto"] = 10, **options: Any)
     collection = as_graphs(graphs)
     with request.runner_over(collection) as runner:
         graphs = narrowed(collection, request.settings.where).on(runner)
-        fit = fitting.fit(graphs, request.settings, request.checkpoint(graphs))
+        fitted = EmbeddingMap(request.settings).fit(graphs, request.checkpoint(graphs))
+        fit = fitted.record
         usual = profile(graphs)
     unfinished = (
         f"The fit had not converged after {fit.passes} passes. "
         "Raise --max-passes or --tolerance, or ask for fewer components."
     )
-    cautions = [unfinished] * (not fit.converged) + fit.model.cautions(fit.embedding.loadings)
+    cautions = [unfinished] * (not fit.converged) + fitted.model.cautions(fit.embedding.loadings)
     cautions += _unexplained(fit, graphs, request.settings)
-    result = _dataset(fit, graphs, request.settings, cautions).assign_attrs(profile=usual)
+    result = _dataset(fitted.model, fit, graphs, request.settings, cautions).assign_attrs(
+        profile=usual
+    )
     return request.finish("embedding", result, source_of(collection))
 
 
@@ -64,15 +67,18 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     fitted = as_result(fit, "embedding")
     collection = graphs_for(fitted, graphs)
     settings = EmbedSettings.build(schema.settings(fitted) | {"where": request.settings.where})
-    model = fitting.model_of(fitted)
+    feature_map = EmbeddingMap.from_dataset(fitted).on_device(request.settings.device)
+    model = feature_map.model
     with request.runner_over(collection) as runner:
         graphs = narrowed(collection, request.settings.where).on(runner)
-        ordered, cautions = as_trained(graphs, fitted, settings.weights in ("raw", "log"))
+        ordered, cautions = as_trained(graphs, fitted, feature_map.weights.keeps_scale)
         if isinstance(fit, xr.Dataset):
             _warn_of_order(fit, fitted, settings.centred, graphs.vertices.index)
-        embedding = fitting.project(model, ordered, request.settings.device)
-    projection = fitting.Fit(model, embedding, 1, fitted.attrs.get("converged", True))
-    result = _dataset(projection, replace(graphs, vertices=model.vertices), settings, cautions)
+        embedding = feature_map.transform(ordered)
+    projection = FitRecord(embedding, 1, fitted.attrs.get("converged", True))
+    result = _dataset(
+        model, projection, replace(graphs, vertices=model.vertices), settings, cautions
+    )
     result.attrs |= {"projected": True, "profile": fitted.attrs.get("profile", "")}
     return request.finish("embedding", result, source_of(collection))
 
@@ -88,14 +94,14 @@ def as_trained(graphs: Graphs, result: xr.Dataset, scale_matters: bool) -> tuple
     names = schema.labels(result, "vertex").index
     _check_vertices(names, graphs.vertices.index)
     usual = result.attrs.get("profile")
-    cautions = unlikeness(usual, profile(graphs), scale_matters) if usual else []
-    return fitting.in_vertex_order(graphs, names), cautions
+    cautions = profile_warnings(usual, profile(graphs), scale_matters) if usual else []
+    return graphs.in_vertex_order(names), cautions
 
 
 def _dataset(
-    fit: fitting.Fit, graphs: Graphs, settings: EmbedSettings, cautions: list[str]
+    model: Any, fit: FitRecord, graphs: Graphs, settings: EmbedSettings, cautions: list[str]
 ) -> xr.Dataset:
-    result = fit.model.to_dataset(fit.embedding)
+    result = model.to_dataset(fit.embedding)
     if fit.loss_curve is not None:
         sizes = {"n_components": np.arange(len(fit.loss_curve)) + 1}
         result["loss_curve"] = xr.DataArray(fit.loss_curve.clip(min=0), sizes)
@@ -117,7 +123,7 @@ def _dataset(
     )
 
 
-def _unexplained(fit: fitting.Fit, graphs: Graphs, settings: EmbedSettings) -> list[str]:
+def _unexplained(fit: FitRecord, graphs: Graphs, settings: EmbedSettings) -> list[str]:
     """A caution if many graphs are passed over for others, or are fitted no better than noise."""
     if fit.embedding.loadings is None or fit.embedding.explained is None:
         return []

@@ -1,21 +1,22 @@
 """A collection as the input of an analysis: each fold's features, learnt from all pairs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 import xarray as xr
 
-from jointembed import schema
-from jointembed.analyses.inference import kernel, resampling
+from jointembed.analyses.inference import kernel_features, resampling
 from jointembed.analyses.inference.learners import Fold, Problem
 from jointembed.analyses.inference.sample import Sample
 from jointembed.errors import InputError
-from jointembed.graphs import Graphs, unnamed
+from jointembed.features.kernel import KernelMap
+from jointembed.features.pair_tables import table_passes
+from jointembed.features.weights import WeightMap
+from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays, Checkpoint, Passes, step_name
-from jointembed.graphs.tables import table_passes
 from jointembed.graphs.whitening import entries_per_graph
 from jointembed.runner import LocalRunner
 
@@ -34,7 +35,7 @@ _VALIDATION_PARTS = 10
 class AllPairs:
     graphs: Graphs  # only those in use
     pairs: Pairs
-    weightings: tuple[str, ...]  # the first is that of the baselines
+    weight_maps: tuple[WeightMap, ...]  # the first is that of the baselines
     checkpoint: Checkpoint
 
     @property
@@ -53,13 +54,13 @@ class AllPairs:
         size = max(1, _ENTRIES_IN_PASS // width) if self.iterative else 1
         batches = [splits[at : at + size] for at in range(0, len(splits), size)]
         runner, passes = self.graphs.runner, self._passes
-        if self.graphs.nbytes * len(self.weightings) <= _SMALL_BYTES:
-            bare = replace(self.graphs, covariates=unnamed(len(self.graphs), "graph"))
-            passes = table_passes(bare.on(LocalRunner()), self.pairs, self.weightings)
+        if self.graphs.nbytes * len(self.weight_maps) <= _SMALL_BYTES:
+            bare = self.graphs.without_covariates()
+            passes = table_passes(bare.on(LocalRunner()), self.pairs, self.weight_maps)
         else:
             runner = LocalRunner()
         step = step_name("folds", self.graphs.ids, problem.design, problem.targets)
-        solve = partial(_features, passes, self.pairs, problem.design, problem.targets)
+        solve = partial(_features, passes, self._kernel, problem.design, problem.targets)
         task = partial(_remembered, self.checkpoint, step, solve)
         for batch, arrays in zip(batches, runner.map(task, batches, "folds"), strict=True):
             for at, split in enumerate(batch):
@@ -70,26 +71,11 @@ class AllPairs:
         if problem.targets.shape[1] * self._entries > _MOST_FILTER_ENTRIES:
             return None
         split = self._split(problem, np.ones(len(self.graphs), bool))
-        views = kernel.learn(self._passes, self.pairs, split[0][:, None])[0]
-        arguments = self._passes, self.pairs, problem.design, problem.targets
-        [features] = _solved(*arguments, [views], [split])
+        [(kernel, _)] = self._kernel.fit_folds(self._passes, split[0][:, None])
+        [features] = _solved(self._passes, problem.design, problem.targets, [kernel], [split])
 
         def stored(slopes: np.ndarray) -> xr.Dataset:
-            mixes = (features.dual @ slopes)[None]
-            [filters] = kernel.mixed_filters(self._passes, self.pairs, [views], mixes)
-            used = np.any([view.scale > 0 for view in views], axis=0)
-            rows, cols = (ends[used].astype(np.int32) for ends in self.pairs.ends)
-            variables = {
-                "pair_row": ("pair", rows),
-                "pair_col": ("pair", cols),
-                "pair_mean": (("view", "pair"), np.array([view.mean[used] for view in views])),
-                "pair_scale": (("view", "pair"), np.array([view.scale[used] for view in views])),
-                # Not infinite, which a stored model may not hold.
-                "view_longest": ("view", [min(view.longest, 1e300) for view in views]),
-                "pair_slope": (("view", "output", "pair"), np.array(filters)[..., used]),
-            }
-            dataset = xr.Dataset(variables, {"view": np.array(self.weightings, object)})
-            return schema.with_labels(dataset, "vertex", self.graphs.vertices)
+            return kernel.with_mixes(self._passes, features.dual @ slopes).to_dataset()
 
         return Fold(features.values, *split), stored
 
@@ -104,11 +90,17 @@ class AllPairs:
 
     @property
     def _entries(self) -> int:
-        return (len(self.weightings) + 1) * max(len(self.pairs), entries_per_graph(self.pairs) // 2)
+        return (len(self.weight_maps) + 1) * max(
+            len(self.pairs), entries_per_graph(self.pairs) // 2
+        )
+
+    @property
+    def _kernel(self) -> KernelMap:
+        return KernelMap(self.weight_maps, self.pairs, self.graphs.vertices)
 
     @cached_property
     def _passes(self) -> Passes:
-        return table_passes(self.graphs, self.pairs, self.weightings)
+        return table_passes(self.graphs, self.pairs, self.weight_maps)
 
 
 def _remembered(checkpoint: Checkpoint, step: str, solve: Callable, splits: list) -> Arrays:
@@ -117,23 +109,23 @@ def _remembered(checkpoint: Checkpoint, step: str, solve: Callable, splits: list
 
 
 def _features(
-    passes: Passes, pairs: Pairs, design: np.ndarray, targets: np.ndarray, splits: list
+    passes: Passes, kernel: KernelMap, design: np.ndarray, targets: np.ndarray, splits: list
 ) -> Arrays:
-    kernels = kernel.learn(passes, pairs, np.column_stack([training for training, _ in splits]))
+    fitted = kernel.fit_folds(passes, np.column_stack([training for training, _ in splits]))
+    kernels = [each for both in fitted for each in both]
     twice = [split for split in splits for _ in range(2)]
-    found = _solved(passes, pairs, design, targets, kernels, twice)
+    found = _solved(passes, design, targets, kernels, twice)
     return {str(at): each.values.astype(np.float32) for at, each in enumerate(found)}
 
 
 def _solved(
     passes: Passes,
-    pairs: Pairs,
     design: np.ndarray,
     targets: np.ndarray,
-    kernels: list[kernel.Kernel],
+    kernels: list[KernelMap],
     splits: list,
-) -> list[kernel.Features]:
+) -> list[kernel_features.Features]:
     training = [marks for marks, _ in splits]
     if splits[0][1] is None:
-        return list(map(partial(kernel.exact_features, passes, pairs), kernels, training))
-    return kernel.krylov_features(passes, pairs, kernels, training, design, targets)
+        return list(map(partial(kernel_features.exact_features, passes), kernels, training))
+    return kernel_features.krylov_features(passes, kernels, training, design, targets)

@@ -12,8 +12,6 @@ import xarray as xr
 from scipy import stats
 
 from jointembed import schema
-from jointembed.analyses.embed import fitting
-from jointembed.analyses.embed.settings import EmbedSettings
 from jointembed.analyses.inference import serial
 from jointembed.analyses.inference.all_pairs import AllPairs
 from jointembed.analyses.inference.refitting import Refitter
@@ -21,12 +19,15 @@ from jointembed.analyses.inference.sample import Sample, covariates_of, select
 from jointembed.analyses.inference.settings import TOTAL_WEIGHT, TraitSettings
 from jointembed.analyses.request import Request, source_of
 from jointembed.errors import InputError, JointEmbedError, listing, warn
+from jointembed.features.embedding import EmbeddingMap
+from jointembed.features.pair_tables import survey
+from jointembed.features.settings import EmbedSettings
+from jointembed.features.weights import WeightMap
 from jointembed.formats.objects import as_graphs, graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.statistics import profile
-from jointembed.graphs.tables import survey
+from jointembed.graphs.profile import profile
 from jointembed.store import results
 from jointembed.store.atomic import is_present
 from jointembed.store.collections import as_of
@@ -98,12 +99,16 @@ def analyse_collection(
         graphs = collection.on(runner)
         if len(sample) < len(graphs):
             graphs = graphs.take(graphs.ids.get_indexer(sample.covariates.index))
-        pairs, found = survey(graphs, weightings[0])
+        pairs, found = survey(graphs, WeightMap(weightings[0]))
         sample.fit[TOTAL_WEIGHT] = "graph", found.total_weight
         _check_missing(sample, settings.targets, found.n_missing, len(pairs))
         _note_series(sample, settings, partial(_principal_scores, graphs))
         views = weightings if found.weighted else weightings[:1]  # the others would be copies
-        result = work(sample, settings, AllPairs(graphs, pairs, views, request.checkpoint(graphs)))
+        result = work(
+            sample,
+            settings,
+            AllPairs(graphs, pairs, tuple(map(WeightMap, views)), request.checkpoint(graphs)),
+        )
         if "pair_slope" in result:
             result.attrs["profile"] = profile(graphs)
     return request.finish(kind, _with_warnings(result, sample.cautions), source_of(collection))
@@ -144,7 +149,7 @@ def _principal_scores(graphs: Graphs) -> np.ndarray:
     first = graphs.take(np.arange(min(len(graphs), _GRAPHS_IN_GLANCE)))
     rough = {"method": "pca", "n_components": 3, "weights": "rank", "max_passes": 6}
     try:
-        return fitting.fit(first, EmbedSettings.build(rough)).embedding.features
+        return EmbeddingMap(EmbedSettings.build(rough)).fit(first).record.embedding.features
     except InputError:  # as for missing pairs
         return np.empty((len(graphs), 0))
 
@@ -195,7 +200,7 @@ def analyse(
         found = None  # without refits, the graphs serve only to check an effect's edges
     with request.runner_over(found) if found else request.runner(large=False) as runner:
         checkpoint = request.checkpoint(found) if found else NO_CHECKPOINT
-        ordered = found and fitting.in_vertex_order(found.on(runner), fit.indexes["vertex"])
+        ordered = found and found.on(runner).in_vertex_order(fit.indexes["vertex"])
         refitter = Refitter(runner, ordered, refits, _refit_settings(fit), checkpoint)
         result = work(sample, request.settings, refitter)
     if unfinished := refitter.converged.count(False):
@@ -258,8 +263,8 @@ def _same_totals(graphs: Graphs, sample: Sample) -> bool:
     """Arrays have no fingerprint, but the total weights of a few graphs tell most apart."""
     if "total_weight" not in sample.fit:
         return True
-    settings = _refit_settings(sample.fit)
-    preparation = Preparation(settings.weights, settings.diagonal == "fit")
+    weights = WeightMap.from_dataset(sample.fit)
+    graphs, preparation = weights.transform(graphs), Preparation(weights.self_loops)
     some = np.unique(np.linspace(0, len(sample) - 1, _GRAPHS_COMPARED).astype(int))
     totals, largest = [], 0.0
     for at in graphs.ids.get_indexer(sample.covariates.index[some]).tolist():

@@ -1,24 +1,23 @@
 """Fitting an embedding again on some of its graphs: for folds, and for resamples."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import repeat
 
 import numpy as np
 import xarray as xr
 
-from jointembed import schema
-from jointembed.analyses.embed import fitting
-from jointembed.analyses.embed.settings import EmbedSettings
 from jointembed.analyses.inference.learners import Fold, Problem
 from jointembed.analyses.inference.resampling import bootstrap
 from jointembed.analyses.inference.sample import Sample
 from jointembed.errors import InputError
-from jointembed.graphs import Graphs, unnamed
+from jointembed.features.embedding import EmbeddingMap
+from jointembed.features.pair_tables import varying
+from jointembed.features.settings import EmbedSettings
+from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import NO_CHECKPOINT, Arrays, Checkpoint, step_name
-from jointembed.graphs.tables import varying
 from jointembed.models.joint import JointModel
 from jointembed.runner import LocalRunner, Runner
 
@@ -46,7 +45,7 @@ class Refitter:
         if not self.refits:
             return repeat(sample.fit["features"].values, n_folds)
         graphs, step = self._in_use(sample, "folds", folds)
-        if not fitting.can_share_passes(graphs, self.settings):
+        if not EmbeddingMap(self.settings).can_share_passes(graphs):
             refits = self._refits(sample, partial(_without_fold, folds), n_folds, "folds", folds)
             return (refit["features"] for refit in refits)
         return self._in_shared_passes(graphs.on(self.runner), folds, step)
@@ -62,12 +61,16 @@ class Refitter:
         None if the fit has been cut so that it can no longer embed new graphs.
         """
         try:
-            model = fitting.model_of(sample.fit)
+            embedding = EmbeddingMap.from_dataset(sample.fit)
         except InputError:
             return None
-        shared = xr.Dataset(model.variables())
-        numbered = {dim: sample.fit[dim].values for dim in shared.dims if dim in sample.fit.indexes}
-        shared = schema.with_labels(shared.assign_coords(numbered), "vertex", model.vertices)
+        shared = embedding.to_dataset()
+        numbered = {
+            dim: sample.fit[dim].values
+            for dim in shared.dims
+            if dim in sample.fit.indexes and dim != "vertex"
+        }
+        shared = shared.assign_coords(numbered)
 
         def stored(slopes: np.ndarray | None) -> xr.Dataset:
             own = {} if slopes is None else {"feature_slope": (("feature", "output"), slopes)}
@@ -81,7 +84,7 @@ class Refitter:
             return np.ones(len(rows), bool)
         graphs = self.graphs.take(self.graphs.ids.get_indexer(sample.covariates.index))
         return varying(
-            graphs, self.settings.weights, Pairs.of(rows, cols, graphs.n_vertices, graphs.directed)
+            graphs, EmbeddingMap(self.settings).weights, Pairs.of(rows, cols, graphs.space)
         )
 
     def resamples(self, sample: Sample, count: int, seed: int) -> Iterator[Arrays]:
@@ -105,8 +108,8 @@ class Refitter:
     def _in_shared_passes(
         self, graphs: Graphs, folds: np.ndarray, step: str
     ) -> Iterator[np.ndarray]:
-        shared = fitting.without_each_fold(
-            graphs, self.settings, folds, self.checkpoint.under(step)
+        shared = EmbeddingMap(self.settings).without_each_fold(
+            graphs, folds, self.checkpoint.under(step)
         )
         alone = partial(_run, partial(_without_fold, folds), graphs, self.settings, self.checkpoint)
         for fold, found in enumerate(shared):
@@ -118,7 +121,7 @@ class Refitter:
         """The sample's graphs, and the name of the step that refits them by this plan."""
         assert self.graphs is not None
         positions = self.graphs.ids.get_indexer(sample.covariates.index)
-        bare = replace(self.graphs, covariates=unnamed(len(self.graphs), "graph"))
+        bare = self.graphs.without_covariates()
         step = step_name(activity, self.settings.model_dump_json(), positions, plan)
         return bare.take(positions), step
 
@@ -141,8 +144,9 @@ def _run(
 
 def _without_fold(folds: np.ndarray, graphs: Graphs, settings: EmbedSettings, fold: int) -> Arrays:
     held_out = folds == fold
-    learnt = fitting.fit(graphs.take(~held_out), settings)
-    projected = fitting.project(learnt.model, graphs.take(held_out), settings.device)
+    fitted = EmbeddingMap(settings).fit(graphs.take(~held_out))
+    learnt = fitted.record
+    projected = fitted.transform(graphs.take(held_out))
     features = np.empty((len(folds), projected.features.shape[1]))
     features[~held_out], features[held_out] = learnt.embedding.features, projected.features
     return {"features": features, "converged": learnt.converged}
@@ -152,7 +156,8 @@ def _on_resample(
     subjects: np.ndarray, seed: int, graphs: Graphs, settings: EmbedSettings, number: int
 ) -> Arrays:
     drawn = bootstrap(subjects, seed, number)
-    model, embedding, _, converged, _ = fitting.fit(graphs.take(drawn), settings)
+    fitted = EmbeddingMap(settings).fit(graphs.take(drawn))
+    model, embedding, converged = fitted.model, fitted.record.embedding, fitted.record.converged
     assert isinstance(model, JointModel)
     arrays = {"sides": model.sides, "loadings": embedding.loadings}
     return arrays | {"drawn": drawn, "converged": converged}

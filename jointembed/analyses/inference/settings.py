@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from jointembed.analyses.embed.settings import Weights
+from jointembed.features.weights import WeightsName
 from jointembed.settings import COMMA_SEPARATED, REPEATABLE, PathText, Seed, Settings, Where
 
 Permutations = Annotated[int, Field(ge=0, le=10**6)]
@@ -88,6 +88,6 @@ class ValidationSettings(TraitSettings):
         10, ge=2, description="Cross-validation folds; as many as graphs leaves one out at a time."
     )
     refit: bool = Field(True, description="Given a fit, fit it again inside each fold.")
-    weights: Annotated[tuple[Weights, ...], COMMA_SEPARATED] = Field(
+    weights: Annotated[tuple[WeightsName, ...], COMMA_SEPARATED] = Field(
         (), description="Given a collection, the transforms to predict from; by default all."
     )

@@ -8,7 +8,7 @@ import xarray as xr
 
 from jointembed import schema
 from jointembed.errors import listing
-from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import square_space
 
 LEVEL = 0.05
 _MOST_ROWS = 20
@@ -126,7 +126,7 @@ def top_edges(tables: xr.Dataset, names: pd.Series) -> pd.DataFrame:
 def _sums(tables: xr.Dataset) -> str:
     """Each pair of groups once, or once in each direction, the largest sums first."""
     groups, directed = tables["row_group"].values, bool(tables.attrs.get("directed"))
-    rows, cols = Pairs.all(len(groups), directed).ends
+    rows, cols = square_space(len(groups), directed).all_ends()
     one, other = ("from", "to") if directed else ("group", "with")
     sums = pd.DataFrame({one: groups[rows], other: groups[cols]})
     for name in ("sum", "mean"):

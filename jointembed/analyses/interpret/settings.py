@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
-from jointembed.analyses.embed.settings import JOINT_METHODS
 from jointembed.analyses.inference.settings import By, Covariates, IdColumn, Missing, Top
 from jointembed.errors import InputError
+from jointembed.features.settings import JOINT_METHODS
 from jointembed.settings import Seed, Settings, Where
 
 

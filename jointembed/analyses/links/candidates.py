@@ -6,13 +6,16 @@ import scipy.sparse as sp
 from jointembed.analyses.links.ranking import highest
 from jointembed.analyses.links.training import Training
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import square_space
 
 _LEADING_VERTICES, _MOST_WALKS, _NEAR_PAIRS = 500, 2**23, 2**17
 
 
 def among_leading(sizes: np.ndarray, directed: bool) -> Pairs:
     """The pairs of the vertices with the largest `sizes` (vertex,)."""
-    return Pairs.among(np.sort(highest(sizes, _LEADING_VERTICES)), len(sizes), directed)
+    return Pairs.among(
+        np.sort(highest(sizes, _LEADING_VERTICES)), square_space(len(sizes), directed)
+    )
 
 
 def near_pairs(training: Training) -> Pairs:
@@ -25,5 +28,5 @@ def near_pairs(training: Training) -> Pairs:
     walks = (matrix[starts] @ matrix).tocoo()
     best = highest(walks.data, _NEAR_PAIRS)
     ends = np.hstack([(starts[walks.row[best]], walks.col[best]), adjacency.nonzero()[::-1]])
-    near = Pairs.between(ends[0], ends[1], training.n_vertices, directed)
+    near = Pairs.between(ends[0], ends[1], square_space(training.n_vertices, directed))
     return among_leading(degrees, directed) | near[ends[0] != ends[1]]

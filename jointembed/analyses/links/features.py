@@ -44,7 +44,7 @@ class Features:
             floor = 0.5 / counts.n_graphs
             columns.append(logit((scores["mean"](pairs).clip(0, 1) + floor) / (1 + 2 * floor)))
         if pairs.directed:
-            back = Pairs.of(other, one, pairs.n_vertices, directed=True)
+            back = Pairs.of(other, one, pairs.space)
             known = self.training.graph.at(back)
             columns += [np.nan_to_num(known), np.isnan(known), scores["bernoulli"](back)]
         return np.array(columns, np.float32).T
@@ -82,7 +82,7 @@ class Features:
         steps, roots = _steps(edges), edges / np.sqrt(edges.sum(axis=0).clip(min=1))
         walks = [np.log1p(edges @ steps), np.log1p(roots @ edges @ roots.T)]
         if counts := self.predictors.counts:
-            others = counts.edges.squares()[0] - own
+            others = counts.edges.to_array()[0] - own
             others = (others + others.T > 0).astype(np.float32)
             onward = steps @ others
             walks += [onward, onward.T, np.log(_steps(others) @ others + 0.01)]

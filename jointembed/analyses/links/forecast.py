@@ -23,6 +23,7 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, SparseBlock
 from jointembed.graphs.pairs import Pairs, n_pairs
 from jointembed.graphs.passes import Arrays, Checkpoint
+from jointembed.graphs.space import square_space
 from jointembed.graphs.statistics import count
 from jointembed.runner import Load
 
@@ -50,17 +51,19 @@ class ForecastTrial(Trial):
         """Without a `graph`, nothing is tested."""
         n, directed = history.pairs.n_vertices, history.pairs.directed
         none, observed = np.empty(0, int), graph is not None
-        graph = graph or SparseBlock.from_edges(none, none, np.empty(0, np.float32), n, directed)
+        graph = graph or SparseBlock.from_edges(
+            none, none, np.empty(0, np.float32), square_space(n, directed)
+        )
         graph = graph.with_weights(np.abs(np.sign(graph.weights)))
         graph = graph if sampled else graph.to_dense()
         if sampled:
             likely = history.pairs | candidates.near_pairs(history.ever)
             draws = max(NON_EDGES_PER_EDGE * len(graph.weights), _FEWEST_DRAWS)
-            drawn = Pairs.random(draws, n, np.random.default_rng(seed), directed=directed)
+            drawn = Pairs.random(draws, square_space(n, directed), np.random.default_rng(seed))
             pairs = likely | graph.pairs | drawn
             share = len(drawn) / n_pairs(n, directed, loops=False)
         else:
-            pairs = likely = Pairs.among(np.arange(n), n, directed)
+            pairs = likely = Pairs.among(np.arange(n), square_space(n, directed))
             share = 1.0
         test = pairs[~np.isnan(graph.at(pairs)) & observed]
         shares = np.where(likely.find(test)[1], 1, share)

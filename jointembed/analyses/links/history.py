@@ -81,7 +81,7 @@ class History:
             *(np.log1p(each.at(pairs)) for each in self._common_neighbours),
         ]
         if pairs.directed:
-            back = self._at(Pairs.of(other, one, pairs.n_vertices, directed=True), self._means)
+            back = self._at(Pairs.of(other, one, pairs.space), self._means)
             columns += [*np.log(back[_SHOWN[::2]] + _FLOOR), back[_EVER] > 0]
             columns += [np.log(activity[1, 0, one]), np.log(activity[0, 0, other])]
         return np.array(columns, np.float32).T
@@ -108,7 +108,7 @@ class History:
 
     def _graph(self, marks: np.ndarray) -> Training:
         pairs, ones = self.pairs[marks], np.ones(marks.sum(), np.float32)
-        graph = SparseBlock.from_edges(*pairs.ends, ones, pairs.n_vertices, pairs.directed)
+        graph = SparseBlock.from_edges(*pairs.ends, ones, pairs.space)
         small = n_pairs(pairs.n_vertices, pairs.directed) < 16 * len(pairs)
         return Training(graph.to_dense() if small else graph, np.random.SeedSequence(0))
 

@@ -17,9 +17,8 @@ from jointembed.analyses.links.study import Study, Variables
 from jointembed.analyses.links.training import Training
 from jointembed.analyses.links.trial import Trial
 from jointembed.graphs import Graphs
-from jointembed.graphs.gpu import GpuMemoryError
+from jointembed.graphs.gpu import GpuMemoryError, torch_device
 from jointembed.graphs.passes import Arrays, Checkpoint
-from jointembed.graphs.products import torch_device
 from jointembed.runner import Load, SharedLimit
 
 
@@ -63,7 +62,7 @@ def run_batch(batch: Batch) -> Arrays:
     torch_device(batch.variables.settings.device)  # its lack is an error, not a failed run
     with _torch_threads_restored(), np.errstate(all="ignore"):
         torch.set_num_threads(1)  # tasks already fill the cores
-        graphs = zip(batch.load().singly(), batch.keys, strict=True)
+        graphs = zip(batch.load().single_graphs(), batch.keys, strict=True)
         trials = [Trial.of(graph, batch.split, key) for graph, key in graphs]
         runs = Runs(batch.variables, trials, batch.n_examples, details=batch.split.repeat == 0)
         return runs.all(partial(_predictor, batch, [trial.training for trial in trials]))

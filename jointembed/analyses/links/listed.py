@@ -44,7 +44,7 @@ def listed_split(
     rows = rows.drop_duplicates(["graph", "pair"]).sort_values(["graph", "pair"])
     cuts = np.searchsorted(rows["graph"], np.arange(1, len(graphs)))
     ids, labels = (np.split(rows[name].to_numpy(), cuts) for name in ("pair", "label"))
-    pairs = [Pairs(each, graphs.n_vertices, graphs.directed) for each in ids]
+    pairs = [Pairs(each, graphs.space) for each in ids]
     lists = dict(zip(keys_of(graphs.ids).tolist(), zip(pairs, labels, strict=True), strict=True))
     return replace(split, lists=lists, only_edges=only_edges), cautions
 
@@ -103,5 +103,5 @@ def _in_graphs(rows: pd.DataFrame, graphs: Graphs) -> np.ndarray:
 
 
 def _weights(block: Block, ids: np.ndarray) -> Rows:
-    each = zip(block.singly(), ids, strict=True)
-    return Rows(np.hstack([g.at(Pairs(own, g.n_vertices, g.directed)) for g, own in each]))
+    each = zip(block.single_graphs(), ids, strict=True)
+    return Rows(np.hstack([g.at(Pairs(own, g.space)) for g, own in each]))

@@ -17,13 +17,13 @@ from scipy.sparse import issparse
 from scipy.sparse.linalg import eigsh, svds
 from scipy.special import expit
 
-from jointembed.analyses.embed.fitting import fit, solver_options
-from jointembed.analyses.embed.settings import EmbedSettings
 from jointembed.analyses.links.ranking import highest
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.split import Split
 from jointembed.analyses.links.training import Training
 from jointembed.errors import InputError
+from jointembed.features.embedding import EmbeddingMap, solver_options
+from jointembed.features.settings import EmbedSettings
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block, GraphSum, concatenate
 from jointembed.graphs.observations import Observations, Observer
@@ -206,9 +206,10 @@ def mean(counts: PairCounts, training: Training, top: int) -> Prediction:
 def fit_jointly(hidden: Graphs, rank: int, seed: int) -> Arrays:
     """The centred Joint Embedding's components and loadings, or the reason there are none."""
     try:
-        model, embedding, *_ = fit(hidden, EmbedSettings(n_components=rank, center=True, seed=seed))
+        fitted = EmbeddingMap(EmbedSettings(n_components=rank, center=True, seed=seed)).fit(hidden)
     except (InputError, np.linalg.LinAlgError) as error:
         return {"reason": np.array(str(error))}
+    model, embedding = fitted.model, fitted.record.embedding
     assert isinstance(model, JointModel)
     found = {"components": model.components, "loadings": embedding.loadings}
     return found | ({"targets": model.target_components} if hidden.directed else {})
@@ -229,7 +230,7 @@ def fit_bernoulli(
     """The fields of a `Predictor` with vertex effects, or the reason there is none."""
     options = EmbedSettings(n_components=rank, tolerance=_BERNOULLI_TOLERANCE, seed=settings.seed)
     device = None if settings.device == "cpu" else settings.device
-    observer, passes = Observer("raw", True, device), split.hidden(graphs, keys).passes()
+    observer, passes = Observer(True, device), split.hidden(graphs, keys).passes()
     try:
         totals = likelihood.totals(passes, observer)
         totals = totals._replace(known=totals.known * (1 - split.removed))

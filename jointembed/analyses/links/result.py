@@ -7,7 +7,8 @@ from jointembed import schema
 from jointembed.analyses.links import comparison, ranking
 from jointembed.analyses.links.split import NON_EDGES_PER_EDGE
 from jointembed.analyses.links.study import Study, Variables
-from jointembed.graphs import Graphs, timeline
+from jointembed.formats.events import bins
+from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays
 
 _SAMPLING_NOTE = (
@@ -32,7 +33,7 @@ def of_forecast(study: Study, arrays: Arrays, pool: ranking.Pool) -> xr.Dataset:
     tops = (name for name in map(str, result) if name.startswith("top_"))
     ahead = {name.replace("top", "next", 1): result[name].isel(graph=-1) for name in tops}
     result = result.isel(graph=slice(-1)).assign(ahead)
-    following = timeline.next_bin(study.graphs)
+    following = bins.next_bin(study.graphs)
     result = _finished(result, study, graphs, pool, _WEIGHTED_NOTE * study.sampled)
     return result.assign_attrs(next="next" if following is None else str(following.index[0]))
 

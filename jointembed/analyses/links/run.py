@@ -78,7 +78,7 @@ def _on_splits(request: Request, study: Study, collection: Graphs, graphs: Graph
 
 def _forecast(request: Request, study: Study, collection: Graphs, graphs: Graphs) -> xr.Dataset:
     pool = ranking.Pool()
-    cautions = timeline.order_cautions(narrowed(collection, study.settings.where).covariates)
+    cautions = timeline.order_warnings(narrowed(collection, study.settings.where).covariates)
     for caution in cautions:
         warn(caution)
     arrays = forecast.forecast(study, graphs, request.checkpoint(study.graphs), pool)

@@ -15,8 +15,7 @@ from jointembed.analyses.links.methods import Prediction
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.sgd_objectives import AllPairs, Objective, SampledPairs, factors
 from jointembed.analyses.links.training import Training
-from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
-from jointembed.graphs.products import torch_device
+from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory, torch_device
 
 # Matrix entries in a batch: a CPU is quickest while they stay in its cache.
 _BATCH_ENTRIES = {"cpu": 2**19, "cuda": 2**26}

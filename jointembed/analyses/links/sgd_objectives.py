@@ -79,7 +79,7 @@ class AllPairs:
     def __init__(
         self, trainings: Sequence[Training], settings: LinkSettings, device: torch.device
     ) -> None:
-        squares = concatenate([training.graph for training in trainings]).squares()
+        squares = concatenate([training.graph for training in trainings]).to_array()
         vertices = np.arange(squares.shape[1])
         squares[:, vertices, vertices] = np.nan
         self._labels = _Labels.of(squares, settings, device)
@@ -152,7 +152,7 @@ class SampledPairs:
 
     def _draw(self) -> tuple[Tensor, Tensor, _Labels]:
         edges = self._edges
-        drawn = Pairs.random(_NON_EDGES_PER_EDGE * len(edges), edges.n_vertices, self._rng)
+        drawn = Pairs.random(_NON_EDGES_PER_EDGE * len(edges), edges.space, self._rng)
         absent = drawn[self._training.graph.at(drawn) == 0]
         rows, cols = torch.from_numpy(np.hstack([edges.ends, absent.ends])).to(self._device)
         values = np.repeat(np.array([1, 0], np.float32), [len(edges), len(absent)])

@@ -77,8 +77,8 @@ class Split:
         if not self.sampled:
             held_out = self._listed(graph, key)
             if self.is_listed:
-                return Training(graph.assigned(held_out[graph.at(held_out) == 1], 0), seed)
-            return Training(graph.assigned(held_out, np.nan), seed)
+                return Training(graph.with_weights_at(held_out[graph.at(held_out) == 1], 0), seed)
+            return Training(graph.with_weights_at(held_out, np.nan), seed)
         kept = graph.to_sparse().only(~self.holds(graph.pairs, key) | np.isnan(graph.weights))
         if self.is_listed:
             return Training(kept, seed)
@@ -103,7 +103,7 @@ class Split:
         return graphs.transformed(self._hidden, keys)
 
     def trainings(self, block: Block, keys: np.ndarray) -> list[Training]:
-        return [self.training(*each) for each in zip(block.singly(), keys, strict=True)]
+        return [self.training(*each) for each in zip(block.single_graphs(), keys, strict=True)]
 
     def holds(self, pairs: Pairs, key: int) -> np.ndarray:
         """Whether each pair of a sparse graph is held out, by the SplitMix64 hash."""
@@ -119,11 +119,11 @@ class Split:
     def _listed(self, graph: Block, key: int) -> Pairs:
         n, rng = graph.n_vertices, np.random.default_rng(self._seed(key, _SPLIT))
         count = max(1, round(self.holdout * n_pairs(n, graph.directed, loops=False)))
-        return Pairs.random(count, n, rng, replace=False, directed=graph.directed)
+        return Pairs.random(count, graph.space, rng, replace=False)
 
     def _drawn(self, graph: Block, key: int, count: int) -> Pairs:
         rng = np.random.default_rng(self._seed(key, _NON_EDGES))
-        return Pairs.random(count, graph.n_vertices, rng, directed=graph.directed)
+        return Pairs.random(count, graph.space, rng)
 
     def _seed(self, key: int, purpose: int) -> np.random.SeedSequence:
         stream = purpose + _STREAMS * self.number
@@ -159,10 +159,12 @@ class ListedSplit(Split):
         return replace(self, lists={key: self.lists[key] for key in keys.tolist()})
 
     def answers(self, graph: Block, key: int) -> Block:
-        return graph.assigned(*self.lists[int(key)])
+        return graph.with_weights_at(*self.lists[int(key)])
 
     def training(self, graph: Block, key: int) -> Training:
-        return Training(graph.assigned(self.lists[int(key)][0], 0), self._seed(key, _METHODS))
+        return Training(
+            graph.with_weights_at(self.lists[int(key)][0], 0), self._seed(key, _METHODS)
+        )
 
     def test_pairs(self, graph: Block, key: int) -> Pairs:
         pairs, labels = self.lists[int(key)]

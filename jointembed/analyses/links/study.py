@@ -15,12 +15,13 @@ from jointembed.analyses.links.settings import (
 )
 from jointembed.analyses.links.trial import BIN_EDGES, MOST_SHOWN, SINGULAR_VALUES
 from jointembed.errors import InputError, listing
+from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
-from jointembed.graphs.blocks import Block, graphs_per_block
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.collection import graphs_per_block
 from jointembed.graphs.observations import MOST_DENSE_VERTICES
 from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.passes import Arrays
-from jointembed.graphs.preparation import transform_weights
 from jointembed.verbs import FORECAST_METRICS, METRICS
 
 _RUN = ("graph", "method", "rank")
@@ -190,7 +191,7 @@ class Study:
                 partial(_binary, self.settings.weights, self._needs_binary, self.sampled)
             ),
             n_edges=n_edges,
-            chunk_size=graphs_per_block(len(graphs), graphs.n_vertices, n_edges, graphs.directed),
+            chunk_size=graphs_per_block(len(graphs), graphs.space, n_edges),
         )
 
     @property
@@ -254,7 +255,7 @@ def _obstacles(graphs: Graphs, settings: LinkSettings) -> dict[str, str]:
 
 
 def _binary(weights: str, checked: bool, sparse: bool, block: Block) -> Block:
-    block = transform_weights(block.without_self_loops(), weights)
+    block = WeightMap(weights).transform_block(block.without_self_loops())
     if checked:
         _require_binary(block.weights)
     block = block.astype(np.float32)

@@ -66,7 +66,7 @@ class Trial:
         if not self.sampled:
             scores = np.full(self.graph.weights.shape, np.nan)
             scores[self._absent] = self._absent_scores(prediction)
-            matrix = self.graph.with_weights(scores).squares()[0]
+            matrix = self.graph.with_weights(scores).to_array()[0]
         for ends, outgoing in ((rows, True), (cols, False)):
             for at in np.array_split(np.arange(len(ends)), -(-len(ends) * n // _RIVALS)):
                 if self.sampled:
@@ -125,7 +125,7 @@ class Trial:
         n = self.graph.n_vertices
         own, others = np.repeat(vertices, n), np.tile(np.arange(n), len(vertices))
         sources, targets = (own, others) if outgoing else (others, own)
-        pairs = Pairs.between(sources, targets, n, self.graph.directed)
+        pairs = Pairs.between(sources, targets, self.graph.space)
         absent = (self.graph.at(pairs) == 0) & (own != others)
         return np.where(absent, prediction.at(pairs), np.nan).reshape(-1, n)
 
@@ -158,7 +158,7 @@ class Example:
 
     @cached_property
     def _pairs(self) -> Pairs:
-        return Pairs.among(self._shown, self.trial.graph.n_vertices, self.trial.graph.directed)
+        return Pairs.among(self._shown, self.trial.graph.space)
 
     def of_graph(self) -> Arrays:
         trial = self.trial

@@ -10,7 +10,6 @@ import xarray as xr
 from scipy.special import softmax
 
 from jointembed import layout, schema
-from jointembed.analyses.embed import fitting
 from jointembed.analyses.embed.run import as_trained
 from jointembed.analyses.inference.adjustment import terms_of
 from jointembed.analyses.inference.analysis import read_input
@@ -20,10 +19,10 @@ from jointembed.analyses.predict.settings import PredictSettings
 from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import matching
 from jointembed.errors import InputError, listing, warn
+from jointembed.features.embedding import EmbeddingMap
+from jointembed.features.kernel import KernelMap
 from jointembed.formats.objects import graphs_for
 from jointembed.graphs import Graphs
-from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.tables import Filter, filtered
 from jointembed.models.model import checked
 from jointembed.store.results import ResultOrPath
 
@@ -76,14 +75,10 @@ def _check(model: xr.Dataset) -> None:
 
 def _from_pairs(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The graphs' part of the outputs, their total weights, and cautions."""
-    views = tuple(map(str, model["view"].values))
-    graphs, cautions = as_trained(graphs, model, not {"raw", "log"}.isdisjoint(views))
-    rows, cols = (checked(model, f"pair_{end}", "pair") for end in ("row", "col"))
-    means, scales = (checked(model, f"pair_{name}", "view", "pair") for name in ("mean", "scale"))
-    slopes = checked(model, "pair_slope", "view", "output", "pair")
-    filters = map(Filter, views, means, scales, checked(model, "view_longest", "view"), slopes)
-    pairs = Pairs.of(rows, cols, graphs.n_vertices, graphs.directed)
-    sums, totals, lengths = filtered(graphs, pairs, list(filters))
+    kernel = KernelMap.from_dataset(model)
+    scale_matters = any(weights.keeps_scale for weights in kernel.weight_maps)
+    graphs, cautions = as_trained(graphs, model, scale_matters)
+    sums, totals, lengths = kernel.transform(graphs)
     far = (lengths == 0) | (lengths > _FAR * model["view_longest"].values[0])
     if far.any() and not cautions:
         cautions.append(
@@ -95,9 +90,9 @@ def _from_pairs(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarr
 
 def _from_features(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The graphs' features, their total weights, and cautions."""
-    embedding = fitting.model_of(model)
-    graphs, cautions = as_trained(graphs, model, embedding.preparation.weights in ("raw", "log"))
-    projected = fitting.project(embedding, graphs)
+    embedding = EmbeddingMap.from_dataset(model)
+    graphs, cautions = as_trained(graphs, model, embedding.weights.keeps_scale)
+    projected = embedding.transform(graphs)
     return projected.features, projected.measures.total_weight, cautions
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.embed import fitting
 from jointembed.analyses.request import Request, takes
 from jointembed.analyses.score.settings import ScoreSettings
 from jointembed.analyses.selection import matching
 from jointembed.english import count
 from jointembed.errors import InputError, warn
+from jointembed.features.embedding import EmbeddingMap
 from jointembed.formats import pair_lists
 from jointembed.models.joint import JointModel
 from jointembed.store.results import ResultOrPath, as_result
@@ -45,7 +45,7 @@ def score(fit: ResultOrPath, pairs: Any, **options: Any) -> xr.Dataset:
     """
     request = Request(ScoreSettings, {"pairs": pairs, **options}, fit)
     fitted = as_result(fit, "embedding")
-    model = fitting.model_of(fitted)
+    model = EmbeddingMap.from_dataset(fitted).model
     if not isinstance(model, JointModel):
         raise InputError("A baseline gives no weights. Embed with --method joint or greedy.")
     covariates = schema.labels(fitted, "graph")

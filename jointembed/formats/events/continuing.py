@@ -3,9 +3,9 @@
 from typing import Any
 
 from jointembed.errors import InputError, warn
+from jointembed.formats.events.bins import bins_of
 from jointembed.formats.events.log import MOST_BINS, Log, record, too_many
 from jointembed.graphs import Graphs
-from jointembed.graphs.timeline import bins_of
 
 _AGAIN = "import all the files again with --overwrite"
 

@@ -15,13 +15,13 @@ from jointembed.errors import InputError
 from jointembed.formats import compression, readers, sources, text, unread
 from jointembed.formats.delimited import checks
 from jointembed.formats.events import columns, times
+from jointembed.formats.events.bins import Bins, bins_of, parse_every
 from jointembed.formats.events.columns import Batch, Headings
 from jointembed.formats.events.names import Names
 from jointembed.formats.events.tally import Tally
 from jointembed.formats.events.times import Reading
 from jointembed.formats.settings import ImportOptions
 from jointembed.graphs import Graphs
-from jointembed.graphs.timeline import Bins, bins_of, parse_every
 
 MOST_BINS = 10**6
 _ROUNDED = (

@@ -13,6 +13,7 @@ from jointembed.formats import account, text, vertex_tables, vertices
 from jointembed.formats.assembly import Assembly, Run, is_sparse, spooling
 from jointembed.formats.collection import check_kind, chunk_size, with_chunk_size
 from jointembed.formats.events import continuing
+from jointembed.formats.events.bins import parse_every
 from jointembed.formats.events.log import Log, record, too_many
 from jointembed.formats.events.times import on_clock
 from jointembed.formats.parts import check_size
@@ -20,7 +21,7 @@ from jointembed.formats.settings import ImportSettings
 from jointembed.formats.survey import VertexSet, fits_float32
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, concatenate
-from jointembed.graphs.timeline import parse_every
+from jointembed.graphs.space import square_space
 from jointembed.store.location import absolute
 
 # A few events are strays if they add this many empty bins for each bin that the rest span.
@@ -58,7 +59,9 @@ def collect(
         entries = sum(old.attrs[f"n_{what}"] for what in ("edges", "self_loops", "missing"))
         narrow = old.dtype == "float32"
         if n_kept < len(old):
-            reopened = replace(old.source(n_kept, len(old))().to_sparse(), n_vertices=n)
+            reopened = replace(
+                old.source(n_kept, len(old))().to_sparse(), space=square_space(n, settings.directed)
+            )
             entries -= len(reopened.weights)
             lines.append(f"Events added to the last bin, {old.ids[-1]}: {counts[0]:,}")
     with spooling(scratch) as spool:
@@ -91,7 +94,7 @@ def collect(
             "every": log.bins.every,
             "events": json.dumps(continuing.recorded(log, old)),
         },
-        directed=settings.directed,
+        space=square_space(n, settings.directed),
     )
     return graphs, n_kept
 

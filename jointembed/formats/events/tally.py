@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from jointembed.graphs.blocks import SparseBlock
+from jointembed.graphs.space import square_space
 
 _EVENTS_IN_BLOCK = 2**18
 _BINS_IN_BLOCK = 2**14
@@ -62,7 +63,9 @@ class Tally:
             events = [bins, rows, cols, weights[0] if weights else ones]
             if positions.min() < 0:
                 events = [each[(rows >= 0) & (cols >= 0)] for each in events]
-            yield SparseBlock(*_summed(events, end - start, n), n, directed).only_edges()
+            yield SparseBlock(
+                *_summed(events, end - start, n), square_space(n, directed)
+            ).only_edges()
 
     def _events(self, start: int, stop: int, size: int) -> list[np.ndarray]:
         """Those of some bins: their bin from `start` on, and the columns."""

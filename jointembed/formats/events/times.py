@@ -12,9 +12,9 @@ import pandas as pd
 from jointembed.errors import InputError
 from jointembed.formats import text
 from jointembed.formats.events import iso, patterns
+from jointembed.formats.events.bins import SECOND, Bins, parse_every
 from jointembed.formats.events.columns import Batch, as_text
 from jointembed.formats.events.patterns import ISO
-from jointembed.graphs.timeline import SECOND, Bins, parse_every
 
 _IN_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}

@@ -9,7 +9,7 @@ from jointembed.errors import InputError, JointEmbedError
 from jointembed.formats import compression, unread
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.settings import ImportOptions
-from jointembed.graphs.symmetry import AsymmetryError, RepeatError
+from jointembed.formats.symmetry import AsymmetryError, RepeatError
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
 

@@ -11,7 +11,7 @@ import numpy as np
 from jointembed.errors import InputError
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock
 from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.triangle import diagonal_pairs, pair_index, pair_vertices
+from jointembed.graphs.space import DirectedSpace, SymmetricSpace
 
 Rule = Literal["mean", "max", "sum"]
 
@@ -198,7 +198,7 @@ def _pack(part: Matrices, rule: Rule | None, done: Counter[str]) -> DenseBlock:
         lower = flat.take(below, axis=1, out=scratch[: len(flat)], mode="wrap")
         if rule == "sum" or not finite or (upper != lower).any():
             upper[:] = _reconcile(part, start, upper, lower, rule, done)
-    return DenseBlock(packed, n)
+    return DenseBlock(packed, SymmetricSpace(n))
 
 
 def float_type(dtype: np.dtype) -> np.dtype:
@@ -215,13 +215,13 @@ def _reconcile(
     done: Counter[str],
 ) -> np.ndarray:
     n = part.values.shape[1]
-    diagonal = diagonal_pairs(n)
+    diagonal = SymmetricSpace(n).loop_ids()
     loops = upper[:, diagonal]
     upper[:, diagonal] = lower[:, diagonal] = 0
 
     def describe(at: int) -> tuple[str, str]:
         graph, pair = divmod(at, n_pairs(n))
-        rows, cols = pair_vertices(np.array([pair]), n)
+        rows, cols = SymmetricSpace(n).ends(np.array([pair]))
         return part.where(start + graph), part.edge(rows[0], cols[0])
 
     pairs = _Directions(upper, lower, lambda x: x.max(axis=1), lambda x: x[:, None], describe)
@@ -245,7 +245,7 @@ def _as_written(part: Matrices | Edges, repeats: Rule | None, done: Counter[str]
     if isinstance(part, Matrices):
         m, n, _ = part.values.shape
         values = np.array(part.values, float_type(part.values.dtype), order="C")
-        block, fewest = DenseBlock(values.reshape(m, -1), n, directed=True), 2
+        block, fewest = DenseBlock(values.reshape(m, -1), DirectedSpace(n)), 2
     else:
         block = _directed_edges(part, repeats, done)
         fewest = {"list": _FEWEST_ONE_SIDED, "matrix": 2}.get(part.kind, 0)
@@ -267,16 +267,16 @@ def _directed_edges(part: Edges, repeats: Rule | None, done: Counter[str]) -> Sp
     n = part.n_vertices
     keys, weights = _distinct_edges(part, repeats, done)
     owners, numbers = np.divmod(keys // 2, max(n_pairs(n), 1))
-    low, high = pair_vertices(numbers, n)
+    low, high = SymmetricSpace(n).ends(numbers)
     back = keys % 2 == 1
     if part.kind == "undirected":
         at = np.append(np.arange(len(keys)), np.flatnonzero(low != high))
         owners, low, high, weights = owners[at], low[at], high[at], weights[at]
         back = np.arange(len(at)) >= len(keys)
     rows, cols = (np.where(back, a, b).astype(np.int32) for a, b in ((high, low), (low, high)))
-    order = np.lexsort((pair_index(rows, cols, n, directed=True), owners))
+    order = np.lexsort((DirectedSpace(n).ids(rows, cols), owners))
     offsets = np.searchsorted(owners[order], np.arange(part.n_graphs + 1))
-    return SparseBlock(offsets, rows[order], cols[order], weights[order], n, directed=True)
+    return SparseBlock(offsets, rows[order], cols[order], weights[order], DirectedSpace(n))
 
 
 def _infinite(where: str, edge: str) -> InputError:
@@ -292,7 +292,7 @@ def _merge(part: Edges, rule: Rule | None, repeats: Rule | None, done: Counter[s
     both = np.zeros((2, starts.sum()), weights.dtype)
     both[keys % 2, np.cumsum(starts) - 1] = weights
     owners, numbers = np.divmod(keys[starts] // 2, max(n_pairs(n), 1))
-    rows, cols = pair_vertices(numbers, n)
+    rows, cols = SymmetricSpace(n).ends(numbers)
     diagonal = rows == cols
     loops = both[0, diagonal]
     both[0, diagonal] = 0
@@ -322,7 +322,9 @@ def _merge(part: Edges, rule: Rule | None, repeats: Rule | None, done: Counter[s
     weights[diagonal] = np.where(np.isinf(loops), 0, loops)
     done[INFINITE_DIAGONAL] += len(np.unique(owners[diagonal][np.isinf(loops)]))
     offsets = np.searchsorted(owners, np.arange(part.n_graphs + 1))
-    block = SparseBlock(offsets, rows.astype(np.int32), cols.astype(np.int32), weights, n)
+    block = SparseBlock(
+        offsets, rows.astype(np.int32), cols.astype(np.int32), weights, SymmetricSpace(n)
+    )
     return block.only(weights != 0)
 
 
@@ -332,7 +334,7 @@ def _distinct_edges(
     """Each directed edge once: sorted keys of its graph, pair and direction, and its weight."""
     size = n_pairs(part.n_vertices)
     low, high = np.minimum(part.rows, part.cols), np.maximum(part.rows, part.cols)
-    keys = pair_index(low, high, part.n_vertices)
+    keys = SymmetricSpace(part.n_vertices).ids(low, high)
     if part.owners is not None:
         keys += part.owners.astype(np.int64) * size
     keys = 2 * keys + ((part.rows > part.cols) & (part.kind != "undirected"))

@@ -1,0 +1,366 @@
+"""The multi-view kernel between graphs, as a feature map.
+
+A *view* is one transform of the weights. In each view, a graph A becomes Z in three steps:
+
+1. Each pair is standardised: its mean is subtracted, and the rest is multiplied by a `scale`.
+2. A graph that is longer than `longest` is shortened to that length.
+3. The matrix is half whitened: Z → C^(−1/4) Z C^(−1/4), for the vertex covariance C.
+
+The kernel between two graphs is the sum over the views of ⟨Z, Z′⟩, each divided by its expected
+trace. All of this is learnt from the training graphs.
+
+No Z is ever stored. The kernel of any graph with a *mix* Σ_i c_i A_i of training graphs is linear
+in that graph's centred pairs, once it is shortened. The slopes of that function are a *filter*.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jointembed import schema
+from jointembed.features.feature_map import FeatureMap
+from jointembed.features.pair_tables import block_tables, table_passes, total_weights
+from jointembed.features.weights import WeightMap
+from jointembed.graphs import Graphs, whitening
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.passes import Passes
+from jointembed.graphs.space import square_space
+from jointembed.graphs.tables import PairMoments, PairTables
+from jointembed.graphs.whitening import Whitening
+from jointembed.models.model import checked
+from jointembed.reduction import ByGraph, Rows, Sum
+
+# A pair that is rare in the training graphs would be huge in a new graph that has it. So this share
+# of the mean variance is added to each. More would guard better, and standardise less.
+_VARIANCE_FLOOR = 0.1
+# `longest` is this many times the median length. Raw weights have long tails, and with more, one
+# huge graph could decide a fit. With less, real differences in size would be lost.
+_LONGEST = 2
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What has been learnt of one transform of the weights."""
+
+    mean: np.ndarray  # (pair,)
+    scale: np.ndarray  # (pair,): 0 for a pair that never varies
+    longest: float = np.inf
+    whitening: Whitening | None = None
+
+    def filters(self, pairs: Pairs, centred: np.ndarray) -> np.ndarray:
+        """(k, pair): the filters of the graphs or mixes in `centred` (k, pair).
+
+        Half whitening both graphs of a kernel is the same as wholly whitening one of them.
+        """
+        filters = (centred * self.scale).astype(np.float32)
+        if self.whitening is not None:
+            filters = self.whitening.both_sides(pairs, filters) / float(self.whitening.trace or 1)
+        filters *= self.scale.astype(np.float32)
+        return filters
+
+    def shortening(self, lengths: np.ndarray) -> np.ndarray:
+        """The factors that leave no graph longer than `longest`."""
+        return 1 / np.maximum(lengths / self.longest, 1)
+
+
+class KernelValues(NamedTuple):
+    """What a `KernelMap` makes of some graphs."""
+
+    kernel: ByGraph  # (graph, mix)
+    total_weight: ByGraph  # in the first view
+    lengths: ByGraph  # in the first view, before shortening
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMap(FeatureMap[KernelValues]):
+    """Takes a graph to its kernel with some mixes of the training graphs.
+
+    Examples
+    --------
+    >>> kernel = KernelMap((WeightMap("raw"),), Pairs.all(graphs.space), graphs.vertices)
+    >>> kernel.fit(graphs.take(range(20))).transform(graphs.take([20, 21])).kernel.shape
+    (2, 20)
+    """
+
+    weight_maps: tuple[WeightMap, ...]  # one for each view
+    pairs: Pairs  # sorted, as `pair_tables.survey` gives them
+    vertices: pd.DataFrame
+    views: tuple[View, ...] = ()
+    # (graph, view): the shortening of each graph in the passes that the views were learnt from.
+    shortening: np.ndarray | None = None
+    filters: Sequence[np.ndarray] = ()  # for each view, (mix, pair)
+
+    def fit(self, graphs: Graphs) -> Self:
+        """Learn the views, and take each training graph for a mix of its own."""
+        passes = table_passes(graphs, self.pairs, self.weight_maps)
+        [(fitted, _)] = self.fit_folds(passes, np.ones((len(graphs), 1), bool))
+        return fitted.with_mixes(passes, np.eye(len(graphs)))
+
+    def fit_folds(self, passes: Passes, training: np.ndarray) -> list[tuple[Self, Self]]:
+        """Learn the views for several folds, in three passes that they share.
+
+        Parameters
+        ----------
+        passes
+            From `table_passes`, with this map's pairs and weight maps.
+        training : (graph, fold)
+            The mask of each fold's training graphs.
+
+        Returns
+        -------
+        list
+            For each fold the multi-view kernel, and a plain one to compare it with. That is the
+            inner product of the first view's centred pairs, divided by its expected trace.
+        """
+        n_graphs, n_folds = training.shape
+        moments = passes(partial(_moments, n_folds), training.astype(float)).total
+        views, plain_views = [], []
+        for fold, count in enumerate(training.sum(axis=0)):
+            by_view = [PairMoments(*sums) for sums in moments]
+            views.append([_standardising_view(each, fold, count) for each in by_view])
+            plain_views.append(_plain_view(by_view[0], fold, count))
+        views, shortening = _with_longest(passes, views, training)
+        views = _with_whitening(passes, self.pairs, views, shortening, training)
+        kernels = []
+        for fold in range(n_folds):
+            multi_view = replace(self, views=tuple(views[fold]), shortening=shortening[:, fold])
+            plain = replace(
+                self,
+                weight_maps=self.weight_maps[:1],
+                views=(plain_views[fold],),
+                shortening=np.ones((n_graphs, 1)),
+            )
+            kernels.append((multi_view, plain))
+        return kernels
+
+    def with_mixes(self, passes: Passes, coefficients: np.ndarray) -> Self:
+        """One pass: the map to the kernel with the mixes that have `coefficients` (graph, mix)."""
+        [filters] = filters_of_mixes(passes, [self], coefficients[None])
+        return replace(self, filters=filters)
+
+    def transform(self, graphs: Graphs) -> KernelValues:
+        """One pass."""
+        bare = replace(self, vertices=pd.DataFrame(), shortening=None)  # workers need neither
+        return graphs.passes(keep=False)(bare._transform_block)
+
+    def to_dataset(self) -> xr.Dataset:
+        """Only the pairs that vary are kept. The whitening is part of the filters."""
+        used = np.any([view.scale > 0 for view in self.views], axis=0)
+        rows, cols = self.pairs.ends
+        variables = {
+            "pair_row": ("pair", rows[used].astype(np.int32)),
+            "pair_col": ("pair", cols[used].astype(np.int32)),
+            "pair_mean": (("view", "pair"), np.array([view.mean[used] for view in self.views])),
+            "pair_scale": (("view", "pair"), np.array([view.scale[used] for view in self.views])),
+            # A stored model may not hold an infinite number.
+            "view_longest": ("view", [min(view.longest, 1e300) for view in self.views]),
+            "pair_slope": (("view", "output", "pair"), np.array(self.filters)[..., used]),
+        }
+        names = np.array([weights.name for weights in self.weight_maps], object)
+        dataset = xr.Dataset(variables, {"view": names})
+        if self.pairs.space.directed:
+            dataset.attrs["directed"] = True
+        return schema.with_labels(dataset, "vertex", self.vertices)
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> Self:
+        vertices = schema.labels(dataset, "vertex")
+        space = square_space(len(vertices), bool(dataset.attrs.get("directed")))
+        rows, cols = checked(dataset, "pair_row", "pair"), checked(dataset, "pair_col", "pair")
+        means = checked(dataset, "pair_mean", "view", "pair")
+        scales = checked(dataset, "pair_scale", "view", "pair")
+        longest = checked(dataset, "view_longest", "view")
+        return cls(
+            weight_maps=tuple(WeightMap(str(name)) for name in dataset["view"].values),
+            pairs=Pairs.of(rows, cols, space),
+            vertices=vertices,
+            views=tuple(map(View, means, scales, longest)),
+            filters=list(checked(dataset, "pair_slope", "view", "output", "pair")),
+        )
+
+    def _transform_block(self, block: Block) -> KernelValues:
+        totals = total_weights(self.weight_maps[0], block.with_weights(block.weights.copy()))
+        tables = block_tables(self.pairs, self.weight_maps, block)
+        kernels, lengths = [], []
+        for table, view, filters in zip(tables, self.views, self.filters, strict=True):
+            lengths.append(table.lengths(view.mean, view.scale))
+            products = table.inner_products(view.mean, filters, filters @ view.mean)
+            kernels.append(products * view.shortening(lengths[-1])[:, None])
+        return KernelValues(np.sum(kernels, axis=0), totals, lengths[0])
+
+
+# The next three functions work on the graphs that the kernels were learnt among. Their `passes`
+# are those of `fit_folds`, and the kernels of several folds can share one pass.
+
+
+def filters_of_graphs(passes: Passes, kernel: KernelMap, chosen: np.ndarray) -> list[np.ndarray]:
+    """One pass: for each view, the filters (chosen graph, pair) of the graphs of a mask."""
+    filters = passes(partial(_graph_filters, kernel.pairs, kernel.views), chosen).values
+    filters *= _shortening([kernel])[chosen, :, None].astype(np.float32)
+    return list(filters.swapaxes(0, 1))
+
+
+def filters_of_mixes(
+    passes: Passes, kernels: Sequence[KernelMap], coefficients: np.ndarray
+) -> list[list[np.ndarray]]:
+    """One pass: each kernel's and view's filters, for the `coefficients` (kernel, graph, mix)."""
+    n_views = [len(kernel.views) for kernel in kernels]
+    # (graph, view, mix), through the views of all the kernels.
+    by_view = np.repeat(coefficients, n_views, axis=0).swapaxes(0, 1)
+    by_view = by_view * _shortening(kernels)[..., None].astype(np.float32)
+    means = [[view.mean for view in kernel.views] for kernel in kernels]
+    mixes = iter(passes(partial(_mixes, means), by_view).total)
+    coefficient_sums = iter(by_view.sum(axis=0, dtype=float))
+    filters = []
+    for kernel in kernels:
+        of_kernel = []
+        for view in kernel.views:
+            centred = next(mixes) - np.outer(next(coefficient_sums), view.mean)
+            of_kernel.append(view.filters(kernel.pairs, centred))
+        filters.append(of_kernel)
+    return filters
+
+
+def apply_filters(
+    passes: Passes, kernels: Sequence[KernelMap], filters: Sequence[Sequence[np.ndarray]]
+) -> list[np.ndarray]:
+    """One pass: each kernel's values (graph, mix), from its views' `filters` (mix, pair)."""
+    centred_filters = []
+    for kernel, of_kernel in zip(kernels, filters, strict=True):
+        centred_filters.append(
+            [
+                _CentredFilters(view.mean, of_view, np.einsum("kp,p->k", of_view, view.mean))
+                for view, of_view in zip(kernel.views, of_kernel, strict=True)
+            ]
+        )
+    values = passes(partial(_kernel_values, centred_filters), _shortening(kernels)).values
+    return list(values.swapaxes(0, 1))
+
+
+class _CentredFilters(NamedTuple):
+    """One view's arguments for `PairTable.inner_products`."""
+
+    mean: np.ndarray
+    filters: np.ndarray
+    of_mean: np.ndarray
+
+
+def _shortening(kernels: Sequence[KernelMap]) -> np.ndarray:
+    """(graph, view), through the views of all the kernels."""
+    return np.hstack([np.asarray(kernel.shortening) for kernel in kernels])
+
+
+def _standardising_view(moments: PairMoments, fold: int, count: int) -> View:
+    variances = moments.deviations(fold, count) / count
+    return View(moments.mean(fold, count), whitening.inverse_spread(variances, _VARIANCE_FLOOR))
+
+
+def _plain_view(moments: PairMoments, fold: int, count: int) -> View:
+    variances = moments.deviations(fold, count) / count
+    scale = np.where(variances > 0, 1 / np.sqrt(variances.sum() or 1), 0)
+    return View(moments.mean(fold, count), scale)
+
+
+def _with_longest(
+    passes: Passes, views: list[list[View]], training: np.ndarray
+) -> tuple[list[list[View]], np.ndarray]:
+    """One pass: each fold's views with their `longest`, and the shortening (graph, fold, view)."""
+    lengths = passes(partial(_lengths, views)).values
+    shortening = np.empty(lengths.shape, lengths.dtype)
+    views = [list(of_fold) for of_fold in views]
+    for fold, number in np.ndindex(lengths.shape[1:]):
+        of_view = lengths[:, fold, number]
+        longest = _LONGEST * float(np.median(of_view[training[:, fold]])) or np.inf
+        views[fold][number] = replace(views[fold][number], longest=longest)
+        shortening[:, fold, number] = views[fold][number].shortening(of_view)
+    return views, shortening
+
+
+def _with_whitening(
+    passes: Passes,
+    pairs: Pairs,
+    views: list[list[View]],
+    shortening: np.ndarray,
+    training: np.ndarray,
+) -> list[list[View]]:
+    """One pass: each fold's views with their whitening, from a sample of its training graphs."""
+    sampled = np.column_stack([whitening.covariance_sample(mask) for mask in training.T])
+    factors = np.where(sampled[..., None], shortening, 0)
+    covariances = passes(partial(_covariances, pairs, views), factors).total
+    whitened = []
+    for of_fold, sums, count in zip(views, covariances, sampled.sum(axis=0), strict=True):
+        whitenings = [Whitening.of(total / count) for total in sums]
+        whitened.append([replace(v, whitening=w) for v, w in zip(of_fold, whitenings, strict=True)])
+    return whitened
+
+
+# The rest are the functions of one block. A kernel's first view has the first table, and so on.
+
+
+def _moments(n_folds: int, tables: PairTables, training: np.ndarray) -> Sum:
+    return Sum(np.array([table.moments(training, n_folds) for table in tables]))
+
+
+def _lengths(views: list[list[View]], tables: PairTables) -> Rows:
+    """(graph, fold, view)."""
+    by_fold = []
+    for of_fold in views:
+        lengths = [t.lengths(v.mean, v.scale) for t, v in zip(tables, of_fold, strict=True)]
+        by_fold.append(np.column_stack(lengths))
+    return Rows(np.stack(by_fold, axis=1))
+
+
+def _covariances(
+    pairs: Pairs, views: list[list[View]], tables: PairTables, factors: np.ndarray
+) -> Sum:
+    """(fold, view, ...): the vertex covariance of the graphs, each times its factor or 0."""
+    nothing = whitening.vertex_covariance(pairs, np.zeros((0, len(pairs))))
+    total = np.zeros((*factors.shape[1:], *nothing.shape), nothing.dtype)
+    for fold, number in np.ndindex(factors.shape[1:]):
+        view, of_view = views[fold][number], factors[:, fold, number]
+        for positions, rows in tables[number].centred(view.mean, of_view > 0):
+            standardised = rows * view.scale * of_view[positions, None]
+            total[fold, number] += whitening.vertex_covariance(pairs, standardised)
+    return Sum(total)
+
+
+def _graph_filters(
+    pairs: Pairs, views: Sequence[View], tables: PairTables, chosen: np.ndarray
+) -> Rows:
+    """(chosen graph, view, pair)."""
+    filters = np.empty((chosen.sum(), len(views), len(pairs)), np.float32)
+    row_of_graph = chosen.cumsum() - 1
+    for number, view in enumerate(views):
+        for positions, rows in tables[number].centred(view.mean, chosen):
+            filters[row_of_graph[positions], number] = view.filters(pairs, rows)
+    return Rows(filters)
+
+
+def _mixes(means: list[list[np.ndarray]], tables: PairTables, coefficients: np.ndarray) -> Sum:
+    """(view, mix, pair), through the views of all the kernels, whose `means` these are."""
+    by_view = iter(coefficients.swapaxes(0, 1))
+    mixes = []
+    for of_kernel in means:
+        for table, mean in zip(tables, of_kernel, strict=False):
+            mixes.append(table.filled_mix(mean, next(by_view)))
+    return Sum(np.array(mixes))
+
+
+def _kernel_values(
+    filters: list[list[_CentredFilters]], tables: PairTables, shortening: np.ndarray
+) -> Rows:
+    """(graph, kernel, mix)."""
+    by_view = iter(shortening.T)
+    values = []
+    for of_kernel in filters:
+        terms = []
+        for table, of_view in zip(tables, of_kernel, strict=False):
+            terms.append(table.inner_products(*of_view) * next(by_view)[:, None])
+        values.append(sum(terms))
+    return Rows(np.stack(values, axis=1))

@@ -1,0 +1,274 @@
+"""Which pairs of vertices exist, and how they are numbered.
+
+A graph is a matrix, and a *pair* is an entry of it that can have a weight of its own.
+
+| Space            | Matrix      | Pairs, in the order of their ids                 |
+|------------------|-------------|--------------------------------------------------|
+| `SymmetricSpace` | n × n       | The upper triangle with its diagonal, row by row |
+| `DirectedSpace`  | n × n       | Every entry, row by row                          |
+| `BipartiteSpace` | rows × cols | Every entry, row by row. None is a self-loop     |
+
+A component of symmetric graphs is h hᵀ, for one vector h. A component of the others is h gᵀ, with
+two *sides*: h for the rows and g for the columns. It is held as one *stacked* vector
+x = (h, g) / √2. Then hᵀ A g = xᵀ S x for the symmetric *dilation* S = [[0, A], [Aᵀ, 0]] of A, so a
+solver for symmetric graphs serves every space.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+import numpy as np
+
+# Some pairs, as the row and the column of each.
+Ends = tuple[np.ndarray, np.ndarray]
+
+
+class PairSpace(ABC):
+    """The pairs that the graphs of one collection have in common."""
+
+    symmetric: ClassVar[bool]  # whether a pair stands for an entry and for its mirror image
+    directed: ClassVar[bool]  # whether two vertices make two pairs, one each way
+
+    n_vertices: int
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns in a graph's matrix."""
+
+    @abstractmethod
+    def n_pairs(self, loops: bool = True) -> int:
+        """How many pairs there are, with or without the self-loops."""
+
+    @abstractmethod
+    def ids(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """The id of each pair. In a symmetric space, row ≤ col is required."""
+
+    @abstractmethod
+    def ends(self, ids: np.ndarray) -> Ends:
+        """The row and column of each pair. This undoes `ids`."""
+
+    @abstractmethod
+    def ends_without_loops(self, numbers: np.ndarray) -> Ends:
+        """As `ends`, for pairs that are numbered from 0 with the self-loops skipped."""
+
+    @abstractmethod
+    def ends_between(self, one: np.ndarray, other: np.ndarray) -> Ends:
+        """The row and column of the pair that leads from each vertex in `one` to the `other`."""
+
+    @abstractmethod
+    def ends_among(self, vertices: np.ndarray) -> Ends:
+        """The row and column of every pair that joins two of these ascending vertices."""
+
+    @abstractmethod
+    def multiplicity(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """How many matrix entries each pair stands for, in float32."""
+
+    @abstractmethod
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        """New matrices (..., row, col), from the weights (..., pair) of all their pairs."""
+
+    def all_ends(self) -> Ends:
+        """The row and column of every pair. The arrays are shared, so do not change them."""
+        return _all_ends(self)
+
+    def entry_ids(self) -> np.ndarray:
+        """(row, col): the id of the pair that gives each matrix entry its weight."""
+        return _entry_ids(self)
+
+    def vertices_at(self, rows: np.ndarray, cols: np.ndarray) -> Ends:
+        """The two vertices of each pair. This undoes `ends_between`."""
+        return rows, cols
+
+    def loop_ids(self) -> np.ndarray:
+        """The ids of the self-loops."""
+        vertices = np.arange(self.n_vertices)
+        return self.ids(vertices, vertices)
+
+    def is_loop(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return rows == cols
+
+    @property
+    def n_sides(self) -> int:
+        """How many vectors make up a component."""
+        return 1 if self.symmetric else 2
+
+    @property
+    def column_offset(self) -> int:
+        """Where the entries for the columns begin in a component's vector."""
+        return 0 if self.symmetric else self.shape[0]
+
+    @property
+    def vector_length(self) -> int:
+        """The length of a component's vector, with its sides stacked."""
+        return self.column_offset + self.shape[1]
+
+    def sides(self, vectors: np.ndarray) -> list[np.ndarray]:
+        """Views of each side of stacked `vectors`, which `np.concatenate` puts together again.
+
+        The first is always that of the rows, and the last that of the columns.
+        """
+        if self.symmetric:
+            return [vectors]
+        return [vectors[: self.column_offset], vectors[self.column_offset :]]
+
+
+@dataclass(frozen=True)
+class SymmetricSpace(PairSpace):
+    """The pairs of undirected graphs."""
+
+    symmetric = True
+    directed = False
+
+    n_vertices: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_vertices, self.n_vertices
+
+    def n_pairs(self, loops: bool = True) -> int:
+        n = self.n_vertices
+        return n * (n + 1) // 2 if loops else n * (n - 1) // 2
+
+    def ids(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        rows = rows.astype(np.int64)
+        return rows * (2 * self.n_vertices - rows - 1) // 2 + cols
+
+    def ends(self, ids: np.ndarray) -> Ends:
+        row_starts = self.loop_ids()  # each row of the triangle begins on the diagonal
+        rows = np.searchsorted(row_starts, ids, side="right") - 1
+        return rows, ids - row_starts[rows] + rows
+
+    def ends_without_loops(self, numbers: np.ndarray) -> Ends:
+        # Without its diagonal, the triangle is that of one vertex fewer, moved to the right.
+        rows, cols = SymmetricSpace(self.n_vertices - 1).ends(numbers)
+        return rows, cols + 1
+
+    def ends_between(self, one: np.ndarray, other: np.ndarray) -> Ends:
+        return np.minimum(one, other), np.maximum(one, other)
+
+    def ends_among(self, vertices: np.ndarray) -> Ends:
+        rows, cols = np.nonzero(~np.tri(len(vertices), dtype=bool))
+        return vertices[rows], vertices[cols]
+
+    def multiplicity(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return np.where(rows == cols, np.float32(1), np.float32(2))
+
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        return packed.take(self.entry_ids(), axis=-1)
+
+
+class _WholeMatrixSpace(PairSpace):
+    """A space in which every matrix entry is a pair of its own."""
+
+    symmetric = False
+
+    def ids(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return rows.astype(np.int64) * self.shape[1] + cols
+
+    def ends(self, ids: np.ndarray) -> Ends:
+        return np.divmod(ids, self.shape[1])
+
+    def multiplicity(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return np.ones(np.shape(rows), np.float32)
+
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        return packed.reshape(*packed.shape[:-1], *self.shape).copy()
+
+
+@dataclass(frozen=True)
+class DirectedSpace(_WholeMatrixSpace):
+    """The pairs of directed graphs. An edge runs from its row to its column."""
+
+    directed = True
+
+    n_vertices: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_vertices, self.n_vertices
+
+    def n_pairs(self, loops: bool = True) -> int:
+        n = self.n_vertices
+        return n * n if loops else n * (n - 1)
+
+    def ends_without_loops(self, numbers: np.ndarray) -> Ends:
+        rows, cols = np.divmod(numbers, self.n_vertices - 1)
+        return rows, np.where(cols >= rows, cols + 1, cols)
+
+    def ends_between(self, one: np.ndarray, other: np.ndarray) -> Ends:
+        return one, other
+
+    def ends_among(self, vertices: np.ndarray) -> Ends:
+        rows, cols = np.nonzero(~np.eye(len(vertices), dtype=bool))
+        return vertices[rows], vertices[cols]
+
+
+@dataclass(frozen=True)
+class BipartiteSpace(_WholeMatrixSpace):
+    """The pairs between two sets of vertices, such as users and items.
+
+    The first `n_rows` vertices are the rows, and the rest are the columns.
+    """
+
+    directed = False
+
+    n_rows: int
+    n_cols: int
+
+    @property
+    def n_vertices(self) -> int:  # type: ignore[override]
+        return self.n_rows + self.n_cols
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, self.n_cols
+
+    def n_pairs(self, loops: bool = True) -> int:
+        return self.n_rows * self.n_cols
+
+    def ends_without_loops(self, numbers: np.ndarray) -> Ends:
+        return self.ends(numbers)
+
+    def ends_between(self, one: np.ndarray, other: np.ndarray) -> Ends:
+        return np.minimum(one, other), np.maximum(one, other) - self.n_rows
+
+    def ends_among(self, vertices: np.ndarray) -> Ends:
+        rows = vertices[vertices < self.n_rows]
+        cols = vertices[vertices >= self.n_rows] - self.n_rows
+        return np.repeat(rows, len(cols)), np.tile(cols, len(rows))
+
+    def vertices_at(self, rows: np.ndarray, cols: np.ndarray) -> Ends:
+        return rows, cols + self.n_rows
+
+    def loop_ids(self) -> np.ndarray:
+        return np.empty(0, np.int64)
+
+    def is_loop(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return np.zeros(np.shape(rows), bool)
+
+
+def square_space(n_vertices: int, directed: bool) -> PairSpace:
+    """The space that a file, an option or a stored attribute describes in these two words."""
+    return DirectedSpace(n_vertices) if directed else SymmetricSpace(n_vertices)
+
+
+# Each of these has a value for every pair, so only the spaces last used are kept.
+@lru_cache(maxsize=2)
+def _all_ends(space: PairSpace) -> Ends:
+    if not space.symmetric:
+        return space.ends(np.arange(space.n_pairs()))
+    rows, cols = np.triu_indices(space.n_vertices)  # quicker than searching for each row
+    return rows, cols
+
+
+@lru_cache(maxsize=2)
+def _entry_ids(space: PairSpace) -> np.ndarray:
+    rows, cols = space.all_ends()
+    ids = np.empty(space.shape, np.intp)
+    ids[rows, cols] = np.arange(len(rows))
+    if space.symmetric:
+        ids[cols, rows] = np.arange(len(rows))
+    return ids
