@@ -1,8 +1,9 @@
-"""Datasets, functions and commands as plain values, which JSON can keep."""
+"""Stores and commands as plain values, which JSON can keep."""
 
 import hashlib
 import inspect
 import json
+import re
 from pathlib import Path
 
 import click
@@ -15,70 +16,69 @@ import jointembed as je
 HERE = Path(__file__).parent
 
 
-def recorded(name):
-    return json.loads((HERE / f"{name}.json").read_text(encoding="utf-8"))
-
-
-def opened(path):
-    return (je.open_graphs if is_collection(path) else je.open_result)(path)
+def read_json(path):
+    return json.loads(Path(path).read_text(encoding="utf-8"))
 
 
 def is_collection(path):
     root = Path(path, "zarr.json")
-    return root.exists() and json.loads(root.read_bytes())["attributes"]["kind"] == "collection"
+    return root.exists() and read_json(root)["attributes"]["kind"] == "collection"
+
+
+def opened(path):
+    """A stored collection or result, as one Dataset."""
+    if is_collection(path):
+        return as_dataset(je.open_graphs(path))
+    return je.open_result(path)
 
 
 def as_dataset(thing):
-    if isinstance(thing, pd.DataFrame):
-        return xr.Dataset({name: ("row", column.to_numpy()) for name, column in thing.items()})
+    """Whatever a public function returns, as a Dataset."""
     if isinstance(thing, xr.Dataset):
         return thing
-    matrices = thing.to_xarray().values
-    variables = {
-        "entry_position": ("entry", np.flatnonzero(matrices)),
-        "entry_weight": ("entry", matrices[matrices != 0]),
-        **thing.truth.data_vars.variables,
-    }
+    if isinstance(thing, pd.DataFrame):
+        return xr.Dataset({name: ("row", column.to_numpy()) for name, column in thing.items()})
+    variables = {"matrices": thing.to_xarray().variable, **thing.truth.data_vars.variables}
     for dim, table in (("graph", thing.covariates), ("vertex", thing.vertices)):
-        variables |= {name: (dim, column.to_numpy()) for name, column in table.items()}
         variables[dim] = (dim, table.index.to_numpy())
+        for name, column in table.items():
+            variables[name] = (dim, column.to_numpy())
     return xr.Dataset(variables, attrs=thing.attrs)
 
 
 def digests(dataset):
     """Each variable's dimensions, with a digest of its exact values."""
-    return {
-        name: f"({', '.join(each.dims)}) {_digest(each.values.tolist())}"
-        for name, each in dataset.variables.items()
-    }
+    described = {}
+    for name, variable in dataset.variables.items():
+        values = variable.values
+        if values.dtype.kind == "M":  # the same dates have other numbers in another unit
+            values = np.datetime_as_string(values, unit="us")
+        digest = hashlib.sha256(json.dumps(values.tolist()).encode()).hexdigest()[:12]
+        described[name] = f"({', '.join(variable.dims)}) {digest}"
+    return described
 
 
-def _digest(values):
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:12]
+def shapes(dataset):
+    """The data variables, each written as in "loadings(graph, component)"."""
+    return {name: f"{name}({', '.join(array.dims)})" for name, array in dataset.data_vars.items()}
 
 
-def parameters(function):
-    """In order, each parameter's kind and its default, if it has one."""
-    return {
-        name: each.kind.description + ("" if each.default is each.empty else f" = {each.default!r}")
-        for name, each in inspect.signature(function).parameters.items()
-    }
+def required_parameters(function):
+    parameters = inspect.signature(function).parameters.values()
+    return [p.name for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
 
 
-def commands(command, name="jointembed"):
-    """The arguments and flags of a command, and of all those under it."""
-    context, arguments, flags = click.Context(command, **command.context_settings), [], {}
-    for each in command.get_params(context):
-        traits = {"required": each.required, "repeatable": each.multiple or each.nargs == -1}
-        words = [word for word, holds in traits.items() if holds]
-        if isinstance(each, click.Argument):
-            arguments.append(" ".join(["value", *words]))
-            continue
-        for spellings in (each.opts, each.secondary_opts):
-            for flag in spellings:
-                meaning = [] if flag.startswith("--") else [f"for {max(spellings, key=len)}"]
-                flags[flag] = " ".join(["switch" if each.is_flag else "value", *words, *meaning])
-    found = {name: {"arguments": arguments, "flags": flags}}
-    for below in command.list_commands(context) if isinstance(command, click.Group) else ():
-        found |= commands(command.get_command(context, below), f"{name} {below}")
-    return found
+def flags_by_command(command, name="jointembed"):
+    """For a command and all under it, each flag with the words that it takes, if it lists any."""
+    context = click.Context(command, **command.context_settings)
+    flags = {}
+    for parameter in command.get_params(context):
+        if isinstance(parameter, click.Option) and not parameter.hidden:
+            values = parameter.make_metavar(context)  # such as [raw|log], or INTEGER
+            for flag in parameter.opts + parameter.secondary_opts:
+                flags[flag] = re.findall(r"[a-z][\w-]*", values) if "|" in values else []
+    commands = {name: flags}
+    if isinstance(command, click.Group):
+        for below in command.list_commands(context):
+            commands |= flags_by_command(command.get_command(context, below), f"{name} {below}")
+    return commands

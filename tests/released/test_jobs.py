@@ -1,77 +1,77 @@
-"""Job folders that the first release left, and its collections as the graphs of a job."""
+"""The job folders that b51101c and deb55c1 left, and their collections as the graphs of a job."""
 
 import json
 import shutil
+import tomllib
+from pathlib import Path
 
 import pytest
 import xarray as xr
 
 import jointembed as je
 from jointembed.progress import listening
-from tests.released.comparing import assert_as_released
+from tests.released.calls import CALLS
+from tests.released.records import read_json
 
-STAGES = {
-    "import": "graphs.zarr",
-    "embed": "fit.zarr",
-    "regress": "regression.zarr",
-    "classify": "classes.zarr",
-    "interpret": "interpretation.zarr",
-    "linkpred": "links.zarr",
-    "report": "report.html",
-}
 pytestmark = [
-    pytest.mark.usefixtures("released"),
+    pytest.mark.parametrize("release", CALLS),
+    pytest.mark.usefixtures("folder"),
     pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning"),
 ]
 
 
-def written(folder):
+def times_written(folder):
     """When each file of the outputs was written."""
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if ".job" not in path.parts}
 
 
-@pytest.mark.parametrize(("job", "name"), [("finished.toml", "finished"), ("sweep.toml", "swept")])
-def test_a_finished_job_skips_every_stage(job, name, tmp_path):
-    folder = shutil.copytree(name, tmp_path / "run")
-    before, heard = written(folder), []
-    with listening(lambda *report: heard.append(report)):
-        assert je.submit(job, folder, workers=0).state == "finished"
-    assert heard == []
-    assert written(folder) == before
+def test_a_finished_sweep_is_not_run_again(tmp_path):
+    run = shutil.copytree("swept", tmp_path / "run")
+    before = times_written(run)
+    progress = []
+    with listening(lambda *report: progress.append(report)):
+        assert je.submit("swept.toml", run, workers=0).state == "finished"
+    assert progress == []
+    assert times_written(run) == before
 
 
-def test_a_finished_job_has_its_status(released, cli):
-    folder = released / "finished"
-    assert je.status(folder).results == {k: f"{folder}/{name}" for k, name in STAGES.items()}
-    shown = json.loads(cli("status", folder, "--json", "--wait").stdout)
-    assert shown.keys() >= json.loads((folder / ".job/runs/1.json").read_bytes()).keys()
-    assert (shown["state"], shown["stages"]) == ("finished", dict.fromkeys(STAGES, "finished"))
+def test_a_job_that_lacks_only_its_report_makes_only_that(tmp_path):
+    run = shutil.copytree("finished", tmp_path / "run")
+    before = times_written(run)
+    assert je.submit("finished.toml", run, workers=0).state == "finished"
+    after = times_written(run)
+    del after[run / "report.html"]
+    assert after == before
+    page = (run / "report.html").read_text(encoding="utf-8")
+    assert [store.name for store in run.glob("*.zarr") if store.name not in page] == []
 
 
-def test_a_finished_job_is_reported_over_its_own_page(tmp_path):
-    page = tmp_path / "report.html"
-    shutil.copy("finished/report.html", page)
-    je.report("finished", page, title="Drawn again", overwrite=True)
-    text = page.read_text(encoding="utf-8")
-    assert all(word in text for word in ["Drawn again", *list(STAGES.values())[:-1]])
+def test_a_finished_job_has_its_status(folder, cli):
+    stages = [*tomllib.loads(Path("finished.toml").read_text(encoding="utf-8")), "report"]
+    recorded = read_json("finished/.job/runs/1.json")
+    results = {stage: f"{folder}/finished/{recorded['outputs'][stage]}" for stage in stages}
+    assert je.status("finished").results == results
+    shown = json.loads(cli("status", folder / "finished", "--json", "--wait").stdout)
+    assert shown.keys() >= recorded.keys()
+    assert (shown["state"], shown["stages"]) == ("finished", dict.fromkeys(stages, "finished"))
 
 
 def test_an_interrupted_job_ends_as_a_fresh_one_does(tmp_path):
-    folder = shutil.copytree("interrupted", tmp_path / "run")
-    status = je.status(folder)
+    run = shutil.copytree("interrupted", tmp_path / "run")
+    status = je.status(run)
     assert status.state == "interrupted"
     assert status.stages == {"import": "finished", "embed": "stopped", "report": "pending"}
-    imported = written(folder / "graphs.zarr")
-    # A later version may discard the checkpoints, with a warning.
-    fit = je.open_result(je.submit("interrupted.toml", folder, workers=0).results["embed"])
-    assert written(folder / "graphs.zarr") == imported
-    assert_as_released(fit, "embed-centred", free=["source_fingerprint"])  # other chunks
-    fresh = je.embed(folder / "graphs.zarr", 2, center=True)
+    imported = times_written(run / "graphs.zarr")
+    # Checkpoints of another release may be discarded, with a warning.
+    fit = je.open_result(je.submit("interrupted.toml", run, workers=0).results["embed"])
+    assert times_written(run / "graphs.zarr") == imported
+    fresh = je.embed(run / "graphs.zarr", 2, center=True)
     xr.testing.assert_allclose(fit["components"], fresh["components"], atol=5e-3)
 
 
-def test_a_collection_is_the_graphs_of_a_job(released, tmp_path):
-    # A sparse one is, in test_figures.py.
+def test_a_collection_is_the_graphs_of_a_job(folder, tmp_path):
     job = tmp_path / "job.toml"
-    job.write_text(f"graphs = '{released}/dense.zarr'\n[embed]\nn_components = 2")
-    assert_as_released(je.open_result(je.submit(job, workers=0).results["embed"]), "joint")
+    job.write_text(f"graphs = '{folder}/dense.zarr'\n[embed]\nn_components = 2")
+    fit = je.open_result(je.submit(job, workers=0).results["embed"])
+    stored = je.open_result("joint.zarr")
+    xr.testing.assert_allclose(fit["components"], stored["components"], atol=5e-3)

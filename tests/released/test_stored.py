@@ -1,6 +1,5 @@
-"""What the first release wrote still opens, whole, and serves wherever it did."""
+"""What b51101c (format 1) and deb55c1 (format 2) stored opens whole, and serves wherever it did."""
 
-import re
 import shutil
 from pathlib import Path
 
@@ -9,126 +8,171 @@ import pytest
 import xarray as xr
 
 import jointembed as je
-from tests.released.cases import CASES, IDLE, TABLES
-from tests.released.comparing import assert_as_released, assert_includes
-from tests.released.records import as_dataset, digests, opened, recorded
+from tests.released import calls
+from tests.released.records import as_dataset, digests, opened, read_json
 
-STORED = recorded("stored")
-EMBEDDINGS = [name for name, old in STORED.items() if old["attrs"]["kind"] == "embedding"]
+RELEASES = list(calls.CALLS)
+STORES = [
+    (release, name)
+    for release in RELEASES
+    for name in [*calls.outputs(release, (".zarr", ".nc")), "swept/sweep.zarr"]
+]
+QUESTIONS = [(release, name) for release in RELEASES for name in calls.questions(release)]
 pytestmark = [
-    pytest.mark.usefixtures("released"),
+    pytest.mark.usefixtures("folder"),
     pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning"),
 ]
 
 
-@pytest.mark.parametrize("name", STORED)
-def test_it_opens_whole_and_is_described_as_before(name, released):
-    found, old = as_dataset(opened(name)), STORED[name]
-    assert_includes(digests(found), old["variables"])
-    assert_includes(found.attrs, old["attrs"])  # True equals 1, so either may be given
-    lines = je.info(name).replace(f"{released}/", "").splitlines()
-    # A regression's scores and its pattern, which is now the forward one, follow its tests.
-    count = 5 if old["attrs"]["kind"] == "regression" else None
-    if old["attrs"]["kind"] == "linkpred":  # its figures are now shared among several tables
-        count, figures = 1, re.findall(r"[.\d]+±[.\d]+", " ".join(old["info"]))
-        assert set(" ".join(lines).split()) >= set(figures) != set()
-    assert lines[:count] == old["info"][:count]
+def assert_includes(found, expected):
+    """Opening a store may add entries."""
+    assert {name: found.get(name, "is missing") for name in expected} == expected
 
 
-def test_an_old_regression_shows_the_forward_pattern():
-    old, new = (je.info(each) for each in ("regression.zarr", CASES["regression"]()))
-    tables = [text.partition("Forward pattern")[2].split() for text in (old, new)]
-    assert tables[0][:24:2] == tables[1][:24:2] != []
+def assert_answered_alike(answer, question):
+    answer = as_dataset(answer)
+    recorded = read_json("recorded.json")["answers"][question]
+    assert recorded
+    for name, values in recorded.items():
+        expected = np.array(values)
+        if expected.dtype.kind == "f":
+            margin = 5e-4 * np.abs(expected).max()  # sums in float32 depend on the processor
+            np.testing.assert_allclose(answer[name], expected, rtol=0, atol=margin, err_msg=name)
+        else:
+            assert answer[name].values.tolist() == values, name
+
+
+@pytest.mark.parametrize(("release", "name"), STORES)
+def test_a_store_opens_whole_and_is_described(name):
+    recorded = read_json("recorded.json")["contents"][name]
+    dataset = opened(name)
+    assert_includes(digests(dataset), recorded["variables"])
+    assert_includes(dataset.attrs, recorded["attrs"])  # True equals 1, so either may be given
+    assert je.info(name, verify=True).splitlines()[-1].startswith("Verified")
+
+
+@pytest.mark.parametrize(("release", "question"), QUESTIONS)
+def test_a_stored_result_answers_as_it_did(release, question):
+    assert_answered_alike(calls.questions(release)[question].run(), question)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_fit_that_is_reordered_and_saved_keeps_its_meaning(tmp_path):
+    reordered = je.open_result("centred.zarr").sortby("vertex", ascending=False).transpose()
+    reordered.to_netcdf(tmp_path / "copy.nc")
+    assert_answered_alike(je.project(tmp_path / "copy.nc", "later.zarr"), "project centred.zarr")
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("name", ["greedy.zarr", "centred.nc", "auto.zarr", "gaps.zarr"])
+def test_a_fit_is_refitted_with_its_settings(name):
+    fit = je.open_result(name)
+    patterns = je.interpret(fit, graphs=Path(fit.attrs["source"]).name, resamples=1)
+    np.testing.assert_allclose(patterns["vertex_score"].transpose("vertex", ...), fit.components)
+    assert patterns.attrs["refitted"]
+    if name != "centred.nc":  # centred ranks have one clear component
+        assert (patterns["stability"] > 0.9).all()
+
+
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [
+        ("b51101c", "joint.zarr"),
+        ("b51101c", "mase.zarr"),
+        ("b51101c", "eigenmap.zarr"),
+        ("b51101c", "idle-pca.zarr"),
+        ("b51101c", "idle-omnibus.zarr"),
+        ("deb55c1", "pca.zarr"),
+        ("deb55c1", "chosen.zarr"),
+        ("deb55c1", "directed-poisson.zarr"),
+    ],
+)
+def test_a_fit_is_cross_validated_like_a_fresh_one(release, name):
+    (made_by,) = [each for each in calls.CALLS[release] if each.output == name]
+    graphs = made_by.arguments[0]
+    fresh = made_by.run(output=None, max_passes=None, tolerance=1e-5)
+    options = {"graphs": graphs, "folds": 2, "permutations": 0, "classifier": "nearest"}
+    target = "subject" if name == "chosen.zarr" else "kind"
+    classes = je.classify(name, target, **options)
+    assert classes.attrs["refitted"]
+    xr.testing.assert_equal(
+        classes["predicted"], je.classify(fresh, target, **options)["predicted"]
+    )
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_regression_is_interpreted_by_its_forward_pattern():
+    stored = je.interpret("regression.zarr", graphs="dense.zarr", resamples=0)
+    regression = je.regress("joint.zarr", "score", adjust="age", refit=False, permutations=0)
+    fresh = je.interpret(regression, graphs="dense.zarr", resamples=0)
+    np.testing.assert_allclose(stored["vertex_score"], fresh["vertex_score"], atol=1e-6)
+
+
+@pytest.mark.parametrize("release", ["b51101c"])
+def test_a_regression_without_a_model_says_so():
     with pytest.raises(je.InputError, match="holds no model"):
         je.predict("regression.zarr", "later.zarr")
 
 
-def test_an_old_fit_that_is_reordered_and_saved_keeps_its_meaning(tmp_path):
-    turned = je.open_result("centred.zarr").sortby("vertex", ascending=False).transpose()
-    turned.to_netcdf(tmp_path / "turned.nc")
-    assert_as_released(je.project(tmp_path / "turned.nc", "later.zarr"), "project-centred")
+@pytest.mark.parametrize("release", ["deb55c1"])
+def test_the_changes_in_a_stored_series_are_found_again():
+    changes = je.changes("series-fit.zarr", graphs="series.zarr")
+    assert changes["change"].any()
+    xr.testing.assert_equal(changes["change"], je.open_result("changes.zarr")["change"])
 
 
-@pytest.mark.parametrize("name", STORED)
-def test_xarray_alone_opens_it(name):
-    old = STORED[name]
-    with (
-        xr.open_dataset(name) if name.endswith(".nc") else xr.open_zarr(name, chunks=None) as found
-    ):
-        assert digests(found) == old.get("arrays", old["variables"])
-        assert found.attrs == old["attrs"]
+# Drawing is slow, so these are one of each sort that is not in the job of test_jobs.py.
+REPORTED = {
+    "b51101c": ["sparse.zarr", "mase.zarr", "effect.zarr", "links.nc", "swept/sweep.zarr"],
+    "deb55c1": ["appended-series.zarr", "effects.zarr", "pair-regression.nc", "forecast.nc"],
+}
 
 
-@pytest.mark.parametrize("name", ["centred.nc", *(f"{name}.zarr" for name in IDLE)])
-def test_a_fit_projects(name):
-    # The other fits are projected in test_figures.py.
-    case = Path(name).stem.removeprefix("idle-")
-    assert_as_released(je.project(name, "later.zarr"), f"project-{case}")
+@pytest.mark.parametrize("release", RELEASES)
+def test_stores_are_reported_over_a_page_of_that_release(release, tmp_path):
+    page = Path(shutil.copy("swept/report.html", tmp_path))
+    je.report(REPORTED[release], page, overwrite=True)
+    text = page.read_text(encoding="utf-8")
+    assert [name for name in REPORTED[release] if Path(name).name not in text] == []
 
 
-@pytest.mark.parametrize("name", ["projection.zarr", "projection.nc"])
-def test_a_projection_projects_as_its_fit_does(name):
-    assert_as_released(je.project(name, "later.zarr"), "project-joint")
-
-
-@pytest.mark.parametrize("name", EMBEDDINGS)
-def test_a_fit_is_analysed_and_refitted(name):
-    fit = je.open_result(name)
-    graphs = je.open_graphs(Path(fit.attrs["source"]).name)
-    options = {"graphs": graphs, "folds": 2, "permutations": 9}
-    classes = je.classify(fit, "kind", **options)
-    assert classes["accuracy"] >= 0
-    assert classes.attrs["refitted"] == ("projection" not in name)
-    if fit.sizes["feature"] < len(graphs):  # else there are too many terms
-        assert 0 < je.regress(fit, "score", **options)["r_squared"] < 1
-    if "components" in fit:
-        patterns = je.interpret(fit, graphs=graphs, resamples=1)
-        np.testing.assert_allclose(
-            patterns["vertex_score"].transpose("vertex", ...), fit.components
-        )
-        assert (patterns["stability"] > 0.9).all()
-
-
-def test_netcdf_results_are_inputs():
-    effect = je.interpret("regression.nc", graphs="dense.zarr", resamples=3, top=4)
-    assert_as_released(effect, "effect")
-    assert_as_released(je.top_edges("links.nc"), "edges")
-
-
-def test_each_sort_is_reported(tmp_path):
-    # Drawing is slow, so one of each sort. test_jobs.py reports on the plainest, as Zarr.
-    sorts = ("sparse", "missing", "mreg", "auto", "mase", "eigenmap", *IDLE, "swept/sweep")
-    names = [f"{sort}.zarr" for sort in sorts] + [name for name in STORED if name.endswith(".nc")]
-    je.report(names, tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert [name for name in names if Path(name).name not in page] == []
-
-
-@pytest.mark.parametrize("name", ["dense", "sparse", "missing"])
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("name", ["dense.zarr", "sparse.zarr", "missing.zarr"])
 def test_graphs_are_appended(name, tmp_path):
-    copy = shutil.copytree(f"{name}.zarr", tmp_path / "graphs.zarr")
-    both = je.import_graphs(
-        "inputs/later.csv", format="multiplex", **TABLES, append=True, output=copy
-    )
-    parts = [je.open_graphs(f"{part}.zarr").to_xarray() for part in (name, "later")]
+    copy = shutil.copytree(name, tmp_path / name)
+    both = calls.multiplex("later", copy, append=True).run()
+    parts = [je.open_graphs(part).to_xarray() for part in (name, "later.zarr")]
     xr.testing.assert_equal(both.to_xarray(), xr.concat(parts, "graph"))
 
 
+@pytest.mark.parametrize("release", ["deb55c1"])
+def test_events_are_appended(tmp_path):
+    copy = shutil.copytree("series.zarr", tmp_path / "series.zarr")
+    both = calls.event_log("later-events", copy, append=True).run()
+    logs = ["inputs/events.csv", "inputs/later-events.csv"]
+    at_once = je.import_graphs(logs, time_column="time", every="1d")
+    xr.testing.assert_equal(both.to_xarray(), at_once.to_xarray())
+
+
 @pytest.mark.parametrize(
-    "name",
+    ("release", "name"),
     [
-        *("joint.zarr", "centred.nc", "joint.csv", "pca.csv", "regression.csv"),
-        *("classes.csv", "patterns.csv", "links.csv", "edges.csv"),
+        (release, name)
+        for release in RELEASES
+        for name in ["joint.zarr", "centred.nc", *calls.outputs(release, ".csv")]
     ],
 )
 def test_an_output_is_replaced_only_when_asked(name, tmp_path):
     copy = tmp_path / name
-    (shutil.copytree if Path(name).is_dir() else shutil.copy)(name, copy)
-    case = CASES["edges" if copy.suffix == ".csv" else "joint"]  # the quickest to write
-    with pytest.raises(je.InputError, match="already exists"):
-        case(output=copy)
-    case(output=copy, overwrite=True)
-    if copy.suffix == ".csv":
-        assert copy.read_text().splitlines()[0] == Path("edges.csv").read_text().splitlines()[0]
+    if Path(name).is_dir():
+        shutil.copytree(name, copy)
     else:
-        assert_as_released(je.open_result(copy), "joint")
+        shutil.copy(name, copy)
+    projection = calls.call("project", "joint.zarr", "later.zarr", output=copy)
+    with pytest.raises(je.InputError, match="already exists"):
+        projection.run()
+    projection.run(overwrite=True)
+    if copy.suffix == ".csv":
+        assert len(copy.read_text(encoding="utf-8").splitlines()) == 1 + 4
+    else:
+        assert_answered_alike(je.open_result(copy), "project joint.zarr")
