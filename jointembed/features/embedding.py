@@ -229,7 +229,7 @@ def _fit_baseline(
     require_signal(passes.step(Measures, partial(passes, measure)), preparation)
     arrays, converged = baseline.solve(passes, preparation, solver_options(settings))
     model = baseline.model(
-        vertices=graphs.vertices[[]], directed=graphs.directed, preparation=preparation, **arrays
+        vertices=graphs.vertices[[]], space=graphs.space, preparation=preparation, **arrays
     )
     return model, FitRecord(passes(model.embed), passes.count, converged)
 

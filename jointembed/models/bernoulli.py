@@ -298,11 +298,11 @@ class BernoulliModel(LikelihoodModel):
         remedy = "Ask for fewer components" if has_effects else "Add --vertex-effects"
         return f"They describe hubs. {remedy}, or use --loss poisson."
 
-    def cautions(self, loadings: np.ndarray | None) -> list[str]:
+    def warnings(self, loadings: np.ndarray | None) -> list[str]:
         assert loadings is not None
         gone = np.sqrt((loadings**2).mean(axis=0)) < _VANISHED * len(self.vertices)
         if not gone.any():
-            return super().cautions(loadings)
+            return super().warnings(loadings)
         advice = (
             f"Use -d {np.sum(~gone)}." if not gone.all() else "The graphs differ only by noise."
         )

@@ -11,6 +11,7 @@ from jointembed.errors import InputError, listing
 from jointembed.graphs.observations import Predictor
 from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.products import Measures, PreparedBlock
+from jointembed.graphs.space import square_space
 from jointembed.models.least_squares import Entries, NormalEquations, Objective, Projection
 from jointembed.models.model import Embedding, Model, checked
 from jointembed.models.pattern import Pattern
@@ -44,7 +45,7 @@ class JointModel(Model):
         """From a solver's unit vectors, which for directed graphs are stacked."""
         if directed:
             vectors, fields["target_components"] = np.sqrt(2) * sides(vectors, directed)
-        return cls(components=vectors, directed=directed, **fields)
+        return cls(components=vectors, space=square_space(len(vectors), directed), **fields)
 
     @cached_property
     def vectors(self) -> np.ndarray:
@@ -115,7 +116,7 @@ class JointModel(Model):
             dataset["undetermined"] = "graph", undetermined
         return dataset
 
-    def cautions(self, loadings: np.ndarray | None) -> list[str]:
+    def warnings(self, loadings: np.ndarray | None) -> list[str]:
         messages = self.redundancies(loadings)
         shares = sides(self.vectors, self.directed) ** 2 * (1 + self.directed)
         peaks = self.vertices.index[shares.max(axis=0).argmax(axis=0)]

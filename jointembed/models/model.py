@@ -13,7 +13,7 @@ from jointembed.errors import InputError
 from jointembed.graphs.blocks import SparseBlock
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.graphs.space import square_space
+from jointembed.graphs.space import PairSpace, square_space
 from jointembed.reduction import ByGraph
 
 
@@ -36,14 +36,18 @@ class Model(ABC):
     OPTIONAL: ClassVar[dict[str, tuple[str, ...]]] = {}  # the same, for fields that may be None
 
     vertices: pd.DataFrame  # in the order of the model's arrays
-    directed: bool = False
+    space: PairSpace
     preparation: Preparation = field(default_factory=Preparation)  # it holds the mean graph
+
+    @property
+    def directed(self) -> bool:
+        return self.space.directed
 
     @abstractmethod
     def embed(self, block: PreparedBlock) -> Embedding:
         """A pass over blocks that `preparation` made."""
 
-    def cautions(self, loadings: np.ndarray | None) -> list[str]:
+    def warnings(self, loadings: np.ndarray | None) -> list[str]:
         """What makes the fitted model hard to read, and what to do about it."""
         return []
 
@@ -62,7 +66,8 @@ class Model(ABC):
         diagonal = settings.get("diagonal") == "fit"
         preparation = Preparation(diagonal, _mean(dataset, directed) if centred else None)
         vertices = schema.labels(dataset, "vertex")
-        return cls(vertices=vertices, directed=directed, preparation=preparation, **arrays)
+        space = square_space(len(vertices), directed)
+        return cls(vertices=vertices, space=space, preparation=preparation, **arrays)
 
     def variables(self) -> dict[str, tuple]:
         """The dimensions and values of all that `from_dataset` reads."""

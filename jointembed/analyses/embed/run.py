@@ -46,7 +46,7 @@ def embed(graphs: Any, n_components: int | Literal["auto"] = 10, **options: Any)
         f"The fit had not converged after {fit.passes} passes. "
         "Raise --max-passes or --tolerance, or ask for fewer components."
     )
-    cautions = [unfinished] * (not fit.converged) + fitted.model.cautions(fit.embedding.loadings)
+    cautions = [unfinished] * (not fit.converged) + fitted.model.warnings(fit.embedding.loadings)
     cautions += _unexplained(fit, graphs, request.settings)
     result = _dataset(fitted.model, fit, graphs, request.settings, cautions).assign_attrs(
         profile=usual

@@ -29,6 +29,7 @@ from jointembed.graphs.blocks import Block, GraphSum, concatenate
 from jointembed.graphs.observations import Observations, Observer
 from jointembed.graphs.pairs import Pairs, n_pairs, sides
 from jointembed.graphs.passes import Arrays
+from jointembed.graphs.space import square_space
 from jointembed.models.bernoulli import BernoulliObjective
 from jointembed.models.joint import JointModel
 from jointembed.models.pattern import Pattern
@@ -281,7 +282,7 @@ def truth(planted: xr.Dataset, position: int, directed: bool) -> Prediction:
     n, loadings = planted.sizes["vertex"], planted["true_loadings"].values[position]
     model = JointModel(
         vertices=unnamed(n, "vertex"),
-        directed=directed,
+        space=square_space(n, directed),
         components=planted["true_components"].values,
         target_components=planted["true_target_components"].values if directed else None,
     )
