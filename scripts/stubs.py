@@ -5,6 +5,7 @@ Run it after changing a setting or a public function: python scripts/stubs.py
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
 import textwrap
@@ -28,23 +29,33 @@ from jointembed.version import __version__ as __version__
 """
 
 
-def annotation(hint, marks=()):
+def annotation(hint, metadata=()):
     """The type of what a user may give for a field, which is wider than what the field holds."""
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    origin = typing.get_origin(hint)
+    arguments = typing.get_args(hint)
     if origin is typing.Annotated:
-        return annotation(arguments[0], [*marks, *arguments[1:]])
+        return annotation(arguments[0], [*metadata, *arguments[1:]])
     if origin in (typing.Union, types.UnionType):
-        return " | ".join(annotation(each, marks) for each in arguments)
+        return " | ".join(annotation(argument, metadata) for argument in arguments)
     if origin is typing.Literal:
         return f"Literal{list(arguments)}"
     if origin in (tuple, list):
-        item = annotation(arguments[0])
-        alone = [item] if REPEATABLE in marks else [item, "str"] * (COMMA_SEPARATED in marks)
-        alone = [each for each in alone if not (each.startswith("Literal") and "str" in alone)]
-        return " | ".join(dict.fromkeys([f"Sequence[{item}]", *alone]))
-    if IS_PATH in marks:
+        return sequence_annotation(annotation(arguments[0]), metadata)
+    if IS_PATH in metadata:
         return "str | os.PathLike"
     return "None" if hint is types.NoneType else hint.__name__
+
+
+def sequence_annotation(item, metadata):
+    """Some lists may also be given as one item, or as text with commas."""
+    choices = [f"Sequence[{item}]"]
+    if REPEATABLE in metadata:
+        choices.append(item)
+    elif COMMA_SEPARATED in metadata:
+        if item != "str" and not item.startswith("Literal"):  # `str` covers these
+            choices.append(item)
+        choices.append("str")
+    return " | ".join(choices)
 
 
 def definition(function):
@@ -52,23 +63,31 @@ def definition(function):
     node = ast.parse(inspect.getsource(function)).body[0]
     written = {argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)}
     for name, parameter in inspect.signature(function).parameters.items():
-        if name not in written:
-            field = function.fields.get(name)
-            text = annotation(field.annotation, field.metadata) if field else "Any"
-            text += " | pd.DataFrame" * (name == "covariates")
-            node.args.kwonlyargs.append(ast.arg(name, ast.parse(text, mode="eval").body))
-            required = parameter.default is parameter.empty
-            node.args.kw_defaults.append(None if required else ast.Constant(parameter.default))
-    node.args.kwarg, node.decorator_list, node.body = None, [], node.body[:1]
-    paragraphs = function.__doc__.split("\n\n")
-    prose = "\n\n".join(each for each in paragraphs if not each.startswith(">>>"))
-    wrapped = [textwrap.fill(line, 96, subsequent_indent="    ") for line in prose.splitlines()]
-    node.body[0].value.value = textwrap.indent("\n".join([*wrapped, "."]), "    ")[4:-1]
+        if name in written:
+            continue
+        field = function.fields.get(name)
+        text = annotation(field.annotation, field.metadata) if field else "Any"
+        if name == "covariates":
+            text += " | pd.DataFrame"
+        node.args.kwonlyargs.append(ast.arg(name, ast.parse(text, mode="eval").body))
+        required = parameter.default is parameter.empty
+        node.args.kw_defaults.append(None if required else ast.Constant(parameter.default))
+    node.args.kwarg = None
+    node.decorator_list = []
+    node.body = [ast.Expr(ast.Constant(stub_docstring(function)))]
     return ast.unparse(node)
 
 
+def stub_docstring(function):
+    """Wrapped and indented, and without the examples, which would be run as doctests twice."""
+    text = re.split(r"\n\n(?:Examples\n-+\n)?>>>", function.__doc__)[0]
+    lines = [textwrap.fill(line, 96, subsequent_indent="    ") for line in text.splitlines()]
+    return textwrap.indent("\n".join(lines), "    ").lstrip() + "\n    "
+
+
 def stub():
-    imports, definitions = [HEAD], []
+    imports = [HEAD]
+    definitions = []
     for name in sorted(set(je.__all__) - {"__version__"}):
         thing = getattr(je, name)
         if hasattr(thing, "fields"):
