@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jointembed.reports import images
-from jointembed.reports.parts import cell
 from jointembed.reports.section import Picture, Section, Table
+from jointembed.reports.wording import cell
 from jointembed.store.ownership import HTML_MARK
 from jointembed.version import __version__
 

@@ -62,3 +62,21 @@ def p_value(p: float, shuffles: int = 0) -> str:
 def chosen_graphs(settings: dict[str, Any]) -> list[str]:
     where = settings.get("where")
     return [f"Only graphs with {in_words(where)} were used."] if where else []
+
+
+def cell(value: Any, most: int = 300) -> str:
+    """Any value as text of at most about so many characters, for a cell of the page."""
+    if getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if value is None or (isinstance(value, float) and np.isnan(value)):
+        return "–"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+    if isinstance(value, list):
+        value = ", ".join(map(str, value)) or "–"
+    text = str(value)
+    return text if len(text) <= most else f"{text[:most]}…"

@@ -9,9 +9,9 @@ from jointembed import schema
 from jointembed.analyses.changes import anomalies, neighbours
 from jointembed.analyses.changes.events import explain
 from jointembed.analyses.changes.jumps import find_changes
+from jointembed.analyses.changes.labels import leading_vertices, moments
 from jointembed.analyses.changes.series import Series
 from jointembed.analyses.changes.settings import ChangesSettings
-from jointembed.analyses.changes.summary import leading_vertices, moments
 from jointembed.analyses.inference.analysis import analyse, read_input
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample

@@ -11,7 +11,7 @@ from typing import Any
 import xarray as xr
 
 from jointembed import progress, schema
-from jointembed.analyses.collection.figures import overview
+from jointembed.analyses.collection.narration import narrate_unread
 from jointembed.analyses.inspection import (
     Subject,
     as_subject,
@@ -85,7 +85,7 @@ def report(
     subjects = [_grouped(subject, settings.by) for subject in subjects]
 
     entries = [
-        _entry(_file_name(graphs), graphs, _converted(overview(graphs)), page)
+        _entry(_file_name(graphs), graphs, narrate_unread(graphs), page)
         for graphs in _collections_behind(subjects)
     ]
     stored = [subject.path for subject in subjects if isinstance(subject, Graphs)]
