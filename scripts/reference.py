@@ -43,7 +43,8 @@ Functions with `**options` in their signature also take these. [Where work runs]
 explains the workers. `client` is a `distributed.Client` to use, and `checkpoint` a folder that
 makes the call [resumable](jobs.md#resuming)."""
 
-RESULTS_HEAD = """<!-- Written by scripts/reference.py. Change analyses/*/variables.py, and run that again. -->
+RESULTS_HEAD = """\
+<!-- Written by scripts/reference.py. Change the declarations, and run that again. -->
 
 # What results hold
 
