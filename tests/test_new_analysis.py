@@ -43,9 +43,13 @@ def extended(tmp_path):
 
 def test_it_has_a_command_a_stage_a_score_and_a_section(extended, tmp_path):
     (tmp_path / "job.toml").write_text(JOB)
-    assert "Mean norm" in extended("submit", "job.toml", "-o", "job")
-    assert "Norms of the features" in (tmp_path / "job" / "report.html").read_text()
+    printed = extended("submit", "job.toml", "-o", "job")
+    page = (tmp_path / "job" / "report.html").read_text()
     norms = abs(je.open_result(tmp_path / "job" / "fit.zarr")["features"]).sum("feature")
+    finding = f"The mean norm is {float(norms.mean()):.4g}."
+    assert finding in printed
+    assert finding in page
+    assert '<img alt="Norms"' in page
 
     extended("norms", "job/fit.zarr", "--order", "1", "-o", "norms.csv")
     assert pd.read_csv(tmp_path / "norms.csv")["norm"].tolist() == pytest.approx(norms.values)

@@ -1,10 +1,10 @@
 import xarray as xr
+from matplotlib.figure import Figure
 
 from jointembed.reports import style
-from jointembed.reports.parts import Page, Picture, Section
 
 
-def section(result: xr.Dataset, page: Page) -> Section:
+def norm_histogram(result: xr.Dataset) -> Figure:
     figure, [ax] = style.panels()
     style.histogram(ax, result["norm"].values, "norm")
-    return Section("Norms of the features", parts=[Picture(figure, "Norms")])
+    return figure
