@@ -68,8 +68,10 @@ def test_describing_a_result_imports_nothing_that_draws():
 @pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning")
 def test_of_many_events_the_strongest_are_told_in_order_of_time():
     rng = np.random.default_rng(0)
-    upper = np.triu(rng.random((400, 20, 20)) < 0.2, 1) * 1.0
-    upper[5::12, :8, :8] = np.triu(np.ones((8, 8)), 1)
+    chances = np.full((500, 30, 30), 0.05)
+    chances[:, :15, :15] = 0.9
+    chances[10::20] = chances[10::20, ::-1, ::-1]  # in 25 graphs the other half is the dense one
+    upper = np.triu(rng.random(chances.shape) < chances, 1).astype(float)
     stack = upper + upper.transpose(0, 2, 1)
     result = je.changes(je.embed(stack, 2), graphs=stack)
     assert result.sizes["event"] > 20
