@@ -155,7 +155,7 @@ VERBS = (
         GRAPHS is a collection, or a Zarr array of shape (m, n, n).""",
         folder="embed",
         function="embed",
-        settings="analyses.embed.settings:EmbedSettings",
+        settings="features.settings:EmbedSettings",
         arguments="GRAPHS",
         output="fit.zarr",
         reads=(GRAPHS,),

@@ -1,4 +1,7 @@
-"""How the page's sentences give numbers, lists and settings."""
+"""How narrations speak of vertices, weights, p-values and settings.
+
+`jointembed.english` has plurals and lists.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,58 +11,67 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
+from jointembed.english import in_words
 from jointembed.features.weights import TRANSFORMS
 
-
-def in_words(items: Iterable[Any], most: int = 5) -> str:
-    """Such as "a, b and c", or "a, b and 7 more"."""
-    texts = [f"{item!s:.120}" for item in items]
-    if len(texts) > most:
-        texts = [*texts[:most], f"{len(texts) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+_MOST_LEADERS = 3  # more make a longer sentence
+# A vertex with less than this share of the first one's score leads nothing, even if it is second.
+# A larger share names fewer vertices.
+_LEAST_LEADING_SHARE = 0.1
 
 
 def vertex_names(result: xr.Dataset) -> pd.Series:
     """Such as "vertex 22" or "Hippocampus (50)", since a bare number would read as a count."""
     vertices = schema.labels(result, "vertex")
-    ids, labels = vertices.index.to_series().astype(str), schema.name_column(vertices)
-    plain = ids.where(ids.str.contains(r"[^\W\d]"), "vertex " + ids)
-    return plain if labels is None else plain.where(labels == "", labels + " (" + ids + ")")
+    ids = vertices.index.to_series().astype(str)
+    has_letter = ids.str.contains(r"[^\W\d]")
+    by_id = ids.where(has_letter, "vertex " + ids)
+    labels = schema.name_column(vertices)
+    if labels is None:
+        return by_id
+    return by_id.where(labels == "", labels + " (" + ids + ")")
 
 
 def leaders(names: pd.Series, sides: Iterable[np.ndarray]) -> str:
     """The vertices with the largest scores; given two sides, the sources and then the targets."""
     named = []
-    for sizes in map(np.abs, sides):
-        top = np.argsort(-sizes, kind="stable")[:3]
-        # A vertex far behind the first leads nothing, even if it comes second.
-        named.append(in_words(names.iloc[top[sizes[top] >= sizes[top[0]] / 10]]))
-    return named[0] if len(named) == 1 else "{} as sources, and {} as targets".format(*named)
+    for scores in sides:
+        sizes = np.abs(scores)
+        top = np.argsort(-sizes, kind="stable")[:_MOST_LEADERS]
+        leads = sizes[top] >= _LEAST_LEADING_SHARE * sizes[top[0]]
+        named.append(in_words(names.iloc[top[leads]]))
+    if len(named) == 1:
+        return named[0]
+    sources, targets = named
+    return f"{sources} as sources, and {targets} as targets"
 
 
 def transforms(*names: str) -> str:
+    """Choices of `--weights`, as a methods paragraph names them."""
     return in_words(TRANSFORMS[name].description for name in names)
 
 
-def weight_unit(name: str) -> str:
-    return "weight" if name == "raw" else f"{name} weight"
+def weight_unit(transform: str) -> str:
+    return "weight" if transform == "raw" else f"{transform} weight"
 
 
 def pair_unit(settings: dict[str, Any]) -> str:
     """The scale on which an analysis with these settings models a pair."""
-    scales = {"bernoulli": "log odds", "poisson": "expected count"}
-    return scales.get(settings.get("loss", "")) or weight_unit(settings["weights"])
+    by_loss = {"bernoulli": "log odds", "poisson": "expected count"}
+    return by_loss.get(settings.get("loss", "")) or weight_unit(settings["weights"])
 
 
 def p_value(p: float, shuffles: int = 0) -> str:
-    """A permutation test that is at its floor could not have shown stronger evidence."""
+    """Such as "p = 0.012". It says if so many `shuffles` could not have shown stronger evidence."""
     # Two digits would show 0.0504, which is not significant, as 0.05, which is.
     text = f"p = {p:.4g}" if f"{p:.2g}" == "0.05" else f"p = {p:.2g}"
-    at_floor = shuffles and np.isclose(p, 1 / (shuffles + 1), atol=0)
-    return f"{text}, the least that {shuffles:,} shuffles can give" if at_floor else text
+    if shuffles and np.isclose(p, 1 / (shuffles + 1), atol=0):
+        text += f", the least that {shuffles:,} shuffles can give"
+    return text
 
 
 def chosen_graphs(settings: dict[str, Any]) -> list[str]:
+    """The methods' sentence on `--where`, if that was used."""
     where = settings.get("where")
     return [f"Only graphs with {in_words(where)} were used."] if where else []
 

@@ -11,7 +11,6 @@ from jointembed.english import count
 from jointembed.errors import listing
 from jointembed.formats.account import DIRECTED_HINT
 from jointembed.graphs import Graphs
-from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.statistics import statistics
 from jointembed.reports.section import Finding, Picture, Section, Table
 from jointembed.reports.wording import cell
@@ -74,7 +73,7 @@ def _simulated_model(graphs: Graphs) -> str:
 
 
 def _edge_facts(graphs: Graphs, counts: dict[str, Any]) -> list[str]:
-    possible_edges = len(graphs) * n_pairs(graphs.n_vertices, graphs.directed, loops=False)
+    possible_edges = len(graphs) * graphs.space.n_pairs(loops=False)
     density = counts["n_edges"] / max(possible_edges, 1)
     loops = count(counts["n_self_loops"], "self-loop")
     return [

@@ -9,6 +9,7 @@ from jointembed import schema
 from jointembed.analyses.embed.narration import embedding_sentence
 from jointembed.english import count
 from jointembed.reports.section import Finding, Picture, Section, Table
+from jointembed.reports.wording import weight_unit
 
 
 def narrate(result: xr.Dataset) -> Section:
@@ -32,10 +33,11 @@ def narrate(result: xr.Dataset) -> Section:
 def _meaning(result: xr.Dataset) -> str:
     """What a score is, which depends on the fit's loss and on its transform of the weights."""
     settings = schema.embedding_settings(result)
-    if settings["weights"] not in ("raw", "binary"):
-        return f"fitted {settings['weights']} weight"
-    by_loss = {"bernoulli": "probability of an edge", "poisson": "expected count"}
-    return by_loss.get(settings.get("loss", ""), "fitted weight")
+    if settings.get("loss") == "bernoulli":
+        return "probability of an edge"
+    if settings.get("loss") == "poisson" and settings["weights"] == "raw":
+        return "expected count"
+    return f"fitted {weight_unit(settings['weights'])}"
 
 
 def _finding(pairs: pd.DataFrame, meaning: str) -> Finding:

@@ -55,7 +55,7 @@ def score(fit: ResultOrPath, pairs: Any, **options: Any) -> xr.Dataset:
 
     scores = model.means(fitted, listed.graphs, listed.pairs)
     warnings = []
-    is_loop = np.equal(*listed.pairs.ends)
+    is_loop = listed.pairs.space.is_loop(*listed.pairs.ends)
     if is_loop.any() and not model.preparation.diagonal:
         scores[is_loop] = np.nan
         loops = count(is_loop.sum(), "pair")
