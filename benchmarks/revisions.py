@@ -1,6 +1,6 @@
 """This checkout against another revision, in turn and through the public functions alone.
 
-python -m benchmarks.revisions b51101c [CASE ...]
+python -m benchmarks.revisions deb55c1 [CASE ...]
 """
 
 import argparse
@@ -35,6 +35,11 @@ INPUTS = {
     "blocks.zarr": "je.simulate_sbm(graphs=60, output=path)",
     "network.zarr": "je.simulate_sbm(graphs=4, vertices=10_000, within=0.003, between=0.0002, "
     "output=path)",
+    "log.csv": "rng = np.random.default_rng(0); n = 10**6; "
+    "events = *rng.zipf(1.3, (2, n)) % 300, np.sort(rng.integers(10**9, 10**9 + 5 * 10**6, n)); "
+    "np.savetxt(path, np.transpose(events), '%d', ',', header='source,target,time', comments='')",
+    "series.zarr": "je.simulate_sbm(graphs=60, vertices=300, output=path)",
+    "traits.zarr": "je.simulate_mreg(graphs=400, vertices=100, output=path)",
     "mrn114.zarr": f"je.import_graphs({str(DATA / 'mrn114' / 'mat')!r}, output=path)",
 }
 _MAKE = """
@@ -54,6 +59,9 @@ CASES = {
     "centred": ("x = np.load('planted.npy')", "je.embed(x, 10, center=True)"),
     "greedy": ("x = np.load('planted.npy')", "je.embed(x, 10, method='greedy')"),
     "d-100": ("x = np.load('planted.npy')", "je.embed(x, 100)"),
+    "log": ("x = np.load('planted.npy')", "je.embed(x, 10, weights='log')"),
+    "bernoulli": ("x = np.load('few.npy')", "je.embed(x, 5, loss='bernoulli')"),
+    "poisson": ("x = np.load('few.npy')", "je.embed(x, 5, loss='poisson')"),
     "wide": ("x = np.load('wide.npy')", "je.embed(x, 10)"),
     "tiny": ("x = np.load('tiny.npy')", "je.embed(x, 3)"),
     "missing": ("x = np.load('missing.npy')", "je.embed(x, 10)"),
@@ -68,10 +76,16 @@ CASES = {
     "mrn114": ("", "je.embed('mrn114.zarr', 10)"),
     "regress": (_FIT, "je.regress(fit, 'trait')"),
     "classify": (_FIT, "je.classify(fit, 'high')"),
+    "associate": ("", "je.associate('traits.zarr', 'trait')"),
+    "regress-pairs": ("", "je.regress('traits.zarr', 'trait', weights=['log', 'rank'])"),
+    "changes": ("fit = je.embed('series.zarr', 4)", "je.changes(fit)"),
     "interpret": (_FIT, "je.interpret(fit)"),
     "report": (_FIT, "je.report(fit, 'page.html', overwrite=True)"),
     "linkpred": ("", "je.linkpred('blocks.zarr', workers=0)"),
     "linkpred-sparse": ("", "je.linkpred('network.zarr', ranks=4, workers=0)"),
+    "stack": ("", "je.linkpred('blocks.zarr', methods='stack', ranks=2, workers=0)"),
+    "forecast": ("", "je.linkpred('series.zarr', forecast=3, workers=0)"),
+    "events": ("", "je.import_graphs('log.csv', every='1d')"),
     "import": ("", f"je.import_graphs({str(DATA / 'mrn114' / 'mat')!r})"),
     "help": ("", _COMMAND.format(["--help"])),
     "command": ("", _COMMAND.format(["embed", "mrn114.zarr", "-o", "fit.zarr", "--overwrite"])),

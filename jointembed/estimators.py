@@ -18,11 +18,19 @@ from jointembed.models.joint import JointModel
 class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Turns each graph into a short vector of features.
 
-    X is anything that `jointembed.embed` takes, and the parameters are that function's. After
-    fitting, `components_` is (d, n), `loadings_` is (m, d), and `result_` is the whole Dataset.
-    With `directed`, arrays need not be symmetric. Directed graphs have their sources in
-    `components_` and their targets in `target_components_`.
+    The X of `fit` and `transform` is anything that `jointembed.embed` takes. After fitting,
+    `components_` is (d, n), `loadings_` is (m, d), and `result_` is the whole Dataset. Directed
+    graphs have their sources in `components_`, and their targets in `target_components_`.
 
+    Parameters
+    ----------
+    n_components : int or "auto"
+        The number of components. This and the other parameters are those of `jointembed.embed`.
+    directed : bool
+        Whether an array's graphs are directed, from row to column, and so need not be symmetric.
+
+    Examples
+    --------
     >>> je.JointEmbedding(n_components=2).fit(graphs).transform(graphs.take([0, 1, 2])).shape
     (3, 2)
     """
@@ -47,39 +55,45 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     directed: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the components from the graphs X. scikit-learn passes a `y`, which is not used."""
         options = self.get_params()
-        graphs = as_graphs(X, directed=True) if options.pop("directed") else X
+        del options["directed"]
+        graphs = as_graphs(X, directed=True) if self.directed else X
         self.result_ = embed(graphs, **options)
         self._n_features_out = self.result_.sizes["feature"]
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and give the features (graph, feature) of X without a further pass."""
         return self.fit(X).result_["features"].values.copy()
 
     def transform(self, X: Any) -> np.ndarray:
+        """The features (graph, feature) of the graphs X."""
         check_is_fitted(self)
         place = {"device": self.device, "workers": self.workers, "scheduler": self.scheduler}
         return project(self.result_, X, **place)["features"].values
 
     @property
     def components_(self) -> np.ndarray:
-        return JointModel.from_dataset(self._with("components"), with_mean=False).components.T
+        return JointModel.from_dataset(
+            self._result_with("components"), with_mean=False
+        ).components.T
 
     @property
     def target_components_(self) -> np.ndarray:
         """Of undirected graphs, these are the `components_`."""
-        return JointModel.from_dataset(self._with("components"), with_mean=False).sides[-1].T
+        return JointModel.from_dataset(self._result_with("components"), with_mean=False).sides[-1].T
 
     @property
     def loadings_(self) -> np.ndarray:
-        return self._with("loadings")["loadings"].values
+        return self._result_with("loadings")["loadings"].values
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = InputTags(two_d_array=False, three_d_array=True, allow_nan=True)
         return tags
 
-    def _with(self, name: str) -> xr.Dataset:
+    def _result_with(self, name: str) -> xr.Dataset:
         if name not in self.result_:
             raise AttributeError(f"The method '{self.method}' has no {name}. See `result_`.")
         return self.result_

@@ -2,6 +2,9 @@
 
 Numba neither vectorises so short a loop, nor keeps its sums out of memory. The arrays are
 C-ordered, with `LANES` columns.
+
+Each operation is a Numba *intrinsic*. It is called with the types of its arguments while a loop is
+compiled, and returns its signature and a function that generates its LLVM instructions.
 """
 
 from typing import Any
@@ -27,8 +30,9 @@ _ROW = _RowType("row")
 def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
     """In float32. NumPy's own alignment would put each row across two cache lines."""
     size = int(np.prod(shape))
-    spare = np.zeros(size + LANES, np.float32)
-    return spare[-spare.ctypes.data // 4 % LANES :][:size].reshape(shape)
+    padded = np.zeros(size + LANES, np.float32)
+    first = -padded.ctypes.data // padded.itemsize % LANES  # the first that begins a cache line
+    return padded[first : first + size].reshape(shape)
 
 
 @intrinsic
@@ -97,6 +101,7 @@ def fma(typing: Any, x: Any, y: Any, z: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """A pointer to the row `values[1]` of the array `values[0]`."""
     array = context.make_array(signature.args[0])(context, builder, values[0])
     start = builder.gep(array.data, [builder.mul(values[1], values[1].type(LANES))])
     return builder.bitcast(start, _VECTOR.as_pointer())

@@ -1,0 +1,110 @@
+"""Matching new graphs to those that a fit, a regression or a classification was trained on."""
+
+import pandas as pd
+import xarray as xr
+
+from jointembed import schema
+from jointembed.errors import InputError, listing, warn
+from jointembed.graphs import Graphs
+from jointembed.graphs.profile import profile, profile_warnings
+
+
+def as_trained(graphs: Graphs, result: xr.Dataset, scale_matters: bool) -> tuple[Graphs, list[str]]:
+    """New graphs in a result's order of vertices, and warnings if they are unlike its own.
+
+    `scale_matters` says whether other units of weight would change the result's answers.
+    """
+    _check_direction(graphs, result)
+    names = schema.labels(result, "vertex").index
+    _check_vertices(names, graphs.vertices.index)
+    warnings = []
+    if training_profile := result.attrs.get("profile"):
+        warnings = profile_warnings(training_profile, profile(graphs), scale_matters)
+    return graphs.in_vertex_order(names), warnings
+
+
+def warn_if_reordered(given: xr.Dataset, restored: xr.Dataset, new: pd.Index) -> None:
+    """Warn where a user has sorted a fit's vertices, and names cannot settle what that means.
+
+    `restored` is the `given` fit in its original order, and `new` are the new graphs' vertices.
+    """
+    names = restored.indexes["vertex"].astype(str)
+    matched_by_name = set(names) == set(new.astype(str))
+    if not matched_by_name and not given.indexes["vertex"].equals(restored.indexes["vertex"]):
+        warn(
+            "The fit's vertices have been reordered, and the new graphs do not name theirs. "
+            f"They are taken in the order in which the fit was made: {listing(names, 3)}."
+        )
+    order_is_unknown = "mean_weight" in restored and "layout" not in restored.attrs
+    if matched_by_name and order_is_unknown and not names.equals(new.astype(str)):
+        warn(
+            "This fit does not record the order of its vertices, which its mean graph depends on. "
+            "If you have sorted them, give the fit as it was stored."
+        )
+
+
+def _check_direction(graphs: Graphs, result: xr.Dataset) -> None:
+    was_directed = bool(result.attrs.get("directed"))
+    if graphs.directed and not was_directed:
+        raise InputError(
+            "The new graphs are directed, and the training graphs were undirected. "
+            "Import them without --directed."
+        )
+    if was_directed and not graphs.directed:
+        raise InputError(
+            "The new graphs are undirected, and the training graphs were directed. "
+            "Import them with --directed."
+        )
+
+
+def _check_vertices(trained: pd.Index, new: pd.Index) -> None:
+    """New graphs must have the fit's vertices by name or, where one side has none, by number."""
+    if set(trained.astype(str)) == set(new.astype(str)):
+        return
+    by_position = (
+        _are_of_an_array(new) or _may_be_positions(trained, new) or _may_be_positions(new, trained)
+    )
+    if not by_position:
+        raise _other_vertices(trained.astype(str), new.astype(str))
+    if len(trained) != len(new):
+        raise InputError(f"The fit has {len(trained)} vertices, but the new graphs {len(new)}.")
+    if not _are_of_an_array(new):
+        warn(
+            f"The fit's vertices are {listing(trained, 3)}, and the new graphs' {listing(new, 3)}, "
+            "so they are matched by position. Import both with one --vertices table to match by "
+            "name."
+        )
+
+
+def _other_vertices(trained: pd.Index, new: pd.Index) -> InputError:
+    lacking, added = trained.difference(new), new.difference(trained)
+    faults, options = [], "--vertices v.csv"
+    if len(lacking):
+        faults.append(f"lack {listing(lacking)}")
+    if len(added):
+        faults.append(f"add {listing(added)}")
+        options += " --drop-unlisted"
+    return InputError(
+        f"The new graphs must have the fit's vertices, but they {' and '.join(faults)}. "
+        f"Embed all the graphs again, or import the new ones with {options}. "
+        "This writes that table: "
+        "je.open_result(FIT).vertex.to_series().to_csv('v.csv', index=False)"
+    )
+
+
+def _are_of_an_array(names: pd.Index) -> bool:
+    return isinstance(names, pd.RangeIndex) and _count_from(0, names)
+
+
+def _may_be_positions(names: pd.Index, other: pd.Index) -> bool:
+    """Whether `names` may only count the vertices, and so say nothing against the `other` names.
+
+    Vertices without names are stored as 0, 1, and so on. Against other whole numbers those are
+    taken for names, unless the others count too, from 1.
+    """
+    unrelated = not pd.api.types.is_integer_dtype(other) or _count_from(1, other)
+    return _count_from(0, names) and unrelated
+
+
+def _count_from(first: int, names: pd.Index) -> bool:
+    return names.equals(pd.RangeIndex(first, first + len(names)))
