@@ -15,9 +15,9 @@ from jointembed.runner import one_blas_thread
 from jointembed.verbs import VERBS
 
 for verb in VERBS:
-    if verb.function and verb.folder != "links":
+    if verb.function:
         import_module(f"jointembed.analyses.{verb.folder}.run")
-    if verb.plots and verb.folder != "links":
+    if verb.plots:
         import_module(f"jointembed.analyses.{verb.folder}.figures")
 get_versions()
 style.panels()[0].savefig(io.BytesIO(), format="png")  # which loads the fonts
