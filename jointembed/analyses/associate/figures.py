@@ -1,4 +1,4 @@
-"""The figures of an association, and its section of the page."""
+"""The figures of an association. A `trait` is one target's part of the result."""
 
 from dataclasses import replace
 
@@ -9,167 +9,189 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.associate import prose, summary
-from jointembed.analyses.inference.figures import group_parts
-from jointembed.analyses.inference.summary import LEVEL
+from jointembed.analyses.associate import reading
+from jointembed.analyses.inference.figures import (
+    colors_by_sign,
+    colors_by_significance,
+    draw_largest,
+)
+from jointembed.analyses.inference.reading import LEVEL
 from jointembed.errors import InputError, suggestion
 from jointembed.models.pattern import Pattern
 from jointembed.reports import networks, style
 from jointembed.reports.networks import Network
-from jointembed.reports.parts import Page, Picture, Section, Table
-from jointembed.reports.wording import in_words, weight_unit
+from jointembed.reports.wording import weight_unit
 
-_MOST_TARGETS = 6
-_MOST_FINDINGS = 20
-_TOP = 12
+# More bars show more vertices, until their names collide.
+_MOST_BARS = 12
+# With fewer significant edges than this, a network shows the significant clusters instead. As it
+# grows networks are fuller, and more often of edges that are not significant one by one.
+_FEW_EDGES = 12
 
 
 def plot_tests(association: xr.Dataset) -> Figure:
     """Each test's p-value and their combination, for each target.
 
+    Parameters
+    ----------
+    association : xarray.Dataset
+        A result of `associate`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each of the 12 strongest targets. Orange points are significant at 5%, before
+        allowing for several targets.
+
+    Examples
+    --------
     >>> je.plot_tests(je.associate(graphs, "score", permutations=99)).savefig("tests.png")
     """
     association = style.holding(association, "test_p_value", "associate")
-    targets = summary.by_target(association)[: style.MOST_PANELS]
-    least = 1 / (schema.settings(association)["permutations"] + 1)
-    figure, axes = style.panels(len(targets), 3, 4.6 if len(targets) == 1 else 2.75, 2.4)
-    for ax, one in zip(axes, targets, strict=True):
-        p_values = np.append(one["test_p_value"].values, one["p_value"])
-        colors = np.where(p_values <= LEVEL, style.COLORS[1], style.GREY)
+    traits = reading.by_target(association)[: style.MOST_PANELS]
+    least_p_value = 1 / (schema.settings(association)["permutations"] + 1)
+    width = 4.6 if len(traits) == 1 else 2.75
+    figure, axes = style.panels(len(traits), columns=3, width=width, height=2.4)
+    for ax, trait in zip(axes, traits, strict=True):
+        p_values = np.append(trait["test_p_value"].values, trait["p_value"])
+        places = range(len(p_values))
         ax.axvline(LEVEL, color=style.GREY, linewidth=1, linestyle="--")
-        ax.scatter(p_values, range(len(p_values)), c=colors, zorder=2)
-        ax.set_yticks(range(len(p_values)), [*one["test"].values, "combined"])
-        ax.set(xscale="log", xlim=(min(least, 0.01) / 1.5, 1.3), xlabel="p-value")
+        ax.scatter(p_values, places, c=colors_by_significance(p_values <= LEVEL), zorder=2)
+        ax.set_yticks(places, [*trait["test"].values, "combined"])
+        ax.set(xscale="log", xlim=(min(least_p_value, 0.01) / 1.5, 1.3), xlabel="p-value")
         ax.xaxis.set_major_formatter("{x:g}")
         ax.set_ylim(len(p_values) - 0.4, -0.6)
-        style.title(ax, style.label(one["target"].item()))
+        style.title(ax, style.label(trait["target"].item()))
     return figure
 
 
 def plot_association(association: xr.Dataset, target: str | None = None) -> Figure:
-    """The component, the vertex test and the strongest edges, by default of the best target.
+    """Where a target lies: the supervised component, the vertex test and the strongest edges.
 
+    Parameters
+    ----------
+    association : xarray.Dataset
+        A result of `associate`.
+    target : str, optional
+        The target to draw; by default the one with the smallest p-value.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Bars for the component's largest entries; bars for the vertex test, in orange where it is
+        significant; and a matrix of the listed edges' effects, significant or not.
+
+    Examples
+    --------
     >>> found = je.associate(graphs, "score", permutations=99)
     >>> je.plot_association(found).savefig("association.png")
     """
-    one = _one_target(association, target)
-    names, weights = schema.vertex_names(one).to_numpy(), schema.settings(one)["weights"]
-    sides, directed = summary.component_sides(one), bool(one.attrs.get("directed"))
-    figure, (*left, middle, right) = style.panels(2 + len(sides), 3, width=4.1, height=3.3)
-    for ax, (role, name) in zip(left, sides.items(), strict=True):
-        entries, label = one[name].values, f"{role}'s " * directed + "entry of the component"
-        _bars(ax, names, entries, np.where(entries < 0, *style.COLORS[:2]), label)
-    names, sizes = summary.vertex_labels(one).to_numpy(), one["vertex_statistic"].values
-    colors = np.where(one["vertex_p_value"] <= LEVEL, style.COLORS[1], style.GREY)
-    _bars(middle, names, sizes, colors, "statistic of the vertex test")
-    _edge_matrix(right, one, weight_unit(weights))
+    trait = _chosen_trait(association, target)
+    names = schema.vertex_names(trait)
+    sides = reading.component_sides(trait)
+    figure, axes = style.panels(len(sides) + 2, columns=3, width=4.1, height=3.3)
+    *component_axes, vertex_ax, edge_ax = axes
+
+    for ax, (role, entries) in zip(component_axes, sides.items(), strict=True):
+        draw_largest(ax, names.to_numpy(), entries, colors_by_sign(entries), _MOST_BARS)
+        whose = f"{role}'s " if len(sides) > 1 else ""
+        ax.set_xlabel(f"{whose}entry of the component")
+
+    labels = reading.with_directions(trait, names).to_numpy()
+    colors = colors_by_significance(trait["vertex_p_value"].values <= LEVEL)
+    draw_largest(vertex_ax, labels, trait["vertex_statistic"].values, colors, _MOST_BARS)
+    vertex_ax.set_xlabel("statistic of the vertex test")
+
+    _draw_edge_matrix(edge_ax, trait)
     return figure
 
 
 def effect_network(association: xr.Dataset, target: str | None = None) -> Network:
     """The edges that a significant test points to, under a title that says which test."""
-    one = _one_target(association, target)
-    tests = summary.significant(one) if summary.is_found(one) else []
-    name, unit = one["target"].item(), weight_unit(schema.settings(one)["weights"])
-    alone = one["edge_p_value"].values <= LEVEL
-    if "cluster" in tests and alone.sum() < _TOP:
-        clusters = one["cluster_rank"].values[one["cluster_p_value"].values <= LEVEL]
-        kept, which = np.isin(one["edge_cluster"], clusters), "edges of significant clusters"
-    elif "edge" in tests:
-        kept, which = alone, "significant edges"
-    elif "component" in tests:
-        sides = np.stack([one[k].values[:, None] for k in summary.component_sides(one).values()])
-        pattern = Pattern.of_sides(sides, one["component_effect"].values[None])
-        units = f"fitted effect in {unit}, {style.label(one['contrast'].item(), 48)}"
-        return replace(Network.of(one, pattern, units, name), chosen_from="edges of the component")
-    else:
-        kept, which = np.ones(one.sizes["edge_rank"], bool), "edges (not shown to differ)"
-    kept &= (_ends(one) >= 0).all(axis=0)
+    trait = _chosen_trait(association, target)
+    tests = reading.locating_tests(trait)
+    is_significant = trait["edge_p_value"].values <= LEVEL
+    if "cluster" in tests and is_significant.sum() < _FEW_EDGES:
+        clusters = trait["cluster_rank"].values[trait["cluster_p_value"].values <= LEVEL]
+        in_cluster = np.isin(trait["edge_cluster"], clusters)
+        return _listed_network(trait, in_cluster, "edges of significant clusters")
+    if "edge" in tests:
+        return _listed_network(trait, is_significant, "significant edges")
+    if "component" in tests:
+        return _component_network(trait)
+    return _listed_network(trait, np.ones_like(is_significant), "edges (not shown to differ)")
+
+
+def _listed_network(trait: xr.Dataset, mask: np.ndarray, chosen_from: str) -> Network:
+    """The strongest of the listed edges that are in the `mask` (edge_rank,)."""
+    rows, cols = _edge_ends(trait)
+    mask = mask & (rows >= 0) & (cols >= 0)
     # Of many classes only one is drawn, so that a colour means the same on every edge.
-    contrasts = one["edge_contrast"].values
-    contrast = contrasts[kept][0] if kept.any() else one["contrast"].item()
-    edges = one.isel(
-        edge_rank=np.flatnonzero(kept & (contrasts == contrast))[: networks.MOST_EDGES]
+    contrasts = trait["edge_contrast"].values
+    contrast = contrasts[mask][0] if mask.any() else trait["contrast"].item()
+    drawn = np.flatnonzero(mask & (contrasts == contrast))[: networks.MOST_EDGES]
+    return Network(
+        trait,
+        rows[drawn],
+        cols[drawn],
+        trait["edge_effect"].values[drawn],
+        units=_effect_units(trait, contrast),
+        title=trait["target"].item(),
+        chosen_from=chosen_from,
     )
-    rows, cols = _ends(edges)
-    units = f"effect in {unit}, {style.label(prose.contrast_of(one, contrast), 48)}"
-    return Network(one, rows, cols, edges["edge_effect"].values, units, name, which)
 
 
-def section(result: xr.Dataset, page: Page) -> Section:
-    targets = summary.by_target(result)
-    made = Section(f"Association with {in_words(one['target'].item() for one in targets)}")
-    made.findings = [prose.finding(one) for one in targets[:_MOST_FINDINGS]]
-    made.lines = [*map(summary.finding, targets[_MOST_FINDINGS:]), *summary.method(result)]
-    made.methods = prose.methods(result)
-    caption = "Points left of the line are significant at 5%, before allowing for several targets."
-    made.parts.append(Picture(plot_tests(result), "The five tests", caption))
-    for one in targets[:_MOST_TARGETS]:
-        name = one["target"].item()
-        made.figures[f"p for {name}" + ", over all targets" * (len(targets) > 1)] = float(
-            one["family_p_value"]
-        )
-        if summary.is_found(one):
-            note = "Edges are chosen by their statistic, and coloured by their effect."
-            if "the rest" in one["contrast"].item():
-                note += " Only the edges of one class against the rest are drawn."
-            made.parts += networks.pictures(
-                effect_network(one), f"The effect of {name}", page, note
-            )
-            caption = (
-                f"{'At the lower left' if result.attrs.get('directed') else 'In the middle'}, "
-                "orange vertices are significant. The matrix shows the edges that "
-                f"pass the cluster threshold, significant or not. {_order_caption(one)}"
-                + " Each edge shows its own strongest class."
-                * ("the rest" in one["contrast"].item())
-            )
-            made.parts.append(
-                Picture(plot_association(result, name), f"Where {name} lives", caption)
-            )
-            for heading, rows in summary.tables(one).items():
-                made.parts.append(Table(rows, heading.partition(",")[0], f"{name}. {heading}."))
-            made.parts += group_parts(one)
-    return made
+def _component_network(trait: xr.Dataset) -> Network:
+    sides = np.stack(list(reading.component_sides(trait).values()))  # (side, vertex)
+    pattern = Pattern.of_sides(sides[:, :, None], np.array([float(trait["component_effect"])]))
+    units = f"fitted {_effect_units(trait, trait['contrast'].item())}"
+    network = Network.of(trait, pattern, units, trait["target"].item())
+    return replace(network, chosen_from="edges of the component")
 
 
-def _bars(ax: Axes, names: np.ndarray, values: np.ndarray, colors: np.ndarray, label: str) -> None:
-    leading = np.argsort(-np.abs(values), kind="stable")[:_TOP]
-    ax.barh(range(len(leading)), values[leading], color=colors[leading], height=0.7)
-    ax.set_yticks(range(len(leading)), [style.label(name, 26) for name in names[leading]])
-    ax.tick_params(axis="y", length=0)
-    ax.set(xlabel=label, ylim=(len(leading) - 0.4, -0.6))
+def _effect_units(trait: xr.Dataset, contrast: str) -> str:
+    unit = weight_unit(schema.settings(trait)["weights"])
+    return f"effect in {unit}, {style.label(reading.contrast_phrase(trait, contrast), 48)}"
 
 
-def _order_caption(one: xr.Dataset) -> str:
-    groups = style.groups_of(one)
-    return "" if groups is None else f"Vertices are sorted by {groups.name}."
-
-
-def _one_target(association: xr.Dataset, target: str | None) -> xr.Dataset:
+def _chosen_trait(association: xr.Dataset, target: str | None) -> xr.Dataset:
     association = style.holding(association, "vertex_p_value", "associate")
-    targets = {one["target"].item(): one for one in summary.by_target(association)}
-    if target is not None and target not in targets:
-        raise InputError(f"'{target}' was not tested. {suggestion(target, targets)}")
-    return targets[target or next(iter(targets))]
+    traits = reading.by_target(association)
+    if target is None:
+        return traits[0]
+    by_name = {trait["target"].item(): trait for trait in traits}
+    if target not in by_name:
+        raise InputError(f"'{target}' was not tested. {suggestion(target, by_name)}")
+    return by_name[target]
 
 
-def _ends(one: xr.Dataset) -> np.ndarray:
-    """(2, edge): the positions of the listed edges' ends; -1 for a vertex that was taken out."""
-    vertices = one.indexes["vertex"]
-    return np.array([vertices.get_indexer(one[f"edge_{end}"].values) for end in ("row", "col")])
+def _edge_ends(trait: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the listed edges' rows and columns; -1 for a vertex that was taken out."""
+    vertices = trait.indexes["vertex"]
+    rows = vertices.get_indexer(trait["edge_row"].values)
+    cols = vertices.get_indexer(trait["edge_col"].values)
+    return rows, cols
 
 
-def _edge_matrix(ax: Axes, one: xr.Dataset, unit: str) -> None:
+def _draw_edge_matrix(ax: Axes, trait: xr.Dataset) -> None:
     """The listed edges' effects. Of too many vertices, only those of the strongest are drawn."""
-    ends, shown = _ends(one), np.arange(one.sizes["vertex"])
+    rows, cols = _edge_ends(trait)
+    shown = np.arange(trait.sizes["vertex"])
     if len(shown) > style.MOST_CELLS:
-        shown = shown[np.isin(shown, pd.unique(ends.T.ravel())[: style.MOST_CELLS])]
-    shown, sizes = style.by_group(shown, style.groups_of(one))
-    rows, cols = map(pd.Index(shown).get_indexer, ends)
-    matrix, directed = np.zeros((len(shown) + 1,) * 2), bool(one.attrs.get("directed"))
-    matrix[rows, cols] = one["edge_effect"].values  # the last row takes those that are not drawn
+        strongest_first = pd.unique(np.column_stack([rows, cols]).ravel())
+        shown = shown[np.isin(shown, strongest_first[: style.MOST_CELLS])]
+    shown, group_sizes = style.by_group(shown, style.groups_of(trait))
+
+    down = pd.Index(shown).get_indexer(rows)
+    across = pd.Index(shown).get_indexer(cols)
+    is_drawn = (down >= 0) & (across >= 0)
+    matrix = np.zeros((len(shown), len(shown)))
+    matrix[down[is_drawn], across[is_drawn]] = trait["edge_effect"].values[is_drawn]
+    directed = bool(trait.attrs.get("directed"))
     if not directed:
-        matrix[cols, rows] = one["edge_effect"].values
-    image = style.heatmap(ax, matrix[:-1, :-1])
-    style.name_matrix(ax, schema.vertex_names(one).iloc[shown], sizes, directed)
+        matrix = matrix + matrix.T  # each edge is listed once, and none is a self-loop
+
+    image = style.heatmap(ax, matrix)
+    style.name_matrix(ax, schema.vertex_names(trait).iloc[shown], group_sizes, directed)
+    unit = weight_unit(schema.settings(trait)["weights"])
     style.color_bar(ax.figure, image, ax, f"effect, in {unit}")

@@ -1,54 +1,57 @@
-"""Pictures and tables that regressions, classifications and interpretations share."""
+"""The plots of a pattern's vertices and groups, which several kinds of result share."""
 
 import numpy as np
-import pandas as pd
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
 from jointembed.analyses.inference.patterns import with_forward_pattern
-from jointembed.analyses.inference.summary import (
-    adjusted_for,
-    contrast,
-    graphs_used,
-    scored_sides,
-    top_edges,
-    validation,
-)
+from jointembed.analyses.inference.reading import scored_sides
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
-from jointembed.reports.parts import Picture, Section, Table
 from jointembed.reports.wording import pair_unit
 
 
 def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
     """The vertices with most weight in each component, or in a regression's effect.
 
+    Parameters
+    ----------
+    result : xarray.Dataset
+        A fit, a regression on its loadings, or an interpretation of either.
+    top : int, optional
+        How many vertices each panel shows.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel of bars for each of the first 12 components, or one for the effect. Directed
+        graphs have a panel for the sources and another for the targets.
+
+    Examples
+    --------
     >>> je.plot_top_vertices(fit, top=5).savefig("vertices.png")
     """
-    scored = "vertex_score" in getattr(result, "data_vars", ())
-    needed = "vertex_score" if scored else "components"
-    result = style.holding(result, needed, "embed, regress or interpret")
-    if scored:
-        result = _current(result)
-        sides = [result[f"{stem}_score"] for stem in scored_sides(result).values()]
+    has_scores = isinstance(result, xr.Dataset) and "vertex_score" in result.data_vars
+    result = _holding(
+        result, "vertex_score" if has_scores else "components", "embed, regress or interpret"
+    )
+    sides = _vertex_scores(result)
+    if "component" in sides[0].coords:
+        axis_label = "entry of the component"
     else:
-        model = JointModel.from_dataset(result, with_mean=False)
-        numbers = {"component": result["component"].values.ravel()}
-        sides = [xr.DataArray(side, numbers, ("vertex", "component")) for side in model.sides]
-    each, names = _by_side(sides), schema.vertex_names(result).to_numpy()
-    size = 3.5 if len(each) > 1 else 4.6, 0.8 + 0.17 * top
-    figure, axes = style.panels(len(each), 3 if len(sides) == 1 else 2, *size)
-    for ax, (heading, column) in zip(axes, each.items(), strict=True):
-        leading = np.argsort(-np.abs(column.values), kind="stable")[:top]
-        values = column.values[leading]
-        colors = np.where(values < 0, style.COLORS[0], style.COLORS[1])
-        ax.barh(range(len(values)), values, color=colors, height=0.7)
-        ax.set_yticks(range(len(values)), [style.label(name, 26) for name in names[leading]])
-        ax.tick_params(axis="y", length=0)
+        axis_label = f"size of the vertex's change\n({effect_units(result)})"
+
+    panels = _by_component_and_side(sides)
+    columns = 3 if len(sides) == 1 else 2  # so that sources stand beside their targets
+    width = 3.5 if len(panels) > 1 else 4.6
+    figure, axes = style.panels(len(panels), columns, width, height=0.8 + 0.17 * top)
+    names = schema.vertex_names(result).to_numpy()
+    for ax, (heading, scores) in zip(axes, panels.items(), strict=True):
+        draw_largest(ax, names, scores.values, colors_by_sign(scores.values), top)
         ax.locator_params(axis="x", nbins=3)
-        ax.invert_yaxis()
-        ax.set_xlabel("entry of the component" if "component" in column.coords else _length(result))
+        ax.set_xlabel(axis_label)
         style.title(ax, heading)
     return figure
 
@@ -56,20 +59,38 @@ def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
 def plot_groups(result: xr.Dataset) -> Figure:
     """The mean of each component, or of an effect, within and between groups of vertices.
 
+    Parameters
+    ----------
+    result : xarray.Dataset
+        An interpretation, a regression on loadings, or one target of an association. Its vertices
+        must have groups: see the option `by` of those functions.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A matrix of groups by groups for each of the first 12 components, or one for the effect.
+
+    Examples
+    --------
     >>> regions = je.interpret(fit, by="block", resamples=0)
     >>> je.plot_groups(regions).savefig("groups.png")
     """
-    makers = "interpret or regress, with groups in the vertex table"
-    result = _current(style.holding(result, "group_mean", makers))
-    each, groups = _by_component(result["group_mean"]), result["row_group"].values
-    size = (3.7, 2.9) if len(each) > 1 else (5.2, 3.9)
-    figure, axes = style.panels(len(each), 3, *size)
-    for ax, (heading, means) in zip(axes, each.items(), strict=True):
+    result = _holding(result, "group_mean", "interpret or regress, with groups in the vertex table")
+    groups = result["row_group"].values
+    grouping = style.label(result.attrs["by"], 20)
+    if result.attrs.get("directed"):
+        axis_labels = {"xlabel": f"target's {grouping}", "ylabel": f"source's {grouping}"}
+    else:
+        axis_labels = {"xlabel": grouping, "ylabel": grouping}
+
+    panels = _by_component(result["group_mean"])
+    width, height = (3.7, 2.9) if len(panels) > 1 else (5.2, 3.9)
+    figure, axes = style.panels(len(panels), 3, width, height)
+    for ax, (heading, means) in zip(axes, panels.items(), strict=True):
         image = style.heatmap(ax, means.values)
         style.title(ax, heading)
         style.own_color_bar(image, f"mean {effect_units(result)}")
-        by, directed = style.label(result.attrs["by"], 20), bool(result.attrs.get("directed"))
-        ax.set(xlabel="target's " * directed + by, ylabel="source's " * directed + by)
+        ax.set(**axis_labels)
         if len(groups) <= style.MOST_NAMED_GROUPS:
             style.name_ticks(ax, groups)
             ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
@@ -78,68 +99,75 @@ def plot_groups(result: xr.Dataset) -> Figure:
 
 
 def effect_units(result: xr.Dataset) -> str:
-    """Of a pair's entry in a component, a forward pattern or an association's effect."""
-    settings = schema.embedding_settings(result)
-    unit = pair_unit(settings)
+    """The units of a pair's entry in a component, a regression's pattern or an association."""
+    unit = pair_unit(schema.embedding_settings(result))
     if "contrast" in result.data_vars:
         return f"effect in {unit}, {style.label(result['contrast'].item(), 36)}"
     if result.attrs.get("kind") == "regression":
         return f"{unit} per unit of {style.label(schema.settings(result)['target'])}"
     if "component" in result.coords:
         return f"{unit} per unit loading"
-    if "pattern" not in result.attrs:  # the first release's Σ β h hᵀ
-        return "fitted effect"
-    return f"{unit} per unit of {style.label(result.attrs['target'])}"
+    if result.attrs["pattern"] == "forward":
+        return f"{unit} per unit of {style.label(result.attrs['target'])}"
+    return "fitted effect"
 
 
-def prediction_section(
-    verb: str, result: xr.Dataset, figures: dict[str, str], scores: pd.DataFrame
-) -> Section:
-    values = {heading: float(result.get(name, np.nan)) for heading, name in figures.items()}
-    known = {heading: value for heading, value in values.items() if not np.isnan(value)}
-    lines = [*graphs_used(result), validation(result)]
-    if adjusted := adjusted_for(result):
-        lines.append(f"Adjusted for {adjusted}: the tests ask what the graphs add")
-    caption = "In the same folds, with 95% intervals."
-    table = Table(scores.reset_index(names="predictor"), "Beside the baselines", caption, wide=True)
-    return Section(f"{verb} of {schema.settings(result)['target']}", lines, known, [table])
+def draw_largest(
+    ax: Axes, names: np.ndarray, values: np.ndarray, colors: np.ndarray, top: int
+) -> None:
+    """A named bar for each of the `top` values that are largest in size, from the top down."""
+    largest = np.argsort(-np.abs(values), kind="stable")[:top]
+    places = range(len(largest))
+    ax.barh(places, values[largest], color=colors[largest], height=0.7)
+    ax.set_yticks(places, [style.label(name, 26) for name in names[largest]])
+    ax.tick_params(axis="y", length=0)
+    ax.set_ylim(len(largest) - 0.4, -0.6)
 
 
-def effect_parts(result: xr.Dataset) -> list[Picture | Table]:
-    return [
-        Picture(plot_top_vertices(result, top=15), "Top vertices of the pattern"),
-        Table(top_edges(_current(result), schema.vertex_names(result)), "Top edges of the pattern"),
-        *group_parts(result),
-    ]
+def colors_by_sign(values: np.ndarray) -> np.ndarray:
+    """Blue for negative values, and orange for the others."""
+    return np.where(values < 0, style.COLORS[0], style.COLORS[1])
 
 
-def group_parts(result: xr.Dataset) -> list[Picture]:
-    if "group_mean" not in result:
-        return []
-    heading = f"Within and between groups, by {result.attrs['by']}{contrast(result)}"
-    caption = "The mean over pairs of vertices. Red is positive and blue negative."
-    return [Picture(plot_groups(result), heading, caption)]
+def colors_by_significance(is_significant: np.ndarray) -> np.ndarray:
+    """Orange for what is significant, and grey for the rest."""
+    return np.where(is_significant, style.COLORS[1], style.GREY)
 
 
-def _length(result: xr.Dataset) -> str:
-    return f"size of the vertex's change\n({effect_units(result)})"
+def _holding(result: xr.Dataset, variable: str, made_by: str) -> xr.Dataset:
+    """As `style.holding`. A regression is always drawn by its forward pattern."""
+    result = style.holding(result, variable, made_by)
+    if result.attrs.get("kind") == "regression":
+        return with_forward_pattern(result)
+    return result
 
 
-def _current(result: xr.Dataset) -> xr.Dataset:
-    return with_forward_pattern(result) if result.attrs.get("kind") == "regression" else result
-
-
-def _by_side(sides: list[xr.DataArray]) -> dict[str, xr.DataArray]:
-    """By heading: each component's scores, or its sources' and then its targets'."""
-    first, *second = map(_by_component, sides)
-    if not second:
-        return first
-    roles = {"sources": first, "targets": second[0]}
-    return {f"{k}: {role}".lstrip(": "): side[k] for k in first for role, side in roles.items()}
+def _vertex_scores(result: xr.Dataset) -> list[xr.DataArray]:
+    """The scores of each side, by vertex and by any components. A fit's are its components."""
+    if "vertex_score" in result.data_vars:
+        return [result[f"{stem}_score"] for stem in scored_sides(result).values()]
+    model = JointModel.from_dataset(result, with_mean=False)
+    numbers = {"component": result["component"].values.ravel()}
+    return [xr.DataArray(side, numbers, ("vertex", "component")) for side in model.sides]
 
 
 def _by_component(variable: xr.DataArray) -> dict[str, xr.DataArray]:
+    """A panel's values for each component, by heading. Without components there is one panel."""
     if "component" not in variable.dims:
         return {"": variable}
     numbers = variable["component"].values[: style.MOST_PANELS]
     return {f"component {number}": variable.sel(component=number) for number in numbers}
+
+
+def _by_component_and_side(sides: list[xr.DataArray]) -> dict[str, xr.DataArray]:
+    """As `_by_component`. Given two sides, each component's targets follow its sources."""
+    if len(sides) == 1:
+        return _by_component(sides[0])
+    sources = _by_component(sides[0])
+    targets = _by_component(sides[1])
+    panels = {}
+    for heading in sources:
+        prefix = f"{heading}: " if heading else ""
+        panels[f"{prefix}sources"] = sources[heading]
+        panels[f"{prefix}targets"] = targets[heading]
+    return panels

@@ -1,60 +1,85 @@
-"""The figures of a regression, and its section of the page."""
+"""The figures of a regression."""
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.inference.figures import effect_parts, effect_units, prediction_section
+from jointembed.analyses.inference.figures import colors_by_significance, effect_units
 from jointembed.analyses.inference.patterns import effect_of
-from jointembed.analyses.regress import prose
-from jointembed.analyses.regress.summary import coefficients, scores
-from jointembed.reports import networks, style
+from jointembed.analyses.inference.reading import LEVEL
+from jointembed.reports import style
 from jointembed.reports.networks import Network
-from jointembed.reports.parts import Page, Picture, Section, Table
 
+# More bars show more terms, until their names collide.
 _MOST_TERMS = 30
-_FIGURES = {
-    "R²": "r_squared",
-    "cross-validated R²": "cv_r_squared",
-    "F": "f_statistic",
-    "p": "p_value",
-    "permutation p": "permutation_p_value",
-    "cross-validated R² of total weight": "total_weight_cv_r_squared",
-}
 
 
 def plot_regression(regression: xr.Dataset) -> Figure:
     """Cross-validated predictions against the target, and any terms' t statistics.
 
+    Parameters
+    ----------
+    regression : xarray.Dataset
+        A result of `regress`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A point for each graph, about the line of perfect prediction. A least-squares regression
+        has a second panel with its 30 strongest terms, in orange where they are significant.
+
+    Examples
+    --------
     >>> je.plot_regression(je.regress(fit, "score")).savefig("regression.png")
     """
     regression = style.holding(regression, "cv_r_squared", "regress")
-    figure, (left, *rest) = style.panels(1 + ("coefficient" in regression), height=3.4)
-    drawn = regression.isel(graph=style.thinned(regression.sizes["graph"]))
-    observed, target = drawn["observed"].values, style.label(schema.settings(regression)["target"])
-    left.axline((observed.mean(),) * 2, slope=1, color=style.GREY, linewidth=1)
-    left.scatter(observed, drawn["predicted"], color=style.COLORS[0], **style.dots(len(observed)))
-    left.set(xlabel=f"observed {target}", ylabel=f"predicted {target}, while held out")
-    if not rest:
-        return figure
-
-    [right] = rest
-    terms = regression.isel(term=slice(1, None))
-    largest = np.argsort(-np.abs(terms["t_statistic"].values))[:_MOST_TERMS]
-    terms = terms.isel(term=np.sort(largest))
-    colors = np.where(terms["term_p_value"] < 0.05, style.COLORS[1], style.GREY)
-    right.barh(
-        range(len(colors)), np.nan_to_num(terms["t_statistic"], posinf=0, neginf=0), color=colors
-    )
-    right.set_yticks(range(len(colors)), [style.label(term) for term in terms["term"].values])
-    right.set(xlabel="t statistic", ylim=(len(colors) - 0.4, -0.6))
+    has_terms = "coefficient" in regression.data_vars
+    figure, axes = style.panels(2 if has_terms else 1, height=3.4)
+    _draw_predictions(axes[0], regression)
+    if has_terms:
+        _draw_terms(axes[1], regression)
     return figure
+
+
+def _draw_predictions(ax: Axes, regression: xr.Dataset) -> None:
+    drawn = regression.isel(graph=style.thinned(regression.sizes["graph"]))
+    observed = drawn["observed"].values
+    ax.axline((observed.mean(), observed.mean()), slope=1, color=style.GREY, linewidth=1)
+    ax.scatter(observed, drawn["predicted"], color=style.COLORS[0], **style.dots(len(observed)))
+    target = style.label(schema.settings(regression)["target"])
+    ax.set(xlabel=f"observed {target}", ylabel=f"predicted {target}, while held out")
+
+
+def _draw_terms(ax: Axes, regression: xr.Dataset) -> None:
+    terms = regression.isel(term=slice(1, None))  # the first is the intercept
+    strongest = np.argsort(-np.abs(terms["t_statistic"].values))[:_MOST_TERMS]
+    terms = terms.isel(term=np.sort(strongest))
+    places = range(len(strongest))
+    # An exact fit has infinite statistics, which cannot be drawn.
+    lengths = np.nan_to_num(terms["t_statistic"].values, posinf=0, neginf=0)
+    ax.barh(places, lengths, color=colors_by_significance(terms["term_p_value"].values <= LEVEL))
+    ax.set_yticks(places, [style.label(term) for term in terms["term"].values])
+    ax.set(xlabel="t statistic", ylim=(len(places) - 0.4, -0.6))
 
 
 def plot_effect(regression: xr.Dataset) -> Figure:
     """A regression's forward pattern: how the fitted graph changes for each unit of the target.
 
+    Parameters
+    ----------
+    regression : xarray.Dataset
+        A result of `regress` on a joint or greedy fit.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The pattern as a matrix, with its vertices sorted by group. Of over 400 vertices, a sample
+        is drawn.
+
+    Examples
+    --------
     >>> je.plot_effect(je.regress(fit, "score")).savefig("effect.png")
     """
     regression = _on_loadings(regression)
@@ -65,32 +90,13 @@ def plot_effect(regression: xr.Dataset) -> Figure:
 
 
 def pattern_network(regression: xr.Dataset) -> Network:
+    """The strongest edges of a regression's forward pattern."""
     regression = _on_loadings(regression)
-    target, units = schema.settings(regression)["target"], effect_units(regression)
-    return Network.of(regression, effect_of(regression), units, f"Pattern of {target}")
-
-
-def section(result: xr.Dataset, page: Page) -> Section:
-    made = prediction_section("Regression", result, _FIGURES, scores(result))
-    made.findings, made.methods = [prose.finding(result)], prose.methods(result)
-    if "coefficient" not in result:
-        made.figures.pop("permutation p", None)  # it is the only p
-        made.parts.append(Picture(plot_regression(result), "Predictions"))
-        return made
-    caption = "Orange terms have p < 0.05, with no correction for their number."
-    made.parts += [Picture(plot_regression(result), "Predictions and terms", caption)]
-    made.parts += [Table(coefficients(result).reset_index(names="term"), "Coefficients")]
-    if "components" in result:
-        caption = f"How the fitted graph changes with the target. {style.matrix_caption(result)}"
-        caption += " No effect was shown, so this may be noise." * (not prose.is_found(result))
-        made.parts += [Picture(plot_effect(result), "Forward pattern", caption)]
-        made.parts += effect_parts(result)
-        if prose.is_found(result):
-            note = "These are fitted values: no edge is tested."
-            made.parts += networks.pictures(pattern_network(result), "The pattern", page, note)
-    return made
+    title = f"Pattern of {schema.settings(regression)['target']}"
+    return Network.of(regression, effect_of(regression), effect_units(regression), title)
 
 
 def _on_loadings(regression: xr.Dataset) -> xr.Dataset:
+    """A plot's argument, checked to be a regression that has a pattern."""
     regression = style.holding(regression, "coefficient", "regress")
     return style.holding(regression, "components", "regress on a joint or greedy fit")
