@@ -87,9 +87,8 @@ def _key_numbers(traits: list[xr.Dataset]) -> dict[str, float]:
 def _finding(trait: xr.Dataset) -> Finding:
     target = inference.beyond_covariates(_name(trait), trait)
     significance = _significance(trait)
-    tested = (
-        f"Five permutation tests looked at all pairs of vertices in {inference.sample_phrase(trait)}"
-    )
+    sample = inference.sample_phrase(trait)
+    tested = f"Five permutation tests looked at all pairs of vertices in {sample}"
     if not reading.is_found(trait):
         answer = f"No association with {target} was found ({significance})."
         return Finding(answer, [inference.WEAK_EFFECT], [f"{tested}."])
@@ -196,11 +195,10 @@ def _cluster_sentence(trait: xr.Dataset) -> str:
 def _total_sentence(trait: xr.Dataset) -> str:
     """The baseline: whether a graph's overall weight would have told as much."""
     transform = TRANSFORMS[schema.settings(trait)["weights"]]
-    if transform.keeps_scale:
-        total = "The total weight"
-    else:
+    total = f"The total of the {transform.description}"
+    if not transform.keeps_scale:
         # Ranks, like ones, add up to a multiple of the number of edges, however heavy those are.
-        total = f"The total of the {transform.description}, which follows the number of edges,"
+        total += ", which follows the number of edges,"
     p_value = _test_p_value(trait, "total")
     verdict = "changes" if p_value <= LEVEL else "was not shown to change"
     return f"{total} {verdict} ({wording.p_value(p_value)})."

@@ -179,9 +179,9 @@ def refit_caveat(result: xr.Dataset) -> list[str]:
 def prediction_facts(result: xr.Dataset, learner: str) -> list[str]:
     """What was predicted from what, on which graphs, and in which folds."""
     target = schema.settings(result)["target"]
-    model = f"Predicted {target} from {inputs(result)} by {learner}"
+    model = f"Model of {target}: {learner} on {inputs(result)}"
     if adjusted_for(result):
-        model += f", adjusted for {adjusted_for(result)}: the tests ask what the graphs add"
+        model += f", adjusted for {adjusted_for(result)}, so the tests ask what the graphs add"
     return [model, *sample_facts(result), f"Cross-validated in {_folds(result)}"]
 
 
