@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.inference.patterns import with_forward_pattern
-from jointembed.analyses.inference.reading import scored_sides
+from jointembed.analyses.inference.reading import scored_sides, with_forward_pattern
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
 from jointembed.reports.wording import pair_unit

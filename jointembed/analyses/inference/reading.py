@@ -2,6 +2,9 @@
 
 import xarray as xr
 
+from jointembed import schema
+from jointembed.analyses.inference.patterns import effect_of, effect_tables
+
 # A test with a p-value up to this is called significant. A higher level finds weaker effects, and
 # more that are not there.
 LEVEL = 0.05
@@ -15,3 +18,20 @@ def scored_sides(tables: xr.Dataset) -> dict[str, str]:
     if "target_vertex_score" in tables.data_vars:
         return {"source": "vertex", "target": "target_vertex"}
     return {"vertex": "vertex"}
+
+
+def with_forward_pattern(regression: xr.Dataset) -> xr.Dataset:
+    """A regression on loadings, whose top vertices, edges and groups are its forward pattern's.
+
+    Its attribute `pattern` says what its tables are of. Those of the coefficients are no map of
+    the effect, so they are replaced.
+    """
+    if regression.attrs.get("pattern") == "forward":
+        return regression
+    tables = effect_tables(
+        effect_of(regression),
+        schema.labels(regression, "vertex"),
+        regression.attrs.get("by"),
+        schema.settings(regression)["top"],
+    )
+    return regression.assign(tables.data_vars).assign_attrs(tables.attrs)

@@ -9,8 +9,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.inference import narration as inference
 from jointembed.analyses.inference import pattern_narration
-from jointembed.analyses.inference.patterns import with_forward_pattern
-from jointembed.analyses.inference.reading import LEVEL
+from jointembed.analyses.inference.reading import LEVEL, with_forward_pattern
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Page, Picture, Section, Table
 
