@@ -1,0 +1,84 @@
+"""An association's sentences have the result's numbers, and claim no more than those show."""
+
+import numpy as np
+import pytest
+
+import jointembed as je
+from jointembed.analyses.inspection import narrate
+from tests.findings.reading import methods, said, table
+
+
+def test_the_strongest_target_comes_first(association):
+    lines = [line.strip() for line in je.info(association).splitlines()]
+    family = float(association["family_p_value"].sel(target="dose"))
+    assert lines[0] == (
+        "The graphs are associated with dose (p = 0.01, the least that 99 shuffles can give; "
+        f"p = {family:.2g} over all 2 targets)."
+    )
+    assert any(line.startswith("No association with noise was found") for line in lines)
+
+
+def test_an_edge_comes_with_its_effect(association, cohort):
+    dose = association.sel(target="dose")
+    row, col = dose["edge_row"].values[0], dose["edge_col"].values[0]
+    weights = cohort.to_xarray().values[:, row, col]
+    difference = weights[::2].mean() - weights[1::2].mean()
+    assert f"10 edges are significant, led by vertex {row} – vertex {col}." in said(dose)
+    assert f"is {difference:+.3g} in weight, low minus high (family-wise p = 0.01)" in said(dose)
+
+
+def test_a_null_result_names_no_place(association):
+    lost_among_targets = association.sel(target="dose").assign(family_p_value=0.06)
+    for trait in (association.sel(target="noise"), lost_among_targets):
+        name = trait["target"].item()
+        assert said(trait).startswith(f"No association with {name} was found")
+        assert "vertex " not in said(trait)
+        assert [each.heading for each in narrate(trait).tables] == [f"Tests for {name}"]
+
+
+def test_only_a_significant_test_names_a_place(association):
+    dose = association.sel(target="dose")
+    only_edges = dose.assign(test_p_value=dose["test_p_value"].where(dose["test"] == "edge", 0.5))
+    assert "edges are significant" in said(only_edges)
+    assert not any(words in said(only_edges) for words in ("stand", "cluster", "together"))
+    no_test = dose.assign(test_p_value=dose["test_p_value"] * 0 + 0.06)
+    assert "No one test can say where." in said(no_test)
+
+
+@pytest.mark.parametrize("weights", ["raw", "log", "rank"])
+def test_a_total_of_ranks_is_not_passed_off_as_weight(cohort, weights):
+    found = je.associate(cohort, "dose", weights=weights, permutations=39)
+    assert ("follows the number of edges" in said(found)) == (weights == "rank")
+
+
+@pytest.mark.parametrize(("size", "among"), [(20, "among all 20 vertices"), (5, "among 5 vert")])
+def test_a_cluster_of_all_vertices_says_so(association, size, among):
+    dose = association.sel(target="dose")
+    assert among in said(dose.assign(cluster_vertices=dose["cluster_vertices"] * 0 + size))
+
+
+def test_a_directed_place_has_its_direction(cohort):
+    weights = np.random.default_rng(1).normal(size=(30, 12, 12))
+    weights[1::2, 2] += 1.5
+    weights[1::2, 11, 3] += 5
+    graphs = je.as_graphs(weights, directed=True)
+    found = je.associate(graphs, "dose", covariates=cohort.covariates, permutations=99)
+    assert "from the rest: vertex 2 (out)" in said(found)
+    assert "vertex 11 → vertex 3" in said(found)
+    assert table(found, "Vertices").iloc[0][["vertex", "pairs"]].tolist() == ["2", "out"]
+
+
+def test_the_design_is_told(cohort):
+    found = je.associate(cohort, "dose", adjust="age", strata="site", permutations=39, top=2)
+    assert said(found).startswith("The graphs are associated with dose beyond age, site")
+    assert narrate(found).facts[1:] == ["Used 29 of 30 graphs", "Dropped 1 with no age: 29"]
+    assert "39 permutations (seed 0), kept within each level of site." in methods(found)
+    assert len(table(found, "Edges")) == 2
+
+
+def test_the_sums_by_group_are_those_of_the_mean_graphs(association, cohort):
+    weights = cohort.to_xarray().values
+    difference = weights[::2].mean(axis=0) - weights[1::2].mean(axis=0)
+    sums = table(association, "Sums").set_index(["group", "with"])["sum"]
+    assert len(sums) == 3
+    assert sums["left", "right"] == pytest.approx(difference[:10, 10:].sum(), rel=1e-3)
