@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import jointembed as je
 from jointembed.analyses.inspection import narrate
 from jointembed.analyses.links import prose as linkpred
 from jointembed.formats.account import DIRECTED_HINT
@@ -20,7 +19,8 @@ def text(finding):
 
 def test_a_fit_accounts_for_what_its_loss_leaves(fit):
     assert (
-        f"{1 - fit.attrs['relative_loss']:.1%} of the sum of squares" in narrate(fit).findings[0].answer
+        f"{1 - fit.attrs['relative_loss']:.1%} of the sum of squares"
+        in narrate(fit).findings[0].answer
     )
 
 
