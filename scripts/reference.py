@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 import jointembed as je
+from jointembed.analyses.embed.variables import MODEL
 from jointembed.declarations import Attribute, Variable
 from jointembed.job import Status
 from jointembed.settings import ClusterSettings, OutputSettings
@@ -237,12 +238,17 @@ def members(kind):
 
 
 def results_page():
+    model_names = {variable.name for variable in MODEL}
     verbs = [verb for verb in VERBS if verb.declarations]
     blocks = [RESULTS_HEAD, " · ".join(f"[`{verb.name}`](#{verb.name})" for verb in verbs)]
     for verb in verbs:
         blocks += [f"## {verb.name}", inspect.cleandoc(verb.load("variables", "__doc__"))]
+        entries = verb.declarations
+        if verb.name != "embed" and model_names <= {entry.name for entry in entries}:
+            blocks.append("If it was made from a fit, it may also hold [that model](#embed).")
+            entries = [entry for entry in entries if entry.name not in model_names]
         for kind in (Variable, Attribute):
-            rows = [declared_row(entry) for entry in verb.declarations if isinstance(entry, kind)]
+            rows = [declared_row(entry) for entry in entries if isinstance(entry, kind)]
             if rows:
                 blocks.append(table([kind.__name__, "Meaning", "Present", "In"], rows))
     return "\n\n".join(blocks) + "\n"

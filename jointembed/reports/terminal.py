@@ -7,9 +7,11 @@ from jointembed.reports.section import Section, Table
 
 def render(section: Section) -> str:
     opening = [section.title] if section.title else []
-    for finding in section.findings:
-        if not finding.page_only:
-            opening += [finding.answer, *finding.evidence]
+    findings = [finding for finding in section.findings if not finding.page_only]
+    indent = "  " if len(findings) > 1 else ""  # so that each answer stands out from its evidence
+    for finding in findings:
+        opening.append(finding.answer)
+        opening += [indent + sentence for sentence in finding.evidence]
     opening += section.facts
 
     paragraphs = [opening, *map(_table_lines, section.tables), section.notes + section.hints]

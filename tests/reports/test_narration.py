@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from jointembed.analyses.inspection import narrate
-from jointembed.analyses.links import prose as linkpred
 from jointembed.formats.account import DIRECTED_HINT
 from jointembed.reports import wording
 
 
-def text(finding):
-    return " ".join([finding.answer, *finding.evidence])
+def text(result):
+    [finding] = narrate(result).findings
+    return " ".join([finding.answer, *finding.evidence, *finding.details])
 
 
 def test_a_fit_accounts_for_what_its_loss_leaves(fit):
@@ -34,9 +34,7 @@ def test_a_lead_in_link_prediction_needs_an_interval_without_zero(links):
     precision = links["average_precision"].transpose("method", "rank", "graph")
     for spread, verdict in ((0.01, "lower by 0.100 (95% interval"), (0.3, "may be chance")):
         values = np.array([0.5 + spread * np.tile([1, -1], 6), [0.4] * 12, [0.1] * 12])
-        said = text(
-            linkpred.finding(links.assign(average_precision=precision.copy(data=values[:, None])))
-        )
+        said = text(links.assign(average_precision=precision.copy(data=values[:, None])))
         assert said.startswith("The method ‘svd’ at rank 2 predicted held-out edges best")
         assert verdict in said.partition("‘sgd’ at rank 2, has 0.400")[2].partition("baseline")[0]
         assert "The best baseline, ‘mean’, has 0.100" in said
@@ -55,11 +53,11 @@ def test_the_truth_is_given_beside_the_ranking(links):
     values = np.broadcast_to(np.array([0.5, 0.9, 0.1])[:, None, None], (3, 1, 12))
     precision = links["average_precision"].transpose("method", "rank", "graph").copy(data=values)
     known = links.assign(average_precision=precision).assign_coords(method=["svd", "truth", "mean"])
-    said, what = text(linkpred.finding(known)), "true probabilities, and is left out of the ranking"
+    said, what = text(known), "true probabilities, and is left out of the ranking"
     assert said.startswith("The method ‘svd’")
     assert f"{what}; its average precision is 0.900" in said
-    assert what in " ".join(linkpred.methods(known))
-    assert what not in " ".join([text(linkpred.finding(links)), *linkpred.methods(links)])
+    assert what in " ".join(narrate(known).methods)
+    assert what not in " ".join([text(links), *narrate(links).methods])
 
 
 def test_a_vertex_number_does_not_read_as_a_count(fit):
