@@ -68,11 +68,16 @@ def test_every_entry_of_the_table_says_the_truth_of_its_function(name):
     found = transformed(stack)
     np.testing.assert_array_equal(np.isnan(found), np.isnan(stack[:, *UPPER]))
     np.testing.assert_allclose(transformed(stack, sparse=True), found, atol=1e-6)
-    assert np.allclose(transformed(10 * stack), found, equal_nan=True) != transform.keeps_scale
-    stack[:, 0, 1] = stack[:, 1, 0] = 1e-3  # the first pair
-    assert (
-        np.allclose(transformed(stack)[:, 1:], found[:, 1:], equal_nan=True) == transform.edgewise
-    )
+    if transform.linear:
+        np.testing.assert_allclose(transformed(10 * stack), 10 * found, rtol=1e-5)
+    if not transform.keeps_scale:
+        np.testing.assert_allclose(transformed(10 * stack), found, rtol=1e-5)
+    if transform.counts_edges:
+        totals = np.nansum(transformed(stack**2), axis=1)
+        np.testing.assert_allclose(totals, np.nansum(found, axis=1), rtol=1e-5)
+    if transform.edgewise:
+        stack[:, 0, 1] = stack[:, 1, 0] = 1e-3  # the first pair
+        np.testing.assert_array_equal(transformed(stack)[:, 1:], found[:, 1:])
 
 
 @pytest.mark.parametrize("name", ["log", "rank"])

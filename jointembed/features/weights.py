@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -29,8 +29,12 @@ class Transform:
     # NaN. A sparse block lists only its edges, so a weight of 0 must stay 0.
     function: Callable[[Block], Block]
     description: str  # as a report's methods name the transformed weights
-    edgewise: bool  # whether an edge's new weight depends on nothing but its own weight
-    keeps_scale: bool  # whether the result depends on the units of the weights
+    _: KW_ONLY
+    # Each default below is safe for any function. Saying more makes work quicker or wording surer.
+    edgewise: bool = False  # whether an edge's new weight depends on nothing but its own weight
+    linear: bool = False  # whether doubling every weight doubles the result
+    keeps_scale: bool = True  # whether the result may depend on the units of the weights
+    counts_edges: bool = False  # whether the total of positive weights only tells their number
 
 
 def _raw(block: Block) -> Block:
@@ -69,10 +73,12 @@ def _rank(block: Block) -> Block:
 
 
 TRANSFORMS = {
-    "raw": Transform(_raw, "untransformed weights", edgewise=True, keeps_scale=True),
-    "log": Transform(_log, "log(1 + w) weights", edgewise=True, keeps_scale=True),
-    "binary": Transform(_binary, "binarised weights", edgewise=True, keeps_scale=False),
-    "rank": Transform(_rank, "rank-transformed weights", edgewise=False, keeps_scale=False),
+    "raw": Transform(_raw, "untransformed weights", edgewise=True, linear=True),
+    "log": Transform(_log, "log(1 + w) weights", edgewise=True),
+    "binary": Transform(
+        _binary, "binarised weights", edgewise=True, keeps_scale=False, counts_edges=True
+    ),
+    "rank": Transform(_rank, "rank-transformed weights", keeps_scale=False, counts_edges=True),
 }
 
 # The type of the option. A type checker cannot read the table, so it is told less.
@@ -99,6 +105,10 @@ class WeightMap(FeatureMap["Graphs"]):
     @property
     def keeps_scale(self) -> bool:
         return TRANSFORMS[self.name].keeps_scale
+
+    @property
+    def linear(self) -> bool:
+        return TRANSFORMS[self.name].linear
 
     def fit(self, graphs: Graphs) -> Self:
         return self

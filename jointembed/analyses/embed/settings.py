@@ -1,9 +1,6 @@
-"""Options of `embed` and `project`."""
+"""Options of `project`. Those of `embed` are in `features.settings`."""
 
-from jointembed.features.settings import EmbedSettings
 from jointembed.settings import Device, Settings, Where
-
-__all__ = ["EmbedSettings", "ProjectSettings"]
 
 
 class ProjectSettings(Settings):
