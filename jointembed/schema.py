@@ -14,9 +14,17 @@ from jointembed.errors import InputError, suggestion
 from jointembed.version import __version__
 
 FORMAT_VERSION = 2
-_LONGEST_NAME = 255
+_LONGEST_NAME_BYTES = 255  # Zarr makes a folder of a variable's name, and disks allow no more
+# Sums between groups take the square of their number, so a higher limit allows larger results.
 _MOST_GROUPS = 500
+# A column with more values is not taken for a grouping unless it is named. A higher limit finds
+# finer atlases, and mistakes more columns of names for groups.
 _MOST_DEFAULT_GROUPS = 12
+
+# What a stored name cannot hold: a leading dot or two underscores, white space, slashes,
+# control characters, and the name of Zarr's own metadata.
+_NOT_IN_NAMES = re.compile(r"^(\.|__)|[\s/\\\x00-\x1f]|^zarr\.json$")
+_LETTER = r"[^\W\d]"
 
 # Names that a covariate may not take, because collections and fits use them.
 _RESERVED = frozenset(
@@ -48,9 +56,10 @@ def embedding_settings(result: xr.Dataset) -> dict[str, Any]:
 
 def coordinate_name(column: Hashable) -> str:
     """A table's column as a variable name that xarray can store: no spaces or slashes."""
-    name = re.sub(r"^(\.|__)|[\s/\\\x00-\x1f]|^zarr\.json$", "_", str(column)) or "_"
-    if len(spelt := name.encode()) > _LONGEST_NAME:  # Zarr makes a folder of that name
-        name = f"{spelt[:200].decode(errors='ignore')}_{zlib.crc32(spelt):08x}"
+    name = _NOT_IN_NAMES.sub("_", str(column)) or "_"
+    encoded = name.encode()
+    if len(encoded) > _LONGEST_NAME_BYTES:  # the checksum tells apart names that begin alike
+        name = f"{encoded[:200].decode(errors='ignore')}_{zlib.crc32(encoded):08x}"
     return f"{name}_" if name in _RESERVED else name
 
 
@@ -59,12 +68,12 @@ def with_labels(dataset: xr.Dataset, dim: str, table: pd.DataFrame) -> xr.Datase
 
     A column whose name is taken gets a trailing underscore. Missing text is stored as "".
     """
-    coords = {dim: (dim, _plain(table.index.to_series()))}
+    coords = {dim: (dim, _storable(table.index.to_series()))}
     for column in table.columns:
         name = coordinate_name(column)
         while name in dataset.variables or name in dataset.dims or name in coords:
             name += "_"
-        coords[name] = (dim, _plain(table[column]))
+        coords[name] = (dim, _storable(table[column]))
     return dataset.assign_coords(coords)
 
 
@@ -75,7 +84,7 @@ def labels(dataset: xr.Dataset, dim: str) -> pd.DataFrame:
         for name, coord in dataset.coords.variables.items()
         if coord.dims == (dim,) and name != dim
     }
-    index = pd.Index(_plain(pd.Series(dataset[dim].values)), name=dim)
+    index = pd.Index(_storable(pd.Series(dataset[dim].values)), name=dim)
     return pd.DataFrame(columns, index=index)
 
 
@@ -94,17 +103,18 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
         remedy = "The vertices have no attributes: import the graphs with --vertices FILE."
     else:
         remedy = "The graphs have none: give a table of them with --covariates FILE."
-    raise InputError(
-        f"There is no {'vertex attribute' if of_vertices else 'covariate'} '{name}'. {remedy}"
-    )
+    noun = "vertex attribute" if of_vertices else "covariate"
+    raise InputError(f"There is no {noun} '{name}'. {remedy}")
 
 
 def vertex_groups(vertices: pd.DataFrame, by: str | None) -> pd.Series | None:
     """The column `by` of the vertex table, or else the first that looks like a grouping."""
     if by is None:
         most = min(_MOST_DEFAULT_GROUPS, len(vertices) // 2)
-        texts = vertices.select_dtypes(exclude=["number", "datetime"])
-        return next((text for _, text in texts.items() if 2 <= text.nunique() <= most), None)
+        for text in _text_columns(vertices):
+            if 2 <= text.nunique() <= most:
+                return text
+        return None
     groups = column(vertices, by)
     if not 1 <= groups.nunique() <= _MOST_GROUPS:
         raise InputError(
@@ -117,26 +127,37 @@ def vertex_groups(vertices: pd.DataFrame, by: str | None) -> pd.Series | None:
 def vertex_names(result: xr.Dataset) -> pd.Series:
     """Each vertex's name, followed by its label if the vertex table has a column of them."""
     vertices = labels(result, "vertex")
-    names, text = vertices.index.to_series().astype(str), name_column(vertices)
+    names = vertices.index.to_series().astype(str)
+    text = name_column(vertices)
     return names if text is None else (names + " " + text).str.rstrip()
 
 
 def name_column(table: pd.DataFrame) -> pd.Series | None:
     """The column that names the vertices or graphs, if their ids are not words themselves."""
-    if table.index.astype(str).str.contains(r"[^\W\d]{3}").all():
+    if table.index.astype(str).str.contains(_LETTER + "{3}").all():
         return None
-    columns = table.select_dtypes(exclude=["number", "datetime"]).items()
-    texts = (x.fillna("").astype(str) for _, x in columns if x.nunique() > len(x) // 3)
-    return next((x for x in texts if x.str.contains(r"[^\W\d]").any()), None)  # ids have no letters
+    for values in _text_columns(table):
+        # A column with few values is a grouping, and one without letters is another id.
+        if values.nunique() > len(values) // 3:
+            text = values.fillna("").astype(str)
+            if text.str.contains(_LETTER).any():
+                return text
+    return None
+
+
+def _text_columns(table: pd.DataFrame) -> list[pd.Series]:
+    return [values for _, values in table.select_dtypes(exclude=["number", "datetime"]).items()]
 
 
 def _with_nan(values: np.ndarray) -> np.ndarray:
+    """A stored column, with NaN for its missing text."""
     if values.dtype.kind in "biufM":
         return values
-    return pd.Series(_plain(pd.Series(values))).replace("", np.nan).to_numpy()
+    return pd.Series(_storable(pd.Series(values))).replace("", np.nan).to_numpy()
 
 
-def _plain(column: pd.Series) -> np.ndarray:
+def _storable(column: pd.Series) -> np.ndarray:
+    """Dates, numbers with NaN for the missing, or text with "", and none of pandas' own types."""
     if pd.api.types.is_datetime64_dtype(column):
         return column.to_numpy()
     if pd.api.types.is_numeric_dtype(column):

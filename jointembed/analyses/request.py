@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from inspect import Parameter, Signature
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
@@ -22,42 +23,60 @@ from jointembed.settings import DATA_FRAME, ClusterSettings, OutputSettings, Set
 from jointembed.store.atomic import check_output
 from jointembed.store.checkpoints import FolderCheckpoint
 from jointembed.store.datasets import plain_values
-from jointembed.store.inputs import check_apart, check_origins, stored_attributes
+from jointembed.store.inputs import check_apart, check_input
 from jointembed.store.location import absolute
-from jointembed.store.results import write_result
+from jointembed.store.opening import look_up
+from jointembed.store.results import location_of, write_result
 from jointembed.verbs import BY_KIND
 from jointembed.version import __version__
 
 S = TypeVar("S", bound=Settings)
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Stored collections above this size go to worker processes when no place is named.
+# Stored collections above this size go to worker processes when no place is named. A lower limit
+# spares this process's memory, and makes smaller analyses wait for workers to start.
 LARGE_BYTES = 2**31
-_TABLES = ("covariates", "pairs", "test", "exclude")  # settings that take a path or a DataFrame
+# The settings that take a table, as a path or as a DataFrame.
+_TABLE_SETTINGS = ("covariates", "pairs", "test", "exclude")
 
 
 class Request(Generic[S]):
-    """One call's keyword options, validated before any work.
+    """One call of a verb: what its user asked for, where the work runs, and where it is written.
 
-    Besides the verb's own settings they may hold those of `ClusterSettings` and
-    `OutputSettings`, a Dask `client`, and a `checkpoint` folder to resume from. The `inputs` are
-    what the verb was given to read, which its output must leave alone.
+    A verb makes one first, so that a wrong option or a harmful output is refused before any work.
+    It then takes a `runner`, and hands its Dataset to `finish`.
+
+    Parameters
+    ----------
+    settings_class : type
+        The verb's own settings.
+    options : mapping
+        The call's keywords: those settings, the fields of `ClusterSettings` and `OutputSettings`,
+        a Dask `client`, and a `checkpoint` folder to resume from.
+    *inputs
+        What the verb was given to read, which its output must leave alone.
     """
 
-    def __init__(self, model: type[S], options: Mapping[str, Any], *inputs: Any) -> None:
-        rest = dict(options)
-        self.client = rest.pop("client", None)
-        self._checkpoints = rest.pop("checkpoint", None)
-        self.cluster = ClusterSettings.build(_remove_fields(rest, ClusterSettings))
-        destination = OutputSettings.build(_remove_fields(rest, OutputSettings))
-        others = [*ClusterSettings.model_fields, *OutputSettings.model_fields, "client"]
-        self._frames = {k: rest[k] for k in _TABLES if isinstance(rest.get(k), pd.DataFrame)}
-        self.settings = model.build(rest | dict.fromkeys(self._frames, DATA_FRAME), others)
+    def __init__(self, settings_class: type[S], options: Mapping[str, Any], *inputs: Any) -> None:
+        options = dict(options)
+        self.client = options.pop("client", None)
+        self._checkpoint_folder = options.pop("checkpoint", None)
+        self.cluster = ClusterSettings.build(_pop_fields(options, ClusterSettings))
+        destination = OutputSettings.build(_pop_fields(options, OutputSettings))
+
+        # Settings are stored as JSON, so a word stands in them for each DataFrame.
+        self._frames = {}
+        for name in _TABLE_SETTINGS:
+            if isinstance(options.get(name), pd.DataFrame):
+                self._frames[name] = options[name]
+                options[name] = DATA_FRAME
+        other_keywords = [*ClusterSettings.model_fields, *OutputSettings.model_fields, "client"]
+        self.settings = settings_class.build(options, other_keywords)
         self.table = self.given("covariates")
+        self.tables = _paths_of_tables(self.settings)
+
         self.output = absolute(destination.output) if destination.output else None
         self.overwrite = destination.overwrite
-        named = [getattr(self.settings, name, None) for name in (*_TABLES, "vertices")]
-        self.tables = [absolute(x) for x in named if isinstance(x, str) and x != DATA_FRAME]
         if self.output:
             protect(self.output, *inputs)
             check_apart(self.output, self.tables)
@@ -68,35 +87,45 @@ class Request(Generic[S]):
         return self._frames.get(name, getattr(self.settings, name, None))
 
     def check_output(self, output: str) -> None:
+        """The verbs that write a collection override this."""
         check_output(output, self.overwrite)
 
     def runner(
         self, *inputs: str | None, large: bool, writes: bool = False
     ) -> AbstractContextManager[Runner]:
-        """A runner whose workers can read `inputs` and, if it `writes`, write beside the output."""
-        folders = [os.path.dirname(self.output)] if writes and self.output else []
-        return runner_for(self.cluster, self.client, large, list(filter(None, inputs)), folders)
+        """A runner whose workers can read `inputs` and, if it `writes`, write beside the output.
+
+        Unless the user names a place, `large` work goes to processes, and other work to threads.
+        """
+        to_read = [location for location in inputs if location]
+        to_write = [os.path.dirname(self.output)] if writes and self.output else []
+        return runner_for(self.cluster, self.client, large, to_read, to_write)
 
     def runner_over(self, graphs: Graphs) -> AbstractContextManager[Runner]:
+        """A runner for passes over a collection."""
         return self.runner(graphs.path, large=bool(graphs.path) and graphs.nbytes > LARGE_BYTES)
 
     def checkpoint(self, graphs: Graphs) -> Checkpoint:
         """Saved steps of this very work: other data or settings get another folder."""
         fingerprint = graphs.attrs.get("fingerprint") or graphs.attrs.get("taken_from")
-        if self._checkpoints is None or not fingerprint:
+        if self._checkpoint_folder is None or not fingerprint:
             return NO_CHECKPOINT
         work = __version__, fingerprint, graphs.covariates.to_csv(), self.settings.model_dump_json()
         name = hashlib.sha256(repr(work).encode()).hexdigest()[:16]
-        return FolderCheckpoint.within(f"{absolute(self._checkpoints)}/{name}")
+        return FolderCheckpoint.within(f"{absolute(self._checkpoint_folder)}/{name}")
 
     def finish(self, kind: str, result: xr.Dataset, source: Mapping[str, Any]) -> xr.Dataset:
-        """Check the result, record how it was made, and write it if an output was asked for."""
+        """Check the result, record how it was made, and write it if an output was asked for.
+
+        `source` has the attributes that name its collection, as `source_of` gives them.
+        """
         if declared := BY_KIND[kind].variables:
             result = result.drop_vars(layout.POSITIONS.values(), errors="ignore")
             result = declarations.annotated(result, declared)
-        made = {"settings": self.settings.model_dump_json(), **source}
-        made |= {"tables": json.dumps(self.tables)} if self.tables else {}
-        result.attrs = plain_values({**schema.identity(kind), **made, **result.attrs})
+        attrs = {**schema.identity(kind), "settings": self.settings.model_dump_json(), **source}
+        if self.tables:
+            attrs["tables"] = json.dumps(self.tables)
+        result.attrs = plain_values(attrs | result.attrs)
         result = layout.recorded(result)
         if self.output:
             progress.report("writing", 0, 0)  # the last moment at which to be cancelled
@@ -104,61 +133,79 @@ class Request(Generic[S]):
         return result
 
 
+def _pop_fields(options: dict[str, Any], settings_class: type[Settings]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in settings_class.model_fields if name in options}
+
+
+def _paths_of_tables(settings: Settings) -> list[str]:
+    values = [getattr(settings, name, None) for name in (*_TABLE_SETTINGS, "vertices")]
+    return [absolute(value) for value in values if isinstance(value, str) and value != DATA_FRAME]
+
+
 def protect(output: str, *inputs: Any) -> None:
     """Refuse an output that would harm one of a verb's inputs, or what that was made from."""
     for given in inputs:
         if isinstance(given, str | os.PathLike):
-            location: Any = absolute(given)
-            attrs = stored_attributes(location)
+            store = look_up(given)
+            check_input(output, store.location, store.attributes())
         elif isinstance(given, Graphs):
-            location, attrs = given.origin, given.attrs
+            check_input(output, given.origin, given.attrs)
         elif isinstance(given, xr.Dataset | xr.DataArray):
-            location, attrs = given.encoding.get("source"), given.attrs
-        else:
-            continue
-        check_apart(output, [location] if isinstance(location, str) else [])
-        check_origins(output, attrs)
+            check_input(output, location_of(given), given.attrs)
 
 
 def source_of(graphs: Graphs) -> dict[str, Any]:
     """The attributes by which a result names its collection, and says if that is directed."""
-    named = {"source": graphs.path or "", "source_fingerprint": graphs.attrs.get("fingerprint", "")}
-    return named | {"directed": True} if graphs.directed else named
+    attrs: dict[str, Any] = {
+        "source": graphs.path or "",
+        "source_fingerprint": graphs.attrs.get("fingerprint", ""),
+    }
+    if graphs.space.directed:
+        attrs["directed"] = True
+    return attrs
 
 
-def takes(model: type[Settings]) -> Callable[[F], F]:
+def takes(settings_class: type[Settings]) -> Callable[[F], F]:
     """Spell out a verb's `**options` in its signature and docstring, for help() and stubs."""
+    fields = {
+        **settings_class.model_fields,
+        **OutputSettings.model_fields,
+        **ClusterSettings.model_fields,
+    }
 
     def describe(function: F) -> F:
-        signature = inspect.signature(function)
-        named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        fields = model.model_fields | OutputSettings.model_fields | ClusterSettings.model_fields
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        for name, field in fields.items():
-            if name not in signature.parameters:
-                default = inspect.Parameter.empty if field.is_required() else field.default
-                named.append(inspect.Parameter(name, keyword, default=default))
-        named += [inspect.Parameter(n, keyword, default=None) for n in ("client", "checkpoint")]
+        signature = _with_keywords(inspect.signature(function), fields)
         function.__doc__ = _with_parameters(inspect.getdoc(function) or "", fields)
-        vars(function).update(__signature__=signature.replace(parameters=named), fields=fields)
+        vars(function).update(__signature__=signature, fields=fields)
         return function
 
     return describe
 
 
+def _with_keywords(signature: Signature, fields: Mapping[str, FieldInfo]) -> Signature:
+    """With a keyword for each field in the place of `**options`."""
+    parameters = [p for p in signature.parameters.values() if p.kind is not Parameter.VAR_KEYWORD]
+    for name, field in fields.items():
+        if name not in signature.parameters:
+            default = Parameter.empty if field.is_required() else field.default
+            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
+    for name in ("client", "checkpoint"):
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None))
+    return signature.replace(parameters=parameters)
+
+
 def _with_parameters(docstring: str, fields: Mapping[str, FieldInfo]) -> str:
     """A NumPy-style docstring whose `Parameters` end with those fields that it does not list."""
     lines = []
+    if "Parameters\n---" not in docstring:
+        lines += ["", "Parameters", "----------"]
+    before_returns = docstring.partition("\nReturns\n")[0]
     for name, field in fields.items():
-        if not re.search(rf"^{name}( :.*)?\n    ", docstring.partition("\nReturns\n")[0], re.M):
+        is_listed = re.search(rf"^{name}( :.*)?\n    ", before_returns, re.MULTILINE)
+        if not is_listed:
             default = "required" if field.is_required() else f"default {field.default!r}"
             lines += [f"{name} : {default}", f"    {field.description}"]
-    if "Parameters\n---" not in docstring:
-        lines = ["", "Parameters", "----------", *lines]
+    # Any other underlined heading, or a doctest, comes after the parameters.
     later_section = re.search(r"\n\n(?!Parameters)(\w[\w ]*\n---|>>>)", docstring)
     end = later_section.start() if later_section else len(docstring)
     return "\n".join([docstring[:end], *lines]) + docstring[end:]
-
-
-def _remove_fields(options: dict[str, Any], model: type[Settings]) -> dict[str, Any]:
-    return {name: options.pop(name) for name in model.model_fields if name in options}

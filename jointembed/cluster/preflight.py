@@ -18,8 +18,9 @@ from jointembed.cluster.remote import entrance, off_the_event_loop, sealed
 from jointembed.cluster.waiting import Workers, patiently, request_worker, workers_of
 from jointembed.errors import ClusterError, StoreError
 from jointembed.settings import LEAST_WORKER_MEMORY
-from jointembed.store.atomic import recover, write_bytes
+from jointembed.store.atomic import write_bytes
 from jointembed.store.location import exists, is_remote, remove
+from jointembed.store.opening import recover
 
 # These two estimate a worker's memory. Higher values refuse more workers that would have managed,
 # and lower ones let more run out of memory in the middle of the work.

@@ -21,9 +21,9 @@ from jointembed.graphs.collection import graphs_per_block
 from jointembed.graphs.space import square_space
 from jointembed.runner import Load
 from jointembed.store.arrays import open_stack
-from jointembed.store.collections import open_collection
-from jointembed.store.datasets import check_root_is_whole, require_present
+from jointembed.store.collections import read_collection
 from jointembed.store.location import absolute
+from jointembed.store.opening import open_store
 
 # A block takes in whole chunks of the caller's array, unless they are larger than this.
 _LARGEST_CHUNK_BYTES = 2**28
@@ -70,10 +70,10 @@ def _converted(graphs: Any, directed: bool | None) -> Graphs:
 
 
 def _stored(location: str, directed: bool | None) -> Graphs:
-    root = require_present(location)
-    if root and root.is_ours:
-        return open_collection(location)
-    check_root_is_whole(location, root)
+    store = open_store(location)
+    if store.is_ours:
+        return read_collection(store)
+    store.check_root()
     return replace(_converted(open_stack(location), directed), path=location, origin=location)
 
 

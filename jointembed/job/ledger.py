@@ -19,9 +19,10 @@ from jointembed.job.digests import FileDigests, digest
 from jointembed.job.plan import Job
 from jointembed.job.stages import Stage
 from jointembed.job.state import RECORDS, read_record, write_record
-from jointembed.store.atomic import check_output, recover
+from jointembed.store.atomic import check_output
 from jointembed.store.inputs import check_apart
 from jointembed.store.location import exists, names_in, remove
+from jointembed.store.opening import recover
 from jointembed.verbs import GRAPHS
 from jointembed.version import __version__
 

@@ -59,6 +59,7 @@ def _labelled(location: str, arrays: dict[str, Any]) -> xr.DataArray | None:
     if len(names) != 1:
         return None
     array = arrays[names[0]]
+    # Zarr 3 names dimensions in its metadata. In Zarr 2, xarray keeps them as an attribute.
     if not (getattr(array.metadata, "dimension_names", None) or "_ARRAY_DIMENSIONS" in array.attrs):
         return None
     store = zarr_store(location, read_only=True)

@@ -1,4 +1,8 @@
-"""Writing so that an output is either whole or absent."""
+"""Writing so that an output is either whole or absent.
+
+Everything is first written to a draft (see `drafts`). On a disk the draft is then renamed. An
+append, and any store on S3, goes through a `journal`.
+"""
 
 import errno
 import uuid
@@ -7,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from jointembed.errors import ConflictError, StoreError
 from jointembed.store import bucket, disk, journal
-from jointembed.store.drafts import drafts_of, is_abandoned, mention_old, new_draft
+from jointembed.store.drafts import drafts_of, is_abandoned, new_draft, warn_of_stale_drafts
 from jointembed.store.location import (
     accessing,
     exists,
@@ -17,8 +21,8 @@ from jointembed.store.location import (
     is_remote,
     resolved,
 )
+from jointembed.store.opening import recover
 from jointembed.store.ownership import check_replaceable
-from jointembed.store.root import Root, read_root
 
 
 def check_output(location: str, overwrite: bool, collection: bool = False) -> None:
@@ -32,21 +36,7 @@ def check_writable(location: str) -> None:
     with _writing(location):
         journal.medium(location).check_writable(location)
         with suppress(StoreError):  # a folder may be closed to listing
-            mention_old(resolved(location))
-
-
-def recover(location: str) -> Root | None:
-    """Make whole an output whose writing was cut short, and return its root if it has one."""
-    target = resolved(location)
-    if not is_remote(location):
-        disk.recover(target)
-    with accessing(location):
-        try:
-            return journal.finish(target)
-        except OSError as error:
-            if not isinstance(error, PermissionError) and error.errno != errno.EROFS:
-                raise
-    return read_root(target)
+            warn_of_stale_drafts(resolved(location))
 
 
 def is_present(location: str) -> bool:
@@ -74,7 +64,10 @@ def staged(location: str, overwrite: bool = True, collection: bool = False) -> I
 def amending(location: str) -> Iterator[str]:
     """Yield a draft of changes to a store, for `journal.commit`."""
     with _writing(location), scratch_beside(location) as folder:
-        yield folder if is_remote(location) else f"{folder}/{uuid.uuid4().hex[:8]}"
+        if is_remote(location):
+            yield folder
+        else:  # the folder around the draft will become the journal's
+            yield f"{folder}/{uuid.uuid4().hex[:8]}"
 
 
 def scratch_beside(location: str) -> AbstractContextManager[str]:
@@ -82,7 +75,9 @@ def scratch_beside(location: str) -> AbstractContextManager[str]:
 
     It is removed afterwards or, if this process is killed, by the next writer on this host.
     """
-    return _drafting_on_s3(location) if is_remote(location) else disk.drafting(resolved(location))
+    if is_remote(location):
+        return _drafting_on_s3(location)
+    return disk.drafting(resolved(location))
 
 
 def write_bytes(content: bytes, location: str) -> None:
@@ -101,6 +96,7 @@ def write_bytes(content: bytes, location: str) -> None:
 
 @contextmanager
 def _writing(location: str) -> Iterator[None]:
+    """Explain a failure to write. If the name has been taken, another writer was quicker."""
     with accessing(location, "write"):
         try:
             yield
@@ -117,6 +113,6 @@ def _drafting_on_s3(target: str) -> Iterator[str]:
         yield draft
     finally:
         with suppress(Exception):  # whatever stopped the writer may stop this too
-            unwanted = {draft, *filter(is_abandoned, drafts_of(target))}
-            for each in unwanted - {journal.pending_draft(target)}:
-                bucket.discard(each)
+            finished = {draft, *filter(is_abandoned, drafts_of(target))}
+            for unwanted in finished - {journal.pending_draft(target)}:
+                bucket.discard(unwanted)

@@ -20,8 +20,9 @@ def check_writable(target: str) -> None:
 def prepare(draft: str, target: str, outdated: set[str]) -> dict[str, str]:
     """The ETags of the `outdated` files."""
     fs, path = filesystem(target)
-    found = fs.find(path, detail=True) if outdated else {}
-    return {name: found[key]["ETag"] for name in outdated if (key := f"{path}/{name}") in found}
+    objects = fs.find(path, detail=True) if outdated else {}
+    keys = {name: f"{path}/{name}" for name in outdated}
+    return {name: objects[key]["ETag"] for name, key in keys.items() if key in objects}
 
 
 def claim(journal: str, content: bytes, draft: str) -> None:
@@ -67,10 +68,12 @@ def delete(outdated: dict[str, str], target: str, draft: str) -> None:
 def release(journal: str, draft: str | None) -> None:
     if draft:
         discard(draft)
-    filesystem(journal)[0].rm_file(journal)
+    fs, path = filesystem(journal)
+    fs.rm_file(path)
 
 
 def discard(draft: str) -> None:
     """Its root goes first, without which no journal moves the rest."""
-    filesystem(draft)[0].rm_file(f"{draft}/{ROOT}")
+    fs, folder = filesystem(draft)
+    fs.rm_file(f"{folder}/{ROOT}")
     remove(draft)

@@ -14,20 +14,22 @@ from jointembed.store.npy import reading_headers
 
 _DIGEST_BYTES = 32
 # Raise this whenever a step's name or arrays change their meaning.
-_LAYOUT = "steps-3"
+_STEPS_FOLDER = "steps-4"
 
 
 @dataclass(frozen=True)
 class FolderCheckpoint(Checkpoint):
+    """Each step's file is an `.npz` archive, followed by its SHA-256 digest."""
+
     folder: str
 
     @classmethod
     def within(cls, folder: str) -> "FolderCheckpoint":
         """This release's steps in a folder. Those of another are never read."""
-        others = (name for name in names_in(folder) if name != _LAYOUT)
+        others = (name for name in names_in(folder) if name != _STEPS_FOLDER)
         if any(name.endswith(".npz") or name.startswith("steps-") for name in others):
             warn("Checkpoints of another release are not used, so their steps run again.")
-        return cls(f"{folder}/{_LAYOUT}")
+        return cls(f"{folder}/{_STEPS_FOLDER}")
 
     def load(self, step: str) -> Arrays | None:
         try:

@@ -1,7 +1,8 @@
-"""Collections in Zarr. `docs/storage.md` describes the layout."""
+"""Collections in Zarr: all but their graphs, which are in `weights`. See `docs/storage.md`."""
 
 import json
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,34 +13,60 @@ from jointembed.errors import InputError, StoreError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock
 from jointembed.graphs.sources import DivisibleSource, Source
-from jointembed.graphs.space import square_space
+from jointembed.graphs.space import PairSpace, square_space
 from jointembed.graphs.statistics import statistics
 from jointembed.runner import Load
-from jointembed.store import datasets, weights
+from jointembed.store import datasets, migration, origins, weights
 from jointembed.store.atomic import staged
+from jointembed.store.damage import check_attribute
+from jointembed.store.location import exists
+from jointembed.store.opening import Store, has_changed, look_up, open_store, read_consistently
 from jointembed.store.root import Root, seal
 
-_COUNTS = "n_edges", "n_self_loops", "n_missing"
+# Together these count the entries that a sparse collection stores.
+_ENTRY_COUNTS = ("n_edges", "n_self_loops", "n_missing")
 
 
 def open_collection(location: str) -> Graphs:
-    return open_with_root(location)[0]
+    """A stored collection. Its tables are read at once, and its graphs when they are needed."""
+    return read_collection(open_store(location))
+
+
+def read_collection(store: Store) -> Graphs:
+    return read_consistently(store, _read)
 
 
 def open_with_root(location: str) -> tuple[Graphs, Root]:
-    return datasets.consistently(location, lambda root: (_read(root, location), root))
+    """For an append, which must name the state that it extends."""
+    return read_consistently(open_store(location), lambda place, root: (_read(place, root), root))
+
+
+def source_collection(result: xr.Dataset) -> Graphs:
+    """The stored collection that a result was made from, without what has been appended since."""
+    path, fingerprint = result.attrs.get("source"), result.attrs.get("source_fingerprint")
+    if not path or not fingerprint:
+        raise InputError("The fit is not of a stored collection, and `graphs` was not given.")
+    store = look_up(path)
+    if store.root is None and not exists(store.location):
+        raise InputError(f"The collection {path} is gone (if it has moved, give it as --graphs).")
+    if not store.is_ours:  # a writer may be exchanging it, and is waited for
+        store = open_store(path)
+    graphs = as_of(read_collection(store), fingerprint)
+    if graphs is None:
+        raise InputError(f"The collection {path} has changed since it was embedded.")
+    return graphs
 
 
 def write_collection(graphs: Graphs, location: str, overwrite: bool = True) -> Graphs:
     """Store a collection. Its runner loads and writes the blocks, one chunk each."""
-    table = tables(graphs)
+    tables = tables_of(graphs)
     with staged(location, overwrite, collection=True) as draft:
-        datasets.write_dataset(table, draft)
+        datasets.write_dataset(tables, draft)
         written = weights.write(graphs, draft)
         fingerprint = weights.fingerprint(graphs, written)
-        weights.mark(draft, graphs.sparse, fingerprint)
-        made = {**statistics(graphs, written.counts), "fingerprint": fingerprint, "history": "{}"}
-        seal(draft, attributes(graphs, table) | made)
+        weights.record_fingerprint(draft, graphs.sparse, fingerprint)
+        attrs = attributes_of(graphs, tables, location) | statistics(graphs, written.counts)
+        seal(draft, attrs | {"fingerprint": fingerprint, "history": "{}"})
     return open_collection(location)
 
 
@@ -48,125 +75,149 @@ def as_of(graphs: Graphs, fingerprint: str) -> Graphs | None:
     if graphs.attrs.get("fingerprint") == fingerprint:
         return graphs
     then = json.loads(graphs.attrs.get("history", "{}")).get(fingerprint)
-    if not then or "fingerprint" not in graphs.attrs:
+    if not then or "fingerprint" not in graphs.attrs:  # a selection of graphs has none
         return None
-    size = then["n_graphs"]
-    covariates = graphs.covariates.iloc[:size]
-    if (n := then.get("n_vertices", graphs.n_vertices)) < graphs.n_vertices:
-        source = graphs.transformed(partial(_first_vertices, n)).source
-        graphs = replace(
-            graphs,
-            source=source,
-            vertices=graphs.vertices.iloc[:n],
-            space=square_space(n, graphs.directed),
-        )
+    n_vertices = then.get("n_vertices", graphs.n_vertices)
+    if n_vertices < graphs.n_vertices:
+        space = _stored_space(graphs.attrs, n_vertices)
+        source = graphs.transformed(partial(_in_smaller_space, space)).source
+        vertices = graphs.vertices.iloc[:n_vertices]
+        graphs = replace(graphs, source=source, vertices=vertices, space=space)
+    covariates = graphs.covariates.iloc[: then["n_graphs"]]
+    if then["numbered"]:  # the append made text of these ids
+        covariates = covariates.rename(index=int)
     return replace(
         graphs,
-        covariates=covariates.rename(index=int) if then["numbered"] else covariates,
-        n_edges=graphs.n_edges and graphs.n_edges * size // len(graphs),
+        covariates=covariates,
+        n_edges=weights.edges_in_share(graphs, then["n_graphs"]),
         attrs=graphs.attrs | then["totals"] | {"fingerprint": fingerprint, "account": "[]"},
     )
 
 
-def _first_vertices(n: int, block: Block) -> Block:
-    """Those that came later have no edges in the earlier graphs."""
-    fewer = replace(block.to_sparse(), space=square_space(n, block.space.directed))
-    return fewer.to_dense() if isinstance(block, DenseBlock) else fewer
+def _in_smaller_space(space: PairSpace, block: Block) -> Block:
+    """The vertices that came later have no edges in the earlier graphs, so no edge is lost."""
+    smaller = replace(block.to_sparse(), space=space)
+    return smaller.to_dense() if isinstance(block, DenseBlock) else smaller
 
 
-def tables(graphs: Graphs) -> xr.Dataset:
-    """All of a collection but its graphs."""
-    frame = graphs.truth.assign_coords(graph=range(len(graphs)), vertex=range(graphs.n_vertices))
-    return graphs.label(frame)
+def _stored_space(attrs: Mapping[str, Any], n_vertices: int) -> PairSpace:
+    """The pairs of a collection with these attributes. This undoes `_space_attributes`."""
+    return square_space(n_vertices, bool(attrs["directed"]))
 
 
-def attributes(graphs: Graphs, table: xr.Dataset) -> dict[str, Any]:
-    """Those that are known before the graphs are read."""
-    layout = {
+def _space_attributes(space: PairSpace) -> dict[str, Any]:
+    return {"directed": space.directed}
+
+
+def tables_of(graphs: Graphs) -> xr.Dataset:
+    """All of a collection but its graphs: covariates, vertices, and what a simulation planted."""
+    numbers = {"graph": range(len(graphs)), "vertex": range(graphs.n_vertices)}
+    return graphs.label(graphs.truth.assign_coords(numbers))
+
+
+def attributes_of(graphs: Graphs, tables: xr.Dataset, location: str) -> dict[str, Any]:
+    """Those to store at `location` that are known before the graphs are read."""
+    attrs = {
+        **graphs.attrs,
+        **schema.identity("collection"),
         "storage": "sparse" if graphs.sparse else "dense",
-        "directed": graphs.directed,
+        **_space_attributes(graphs.space),
         "dtype": graphs.dtype,
         "chunk_size": graphs.chunk_size,
-        "covariates": _columns(table, "graph"),
-        "vertex_attributes": _columns(table, "vertex"),
+        "covariates": _column_names(tables, "graph"),
+        "vertex_attributes": _column_names(tables, "vertex"),
     }
-    return datasets.plain_values({**graphs.attrs, **schema.identity("collection"), **layout})
+    return datasets.plain_values(origins.with_relative_paths(attrs, location))
 
 
-def _columns(dataset: xr.Dataset, dim: str) -> list[str]:
-    coords = dataset.coords.variables
+def _column_names(tables: xr.Dataset, dim: str) -> list[str]:
+    coords = tables.coords.variables
     return [str(name) for name, coord in coords.items() if coord.dims == (dim,) and name != dim]
 
 
-def _read(root: Root, location: str) -> Graphs:
+def _read(location: str, root: Root) -> Graphs:
     if root.attrs["kind"] != "collection":
         raise InputError(f"{location} holds a result ({root.attrs['kind']}), not graphs.")
-    return described(datasets.read_dataset(location, root, without=("weights",)), root, location)
+    return from_tables(datasets.read_dataset(location, root, without=("weights",)), root, location)
 
 
-def described(dataset: xr.Dataset, root: Root, location: str) -> Graphs:
-    """The stored collection with this root, whose `tables` and attributes are in `dataset`."""
-    attrs = dataset.attrs
+def from_tables(tables: xr.Dataset, root: Root, location: str) -> Graphs:
+    """The stored collection with this root, given its `tables` with all its attributes."""
+    attrs = origins.with_present_paths(migration.with_later_attributes(tables).attrs, location)
     _check_attributes(attrs)
-    sparse, directed = attrs["storage"] == "sparse", bool(attrs.get("directed"))
-    layout = attrs["fingerprint"], dataset.sizes["vertex"], attrs["chunk_size"], sparse, directed
-    chunks = weights.Chunks(location, *layout, root.nodes, root.checksums)
-    source: Source = partial(_source, chunks, root.state, attrs["dtype"])
-    if sparse and not attrs["n_missing"] and root.checksums is not None and chunks.large:
-        source = DivisibleSource(source, partial(_pieces, chunks, root.state, attrs["dtype"]))
+    chunks = weights.Chunks(
+        location=location,
+        fingerprint=attrs["fingerprint"],
+        space=_stored_space(attrs, tables.sizes["vertex"]),
+        chunk_size=attrs["chunk_size"],
+        sparse=attrs["storage"] == "sparse",
+        nodes=root.nodes,
+        checksums=root.checksums,
+    )
+    reader = _BlockReader(chunks, root.state, attrs["dtype"])
+    source: Source = reader.block_load
+    # Only a manifest can vouch for a piece of a chunk, and missing pairs need their whole graph.
+    may_be_divided = chunks.sparse and root.checksums is not None and not attrs["n_missing"]
+    if may_be_divided and chunks.has_large_blocks:
+        source = DivisibleSource(source, reader.piece_loads)
     return Graphs(
         source=source,
-        covariates=schema.labels(dataset, "graph")[attrs["covariates"]],
-        vertices=schema.labels(dataset, "vertex")[attrs["vertex_attributes"]],
-        chunk_size=attrs["chunk_size"],
-        n_edges=sum(attrs[name] for name in _COUNTS) if sparse else None,
+        covariates=schema.labels(tables, "graph")[attrs["covariates"]],
+        vertices=schema.labels(tables, "vertex")[attrs["vertex_attributes"]],
+        chunk_size=chunks.chunk_size,
+        n_edges=sum(attrs[name] for name in _ENTRY_COUNTS) if chunks.sparse else None,
         dtype=attrs["dtype"],
-        truth=dataset.drop_vars(list(dataset.coords)).drop_attrs(deep=False),
+        truth=tables.drop_vars(list(tables.coords)).drop_attrs(deep=False),
         attrs=attrs,
         path=location,
         origin=location,
-        space=square_space(dataset.sizes["vertex"], directed),
+        space=chunks.space,
     )
 
 
-def _check_attributes(attrs: dict[str, Any]) -> None:
-    """Format 1 has no digest to vouch for them."""
-    least = dict.fromkeys((*_COUNTS, "n_empty_graphs"), 0) | {"chunk_size": 1}
-    sound = {name: isinstance(attrs[name], int) and attrs[name] >= least[name] for name in least}
-    sound |= {name: isinstance(attrs[name], int | float) for name in ("min_weight", "max_weight")}
-    sound["dtype"] = attrs["dtype"] in ("float32", "float64")
-    datasets.require_sound(sound)
+def _check_attributes(attrs: Mapping[str, Any]) -> None:
+    """A collection without a manifest has no digest to vouch for them."""
+    for name in (*_ENTRY_COUNTS, "n_empty_graphs"):
+        check_attribute(name, isinstance(attrs[name], int) and attrs[name] >= 0)
+    for name in ("min_weight", "max_weight"):
+        check_attribute(name, isinstance(attrs[name], int | float))
+    check_attribute("chunk_size", isinstance(attrs["chunk_size"], int) and attrs["chunk_size"] > 0)
+    check_attribute("dtype", attrs["dtype"] in ("float32", "float64"))
 
 
-def _source(chunks: weights.Chunks, state: str, dtype: str, start: int, stop: int) -> Load:
-    return partial(_load, chunks.only(start, stop), state, dtype, start, stop)
+@dataclass(frozen=True, eq=False)
+class _BlockReader:
+    """Gives the graphs that a collection had when it was opened, whatever is appended later."""
 
+    chunks: weights.Chunks
+    state: str  # of the root that described the chunks
+    dtype: str
 
-def _pieces(chunks: weights.Chunks, state: str, dtype: str, start: int, stop: int) -> list[Load]:
-    load = partial(_load, chunks.only(start, stop), state, dtype, start, stop)
-    return [partial(load, piece) for piece in chunks.pieces(start, stop)]
+    def block_load(self, start: int, stop: int) -> Load:
+        return partial(self._for_graphs(start, stop).read, start, stop)
 
+    def piece_loads(self, start: int, stop: int) -> list[Load]:
+        reader = self._for_graphs(start, stop)
+        pieces = self.chunks.pieces(start, stop)
+        return [partial(reader.read, start, stop, piece) for piece in pieces]
 
-def _load(
-    chunks: weights.Chunks,
-    state: str,
-    dtype: str,
-    start: int,
-    stop: int,
-    piece: weights.Piece | None = None,
-) -> Block:
-    """An append may have rewritten a chunk, in which the same graphs are still to be found."""
-    try:
-        return chunks.read(start, stop, piece)
-    except StoreError:
-        if not datasets.has_changed(chunks.location, state):
-            raise
-    graphs = as_of(open_collection(chunks.location), chunks.fingerprint)
-    if graphs is None:
-        raise StoreError(
-            f"{chunks.location} has changed since it was opened. Open it, or run, again."
-        )
-    if piece:
-        return chunks.cut(graphs, start, stop, piece).astype(dtype)
-    block = graphs.source(start, stop)()
-    return (block.to_sparse() if chunks.sparse else block.to_dense()).astype(dtype)
+    def _for_graphs(self, start: int, stop: int) -> "_BlockReader":
+        return replace(self, chunks=self.chunks.only(start, stop))
+
+    def read(self, start: int, stop: int, piece: weights.Piece | None = None) -> Block:
+        chunks = self.chunks
+        try:
+            return chunks.read(start, stop, piece)
+        except StoreError:
+            if not has_changed(chunks.location, self.state):
+                raise
+        # An append has rewritten a chunk, in which the same graphs may still be found.
+        graphs = as_of(open_collection(chunks.location), chunks.fingerprint)
+        if graphs is None:
+            raise StoreError(
+                f"{chunks.location} has changed since it was opened. Open it, or run, again."
+            )
+        if piece:
+            return chunks.piece_from(graphs, start, stop, piece).astype(self.dtype)
+        block = graphs.source(start, stop)()
+        return (block.to_sparse() if chunks.sparse else block.to_dense()).astype(self.dtype)

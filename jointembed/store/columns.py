@@ -6,8 +6,9 @@ array in memory, and the chunks are only copied.
 """
 
 import json
+import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,28 +17,32 @@ from zarr.core.buffer import cpu
 from zarr.storage import MemoryStore
 
 from jointembed.store.location import filesystem
-from jointembed.store.root import Checksums, Metadata, check_chunk, chunk_shape
+from jointembed.store.root import ROOT, Checksums, Metadata, check_chunk, chunk_shape
 
-_FEWEST = 16
-
-
-def alike(kinds: Iterable[tuple[str, Hashable]]) -> list[list[str]]:
-    """The names of each kind that has enough to be worth it."""
-    names = defaultdict(list)
-    for name, kind in kinds:
-        names[kind].append(name)
-    return [each for each in names.values() if len(each) >= _FEWEST]
+# Smaller groups are left to xarray. A lower limit saves a little time on narrow tables, which then
+# also take this less usual way.
+_FEWEST_IN_GROUP = 16
 
 
-def write(location: str, model: str, columns: dict[str, np.ndarray]) -> None:
-    """Store the `columns` with the metadata of the stored array `model`."""
-    fs, root = filesystem(location)
-    metadata, chunks = fs.cat_file(f"{root}/{model}/zarr.json"), dict[str, Any]()
-    stack = _stack(json.loads(metadata), len(columns), chunks)
+def large_groups(formats: Mapping[str, Hashable]) -> list[list[str]]:
+    """Given how each column is stored: the groups of those stored alike, if they have enough."""
+    groups = defaultdict(list)
+    for name, stored_as in formats.items():
+        groups[stored_as].append(name)
+    return [names for names in groups.values() if len(names) >= _FEWEST_IN_GROUP]
+
+
+def write(location: str, template: str, columns: dict[str, np.ndarray]) -> None:
+    """Store the `columns` with the metadata of the stored array `template`."""
+    fs, folder = filesystem(location)
+    encoded_metadata = fs.cat_file(f"{folder}/{template}/{ROOT}")
+    metadata = json.loads(encoded_metadata)
+    memory: dict[str, Any] = {}
+    stack = _stack_in(memory, metadata, len(columns))
     stack.with_config({"write_empty_chunks": True})[:] = np.array(list(columns.values()))
-    files = {f"{root}/{name}/zarr.json": metadata for name in columns}
-    for key, path in _paths(json.loads(metadata), list(columns)).items():
-        files[f"{root}/{path}"] = chunks[key].to_bytes()
+    files = {f"{folder}/{name}/{ROOT}": encoded_metadata for name in columns}
+    for key, path in _stored_paths(metadata, list(columns)).items():
+        files[f"{folder}/{path}"] = memory[key].to_bytes()
     fs.pipe(files)
 
 
@@ -45,30 +50,35 @@ def read(
     location: str, metadata: Metadata, names: list[str], checksums: Checksums
 ) -> dict[str, np.ndarray]:
     """Columns that all have this `metadata`."""
-    fs, root = filesystem(location)
-    paths, chunks = _paths(metadata, names), {}
-    whole = [f"{root}/{path}" for path in paths.values()]
-    contents = fs.cat_ranges(whole, None, None, on_error="return")
+    fs, folder = filesystem(location)
+    paths = _stored_paths(metadata, names)
+    files = [f"{folder}/{path}" for path in paths.values()]
+    contents = fs.cat_ranges(files, None, None, on_error="return")
+    memory = {}
     for (key, path), content in zip(paths.items(), contents, strict=True):
-        if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
+        is_missing = isinstance(content, FileNotFoundError)
+        if isinstance(content, Exception) and not is_missing:
             raise content
-        check_chunk(path, None if isinstance(content, Exception) else content, checksums)
-        chunks[key] = cpu.Buffer.from_bytes(content)
-    values = np.asarray(_stack(metadata, len(names), chunks)[:])
-    return dict(
-        zip(names, values.astype(object) if values.dtype.kind == "T" else values, strict=True)
-    )
+        check_chunk(path, None if is_missing else content, checksums)
+        memory[key] = cpu.Buffer.from_bytes(content)
+    values = np.asarray(_stack_in(memory, metadata, len(names))[:])
+    if values.dtype.kind == "T":  # see `datasets.plain_text`
+        values = values.astype(object)
+    return dict(zip(names, values, strict=True))
 
 
-def _paths(metadata: Metadata, names: list[str]) -> dict[str, str]:
-    """Where each chunk of the two-dimensional array is stored."""
-    numbers = range(-(-metadata["shape"][0] // chunk_shape(metadata)[0]))
-    return {f"c/{at}/{k}": f"{name}/c/{k}" for at, name in enumerate(names) for k in numbers}
+def _stored_paths(metadata: Metadata, names: list[str]) -> dict[str, str]:
+    """For each chunk of the two-dimensional array, its path in the store."""
+    n_chunks = math.ceil(metadata["shape"][0] / chunk_shape(metadata)[0])
+    return {
+        f"c/{row}/{k}": f"{name}/c/{k}" for row, name in enumerate(names) for k in range(n_chunks)
+    }
 
 
-def _stack(metadata: Metadata, count: int, chunks: dict[str, Any]) -> Any:
+def _stack_in(memory: dict[str, Any], metadata: Metadata, n_columns: int) -> Any:
+    """The two-dimensional array, with a row for each column, whose chunks are in `memory`."""
     grid = {"name": "regular", "configuration": {"chunk_shape": [1, *chunk_shape(metadata)]}}
-    shape = [count, *metadata["shape"]]
+    shape = [n_columns, *metadata["shape"]]
     stacked = metadata | {"shape": shape, "chunk_grid": grid, "dimension_names": None}
-    chunks["zarr.json"] = cpu.Buffer.from_bytes(json.dumps(stacked).encode())
-    return zarr.open_array(MemoryStore(chunks), zarr_format=3)
+    memory[ROOT] = cpu.Buffer.from_bytes(json.dumps(stacked).encode())
+    return zarr.open_array(MemoryStore(memory), zarr_format=3)

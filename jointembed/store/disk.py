@@ -14,11 +14,15 @@ from jointembed.store.drafts import drafts_of, is_abandoned, new_draft
 from jointembed.store.location import concurrently, files_in, remove
 
 # Windows renames nothing that another program, such as a virus scanner, has open.
+# These are the seconds to wait before each new attempt. Longer waits delay a real refusal.
 _PAUSES = (0.01, 0.1, 0.5, 1, 3) if os.name == "nt" else ()
+# More files than this are flushed side by side. For fewer, threads cost more than they save.
+_MOST_FLUSHED_IN_TURN = 64
 
 
 @contextmanager
 def drafting(target: str) -> Iterator[str]:
+    """Yield a new draft's path, and afterwards remove whatever has not been published."""
     os.makedirs(os.path.dirname(target), exist_ok=True)
     recover(target)
     draft = new_draft(target)
@@ -30,11 +34,13 @@ def drafting(target: str) -> Iterator[str]:
     finally:
         with suppress(OSError):
             _discard(draft, target)
-        if os.path.exists(previous := f"{draft}.previous"):
+        previous = f"{draft}.previous"
+        if os.path.exists(previous):
             progress.note(f"The old output could not be deleted, and is at {previous}.", WARNING)
 
 
 def publish(draft: str, target: str, replace: bool) -> None:
+    """Give the draft its name. A folder that it replaces is first moved to DRAFT.previous."""
     flush_all(draft)
     if replace and os.path.isdir(draft) and os.path.isdir(target):
         with suppress(FileNotFoundError):  # another writer has just done the same
@@ -57,6 +63,7 @@ def recover(target: str) -> None:
 
 
 def check_writable(target: str) -> None:
+    """The nearest folder above the target that exists must let us write."""
     folder = os.path.dirname(target)
     while not os.path.lexists(folder) and folder != os.path.dirname(folder):
         folder = os.path.dirname(folder)
@@ -70,9 +77,8 @@ def check_writable(target: str) -> None:
 def prepare(draft: str, target: str, outdated: set[str]) -> dict[str, str]:
     """Refuse now what would stop the files from moving after the commit."""
     device = os.stat(draft).st_dev
-    for folder in {
-        target / p for name in (*files_in(draft), *outdated) for p in Path(name).parents
-    }:
+    for within in _folders_above([*files_in(draft), *outdated]):
+        folder = target / within
         with suppress(FileNotFoundError):
             if folder.stat().st_dev != device or not os.access(folder, os.W_OK | os.X_OK):
                 os.stat(folder)  # unless it has just gone
@@ -85,7 +91,8 @@ def prepare(draft: str, target: str, outdated: set[str]) -> dict[str, str]:
 
 def claim(journal: str, content: bytes, draft: str) -> None:
     """The folder that holds the draft becomes the journal's, unless that is taken or gone."""
-    work, (folder, name) = os.path.dirname(draft), os.path.split(journal)
+    work = os.path.dirname(draft)
+    folder, name = os.path.split(journal)
     Path(work, name).write_bytes(content)
     flush_all(work)
     try:
@@ -107,8 +114,8 @@ def release(journal: str, draft: str | None) -> None:
 
 def move(names: list[str], source: str, target: str) -> None:
     """Move those of the files that are still in the folder `source`. `target` is never made."""
-    folders = sorted({parent for name in names for parent in Path(name).parents})
-    for folder in folders[1:]:
+    folders = _folders_above(names)
+    for folder in folders[1:]:  # the first is the target itself
         with suppress(FileExistsError, FileNotFoundError):
             os.mkdir(target / folder)
     for name in names:
@@ -140,14 +147,15 @@ def rename(source: str, target: str) -> None:
 
 def flush_all(path: str) -> None:
     """A file, or a folder with all that it holds."""
-    names = [Path(name) for name in files_in(path)]
-    flush(str(path / each) for each in {Path(), *names, *(p for n in names for p in n.parents)})
+    names = files_in(path)
+    parts = {Path(), *map(Path, names), *_folders_above(names)}
+    flush(str(path / part) for part in parts)
 
 
 def flush(paths: Iterable[str]) -> None:
-    """Or a power cut could keep a rename and lose the bytes."""
+    """Write files or folders through to the device, or a power cut could keep only the rename."""
     paths = list(paths)
-    if len(paths) > 64:
+    if len(paths) > _MOST_FLUSHED_IN_TURN:
         concurrently(_flush, paths)
     else:
         for path in paths:
@@ -168,8 +176,15 @@ def _flush(path: str) -> None:
         os.close(descriptor)
 
 
+def _folders_above(names: Iterable[str]) -> list[Path]:
+    """Of files with these relative paths. Each folder comes before those inside it."""
+    return sorted({folder for name in names for folder in Path(name).parents})
+
+
 def _is_between_renames(draft: str, target: str) -> bool:
-    return all(map(os.path.exists, (draft, f"{draft}.previous"))) and not os.path.exists(target)
+    """Whether the old output has been moved aside, and the draft has not taken its place."""
+    is_moved_aside = os.path.exists(draft) and os.path.exists(f"{draft}.previous")
+    return is_moved_aside and not os.path.exists(target)
 
 
 def _put_back(draft: str, target: str) -> None:

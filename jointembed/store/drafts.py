@@ -19,9 +19,10 @@ import psutil
 from jointembed import progress
 from jointembed.store.location import beside, exists, files_in, filesystem, is_folder, names_in
 
-# The first release's drafts name no writer.
+# HOST-PID-RANDOM.partial. Format 1's drafts name no writer.
 _ENDING = r"(?:(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-)?[0-9a-f]{8}\.partial"
-_DAY = 24 * 3600
+# A draft untouched for this long gets a warning. Sooner would name the drafts of long jobs.
+_STALE_SECONDS = 24 * 3600
 
 
 def new_draft(target: str) -> str:
@@ -33,8 +34,8 @@ def drafts_of(target: str) -> list[str]:
     """The drafts of which something is left: the draft, or the output that it was to replace."""
     parent, name = os.path.split(target)
     pattern = re.compile(rf"\.{re.escape(name)}\.({_ENDING})(\.previous)?")
-    found = filter(None, map(pattern.fullmatch, names_in(parent)))
-    return sorted({beside(target, match[1]) for match in found})
+    matches = [pattern.fullmatch(neighbour) for neighbour in names_in(parent)]
+    return sorted({beside(target, match[1]) for match in matches if match})
 
 
 def is_abandoned(draft: str) -> bool:
@@ -51,20 +52,28 @@ def has_ended(pid: int) -> bool:
         return False
 
 
-def mention_old(target: str) -> None:
+def warn_of_stale_drafts(target: str) -> None:
     """Another host's drafts are for the user to delete."""
     for draft in drafts_of(target):
-        left = draft if exists(draft) else f"{draft}.previous"
-        fs, path = filesystem(left)
+        leftover = draft if exists(draft) else f"{draft}.previous"
         with suppress(OSError):  # it may go at any moment
-            paths = [f"{path}/{name}" for name in files_in(left)] if is_folder(left) else [path]
-            if paths and all(time.time() - fs.modified(p).timestamp() > _DAY for p in paths):
-                message = f"{left} has lain untouched for over a day. Delete it if no job runs."
+            if _is_stale(leftover):
+                message = f"{leftover} has lain untouched for over a day. Delete it if no job runs."
                 progress.note(message, logging.WARNING)
 
 
+def _is_stale(location: str) -> bool:
+    fs, path = filesystem(location)
+    files = [f"{path}/{name}" for name in files_in(location)] if is_folder(location) else [path]
+    ages = (time.time() - fs.modified(file).timestamp() for file in files)
+    return bool(files) and all(age > _STALE_SECONDS for age in ages)
+
+
 def _host() -> str:
-    """Containers share their host's name but not its processes, and users may not see others'."""
+    """A digest of the host's name, its process namespace and the user.
+
+    Containers share their host's name but not its processes, and users may not see each other's.
+    """
     namespace = os.stat("/proc/self/ns/pid").st_ino if os.path.exists("/proc/self/ns/pid") else 0
     user = 0 if sys.platform == "win32" else os.getuid()
     return f"{zlib.crc32(f'{socket.gethostname()} {namespace} {user}'.encode()):08x}"

@@ -4,7 +4,14 @@ The files are written to a draft. Creating a journal that lists them is the comm
 after the store's state, so of several writers that began from one state only one can create it.
 The files are then moved into place, the root last. Anyone who finds a journal can finish that,
 even beside its living writer, because a file that has been moved is no longer in the draft.
-`disk` and `bucket` each give the same few steps.
+
+`disk` and `bucket` each give the same few steps:
+
+- `prepare`: before the commit, note the versions of the files that are to be deleted.
+- `claim`: create the journal, unless another writer has.
+- `draft_of`: say where a journal's draft is.
+- `move` and `delete`: change the store's files.
+- `release`: remove the journal and what is left of its draft.
 """
 
 import os
@@ -40,6 +47,7 @@ class _Journal(BaseModel):
 
 
 def medium(target: str) -> ModuleType:
+    """The module that has the steps for this store."""
     return bucket if is_remote(target) else disk
 
 
@@ -50,18 +58,19 @@ def commit(draft: str, target: str, old: Root | None, files: set[str], extends: 
     only `extends` the store, the old root serves meanwhile; else the store does not open until all
     is in place. On a disk, `draft` must be alone in its folder.
     """
-    new, state = read_root(draft), old.state if old else None
+    new = read_root(draft)
     assert new
+    state = old.state if old else None
     names = files_in(draft)
-    journal = _Journal(
-        draft=os.path.basename(draft),
-        names=names,
-        # So the old root serves for longest, or else a reader of format 1 sees the change.
-        last=[name for name in names if (name in files if extends else is_chunk(name))],
-        outdated=medium(target).prepare(draft, target, files - new.files),
-    )
+    if extends:  # the old root can serve until one of its own files is replaced
+        last = [name for name in names if name in files]
+    else:  # a reader without a manifest tells by the metadata that the chunks are not its own
+        last = [name for name in names if is_chunk(name)]
+    outdated = medium(target).prepare(draft, target, files - new.files)
+    journal = _Journal(draft=os.path.basename(draft), names=names, last=last, outdated=outdated)
     if old and not extends:
-        filesystem(draft)[0].pipe_file(f"{draft}/{_PLACEHOLDER}/{ROOT}", placeholder(old.state))
+        fs, folder = filesystem(draft)
+        fs.pipe_file(f"{folder}/{_PLACEHOLDER}/{ROOT}", placeholder(old.state))
     # Before ours, so that nothing is left that a slow process could move over our files.
     _release_spent(target)
     try:
@@ -78,6 +87,11 @@ def commit(draft: str, target: str, old: Root | None, files: set[str], extends: 
     # Only the root tells who won: a journal can also be created for a state that has passed.
     if not (root and new.state in root.lineage):
         raise ConflictError(target)
+
+
+def is_unfinished(target: str, root: Root | None) -> bool:
+    """Whether a write that began from this root has been committed, and is not yet cleared up."""
+    return _read(target, root.state if root else None) is not None
 
 
 def finish(target: str) -> Root | None:
@@ -106,22 +120,32 @@ def _state(target: str) -> str | None:
 
 
 def _place(target: str, state: str | None) -> str:
-    """Inside the store, which readers may see, and which takes it along when it is replaced."""
+    """Where the journal for a state lies.
+
+    That is inside the store, which readers may see, and which takes it along when it is replaced.
+    Only before the first write, when there is no state, is it beside the store.
+    """
     return f"{target}/.{state}.journal/journal.json" if state else beside(target, "journal")
 
 
 def _read(target: str, state: str | None) -> _Journal | None:
     if not (state or is_remote(target)):  # a disk makes a new store by renaming
         return None
-    if (content := read_if_present(place := _place(target, state))) is None:
+    place = _place(target, state)
+    content = read_if_present(place)
+    if content is None:
         return None
     with suppress(ValidationError):
         journal = _Journal.model_validate_json(content)
-        journal.draft = journal.draft.rpartition("/")[2]  # the first release gave a URL
-        paths = map(PurePath, (journal.draft, *journal.names, *journal.last, *journal.outdated))
-        if not any(path.anchor or ".." in path.parts for path in paths):
+        journal.draft = journal.draft.rpartition("/")[2]  # format 1 gave its whole URL
+        paths = [journal.draft, *journal.names, *journal.last, *journal.outdated]
+        if all(_stays_inside(PurePath(path)) for path in paths):
             return journal
     raise StoreError(f"{place} is damaged, or belongs to another store. Delete it.")
+
+
+def _stays_inside(path: PurePath) -> bool:
+    return not path.anchor and ".." not in path.parts
 
 
 def _draft(target: str, state: str | None) -> str | None:
@@ -134,10 +158,13 @@ def _apply(journal: _Journal, target: str, place: str) -> None:
     steps = medium(target)
     draft = steps.draft_of(place, target, journal.draft)
     # The root goes last. Without it the work is done, or the draft was given up.
-    if filesystem(draft)[0].exists(f"{draft}/{ROOT}"):
+    fs, folder = filesystem(draft)
+    if fs.exists(f"{folder}/{ROOT}"):
+        last = set(journal.last) - {ROOT}
+        first = set(journal.names) - last - {ROOT}
         steps.move([ROOT], f"{draft}/{_PLACEHOLDER}", target)
-        for names in ({*journal.names} - {*journal.last}, {*journal.last}):
-            steps.move(sorted(names - {ROOT}), draft, target)
+        steps.move(sorted(first), draft, target)
+        steps.move(sorted(last), draft, target)
         steps.delete(journal.outdated, target, draft)
         steps.move([ROOT], draft, target)
     steps.release(place, draft)
@@ -145,7 +172,14 @@ def _apply(journal: _Journal, target: str, place: str) -> None:
 
 def _release_spent(target: str) -> None:
     """Remove the journals of states that have passed. No state of a store comes twice."""
-    states = {found[1] for found in map(FOLDER.fullmatch, names_in(target)) if found}
-    spent = {*states, *[None] * bool(_read(target, None))}
-    for state in spent - {_state(target)} if spent else ():  # asked after the listing
+    states: set[str | None] = set()
+    for name in names_in(target):
+        if match := FOLDER.fullmatch(name):
+            states.add(match[1])
+    if _read(target, None):  # that of the store's first write
+        states.add(None)
+    if not states:
+        return
+    # The present state is read after the listing, so that a journal made meanwhile is not taken.
+    for state in states - {_state(target)}:
         medium(target).release(_place(target, state), _draft(target, state))

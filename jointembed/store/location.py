@@ -1,7 +1,8 @@
-"""Local paths and s3:// URLs, treated alike."""
+"""Local paths and s3:// URLs, treated alike. A *location* is either, once it is `absolute`."""
 
 import errno
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,8 @@ T = TypeVar("T")
 # Another process may have changed the bucket, so never answer from an old listing. Files are
 # fetched side by side, so s3fs need not first ask each one's size in order to split it.
 S3_OPTIONS = {"use_listings_cache": False, "max_concurrency": 1}
+# More requests at once hide more of S3's latency, and hold more threads and connections.
+_REQUESTS_AT_ONCE = 32
 
 
 def is_remote(location: str) -> bool:
@@ -40,6 +43,50 @@ def absolute(path: str | os.PathLike) -> str:
         raise InputError(f"Cannot use {location}. Give a local path or s3://BUCKET/PATH.")
     require_extra("s3fs", "s3", "Using s3://")
     return location.rstrip("/")
+
+
+def resolved(location: str) -> str:
+    """Without symbolic links."""
+    return location if is_remote(location) else os.path.realpath(location)
+
+
+def has_ending(location: str, *endings: str) -> bool:
+    return location.lower().endswith(endings)
+
+
+def parent_of(location: str) -> str:
+    return posixpath.dirname(location) if is_remote(location) else os.path.dirname(location)
+
+
+def beside(location: str, suffix: str) -> str:
+    """A hidden neighbour of a location: .NAME.SUFFIX."""
+    parent, separator, name = location.rpartition("/" if is_remote(location) else os.sep)
+    return f"{parent}{separator}.{name}.{suffix}"
+
+
+def relative(location: str, folder: str) -> str | None:
+    """The path from a folder to a location, with slashes. None if they share no drive or bucket."""
+    top, path = _split_top(location)
+    top_of_folder, start = _split_top(folder)
+    return posixpath.relpath(path, start) if top == top_of_folder else None
+
+
+def joined(folder: str, relative_path: str) -> str | None:
+    """This undoes `relative`. None if the path leads out of the drive or bucket."""
+    top, start = _split_top(folder)
+    path = posixpath.normpath(posixpath.join(start.lstrip("/"), relative_path))
+    if path.split("/")[0] in ("", ".", ".."):
+        return None
+    return f"{top}/{path}" if is_remote(folder) else os.path.normpath(f"{top}/{path}")
+
+
+def _split_top(location: str) -> tuple[str, str]:
+    """The bucket or the drive, and the path within it, which begins with a slash."""
+    if is_remote(location):
+        bucket, _, key = location.removeprefix("s3://").partition("/")
+        return f"s3://{bucket}", f"/{key}"
+    drive, path = os.path.splitdrive(location)
+    return drive, path.replace(os.sep, "/") or "/"
 
 
 def filesystem(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -77,7 +124,9 @@ def failure(verb: str, location: str, error: Exception) -> StoreError:
 
 
 def _s3_code(error: Exception) -> str | None:
-    return (getattr(error.__cause__, "response", None) or {}).get("Error", {}).get("Code")
+    """Such as NoSuchBucket. s3fs raises an OSError whose cause holds S3's response."""
+    response = getattr(error.__cause__, "response", None) or {}
+    return response.get("Error", {}).get("Code")
 
 
 def exists(location: str) -> bool:
@@ -123,10 +172,10 @@ def create(location: str, content: bytes) -> bool:
         with fs.open(path, "xb") as file:
             file.write(content)
     except OSError as error:
-        found = read_if_present(location)
-        if found is None and not is_conflict(error):
+        present = read_if_present(location)
+        if present is None and not is_conflict(error):
             raise
-        return found == content
+        return present == content
     return True
 
 
@@ -146,13 +195,16 @@ def files_in(folder: str) -> list[str]:
         with accessing(folder):
             keys = [key.removeprefix(f"{root}/") for key in fs.find(root) if key != root]
         return [key for key in keys if key and not key.endswith("/")]
-    found, errors = [], list[OSError]()
+    paths: list[Path] = []
+    errors: list[OSError] = []
     for parent, folders, files in os.walk(root, onerror=errors.append):
         links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
-        within = Path(parent).relative_to(root).as_posix()
-        found += [name if within == "." else f"{within}/{name}" for name in files + links]
-    closed = (error.filename for error in errors if isinstance(error, PermissionError))
-    return found + [Path(path).relative_to(root).as_posix() for path in closed]
+        within = Path(parent).relative_to(root)
+        paths += [within / name for name in files + links]
+    for error in errors:
+        if isinstance(error, PermissionError):
+            paths.append(Path(error.filename).relative_to(root))
+    return [path.as_posix() for path in paths]
 
 
 def names_in(folder: str) -> list[str]:
@@ -177,16 +229,5 @@ def remove(location: str) -> None:
 
 
 def concurrently(request: Callable[[str], T], names: Iterable[str]) -> list[T]:
-    with ThreadPoolExecutor(32) as pool:
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(pool.map(request, names))
-
-
-def beside(location: str, suffix: str) -> str:
-    """A hidden neighbour of a location."""
-    parent, separator, name = location.rpartition("/" if is_remote(location) else os.sep)
-    return f"{parent}{separator}.{name}.{suffix}"
-
-
-def resolved(location: str) -> str:
-    """Without symbolic links."""
-    return location if is_remote(location) else os.path.realpath(location)

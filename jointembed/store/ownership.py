@@ -6,25 +6,31 @@ from typing import Any
 
 from jointembed.errors import InputError, listing
 from jointembed.store import journal, netcdf, tables
-from jointembed.store.location import accessing, exists, files_in, filesystem
+from jointembed.store.location import accessing, exists, files_in, filesystem, has_ending
 from jointembed.store.root import Root, read_root
 
 # Stands in the head of every page that jointembed writes.
 HTML_MARK = '<meta name="generator" content="jointembed">'
-_PICTURE_MARKS = {
+_PICTURE_SIGNATURES = {
     "png": "tEXtSoftware\0jointembed",
     "svg": "<dc:title>jointembed</dc:title>",
     "pdf": "/Creator (jointembed)",
 }
+# How much of a file is searched for its header or signature. More would serve wider tables, and
+# read more of a stranger's file.
+_BYTES_SEARCHED = 2**16
 # What file managers and NFS leave in any folder, and the journal of an append.
-_NOBODYS = re.compile(
+_HARMLESS = re.compile(
     r"(.*/)?(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|\.nfs[0-9a-f]{16,})"
     rf"|{journal.FOLDER.pattern}/.*"
 )
 
 
 def own_attributes(location: str) -> dict[str, Any] | None:
-    """The attributes of a complete Zarr store that jointembed wrote, else None."""
+    """The attributes of a complete Zarr store that jointembed wrote, else None.
+
+    This only looks. Unlike `opening.look_up`, it does not finish a write that was cut short.
+    """
     root = read_root(location)
     return root.attrs if root and root.is_ours else None
 
@@ -37,7 +43,8 @@ def check_replaceable(location: str, overwrite: bool, collection: bool = False) 
     if not exists(location):
         return False
     root = read_root(location)
-    if not (root.is_ours if root else _is_own_file(location)):
+    is_ours = root.is_ours if root else _is_own_file(location)
+    if not is_ours:
         raise InputError(
             f"{location} already exists and is not a complete output of jointembed, so it will "
             "not be replaced, even with --overwrite. Choose another output, or delete it yourself."
@@ -60,21 +67,23 @@ def check_replaceable(location: str, overwrite: bool, collection: bool = False) 
 def foreign_files(location: str, root: Root) -> list[str]:
     """What someone put into a store, at any depth."""
     files = files_in(location)
-    return sorted(name for name in set(files) - root.own(files) if not _NOBODYS.fullmatch(name))
+    others = set(files) - root.own(files)
+    return sorted(name for name in others if not _HARMLESS.fullmatch(name))
 
 
 def _is_own_file(location: str) -> bool:
+    """Whether it is a netCDF result, a table, a picture or a page that jointembed wrote."""
     fs, path = filesystem(location)
     ending = location.lower().rpartition(".")[2]
     with accessing(location):
         if not fs.isfile(path):
             return False
-        if location.lower().endswith(".nc"):
+        if has_ending(location, ".nc"):
             return netcdf.attributes(location).get("software") == "jointembed"
         with fs.open(path) as file:
             if ending == "pdf":  # it names its maker last
-                file.seek(max(0, fs.size(path) - 2**16))
-            head = file.read(2**16).decode(errors="replace")
-    if location.lower().endswith(".csv"):
+                file.seek(max(0, fs.size(path) - _BYTES_SEARCHED))
+            head = file.read(_BYTES_SEARCHED).decode(errors="replace")
+    if has_ending(location, ".csv"):
         return tables.is_main_table(next(csv.reader(head.splitlines()), []))
-    return _PICTURE_MARKS.get(ending, HTML_MARK) in head
+    return _PICTURE_SIGNATURES.get(ending, HTML_MARK) in head

@@ -3,6 +3,9 @@
 The manifest holds each chunk's checksum by the chunk's path, and a digest of the rest of the root.
 It is kept as the attributes of a group of its own. So it changes in the same step as the root, and
 a dataset that xarray reads, edits and saves does not take it along.
+
+A *node* is an array or a group. A store's *state* is a digest of its root, which `journal` uses to
+tell one write from the next.
 """
 
 import hashlib
@@ -11,7 +14,7 @@ import math
 import re
 import unicodedata
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,9 +24,9 @@ from jointembed.store.location import concurrently, files_in, filesystem, is_rem
 
 ROOT = "zarr.json"
 MANIFEST = "_manifest"
-TRUE_NAME = "original_name"  # the attribute of an array that is stored under another
-_CHUNK = re.compile(r"(.+)/c(/\d+)*")
-_OF_COLLECTION = re.compile(r"graph|vertex|weights|true_\w+|edges(/.*)?")
+ORIGINAL_NAME = "original_name"  # the attribute of an array that is stored under another
+_CHUNK_PATH = re.compile(r"(?P<array>.+)/c(/\d+)*")
+_COLLECTION_NODE = re.compile(r"graph|vertex|weights|true_\w+|edges(/.*)?")
 _PLACEHOLDER = re.compile(rb"jointembed is replacing the state ([0-9a-f]{16})")
 _INLINE = {"kind": "inline", "must_understand": False}
 
@@ -33,6 +36,8 @@ Checksums = Mapping[str, str] | None  # by path. None for format 1, and for xarr
 
 @dataclass(frozen=True)
 class Root:
+    """The bytes of a root, and what they say. A damaged one says little, but never raises."""
+
     content: bytes
 
     @cached_property
@@ -45,8 +50,8 @@ class Root:
     @cached_property
     def state(self) -> str:
         """Changes with every write. A placeholder has that of the root that it stands in for."""
-        if found := _PLACEHOLDER.fullmatch(self.content):
-            return found[1].decode()
+        if match := _PLACEHOLDER.fullmatch(self.content):
+            return match[1].decode()
         return hashlib.sha256(self.content).hexdigest()[:16]
 
     @property
@@ -65,8 +70,8 @@ class Root:
     @property
     def is_ours(self) -> bool:
         """Whether jointembed wrote it, which it does once the store is complete."""
-        marked = {"kind", "format_version"} <= self.attrs.keys()
-        return marked and self.attrs.get("software") == "jointembed"
+        has_identity = {"kind", "format_version"} <= self.attrs.keys()
+        return has_identity and self.attrs.get("software") == "jointembed"
 
     @cached_property
     def nodes(self) -> dict[str, Metadata]:
@@ -87,24 +92,35 @@ class Root:
         """Without a manifest, a user may have added arrays or groups to those in the root."""
         if self.manifest:
             return set(self.nodes)
-        arrays = {p: variable_name(p, node) for p, node in self.nodes.items() if "/" not in p}
+        variables = {}
+        for path, metadata in self.nodes.items():
+            if "/" not in path and (name := variable_name(path, metadata)):
+                variables[path] = name
         if self.attrs.get("kind") != "collection":
-            return {path for path, name in arrays.items() if name}
-        tables = (self.attrs.get(table) for table in ("covariates", "vertex_attributes"))
-        columns = [name for table in tables if isinstance(table, list) for name in table]
-        own = {path for path, name in arrays.items() if name in columns}
-        return own | set(filter(_OF_COLLECTION.fullmatch, self.nodes))
+            return set(variables)
+        column_names = []
+        for table in ("covariates", "vertex_attributes"):
+            if isinstance(self.attrs.get(table), list):
+                column_names += self.attrs[table]
+        columns = {path for path, name in variables.items() if name in column_names}
+        return columns | {path for path in self.nodes if _COLLECTION_NODE.fullmatch(path)}
 
     @property
     def files(self) -> set[str]:
         """All its files. Without a manifest, the chunks are not among them."""
-        return {ROOT, *(f"{path}/{ROOT}" for path in self.own_nodes), *(self.checksums or ())}
+        metadata_files = {f"{path}/{ROOT}" for path in self.own_nodes}
+        return {ROOT} | metadata_files | set(self.checksums or ())
 
     def own(self, names: Iterable[str]) -> set[str]:
         """Those of these files that belong to the store."""
         names = set(names)
-        chunks = filter(None, map(_CHUNK.fullmatch, () if self.manifest else names))
-        return (names & self.files) | {chunk[0] for chunk in chunks if chunk[1] in self.own_nodes}
+        owned = names & self.files
+        if not self.manifest:  # then a chunk is known by its name
+            for name in names:
+                chunk = _CHUNK_PATH.fullmatch(name)
+                if chunk and chunk["array"] in self.own_nodes:
+                    owned.add(name)
+        return owned
 
     @cached_property
     def is_unaltered(self) -> bool:
@@ -123,12 +139,17 @@ def placeholder(state: str) -> bytes:
 
 def variable_name(path: str, metadata: Metadata) -> str | None:
     """That of the variable which a node holds; None for a group."""
-    name = _mapping(metadata.get("attributes")).get(TRUE_NAME, path)
+    name = _mapping(metadata.get("attributes")).get(ORIGINAL_NAME, path)
     return None if metadata.get("node_type") == "group" else name
 
 
 def is_chunk(path: str) -> bool:
     return path.rpartition("/")[2] != ROOT
+
+
+def node_of(metadata_file: str) -> str:
+    """The path of the array or group that a `zarr.json` describes; "" for the root."""
+    return metadata_file.rpartition("/")[0]
 
 
 def checksum(chunk: Any) -> str:
@@ -145,10 +166,11 @@ def check_chunk(path: str, content: Any, checksums: Checksums) -> None:
 
 
 def stored_checksums(location: str, paths: Iterable[str]) -> dict[str, str]:
+    """Those of the chunks among these files, of which only the last bytes are read."""
     fs, folder = filesystem(location)
     chunks = sorted(filter(is_chunk, paths))
-    ends = _each(location, lambda path: fs.cat_file(f"{folder}/{path}", start=-4), chunks)
-    return dict(zip(chunks, map(checksum, ends), strict=True))
+    endings = _read_all(location, lambda path: fs.cat_file(f"{folder}/{path}", start=-4), chunks)
+    return dict(zip(chunks, map(checksum, endings), strict=True))
 
 
 def seal(
@@ -163,38 +185,47 @@ def seal(
     For an append, the nodes and chunks that stay where they are count as if they were here,
     and the `earlier` states are recorded.
     """
-    fs, folder = filesystem(draft)
     files = files_in(draft)
-    described = [path for path in files if not is_chunk(path)]
-    contents = _each(draft, lambda path: fs.cat_file(f"{folder}/{path}"), described)
-    paths = (path.rpartition("/")[0] for path in described)
-    nodes = {**kept_nodes, **dict(zip(paths, map(json.loads, contents), strict=True))}
+    nodes = {**kept_nodes, **_read_nodes(draft, files)}
     checksums = {**kept_checksums, **stored_checksums(draft, files)}
     if "" not in nodes or len(checksums) != sum(map(_n_chunks, nodes.values())):
         raise StoreError(f"Files have vanished from the draft {draft}. Run this again.")
-    document = nodes.pop("")
+
     manifest: Metadata = {"checksums": dict(sorted(checksums.items()))}
     if earlier or is_remote(draft):  # journals need each state to be new, even for equal content
         manifest |= {"earlier": list(earlier), "write": uuid.uuid4().hex}
-    nodes[MANIFEST] = group = {"attributes": manifest, "zarr_format": 3, "node_type": "group"}
+    nodes[MANIFEST] = {"attributes": manifest, "zarr_format": 3, "node_type": "group"}
+    document = nodes.pop("")
     document["attributes"] = document.get("attributes", {}) | attrs
     document["consolidated_metadata"] = _INLINE | {"metadata": _consolidated(nodes)}
-    manifest["digest"] = _digest(document)
+    manifest["digest"] = _digest(document)  # the document holds this very dictionary
+
     root = Root(json.dumps(document).encode())
-    fs.pipe_file(f"{folder}/{MANIFEST}/{ROOT}", json.dumps(group).encode())
+    fs, folder = filesystem(draft)
+    fs.pipe_file(f"{folder}/{MANIFEST}/{ROOT}", json.dumps(nodes[MANIFEST]).encode())
     fs.pipe_file(f"{folder}/{ROOT}", root.content)
     return root
 
 
-def _each(location: str, request: Any, paths: list[str]) -> list[bytes]:
-    return concurrently(request, paths) if is_remote(location) else list(map(request, paths))
+def _read_nodes(location: str, files: list[str]) -> dict[str, Metadata]:
+    fs, folder = filesystem(location)
+    paths = [path for path in files if not is_chunk(path)]
+    contents = _read_all(location, lambda path: fs.cat_file(f"{folder}/{path}"), paths)
+    return {node_of(path): json.loads(text) for path, text in zip(paths, contents, strict=True)}
+
+
+def _read_all(location: str, read: Callable[[str], bytes], paths: list[str]) -> list[bytes]:
+    """Side by side on S3. On a disk, threads would only slow it."""
+    if is_remote(location):
+        return concurrently(read, paths)
+    return [read(path) for path in paths]
 
 
 def _n_chunks(metadata: Metadata) -> int:
     if metadata["node_type"] == "group":
         return 0
     sizes = zip(metadata["shape"], chunk_shape(metadata), strict=True)
-    return math.prod(-(-size // chunk) for size, chunk in sizes)
+    return math.prod(math.ceil(size / chunk_size) for size, chunk_size in sizes)
 
 
 def chunk_shape(metadata: Metadata) -> list[int]:
@@ -203,13 +234,20 @@ def chunk_shape(metadata: Metadata) -> list[int]:
 
 def _consolidated(nodes: dict[str, Metadata]) -> dict[str, Metadata]:
     """In the form and order of `zarr.consolidate_metadata`, which would read every node anew."""
-    empty = {"consolidated_metadata": _INLINE | {"metadata": {}}}
-    order = sorted(nodes, key=lambda p: (p.count("/"), unicodedata.normalize("NFKC", p).casefold()))
-    return {p: nodes[p] | empty if nodes[p]["node_type"] == "group" else nodes[p] for p in order}
+
+    def by_depth_and_name(path: str) -> tuple[int, str]:
+        return path.count("/"), unicodedata.normalize("NFKC", path).casefold()
+
+    listed = {}
+    for path in sorted(nodes, key=by_depth_and_name):
+        listed[path] = nodes[path]
+        if nodes[path]["node_type"] == "group":
+            listed[path] = nodes[path] | {"consolidated_metadata": _INLINE | {"metadata": {}}}
+    return listed
 
 
 def _digest(document: Metadata) -> str:
-    """Of the meaning and not the bytes, so that changed line endings do no harm."""
+    """Of all but the digest itself; and of the meaning, so that changed line endings do no harm."""
     nodes = dict(document["consolidated_metadata"]["metadata"])
     manifest = {k: v for k, v in nodes[MANIFEST]["attributes"].items() if k != "digest"}
     nodes[MANIFEST] = nodes[MANIFEST] | {"attributes": manifest}

@@ -1,5 +1,6 @@
 """What b51101c (format 1) and deb55c1 (format 2) stored opens whole, and serves wherever it did."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,16 @@ def assert_includes(found, expected):
     assert {name: found.get(name, "is missing") for name in expected} == expected
 
 
+def with_bare_paths(attrs):
+    """A store names its collection and its tables where they are today."""
+    bare = dict(attrs)
+    if "source" in attrs:
+        bare["source"] = Path(attrs["source"]).name
+    if "tables" in attrs:
+        bare["tables"] = [Path(path).name for path in json.loads(attrs["tables"])]
+    return bare
+
+
 def assert_answered_alike(answer, question):
     answer = as_dataset(answer)
     recorded = read_json("recorded.json")["answers"][question]
@@ -47,7 +58,8 @@ def test_a_store_opens_whole_and_is_described(name):
     recorded = read_json("recorded.json")["contents"][name]
     dataset = opened(name)
     assert_includes(digests(dataset), recorded["variables"])
-    assert_includes(dataset.attrs, recorded["attrs"])  # True equals 1, so either may be given
+    # True equals 1, so either may be given.
+    assert_includes(with_bare_paths(dataset.attrs), with_bare_paths(recorded["attrs"]))
     assert je.info(name, verify=True).splitlines()[-1].startswith("Verified")
 
 

@@ -1,0 +1,153 @@
+"""Bringing what earlier releases stored up to date, so that no analysis knows of formats.
+
+Format 2 is today's. Format 1 has the same arrays, but lacks some attributes and settings, and does
+not record the order of its dimensions. Two rules hold for every step here:
+
+- It goes by what is absent and only adds, so it can be applied twice. A stored variable keeps its
+  name and its values. Where its meaning is not today's, an attribute says which it has.
+- It invents no figure. A variable that an earlier release did not compute stays absent.
+
+Nothing is written back. Format 1 also lacks the manifest, which `root` and `append` allow for.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import xarray as xr
+
+from jointembed import layout
+
+# The attributes that format 1 lacks, by kind. An empty `profile` is one that is not known.
+_LATER_ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "collection": {"directed": 0, "history": "{}"},
+    "embedding": {"profile": ""},
+    "regression": {"profile": ""},
+    "classification": {"profile": ""},
+    "interpretation": {"profile": ""},
+    "linkpred": {"warnings": "[]"},
+}
+
+# The settings that were added to each kind, with the values that say how it ran without them.
+# These are facts about what is stored, so they must not follow a change of the defaults.
+_LATER_TRAIT_SETTINGS: dict[str, Any] = {
+    "adjust": [],
+    "blocks": None,
+    "missing": [],
+    "strata": None,
+    "weights": [],
+    "where": [],
+}
+_LATER_SETTINGS: dict[str, dict[str, Any]] = {
+    "embedding": {"loss": "squared", "vertex_effects": False, "where": []},
+    "regression": _LATER_TRAIT_SETTINGS,
+    "classification": _LATER_TRAIT_SETTINGS,
+    "interpretation": {"missing": [], "where": []},
+    "linkpred": {
+        "exclude": None,
+        "forecast": None,
+        "test": None,
+        "vertex_biases": False,
+        "where": [],
+    },
+}
+
+# Format 1's baselines recorded two settings that they ignored. They ran with these values.
+_BASELINES = ("mase", "omnibus", "eigenmap", "pca")
+_AS_BASELINES_RAN = {"max_passes": None, "tolerance": 1e-5}
+
+# How far from a result its collection is looked for, in folders up and then down. More finds it in
+# deeper studies, and takes more requests whenever a result's collection is not near it.
+_MOST_FOLDERS_AWAY = 2
+
+
+def with_later_attributes(dataset: xr.Dataset) -> xr.Dataset:
+    """A collection's tables, or a result, with the attributes that its kind has today."""
+    if dataset.attrs.get("format_version") != 1:
+        return dataset
+    later = dict(_LATER_ATTRIBUTES.get(dataset.attrs.get("kind", ""), {}))
+    if _has_tables_of_an_effect(dataset):
+        # They describe Σ β h hᵀ for the coefficients β, and today's describe the forward pattern.
+        later["pattern"] = "coefficients"
+    return dataset.assign_attrs({k: v for k, v in later.items() if k not in dataset.attrs})
+
+
+def _has_tables_of_an_effect(dataset: xr.Dataset) -> bool:
+    if dataset.attrs.get("kind") == "regression":
+        return "components" in dataset.data_vars or "vertex_score" in dataset.data_vars
+    # Only the interpretation of a regression has a target.
+    return dataset.attrs.get("kind") == "interpretation" and "target" in dataset.attrs
+
+
+def with_later_settings(result: xr.Dataset) -> xr.Dataset:
+    """A result whose settings, and those of its fit, have all of today's keys.
+
+    This is for analyses. `open_result` shows users the settings as they were recorded. A result of
+    format 2 needs it too, if it was made from a fit of format 1.
+    """
+    kinds = {"settings": result.attrs.get("kind", ""), "embedding_settings": "embedding"}
+    completed = {}
+    for name, kind in kinds.items():
+        if name in result.attrs:
+            recorded = json.loads(result.attrs[name])
+            if changes := _changes_to_settings(recorded, kind):
+                completed[name] = json.dumps(recorded | changes)
+    return result.assign_attrs(completed)
+
+
+def _changes_to_settings(recorded: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    later = _LATER_SETTINGS.get(kind, {})
+    changes = {name: value for name, value in later.items() if name not in recorded}
+    is_of_format_1 = "where" not in recorded
+    if kind == "embedding" and is_of_format_1 and recorded.get("method") in _BASELINES:
+        changes |= _AS_BASELINES_RAN
+    return changes
+
+
+def with_layout(result: xr.Dataset) -> xr.Dataset:
+    """A result that has just been read, with its order recorded before a user can change that."""
+    if layout.is_recorded(result):
+        return result
+    return layout.recorded(_untransposed(result))
+
+
+def with_layout_of(result: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
+    """A result without a layout, which plain xarray opened and its user may have reordered.
+
+    `stored` is the file that it came from, read again, which still has the first order. Without
+    that the order of graphs and vertices is not known, and the layout stays unrecorded.
+    """
+    if stored is None or stored.attrs.get("kind") != result.attrs.get("kind"):
+        return _untransposed(result)
+    for dim, name in layout.POSITIONS.items():
+        if dim in result.indexes and stored.indexes[dim].is_unique:
+            positions = stored.indexes[dim].get_indexer(result.indexes[dim]) + 1
+            result = result.assign({name: (dim, positions)})
+    return result.assign_attrs(layout=stored.attrs["layout"])
+
+
+def _untransposed(result: xr.Dataset) -> xr.Dataset:
+    """Format 1's fits all had graphs or vertices along their rows."""
+    if result.attrs.get("kind") != "embedding":
+        return result
+    return result.transpose("graph", "vertex", "principal_edge", ..., missing_dims="ignore")
+
+
+def tables_in_settings(attrs: Mapping[str, Any]) -> list[Any]:
+    """Format 1 has no attribute `tables`. Its settings have their paths, as they were typed."""
+    settings = json.loads(attrs.get("settings", "{}"))
+    return [settings.get("covariates"), settings.get("vertices")]
+
+
+def likely_relative_paths(path: str) -> list[str]:
+    """Where a file may lie, seen from the folder of a result that records only its absolute path.
+
+    For /study/data/g.zarr these are g.zarr, data/g.zarr, study/data/g.zarr, ../g.zarr,
+    ../data/g.zarr and so on. The nearest come first, so that a copy of a study finds its own.
+    """
+    names = path.replace("\\", "/").split("/")[1:]
+    guesses = []
+    for n_up in range(_MOST_FOLDERS_AWAY + 1):
+        for n_down in range(min(_MOST_FOLDERS_AWAY + 1, len(names))):
+            guesses.append("../" * n_up + "/".join(names[-1 - n_down :]))
+    return guesses
