@@ -12,9 +12,8 @@ from sklearn.metrics import average_precision_score
 import jointembed as je
 from benchmarks.cohorts import mrn114
 from benchmarks.measure import run_command
-from jointembed.analyses.links.comparison import at, distinct_runs
-from jointembed.analyses.links.history import HALF_LIVES
-from jointembed.analyses.links.summary import name_of
+from jointembed.analyses.links.methods.history import HALF_LIVES
+from jointembed.analyses.links.standings import distinct_runs, run_label
 from jointembed.errors import muted
 
 _METRICS = {"AUROC": "auroc", "AP": "average_precision", "MRR": "mrr", "hits@10": "hits_at_10"}
@@ -34,9 +33,11 @@ def _rows(case, graphs, **options):
         links = je.linkpred(graphs, workers=0, examples=0, **options)
     seconds = time.process_time() - start
     for run in distinct_runs(links):
-        means = {k: at(links[v], run).mean().item() for k, v in _METRICS.items()}
-        pooled = {f"pooled {k}": at(links[f"pooled_{v}"], run).item() for k, v in _METRICS.items()}
-        yield {"case": case, "run": name_of(links, run), **means, **pooled, "seconds": seconds}
+        means = {k: run.select(links[v]).mean().item() for k, v in _METRICS.items()}
+        pooled = {
+            f"pooled {k}": run.select(links[f"pooled_{v}"]).item() for k, v in _METRICS.items()
+        }
+        yield {"case": case, "run": run_label(links, run), **means, **pooled, "seconds": seconds}
 
 
 def real_links(setup):

@@ -11,30 +11,30 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import jointembed as je
 from benchmarks.measure import local_workers, timed
-from jointembed.analyses.links import methods
-from jointembed.analyses.links.methods import Prediction
+from jointembed.analyses.links.evaluation.trial import Trial
+from jointembed.analyses.links.methods import factorisations, truth
+from jointembed.analyses.links.methods.inputs import MethodInput, TrainingGraphs
+from jointembed.analyses.links.methods.prediction import LowRank, Prediction
+from jointembed.analyses.links.methods.sgd import train
 from jointembed.analyses.links.settings import LinkSettings
-from jointembed.analyses.links.sgd import sgd
-from jointembed.analyses.links.split import Split, keys_of
-from jointembed.analyses.links.trial import Trial
+from jointembed.analyses.links.splits.split import Split, keys_of
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.space import SymmetricSpace
+from jointembed.graphs.passes import NO_CHECKPOINT
 
 RANK = 4  # the standard case's blocks
+SPLIT = Split(holdout=0.05, seed=0, repeat=0, sampled=False)  # that of `linkpred` by default
 
 
 def trials_of(graphs):
-    """Each graph under the split that `linkpred` gives it by default."""
-    for graph, key in zip(
-        graphs.source(0, len(graphs))().single_graphs(), keys_of(graphs.ids), strict=True
-    ):
-        yield Trial.of(graph, Split(holdout=0.05, seed=0, repeat=0, sampled=False), key)
+    block = graphs.source(0, len(graphs))()
+    for graph, key in zip(block.single_graphs(), keys_of(graphs.ids), strict=True):
+        yield Trial.of(graph, SPLIT, key)
 
 
 def minibatch_adam(training, epochs=150):
     """The same model as it is usually written: shuffled batches of 100 pairs, and autograd."""
-    n = training.n_vertices
-    pairs = Pairs.among(np.arange(n), SymmetricSpace(n))
+    n = training.space.n_vertices
+    pairs = Pairs.among(np.arange(n), training.space)
     pairs = pairs[~np.isnan(training.graph.at(pairs))]
     columns = map(torch.from_numpy, (*pairs.ends, training.graph.at(pairs)))
     loader = DataLoader(TensorDataset(*columns), batch_size=100, shuffle=True)
@@ -47,8 +47,8 @@ def minibatch_adam(training, epochs=150):
             logits = bias + (vectors[rows] * vectors[cols]).sum(dim=1)
             torch.nn.functional.binary_cross_entropy_with_logits(logits, labels).backward()
             optimiser.step()
-    found = vectors.detach().numpy().astype(float)
-    return Prediction(found, found, bias.item(), logistic=True)
+    trained = vectors.detach().numpy().astype(float)
+    return Prediction(bias.item(), low_rank=LowRank(trained, trained), logistic=True)
 
 
 def expected_auroc(scores, probabilities):
@@ -62,23 +62,24 @@ def sgd_speed(setup, n_graphs=5):
     """Processor seconds to train on a standard block model, on one thread, and the AUROCs."""
     graphs = je.simulate_sbm(graphs=n_graphs)
     trials = list(trials_of(graphs))
-    trainings, truth = [trial.training for trial in trials], methods.truth(graphs.truth, 0, False)
+    trainings = [trial.training for trial in trials]
+    chances = truth.learn(TrainingGraphs(graphs, SPLIT, LinkSettings(), NO_CHECKPOINT), 0)[0]
     trainers = {
-        "sgd": lambda: sgd(trainings, RANK, LinkSettings(), sampled=False),
+        "sgd": lambda: train(trainings, RANK, LinkSettings(), sampled=False),
         "minibatch": lambda: [minibatch_adam(training) for training in trainings],
     }
     rows = []
     with threadpool_limits(1):
-        sgd(trainings[:1], RANK, LinkSettings(), sampled=False)  # neither pays for imports
+        train(trainings[:1], RANK, LinkSettings(), sampled=False)  # neither pays for imports
         minibatch_adam(trainings[0], epochs=1)
         torch.manual_seed(0)
-        for name, train in trainers.items():
+        for name, trainer in trainers.items():
             start = time.process_time()
-            predictions = train()
+            predictions = trainer()
             seconds = (time.process_time() - start) / n_graphs
             scored = [(t, p.at(t.test)) for t, p in zip(trials, predictions, strict=True)]
             observed = [roc_auc_score(trial.labels, scores) for trial, scores in scored]
-            expected = [expected_auroc(scores, truth.at(trial.test)) for trial, scores in scored]
+            expected = [expected_auroc(scores, chances.at(trial.test)) for trial, scores in scored]
             quality = {"AUROC": np.mean(observed), "expected AUROC": np.mean(expected)}
             rows.append({"training": name, "seconds per graph": seconds, **quality})
     for row in rows:
@@ -106,8 +107,8 @@ def nmf_scoring(setup, n_graphs=100):
     for case, (simulate, rank) in cases.items():
         aurocs = []
         for trial in trials_of(simulate(graphs=n_graphs)):
-            fitted = methods.nmf(trial.training, rank)
-            scorings = fitted, Prediction(fitted.embedding, fitted.embedding)
+            fitted = factorisations.nmf(MethodInput(trial.training, rank, LinkSettings()))
+            scorings = fitted, Prediction(low_rank=LowRank(fitted.embedding, fitted.embedding))
             aurocs.append([roc_auc_score(trial.labels, s.at(trial.test)) for s in scorings])
         wh, wwt = np.mean(aurocs, axis=0)
         yield {"case": case, "WH": wh, "WWᵀ": wwt}

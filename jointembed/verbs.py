@@ -99,10 +99,6 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-_FIRST_METRICS = _names("auroc average_precision mse accuracy precision recall normalized_entropy")
-_RANK_METRICS = "mrr", "hits_at_10"
-METRICS = _FIRST_METRICS + _RANK_METRICS
-FORECAST_METRICS = tuple(f"{kind}_{k}" for kind in ("new", "repeated") for k in METRICS[:2])
 _PREDICTED = "predicted", "observed"
 # Commands whose subcommands are verbs, with their help.
 GROUPS = {"simulate": "Draw a collection of random graphs."}
@@ -303,20 +299,16 @@ VERBS = (
         "linkpred",
         """Compare link-prediction methods on every graph.
 
-        Pairs are held out of each graph. svd, nmf, sgd, degree, adamic-adar and katz see one graph;
-        mean, joint and bernoulli see all of them; stack combines several; truth needs simulated
-        graphs. With --forecast, last, mean, decay and stack predict whole snapshots from earlier
-        ones. `jointembed edges` lists the top-scoring absent edges.""",
+        Pairs are held out of each graph, and each method scores them. With --forecast, whole
+        snapshots are predicted from earlier ones. `jointembed edges` lists the top-scoring absent
+        edges.""",
         folder="links",
         function="linkpred",
         settings="analyses.links.settings:LinkSettings",
         arguments="GRAPHS",
-        needs=("torch", "torcheval"),
         output="links.zarr",
         reads=(GRAPHS,),
         kind="linkpred",
-        listed_table=(*_FIRST_METRICS, "reason", *_RANK_METRICS, *FORECAST_METRICS),
-        listed_scores=METRICS,
         headlines=("accuracy", "auroc"),
         plots=(
             "plot_metric",

@@ -6,8 +6,10 @@ import pytest
 import scipy.sparse as sp
 
 import jointembed as je
-from jointembed.analyses.links import heuristics, methods
-from jointembed.analyses.links.training import Training
+from jointembed.analyses.links.methods import factorisations, heuristics
+from jointembed.analyses.links.methods.inputs import MethodInput
+from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.links.splits.training import Training
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import square_space
 from tests.embedding import naive
@@ -18,9 +20,10 @@ def training_of(matrix, sparse=False, directed=False):
     return Training(block, np.random.SeedSequence(0))
 
 
-def scores_of(method, matrix, sparse, directed):
+def scores_of(method, matrix, sparse, directed, rank=0):
     pairs = Pairs.among(np.arange(len(matrix)), square_space(len(matrix), directed))
-    return pairs.ends, method(training_of(matrix, sparse, directed)).at(pairs)
+    given = MethodInput(training_of(matrix, sparse, directed), rank, LinkSettings())
+    return pairs.ends, method(given).at(pairs)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -48,7 +51,7 @@ def test_degree_ranks_by_smoothed_out_degree_times_in_degree():
 def test_nmf_is_finite_on_a_star(rank):
     star = nx.to_numpy_array(nx.star_graph(12))
     with np.errstate(all="ignore"):
-        ends, scores = scores_of(lambda graph: methods.nmf(graph, rank), star, False, False)
+        ends, scores = scores_of(factorisations.nmf, star, False, False, rank)
     np.testing.assert_allclose(scores, star[ends], atol=0.05)
 
 

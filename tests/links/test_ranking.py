@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics
 
 import jointembed as je
-from jointembed.analyses.links import ranking
+from jointembed.analyses.links.metrics import ScoreCounts
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -17,7 +17,7 @@ def test_average_precision_is_its_mean_over_all_ways_to_break_ties(seed):
     scores, labels = rng.integers(0, 3, 6), rng.permutation([1, 1, 1, 0, 0, 0])
     orders = (labels[np.lexsort([o, -scores])] for o in itertools.permutations(range(6)))
     each = [np.mean(np.arange(1, 4) / (np.flatnonzero(order) + 1)) for order in orders]
-    assert ranking.Counts.of(scores, labels).order_metrics() == pytest.approx(
+    assert ScoreCounts.of(scores, labels).order_metrics() == pytest.approx(
         {"average_precision": np.mean(each), "auroc": metrics.roc_auc_score(labels, scores)}
     )
 

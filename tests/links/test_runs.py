@@ -1,7 +1,5 @@
 """Whole comparisons: where they run, how they fail and resume, and the command line."""
 
-import sys
-
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -104,12 +102,6 @@ def test_weights_must_be_made_binary_but_self_loops_are_ignored(stack):
     with pytest.raises(je.InputError, match=r"like -0\.5\. Add --weights binary"):
         je.linkpred(stack, methods="svd")
     assert je.linkpred(stack, methods="svd", weights="binary")["auroc"].equals(expected)
-
-
-def test_a_missing_extra_is_named_before_any_work(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torcheval", None)
-    with pytest.raises(je.JointEmbedError, match=r"pip install '\.\[torch\]'"):
-        je.linkpred("not-even-opened.zarr")
 
 
 @pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning")

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 import jointembed as je
+from jointembed.analyses.links.methods.sgd import train
+from jointembed.analyses.links.methods.sgd_losses import AllPairsLoss, SampledPairsLoss
 from jointembed.analyses.links.settings import LinkSettings
-from jointembed.analyses.links.sgd import sgd
-from jointembed.analyses.links.sgd_objectives import AllPairs, SampledPairs
-from jointembed.analyses.links.split import Split
+from jointembed.analyses.links.splits.split import Split
 
 
 @pytest.fixture
@@ -36,11 +36,11 @@ def test_loss_and_gradient_match_autograd(trainings, loss, sampled):
     matrix = torch.from_numpy(training.graph.to_array()[0])
     if sampled:
         training = type(training)(training.graph.to_sparse(), training.seed)
-        objective = SampledPairs(training, settings, cpu)
+        objective = SampledPairsLoss(training, settings, cpu)
         objective._sample = objective._monitored
         rows, cols, _ = objective._monitored
     else:
-        objective = AllPairs([training], settings, cpu)
+        objective = AllPairsLoss([training], settings, cpu)
         rows, cols = torch.nonzero(torch.triu(~matrix.isnan(), 1)).T
     vectors = torch.randn(1, 30, 3, generator=torch.Generator().manual_seed(0), requires_grad=True)
     bias = torch.tensor([-0.5], requires_grad=True)
@@ -48,35 +48,35 @@ def test_loss_and_gradient_match_autograd(trainings, loss, sampled):
     expected = naive_loss(logits, matrix[rows, cols], loss)
     expected.backward()
     with torch.no_grad():
-        torch.testing.assert_close(objective.loss(vectors, bias)[0], expected)
+        torch.testing.assert_close(objective.value(vectors, bias)[0], expected)
         gradients = objective.gradient(vectors, bias)
     torch.testing.assert_close(gradients, (vectors.grad, bias.grad), atol=1e-4, rtol=1e-4)
 
 
 def test_a_graph_trains_and_stops_alike_in_any_batch(trainings):
-    together = sgd(trainings, 3, LinkSettings(), sampled=False)
+    together = train(trainings, 3, LinkSettings(), sampled=False)
     assert len({np.isfinite(prediction.curve).sum() for prediction in together}) > 1
     for training, batched in zip(trainings, together, strict=True):
-        (alone,) = sgd([training], 3, LinkSettings(), sampled=False)
+        (alone,) = train([training], 3, LinkSettings(), sampled=False)
         np.testing.assert_allclose(alone.curve, batched.curve, rtol=1e-5)
         np.testing.assert_allclose(alone.embedding, batched.embedding, atol=1e-3)
 
 
 def test_options_act_as_described(stack):
-    def train(**options):
+    def run(**options):
         keep = {"embeddings": True, "curves": True, "examples": 0, "holdout": 0.2}
         return je.linkpred(stack[:2], methods="sgd", ranks=2, **keep, **options)
 
     def length(links):
         return abs(links["vertex_embedding"]).mean()
 
-    plain = train()
+    plain = run()
     assert plain["training_loss"].sel(epoch=200).isnull().all()
-    assert train(tolerance=0, epochs=123)["training_loss"].sel(epoch=123).notnull().all()
-    assert length(train(l1=3)) < 0.7 * length(plain)
-    assert length(train(l2=5)) < 0.7 * length(plain)
-    assert (train(positive_weight=5)["recall"] > plain["recall"]).all()
-    hinge = train(loss="hinge")
+    assert run(tolerance=0, epochs=123)["training_loss"].sel(epoch=123).notnull().all()
+    assert length(run(l1=3)) < 0.7 * length(plain)
+    assert length(run(l2=5)) < 0.7 * length(plain)
+    assert (run(positive_weight=5)["recall"] > plain["recall"]).all()
+    hinge = run(loss="hinge")
     assert min(hinge["auroc"].min(), hinge["accuracy"].min()) > 0.7
 
 

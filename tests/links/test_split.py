@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import jointembed as je
-from jointembed.analyses.links.split import Split, keys_of
+from jointembed.analyses.links.splits.split import Split, keys_of
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import SymmetricSpace
 

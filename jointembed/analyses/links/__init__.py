@@ -1,1 +1,14 @@
-"""Link prediction: hold pairs out of each graph, score them by several methods, and compare."""
+"""Link prediction: hide some pairs of each graph, score them by several methods, and compare.
+
+| Job                                         | Where                                     |
+|---------------------------------------------|-------------------------------------------|
+| Which pairs are hidden                      | `splits`                                  |
+| How pairs are scored                        | `methods`; `methods.table` lists them all |
+| How good some scores are                    | `metrics`                                 |
+| Judging every method on one graph           | `evaluation`                              |
+| What will run, and whether it can           | `plan`                                    |
+| Running it on all graphs                    | `holdout`, or `forecast` for a series     |
+| Making the result, and reading it           | `result`, `standings`                     |
+
+A *run* is one method at one rank. A *trial* is one graph under one split.
+"""

@@ -1,201 +1,244 @@
-"""`--forecast`: each of the last snapshots, and the next one, from earlier snapshots only.
+"""`--forecast`: predicting each of the last snapshots, and the next one, from earlier ones only.
 
-`decay` chooses its half-life, and `stack` is trained, on the snapshots just before the one to
-be predicted. Each of those is in turn predicted from what came before it.
+There are two rounds of tasks, each with a task for a snapshot. In the first, the methods that learn
+draw a *lesson* from each recent snapshot, which they see beside its own past. In the second, every
+method predicts a snapshot from its past, and from the lessons of the snapshots just before it.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
+from typing import Self
 
 import numpy as np
 
 from jointembed import progress
-from jointembed.analyses.links import candidates, ranking, stack
-from jointembed.analyses.links.history import HALF_LIVES, History, histories
-from jointembed.analyses.links.methods import Prediction, Unpredictable
-from jointembed.analyses.links.runs import Runs
-from jointembed.analyses.links.split import NON_EDGES_PER_EDGE
-from jointembed.analyses.links.study import Study, Variables
-from jointembed.analyses.links.trial import Trial
-from jointembed.graphs import Graphs
+from jointembed.analyses.links.evaluation import candidates
+from jointembed.analyses.links.evaluation.recording import Recorder, RecordLayout, Records
+from jointembed.analyses.links.evaluation.trial import Trial
+from jointembed.analyses.links.methods.history import History, TestedSnapshot, histories
+from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
+from jointembed.analyses.links.methods.table import METHODS
+from jointembed.analyses.links.metrics import ScoreCounts, highest
+from jointembed.analyses.links.plan import LinkPlan
+from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.links.splits.split import NON_EDGES_PER_EDGE
+from jointembed.features.weights import WeightMap
+from jointembed.graphs import Graphs, statistics
 from jointembed.graphs.blocks import Block, SparseBlock
-from jointembed.graphs.pairs import Pairs, n_pairs
+from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays, Checkpoint
-from jointembed.graphs.space import square_space
-from jointembed.graphs.statistics import count
 from jointembed.runner import Load
 
-TRAINING_SNAPSHOTS = 16  # with edges
-_EXAMPLES = 2500  # from each: of edges, and of non-edges
-# Snapshots differ, so their examples say less of the next one than their number suggests.
-_PENALTIES = 30.0, 3000.0
-_EXAMPLE_HALF_LIFE = 2  # snapshots
+# A forecast learns from so many snapshots with edges. More give steadier lessons, take longer, and
+# reach back to when the series may have been different.
+_LESSON_SNAPSHOTS = 16
+# Of random pairs in a large snapshot. More steady the metrics, and take longer.
 _FEWEST_DRAWS = 50_000
-_FIRST_HALF_LIFE = HALF_LIVES.index(2)  # until there is a past to choose on
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ForecastTrial(Trial):
     """A whole snapshot is tested. In a large one, a sample stands for the unlikely non-edges."""
 
     history: History
     likely: Pairs  # all pairs or, in a large snapshot, those that are all tested
-    shares: np.ndarray  # (test pair,): the chance that it is tested, if it is no edge
+    sampling_rates: np.ndarray  # (test pair,): the chance that it is tested, if it is no edge
 
     @classmethod
-    def after(
-        cls, history: History, graph: Block | None, sampled: bool, seed: int
-    ) -> "ForecastTrial":
-        """Without a `graph`, nothing is tested."""
-        n, directed = history.pairs.n_vertices, history.pairs.directed
-        none, observed = np.empty(0, int), graph is not None
-        graph = graph or SparseBlock.from_edges(
-            none, none, np.empty(0, np.float32), square_space(n, directed)
-        )
-        graph = graph.with_weights(np.abs(np.sign(graph.weights)))
-        graph = graph if sampled else graph.to_dense()
-        if sampled:
-            likely = history.pairs | candidates.near_pairs(history.ever)
-            draws = max(NON_EDGES_PER_EDGE * len(graph.weights), _FEWEST_DRAWS)
-            drawn = Pairs.random(draws, square_space(n, directed), np.random.default_rng(seed))
-            pairs = likely | graph.pairs | drawn
-            share = len(drawn) / n_pairs(n, directed, loops=False)
+    def after(cls, history: History, snapshot: Block | None, sampled: bool, seed: int) -> Self:
+        """The `snapshot` is None if it is yet to come, and then nothing is tested."""
+        space = history.pairs.space
+        answers: Block
+        if snapshot is None:
+            no_ends = np.empty(0, int)
+            answers = SparseBlock.from_edges(no_ends, no_ends, np.empty(0, np.float32), space)
         else:
-            pairs = likely = Pairs.among(np.arange(n), square_space(n, directed))
-            share = 1.0
-        test = pairs[~np.isnan(graph.at(pairs)) & observed]
-        shares = np.where(likely.find(test)[1], 1, share)
-        return cls(graph, history.ever, test, sampled, False, history, likely, shares)
+            # The transform works in place, and the snapshot may be the collection's own array.
+            answers = WeightMap("binary").transform_block(
+                snapshot.with_weights(snapshot.weights.copy())
+            )
+
+        if sampled:
+            likely = history.pairs | candidates.near_pairs(history.union)
+            n_draws = max(NON_EDGES_PER_EDGE * len(answers.weights), _FEWEST_DRAWS)
+            drawn = Pairs.random(n_draws, space, np.random.default_rng(seed))
+            pairs = likely | answers.pairs | drawn
+            rate = len(drawn) / space.n_pairs(loops=False)
+        else:
+            answers = answers.to_dense()
+            pairs = likely = Pairs.among(np.arange(space.n_vertices), space)
+            rate = 1.0
+
+        test = pairs[:0] if snapshot is None else pairs[~np.isnan(answers.at(pairs))]
+        _, is_likely = likely.find(test)
+        return cls(
+            answers=answers,
+            training=history.union,
+            test=test,
+            sampled=sampled,
+            history=history,
+            likely=likely,
+            sampling_rates=np.where(is_likely, 1, rate),
+        )
 
     @cached_property
     def weights(self) -> np.ndarray:
         """(test pair,): how many pairs each stands for."""
-        return np.where(self.labels, 1, 1 / self.shares)
+        return np.where(self.labels, 1, 1 / self.sampling_rates)
 
-    def counts(self, scores: np.ndarray, among: np.ndarray | slice = slice(None)) -> ranking.Counts:
-        return ranking.Counts.of(scores[among], self.labels[among], self.weights[among])
+    def counts(self, scores: np.ndarray) -> ScoreCounts:
+        return ScoreCounts.of(scores, self.labels, self.weights)
 
-    def metrics(self, scores: np.ndarray, counts: ranking.Counts, threshold: float) -> Arrays:
-        """From the counts, since torcheval takes no weights for most, and needs torch."""
-        if not counts.has_both:
+    def score_metrics(
+        self, scores: np.ndarray, counts: ScoreCounts, threshold: float
+    ) -> dict[str, float]:
+        if not counts.has_both_classes:
             raise Unpredictable("the snapshot has no edges, or no other pairs")
-        found = counts.order_metrics() | counts.probability_metrics(threshold)
-        seen = self.history.pairs.find(self.test)[1]
-        for kind, among in (("repeated", seen), ("new", ~seen)):
-            found |= {
-                f"{kind}_{k}": v for k, v in self.counts(scores, among).order_metrics().items()
-            }
-        return found
+        metrics = counts.order_metrics() | counts.probability_metrics(threshold)
+        seen = self.history.has_seen(self.test)
+        for prefix, mask in (("repeated", seen), ("new", ~seen)):
+            part = ScoreCounts.of(scores[mask], self.labels[mask], self.weights[mask])
+            for name, value in part.order_metrics().items():
+                metrics[f"{prefix}_{name}"] = value
+        return metrics
 
     def top_edges(self, prediction: Prediction, count: int, local: bool) -> Arrays:
-        """Of all pairs, whether or not they turn out to be edges."""
-        pairs = self.likely
-        best = ranking.highest(scores := prediction.at(pairs), count)
-        seen = self.history.pairs.find(pairs[best])[1]
-        return self._top(pairs[best], scores[best]) | {"top_is_new": ~seen}
+        """The best-scored of all pairs, whether or not they turn out to be edges."""
+        scores = prediction.at(self.likely)
+        best = highest(scores, count)
+        pairs = self.likely[best]
+        return {
+            "top_source": pairs.ends[0],
+            "top_target": pairs.ends[1],
+            "top_score": scores[best],
+            "top_is_new": ~self.history.has_seen(pairs),
+        }
 
 
 @dataclass(frozen=True, eq=False)
-class _Step:
-    """A task: one snapshot, and what came before it."""
+class _SnapshotTask:
+    """One snapshot, and what came before it."""
 
-    variables: Variables
+    layout: RecordLayout
     sampled: bool
     history: History
     load: Load | None  # None for the next, unseen snapshot
-    earlier: list[Arrays]  # the `_examples` of the snapshots to learn from
-    is_example: bool = False
+    lessons: list[Arrays]  # of each recent snapshot, the oldest first, by the method's name
+    is_example: bool
 
     def trial(self) -> ForecastTrial:
-        graph = self.load and self.load()
-        return ForecastTrial.after(self.history, graph, self.sampled, self.variables.settings.seed)
+        snapshot = self.load() if self.load else None
+        return ForecastTrial.after(self.history, snapshot, self.sampled, self.layout.settings.seed)
 
 
-def forecast(study: Study, graphs: Graphs, checkpoint: Checkpoint, pool: ranking.Pool) -> Arrays:
-    """The variables of the last snapshots and then the next one, with `half_life`."""
-    settings, m = study.settings, len(graphs)
+def forecast(plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint) -> Records:
+    """The records of the last snapshots, and then of the next one."""
+    settings = plan.settings
     assert settings.forecast
-    filled = np.flatnonzero(graphs.passes(keep=False)(count).edges)[1:]  # the first has no past
-    targets = range(m - settings.forecast, m + 1)
-    windows = {t: filled[filled < t][-TRAINING_SNAPSHOTS:].tolist() for t in targets}
-    examples: dict[int, Arrays] = {}
+    first_predicted = len(graphs) - settings.forecast
+    predicted = list(range(first_predicted, len(graphs) + 1))
+    n_examples = min(settings.examples, settings.forecast)
+    recent = _snapshots_to_learn_from(graphs, predicted, settings)
+    lessons: dict[int, Arrays] = {}
 
-    def step(position: int, history: History, predicted: bool) -> _Step:
-        load = graphs.source(position, position + 1) if position < m else None
-        earlier = [examples[t] for t in windows[position] if t in examples] if predicted else []
-        shown = position - targets.start < min(settings.examples, len(targets) - 1)
-        return _Step(study.variables, study.sampled, history, load, earlier, shown)
+    def learning_task(position: int, history: History) -> _SnapshotTask:
+        load = graphs.source(position, position + 1)
+        return _SnapshotTask(plan.layout, plan.sampled, history, load, [], is_example=False)
 
-    if {"decay", "stack"} & {*settings.methods}:
-        wanted = sorted({t for window in windows.values() for t in window})
-        steps = partial(step, predicted=False)
-        examples |= _each(_examples, steps, wanted, graphs, checkpoint, "learning")
-    steps = partial(step, predicted=True)
-    found = _each(_forecast, steps, list(targets), graphs, checkpoint, "forecasting")
-    return study.variables.joined([pool.take(arrays) for _, arrays in sorted(found)])
+    def predicting_task(position: int, history: History) -> _SnapshotTask:
+        load = graphs.source(position, position + 1) if position < len(graphs) else None
+        its_lessons = [lessons[earlier] for earlier in recent[position]]
+        is_example = position < first_predicted + n_examples
+        return _SnapshotTask(plan.layout, plan.sampled, history, load, its_lessons, is_example)
+
+    teaching = sorted(set().union(*recent.values()))
+    lessons.update(_run_round("learning", _learn, learning_task, teaching, graphs, checkpoint))
+    records = Records(n_repeats=1)
+    results = _run_round("forecasting", _predict, predicting_task, predicted, graphs, checkpoint)
+    for position, arrays in results:
+        records.add(0, position, arrays)
+    return records
 
 
-def _each(
-    task: Callable[[_Step], Arrays],
-    step: Callable[[int, History], _Step],
+def _snapshots_to_learn_from(
+    graphs: Graphs, predicted: list[int], settings: LinkSettings
+) -> dict[int, list[int]]:
+    """For each predicted position, the latest ones before it that have edges, and a past."""
+    if not _learners(settings):
+        return {position: [] for position in predicted}
+    n_edges = graphs.passes(keep=False)(statistics.count).edges
+    usable = np.flatnonzero(n_edges)[1:]  # the first with edges has nothing to be predicted from
+    return {
+        position: usable[usable < position][-_LESSON_SNAPSHOTS:].tolist() for position in predicted
+    }
+
+
+def _learners(settings: LinkSettings) -> dict[str, Callable[[TestedSnapshot], np.ndarray]]:
+    """By name, the `learn` function of each method that has one."""
+    learners = {}
+    for name in settings.methods:
+        forecaster = METHODS[name].forecaster
+        if forecaster and forecaster.learn:
+            learners[name] = forecaster.learn
+    return learners
+
+
+def _run_round(
+    activity: str,
+    work: Callable[[_SnapshotTask], Arrays],
+    make_task: Callable[[int, History], _SnapshotTask],
     positions: list[int],
     graphs: Graphs,
     checkpoint: Checkpoint,
-    activity: str,
 ) -> Iterator[tuple[int, Arrays]]:
-    """A task for each position that has no checkpoint. Only a few histories are held at once."""
-    left = []
+    """Each position with the result of its task, from the checkpoint if that has it."""
+    unfinished = []
     for position in positions:
-        if (saved := checkpoint.load(f"{activity}-{position}")) is None:
-            left.append(position)
+        saved = checkpoint.load(f"{activity}-{position}")
+        if saved is None:
+            unfinished.append(position)
         else:
             yield position, saved
-    known = zip(left, histories(graphs, left), strict=True)
-    while some := list(islice(known, 2 * graphs.runner.n_threads)):
-        progress.report(activity, positions.index(some[0][0]), len(positions))
-        results = graphs.runner.map(task, [step(*each) for each in some], "snapshots")
-        for (position, _), arrays in zip(some, results, strict=True):
+
+    # A history may be large, so only enough are held at once to keep the workers busy.
+    pasts = histories(graphs, unfinished)
+    group_size = 2 * graphs.runner.n_threads
+    for start in range(0, len(unfinished), group_size):
+        group = unfinished[start : start + group_size]
+        progress.report(activity, positions.index(group[0]), len(positions))
+        tasks = [
+            make_task(position, history)
+            for position, history in zip(group, islice(pasts, len(group)), strict=True)
+        ]
+        results = graphs.runner.map(work, tasks, "snapshots")
+        for position, arrays in zip(group, results, strict=True):
             checkpoint.save(f"{activity}-{position}", arrays)
             yield position, arrays
 
 
-def _examples(step: _Step) -> Arrays:
-    """What one snapshot teaches: each half-life's average precision, and examples for `stack`."""
-    trial, history, settings = step.trial(), step.history, step.variables.settings
-    decays = (history.decay(k).at(trial.test) for k in range(len(HALF_LIVES)))
-    precisions = [trial.counts(scores).order_metrics()["average_precision"] for scores in decays]
-    found = {"precisions": np.nan_to_num(precisions)}
-    if "stack" in settings.methods:
-        table, rng = history.features(trial.test), np.random.default_rng(settings.seed)
-        found["examples"] = stack.subsample(table, trial.labels, _EXAMPLES, rng, trial.shares)
-    return found
+def _learn(task: _SnapshotTask) -> Arrays:
+    """The snapshot's lesson for each method that learns, by name."""
+    trial, settings = task.trial(), task.layout.settings
+    snapshot = TestedSnapshot(
+        task.history, trial.test, trial.labels, trial.sampling_rates, trial.weights, settings.seed
+    )
+    return {name: learn(snapshot) for name, learn in _learners(settings).items()}
 
 
-def _shares(tables: list[np.ndarray]) -> np.ndarray:
-    """(example,): recent snapshots count most, and none for more than the latest three's size."""
-    edges = np.array([table[:, 0].sum() for table in tables]).clip(min=1)
-    ages = np.arange(len(tables))[::-1]
-    shares = 0.5 ** (ages / _EXAMPLE_HALF_LIFE) * np.minimum(1, edges[-3:].mean() / edges)
-    return np.repeat(shares, [len(table) for table in tables])
-
-
-def _forecast(step: _Step) -> Arrays:
-    history, earlier, n = step.history, step.earlier, step.history.pairs.n_vertices
-    precisions = sum(each["precisions"] for each in earlier)
-    chosen = int(np.argmax(precisions)) if earlier else _FIRST_HALF_LIFE
-
-    def stacked() -> Prediction:
-        if not earlier:
-            raise Unpredictable("stack needs two earlier snapshots with edges")
-        tables = [each["examples"] for each in earlier]
-        model = stack.fit(np.vstack(tables), _PENALTIES, _shares(tables))
-        return stack.predict(model, history.features, n)
-
-    ways = {"last": history.last, "mean": history.mean, "stack": stacked}
-    ways["decay"] = partial(history.decay, chosen)
+def _predict(task: _SnapshotTask) -> Arrays:
+    # A method that overflows is caught by its scores, which must be finite.
     with np.errstate(all="ignore"):
-        runs = Runs(step.variables, [step.trial()], int(step.is_example), details=True)
-        arrays = runs.all(lambda method, rank: lambda graph: ways[method]())
-    return arrays | {"half_life": np.array([HALF_LIVES[chosen]], float)}
+        recorder = Recorder(task.layout, [task.trial()], int(task.is_example), with_details=True)
+        for run in task.layout.runs:
+            recorder.record_run(run, partial(_prediction, task, run.method_name))
+        return recorder.arrays()
+
+
+def _prediction(task: _SnapshotTask, name: str, graph: int) -> Prediction:
+    """The method's prediction of the task's only `graph`."""
+    forecaster = METHODS[name].forecaster
+    assert forecaster is not None
+    lessons = [lesson[name] for lesson in task.lessons if name in lesson]
+    return forecaster.predict(task.history, lessons)

@@ -1,132 +1,147 @@
-"""A comparison on held-out pairs, in batches of a few graphs that a worker reads itself."""
+"""Comparing the methods on held-out pairs.
 
-from collections.abc import Callable
+For each split, the methods first learn what they need from the whole collection. The graphs then
+fan out in batches. A worker reads its own batch, hides the pairs, and runs every method on it.
+"""
+
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 
-from jointembed.analyses.links import ranking, stack
-from jointembed.analyses.links.features import Features
-from jointembed.analyses.links.methods import Prediction
-from jointembed.analyses.links.predictors import Predictors, require_edges
-from jointembed.analyses.links.runs import RUN_FAILURES, Runs
-from jointembed.analyses.links.split import Split, keys_of
-from jointembed.analyses.links.study import Study, Variables
-from jointembed.analyses.links.training import Training
-from jointembed.analyses.links.trial import Trial
+from jointembed.analyses.links.evaluation.recording import (
+    RUN_FAILURES,
+    PlannedRun,
+    Recorder,
+    RecordLayout,
+    Records,
+)
+from jointembed.analyses.links.evaluation.trial import Trial
+from jointembed.analyses.links.methods.inputs import MethodInput, TrainingGraphs
+from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
+from jointembed.analyses.links.plan import LinkPlan
+from jointembed.analyses.links.splits.split import Split
 from jointembed.graphs import Graphs
 from jointembed.graphs.gpu import GpuMemoryError, torch_device
 from jointembed.graphs.passes import Arrays, Checkpoint
-from jointembed.runner import Load, SharedLimit
-
-
-def compare(
-    study: Study, graphs: Graphs, splits: list[Split], checkpoint: Checkpoint, pool: ranking.Pool
-) -> list[Arrays]:
-    """The variables of each split. Their scores go to the `pool`, and finished batches are kept."""
-    runner = graphs.runner
-    if study.settings.device != "cpu":
-        list(runner.map(_check_device, [study.settings.device], "checking the device"))
-    steps = [{f"{k.step}-graphs-{s[0]}-{s[1]}": s for s in study.spans} for k in splits]
-    parts: dict[str, Arrays] = {}
-    waiting: dict[str, Batch] = {}
-    for split, spans in zip(splits, steps, strict=True):
-        parts |= {k: pool.take(saved) for k in spans if (saved := checkpoint.load(k)) is not None}
-        if left := [name for name in spans if name not in parts]:
-            batch = _batches(study, graphs, checkpoint, split)
-            waiting |= {name: batch(*spans[name]) for name in left}
-    results = runner.map(run_batch, list(waiting.values()), "predicting links") if waiting else ()
-    for name, arrays in zip(waiting, results, strict=True):
-        checkpoint.save(name, arrays)
-        parts[name] = pool.take(arrays)
-    return [study.variables.joined([parts.pop(name) for name in spans]) for spans in steps]
+from jointembed.runner import Load
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
-    variables: Variables
+class _GraphBatch:
+    """A task: a few graphs under one split."""
+
+    layout: RecordLayout
     split: Split
+    first_graph: int  # its position in the collection
     load: Load
     keys: np.ndarray
-    n_examples: int  # so many of the first graphs are examples
-    predictors: Predictors
-    stacks: dict[int, Arrays]  # the model of `stack`, by rank
+    # For each run, what its method learnt for each of these graphs, or the error that stopped it.
+    learnt: list[Sequence[Any]]
+
+    @property
+    def n_examples(self) -> int:
+        """So many of its first graphs are examples."""
+        if self.split.repeat > 0:
+            return 0
+        return int(np.clip(self.layout.settings.examples - self.first_graph, 0, len(self.keys)))
 
 
-def run_batch(batch: Batch) -> Arrays:
-    """What `Runs.all` gives."""
-    import torch
+def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Checkpoint) -> Records:
+    """Every run on every graph under each split. Batches that the checkpoint has are not redone."""
+    runner = graphs.runner
+    if plan.settings.device != "cpu":
+        list(runner.map(_check_device, [plan.settings.device], "checking the device"))
 
-    torch_device(batch.variables.settings.device)  # its lack is an error, not a failed run
-    with _torch_threads_restored(), np.errstate(all="ignore"):
-        torch.set_num_threads(1)  # tasks already fill the cores
-        graphs = zip(batch.load().single_graphs(), batch.keys, strict=True)
-        trials = [Trial.of(graph, batch.split, key) for graph, key in graphs]
-        runs = Runs(batch.variables, trials, batch.n_examples, details=batch.split.repeat == 0)
-        return runs.all(partial(_predictor, batch, [trial.training for trial in trials]))
+    records = Records(len(splits))
+    waiting: dict[str, _GraphBatch] = {}  # by its name in the checkpoint
+    for split in splits:
+        split_name = split.step
+        unfinished = {}
+        for start, stop in plan.batch_spans:
+            step = f"{split_name}-graphs-{start}-{stop}"
+            saved = checkpoint.load(step)
+            if saved is None:
+                unfinished[step] = slice(start, stop)
+            else:
+                records.add(split.repeat, start, saved)
+        if unfinished:
+            training = TrainingGraphs(graphs, split, plan.settings, checkpoint.under(split_name))
+            learnt = [_learn(run, training) for run in plan.layout.runs]
+            for step, span in unfinished.items():
+                waiting[step] = _batch(plan.layout, training, learnt, span)
+
+    if waiting:
+        results = runner.map(_run_batch, list(waiting.values()), "predicting links")
+        for (step, batch), arrays in zip(waiting.items(), results, strict=True):
+            checkpoint.save(step, arrays)
+            records.add(batch.split.repeat, batch.first_graph, arrays)
+    return records
 
 
-def _predictor(
-    batch: Batch, trainings: list[Training], method: str, rank: int
-) -> Callable[[int], Prediction]:
-    learnt = batch.predictors
-
-    def stacked(graph: int) -> Prediction:
-        training, counts = trainings[graph], learnt.counts
-        suggested = counts.suggestions(training, learnt.top) if counts else None
-        features = Features(learnt, rank, graph, training)
-        return stack.predict(batch.stacks[rank], features, training.n_vertices, suggested)
-
-    if method == "sgd":
-        return _trained(batch, trainings, rank)
-    if method == "stack":
-        return stacked
-    return lambda graph: learnt.predict(method, rank, graph, trainings[graph])
+def _learn(run: PlannedRun, graphs: TrainingGraphs) -> Sequence[Any]:
+    """An item for each graph."""
+    if run.method.learn is None:
+        return [None] * len(graphs)
+    try:
+        return run.method.learn(graphs, run.rank)
+    except Unpredictable as error:
+        return [error] * len(graphs)
 
 
-def _trained(batch: Batch, trainings: list[Training], rank: int) -> Callable[[int], Prediction]:
-    """If the graphs fail together, each is tried alone."""
-    from jointembed.analyses.links.sgd import sgd
+def _batch(
+    layout: RecordLayout, graphs: TrainingGraphs, learnt: list[Sequence[Any]], span: slice
+) -> _GraphBatch:
+    return _GraphBatch(
+        layout=layout,
+        split=graphs.split.for_graphs(graphs.keys[span]),
+        first_graph=span.start,
+        load=graphs.unsplit.source(span.start, span.stop),
+        keys=graphs.keys[span],
+        learnt=[items[span] for items in learnt],
+    )
 
-    train = partial(sgd, rank=rank, settings=batch.variables.settings, sampled=batch.split.sampled)
-    together = []
-    with suppress(*RUN_FAILURES, GpuMemoryError):
-        together = train(trainings)
+
+def _run_batch(batch: _GraphBatch) -> Arrays:
+    layout, split = batch.layout, batch.split
+    if layout.settings.device != "cpu":
+        _check_device(layout.settings.device)  # its lack is an error, and not a failed run
+    # A method that overflows is caught by its scores, which must be finite.
+    with np.errstate(all="ignore"):
+        graphs = batch.load().single_graphs()
+        trials = [
+            Trial.of(graph, split, key) for graph, key in zip(graphs, batch.keys, strict=True)
+        ]
+        recorder = Recorder(layout, trials, batch.n_examples, with_details=split.repeat == 0)
+        for run, items in zip(layout.runs, batch.learnt, strict=True):
+            inputs = [
+                MethodInput(trial.training, run.rank, layout.settings, split.sampled, item)
+                for trial, item in zip(trials, items, strict=True)
+            ]
+            recorder.record_run(run, _predictor(run, inputs))
+        return recorder.arrays()
+
+
+def _predictor(run: PlannedRun, inputs: list[MethodInput]) -> Callable[[int], Prediction]:
+    """The function that gives the run's prediction for the graph at a position in the batch."""
+    method = run.method
+    together: list[Prediction] = []
+    if method.predict_together:
+        with suppress(*RUN_FAILURES, GpuMemoryError):  # each graph is then tried alone
+            together = method.predict_together(inputs)
 
     def predict(graph: int) -> Prediction:
-        require_edges(trainings[graph])
-        return together[graph] if together else train([trainings[graph]])[0]
+        given = inputs[graph]
+        if isinstance(given.learnt, Unpredictable):
+            raise Unpredictable(str(given.learnt))
+        if method.needs_edges and not given.training.n_edges:
+            raise Unpredictable("there are no edges to train on")
+        assert method.predict is not None
+        return together[graph] if together else method.predict(given)
 
     return predict
-
-
-@SharedLimit
-def _torch_threads_restored() -> Callable[[], None]:
-    import torch
-
-    return partial(torch.set_num_threads, torch.get_num_threads())
-
-
-def _batches(study: Study, graphs: Graphs, checkpoint: Checkpoint, split: Split) -> Callable:
-    """Learn what must be learnt from the whole collection. Gives each span's batch its part."""
-    settings, keys = study.settings, keys_of(graphs.ids)
-    names, stacks, step = set[str](settings.methods), {}, split.step
-    if "stack" in names:
-        names |= stack.parts(len(graphs))
-        stacks = stack.learn(graphs, keys, split, settings, checkpoint, f"{step}-inner")
-    predictors = Predictors.learnt(names, graphs, keys, split, settings, checkpoint, step)
-    examples = settings.examples if split.repeat == 0 else 0
-    return lambda start, stop: Batch(
-        variables=study.variables,
-        split=split.for_graphs(keys[start:stop]),
-        load=graphs.source(start, stop),
-        keys=keys[start:stop],
-        n_examples=max(0, min(examples, stop) - start),
-        predictors=predictors.part(slice(start, stop)),
-        stacks=stacks,
-    )
 
 
 def _check_device(name: str) -> None:

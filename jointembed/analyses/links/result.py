@@ -1,12 +1,15 @@
-"""From the arrays of a comparison to its Dataset."""
+"""From what the workers recorded to the result's Dataset."""
 
 import numpy as np
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.links import comparison, ranking
-from jointembed.analyses.links.split import NON_EDGES_PER_EDGE
-from jointembed.analyses.links.study import Study, Variables
+from jointembed.analyses.links import standings
+from jointembed.analyses.links.evaluation.recording import RecordLayout, Records
+from jointembed.analyses.links.metrics import PooledCounts
+from jointembed.analyses.links.plan import LinkPlan
+from jointembed.analyses.links.splits.split import NON_EDGES_PER_EDGE
+from jointembed.analyses.links.variables import METRICS
 from jointembed.formats.events import bins
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays
@@ -18,90 +21,98 @@ _SAMPLING_NOTE = (
 _WEIGHTED_NOTE = "The least likely non-edges were sampled, and weighted to stand for all."
 
 
-def of_splits(study: Study, repeats: list[Arrays], pool: ranking.Pool, sampled: bool) -> xr.Dataset:
-    """`sampled` is whether only some non-edges were tested."""
-    result = _named(_variables(study.variables, repeats), study.graphs)
-    return _finished(result, study, study.graphs, pool, _SAMPLING_NOTE * sampled)
+def of_splits(plan: LinkPlan, records: Records, sampled: bool) -> xr.Dataset:
+    """`sampled` is whether only some of the non-edges were tested."""
+    result = _with_ids(_dataset(plan.layout, records.pop_repeats()), plan.graphs)
+    return _finished(result, plan, plan.graphs, records.pooled, _SAMPLING_NOTE if sampled else "")
 
 
-def of_forecast(study: Study, arrays: Arrays, pool: ranking.Pool) -> xr.Dataset:
-    """The arrays' last graph is the next snapshot, which has only its top edges."""
-    graphs = study.graphs.take(np.arange(1 - len(arrays["half_life"]), 0))
-    result = _named(_variables(study.variables, [arrays]), graphs)
-    if "decay" in study.settings.methods:
-        result["half_life"] = "graph", arrays["half_life"]
-    tops = (name for name in map(str, result) if name.startswith("top_"))
-    ahead = {name.replace("top", "next", 1): result[name].isel(graph=-1) for name in tops}
-    result = result.isel(graph=slice(-1)).assign(ahead)
-    following = bins.next_bin(study.graphs)
-    result = _finished(result, study, graphs, pool, _WEIGHTED_NOTE * study.sampled)
-    return result.assign_attrs(next="next" if following is None else str(following.index[0]))
+def of_forecast(plan: LinkPlan, records: Records) -> xr.Dataset:
+    """The last graph of the records is the next snapshot, which has only its top edges."""
+    assert plan.settings.forecast
+    predicted = plan.graphs.take(np.arange(-plan.settings.forecast, 0))
+    result = _with_ids(_dataset(plan.layout, records.pop_repeats()), predicted)
+    next_edges = {
+        name.replace("top_", "next_"): result[name].isel(graph=-1)
+        for name in map(str, result.data_vars)
+        if name.startswith("top_")
+    }
+    result = result.isel(graph=slice(-1)).assign(next_edges)
+    note = _WEIGHTED_NOTE if plan.sampled else ""
+    result = _finished(result, plan, predicted, records.pooled, note)
+    next_bin = bins.next_bin(plan.graphs)
+    return result.assign_attrs(next="next" if next_bin is None else str(next_bin.index[0]))
 
 
-def _variables(variables: Variables, repeats: list[Arrays]) -> xr.Dataset:
-    """Metrics are means over the repeats that gave one; a reason stands where none did."""
-    each = xr.Dataset(
-        {
-            name: ((*variable.dims, "repeat"), np.stack([part[name] for part in repeats], axis=-1))
-            for name, variable in variables.outcomes.items()
-        }
-    )
-    each["reason"] = each["reason"].astype(object)
-    result = each[list(variables.metrics)].to_dataarray().mean("repeat").to_dataset("variable")
-    result["reason"] = each["reason"].isel(repeat=0).where(result["auroc"].isnull(), "")
-    result = result.assign(each[["test_pairs", "test_edges", "ranked_edges"]].sum("repeat"))
+def _dataset(layout: RecordLayout, repeats: list[Arrays]) -> xr.Dataset:
+    """A metric is the mean of the repeats that gave one, and a reason stands where none did."""
+    by_repeat = xr.Dataset()
+    for variable in layout.outcomes:
+        values = np.stack([arrays[variable.name] for arrays in repeats], axis=-1)
+        by_repeat[variable.name] = (*variable.dim_names, "repeat"), values.astype(variable.dtype)
+    metrics = [name for name in METRICS if name in by_repeat]
+
+    result = by_repeat[metrics].to_dataarray().mean("repeat").to_dataset("variable")
+    result["reason"] = by_repeat["reason"].isel(repeat=0).where(result["auroc"].isnull(), "")
+    result = result.assign(by_repeat[["test_pairs", "test_edges", "ranked_edges"]].sum("repeat"))
     if len(repeats) > 1:
-        result = result.assign({f"{k}_by_repeat": each[k] for k in (*variables.metrics, "reason")})
+        for name in [*metrics, "reason"]:
+            result[f"{name}_by_repeat"] = by_repeat[name]
         result = result.assign_coords(repeat=np.arange(len(repeats)) + 1)
-    result = result.assign({k: (v.dims, repeats[0][k]) for k, v in variables.details.items()})
-    return result.assign_coords({k: v for k, v in variables.coords.items() if k in result.dims})
+    for variable in layout.details:
+        result[variable.name] = variable.dim_names, repeats[0][variable.name]
+    coords = {dim: values for dim, values in layout.coords.items() if dim in result.dims}
+    return result.assign_coords(coords)
 
 
-def _named(result: xr.Dataset, graphs: Graphs) -> xr.Dataset:
-    """With the names of examples and vertices in place of their positions."""
+def _with_ids(result: xr.Dataset, graphs: Graphs) -> xr.Dataset:
+    """With the ids and names of examples and vertices, in place of their positions."""
+    ids = graphs.vertices.index.astype(str).to_numpy(object)
+    names = schema.name_column(graphs.vertices)
+    texts = {}
     if "example" in result.dims:
         result = result.assign_coords(example=graphs.ids[: result.sizes["example"]].to_numpy())
+        texts["example_vertex"] = _looked_up(result["example_vertex"], ids)
         if "block" in graphs.vertices:
-            shown = result["example_vertex"]
             blocks = graphs.vertices["block"].astype(str).fillna("").to_numpy(object)
-            result["example_block"] = shown.copy(data=blocks[shown.values])
+            texts["example_block"] = _looked_up(result["example_vertex"], blocks)
+    if "top_score" in result:
+        for end in ("top_source", "top_target"):
+            texts[end] = _looked_up(result[end], ids)
+            if names is not None:
+                texts[f"{end}_name"] = _looked_up(result[end], names.to_numpy(object))
+    return result.assign(texts)
 
-    def named(name: str, texts: np.ndarray) -> xr.DataArray:
-        # The last text stands for -1: a place for which no absent pair was left.
-        return result[name].copy(data=np.append(texts, "")[result[name].values])
 
-    ends = [name for name in ("top_source", "top_target") if name in result]
-    ids, labels = (
-        graphs.vertices.index.astype(str).to_numpy(object),
-        schema.name_column(graphs.vertices),
-    )
-    found = {name: named(name, ids) for name in (*ends, "example_vertex") if name in result}
-    if labels is not None:
-        found |= {f"{name}_name": named(name, labels.to_numpy(object)) for name in ends}
-    return result.assign(found)
+def _looked_up(positions: xr.DataArray, texts: np.ndarray) -> xr.DataArray:
+    """Each vertex's text. The position -1, a place for which no pair was left, gets ""."""
+    return positions.copy(data=np.append(texts, "")[positions.values])
 
 
 def _finished(
-    result: xr.Dataset, study: Study, graphs: Graphs, pool: ranking.Pool, note: str
+    result: xr.Dataset, plan: LinkPlan, graphs: Graphs, pooled: PooledCounts, sampling_note: str
 ) -> xr.Dataset:
+    """With its attributes, the figures over all graphs, and the graphs' labels."""
     result.attrs = {
-        "settings": study.settings.model_dump_json(),
+        "settings": plan.settings.model_dump_json(),
         "n_vertices": graphs.n_vertices,
-        "threshold": study.settings.threshold,
-        "non_edges_sampled": bool(note),
-        "note": note,
+        "threshold": plan.settings.threshold,
+        "non_edges_sampled": bool(sampling_note),
+        "note": sampling_note,
     }
-    result = result.assign(_pooled(result, study, pool)).assign(comparison.differences(result))
-    return graphs.label(result)
+    if plan.left_out:
+        result.attrs["left_out"] = plan.left_out
+    result = result.assign(_pooled_metrics(result, plan.layout, pooled))
+    return graphs.label(result.assign(standings.differences(result)))
 
 
-def _pooled(result: xr.Dataset, study: Study, pool: ranking.Pool) -> xr.Dataset:
-    """Figures of all graphs' tested pairs together, since a small graph has few."""
+def _pooled_metrics(result: xr.Dataset, layout: RecordLayout, counts: PooledCounts) -> xr.Dataset:
+    """The metrics of all graphs' tested pairs together, since a small graph has few."""
     pooled = result[["mrr", "hits_at_10"]].weighted(result["test_edges"]).mean("graph")
-    found = {k: xr.full_like(pooled["mrr"], np.nan) for k in ("auroc", "average_precision")}
-    for (row, column), counts in pool.counts().items():
-        ranks = column if study.settings.has_rank(study.settings.methods[row]) else slice(None)
-        for name, value in counts.order_metrics().items():
-            found[name][row, ranks] = value
-    pooled = pooled.assign(found).where(result["auroc"].notnull().any("graph"))
+    for name in ("auroc", "average_precision"):
+        pooled[name] = xr.full_like(pooled["mrr"], np.nan)
+    for run in layout.runs:
+        for name, value in counts.of_run(run.number).order_metrics().items():
+            pooled[name].values[run.method_position, run.rank_position] = value
+    pooled = pooled.where(result["auroc"].notnull().any("graph"))
     return pooled.rename({name: f"pooled_{name}" for name in pooled})

@@ -8,21 +8,23 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from jointembed.analyses.links import comparison, forecast, holdout, ranking, result, summary
-from jointembed.analyses.links.listed import listed_split
+from jointembed.analyses.links import forecast, holdout, result, standings
+from jointembed.analyses.links.plan import LinkPlan
 from jointembed.analyses.links.settings import EdgeSettings, LinkSettings
-from jointembed.analyses.links.split import ListedSplit, Split
-from jointembed.analyses.links.study import Study
+from jointembed.analyses.links.splits.listed import ListedSplit, read_split
+from jointembed.analyses.links.splits.split import Split
 from jointembed.analyses.request import Request, protect, source_of, takes
 from jointembed.analyses.selection import narrowed
-from jointembed.errors import InputError, require_extra, warn
+from jointembed.errors import InputError, warn
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs, timeline
+from jointembed.graphs.passes import Checkpoint
 from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result, write_file
 from jointembed.store.tables import to_csv
 
-# Stored collections that take longer than this go to worker processes when no place is named.
+# Work on a stored collection that takes longer than this goes to worker processes, if no place is
+# named. A lower value uses all cores more often, and pays more often for starting them.
 _LARGE_SECONDS = 30
 
 
@@ -30,59 +32,86 @@ _LARGE_SECONDS = 30
 def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     """Hold pairs out of every graph, and compare how well each method predicts them.
 
-    `graphs` is anything that `embed` takes. The result holds `auroc(graph, method, rank)` and the
-    other metrics, and the predicted edges, which `top_edges` lists. With `forecast`, it predicts
-    each of the last snapshots from the earlier ones instead.
+    With `forecast`, predict each of the last snapshots from the earlier ones instead.
 
+    Parameters
+    ----------
+    graphs : Graphs, array, str or path
+        Anything that `embed` takes.
+
+    Returns
+    -------
+    xarray.Dataset
+        `auroc(graph, method, rank)` and the other metrics, and the predicted edges, which
+        `top_edges` lists.
+
+    Examples
+    --------
     >>> je.linkpred(graphs, methods=["svd", "mean"], ranks=2, holdout=0.2)["auroc"].shape
     (24, 2, 1)
     """
     request = Request(LinkSettings, options, graphs)
-    for module in () if request.settings.forecast else ("torch", "torcheval"):
-        require_extra(module, "torch", "Link prediction")
+    settings = request.settings
+    settings.check_installed()
     collection = as_graphs(graphs)
-    graphs = narrowed(collection, request.settings.where)
-    if request.settings.forecast:
-        graphs = graphs.take(timeline.time_order(graphs.covariates))
-    study = Study.of(graphs, request.settings)
-    large = bool(collection.path) and study.seconds > _LARGE_SECONDS
+    chosen = narrowed(collection, settings.where)
+    warnings = []
+    if settings.forecast:
+        warnings = timeline.order_warnings(chosen.covariates)
+        chosen = chosen.take(timeline.time_order(chosen.covariates))
+    plan = LinkPlan.of(chosen, settings)
+    # The same settings give other methods once torch is installed, and so other checkpoints.
+    checkpoint = request.checkpoint(chosen).under("+".join(plan.settings.methods))
+
+    large = bool(collection.path) and plan.seconds > _LARGE_SECONDS
     with request.runner(collection.path, large=large) as runner:
-        compare = _forecast if study.settings.forecast else _on_splits
-        links = compare(request, study, collection, study.binary_graphs().on(runner))
-    reasons, total = comparison.failures(links)
-    if len(reasons):
+        prepared = plan.prepared_graphs().on(runner)
+        if settings.forecast:
+            links = _forecast(plan, prepared, checkpoint, warnings)
+        elif settings.test:
+            links = _on_listed_split(plan, prepared, checkpoint, request, collection)
+        else:
+            links = _on_random_splits(plan, prepared, checkpoint)
+
+    by_reason, n_runs = standings.failures(links)
+    if len(by_reason):
         warn(
-            f"{reasons.sum():,} of {total:,} runs gave NaN, and the result's 'reason' says why. "
-            f"Most often: {reasons.index[0]}"
+            f"{by_reason.sum():,} of {n_runs:,} runs gave NaN, and the result's 'reason' says why. "
+            f"Most often: {by_reason.index[0]}"
         )
     return request.finish("linkpred", links, source_of(collection))
 
 
-def _on_splits(request: Request, study: Study, collection: Graphs, graphs: Graphs) -> xr.Dataset:
-    settings, pool, cautions = study.settings, ranking.Pool(), list[str]()
-    drawn, sampled = (settings.holdout, settings.seed), study.sampled
-    splits = [Split(*drawn, repeat, sampled) for repeat in range(settings.repeats)]
-    if settings.test:
-        tables = request.given("test"), request.given("exclude")
-        listed, cautions = listed_split(
-            collection, graphs, *tables, ListedSplit(*drawn, 0, sampled)
-        )
-        splits, sampled = [listed], sampled and listed.only_edges
-    for caution in cautions:
-        warn(caution)
-    repeats = holdout.compare(study, graphs, splits, request.checkpoint(study.graphs), pool)
-    return result.of_splits(study, repeats, pool, sampled).assign_attrs(
-        warnings=json.dumps(cautions)
-    )
+def _on_random_splits(plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint) -> xr.Dataset:
+    settings = plan.settings
+    splits = [
+        Split(settings.holdout, settings.seed, repeat, plan.sampled)
+        for repeat in range(settings.repeats)
+    ]
+    records = holdout.compare(plan, graphs, splits, checkpoint)
+    return result.of_splits(plan, records, plan.sampled).assign_attrs(warnings="[]")
 
 
-def _forecast(request: Request, study: Study, collection: Graphs, graphs: Graphs) -> xr.Dataset:
-    pool = ranking.Pool()
-    cautions = timeline.order_warnings(narrowed(collection, study.settings.where).covariates)
-    for caution in cautions:
-        warn(caution)
-    arrays = forecast.forecast(study, graphs, request.checkpoint(study.graphs), pool)
-    return result.of_forecast(study, arrays, pool).assign_attrs(warnings=json.dumps(cautions))
+def _on_listed_split(
+    plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint, request: Request, collection: Graphs
+) -> xr.Dataset:
+    blank = ListedSplit(plan.settings.holdout, plan.settings.seed, repeat=0, sampled=plan.sampled)
+    test, exclude = request.given("test"), request.given("exclude")
+    split, warnings = read_split(test, exclude, collection, graphs, blank)
+    for message in warnings:
+        warn(message)
+    records = holdout.compare(plan, graphs, [split], checkpoint)
+    links = result.of_splits(plan, records, sampled=plan.sampled and split.only_edges)
+    return links.assign_attrs(warnings=json.dumps(warnings))
+
+
+def _forecast(
+    plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint, warnings: list[str]
+) -> xr.Dataset:
+    for message in warnings:
+        warn(message)
+    records = forecast.forecast(plan, graphs, checkpoint)
+    return result.of_forecast(plan, records).assign_attrs(warnings=json.dumps(warnings))
 
 
 def top_edges(
@@ -94,11 +123,30 @@ def top_edges(
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Each graph's top-scoring absent edges, by the method and rank of best average precision.
+    """List each graph's top-scoring absent edges, or a forecast's likeliest next edges.
 
-    Of a forecast, it lists the likeliest edges of the next snapshot.
-    `method` and `rank` choose another run. `output` is a CSV file to write.
+    Parameters
+    ----------
+    links : xarray.Dataset, str or path
+        A result of `linkpred`.
+    method : str, optional
+        The method whose edges to list. By default, the one with the best average precision.
+    rank : int, optional
+        Its rank. By default, the one with the best average precision.
+    where : str or list of str, optional
+        Use only the graphs that meet these conditions, such as `"age>30"`.
+    output : str or path, optional
+        A CSV file to write.
+    overwrite : bool, optional
+        Replace an output that jointembed wrote.
 
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each edge, with its `graph`, `place`, `top_source`, `top_target` and `top_score`.
+
+    Examples
+    --------
     >>> links = je.linkpred(graphs, methods="svd", holdout=0.2, top=3)
     >>> len(je.top_edges(links))
     72
@@ -109,7 +157,7 @@ def top_edges(
     if output:
         protect(absolute(output), links)
     chosen = narrowed(as_result(links, "linkpred"), settings.where)
-    table = summary.top_edges(chosen, settings.method, settings.rank)
+    table = standings.edge_table(chosen, settings.method, settings.rank)
     if output:
         write_file(to_csv(table).encode(), absolute(output), overwrite)
     return table

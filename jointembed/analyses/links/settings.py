@@ -1,38 +1,39 @@
 """Options of `linkpred` and `edges`."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from jointembed.errors import InputError
+from jointembed.analyses.links.methods.table import METHODS, Method
+from jointembed.english import in_words
+from jointembed.errors import InputError, JointEmbedError, require_extra
 from jointembed.settings import COMMA_SEPARATED, Device, PathText, Seed, Settings, Where
 
-Method = Literal[
-    "svd",
-    "nmf",
-    "sgd",
-    "mean",
-    "joint",
-    "degree",
-    "adamic-adar",
-    "katz",
-    "bernoulli",
-    "stack",
-    "truth",
-    "last",
-    "decay",
-]
-DEFAULT_METHODS = ("svd", "nmf", "sgd", "mean", "joint", "truth")
+# A type checker cannot read the table, so it is told less.
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[*METHODS]
 Rank = Annotated[int, Field(ge=1)]
-RANKLESS_METHODS = ("mean", "degree", "adamic-adar", "katz", "truth")
-FORECAST_METHODS = ("last", "mean", "decay", "stack")
+
+# A check of sgd's loss costs more than a step. Rarer checks save time, and stop it later.
 _EPOCHS_BETWEEN_CHECKS = 5
 
 
+def _methods_help() -> str:
+    methods = METHODS.values()
+    defaults = [method.name for method in methods if method.default]
+    forecasters = [method.name for method in methods if method.forecaster]
+    descriptions = [f"{method.name}: {method.description}" for method in methods]
+    return (
+        f"Methods to compare. By default, those of {in_words(defaults, len(methods))} that apply, "
+        f"or in a forecast {in_words(forecasters, len(methods))}. {'; '.join(descriptions)}."
+    )
+
+
 class LinkSettings(Settings):
-    methods: Annotated[tuple[Method | Literal["all"], ...], COMMA_SEPARATED] = Field(
-        (),
-        description="Methods to compare; by default, those of svd to joint and truth that apply.",
+    methods: Annotated[tuple[MethodName | Literal["all"], ...], COMMA_SEPARATED] = Field(
+        (), description=_methods_help()
     )
     ranks: Annotated[tuple[Rank, ...], COMMA_SEPARATED] = Field(
         (2, 4), min_length=1, description="Embedding dimensions to try."
@@ -87,34 +88,83 @@ class LinkSettings(Settings):
     def _one_split(self) -> Self:
         if self.exclude and not self.test:
             raise ValueError("'exclude' goes with 'test'. Add that, or leave it out.")
-        given = [name for name in ("forecast", "test") if getattr(self, name)]
-        drawn = [
-            k
-            for k in ("holdout", "repeats")
-            if getattr(self, k) != type(self).model_fields[k].default
-        ]
-        if given and len(both := given + drawn) > 1:
-            raise ValueError(f"'{both[0]}' says what is tested, so leave out '{both[1]}'.")
+        saying_what_is_tested = [name for name in ("forecast", "test") if getattr(self, name)]
+        if not saying_what_is_tested:
+            return self
+        first, *conflicting = saying_what_is_tested
+        for name in ("holdout", "repeats"):
+            if getattr(self, name) != type(self).model_fields[name].default:
+                conflicting.append(name)
+        if conflicting:
+            raise ValueError(f"'{first}' says what is tested, so leave out '{conflicting[0]}'.")
         return self
 
-    def has_rank(self, method: str) -> bool:
-        return not self.forecast and method not in RANKLESS_METHODS
+    @property
+    def names_its_methods(self) -> bool:
+        """Whether the methods were asked for by name, and not by default or as `all`."""
+        return bool(self.methods) and "all" not in self.methods
+
+    @property
+    def wanted_methods(self) -> list[Method]:
+        """The methods that are asked for. Unless they are named, some may not apply."""
+        if self.names_its_methods:
+            return [METHODS[name] for name in self.methods]
+        if self.forecast:
+            return [method for method in METHODS.values() if method.forecaster]
+        if self.methods:
+            return [method for method in METHODS.values() if method.predict]
+        return [method for method in METHODS.values() if method.default]
 
     @property
     def checked_epochs(self) -> list[int]:
-        """When sgd looks at its training loss, which costs more than a step."""
+        """When sgd looks at its training loss."""
         return [*range(0, self.epochs, _EPOCHS_BETWEEN_CHECKS), self.epochs]
 
+    def check_installed(self) -> None:
+        """Refuse a method or a device that is asked for by name, and cannot run here."""
+        purpose = self._named_use_of_torch()
+        if purpose:
+            require_extra("torch", "torch", purpose)
+
+    def required_modules(self) -> tuple[str, ...]:
+        if self._named_use_of_torch():
+            return ("torch",)
+        # A method that was not named runs if this process has torch. Then the workers need it too.
+        if any(method.needs_torch and not why_missing(method) for method in self.wanted_methods):
+            return ("torch",)
+        return ()
+
+    def _named_use_of_torch(self) -> str | None:
+        if self.forecast:
+            return None
+        if self.device != "cpu":
+            return f"--device {self.device}"
+        for name in self.methods:
+            if name in METHODS and METHODS[name].needs_torch:
+                return f"The method '{name}'"
+        return None
+
     def check_sweep(self) -> None:
-        if (len(self.methods), len(self.ranks)) != (1, 1) or "all" in self.methods:
+        if not self.names_its_methods or len(self.methods) > 1 or len(self.ranks) > 1:
             raise InputError(
                 "A case scores one method at one rank. Sweep them, as in "
                 'linkpred.methods = ["svd", "nmf"] and linkpred.ranks = [2, 4].'
             )
 
 
+def why_missing(method: Method) -> str | None:
+    """If a method needs what is not installed, sentences that say so and how to install it."""
+    if not method.needs_torch:
+        return None
+    try:
+        require_extra("torch", "torch", f"The method '{method.name}' was left out. It")
+    except JointEmbedError as error:
+        return str(error)
+    return None
+
+
 class EdgeSettings(Settings):
-    method: Method | None = Field(
+    method: MethodName | None = Field(
         None, description="By default, the one with the best average precision."
     )
     rank: Rank | None = Field(

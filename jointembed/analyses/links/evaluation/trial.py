@@ -1,0 +1,168 @@
+"""One graph under one split: what methods train on, and how their predictions are judged."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from jointembed.analyses.links import metrics
+from jointembed.analyses.links.evaluation import candidates
+from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
+from jointembed.analyses.links.metrics import ScoreCounts, highest
+from jointembed.analyses.links.splits.split import Split
+from jointembed.analyses.links.splits.training import Training
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.passes import Arrays
+
+# Ranking an edge takes the scores of its 2n rivals, so in a large graph only as many edges are
+# ranked as these scores allow. More steady the rank metrics, and take longer. A listed split gets
+# more, since its figures are compared with published ones.
+_MOST_RIVALS = 2**20
+_MOST_RIVALS_IF_LISTED = 2**28
+_RIVALS_AT_ONCE = 2**20  # more take more memory, and fewer calls
+# Scores that differ by less than this share are tied, since products of whole matrices and of
+# single pairs round differently.
+_TIE_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial:
+    answers: Block  # the graph that predictions are checked against
+    training: Training
+    test: Pairs
+    sampled: bool  # whether the graph is large and sparse
+    listed: bool = False  # whether a user's list made the split
+
+    # Both the ranks and the top edges of a prediction need these, so they are kept while it lives.
+    _non_edge_scores: WeakKeyDictionary = field(default_factory=WeakKeyDictionary)
+
+    @classmethod
+    def of(cls, graph: Block, split: Split, key: int) -> Self:
+        return cls(
+            answers=split.answers(graph, key),
+            training=split.training(graph, key),
+            test=split.test_pairs(graph, key),
+            sampled=split.sampled,
+            listed=split.is_listed,
+        )
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """(test pair,): whether it is an edge."""
+        return self.answers.at(self.test) == 1
+
+    def counts(self, scores: np.ndarray) -> ScoreCounts:
+        """From the scores of the test pairs."""
+        return ScoreCounts.of(scores, self.labels)
+
+    def score_metrics(
+        self, scores: np.ndarray, counts: ScoreCounts, threshold: float
+    ) -> dict[str, float]:
+        """The metrics that follow from the test pairs' scores, whose `counts` are at hand."""
+        if not self.labels.any():
+            raise Unpredictable("no held-out pair is an edge")
+        if self.labels.all():
+            raise Unpredictable("every held-out pair is an edge")
+        return counts.order_metrics() | counts.probability_metrics(threshold)
+
+    @cached_property
+    def ranked_edges(self) -> Pairs:
+        """The held-out edges that are ranked among their rivals: all, or else a sample."""
+        edges = self.test[self.labels]
+        if self.listed:
+            most_rivals = _MOST_RIVALS_IF_LISTED
+        else:
+            most_rivals = max(_MOST_RIVALS, 2 * self.training.n_edges)
+        rivals_per_edge = sum(self.answers.space.shape)
+        if not self.sampled or rivals_per_edge * len(edges) <= most_rivals:
+            return edges
+        rng = np.random.default_rng(self.training.seed)
+        size = max(1, most_rivals // rivals_per_edge)
+        return edges[rng.choice(len(edges), size, replace=False)]
+
+    def rank_metrics(self, prediction: Prediction) -> dict[str, float]:
+        """Filtered ranks: each edge is ranked among the non-edges of its row, and of its column."""
+        rows, cols = self.ranked_edges.ends
+        edge_scores = prediction.at(self.ranked_edges)
+        matrix = None if self.sampled else self._non_edge_matrix(prediction)
+        n_parts = math.ceil(len(rows) * self.answers.space.n_vertices / _RIVALS_AT_ONCE)
+        n_above, n_tied = [], []
+        for vertices, in_rows in ((rows, True), (cols, False)):
+            for part in np.array_split(np.arange(len(vertices)), n_parts):
+                if matrix is None:
+                    leads = self._non_edge_lines(prediction, vertices[part], in_rows)
+                else:
+                    leads = (matrix if in_rows else matrix.T)[vertices[part]]
+                leads -= edge_scores[part, None]  # (edge, rival): by how much the rival is ahead
+                margins = _TIE_TOLERANCE * np.abs(edge_scores[part, None])
+                n_above.append((leads > margins).sum(axis=1))
+                n_tied.append((np.abs(leads) <= margins).sum(axis=1))
+        return metrics.rank_metrics(np.concatenate(n_above), np.concatenate(n_tied))
+
+    def top_edges(self, prediction: Prediction, count: int, local: bool) -> Arrays:
+        """The best-scored pairs that are known not to be edges. `local` is the method's."""
+        if self.sampled:
+            pairs = self._likely_non_edges(prediction, local)
+            scores = prediction.at(pairs)
+        else:
+            pairs = self._non_edges
+            scores = self._scores_of_non_edges(prediction)
+        best = highest(scores, count)
+        sources, targets = pairs[best].ends
+        return {"top_source": sources, "top_target": targets, "top_score": scores[best]}
+
+    # In a dense graph, every non-edge is scored.
+
+    @cached_property
+    def _is_non_edge(self) -> np.ndarray:
+        """A mask in the shape of the graph's weights."""
+        graph = self.answers
+        return (graph.weights == 0) & ~graph.space.is_loop(*graph.pairs.ends)
+
+    @cached_property
+    def _non_edges(self) -> Pairs:
+        return self.answers.pairs[self._is_non_edge[0]]
+
+    def _scores_of_non_edges(self, prediction: Prediction) -> np.ndarray:
+        if prediction not in self._non_edge_scores:
+            self._non_edge_scores[prediction] = prediction.at(self._non_edges)
+        return self._non_edge_scores[prediction]
+
+    def _non_edge_matrix(self, prediction: Prediction) -> np.ndarray:
+        """(vertex, vertex): the scores of the non-edges, and NaN elsewhere."""
+        scores = np.full(self.answers.weights.shape, np.nan)
+        scores[self._is_non_edge] = self._scores_of_non_edges(prediction)
+        return self.answers.with_weights(scores).to_array()[0]
+
+    # In a large sparse graph, only some are.
+
+    def _non_edge_lines(
+        self, prediction: Prediction, vertices: np.ndarray, in_rows: bool
+    ) -> np.ndarray:
+        """(those vertices, vertex): their rows, or their columns, of the `_non_edge_matrix`."""
+        space = self.answers.space
+        these = np.repeat(vertices, space.n_vertices)
+        others = np.tile(np.arange(space.n_vertices), len(vertices))
+        if in_rows:
+            pairs = Pairs.between(these, others, space)
+        else:
+            pairs = Pairs.between(others, these, space)
+        is_non_edge = (self.answers.at(pairs) == 0) & ~space.is_loop(these, others)
+        return np.where(is_non_edge, prediction.at(pairs), np.nan).reshape(-1, space.n_vertices)
+
+    @cached_property
+    def _near_pairs(self) -> Pairs:
+        return candidates.near_pairs(self.training)
+
+    def _likely_non_edges(self, prediction: Prediction, local: bool) -> Pairs:
+        if local:
+            pairs = self._near_pairs
+        else:
+            pairs = candidates.with_longest_factors(prediction, self.answers.space)
+        if prediction.suggested is not None:
+            pairs |= prediction.suggested
+        return pairs[self.answers.at(pairs) == 0]

@@ -1,0 +1,1 @@
+"""The methods that score pairs. `table` has an entry for each, and says how to add one."""

@@ -1,0 +1,199 @@
+"""What `stack` knows of a pair: on held-out pairs, and in a forecast.
+
+Either class is called on some pairs, and gives a table (pair, feature) in float32. Its first column
+is a fair logit by itself, which the regression corrects. The others are on scales, mostly logs, on
+which their effects are nearly linear; the small constants only keep those finite.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import logit
+
+from jointembed.analyses.links.methods import all_graphs, factorisations, heuristics
+from jointembed.analyses.links.methods.all_graphs import BernoulliItem, PairCounts
+from jointembed.analyses.links.methods.history import LAST_ROW, WEIGHT_ROWS, History, edge_row
+from jointembed.analyses.links.methods.inputs import MethodInput
+from jointembed.analyses.links.methods.prediction import Prediction
+from jointembed.analyses.links.splits.training import out_and_in_degrees
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import Ends
+
+# Rows of a history's sums, by how long they remember.
+_LATEST, _RECENT, _EARLIER, _EVER = (edge_row(half_life) for half_life in (0.5, 2, 8, np.inf))
+# Added to a pair's past share of edges before its log. A smaller one sets pairs that were never an
+# edge further apart from those that were one long ago.
+_SHARE_FLOOR = 0.003
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutFeatures:
+    """The other methods' scores of a pair, and where it lies in its graph."""
+
+    given: MethodInput
+    bernoulli: BernoulliItem
+    counts: PairCounts | None  # None if there are no other graphs
+
+    def __call__(self, pairs: Pairs) -> np.ndarray:
+        training, scores = self.given.training, self._scores
+        density = (training.n_edges + 1) / (training.n_known + 2)
+        as_source, as_target = self._vertex_features
+        one, other = _ends_in_order(pairs, sizes=as_source[0])
+        columns = [
+            scores["bernoulli"](pairs),
+            logit(scores["degree"](pairs).clip(1e-12, 1 - 1e-3)),
+            np.arcsinh(scores["svd"](pairs) / density),
+            np.log1p(scores["adamic_adar"](pairs)),
+            np.log(scores["katz"](pairs) + 1e-6),
+            np.full(len(pairs), logit(density)),
+            *as_source[:, one],
+            *as_target[:, other],
+            *(matrix[one, other] for matrix in self._walk_matrices),
+        ]
+        if self.counts is not None:
+            floor = 0.5 / self.counts.n_graphs
+            columns.append(logit((scores["mean"](pairs).clip(0, 1) + floor) / (1 + 2 * floor)))
+        if pairs.space.directed:
+            reverse = Pairs.of(other, one, pairs.space)
+            reverse_edges = training.graph.at(reverse)
+            columns += [np.nan_to_num(reverse_edges), np.isnan(reverse_edges)]
+            columns.append(scores["bernoulli"](reverse))
+        return np.array(columns, np.float32).T
+
+    @cached_property
+    def _scores(self) -> dict[str, Callable[[Pairs], np.ndarray]]:
+        """The scores of the methods that are stacked, before any logistic function."""
+        given = self.given
+        predictions = {
+            "bernoulli": all_graphs.bernoulli(replace(given, learnt=self.bernoulli)),
+            "degree": heuristics.degree(given),
+            "adamic_adar": heuristics.adamic_adar(given),
+            "katz": heuristics.katz(given),
+            "svd": factorisations.svd(given) if given.training.n_edges else Prediction(0.0),
+        }
+        if self.counts is not None:
+            predictions["mean"] = all_graphs.mean(replace(given, learnt=self.counts))
+        return {name: prediction.before_logistic for name, prediction in predictions.items()}
+
+    @cached_property
+    def _vertex_features(self) -> np.ndarray:
+        """(2, feature, vertex): of each vertex as a source, and as a target."""
+        matrix = self.given.training.adjacency
+        degrees = out_and_in_degrees(matrix)
+        out_degrees, in_degrees = degrees
+        # How much of its graph a vertex reaches tells the hub of a star from one of many hubs.
+        reach = np.array([matrix @ in_degrees, out_degrees @ matrix]) / max(out_degrees.sum(), 1)
+        n_with_edges = degrees.any(axis=0).sum()
+        features = [
+            np.log(heuristics.smoothed_degrees(self.given.training)),
+            degrees == 0,
+            reach,
+            degrees / max(n_with_edges, 1),
+        ]
+        if self.counts is not None:
+            degrees_elsewhere = self.counts.degrees - degrees
+            features.append(np.log((degrees_elsewhere + 1) / self.counts.n_graphs))
+        return np.stack(features, axis=1)
+
+    @cached_property
+    def _walk_matrices(self) -> list[np.ndarray]:
+        """(vertex, vertex) each: short walks in this graph, and through the other graphs' edges.
+
+        Large sparse graphs go without.
+        """
+        adjacency = self.given.training.adjacency
+        if sp.issparse(adjacency):
+            return []
+        edges = _undirected(adjacency)
+        steps = _step_chances(edges)
+        normalised = edges / np.sqrt(edges.sum(axis=0).clip(min=1))
+        resource_allocation = edges @ steps
+        three_steps = normalised @ edges @ normalised.T
+        matrices = [np.log1p(resource_allocation), np.log1p(three_steps)]
+        if self.counts is not None:
+            elsewhere = _undirected(self.counts.edges.to_array()[0] - adjacency)
+            here_then_elsewhere = steps @ elsewhere
+            twice_elsewhere = _step_chances(elsewhere) @ elsewhere
+            matrices += [here_then_elsewhere, here_then_elsewhere.T, np.log(twice_elsewhere + 0.01)]
+        return matrices
+
+
+@dataclass(frozen=True, eq=False)
+class PastFeatures:
+    """A pair's past edges and weights, its ends' activity, and their common neighbours."""
+
+    history: History
+
+    def __call__(self, pairs: Pairs) -> np.ndarray:
+        as_source, as_target = self._activity
+        latest, recent = 0, 1  # rows of the activity
+        one, other = _ends_in_order(pairs, sizes=as_source[recent])
+        means = self.history.look_up(self._means, pairs)
+        shares = means[[_LATEST, _RECENT, _EARLIER, LAST_ROW]]
+        by_chance = as_source[recent, one] * as_target[recent, other] / as_source[recent].sum()
+        # A rough chance of an edge: mostly the pair's own past, and a little its ends' activity.
+        first_guess = 0.7 * shares.mean(axis=0) + 0.1 * by_chance
+        columns = [
+            logit(first_guess.clip(1e-9, 0.9)),
+            *np.log(shares + _SHARE_FLOOR),
+            means[_EVER] > 0,
+            *np.log1p(4 * means[WEIGHT_ROWS]),
+            *np.log(as_source[:, one]),
+            *np.log(as_target[:, other]),
+            *(np.log1p(index(pairs)) for index in self._common_neighbours),
+        ]
+        if pairs.space.directed:
+            reverse = self.history.look_up(self._means, Pairs.of(other, one, pairs.space))
+            columns += [*np.log(reverse[[_LATEST, _EARLIER]] + _SHARE_FLOOR), reverse[_EVER] > 0]
+            columns += [np.log(as_target[latest, one]), np.log(as_source[latest, other])]
+        return np.array(columns, np.float32).T
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        """(row, pair): over the snapshots with edges, so a quiet night lowers no pair's mean."""
+        return self.history.sums / self.history.n_with_edges.clip(min=1e-300)[:, None]
+
+    @cached_property
+    def _activity(self) -> np.ndarray:
+        """(2, 3, vertex): mean degrees as a source and as a target; latest, recent and ever."""
+        space = self.history.pairs.space
+        degrees = np.empty((2, 3, space.n_vertices))
+        for side, ends in enumerate(self.history.pairs.ends):
+            for position, row in enumerate([_LATEST, _RECENT, _EVER]):
+                degrees[side, position] = np.bincount(ends, self._means[row], space.n_vertices)
+        if space.symmetric:
+            degrees = degrees + degrees[::-1]
+        mean_degree = degrees[0, -1].mean()
+        return degrees + 0.02 * mean_degree + 1e-9
+
+    @cached_property
+    def _common_neighbours(self) -> list[Callable[[Pairs], np.ndarray]]:
+        """In the graphs of the latest edges, of the recent ones, and of all."""
+        graphs = [
+            self.history.graph_of(self._means[_LATEST] > 0.2),
+            self.history.graph_of(self._means[_RECENT] > 0.1),
+            self.history.union,
+        ]
+        return [heuristics.adamic_adar_index(graph) for graph in graphs]
+
+
+def _ends_in_order(pairs: Pairs, sizes: np.ndarray) -> Ends:
+    """Each pair's source and target or, if it has no direction, its larger end and its smaller."""
+    rows, cols = pairs.ends
+    if not pairs.space.symmetric:
+        return rows, cols
+    swapped = sizes[rows] < sizes[cols]
+    return np.where(swapped, cols, rows), np.where(swapped, rows, cols)
+
+
+def _undirected(matrix: np.ndarray) -> np.ndarray:
+    """1 where there is an edge in either direction."""
+    return (matrix + matrix.T > 0).astype(np.float32)
+
+
+def _step_chances(edges: np.ndarray) -> np.ndarray:
+    """The transition matrix of a random walk."""
+    return edges / edges.sum(axis=1, keepdims=True).clip(min=1)

@@ -1,0 +1,177 @@
+"""What a call will do: which methods run, on what form of the graphs, and in which batches."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from jointembed.analyses.links.evaluation.recording import RecordLayout
+from jointembed.analyses.links.methods.table import METHODS, Method
+from jointembed.analyses.links.settings import LinkSettings, why_missing
+from jointembed.errors import InputError, listing
+from jointembed.features.weights import WeightMap
+from jointembed.graphs import Graphs
+from jointembed.graphs.blocks import Block
+from jointembed.graphs.collection import graphs_per_block
+from jointembed.graphs.observations import MOST_DENSE_VERTICES
+
+# The most values in one variable. The whole result is held in memory, and so many take 512 MB.
+MOST_KEPT_VALUES = 2**27
+
+# These rough costs only size the tasks.
+_SECONDS_PER_RUN = 1e-3  # however small the graph
+_ENTRIES_PER_EDGE = 30  # an edge of a sparse graph costs as much as so many dense entries
+# Larger tasks have less overhead. Smaller ones spread better over the workers, take less memory,
+# and lose less when they are interrupted.
+_TASK_SECONDS = {"cpu": 1.0, "cuda": 20.0}
+_TASK_ENTRIES = {"cpu": 2**22, "cuda": 2**26}
+_FEWEST_TASKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class LinkPlan:
+    graphs: Graphs
+    settings: LinkSettings  # with the methods that will run, by name
+    left_out: str  # sentences on the methods that would have run if torch were installed
+
+    @classmethod
+    def of(cls, graphs: Graphs, settings: LinkSettings) -> Self:
+        """Settle the methods, and refuse what cannot be done before any work."""
+        names, left_out = [], []
+        for method in settings.wanted_methods:
+            obstacle = _obstacle(method, graphs, settings)
+            missing = why_missing(method)
+            if obstacle and settings.names_its_methods:
+                raise InputError(f"'{method.name}' {obstacle}. Leave it out of --methods.")
+            if obstacle:
+                continue
+            if missing:
+                left_out.append(missing)
+            else:
+                names.append(method.name)
+        settled = settings.model_copy(update={"methods": tuple(names)})
+        plan = cls(graphs, settled, " ".join(left_out))
+        plan._check_sizes()
+        plan._check_stored_weights()
+        return plan
+
+    @cached_property
+    def layout(self) -> RecordLayout:
+        return RecordLayout(self.settings, self.graphs.space)
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the graphs are too large to be made dense, so that non-edges are sampled."""
+        return self.graphs.sparse and self.graphs.n_vertices > MOST_DENSE_VERTICES
+
+    @property
+    def seconds(self) -> float:
+        """About how long the whole comparison takes on one core."""
+        n_tested_graphs = self.settings.forecast or len(self.graphs)
+        return n_tested_graphs * self.settings.repeats * self._seconds_per_graph
+
+    @property
+    def batch_spans(self) -> list[tuple[int, int]]:
+        """Where each batch starts and stops. Workers have no say, so any cluster can resume."""
+        device = self.settings.device
+        size = math.ceil(len(self.graphs) / _FEWEST_TASKS)
+        # A task that is sent every graph's edges costs much, however few graphs it has.
+        sends_much = self.sampled and any(run.method.learns_all_edges for run in self.layout.runs)
+        if not sends_much:
+            by_time = _TASK_SECONDS[device] / self._seconds_per_graph
+            by_memory = _TASK_ENTRIES[device] / self._entries_per_graph
+            size = min(size, math.ceil(by_time), math.ceil(by_memory))
+        return replace(self.graphs, chunk_size=size).spans
+
+    def prepared_graphs(self) -> Graphs:
+        """The graphs without self-loops, in a form that does not depend on how they are stored."""
+        graphs = self.graphs
+        prepare = partial(
+            _prepare_block, WeightMap(self.settings.weights), self._needs_binary, self.sampled
+        )
+        n_edges = graphs.n_edges if self.sampled else None
+        chunk_size = graphs_per_block(len(graphs), graphs.space, n_edges)
+        return replace(graphs.transformed(prepare), n_edges=n_edges, chunk_size=chunk_size)
+
+    @property
+    def _needs_binary(self) -> bool:
+        """A forecast takes any weight for an edge, and may learn from the weights too."""
+        return self.settings.weights == "raw" and not self.settings.forecast
+
+    @property
+    def _entries_per_graph(self) -> int:
+        """A graph's matrix entries, or as many as would cost the same as its edges."""
+        if not self.sampled:
+            return math.prod(self.graphs.space.shape)
+        n_edges = (self.graphs.n_edges or 0) // len(self.graphs)
+        return _ENTRIES_PER_EDGE * (n_edges + self.graphs.n_vertices)
+
+    @property
+    def _seconds_per_graph(self) -> float:
+        return sum(
+            _SECONDS_PER_RUN + run.method.seconds_per_entry * self._entries_per_graph
+            for run in self.layout.runs
+        )
+
+    def _check_sizes(self) -> None:
+        n, settings = self.graphs.n_vertices, self.settings
+        if n < 3:
+            raise InputError(f"Link prediction needs at least three vertices, and there are {n}.")
+        if settings.forecast and settings.forecast >= len(self.graphs):
+            raise InputError(
+                f"To forecast {settings.forecast:,} snapshots takes at least one more before them, "
+                f"and there are {len(self.graphs):,}. Lower --forecast."
+            )
+        if max(settings.ranks) > n and not settings.forecast:
+            raise InputError(
+                f"Rank {max(settings.ranks)} is too high for {n} vertices. "
+                f"Use --ranks of {n} or less."
+            )
+        for variable in self.layout.details:
+            size = math.prod(self.layout.shape(variable, len(self.graphs), settings.examples))
+            if size > MOST_KEPT_VALUES:
+                raise InputError(
+                    f"'{variable.name}' would hold {size:,} values, and the limit is "
+                    f"{MOST_KEPT_VALUES:,}. Keep less (--top, --embeddings, --curves), or use "
+                    "fewer methods and ranks."
+                )
+
+    def _check_stored_weights(self) -> None:
+        """A stored collection knows its extreme weights, unless those may be self-loops'."""
+        attrs = self.graphs.attrs
+        if self._needs_binary and self.graphs.path and not attrs.get("n_self_loops"):
+            _require_binary(np.array([attrs.get("min_weight", 0), attrs.get("max_weight", 0)]))
+
+
+def _obstacle(method: Method, graphs: Graphs, settings: LinkSettings) -> str | None:
+    """If the method does not apply, why not, in words that follow its name."""
+    if settings.forecast:
+        if method.forecaster:
+            return None
+        forecasters = [other.name for other in METHODS.values() if other.forecaster]
+        return f"cannot forecast (only {listing(forecasters)} can)"
+    if not method.predict:
+        return "needs --forecast"
+    for need in method.needs:
+        if not need.is_met(graphs):
+            return f"needs {need.words}"
+    return None
+
+
+def _prepare_block(weights: WeightMap, needs_binary: bool, sparse: bool, block: Block) -> Block:
+    block = weights.transform_block(block.without_self_loops())
+    if needs_binary:
+        _require_binary(block.weights)
+    block = block.astype(np.float32)
+    return block.to_sparse().only_edges() if sparse else block.to_dense()
+
+
+def _require_binary(weights: np.ndarray) -> None:
+    others = weights[(weights != 0) & (weights != 1) & ~np.isnan(weights)]
+    if len(others):
+        raise InputError(
+            f"Link prediction needs unweighted graphs, and these have weights like {others[0]:g}. "
+            "Add --weights binary to count every nonzero weight as an edge."
+        )

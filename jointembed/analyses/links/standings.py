@@ -1,0 +1,163 @@
+"""Reading a finished comparison: each run's means, the best run and its lead, and its top edges."""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import stdtrit
+
+from jointembed import schema
+from jointembed.analyses.links.methods.table import METHODS, Method
+from jointembed.analyses.links.variables import COMPARED_METRICS, METRICS
+from jointembed.errors import InputError, listing
+
+X = TypeVar("X", xr.Dataset, xr.DataArray)
+
+
+class MethodRun(NamedTuple):
+    """One method at one rank, by their labels in a result."""
+
+    method: str
+    rank: int
+
+    def select(self, values: X) -> X:
+        # A dictionary, because `method` is a keyword of `sel` itself.
+        return values.sel({"method": self.method, "rank": self.rank}, drop=True)
+
+
+class RunFailures(NamedTuple):
+    by_reason: pd.Series  # how many gave NaN for each reason, the commonest first
+    n_runs: int  # in all, counting each graph and repeat
+
+
+def entry_of(name: str) -> Method:
+    """The method's entry in the table. A stored result may be of a method that is not there."""
+    return METHODS.get(name) or Method(name, "not known here", has_rank=True, role="model")
+
+
+def is_forecast(links: xr.Dataset) -> bool:
+    return "new_auroc" in links
+
+
+def has_rank(links: xr.Dataset, method: str) -> bool:
+    return entry_of(method).has_rank and not is_forecast(links)
+
+
+def method_names(links: xr.Dataset) -> list[str]:
+    return links["method"].values.tolist()
+
+
+def methods_that_give(links: xr.Dataset, what: str) -> list[str]:
+    return [name for name in method_names(links) if what in entry_of(name).gives]
+
+
+def distinct_runs(links: xr.Dataset) -> list[MethodRun]:
+    """Each method at each rank. A method without a rank appears once, under the first."""
+    ranks = links["rank"].values.tolist()
+    runs = []
+    for method in method_names(links):
+        its_ranks = ranks if has_rank(links, method) else ranks[:1]
+        runs += [MethodRun(method, rank) for rank in its_ranks]
+    return runs
+
+
+def run_label(links: xr.Dataset, run: MethodRun) -> str:
+    """For a table or a picture."""
+    return f"{run.method}, rank {run.rank}" if has_rank(links, run.method) else run.method
+
+
+def _replicates(links: xr.Dataset, metric: str) -> xr.DataArray:
+    """The values that a run's mean is taken over: each graph's, or a single graph's repeats."""
+    if links.sizes["graph"] == 1 and "repeat" in links.dims:
+        metric = f"{metric}_by_repeat"
+    return links[metric].reset_coords(drop=True)
+
+
+def metric_table(links: xr.Dataset) -> pd.DataFrame:
+    """Rows (method, rank), as in `distinct_runs`; columns (metric, "mean" or "sem")."""
+    values = xr.Dataset({name: _replicates(links, name) for name in METRICS if name in links})
+    table = values.to_dataframe().groupby(["method", "rank"]).agg(["mean", "sem"])
+    return table.loc[distinct_runs(links)]
+
+
+def failures(links: xr.Dataset) -> RunFailures:
+    reasons = links.get("reason_by_repeat", links["reason"])
+    texts = []
+    for run in distinct_runs(links):
+        texts += run.select(reasons).values.ravel().tolist()
+    return RunFailures(pd.Series([text for text in texts if text]).value_counts(), len(texts))
+
+
+def best_run(
+    links: xr.Dataset,
+    method: str | None = None,
+    rank: int | None = None,
+    metric: str = "average_precision",
+) -> MethodRun:
+    """The run with the highest mean `metric`, among those of this `method` and `rank` if given.
+
+    A reference, such as the true probabilities, is chosen only if there is nothing else.
+    """
+    for dim, wanted in (("method", method), ("rank", rank)):
+        if wanted is None:
+            continue
+        present = links[dim].values.tolist()
+        if wanted not in present:
+            raise InputError(f"The result has no {dim} {wanted}. It has: {listing(present)}.")
+        links = links.sel({dim: [wanted]})
+    runs = distinct_runs(links)
+    contenders = [run for run in runs if entry_of(run.method).role != "reference"] or runs
+    means = metric_table(links)[metric, "mean"].fillna(0)
+    return max(contenders, key=lambda run: means[run])
+
+
+def differences(links: xr.Dataset) -> xr.Dataset:
+    """Each run's metrics less those of the best run, with paired t intervals.
+
+    The variables are (method, rank, bound). The bounds are the mean of the n differences, over the
+    graphs or over a single graph's repeats, and that mean ∓ t(0.975, n - 1) standard errors.
+    """
+    best = best_run(links)
+    n_methods, n_ranks = links.sizes["method"], links.sizes["rank"]
+    result = xr.Dataset(coords={"bound": np.array(["mean", "low", "high"], object)})
+    for metric in COMPARED_METRICS:
+        values = _replicates(links, metric.name)
+        gaps = (values - best.select(values)).transpose("method", "rank", ...)
+        by_run = pd.DataFrame(gaps.values.reshape(n_methods * n_ranks, -1).T)  # a column for a run
+        means = by_run.mean()
+        margins = stdtrit(by_run.count() - 1, 0.975) * by_run.sem()
+        bounds = np.column_stack([means, means - margins, means + margins])
+        dims = ("method", "rank", "bound")
+        result[f"{metric.name}_difference"] = dims, bounds.reshape(n_methods, n_ranks, 3)
+    return result.assign_coords(method=links["method"].values, rank=links["rank"].values)
+
+
+def edge_table(
+    links: xr.Dataset, method: str | None = None, rank: int | None = None
+) -> pd.DataFrame:
+    """The best run's top edges: in each graph or, of a forecast, in the next snapshot."""
+    if "top_score" not in links:
+        raise InputError("The result kept no edges. Run linkpred again with --top 10 or more.")
+    forecast = is_forecast(links)
+    if forecast and rank is not None:
+        raise InputError("The methods of a forecast have no rank. Leave out --rank.")
+    run = best_run(links, method, rank)
+
+    prefix = "next" if forecast else "top"
+    columns = {
+        f"top_{column}": run.select(links[f"{prefix}_{column}"]).reset_coords(drop=True)
+        for column in ("source", "source_name", "target", "target_name", "score", "is_new")
+        if f"{prefix}_{column}" in links
+    }
+    if forecast:
+        table = xr.Dataset(columns).to_dataframe().reset_index()
+        table.insert(0, "graph", links.attrs["next"])
+    else:
+        table = xr.Dataset(columns).to_dataframe(dim_order=["graph", "place"]).reset_index()
+        graph_names = schema.name_column(schema.labels(links, "graph"))
+        if graph_names is not None:
+            table.insert(1, "graph_name", np.repeat(graph_names.to_numpy(), links.sizes["place"]))
+    table["method"] = run.method
+    table["rank"] = run.rank if has_rank(links, run.method) else ""
+    return table.dropna(subset="top_score").reset_index(drop=True)
