@@ -11,7 +11,7 @@ from jointembed.formats.objects import as_graphs
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Vectors, packed_outer, thin_product
 from jointembed.graphs.space import SymmetricSpace
-from jointembed.models.least_squares import Entries, Objective, unit
+from jointembed.models.least_squares import Entries, SquaredLoss, unit
 from jointembed.runner import one_blas_thread
 from jointembed.solvers.sketch import update
 
@@ -24,10 +24,9 @@ def one_pass(setup):
     table = np.vstack(blocks)
     outer = packed_outer(Vectors(components), SymmetricSpace(len(components)))
     passes, no_columns = graphs.passes(Preparation()), np.empty((len(graphs), 0))
+    loss = SquaredLoss(components, Entries(graphs.space, diagonal=False))
     work = {
-        "a pass": lambda: passes(
-            partial(update, Objective(components, Entries(diagonal=False)), np.eye(10)), no_columns
-        ),
+        "a pass": lambda: passes(partial(update, loss, np.eye(10)), no_columns),
         "its two matrix products": lambda: (table @ outer).T @ table,
         "the same products, in tiles": lambda: [
             thin_product(thin_product(block, outer).T.copy(), block) for block in blocks

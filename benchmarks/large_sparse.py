@@ -9,7 +9,7 @@ from benchmarks import workloads
 from benchmarks.measure import in_new_process, local_workers, peak_memory, timed
 from jointembed.errors import muted
 from jointembed.graphs.preparation import Preparation
-from jointembed.models.least_squares import Entries, Objective, unit
+from jointembed.models.least_squares import Entries, SquaredLoss, unit
 from jointembed.runner import LocalRunner, one_blas_thread
 from jointembed.store.collections import write_collection
 
@@ -89,11 +89,12 @@ def _pass_against_scipy(path):
     """On one core. Ours gives the loss and its gradient; SciPy's only the float32 products."""
     graphs = je.open_graphs(path).on(LocalRunner(1, memory=2**32))
     components = unit(np.random.default_rng(0).standard_normal((graphs.n_vertices, 10)))
-    passes, entries = graphs.passes(Preparation(packed=False)), Entries(diagonal=False)
+    passes = graphs.passes(Preparation(packed=False))
+    entries = Entries(graphs.space, diagonal=False)
     matrices = [each for span in graphs.spans for each in graphs.source(*span)().matrices()]
     single = components.astype(np.float32)
     work = (
-        lambda: passes(Objective(components, entries).terms),
+        lambda: passes(SquaredLoss(components, entries).terms),
         lambda: [(matrix @ single).shape for matrix in matrices],
     )
     with one_blas_thread():

@@ -1,6 +1,6 @@
 """An embedding as a feature map: from a collection and settings to a model, and to features."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -18,32 +18,22 @@ from jointembed.graphs.observations import Observer
 from jointembed.graphs.passes import NO_CHECKPOINT, Arrays, Checkpoint, Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures
-from jointembed.models.baselines import Eigenmap, Mase, Omnibus, Pca
 from jointembed.models.bernoulli import BernoulliModel
 from jointembed.models.joint import JointModel
-from jointembed.models.least_squares import Entries, Objective
+from jointembed.models.least_squares import Entries, SquaredLoss
 from jointembed.models.likelihood import LikelihoodModel
 from jointembed.models.model import Embedding, Model
 from jointembed.models.poisson import PoissonModel
-from jointembed.solvers import baselines, folds, joint, likelihood
-from jointembed.solvers.solver import Options, measure, require_signal
+from jointembed.solvers import folds, joint, likelihood
+from jointembed.solvers.baselines import BASELINES
+from jointembed.solvers.rounds import StopReason
+from jointembed.solvers.sketch import sketch_suits
+from jointembed.solvers.solver import SolverOptions, measure, require_signal
 
-# omnibus and eigenmap give numbers for every vertex of every graph. So many take 2 GB.
+# Some baselines give numbers for every vertex of every graph. So many take 2 GB.
 _MOST_POSITIONS = 2**28
 
 
-class Baseline(NamedTuple):
-    model: type[Model]
-    solve: Callable  # gives the model's arrays by name, and whether it converged
-    symmetric_only: bool
-
-
-BASELINES = {
-    "mase": Baseline(Mase, baselines.mase, symmetric_only=True),
-    "omnibus": Baseline(Omnibus, baselines.omnibus, symmetric_only=True),
-    "eigenmap": Baseline(Eigenmap, baselines.eigenmap, symmetric_only=True),
-    "pca": Baseline(Pca, baselines.pca, symmetric_only=False),
-}
 LIKELIHOODS: dict[str, type[LikelihoodModel]] = {
     "bernoulli": BernoulliModel,
     "poisson": PoissonModel,
@@ -116,7 +106,7 @@ class EmbeddingMap(FeatureMap[Embedding]):
             observer = model.observer(preparation.torch_device, graphs.sparse)
             return passes.over(observer, keep=False)(model.embed)
         if isinstance(model, JointModel):
-            preparation = replace(preparation, packed=joint.sketch_fits(passes, model.n_components))
+            preparation = replace(preparation, packed=sketch_suits(passes, model.n_components))
             pieces = passes.in_pieces()
             if preparation.edgewise and pieces.split:
                 return model.assembled(pieces.over(preparation, keep=False)(model.edge_sums))
@@ -165,14 +155,14 @@ class EmbeddingMap(FeatureMap[Embedding]):
         """
         passes = self.weights.transform(graphs).passes(checkpoint=checkpoint)
         preparation = self._preparation(graphs)
-        entries = Entries(preparation.diagonal, graphs.directed)
+        entries = Entries(graphs.space, preparation.diagonal)
         options = solver_options(self.settings)
         for fit in folds.solve(passes, preparation, options, fold_of_graph):
             if fit is None:
                 yield None
                 continue
-            components, rotation = joint.presented(fit.solution, entries)
-            features = fit.loadings @ rotation @ Objective(components, entries).root
+            components, transform = joint.presented(fit.solution, entries)
+            features = fit.loadings @ transform @ SquaredLoss(components, entries).gram_root
             yield {"features": features, "converged": fit.solution.converged}
 
     def _preparation(self, graphs: Graphs) -> Preparation:
@@ -188,8 +178,8 @@ class EmbeddingMap(FeatureMap[Embedding]):
         return None if device == "cpu" else device
 
 
-def solver_options(settings: EmbedSettings) -> Options:
-    return Options(**{name: getattr(settings, name) for name in Options._fields})
+def solver_options(settings: EmbedSettings) -> SolverOptions:
+    return SolverOptions(**{name: getattr(settings, name) for name in SolverOptions._fields})
 
 
 def _fit_least_squares(
@@ -198,7 +188,7 @@ def _fit_least_squares(
     """The solver measures and embeds the graphs within passes that it makes anyway."""
     solution, measures, loss_curve = joint.solve(passes, preparation, solver_options(settings))
     model = JointModel.of_vectors(
-        solution.components, graphs.directed, vertices=graphs.vertices[[]], preparation=preparation
+        solution.components, graphs.space, vertices=graphs.vertices[[]], preparation=preparation
     )
     embedding = model.embedding(measures, solution.projection)
     return model, FitRecord(embedding, passes.count, solution.converged, loss_curve)
@@ -218,7 +208,8 @@ def _fit_likelihood(
     model = solution.objective.model(
         solution.parameters, vertices=graphs.vertices[[]], preparation=preparation
     )
-    return model, FitRecord(passes(model.embed), passes.count, solution.converged)
+    converged = solution.stop_reason == StopReason.CONVERGED
+    return model, FitRecord(passes(model.embed), passes.count, converged)
 
 
 def _fit_baseline(
@@ -227,43 +218,44 @@ def _fit_baseline(
     baseline = BASELINES[settings.method]
     passes = passes.over(preparation)
     require_signal(passes.step(Measures, partial(passes, measure)), preparation)
-    arrays, converged = baseline.solve(passes, preparation, solver_options(settings))
+    arrays, stop_reason = baseline.solve(passes, preparation, solver_options(settings))
     model = baseline.model(
         vertices=graphs.vertices[[]], space=graphs.space, preparation=preparation, **arrays
     )
+    converged = stop_reason == StopReason.CONVERGED
     return model, FitRecord(passes(model.embed), passes.count, converged)
 
 
 def _check_sizes(graphs: Graphs, settings: EmbedSettings) -> None:
-    m, n = len(graphs), graphs.n_vertices
-    d, method = settings.n_components, settings.method
+    m, n, space = len(graphs), graphs.n_vertices, graphs.space
     if m < 2:
         raise InputError(f"Embedding needs at least two graphs, and there is {m}. Add more graphs.")
     if n < 2:
         raise InputError(f"Embedding needs at least two vertices, and there is {n}.")
-    if method in BASELINES and BASELINES[method].symmetric_only and not graphs.space.symmetric:
+    baseline = BASELINES.get(settings.method)
+    if baseline and baseline.symmetric_only and not space.symmetric:
         raise InputError(
-            f"{method} needs undirected graphs. Use joint, greedy or pca, or import the graphs "
-            "with --symmetrize in place of --directed."
+            f"{settings.method} needs undirected graphs. Use joint, greedy or pca, or import the "
+            "graphs with --symmetrize in place of --directed."
         )
-    most = _most_components(graphs, settings)
-    if d != "auto" and d > most:
+    d = settings.n_components
+    if d == "auto":
+        return
+
+    if baseline and baseline.most_components:
+        most = baseline.most_components(m, space)
+    else:
+        most = min(*space.shape, space.n_pairs(loops=settings.diagonal == "fit"))
+    if d > most:
         raise InputError(
             f"{d} components are too many for {m} graphs on {n} vertices. Use -d {most} or less."
         )
-    if method in ("omnibus", "eigenmap") and m * n * int(d) > _MOST_POSITIONS:
+    if baseline and baseline.embeds_vertices and m * n * d > _MOST_POSITIONS:
         raise InputError(
-            f"{method} gives {d} numbers for every vertex of every graph, and here that is over "
-            f"its limit of {_MOST_POSITIONS:,}. Use joint or mase."
+            f"{settings.method} gives {d} numbers for every vertex of every graph, and here that "
+            f"is over its limit of {_MOST_POSITIONS:,}. Use joint or mase."
         )
-    if method in ("mase", "omnibus") and settings.center and graphs.sparse:
-        raise InputError(f"{method} would make centred sparse graphs dense. Leave out --center.")
-
-
-def _most_components(graphs: Graphs, settings: EmbedSettings) -> int:
-    space = graphs.space
-    if settings.method == "pca":
-        return min(len(graphs) - 1, space.n_pairs(loops=False))
-    if settings.method == "eigenmap":
-        return space.n_vertices - 1
-    return min(*space.shape, space.n_pairs(loops=settings.diagonal == "fit"))
+    if baseline and baseline.needs_matrices and settings.center and graphs.sparse:
+        raise InputError(
+            f"{settings.method} would make centred sparse graphs dense. Leave out --center."
+        )

@@ -9,7 +9,7 @@ import xarray as xr
 
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import PreparedBlock
-from jointembed.graphs.space import SymmetricSpace, square_space
+from jointembed.graphs.space import SymmetricSpace
 from jointembed.graphs.spectra import each_graph, images, laplacian_eigenmaps
 from jointembed.models.model import Embedding, Model
 
@@ -22,25 +22,27 @@ class Mase(Model):
 
     VARIABLES: ClassVar = {"subspace": _BY_AXIS}
 
-    subspace: np.ndarray
+    subspace: np.ndarray  # V, with orthonormal columns
 
     def embed(self, block: PreparedBlock) -> Embedding:
-        """The upper triangle of R_i, weighted so that distances are those between fitted graphs."""
-        v, upper = self.subspace, Pairs.all(SymmetricSpace(self.subspace.shape[1]))
-        scores = each_graph(block.explicit(), lambda batch: v.T @ images(batch, v))
-        scale = np.sqrt(upper.multiplicity, dtype=float)
-        return _orthonormal(block, scores[:, *upper.ends] * scale)
+        """The upper triangle of R_i = Vᵀ A_i V, with √2 on the entries that stand for two."""
+        basis = self.subspace
+        scores = each_graph(block.explicit(), lambda batch: basis.T @ images(batch, basis))
+        triangle = Pairs.all(SymmetricSpace(basis.shape[1]))
+        rows, cols = triangle.ends
+        features = scores[:, rows, cols] * np.sqrt(triangle.multiplicity, dtype=float)
+        return _in_orthonormal_basis(block, features)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Omnibus(Model):
-    """Levin et al., 2017. Graph i's latent positions are `offset` + A_i `slope`."""
+    """Omnibus embedding (Levin et al., 2017). Graph i's positions are `offset` + A_i `slope`."""
 
     VARIABLES: ClassVar = {"offset": _BY_AXIS, "slope": _BY_AXIS, "eigenvalue": ("axis",)}
 
     offset: np.ndarray
     slope: np.ndarray
-    eigenvalue: np.ndarray
+    eigenvalue: np.ndarray  # of the omnibus matrix
 
     def embed(self, block: PreparedBlock) -> Embedding:
         positions = self.offset + each_graph(block.explicit(), partial(images, vectors=self.slope))
@@ -56,49 +58,50 @@ class Omnibus(Model):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Eigenmap(Model):
-    """Laplacian Eigenmap of each graph alone, turned by Procrustes towards the mean graph's."""
+    """The Laplacian eigenmap of each graph alone, rotated towards the mean graph's."""
 
     VARIABLES: ClassVar = {"reference": _BY_AXIS}
 
-    reference: np.ndarray
+    reference: np.ndarray  # the mean graph's eigenmap
 
     def embed(self, block: PreparedBlock) -> Embedding:
-        """Distances between the features bound the graphs' Procrustes distances from above."""
+        """Orthogonal Procrustes: a map X is rotated by U Vᵀ, from the SVD U S Vᵀ of Xᵀ `reference`.
+
+        Distances between the features bound the graphs' Procrustes distances from above.
+        """
         maps = each_graph(block.explicit(), partial(laplacian_eigenmaps, self.reference.shape[1]))
         left, _, right = np.linalg.svd(maps.mT @ self.reference)
-        return Embedding(block.measure(), (maps @ (left @ right)).reshape(len(maps), -1))
+        rotated = maps @ (left @ right)
+        return Embedding(block.measure(), rotated.reshape(len(maps), -1))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Pca(Model):
-    """Principal graphs of unit norm, with each graph taken as one long vector."""
+    """Principal graphs of unit norm, with each centred graph taken as one long vector."""
 
     VARIABLES: ClassVar = {
         "principal_row": ("principal_edge",),
         "principal_col": ("principal_edge",),
         "principal_weight": ("principal_edge", "axis"),
-        "mean_score": ("axis",),
     }
+    ALWAYS_CENTRED: ClassVar = True
 
     principal_row: np.ndarray
     principal_col: np.ndarray
     principal_weight: np.ndarray
-    mean_score: np.ndarray  # the mean graph's inner product with each
 
     def embed(self, block: PreparedBlock) -> Embedding:
         pairs, weights = self._principal_graphs
-        return _orthonormal(block, block.columns(pairs) @ weights)
+        return _in_orthonormal_basis(block, block.columns(pairs) @ weights)
 
     @cached_property
     def _principal_graphs(self) -> tuple[Pairs, np.ndarray]:
         """The pairs in order, and the weights times the entries that each stands for."""
-        pairs = Pairs.of(
-            self.principal_row, self.principal_col, square_space(len(self.vertices), self.directed)
-        )
+        pairs = Pairs.of(self.principal_row, self.principal_col, self.space)
         order = np.argsort(pairs.ids)
         return pairs[order], (self.principal_weight * pairs.multiplicity[:, None])[order]
 
 
-def _orthonormal(block: PreparedBlock, features: np.ndarray) -> Embedding:
-    """For features that are coordinates in an orthonormal basis of graphs."""
-    return Embedding(block.measure(), features, (features**2).sum(axis=1))
+def _in_orthonormal_basis(block: PreparedBlock, features: np.ndarray) -> Embedding:
+    """Features that are coordinates in an orthonormal basis of graphs explain their own squares."""
+    return Embedding(block.measure(), features, explained=(features**2).sum(axis=1))

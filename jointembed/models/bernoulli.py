@@ -1,12 +1,13 @@
 """Binary graphs: logit P_ist = b_i + M_st + a_is + a_it + Σ_k λ_ik h_k[s] g_k[t].
 
-The components' penalty is the weighted nuclear norm of Lacroix et al. (2018), written with cubes
-so that it is smooth. The intercepts M and the vertex effects a have normal priors, whose variances
-are estimated from the graphs, so that they vanish where they explain nothing.
+The components are penalised by a `NuclearNorm`. The pair intercepts M and the vertex effects a have
+normal priors, whose variances are estimated from the graphs, so that they vanish where they explain
+nothing. Among the parameters, a is split into `vertex_intercepts`, which all graphs share, and each
+graph's `vertex_effects` about those.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,209 +16,211 @@ from scipy.special import entr, expit, logit
 
 from jointembed import layout
 from jointembed.errors import InputError, listing
-from jointembed.graphs.observations import (
-    MOST_DENSE_VERTICES,
-    Observations,
-    Observer,
-    Predictor,
-    Totals,
-)
-from jointembed.graphs.pairs import Pairs, n_pairs, sides
+from jointembed.graphs.observations import MOST_DENSE_VERTICES, Observations, Observer, Totals
+from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
+from jointembed.graphs.space import PairSpace
 from jointembed.models.least_squares import standardized
 from jointembed.models.likelihood import (
     FIRST_ROUNDS,
     LikelihoodModel,
-    TermsOf,
     best_subset,
-    n_spares,
+    likelihood_terms,
+    n_extra_components,
 )
 from jointembed.models.model import Embedding, checked
+from jointembed.models.nuclear_norm import NuclearNorm, halfway_weights
+from jointembed.models.predictor import Predictor, TermsOf
 
-# The penalty is this share of the strength that a component would reach by fitting only noise.
+# The penalty's share of what a component could gain by fitting only noise. More overfits less, and
+# shrinks or removes weak components.
 _NOISE_SHARE = 0.3
-_FIRST_NOISE_SHARE = 0.03  # or a weak component would vanish before it has found its direction
-_FEWEST_SPARES = 5  # of each sign
+# That share in the first round, when a weak component has yet to find its direction.
+_FIRST_NOISE_SHARE = 0.03
+# The fewest extra components of each sign. More miss fewer, and make the first rounds dearer.
+_FEWEST_EXTRAS = 5
+# Logits are clipped here, so that the square of the odds fits in float32.
 _LARGEST_LOGIT = 30.0
-_INTERCEPT_PRECISION = 0.01  # so that an empty graph has one
-_PRECISIONS = 0.05, 1e4  # the least and most of those that are estimated
+# Just enough of a prior to give an empty graph a finite intercept. More would bias all of them.
+_INTERCEPT_PRECISION = 0.01
+# Estimated precisions stay between these, so that a parameter is neither unbounded nor frozen.
+_LEAST_PRECISION = 0.05
+_MOST_PRECISION = 1e4
 # If the pairs' intercepts were free at first, they would take what the components can explain.
 _FIRST_PAIR_PRECISION = 1e3
-_ESTIMATED = "pair_intercepts", "vertex_intercepts", "vertex_effects"
-# A component's root mean square in logits, below which the penalty has removed it.
+# A component's root mean square in logits, below which the penalty counts as having removed it.
 _VANISHED = 1e-3
 
 
-def _gradient(xp: Any, eta: Any, edges: Any, counts: Any) -> tuple[Any, Any]:
+def _loss_and_slope(xp: Any, eta: Any, edges: Any, counts: Any) -> tuple[Any, Any]:
+    """The `Family` of the loss log(1 + exp η) − y η, whose derivative is P − y."""
     eta = xp.clip(eta, -_LARGEST_LOGIT, _LARGEST_LOGIT)
     odds = xp.exp(eta)
     return counts * xp.log1p(odds) - edges * eta, counts * odds / (1 + odds) - edges
 
 
 def _variance(xp: Any, eta: Any, edges: Any, counts: Any) -> tuple[Any, Any]:
+    """The `Family` of that loss's second derivative P (1 − P). Its own losses mean nothing."""
     odds = xp.exp(xp.clip(eta, -_LARGEST_LOGIT, _LARGEST_LOGIT))
     return eta, counts * odds / (1 + odds) ** 2
 
 
 @dataclass(frozen=True, eq=False)
-class _Ridge:
-    """The loss, with a penalty of ½ precision θ² on each parameter that `precisions` names."""
+class BernoulliLoss:
+    """The loss, with a penalty of ½ precision θ² on each parameter θ that `precisions` names."""
 
     terms: TermsOf
     precisions: Arrays
 
     def predictor(self, parameters: Arrays) -> Predictor:
-        predictor = Predictor(*map(parameters.get, Predictor._fields))  # type: ignore[arg-type]
-        if predictor.vertex_effects is None:
-            return predictor
-        effects = predictor.vertex_effects + parameters["vertex_intercepts"]
-        return predictor._replace(vertex_effects=effects)
+        effects = parameters.get("vertex_effects")
+        if effects is not None:
+            effects = effects + parameters["vertex_intercepts"]
+        return Predictor(
+            parameters["vectors"],
+            parameters["loadings"],
+            parameters["intercepts"],
+            effects,
+            parameters.get("pair_intercepts"),
+        )
 
     def losses(self, parameters: Arrays) -> np.ndarray:
-        return self.terms(_gradient, self.predictor(parameters), False).losses
+        return self.terms(_loss_and_slope, self.predictor(parameters), False).losses
 
     def evaluate(self, parameters: Arrays) -> tuple[float, Arrays]:
-        losses, derivatives = self.terms(_gradient, self.predictor(parameters), False)
-        value, precisions = self._penalty(parameters)
-        gradient = _by_name(derivatives)
-        return losses.sum() + value, {
-            k: gradient[k] + v * parameters[k] for k, v in precisions.items()
-        }
+        losses, derivatives = self.terms(_loss_and_slope, self.predictor(parameters), False)
+        of_loss = _by_parameter(derivatives)
+        penalty, factors = self._penalty(parameters)
+        gradient = {name: of_loss[name] + factors[name] * parameters[name] for name in factors}
+        return losses.sum() + penalty, gradient
 
     def curvature(self, parameters: Arrays, information: Arrays | None = None) -> Arrays:
-        information = information or self.information(parameters)
-        return {k: information[k] + v + 1e-9 for k, v in self._penalty(parameters)[1].items()}
+        """Giving the `information` at these parameters saves a pass."""
+        if information is None:
+            information = self.information(parameters)
+        _, factors = self._penalty(parameters)
+        return {name: information[name] + factors[name] + 1e-9 for name in factors}
 
     def information(self, parameters: Arrays) -> Arrays:
-        """The diagonal of Fisher's information."""
-        return _by_name(self.terms(_variance, self.predictor(parameters), True).derivatives)
+        """The diagonal of Fisher's information: Σ P (1 − P) (∂η/∂θ)² over the pairs."""
+        return _by_parameter(self.terms(_variance, self.predictor(parameters), True).derivatives)
 
     def _penalty(self, parameters: Arrays) -> tuple[float, Arrays]:
-        """Its value, and what each parameter is multiplied by to give its gradient."""
-        value = sum(np.sum(v * parameters[k] ** 2) for k, v in self.precisions.items()) / 2
-        return value, self.precisions
+        """Its value, and what each free parameter is multiplied by to give its gradient."""
+        value = 0.0
+        for name, precision in self.precisions.items():
+            value += np.sum(precision * parameters[name] ** 2)
+        return value / 2, self.precisions
 
 
 @dataclass(frozen=True, eq=False)
-class BernoulliObjective(_Ridge):
+class BernoulliObjective(BernoulliLoss):
+    """What a fit minimises. The components are free too, under their nuclear norm."""
+
     totals: Totals
-    directed: bool
-    sampled: bool
-    noise_share: float = _NOISE_SHARE
+    space: PairSpace
+    sampled: bool  # whether the non-edges are
+    nuclear_norm: NuclearNorm
 
     @classmethod
     def of(
-        cls, terms: TermsOf, totals: Totals, directed: bool, sampled: bool, vertex_effects: bool
-    ) -> "BernoulliObjective":
+        cls, terms: TermsOf, totals: Totals, space: PairSpace, sampled: bool, vertex_effects: bool
+    ) -> Self:
         precisions = {"intercepts": _INTERCEPT_PRECISION}
-        small = len(totals.strengths) <= MOST_DENSE_VERTICES * (1 + directed)
-        if small and not sampled and len(totals.edges) > 1:
+        several_graphs = len(totals.edges) > 1
+        if several_graphs and not sampled and space.n_vertices <= MOST_DENSE_VERTICES:
             precisions["pair_intercepts"] = _FIRST_PAIR_PRECISION
         if vertex_effects:
             precisions |= {"vertex_intercepts": 1.0, "vertex_effects": 1.0}
-        return cls(terms, precisions, totals, directed, sampled)
+        nuclear_norm = NuclearNorm(totals, space, _NOISE_SHARE)
+        return cls(terms, precisions, totals, space, sampled, nuclear_norm)
 
     def start(self, d: int, rng: np.random.Generator) -> Arrays:
-        """Random components, and spare ones of both signs for `pruned` to choose from.
+        """Random components, with extra ones of both signs for `pruned` to choose from.
 
         A component cannot pass through 0 to change its sign, so it must start with the right one.
         """
-        fewest = 0 if self.directed else _FEWEST_SPARES  # h gᵀ has no sign of its own
-        signs = np.repeat([1, -1], [d + fewest, max(n_spares(d), fewest)])
-        d = len(signs)
-        m, size = len(self.totals.edges), len(self.totals.strengths)
-        shapes = {
-            "pair_intercepts": n_pairs(size // (1 + self.directed), self.directed),
-            "vertex_intercepts": size,
-            "vertex_effects": (m, size),
-        }
-        return {
-            "vectors": rng.normal(0, d ** (-1 / 6) / np.sqrt(1 + self.directed), (size, d)),
-            "loadings": rng.normal(signs, 1, (m, d)) * d ** (-1 / 6) / 2,
+        fewest = _FEWEST_EXTRAS if self.space.symmetric else 0  # h gᵀ has no sign of its own
+        signs = np.repeat([1, -1], [d + fewest, max(n_extra_components(d), fewest)])
+        n_graphs, length, width = len(self.totals.edges), self.space.vector_length, len(signs)
+        scale = width ** (-1 / 6)  # a sum of so many products of three such factors is about 1
+        parameters = {
+            "vectors": rng.normal(0, scale / np.sqrt(self.space.n_sides), (length, width)),
+            "loadings": rng.normal(signs, 1, (n_graphs, width)) * scale / 2,
             "intercepts": _first_intercepts(self.totals),
-            **{name: np.zeros(shape) for name, shape in shapes.items() if name in self.precisions},
         }
+        if "pair_intercepts" in self.precisions:
+            parameters["pair_intercepts"] = np.zeros(self.space.n_pairs())
+        if "vertex_effects" in self.precisions:
+            parameters["vertex_intercepts"] = np.zeros(length)
+            parameters["vertex_effects"] = np.zeros((n_graphs, length))
+        return parameters
 
     def pruned(self, parameters: Arrays, d: int) -> Arrays:
-        """With only the best d components."""
-        by_vertex, by_graph = self._shares
-        vectors = parameters["vectors"] * by_vertex.reshape(-1, 1) ** 0.5
+        """With only the best d components, as the penalty's weights measure them."""
+        vectors, loadings = parameters["vectors"], parameters["loadings"]
         kept, scales = best_subset(
-            vectors, parameters["loadings"] * by_graph**0.5, self.directed, d
+            vectors * self.nuclear_norm.vertex_weights**0.5,
+            loadings * self.nuclear_norm.graph_weights**0.5,
+            self.space,
+            d,
         )
-        vectors, loadings = (parameters[name][:, kept] for name in ("vectors", "loadings"))
-        return parameters | {"vectors": vectors, "loadings": loadings * scales}
+        return parameters | {"vectors": vectors[:, kept], "loadings": loadings[:, kept] * scales}
 
-    def adapted(self, parameters: Arrays, rounds: int) -> tuple["BernoulliObjective", Arrays]:
-        """One pass: the objective after so many rounds, by MacKay's rule, and its curvature."""
-        information, precisions = self.information(parameters), dict(self.precisions)
-        for name in precisions.keys() & _ESTIMATED if rounds >= FIRST_ROUNDS else ():
-            determined = np.sum(information[name] / (information[name] + precisions[name]))
-            estimate = (determined + 1e-3) / (np.sum(parameters[name] ** 2) + 1e-3)
-            precisions[name] = float(np.clip(estimate, *_PRECISIONS))
-        share = _NOISE_SHARE if rounds else _FIRST_NOISE_SHARE
-        objective = replace(self, precisions=precisions, noise_share=share)
+    def for_round(self, parameters: Arrays, rounds_done: int) -> tuple[Self, Arrays]:
+        """One pass: the objective of the next round, and its curvature.
+
+        After the first rounds, each prior's precision α follows MacKay's rule α ← γ / Σ θ². With
+        the information I, γ = Σ I / (I + α) counts the parameters θ that the graphs determine.
+        """
+        information = self.information(parameters)
+        precisions = dict(self.precisions)
+        for name, precision in self.precisions.items():
+            if rounds_done >= FIRST_ROUNDS and name != "intercepts":
+                determined = np.sum(information[name] / (information[name] + precision))
+                estimate = (determined + 1e-3) / (np.sum(parameters[name] ** 2) + 1e-3)
+                precisions[name] = float(np.clip(estimate, _LEAST_PRECISION, _MOST_PRECISION))
+        noise_share = _FIRST_NOISE_SHARE if rounds_done == 0 else _NOISE_SHARE
+        nuclear_norm = replace(self.nuclear_norm, noise_share=noise_share)
+        objective = replace(self, precisions=precisions, nuclear_norm=nuclear_norm)
         return objective, objective.curvature(parameters, information)
 
     def model(self, parameters: Arrays, **fields: Any) -> "BernoulliModel":
-        vectors, factors = standardized(parameters["vectors"], self.directed)
-        strengths = self._lengths(parameters)[1]
-        order = np.argsort(-np.abs(factors) * strengths, kind="stable")
-        # A component that has all but vanished keeps a prior, so that it has loadings.
-        floor = _VANISHED**2 * len(vectors) / (1 + self.directed)
-        spreads = np.maximum(np.abs(factors) * strengths, floor)
-        penalties = self._strength * strengths**3 / spreads**2 / len(self.totals.edges)
-        penalties = np.where(spreads > floor, penalties, floor**-2)
+        """The fitted model, strongest component first. `fields` are those of any `Model`."""
+        vectors, factors = standardized(parameters["vectors"], self.space)
+        norms = self.nuclear_norm.loading_norms(parameters["loadings"])
+        spreads = np.abs(factors) * norms  # of the loadings, on components of unit length
+        order = np.argsort(-spreads, kind="stable")
+
+        # New graphs' loadings get the normal prior that pulls as hard as the nuclear norm does
+        # here. A component that has all but vanished keeps a prior, so that it has loadings.
+        floor = _VANISHED**2 * _unit_loading(self.space)
+        spreads = np.maximum(spreads, floor)
+        precisions = self.nuclear_norm.strength * norms**3 / spreads**2 / len(self.totals.edges)
+        precisions = np.where(spreads > floor, precisions, floor**-2)
         if "vertex_intercepts" in parameters:
-            fields["vertex_intercept"] = parameters["vertex_intercepts"].reshape(
-                1 + self.directed, -1
-            )
+            fields["vertex_intercept"] = np.stack(self.space.sides(parameters["vertex_intercepts"]))
             fields["vertex_penalty"] = np.array(self.precisions["vertex_effects"])
         return BernoulliModel.of_vectors(
             vectors[:, order],
-            self.directed,
-            loading_penalty=penalties[order],
+            self.space,
+            loading_penalty=precisions[order],
             usual_edges=np.array(self.totals.edges.mean()),
             non_edges_sampled=np.array(float(self.sampled)),
             pair_intercept=parameters.get("pair_intercepts"),
             **fields,
         )
 
-    @cached_property
-    def _strength(self) -> float:
-        """Noise of this total variance has about this spectral norm, in the penalty's weights."""
-        edges, known = self.totals.edges, np.maximum(self.totals.known, 1)
-        n = len(self.totals.strengths) // (1 + self.directed)
-        variance = max(np.sum(edges * (1 - edges / known)), 1)
-        return self.noise_share * np.sqrt(variance) * (2 * np.sqrt(n) + np.sqrt(len(edges)))
-
-    @cached_property
-    def _shares(self) -> tuple[np.ndarray, np.ndarray]:
-        """(side, vertex, 1) and (graph, 1). Without these weights, hubs would go unpenalised."""
-        edges, degrees = self.totals.edges, sides(self.totals.strengths[:, None], self.directed)
-        by_vertex = _halfway(degrees, degrees.mean()) * len(degrees) / degrees.shape[1]
-        return by_vertex, _halfway(edges, edges.mean())[:, None] / len(edges)
-
-    def _lengths(self, parameters: Arrays) -> tuple[np.ndarray, np.ndarray]:
-        """(side, 1, k) and (k,): the weighted root mean squares of the vectors and loadings."""
-        by_vertex, by_graph = self._shares
-        squares = by_vertex.mT @ sides(parameters["vectors"], self.directed) ** 2
-        return np.sqrt(squares), np.sqrt(by_graph.T @ parameters["loadings"] ** 2)[0]
-
     def _penalty(self, parameters: Arrays) -> tuple[float, Arrays]:
-        (by_vertex, by_graph), (vectors, loadings) = self._shares, self._lengths(parameters)
-        uses = 1 if self.directed else 2  # h stands for both h and g
-        cubes = uses * np.sum(vectors**3) + np.sum(loadings**3)
-        own = {
-            "vectors": self._strength * uses * np.vstack(by_vertex * vectors),
-            "loadings": self._strength * by_graph * loadings,
-        }
-        value, precisions = super()._penalty(parameters)
-        return value + self._strength * cubes / 3, own | precisions
+        of_priors, precisions = super()._penalty(parameters)
+        of_norm, factors = self.nuclear_norm.evaluate(parameters["vectors"], parameters["loadings"])
+        return of_priors + of_norm, factors | precisions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BernoulliModel(LikelihoodModel):
+    """The components, what else the graphs share, and the priors on what each graph has alone."""
+
     VARIABLES: ClassVar = LikelihoodModel.VARIABLES | {
         "loading_penalty": ("component",),
         "usual_edges": (),
@@ -239,37 +242,41 @@ class BernoulliModel(LikelihoodModel):
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, with_mean: bool = True) -> Self:
         dataset = layout.restored(dataset)
-        model, n = super().from_dataset(dataset), dataset.sizes["vertex"]
-        if (shared := model.pair_intercept) is not None and (
-            len(shared) != n_pairs(n, model.directed) or not layout.has_its_vertices(dataset)
-        ):
-            raise InputError(
-                "This fit has an intercept for each pair, and those no longer match its vertices. "
-                "Give the whole fit, or embed graphs that have only the vertices you want."
-            )
+        model = super().from_dataset(dataset)
+        if model.pair_intercept is not None:
+            has_all_pairs = len(model.pair_intercept) == model.space.n_pairs()
+            if not (has_all_pairs and layout.has_its_vertices(dataset)):
+                raise InputError(
+                    "This fit has an intercept for each pair, and those no longer match its "
+                    "vertices. Give the whole fit, or embed graphs that have only the vertices you "
+                    "want."
+                )
         return model
 
     def observer(self, torch_device: str | None, sparse: bool) -> Observer:
-        large = sparse and len(self.vertices) > MOST_DENSE_VERTICES
-        return Observer(True, torch_device, large or bool(self.non_edges_sampled))
+        large = sparse and self.space.n_vertices > MOST_DENSE_VERTICES
+        sampled = large or bool(self.non_edges_sampled)
+        return Observer(binary=True, torch_device=torch_device, sampled=sampled)
 
-    def projection(self, block: Observations) -> tuple[_Ridge, Arrays, tuple[str, ...]]:
-        totals, m = block.totals, len(block.totals.edges)
+    def loss_of_new_graphs(self, block: Observations) -> tuple[BernoulliLoss, Arrays]:
+        totals = block.totals
+        n_graphs = len(totals.edges)
+        graph_weights = halfway_weights(totals.edges, self.usual_edges)
         precisions = {
-            "loadings": np.outer(_halfway(totals.edges, self.usual_edges), self.loading_penalty),
+            "loadings": np.outer(graph_weights, self.loading_penalty),
             "intercepts": _INTERCEPT_PRECISION,
         }
-        parameters = {
+        start = {
             "vectors": self.vectors,
-            "loadings": np.zeros((m, self.n_components)),
+            "loadings": np.zeros((n_graphs, self.n_components)),
             "intercepts": _first_intercepts(totals),
             "pair_intercepts": self.pair_intercept,
         }
         if self.vertex_intercept is not None:
             precisions["vertex_effects"] = self.vertex_penalty
-            parameters["vertex_intercepts"] = self.vertex_intercept.ravel()
-            parameters["vertex_effects"] = np.zeros((m, self.vertex_intercept.size))
-        return _Ridge(block.terms, precisions), parameters, tuple(precisions)
+            start["vertex_intercepts"] = self.vertex_intercept.ravel()
+            start["vertex_effects"] = np.zeros((n_graphs, self.vertex_intercept.size))
+        return BernoulliLoss(partial(likelihood_terms, block), precisions), start
 
     @staticmethod
     def null_losses(totals: Totals) -> np.ndarray:
@@ -280,17 +287,19 @@ class BernoulliModel(LikelihoodModel):
         dataset = super().to_dataset(embedding).assign(intercept=("graph", embedding.intercepts))
         if embedding.effects is None:
             return dataset
-        effects = embedding.effects.reshape(len(embedding.effects), -1, len(self.vertices))
-        names = np.array(["source", "target"] if self.directed else ["both"], object)
+        effects = embedding.effects.reshape(len(embedding.effects), self.space.n_sides, -1)
+        names = np.array(["both"] if self.space.symmetric else ["source", "target"], object)
         return dataset.assign(vertex_effect=(("graph", "side", "vertex"), effects), side=names)
 
     def means(self, fit: xr.Dataset, graphs: np.ndarray, pairs: Pairs) -> np.ndarray:
-        loadings, effects = checked(fit, "loadings", "graph", "component"), None
+        loadings = checked(fit, "loadings", "graph", "component")
+        effects = None
         if self.vertex_intercept is not None:
             effects = checked(fit, "vertex_effect", "graph", "side", "vertex")
             effects = effects.reshape(len(loadings), -1)
-        own = loadings, checked(fit, "intercept", "graph"), effects
-        return expit(Predictor(self.vectors, *own, self.pair_intercept).at(graphs, pairs))
+        intercepts = checked(fit, "intercept", "graph")
+        predictor = Predictor(self.vectors, loadings, intercepts, effects, self.pair_intercept)
+        return expit(predictor.at(graphs, pairs))
 
     @property
     def hub_advice(self) -> str:
@@ -300,26 +309,31 @@ class BernoulliModel(LikelihoodModel):
 
     def warnings(self, loadings: np.ndarray | None) -> list[str]:
         assert loadings is not None
-        gone = np.sqrt((loadings**2).mean(axis=0)) < _VANISHED * len(self.vertices)
-        if not gone.any():
+        vanished = np.sqrt((loadings**2).mean(axis=0)) < _VANISHED * _unit_loading(self.space)
+        if not vanished.any():
             return super().warnings(loadings)
-        advice = (
-            f"Use -d {np.sum(~gone)}." if not gone.all() else "The graphs differ only by noise."
-        )
-        return [f"The penalty has removed components {listing(np.flatnonzero(gone) + 1)}. {advice}"]
+        numbers = listing(np.flatnonzero(vanished) + 1)
+        if vanished.all():
+            advice = "The graphs differ only by noise."
+        else:
+            advice = f"Use -d {np.sum(~vanished)}."
+        return [f"The penalty has removed components {numbers}. {advice}"]
 
 
-def _by_name(derivatives: Predictor) -> Arrays:
-    effects = derivatives.vertex_effects
-    return derivatives._asdict() | {
-        "vertex_intercepts": None if effects is None else effects.sum(0)
-    }
+def _by_parameter(derivatives: Predictor) -> Arrays:
+    """The derivatives by name. A vertex's intercept is part of its effect in each graph."""
+    by_name = derivatives._asdict()
+    if derivatives.vertex_effects is not None:
+        by_name["vertex_intercepts"] = derivatives.vertex_effects.sum(axis=0)
+    return by_name
 
 
 def _first_intercepts(totals: Totals) -> np.ndarray:
+    """(graph,): the logit of each density, kept finite by half an edge and half a non-edge."""
     return logit((totals.edges + 0.5) / (totals.known + 1))
 
 
-def _halfway(sizes: np.ndarray, usual: Any) -> np.ndarray:
-    """Between equal weights and weights by size. They average 1."""
-    return (1 + sizes / usual) / 2
+def _unit_loading(space: PairSpace) -> float:
+    """The loading that gives a component of unit length a root mean square of 1 in its entries."""
+    n_rows, n_cols = space.shape
+    return (n_rows * n_cols) ** 0.5

@@ -1,4 +1,4 @@
-"""The model of Joint Embedding: A_i ≈ mean + Σ_k λ_ik h_k h_kᵀ, or h_k g_kᵀ if directed."""
+"""The model of Joint Embedding: A_i ≈ mean + Σ_k λ_ik h_k h_kᵀ, or h_k g_kᵀ with two sides."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,44 +8,53 @@ import numpy as np
 import xarray as xr
 
 from jointembed.errors import InputError, listing
-from jointembed.graphs.observations import Predictor
-from jointembed.graphs.pairs import Pairs, n_pairs, sides
+from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.graphs.space import square_space
-from jointembed.models.least_squares import Entries, NormalEquations, Objective, Projection
+from jointembed.graphs.space import PairSpace
+from jointembed.models.least_squares import Entries, NormalEquations, Projection, SquaredLoss
 from jointembed.models.model import Embedding, Model, checked
 from jointembed.models.pattern import Pattern
+from jointembed.models.predictor import Predictor
 from jointembed.reduction import ByGraph
 
-_MERGED_COSINE = 0.95
-_PROPORTIONAL = 0.99  # a correlation, which chance does not reach with so many graphs
+# The thresholds of the warnings. Lowering any of them warns of more fits, and of more sound ones.
+# Two components nearly coincide if their vectors have this cosine.
+_COINCIDING_COSINE = 0.95
+# Their loadings are proportional if they have this correlation, over at least so many graphs.
+_PROPORTIONAL_CORRELATION = 0.99
 _FEWEST_GRAPHS = 8
+# A component sits on a single vertex if that has this share of its sum of squares.
 ONE_VERTEX_SHARE = 0.9
 
 
 class EdgeSums(NamedTuple):
+    """All that an embedding needs of graphs. It adds up over their edges, and so over pieces."""
+
     measures: Measures
-    forms: ByGraph
+    forms: ByGraph  # (graph, component): the quadratic forms
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JointModel(Model):
+    """Components of unit length. A graph's loadings on them are those of least squares."""
+
     VARIABLES: ClassVar = {"components": ("vertex", "component")}
     OPTIONAL: ClassVar = {"target_components": ("vertex", "component")}
 
-    components: np.ndarray  # h: of the sources, if directed
-    target_components: np.ndarray | None = None  # g
+    components: np.ndarray  # h: (row, component)
+    target_components: np.ndarray | None = None  # g: (column, component), if there are two sides
 
     def __post_init__(self) -> None:
-        if self.directed and self.target_components is None:
+        if not self.space.symmetric and self.target_components is None:
             raise InputError("This directed fit has lost 'target_components'. Give the whole fit.")
 
     @classmethod
-    def of_vectors(cls, vectors: np.ndarray, directed: bool, **fields: Any) -> Self:
-        """From a solver's unit vectors, which for directed graphs are stacked."""
-        if directed:
-            vectors, fields["target_components"] = np.sqrt(2) * sides(vectors, directed)
-        return cls(components=vectors, space=square_space(len(vectors), directed), **fields)
+    def of_vectors(cls, vectors: np.ndarray, space: PairSpace, **fields: Any) -> Self:
+        """From a solver's unit vectors, in which two sides are stacked."""
+        if space.symmetric:
+            return cls(components=vectors, space=space, **fields)
+        h, g = space.sides(np.sqrt(2) * vectors)
+        return cls(components=h, target_components=g, space=space, **fields)
 
     @cached_property
     def vectors(self) -> np.ndarray:
@@ -55,16 +64,17 @@ class JointModel(Model):
         return np.vstack([self.components, self.target_components]) / np.sqrt(2)
 
     @property
-    def entries(self) -> Entries:
-        return Entries(self.preparation.diagonal, self.directed)
-
-    @property
     def n_components(self) -> int:
         return self.components.shape[1]
 
+    @property
+    def sides(self) -> np.ndarray:
+        """(side, vertex, component): h, and g if the graphs are directed."""
+        return self.pattern(np.ones(self.n_components)).sides
+
     def gram(self) -> np.ndarray:
         """(component, component): inner products of the graphs h hᵀ, on the fitted entries."""
-        return self._objective.gram
+        return self._loss.gram
 
     def pattern(self, loadings: np.ndarray) -> Pattern:
         """Σ_k λ_k h_k h_kᵀ, for `loadings` (component,)."""
@@ -72,13 +82,8 @@ class JointModel(Model):
 
     def patterns(self) -> list[Pattern]:
         """Each component's h hᵀ."""
-        h, g, each = self.components, self.target_components, np.arange(self.n_components)[:, None]
-        return [Pattern(h[:, k], np.ones(1), None if g is None else g[:, k]) for k in each]
-
-    @property
-    def sides(self) -> np.ndarray:
-        """(side, vertex, component): h, and g if the graphs are directed."""
-        return self.pattern(np.ones(self.n_components)).sides
+        sides = self.sides
+        return [Pattern.of_sides(sides[:, :, [k]], np.ones(1)) for k in range(self.n_components)]
 
     def leading_vertices(self, count: int) -> np.ndarray:
         """(side, component, count): the positions of each component's largest entries."""
@@ -86,93 +91,112 @@ class JointModel(Model):
 
     def predict(self, loadings: np.ndarray, pairs: Pairs) -> np.ndarray:
         """(pair,): the fitted weights of the graph with these `loadings` (component,)."""
-        mean = self.preparation.mean
-        return pairs.outer(self.vectors) @ loadings + (0 if mean is None else mean.at(pairs))
+        return pairs.outer(self.vectors) @ loadings + self._mean_at(pairs)
 
     def means(self, fit: xr.Dataset, graphs: np.ndarray, pairs: Pairs) -> np.ndarray:
         """(pair,): the fitted weights, where `graphs` gives each pair's position in the fit."""
         predictor = Predictor(self.vectors, checked(fit, "loadings", "graph", "component"))
-        mean = self.preparation.mean
-        return predictor.at(graphs, pairs) + (0 if mean is None else mean.at(pairs))
+        return predictor.at(graphs, pairs) + self._mean_at(pairs)
+
+    def features(self, loadings: np.ndarray) -> np.ndarray:
+        """(graph, feature): coordinates whose distances are those between the fitted graphs."""
+        return loadings @ self._loss.gram_root
 
     def embed(self, block: PreparedBlock) -> Embedding:
-        return self.embedding(block.measure(), self._objective.project(block))
+        return self.embedding(block.measure(), self._loss.project(block))
 
     def edge_sums(self, block: PreparedBlock) -> EdgeSums:
         """A pass over pieces of graphs, of which `assembled` makes their embedding."""
-        return EdgeSums(block.measure(), block.quadratic_forms(self._objective.free))
+        return EdgeSums(block.measure(), block.quadratic_forms(self._loss.free))
 
     def assembled(self, sums: EdgeSums) -> Embedding:
         return self.embedding(sums.measures, NormalEquations(self.gram(), sums.forms).projection())
 
     def embedding(self, measures: Measures, projection: Projection) -> Embedding:
-        loadings, explained, _ = projection
-        return Embedding(measures, loadings @ self._objective.root, explained, loadings)
+        """The embedding of graphs that have already been measured and projected."""
+        loadings = projection.loadings
+        return Embedding(measures, self.features(loadings), projection.explained, loadings)
 
     def to_dataset(self, embedding: Embedding) -> xr.Dataset:
-        dataset, n = super().to_dataset(embedding), len(self.components)
-        observed = n_pairs(n, self.directed, self.preparation.diagonal) - embedding.measures.missing
-        if (undetermined := observed < self.n_components).any():
+        dataset = super().to_dataset(embedding)
+        n_pairs = self.space.n_pairs(loops=self.preparation.diagonal)
+        undetermined = n_pairs - embedding.measures.missing < self.n_components
+        if undetermined.any():
             dataset["undetermined"] = "graph", undetermined
         return dataset
 
     def warnings(self, loadings: np.ndarray | None) -> list[str]:
         messages = self.redundancies(loadings)
-        shares = sides(self.vectors, self.directed) ** 2 * (1 + self.directed)
-        peaks = self.vertices.index[shares.max(axis=0).argmax(axis=0)]
-        if len(narrow := np.flatnonzero(shares.max(axis=(0, 1)) > ONE_VERTEX_SHARE)):
+        shares = (self.sides**2).max(axis=0)  # (vertex, component)
+        narrow = np.flatnonzero(shares.max(axis=0) > ONE_VERTEX_SHARE)
+        if len(narrow):
+            peaks = self.vertices.index[shares.argmax(axis=0)]
             where = listing(f"{k + 1} (vertex {peaks[k]})" for k in narrow)
             messages.append(f"Some components sit on a single vertex: {where}. {self.hub_advice}")
         return messages
 
     @property
     def hub_advice(self) -> str:
-        """Transforming the weights does nothing for a binary graph."""
+        """What to do about a component that sits on a single vertex."""
         return (
             "If it is a hub, use --loss poisson, or --loss bernoulli --vertex-effects. "
             "If a few heavy edges dominate there, try --weights log or rank."
         )
 
     def redundancies(self, loadings: np.ndarray | None) -> list[str]:
-        """Cautions of components that are near copies, or have proportional `loadings`."""
-        messages, copies = [], _cosines(self.gram()) > _MERGED_COSINE**2
-        if copies.any():
+        """Warnings of components that are near copies, or have proportional `loadings`."""
+        messages = []
+        # The cosine of two graphs h hᵀ is the square of their vectors' cosine.
+        coincide = _upper_cosines(self.gram()) > _COINCIDING_COSINE**2
+        if coincide.any():
             messages.append(
-                f"Components {_named(copies)} nearly coincide, so their separate loadings mean "
-                "little. Ask for fewer components, or use the features."
+                f"Components {_listed_pairs(coincide)} nearly coincide, so their separate loadings "
+                "mean little. Ask for fewer components, or use the features."
             )
-        if loadings is not None and len(loadings) >= _FEWEST_GRAPHS:
-            centred = loadings - loadings.mean(axis=0)
-            alike = _cosines(centred.T @ centred) > _PROPORTIONAL
-            if (alike := (alike | (_cosines(loadings.T @ loadings) > 1 - 1e-6)) & ~copies).any():
-                messages.append(
-                    f"The loadings of components {_named(alike)} are proportional, so the graphs "
-                    "cannot tell these apart. Read them together, or ask for fewer components."
-                )
+        if loadings is None or len(loadings) < _FEWEST_GRAPHS:
+            return messages
+        centred = loadings - loadings.mean(axis=0)
+        correlated = _upper_cosines(centred.T @ centred) > _PROPORTIONAL_CORRELATION
+        parallel = _upper_cosines(loadings.T @ loadings) > 1 - 1e-6  # as constant loadings are
+        proportional = (correlated | parallel) & ~coincide
+        if proportional.any():
+            messages.append(
+                f"The loadings of components {_listed_pairs(proportional)} are proportional, so "
+                "the graphs cannot tell these apart. Read them together, or ask for fewer "
+                "components."
+            )
         return messages
 
     @cached_property
-    def _objective(self) -> Objective:
-        return Objective(self.vectors, self.entries)
+    def _loss(self) -> SquaredLoss:
+        return SquaredLoss(self.vectors, Entries(self.space, self.preparation.diagonal))
+
+    def _mean_at(self, pairs: Pairs) -> np.ndarray | float:
+        mean = self.preparation.mean
+        return 0.0 if mean is None else mean.at(pairs)
 
 
-def _cosines(gram: np.ndarray) -> np.ndarray:
-    """Their sizes above the diagonal, from inner products."""
+def _upper_cosines(gram: np.ndarray) -> np.ndarray:
+    """From inner products: the absolute cosines above the diagonal, and 0 elsewhere."""
     lengths = np.sqrt(gram.diagonal().clip(min=1e-12 * gram.diagonal().max() + 1e-300))
     return np.triu(np.abs(gram) / lengths / lengths[:, None], 1)
 
 
-def _named(marks: np.ndarray) -> str:
-    return listing(f"{k} and {j}" for k, j in np.argwhere(marks) + 1)
+def _listed_pairs(mask: np.ndarray) -> str:
+    """The pairs of components at which the `mask` is true, numbered from 1."""
+    return listing(f"{k} and {j}" for k, j in np.argwhere(mask) + 1)
 
 
 def matched_cosines(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Fits give their components in any order and sign, so they are matched one to one.
+    """(component,): the absolute cosine of each component of `one` with its match in `other`.
 
-    Each is (side, vertex, component). A directed component is as close as its farther side.
+    Fits give their components in any order and sign, so they are matched one to one, as the linear
+    assignment with the largest sum. Each array holds unit vectors (side, vertex, component), or has
+    no axis of sides. A component with two sides is as close as its farther side.
     """
-    from scipy.optimize import linear_sum_assignment
+    from scipy.optimize import linear_sum_assignment  # slow to import
 
     cosines = np.abs(one.mT @ other).clip(max=1)
-    cosines = cosines.reshape(-1, *cosines.shape[-2:]).min(axis=0)
+    if cosines.ndim == 3:
+        cosines = cosines.min(axis=0)
     return cosines[linear_sum_assignment(cosines, maximize=True)]

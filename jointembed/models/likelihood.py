@@ -1,40 +1,63 @@
 """What the Bernoulli and Poisson models share: a penalised likelihood, and new graphs' loadings.
 
 A loss here is half a deviance. Each graph's `energy` is the deviance of its density alone.
+*Parameters* are arrays by name, mostly those of a `Predictor`.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from jointembed.graphs.observations import Family, Observations, Observer, Predictor, Terms, Totals
+from jointembed.graphs.observations import FullObservations, Observations, Observer, Totals
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.products import Measures
+from jointembed.graphs.space import PairSpace
+from jointembed.models.full_terms import full_terms
 from jointembed.models.joint import JointModel
-from jointembed.models.least_squares import Entries, Projection
+from jointembed.models.least_squares import Entries
 from jointembed.models.model import Embedding
+from jointembed.models.predictor import Family, LikelihoodTerms, Predictor
 
-# The terms of some graphs: `Observations.terms`, or a pass that adds those up.
-TermsOf = Callable[[Family, Predictor, bool], Terms]
+# A fit's first rounds have extra components, and the priors as they start. More of them choose
+# the components more surely, and cost passes.
+FIRST_ROUNDS = 2
+# More extra components avoid more local minima, and make those rounds dearer.
+_MOST_EXTRA_COMPONENTS = 10
+# A projection takes up to so many rounds of so many steps. Each round renews the curvature, so
+# shorter ones keep it truer, and forget L-BFGS's history more often.
+_MOST_PROJECTION_ROUNDS = 20
+_STEPS_IN_PROJECTION_ROUND = 25
+# A step that gains under this share of the loss ends a descent: float32 rounding decides there.
+_SETTLED = 1e-8
 
-FIRST_ROUNDS = 2  # of a fit, with spare components and with the priors as they start
-_MOST_SPARES = 10
-_MOST_ROUNDS = 20  # of a projection
-_STEPS = 25
-_SETTLED = 1e-8  # a share of the loss, below which float32 rounding decides
+
+def likelihood_terms(
+    observed: Observations, family: Family, predictor: Predictor, squared: bool = False
+) -> LikelihoodTerms:
+    """One block's losses and derivatives."""
+    if isinstance(observed, FullObservations):
+        return full_terms(observed, family, predictor, squared)
+    from jointembed.models.listed_terms import listed_terms  # Numba is slow to import
+
+    return listed_terms(observed, family, predictor, squared)
 
 
-class Objective(Protocol):
-    """A penalised loss of named arrays."""
+class PenalisedLoss(Protocol):
+    """A likelihood's loss on some graphs, plus a penalty on its parameters."""
+
+    def predictor(self, parameters: Arrays) -> Predictor: ...
+
+    def losses(self, parameters: Arrays) -> np.ndarray:
+        """(graph,): without the penalty."""
 
     def evaluate(self, parameters: Arrays) -> tuple[float, Arrays]:
-        """The value and its gradient."""
+        """The value, and its gradient by each parameter that is free."""
 
     def curvature(self, parameters: Arrays) -> Arrays:
-        """About the diagonal of the Hessian."""
+        """About the diagonal of the Hessian, for each parameter that is free."""
 
 
 class Descent(NamedTuple):
@@ -44,47 +67,69 @@ class Descent(NamedTuple):
     settled: bool  # whether it stopped before its steps ran out
 
 
-def descend(objective: Objective, start: Arrays, curvature: Arrays, steps: int) -> Descent:
-    """Some steps of L-BFGS on the parameters that `curvature` names, in the units that it gives."""
-    from scipy.optimize import minimize
+def descend(loss: PenalisedLoss, start: Arrays, curvature: Arrays, steps: int) -> Descent:
+    """Some steps of SciPy's L-BFGS, on the parameters that `curvature` names.
 
-    def flat(arrays: Arrays) -> np.ndarray:
-        return np.concatenate([arrays[name].ravel() for name in curvature])
+    It searches for x in θ = start + x / √curvature, in which the Hessian's diagonal is about 1.
+    """
+    from scipy.optimize import minimize  # slow to import
 
-    def moved(x: np.ndarray) -> Arrays:
-        parts = np.split(x * scales, np.cumsum([start[name].size for name in curvature])[:-1])
-        each = zip(curvature, parts, strict=True)
-        return start | {name: start[name] + part.reshape(start[name].shape) for name, part in each}
+    free = {name: start[name] for name in curvature}
+    scales = flattened(curvature, free) ** -0.5
+    values: list[float] = []
+
+    def parameters_at(x: np.ndarray) -> Arrays:
+        moves = unflattened(x * scales, like=free)
+        return start | {name: start[name] + move for name, move in moves.items()}
 
     def evaluate(x: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = objective.evaluate(moved(x))
+        value, gradient = loss.evaluate(parameters_at(x))
         values.append(value)
-        return value, flat(gradient) * scales
+        return value, flattened(gradient, free) * scales
 
-    scales, values = flat(curvature) ** -0.5, list[float]()
     limits = {"maxiter": steps, "maxfun": steps, "maxls": 8, "ftol": _SETTLED, "gtol": 1e-6}
-    found = minimize(evaluate, np.zeros(len(scales)), jac=True, method="L-BFGS-B", options=limits)
-    return Descent(moved(found.x), found.fun, values[0] - found.fun, found.status != 1)
+    result = minimize(evaluate, np.zeros(len(scales)), jac=True, method="L-BFGS-B", options=limits)
+    out_of_steps = result.status == 1
+    return Descent(parameters_at(result.x), result.fun, values[0] - result.fun, not out_of_steps)
 
 
-def n_spares(d: int) -> int:
+def flattened(arrays: Arrays, names: Iterable[str]) -> np.ndarray:
+    """The arrays with these names, end to end."""
+    return np.concatenate([arrays[name].ravel() for name in names])
+
+
+def unflattened(flat: np.ndarray, like: Arrays) -> Arrays:
+    """Arrays with the names and shapes of `like`. This undoes `flattened`."""
+    arrays, start = {}, 0
+    for name, array in like.items():
+        arrays[name] = flat[start : start + array.size].reshape(array.shape)
+        start += array.size
+    return arrays
+
+
+def n_extra_components(d: int) -> int:
     """A fit starts with so many further components, since just d often end in a local minimum."""
-    return min(d, _MOST_SPARES)
+    return min(d, _MOST_EXTRA_COMPONENTS)
 
 
 def best_subset(
-    vectors: np.ndarray, loadings: np.ndarray, directed: bool, d: int
+    vectors: np.ndarray, loadings: np.ndarray, space: PairSpace, d: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By backward elimination: the d components that best stand in for all, and their factors."""
-    gram = Entries(False, directed).gram(vectors, vectors) * (loadings.T @ loadings)
+    """The d components that best stand in for all, by backward elimination.
+
+    The sum of all the components' terms λ_ik h_k h_kᵀ is regressed on those that are kept, and the
+    one is dropped whose absence raises the squared error least. Gives the positions (d,) of those
+    that remain, and their coefficients (d,), by which to multiply their loadings.
+    """
+    gram = Entries(space, diagonal=False).gram(vectors, vectors) * (loadings.T @ loadings)
     gram += (1e-9 * gram.max() + 1e-300) * np.eye(len(gram))
     kept = np.arange(len(gram))
     while True:
         inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
-        scales = inverse @ gram[kept].sum(axis=1)
+        coefficients = inverse @ gram[kept].sum(axis=1)
         if len(kept) == d:
-            return kept, scales.clip(0.5, 2)
-        kept = np.delete(kept, np.argmin(scales**2 / inverse.diagonal()))
+            return kept, coefficients.clip(0.5, 2)  # no sign changes, and no wild start
+        kept = np.delete(kept, np.argmin(coefficients**2 / inverse.diagonal()))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,27 +140,31 @@ class LikelihoodModel(JointModel):
     def observer(self, torch_device: str | None, sparse: bool) -> Observer:
         """For graphs that are stored as `sparse`, or not."""
 
-    def embed(self, block: Observations) -> Embedding:  # type: ignore[override]
-        """The penalised loss is convex in what belongs to one graph."""
-        objective, parameters, free = self.projection(block)
-        for _ in range(_MOST_ROUNDS):
-            curvature = objective.curvature(parameters)
-            found = descend(objective, parameters, {k: curvature[k] for k in free}, _STEPS)
-            parameters = found.parameters
-            if found.settled:
-                break
-        predictor, totals = objective.predictor(parameters), block.totals
-        energy = 2 * self.null_losses(totals)
-        measures = Measures(energy, totals.weight, totals.missing)
-        explained = energy - 2 * objective.losses(parameters)
-        fitted = self.embedding(measures, Projection(predictor.loadings, explained, np.empty(0)))
-        return fitted._replace(intercepts=predictor.intercepts, effects=predictor.vertex_effects)
-
     @abstractmethod
-    def projection(self, block: Observations) -> tuple[Any, Arrays, tuple[str, ...]]:
-        """The block's objective, a start, and the names of the graphs' own parameters."""
+    def loss_of_new_graphs(self, block: Observations) -> tuple[PenalisedLoss, Arrays]:
+        """A loss in which only the graphs' own parameters are free, and a start for it."""
 
     @staticmethod
     @abstractmethod
     def null_losses(totals: Totals) -> np.ndarray:
         """(graph,): with the same mean at every pair."""
+
+    def embed(self, block: Observations) -> Embedding:  # type: ignore[override]
+        """The penalised loss is convex in what belongs to one graph, so any start will do."""
+        loss, parameters = self.loss_of_new_graphs(block)
+        for _ in range(_MOST_PROJECTION_ROUNDS):
+            curvature = loss.curvature(parameters)
+            descent = descend(loss, parameters, curvature, _STEPS_IN_PROJECTION_ROUND)
+            parameters = descent.parameters
+            if descent.settled:
+                break
+        predictor, totals = loss.predictor(parameters), block.totals
+        energy = 2 * self.null_losses(totals)
+        return Embedding(
+            Measures(energy, totals.weight, totals.missing),
+            features=self.features(predictor.loadings),
+            explained=energy - 2 * loss.losses(parameters),
+            loadings=predictor.loadings,
+            intercepts=predictor.intercepts,
+            effects=predictor.vertex_effects,
+        )

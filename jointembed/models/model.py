@@ -25,7 +25,7 @@ class Embedding(NamedTuple):
     explained: ByGraph | None = None  # the explained sum of squares, where there is a residual
     loadings: ByGraph | None = None  # (graph, component)
     intercepts: ByGraph | None = None
-    effects: ByGraph | None = None  # (graph, vertex), stacked if directed
+    effects: ByGraph | None = None  # (graph, vertex), with the sides stacked
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,14 +34,11 @@ class Model(ABC):
 
     VARIABLES: ClassVar[dict[str, tuple[str, ...]]]  # as in a Dataset, with their dimensions
     OPTIONAL: ClassVar[dict[str, tuple[str, ...]]] = {}  # the same, for fields that may be None
+    ALWAYS_CENTRED: ClassVar[bool] = False  # whether it has a mean graph even without `center`
 
     vertices: pd.DataFrame  # in the order of the model's arrays
     space: PairSpace
     preparation: Preparation = field(default_factory=Preparation)  # it holds the mean graph
-
-    @property
-    def directed(self) -> bool:
-        return self.space.directed
 
     @abstractmethod
     def embed(self, block: PreparedBlock) -> Embedding:
@@ -58,47 +55,56 @@ class Model(ABC):
         What only looks at the components can do without the mean graph, and on any vertices.
         """
         dataset = layout.restored(dataset)
-        settings = schema.embedding_settings(dataset)
-        names = cls.VARIABLES | {k: v for k, v in cls.OPTIONAL.items() if k in dataset.data_vars}
-        arrays = {name: checked(dataset, name, *dims) for name, dims in names.items()}
-        directed = bool(dataset.attrs.get("directed")) or "target_components" in arrays
-        centred = with_mean and (settings.get("center") or settings.get("method") == "pca")
-        diagonal = settings.get("diagonal") == "fit"
-        preparation = Preparation(diagonal, _mean(dataset, directed) if centred else None)
+        arrays = {name: checked(dataset, name, *dims) for name, dims in cls.VARIABLES.items()}
+        for name, dims in cls.OPTIONAL.items():
+            if name in dataset.data_vars:
+                arrays[name] = checked(dataset, name, *dims)
+
         vertices = schema.labels(dataset, "vertex")
+        directed = bool(dataset.attrs.get("directed")) or "target_components" in arrays
         space = square_space(len(vertices), directed)
+        settings = schema.embedding_settings(dataset)
+        mean = None
+        if with_mean and (cls.ALWAYS_CENTRED or settings.get("center")):
+            mean = _mean_graph(dataset, space)
+        preparation = Preparation(diagonal=settings.get("diagonal") == "fit", mean=mean)
         return cls(vertices=vertices, space=space, preparation=preparation, **arrays)
 
     def variables(self) -> dict[str, tuple]:
         """The dimensions and values of all that `from_dataset` reads."""
-        names = self.VARIABLES | self.OPTIONAL
-        own = {name: (dims, getattr(self, name)) for name, dims in names.items()}
-        return {name: each for name, each in own.items() if each[1] is not None} | self._mean_edges
+        variables: dict[str, tuple] = {}
+        for name, dims in (self.VARIABLES | self.OPTIONAL).items():
+            if getattr(self, name) is not None:
+                variables[name] = dims, getattr(self, name)
+        mean = self.preparation.mean
+        if mean is not None:
+            variables["mean_row"] = "mean_edge", mean.rows
+            variables["mean_col"] = "mean_edge", mean.cols
+            variables["mean_weight"] = "mean_edge", mean.weights
+        return variables
 
     def to_dataset(self, embedding: Embedding) -> xr.Dataset:
         """The model's variables and the graphs'. Ids and names are the caller's to attach."""
-        variables = self.variables()
-        energy, total_weight, _ = embedding.measures
-        if embedding.loadings is not None:
-            variables = {"loadings": (("graph", "component"), embedding.loadings)} | variables
-        variables["features"] = ("graph", "feature"), embedding.features
+        variables: dict[str, tuple] = {}
         attrs = {}
+        if embedding.loadings is not None:
+            variables["loadings"] = ("graph", "component"), embedding.loadings
+        variables |= self.variables()
+        variables["features"] = ("graph", "feature"), embedding.features
         if embedding.explained is not None:
+            energy = embedding.measures.energy
             residual = np.maximum(energy - embedding.explained, 0)
-            variables |= {"residual": ("graph", residual), "energy": ("graph", energy)}
+            variables["residual"] = "graph", residual
+            variables["energy"] = "graph", energy
             attrs["relative_loss"] = float(residual.sum() / (energy.sum() or 1))
-        dataset = xr.Dataset(variables | {"total_weight": ("graph", total_weight)}, attrs=attrs)
-        numbered = [dim for dim in ("component", "feature", "axis") if dim in dataset.dims]
-        coords = {dim: np.arange(dataset.sizes[dim]) + 1 for dim in numbered}
-        return dataset.assign_coords({"vertex": np.arange(len(self.vertices)), **coords})
+        variables["total_weight"] = "graph", embedding.measures.total_weight
 
-    @property
-    def _mean_edges(self) -> dict[str, tuple[str, np.ndarray]]:
-        """The edges of the mean graph, if one is subtracted."""
-        if (mean := self.preparation.mean) is None:
-            return {}
-        edges = {"mean_row": mean.rows, "mean_col": mean.cols, "mean_weight": mean.weights}
-        return {name: ("mean_edge", values) for name, values in edges.items()}
+        dataset = xr.Dataset(variables, attrs=attrs)
+        coords = {"vertex": np.arange(len(self.vertices))}
+        for dim in ("component", "feature", "axis"):
+            if dim in dataset.dims:
+                coords[dim] = np.arange(dataset.sizes[dim]) + 1
+        return dataset.assign_coords(coords)
 
 
 def checked(dataset: xr.Dataset, name: str, *dims: str) -> np.ndarray:
@@ -116,16 +122,16 @@ def checked(dataset: xr.Dataset, name: str, *dims: str) -> np.ndarray:
     return np.asarray(variable.expand_dims(selected).transpose(*dims), order="C")
 
 
-def _mean(dataset: xr.Dataset, directed: bool) -> SparseBlock:
+def _mean_graph(dataset: xr.Dataset, space: PairSpace) -> SparseBlock:
     """Its edges name vertices by position, so the vertices must be as they were."""
-    names = "mean_row", "mean_col", "mean_weight"
-    rows, cols, weights = (checked(dataset, name, "mean_edge") for name in names)
-    n = dataset.sizes["vertex"]
-    whole = layout.has_its_vertices(dataset) and layout.is_whole(dataset, "mean_edge")
-    if not whole or cols.max(initial=0) >= n:
+    rows = checked(dataset, "mean_row", "mean_edge")
+    cols = checked(dataset, "mean_col", "mean_edge")
+    weights = checked(dataset, "mean_weight", "mean_edge")
+    is_whole = layout.has_its_vertices(dataset) and layout.is_whole(dataset, "mean_edge")
+    if not is_whole or cols.max(initial=0) >= space.shape[1]:
         raise InputError(
             "This fit subtracts a mean graph, which no longer matches it: vertices or edges were "
             "taken out, or sorted without `position_of_vertex`. Give the whole fit, or embed "
             "graphs that have only the vertices you want."
         )
-    return SparseBlock.from_edges(rows, cols, weights, square_space(n, directed))
+    return SparseBlock.from_edges(rows, cols, weights, space)

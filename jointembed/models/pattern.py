@@ -1,12 +1,16 @@
 """Where a weighted sum of components is large."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from jointembed.graphs.space import square_space
 from jointembed.models.least_squares import Entries
 
+# The entries that `top_edges` computes at once. More need fewer calls, but take more memory, and
+# the search can end only between them.
 _ENTRIES_AT_ONCE = 2**21
 
 
@@ -20,7 +24,8 @@ class Pattern:
 
     @classmethod
     def of_sides(cls, sides: np.ndarray, weights: np.ndarray) -> "Pattern":
-        return cls(sides[0], weights, *sides[1:])
+        """From one or two `sides` (side, vertex, k)."""
+        return cls(sides[0], weights, sides[1] if len(sides) == 2 else None)
 
     @property
     def directed(self) -> bool:
@@ -36,10 +41,8 @@ class Pattern:
     @property
     def factors(self) -> tuple[np.ndarray, np.ndarray]:
         """L and R, each (vertex, k), such that the matrix is L Rᵀ."""
-        return (
-            self.components * self.weights,
-            self.components if self.targets is None else self.targets,
-        )
+        right = self.components if self.targets is None else self.targets
+        return self.components * self.weights, right
 
     @property
     def positions(self) -> np.ndarray:
@@ -47,7 +50,7 @@ class Pattern:
 
         If it is directed, k columns for a vertex as a source are followed by k as a target.
         """
-        return np.hstack([*self.sides * np.sqrt(np.abs(self.weights))])
+        return np.hstack([side * np.sqrt(np.abs(self.weights)) for side in self.sides])
 
     def among(self, vertices: np.ndarray) -> np.ndarray:
         """The matrix at these rows and columns."""
@@ -57,78 +60,110 @@ class Pattern:
     def norms(self) -> np.ndarray:
         """(side, vertex): the length of each row and, if it is directed, of each column."""
         left, right = self.factors
+        squares = [np.sum(left @ (right.T @ right) * left, axis=1)]
+        if self.directed:
+            squares.append(np.sum(right @ (left.T @ left) * right, axis=1))
         diagonal = np.sum(left * right, axis=1)
-        each = [(left, right), (right, left)][: 1 + self.directed]
-        squares = np.array([np.sum(a @ (b.T @ b) * a, axis=1) for a, b in each]) - diagonal**2
-        return np.sqrt(squares.clip(0))
+        return np.sqrt((np.array(squares) - diagonal**2).clip(min=0))
 
     def cosine(self, other: "Pattern") -> float:
-        lengths = np.sqrt(self._inner(self) * other._inner(other))
-        return self._inner(other) / lengths if lengths else 0.0
+        """The cosine between the two matrices, or 0 if either is empty."""
+        lengths = np.sqrt(self._inner_product(self) * other._inner_product(other))
+        return self._inner_product(other) / lengths if lengths else 0.0
 
     def top_edges(self, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The row, column and value of the largest pairs in size; row < col if undirected."""
-        # No entry of L Rᵀ exceeds the product of its rows' lengths in L and in R. So the search
-        # goes through the vertices by length, and ends when no product is large enough.
-        (sources, left, heights), (targets, right, widths) = map(_by_length, self._balanced())
+        """The row, column and value of the largest pairs in size; row < col if undirected.
+
+        No entry of L Rᵀ exceeds the product of its rows' lengths in L and in R. So the search goes
+        through the matrix with the longest rows and columns first, a band of rows at a time. It
+        leaves out the columns whose bound is below the `top` values so far.
+        """
+        left, right = self._balanced_factors()
+        sources, targets = _longest_first(left), _longest_first(right)
+        n = len(left)
         pairs, values = np.empty((0, 2), int), np.empty(0)
-        n, start, end, floor = len(left), 0, len(left), -1.0
-        while start < n and (first := 0 if self.directed else start + 1) < end:
-            stop = start + max(1, _ENTRIES_AT_ONCE // (end - first))
-            stop = min(stop, n if self.directed else end)
-            entries = left[start:stop] @ right[first:end].T
-            large = np.abs(entries) > floor
-            distinct = sources[start:stop, None] != targets[first:end]
-            down, across = np.nonzero(large & distinct if self.directed else np.triu(large))
-            found = np.column_stack([sources[down + start], targets[across + first]])
-            pairs, values = np.vstack([pairs, found]), np.append(values, entries[down, across])
+        threshold = -1.0  # the size that an entry must exceed
+        row_start, col_stop = 0, n
+        while row_start < n:
+            # An undirected pattern is searched only above its diagonal.
+            col_start = 0 if self.directed else row_start + 1
+            if col_start >= col_stop:
+                break
+            row_stop = row_start + max(1, _ENTRIES_AT_ONCE // (col_stop - col_start))
+            row_stop = min(row_stop, n if self.directed else col_stop)
+            band_rows = sources.vertices[row_start:row_stop]
+            band_cols = targets.vertices[col_start:col_stop]
+            band = sources.factor[row_start:row_stop] @ targets.factor[col_start:col_stop].T
+
+            is_large = np.abs(band) > threshold
+            if self.directed:
+                down, across = np.nonzero(is_large & (band_rows[:, None] != band_cols))
+            else:
+                down, across = np.nonzero(np.triu(is_large))
+            pairs = np.vstack([pairs, np.column_stack([band_rows[down], band_cols[across]])])
+            values = np.append(values, band[down, across])
             if len(values) >= top:
                 best = np.argpartition(-np.abs(values), top - 1)[:top]
                 pairs, values = pairs[best], values[best]
-                floor = np.abs(values).min() * (1 + 1e-12)  # ties need not be searched
-                end = int(np.count_nonzero(widths * heights[min(stop, n - 1)] > floor))
-            start = stop
+                threshold = np.abs(values).min() * (1 + 1e-12)  # ties need not be searched
+                bounds = targets.lengths * sources.lengths[min(row_stop, n - 1)]
+                col_stop = int(np.count_nonzero(bounds > threshold))
+            row_start = row_stop
+
+        if not self.directed:
+            pairs = np.sort(pairs, axis=1)
         ranked = np.argsort(-np.abs(values), kind="stable")
-        rows, cols = (pairs if self.directed else np.sort(pairs, axis=1))[ranked].T
-        return rows, cols, values[ranked]
+        return pairs[ranked, 0], pairs[ranked, 1], values[ranked]
 
     def group_sums(self, groups: np.ndarray) -> tuple[pd.Index, np.ndarray, np.ndarray]:
         """Given each vertex's group: the groups, and the (group, group) sums and means by pair."""
-        h, g = self.sides[[0, -1]]
-        sources, targets = (pd.DataFrame(side).groupby(groups).sum() for side in (h, g))
-        loops = pd.Series(h * g @ self.weights).groupby(groups)
-        sums, sizes = sources.to_numpy() * self.weights @ targets.to_numpy().T, loops.size()
-        within = (sums.diagonal() - loops.sum().to_numpy()) / (1 if self.directed else 2)
-        np.fill_diagonal(sums, np.where(sizes > 1, within, 0))
-        return sources.index, sums, sums / pairs_by_group(sizes.to_numpy(), self.directed)
+        h, g = self.sides[0], self.sides[-1]
+        sources = pd.DataFrame(h).groupby(groups).sum()
+        targets = pd.DataFrame(g).groupby(groups).sum()
+        sums = sources.to_numpy() * self.weights @ targets.to_numpy().T
 
-    def _balanced(self) -> tuple[np.ndarray, np.ndarray]:
+        loops = pd.Series(h * g @ self.weights).groupby(groups)
+        sizes = loops.size().to_numpy()
+        within = sums.diagonal() - loops.sum().to_numpy()
+        if not self.directed:  # each pair within a group was counted from both its ends
+            within /= 2
+        np.fill_diagonal(sums, np.where(sizes > 1, within, 0))
+        return sources.index, sums, sums / pairs_by_group(sizes, self.directed)
+
+    def _balanced_factors(self) -> tuple[np.ndarray, np.ndarray]:
         """`factors` whose rows are short: the singular vectors, times their values' roots."""
-        span, upper = np.linalg.qr(self.components)
+        span, triangle = np.linalg.qr(self.components)
         if self.targets is None:
-            eigenvalues, turn = np.linalg.eigh(upper * self.weights @ upper.T)
-            factors = span @ turn * np.sqrt(np.abs(eigenvalues))
-            return factors * np.where(eigenvalues < 0, -1, 1), factors
-        target_span, target_upper = np.linalg.qr(self.targets)
-        left, values, right = np.linalg.svd(upper * self.weights @ target_upper.T)
+            eigenvalues, rotation = np.linalg.eigh(triangle * self.weights @ triangle.T)
+            factor = span @ rotation * np.sqrt(np.abs(eigenvalues))
+            return factor * np.where(eigenvalues < 0, -1, 1), factor
+        target_span, target_triangle = np.linalg.qr(self.targets)
+        left, values, right = np.linalg.svd(triangle * self.weights @ target_triangle.T)
         return span @ left * np.sqrt(values), target_span @ right.T * np.sqrt(values)
 
-    def _inner(self, other: "Pattern") -> float:
+    def _inner_product(self, other: "Pattern") -> float:
         """But for a factor that is the same for all directed patterns."""
-        stacked = (each.sides.reshape(-1, len(each.weights)) for each in (self, other))
-        return self.weights @ Entries(False, self.directed).gram(*stacked) @ other.weights
+        entries = Entries(square_space(len(self.components), self.directed), diagonal=False)
+        gram = entries.gram(np.concatenate(self.sides), np.concatenate(other.sides))
+        return self.weights @ gram @ other.weights
 
 
 def pairs_by_group(sizes: np.ndarray, directed: bool) -> np.ndarray:
     """(group, group): the pairs within and between groups of these sizes; NaN if there is none."""
     pairs = np.outer(sizes, sizes).astype(float)
-    within = sizes * (sizes - 1) / (1 if directed else 2)
-    np.fill_diagonal(pairs, np.where(sizes > 1, within, np.nan))
+    for group, size in enumerate(sizes):
+        within = square_space(size, directed).n_pairs(loops=False)
+        pairs[group, group] = within if within > 0 else np.nan
     return pairs
 
 
-def _by_length(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The vertices, their rows and those rows' lengths, the longest first."""
+class _SortedFactor(NamedTuple):
+    vertices: np.ndarray
+    factor: np.ndarray  # their rows
+    lengths: np.ndarray  # of those rows
+
+
+def _longest_first(factor: np.ndarray) -> _SortedFactor:
     lengths = np.linalg.norm(factor, axis=1)
     order = np.argsort(-lengths, kind="stable")
-    return order, factor[order], lengths[order]
+    return _SortedFactor(order, factor[order], lengths[order])

@@ -10,23 +10,25 @@ from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import Entries, Objective, standardized
+from jointembed.models.least_squares import Entries, SquaredLoss, standardized
 from jointembed.reduction import Sum
 from jointembed.solvers import sample_start
 from jointembed.solvers.direct import DirectSolver
-from jointembed.solvers.solver import Options, Solution, Solver, normal_equations, project
+from jointembed.solvers.sketch import sketch_suits, sketches_that_fit
+from jointembed.solvers.solver import (
+    JointSolver,
+    Solution,
+    SolverOptions,
+    normal_equations,
+    project,
+)
 from jointembed.solvers.subspace import SubspaceSolver
 
-# The most matrix entries in a sketch. Sparse collections allow only a small, fixed cost.
-DENSE_SKETCH_ENTRIES = 2**27
-SPARSE_SKETCH_ENTRIES = 2**23
-# A dense sketch takes 16 bytes an entry. A large one should be small beside the collection,
-_SMALL_SKETCH_ENTRIES, _BYTES_FOR_AN_ENTRY = 2**25, 64
-# unless a subspace would not be much smaller than the graphs.
-_VERTICES_FOR_A_COMPONENT = 30
-# At an elbow, a component lowers the loss this many times as much as every later one.
+# At an elbow, a component lowers the loss this many times as much as every later one. Lower finds
+# weaker components, and more often takes noise for one.
 _ELBOW_RATIO = 1.25
-_ROUNDING = 1e-5
+# Smaller drops in the relative loss are rounding, and count as equal.
+_SMALLEST_DROP = 1e-5
 
 
 class JointFit(NamedTuple):
@@ -35,98 +37,100 @@ class JointFit(NamedTuple):
     loss_curve: np.ndarray | None  # the relative loss at d = 1, 2, ..., for greedy and auto
 
 
-def solve(passes: Passes, preparation: Preparation, options: Options) -> JointFit:
-    """Fit the method `joint` or `greedy`."""
+def solve(passes: Passes, preparation: Preparation, options: SolverOptions) -> JointFit:
+    """Fit the method `joint` or `greedy` by least squares."""
     if options.n_components == "auto":
-        most = max(1, min(options.max_components, passes.n_vertices // 2))
-        solver = _solver(passes, preparation, options, most)
-        solution, curve = _at_elbow(solver, most)
+        d = max(1, min(options.max_components, min(passes.space.shape) // 2))
     else:
-        d, greedy = options.n_components, options.method == "greedy"
-        solver = _solver(passes, preparation, options, d)
-        solution = _greedy(solver, d) if greedy else solver.joint(d)
-        curve = 1 - solution.projection.curve / solver.total if greedy else None
-    _, projection, converged = solution
-    components, turn = presented(solution, solver.entries, by_strength=options.method == "joint")
-    projection = projection._replace(loadings=projection.loadings @ turn)
-    return JointFit(Solution(components, projection, converged), solver.measures, curve)
+        d = options.n_components
+    solver = _started_solver(passes, preparation, options, d)
+
+    loss_curve = None
+    if options.method == "greedy":
+        solution = _greedy(solver, d)
+        loss_curve = 1 - solution.projection.curve / solver.total
+        if options.n_components == "auto":
+            components = solution.components[:, : elbow(loss_curve)]
+            projection = project(solver.passes, SquaredLoss(components, solver.entries))
+            solution = Solution(components, projection, solution.stop_reason)
+    elif options.n_components == "auto":
+        solution, loss_curve = _joint_at_elbow(solver, d)
+    else:
+        solution = solver.joint(d)
+
+    components, transform = presented(solution, solver.entries, sort=options.method == "joint")
+    projection = solution.projection._replace(loadings=solution.projection.loadings @ transform)
+    solution = Solution(components, projection, solution.stop_reason)
+    return JointFit(solution, solver.measures, loss_curve)
 
 
 def presented(
-    solution: Solution, entries: Entries, by_strength: bool = True
+    solution: Solution, entries: Entries, sort: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The components with fixed signs and in order, and the matrix that takes loadings there."""
-    components, factors = standardized(solution.components, entries.directed)
-    lengths = entries.gram(components, components).diagonal()
-    strengths = lengths * ((solution.projection.loadings * factors) ** 2).sum(axis=0)
-    order = np.argsort(-strengths * by_strength, kind="stable")
+    """The components as a result shows them: with fixed signs and, if sorted, strongest first.
+
+    Gives those (vertex, d), and the matrix (d, d) that takes the solution's loadings to theirs.
+    """
+    components, factors = standardized(solution.components, entries.space)
+    order = np.arange(len(factors))
+    if sort:
+        squared_norms = entries.gram(components, components).diagonal()
+        strengths = squared_norms * ((solution.projection.loadings * factors) ** 2).sum(axis=0)
+        order = np.argsort(-strengths, kind="stable")
     return components[:, order], np.diag(factors)[:, order]
-
-
-def sketch_fits(passes: Passes, d: int, needed: bool = False) -> bool:
-    """Whether a sketch is small enough; and unless it is `needed`, whether it is the better way."""
-    n = passes.n_vertices
-    entries = (3 * d + 1) * n**2
-    if passes.sparse:
-        return entries <= SPARSE_SKETCH_ENTRIES
-    modest = entries <= _SMALL_SKETCH_ENTRIES or entries <= passes.nbytes // _BYTES_FOR_AN_ENTRY
-    return entries <= DENSE_SKETCH_ENTRIES and (
-        needed or modest or n < _VERTICES_FOR_A_COMPONENT * d
-    )
 
 
 def elbow(relative_losses: np.ndarray) -> int:
     """The last component that explains clearly more than every later one, or else the first.
 
-    Components that fit only noise explain about the same, so the curve is straight from there.
+    `relative_losses` are those with 1, 2, ... components. Components that fit only noise explain
+    about the same, so the curve is straight from there.
     """
-    drops = np.maximum(-np.diff(relative_losses, prepend=1), _ROUNDING)
-    # One later drop alone may be low by chance, so the last two cannot be chosen if there are more.
-    candidates = range(max(len(drops) - 2, min(len(drops) - 1, 2)))
-    sharp = (k + 1 for k in candidates if drops[k] > _ELBOW_RATIO * drops[k + 1 :].max())
-    return max(sharp, default=1)
+    drops = np.maximum(-np.diff(relative_losses, prepend=1), _SMALLEST_DROP)
+    # One later drop alone may be low by chance, so a long enough curve must have two.
+    fewest_later = 2 if len(drops) > 3 else 1
+    for d in range(len(drops) - fewest_later, 0, -1):
+        if drops[d - 1] > _ELBOW_RATIO * drops[d:].max():
+            return d
+    return 1
 
 
-def _solver(passes: Passes, preparation: Preparation, options: Options, d: int) -> Solver:
-    """Make the first pass, and give the solver that suits what it found."""
-    if not sketch_fits(passes, d, needed=options.debias):
-        if options.debias:
-            raise InputError(
-                f"--debias keeps several values for every pair, and {passes.n_vertices:,} vertices "
-                "are too many for that. Leave it out, or ask for fewer components."
-            )
-        unpacked = replace(preparation, packed=False)
-        return SubspaceSolver.started(passes, unpacked, options, d)
-    return sample_start.started(passes, preparation, options, d)
+def _started_solver(
+    passes: Passes, preparation: Preparation, options: SolverOptions, d: int
+) -> JointSolver:
+    """The solver that suits these graphs, after its first pass. Only a sketch can be debiased."""
+    if options.debias and sketches_that_fit(passes, d) == 0:
+        raise InputError(
+            f"--debias keeps several values for every pair, and {passes.space.n_vertices:,} "
+            "vertices are too many for that. Leave it out, or ask for fewer components."
+        )
+    if options.debias or sketch_suits(passes, d):
+        return sample_start.started(passes, preparation, options, d)
+    return SubspaceSolver.started(passes, replace(preparation, packed=False), options, d)
 
 
-def _greedy(solver: Solver, d: int) -> Solution:
-    if solver.measures.missing.any():
-        started = solver.passes, solver.preparation, solver.options, solver.measures
-        return DirectSolver(*started).greedy(d)
+def _greedy(solver: JointSolver, d: int) -> Solution:
+    if solver.has_missing_pairs:
+        direct = DirectSolver(solver.passes, solver.preparation, solver.options, solver.measures)
+        return direct.greedy(d)
     return solver.greedy(d)
 
 
-def _at_elbow(solver: Solver, most: int) -> tuple[Solution, np.ndarray | None]:
-    """The fit at the elbow, and the loss curve."""
-    if solver.options.method == "greedy":
-        longest = _greedy(solver, most)
-        curve = 1 - longest.projection.curve / solver.total
-        components = longest.components[:, : elbow(curve)]
-        projection = project(solver.passes, Objective(components, solver.entries))
-        return Solution(components, projection, longest.converged), curve
-    fits = solver.path(most)
-    objectives = [Objective(components, solver.entries) for components in fits]
+def _joint_at_elbow(solver: JointSolver, most: int) -> tuple[Solution, np.ndarray]:
+    """The joint fit at the elbow, and the relative loss with 1, 2, ..., `most` components."""
+    path = solver.path(most)
+    losses = [SquaredLoss(components, solver.entries) for components in path]
     if solver.passes.split:
-        explained = np.array([e.curve()[-1] for e in normal_equations(solver.passes, objectives)])
+        all_equations = normal_equations(solver.passes, losses)
+        explained = np.array([equations.curve()[-1] for equations in all_equations])
     else:
-        explained = solver.passes(partial(_explained, objectives)).total
-    curve = 1 - explained / solver.total
-    d = elbow(curve)
-    solution = solver.joint(d, start=fits[d - 1])
-    curve[d - 1] = 1 - solution.projection.curve[-1] / solver.total
-    return solution, curve
+        explained = solver.passes(partial(_explained, losses)).total
+    loss_curve = 1 - explained / solver.total
+    d = elbow(loss_curve)
+    solution = solver.joint(d, start=path[d - 1])
+    loss_curve[d - 1] = solver.relative_loss(solution)
+    return solution, loss_curve
 
 
-def _explained(objectives: list[Objective], block: PreparedBlock) -> Sum:
-    return Sum(np.array([objective.equations(block).curve()[-1] for objective in objectives]))
+def _explained(losses: list[SquaredLoss], block: PreparedBlock) -> Sum:
+    return Sum(np.array([loss.equations(block).curve()[-1] for loss in losses]))

@@ -9,118 +9,154 @@ from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import Entries, Objective
-from jointembed.solvers.selection import least_worth
-from jointembed.solvers.sketch import Request, Sketch, SketchSolver, Update, update, whitener
-from jointembed.solvers.solver import Options, Solution
+from jointembed.models.least_squares import Entries, SquaredLoss
+from jointembed.solvers.selection import least_importance
+from jointembed.solvers.sketch import (
+    Sketch,
+    SketchRequest,
+    SketchUpdate,
+    unit_column_entry,
+    update,
+    whitener_for,
+)
+from jointembed.solvers.sketch_fit import SketchSolver
+from jointembed.solvers.solver import Solution, SolverOptions
 
-# A store is read in chunks, so the sample is this many runs of neighbours, evenly spread.
+# A store is read in chunks, so the sample is this many runs of neighbours, evenly spread. More
+# runs represent a sorted collection better, and touch more chunks.
 _RUNS = 16
+# The sample has this share of the graphs, and at least so many for each component. A larger one
+# starts nearer to the optimum, and takes longer to fit.
 _SHARE = 0.05
-_GRAPHS_A_COMPONENT = 16
+_GRAPHS_FOR_A_COMPONENT = 16
+# A sample that would need a larger share than this saves too little, and is not taken.
 _LARGEST_SHARE = 0.2
-# The sample's optimum is not the collection's, so it need not be found precisely.
+# The sample's optimum is not the collection's, so it need not be found more precisely than this.
 _TOLERANCE = 1e-3
-# Graphs outside the sample leave about this share of the loss more than it does, by chance.
+# By chance, other graphs leave about this share of the loss more than the sample does. Larger
+# rejects fewer good samples, and accepts more that lack a component.
 _BY_CHANCE = 1e-3
+# Whitened coefficients are under 1. Far larger ones could overflow float32 in their mixes.
 _LARGEST_COEFFICIENT = 1e4
 
 
-class Guess(NamedTuple):
+class SampleFit(NamedTuple):
     """Both are None if the sample could not be fitted."""
 
     components: np.ndarray | None
     whitener: np.ndarray | None  # for the loadings of the whole collection
 
 
-class FirstUpdate(NamedTuple):
+class MeasuredUpdate(NamedTuple):
+    """The answer to a request that was also the first pass over the graphs."""
+
     measures: Measures
-    update: Update
+    update: SketchUpdate
 
 
-def sample(n_graphs: int, options: Options, times: int = 1) -> np.ndarray:
-    """Ascending positions, which do not depend on the chunks; none if a sample is no help."""
-    d = options.n_components
-    if d == "auto" or options.method != "joint" or options.debias:
-        return np.arange(0)
-    size = max(_SHARE * n_graphs, _GRAPHS_A_COMPONENT * max(d, 10))
-    length = int(times * size / _RUNS) * (size <= _LARGEST_SHARE * n_graphs)
-    return (
-        np.linspace(0, n_graphs - length, _RUNS, dtype=int)[:, None] + np.arange(length)
-    ).ravel()
-
-
-def started(passes: Passes, preparation: Preparation, options: Options, d: int) -> SketchSolver:
+def started(
+    passes: Passes, preparation: Preparation, options: SolverOptions, d: int
+) -> SketchSolver:
     """As `SketchSolver.started`, but from a sample if there are many graphs and it is like them."""
     sampled = sample(passes.n_graphs, options)
-    if request := first_request(passes, preparation, options, sampled):
-        passes, task = passes.over(preparation), partial(_first_update, *request[:2])
-        first = passes.step(FirstUpdate, partial(passes, task, request.again))
-        if solver := resumed(passes, preparation, options, request.objective, first, sampled):
-            return solver
+    request = first_request(passes, preparation, options, sampled)
+    if request is not None:
+        prepared = passes.over(preparation)
+        task = partial(_measured_update, request.loss, request.whitener)
+        first = prepared.step(MeasuredUpdate, lambda: prepared(task, request.given_coefficients))
+        if is_representative(sampled, request.loss, first):
+            return solver_after(prepared, preparation, options, request.loss, first)
     return SketchSolver.started(passes, preparation, options, d)
 
 
+def sample(n_graphs: int, options: SolverOptions, times: int = 1) -> np.ndarray:
+    """The ascending positions of a sample, so many `times` the usual size; none if it is no help.
+
+    They do not depend on the chunks.
+    """
+    d = options.n_components
+    if d == "auto" or options.method != "joint" or options.debias:
+        return np.empty(0, int)
+    size = max(_SHARE * n_graphs, _GRAPHS_FOR_A_COMPONENT * max(d, 10))
+    if size > _LARGEST_SHARE * n_graphs:
+        return np.empty(0, int)
+    run_length = int(times * size / _RUNS)
+    run_starts = np.linspace(0, n_graphs - run_length, _RUNS, dtype=int)
+    return (run_starts[:, None] + np.arange(run_length)).ravel()
+
+
 def first_request(
-    passes: Passes, preparation: Preparation, options: Options, sampled: np.ndarray
-) -> Request | None:
-    """The first full pass, at a fit to the `sampled` graphs if they allow one."""
+    passes: Passes, preparation: Preparation, options: SolverOptions, sampled: np.ndarray
+) -> SketchRequest | None:
+    """Fit the `sampled` graphs, if they allow it, and ask for a sketch of all at that fit."""
     if len(sampled) < 2 * _RUNS:
         return None
-    m, d = passes.n_graphs, int(options.n_components)
+    n_graphs, d = passes.n_graphs, int(options.n_components)
     rough = options._replace(tolerance=max(options.tolerance, _TOLERANCE), max_passes=None)
 
-    def fit() -> Guess:
+    def fit_sample() -> SampleFit:
         try:
             solver = SketchSolver.started(passes.part(sampled), preparation, rough, d)
         except InputError:  # they may all be empty; any other fault will show again in a full pass
-            return Guess(None, None)
-        components, projection, _ = solver.joint(d)
-        return Guess(components, whitener(projection.loadings) * (len(sampled) / m) ** 0.5)
+            return SampleFit(None, None)
+        solution = solver.joint(d)
+        whitener = whitener_for(solution.projection.loadings) * (len(sampled) / n_graphs) ** 0.5
+        return SampleFit(solution.components, whitener)
 
-    components, white = passes.step(Guess, fit)
-    if components is None or white is None:
+    components, whitener = passes.step(SampleFit, fit_sample)
+    if components is None or whitener is None:
         return None
-    mean = np.full((m, 1), 0.5 ** round(np.log2(m) / 2))  # exact in float32
-    return Request(
-        Objective(components, Entries(preparation.diagonal, passes.directed)), white, mean
-    )
+    loss = SquaredLoss(components, Entries(passes.space, preparation.diagonal))
+    mean_coefficients = np.full((n_graphs, 1), unit_column_entry(n_graphs))
+    return SketchRequest(loss, whitener, mean_coefficients)
 
 
-def resumed(
-    passes: Passes,
-    preparation: Preparation,
-    options: Options,
-    objective: Objective,
-    first: FirstUpdate,
-    sampled: np.ndarray,
-) -> SketchSolver | None:
-    """From the first full pass; or None if the `sampled` graphs may have lacked a component.
+def is_representative(sampled: np.ndarray, loss: SquaredLoss, first: MeasuredUpdate) -> bool:
+    """Whether the first full pass shows that the `sampled` graphs lacked no component.
 
-    One that is worth having leaves more unexplained in its graphs than the weakest fitted one
+    One that should be fitted leaves more unexplained in its graphs than the weakest fitted one
     explains. That shows in single graphs, or on average in a stretch of them.
     """
-    measures, new = first
-    loadings, explained, _ = new.projection
-    left, d = measures.energy - explained, loadings.shape[1]
-    in_graphs = (left - left[sampled].max()).clip(min=0).sum()
-    usual = max(run.mean() for run in np.array_split(left[sampled], _RUNS))
-    in_stretches = sum(max(0, (part - usual).sum()) for part in np.array_split(left, 2 * _RUNS))
-    allowed = max(least_worth(objective, loadings) / 2, _BY_CHANCE * left.sum())
-    if max(in_graphs, in_stretches) > allowed or not is_whitened(new.matrix):
-        return None
-    assert new.mixes is not None
-    known = Solution(objective.components, new.projection, False)
-    sketch = Sketch(new.matrix, new.mixes)
-    return SketchSolver(passes, preparation, options, measures, sketch, None, d, False, known)
+    projection = first.update.projection
+    errors = first.measures.energy - projection.explained
+    sample_errors = errors[sampled]
+    excess_in_graphs = (errors - sample_errors.max()).clip(min=0).sum()
+    worst_run = max(run.mean() for run in np.array_split(sample_errors, _RUNS))
+    stretches = np.array_split(errors, 2 * _RUNS)
+    excess_in_stretches = sum(max(0, (stretch - worst_run).sum()) for stretch in stretches)
+    allowed = max(least_importance(loss, projection.loadings) / 2, _BY_CHANCE * errors.sum())
+    if max(excess_in_graphs, excess_in_stretches) > allowed:
+        return False
+    return is_whitened(first.update.coefficients)
 
 
-def is_whitened(matrix: np.ndarray) -> bool:
-    """It is not if the sample's weights were on another scale, and float32 may then overflow."""
-    return bool(np.abs(matrix).max(initial=0) < _LARGEST_COEFFICIENT)
+def is_whitened(coefficients: np.ndarray) -> bool:
+    """They are not if the sample's weights were on another scale than the other graphs'."""
+    return bool(np.abs(coefficients).max(initial=0) < _LARGEST_COEFFICIENT)
 
 
-def _first_update(
-    objective: Objective, white: np.ndarray, block: PreparedBlock, again: np.ndarray
-) -> FirstUpdate:
-    return FirstUpdate(block.measure(), update(objective, white, block, again))
+def solver_after(
+    passes: Passes,
+    preparation: Preparation,
+    options: SolverOptions,
+    loss: SquaredLoss,
+    first: MeasuredUpdate,
+) -> SketchSolver:
+    """The solver that goes on from the first full pass, which was made at the sample's `loss`."""
+    measures, answer = first
+    assert answer.mixes is not None
+    sketch = Sketch(
+        answer.coefficients,
+        answer.mixes,
+        set_size=loss.n_components,
+        exact=False,
+        imputed=bool(measures.missing.any()),
+    )
+    solution = Solution(loss.components, answer.projection)
+    return SketchSolver(passes, preparation, options, measures, sketch, first_solution=solution)
+
+
+def _measured_update(
+    loss: SquaredLoss, whitener: np.ndarray, block: PreparedBlock, given_coefficients: np.ndarray
+) -> MeasuredUpdate:
+    return MeasuredUpdate(block.measure(), update(loss, whitener, block, given_coefficients))

@@ -1,28 +1,30 @@
-"""Variable projection: the loadings are solved out, and only the components are searched for."""
+"""Variable projection: the loadings are solved out, and only the components are searched for.
+
+For given components the best loadings are those of linear least squares. So the loss is a function
+of the components alone, as `models.least_squares` writes it, and L-BFGS minimises that.
+"""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol
 
 import numpy as np
 
-from jointembed.models.least_squares import Entries, Evaluation, Objective, unit
+from jointembed.models.least_squares import Entries, Evaluation, SquaredLoss, unit
 from jointembed.solvers.eigen import Multiply, lanczos
-from jointembed.solvers.lbfgs import OptimizeResult, best_of, minimize
+from jointembed.solvers.lbfgs import Minimum, best_of, minimize
+from jointembed.solvers.rounds import StopReason
 
+# The most ridge on the loadings. More keeps components apart better, and biases them more.
 _RIDGE = 1e-3
 
 
-class Problem(Protocol):
-    """Graphs to be fitted: a whole collection, or a sketch of it."""
+class LeastSquaresProblem(Protocol):
+    """Graphs to be fitted: a whole collection, or a small stand-in for it."""
 
-    @property
-    def vector_length(self) -> int: ...
+    def evaluate(self, loss: SquaredLoss, fixed_loadings: np.ndarray | None = None) -> Evaluation:
+        """`fixed_loadings` (graph, n_fixed) are those on the loss's fixed components."""
 
-    def evaluate(self, objective: Objective, fixed: np.ndarray | None = None) -> Evaluation:
-        """`fixed` (graph, n_fixed) holds the loadings on the objective's fixed components."""
-
-    def loadings(self, objective: Objective) -> np.ndarray:
+    def loadings(self, loss: SquaredLoss) -> np.ndarray:
         """(graph, component)."""
 
     def starting_mixes(self, loadings: np.ndarray, gram: np.ndarray) -> list[np.ndarray]:
@@ -39,9 +41,9 @@ def ridge_for(relative_loss: float) -> float:
 
 @dataclass(frozen=True)
 class VariableProjection:
-    """Each search gives components (vertex, component) as its `x`."""
+    """The searches for components (vertex, component) that can be made on one problem."""
 
-    problem: Problem
+    problem: LeastSquaresProblem
     entries: Entries
     tolerance: float  # a decrease too small to pursue, in the problem's own units
     seed: int
@@ -49,68 +51,94 @@ class VariableProjection:
     max_steps: int = 500
     thorough: bool = True  # whether to follow each start for a new component, or just the best
 
-    def objective(self, components: np.ndarray, n_fixed: int = 0) -> Objective:
-        return Objective(components, self.entries, self.ridge, n_fixed)
+    def loss_at(self, components: np.ndarray, n_fixed: int = 0) -> SquaredLoss:
+        return SquaredLoss(components, self.entries, self.ridge, n_fixed)
+
+    def evaluate(self, components: np.ndarray) -> Evaluation:
+        return self.problem.evaluate(self.loss_at(components))
 
     def no_components(self) -> np.ndarray:
-        return np.empty((self.problem.vector_length, 0))
+        return np.empty((self.entries.space.vector_length, 0))
+
+    def joint(self, start: np.ndarray) -> Minimum:
+        """Optimise all components together."""
+        return minimize(self.evaluate, start, self.tolerance, self.max_steps)
+
+    def greedy(
+        self,
+        d: int,
+        restarts: int = 0,
+        previous: np.ndarray | None = None,
+        new_starts: bool = True,
+    ) -> Minimum:
+        """Add d components, one at a time. `previous` (vertex, d) holds a start for each."""
+        components = self.no_components()
+        stop_reason = StopReason.CONVERGED
+        for k in range(d):
+            start = None if previous is None else previous[:, k]
+            extended = self.extend(components, restarts, start, new_starts)
+            components = extended.components
+            if extended.stop_reason != StopReason.CONVERGED:
+                stop_reason = extended.stop_reason
+        return Minimum(components, extended.value, stop_reason)
 
     def extend(
         self,
         components: np.ndarray,
         restarts: int = 0,
         previous: np.ndarray | None = None,
-        afresh: bool = True,
-    ) -> OptimizeResult:
-        """The paper's step: add the one component that best fits what `components` leave over.
+        new_starts: bool = True,
+    ) -> Minimum:
+        """The greedy step: add the one component that best fits what `components` leave over.
 
-        It starts from a `previous` answer, and if `afresh` from spectral and random vectors.
+        It starts from a `previous` answer (vertex,). With `new_starts`, it also starts from the
+        leading eigenvectors of some mixes of the residuals, and from `restarts` random vectors.
+        The value is minus what the added component explains.
         """
-        n, k = components.shape
-        rng = np.random.default_rng([self.seed, k])
-        so_far = Objective(components, self.entries)
-        fixed = self.problem.loadings(so_far)
-        starts = [] if previous is None else [previous]
-        if afresh:
-            guess = rng.standard_normal((n,))
-            mixes = self.problem.starting_mixes(fixed, so_far.gram)
-            starts += [lanczos(self._residual(mix, components, fixed), guess) for mix in mixes]
-            starts += list(rng.standard_normal((restarts, n)))
+        length, n_fixed = components.shape
+        so_far = SquaredLoss(components, self.entries)
+        loadings = self.problem.loadings(so_far)
+
+        vectors = [] if previous is None else [previous]
+        if new_starts:
+            rng = np.random.default_rng([self.seed, n_fixed])
+            guess = rng.standard_normal(length)
+            for mix in self.problem.starting_mixes(loadings, so_far.gram):
+                vectors.append(lanczos(self._mixed_residual(mix, components, loadings), guess))
+            vectors.extend(rng.standard_normal((restarts, length)))
+        starts = [unit(vector[:, None]) for vector in vectors]
 
         def evaluate(vector: np.ndarray) -> Evaluation:
-            return self.problem.evaluate(self.objective(np.hstack([components, vector]), k), fixed)
+            loss = self.loss_at(np.hstack([components, vector]), n_fixed)
+            return self.problem.evaluate(loss, loadings)
 
-        starts = [unit(h[:, None]) for h in starts]
         if not self.thorough and len(starts) > 1:
-            starts = [best_of([OptimizeResult(h, evaluate(h).value, False) for h in starts]).x]
+            unmoved = [minimize(evaluate, start, self.tolerance, max_steps=0) for start in starts]
+            starts = [best_of(unmoved).components]
         best = best_of([minimize(evaluate, h, self.tolerance, self.max_steps) for h in starts])
-        return best._replace(x=np.hstack([components, best.x]))
+        return best._replace(components=np.hstack([components, best.components]))
 
-    def greedy(
-        self, d: int, restarts: int = 0, previous: np.ndarray | None = None, afresh: bool = True
-    ) -> OptimizeResult:
-        """Add d components, one at a time."""
-        components, converged = self.no_components(), True
-        for k in range(d):
-            earlier = None if previous is None else previous[:, k]
-            components, value, settled = self.extend(components, restarts, earlier, afresh)
-            converged &= settled
-        return OptimizeResult(components, value, converged)
-
-    def joint(self, start: np.ndarray) -> OptimizeResult:
-        """Optimise all components together."""
-
-        def evaluate(components: np.ndarray) -> Evaluation:
-            return self.problem.evaluate(self.objective(components))
-
-        return minimize(evaluate, start, self.tolerance, self.max_steps)
+    def grow(self, components: np.ndarray) -> Minimum:
+        """Add one component, and then optimise all together."""
+        return self.joint(self.extend(components).components)
 
     def random_starts(self, d: int, count: int) -> list[np.ndarray]:
-        rngs = (np.random.default_rng([self.seed, d, restart + 1]) for restart in range(count))
-        return [unit(rng.standard_normal((self.problem.vector_length, d))) for rng in rngs]
+        starts = []
+        for restart in range(1, count + 1):
+            rng = np.random.default_rng([self.seed, d, restart])
+            starts.append(unit(rng.standard_normal((self.entries.space.vector_length, d))))
+        return starts
 
-    def _residual(self, mix: np.ndarray, components: np.ndarray, loadings: np.ndarray) -> Multiply:
-        """Multiplication by a mix of the residual graphs."""
-        multiply, weights = self.problem.mixed(mix), mix @ loadings[: len(mix)]
-        fitted = partial(self.entries.products, components, weights[:, None])
-        return lambda v: multiply(v) - fitted(v[:, None])[:, 0]
+    def _mixed_residual(
+        self, mix: np.ndarray, components: np.ndarray, loadings: np.ndarray
+    ) -> Multiply:
+        """Multiplication of a vector by Σ_i c_i R_i, for the `mix` c and the residuals R_i."""
+        times_graphs = self.problem.mixed(mix)
+        # A debiased problem has further loadings after those of the graphs that are mixed.
+        mixed_loadings = mix @ loadings[: len(mix)]
+
+        def multiply(vector: np.ndarray) -> np.ndarray:
+            fitted = self.entries.products(components, mixed_loadings[:, None], vector[:, None])
+            return times_graphs(vector) - fitted[:, 0]
+
+        return multiply

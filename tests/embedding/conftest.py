@@ -1,6 +1,6 @@
 import pytest
 
-from jointembed.solvers import joint, sketch
+from jointembed.solvers import sketch
 
 
 @pytest.fixture
@@ -14,6 +14,6 @@ def sparse(request, monkeypatch):
     """Whether to store graphs as edges; in half the cases, no sketch is small enough."""
     monkeypatch.setattr(sketch, "_FEW_GRAPHS", 0)  # or small collections would be held whole
     if "subspace" in request.param:
-        monkeypatch.setattr(joint, "DENSE_SKETCH_ENTRIES", 0)
-        monkeypatch.setattr(joint, "SPARSE_SKETCH_ENTRIES", 0)
+        monkeypatch.setattr(sketch, "DENSE_SKETCH_ENTRIES", 0)
+        monkeypatch.setattr(sketch, "SPARSE_SKETCH_ENTRIES", 0)
     return "sparse" in request.param

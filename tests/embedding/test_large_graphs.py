@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 import jointembed as je
 from jointembed.graphs.sources import DivisibleSource
 from jointembed.models.least_squares import unit
-from jointembed.solvers import cores, joint, subspace
+from jointembed.solvers import cores, sketch, subspace
 from jointembed.store import weights
 from jointembed.store.collections import write_collection
 from tests.embedding import naive
@@ -21,8 +21,8 @@ pytestmark = pytest.mark.usefixtures("one_core")
 
 @pytest.fixture
 def no_sketch(monkeypatch):
-    monkeypatch.setattr(joint, "DENSE_SKETCH_ENTRIES", 0)
-    monkeypatch.setattr(joint, "SPARSE_SKETCH_ENTRIES", 0)
+    monkeypatch.setattr(sketch, "DENSE_SKETCH_ENTRIES", 0)
+    monkeypatch.setattr(sketch, "SPARSE_SKETCH_ENTRIES", 0)
 
 
 def communities(counts, n, directed=False):

@@ -11,10 +11,12 @@ from scipy.special import expit, xlogy
 import jointembed as je
 from benchmarks.likelihoods import planted, worst_cosine
 from jointembed import progress
-from jointembed.graphs.observations import Observer, Predictor
+from jointembed.graphs.observations import Observer
 from jointembed.models import bernoulli
 from jointembed.models.bernoulli import BernoulliObjective
+from jointembed.models.likelihood import likelihood_terms
 from jointembed.models.poisson import PoissonObjective
+from jointembed.models.predictor import Predictor
 from jointembed.store.collections import write_collection
 from tests.embedding import naive
 
@@ -60,13 +62,12 @@ def test_losses_match_whole_matrices_and_gradients_finite_differences(loss, dire
     stack, rng = drawn(loss, directed, gaps=True, m=5, n=9)[0], np.random.default_rng(1)
     block = naive.collection(stack, engine == "sparse", directed=directed).source(0, 5)()
     seen = Observer(loss == "bernoulli", "cpu" if engine == "torch" else None)(block)
+    terms = partial(likelihood_terms, seen)
     if loss == "bernoulli":
-        objective, link = (
-            BernoulliObjective.of(seen.terms, seen.totals, directed, False, True),
-            expit,
-        )
+        objective = BernoulliObjective.of(terms, seen.totals, block.space, False, True)
+        link = expit
     else:
-        objective = PoissonObjective.of(seen.terms, seen.totals, directed, seen.has_non_edges, 2)
+        objective = PoissonObjective.of(terms, seen.totals, block.space, seen.has_non_edges, 2)
         link = np.asarray
     at = {k: 0.4 * rng.normal(size=v.shape) for k, v in objective.start(2, rng).items()}
     if loss == "bernoulli":
@@ -90,7 +91,7 @@ def test_sampled_non_edges_stand_for_all_that_are_not_missing(directed):
     predictor = Predictor(vectors, np.full((40, 1), 0.5), np.full(40, -4.0))
     load = naive.collection(stack, True, directed=directed).source(0, 40)
     whole, sampled = (
-        Observer(True, sampled=each)(load()).terms(bernoulli._gradient, predictor)
+        likelihood_terms(Observer(True, sampled=each)(load()), bernoulli._loss_and_slope, predictor)
         for each in (False, True)
     )
     assert (sampled.losses != whole.losses).all()

@@ -104,7 +104,7 @@ def test_a_sample_of_empty_graphs_does_no_harm(stack):
 
 @pytest.mark.parametrize("together", [5, 2])
 def test_each_fold_gets_the_fit_that_it_would_get_alone(together, stack, monkeypatch):
-    monkeypatch.setattr(folds, "_together", lambda *arguments: together)
+    monkeypatch.setattr(folds, "sketches_that_fit", lambda *arguments: together)
     for fold, features in enumerate(by_fold(stack)):
         alone = je.project(je.embed(stack[fold != FOLDS], 3), stack).features
         np.testing.assert_allclose(pdist(features[::9]), pdist(alone[::9]), atol=0.02)
@@ -139,5 +139,5 @@ def test_regress_predicts_as_it_does_from_separate_fits(gaps, stack, monkeypatch
     fit = fit.assign_coords(trait=("graph", trait.values))
     options = {"graphs": graphs, "folds": 3, "permutations": 29}
     shared = je.regress(fit, "trait", **options)
-    monkeypatch.setattr(folds, "_together", lambda *arguments: 1)
+    monkeypatch.setattr(folds, "sketches_that_fit", lambda *arguments: 1)
     xr.testing.assert_allclose(shared, je.regress(fit, "trait", **options), atol=0.01, rtol=0.01)

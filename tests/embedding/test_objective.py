@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 
 import jointembed as je
 from jointembed.graphs.preparation import Preparation
-from jointembed.models.least_squares import Entries, Objective, unit
+from jointembed.models.least_squares import Entries, SquaredLoss, unit
 from jointembed.solvers.direct import DirectProblem
 from jointembed.solvers.solver import measure
 from tests.embedding import naive
@@ -37,7 +37,7 @@ def test_value_and_gradient_match_the_written_out_loss(
     rng = np.random.default_rng(1)
     components, nudge = rng.standard_normal((2, 18 if directed else 9, 3))
     components, nudge = unit(components), 1e-5 * nudge
-    found = problem.evaluate(Objective(components, Entries(diagonal, directed), ridge=0.01))
+    found = problem.evaluate(SquaredLoss(components, Entries(graphs.space, diagonal), ridge=0.01))
     assert energies == pytest.approx(
         naive.least_squares(stack, components[:9], diagonal)[2], rel=1e-5
     )

@@ -56,7 +56,6 @@ MODEL = (
         "Weight of the pair in a principal graph",
         when="for `pca`",
     ),
-    Variable("mean_score", "axis", "Score of the mean graph", when="for `pca`"),
 )
 
 DECLARATIONS = (
