@@ -139,31 +139,56 @@ def associate(
     vertices, edges and clusters with family-wise p-values and effects. Directed graphs also give
     `target_component`, and `vertex_direction`: whether a vertex's pairs "out" or "in" change more.
 
-    target: The covariate to test: numbers or classes. May be repeated.
-    adjust: Test over and above this covariate, or total_weight. May be repeated.
-    group: The covariate that names each graph's subject, if scans are repeated.
-    strata: Adjust for this category, such as a site, and shuffle only within it.
-    blocks: For a time series: cut it into this many runs of consecutive graphs, such as 5, which
-        stay together in folds and shuffles.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the one that matches.
-    missing: Its marks of a missing value besides n/a and the like, such as -999.
-    seed: Fixes everything random.
-    weights: Transform of the edge weights; log is log1p.
-    permutations: Shuffles, which all tests share.
-    top: How many vertices and edges to list.
-    by: Sum within and between the groups in this column of the vertex table; by default its first
+    Parameters
+    ----------
+    target : required
+        The covariate to test: numbers or classes. May be repeated.
+    adjust : default ()
+        Test over and above this covariate, or total_weight. May be repeated.
+    group : default None
+        The covariate that names each graph's subject, if scans are repeated.
+    strata : default None
+        Adjust for this category, such as a site, and shuffle only within it.
+    blocks : default None
+        For a time series: cut it into this many runs of consecutive graphs, such as 5, which stay
+        together in folds and shuffles.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    covariates : default None
+        A table of further covariates, joined by graph id.
+    id_column : default None
+        Its column of ids; by default the one that matches.
+    missing : default ()
+        Its marks of a missing value besides n/a and the like, such as -999.
+    seed : default 0
+        Fixes everything random.
+    weights : default 'raw'
+        Transform of the edge weights; log is log1p.
+    permutations : default 999
+        Shuffles, which all tests share.
+    top : default 10
+        How many vertices and edges to list.
+    by : default None
+        Sum within and between the groups in this column of the vertex table; by default its first
         text column with 2 to 12 groups.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def changes(
@@ -193,18 +218,32 @@ def changes(
     Anomalies are best found in the stored collection. Pass `graphs` if that has moved, or was
     never stored.
 
-    penalty: The log Bayes factor that a change must exceed. Raise it for fewer changes.
-    top: How many vertices and edges to list.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    penalty : default 1.0
+        The log Bayes factor that a change must exceed. Raise it for fewer changes.
+    top : default 10
+        How many vertices and edges to list.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def classify(
@@ -244,31 +283,57 @@ def classify(
     `probability(graph, class)` and the table `confusion`. Given a fit, the folds refit the
     embedding on its stored collection. Pass `graphs` if that has moved, or was never stored.
 
-    target: The covariate to predict.
-    adjust: Test over and above this covariate, or total_weight. May be repeated.
-    group: The covariate that names each graph's subject, if scans are repeated.
-    strata: Adjust for this category, such as a site, and shuffle only within it.
-    blocks: For a time series: cut it into this many runs of consecutive graphs, such as 5, which
-        stay together in folds and shuffles.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the one that matches.
-    missing: Its marks of a missing value besides n/a and the like, such as -999.
-    seed: Fixes everything random.
-    folds: Cross-validation folds; as many as graphs leaves one out at a time.
-    refit: Given a fit, fit it again inside each fold.
-    weights: Given a collection, the transforms to predict from; by default all.
-    classifier: By default, ridge for a collection and nearest neighbour for a fit.
-    permutations: Shuffles for the permutation test: by default 999, or 199 for logistic.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    target : required
+        The covariate to predict.
+    adjust : default ()
+        Test over and above this covariate, or total_weight. May be repeated.
+    group : default None
+        The covariate that names each graph's subject, if scans are repeated.
+    strata : default None
+        Adjust for this category, such as a site, and shuffle only within it.
+    blocks : default None
+        For a time series: cut it into this many runs of consecutive graphs, such as 5, which stay
+        together in folds and shuffles.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    covariates : default None
+        A table of further covariates, joined by graph id.
+    id_column : default None
+        Its column of ids; by default the one that matches.
+    missing : default ()
+        Its marks of a missing value besides n/a and the like, such as -999.
+    seed : default 0
+        Fixes everything random.
+    folds : default 10
+        Cross-validation folds; as many as graphs leaves one out at a time.
+    refit : default True
+        Given a fit, fit it again inside each fold.
+    weights : default ()
+        Given a collection, the transforms to predict from; by default all.
+    classifier : default None
+        By default, ridge for a collection and nearest neighbour for a fit.
+    permutations : default None
+        Shuffles for the permutation test: by default 999, or 199 for logistic.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def embed(
@@ -303,34 +368,68 @@ def embed(
 ) -> xr.Dataset:
     """Learn shared components, and each graph's loadings on them.
 
-    `graphs` is a collection or its path; an (m, n, n) NumPy, Dask, Zarr or xarray array; or a
-    list of SciPy sparse or networkx graphs. The result holds `components(vertex, component)`,
-    `loadings(graph, component)`, `features(graph, feature)` and `residual(graph)`.
+    Joint Embedding finds the unit vectors h_k and the loadings λ_ik that minimise
+    Σ_i ‖A_i − Σ_k λ_ik h_k h_kᵀ‖² over the graphs A_i.
 
-    n_components: Number of components, or 'auto' for the elbow of the loss curve.
-    method: joint and greedy fit a Joint Embedding; the others are baselines.
-    loss: bernoulli is for binary graphs; poisson for counts, or hubs.
-    vertex_effects: With bernoulli: give each vertex of each graph an intercept.
-    weights: Transform of the edge weights; log is log1p.
-    center: Subtract the mean graph.
-    diagonal: Leave self-loops out of the loss, or fit them as the paper does.
-    debias: Remove the bias that edge noise causes.
-    restarts: Further, random starts; the best fit is kept.
-    max_components: The most components that 'auto' tries.
-    tolerance: Stop when the loss would fall by less than this share.
-    max_passes: Stop after about this many passes over the data.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    device: Where the arithmetic runs.
-    seed: Fixes everything random.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    graphs : Graphs, path, array or list
+        A collection or its path; an (m, n, n) NumPy, Dask, Zarr or xarray array; or a list of
+        SciPy sparse or networkx graphs.
+    n_components : default 10
+        Number of components, or 'auto' for the elbow of the loss curve.
+    method : default 'joint'
+        joint and greedy fit a Joint Embedding; the others are baselines.
+    loss : default 'squared'
+        bernoulli is for binary graphs; poisson for counts, or hubs.
+    vertex_effects : default False
+        With bernoulli: give each vertex of each graph an intercept.
+    weights : default 'raw'
+        Transform of the edge weights; log is log(1 + |w|), with the sign of w.
+    center : default False
+        Subtract the mean graph.
+    diagonal : default 'ignore'
+        Leave self-loops out of the loss, or fit them as the paper does.
+    debias : default False
+        Remove the bias that edge noise causes.
+    restarts : default 0
+        Further, random starts; the best fit is kept.
+    max_components : default 20
+        The most components that 'auto' tries.
+    tolerance : default 1e-05
+        Stop when the loss would fall by less than this share.
+    max_passes : default None
+        Stop after about this many passes over the data.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    device : default 'cpu'
+        Where the arithmetic runs.
+    seed : default 0
+        Fixes everything random.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        The fit, with `components(vertex, component)`, `loadings(graph, component)`,
+        `features(graph, feature)` and `residual(graph)`.
     """
 
 def import_graphs(
@@ -405,53 +504,101 @@ def import_graphs(
 
     With an `output` the graphs are streamed to it; without one they are held in memory.
 
-    covariates: A table (CSV, TSV or xlsx) with a row for each subject.
-    id_column: The covariates' column of ids; by default the one that matches.
-    id_pattern: A regular expression to find in each file name. Its group 'id', else the whole
-        match, is the graph's id; other named groups become covariates.
-    missing: Marks of a missing covariate besides n/a and the like, such as -999.
-    vertices: A table that declares the vertices: their order, names and attributes.
-    format: By default, told from each file.
-    variable: The array to read in a MATLAB, .npz or Zarr file; * matches several.
-    symmetrize: How to combine the two directions of an edge, and repeated edges.
-    directed: Keep each edge's direction: from row or source, to column or target.
-    repeats: How to combine an edge that is listed several times; sum counts them.
-    graph_axis: The axis that counts graphs in a cubic stack.
-    flattened: Each row is one graph: the whole matrix or this triangle, row by row.
-    separator: What stands between the cells of text files.
-    skip_lines: Lines to pass over at a file's top.
-    comments: Whether # and % begin comments, and not names.
-    header: Whether text files start with a row of names.
-    row_names: Whether their first column names the rows.
-    bipartite: Whether sources and targets are two sets, each with its own numbers.
-    decimal: The decimal mark of the weights, where that is unclear.
-    graph_column: A multiplex table's column of graph ids.
-    source_column: The column of each edge's first vertex.
-    target_column: The column of each edge's second vertex.
-    weight_column: The column or GraphML attribute of weights; 'none' makes them all 1.
-    time_column: The column of each event's time, in a log. It goes with --every.
-    every: Make a graph for each 1y, 1mo, 1w, 1d, 1h, 15min, 30s, or plain number.
-    time_unit: The unit of Unix times, or 'number' for times that are no dates.
-    time_format: How dates are written, as in '%d/%m/%Y %H:%M', where that is unclear.
-    time_zone: The zone whose clock the bins follow, as in Europe/Paris; else UTC.
-    origin: A date or number at which some bin begins. Weeks begin on Monday.
-    max_bins: Allow this many bins, even if nearly all are empty.
-    name_attribute: The GraphML or GEXF attribute of vertex names; 'none' keeps the ids.
-    drop_unlisted: Leave out the vertices that --vertices does not list, such as padding.
-    empty_vertices: What a vertex is in a graph where it has no edge; by default isolated.
-    storage: Store every pair, or only the edges.
-    chunk_size: Graphs in each stored chunk.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    append: Add the graphs to the collection at the output.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    covariates : default None
+        A table (CSV, TSV or xlsx) with a row for each subject.
+    id_column : default None
+        The covariates' column of ids; by default the one that matches.
+    id_pattern : default None
+        A regular expression to find in each file name. Its group 'id', else the whole match, is the
+        graph's id; other named groups become covariates.
+    missing : default ()
+        Marks of a missing covariate besides n/a and the like, such as -999.
+    vertices : default None
+        A table that declares the vertices: their order, names and attributes.
+    format : default None
+        By default, told from each file.
+    variable : default None
+        The array to read in a MATLAB, .npz or Zarr file; * matches several.
+    symmetrize : default None
+        How to combine the two directions of an edge, and repeated edges.
+    directed : default False
+        Keep each edge's direction: from row or source, to column or target.
+    repeats : default None
+        How to combine an edge that is listed several times; sum counts them.
+    graph_axis : default None
+        The axis that counts graphs in a cubic stack.
+    flattened : default None
+        Each row is one graph: the whole matrix or this triangle, row by row.
+    separator : default None
+        What stands between the cells of text files.
+    skip_lines : default None
+        Lines to pass over at a file's top.
+    comments : default None
+        Whether # and % begin comments, and not names.
+    header : default None
+        Whether text files start with a row of names.
+    row_names : default None
+        Whether their first column names the rows.
+    bipartite : default None
+        Whether sources and targets are two sets, each with its own numbers.
+    decimal : default None
+        The decimal mark of the weights, where that is unclear.
+    graph_column : default None
+        A multiplex table's column of graph ids.
+    source_column : default None
+        The column of each edge's first vertex.
+    target_column : default None
+        The column of each edge's second vertex.
+    weight_column : default None
+        The column or GraphML attribute of weights; 'none' makes them all 1.
+    time_column : default None
+        The column of each event's time, in a log. It goes with --every.
+    every : default None
+        Make a graph for each 1y, 1mo, 1w, 1d, 1h, 15min, 30s, or plain number.
+    time_unit : default None
+        The unit of Unix times, or 'number' for times that are no dates.
+    time_format : default None
+        How dates are written, as in '%d/%m/%Y %H:%M', where that is unclear.
+    time_zone : default None
+        The zone whose clock the bins follow, as in Europe/Paris; else UTC.
+    origin : default None
+        A date or number at which some bin begins. Weeks begin on Monday.
+    max_bins : default None
+        Allow this many bins, even if nearly all are empty.
+    name_attribute : default None
+        The GraphML or GEXF attribute of vertex names; 'none' keeps the ids.
+    drop_unlisted : default False
+        Leave out the vertices that --vertices does not list, such as padding.
+    empty_vertices : default None
+        What a vertex is in a graph where it has no edge; by default isolated.
+    storage : default 'auto'
+        Store every pair, or only the edges.
+    chunk_size : default None
+        Graphs in each stored chunk.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    append : default False
+        Add the graphs to the collection at the output.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def interpret(
@@ -487,25 +634,45 @@ def interpret(
     Stability comes from refitting on the stored collection. Pass `graphs`
     if that has moved, or was never stored.
 
-    top: How many vertices and edges to list.
-    by: Sum within and between the groups in this column of the vertex table; by default its first
+    Parameters
+    ----------
+    top : default 10
+        How many vertices and edges to list.
+    by : default None
+        Sum within and between the groups in this column of the vertex table; by default its first
         text column with 2 to 12 groups.
-    resamples: Refits on resampled graphs, which measure stability.
-    group: The covariate that names each graph's subject, for test-retest reliability.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the one that matches.
-    missing: Its marks of a missing value besides n/a and the like, such as -999.
-    seed: Fixes everything random.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    resamples : default 20
+        Refits on resampled graphs, which measure stability.
+    group : default None
+        The covariate that names each graph's subject, for test-retest reliability.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    covariates : default None
+        A table of further covariates, joined by graph id.
+    id_column : default None
+        Its column of ids; by default the one that matches.
+    missing : default ()
+        Its marks of a missing value besides n/a and the like, such as -999.
+    seed : default 0
+        Fixes everything random.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def linkpred(
@@ -516,7 +683,9 @@ def linkpred(
             "svd",
             "nmf",
             "sgd",
+            "last",
             "mean",
+            "decay",
             "joint",
             "degree",
             "adamic-adar",
@@ -524,8 +693,6 @@ def linkpred(
             "bernoulli",
             "stack",
             "truth",
-            "last",
-            "decay",
         ]
         | Literal["all"]
     ]
@@ -567,43 +734,92 @@ def linkpred(
 ) -> xr.Dataset:
     """Hold pairs out of every graph, and compare how well each method predicts them.
 
-    `graphs` is anything that `embed` takes. The result holds `auroc(graph, method, rank)` and the
-    other metrics, and the predicted edges, which `top_edges` lists. With `forecast`, it predicts
-    each of the last snapshots from the earlier ones instead.
+    With `forecast`, predict each of the last snapshots from the earlier ones instead.
 
-    methods: Methods to compare; by default, those of svd to joint and truth that apply.
-    ranks: Embedding dimensions to try.
-    weights: raw needs weights of 0 and 1; binary makes any nonzero weight an edge.
-    holdout: Share of the pairs to hold out.
-    test: Test on the pairs in this table of graph, source, target and perhaps label.
-    exclude: With test: pairs to use for neither training nor testing.
-    forecast: Predict each of so many last snapshots from earlier ones only.
-    repeats: Splits of each graph to average over.
-    threshold: Score from which a pair counts as a predicted edge.
-    loss: Loss of sgd.
-    vertex_biases: sgd: give each vertex a bias, as hubs need.
-    l1: sgd: L1 penalty, added to the summed loss.
-    l2: sgd: L2 penalty, added to the summed loss.
-    positive_weight: sgd: weight of edges in the loss.
-    learning_rate: sgd: Adam's step size.
-    epochs: sgd: the most epochs.
-    tolerance: sgd: stop once the training loss falls by less than this share; 0 never does.
-    device: Where the arithmetic runs.
-    top: Top-scoring absent edges to keep for each graph.
-    examples: Graphs to keep the report's pictures for.
-    embeddings: Keep every graph's vertex embeddings.
-    curves: Keep every graph's sgd training curve.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    seed: Fixes everything random.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    graphs : Graphs, array, str or path
+        Anything that `embed` takes.
+    methods : default ()
+        Methods to compare. By default, those of svd, nmf, sgd, mean, joint and truth that apply, or
+        in a forecast last, mean, decay and stack. svd: the graph's truncated SVD; nmf: the graph's
+        non-negative matrix factorisation; sgd: a logistic model of vertex vectors, trained by Adam;
+        last: the snapshot before; mean: the mean of the other graphs; decay: a mean in which older
+        snapshots count less; joint: the mean graph plus a Joint Embedding of all graphs; degree:
+        the chance of an edge given its ends' degrees; adamic-adar: a count of common neighbours in
+        which hubs count less; katz: a count of walks in which longer ones count less; bernoulli: a
+        Bernoulli fit to all graphs, with vertex effects; stack: a logistic regression on several
+        other methods' scores; truth: the simulation's true probabilities.
+    ranks : default (2, 4)
+        Embedding dimensions to try.
+    weights : default 'raw'
+        raw needs weights of 0 and 1; binary makes any nonzero weight an edge.
+    holdout : default 0.05
+        Share of the pairs to hold out.
+    test : default None
+        Test on the pairs in this table of graph, source, target and perhaps label.
+    exclude : default None
+        With test: pairs to use for neither training nor testing.
+    forecast : default None
+        Predict each of so many last snapshots from earlier ones only.
+    repeats : default 1
+        Splits of each graph to average over.
+    threshold : default 0.2
+        Score from which a pair counts as a predicted edge.
+    loss : default 'cross-entropy'
+        Loss of sgd.
+    vertex_biases : default False
+        sgd: give each vertex a bias, as hubs need.
+    l1 : default 0.0
+        sgd: L1 penalty, added to the summed loss.
+    l2 : default 1.0
+        sgd: L2 penalty, added to the summed loss.
+    positive_weight : default 1.0
+        sgd: weight of edges in the loss.
+    learning_rate : default 0.1
+        sgd: Adam's step size.
+    epochs : default 200
+        sgd: the most epochs.
+    tolerance : default 0.0001
+        sgd: stop once the training loss falls by less than this share; 0 never does.
+    device : default 'cpu'
+        Where the arithmetic runs.
+    top : default 10
+        Top-scoring absent edges to keep for each graph.
+    examples : default 1
+        Graphs to keep the report's pictures for.
+    embeddings : default False
+        Keep every graph's vertex embeddings.
+    curves : default False
+        Keep every graph's sgd training curve.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    seed : default 0
+        Fixes everything random.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        `auroc(graph, method, rank)` and the other metrics, and the predicted edges, which
+        `top_edges` lists.
     """
 
 def predict(
@@ -631,20 +847,36 @@ def predict(
     It gives `predicted(graph)`, and `probability(graph, class)` for classes. The new graphs need
     any covariates that the model adjusts for.
 
-    graphs: In a job, the collection of new graphs.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the one that matches.
-    missing: Its marks of a missing value besides n/a and the like, such as -999.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    graphs : default None
+        In a job, the collection of new graphs.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    covariates : default None
+        A table of further covariates, joined by graph id.
+    id_column : default None
+        Its column of ids; by default the one that matches.
+    missing : default ()
+        Its marks of a missing value besides n/a and the like, such as -999.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def project(
@@ -665,21 +897,42 @@ def project(
     client: Any = None,
     checkpoint: Any = None,
 ) -> xr.Dataset:
-    """Embed new graphs with a fit's components and preprocessing, matching vertices by name.
+    """Embed new graphs with a fit's components and preprocessing.
 
-    The result has the variables of `embed`, with the new graphs along `graph`.
+    Parameters
+    ----------
+    fit : xarray.Dataset or path
+        A result of `embed`.
+    graphs : Graphs, path, array or list
+        Anything that `embed` takes. Vertices are matched by name, and those of an array by
+        position.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    device : default 'cpu'
+        Where the arithmetic runs.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
 
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    device: Where the arithmetic runs.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Returns
+    -------
+    xarray.Dataset
+        The variables of `embed`, with the new graphs along `graph`.
     """
 
 def regress(
@@ -721,33 +974,60 @@ def regress(
     Its folds refit the embedding on the stored collection: pass `graphs` if that has moved, or
     was never stored.
 
-    target: The covariate to predict.
-    adjust: Test over and above this covariate, or total_weight. May be repeated.
-    group: The covariate that names each graph's subject, if scans are repeated.
-    strata: Adjust for this category, such as a site, and shuffle only within it.
-    blocks: For a time series: cut it into this many runs of consecutive graphs, such as 5, which
-        stay together in folds and shuffles.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    covariates: A table of further covariates, joined by graph id.
-    id_column: Its column of ids; by default the one that matches.
-    missing: Its marks of a missing value besides n/a and the like, such as -999.
-    seed: Fixes everything random.
-    folds: Cross-validation folds; as many as graphs leaves one out at a time.
-    refit: Given a fit, fit it again inside each fold.
-    weights: Given a collection, the transforms to predict from; by default all.
-    permutations: Shuffles for the permutation test.
-    top: How many vertices and edges to list.
-    by: Sum within and between the groups in this column of the vertex table; by default its first
+    Parameters
+    ----------
+    target : required
+        The covariate to predict.
+    adjust : default ()
+        Test over and above this covariate, or total_weight. May be repeated.
+    group : default None
+        The covariate that names each graph's subject, if scans are repeated.
+    strata : default None
+        Adjust for this category, such as a site, and shuffle only within it.
+    blocks : default None
+        For a time series: cut it into this many runs of consecutive graphs, such as 5, which stay
+        together in folds and shuffles.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    covariates : default None
+        A table of further covariates, joined by graph id.
+    id_column : default None
+        Its column of ids; by default the one that matches.
+    missing : default ()
+        Its marks of a missing value besides n/a and the like, such as -999.
+    seed : default 0
+        Fixes everything random.
+    folds : default 10
+        Cross-validation folds; as many as graphs leaves one out at a time.
+    refit : default True
+        Given a fit, fit it again inside each fold.
+    weights : default ()
+        Given a collection, the transforms to predict from; by default all.
+    permutations : default 999
+        Shuffles for the permutation test.
+    top : default 10
+        How many vertices and edges to list.
+    by : default None
+        Sum within and between the groups in this column of the vertex table; by default its first
         text column with 2 to 12 groups.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def report(
@@ -771,26 +1051,48 @@ def report(
     client: Any = None,
     checkpoint: Any = None,
 ) -> str:
-    """Write collections and results as one self-contained HTML page, and return its location.
+    """Write collections and results as one self-contained HTML page.
 
-    Each of `results` is a collection, a result, the path of either, or a job's folder. With
-    `figures="pdf"`, the figures of `report.html` are also saved in `report-figures`.
+    Parameters
+    ----------
+    results : collection, result or path, or a list of them
+        What to show. A path is that of a collection, a result or a job's folder.
+    output : str or path
+        The page, such as `report.html`. With `figures="pdf"`, its figures are also saved in
+        `report-figures`.
+    title : default 'jointembed report'
+        The page's heading.
+    color : default ()
+        Colour the loadings by this covariate; may be repeated.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    by : default None
+        Group the vertices of collections and fits by this column of theirs.
+    figures : default ()
+        Also save each figure in these formats, in a folder beside the page.
+    glass_brain : default False
+        Draw networks in a glass brain; x, y and z must be MNI coordinates.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
 
-    title: The page's heading.
-    color: Colour the loadings by this covariate; may be repeated.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    by: Group the vertices of collections and fits by this column of theirs.
-    figures: Also save each figure in these formats, in a folder beside the page.
-    glass_brain: Draw networks in a glass brain; x, y and z must be MNI coordinates.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Returns
+    -------
+    str
+        Where the page is.
     """
 
 def score(
@@ -812,20 +1114,38 @@ def score(
 ) -> xr.Dataset:
     """Give the fitted weight of each listed pair: for a Bernoulli fit, an edge's probability.
 
-    `pairs` is a file or a DataFrame with the columns `graph`, `source` and `target`. The result
-    has those and `score` along `pair`, in the same order, with any other columns as coordinates.
+    Parameters
+    ----------
+    fit : xarray.Dataset or path
+        A result of `embed` or `project`, by `joint` or `greedy`.
+    pairs : pandas.DataFrame or path
+        A table with the columns `graph`, `source` and `target`.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
 
-    pairs: In a job, the table of pairs to score.
-    where: Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Returns
+    -------
+    xarray.Dataset
+        Those columns and `score` along `pair`, in the same order, with any other columns as
+        coordinates.
     """
 
 def simulate_mreg(
@@ -858,27 +1178,50 @@ def simulate_mreg(
 
     Without an `output`, the collection is lazy and draws its graphs when they are read.
 
-    graphs: Number of graphs.
-    vertices: Number of vertices.
-    chunk_size: Graphs in each stored chunk.
-    seed: Fixes everything random.
-    directed: Draw each direction of a pair on its own.
-    n_components: Number of planted components.
-    components: The components, as [[...], ...]; by default, overlapping communities.
-    target_components: With 'directed', those of the targets; by default, other communities.
-    loading_ranges: A [low, high] for each component's uniform loadings.
-    class_loadings: The loadings of each class; graphs take the classes in turn.
-    self_loops: Draw the diagonal too.
-    edges: Whether the model gives an edge's probability, or a count's mean.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    graphs : default 100
+        Number of graphs.
+    vertices : default 100
+        Number of vertices.
+    chunk_size : default None
+        Graphs in each stored chunk.
+    seed : default 0
+        Fixes everything random.
+    directed : default False
+        Draw each direction of a pair on its own.
+    n_components : default 3
+        Number of planted components.
+    components : default None
+        The components, as [[...], ...]; by default, overlapping communities.
+    target_components : default None
+        With 'directed', those of the targets; by default, other communities.
+    loading_ranges : default None
+        A [low, high] for each component's uniform loadings.
+    class_loadings : default None
+        The loadings of each class; graphs take the classes in turn.
+    self_loops : default False
+        Draw the diagonal too.
+    edges : default 'binary'
+        Whether the model gives an edge's probability, or a count's mean.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def simulate_overlapping_sbm(
@@ -906,24 +1249,44 @@ def simulate_overlapping_sbm(
 ) -> Graphs:
     """Binary graphs whose vertices have a primary and a secondary block, with the truth kept.
 
-    graphs: Number of graphs.
-    vertices: Number of vertices.
-    chunk_size: Graphs in each stored chunk.
-    seed: Fixes everything random.
-    directed: Draw each direction of a pair on its own.
-    blocks: Number of blocks, of equal size.
-    primary: Probability when the primary blocks agree.
-    secondary: Probability when one's secondary block is the other's primary.
-    between: Probability of any other edge.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    graphs : default 100
+        Number of graphs.
+    vertices : default 400
+        Number of vertices.
+    chunk_size : default None
+        Graphs in each stored chunk.
+    seed : default 0
+        Fixes everything random.
+    directed : default False
+        Draw each direction of a pair on its own.
+    blocks : default 5
+        Number of blocks, of equal size.
+    primary : default 0.6
+        Probability when the primary blocks agree.
+    secondary : default 0.3
+        Probability when one's secondary block is the other's primary.
+    between : default 0.1
+        Probability of any other edge.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """
 
 def simulate_sbm(
@@ -950,21 +1313,40 @@ def simulate_sbm(
 ) -> Graphs:
     """Binary graphs with equal, disjoint blocks. Blocks and true probabilities are kept.
 
-    graphs: Number of graphs.
-    vertices: Number of vertices.
-    chunk_size: Graphs in each stored chunk.
-    seed: Fixes everything random.
-    directed: Draw each direction of a pair on its own.
-    blocks: Number of blocks, of equal size.
-    within: Probability of an edge inside a block.
-    between: Probability of an edge between blocks.
-    output: Where to write.
-    overwrite: Replace an output that jointembed wrote.
-    workers: Start this many local worker processes; 0 works in this process.
-    memory_limit: Memory for each local worker, as in 4GB.
-    scheduler: Address of a running Dask scheduler.
-    scheduler_file: The file that `dask scheduler --scheduler-file` wrote.
-    tls_ca_file: For tls://, the CA's certificate.
-    tls_cert: For tls://, this client's certificate.
-    tls_key: For tls://, this client's private key.
+    Parameters
+    ----------
+    graphs : default 100
+        Number of graphs.
+    vertices : default 200
+        Number of vertices.
+    chunk_size : default None
+        Graphs in each stored chunk.
+    seed : default 0
+        Fixes everything random.
+    directed : default False
+        Draw each direction of a pair on its own.
+    blocks : default 4
+        Number of blocks, of equal size.
+    within : default 0.5
+        Probability of an edge inside a block.
+    between : default 0.05
+        Probability of an edge between blocks.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
     """

@@ -5,7 +5,6 @@ It holds only names, and a folder is imported when its verb is used, so that `--
 """
 
 from dataclasses import KW_ONLY, dataclass
-from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
 
@@ -43,13 +42,9 @@ class Verb:
 
     # Its result:
     kind: str = ""  # the result's attribute `kind`; of verbs that share a kind, one names it
+    has_fixed_variables: bool = True  # if not, it has no module `variables`, and is not checked
     headlines: tuple[str, ...] = ()  # the scores that a sweep shows unasked
     plots: tuple[str, ...] = ()  # functions of `figures` that are public
-
-    needs: tuple[str, ...] = ()
-    rows: str = "graph"
-    listed_table: tuple[str, ...] = ()
-    listed_scores: tuple[str, ...] = ()
 
     @property
     def stage(self) -> str:
@@ -68,38 +63,24 @@ class Verb:
         """Something from one of the folder's modules."""
         return resolve_name(f"jointembed.analyses.{self.folder}.{module}:{name}")
 
-    def has(self, module: str) -> bool:
-        return find_spec(f"jointembed.analyses.{self.folder}.{module}") is not None
-
     @property
     def declarations(self) -> tuple[Variable | Attribute, ...]:
         """What its result holds."""
-        if not self.kind or not self.has("variables"):
+        if not (self.kind and self.has_fixed_variables):
             return ()
-        return tuple(self.load("variables", "DECLARATIONS"))
+        return self.load("variables", "DECLARATIONS")
 
     @property
     def variables(self) -> list[Variable]:
         return [entry for entry in self.declarations if isinstance(entry, Variable)]
 
     @property
-    def table(self) -> tuple[str, ...]:
-        """The names of the variables in its CSV form."""
-        names = [variable.name for variable in self.variables if variable.csv]
-        return tuple(dict.fromkeys(names)) or self.listed_table
-
-    @property
     def scores(self) -> tuple[str, ...]:
         """The names of the variables and attributes that a sweep keeps."""
         names = [entry.name for entry in self.declarations if entry.score]
-        return tuple(dict.fromkeys(names)) or self.listed_scores
+        return tuple(dict.fromkeys(names))
 
 
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(text.split())
-
-
-_PREDICTED = "predicted", "observed"
 # Commands whose subcommands are verbs, with their help.
 GROUPS = {"simulate": "Draw a collection of random graphs."}
 
@@ -118,6 +99,7 @@ VERBS = (
         arguments="SOURCE...",
         output="graphs.zarr",
         kind="collection",
+        has_fixed_variables=False,
         plots=("plot_graphs",),
     ),
     Verb(
@@ -189,7 +171,6 @@ VERBS = (
         output="scores.zarr",
         reads=("fit",),
         kind="scores",
-        rows="pair",
     ),
     Verb(
         "regress",
@@ -206,13 +187,6 @@ VERBS = (
         output="regression.zarr",
         reads=("fit", GRAPHS),
         kind="regression",
-        rows="term",
-        listed_table=("coefficient", "standard_error", "t_statistic", "term_p_value", *_PREDICTED),
-        listed_scores=_names(
-            "r_squared cv_r_squared f_statistic p_value permutation_p_value "
-            "total_weight_r_squared total_weight_cv_r_squared total_weight_p_value "
-            "plain_ridge_cv_r_squared"
-        ),
         headlines=("r_squared", "cv_r_squared"),
         plots=("plot_regression", "plot_effect"),
     ),
@@ -231,10 +205,6 @@ VERBS = (
         output="classes.zarr",
         reads=("fit", GRAPHS),
         kind="classification",
-        listed_table=(*_PREDICTED, "probability"),
-        listed_scores=_names(
-            "accuracy p_value total_weight_accuracy balanced_accuracy auroc plain_ridge_auroc"
-        ),
         headlines=("accuracy",),
         plots=("plot_confusion", "plot_calibration"),
     ),
@@ -251,7 +221,6 @@ VERBS = (
         output="predictions.zarr",
         reads=("regression", "classes"),
         kind="prediction",
-        listed_table=("predicted", "probability"),
     ),
     Verb(
         "interpret",
@@ -267,9 +236,6 @@ VERBS = (
         output="interpretation.zarr",
         reads=("fit", "regression"),
         kind="interpretation",
-        rows="vertex",
-        listed_table=("vertex_score", "target_vertex_score"),
-        listed_scores=("stability",),
         headlines=("stability",),
         plots=("plot_stability", "plot_top_vertices", "plot_groups"),
     ),
@@ -288,11 +254,6 @@ VERBS = (
         output="changes.zarr",
         reads=("fit",),
         kind="changes",
-        listed_table=_names(
-            "regime change change_score anomaly anomaly_score vertices volume volume_change "
-            "volume_anomaly volume_score"
-        ),
-        listed_scores=("change", "anomaly"),
         plots=("plot_timeline",),
     ),
     Verb(
@@ -331,7 +292,6 @@ VERBS = (
         takes_workers=False,
         arguments="LINKS",
         output_required=False,
-        listed_table=("top_source", "top_target", "top_score"),
     ),
     Verb(
         "associate",
@@ -347,12 +307,6 @@ VERBS = (
         output="association.zarr",
         reads=(GRAPHS,),
         kind="association",
-        rows="target",
-        listed_table=_names(
-            "vertex_statistic vertex_effect vertex_p_value vertex_direction component "
-            "target_component p_value family_p_value"
-        ),
-        listed_scores=("p_value",),
         plots=("plot_tests", "plot_association"),
     ),
     # A job's [sweep] table has a result, but no command or function.
@@ -364,6 +318,7 @@ VERBS = (
         settings="",
         output="sweep.zarr",
         kind="sweep",
+        has_fixed_variables=False,
         plots=("plot_sweep",),
     ),
     Verb(

@@ -98,10 +98,7 @@ def info(
     verdict = _verify(thing) if settings.verify else ""
     subject = narrowed(as_subject(thing), settings.where)
     with needing_whole_result():
-        if BY_KIND[kind_of(subject)].has("narration"):
-            account = terminal.render(narrate(subject))
-        else:
-            account = BY_KIND[kind_of(subject)].load("summary", "summary")(subject)
+        account = terminal.render(narrate(subject))
     return f"{account}\n{verdict}" if verdict else account
 
 

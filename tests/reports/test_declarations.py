@@ -67,7 +67,16 @@ def test_the_csv_form_has_the_declared_columns_that_the_result_has(tmp_path, opt
     assert check_replaceable(str(tmp_path / "a.csv"), overwrite=True)
 
 
-@pytest.mark.parametrize("header", ["graph,volume,age", "graph,residual", "vertex,name,score"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "graph,volume,age",
+        "graph,residual",
+        "vertex,name,score",
+        "pair,graph,source,target",
+        "class,probability",
+    ],
+)
 def test_a_users_table_with_one_of_our_names_is_not_replaced(tmp_path, header):
     (tmp_path / "mine.csv").write_text(f"{header}\n")
     with pytest.raises(je.InputError, match="even with --overwrite"):

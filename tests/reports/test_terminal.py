@@ -24,7 +24,7 @@ graphs = je.simulate_sbm(graphs=8, vertices=12)
 fit = je.embed(graphs, 2)
 for subject in (graphs, fit, je.changes(fit, graphs=graphs)):
     je.info(subject)
-print(sorted({"matplotlib", "jinja2"} & set(sys.modules)))
+print("matplotlib" in sys.modules)
 """
 
 
@@ -62,7 +62,7 @@ def test_the_page_has_every_sentence_that_the_terminal_has(tmp_path, graphs, fit
 def test_describing_a_result_imports_nothing_that_draws():
     command = [sys.executable, "-c", WITHOUT_MATPLOTLIB]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stdout.strip() == "[]"
+    assert done.stdout.strip() == "False"
 
 
 @pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning")

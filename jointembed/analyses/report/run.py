@@ -28,7 +28,7 @@ from jointembed.graphs import Graphs
 from jointembed.reports import images, networks
 from jointembed.reports.page import Entry, render
 from jointembed.reports.section import Page, Picture, Section
-from jointembed.store.collections import as_of, open_collection
+from jointembed.store.collections import source_collection
 from jointembed.store.inputs import stored_attributes
 from jointembed.store.location import absolute, is_folder, names_in
 from jointembed.store.ownership import check_replaceable
@@ -94,12 +94,7 @@ def report(
             progress.report("drawing", done, len(subjects))
             if isinstance(subject, Graphs):
                 subject = subject.on(runner)
-            verb = BY_KIND[kind_of(subject)]
-            if verb.has("narration"):
-                section = narrate(subject)
-            else:
-                section = _converted(verb.load("figures", "section")(subject, page))
-            entries.append(_entry(_file_name(given), subject, section, page))
+            entries.append(_entry(_file_name(given), subject, narrate(subject), page))
 
     html = render(settings.title, entries, _methods(entries, settings.where))
     _save_figures(_figure_files(entries, location, settings.figures), request.overwrite)
@@ -141,14 +136,13 @@ def _file_name(given: Reportable) -> str:
 def _collections_behind(subjects: Sequence[Subject]) -> list[Graphs]:
     """The collections that the results were made from, unless given too, gone or replaced."""
     on_page = {s.attrs.get("fingerprint", s.attrs.get("taken_from")) for s in subjects}
-    paths = {s.attrs.get("source_fingerprint"): s.attrs.get("source") for s in subjects}
     collections = []
-    for fingerprint, path in paths.items():
-        if path and fingerprint and fingerprint not in on_page:
+    for subject in subjects:
+        fingerprint = subject.attrs.get("source_fingerprint")
+        if isinstance(subject, xr.Dataset) and fingerprint not in on_page:
             with suppress(JointEmbedError):
-                graphs = as_of(open_collection(absolute(path)), fingerprint)
-                if graphs is not None:
-                    collections.append(graphs)
+                collections.append(source_collection(subject))
+                on_page.add(fingerprint)
     return collections
 
 
@@ -236,16 +230,3 @@ def _save_figures(files: dict[str, Picture], overwrite: bool) -> None:
         progress.report("saving figures", done, len(files))
         file_format = path.rpartition(".")[2]
         write_file(images.for_print(picture.figure, file_format), path, overwrite)
-
-
-def _converted(made: Any) -> Section:
-    title, *facts = made.lines or [""]
-    return Section(
-        made.heading,
-        title,
-        findings=made.findings,
-        facts=facts,
-        key_numbers=made.figures,
-        methods=made.methods,
-        details=lambda page: made.parts,
-    )
