@@ -15,7 +15,7 @@ from jointembed.analyses.inference.figures import (
     colors_by_significance,
     draw_largest,
 )
-from jointembed.analyses.inference.reading import LEVEL
+from jointembed.analyses.inference.reading import LEVEL, contrast_phrase
 from jointembed.errors import InputError, suggestion
 from jointembed.models.pattern import Pattern
 from jointembed.reports import networks, style
@@ -151,7 +151,7 @@ def _component_network(trait: xr.Dataset) -> Network:
 
 def _effect_units(trait: xr.Dataset, contrast: str) -> str:
     unit = weight_unit(schema.settings(trait)["weights"])
-    return f"effect in {unit}, {style.label(reading.contrast_phrase(trait, contrast), 48)}"
+    return f"effect in {unit}, {style.label(contrast_phrase(trait, contrast), 48)}"
 
 
 def _chosen_trait(association: xr.Dataset, target: str | None) -> xr.Dataset:

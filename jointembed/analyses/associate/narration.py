@@ -14,7 +14,7 @@ from jointembed import schema
 from jointembed.analyses.associate import reading
 from jointembed.analyses.inference import narration as inference
 from jointembed.analyses.inference import pattern_narration
-from jointembed.analyses.inference.reading import LEVEL
+from jointembed.analyses.inference.reading import LEVEL, contrast_phrase
 from jointembed.english import count, in_words
 from jointembed.features.weights import TRANSFORMS
 from jointembed.reports import wording
@@ -166,7 +166,7 @@ def _edge_effect_sentence(trait: xr.Dataset) -> str:
 def _effect_phrase(place: xr.Dataset, test: str) -> str:
     """Of a `place`, which is a trait at one vertex or at one edge, as `test` says."""
     effect = float(place[f"{test}_effect"])
-    contrast = reading.contrast_phrase(place, place[f"{test}_contrast"].item())
+    contrast = contrast_phrase(place, place[f"{test}_contrast"].item())
     significance = wording.p_value(float(place[f"{test}_p_value"]))
     return f"the effect is {effect:+.3g} in {_unit(place)}, {contrast} (family-wise {significance})"
 
@@ -196,7 +196,7 @@ def _total_sentence(trait: xr.Dataset) -> str:
     """The baseline: whether a graph's overall weight would have told as much."""
     transform = TRANSFORMS[schema.settings(trait)["weights"]]
     total = f"The total of the {transform.description}"
-    if not transform.keeps_scale:
+    if transform.counts_edges:
         # Ranks, like ones, add up to a multiple of the number of edges, however heavy those are.
         total += ", which follows the number of edges,"
     p_value = _test_p_value(trait, "total")
@@ -287,7 +287,7 @@ def _units_caption(trait: xr.Dataset) -> str:
     caption = f"Each p is family-wise. Effects are in {_unit(trait)}"
     if reading.has_many_classes(trait):
         return caption  # each row has its own contrast
-    return f"{caption}, {reading.contrast_phrase(trait, trait['contrast'].item())}"
+    return f"{caption}, {contrast_phrase(trait, trait['contrast'].item())}"
 
 
 def _cluster_table(trait: xr.Dataset) -> Table:

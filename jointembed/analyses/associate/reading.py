@@ -35,13 +35,6 @@ def has_many_classes(trait: xr.Dataset) -> bool:
     return trait["contrast"].item().endswith("minus the rest")
 
 
-def contrast_phrase(trait: xr.Dataset, contrast: str) -> str:
-    """Classes that are only codes need their target's name, as in "Sex 1 minus 0"."""
-    if contrast[:1].isdigit():
-        return f"{trait['target'].item()} {contrast}"
-    return contrast
-
-
 def component_sides(trait: xr.Dataset) -> dict[str, np.ndarray]:
     """The supervised component's entries (vertex,), by the role of the vertices in them."""
     if "target_component" in trait.data_vars:

@@ -106,7 +106,7 @@ def effect_units(result: xr.Dataset) -> str:
         return f"{unit} per unit of {style.label(schema.settings(result)['target'])}"
     if "component" in result.coords:
         return f"{unit} per unit loading"
-    if result.attrs.get("pattern") == "forward":
+    if result.attrs["pattern"] == "forward":
         return f"{unit} per unit of {style.label(result.attrs['target'])}"
     return "fitted effect"
 

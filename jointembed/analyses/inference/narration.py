@@ -27,7 +27,7 @@ def adjusted_for(result: xr.Dataset) -> str:
     """Such as "age, site", or "" if the analysis adjusts for nothing."""
     settings = schema.settings(result)
     names = list(settings["adjust"])
-    if settings.get("strata"):
+    if settings["strata"]:
         names.append(settings["strata"])
     return ", ".join(dict.fromkeys(names))
 
@@ -56,7 +56,7 @@ def sample_facts(result: xr.Dataset) -> list[str]:
     used = f"Used {n_used:,} of {count(n_used + _n_dropped(result), 'graph')}"
     if settings["group"]:
         used += f", from {count(int(result['n_subjects']), 'subject')} by {settings['group']}"
-    if settings.get("blocks"):
+    if settings["blocks"]:
         used += f", in {settings['blocks']:,} blocks of consecutive ones"
 
     facts = [used]
@@ -77,11 +77,11 @@ def design_sentences(result: xr.Dataset, shuffles: int) -> list[str]:
         sentences.append(f"The analysis was adjusted for {adjusted_for(result)}.")
     if shuffles:
         clauses = [f"P-values came from {count(shuffles, 'permutation')} (seed {settings['seed']})"]
-        if settings.get("strata"):
+        if settings["strata"]:
             clauses.append(f"kept within each level of {settings['strata']}")
         if settings["group"]:
             clauses.append(f"respecting repeated scans by {settings['group']}")
-        if settings.get("blocks"):
+        if settings["blocks"]:
             clauses.append(f"keeping {settings['blocks']} blocks of consecutive graphs together")
         sentences.append(", ".join(clauses) + ".")
     return sentences + wording.chosen_graphs(settings)

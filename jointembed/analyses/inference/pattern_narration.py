@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.inference.reading import scored_sides
+from jointembed.analyses.inference.reading import contrast_phrase, scored_sides
 from jointembed.graphs.space import square_space
 from jointembed.reports import wording
 from jointembed.reports.section import Picture, Table
@@ -84,7 +84,7 @@ def _between_groups(tables: xr.Dataset) -> str:
     phrase = f"within and between groups by {tables.attrs['by']}"
     if "contrast" in tables.data_vars:
         # An association with many classes sums the effects of only one of them.
-        phrase += f" ({tables['target'].item()}: {tables['contrast'].item()})"
+        phrase += f" ({contrast_phrase(tables, tables['contrast'].item())})"
     return phrase
 
 

@@ -20,13 +20,23 @@ def scored_sides(tables: xr.Dataset) -> dict[str, str]:
     return {"vertex": "vertex"}
 
 
+def contrast_phrase(trait: xr.Dataset, contrast: str) -> str:
+    """What an effect compares, given one target's part of an association.
+
+    Classes that are only codes need their target's name, as in "Sex 1 minus 0".
+    """
+    if contrast[:1].isdigit():
+        return f"{trait['target'].item()} {contrast}"
+    return contrast
+
+
 def with_forward_pattern(regression: xr.Dataset) -> xr.Dataset:
     """A regression on loadings, whose top vertices, edges and groups are its forward pattern's.
 
     Its attribute `pattern` says what its tables are of. Those of the coefficients are no map of
     the effect, so they are replaced.
     """
-    if regression.attrs.get("pattern") == "forward":
+    if regression.attrs["pattern"] == "forward":
         return regression
     tables = effect_tables(
         effect_of(regression),

@@ -27,7 +27,7 @@ def narrate(result: xr.Dataset) -> Section:
 def _narrate_effect(result: xr.Dataset) -> Section:
     target = result.attrs["target"]
     methods = [embedding_sentence(result)]
-    if result.attrs.get("pattern") == "forward":
+    if result.attrs["pattern"] == "forward":
         pattern = f"forward pattern of {target}"
         methods.append(
             f"The effect of {target} was located by the forward pattern: the components, weighted "

@@ -113,7 +113,7 @@ def _r_squared_sentence(result: xr.Dataset) -> str:
 def _f_test_fact(result: xr.Dataset) -> str:
     settings = schema.settings(result)
     fact = f"R² = {float(result['r_squared']):.4f}"
-    if settings.get("blocks"):
+    if settings["blocks"]:
         return f"{fact}, with no F-test for a series"
 
     # With repeated scans, degrees of freedom need not be whole.
@@ -123,7 +123,7 @@ def _f_test_fact(result: xr.Dataset) -> str:
     fact += f", p = {float(result['p_value']):.3g}"
     if settings["group"]:
         fact += ", allowing for repeated scans"
-    if settings.get("strata"):
+    if settings["strata"]:
         fact += ", with a variance for each stratum"
     return fact
 
@@ -158,7 +158,7 @@ def _pattern_caption(result: xr.Dataset) -> str:
 def _methods(result: xr.Dataset) -> list[str]:
     settings = schema.settings(result)
     learner = _learner(result)
-    has_f_test = _is_least_squares(result) and not settings.get("blocks")
+    has_f_test = _is_least_squares(result) and not settings["blocks"]
     if has_f_test and np.isfinite(float(result["f_statistic"])):
         learner += " (with an F-test of all of them together)"
     methods = inference.prediction_methods(result, learner, settings["permutations"])
