@@ -1,6 +1,5 @@
 """`linkpred --forecast`."""
 
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -98,8 +97,7 @@ def test_edges_are_those_of_the_next_bin(cli, tmp_path, client):
     )
 
 
-def test_snapshots_go_by_time_and_need_no_torch(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+def test_snapshots_go_by_time():
     stack, order = series(0.4, m=5), [4, 0, 3, 1, 2]
     graphs = je.as_graphs(stack[order])
     graphs = replace(graphs, covariates=graphs.covariates.assign(time=order))

@@ -1,0 +1,72 @@
+"""`linkpred` in real processes, in which torch cannot be found."""
+
+import os
+
+import pytest
+import xarray as xr
+
+import jointembed as je
+
+# Python runs `sitecustomize` as it starts, and so do the workers that it starts in turn.
+HIDE_TORCH = """
+import sys
+from importlib.machinery import PathFinder
+
+class WithoutTorch(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        if name in ("torch", "torcheval"):
+            return None
+        return super().find_spec(name, path, target)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutTorch
+"""
+REMEDY = "pip install '.[torch]'"
+
+
+@pytest.fixture
+def without_torch(cli_process, tmp_path, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(HIDE_TORCH)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    je.simulate_sbm(graphs=3, vertices=30, blocks=2, output=tmp_path / "g")
+    return cli_process
+
+
+@pytest.mark.parametrize("methods", [[], ["all"]])
+def test_sgd_is_left_out_and_the_others_give_the_same(without_torch, tmp_path, methods):
+    flags = ["--methods", *methods] if methods else []
+    done = without_torch("linkpred", "g", *flags, "--ranks", 2, "--holdout", 0.2, "-o", "l.zarr")
+    assert "'sgd' was left out" in done.stdout
+    assert REMEDY in done.stdout
+    links = je.open_result(tmp_path / "l.zarr")
+    assert REMEDY in links.attrs["left_out"]
+
+    with_torch = je.linkpred(tmp_path / "g", methods=methods, ranks=2, holdout=0.2)
+    assert "left_out" not in with_torch.attrs
+    for name in ("auroc", "mse", "mrr"):
+        xr.testing.assert_allclose(links[name], with_torch[name].drop_sel({"method": "sgd"}))
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(("--methods", "svd,sgd"), "The method 'sgd'"), (("--device", "cuda"), "--device cuda")],
+)
+def test_what_is_asked_for_by_name_is_refused_before_any_work(without_torch, flags, cause):
+    done = without_torch("linkpred", "not-even-opened", *flags, "-o", "l.zarr", fails=True)
+    assert f"{cause} needs torch" in done.stderr
+    assert REMEDY in done.stderr
+
+
+def test_a_forecast_leaves_nothing_out(without_torch):
+    done = without_torch("linkpred", "g", "--forecast", 1, "-o", "l.zarr")
+    assert "stack" in done.stdout
+    assert "torch" not in done.stdout
+
+
+def test_a_job_fans_out_over_workers(without_torch, tmp_path):
+    job = "graphs = 'g'\n[cluster]\nworkers = 2\n[linkpred]\nranks = [2]\nholdout = 0.2\n"
+    (tmp_path / "job.toml").write_text(job)
+    without_torch("submit", "job.toml", "-o", "out")
+    assert je.open_result(tmp_path / "out/links.zarr")["auroc"].notnull().all()
+    assert "was left out" in (tmp_path / "out/report.html").read_text()
