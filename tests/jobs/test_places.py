@@ -19,7 +19,7 @@ def test_the_demo(cli, tmp_path):
     assert xr.open_zarr(tmp_path / "demo/regression.zarr").p_value < 0.01
     assert xr.open_zarr(tmp_path / "demo/association.zarr").p_value < 0.01
     auroc = xr.open_zarr(tmp_path / "demo/links.zarr").auroc.mean(["graph", "rank"])
-    assert auroc.sel({"method": "joint"}) > 0.9
+    assert auroc.sel({"method": "joint"}) > auroc.sel({"method": "truth"}) - 0.01 > 0.8
     assert "<html" in (tmp_path / "demo/report.html").read_text()
 
 
