@@ -77,6 +77,15 @@ class KernelValues(NamedTuple):
     lengths: ByGraph  # in the first view, before shortening
 
 
+class FoldKernels(NamedTuple):
+    """The kernels that one fold's training graphs teach."""
+
+    multi_view: "KernelMap"
+    # To compare it with: the inner product of the first view's centred pairs, divided by its
+    # expected trace.
+    plain: "KernelMap"
+
+
 @dataclass(frozen=True, eq=False)
 class KernelMap(FeatureMap[KernelValues]):
     """Takes a graph to its kernel with some mixes of the training graphs.
@@ -96,13 +105,13 @@ class KernelMap(FeatureMap[KernelValues]):
     shortening: np.ndarray | None = None
     filters: Sequence[np.ndarray] = ()  # for each view, (mix, pair)
 
-    def fit(self, graphs: Graphs) -> Self:
+    def fit(self, graphs: Graphs) -> "KernelMap":
         """Learn the views, and take each training graph for a mix of its own."""
         passes = table_passes(graphs, self.pairs, self.weight_maps)
-        [(fitted, _)] = self.fit_folds(passes, np.ones((len(graphs), 1), bool))
-        return fitted.with_mixes(passes, np.eye(len(graphs)))
+        [kernels] = self.fit_folds(passes, np.ones((len(graphs), 1), bool))
+        return kernels.multi_view.with_mixes(passes, np.eye(len(graphs)))
 
-    def fit_folds(self, passes: Passes, training: np.ndarray) -> list[tuple[Self, Self]]:
+    def fit_folds(self, passes: Passes, training: np.ndarray) -> list[FoldKernels]:
         """Learn the views for several folds, in three passes that they share.
 
         Parameters
@@ -111,19 +120,13 @@ class KernelMap(FeatureMap[KernelValues]):
             From `table_passes`, with this map's pairs and weight maps.
         training : (graph, fold)
             The mask of each fold's training graphs.
-
-        Returns
-        -------
-        list
-            For each fold the multi-view kernel, and a plain one to compare it with. That is the
-            inner product of the first view's centred pairs, divided by its expected trace.
         """
         n_graphs, n_folds = training.shape
         moments = passes(partial(_moments, n_folds), training.astype(float)).total
         views, plain_views = [], []
         for fold, count in enumerate(training.sum(axis=0)):
             by_view = [PairMoments(*sums) for sums in moments]
-            views.append([_standardising_view(each, fold, count) for each in by_view])
+            views.append([_standardising_view(of_view, fold, count) for of_view in by_view])
             plain_views.append(_plain_view(by_view[0], fold, count))
         views, shortening = _with_longest(passes, views, training)
         views = _with_whitening(passes, self.pairs, views, shortening, training)
@@ -136,7 +139,7 @@ class KernelMap(FeatureMap[KernelValues]):
                 views=(plain_views[fold],),
                 shortening=np.ones((n_graphs, 1)),
             )
-            kernels.append((multi_view, plain))
+            kernels.append(FoldKernels(multi_view, plain))
         return kernels
 
     def with_mixes(self, passes: Passes, coefficients: np.ndarray) -> Self:
@@ -180,7 +183,7 @@ class KernelMap(FeatureMap[KernelValues]):
             weight_maps=tuple(WeightMap(str(name)) for name in dataset["view"].values),
             pairs=Pairs.of(rows, cols, space),
             vertices=vertices,
-            views=tuple(map(View, means, scales, longest)),
+            views=tuple(View(means[k], scales[k], longest[k]) for k in range(len(longest))),
             filters=list(checked(dataset, "pair_slope", "view", "output", "pair")),
         )
 
@@ -233,12 +236,11 @@ def apply_filters(
     """One pass: each kernel's values (graph, mix), from its views' `filters` (mix, pair)."""
     centred_filters = []
     for kernel, of_kernel in zip(kernels, filters, strict=True):
-        centred_filters.append(
-            [
-                _CentredFilters(view.mean, of_view, np.einsum("kp,p->k", of_view, view.mean))
-                for view, of_view in zip(kernel.views, of_kernel, strict=True)
-            ]
-        )
+        by_view = []
+        for view, of_view in zip(kernel.views, of_kernel, strict=True):
+            of_mean = np.einsum("kp,p->k", of_view, view.mean)
+            by_view.append(_CentredFilters(view.mean, of_view, of_mean))
+        centred_filters.append(by_view)
     values = passes(partial(_kernel_values, centred_filters), _shortening(kernels)).values
     return list(values.swapaxes(0, 1))
 
@@ -295,8 +297,10 @@ def _with_whitening(
     covariances = passes(partial(_covariances, pairs, views), factors).total
     whitened = []
     for of_fold, sums, count in zip(views, covariances, sampled.sum(axis=0), strict=True):
-        whitenings = [Whitening.of(total / count) for total in sums]
-        whitened.append([replace(v, whitening=w) for v, w in zip(of_fold, whitenings, strict=True)])
+        by_view = []
+        for view, total in zip(of_fold, sums, strict=True):
+            by_view.append(replace(view, whitening=Whitening.of(total / count)))
+        whitened.append(by_view)
     return whitened
 
 
@@ -311,7 +315,9 @@ def _lengths(views: list[list[View]], tables: PairTables) -> Rows:
     """(graph, fold, view)."""
     by_fold = []
     for of_fold in views:
-        lengths = [t.lengths(v.mean, v.scale) for t, v in zip(tables, of_fold, strict=True)]
+        lengths = []
+        for table, view in zip(tables, of_fold, strict=True):
+            lengths.append(table.lengths(view.mean, view.scale))
         by_fold.append(np.column_stack(lengths))
     return Rows(np.stack(by_fold, axis=1))
 

@@ -174,7 +174,7 @@ def test_the_evidence_is_that_of_whole_covariance_matrices(monkeypatch):
         return -(np.linalg.slogdet(covariance)[1] + 11 * np.log(squares)) / 2
 
     expected = [likelihood(steady + np.diag(25 * at)) - likelihood(steady) for at in np.eye(11)]
-    given = jumps._Series(values[:, None], noise, np.append(0, gaps.cumsum()), 0.0)
+    given = jumps._Signal(values[:, None], noise, np.append(0, gaps.cumsum()), 0.0)
     np.testing.assert_allclose(jumps._evidence(given, [])[1:], expected, atol=1e-9)
 
 

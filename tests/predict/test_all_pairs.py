@@ -12,7 +12,8 @@ from sklearn import metrics
 
 import jointembed as je
 from jointembed.analyses.inference import all_pairs, kernel_features, linear
-from jointembed.analyses.inference.learners import Fold, Problem, Ridge
+from jointembed.analyses.inference.learning import Fold, LearningTask
+from jointembed.analyses.inference.ridge import Ridge
 from jointembed.analyses.inference.scores import Scorer
 from jointembed.features.kernel import KernelMap
 from jointembed.features.pair_tables import survey, table_passes
@@ -81,7 +82,7 @@ def test_ridge_has_the_likeliest_penalty_and_leaves_subjects_out(width):
     x, design = rng.normal(size=(40, width)), np.column_stack([np.ones(40), rng.normal(size=40)])
     y = x @ rng.normal(size=width) / np.sqrt(width) + 4 * design[:, 1] + rng.normal(size=40)
     training = np.arange(40) < 33
-    learnt = Ridge(Problem(design, y[:, None], subjects, None, 0)).learn(Fold(x, training))
+    learnt = Ridge(LearningTask(design, y[:, None], subjects, None, 0)).learn(Fold(x, training))
 
     def added(rows, penalty):
         both = np.hstack([design, x])
@@ -99,7 +100,7 @@ def test_ridge_has_the_likeliest_penalty_and_leaves_subjects_out(width):
     penalty = min(np.sum(left**2) / min(width, 31) * np.logspace(-4, 4, 33), key=restricted_loss)
     assert_allclose(learnt.scores[:, 0], added(training, penalty)[~training], atol=1e-7)
     without = [added(training & (subjects != subjects[at]), penalty)[at] for at in range(33)]
-    assert_allclose(learnt.inner_scores[:, 0], without, atol=1e-6)
+    assert_allclose(learnt.calibration_scores[:, 0], without, atol=1e-6)
 
 
 def test_scores_are_scikit_learns_and_intervals_cover_the_truth(cohort):
@@ -151,7 +152,7 @@ def test_a_fold_is_predicted_by_a_model_that_never_saw_it(cohort, monkeypatch, m
     ):
         whole = verb(graphs, target, covariates=people, **options)
         held_out = whole.fold.values == 2
-        tables = [people[marks].reset_index(drop=True) for marks in (~held_out, held_out)]
+        tables = [people[mask].reset_index(drop=True) for mask in (~held_out, held_out)]
         model = verb(graphs[~held_out], target, covariates=tables[0], **options)
         found = je.predict(model, graphs[held_out], covariates=tables[1])
         assert_allclose(found[name], whole[name][held_out], atol=2e-2)
@@ -220,7 +221,7 @@ def test_storage_and_workers_change_nothing(
     graphs[::4, 2, 3] = graphs[::4, 3, 2] = np.nan
     options = {"covariates": people, "folds": 2, "permutations": 0}
     expected = je.regress(graphs, "score", **options)
-    monkeypatch.setattr(all_pairs, "_SMALL_BYTES", small_bytes)
+    monkeypatch.setattr(all_pairs, "SMALL_BYTES", small_bytes)
     np.save(tmp_path / "stack.npy", graphs)
     path = tmp_path / "sparse.zarr"
     je.import_graphs(tmp_path / "stack.npy", storage="sparse", chunk_size=16, output=path)

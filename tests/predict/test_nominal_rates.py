@@ -10,8 +10,8 @@ from scipy.stats import binom
 
 import jointembed as je
 from jointembed.analyses.inference.adjustment import Adjustment
-from jointembed.analyses.inference.linear import coefficient_table
 from jointembed.analyses.inference.sample import Sample
+from jointembed.analyses.regress.parametric import coefficient_table
 from jointembed.analyses.regress.settings import RegressSettings
 from jointembed.analyses.regress.significance import significance
 
@@ -33,7 +33,8 @@ def test_regression(fit, of_subject, of_scan):
         noise = of_subject * rng.permutation(20)[PEOPLE] + of_scan * rng.permutation(60)
         target = 20 * age[:, 0] + noise
         settings = RegressSettings(target="y", permutations=19, seed=seed)
-        tests = significance(sample, settings, adjustment, target, loadings)
+        shuffles = sample.shuffles("y", target, seed, adjustment.strata)
+        tests = significance(sample, settings, adjustment, target, shuffles, loadings)
         terms = coefficient_table(np.hstack([age, loadings]), target, subjects)["term_p_value"]
         p_values = [value for name, value in tests.items() if name.endswith("p_value")]
         counts += np.array([*p_values, *terms[-2:]]) <= 0.05
@@ -50,15 +51,31 @@ def test_regression_with_sites_of_unequal_size_and_spread(fit, strata):
         settings = RegressSettings(target="y", permutations=19, seed=seed, strata=strata)
         target, loadings = rng.normal(size=60) * spread, rng.normal(size=(60, 5)) * spread[:, None]
         adjustment = Adjustment.of(sample, ["site"], strata)
-        tests = significance(sample, settings, adjustment, target, loadings)
+        shuffles = sample.shuffles("y", target, seed, adjustment.strata)
+        tests = significance(sample, settings, adjustment, target, shuffles, loadings)
         counts += np.array([tests["permutation_p_value"], tests["p_value"]]) <= 0.05
-        doubted += any("F-test" in each for each in sample.cautions)
+        doubted += any("F-test" in each for each in sample.warnings)
     assert FEWEST <= counts[0] <= MOST
     if strata:
         assert counts[1] <= MOST
     else:
         assert counts[1] > MOST
         assert doubted > 0.75 * TARGETS
+
+
+@pytest.mark.parametrize("spread_with_leverage", [0, 1])
+def test_the_permutation_test_holds_without_covariates(fit, spread_with_leverage):
+    rng, count = np.random.default_rng(0), 0
+    sample = Sample(fit, pd.DataFrame(index=range(60)), np.arange(60), {})
+    adjustment = Adjustment.of(sample, [], None)
+    spread = 1 + spread_with_leverage * np.repeat([0, 2], [48, 12])
+    for seed in range(TARGETS):
+        settings = RegressSettings(target="y", permutations=19, seed=seed)
+        target, loadings = rng.normal(size=60) * spread, rng.normal(size=(60, 5)) * spread[:, None]
+        shuffles = sample.shuffles("y", target, seed, adjustment.strata)
+        tests = significance(sample, settings, adjustment, target, shuffles, loadings)
+        count += tests["permutation_p_value"] <= 0.05
+    assert FEWEST <= count <= MOST
 
 
 @pytest.mark.parametrize("classifier", ["nearest", "ridge"])

@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 import jointembed as je
 from jointembed import schema
 from jointembed.analyses.inference import linear
-from jointembed.analyses.inference.linear import Noise, predictions
+from jointembed.analyses.inference.linear import predictions
+from jointembed.analyses.regress.parametric import VarianceComponents, coefficient_table
 
 
 def frame(fit):
@@ -86,7 +87,7 @@ def test_balanced_repeated_scans_give_the_analysis_of_variance():
     subjects = np.repeat(np.arange(12), 2)
     dose, session = rng.normal(size=12), np.tile([0.0, 1.0], 12)
     target = rng.normal(size=12)[subjects] + rng.normal(size=24)
-    table = linear.coefficient_table(np.column_stack([dose[subjects], session]), target, subjects)
+    table = coefficient_table(np.column_stack([dose[subjects], session]), target, subjects)
     pairs = target.reshape(12, 2)
     data = pd.DataFrame({"mean": pairs.mean(axis=1), "change": pairs @ [-1, 1], "dose": dose})
     between, paired = smf.ols("mean ~ dose", data).fit(), smf.ols("change ~ 1", data).fit()
@@ -100,7 +101,7 @@ def test_traces_match_dense_matrices():
     residual = np.eye(22) - span @ span.T
     shared = residual @ (subjects[:, None] == subjects) @ residual
     expected = [np.trace(residual @ np.linalg.matrix_power(shared, k)) for k in range(5)]
-    assert_allclose(Noise.of(rng.normal(size=22), span, subjects).traces, expected)
+    assert_allclose(VarianceComponents.of(rng.normal(size=22), span, subjects).traces, expected)
 
 
 @pytest.mark.parametrize("center", [False, True])

@@ -1,10 +1,11 @@
 """The passes of `associate`: standardise the graphs, then mix them by a trait and its shuffles.
 
 Z_i is graph i less what the covariates explain, scaled to the same length as every other graph,
-with each pair then in its standard units. An effect graph is T = Σ_i y_i Z_i for a unit vector y.
+with each pair then in its standard units. An *effect graph* is T = Σ_i y_i Z_i for a unit vector y,
+so its entries are close to z-scores. No Z_i is ever stored.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -12,45 +13,18 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from jointembed.analyses.associate.pair_regression import PairRegression
 from jointembed.analyses.inference import linear
 from jointembed.errors import InputError
 from jointembed.graphs import whitening
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Passes
-from jointembed.graphs.tables import PairTables, first_moments
+from jointembed.graphs.tables import PairTables
 from jointembed.reduction import ByGraph, Sum
 
-_MOST_COEFFICIENTS = 2**27
-# A graph that the covariates fit almost exactly is magnified by no more than this.
+# No graph counts as shorter than this share of the usual length. With a lower limit, one that the
+# covariates fit almost exactly would have its rounding magnified to the size of the others.
 _SHORTEST = 0.01
-
-
-class _Lengths(NamedTuple):
-    lengths: ByGraph
-    squares: np.ndarray  # (pair,): of the graphs, each divided by its length
-
-
-class _Covariances(NamedTuple):
-    covariance: np.ndarray
-    row_squares: np.ndarray  # (vertex,)
-
-
-@dataclass(frozen=True, eq=False)
-class _Residuals:
-    """What a worker needs to take the covariates out of a graph, and to scale its pairs."""
-
-    fit: np.ndarray  # (rank, pair): each pair's coefficients on the covariates' basis
-    scale: np.ndarray  # (pair,)
-
-    def rows(
-        self, tables: PairTables, basis: np.ndarray, chosen: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        mean = basis[0, 0] * self.fit[0]
-        for at, rows in tables[0].imputed(basis, self.fit).centred(mean, chosen):
-            if len(self.fit) > 1:
-                rows -= basis[at, 1:] @ self.fit[1:]
-            rows *= self.scale
-            yield at, rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +35,7 @@ class RowSums:
     """
 
     pairs: Pairs
-    shares: np.ndarray  # (vertex,)
+    shares: np.ndarray  # (vertex,): they add up to 1
 
     @cached_property
     def _incidence(self) -> sp.csr_array:
@@ -69,139 +43,150 @@ class RowSums:
 
     def __call__(self, graphs: np.ndarray) -> np.ndarray:
         """(k, vertex), for graphs (k, pair)."""
-        sums = np.array([self._incidence @ graph for graph in graphs])  # which transposes nothing
+        # One product for all would first copy the graphs into their transpose.
+        sums = np.array([self._incidence @ graph for graph in graphs])
         return sums - sums.sum(axis=1, keepdims=True) * self.shares
 
 
 @dataclass(frozen=True, eq=False)
 class EffectGraphs:
+    """Makes effect graphs, and knows how the noise in them is spread."""
+
     passes: Passes
-    basis: np.ndarray  # (graph, rank): the covariates
-    fit: np.ndarray  # (rank, pair): on those
-    scale: np.ndarray  # (pair,): 0 for a pair that never varies
+    basis: np.ndarray  # (graph, rank): the span of the covariates
+    pair_coefficients: np.ndarray  # (rank, pair): on that span
+    pair_scale: np.ndarray  # (pair,): to standard units, and 0 for a pair that never varies
     total_variance: float  # of all pairs, in standard units
-    lengths: np.ndarray  # (graph,): 1 is usual
+    lengths: np.ndarray  # (graph,): what each is divided by; 1 is usual
     whiten: whitening.Whitening
     row_sums: RowSums
-    row_scale: np.ndarray  # (vertex,)
+    row_scale: np.ndarray  # (vertex,): takes the row sums to standard units
 
     @property
     def pairs(self) -> Pairs:
         return self.row_sums.pairs
 
     def __call__(self, coefficients: np.ndarray) -> np.ndarray:
-        """One pass: the effect graphs (k, pair) of the unit columns of (graph, k)."""
+        """One pass: the effect graphs (k, pair), for each y among the `coefficients` (graph, k)."""
+        # Taking the covariates out of y is the same as taking them out of every pair.
         mixing = linear.residuals(coefficients / self.lengths[:, None], self.basis)
-        mixes = self.passes(partial(_mix, self.fit), self.basis, mixing.astype(np.float32)).total
-        return np.multiply(mixes, self.scale, out=np.empty(mixes.shape, np.float32))
+        of_block = partial(_mixes, self.pair_coefficients)
+        mixes = self.passes(of_block, self.basis, mixing.astype(np.float32)).total
+        return np.multiply(mixes, self.pair_scale, out=np.empty(mixes.shape, np.float32))
 
 
 def standardize(
-    passes: Passes, pairs: Pairs, basis: np.ndarray, traits: Sequence[np.ndarray]
-) -> tuple[EffectGraphs, list[np.ndarray]]:
-    """Three or four passes. Also the slopes (contrast, pair) on each of the `traits`."""
-    m = len(basis)
-    contrasts = linear.residuals(np.hstack(traits), basis)
-    fit, left, slopes = _least_squares(passes, len(pairs), basis, contrasts)
-    varies = left > 0
+    passes: Passes, pairs: Pairs, basis: np.ndarray, regression: PairRegression
+) -> EffectGraphs:
+    """Two passes, given the `regression` of the pairs on the covariates' `basis` (graph, rank)."""
+    n_graphs = len(basis)
+    varies = regression.residual_squares > 0
     if not varies.any():
         raise InputError(
             "No pair of vertices varies between these graphs, beyond what the covariates in "
             "--adjust explain. Check the graphs, or try other --weights."
         )
-    variances = left / m
-    first_scale = whitening.inverse_spread(variances)
-    usual = np.sqrt(variances @ first_scale**2)
-    residuals = _Residuals(fit, first_scale / usual)
+
+    # The graphs' lengths, under a first scaling of the pairs that makes 1 the usual length.
+    first_variances = regression.residual_squares / n_graphs
+    first_scale = whitening.inverse_spread(first_variances)
+    usual_length = np.sqrt(first_variances @ first_scale**2)
+    residuals = _ScaledResiduals(regression.coefficients, first_scale / usual_length)
     lengths, squares = passes(partial(_lengths, residuals), basis)
-    variances = squares / m / np.where(varies, residuals.scale, 1) ** 2
+
+    # The pairs' scale, once every graph has been divided by its length.
+    variances = squares / n_graphs / np.where(varies, residuals.scale, 1) ** 2
     scale = whitening.inverse_spread(variances)
+    residuals = replace(residuals, scale=scale)
 
-    shares = np.sqrt(variances) * scale @ whitening.incidence(pairs)
-    row_sums = RowSums(pairs, (shares / shares.sum()).astype(np.float32))
-    chosen = whitening.covariance_sample(np.ones(m, bool))
-    second = partial(_covariances, replace(residuals, scale=scale), row_sums)
-    covariance, row_squares = passes(second, basis, lengths, chosen)
-    whiten = whitening.Whitening.of(covariance / chosen.sum())
-    row_variances = row_squares / chosen.sum()
-    row_variances[row_variances < 1e-8 * shares] = 0  # as for the two ends of a lone pair
-    row_scale = whitening.inverse_spread(row_variances)
-    total = variances @ scale**2
-    graphs = EffectGraphs(passes, basis, fit, scale, total, lengths, whiten, row_sums, row_scale)
-    return graphs, np.split(slopes, np.cumsum([trait.shape[1] for trait in traits])[:-1])
-
-
-def _least_squares(
-    passes: Passes, n_pairs: int, basis: np.ndarray, contrasts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair, on the graphs that have it: its coefficients (rank, pair) on the covariates, the
-    sum of squares (pair,) that those leave, and its slopes (contrast, pair) beyond them."""
-    (m, k), columns = basis.shape, np.hstack([basis, contrasts])
-    _check_size(columns.shape[1] * n_pairs, k, contrasts)
-    moments = passes(first_moments, np.column_stack([np.ones(m), columns]))
-    sums, products = moments.sums[1 : k + 1], moments.sums[k + 1 :]
-    fit, whole = sums.copy(), (contrasts**2).sum(axis=0)[:, None]
-    observed = np.repeat(whole, n_pairs, axis=1)
-    if len(gaps := np.flatnonzero(moments.missing[0])):
-        # Over all graphs the basis is orthonormal, and orthogonal to the contrasts.
-        _check_size(k * columns.shape[1] * len(gaps), k, contrasts)
-        lost = passes(partial(_missing_products, gaps, k), columns).total
-        inner, squares = lost[:, : -contrasts.shape[1]], lost[:, -contrasts.shape[1] :]
-        inner = inner.reshape(len(gaps), k, -1)
-        gram, cross = (1 + 1e-12) * np.eye(k) - inner[..., :k], -inner[..., k:]
-        solved = np.linalg.solve(gram, np.dstack([sums.T[gaps], cross]))
-        fit[:, gaps] = solved[..., 0].T
-        products[:, gaps] -= (cross * solved[..., :1]).sum(axis=1).T
-        observed[:, gaps] -= (squares + (cross * solved[..., 1:]).sum(axis=1)).T
-    deviations, left = moments.deviations(0, m), moments.squares[0] - (fit * sums).sum(axis=0)
-    left *= (deviations > 0) & (left > 1e-9 * deviations + 1e-11 * moments.squares[0])
-    observed[observed <= 1e-9 * whole + 1e-18 * whole.max()] = np.inf
-    return fit, left, products * (left > 0) / observed
+    # How the noise is spread over the vertices. A vertex's share goes by its pairs' spreads.
+    spread_at_vertex = np.sqrt(variances) * scale @ whitening.incidence(pairs)
+    row_sums = RowSums(pairs, (spread_at_vertex / spread_at_vertex.sum()).astype(np.float32))
+    sampled = whitening.covariance_sample(np.ones(n_graphs, bool))
+    sums = passes(partial(_vertex_sums, residuals, row_sums), basis, lengths, sampled)
+    row_variances = sums.row_squares / sampled.sum()
+    row_variances[row_variances < 1e-8 * spread_at_vertex] = 0  # as at the ends of a lone pair
+    return EffectGraphs(
+        passes=passes,
+        basis=basis,
+        pair_coefficients=regression.coefficients,
+        pair_scale=scale,
+        total_variance=variances @ scale**2,
+        lengths=lengths,
+        whiten=whitening.Whitening.of(sums.covariance / sampled.sum()),
+        row_sums=row_sums,
+        row_scale=whitening.inverse_spread(row_variances),
+    )
 
 
-def _check_size(entries: int, rank: int, contrasts: np.ndarray) -> None:
-    if entries > _MOST_COEFFICIENTS:
-        raise InputError(
-            f"{rank - 1:,} terms and {contrasts.shape[1]:,} contrasts on each of these pairs are "
-            "too many to hold. Test fewer targets at once, or adjust for less."
-        )
+# The rest works on one block. Its arguments with a row for each graph are that block's rows.
 
 
-def _missing_products(gaps: np.ndarray, k: int, tables: PairTables, columns: np.ndarray) -> Sum:
-    """Over the graphs that lack each pair: the first k columns times all, and the rest squared."""
-    products = (columns[:, :k, None] * columns[:, None]).reshape(len(columns), -1)
-    products, missing = np.hstack([products, columns[:, k:] ** 2]), tables[0].missing
-    shape = len(gaps), products.shape[1]
-    return Sum(np.zeros(shape) if missing is None else missing[:, gaps].T @ products)
+@dataclass(frozen=True, eq=False)
+class _ScaledResiduals:
+    """What a worker needs to take the covariates out of a graph, and to scale its pairs."""
+
+    coefficients: np.ndarray  # (rank, pair)
+    scale: np.ndarray  # (pair,)
+
+    def rows(
+        self, tables: PairTables, basis: np.ndarray, chosen: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The graphs of the mask `chosen`, a few at a time: their positions, and (graph, pair).
+
+        A missing pair takes its fitted value, and so has a residual of 0.
+        """
+        mean = basis[0, 0] * self.coefficients[0]  # the first column of the basis is constant
+        table = tables[0].imputed(basis, self.coefficients)
+        for positions, rows in table.centred(mean, chosen):
+            if len(self.coefficients) > 1:
+                rows -= basis[positions, 1:] @ self.coefficients[1:]
+            rows *= self.scale
+            yield positions, rows
 
 
-def _lengths(residuals: _Residuals, tables: PairTables, basis: np.ndarray) -> _Lengths:
-    lengths, squares = np.empty(len(basis)), np.zeros(len(residuals.scale))
-    for at, rows in residuals.rows(tables, basis, np.ones(len(basis), bool)):
+class _Lengths(NamedTuple):
+    lengths: ByGraph
+    squares: np.ndarray  # (pair,): summed over the graphs, each divided by its length
+
+
+def _lengths(residuals: _ScaledResiduals, tables: PairTables, basis: np.ndarray) -> _Lengths:
+    lengths = np.empty(len(basis))
+    squares = np.zeros(len(residuals.scale))
+    for positions, rows in residuals.rows(tables, basis, np.ones(len(basis), bool)):
         rows *= rows
-        lengths[at] = np.sqrt(rows.sum(axis=1)).clip(min=_SHORTEST)
-        squares += lengths[at] ** -2 @ rows
+        lengths[positions] = np.sqrt(rows.sum(axis=1)).clip(min=_SHORTEST)
+        squares += lengths[positions] ** -2 @ rows
     return _Lengths(lengths, squares)
 
 
-def _covariances(
-    residuals: _Residuals,
+class _VertexSums(NamedTuple):
+    covariance: np.ndarray  # as `whitening.vertex_covariance` gives it
+    row_squares: np.ndarray  # (vertex,): the squares of the `RowSums`
+
+
+def _vertex_sums(
+    residuals: _ScaledResiduals,
     row_sums: RowSums,
     tables: PairTables,
     basis: np.ndarray,
     lengths: np.ndarray,
     chosen: np.ndarray,
-) -> _Covariances:
+) -> _VertexSums:
+    """Sums over the Z_i of the mask `chosen`."""
     pairs = row_sums.pairs
-    covariance = whitening.vertex_covariance(pairs, np.zeros((0, len(pairs)))).astype(float)
+    no_graphs = np.zeros((0, len(pairs)))
+    covariance = whitening.vertex_covariance(pairs, no_graphs).astype(float)
     squares = np.zeros(pairs.space.vector_length)
-    for at, rows in residuals.rows(tables, basis, chosen):
-        rows /= lengths[at, None]
+    for positions, rows in residuals.rows(tables, basis, chosen):
+        rows /= lengths[positions, None]
         covariance += whitening.vertex_covariance(pairs, rows)
         squares += (row_sums(rows) ** 2).sum(axis=0)
-    return _Covariances(covariance, squares)
+    return _VertexSums(covariance, squares)
 
 
-def _mix(fit: np.ndarray, tables: PairTables, basis: np.ndarray, coefficients: np.ndarray) -> Sum:
-    # The coefficients are orthogonal to the basis, so the fit matters only at missing pairs.
-    return Sum(coefficients.T @ tables[0].imputed(basis, fit).values)
+def _mixes(
+    pair_coefficients: np.ndarray, tables: PairTables, basis: np.ndarray, mixing: np.ndarray
+) -> Sum:
+    """(k, pair). The `mixing` is orthogonal to the basis, so the fit matters only where missing."""
+    return Sum(mixing.T @ tables[0].imputed(basis, pair_coefficients).values)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,145 +14,166 @@ from jointembed.analyses.associate.traits import Trait
 from jointembed.graphs.whitening import incidence
 from jointembed.models.pattern import pairs_by_group
 
+# An edge is listed if it is significant at this level, up to so many. More make a larger result.
+_LEVEL = 0.05
 _MOST_EDGES = 100_000
-_SIDES = "component", "target_component"
 _DIRECTIONS = np.array(["out", "in"], object)
 
 
 @dataclass(frozen=True, eq=False)
 class Locations:
+    """The tables of one trait. An *effect* in them is a slope, in the weights' own units."""
+
     graphs: EffectGraphs
     trait: Trait
-    effect: np.ndarray  # (contrast, pair): the effect graph, in standard units
-    slopes: np.ndarray  # (contrast, pair): in the weights' own units
-    null: pd.DataFrame  # (shuffle, test): the statistics
+    effect_graph: np.ndarray  # (contrast, pair), in standard units
+    slopes: np.ndarray  # (contrast, pair)
+    null: np.ndarray  # (1 + shuffle, test): the statistics
 
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        """(pair,): each pair's statistic."""
-        return np.linalg.norm(self.effect, axis=0)
-
-    def edges_to_list(self, top: int) -> int:
+    def n_edges_to_list(self, top: int) -> int:
         """All that are significant or in a cluster, and at least `top`, of those that vary."""
-        notable = (self.sizes > self.trait.threshold) | (self._p("edge", self.sizes) <= 0.05)
-        varying = int(np.count_nonzero(self.graphs.scale))
-        return min(max(top, min(int(notable.sum()), _MOST_EDGES)), varying)
+        in_cluster = self._edge_statistics > self.trait.cluster_threshold
+        significant = self._family_p_values("edge", self._edge_statistics) <= _LEVEL
+        n_notable = min(int((in_cluster | significant).sum()), _MOST_EDGES)
+        n_varying = int(np.count_nonzero(self.graphs.pair_scale))
+        return min(max(top, n_notable), n_varying)
 
     def dataset(
-        self, names: pd.Index, groups: pd.Series | None, top: int, edges: int
+        self, names: pd.Index, groups: pd.Series | None, n_clusters: int, n_edges: int
     ) -> xr.Dataset:
-        sides = statistics.supervised_component(self.graphs, self.effect)
+        """`names` and `groups` have an entry for each vertex."""
+        sides = statistics.supervised_component(self.graphs, self.effect_graph)
         rows, cols = self.graphs.pairs.ends
-        # So that self-loops, and how pairs are stored, play no part.
-        outer = sides[0, rows] * sides[-1, cols] * (self.graphs.scale > 0)
-        leading = np.abs(self.effect @ outer).argmax()
-        tables = xr.Dataset(
-            {
-                "contrast": self._contrasts[leading],
-                **{name: ("vertex", h) for name, h in zip(_SIDES, sides, strict=False)},
-                "component_effect": self.slopes[leading] @ outer / (outer @ outer or 1),
-                "total_effect": self.slopes[leading].sum(),
-                **self._vertices(),
-                **self._edges(names.to_numpy(), edges),
-                **self._clusters(top),
-            }
-        )
-        return tables if groups is None else tables.merge(self._groups(groups, leading))
+        # Only at pairs that vary, so that self-loops, and how pairs are stored, play no part.
+        outer = np.where(self.graphs.pair_scale > 0, sides[0][rows] * sides[-1][cols], 0)
+        contrast = np.abs(self.effect_graph @ outer).argmax()  # the one that fits it best
+        variables: dict[str, Any] = {"contrast": self._contrasts[contrast]}
+        for name, side in zip(("component", "target_component"), sides, strict=False):
+            variables[name] = "vertex", side
+        variables["component_effect"] = self.slopes[contrast] @ outer / (outer @ outer or 1)
+        variables["total_effect"] = self.slopes[contrast].sum()
+        variables |= self._vertices()
+        variables |= self._edges(names.to_numpy(), n_edges)
+        variables |= self._clusters(n_clusters)
+        tables = xr.Dataset(variables)
+        return tables if groups is None else tables.merge(self._groups(groups, contrast))
 
-    def _vertices(self) -> dict:
-        scores = statistics.vertex_scores(self.graphs, self.effect[None])[0]
-        sizes, strongest = np.linalg.norm(scores, axis=0), np.abs(scores).argmax(axis=0)
-        sums = self.slopes @ incidence(self.graphs.pairs)
+    def _vertices(self) -> dict[str, Any]:
+        scores = statistics.vertex_scores(self.graphs, self.effect_graph[None])[0]
+        sizes = np.linalg.norm(scores, axis=0)
+        strongest = np.abs(scores).argmax(axis=0)  # each vertex's contrast
+        effects = self.slopes @ incidence(self.graphs.pairs)
         columns = {
             "statistic": sizes,
-            "p_value": self._p("vertex", sizes),
-            "effect": sums[strongest, np.arange(len(sizes))],
+            "p_value": self._family_p_values("vertex", sizes),
+            "effect": effects[strongest, np.arange(len(sizes))],
             "contrast": self._contrasts[strongest],
         }
-        if self.graphs.pairs.directed:
+        if self.graphs.pairs.space.directed:
             columns = _by_direction(columns)
         return {f"vertex_{name}": ("vertex", values) for name, values in columns.items()}
 
-    def _edges(self, names: np.ndarray, count: int) -> dict:
-        varying = np.flatnonzero(self.graphs.scale)
-        at = varying[np.argsort(-self.sizes[varying], kind="stable")[:count]]
-        rows, cols = (names[ends[at]] for ends in self.graphs.pairs.ends)
+    def _edges(self, names: np.ndarray, count: int) -> dict[str, Any]:
+        varying = np.flatnonzero(self.graphs.pair_scale)
+        listed = varying[np.argsort(-self._edge_statistics[varying], kind="stable")[:count]]
+        one_end, other_end = self._vertices_of_pairs
         columns = {
-            "row": rows,
-            "col": cols,
-            "statistic": self.sizes[at],
-            "p_value": self._p("edge", self.sizes[at]),
-            "effect": self._edge_effects[at],
-            "contrast": self._contrasts[self._strongest[at]],
-            "cluster": self._cluster_of_pair[at],
+            "row": names[one_end[listed]],
+            "col": names[other_end[listed]],
+            "statistic": self._edge_statistics[listed],
+            "p_value": self._family_p_values("edge", self._edge_statistics[listed]),
+            "effect": self._edge_effects[listed],
+            "contrast": self._contrasts[self._strongest_contrasts[listed]],
+            "cluster": self._cluster_of_pair[listed],
         }
         return {f"edge_{name}": ("edge_rank", values) for name, values in columns.items()}
 
-    def _clusters(self, count: int) -> dict:
-        cluster, pairs = self._cluster_of_pair, self.graphs.pairs
-        of_vertex = np.zeros(pairs.n_vertices, int)
-        for ends in pairs.ends:
-            of_vertex[ends[cluster > 0]] = cluster[cluster > 0]
+    def _clusters(self, count: int) -> dict[str, Any]:
+        of_pair = self._cluster_of_pair
+        clustered = of_pair > 0
+        of_vertex = np.zeros(self.graphs.pairs.space.n_vertices, int)
+        for vertices in self._vertices_of_pairs:
+            of_vertex[vertices[clustered]] = of_pair[clustered]
 
-        def totals(labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-            return np.bincount(labels, weights, count + 1)[1 : count + 1]
+        def by_cluster(clusters: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+            return np.bincount(clusters, weights, minlength=count + 1)[1 : count + 1]
 
-        edges = totals(cluster)
+        n_edges = by_cluster(of_pair)
         columns = {
-            "edges": edges,
-            "vertices": totals(of_vertex),
-            "p_value": self._p("cluster", edges),
-            "effect": totals(cluster, np.abs(self._edge_effects)) / np.maximum(edges, 1),
+            "edges": n_edges,
+            "vertices": by_cluster(of_vertex),
+            "p_value": self._family_p_values("cluster", n_edges),
+            "effect": by_cluster(of_pair, np.abs(self._edge_effects)) / np.maximum(n_edges, 1),
         }
         tables = {f"cluster_{name}": ("cluster_rank", values) for name, values in columns.items()}
         return tables | {"vertex_cluster": ("vertex", of_vertex)}
 
     def _groups(self, groups: pd.Series, contrast: int) -> xr.Dataset:
+        """The effects of one contrast, within and between the groups of vertices."""
+        space = self.graphs.pairs.space
         codes, labels = pd.factorize(groups, sort=True)
-        # Vertices without a group gather in a last one, which is left out.
-        rows, cols = (codes[ends] for ends in self.graphs.pairs.ends)
-        sums = np.zeros((len(labels) + 1,) * 2)
-        np.add.at(sums, (rows, cols), self.slopes[contrast])
-        directed = self.graphs.pairs.directed
-        sums = (sums if directed else sums + sums.T - np.diag(sums.diagonal()))[:-1, :-1]
-        counts = pairs_by_group(np.bincount(codes[codes >= 0]), directed)
-        dims = "row_group", "col_group"
-        tables = {"group_sum": (dims, sums), "group_mean": (dims, sums / counts)}
+        # Vertices without a group have the code −1, and so gather in a last one, which is dropped.
+        sums = np.zeros((len(labels) + 1, len(labels) + 1))
+        one_end, other_end = self._vertices_of_pairs
+        np.add.at(sums, (codes[one_end], codes[other_end]), self.slopes[contrast])
+        sums = sums[:-1, :-1]
+        if not space.directed:
+            sums = sums + sums.T - np.diag(sums.diagonal())
+        n_pairs = pairs_by_group(np.bincount(codes[codes >= 0]), space.directed)
+        dims = ("row_group", "col_group")
+        tables = {"group_sum": (dims, sums), "group_mean": (dims, sums / n_pairs)}
         return xr.Dataset(tables, dict.fromkeys(dims, labels.to_numpy()))
+
+    def _family_p_values(self, test: str, observed: np.ndarray) -> np.ndarray:
+        """Against the largest of each shuffle, so that they hold over the whole family."""
+        return statistics.p_values(observed, self.null[:, statistics.TESTS.index(test)])
+
+    @cached_property
+    def _edge_statistics(self) -> np.ndarray:
+        return np.linalg.norm(self.effect_graph, axis=0)
 
     @cached_property
     def _cluster_of_pair(self) -> np.ndarray:
         """(pair,): clusters count from 1, the largest first, and 0 is none."""
-        marks = self.sizes > self.trait.threshold
-        _, pair, labels = statistics.clusters(self.graphs.pairs, marks[None])
-        ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable")) + 1
-        cluster = np.zeros(len(marks), int)
-        cluster[pair] = ranks[labels]
-        return cluster
+        mask = self._edge_statistics > self.trait.cluster_threshold
+        edges = statistics.clustered_edges(self.graphs.pairs, mask[None])
+        largest_first = np.argsort(-np.bincount(edges.cluster), kind="stable")
+        ranks = np.argsort(largest_first) + 1
+        of_pair = np.zeros(len(mask), int)
+        of_pair[edges.pair] = ranks[edges.cluster]
+        return of_pair
 
     @cached_property
-    def _strongest(self) -> np.ndarray:
-        return np.abs(self.effect).argmax(axis=0)
+    def _strongest_contrasts(self) -> np.ndarray:
+        """(pair,)."""
+        return np.abs(self.effect_graph).argmax(axis=0)
 
     @property
     def _edge_effects(self) -> np.ndarray:
-        return np.take_along_axis(self.slopes, self._strongest[None], axis=0)[0]
+        """(pair,): each one's slope on its strongest contrast."""
+        return np.take_along_axis(self.slopes, self._strongest_contrasts[None], axis=0)[0]
+
+    @property
+    def _vertices_of_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        pairs = self.graphs.pairs
+        return pairs.space.vertices_at(*pairs.ends)
 
     @property
     def _contrasts(self) -> np.ndarray:
         return np.array(self.trait.contrasts, object)
 
-    def _p(self, test: str, observed: np.ndarray) -> np.ndarray:
-        """Against the largest of each shuffle, so that it holds over the whole family."""
-        return statistics.p_values(observed, self.null[test].to_numpy())
-
 
 def _by_direction(stacked: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Each vertex's columns for the direction that changes more, and then for each direction."""
+    """Each vertex's columns for the direction that changes more, and then for each direction.
+
+    The `stacked` columns have every vertex as a source, and then every vertex as a target.
+    """
     both = {name: values.reshape(2, -1) for name, values in stacked.items()}
-    side = both["statistic"].argmax(axis=0)
-    columns = {name: values[side, np.arange(len(side))] for name, values in both.items()}
-    columns["direction"] = _DIRECTIONS[side]
-    for name, values in both.items():
-        columns |= {f"{way}_{name}": each for way, each in zip(_DIRECTIONS, values, strict=True)}
+    stronger = both["statistic"].argmax(axis=0)
+    vertices = np.arange(len(stronger))
+    columns = {name: values[stronger, vertices] for name, values in both.items()}
+    columns["direction"] = _DIRECTIONS[stronger]
+    for name, (outgoing, incoming) in both.items():
+        columns[f"out_{name}"] = outgoing
+        columns[f"in_{name}"] = incoming
     return columns

@@ -2,48 +2,68 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from jointembed import progress, schema
 from jointembed.analyses.associate import statistics
 from jointembed.analyses.associate.effect_graphs import EffectGraphs, standardize
 from jointembed.analyses.associate.locations import Locations
+from jointembed.analyses.associate.pair_regression import regress_pairs
 from jointembed.analyses.associate.settings import AssociateSettings
 from jointembed.analyses.associate.statistics import TESTS
 from jointembed.analyses.associate.traits import Trait
+from jointembed.analyses.inference import linear
 from jointembed.analyses.inference.adjustment import Adjustment
-from jointembed.analyses.inference.all_pairs import AllPairs
+from jointembed.analyses.inference.all_pairs import SurveyedGraphs
 from jointembed.analyses.inference.analysis import analyse_collection, is_result
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.request import Request, takes
 from jointembed.cluster.resources import usable_cores
 from jointembed.errors import InputError
-from jointembed.features.pair_tables import table_passes
 from jointembed.graphs.passes import Arrays, Checkpoint, step_name
 from jointembed.graphs.whitening import entries_per_graph
 from jointembed.runner import LocalRunner
 
-# The numbers in a pass's effect graphs. A worker holds a few such sums at once, in float64.
+# The numbers in the effect graphs of one pass. More save passes, but a worker holds a few such sums
+# at once, in float64.
 _ENTRIES_IN_PASS = 2**23
-# Those whose statistics are taken together, few enough to stay in the processor's cache.
+# The numbers in those whose statistics are taken together. More save calls, until they outgrow the
+# processor's cache.
 _ENTRIES_IN_CACHE = 2**20
+# So many extra shuffles set the scale of a subject's mean scan. More are steadier, and take longer.
 _SCALING_SHUFFLES = 32
+# A warning names a graph that is this many times as long as the median one. A lower limit would
+# name ordinary graphs, where weights have long tails.
 _OUTLYING = 8
 
 
 @takes(AssociateSettings)
 def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Dataset:
-    """Test whether each `target` shows anywhere in the graphs, and find where.
+    """Test whether each target shows anywhere in the graphs, and find where.
 
-    `graphs` is anything that `embed` takes. The result holds `p_value(target)`,
-    `test_p_value(target, test)`, the supervised `component(target, vertex)`, and tables of
-    vertices, edges and clusters with family-wise p-values and effects. Directed graphs also give
-    `target_component`, and `vertex_direction`: whether a vertex's pairs "out" or "in" change more.
+    Five permutation tests look for a component, a vertex, an edge, a cluster of edges and a change
+    in the total. Their smallest p-value is itself tested on the same shuffles.
 
+    Parameters
+    ----------
+    graphs : Graphs, array or path
+        The collection: anything that `embed` takes.
+    target : str or list of str
+        The covariates to test. Each holds numbers or classes.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `p_value(target)`, `test_p_value(target, test)`, the supervised
+        `component(target, vertex)`, and tables of vertices, edges and clusters with family-wise
+        p-values and effects. Directed graphs also give `target_component`, and `vertex_direction`:
+        whether a vertex's pairs "out" or "in" change more.
+
+    Examples
+    --------
     >>> found = je.associate(graphs, ["score", "kind"], permutations=99)
     >>> found["test_p_value"].shape, found["component"].shape
     ((2, 5), (2, 20))
@@ -51,100 +71,132 @@ def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Da
     request = Request(AssociateSettings, {"target": target, **options}, graphs)
     if is_result(graphs):
         raise InputError("`associate` reads the graphs themselves. Give the collection, not a fit.")
-    weights = (request.settings.weights,)
-    return analyse_collection(request, "association", _association, graphs, weights)
+    transforms = [request.settings.weights]
+    return analyse_collection(request, "association", _association, graphs, transforms)
 
 
-def _association(sample: Sample, settings: AssociateSettings, source: AllPairs) -> xr.Dataset:
-    vertices = source.graphs.vertices
+def _association(
+    sample: Sample, settings: AssociateSettings, surveyed: SurveyedGraphs
+) -> xr.Dataset:
+    vertices = surveyed.graphs.vertices
     groups = schema.vertex_groups(vertices, settings.by)
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
     traits = [Trait.of(sample, name, adjustment, settings.seed) for name in settings.targets]
-    sample.check_permutations(settings.permutations)
-    passes = table_passes(source.graphs, source.pairs, source.weight_maps)
-    graphs, slopes = standardize(passes, source.pairs, adjustment.basis, [t.values for t in traits])
-    _note_outlier(sample, graphs.lengths)
-    plan = sample.covariates.index, adjustment.terms, adjustment.strata, sample.subjects
-    step = step_name("shuffles", *plan, *(trait.values for trait in traits))
-    tested = [
-        _shuffled(graphs, trait, settings.permutations, source.checkpoint, f"{step}-{number}")
-        for number, trait in enumerate(traits)
+    sample.warn_of_few_permutations(settings.permutations)
+
+    passes = surveyed.passes()
+    values = [trait.values for trait in traits]
+    contrasts = linear.residuals(np.hstack(values), adjustment.basis)
+    regression = regress_pairs(passes, len(surveyed.pairs), adjustment.basis, contrasts)
+    graphs = standardize(passes, surveyed.pairs, adjustment.basis, regression)
+    _warn_of_outlier(sample, graphs.lengths)
+
+    ids = sample.covariates.index
+    step = step_name("shuffles", ids, adjustment.terms, adjustment.strata, sample.subjects, *values)
+    by_trait = []
+    first_contrast = 0
+    for number, trait in enumerate(traits):
+        checkpoint = surveyed.checkpoint.under(f"{step}-{number}")
+        tested = _test(graphs, trait, settings.permutations, checkpoint)
+        slopes = regression.slopes[first_contrast : first_contrast + len(trait.contrasts)]
+        first_contrast += len(trait.contrasts)
+        by_trait.append(Locations(graphs, trait, tested.effect_graph, slopes, tested.null))
+
+    n_edges = max(locations.n_edges_to_list(settings.top) for locations in by_trait)
+    tables = [
+        locations.dataset(vertices.index, groups, settings.top, n_edges) for locations in by_trait
     ]
-    places = [
-        Locations(graphs, trait, effect, own, pd.DataFrame(null, columns=TESTS))
-        for trait, (effect, null), own in zip(traits, tested, slopes, strict=True)
-    ]
-    edges = max(each.edges_to_list(settings.top) for each in places)
-    tables = [each.dataset(vertices.index, groups, settings.top, edges) for each in places]
-    nulls = np.array([null for _, null in tested])
-    result = _significance(nulls, traits).merge(xr.concat(tables, "target", data_vars="all"))
-    ranks = {dim: np.arange(result.sizes[dim]) + 1 for dim in ("edge_rank", "cluster_rank")}
-    names = {"target": np.array(settings.targets, object), "test": np.array(TESTS, object)}
-    result = schema.with_labels(
-        sample.label(result.assign_coords(ranks | names)), "vertex", vertices
+    result = _significance(np.array([locations.null for locations in by_trait]), traits)
+    result = result.merge(xr.concat(tables, "target", data_vars="all"))
+    result = result.assign_coords(
+        edge_rank=np.arange(result.sizes["edge_rank"]) + 1,
+        cluster_rank=np.arange(result.sizes["cluster_rank"]) + 1,
+        target=np.array(settings.targets, object),
+        test=np.array(TESTS, object),
     )
+    result = schema.with_labels(sample.label(result), "vertex", vertices)
     return result if groups is None else result.assign_attrs(by=groups.name)
 
 
-def _shuffled(
-    graphs: EffectGraphs, trait: Trait, count: int, checkpoint: Checkpoint, step: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """The effect graph (contrast, pair), and the statistics (1 + count, test) of all shuffles."""
-    contrasts, size = len(trait.contrasts), len(graphs.pairs)
-    in_pass = max(1, _ENTRIES_IN_PASS // max(size, len(trait.units)) // contrasts)
-    in_cache = max(1, _ENTRIES_IN_CACHE // entries_per_graph(graphs.pairs) // contrasts)
+class _TestedTrait(NamedTuple):
+    effect_graph: np.ndarray  # (contrast, pair)
+    null: np.ndarray  # (1 + shuffle, test): the statistics of the data, and then of each shuffle
+
+
+def _test(
+    graphs: EffectGraphs, trait: Trait, n_shuffles: int, checkpoint: Checkpoint
+) -> _TestedTrait:
+    """Each pass makes a batch of effect graphs, whose statistics are taken in threads here."""
+    n_contrasts, n_pairs = len(trait.contrasts), len(graphs.pairs)
+    n_graphs = len(trait.units)
+    in_pass = max(1, _ENTRIES_IN_PASS // max(n_pairs, n_graphs) // n_contrasts)
+    in_cache = max(1, _ENTRIES_IN_CACHE // entries_per_graph(graphs.pairs) // n_contrasts)
     runner = graphs.passes.runner
     threads = runner if isinstance(runner, LocalRunner) else LocalRunner(usable_cores())
 
-    def effects_of(numbers: range) -> np.ndarray:
-        return graphs(trait.coefficients(numbers)).reshape(len(numbers), contrasts, size)
+    def effect_graphs(numbers: range) -> np.ndarray:
+        return graphs(trait.coefficients(numbers)).reshape(len(numbers), n_contrasts, n_pairs)
 
     scale = 1.0
-    if trait.units.max() + 1 < len(trait.units):
-        # A subject's mean scan varies less than one scan, by an amount that further shuffles show.
-        further = effects_of(range(count + 1, count + 1 + min(_SCALING_SHUFFLES, in_pass)))
-        expected = trait.weights.sum() * graphs.total_variance
-        scale = float(np.sqrt(expected * len(further) / (np.sum(further**2) or 1)))
+    if trait.n_units < n_graphs:
+        # A subject's mean scan varies less than one scan, by an amount that extra shuffles show.
+        # The scale brings the entries back to z-scores, which the clusters' threshold needs.
+        n_extra = min(_SCALING_SHUFFLES, in_pass)
+        extra = effect_graphs(range(n_shuffles + 1, n_shuffles + 1 + n_extra))
+        expected_squares = trait.weights.sum() * graphs.total_variance * n_extra
+        scale = float(np.sqrt(expected_squares / (np.sum(extra**2) or 1)))
 
-    def batch(numbers: range) -> Arrays:
-        effects = effects_of(numbers)
+    def test_batch(numbers: range) -> Arrays:
+        effects = effect_graphs(numbers)
         effects *= scale
         parts = np.split(effects, range(in_cache, len(effects), in_cache))
-        each = partial(statistics.statistics, graphs, trait.threshold)
-        found = {"statistics": np.vstack(list(threads.map(each, parts, f"testing {trait.name}")))}
-        return found if numbers.start else found | {"effect": effects[0].copy()}
+        of_part = partial(statistics.statistics, graphs, trait.cluster_threshold)
+        by_part = list(threads.map(of_part, parts, f"testing {trait.name}"))
+        arrays = {"statistics": np.vstack(by_part)}
+        if numbers.start == 0:
+            arrays["effect"] = effects[0].copy()  # a view would keep the whole batch
+        return arrays
 
     batches = []
-    for start in range(0, count + 1, in_pass):
-        progress.report(f"shuffles of {trait.name}", start, count)
-        numbers = range(start, min(start + in_pass, count + 1))
-        batches.append(checkpoint.remember(f"{step}-{start}", partial(batch, numbers)))
-    return batches[0]["effect"], np.vstack([each["statistics"] for each in batches])
+    for start in range(0, n_shuffles + 1, in_pass):
+        progress.report(f"shuffles of {trait.name}", start, n_shuffles)
+        numbers = range(start, min(start + in_pass, n_shuffles + 1))
+        batches.append(checkpoint.remember(str(start), partial(test_batch, numbers)))
+    null = np.vstack([batch["statistics"] for batch in batches])
+    return _TestedTrait(batches[0]["effect"], null)
 
 
 def _significance(nulls: np.ndarray, traits: list[Trait]) -> xr.Dataset:
-    """From the statistics (target, shuffle, test), whose first shuffle is the data as they are."""
+    """Non-parametric combination of the statistics `nulls` (target, 1 + shuffle, test).
+
+    Every shuffle gets a p-value for each test, as if it were the data. A target's p-value is the
+    share of shuffles whose combined p-values are as extreme as the data's. Its family-wise one
+    compares it with the most extreme target of each shuffle, as in Westfall and Young's minP.
+    """
     by_test = np.apply_along_axis(lambda null: statistics.p_values(null, null), 1, nulls)
-    # Targets are ranked together, so that the best of them can be found in each shuffle.
+    # All targets are ranked together, so that their ranks can be compared within a shuffle.
     ranks = statistics.combined(by_test.reshape(-1, len(TESTS))).reshape(nulls.shape[:2])
-    p_value = (ranks >= ranks[:, :1]).mean(axis=1)
-    family = (ranks.max(axis=0) >= ranks[:, :1]).mean(axis=1)
-    if len({trait.units.max() for trait in traits}) > 1:
+    observed_ranks = ranks[:, :1]
+    p_value = (ranks >= observed_ranks).mean(axis=1)
+    if len({trait.n_units for trait in traits}) == 1:
+        family_p_value = (ranks.max(axis=0) >= observed_ranks).mean(axis=1)
+    else:
         # Traits of subjects and of scans cannot share shuffles, which leaves Bonferroni's bound.
-        family = np.minimum(1, len(traits) * p_value)
+        family_p_value = np.minimum(1, len(traits) * p_value)
     return xr.Dataset(
         {
             "p_value": ("target", p_value),
-            "family_p_value": ("target", family),
+            "family_p_value": ("target", family_p_value),
             "test_p_value": (("target", "test"), by_test[:, 0]),
             "test_statistic": (("target", "test"), nulls[:, 0]),
         }
     )
 
 
-def _note_outlier(sample: Sample, lengths: np.ndarray) -> None:
-    if (ratio := lengths.max() / np.median(lengths)) > _OUTLYING:
-        sample.cautions.append(
+def _warn_of_outlier(sample: Sample, lengths: np.ndarray) -> None:
+    ratio = lengths.max() / np.median(lengths)
+    if ratio > _OUTLYING:
+        sample.warnings.append(
             f"Graph {sample.covariates.index[lengths.argmax()]} lies {ratio:.0f} times as far from "
             "the mean as most do, and may hide an effect. Check it, or try --weights rank."
         )

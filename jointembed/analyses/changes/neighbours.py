@@ -1,8 +1,13 @@
-"""Snapshots beside their neighbours in time, read a block at a time."""
+"""Snapshots beside their neighbours in time, read a block at a time.
+
+A mask `near` (snapshot, offset) says which of the `OFFSETS` lead to a snapshot's neighbours. A
+*band* (snapshot, lag) holds each snapshot's inner product with itself and with those after it,
+which is all that a comparison with neighbours needs of the Gram matrix.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,28 +20,31 @@ from jointembed.graphs.whitening import incidence
 from jointembed.reduction import ByGraph, combine
 from jointembed.runner import Load
 
-REACH = 4  # neighbours on each side
-LAGS = 2 * REACH + 1
+T = TypeVar("T")
+
+# The neighbours on each side. More have a steadier mean, but they lag behind a drift.
+REACH = 4
 OFFSETS = np.arange(-REACH, REACH + 1)
+LAGS = len(OFFSETS)  # two neighbours of one snapshot are up to 2 × REACH apart
 
 
 class Bands(NamedTuple):
-    """Each `band` is of graphs at a volume of 1."""
+    """Of the graphs themselves, each scaled to a volume of 1."""
 
-    pairs: ByGraph
-    strengths: ByGraph
-    n_edges: ByGraph
+    pairs: ByGraph  # the band of their weights
+    strengths: ByGraph  # the band of their vertices' strengths
+    n_edges: ByGraph  # at least 1
 
 
-def neighbours(regimes: np.ndarray) -> np.ndarray:
-    """(snapshot, offset): marks of those near each snapshot that are in its regime."""
-    at = np.arange(len(regimes))[:, None] + OFFSETS
-    inside = (at >= 0) & (at < len(regimes)) & (OFFSETS != 0)
-    return inside & (regimes[at.clip(0, len(regimes) - 1)] == regimes[:, None])
+def neighbour_mask(regimes: np.ndarray) -> np.ndarray:
+    """(snapshot, offset): the others within reach that have the same of the `regimes`."""
+    positions = np.arange(len(regimes))[:, None] + OFFSETS
+    exists = (positions >= 0) & (positions < len(regimes)) & (OFFSETS != 0)
+    return exists & (regimes[positions.clip(0, len(regimes) - 1)] == regimes[:, None])
 
 
 def band(rows: Any) -> np.ndarray:
-    """(snapshot, lag): each row's inner product with itself and with those after it."""
+    """The band of a dense or sparse array (snapshot, k). It is 0 beyond the last snapshot."""
     count = rows.shape[0]
     products = np.zeros((count, LAGS))
     for lag in range(min(LAGS, count)):
@@ -44,61 +52,87 @@ def band(rows: Any) -> np.ndarray:
     return products
 
 
-def bands(graphs: Graphs, weights: WeightMap, sizes: np.ndarray) -> Bands:
+def bands(graphs: Graphs, weight_map: WeightMap, volumes: np.ndarray) -> Bands:
     """One pass."""
-    task = partial(_bands, weights)
-    windows = _windows(graphs, sizes, graphs.spans)
-    return combine(graphs.runner.map(task, windows, "comparing neighbours"))
+    windows = [_window(graphs, volumes, start, stop) for start, stop in graphs.spans]
+    of_window = partial(_window_bands, weight_map)
+    return combine(graphs.runner.map(of_window, windows, "comparing neighbours"))
 
 
 def departures(
     graphs: Graphs,
-    weights: WeightMap,
-    sizes: np.ndarray,
+    weight_map: WeightMap,
+    volumes: np.ndarray,
     near: np.ndarray,
-    at: np.ndarray,
-    keep: Callable,
-) -> Iterator[Any]:
-    """For the snapshots `at`: `keep(pairs, values)` of what each has beyond its neighbours."""
-    groups = np.split(at, np.flatnonzero(np.diff(at // graphs.chunk_size)) + 1)
-    windows = _windows(graphs, sizes, [(int(each[0]), int(each[-1]) + 1) for each in groups])
-    items = [(w, each - each[0], near[each]) for w, each in zip(windows, groups, strict=True)]
-    for found in graphs.runner.map(partial(_departures, weights, keep), items, "anomalies"):
-        yield from found
+    positions: np.ndarray,
+    summarise: Callable[[Pairs, np.ndarray], T],
+) -> Iterator[T]:
+    """What each snapshot at these ascending `positions` has beyond its neighbours' mean.
+
+    The neighbours are scaled to its volume. A worker calls `summarise` with the pairs and their
+    differences, so that no whole graph comes back.
+    """
+    block_starts = np.flatnonzero(np.diff(positions // graphs.chunk_size)) + 1
+    queries = []
+    for in_block in np.split(positions, block_starts):
+        first, last = int(in_block[0]), int(in_block[-1])
+        window = _window(graphs, volumes, first, last + 1)
+        queries.append(
+            _DepartureQuery(window, in_block - first + window.core.start, near[in_block])
+        )
+    of_query = partial(_window_departures, weight_map, summarise)
+    for summaries in graphs.runner.map(of_query, queries, "anomalies"):
+        yield from summaries
 
 
-_Window = tuple[Load, np.ndarray, slice]  # some graphs, their sizes, and which are not margin
+class _Window(NamedTuple):
+    """Some consecutive graphs, with a margin of neighbours on each side."""
+
+    load: Load
+    volumes: np.ndarray
+    core: slice  # the graphs that are not margin
 
 
-def _windows(graphs: Graphs, sizes: np.ndarray, spans: list[tuple[int, int]]) -> list[_Window]:
-    windows = []
-    for start, stop in spans:
-        first, end = max(start - REACH, 0), min(stop + 2 * REACH, len(graphs))
-        own = slice(start - first, stop - first)
-        windows.append((graphs.source(first, end), sizes[first:end], own))
-    return windows
+class _DepartureQuery(NamedTuple):
+    window: _Window
+    rows: np.ndarray  # the positions of some snapshots in the window
+    near: np.ndarray  # their rows of that mask
 
 
-def _shares(weights: WeightMap, window: _Window) -> tuple[Pairs, sp.csr_array]:
-    load, sizes, _ = window
-    block = Preparation().observed(weights.transform_block(load().without_self_loops()))[0]
+def _window(graphs: Graphs, volumes: np.ndarray, start: int, stop: int) -> _Window:
+    first = max(start - REACH, 0)
+    end = min(stop + 2 * REACH, len(graphs))  # as far as a band reaches
+    return _Window(
+        graphs.source(first, end), volumes[first:end], slice(start - first, stop - first)
+    )
+
+
+def _at_unit_volume(weight_map: WeightMap, window: _Window) -> tuple[Pairs, sp.csr_array]:
+    """The pairs that have edges, and the window's graphs (snapshot, pair) over their volumes."""
+    block = weight_map.transform_block(window.load().without_self_loops())
+    block = Preparation().observed(block)[0]  # with 0 at missing pairs
     pairs = block.graph_sum().pairs
-    return pairs, sp.diags_array(1 / sizes) @ sp.csr_array(block.columns(pairs), dtype=float)
+    weights = sp.csr_array(block.columns(pairs), dtype=float)
+    return pairs, sp.diags_array(1 / window.volumes) @ weights
 
 
-def _bands(weights: WeightMap, window: _Window) -> Bands:
-    pairs, shares = _shares(weights, window)
-    found = band(shares), band(shares @ incidence(pairs)), shares.count_nonzero(axis=1).clip(min=1)
-    return Bands(*(each[window[2]] for each in found))
+def _window_bands(weight_map: WeightMap, window: _Window) -> Bands:
+    pairs, weights = _at_unit_volume(weight_map, window)
+    return Bands(
+        pairs=band(weights)[window.core],
+        strengths=band(weights @ incidence(pairs))[window.core],
+        n_edges=weights.count_nonzero(axis=1).clip(min=1)[window.core],
+    )
 
 
-def _departures(
-    weights: WeightMap, keep: Callable, item: tuple[_Window, np.ndarray, np.ndarray]
-) -> list:
-    window, places, near = item
-    pairs, shares = _shares(weights, window)
-    found = []
-    for at, marks in zip(places + window[2].start, near, strict=True):
-        mix = np.append(1, np.full(marks.sum(), -1 / marks.sum())) * window[1][at]
-        found.append(keep(pairs, mix @ shares[np.append(at, at + OFFSETS[marks])]))
-    return found
+def _window_departures(
+    weight_map: WeightMap, summarise: Callable[[Pairs, np.ndarray], T], query: _DepartureQuery
+) -> list[T]:
+    pairs, weights = _at_unit_volume(weight_map, query.window)
+    summaries = []
+    for row, mask in zip(query.rows, query.near, strict=True):
+        neighbours = row + OFFSETS[mask]
+        contrast = np.append(1, np.full(len(neighbours), -1 / len(neighbours)))
+        differences = contrast * query.window.volumes[row] @ weights[np.append(row, neighbours)]
+        summaries.append(summarise(pairs, differences))
+    return summaries

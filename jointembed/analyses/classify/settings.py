@@ -27,5 +27,6 @@ class ClassifySettings(ValidationSettings):
         return self.for_input(collection=GRAPHS in reads)
 
     def for_input(self, collection: bool) -> Self:
+        """With the default classifier filled in, for a collection or for a fit."""
         default = "ridge" if collection else "nearest"
         return self.model_copy(update={"classifier": self.classifier or default})

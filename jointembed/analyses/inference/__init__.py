@@ -1,1 +1,1 @@
-"""What the analyses of a fit share: the graphs in use, refitting, and tables of patterns."""
+"""What the analyses of a trait share: the sample, its shuffles, and cross-validation."""

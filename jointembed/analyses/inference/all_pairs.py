@@ -1,14 +1,22 @@
-"""A collection as the input of an analysis: each fold's features, learnt from all pairs."""
+"""A collection as the input of an analysis, and each fold's features from its kernel."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference import kernel_features, resampling
-from jointembed.analyses.inference.learners import Fold, Problem
+from jointembed.analyses.inference import resampling
+from jointembed.analyses.inference.cross_validation import FinalFeatures, FoldFeatures, FoldInputs
+from jointembed.analyses.inference.kernel_features import (
+    KernelFeatures,
+    exact_features,
+    krylov_features,
+)
+from jointembed.analyses.inference.learning import Fold, LearningTask
+from jointembed.analyses.inference.refitting import SMALL_BYTES
 from jointembed.analyses.inference.sample import Sample
 from jointembed.errors import InputError
 from jointembed.features.kernel import KernelMap
@@ -18,114 +26,172 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays, Checkpoint, Passes, step_name
 from jointembed.graphs.whitening import entries_per_graph
-from jointembed.runner import LocalRunner
+from jointembed.runner import LocalRunner, Runner
 
-# With more graphs than this, the kernel is never formed.
+# With more graphs than this the kernel is never formed, and Krylov steps stand in for it. The whole
+# kernel gives an exact test, but its time grows with the square of the graphs.
 MOST_GRAPHS = 2000
-# Up to this size of all views, one task does a whole fold. Above it, each pass is shared out.
-_SMALL_BYTES = 2**27
-# Folds share their passes while their partial sums hold no more numbers than this.
+# Folds share their passes while their partial sums hold no more numbers than this. More would save
+# passes, and take more of each worker's memory.
 _ENTRIES_IN_PASS = 2**23
+# The numbers in one fold's filters, which the driver and each worker hold: 0.5 GB.
 _MOST_FILTER_ENTRIES = 2**27
-# One in so many training subjects is set aside to choose the iterative solver's penalty.
+# About how many Krylov steps a fold takes. Each adds a number for every graph and output.
+_USUAL_STEPS = 32
+# One in so many training subjects is set aside to choose the penalty after Krylov steps. With
+# more parts there is more to train on, and the choice is noisier.
 _VALIDATION_PARTS = 10
 
 
-@dataclass(frozen=True, eq=False)
-class AllPairs:
-    graphs: Graphs  # only those in use
-    pairs: Pairs
-    weight_maps: tuple[WeightMap, ...]  # the first is that of the baselines
+class SurveyedGraphs(NamedTuple):
+    """What an analysis of all pairs works on."""
+
+    graphs: Graphs  # only those of the sample
+    pairs: Pairs  # those that can have an edge
+    weight_maps: tuple[WeightMap, ...]  # one for each view; the first is that of the baselines
     checkpoint: Checkpoint
 
-    @property
-    def iterative(self) -> bool:
-        return len(self.graphs) > MOST_GRAPHS
-
-    def folds(self, sample: Sample, problem: Problem, folds: np.ndarray) -> Iterator[list[Fold]]:
-        """For each fold, the features of the multi-view kernel and those of plain pairs."""
-        if problem.targets.shape[1] * self._entries > _MOST_FILTER_ENTRIES and self.iterative:
-            raise InputError(
-                f"{problem.targets.shape[1]:,} classes on {len(self.pairs):,} pairs are too many "
-                "for so many graphs. Merge classes, name one of the --weights, or classify a fit."
-            )
-        splits = [self._split(problem, folds != fold) for fold in range(folds.max() + 1)]
-        width = problem.targets.shape[1] * max(self._entries, 32 * len(self.graphs))
-        size = max(1, _ENTRIES_IN_PASS // width) if self.iterative else 1
-        batches = [splits[at : at + size] for at in range(0, len(splits), size)]
-        runner, passes = self.graphs.runner, self._passes
-        if self.graphs.nbytes * len(self.weight_maps) <= _SMALL_BYTES:
-            bare = self.graphs.without_covariates()
-            passes = table_passes(bare.on(LocalRunner()), self.pairs, self.weight_maps)
-        else:
-            runner = LocalRunner()
-        step = step_name("folds", self.graphs.ids, problem.design, problem.targets)
-        solve = partial(_features, passes, self._kernel, problem.design, problem.targets)
-        task = partial(_remembered, self.checkpoint, step, solve)
-        for batch, arrays in zip(batches, runner.map(task, batches, "folds"), strict=True):
-            for at, split in enumerate(batch):
-                yield [Fold(arrays[str(2 * at + k)].astype(float), *split) for k in range(2)]
-
-    def whole(self, sample: Sample, problem: Problem) -> tuple[Fold, Callable] | None:
-        """Features learnt from all graphs, and how to store slopes on them. None if too large."""
-        if problem.targets.shape[1] * self._entries > _MOST_FILTER_ENTRIES:
-            return None
-        split = self._split(problem, np.ones(len(self.graphs), bool))
-        [(kernel, _)] = self._kernel.fit_folds(self._passes, split[0][:, None])
-        [features] = _solved(self._passes, problem.design, problem.targets, [kernel], [split])
-
-        def stored(slopes: np.ndarray) -> xr.Dataset:
-            return kernel.with_mixes(self._passes, features.dual @ slopes).to_dataset()
-
-        return Fold(features.values, *split), stored
-
-    def _split(self, problem: Problem, known: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """The graphs to train on and, for the iterative solver, those to validate on."""
-        if not self.iterative:
-            return known, None
-        subjects = np.unique(problem.subjects[known], return_inverse=True)[1]
-        validation = known.copy()
-        validation[known] = resampling.deal_folds(subjects, _VALIDATION_PARTS, problem.seed) == 1
-        return known & ~validation, validation if validation.any() else known
-
-    @property
-    def _entries(self) -> int:
-        return (len(self.weight_maps) + 1) * max(
-            len(self.pairs), entries_per_graph(self.pairs) // 2
-        )
-
-    @property
-    def _kernel(self) -> KernelMap:
-        return KernelMap(self.weight_maps, self.pairs, self.graphs.vertices)
-
-    @cached_property
-    def _passes(self) -> Passes:
+    def passes(self) -> Passes:
         return table_passes(self.graphs, self.pairs, self.weight_maps)
 
 
-def _remembered(checkpoint: Checkpoint, step: str, solve: Callable, splits: list) -> Arrays:
-    name = step_name(step, *(training for training, _ in splits))
-    return checkpoint.remember(name, partial(solve, splits))
+class _Roles(NamedTuple):
+    """The masks of a `Fold`, before it has features."""
+
+    training: np.ndarray
+    validation: np.ndarray | None
+
+    def with_features(self, features: np.ndarray) -> Fold:
+        return Fold(features, self.training, self.validation)
 
 
-def _features(
-    passes: Passes, kernel: KernelMap, design: np.ndarray, targets: np.ndarray, splits: list
-) -> Arrays:
-    fitted = kernel.fit_folds(passes, np.column_stack([training for training, _ in splits]))
-    kernels = [each for both in fitted for each in both]
-    twice = [split for split in splits for _ in range(2)]
-    found = _solved(passes, design, targets, kernels, twice)
-    return {str(at): each.values.astype(np.float32) for at, each in enumerate(found)}
+class KernelFolds(FoldFeatures):
+    """Each fold fits a `KernelMap`, and takes features whose inner products give that kernel."""
+
+    of_kernel = True
+    fixed = False
+    graphs: Graphs
+
+    def __init__(self, sample: Sample, surveyed: SurveyedGraphs) -> None:
+        self.graphs = surveyed.graphs
+        self.runner = surveyed.graphs.runner
+        self.supervised = len(surveyed.graphs) > MOST_GRAPHS  # Krylov steps start from the targets
+        self._sample = sample
+        self._surveyed = surveyed
+        self._kernel = KernelMap(surveyed.weight_maps, surveyed.pairs, surveyed.graphs.vertices)
+
+    def by_fold(self, task: LearningTask, fold_of_graph: np.ndarray) -> Iterator[FoldInputs]:
+        if self.supervised and self._filter_entries(task) > _MOST_FILTER_ENTRIES:
+            raise InputError(
+                f"{task.targets.shape[1]:,} classes on {len(self._surveyed.pairs):,} pairs are too "
+                "many for so many graphs. Merge classes, name one of the --weights, or classify a "
+                "fit."
+            )
+        n_folds = fold_of_graph.max() + 1
+        roles = [self._roles(task, fold_of_graph != fold) for fold in range(n_folds)]
+        size = self._folds_in_batch(task)
+        batches = [roles[start : start + size] for start in range(0, n_folds, size)]
+
+        runner, passes = self._placement()
+        solver = _FoldSolver(passes, self._kernel, task.design, task.targets)
+        step = step_name("folds", self.graphs.ids, task.design, task.targets)
+        solve = partial(solver.remembered, self._surveyed.checkpoint, step)
+        for batch, arrays in zip(batches, runner.map(solve, batches, "folds"), strict=True):
+            for number, of_fold in enumerate(batch):
+                mapped = of_fold.with_features(arrays[f"multi_view_{number}"].astype(float))
+                plain = of_fold.with_features(arrays[f"plain_{number}"].astype(float))
+                total_weight = Fold(self._sample.total_weight, mapped.known)
+                yield FoldInputs(mapped, total_weight, plain)
+
+    def final(self, task: LearningTask) -> FinalFeatures | None:
+        """The slopes become the map's own mixes, so that its `transform` gives the scores."""
+        if self._filter_entries(task) > _MOST_FILTER_ENTRIES:
+            return None
+        roles = self._roles(task, np.ones(len(self.graphs), bool))
+        [kernels] = self._kernel.fit_folds(self._passes, roles.training[:, None])
+        solver = _FoldSolver(self._passes, self._kernel, task.design, task.targets)
+        [features] = solver.features([kernels.multi_view], [roles])
+
+        def to_dataset(slopes: np.ndarray | None) -> xr.Dataset:
+            assert slopes is not None, "only a linear model of a kernel is stored"
+            return kernels.multi_view.with_mixes(self._passes, features.mixes @ slopes).to_dataset()
+
+        return FinalFeatures(roles.with_features(features.values), to_dataset)
+
+    def _roles(self, task: LearningTask, known: np.ndarray) -> _Roles:
+        """Divide the `known` graphs, if the features will have seen their training targets."""
+        if not self.supervised:
+            return _Roles(known, None)
+        subjects = np.unique(task.subjects[known], return_inverse=True)[1]
+        validation = known.copy()
+        validation[known] = resampling.deal_folds(subjects, _VALIDATION_PARTS, task.seed) == 1
+        if not validation.any():  # a single subject
+            return _Roles(known, known)
+        return _Roles(known & ~validation, validation)
+
+    def _placement(self) -> tuple[Runner, Passes]:
+        """What maps over the folds, and the passes that each of them makes.
+
+        Of a small collection, one task does a whole fold. Otherwise the folds take turns here,
+        and the workers share each pass.
+        """
+        if self.graphs.nbytes * len(self._surveyed.weight_maps) > SMALL_BYTES:
+            return LocalRunner(), self._passes
+        within_task = self.graphs.without_covariates().on(LocalRunner())
+        return self.runner, self._surveyed._replace(graphs=within_task).passes()
+
+    def _folds_in_batch(self, task: LearningTask) -> int:
+        """How many folds share their passes. An exact kernel fills its passes on its own."""
+        if not self.supervised:
+            return 1
+        krylov_entries = task.targets.shape[1] * _USUAL_STEPS * len(self.graphs)
+        return max(1, _ENTRIES_IN_PASS // max(self._filter_entries(task), krylov_entries))
+
+    def _filter_entries(self, task: LearningTask) -> int:
+        """The numbers in a fold's filters: for each output, in each view and the plain one."""
+        pairs = self._surveyed.pairs
+        in_filter = max(len(pairs), entries_per_graph(pairs) // 2)
+        return task.targets.shape[1] * (len(self._surveyed.weight_maps) + 1) * in_filter
+
+    @cached_property
+    def _passes(self) -> Passes:
+        """Made once, so that the workers keep their tables from the folds to the final fit."""
+        return self._surveyed.passes()
 
 
-def _solved(
-    passes: Passes,
-    design: np.ndarray,
-    targets: np.ndarray,
-    kernels: list[KernelMap],
-    splits: list,
-) -> list[kernel_features.Features]:
-    training = [marks for marks, _ in splits]
-    if splits[0][1] is None:
-        return list(map(partial(kernel_features.exact_features, passes), kernels, training))
-    return kernel_features.krylov_features(passes, kernels, training, design, targets)
+@dataclass(frozen=True, eq=False)
+class _FoldSolver:
+    """All that a worker needs to compute the features of some folds."""
+
+    passes: Passes
+    unfitted: KernelMap
+    design: np.ndarray
+    targets: np.ndarray
+
+    def remembered(self, checkpoint: Checkpoint, step: str, batch: list[_Roles]) -> Arrays:
+        name = step_name(step, *(roles.training for roles in batch))
+        return checkpoint.remember(name, partial(self._of_batch, batch))
+
+    def features(
+        self, kernels: Sequence[KernelMap], roles: Sequence[_Roles]
+    ) -> list[KernelFeatures]:
+        """Those of each fitted kernel, given the roles that the graphs have for it."""
+        masks = [of_kernel.training for of_kernel in roles]
+        if roles[0].validation is not None:
+            return krylov_features(self.passes, kernels, masks, self.design, self.targets)
+        return [
+            exact_features(self.passes, kernel, training)
+            for kernel, training in zip(kernels, masks, strict=True)
+        ]
+
+    def _of_batch(self, batch: list[_Roles]) -> Arrays:
+        """The features `multi_view_k` and `plain_k`, for the k-th fold of the batch."""
+        training = np.column_stack([roles.training for roles in batch])
+        names, kernels, roles = [], [], []
+        for number, fitted in enumerate(self.unfitted.fit_folds(self.passes, training)):
+            for name, kernel in fitted._asdict().items():
+                names.append(f"{name}_{number}")
+                kernels.append(kernel)
+                roles.append(batch[number])
+        values = [features.values.astype(np.float32) for features in self.features(kernels, roles)]
+        return dict(zip(names, values, strict=True))

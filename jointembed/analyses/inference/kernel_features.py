@@ -1,7 +1,13 @@
-"""Features whose inner products give the multi-view kernel, exactly or where ridge needs it."""
+"""Features whose inner products give a kernel K: exactly, or where ridge regression needs it.
+
+Both kinds are Nyström features. For a matrix Q (graph, direction) of mixes of training graphs,
+
+    features = K Q (Qᵀ K Q)^(−1/2).
+
+The exact features take each training graph for a mix. The others take a basis of a Krylov space.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,35 +16,49 @@ from jointembed.analyses.inference import linear
 from jointembed.features.kernel import KernelMap, apply_filters, filters_of_graphs, filters_of_mixes
 from jointembed.graphs.passes import Passes
 
+# The numbers in the filters of one pass. More save passes, and take more of each worker's memory.
 _ENTRIES_AT_ONCE = 2**23
-_MOST_DIRECTIONS, _MOST_STEPS = 256, 64
-# The share of the targets that the iterative solver may leave unsolved.
+# Limits of a Krylov space. A larger one suits smaller penalties, but each step takes two passes,
+# and each direction a number for every graph.
+_MOST_STEPS = 64
+_MOST_DIRECTIONS = 256
+# The share of the targets' length that the Krylov space may leave unsolved. Less takes more steps,
+# for what is mostly noise.
 _TOLERANCE = 0.1
-# A kernel comes from single-precision products, so its smaller eigenvalues are rounding.
+# The steps solve for a penalty of the number of views over this. A view's kernel has a mean
+# eigenvalue of about ½, so that is a tenth of it. A smaller penalty takes more steps.
+_VIEWS_PER_PENALTY = 20
+# A kernel comes from single-precision products, so eigenvalues below this share are rounding.
 _SMALLEST_EIGENVALUE = 1e-6
 
 
-class Features(NamedTuple):
+class KernelFeatures(NamedTuple):
     values: np.ndarray  # (graph, feature)
-    dual: np.ndarray  # (graph, feature): each feature is the kernel with this mix of graphs
+    mixes: np.ndarray  # (graph, feature): each feature is the kernel with this mix of graphs
 
 
-def exact_features(passes: Passes, kernel: KernelMap, training: np.ndarray) -> Features:
-    """From the whole kernel with the training graphs, a few of its columns at a time."""
+def exact_features(passes: Passes, kernel: KernelMap, training: np.ndarray) -> KernelFeatures:
+    """Kernel PCA: from all graphs' kernel with those of the mask `training` (graph,).
+
+    The kernel is formed a few columns at a time, in two passes each.
+    """
     positions = np.flatnonzero(training)
-    step = max(1, _ENTRIES_AT_ONCE // (len(kernel.pairs) * len(kernel.views)))
+    batch_size = max(1, _ENTRIES_AT_ONCE // (len(kernel.pairs) * len(kernel.views)))
     columns = []
-    for batch in np.split(positions, range(step, len(positions), step)):
-        chosen = np.isin(np.arange(len(training)), batch)
+    for start in range(0, len(positions), batch_size):
+        chosen = np.zeros(len(training), bool)
+        chosen[positions[start : start + batch_size]] = True
         filters = filters_of_graphs(passes, kernel, chosen)
         columns.append(apply_filters(passes, [kernel], [filters])[0])
-    images = np.hstack(columns)
-    values, turn = _turn(images[training])
-    features, dual = np.zeros((2, len(training), turn.shape[1]))
-    # A training graph's features are the scaled eigenvectors, which take no product.
-    features[training], features[~training] = turn * values, images[~training] @ turn
-    dual[training] = turn
-    return Features(features, dual)
+    matrix = np.hstack(columns)  # (graph, training graph)
+
+    eigenvalues, inverse_root = _inverse_root(matrix[training])
+    features = np.zeros((len(training), len(eigenvalues)))
+    features[training] = inverse_root * eigenvalues  # eigenvectors need no product with the kernel
+    features[~training] = matrix[~training] @ inverse_root
+    mixes = np.zeros_like(features)
+    mixes[training] = inverse_root
+    return KernelFeatures(features, mixes)
 
 
 def krylov_features(
@@ -47,75 +67,96 @@ def krylov_features(
     training: Sequence[np.ndarray],
     design: np.ndarray,
     targets: np.ndarray,
-) -> list[Features]:
-    """The few directions y, Ky, K²y, ... in which ridge's solutions lie, whatever the penalty.
+) -> list[KernelFeatures]:
+    """Features in the block Krylov space of y, K y, K² y, ..., for each of the `kernels`.
 
-    All kernels share each step's two passes, until their own solutions have converged. `training`
-    has the marks of each kernel's graphs.
+    Ridge's solution (K + α I)⁻¹ y lies near that space whatever the penalty α. So block conjugate
+    gradients build the space for one small penalty, and it then serves the larger ones too. All
+    kernels share each step's two passes, until their own solutions have converged.
+
+    Parameters
+    ----------
+    training
+        For each kernel, the mask (graph,) of its training graphs.
+    design : (graph, term)
+    targets : (graph, output)
     """
-    targets = targets[:, -max(1, targets.shape[1] - 1) :]  # classes add up to the intercept
-    # A view's kernel has a mean eigenvalue of about ½, and a tenth of that is a small penalty.
-    spaces = [
-        _KrylovSpace(marks, linear.basis(design[marks, 1:]), targets[marks], len(kernel.views) / 20)
-        for kernel, marks in zip(kernels, training, strict=True)
-    ]
-    going = list(range(len(kernels)))
-    while going:
-        chosen = [kernels[at] for at in going]
-        directions = np.array([spaces[at].next_directions() for at in going])
-        images = apply_filters(passes, chosen, filters_of_mixes(passes, chosen, directions))
-        for at, *step in zip(going, directions, images, strict=True):
-            spaces[at].add(*step)
-        going = [at for at in going if not spaces[at].is_finished()]
-    return [_features(space.images, space.dual) for space in spaces]
+    if targets.shape[1] > 1:
+        targets = targets[:, 1:]  # the indicators of all classes add up to the intercept
+    spaces = []
+    for kernel, mask in zip(kernels, training, strict=True):
+        penalty = len(kernel.views) / _VIEWS_PER_PENALTY
+        spaces.append(_KrylovSpace(kernel, mask, design[mask], targets[mask], penalty))
+
+    growing = spaces
+    while growing:
+        their_kernels = [space.kernel for space in growing]
+        directions = np.array([space.next_directions() for space in growing])
+        filters = filters_of_mixes(passes, their_kernels, directions)
+        images = apply_filters(passes, their_kernels, filters)
+        for number, space in enumerate(growing):
+            space.add(directions[number], images[number])
+        growing = [space for space in growing if not space.is_finished()]
+    return [space.features() for space in spaces]
 
 
-@dataclass
 class _KrylovSpace:
-    training: np.ndarray  # (graph,): marks
-    covariates: np.ndarray  # (training graph, term): orthonormal
-    targets: np.ndarray  # (training graph, output)
-    penalty: float
+    """Solves (K + α I) x = y within a growing basis Q, orthogonally to the covariates."""
 
-    def __post_init__(self) -> None:
-        self.targets = self._residual = linear.residuals(self.targets, self.covariates)
-        # (graph, direction): orthonormal mixes of the training graphs, and the kernel times those.
-        self.dual = self.images = np.zeros((len(self.training), 0), np.float32)
+    def __init__(
+        self,
+        kernel: KernelMap,
+        training: np.ndarray,
+        design: np.ndarray,
+        targets: np.ndarray,
+        penalty: float,
+    ) -> None:
+        """The `design` and the `targets` have only the rows of the mask `training`."""
+        self.kernel = kernel
+        self._training = training
+        self._penalty = penalty
+        self._covariates = linear.basis(design[:, 1:])
+        self._targets = linear.residuals(targets, self._covariates)
+        self._residual = self._targets  # y − (K + α I) x, for the best x so far
+        self._basis = np.zeros((len(training), 0), np.float32)  # Q, with 0 for other graphs
+        self._images = np.zeros((len(training), 0), np.float32)  # K Q
 
     def next_directions(self) -> np.ndarray:
-        """(graph, output): what the best solution so far leaves, as in conjugate gradients."""
-        known, new = np.hstack([self.covariates, self.dual[self.training]]), self._residual
-        for _ in range(2):  # once is not enough where little is left
-            new = np.linalg.qr(linear.residuals(new, known))[0]
-        directions = np.zeros((len(self.training), new.shape[1]), np.float32)
-        directions[self.training] = new
+        """(graph, output): the residual, made orthonormal to the covariates and to Q."""
+        known = np.hstack([self._covariates, self._basis[self._training]])
+        added = self._residual
+        for _ in range(2):  # where little is left, rounding spoils the first orthogonalisation
+            added = np.linalg.qr(linear.residuals(added, known))[0]
+        directions = np.zeros((len(self._training), added.shape[1]), np.float32)
+        directions[self._training] = added
         return directions
 
     def add(self, directions: np.ndarray, images: np.ndarray) -> None:
-        self.dual = np.hstack([self.dual, directions])
-        self.images = np.hstack([self.images, images], dtype=np.float32)
-        dual = self.dual[self.training].astype(float)
-        system = self.images[self.training] + self.penalty * dual
-        solution = np.linalg.solve(dual.T @ system, dual.T @ self.targets)
-        self._residual = linear.residuals(self.targets - system @ solution, self.covariates)
+        """Extend Q by the `directions`, and K Q by their `images`. Then solve within Q."""
+        self._basis = np.hstack([self._basis, directions])
+        self._images = np.hstack([self._images, images], dtype=np.float32)
+        basis = self._basis[self._training].astype(float)
+        system = self._images[self._training] + self._penalty * basis  # (K + α I) Q
+        solution = np.linalg.solve(basis.T @ system, basis.T @ self._targets)
+        self._residual = linear.residuals(self._targets - system @ solution, self._covariates)
 
     def is_finished(self) -> bool:
-        size, width = self.dual.shape[1], self.targets.shape[1]
-        most = min(_MOST_DIRECTIONS, _MOST_STEPS * width, -np.diff(self.covariates.shape).item())
-        solved = np.linalg.norm(self._residual) <= _TOLERANCE * np.linalg.norm(self.targets)
-        return bool(solved or size + width > most)
+        if np.linalg.norm(self._residual) <= _TOLERANCE * np.linalg.norm(self._targets):
+            return True
+        n_graphs, n_outputs = self._targets.shape
+        room = n_graphs - self._covariates.shape[1]
+        most_directions = min(_MOST_DIRECTIONS, _MOST_STEPS * n_outputs, room)
+        return self._basis.shape[1] + n_outputs > most_directions
+
+    def features(self) -> KernelFeatures:
+        _, inverse_root = _inverse_root(self._basis.T.astype(float) @ self._images)
+        return KernelFeatures(self._images @ inverse_root, self._basis @ inverse_root)
 
 
-def _features(images: np.ndarray, dual: np.ndarray) -> Features:
-    """Nyström's features K U (Uᵀ K U)^(−1/2), from K U and U."""
-    turn = _turn(dual.T.astype(float) @ images)[1]
-    return Features(images @ turn, dual @ turn)
-
-
-def _turn(core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues that are not rounding, and their eigenvectors divided by their roots."""
-    values, vectors = np.linalg.eigh((core + core.T) / 2)
+def _inverse_root(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues e that are not rounding, and V diag(e)^(−1/2) for their eigenvectors V."""
+    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
     kept = values > _SMALLEST_EIGENVALUE * max(values[-1], 0)
-    if not kept.any():
-        return np.zeros(1), np.zeros((len(core), 1))
+    if not kept.any():  # the graphs are all alike, and get one feature of 0
+        return np.zeros(1), np.zeros((len(matrix), 1))
     return values[kept], vectors[:, kept] / np.sqrt(values[kept])

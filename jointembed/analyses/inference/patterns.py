@@ -9,24 +9,52 @@ import xarray as xr
 from jointembed import layout, schema
 from jointembed.analyses.inference import linear
 from jointembed.errors import InputError
+from jointembed.features import pair_tables
+from jointembed.features.weights import WeightMap
+from jointembed.graphs import Graphs
+from jointembed.graphs.pairs import Pairs
 from jointembed.models.joint import JointModel
 from jointembed.models.pattern import Pattern
 
-# Marks of those pairs, given by their rows and columns, that differ between the graphs.
+# From the rows and columns of some pairs, a mask of those that differ between the graphs.
 Varying = Callable[[np.ndarray, np.ndarray], np.ndarray]
-_CANDIDATES = 5000
+# So many edges beyond the top ones are checked, in case those never vary. With more, the table is
+# less likely to come out short, and the check takes longer.
+_SPARE_EDGES = 5000
 
 
 def forward_pattern(sides: np.ndarray, design: np.ndarray, target: np.ndarray) -> Pattern:
-    """How the fitted graph changes for each unit of the target, at fixed covariates.
+    """Haufe's forward pattern: how the fitted graph changes for each unit of the target.
 
-    This is Haufe's pattern, Σ cov(λ_k, y) h_k h_kᵀ / var(y). Components are not orthogonal, so
-    Σ β_k h_k h_kᵀ would say little of where graphs differ. The design's last terms are loadings,
-    and `sides` are those of `JointModel`.
+    It is Σ_k cov(λ_k, y) / var(y) × h_k h_kᵀ, where y is the target less its fit to the covariates.
+    Loadings are correlated, so a regression's own Σ_k β_k h_k h_kᵀ would say little of where graphs
+    differ: a coefficient may be large only to cancel noise in another.
+
+    Parameters
+    ----------
+    sides : (side, vertex, component)
+        Those of a `JointModel`.
+    design : (graph, term)
+        The intercept, the covariates, and then the loadings λ.
+    target : (graph,)
     """
-    adjusting, loadings = np.split(design[:, 1:], [-sides.shape[2]], axis=1)
-    left = linear.residuals(target, linear.basis(adjusting - adjusting.min(axis=0)))
-    return Pattern.of_sides(sides, left @ loadings / (left @ left or np.inf))
+    n_components = sides.shape[2]
+    covariates, loadings = design[:, 1:-n_components], design[:, -n_components:]
+    # From their least value, so that a covariate far from 0 is not taken for a constant.
+    residuals = linear.residuals(target, linear.basis(covariates - covariates.min(axis=0)))
+    return Pattern.of_sides(sides, residuals @ loadings / (residuals @ residuals or np.inf))
+
+
+def varying_pairs(graphs: Graphs | None, fit: xr.Dataset) -> Varying | None:
+    """The check of which pairs vary under the fit's transform of weights, if there are `graphs`."""
+    if graphs is None:
+        return None
+
+    def mask(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        pairs = Pairs.of(rows, cols, graphs.space)
+        return pair_tables.varying(graphs, WeightMap.from_dataset(fit), pairs)
+
+    return mask
 
 
 def effect_of(regression: xr.Dataset) -> Pattern:
@@ -44,8 +72,8 @@ def effect_of(regression: xr.Dataset) -> Pattern:
 
 
 def with_forward_pattern(regression: xr.Dataset) -> xr.Dataset:
-    """The first release stored the tables of Σ β h hᵀ, which are replaced."""
-    if "pattern" in regression.attrs:
+    """With the tables of the forward pattern, if those that it holds are of Σ β h hᵀ."""
+    if regression.attrs.get("pattern") == "forward":
         return regression
     vertices, by = schema.labels(regression, "vertex"), regression.attrs.get("by")
     tables = effect_tables(effect_of(regression), vertices, by, schema.settings(regression)["top"])
@@ -60,27 +88,28 @@ def pattern_tables(
     top: int,
     varying: Varying | None = None,
 ) -> xr.Dataset:
-    """The vertices' `scores` (side, vertex), the top vertices and edges, and sums by group."""
-    rows, cols, values = pattern.top_edges(top + _CANDIDATES if varying else top)
-    if varying:  # a pattern of low rank spills on to pairs that are the same in every graph
+    """A pattern's variables: its vertices' `scores`, its `top` vertices and edges, and group sums.
+
+    `scores` is (side, vertex). `names` and `groups` have an entry for each vertex.
+    """
+    if varying is None:
+        rows, cols, values = pattern.top_edges(top)
+    else:  # a pattern of low rank spills on to pairs that are the same in every graph
+        rows, cols, values = pattern.top_edges(top + _SPARE_EDGES)
         kept = np.flatnonzero(varying(rows, cols))[:top]
         rows, cols, values = rows[kept], cols[kept], values[kept]
-    name = names.to_numpy()
-    vertices = {}
-    for stem, side in zip(("vertex", "target_vertex"), scores, strict=False):
-        leading = np.argsort(-np.abs(side), kind="stable")[:top]
-        vertices[f"{stem}_score"] = "vertex", side
-        vertices[f"top_{stem}"] = "vertex_rank", name[leading]
-        vertices[f"top_{stem}_score"] = "vertex_rank", side[leading]
-    tables = xr.Dataset(
-        {
-            **vertices,
-            "top_edge_row": ("edge_rank", name[rows]),
-            "top_edge_col": ("edge_rank", name[cols]),
-            "top_edge_score": ("edge_rank", values),
-        },
-        {"vertex_rank": np.arange(len(leading)) + 1, "edge_rank": np.arange(len(rows)) + 1},
-    )
+    vertex_names = names.to_numpy()
+    variables = {}
+    for stem, of_side in zip(("vertex", "target_vertex"), scores, strict=False):
+        leading = np.argsort(-np.abs(of_side), kind="stable")[:top]
+        variables[f"{stem}_score"] = "vertex", of_side
+        variables[f"top_{stem}"] = "vertex_rank", vertex_names[leading]
+        variables[f"top_{stem}_score"] = "vertex_rank", of_side[leading]
+    variables["top_edge_row"] = "edge_rank", vertex_names[rows]
+    variables["top_edge_col"] = "edge_rank", vertex_names[cols]
+    variables["top_edge_score"] = "edge_rank", values
+    ranks = {"vertex_rank": np.arange(len(leading)) + 1, "edge_rank": np.arange(len(rows)) + 1}
+    tables = xr.Dataset(variables, ranks)
     if groups is None:
         return tables
     labels, sums, means = pattern.group_sums(groups.to_numpy())
@@ -96,7 +125,10 @@ def effect_tables(
     top: int,
     varying: Varying | None = None,
 ) -> xr.Dataset:
-    """A vertex's score in an effect is the length of its row; as a target, of its column."""
+    """The `pattern_tables` of a forward pattern.
+
+    A vertex's score is the length of its row, and its score as a target that of its column.
+    """
     groups = schema.vertex_groups(vertices, by)
     tables = pattern_tables(effect, effect.norms(), vertices.index, groups, top, varying)
     return tables.assign_attrs(pattern="forward")

@@ -1,163 +1,208 @@
-"""Fitting an embedding again on some of its graphs: for folds, and for resamples."""
+"""Fitting an embedding again on some of its graphs: for folds, and for bootstrap samples."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference.learners import Fold, Problem
+from jointembed import schema
+from jointembed.analyses.inference.cross_validation import FinalFeatures, FoldFeatures, FoldInputs
+from jointembed.analyses.inference.learning import Fold, LearningTask
 from jointembed.analyses.inference.resampling import bootstrap
 from jointembed.analyses.inference.sample import Sample
 from jointembed.errors import InputError
 from jointembed.features.embedding import EmbeddingMap
-from jointembed.features.pair_tables import varying
 from jointembed.features.settings import EmbedSettings
 from jointembed.graphs import Graphs
-from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.passes import NO_CHECKPOINT, Arrays, Checkpoint, step_name
+from jointembed.graphs.passes import Arrays, Checkpoint, step_name
 from jointembed.models.joint import JointModel
 from jointembed.runner import LocalRunner, Runner
 
-# Up to this size one task does a whole refit. Above it, each refit's passes are shared out.
+# Up to this size, one task does a whole fold or resample. That saves a round trip to the workers
+# for each pass, but each task holds all the graphs. Above it, the workers share each pass.
 SMALL_BYTES = 2**27
-# Fits of so little are mostly Python, and in threads they would only contend for the GIL.
+# Fits of less than this are mostly Python, and in threads they would only contend for the GIL.
 _TINY_BYTES = 2**22
 
-# Given the graphs, the embedding's settings and the refit's number, what to keep of the refit.
-_Refit = Callable[[Graphs, EmbedSettings, int], Arrays]
+# From the graphs, the unfitted map and the refit's number: what to keep, with `converged`.
+_Refit = Callable[[Graphs, EmbeddingMap, int], Arrays]
+
+
+class ResampledFit(NamedTuple):
+    """A Joint Embedding of a bootstrap sample."""
+
+    drawn: np.ndarray  # (draw,): positions in the sample
+    sides: np.ndarray  # as those of `JointModel`
+    loadings: np.ndarray  # (draw, component)
 
 
 @dataclass
 class Refitter:
-    runner: Runner
-    graphs: Graphs | None  # the collection that was embedded, if it is at hand
+    """The way from a fit back to its graphs. Each refit is a step of the `checkpoint`."""
+
+    sample: Sample
+    collection: Graphs | None  # the one that was embedded, if it is at hand
     refits: bool  # whether the embedding can be, and is to be, fitted again
-    settings: EmbedSettings
-    checkpoint: Checkpoint = NO_CHECKPOINT
+    runner: Runner
+    checkpoint: Checkpoint
     converged: list[bool] = field(default_factory=list)  # of each refit so far
 
-    def features_by_fold(self, sample: Sample, folds: np.ndarray) -> Iterator[np.ndarray]:
-        """For each fold, all graphs' features in an embedding fitted without that fold."""
-        n_folds = folds.max() + 1
-        if not self.refits:
-            return repeat(sample.fit["features"].values, n_folds)
-        graphs, step = self._in_use(sample, "folds", folds)
-        if not EmbeddingMap(self.settings).can_share_passes(graphs):
-            refits = self._refits(sample, partial(_without_fold, folds), n_folds, "folds", folds)
-            return (refit["features"] for refit in refits)
-        return self._in_shared_passes(graphs.on(self.runner), folds, step)
-
-    def folds(self, sample: Sample, problem: Problem, folds: np.ndarray) -> Iterator[list[Fold]]:
-        """Those features, as `AllPairs.folds` gives its own."""
-        for number, features in enumerate(self.features_by_fold(sample, folds)):
-            yield [Fold(features, folds != number)]
-
-    def whole(self, sample: Sample, problem: Problem | None) -> tuple[Fold, Callable] | None:
-        """The fit's own features, and how to store slopes on them, with the model behind them.
-
-        None if the fit has been cut so that it can no longer embed new graphs.
-        """
-        try:
-            embedding = EmbeddingMap.from_dataset(sample.fit)
-        except InputError:
+    @cached_property
+    def graphs(self) -> Graphs | None:
+        """The sample's graphs, in its order."""
+        if self.collection is None:
             return None
-        shared = embedding.to_dataset()
-        numbered = {
-            dim: sample.fit[dim].values
-            for dim in shared.dims
-            if dim in sample.fit.indexes and dim != "vertex"
-        }
-        shared = shared.assign_coords(numbered)
+        return self.collection.without_covariates().take(self._positions)
 
-        def stored(slopes: np.ndarray | None) -> xr.Dataset:
-            own = {} if slopes is None else {"feature_slope": (("feature", "output"), slopes)}
-            return shared.assign(own)
-
-        return Fold(sample.fit["features"].values, np.ones(len(sample), bool)), stored
-
-    def varying(self, sample: Sample, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        """Marks of the pairs that differ between the graphs in use; all, if those are unknown."""
-        if self.graphs is None:
-            return np.ones(len(rows), bool)
-        graphs = self.graphs.take(self.graphs.ids.get_indexer(sample.covariates.index))
-        return varying(
-            graphs, EmbeddingMap(self.settings).weights, Pairs.of(rows, cols, graphs.space)
-        )
-
-    def resamples(self, sample: Sample, count: int, seed: int) -> Iterator[Arrays]:
-        """For each bootstrap sample: the positions drawn, and their fit's sides and loadings."""
-        refit = partial(_on_resample, sample.subjects, seed)
-        return self._refits(sample, refit, count, "resamples", np.append(sample.subjects, seed))
-
-    def _refits(
-        self, sample: Sample, refit: _Refit, count: int, activity: str, plan: np.ndarray
-    ) -> Iterator[Arrays]:
-        graphs, step = self._in_use(sample, activity, plan)
-        small = graphs.nbytes <= SMALL_BYTES
-        graphs = graphs.on(LocalRunner() if small else self.runner)
-        task = partial(_run, refit, graphs, self.settings, self.checkpoint, step)
-        tiny = graphs.nbytes < _TINY_BYTES and isinstance(self.runner, LocalRunner)
-        runner = self.runner if small and not tiny else LocalRunner()
-        for arrays in runner.map(task, range(count), activity):
-            self.converged.append(bool(arrays["converged"]))
-            yield arrays
-
-    def _in_shared_passes(
-        self, graphs: Graphs, folds: np.ndarray, step: str
-    ) -> Iterator[np.ndarray]:
-        shared = EmbeddingMap(self.settings).without_each_fold(
-            graphs, folds, self.checkpoint.under(step)
-        )
-        alone = partial(_run, partial(_without_fold, folds), graphs, self.settings, self.checkpoint)
-        for fold, found in enumerate(shared):
-            arrays = found or alone(step, fold)
+    def without_each_fold(self, fold_of_graph: np.ndarray) -> Iterator[np.ndarray]:
+        """For each fold, all graphs' features (graph, feature) in a fit that left it out."""
+        assert self.graphs is not None
+        refit = partial(_without_fold, fold_of_graph)
+        step = self._step_name("folds", fold_of_graph)
+        if self._unfitted.can_share_passes(self.graphs):
+            fits = self._in_shared_passes(refit, step, fold_of_graph)
+        else:
+            fits = self._separately(refit, step, fold_of_graph.max() + 1, "folds")
+        for arrays in fits:
             self.converged.append(bool(arrays["converged"]))
             yield arrays["features"]
 
-    def _in_use(self, sample: Sample, activity: str, plan: np.ndarray) -> tuple[Graphs, str]:
-        """The sample's graphs, and the name of the step that refits them by this plan."""
+    def on_resamples(self, count: int, seed: int) -> Iterator[ResampledFit]:
+        """The fits of `count` bootstrap samples of the subjects."""
+        subjects = self.sample.subjects
+        refit = partial(_on_resample, subjects, seed)
+        step = self._step_name("resamples", np.append(subjects, seed))
+        for arrays in self._separately(refit, step, count, "resamples"):
+            self.converged.append(bool(arrays["converged"]))
+            yield ResampledFit(arrays["drawn"], arrays["sides"], arrays["loadings"])
+
+    def _separately(self, refit: _Refit, step: str, count: int, activity: str) -> Iterator[Arrays]:
+        """Either the refits run side by side, or they take turns and share out their passes."""
         assert self.graphs is not None
-        positions = self.graphs.ids.get_indexer(sample.covariates.index)
-        bare = self.graphs.without_covariates()
-        step = step_name(activity, self.settings.model_dump_json(), positions, plan)
-        return bare.take(positions), step
+        graphs, over_refits = self.graphs, self.runner
+        if graphs.nbytes > SMALL_BYTES:
+            over_refits = LocalRunner()
+        else:
+            graphs = graphs.on(LocalRunner())
+            if graphs.nbytes < _TINY_BYTES and isinstance(self.runner, LocalRunner):
+                over_refits = LocalRunner()
+        task = partial(_remembered, refit, graphs, self._unfitted, self.checkpoint, step)
+        return over_refits.map(task, range(count), activity)
+
+    def _in_shared_passes(
+        self, refit: _Refit, step: str, fold_of_graph: np.ndarray
+    ) -> Iterator[Arrays]:
+        assert self.graphs is not None
+        graphs, unfitted = self.graphs, self._unfitted
+        shared = unfitted.without_each_fold(graphs, fold_of_graph, self.checkpoint.under(step))
+        for fold, arrays in enumerate(shared):
+            if arrays is None:  # this fold needs a fit of its own
+                yield _remembered(refit, graphs, unfitted, self.checkpoint, step, fold)
+            else:
+                yield arrays
+
+    def _step_name(self, activity: str, plan: np.ndarray) -> str:
+        return step_name(activity, self._unfitted.settings.model_dump_json(), self._positions, plan)
+
+    @cached_property
+    def _positions(self) -> np.ndarray:
+        assert self.collection is not None
+        return self.collection.ids.get_indexer(self.sample.covariates.index)
+
+    @cached_property
+    def _unfitted(self) -> EmbeddingMap:
+        fit = self.sample.fit
+        settings = schema.embedding_settings(fit)
+        if "component" in fit.sizes:  # the number that 'auto' chose, so that refits can be compared
+            settings["n_components"] = fit.sizes["component"]
+        return EmbeddingMap(EmbedSettings.build(settings))
 
 
-def _run(
+class EmbeddingFolds(FoldFeatures):
+    """Each fold fits the `EmbeddingMap` again or, without refits, keeps the fit's own features."""
+
+    of_kernel = False
+    supervised = False
+
+    def __init__(self, refitter: Refitter) -> None:
+        self.fixed = not refitter.refits
+        self.graphs = refitter.graphs
+        self.runner = refitter.runner
+        self._refitter = refitter
+        self._sample = refitter.sample
+
+    def by_fold(self, task: LearningTask, fold_of_graph: np.ndarray) -> Iterator[FoldInputs]:
+        features_by_fold: Iterator[np.ndarray]
+        if self.fixed:
+            features_by_fold = repeat(self._sample.fit["features"].values, fold_of_graph.max() + 1)
+        else:
+            features_by_fold = self._refitter.without_each_fold(fold_of_graph)
+        total_weight = self._sample.total_weight
+        for number, features in enumerate(features_by_fold):
+            training = fold_of_graph != number
+            yield FoldInputs(Fold(features, training), Fold(total_weight, training))
+
+    def final(self, task: LearningTask) -> FinalFeatures | None:
+        """The fit's own features. None if it has been cut so that it cannot embed new graphs."""
+        fit = self._sample.fit
+        try:
+            stored_map = EmbeddingMap.from_dataset(fit).to_dataset()
+        except InputError:
+            return None
+        for dim in list(stored_map.dims):
+            if dim in fit.indexes and dim != "vertex":  # components and features keep their numbers
+                stored_map = stored_map.assign_coords({dim: fit[dim].values})
+
+        def to_dataset(slopes: np.ndarray | None) -> xr.Dataset:
+            if slopes is None:
+                return stored_map
+            return stored_map.assign(feature_slope=(("feature", "output"), slopes))
+
+        all_graphs = np.ones(len(self._sample), bool)
+        return FinalFeatures(Fold(fit["features"].values, all_graphs), to_dataset)
+
+
+def _remembered(
     refit: _Refit,
     graphs: Graphs,
-    settings: EmbedSettings,
+    unfitted: EmbeddingMap,
     checkpoint: Checkpoint,
     step: str,
     number: int,
 ) -> Arrays:
     try:
-        return checkpoint.remember(f"{step}-{number}", partial(refit, graphs, settings, number))
+        return checkpoint.remember(f"{step}-{number}", partial(refit, graphs, unfitted, number))
     except InputError as error:
         raise InputError(
             f"The embedding cannot be refitted on part of the graphs. {error}"
         ) from None
 
 
-def _without_fold(folds: np.ndarray, graphs: Graphs, settings: EmbedSettings, fold: int) -> Arrays:
-    held_out = folds == fold
-    fitted = EmbeddingMap(settings).fit(graphs.take(~held_out))
-    learnt = fitted.record
-    projected = fitted.transform(graphs.take(held_out))
-    features = np.empty((len(folds), projected.features.shape[1]))
-    features[~held_out], features[held_out] = learnt.embedding.features, projected.features
-    return {"features": features, "converged": learnt.converged}
+def _without_fold(
+    fold_of_graph: np.ndarray, graphs: Graphs, unfitted: EmbeddingMap, fold: int
+) -> Arrays:
+    held_out = fold_of_graph == fold
+    fitted = unfitted.fit(graphs.take(~held_out))
+    projected = fitted.transform(graphs.take(held_out)).features
+    features = np.empty((len(graphs), projected.shape[1]))
+    features[~held_out] = fitted.record.embedding.features
+    features[held_out] = projected
+    return {"features": features, "converged": fitted.record.converged}
 
 
 def _on_resample(
-    subjects: np.ndarray, seed: int, graphs: Graphs, settings: EmbedSettings, number: int
+    subjects: np.ndarray, seed: int, graphs: Graphs, unfitted: EmbeddingMap, number: int
 ) -> Arrays:
     drawn = bootstrap(subjects, seed, number)
-    fitted = EmbeddingMap(settings).fit(graphs.take(drawn))
-    model, embedding, converged = fitted.model, fitted.record.embedding, fitted.record.converged
-    assert isinstance(model, JointModel)
-    arrays = {"sides": model.sides, "loadings": embedding.loadings}
-    return arrays | {"drawn": drawn, "converged": converged}
+    fitted = unfitted.fit(graphs.take(drawn))
+    assert isinstance(fitted.model, JointModel)
+    return {
+        "drawn": drawn,
+        "sides": fitted.model.sides,
+        "loadings": fitted.record.embedding.loadings,
+        "converged": fitted.record.converged,
+    }

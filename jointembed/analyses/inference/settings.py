@@ -1,4 +1,4 @@
-"""Options that the analyses of a fit share."""
+"""Options that the analyses of a trait share."""
 
 from typing import Annotated, Any, Self
 
@@ -31,11 +31,13 @@ Group = Annotated[
     str | None,
     Field(description="The covariate that names each graph's subject, if scans are repeated."),
 ]
-TOTAL_WEIGHT = "total_weight"
+TOTAL_WEIGHT = "total_weight"  # it can be named like a covariate
+# The kernel's views unless --weights names others. The baselines use the first.
+DEFAULT_VIEWS = ("log", "raw", "rank", "binary")
 
 
 class TraitSettings(Settings):
-    """Of every analysis of a target."""
+    """The options of every analysis of a target."""
 
     target: Any
     adjust: Annotated[tuple[str, ...], REPEATABLE] = Field(
@@ -72,16 +74,21 @@ class TraitSettings(Settings):
 
     @property
     def needed(self) -> list[str]:
-        """The covariates without which a graph is dropped."""
-        return [*self.targets, *self.adjust, *filter(None, [self.strata])]
+        """The covariates without which a graph is dropped, with the targets first."""
+        names = [*self.targets, *self.adjust]
+        if self.strata:
+            names.append(self.strata)
+        return names
 
     def covariates_used(self) -> list[str]:
+        if self.covariates:
+            return []  # that table may supply them
         names = [name for name in (*self.needed, self.group) if name and name != TOTAL_WEIGHT]
-        return [] if self.covariates else names + super().covariates_used()
+        return names + super().covariates_used()
 
 
 class ValidationSettings(TraitSettings):
-    """Of those that predict it."""
+    """The options of the analyses that predict a target, by cross-validation."""
 
     target: str = Field(description="The covariate to predict.")
     folds: int = Field(
@@ -89,5 +96,7 @@ class ValidationSettings(TraitSettings):
     )
     refit: bool = Field(True, description="Given a fit, fit it again inside each fold.")
     weights: Annotated[tuple[WeightsName, ...], COMMA_SEPARATED] = Field(
-        (), description="Given a collection, the transforms to predict from; by default all."
+        (),
+        description="Given a collection, the transforms to predict from; by default "
+        f"{','.join(DEFAULT_VIEWS)}.",
     )

@@ -1,6 +1,8 @@
-"""What each component or a regression's pattern is made of, and how far it can be trusted."""
+"""What each component or a regression's pattern is made of, and how far it can be trusted.
 
-from functools import partial
+The *stability* of an estimate is its mean cosine with its refits on bootstrap samples.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -8,14 +10,9 @@ import xarray as xr
 from scipy.stats import median_abs_deviation
 
 from jointembed import schema
-from jointembed.analyses.inference.analysis import analyse, read_input
-from jointembed.analyses.inference.patterns import (
-    effect_of,
-    effect_tables,
-    forward_pattern,
-    pattern_tables,
-)
-from jointembed.analyses.inference.refitting import Refitter
+from jointembed.analyses.inference import patterns
+from jointembed.analyses.inference.analysis import analyse_fit, read_input, require_variables
+from jointembed.analyses.inference.refitting import Refitter, ResampledFit
 from jointembed.analyses.inference.sample import Sample, covariates_of, subjects_of
 from jointembed.analyses.inference.sizes import scores_for_size, volumes_of
 from jointembed.analyses.interpret.reliability import discriminability, intraclass_correlations
@@ -23,71 +20,92 @@ from jointembed.analyses.interpret.settings import InterpretSettings
 from jointembed.analyses.request import Request, takes
 from jointembed.analyses.selection import matching
 from jointembed.errors import InputError
-from jointembed.graphs.passes import Arrays
 from jointembed.models.joint import JointModel, matched_cosines
 from jointembed.models.pattern import Pattern
 from jointembed.store.results import ResultOrPath
 
-# Iglewicz and Hoaglin's cut-off for a z-score made of medians.
+# Iglewicz and Hoaglin's cut-off for a z-score made of medians. A lower one flags more graphs.
 _OUTLYING = 3.5
-_LEAST_SPREAD = 1e-3  # of a logarithm
+# Where graphs are fitted exactly, the residuals are rounding and their spread means nothing. So a
+# residual counts as at least this share of its graph's length, and logarithms as spread by at least
+# so much. Higher floors hide more of the real outliers among nearly exact fits.
+_LEAST_RESIDUAL = 1e-2
+_LEAST_SPREAD = 1e-3
+# The ridge penalty on the slope of log residuals in log size. It is next to none, since residuals
+# do grow with size. More would flag graphs for being large.
+_SLOPE_PENALTY = 1e-4
 
 
 @takes(InterpretSettings)
 def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Dataset:
     """Find the vertices and edges behind a fit's components, or behind a regression's effect.
 
-    The result holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
-    `component` for a fit. With a `group`, a fit also gets `icc(component)` and `discriminability`.
-    For directed graphs `vertex_score` is of sources, and `target_vertex_score` of targets.
-    Stability comes from refitting on the stored collection. Pass `graphs`
-    if that has moved, or was never stored.
+    Parameters
+    ----------
+    result : Dataset or path
+        A Joint Embedding, or the result of `regress` on one.
+    graphs : Graphs, array or path, optional
+        The graphs that were embedded, if they have moved or were never stored. Stability comes
+        from refitting on them.
 
+    Returns
+    -------
+    xarray.Dataset
+        It holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
+        `component` for a fit. A fit also gets `outlier(graph)` and, with a `group`,
+        `icc(component)` and `discriminability`. For directed graphs `vertex_score` is of sources,
+        and `target_vertex_score` of targets.
+
+    Examples
+    --------
     >>> je.interpret(fit, top=3, resamples=2)["top_vertex"].shape
     (2, 3)
     """
     request = Request(InterpretSettings, options, result, graphs)
     settings = request.settings
-    fitted = read_input(result, "embedding", "regression")
-    if fitted.attrs["kind"] == "regression":
-        effect_of(fitted)  # refuses one that has no pattern
-    elif "components" not in fitted:
+    fit = read_input(result, "embedding", "regression")
+    is_regression = fit.attrs["kind"] == "regression"
+    if is_regression:
+        patterns.effect_of(fit)  # refuses one that has no pattern
+    elif "components" in fit:
+        require_variables(fit, "loadings", "residual", "energy")
+    else:
         raise InputError(
             "A baseline has no components to interpret. Embed with --method joint or greedy."
         )
-    elif lacking := [name for name in ("loadings", "residual", "energy") if name not in fitted]:
-        raise InputError(f"This fit has lost its {lacking[0]}. Give the whole fit.")
-    covariates = covariates_of(schema.labels(fitted, "graph"), request)
+    covariates = covariates_of(schema.labels(fit, "graph"), request)
     if settings.where:
-        marks = matching(covariates, settings.where)
-        fitted, covariates = fitted.isel(graph=marks), covariates[marks]
-    group = settings.group or schema.settings(fitted).get("group")
-    sample = Sample(fitted, covariates, subjects_of(covariates, group), {}, group=group)
-    work = _of_effect if fitted.attrs["kind"] == "regression" else _of_components
-    loss = "stability is not measured" if settings.resamples else None
-    return analyse(request, "interpretation", work, sample, graphs, loss)
+        mask = matching(covariates, settings.where)
+        fit, covariates = fit.isel(graph=mask), covariates[mask]
+    group = settings.group or schema.settings(fit).get("group")  # a regression may have had one
+    sample = Sample(fit, covariates, subjects_of(covariates, group), dropped={}, group=group)
+    work = _of_effect if is_regression else _of_components
+    without_graphs = "stability is not measured" if settings.resamples else None
+    return analyse_fit(request, "interpretation", work, sample, graphs, without_graphs)
 
 
 def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitter) -> xr.Dataset:
     """A vertex's score is its entry of the component."""
-    model = JointModel.from_dataset(sample.fit, with_mean=False)
-    groups = schema.vertex_groups(model.vertices, settings.by)
+    fit = sample.fit
+    model = JointModel.from_dataset(fit, with_mean=False)
+    names, groups = model.vertices.index, schema.vertex_groups(model.vertices, settings.by)
+    sides = model.sides
     tables = [
-        pattern_tables(pattern, h, model.vertices.index, groups, settings.top)
-        for pattern, h in zip(model.patterns(), np.moveaxis(model.sides, 2, 0), strict=True)
+        patterns.pattern_tables(pattern, sides[..., k], names, groups, settings.top)
+        for k, pattern in enumerate(model.patterns())
     ]
-    result = xr.concat(tables, "component").assign_coords(component=sample.fit["component"].values)
-    result = result.assign(_outliers(sample.fit))
-    sample.cautions.extend(model.redundancies(sample.fit["loadings"].values))
+    result = xr.concat(tables, "component").assign_coords(component=fit["component"].values)
+    result = result.assign(_outliers(fit))
+    loadings = fit["loadings"].values
+    sample.warnings.extend(model.redundancies(loadings))
     if sample.group and sample.n_subjects < len(sample):
-        loadings, features = sample.fit["loadings"].values, sample.fit["features"].values
         result["icc"] = "component", intraclass_correlations(loadings, sample.subjects)
-        result["discriminability"] = discriminability(features, sample.subjects)
+        result["discriminability"] = discriminability(fit["features"].values, sample.subjects)
     elif sample.group:
-        sample.cautions.append(f"No '{sample.group}' has two graphs, so there is no reliability.")
+        sample.warnings.append(f"No '{sample.group}' has two graphs, so there is no reliability.")
     if refitter.refits:
-        refits = refitter.resamples(sample, settings.resamples, settings.seed)
-        cosines = [matched_cosines(model.sides, refit["sides"]) for refit in refits]
+        refits = refitter.on_resamples(settings.resamples, settings.seed)
+        cosines = [matched_cosines(sides, refit.sides) for refit in refits]
         result = _with_stability(result, xr.DataArray(cosines, dims=("resample", "component")))
     result = schema.with_labels(result, "vertex", model.vertices)
     return schema.with_labels(result, "graph", sample.covariates)
@@ -95,49 +113,59 @@ def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitt
 
 def _of_effect(sample: Sample, settings: InterpretSettings, refitter: Refitter) -> xr.Dataset:
     regression = sample.fit
-    effect, vertices = effect_of(regression), schema.labels(regression, "vertex")
-    result = effect_tables(
-        effect, vertices, settings.by, settings.top, partial(refitter.varying, sample)
-    )
+    effect = patterns.effect_of(regression)
+    vertices = schema.labels(regression, "vertex")
+    varying = patterns.varying_pairs(refitter.graphs, regression)
+    result = patterns.effect_tables(effect, vertices, settings.by, settings.top, varying)
     if refitter.refits:
-        refits = refitter.resamples(sample, settings.resamples, settings.seed)
+        refits = refitter.on_resamples(settings.resamples, settings.seed)
         cosines = [effect.cosine(_refitted_effect(regression, refit)) for refit in refits]
         result = _with_stability(result, xr.DataArray(cosines, dims="resample"))
     result = schema.with_labels(result, "vertex", vertices)
     return result.assign_attrs(target=schema.settings(regression)["target"])
 
 
+def _refitted_effect(regression: xr.Dataset, refit: ResampledFit) -> Pattern:
+    """The refit's loadings take the place of the regression's, which are its last terms."""
+    other_terms = regression["design"].values[refit.drawn, : -regression.sizes["component"]]
+    design = np.hstack([other_terms, refit.loadings])
+    return patterns.forward_pattern(refit.sides, design, regression["observed"].values[refit.drawn])
+
+
 def _with_stability(result: xr.Dataset, cosines: xr.DataArray) -> xr.Dataset:
     return result.assign(resampled_cosine=cosines, stability=cosines.mean("resample"))
 
 
-def _outliers(fit: xr.Dataset) -> dict:
-    """Residuals grow with size, so each is compared with those of graphs of its size."""
-    errors, volumes = np.sqrt(fit["residual"].values), volumes_of(fit)
-    # Where graphs are fitted exactly, the residuals are rounding and their spread means nothing.
-    least = 1e-2 * np.sqrt(fit["energy"].values) + 1e-300
-    # Too small a residual counts too. An empty graph has none, and no size to be compared at.
-    scores, by_volume = _z_scores(errors, np.median(least) / 10), np.zeros(len(errors))
-    if (filled := volumes > 0).any():
-        logs = np.log(np.hypot(errors, least)[filled])
-        scores[filled] = scores_for_size(logs, volumes[filled], _LEAST_SPREAD, doubt=1e-4)
-        by_volume = _z_scores(np.log(volumes + volumes[filled].min() / 100), _LEAST_SPREAD)
+def _outliers(fit: xr.Dataset) -> dict[str, Any]:
+    """Robust z-scores of each graph's log residual for its size, and of its log size.
+
+    Both are signed: too small a residual is as suspect as too large a one.
+    """
+    errors = np.sqrt(fit["residual"].values)
+    least_errors = _LEAST_RESIDUAL * np.sqrt(fit["energy"].values) + 1e-300
+    volumes = volumes_of(fit)
+    # These scores stay only for empty graphs, which have no size to be compared at.
+    outlier_scores = _robust_z_scores(errors, np.median(least_errors) / 10)
+    volume_scores = np.zeros(len(errors))
+    filled = volumes > 0
+    if filled.any():
+        log_errors = np.log(np.hypot(errors, least_errors)[filled])
+        outlier_scores[filled] = scores_for_size(
+            log_errors, volumes[filled], _LEAST_SPREAD, _SLOPE_PENALTY
+        )
+        of_empty_graph = volumes[filled].min() / 100
+        volume_scores = _robust_z_scores(np.log(volumes + of_empty_graph), _LEAST_SPREAD)
     by_graph = {
         "residual": fit["residual"].values,
-        "outlier_score": scores,
-        "outlier": np.abs(scores) > _OUTLYING,
-        "volume_score": by_volume,
-        "volume_outlier": np.abs(by_volume) > _OUTLYING,
+        "outlier_score": outlier_scores,
+        "outlier": np.abs(outlier_scores) > _OUTLYING,
+        "volume_score": volume_scores,
+        "volume_outlier": np.abs(volume_scores) > _OUTLYING,
     }
     return {name: ("graph", values) for name, values in by_graph.items()}
 
 
-def _z_scores(values: np.ndarray, least: float) -> np.ndarray:
-    return (values - np.median(values)) / max(median_abs_deviation(values, scale="normal"), least)
-
-
-def _refitted_effect(regression: xr.Dataset, refit: Arrays) -> Pattern:
-    """The regression's last terms are the loadings."""
-    d, drawn = regression.sizes["component"], refit["drawn"]
-    design = np.hstack([regression["design"].values[drawn, :-d], refit["loadings"]])
-    return forward_pattern(refit["sides"], design, regression["observed"].values[drawn])
+def _robust_z_scores(values: np.ndarray, least_spread: float) -> np.ndarray:
+    """About the median, in units of the median absolute deviation, scaled to a normal's."""
+    spread = max(median_abs_deviation(values, scale="normal"), least_spread)
+    return (values - np.median(values)) / spread

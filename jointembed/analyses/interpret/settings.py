@@ -28,7 +28,10 @@ class InterpretSettings(Settings):
     seed: Seed = 0
 
     def covariates_used(self) -> list[str]:
-        return [] if self.covariates else [*filter(None, [self.group]), *super().covariates_used()]
+        if self.covariates:
+            return []  # that table may supply them
+        names = super().covariates_used()
+        return [self.group, *names] if self.group else names
 
     def check_job(self, stages: Mapping[str, Any]) -> None:
         if "embed" in stages and stages["embed"].method not in JOINT_METHODS:

@@ -2,7 +2,7 @@
 
 import json
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import xarray as xr
 from scipy.special import softmax
 
 from jointembed import layout, schema
-from jointembed.analyses.embed.run import as_trained
+from jointembed.analyses.embed.matching import as_trained
 from jointembed.analyses.inference.adjustment import terms_of
 from jointembed.analyses.inference.analysis import read_input
 from jointembed.analyses.inference.sample import column_of, covariates_of
@@ -26,118 +26,159 @@ from jointembed.graphs import Graphs
 from jointembed.models.model import checked
 from jointembed.store.results import ResultOrPath
 
-# Times the length to which graphs are shortened, itself twice the median.
+# A graph is named as far from the training graphs beyond this many times the length to which graphs
+# are shortened, itself twice the median. A lower limit names more graphs that are merely large.
 _FAR = 1.5
 
 
 @takes(PredictSettings)
 def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
-    """Apply the `result` of `regress` or `classify` to new graphs, matching vertices by name.
+    """Apply the model of a regression or a classification to new graphs.
 
-    It gives `predicted(graph)`, and `probability(graph, class)` for classes. The new graphs need
-    any covariates that the model adjusts for.
+    Parameters
+    ----------
+    result : Dataset or path
+        The result of `regress` or `classify`.
+    graphs : Graphs, array or path
+        The new graphs. Their vertices are matched with the model's by name, and they need any
+        covariates that the model adjusts for.
 
+    Returns
+    -------
+    xarray.Dataset
+        It holds `predicted(graph)` and, for classes, `probability(graph, class)`.
+
+    Examples
+    --------
     >>> classifier = je.classify(graphs.take(range(20)), "kind")
     >>> je.predict(classifier, graphs.take([20, 21, 22]))["probability"].shape
     (3, 2)
     """
     request = Request(PredictSettings, options, result, graphs)
-    settings, model = request.settings, read_input(result, "regression", "classification")
-    _check(model)
+    settings = request.settings
+    model = read_input(result, "regression", "classification")
+    _check_model(model)
     collection = graphs_for(model, graphs)
     covariates = covariates_of(collection.covariates, request)
-    marks = matching(covariates, settings.where)
+    mask = matching(covariates, settings.where)
+    covariates = covariates[mask]
+    chosen = collection.take(mask) if settings.where else collection
     with request.runner_over(collection) as runner:
-        graphs = (collection.take(marks) if settings.where else collection).on(runner)
-        read = _from_pairs if "pair_slope" in model else _from_features
-        values, totals, cautions = read(model, graphs)
-    covariates = covariates[marks]
-    design = _design(model, covariates, totals, cautions)
-    found = schema.with_labels(_predictions(model, design, values), "graph", covariates)
-    for caution in cautions:
-        warn(caution)
-    found.attrs = {"target": schema.settings(model)["target"], "warnings": json.dumps(cautions)}
-    return request.finish("prediction", found, source_of(collection))
+        if "pair_slope" in model:
+            mapped = _through_kernel(model, chosen.on(runner))
+        else:
+            mapped = _through_embedding(model, chosen.on(runner))
+    design, design_warnings = _design(model, covariates, mapped.total_weight)
+    predictions = _predictions(model, design, mapped.features)
+    predictions = schema.with_labels(predictions, "graph", covariates)
+
+    messages = mapped.warnings + design_warnings
+    for message in messages:
+        warn(message)
+    predictions.attrs["target"] = schema.settings(model)["target"]
+    predictions.attrs["warnings"] = json.dumps(messages)
+    return request.finish("prediction", predictions, source_of(collection))
 
 
-def _check(model: xr.Dataset) -> None:
+def _check_model(model: xr.Dataset) -> None:
     verb = "regress" if model.attrs["kind"] == "regression" else "classify"
     if "term_slope" not in model:
         raise InputError(
-            f"This {model.attrs['kind']} holds no model. None is stored by the first release, for "
-            "nearest neighbour on a collection, for very many classes, or for a fit that was cut "
-            f"to some vertices. Run `jointembed {verb}` again, on the collection or the whole fit."
+            f"This {model.attrs['kind']} holds no model. Run `jointembed {verb}` again, on the "
+            "collection or the whole fit. None is stored for nearest neighbour on a collection, "
+            "for very many classes, or for a fit that was cut to some vertices."
         )
     whole = (layout.is_whole(model, str(dim)) for dim in model.dims if dim != "graph")
     if not (layout.has_its_vertices(model) and all(whole)):
         raise InputError(f"Part of this result has been taken out. Give it as `{verb}` made it.")
 
 
-def _from_pairs(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The graphs' part of the outputs, their total weights, and cautions."""
-    kernel = KernelMap.from_dataset(model)
-    scale_matters = any(weights.keeps_scale for weights in kernel.weight_maps)
-    graphs, cautions = as_trained(graphs, model, scale_matters)
-    sums, totals, lengths = kernel.transform(graphs)
-    far = (lengths == 0) | (lengths > _FAR * model["view_longest"].values[0])
-    if far.any() and not cautions:
-        cautions.append(
+class _MappedGraphs(NamedTuple):
+    """What a model's feature map makes of new graphs."""
+
+    features: np.ndarray  # (graph, feature); a kernel has one for each output
+    total_weight: np.ndarray  # (graph,)
+    warnings: list[str]
+
+
+def _through_kernel(model: xr.Dataset, graphs: Graphs) -> _MappedGraphs:
+    kernel_map = KernelMap.from_dataset(model)
+    scale_matters = any(weight_map.keeps_scale for weight_map in kernel_map.weight_maps)
+    graphs, messages = as_trained(graphs, model, scale_matters)
+    values = kernel_map.transform(graphs)
+    far = (values.lengths == 0) | (values.lengths > _FAR * kernel_map.views[0].longest)
+    if far.any() and not messages:
+        messages.append(
             f"{listing(graphs.ids[far], 4)} lie far from all training graphs, or have no observed "
             "pair, so their predictions mean little. Check that they are whole, and their units."
         )
-    return sums, totals, cautions
+    return _MappedGraphs(values.kernel, values.total_weight, messages)
 
 
-def _from_features(model: xr.Dataset, graphs: Graphs) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The graphs' features, their total weights, and cautions."""
-    embedding = EmbeddingMap.from_dataset(model)
-    graphs, cautions = as_trained(graphs, model, embedding.weights.keeps_scale)
-    projected = embedding.transform(graphs)
-    return projected.features, projected.measures.total_weight, cautions
+def _through_embedding(model: xr.Dataset, graphs: Graphs) -> _MappedGraphs:
+    embedding_map = EmbeddingMap.from_dataset(model)
+    graphs, messages = as_trained(graphs, model, embedding_map.weights.keeps_scale)
+    embedding = embedding_map.transform(graphs)
+    return _MappedGraphs(embedding.features, embedding.measures.total_weight, messages)
 
 
 def _design(
-    model: xr.Dataset, covariates: pd.DataFrame, totals: np.ndarray, cautions: list[str]
-) -> np.ndarray:
-    """(graph, term): the intercept, and the covariates about their training means."""
-    column = partial(column_of, xr.Dataset({TOTAL_WEIGHT: ("graph", totals)}), covariates)
+    model: xr.Dataset, covariates: pd.DataFrame, total_weight: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """(graph, term): the intercept and the terms about their training means; and any warning."""
+    column = partial(column_of, xr.Dataset({TOTAL_WEIGHT: ("graph", total_weight)}), covariates)
     levels = json.loads(model.attrs["predictor_levels"])
     try:
         terms = terms_of(column, levels, len(covariates)).to_numpy()
     except InputError as error:
         raise InputError(f"The model adjusts for {listing(levels)}. {error}") from None
     unknown = ~np.isfinite(terms)
+    messages = []
     if unknown.any():
-        cautions.append(
+        messages.append(
             f"{listing(covariates.index[unknown.any(axis=1)], 4)} lack a value of "
             f"{listing(levels)}, or have a level that the training graphs did not. They are "
             "predicted at the training graphs' mean."
         )
     centred = np.where(unknown, 0, terms - model["term_mean"].values[1:])
-    return np.column_stack([np.ones(len(terms)), centred])
+    return np.column_stack([np.ones(len(terms)), centred]), messages
 
 
-def _predictions(model: xr.Dataset, design: np.ndarray, values: np.ndarray) -> xr.Dataset:
-    outputs, choice = design @ checked(model, "term_slope", "predictor_term", "output"), None
+def _predictions(model: xr.Dataset, design: np.ndarray, features: np.ndarray) -> xr.Dataset:
+    outputs = design @ checked(model, "term_slope", "predictor_term", "output")
+    predicted = None
     if "neighbour_features" in model:
-        from sklearn.neighbors import NearestNeighbors
-
-        points = checked(model, "neighbour_features", "graph", "feature")
-        centre = np.median(points, axis=0)
-        values = values - design @ checked(model, "term_feature", "predictor_term", "feature")
-        search = NearestNeighbors(n_neighbors=1).fit(points - centre)
-        votes = model["observed"].values[search.kneighbors(values - centre)[1]]
-        outputs += float(model["neighbour_vote"]) * (votes == model["class"].values)
-        choice = votes[:, 0] if design.shape[1] == 1 else None
+        neighbour_classes = _classes_of_neighbours(model, design, features)
+        voted = neighbour_classes[:, None] == model["class"].values
+        outputs[voted] += float(model["neighbour_vote"])
+        if design.shape[1] == 1:  # without covariates, the neighbour's answer stands
+            predicted = neighbour_classes
     elif "feature_slope" in model:
-        outputs += values @ checked(model, "feature_slope", "feature", "output")
-    else:
-        outputs += values
+        outputs += features @ checked(model, "feature_slope", "feature", "output")
+    else:  # a kernel's features have their slopes already
+        outputs += features
+
     if model.attrs["kind"] == "regression":
         return xr.Dataset({"predicted": ("graph", outputs[:, 0])})
     names = model["class"].values
+    if predicted is None:
+        predicted = names[outputs.argmax(axis=1)]
     variables = {
-        "predicted": ("graph", names[outputs.argmax(axis=1)] if choice is None else choice),
+        "predicted": ("graph", predicted),
         "probability": (("graph", "class"), softmax(outputs, axis=1)),
     }
     return xr.Dataset(variables, {"class": names})
+
+
+def _classes_of_neighbours(
+    model: xr.Dataset, design: np.ndarray, features: np.ndarray
+) -> np.ndarray:
+    """(graph,): the name of the class of each one's nearest training graph."""
+    from sklearn.neighbors import NearestNeighbors  # slow to import
+
+    training_points = checked(model, "neighbour_features", "graph", "feature")
+    points = features - design @ checked(model, "term_feature", "predictor_term", "feature")
+    centre = np.median(training_points, axis=0)  # distances lose precision far from the origin
+    search = NearestNeighbors(n_neighbors=1).fit(training_points - centre)
+    nearest = search.kneighbors(points - centre, return_distance=False)[:, 0]
+    return model["observed"].values[nearest]

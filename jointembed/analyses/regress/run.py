@@ -1,5 +1,10 @@
-"""Does a number depend on the graphs, and how well do they predict it?"""
+"""Does a number depend on the graphs, and how well do they predict it?
 
+A few features, such as a fit's loadings, get least squares, with its table of terms. Many get ridge
+regression. A result's variables have a prefix for each baseline, and none for the model itself.
+"""
+
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,13 +12,19 @@ import xarray as xr
 
 from jointembed.analyses.inference import linear, predictor, resampling
 from jointembed.analyses.inference.adjustment import Adjustment, numbers_in
-from jointembed.analyses.inference.all_pairs import AllPairs
 from jointembed.analyses.inference.analysis import analyse_target
-from jointembed.analyses.inference.learners import Problem, Ridge
-from jointembed.analyses.inference.refitting import Refitter
+from jointembed.analyses.inference.cross_validation import (
+    Contender,
+    FinalFeatures,
+    FoldFeatures,
+    TraitPredictions,
+    cross_validate,
+)
+from jointembed.analyses.inference.learning import Fold, LearningTask, beyond_covariates
+from jointembed.analyses.inference.ridge import Ridge
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.inference.scores import BOUNDS, Scorer
-from jointembed.analyses.regress.least_squares import least_squares
+from jointembed.analyses.regress.least_squares import embedded_terms, in_sample_regression
 from jointembed.analyses.regress.settings import RegressSettings
 from jointembed.analyses.request import Request, takes
 from jointembed.errors import InputError, listing
@@ -21,13 +32,29 @@ from jointembed.errors import InputError, listing
 
 @takes(RegressSettings)
 def regress(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr.Dataset:
-    """Predict the covariate `target` by cross-validation, from a collection or from a fit.
+    """Predict a number by cross-validation, from a collection or from a fit.
 
-    The result holds `p_value`, `cv_r_squared` and `predicted(graph)`. A regression on a fit's
-    loadings also has `r_squared`, `coefficient(term)` and its pattern's `vertex_score(vertex)`.
-    Its folds refit the embedding on the stored collection: pass `graphs` if that has moved, or
-    was never stored.
+    A collection gets kernel ridge regression on all its pairs. A fit gets least squares on its
+    loadings, and its embedding is fitted again in each fold.
 
+    Parameters
+    ----------
+    fit : Graphs, array, Dataset or path
+        A collection, or the result of `embed` or `project`.
+    target : str
+        The covariate to predict.
+    graphs : Graphs, array or path, optional
+        For a fit, the graphs that were embedded, if they have moved or were never stored.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `p_value`, `cv_r_squared`, `predicted(graph)`, and a model for `predict`. A
+        regression on loadings also has `r_squared`, `coefficient(term)` and its pattern's
+        `vertex_score(vertex)`.
+
+    Examples
+    --------
     >>> je.regress(graphs, "score")["cv_r_squared_interval"].shape
     (2,)
     >>> je.regress(fit, "score", adjust="kind")["term"].values.tolist()
@@ -37,62 +64,108 @@ def regress(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr.
     return analyse_target(request, "regression", _regression, fit, graphs)
 
 
-def _regression(
-    sample: Sample, settings: RegressSettings, source: Refitter | AllPairs
-) -> xr.Dataset:
+def _regression(sample: Sample, settings: RegressSettings, features: FoldFeatures) -> xr.Dataset:
     target = _target(sample, settings.target)
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
-    adjustment.note_small_strata(sample)
-    wide = isinstance(source, AllPairs) or _is_wide(sample, target, adjustment)
-    _check_size(
-        sample, target, adjustment.design.shape[1] + (1 if wide else sample.fit.sizes["feature"])
-    )
+    adjustment.warn_of_small_strata(sample)
+    needs_ridge = features.of_kernel or _is_wide(sample, target, adjustment)
+    n_feature_terms = 1 if needs_ridge else sample.fit.sizes["feature"]
+    _check_size(sample, target, adjustment.design.shape[1] + n_feature_terms)
     adjustment.require_unexplained(target[:, None], settings.target)
-    sample.check_permutations(settings.permutations)
-    folds = sample.folds(settings.folds, settings.seed)
-    if isinstance(source, Refitter) and not wide:
-        result, own = least_squares(sample, settings, source, adjustment, target, folds)
-        predicted = {"": own}
+    sample.warn_of_few_permutations(settings.permutations)
+    fold_of_graph = sample.folds(settings.folds, settings.seed)
+    shuffles = sample.shuffles(settings.target, target, settings.seed, adjustment.strata)
+    task = LearningTask(
+        adjustment.design, target[:, None], sample.subjects, shuffles, settings.seed
+    )
+
+    if needs_ridge:
+        p_value, predicted = _ridge_predictions(features, task, fold_of_graph, settings)
+        result = xr.Dataset({"p_value": p_value, "permutation_p_value": p_value})
     else:
-        result, predicted = _ridge(sample, settings, source, adjustment, target, folds)
-    adjusting = adjustment.design[:, 1:]
-    weighted = np.hstack([adjusting, sample.total_weight])
-    for prefix, columns in {"total_weight_": weighted, "covariates_": adjusting}.items():
-        predicted[prefix] = linear.cross_validated(columns, target, folds)
+        result = in_sample_regression(
+            sample, settings, adjustment, target, shuffles, features.graphs
+        )
+        predicted = {"": _least_squares_predictions(sample, features, task, fold_of_graph)}
+    final = features.final(task)
+    if final is not None:
+        result = _with_model(result, final, task, adjustment, needs_ridge)
+
+    covariates = adjustment.design[:, 1:]
+    with_total = np.hstack([covariates, sample.total_weight])
+    predicted["total_weight_"] = linear.cross_validated(with_total, target, fold_of_graph)
+    predicted["covariates_"] = linear.cross_validated(covariates, target, fold_of_graph)
     scorer = Scorer(sample.units, settings.seed)
     for prefix, values in predicted.items():
         result = result.assign(scorer.r_squared(f"{prefix}cv_r_squared", target, values))
-    by_graph = {"observed": target, "predicted": predicted[""], "fold": folds + 1}
-    result = result.assign({name: ("graph", values) for name, values in by_graph.items()})
+    result = result.assign(
+        observed=("graph", target),
+        predicted=("graph", predicted[""]),
+        fold=("graph", fold_of_graph + 1),
+    )
     return sample.label(result.assign_coords(BOUNDS))
 
 
-def _ridge(
-    sample: Sample,
-    settings: RegressSettings,
-    source: Refitter | AllPairs,
+def _ridge_predictions(
+    features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray, settings: RegressSettings
+) -> tuple[float, dict[str, np.ndarray]]:
+    """The p-value, and the held-out predictions (graph,) by prefix."""
+    tested = Ridge(task, settings.permutations)
+    contenders = {"": Contender(partial(_predict_by_ridge, tested))}
+    if features.of_kernel:
+        plain = partial(_predict_by_ridge, Ridge(task))
+        contenders["plain_ridge_"] = Contender(plain, reads="plain_pairs")
+    predictions = cross_validate(features, task, fold_of_graph, contenders)
+    return tested.p_value(), {prefix: held.values for prefix, held in predictions.items()}
+
+
+def _least_squares_predictions(
+    sample: Sample, features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray
+) -> np.ndarray:
+    """(graph,). A fit's features span what its loadings do, so both predict the same."""
+    if features.fixed:
+        columns = np.hstack([task.design[:, 1:], embedded_terms(sample.fit)])
+        return linear.cross_validated(columns, task.targets[:, 0], fold_of_graph)
+    contenders = {"": Contender(partial(_predict_by_least_squares, task))}
+    return cross_validate(features, task, fold_of_graph, contenders)[""].values
+
+
+def _predict_by_ridge(ridge: Ridge, fold: Fold) -> TraitPredictions:
+    of_covariates = ridge.task.design[fold.held_out] @ _covariate_slopes(ridge.task, fold)[:, 0]
+    return TraitPredictions(of_covariates + ridge.learn(fold).scores[:, 0])
+
+
+def _predict_by_least_squares(task: LearningTask, fold: Fold) -> TraitPredictions:
+    columns = np.hstack([task.design[:, 1:], fold.features])
+    return TraitPredictions(linear.predictions(columns, task.targets[:, 0], fold.held_out))
+
+
+def _covariate_slopes(task: LearningTask, fold: Fold) -> np.ndarray:
+    """(term, 1): those of the target on the design alone, in the training graphs."""
+    design, targets = task.design[fold.training], task.targets[fold.training]
+    return np.linalg.lstsq(design, targets, linear.RANK_TOLERANCE)[0]
+
+
+def _with_model(
+    result: xr.Dataset,
+    final: FinalFeatures,
+    task: LearningTask,
     adjustment: Adjustment,
-    target: np.ndarray,
-    folds: np.ndarray,
-) -> tuple[xr.Dataset, dict[str, np.ndarray]]:
-    """For all pairs, or more features than least squares can take. Predictions are by model."""
-    shuffles = sample.shuffles(settings.target, target, settings.seed, adjustment.strata)
-    problem = Problem(adjustment.design, target[:, None], sample.subjects, shuffles, settings.seed)
-    learners = {"": Ridge(problem, settings.permutations), "plain_ridge_": Ridge(problem)}
-    predicted: dict[str, np.ndarray] = {}
-    for each in source.folds(sample, problem, folds):
-        for (prefix, learner), fold in zip(learners.items(), each, strict=False):
-            known = problem.design[fold.training], target[fold.training]
-            usual = problem.design[~fold.known] @ np.linalg.lstsq(*known, 1e-6)[0]
-            values = predicted.setdefault(prefix, np.empty(len(target)))
-            values[~fold.known] = usual + learner.learn(fold).scores[:, 0]
-    result = xr.Dataset(dict.fromkeys(("p_value", "permutation_p_value"), learners[""].p_value()))
-    if whole := source.whole(sample, problem):
-        *_, carried, slopes, _ = Ridge(problem).learn(whole[0])
-        assert slopes is not None
-        parts = predictor.of_number(whole, adjustment, target, carried, slopes)
-        result = predictor.with_predictor(result, *parts)
-    return result, predicted
+    by_ridge: bool,
+) -> xr.Dataset:
+    """Add the regression on all graphs' features, as `predict` applies it."""
+    if by_ridge:
+        fit = Ridge(task).learn(final.fold)
+        assert fit.slopes is not None
+        design_slopes, slopes = fit.design_slopes, fit.slopes
+    else:
+        features, design_slopes = beyond_covariates(final.fold, task.design)
+        # At unit length, so that a small feature is not taken for rounding.
+        lengths = np.linalg.norm(features, axis=0).clip(min=np.finfo(float).tiny)
+        slopes = np.linalg.lstsq(features / lengths, task.targets)[0] / lengths[:, None]
+    # The slopes are on features − design · design_slopes, whose second part goes to the terms.
+    term_slopes = _covariate_slopes(task, final.fold) - design_slopes @ slopes
+    return predictor.with_linear_model(result, final, adjustment, term_slopes, slopes)
 
 
 def _target(sample: Sample, name: str) -> np.ndarray:
@@ -107,25 +180,27 @@ def _target(sample: Sample, name: str) -> np.ndarray:
 
 def _is_wide(sample: Sample, target: np.ndarray, adjustment: Adjustment) -> bool:
     """Whether a baseline has more features than least squares can tell apart."""
-    features = sample.fit["features"].values
     if "loadings" in sample.fit:
         return False
+    features = sample.fit["features"].values
     room = _n_units(sample, target) - adjustment.design.shape[1]
-    return (
-        features.shape[1] >= room
-        or linear.basis(features, adjustment.basis).shape != features.shape
-    )
+    if features.shape[1] >= room:
+        return True
+    return linear.basis(features, adjustment.basis).shape[1] < features.shape[1]
 
 
 def _check_size(sample: Sample, target: np.ndarray, n_terms: int) -> None:
-    if (size := _n_units(sample, target)) <= n_terms:
-        units = "graphs" if size == len(sample) else "subjects"
+    n_units = _n_units(sample, target)
+    if n_units <= n_terms:
+        units = "graphs" if n_units == len(sample) else "subjects"
         raise InputError(
-            f"The regression has {n_terms:,} terms and only {size:,} {units}; it needs more "
+            f"The regression has {n_terms:,} terms and only {n_units:,} {units}; it needs more "
             f"{units} than terms. Adjust for less, or embed with fewer components (-d)."
         )
 
 
 def _n_units(sample: Sample, target: np.ndarray) -> int:
-    by_subject = resampling.subject_values(target, sample.subjects) is not None
-    return sample.n_subjects if by_subject else len(sample)
+    """How many values the target has room for: one for each subject, or one for each graph."""
+    if resampling.subject_values(target, sample.subjects) is None:
+        return len(sample)
+    return sample.n_subjects

@@ -1,0 +1,216 @@
+"""Ridge regression, which learns numbers and classes alike, and its permutation test.
+
+With X the training features and y the targets, each less its fit to the covariates, the slopes are
+
+    β = argmin ‖y − X β‖² + α ‖β‖² = V diag(√e / (e + α)) Uᵀ y,   where X = U diag(√e) Vᵀ.
+
+So one decomposition of X serves every penalty α, and every shuffle of y.
+"""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from jointembed.analyses.inference import linear, resampling
+from jointembed.analyses.inference.learning import Fold, LearnerFit, LearningTask, beyond_covariates
+
+# As multiples of the mean eigenvalue e. The last leaves only the covariates. A finer grid would
+# take longer for each shuffle, and hardly change a prediction.
+_PENALTIES = np.logspace(-4, 4, 33)
+# By so many standard errors must GCV's penalty beat REML's. With fewer, GCV would win by chance
+# and overfit. With more, traits in weak directions would be missed.
+_CLEAR_GAIN = 3
+# Features are stored in single precision, so a smaller cosine between two is rounding.
+_ORTHOGONAL = 1e-7
+# An eigenvalue below this share of the largest is rounding.
+_SMALLEST_EIGENVALUE = 1e-9
+
+
+@dataclass
+class Ridge:
+    """A `Learner`. Its penalty is chosen by REML, or on a fold's validation graphs if it has any.
+
+    The test's statistic is the *gain*: the fall in held-out squared error from that of the
+    covariates alone, summed over the folds.
+    """
+
+    task: LearningTask
+    n_shuffles: int = 0
+    _gains: np.ndarray = field(init=False)  # of the data as they are, and then of each shuffle
+
+    def __post_init__(self) -> None:
+        self._gains = np.zeros(self.n_shuffles + 1)
+
+    def learn(self, fold: Fold) -> LearnerFit:
+        task, training = self.task, fold.training
+        features, design_slopes = beyond_covariates(fold, task.design)
+        spectrum = _Spectrum.of(features[training], task.design[training])
+        design_inverse = np.linalg.pinv(task.design[training], rtol=linear.RANK_TOLERANCE)
+        residuals = task.targets - task.design @ (design_inverse @ task.targets[training])
+        training_residuals = residuals[training, None]  # (graph, 1, output)
+
+        if fold.validation is None:
+            [penalty] = spectrum.best_penalties(training_residuals)
+            calibration_graphs = np.flatnonzero(training)
+            calibration_scores = spectrum.left_out_scores(
+                penalty, residuals[training], task.subjects[training]
+            )
+        else:
+            calibration_graphs = np.flatnonzero(fold.validation)
+            slopes_by_penalty = spectrum.slopes(spectrum.penalties, training_residuals)
+            scores_by_penalty = features[calibration_graphs] @ spectrum.right @ slopes_by_penalty
+            errors = scores_by_penalty - residuals[calibration_graphs]
+            best = (errors**2).sum(axis=(1, 2)).argmin()
+            penalty = spectrum.penalties[best]
+            calibration_scores = scores_by_penalty[best]
+
+        [slopes] = spectrum.slopes(np.array([penalty]), training_residuals)
+        held_out_coordinates = features[fold.held_out] @ spectrum.right
+        scores = held_out_coordinates @ slopes
+        if self.n_shuffles and fold.validation is None:
+            self._gains += self._refitted_gains(
+                fold, spectrum, held_out_coordinates, design_inverse
+            )
+        elif self.n_shuffles:
+            self._gains += self._gains_of_fixed_scores(fold, scores)
+        return LearnerFit(
+            scores, calibration_graphs, calibration_scores, design_slopes, spectrum.right @ slopes
+        )
+
+    def p_value(self) -> float:
+        return resampling.permutation_p_value(self._gains[0], self._gains[1:])
+
+    def _refitted_gains(
+        self,
+        fold: Fold,
+        spectrum: "_Spectrum",
+        held_out_coordinates: np.ndarray,
+        design_inverse: np.ndarray,
+    ) -> np.ndarray:
+        """(1 + shuffle,): the gains in one fold, with the regression fitted again to each shuffle.
+
+        The features never saw the targets, so each shuffle needs only a penalty and slopes. For
+        held-out residuals r and their scores s, the gain is ‖r‖² − ‖r − s‖² = s · (2 r − s).
+        """
+        task = self.task
+        gains = np.empty(self.n_shuffles + 1)
+        for batch in task.shuffle_batches(self.n_shuffles, task.targets.shape[1]):
+            residuals = task.exchangeable_targets[batch.permutations.T]  # (graph, shuffle, output)
+            covariate_slopes = np.tensordot(design_inverse, residuals[fold.training], 1)
+            residuals -= np.tensordot(task.design, covariate_slopes, 1)
+            of_training = residuals[fold.training]
+            of_held_out = residuals[fold.held_out].swapaxes(0, 1)
+            slopes = spectrum.slopes(spectrum.best_penalties(of_training), of_training)
+            scores = held_out_coordinates @ slopes  # (shuffle, graph, output)
+            gains[batch.numbers] = (scores * (2 * of_held_out - scores)).sum(axis=(1, 2))
+        return gains
+
+    def _gains_of_fixed_scores(self, fold: Fold, scores: np.ndarray) -> np.ndarray:
+        """(1 + shuffle,): the products s · r of the held-out scores with the shuffled targets.
+
+        This approximate test is for features that depend on the targets, and are too dear to learn
+        again. Each pair of graphs meets twice in cross-validation, once on either side, which
+        doubles the variance of the observed sum. So the shuffled sums are spread by √2.
+        """
+        task, held_out = self.task, fold.held_out
+        gains = np.empty(self.n_shuffles + 1)
+        for batch in task.shuffle_batches(self.n_shuffles, task.targets.shape[1]):
+            shuffled = task.exchangeable_targets[batch.permutations[:, held_out]]
+            gains[batch.numbers] = np.tensordot(shuffled, scores, 2)
+        gains -= gains[1:].mean()
+        gains[1:] *= np.sqrt(2)
+        return gains
+
+
+@dataclass(frozen=True, eq=False)
+class _Spectrum:
+    """The singular value decomposition X = U diag(√e) Vᵀ of the training features."""
+
+    left: np.ndarray  # U (graph, rank)
+    eigenvalues: np.ndarray  # e (rank,), those of the kernel X Xᵀ
+    right: np.ndarray  # V (feature, rank)
+    covariates: np.ndarray  # (graph, term): orthonormal, and orthogonal to U
+
+    @classmethod
+    def of(cls, features: np.ndarray, design: np.ndarray) -> Self:
+        """From whichever of X Xᵀ and Xᵀ X is smaller."""
+        covariates = linear.basis(design[:, 1:])
+        if features.shape[1] > len(features):
+            eigenvalues, left = _nonzero_eigenpairs(features @ features.T)
+            return cls(left, eigenvalues, features.T @ left / np.sqrt(eigenvalues), covariates)
+        gram = features.T @ features
+        if _is_diagonal(gram):  # as for an exact kernel's features, if there are no covariates
+            eigenvalues = gram.diagonal()
+            return cls(features / np.sqrt(eigenvalues), eigenvalues, np.eye(len(gram)), covariates)
+        eigenvalues, right = _nonzero_eigenpairs(gram)
+        return cls(features @ right / np.sqrt(eigenvalues), eigenvalues, right, covariates)
+
+    @property
+    def penalties(self) -> np.ndarray:
+        """From the largest down, so that a tie goes to the simplest fit."""
+        mean_eigenvalue = self.eigenvalues.sum() / max(len(self.eigenvalues), 1) or 1
+        return mean_eigenvalue * _PENALTIES[::-1]
+
+    def best_penalties(self, residuals: np.ndarray) -> np.ndarray:
+        """(shuffle,): the penalty for each of the targets `residuals` (graph, shuffle, output).
+
+        With z = Uᵀ y, shrinkage factors f = e / (e + α), and ν graphs less covariates, restricted
+        maximum likelihood (REML) and generalised cross-validation (GCV) minimise
+
+            REML(α) = ν log(‖y‖² − Σ f z²) + Σ log(1 + e / α),
+            GCV(α)  = log(‖y‖² − Σ f (2 − f) z²) − 2 log(ν − Σ f).
+
+        REML is the steadier, but it expects a trait in the strongest directions and misses one
+        that lies only in weak ones. So GCV decides where its choice is clearly the better.
+        """
+        z_squared = (np.tensordot(self.left.T, residuals, 1) ** 2).sum(axis=2)  # (rank, shuffle)
+        total = (residuals**2).sum(axis=(0, 2))
+        ratios = self.eigenvalues / self.penalties[:, None]  # (penalty, rank)
+        shrinkage = ratios / (1 + ratios)
+        df = len(residuals) - self.covariates.shape[1]
+
+        penalised_squares = (total - shrinkage @ z_squared).clip(min=1e-300)
+        reml = df * np.log(penalised_squares) + np.log1p(ratios).sum(axis=1)[:, None]
+        by_reml = reml.argmin(axis=0)
+
+        residual_squares = total - shrinkage * (2 - shrinkage) @ z_squared
+        residual_squares = np.maximum(residual_squares, 1e-9 * total + 1e-300)
+        gcv = np.log(residual_squares) - 2 * np.log(df - shrinkage.sum(axis=1, keepdims=True))
+        by_gcv = gcv.argmin(axis=0)
+
+        gain = np.take_along_axis(gcv, by_reml[None], axis=0)[0] - gcv.min(axis=0)
+        standard_error = np.sqrt(2 / df)  # of the logarithm of a mean square
+        return self.penalties[np.where(gain > _CLEAR_GAIN * standard_error, by_gcv, by_reml)]
+
+    def slopes(self, penalties: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        """Vᵀ β (penalty, rank, output), for `residuals` (graph, penalty or 1, output)."""
+        factors = np.sqrt(self.eigenvalues) / (self.eigenvalues + penalties[:, None])
+        return factors[..., None] * np.tensordot(self.left.T, residuals, 1).swapaxes(0, 1)
+
+    def left_out_scores(
+        self, penalty: float, residuals: np.ndarray, subjects: np.ndarray
+    ) -> np.ndarray:
+        """(graph, output): each training graph's score, had its subject been left out.
+
+        That is its left-out error under the covariates alone, less that under the whole model.
+        """
+        shrinkage = self.eigenvalues / (self.eigenvalues + penalty)
+        hat_root = np.hstack([self.covariates, self.left * np.sqrt(shrinkage)])
+        of_covariates = linear.left_out_errors(self.covariates, residuals, subjects)
+        of_model = linear.left_out_errors(hat_root, linear.residuals(residuals, hat_root), subjects)
+        return of_covariates - of_model
+
+
+def _nonzero_eigenpairs(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > _SMALLEST_EIGENVALUE * values.max(initial=0)
+    return values[kept], vectors[:, kept]
+
+
+def _is_diagonal(gram: np.ndarray) -> bool:
+    """Whether these are the inner products of orthogonal vectors, none of them next to 0."""
+    lengths = np.sqrt(gram.diagonal())
+    if not (lengths > 1e-4 * lengths.max(initial=0)).all():
+        return False
+    return np.count_nonzero(np.abs(gram) > _ORTHOGONAL * np.outer(lengths, lengths)) == len(gram)
