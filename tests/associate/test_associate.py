@@ -116,12 +116,12 @@ def test_each_kind_of_effect_is_found_and_named(noise, people):
     assert clique.cluster_p_value[0] < 0.05
     hub = associate(with_effect(noise, treated, 7, np.arange(14), 1.2), "arm", people)
     assert np.flatnonzero(hub.vertex_p_value <= 0.05).tolist() == [7]
-    assert "at vertex 7" in je.info(hub).splitlines()[0]
+    assert "One vertex stands out from the rest: vertex 7." in je.info(hub)
     edge = associate(with_effect(noise, treated, 3, 11, 3), "arm", people)
     assert (edge.edge_p_value <= 0.05).sum() == 1
-    assert "in the edge 3 – 11" in je.info(edge).splitlines()[0]
+    assert "One edge is significant: vertex 3 – vertex 11." in je.info(edge)
     assert max(clique.p_value, hub.p_value, edge.p_value) <= 0.02
-    assert je.info(associate(noise, "arm", people)).startswith("arm was not found in the graphs")
+    assert je.info(associate(noise, "arm", people)).startswith("No association with arm was found")
 
 
 def test_many_classes_name_the_one_that_stands_out(noise, people):
@@ -283,9 +283,8 @@ def test_the_command_and_its_outputs(cli, noise, people, tmp_path):
     targets = "--target", "strain", "--target", "score"
     for output in ("found.zarr", "found.nc", "found.csv", "found.csv"):
         printed = cli("associate", "graphs.zarr", *targets, "-o", output, "--overwrite").stdout
-    first, second = printed.splitlines()[:2]
-    assert re.match(r"score shows in the graphs .p = 0.00., or 0.00. over all 2 targets", first)
-    assert second.startswith("strain was not found")
+    assert printed.startswith("The graphs are associated with score")
+    assert "No association with strain was found" in printed
     assert cli("info", "found.zarr").stdout == cli("info", "found.nc").stdout == printed
     assert xr.open_zarr(tmp_path / "found.zarr").vertex_p_value.dims == ("target", "vertex")
     assert len(pd.read_csv(tmp_path / "found.csv")) == 2 * 14

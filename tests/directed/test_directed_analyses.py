@@ -82,10 +82,10 @@ def test_senders_receivers_and_edges_are_named(noise, people):
     assert_array_equal(
         found.vertex_p_value, np.minimum(found.vertex_out_p_value, found.vertex_in_p_value)
     )
-    assert "2 (out)" in je.info(found).splitlines()[0]
+    assert "vertex 2 (out)" in je.info(found)
     found = associate(directed(planted(noise, people.arm, [11], [3], 3)), "arm", people)
     assert found.edge_p_value[0] == 0.01
-    assert "in the edge 11 → 3" in je.info(found).splitlines()[0]
+    assert "vertex 11 → vertex 3" in je.info(found)
 
 
 def test_reversing_every_edge_swaps_the_sides_for_many_classes(noise, people):
@@ -191,7 +191,7 @@ def test_the_analyses_of_a_fit(people, tmp_path):
     assert_allclose(
         pd.read_csv(tmp_path / "a.csv")["target_vertex_score_2"], fit.target_components[:, 1]
     )
-    assert je.info(regions).splitlines()[2].split() == ["source", "score", "target", "score"]
+    assert "target score" in je.info(regions)
 
     found = je.associate(directed(stack), "score", covariates=people, permutations=19)
     image = je.plot_association(found).axes[3].images[0].get_array()

@@ -69,7 +69,7 @@ def test_reliability(fit):
     scans = np.argwhere(same - np.eye(60))
     expected = np.mean([distances[i, same[i] == 0] > distances[i, j] for i, j in scans])
     assert_allclose(result["discriminability"], expected)
-    assert f"Discriminability: {expected:.3f}" in je.info(result)
+    assert f"discriminability is {expected:.3f}" in je.info(result)
 
 
 def test_flags_near_copies_and_proportional_loadings(fit):

@@ -51,14 +51,28 @@ def test_adjusting_tests_the_loadings_over_and_above_the_covariates(fit):
 
 
 def test_the_permutation_test_agrees_with_the_f_test_on_normal_errors(fit):
+    target = 5 * fit["age"].values + np.random.default_rng(3).normal(size=60)
+    given = fit.assign_coords(y=("graph", target))
+    result = je.regress(given, "y", adjust="age", permutations=3000, refit=False)
+    assert 0.05 < result["p_value"] < 0.95
+    # The statistic is studentised, and so is not a function of F.
+    assert_allclose(result["permutation_p_value"], result["p_value"], atol=0.15)
+
+
+def test_the_permutation_test_is_of_the_studentised_score(fit):
     rng = np.random.default_rng(3)
-    noise = rng.normal(size=60)
-    # With covariates the statistic is studentised, and so no longer a function of F.
-    for target, adjust, margin in (noise, [], 0.03), (5 * fit["age"].values + noise, "age", 0.15):
-        given = fit.assign_coords(y=("graph", target))
-        result = je.regress(given, "y", adjust=adjust, permutations=3000, refit=False)
-        assert 0.05 < result["p_value"] < 0.95
-        assert_allclose(result["permutation_p_value"], result["p_value"], atol=margin)
+    target = rng.normal(size=60)
+    result = je.regress(fit.assign_coords(y=("graph", target)), "y", permutations=3000, refit=False)
+    loadings = fit["loadings"].values - fit["loadings"].values.mean(axis=0)
+    hat = loadings @ np.linalg.pinv(loadings)
+
+    def score(y):
+        y = y - y.mean()
+        return y @ hat @ y / (y**2 @ hat.diagonal())
+
+    expected = np.mean([score(rng.permutation(target)) >= score(target) for _ in range(10_000)])
+    assert 0.05 < expected < 0.95
+    assert_allclose(result["permutation_p_value"], expected, atol=0.03)
 
 
 def test_a_trait_of_the_subject_is_tested_on_subjects(fit):

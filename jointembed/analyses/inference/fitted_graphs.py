@@ -8,11 +8,10 @@ import xarray as xr
 from jointembed.analyses.inference.sample import Sample
 from jointembed.errors import InputError
 from jointembed.features.weights import WeightMap
-from jointembed.formats.objects import as_graphs, graphs_for
+from jointembed.formats.objects import graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.preparation import Preparation
-from jointembed.store.atomic import is_present
-from jointembed.store.collections import as_of
+from jointembed.store.collections import as_of, source_collection
 
 # Without fingerprints, so many graphs are compared. Each more is surer, and reads a chunk.
 _GRAPHS_COMPARED = 8
@@ -26,23 +25,14 @@ def fitted_graphs(sample: Sample, given: Any) -> Graphs:
     Raises an `InputError` if there is none, or if its graphs are not those of the fit.
     """
     fit = sample.fit
-    graphs = stored_collection(fit) if given is None else graphs_for(fit, given)
-    graphs = as_of(graphs, fit.attrs.get("source_fingerprint", "")) or graphs
+    if given is None:
+        graphs = source_collection(fit)
+    else:
+        graphs = graphs_for(fit, given)
+        # Without any graphs that have been appended since the fit.
+        graphs = as_of(graphs, fit.attrs.get("source_fingerprint", "")) or graphs
     if not _are_those_of(sample, graphs):
         raise InputError(f"The graphs in {graphs.path or '`graphs`'} are not those of the fit.")
-    return graphs
-
-
-def stored_collection(fit: xr.Dataset) -> Graphs:
-    """The collection that the fit names, without what has been appended since."""
-    path, fingerprint = fit.attrs.get("source"), fit.attrs.get("source_fingerprint")
-    if not path or not fingerprint:
-        raise InputError("The fit is not of a stored collection, and `graphs` was not given.")
-    if not is_present(path):
-        raise InputError(f"The collection {path} is gone (if it has moved, give it as --graphs).")
-    graphs = as_of(as_graphs(path), fingerprint)
-    if graphs is None:
-        raise InputError(f"The collection {path} has changed since it was embedded.")
     return graphs
 
 

@@ -73,7 +73,7 @@ def effect_of(regression: xr.Dataset) -> Pattern:
 
 def with_forward_pattern(regression: xr.Dataset) -> xr.Dataset:
     """With the tables of the forward pattern, if those that it holds are of Σ β h hᵀ."""
-    if regression.attrs.get("pattern") == "forward":
+    if regression.attrs["pattern"] == "forward":
         return regression
     vertices, by = schema.labels(regression, "vertex"), regression.attrs.get("by")
     tables = effect_tables(effect_of(regression), vertices, by, schema.settings(regression)["top"])
