@@ -1,123 +1,158 @@
-"""Blocks of a collection, gathered from runs of graphs that each have their own vertex order."""
+"""Blocks of a collection, gathered from runs of graphs that each have their own vertex order.
+
+The collection's vertices are known only once every file has been read. Until then, each file's
+graphs are *spooled*: kept as raw records in a scratch file, so that no file is parsed twice.
+"""
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from jointembed.formats.parts import MOST_DENSE_VERTICES, Matrices, check_size, has_edges
+from jointembed.formats.limits import MOST_DENSE_VERTICES, check_size
+from jointembed.formats.parts import Matrices
 from jointembed.formats.symmetry import strict_block
 from jointembed.graphs.blocks import Block, concatenate, from_records
-from jointembed.graphs.pairs import n_pairs
-from jointembed.graphs.space import square_space
+from jointembed.graphs.passes import Source
+from jointembed.graphs.space import PairSpace
 from jointembed.runner import Load
 from jointembed.store.location import filesystem
 
-# Dense blocks are the faster to fit, so they are given up only where that saves much room.
+# Dense blocks are the faster to fit, so they are given up only where that saves much room: below
+# this share of edges among the pairs, and from this number of vertices on.
 _SPARSE_DENSITY = 0.1
 _FEWEST_SPARSE_VERTICES = 100
 
 
 @dataclass(frozen=True)
-class Spooled:
-    """Parsed graphs, as `Block.records`, that wait until the collection's vertices are known."""
+class SpooledBlock:
+    """A block's `records`, which wait until the collection's vertices are known."""
 
-    place: str | np.ndarray  # a scratch file, or the items themselves
-    start: int  # the byte of the file at which item 0 lies
-    item: np.dtype
-    offsets: np.ndarray  # graph i has the items offsets[i]:offsets[i + 1]
-    n_vertices: int
-    directed: bool
+    place: str | np.ndarray  # a scratch file, or the records themselves
+    first_byte: int  # where record 0 lies in the file
+    dtype: np.dtype
+    offsets: np.ndarray  # graph i has the records offsets[i]:offsets[i + 1]
+    space: PairSpace
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def source(self, start: int, stop: int) -> Load:
-        place, offsets = self.place, self.offsets[start : stop + 1]
-        if not isinstance(place, str):
-            place, offsets = place[offsets[0] : offsets[-1]], offsets - offsets[0]
-        return replace(self, place=place, offsets=offsets)._load
+        offsets = self.offsets[start : stop + 1]
+        if isinstance(self.place, str):
+            return replace(self, offsets=offsets)._load
+        # A task takes along only its own graphs.
+        records = self.place[offsets[0] : offsets[-1]]
+        return replace(self, place=records, offsets=offsets - offsets[0])._load
 
     def _load(self) -> Block:
-        return from_records(
-            self._items(), self.offsets, square_space(self.n_vertices, self.directed)
-        )
+        return from_records(self._records(), self.offsets, self.space)
 
-    def _items(self) -> np.ndarray:
+    def _records(self) -> np.ndarray:
         if not isinstance(self.place, str):
             return self.place
-        first, last = (self.start + self.item.itemsize * int(at) for at in self.offsets[[0, -1]])
+        start = self.first_byte + self.dtype.itemsize * int(self.offsets[0])
+        end = self.first_byte + self.dtype.itemsize * int(self.offsets[-1])
+        if start == end:
+            return np.empty(0, self.dtype)
         fs, path = filesystem(self.place)
-        return np.frombuffer(
-            fs.cat_file(path, start=first, end=last) if last > first else b"", self.item
-        )
+        return np.frombuffer(fs.cat_file(path, start=start, end=end), self.dtype)
+
+
+Spool = Callable[[Block], SpooledBlock]
 
 
 @contextmanager
-def spooling(folder: str | None) -> Iterator[Callable[[Block], Spooled]]:
+def spooling(folder: str | None) -> Iterator[Spool]:
     """Gives a function that puts a block in a scratch file or, without a folder, keeps it."""
+    if not folder:
+        yield _keep_in_memory
+        return
     location = f"{folder}/{uuid.uuid4().hex}"  # a task may run twice, if its worker dies
-    with filesystem(location)[0].open(location, "wb") if folder else nullcontext() as file:
+    fs, _ = filesystem(location)
+    with fs.open(location, "wb") as file:
 
-        def spool(block: Block) -> Spooled:
-            items, offsets = block.records()
-            shape = offsets, block.n_vertices, block.directed
-            if file is None:
-                return Spooled(items, 0, items.dtype, *shape)
-            start = file.tell()
-            file.write(np.ascontiguousarray(items).view(np.uint8).data)
-            return Spooled(location, start, items.dtype, *shape)
+        def write(block: Block) -> SpooledBlock:
+            records, offsets = block.records()
+            first_byte = file.tell()
+            file.write(np.ascontiguousarray(records).view(np.uint8).data)
+            return SpooledBlock(location, first_byte, records.dtype, offsets, block.space)
 
-        yield spool
+        yield write
+
+
+def _keep_in_memory(block: Block) -> SpooledBlock:
+    records, offsets = block.records()
+    return SpooledBlock(records, 0, records.dtype, offsets, block.space)
 
 
 @dataclass(frozen=True)
-class Run:
+class GraphRun:
+    """Consecutive graphs of a collection that come from one place, in one vertex order."""
+
     n_graphs: int
-    source: Callable[[int, int], Load]
+    source: Source
     positions: np.ndarray | None = None  # of its vertices in the collection, if they differ
-    # Marks of the vertices that are missing, and not isolated, in a graph where they have no edge.
-    expected: np.ndarray | None = None
+    # A mask of the vertices that are missing, and not isolated, in a graph where they have no edge.
+    missing_if_empty: np.ndarray | None = None
 
 
 class Assembly:
     """The `Source` of the runs laid end to end."""
 
-    def __init__(self, runs: Sequence[Run], n_vertices: int, sparse: bool) -> None:
-        self.runs, self.n_vertices, self.sparse = runs, n_vertices, sparse
-        self.starts = np.cumsum([0, *(run.n_graphs for run in runs)])
+    def __init__(self, runs: Sequence[GraphRun], space: PairSpace, sparse: bool) -> None:
+        self.runs = runs
+        self.space = space
+        self.sparse = sparse
+        self.run_starts = np.cumsum([0, *(run.n_graphs for run in runs)])
 
     def __call__(self, start: int, stop: int) -> Load:
-        first, last = np.searchsorted(self.starts, [start, stop - 1], side="right") - 1
+        first, last = np.searchsorted(self.run_starts, [start, stop - 1], side="right") - 1
         loads = []
-        for at in range(first, last + 1):
-            run, offset = self.runs[at], int(self.starts[at])
+        for index in range(first, last + 1):
+            run = self.runs[index]
+            offset = int(self.run_starts[index])
             load = run.source(max(start - offset, 0), min(stop - offset, run.n_graphs))
-            loads.append(partial(_placed, load, self.n_vertices, run.positions, run.expected))
+            loads.append(partial(_load_into, self.space, load, run.positions, run.missing_if_empty))
         return partial(_gather, loads, self.sparse)
 
 
-def is_sparse(storage: str, n_graphs: int, n_vertices: int, n_entries: int, directed: bool) -> bool:
-    thin = n_entries < _SPARSE_DENSITY * n_graphs * n_pairs(n_vertices, directed)
-    suits = (thin and n_vertices >= _FEWEST_SPARSE_VERTICES) or n_vertices > MOST_DENSE_VERTICES
-    sparse = suits if storage == "auto" else storage == "sparse"
-    check_size(n_graphs, n_vertices, dense=not sparse)
+def choose_sparse(storage: str, n_graphs: int, space: PairSpace, n_weights: int) -> bool:
+    """Whether to store only the `n_weights` that are not 0. Too large a collection is refused."""
+    if storage != "auto":
+        sparse = storage == "sparse"
+    elif space.n_vertices > MOST_DENSE_VERTICES:
+        sparse = True
+    else:
+        is_thin = n_weights < _SPARSE_DENSITY * n_graphs * space.n_pairs()
+        sparse = is_thin and space.n_vertices >= _FEWEST_SPARSE_VERTICES
+    check_size(n_graphs, space.n_vertices, dense=not sparse)
     return sparse
 
 
-def _placed(load: Load, n: int, positions: np.ndarray | None, expected: np.ndarray | None) -> Block:
+def fits_float32(weights: np.ndarray) -> bool:
+    """Whether float32 holds each weight exactly."""
+    with np.errstate(over="ignore"):
+        narrow = weights.astype(np.float32, copy=False)
+    return narrow is weights or np.array_equal(narrow, weights, equal_nan=True)
+
+
+def _load_into(
+    space: PairSpace, load: Load, positions: np.ndarray | None, missing_if_empty: np.ndarray | None
+) -> Block:
+    """Some graphs of a `GraphRun`, on the collection's vertices."""
     block = load()
     if positions is not None:
-        block = block.renumbered(positions, square_space(n, block.space.directed))
-    if expected is None:
+        block = block.renumbered(positions, space)
+    if missing_if_empty is None:
         return block
-    part = Matrices(block.to_array())
-    absent = expected & ~has_edges(part)
-    part.values[absent[:, :, None] | absent[:, None, :]] = np.nan
-    return strict_block(part, block.directed)
+    matrices = Matrices(block.to_array())
+    missing = missing_if_empty & ~matrices.connected_vertices()  # (graph, vertex)
+    matrices.values[missing[:, :, None] | missing[:, None, :]] = np.nan
+    return strict_block(matrices, space.directed)
 
 
 def _gather(loads: Sequence[Load], sparse: bool) -> Block:

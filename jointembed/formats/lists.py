@@ -11,60 +11,80 @@ import scipy.sparse as sp
 
 from jointembed.errors import InputError
 from jointembed.formats import parts, vertices
-from jointembed.formats.assembly import Assembly, Run, is_sparse
-from jointembed.formats.survey import VertexSet
-from jointembed.formats.symmetry import AsymmetryError, as_block, float_type, strict_block
+from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse
+from jointembed.formats.limits import check_size
+from jointembed.formats.merging import AsymmetryError
+from jointembed.formats.symmetry import as_block, strict_block
+from jointembed.formats.vertices import VertexSet
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.collection import graphs_per_block
-from jointembed.graphs.space import square_space
+from jointembed.graphs.space import PairSpace, square_space
 from jointembed.runner import Load
 
 
 def from_list(items: list[Any], ids: pd.Index | None, directed: bool | None) -> Graphs:
-    parts.check_size(len(items), 1, dense=False)
+    """A lazy collection with a graph for each item. Named vertices are matched by their names.
+
+    If `directed` is None, the graphs are directed if some networkx DiGraph is not symmetric.
+    """
+    check_size(len(items), 1, dense=False)
     if isinstance(items[0], str | os.PathLike):
         raise InputError("A list of files becomes a collection through `import_graphs`.")
     table = unnamed(len(items), "graph") if ids is None else pd.DataFrame(index=ids)
-    items = [
-        item if _is_network(item) or hasattr(item, "toarray") else _matrix(item) for item in items
-    ]
-    holders: dict[VertexSet, str] = {}
-    known: dict[VertexSet, VertexSet] = {}
-    sets = []
+    items = [_as_graph(item) for item in items]
+
+    vertex_sets = []
+    distinct: dict[VertexSet, VertexSet] = {}  # so that equal sets share their memory
+    origins: dict[VertexSet, str] = {}
     for id_, item in zip(table.index, items, strict=True):
-        found = _vertices(item, id_)
-        sets.append(known.setdefault(found, found))
-        holders.setdefault(found, f"Graph {id_}")
-    alignment = vertices.inferred(holders, Counter(sets))
-    positions = {found: alignment.positions(found) for found in holders}
-    directed = any(map(_has_directions, items)) if directed is None else directed
+        vertex_set = _vertices(item, id_)
+        vertex_sets.append(distinct.setdefault(vertex_set, vertex_set))
+        origins.setdefault(vertex_set, f"Graph {id_}")
+    alignment = vertices.inferred(origins, Counter(vertex_sets))
+    positions = {vertex_set: alignment.positions(vertex_set) for vertex_set in origins}
+
+    if directed is None:
+        directed = any(map(_has_directions, items))
+    space = square_space(len(alignment.table), directed)
     runs = [
-        Run(1, partial(_source, item, id_, directed), positions[found])
-        for id_, item, found in zip(table.index, items, sets, strict=True)
+        GraphRun(1, partial(_source, item, id_, directed), positions[vertex_set])
+        for id_, item, vertex_set in zip(table.index, items, vertex_sets, strict=True)
     ]
-    m, n = len(items), len(alignment.table)
-    entries = sum(_entries(item, directed) for item in items)
-    n_edges = entries if is_sparse("auto", m, n, entries, directed) else None
-    types = {getattr(item, "dtype", np.dtype(float)) for item in items}
+    n_weights = sum(_estimated_weights(item, space) for item in items)
+    sparse = choose_sparse("auto", len(items), space, n_weights)
+    n_edges = n_weights if sparse else None
+    dtypes = {getattr(item, "dtype", np.dtype(float)) for item in items}
     return Graphs(
-        source=Assembly(runs, n, n_edges is not None),
+        source=Assembly(runs, space, sparse),
+        space=space,
         covariates=table,
         vertices=alignment.table,
-        chunk_size=graphs_per_block(m, square_space(n, directed), n_edges),
+        chunk_size=graphs_per_block(len(items), space, n_edges),
         n_edges=n_edges,
-        dtype=float_type(np.result_type(*types)).name,
-        space=square_space(n, directed),
+        dtype=parts.float_type(np.result_type(*dtypes)).name,
     )
 
 
-def _is_network(item: Any) -> bool:
+def is_network(item: Any) -> bool:
+    """Whether it is a networkx graph, told without importing networkx."""
     return hasattr(item, "adjacency")
+
+
+def _as_graph(item: Any) -> Any:
+    """A networkx graph, a sparse array, a DataFrame or else a NumPy array."""
+    if is_network(item) or hasattr(item, "toarray"):
+        return item
+    if not isinstance(item, pd.DataFrame):
+        return np.asanyarray(item)
+    if set(item.index) == set(item.columns):
+        return item[item.index]  # the columns in the order of the rows
+    return item
 
 
 def _has_directions(item: Any) -> bool:
     """Whether it is a networkx DiGraph whose edges do not all come back with their weights."""
-    if not (_is_network(item) and item.is_directed()):
+    if not (is_network(item) and item.is_directed()):
         return False
     try:
         as_block(parts.from_network(item, "weight"), directed=False)
@@ -73,14 +93,8 @@ def _has_directions(item: Any) -> bool:
     return False
 
 
-def _matrix(item: Any) -> Any:
-    if not isinstance(item, pd.DataFrame):
-        return np.asanyarray(item)
-    return item[item.index] if set(item.index) == set(item.columns) else item
-
-
 def _vertices(item: Any, id_: Any) -> VertexSet:
-    if _is_network(item):
+    if is_network(item):
         labels = item.nodes
     elif item.ndim != 2 or item.shape[0] != item.shape[1]:
         raise InputError(f"A graph is a square matrix, but graph {id_} has the shape {item.shape}.")
@@ -88,26 +102,30 @@ def _vertices(item: Any, id_: Any) -> VertexSet:
         labels = item.columns
     else:
         parts.check_numeric(item.dtype)
-        return VertexSet(item.shape[0], None, True)
+        return VertexSet(item.shape[0], names=None, complete=True)
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
         raise InputError(f"In graph {id_}, two vertices have the same name. Rename one.")
-    return VertexSet(len(names), names, True)
+    return VertexSet(len(names), names, complete=True)
 
 
-def _entries(item: Any, directed: bool) -> int:
-    """About how many pairs have a weight."""
-    if _is_network(item):
-        return item.number_of_edges() * (1 + (directed and not item.is_directed()))
-    return (item.nnz if sp.issparse(item) else item.size) // (1 if directed else 2) + 1
+def _estimated_weights(item: Any, space: PairSpace) -> int:
+    """About how many pairs have a weight, without reading them."""
+    if is_network(item):
+        runs_both_ways = space.directed and not item.is_directed()
+        return 2 * item.number_of_edges() if runs_both_ways else item.number_of_edges()
+    n_entries = item.nnz if sp.issparse(item) else item.size
+    n_pairs = n_entries // 2 if space.symmetric else n_entries
+    return n_pairs + 1
 
 
 def _source(item: Any, id_: Any, directed: bool, start: int, stop: int) -> Load:
+    """The `Source` of a run of one graph, which has only one range to give."""
     return partial(_block, item, id_, directed)
 
 
 def _block(item: Any, id_: Any, directed: bool) -> Block:
-    if _is_network(item):
+    if is_network(item):
         return strict_block(parts.from_network(item, "weight", ids=[id_]), directed)
     if np.ma.isMaskedArray(item):
         item = np.ma.filled(item.astype(float), np.nan)

@@ -14,38 +14,56 @@ import xarray as xr
 from jointembed import schema
 from jointembed.errors import InputError, listing
 from jointembed.formats import parts
-from jointembed.formats.symmetry import float_type, strict_block
+from jointembed.formats.limits import check_size
+from jointembed.formats.lists import from_list, is_network
+from jointembed.formats.symmetry import strict_block
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.collection import graphs_per_block
-from jointembed.graphs.space import square_space
+from jointembed.graphs.space import PairSpace, square_space
 from jointembed.runner import Load
 from jointembed.store.arrays import open_stack
 from jointembed.store.collections import read_collection
 from jointembed.store.location import absolute
 from jointembed.store.opening import open_store
 
-# A block takes in whole chunks of the caller's array, unless they are larger than this.
+# A block takes in whole chunks of the caller's array, so that each is decoded once. Larger chunks
+# than this are split, which repeats work and saves memory.
 _LARGEST_CHUNK_BYTES = 2**28
 
 
 def as_graphs(graphs: Any, directed: bool | None = None) -> Graphs:
-    """A collection from one, a path, an (m, n, n) array, or a list or dict of graphs.
+    """A collection from graphs in memory, or from a path. Nothing is read or copied yet.
 
-    With `directed`, an edge runs from row to column. If that is not stated, the graphs are
-    undirected, unless they are networkx DiGraphs that are not symmetric, or an xarray with the
-    attribute `directed`. A collection keeps the kind that it has.
+    Parameters
+    ----------
+    graphs
+        A collection or its path; an (m, n, n) NumPy, Dask, Zarr or xarray array; or a list of
+        matrices, SciPy sparse arrays, DataFrames or networkx graphs. The keys of a dict of those
+        become the ids. An xarray's coordinates become ids, covariates and the vertex table.
+    directed
+        Whether an edge runs from its row to its column. By default the graphs are undirected,
+        unless they are networkx DiGraphs that are not symmetric, or an xarray with the attribute
+        `directed`. A collection keeps the kind that it has.
 
+    Returns
+    -------
+    Graphs
+        A lazy collection, which every analysis takes.
+
+    Examples
+    --------
     >>> je.as_graphs(np.arange(18).reshape(2, 3, 3), directed=True)
     <Graphs: 2 dense directed graphs on 3 vertices>
     """
-    found = _converted(graphs, directed)
-    if directed is not None and found.directed != directed:
+    collection = _converted(graphs, directed)
+    if directed is not None and collection.directed != directed:
+        kind = "directed" if collection.directed else "undirected"
         raise InputError(
-            f"This collection is {'un' * directed}directed, and keeps its kind. Import its files "
+            f"This collection is {kind}, and keeps its kind. Import its files "
             f"{'with' if directed else 'without'} --directed, or convert its to_xarray()."
         )
-    return found
+    return collection
 
 
 def graphs_for(result: xr.Dataset, graphs: Any) -> Graphs:
@@ -57,30 +75,15 @@ def _converted(graphs: Any, directed: bool | None) -> Graphs:
     if isinstance(graphs, Graphs):
         return graphs
     if isinstance(graphs, str | os.PathLike):
-        return _stored(absolute(graphs), directed)
+        return _from_path(absolute(graphs), directed)
     if isinstance(graphs, xr.Dataset):
-        return _labelled(_only_stack(graphs), directed)
+        return _from_xarray(_only_stack(graphs), directed)
     if isinstance(graphs, xr.DataArray):
-        return _labelled(graphs, directed)
-    if sp.issparse(graphs) or hasattr(graphs, "adjacency") or not hasattr(graphs, "shape"):
-        return _listed(graphs, directed)
-    if graphs.ndim == 1 and graphs.dtype == object:
-        return _listed(graphs, directed)
-    return _stack(graphs, bool(directed))
-
-
-def _stored(location: str, directed: bool | None) -> Graphs:
-    store = open_store(location)
-    if store.is_ours:
-        return read_collection(store)
-    store.check_root()
-    return replace(_converted(open_stack(location), directed), path=location, origin=location)
-
-
-def _listed(graphs: Any, directed: bool | None) -> Graphs:
-    from jointembed.formats.lists import from_list
-
-    if sp.issparse(graphs) or hasattr(graphs, "adjacency") or not isinstance(graphs, Iterable):
+        return _from_xarray(graphs, directed)
+    is_one_graph = sp.issparse(graphs) or is_network(graphs)
+    if not is_one_graph and _is_array_of_numbers(graphs):
+        return _from_array(graphs, bool(directed))
+    if is_one_graph or not isinstance(graphs, Iterable):
         raise InputError(
             f"One {type(graphs).__name__} is not a collection. Give a list of graphs, an array "
             "of shape (m, n, n), or the path of a collection."
@@ -88,6 +91,20 @@ def _listed(graphs: Any, directed: bool | None) -> Graphs:
     if isinstance(graphs, Mapping):
         return from_list(list(graphs.values()), pd.Index(map(str, graphs), name="graph"), directed)
     return from_list(list(graphs), None, directed)
+
+
+def _is_array_of_numbers(graphs: Any) -> bool:
+    """Not a list, nor an array that only lists objects."""
+    return hasattr(graphs, "shape") and not (graphs.ndim == 1 and graphs.dtype == object)
+
+
+def _from_path(location: str, directed: bool | None) -> Graphs:
+    """A stored collection, or any Zarr array of graphs."""
+    store = open_store(location)
+    if store.is_ours:
+        return read_collection(store)
+    store.check_root()
+    return replace(_converted(open_stack(location), directed), path=location, origin=location)
 
 
 def _only_stack(dataset: xr.Dataset) -> xr.DataArray:
@@ -100,72 +117,99 @@ def _only_stack(dataset: xr.Dataset) -> xr.DataArray:
     return stacks[0]
 
 
-def _labelled(array: xr.DataArray, directed: bool | None) -> Graphs:
+def _from_xarray(array: xr.DataArray, directed: bool | None) -> Graphs:
     """Coordinates along the graphs are ids and covariates; along the rows, vertices."""
-    directed = array.attrs.get("directed") == 1 if directed is None else directed
+    if directed is None:
+        directed = bool(array.attrs.get("directed") == 1)
     if directed and set(array.dims) == {"graph", "row", "col"}:
         array = array.transpose("graph", "row", "col")  # the names tell which way edges run
-    if array.ndim == 3 and ("graph" in array.dims or array.shape[1] != array.shape[2]):
-        array = array.transpose("graph" if "graph" in array.dims else array.dims[2], ...)
+    elif array.ndim == 3 and "graph" in array.dims:
+        array = array.transpose("graph", ...)
+    elif array.ndim == 3 and array.shape[1] != array.shape[2]:  # the graphs must lie last
+        array = array.transpose(array.dims[2], ...)
     _check_shape(array.shape)
-    graph, row, col = map(str, array.dims)
-    if row in array.indexes and col in array.indexes:
-        rows, cols = array.indexes[row], array.indexes[col]
+
+    graph_dim, row_dim, col_dim = map(str, array.dims)
+    if row_dim in array.indexes and col_dim in array.indexes:
+        rows, cols = array.indexes[row_dim], array.indexes[col_dim]
         if not rows.equals(cols) and len(set(rows) & set(cols)) == len(rows):
-            array = array.sel({col: rows.to_numpy()})
-    tables = {}
-    for dim, role in ((graph, "graph"), (row, "vertex")):
-        tables[role] = schema.labels(array.to_dataset(name="weights"), dim).rename_axis(role)
-        if not (index := tables[role].index).is_unique:
-            raise InputError(f"The {dim} labels {listing(index[index.duplicated()])} are repeated.")
-    stack = _stack(array.variable, directed)
-    return replace(stack, covariates=tables["graph"], vertices=tables["vertex"])
+            array = array.sel({col_dim: rows.to_numpy()})  # the columns in the order of the rows
+    covariates = _table_along(array, graph_dim).rename_axis("graph")
+    vertices = _table_along(array, row_dim).rename_axis("vertex")
+    return replace(_from_array(array.variable, directed), covariates=covariates, vertices=vertices)
+
+
+def _table_along(array: xr.DataArray, dim: str) -> pd.DataFrame:
+    table = schema.labels(array.to_dataset(name="weights"), dim)
+    if not table.index.is_unique:
+        repeated = table.index[table.index.duplicated()]
+        raise InputError(f"The {dim} labels {listing(repeated)} are repeated.")
+    return table
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 3 or shape[1] != shape[2]:
-        last = len(shape) == 3 and shape[0] == shape[1]
-        raise InputError(
-            f"An array of graphs has the shape (m, n, n), but this has {tuple(shape)}."
-            + (" Put the graphs first, with numpy.moveaxis(array, -1, 0)." if last else "")
-        )
-    parts.check_size(shape[0], shape[1], dense=True)
+        message = f"An array of graphs has the shape (m, n, n), but this has {tuple(shape)}."
+        if len(shape) == 3 and shape[0] == shape[1]:
+            message += " Put the graphs first, with numpy.moveaxis(array, -1, 0)."
+        raise InputError(message)
+    check_size(shape[0], shape[1], dense=True)
 
 
-def _stack(array: Any, directed: bool) -> Graphs:
+def _from_array(array: Any, directed: bool) -> Graphs:
+    """From anything of shape (m, n, n) that can be sliced."""
     _check_shape(array.shape)
     if not isinstance(array.dtype, np.dtype):
         array = np.asarray(array)  # a tensor
     parts.check_numeric(array.dtype)
-    m, n, _ = array.shape
-    size = graphs_per_block(m, square_space(n, directed))
-    if chunks := getattr(array, "chunks", None):
-        chunk = int(np.max(chunks[0]))
-        if chunk * n * n * array.dtype.itemsize <= _LARGEST_CHUNK_BYTES:
-            size = min(chunk * max(size // chunk, 1), m)
-    covariates, vertices = unnamed(m, "graph"), unnamed(n, "vertex")
-    dtype = float_type(array.dtype).name
-    source = partial(_source, array, directed)
-    return Graphs(source, square_space(n, directed), covariates, vertices, size, dtype=dtype)
+    n_graphs, n_vertices, _ = array.shape
+    space = square_space(n_vertices, directed)
+    return Graphs(
+        source=partial(_source, array, directed),
+        space=space,
+        covariates=unnamed(n_graphs, "graph"),
+        vertices=unnamed(n_vertices, "vertex"),
+        chunk_size=_block_size(array, space),
+        dtype=parts.float_type(array.dtype).name,
+    )
+
+
+def _block_size(array: Any, space: PairSpace) -> int:
+    """The usual number of graphs, rounded to whole chunks if the array has them."""
+    n_graphs, n_rows, n_cols = array.shape
+    usual = graphs_per_block(n_graphs, space)
+    chunks = getattr(array, "chunks", None)
+    if not chunks:
+        return usual
+    graphs_in_chunk = int(np.max(chunks[0]))  # Zarr gives one size, and Dask that of each chunk
+    if graphs_in_chunk * n_rows * n_cols * array.dtype.itemsize > _LARGEST_CHUNK_BYTES:
+        return usual
+    n_chunks = max(usual // graphs_in_chunk, 1)
+    return min(n_chunks * graphs_in_chunk, n_graphs)
 
 
 def _source(array: Any, directed: bool, start: int, stop: int) -> Load:
-    pack = partial(_pack, directed, start)
-    if not isinstance(array, np.ndarray | xr.Variable) and not hasattr(array, "compute"):
-        return partial(pack, partial(array.__getitem__, slice(start, stop)))
-    piece: Any = array[start:stop]  # a view, or lazy
-    if not getattr(piece, "chunks", None):
-        return partial(pack, partial(np.asanyarray, piece))
-    from jointembed.cluster.arrays import reader
-
-    return partial(pack, reader(piece.data if isinstance(piece, xr.Variable) else piece))
+    return partial(_load_block, _reader(array, start, stop), start, directed)
 
 
-def _pack(directed: bool, first: int, read: Callable[[], np.ndarray]) -> Block:
+def _reader(array: Any, start: int, stop: int) -> Callable[[], np.ndarray]:
+    """A function that reads these graphs, and takes no others along when it goes to a worker."""
+    slices_lazily = isinstance(array, np.ndarray | xr.Variable) or hasattr(array, "compute")
+    if not slices_lazily:  # slicing a Zarr or HDF5 array reads it
+        return partial(array.__getitem__, slice(start, stop))
+    graphs: Any = array[start:stop]
+    if not getattr(graphs, "chunks", None):
+        return partial(np.asanyarray, graphs)
+    from jointembed.cluster.arrays import reader  # Dask is slow to import
+
+    return reader(graphs.data if isinstance(graphs, xr.Variable) else graphs)
+
+
+def _load_block(read: Callable[[], np.ndarray], first: int, directed: bool) -> Block:
     try:
         values = read()
     except (RuntimeError, ValueError) as error:
         raise InputError(f"The array cannot be read from graph {first} on: {error}") from error
     if np.ma.isMaskedArray(values):
-        values = np.ma.filled(values.astype(float_type(values.dtype)), np.nan)
+        values = np.ma.filled(values.astype(parts.float_type(values.dtype)), np.nan)
     return strict_block(parts.Matrices(values, first=first), directed)

@@ -1,34 +1,21 @@
-"""The reader interface: `read(path, options)` yields a file's graphs, a few at a time."""
+"""What a reader gives: `read(path, options)` yields a file's graphs in *parts*, a few at a time."""
 
-from collections.abc import Callable
-from math import isqrt
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 
 from jointembed.errors import InputError
-from jointembed.formats.symmetry import Edges, Matrices, Part
+from jointembed.formats.limits import check_size
 
-MOST_GRAPHS = 2**26
-MOST_VERTICES = 10**7
-MOST_DENSE_VERTICES = 20_000
-MOST_DENSE_ENTRIES = 2**40
-# No compression in use here shrinks data further, so a header that claims more is wrong.
-MOST_COMPRESSION = 1100
-# For each order of a flattened graph's entries, their rows and columns.
-_ORDERS: dict[str, Callable] = {
-    "full": lambda n: np.divmod(np.arange(n * n), n),
-    "upper": lambda n: np.triu_indices(n, 1),
-    "lower": lambda n: np.tril_indices(n, -1),
-    "upper-diagonal": np.triu_indices,
-    "lower-diagonal": np.tril_indices,
-}
-
-
-def slice_ids(count: int) -> list[str]:
-    """For the graphs of a stack without ids. A bare number could be taken for a subject's."""
-    return [f"slice-{at}" for at in range(count)]
+# What a file's edges stand for.
+#   "list":       lines that name only the vertices with edges, each edge in either direction
+#   "matrix":     the entries of a sparse matrix, of which one triangle may be left out
+#   "undirected": edges that the file declares to run both ways
+#   "directed":   edges that the file declares to run one way
+EdgeKind = Literal["list", "matrix", "undirected", "directed"]
 
 
 class NotAGraphError(InputError):
@@ -43,8 +30,80 @@ class UnclearTableError(InputError):
     """The file is an edge list or a matrix. The files beside it may settle which."""
 
 
+@dataclass(kw_only=True)
+class Part:
+    """Consecutive graphs of one file, as written there: not yet checked or symmetric."""
+
+    names: Sequence[str] | None = None  # of the vertices, unless they are known only by position
+    ids: Sequence[Any] | None = None  # of the graphs, where the file gives them
+    unread_ids: str | None = None  # why the file's ids are not read, if it has such
+    first: int | None = None  # the position of the first graph, in a file of several
+    notes: list[str] = field(default_factory=list)  # choices made in reading, for the account
+    warnings: list[str] = field(default_factory=list)  # those that the user should see at once
+    covariates: dict[str, np.ndarray] = field(default_factory=dict)  # each by graph
+    attributes: dict[str, list[str]] = field(default_factory=dict)  # each by vertex, as text
+    label: str | None = None  # the attribute that may name the vertices better than `names`
+
+    def message_start(self, graph: int) -> str:
+        """The first words of a message about something in one graph, ending in "the"."""
+        if self.ids is not None:
+            return f"In graph {self.ids[graph]}, the"
+        if self.first is not None:
+            return f"In graph {self.first + graph}, the"
+        return "The"
+
+    def edge_in_words(self, source: int, target: int) -> str:
+        if self.names is None:
+            return f"from {source} to {target}"
+        return f"from {self.names[source]} to {self.names[target]}"
+
+
+@dataclass
+class Matrices(Part):
+    values: np.ndarray  # (graph, row, col)
+
+    @property
+    def n_graphs(self) -> int:
+        return len(self.values)
+
+    @property
+    def n_vertices(self) -> int:
+        return self.values.shape[1]
+
+    def connected_vertices(self) -> np.ndarray:
+        """(graph, vertex): a mask of those with a weight other than 0 to some other vertex."""
+        is_edge = self.values != 0
+        diagonal = np.arange(self.n_vertices)
+        is_edge[:, diagonal, diagonal] = False
+        is_target = is_edge.any(axis=1)
+        if is_target.all():  # as is usual, and then the rows need no search
+            return is_target
+        return is_target | is_edge.any(axis=2)
+
+
+@dataclass
+class Edges(Part):
+    rows: np.ndarray
+    cols: np.ndarray
+    weights: np.ndarray
+    n_vertices: int
+    kind: EdgeKind
+    owners: np.ndarray | None = None  # each edge's graph, when there are several
+    n_graphs: int = 1
+    lines: np.ndarray | None = None  # each edge's line in the file
+
+    def connected_vertices(self) -> np.ndarray:
+        """(graph, vertex): a mask of those with a weight other than 0 to some other vertex."""
+        joins_two = (self.weights != 0) & (self.rows != self.cols)
+        owners = 0 if self.owners is None else self.owners[joins_two]
+        connected = np.zeros((self.n_graphs, self.n_vertices), bool)
+        connected[owners, self.rows[joins_two]] = True
+        connected[owners, self.cols[joins_two]] = True
+        return connected
+
+
 def one_graph(matrix: Any, **labels: Any) -> Matrices | Edges:
-    """A part from a square NumPy or SciPy sparse matrix."""
+    """A part from a square NumPy or SciPy sparse matrix. The `labels` are fields of `Part`."""
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"A graph is a square matrix, but this has shape {matrix.shape}.")
     check_numeric(matrix.dtype)
@@ -57,64 +116,27 @@ def one_graph(matrix: Any, **labels: Any) -> Matrices | Edges:
 
 
 def from_network(network: Any, weight: str, **labels: Any) -> Edges:
-    """A part from a networkx graph."""
-    position = {node: at for at, node in enumerate(network.nodes)}
-    listed = network.edges(data=weight, default=1)
+    """A part from a networkx graph, with the weights in its edges' attribute `weight`."""
+    position_of = {node: position for position, node in enumerate(network.nodes)}
     try:
-        edges = np.array([(position[a], position[b], w) for a, b, w in listed], float)
+        triples = [
+            (position_of[source], position_of[target], value)
+            for source, target, value in network.edges(data=weight, default=1)
+        ]
+        rows, cols, weights = np.array(triples, float).reshape(-1, 3).T
     except (TypeError, ValueError) as error:
-        where = Part(**labels).where(0)
-        raise InputError(f"{where} weights are not all numbers: {error}.") from None
-    rows, cols = edges.reshape(-1, 3)[:, :2].T.astype(int)
-    kind: Any = "directed" if network.is_directed() else "undirected"
-    names = list(map(str, position))
-    return Edges(rows, cols, edges.reshape(-1, 3)[:, 2], len(names), kind, names=names, **labels)
+        start = Part(**labels).message_start(0)
+        raise InputError(f"{start} weights are not all numbers: {error}.") from None
+    kind: EdgeKind = "directed" if network.is_directed() else "undirected"
+    names = [str(node) for node in position_of]
+    return Edges(
+        rows.astype(int), cols.astype(int), weights, len(names), kind, names=names, **labels
+    )
 
 
-def has_edges(part: Matrices | Edges) -> np.ndarray:
-    """(graph, vertex): marks of the vertices that have a weight other than 0 to some other."""
-    if isinstance(part, Matrices):
-        marks, diagonal = part.values != 0, np.arange(part.values.shape[1])
-        marks[:, diagonal, diagonal] = False
-        found = marks.any(axis=1)
-        return found if found.all() else found | marks.any(axis=2)
-    found, real = np.zeros((part.n_graphs, part.n_vertices), bool), part.weights != 0
-    real &= part.rows != part.cols
-    owners = 0 if part.owners is None else part.owners[real]
-    found[owners, part.rows[real]] = found[owners, part.cols[real]] = True
-    return found
-
-
-def flattened_size(length: int, order: str) -> int:
-    """The vertices of a graph that has so many entries in this order, or 0 if none has."""
-    if length < 1:
-        return 0
-    if order == "full":
-        return isqrt(length) * (isqrt(length) ** 2 == length)
-    side = isqrt(2 * length)
-    return (side + ("diagonal" not in order)) * (side * (side + 1) == 2 * length)
-
-
-def flattened_advice(length: int) -> str:
-    """A sentence on the orders in which a row of this length could be a graph, if there are any."""
-    sizes = {order: flattened_size(length, order) for order in _ORDERS}
-    choices = [f"--flattened {order} ({n:,} vertices)" for order, n in sizes.items() if n > 2]
-    advice = f" If each row is one graph, give its order, row by row: {' or '.join(choices)}."
-    return advice if choices else ""
-
-
-def unflattened(rows: np.ndarray, order: str, **labels: Any) -> Matrices:
-    """A graph from each of the `rows` (graph, entry)."""
-    if not (n := flattened_size(rows.shape[1], order)):
-        raise InputError(
-            f"Its rows have {rows.shape[1]:,} values, which no graph has in the order '{order}'."
-            + flattened_advice(rows.shape[1])
-        )
-    check_size(len(rows), n, dense=True)
-    values, (first, second) = np.zeros((len(rows), n, n), rows.dtype), _ORDERS[order](n)
-    values[:, second, first] = rows
-    values[:, first, second] = rows
-    return Matrices(values, **labels)
+def slice_ids(count: int) -> list[str]:
+    """For the graphs of a stack without ids. A bare number could be taken for a subject's."""
+    return [f"slice-{position}" for position in range(count)]
 
 
 def check_numeric(dtype: np.dtype) -> None:
@@ -122,29 +144,6 @@ def check_numeric(dtype: np.dtype) -> None:
         raise InputError(f"Weights must be real numbers, but these have the type {dtype}.")
 
 
-def check_size(n_graphs: int, n_vertices: int, dense: bool) -> None:
-    """Refuse sizes past the limits, before anything of that size is allocated."""
-    if not n_graphs or not n_vertices:
-        raise InputError(f"There are no {'vertices' if n_graphs else 'graphs'}.")
-    if n_graphs > MOST_GRAPHS:
-        raise InputError(f"{n_graphs:,} graphs are past the limit of {MOST_GRAPHS:,}.")
-    if n_vertices > MOST_VERTICES:
-        raise InputError(f"{n_vertices:,} vertices are past the limit of {MOST_VERTICES:,}.")
-    if dense and n_vertices > MOST_DENSE_VERTICES:
-        raise InputError(
-            f"{n_vertices:,} vertices are past the limit of {MOST_DENSE_VERTICES:,} for dense "
-            "matrices. Use edge lists or sparse matrices, and sparse storage."
-        )
-    if dense and n_graphs * n_vertices**2 > MOST_DENSE_ENTRIES:
-        raise InputError(
-            f"{n_graphs:,} dense graphs on {n_vertices:,} vertices are past the limit of "
-            f"{MOST_DENSE_ENTRIES:,} entries."
-        )
-
-
-def check_claim(claimed_bytes: int, room: int) -> None:
-    if claimed_bytes > room:
-        raise InputError(
-            f"Its header claims {claimed_bytes:,} bytes of data, more than the file can hold. "
-            "It is cut short or damaged: copy or save it again."
-        )
+def float_type(dtype: np.dtype) -> np.dtype:
+    """The type of the weights made from values of this type."""
+    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)

@@ -31,11 +31,29 @@ Format = Literal[
 ]
 
 YesNo = Literal["yes", "no"] | None
-# Text that Python and job files may give as a number or a date.
-Spelt = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, Number | date) else x)]
 
-_OF_EVENTS = "time_unit", "time_format", "time_zone", "origin", "max_bins"
-_NOT_OF_EVENTS = "covariates", "id_pattern", "variable", "graph_axis", "flattened", "graph_column"
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, Number | date) else value
+
+
+# Text that Python and job files may give as a number or a date.
+Spelt = Annotated[str, BeforeValidator(_as_text)]
+
+_ONLY_FOR_EVENTS = "time_unit", "time_format", "time_zone", "origin", "max_bins"
+# Options that a log of events does not take, each with the one value that it implies anyway.
+_NOT_FOR_EVENTS = {
+    "covariates": None,
+    "id_pattern": None,
+    "variable": None,
+    "graph_axis": None,
+    "flattened": None,
+    "graph_column": None,
+    "symmetrize": "sum",
+    "repeats": "sum",
+    "format": "edgelist",
+    "empty_vertices": "isolated",
+}
 
 
 class ImportOptions(Settings):
@@ -148,7 +166,7 @@ class ImportOptions(Settings):
     @classmethod
     def _is_a_width(cls, every: str | None) -> str | None:
         if every is not None:
-            from jointembed.formats.events.bins import parse_every  # slow to import, for --help
+            from jointembed.formats.bins import parse_every  # pandas would slow --help
 
             parse_every(every)
         return every
@@ -156,8 +174,10 @@ class ImportOptions(Settings):
     @field_validator("time_zone")
     @classmethod
     def _is_a_zone(cls, zone: str | None) -> str | None:
+        if not zone:
+            return zone
         try:
-            return zone and ("UTC" if zone.upper() == "UTC" else ZoneInfo(zone).key)
+            return "UTC" if zone.upper() == "UTC" else ZoneInfo(zone).key
         except (KeyError, ValueError, OSError):
             raise ValueError(
                 f"There is no time zone '{zone}'. Name one like Europe/Paris or America/New_York."
@@ -170,17 +190,21 @@ class ImportOptions(Settings):
                 "'time_column' and 'every' go together, as in --time-column 3 --every 1d."
             )
         if not self.every:
-            for name in (name for name in _OF_EVENTS if getattr(self, name)):
-                raise ValueError(f"'{name}' goes with 'time_column' and 'every'. Give those too.")
-            return self
-        usual = {"symmetrize": "sum", "repeats": "sum", "format": "edgelist"}
-        usual |= {"empty_vertices": "isolated"}
-        for name in (*_NOT_OF_EVENTS, *usual):
-            if getattr(self, name) not in (None, usual.get(name)):
+            stray = [name for name in _ONLY_FOR_EVENTS if getattr(self, name)]
+            if stray:
                 raise ValueError(
-                    f"'{name}' does not go with 'every', which adds up the events of each bin. "
-                    "Leave it out." + " The analyses take it." * (name == "covariates")
+                    f"'{stray[0]}' goes with 'time_column' and 'every'. Give those too."
                 )
+            return self
+        for name, implied in _NOT_FOR_EVENTS.items():
+            if getattr(self, name) not in (None, implied):
+                message = (
+                    f"'{name}' does not go with 'every', which adds up the events of each bin. "
+                    "Leave it out."
+                )
+                if name == "covariates":
+                    message += " The analyses take it."
+                raise ValueError(message)
         if self.time_unit and self.time_format:
             raise ValueError("'time_unit' is for numbers and 'time_format' for dates. Give one.")
         if self.append and self.where:
@@ -211,12 +235,14 @@ class ImportOptions(Settings):
 
 
 class ImportSettings(ImportOptions):
+    """The options, with the sources themselves."""
+
     source: Annotated[tuple[PathText, ...], REPEATABLE] = Field(
         min_length=1, description="Files, folders or globs."
     )
 
     def input_files(self) -> dict[str, list[str]]:
-        from jointembed.formats.sources import find_files  # slow to import, for --help
+        from jointembed.formats.sources import find_files  # pandas would slow --help
 
         tables = super().input_files()
         sources = tables.pop("source")

@@ -18,16 +18,19 @@ ID_HEADING = re.compile(
 )
 UNNAMED = "unnamed"  # a table's attribute: the name given to a first column without a heading
 SEMICOLONS = "semicolons"  # another: whether it has them, as where commas mark decimals
-_MOST_TITLE_LINES = 20
+# A header is looked for among so many lines. More allow longer titles, and more false headers.
+MOST_TITLE_LINES = 20
 
 
 def read_table(path: str) -> pd.DataFrame:
+    """The cells under the file's header, indexed by line."""
     table = under_header(read_rows(path))
     table.attrs[SEMICOLONS] = b";" in unread.start_of(path)
     return table
 
 
 def read_rows(path: str) -> Rows:
+    """The rows that have a value, without any empty columns to the left of the table."""
     unread.start_of(path)
     unread.check_ending(path)
     if path.lower().endswith((".xlsx", ".xlsm")):
@@ -47,12 +50,11 @@ def read_rows(path: str) -> Rows:
 
 
 def _delimited(path: str) -> Rows:
-    lines = {
-        int(number): line
-        for batch in text.line_batches(path)
-        for number, line in zip(*batch, strict=True)
-        if not re.match(r"#( |$)|sep=.$", line) and not (line[0] == "#" and path.endswith(".node"))
-    }
+    lines = {}
+    for batch in text.line_batches(path):
+        for number, line in zip(batch.numbers.tolist(), batch.texts, strict=True):
+            if not _is_comment(line, path):
+                lines[number] = line
     separator = text.find_separator(list(lines.values()))
     rows = {number: text.split(line, separator) for number, line in lines.items()}
     widths = [len(cells) for cells in rows.values()]
@@ -68,6 +70,11 @@ def _delimited(path: str) -> Rows:
     return rows
 
 
+def _is_comment(line: str, path: str) -> bool:
+    """Or Excel's line sep=;. Only in BrainNet Viewer's files does any # begin a comment."""
+    return bool(re.match(r"#( |$)|sep=.$", line)) or (line[0] == "#" and path.endswith(".node"))
+
+
 def under_header(rows: Rows) -> pd.DataFrame:
     """The table, indexed by line. Titles above its header are passed over."""
     line = list(rows)[_header_position(list(rows.values()))]
@@ -78,7 +85,8 @@ def under_header(rows: Rows) -> pd.DataFrame:
         raise InputError("It has a header but no rows.")
     if all(map(text.is_number, header[1:] or header)) and not ID_HEADING.fullmatch(header[0]):
         raise InputError(f"Its first row ({listing(header, 4)}) is not a header. Add column names.")
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+    repeated = [name for name, count in Counter(header).items() if name and count > 1]
+    if repeated:
         raise InputError(f"It has two columns named {listing(repeated)}. Rename one.")
     for number, row in body.items():
         if len(row) > len(header):
@@ -88,12 +96,17 @@ def under_header(rows: Rows) -> pd.DataFrame:
                 "quotation marks around text that holds a separator."
             )
     # Only the columns in use, as one stray cell may stand thousands to the right.
-    kept = sorted({at for row in (header, *body.values()) for at, cell in enumerate(row) if cell})
-    cells = [[row[at] if at < len(row) else "" for at in kept] for row in body.values()]
-    spare = "id" if "id" not in header else "column_1"
-    names = [header[at] or (f"column_{at + 1}" if at else spare) for at in kept]
+    filled = set()
+    for row in (header, *body.values()):
+        filled.update(column for column, cell in enumerate(row) if cell)
+    kept = sorted(filled)
+    cells = [[row[column] if column < len(row) else "" for column in kept] for row in body.values()]
+    names = [header[column] or f"column_{column + 1}" for column in kept]
+    first_is_unnamed = 0 in filled and not header[0]
+    if first_is_unnamed and "id" not in header:
+        names[0] = "id"
     table = pd.DataFrame(cells, list(body), names, object)
-    table.attrs[UNNAMED] = spare if 0 in kept and not header[0] else None
+    table.attrs[UNNAMED] = names[0] if first_is_unnamed else None
     return table
 
 
@@ -104,24 +117,33 @@ def _without_note(row: list[str], width: int) -> list[str]:
 
 
 def _header_position(rows: list[list[str]]) -> int:
+    """Which row is the header, below any titles."""
     widths = Counter(map(len, rows[len(rows) // 2 :]))
-    usual = max(widths, key=lambda width: (widths[width], width))
-    leading = rows[:_MOST_TITLE_LINES]
-    at = next((at for at, row in enumerate(leading) if _is_headed(row)), 0)
-    if at and len(rows[at]) > max(map(len, rows[:at])):
-        return at
-    at = next((at for at, row in enumerate(leading) if len(row) >= max(2, usual - 1)), 0)
-    at = at if usual > 1 else 0
-    # A title with separators in it is told from a header by the fuller row of words below it.
-    while at + 2 < len(leading) and not any(map(text.is_number, below := rows[at + 1])):
-        fuller = sum(map(bool, below)) > sum(map(bool, rows[at]))
-        numbers_follow = any(map(text.is_number, rows[at + 2]))
-        named = bool(below[0] and ID_HEADING.fullmatch(below[0]))
-        if not named and not (fuller and numbers_follow and len(below) >= usual and rows[at][0]):
-            break
-        at += 1
-    return at
+    usual_width = max(widths, key=lambda width: (widths[width], width))
+    leading = rows[:MOST_TITLE_LINES]
+    headed = next((index for index, row in enumerate(leading) if _is_headed(row)), 0)
+    if headed and len(rows[headed]) > max(map(len, rows[:headed])):
+        return headed
+
+    position = 0
+    if usual_width > 1:
+        wide = (index for index, row in enumerate(leading) if len(row) >= max(2, usual_width - 1))
+        position = next(wide, 0)
+    while position + 2 < len(leading) and _is_title(*rows[position : position + 3], usual_width):
+        position += 1
+    return position
+
+
+def _is_title(row: list[str], below: list[str], third: list[str], usual_width: int) -> bool:
+    """A title with separators in it is told from a header by the fuller row of words below it."""
+    if any(map(text.is_number, below)):
+        return False
+    if _is_headed(below):
+        return True
+    is_fuller = sum(map(bool, below)) > sum(map(bool, row)) and len(below) >= usual_width
+    return is_fuller and bool(row[0]) and any(map(text.is_number, third))
 
 
 def _is_headed(row: list[str]) -> bool:
+    """Whether it begins with a heading of ids, and has no numbers."""
     return bool(row[0] and ID_HEADING.fullmatch(row[0])) and not any(map(text.is_number, row))

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from jointembed.errors import InputError
 from jointembed.formats.compression import is_archive
@@ -31,6 +31,7 @@ _SECONDARY = re.compile(
 )
 # These are companions of graphs, but are what a log of events is often called.
 _LOG = re.compile(r"(.*\.log|(.*_)?(events|sessions)\.[ct]sv)(\.gz)?", re.IGNORECASE)
+# BIDS names a matrix so. Beside one, a subject's file is no graph unless its last word says so.
 _RELMAT = re.compile(r"_relmat\.(?!json)")
 _OTHER_BIDS = re.compile(r"sub-.*_(?![^_]*(conn|mat|net|graph|adj|edge)[^_]*$)[^_]*")
 
@@ -40,41 +41,49 @@ def find_files(
 ) -> tuple[list[str], list[str]]:
     """The files to read, in order, and those passed over. `tables` are known not to be graphs."""
     matches = [match for source in sources for match in _matches(source)]
-    found = (path for match in matches for path in sorted(_walk(match), key=natural_key))
-    paths = [path for path in dict.fromkeys(found) if path not in tables]
-    files = paths if len(matches) == 1 and not _is_folder(matches[0]) else graph_files(paths, logs)
+    paths = []
+    for match in matches:
+        paths += sorted(_walk(match), key=natural_key)
+    paths = [path for path in dict.fromkeys(paths) if path not in tables]
+    is_one_file = len(matches) == 1 and not _is_folder(matches[0])  # which is read by any name
+    files = paths if is_one_file else graph_files(paths, logs)
     if not files:
         raise InputError(f"There are no graph files in {', '.join(sources)}.")
-    require_text(files)
+    require_utf8_names(files)
     return files, sorted(set(paths) - set(files), key=natural_key)
 
 
 def graph_files(paths: Sequence[str], logs: bool = False) -> list[str]:
-    """Those whose names are not known as those of a pipeline's other files."""
+    """Those whose names are not known as those of a pipeline's other files.
+
+    With `logs`, the files wanted are logs of events.
+    """
     names = {path: os.path.basename(path) for path in paths}
     kept = [path for path in paths if not _COMPANION.fullmatch(names[path])]
     if logs:
         wanted = {*kept, *(path for path in paths if _LOG.fullmatch(names[path]))}
         return [path for path in paths if path in wanted]
-    if any(_RELMAT.search(names[path]) for path in kept):  # BIDS names each matrix so
+    if any(_RELMAT.search(names[path]) for path in kept):
         kept = [path for path in kept if not _OTHER_BIDS.fullmatch(names[path])]
     primary = [path for path in kept if not (is_archive(path) or _SECONDARY.fullmatch(names[path]))]
-    return primary or [path for path in kept if is_archive(path) or ".pconn." in path] or kept
+    archives_and_cifti = [path for path in kept if is_archive(path) or ".pconn." in path]
+    return primary or archives_and_cifti or kept
 
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def require_text(paths: Sequence[str]) -> None:
+def require_utf8_names(paths: Iterable[str]) -> None:
     """Names become ids, and are stored."""
     for path in paths:
-        if re.search("[\ud800-\udfff]", path):
+        if re.search("[\ud800-\udfff]", path):  # how Python keeps bytes that it cannot decode
             shown = os.fsencode(path).decode(errors="backslashreplace")
             raise InputError(f"{shown}: Its name is not UTF-8. Rename it, as with convmv.")
 
 
 def _matches(source: str) -> list[str]:
+    """The paths that a file, a folder or a glob stands for."""
     path = absolute(source)
     if is_remote(path):
         raise InputError(f"Graph files are read from a disk. Copy {source} to one first.")
@@ -83,25 +92,31 @@ def _matches(source: str) -> list[str]:
             raise InputError(f"{source} was written by jointembed, and needs no import.")
         return [path]
     # From the working folder, so that brackets in its own name are not taken for a pattern.
-    found = sorted(map(absolute, glob.glob(os.path.expanduser(source), recursive=True)))
-    found = found or glob.glob(glob.escape(os.path.dirname(path)) + os.sep + os.path.basename(path))
-    if not found:
+    matches = [absolute(match) for match in glob.glob(os.path.expanduser(source), recursive=True)]
+    if not matches:  # brackets may be part of a folder's name
+        folder, pattern = os.path.split(path)
+        matches = glob.glob(glob.escape(folder) + os.sep + pattern)
+    if not matches:
         problem = "matches no file" if re.search(r"[*?]", source) else "does not exist"
         raise InputError(f"{source} {problem}.")
-    return sorted(found, key=natural_key)
+    return sorted(matches, key=natural_key)
 
 
 def _is_folder(path: str) -> bool:
     """A Zarr store counts as one file."""
-    marks = (os.path.join(path, name) for name in ("zarr.json", ".zarray", ".zgroup"))
-    return os.path.isdir(path) and not any(map(os.path.exists, marks))
+    roots = (os.path.join(path, name) for name in ("zarr.json", ".zarray", ".zgroup"))
+    return os.path.isdir(path) and not any(map(os.path.exists, roots))
 
 
-def _walk(path: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+def _walk(path: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+    """The files at or under a path, without hidden ones and without jointembed's own stores."""
     if not _is_folder(path):
         if not (os.path.isdir(path) and own_attributes(path)):
             yield path
-    elif (real := os.path.realpath(path)) not in above:  # a link may lead back up
-        for name in os.listdir(path):
-            if not is_hidden(name):
-                yield from _walk(os.path.join(path, name), (*above, real))
+        return
+    real_path = os.path.realpath(path)
+    if real_path in ancestors:  # a link has led back up
+        return
+    for name in os.listdir(path):
+        if not is_hidden(name):
+            yield from _walk(os.path.join(path, name), (*ancestors, real_path))

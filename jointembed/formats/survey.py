@@ -4,16 +4,18 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jointembed.errors import InputError
-from jointembed.formats import compression, parts, readers, sources, symmetry, unread
-from jointembed.formats.assembly import Spooled, spooling
+from jointembed.formats import compression, readers, sources, symmetry, unread
+from jointembed.formats.assembly import Spool, SpooledBlock, fits_float32, spooling
+from jointembed.formats.limits import MOST_DENSE_VERTICES
+from jointembed.formats.merging import Adjustments
 from jointembed.formats.parts import (
     Edges,
     Matrices,
@@ -23,96 +25,118 @@ from jointembed.formats.parts import (
 )
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import natural_key
+from jointembed.formats.vertices import VertexSet
 from jointembed.graphs.blocks import Block
 from jointembed.runner import Runner
 
-_FILES_IN_TASK = 64
-_MOST_MARKS = 2**26
-
-
-@dataclass(frozen=True)
-class VertexSet:
-    """The vertices of some graphs, in the order that their blocks use."""
-
-    size: int
-    names: tuple[str, ...] | None  # None where vertices are known only by position
-    complete: bool  # an edge list leaves out the vertices that have no edges
+# Larger tasks cost less to schedule. More of them share the work more evenly among the threads.
+_MOST_FILES_IN_TASK = 64
+_TASKS_PER_THREAD = 4
+# Finding the vertices without edges takes a byte for each vertex of each graph in a part. Beyond
+# this many, the memory matters more than the note in the account.
+_LARGEST_VERTEX_MASK = 2**26
 
 
 @dataclass
-class Piece:
-    """Consecutive graphs of one file."""
+class SurveyedPart:
+    """What is kept of a reader's `Part`, once its graphs are spooled."""
 
-    graphs: Spooled
+    graphs: SpooledBlock
     vertices: VertexSet
-    ids: Sequence[Any] | None
-    n_entries: int  # that are not zero
+    n_weights: int  # that are not 0
     fits_float32: bool
-    used: np.ndarray | None  # (vertex,): in how many graphs it has an edge, unless they are huge
+    # (vertex,): in how many graphs each has an edge. None if there are too many to count.
+    times_connected: np.ndarray | None
+    ids: Sequence[Any] | None
     covariates: dict[str, np.ndarray]
     attributes: dict[str, list[str]]
     label: str | None
 
 
 @dataclass
-class File:
-    path: str  # of an archive's member, the archive's and then its own
-    source: str  # the file on the disk
-    pieces: list[Piece] = field(default_factory=list)
-    adjusted: Counter[str] = field(default_factory=Counter)  # graphs, by what was done to them
-    notes: dict[str, None] = field(default_factory=dict)
-    cautions: dict[str, None] = field(default_factory=dict)
-    largest: float = 0  # of its weights, in size
+class SurveyedFile:
+    """A file, or a member of an archive. One that holds no graphs has no parts."""
+
+    path: str  # for a member, the archive's path and then its own
+    path_on_disk: str
+    parts: list[SurveyedPart] = field(default_factory=list)
+    adjustments: Adjustments = field(default_factory=Adjustments)
+    notes: dict[str, None] = field(default_factory=dict)  # each once, in order
+    warnings: dict[str, None] = field(default_factory=dict)
+    largest_weight: float = 0  # in absolute value
     unread_ids: str | None = None
-    doubt: InputError | None = None  # why it was not read, if other files may make up for that
+    refusal: InputError | None = None  # why it was not read, if other files may excuse that
 
     @property
     def n_graphs(self) -> int:
-        return sum(len(piece.graphs) for piece in self.pieces)
+        return sum(len(part.graphs) for part in self.parts)
 
 
 def survey(
     paths: Sequence[str], options: ImportOptions, runner: Runner, scratch: str | None
-) -> list[File]:
-    """Every file. One that holds some other table has no pieces."""
+) -> list[SurveyedFile]:
+    """Read every file, and spool its graphs in the folder `scratch`, or else in memory.
+
+    A file that makes no sense alone is judged by the files beside it.
+    """
     files = _read_all(paths, options, runner, scratch)
-    _require_side_files(files)
-    unclear = [file for file in files if isinstance(file.doubt, UnclearTableError)]
-    kinds = {piece.vertices.complete for file in files for piece in file.pieces}
-    if len(kinds) != 1:
-        for file in unclear if kinds else unclear or sorted(files, key=lambda f: not f.doubt):
-            raise file.doubt or InputError(f"{file.source}: It holds no graphs.")
-    elif unclear:
-        like_the_rest = options.model_copy(
-            update={"format": "matrix" if True in kinds else "edgelist"}
+    _refuse_damaged_graphs(files)
+    unclear = [file for file in files if isinstance(file.refusal, UnclearTableError)]
+    formats = {
+        "matrix" if part.vertices.complete else "edgelist" for file in files for part in file.parts
+    }
+    if unclear and len(formats) != 1:
+        raise _refusal(unclear[0])
+    if not formats:
+        raise _refusal(next((file for file in files if file.refusal), files[0]))
+    if not unclear:
+        return files
+
+    # A small table that may be a matrix or a list of edges is what all the other files are.
+    like_the_rest = options.model_copy(update={"format": formats.pop()})
+    on_disk = sorted({file.path_on_disk for file in unclear})
+    members = {file.path for file in unclear}
+    settled = {}
+    for file in _read_all(on_disk, like_the_rest, runner, scratch, members):
+        if file.refusal:
+            raise file.refusal
+        settled[file.path] = file
+    return [settled.get(file.path, file) for file in files]
+
+
+def _refusal(file: SurveyedFile) -> InputError:
+    return file.refusal or InputError(f"{file.path_on_disk}: It holds no graphs.")
+
+
+def _refuse_damaged_graphs(files: list[SurveyedFile]) -> None:
+    """A file of the wrong shape is a damaged graph, unless its name shows it to be a side file."""
+    n_files_with = Counter(_name_pattern(file) for file in files)
+    graph_patterns = {_name_pattern(file) for file in files if file.parts}
+    graph_endings = {os.path.splitext(pattern)[1] for pattern in graph_patterns}
+    graphs_are_numbered = all(n_files_with[pattern] > 1 for pattern in graph_patterns)
+
+    def is_side_file(file: SurveyedFile) -> bool:
+        pattern = _name_pattern(file)
+        if not graph_patterns or pattern in graph_patterns:
+            return False
+        has_number = re.search(r"\d", os.path.basename(file.path))
+        return (
+            (graphs_are_numbered and not has_number)
+            or n_files_with[pattern] > 1
+            or os.path.splitext(pattern)[1] not in graph_endings
         )
-        holders, only = sorted({file.source for file in unclear}), {file.path for file in unclear}
-        again = _read_all(holders, like_the_rest, runner, scratch, only)
-        for file in again:
-            if file.doubt:
-                raise file.doubt
-        settled = {file.path: file for file in again}
-        files = [settled.get(file.path, file) for file in files]
-    return files
+
+    for file in files:
+        if isinstance(file.refusal, WrongShapeError) and not is_side_file(file):
+            message = str(file.refusal)
+            if len(files) > 1:
+                message += " If it is no graph, choose the others with a glob."
+            raise InputError(message)
 
 
-def _require_side_files(files: list[File]) -> None:
-    """A file of the wrong shape is a damaged graph, unless its name is of another kind."""
-
-    def kind(file: File) -> str:
-        return re.sub(r"\d+|(?<=[a-z]-)[a-z0-9]+", "", os.path.basename(file.path).lower())
-
-    kinds, read = Counter(map(kind, files)), {kind(file) for file in files if file.pieces}
-    endings = {os.path.splitext(name)[1] for name in read}
-    regular = all(kinds[name] > 1 for name in read)
-    for file in (file for file in files if isinstance(file.doubt, WrongShapeError)):
-        unnumbered = regular and not re.search(r"\d", os.path.basename(file.path))
-        other = (
-            unnumbered or kinds[kind(file)] > 1 or os.path.splitext(kind(file))[1] not in endings
-        )
-        if not read or kind(file) in read or not other:
-            glob = " If it is no graph, choose the others with a glob." * (len(files) > 1)
-            raise InputError(f"{file.doubt}{glob}")
+def _name_pattern(file: SurveyedFile) -> str:
+    """Its name without numbers and BIDS values, which is the same for every subject's file."""
+    return re.sub(r"\d+|(?<=[a-z]-)[a-z0-9]+", "", os.path.basename(file.path).lower())
 
 
 def _read_all(
@@ -120,136 +144,188 @@ def _read_all(
     options: ImportOptions,
     runner: Runner,
     scratch: str | None,
-    only: Collection[str] = (),
-) -> list[File]:
-    size = min(_FILES_IN_TASK, math.ceil(len(paths) / (4 * runner.n_threads)))
-    batches = [paths[at : at + size] for at in range(0, len(paths), size)]
+    members: Collection[str] = (),
+) -> list[SurveyedFile]:
+    """If `members` are given, no other member of an archive is read."""
+    size = min(_MOST_FILES_IN_TASK, math.ceil(len(paths) / (_TASKS_PER_THREAD * runner.n_threads)))
+    batches = [paths[start : start + size] for start in range(0, len(paths), size)]
     files = []
-    sets: dict[VertexSet, VertexSet] = {}
-    names: dict[str, str] = {}
-    for batch in runner.map(partial(_read_batch, options, scratch, only), batches, "reading"):
+    pool = _VertexSetPool()
+    for batch in runner.map(partial(_read_batch, options, scratch, members), batches, "reading"):
+        for file in batch:
+            for part in file.parts:
+                part.vertices = pool.shared(part.vertices)
         files += batch
-        # Files repeat one another's names, and one copy of each is enough.
-        for piece in (piece for file in batch for piece in file.pieces):
-            found = piece.vertices
-            if found not in sets:
-                shared = found.names and tuple(map(names.setdefault, found.names, found.names))
-                found = replace(found, names=shared)
-            piece.vertices = sets.setdefault(found, found)
     return files
 
 
+class _VertexSetPool:
+    """Files repeat one another's vertices, and one copy of each set and each name is enough."""
+
+    def __init__(self) -> None:
+        self._sets: dict[VertexSet, VertexSet] = {}
+        self._names: dict[str, str] = {}
+
+    def shared(self, vertices: VertexSet) -> VertexSet:
+        if vertices.names and vertices not in self._sets:
+            names = [self._names.setdefault(name, name) for name in vertices.names]
+            vertices = replace(vertices, names=tuple(names))
+        return self._sets.setdefault(vertices, vertices)
+
+
 def _read_batch(
-    options: ImportOptions, scratch: str | None, only: Collection[str], paths: Sequence[str]
-) -> list[File]:
+    options: ImportOptions, scratch: str | None, members: Collection[str], paths: Sequence[str]
+) -> list[SurveyedFile]:
     files = []
     with spooling(scratch) as spool:
         for path in paths:
             if compression.is_archive(path) and options.format != "npz":
-                files += _read_archive(path, options, spool, only)
+                files += _read_archive(path, options, spool, members)
             else:
-                files.append(_read_file(File(path, path), path, options, spool))
+                files.append(_read_file(SurveyedFile(path, path), path, options, spool))
     return files
 
 
 def _read_archive(
-    path: str, options: ImportOptions, spool: Callable, only: Collection[str]
-) -> list[File]:
-    """As a folder would be, but one member at a time, under a name of our own."""
-    files, errors = dict[str, File](), {}
+    path: str, options: ImportOptions, spool: Spool, members: Collection[str]
+) -> list[SurveyedFile]:
+    """As a folder would be read, but one member at a time, from a scratch copy of each.
+
+    Which members are graph files depends on all their names, so errors wait until the end.
+    """
+    files: dict[str, SurveyedFile] = {}
+    errors: dict[str, InputError] = {}
     with readers.naming(path):
         unread.start_of(path)
         for name, content in compression.members(path):
             steps = [step for step in re.split(r"[/\\]", name) if step not in ("", ".", "..")]
-            file = File("/".join([path, *steps]), path)
-            if any(map(sources.is_hidden, steps)) or (only and file.path not in only):
+            member = "/".join([path, *steps])
+            if any(map(sources.is_hidden, steps)) or (members and member not in members):
                 continue
-            if files.setdefault(file.path, file) is not file:
+            if member in files:
                 raise InputError(f"It holds {name} twice. Unpack it, and import the folder.")
+            files[member] = SurveyedFile(member, path)
             if content is None or compression.is_archive(name):
                 remedy = "It is a link or another archive. Unpack them, and import the folder."
-                errors[file.path] = InputError(f"{file.path}: {remedy}")
-            elif sources.graph_files([file.path]):
+                errors[member] = InputError(f"{member}: {remedy}")
+            elif sources.graph_files([member]):
                 with compression.copied(content, name) as copy:
                     try:
-                        files[file.path] = _read_file(file, copy, options, spool)
-                    except InputError as error:  # the names of the others may yet excuse it
-                        errors[file.path] = error
+                        files[member] = _read_file(files[member], copy, options, spool)
+                    except InputError as error:
+                        errors[member] = error
+
     wanted = set(sources.graph_files(list(files)))
-    sources.require_text(list(wanted))
-    for name in sorted(wanted & errors.keys()):
-        raise errors[name]
-    ordered = [files[k] if k in wanted else File(k, path) for k in sorted(files, key=natural_key)]
-    return ordered or [File(path, path)]
+    sources.require_utf8_names(wanted)
+    failed = wanted & errors.keys()
+    if failed:
+        raise errors[min(failed)]
+    if not files:
+        return [SurveyedFile(path, path)]
+    return [
+        files[member] if member in wanted else SurveyedFile(member, path)
+        for member in sorted(files, key=natural_key)
+    ]
 
 
 def _read_file(
-    named: File, path: str, options: ImportOptions, spool: Callable, one_way: bool = False
-) -> File:
-    """`named` has the names of the file, whose content is at `path`."""
-    file = File(named.path, named.source)
+    blank: SurveyedFile, path: str, options: ImportOptions, spool: Spool, one_way: bool = False
+) -> SurveyedFile:
+    """`blank` has only the names of the file, whose content is at `path`.
+
+    With `one_way`, no list of edges is mirrored.
+    """
+    file = SurveyedFile(blank.path, blank.path_on_disk)
     try:
-        for part, vertices, block, done in _blocks(path, file.path, options, one_way):
-            entries, single = int(np.count_nonzero(block.weights)), fits_float32(block.weights)
-            small = vertices.size <= min(parts.MOST_DENSE_VERTICES, _MOST_MARKS // len(block))
-            used = parts.has_edges(part).sum(axis=0, dtype=np.int32) if small else None
-            labels = part.covariates, part.attributes, part.label
-            file.pieces.append(
-                Piece(spool(block), vertices, part.ids, entries, single, used, *labels)
-            )
-            file.adjusted += done
-            file.largest = np.fmax.reduce(np.abs(block.weights), None, initial=file.largest)
-            file.unread_ids = file.unread_ids or part.unread_ids
-            file.notes |= dict.fromkeys(part.notes)
-            file.cautions |= dict.fromkeys(part.cautions)
+        for checked in _checked_parts(path, file.path, options, one_way):
+            _add_part(file, checked, spool)
     except (NotAGraphError, UnclearTableError, WrongShapeError) as error:
-        return replace(named, doubt=error)
-    if not file.pieces:
+        return replace(blank, refusal=error)
+    if not file.parts:
         raise InputError(f"{file.path}: It holds no graphs.")
-    if not one_way and not file.pieces[0].vertices.complete and symmetry.is_uneven(file.adjusted):
+    if not one_way and not file.parts[0].vertices.complete and symmetry.is_uneven(file.adjustments):
         # In a table of directed graphs, one without any two-way edge is directed too.
-        return _read_file(named, path, options, spool, one_way=True)
+        return _read_file(blank, path, options, spool, one_way=True)
     return file
 
 
-def _blocks(
-    path: str, shown: str, options: ImportOptions, one_way: bool
-) -> Iterator[tuple[Matrices | Edges, VertexSet, Block, Counter[str]]]:
-    names, position = None, np.zeros(0, int)
-    rules = options.directed, options.symmetrize, options.repeats
-    with readers.naming(shown, options.directed):
+class _CheckedPart(NamedTuple):
+    part: Matrices | Edges
+    vertices: VertexSet
+    block: Block
+    adjustments: Adjustments
+
+
+def _add_part(file: SurveyedFile, checked: _CheckedPart, spool: Spool) -> None:
+    part, vertices, block, adjustments = checked
+    times_connected = None
+    if vertices.size <= min(MOST_DENSE_VERTICES, _LARGEST_VERTEX_MASK // len(block)):
+        times_connected = part.connected_vertices().sum(axis=0, dtype=np.int32)
+    file.parts.append(
+        SurveyedPart(
+            graphs=spool(block),
+            vertices=vertices,
+            n_weights=int(np.count_nonzero(block.weights)),
+            fits_float32=fits_float32(block.weights),
+            times_connected=times_connected,
+            ids=part.ids,
+            covariates=part.covariates,
+            attributes=part.attributes,
+            label=part.label,
+        )
+    )
+    file.adjustments += adjustments
+    file.largest_weight = np.fmax.reduce(np.abs(block.weights), None, initial=file.largest_weight)
+    file.unread_ids = file.unread_ids or part.unread_ids
+    file.notes |= dict.fromkeys(part.notes)
+    file.warnings |= dict.fromkeys(part.warnings)
+
+
+def _checked_parts(
+    path: str, shown_path: str, options: ImportOptions, one_way: bool
+) -> Iterator[_CheckedPart]:
+    """The file's parts, each with its block. Errors name the `shown_path`."""
+    as_block = partial(
+        symmetry.as_block,
+        directed=options.directed,
+        rule=options.symmetrize,
+        repeats=options.repeats,
+    )
+    sorted_names = None
+    with readers.naming(shown_path, options.directed):
         for part in readers.read(path, options):
-            if not (isinstance(part, Edges) and part.kind == "list"):
-                size = part.n_vertices if isinstance(part, Edges) else part.values.shape[1]
-                vertices = VertexSet(size, tuple(part.names) if part.names else None, True)
-                yield part, vertices, *symmetry.as_block(part, *rules)
+            if isinstance(part, Matrices) or part.kind != "list":
+                names = tuple(part.names) if part.names else None
+                vertices = VertexSet(part.n_vertices, names, complete=True)
+                yield _CheckedPart(part, vertices, *as_block(part))
                 continue
-            if part.names is not names:  # the parts of a multiplex table share theirs
-                names = part.names or []
-                order = sorted(range(len(names)), key=list(map(natural_key, names)).__getitem__)
-                vertices = VertexSet(len(names), tuple(names[at] for at in order), False)
-                position = np.argsort(order)
+            # Sorted, so that lists on the same vertices share one `VertexSet`. The parts of a
+            # table of many graphs have the very same names, which are sorted once.
+            if sorted_names is None or part.names is not sorted_names.as_listed:
+                sorted_names = _sort_names(part.names or [])
             part = replace(
                 part,
-                rows=position[part.rows],
-                cols=position[part.cols],
-                names=vertices.names,
+                rows=sorted_names.positions[part.rows],
+                cols=sorted_names.positions[part.cols],
+                names=sorted_names.vertices.names,
                 kind="directed" if one_way else "list",
             )
             try:
-                block, done = symmetry.as_block(part, *rules)
+                block, adjustments = as_block(part)
             except InputError as error:  # a column that is not read may be why edges conflict
-                for caution in part.cautions:
-                    error.add_note(f" {caution}.")
+                for warning in part.warnings:
+                    error.add_note(f" {warning}.")
                 raise
-            yield part, vertices, block, done
+            yield _CheckedPart(part, sorted_names.vertices, block, adjustments)
 
 
-def fits_float32(weights: np.ndarray) -> bool:
-    with np.errstate(over="ignore"):
-        narrow = weights.astype(np.float32, copy=False)
-    return narrow is weights or np.array_equal(narrow, weights, equal_nan=True)
+class _SortedNames(NamedTuple):
+    as_listed: Sequence[str]
+    vertices: VertexSet
+    positions: np.ndarray  # of each listed name among the sorted ones
 
 
-def total_bytes(paths: Sequence[str]) -> int:
-    return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+def _sort_names(names: Sequence[str]) -> _SortedNames:
+    order = sorted(range(len(names)), key=lambda position: natural_key(names[position]))
+    vertices = VertexSet(len(names), tuple(names[position] for position in order), complete=False)
+    return _SortedNames(names, vertices, np.argsort(order))

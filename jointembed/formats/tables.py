@@ -17,7 +17,9 @@ _LOCAL_DATE = re.compile(r"\d\d?([/.-])\d\d?\1\d{4}( \d\d?:\d\d(:\d\d)?)?")
 _SHORT_YEAR = re.compile(r"\d\d?(/\d\d?/|-[A-Za-z]{3}-)\d\d")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WORDED_DATE = re.compile(rf"(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{4}}", re.IGNORECASE)
-_SENTINELS = [-9, -99, 99, *(s * int(d * k) for s in (-1, 1) for d in "987" for k in range(3, 8))]
+# Numbers that surveys write for a missing value, such as -999, 8888 and 77777.
+_REPEATED_DIGITS = [int(digit * length) for digit in "987" for length in range(3, 8)]
+_SENTINELS = [-9, -99, 99, *_REPEATED_DIGITS, *(-number for number in _REPEATED_DIGITS)]
 # Among words, 'none' or '-' may be a category. Among numbers, all of text.MISSING count.
 _MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
 
@@ -31,7 +33,7 @@ def from_frame(frame: pd.DataFrame, numbered: bool) -> pd.DataFrame:
     made = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
     name = str(frame.index.name or "graph")
     if not (made and (not numbered or sheets.ID_HEADING.fullmatch(frame.columns[0]))):
-        frame = frame.reset_index(names=name + "_" * (name in frame))
+        frame = frame.reset_index(names=f"{name}_" if name in frame else name)
     return pd.DataFrame({name: _plain(column) for name, column in frame.items()})
 
 
@@ -93,8 +95,9 @@ def _decimal_marks(
         usual = stated or text.decimal_mark(given)
     except InputError as error:
         raise InputError(f"{error} Write the numbers with decimal points only.") from None
-    plain = [name for name in dotted if name not in with_commas] * (usual == "comma")
-    for name in plain:
+    if usual != "comma":
+        return dict.fromkeys(columns, usual)
+    for name in [name for name in dotted if name not in with_commas]:
         if all(re.fullmatch(r"[^.]*|-?[1-9]\d{0,2}(\.\d{3})+", cell) for cell in columns[name]):
             if semicolons or re.search(r"\.\d{3}[,.]", " ".join(given)):
                 continue
@@ -107,7 +110,7 @@ def _decimal_marks(
 
 
 def sentinels(table: pd.DataFrame) -> list[str]:
-    """A caution for each number such as -9999 that lies far from the rest of its column."""
+    """A warning for each number such as -9999 that lies far from the rest of its column."""
     found, numbers = defaultdict(list), table.select_dtypes("number")
     for name, values in zip(numbers.columns, numbers.to_numpy(float).T, strict=True):
         odd = np.isin(values, _SENTINELS)

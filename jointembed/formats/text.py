@@ -22,12 +22,16 @@ MISSING = frozenset(
 )
 NO_NAMES = frozenset({"", "nan", "n/a", "#n/a"})  # NA and None may be names
 WHITESPACE = " "
-SAMPLE_LINES = 60
+SAMPLE_LINES = 60  # that show a file's layout; more are surer, and slower for many small files
 END = "\x03"  # follows a line's last cell, so that a short line is told from empty cells
 
-_BATCH_CHARACTERS = 2**22
+_BATCH_CHARACTERS = 2**22  # larger batches parse faster, and take more memory
+# A quoted cell may span so many lines. More allow longer notes, and let a stray quotation mark
+# hide more rows.
 _MOST_QUOTED_LINES = 200
-_LONGEST_LINE, _MOST_CELLS = 2**24, 2**21
+# A line is held in memory whole, and so are its cells.
+_LONGEST_LINE = 2**24
+_MOST_CELLS = 2**21
 # pandas spends longer on each column than splitting takes on a matrix's few hundred rows.
 _WIDEST_FOR_PANDAS = 32
 _AS_TEXT: Any = {"index_col": False, "dtype": object, "na_filter": False, "skipinitialspace": True}
@@ -79,7 +83,7 @@ def stretches(path: str, skip: int) -> Iterator[tuple[int, int, str]]:
                     text += line
                     if line.count('"') % 2:
                         break
-            size = text.count("\n") + (text[-1] != "\n")
+            size = text.removesuffix("\n").count("\n") + 1
             yield count, size, text
             count += size
 

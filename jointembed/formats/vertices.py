@@ -9,200 +9,266 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats.parts import check_size
-from jointembed.formats.survey import VertexSet
+from jointembed.formats.limits import check_size
 from jointembed.formats.text import natural_key
 from jointembed.graphs import unnamed
 
-# Each set of vertices, with the first file (or object) that has it.
-Holders = Mapping[VertexSet, str]
+LEFT_OUT = -1  # the position of a file's vertex that the collection does not have
 
-_INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)
+_INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)  # so many digits fit in an int64
+# A vertex number that is this many times the next largest may be a slip of the hand. A lower
+# ratio finds more slips, and warns of more files that are right.
+_STRAY_NUMBER_RATIO = 1000
+
+
+@dataclass(frozen=True)
+class VertexSet:
+    """The vertices of some graphs, in the order that their blocks use."""
+
+    size: int
+    names: tuple[str, ...] | None  # None where vertices are known only by position
+    complete: bool  # an edge list is not: it leaves out the vertices that have no edges
+
+
+# Each distinct set of vertices, with the first file (or object) that has it, for messages.
+Origins = Mapping[VertexSet, str]
 
 
 @dataclass
 class Alignment:
+    """The collection's vertices, and the way from each file's vertices to them."""
+
     table: pd.DataFrame  # indexed by vertex name
-    position: Mapping[str, int]  # of each name that the files use
+    position_of: Mapping[str, int]  # for each name that the files use
     notes: list[str] = field(default_factory=list)
-    rows: np.ndarray | None = None  # of each row of a matrix without names, if some are left out
+    # For matrices without names: the position of each row, if some rows are left out.
+    row_positions: np.ndarray | None = None
 
     def positions(self, vertices: VertexSet) -> np.ndarray | None:
-        """Where these vertices lie in the collection; None if they are in place already.
-
-        One that is left out has -1.
-        """
+        """Where these vertices lie in the collection, or `LEFT_OUT`. None if they are in place."""
         if vertices.names is None:
-            return self.rows
-        found = np.fromiter(map(self.position.__getitem__, vertices.names), np.int32)
-        return None if np.array_equal(found, np.arange(len(self.table))) else found
+            return self.row_positions
+        positions = np.array([self.position_of[name] for name in vertices.names], np.int32)
+        in_place = np.array_equal(positions, np.arange(len(self.table)))
+        return None if in_place else positions
 
 
-def name_index(names: Sequence[str]) -> pd.Index:
-    numbers = integers(names)
-    return pd.Index(names if numbers is None else numbers, name="vertex")
+def inferred(origins: Origins, counts: Mapping[VertexSet, int]) -> Alignment:
+    """The vertices that the files name between them. `counts` says how many files have each set."""
+    named = [vertices for vertices in origins if vertices.names is not None]
+    nameless = _only_nameless_set(origins, counts)
+    if nameless and not named:
+        return Alignment(unnamed(nameless.size, "vertex"), {})
 
-
-def inferred(holders: Holders, counts: Mapping[VertexSet, int]) -> Alignment:
-    """The vertices that the files name between them. `counts` says how many have each set."""
-    named = [found for found in holders if found.names is not None]
-    nameless = sorted((found for found in holders if found.names is None), key=lambda s: -counts[s])
-    if len(nameless) > 1:
-        usual, odd = nameless[0], nameless[-1]
-        raise InputError(
-            f"{holders[odd]} has {odd.size:,} vertices, but {holders[usual]} has {usual.size:,}. "
-            "Matrices without vertex names must all have the same size. If these are of two "
-            "atlases, import each by its own glob."
-        )
-    if not named:
-        return Alignment(unnamed(nameless[0].size, "vertex"), {})
-    notes: list[str] = []
-    spelling = _spellings(named, notes)
-    names = _ordered(named, spelling, nameless[0].size if nameless else None, notes)
+    spelling, notes = _usual_spellings(named)
+    names = list(dict.fromkeys(spelling.values()))
     if not names:
-        raise InputError(f"{holders[named[0]]} has no edges, and no other file names a vertex.")
+        raise InputError(f"{origins[named[0]]} has no edges, and no other file names a vertex.")
+    numbers = integers(names)
+    if numbers:
+        ordered, numbering_notes = _numbered_vertices(sorted(numbers), named, nameless)
+        names = [str(number) for number in ordered]
+        notes += numbering_notes
+    else:
+        names = _named_vertices(names, named, spelling)
     check_size(1, len(names), dense=False)
-    position = {name: at for at, name in enumerate(names)}
-    position = {name: position[usual] for name, usual in spelling.items()}
-    alignment = Alignment(pd.DataFrame(index=name_index(names)), position, notes)
-    _check_overlap(holders, alignment)
+
+    position_of_usual = {name: position for position, name in enumerate(names)}
+    position_of = {name: position_of_usual[usual] for name, usual in spelling.items()}
+    alignment = Alignment(pd.DataFrame(index=name_index(names)), position_of, notes)
+    _check_overlap(origins, alignment)
     if nameless:
-        _check_mixture(holders, nameless[0], alignment)
+        _check_order_is_known(origins, nameless, alignment)
+        notes.append("Matrices without names taken to have the other files' vertex order")
     return alignment
 
 
-def existing(holders: Holders, table: pd.DataFrame, location: str) -> Alignment:
-    """The vertices of a collection that the graphs are to join."""
-    alignment = Alignment(table, lookup(used_names(holders), table.index.astype(str)))
+def existing(origins: Origins, table: pd.DataFrame, location: str) -> Alignment:
+    """The vertices of the collection at `location`, which the graphs are to join."""
+    alignment = Alignment(table, lookup(used_names(origins), table.index.astype(str)))
     remedy = "Graphs are appended only on the same vertices."
-    check_within(holders, alignment, location, remedy)
-    for found, holder in holders.items():
-        if found.complete and found.size != len(table):
+    check_within(origins, alignment, location, remedy)
+    for vertices, origin in origins.items():
+        if vertices.complete and vertices.size != len(table):
             raise InputError(
-                f"{holder} has {found.size:,} vertices, but {location} has {len(table):,}. {remedy}"
+                f"{origin} has {vertices.size:,} vertices, but {location} has {len(table):,}. "
+                f"{remedy}"
             )
     return alignment
 
 
+def check_within(origins: Origins, alignment: Alignment, owner: str, remedy: str) -> None:
+    """Require a place for every file's vertices. `owner` is whose vertices those places are."""
+    size = len(alignment.table)
+    n_rows = size if alignment.row_positions is None else len(alignment.row_positions)
+    for vertices, origin in origins.items():
+        if vertices.names is None:
+            if vertices.size != n_rows:
+                raise InputError(
+                    f"{origin} has {vertices.size:,} vertices, but {owner} has {size:,}. {remedy}"
+                )
+            continue
+        unknown = [name for name in vertices.names if name not in alignment.position_of]
+        if unknown:
+            raise InputError(
+                f"{origin} has vertices that are not among the {size:,} of {owner}: "
+                f"{listing(unknown, 5)}. {remedy}"
+            )
+        positions = [alignment.position_of[name] for name in vertices.names]
+        kept = [position for position in positions if position != LEFT_OUT]
+        if len(set(kept)) < len(kept):
+            raise InputError(f"{origin} spells a vertex of {owner} in two ways. Use one.")
+
+
+def name_index(names: Sequence[str]) -> pd.Index:
+    """The index of a vertex table. Names that are all whole numbers become numbers."""
+    numbers = integers(names)
+    return pd.Index(names if numbers is None else numbers, name="vertex")
+
+
 def used_names(sets: Iterable[VertexSet]) -> list[str]:
-    return list(dict.fromkeys(name for found in sets for name in found.names or ()))
+    """Each name once, in the order in which they first occur."""
+    return list(dict.fromkeys(name for vertices in sets for name in vertices.names or ()))
 
 
 def integers(names: Sequence[str]) -> list[int] | None:
+    """The names as numbers, or None unless all are."""
     return list(map(int, names)) if all(map(_INTEGER.fullmatch, names)) else None
 
 
 def lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
     """The position among `names` of each used name that is there, in any letter case if clear."""
-    exact = {name: at for at, name in enumerate(names)}
-    cases = Counter(map(str.casefold, exact))
-    loose = {name.casefold(): at for name, at in exact.items() if cases[name.casefold()] == 1}
-    found = ((name, exact.get(name, loose.get(name.casefold()))) for name in used)
-    return {name: at for name, at in found if at is not None}
+    exact = {name: position for position, name in enumerate(names)}
+    n_spellings = Counter(name.casefold() for name in exact)
+    any_case = {name.casefold(): position for name, position in exact.items()}
+    position_of = {}
+    for name in used:
+        if name in exact:
+            position_of[name] = exact[name]
+        elif n_spellings[name.casefold()] == 1:
+            position_of[name] = any_case[name.casefold()]
+    return position_of
 
 
-def _spellings(named: list[VertexSet], notes: list[str]) -> dict[str, str]:
-    """Each name's first spelling. Case tells vertices apart only if it does so within a file."""
+def _only_nameless_set(origins: Origins, counts: Mapping[VertexSet, int]) -> VertexSet | None:
+    """The vertices of the matrices without names, if there are any. All must have one size."""
+    nameless = [vertices for vertices in origins if vertices.names is None]
+    nameless.sort(key=lambda vertices: -counts[vertices])
+    if len(nameless) > 1:
+        usual, odd = nameless[0], nameless[-1]
+        raise InputError(
+            f"{origins[odd]} has {odd.size:,} vertices, but {origins[usual]} has {usual.size:,}. "
+            "Matrices without vertex names must all have the same size. If these are of two "
+            "atlases, import each by its own glob."
+        )
+    return nameless[0] if nameless else None
+
+
+def _usual_spellings(named: list[VertexSet]) -> tuple[dict[str, str], list[str]]:
+    """Each name's first spelling in any letter case, and notes for the account.
+
+    Case tells vertices apart only if it does so within a file.
+    """
     used = used_names(named)
-    first: dict[str, str] = {}
-    spelling = {name: first.setdefault(name.casefold(), name) for name in used}
-    if len(first) == len(used):
-        return spelling
-    others = listing(f"{usual} and {name}" for name, usual in spelling.items() if name != usual)
-    if any(len({spelling[name] for name in found.names or ()}) < found.size for found in named):
-        warn(f"Names that differ only in letter case are kept as different vertices: {others}.")
-        return {name: name for name in used}
-    notes.append(f"Taken for one vertex: {others}")
-    return spelling
+    first_spelling: dict[str, str] = {}
+    spelling = {name: first_spelling.setdefault(name.casefold(), name) for name in used}
+    if len(first_spelling) == len(used):
+        return spelling, []
+    variants = listing(f"{usual} and {name}" for name, usual in spelling.items() if name != usual)
+    for vertices in named:
+        if len({spelling[name] for name in vertices.names or ()}) < vertices.size:
+            warn(
+                f"Names that differ only in letter case are kept as different vertices: {variants}."
+            )
+            return {name: name for name in used}, []
+    return spelling, [f"Taken for one vertex: {variants}"]
 
 
-def _ordered(
-    named: list[VertexSet], spelling: dict[str, str], size: int | None, notes: list[str]
+def _named_vertices(
+    names: list[str], named: list[VertexSet], spelling: dict[str, str]
 ) -> list[str]:
-    names = list(dict.fromkeys(spelling.values()))
-    numbers = integers(names)
-    if not numbers:
-        whole = next((s.names for s in named if s.complete and s.size == len(names)), None)
-        return [spelling[name] for name in whole] if whole else sorted(names, key=natural_key)
-    numbers.sort()
+    """The names in the order of the first matrix that has them all, or else sorted."""
+    for vertices in named:
+        if vertices.complete and vertices.size == len(names):
+            return [spelling[name] for name in vertices.names or ()]
+    return sorted(names, key=natural_key)
+
+
+def _numbered_vertices(
+    numbers: list[int], named: list[VertexSet], nameless: VertexSet | None
+) -> tuple[Sequence[int], list[str]]:
+    """The collection's vertices, from the ascending numbers in use, and notes for the account.
+
+    Edge lists do not show isolated vertices. So if their numbers seem to count vertices, from 0
+    or from 1, the gaps are filled.
+    """
     _warn_of_odd_numbers(named, numbers)
-    base, last = int(numbers[0] > 0), numbers[-1]
-    if any(found.complete for found in named) or numbers[0] < 0:
-        return list(map(str, numbers))
-    if size and base + size > last and (not base or last == size):
-        return list(map(str, range(base, base + size)))
-    if last + 1 - base == len(numbers):
-        return list(map(str, numbers))
-    if 2 * len(numbers) <= last + 1 - base:
-        notes.append(f"Vertex numbers taken as labels: only those with edges, of {base} to {last}")
-        return list(map(str, numbers))
-    gaps = np.setdiff1d(np.arange(base, last + 1), numbers)
-    notes.append(f"Vertices in no file, kept as isolated: {listing(gaps)}")
-    return list(map(str, range(base, last + 1)))
+    if any(vertices.complete for vertices in named) or numbers[0] < 0:
+        return numbers, []
+    first = 0 if numbers[0] == 0 else 1
+    last = numbers[-1]
+    if nameless:
+        # The numbers count the matrices' rows. Without a 0, only the last row's shows from where.
+        counts_rows = last < nameless.size if first == 0 else last == nameless.size
+        if counts_rows:
+            return range(first, first + nameless.size), []
+    span = last + 1 - first
+    if span == len(numbers):
+        return numbers, []
+    if span >= 2 * len(numbers):
+        note = f"Vertex numbers taken as labels: only those with edges, of {first} to {last}"
+        return numbers, [note]
+    gaps = np.setdiff1d(np.arange(first, last + 1), numbers)
+    return range(first, last + 1), [f"Vertices in no file, kept as isolated: {listing(gaps)}"]
 
 
 def _warn_of_odd_numbers(named: list[VertexSet], numbers: list[int]) -> None:
-    if len(numbers) > 2 and numbers[-1] > 1000 * numbers[-2] > 0:
+    if len(numbers) > 2 and numbers[-1] > _STRAY_NUMBER_RATIO * numbers[-2] > 0:
         warn(f"The vertex {numbers[-1]} is far past the next largest, {numbers[-2]}. A mistake?")
-    ends = {"0", str(numbers[-1])}
-    ranges = {frozenset(ends.intersection(found.names or ())) for found in named}
-    if len(numbers) > 5 and {frozenset([end]) for end in ends} <= ranges and ends not in ranges:
+    last = str(numbers[-1])
+    ends_by_file = [{"0", last}.intersection(vertices.names or ()) for vertices in named]
+    shifted = {"0"} in ends_by_file and {last} in ends_by_file and {"0", last} not in ends_by_file
+    if shifted and len(numbers) > 5:  # among fewer, it happens by chance
         warn(
-            f"Some files have the vertex 0 and others {numbers[-1]}, but none has both. If some "
+            f"Some files have the vertex 0 and others {last}, but none has both. If some "
             "count from 0 and others from 1, renumber them: vertices are matched by name."
         )
 
 
-def _check_overlap(holders: Holders, alignment: Alignment) -> None:
+def _check_overlap(origins: Origins, alignment: Alignment) -> None:
     """Files that name their vertices in different ways must not be laid side by side."""
-    named = [found for found in holders if found.names]
-    largest = max(named, key=lambda found: found.size)
-    common = {alignment.position[name] for name in largest.names or ()}
-    for found in named:
-        if common.isdisjoint(alignment.position[name] for name in found.names or ()):
-            message = (
-                f"{holders[found]} ({listing(found.names or (), 3)}) shares no vertex with "
-                f"{holders[largest]} ({listing(largest.names or (), 3)})."
-            )
-            numbered = {integers(each.names or ()) is None for each in (found, largest)}
-            if found.complete or largest.complete or len(numbered) > 1:
-                raise InputError(f"{message} Name the vertices alike in all files.")
-            warn(message)
-            break
+    names_of = {vertices: vertices.names for vertices in origins if vertices.names}
+    largest = max(names_of, key=lambda vertices: vertices.size)
+    in_largest = {alignment.position_of[name] for name in names_of[largest]}
+    for vertices, names in names_of.items():
+        if not in_largest.isdisjoint(alignment.position_of[name] for name in names):
+            continue
+        message = (
+            f"{origins[vertices]} ({listing(names, 3)}) shares no vertex with "
+            f"{origins[largest]} ({listing(names_of[largest], 3)})."
+        )
+        only_one_is_numbered = (integers(names) is None) != (integers(names_of[largest]) is None)
+        if vertices.complete or largest.complete or only_one_is_numbered:
+            raise InputError(f"{message} Name the vertices alike in all files.")
+        warn(message)  # two edge lists may well have no vertex in common
+        break
     size = len(alignment.table)
-    if short := [holders[found] for found in named if found.complete and found.size < size]:
+    short = [origins[each] for each in names_of if each.complete and each.size < size]
+    if short:
         warn(f"Of the {size:,} vertices, some are absent, and so isolated, in {listing(short, 3)}.")
 
 
-def _check_mixture(holders: Holders, nameless: VertexSet, alignment: Alignment) -> None:
+def _check_order_is_known(origins: Origins, nameless: VertexSet, alignment: Alignment) -> None:
     """A matrix without names can join named graphs only if those agree on an order."""
     index = alignment.table.index
-    complete = [found for found in holders if found.names and found.complete]
-    counted = pd.api.types.is_integer_dtype(index)
-    agreed = all(alignment.positions(found) is None for found in complete) and (complete or counted)
-    if nameless.size != len(index) or not agreed:
+    matrices = [vertices for vertices in origins if vertices.names and vertices.complete]
+    if matrices:
+        order_is_known = all(alignment.positions(vertices) is None for vertices in matrices)
+    else:
+        order_is_known = pd.api.types.is_integer_dtype(index)
+    if nameless.size != len(index) or not order_is_known:
         raise InputError(
-            f"{holders[nameless]} has {nameless.size:,} vertices without names, which cannot be "
+            f"{origins[nameless]} has {nameless.size:,} vertices without names, which cannot be "
             f"matched to the {len(index):,} that other files name ({listing(index, 4)}). "
             "Add --vertices with the names in the matrix's order."
         )
-    alignment.notes.append("Matrices without names taken to have the other files' vertex order")
-
-
-def check_within(holders: Holders, alignment: Alignment, where: str, remedy: str) -> None:
-    size = len(alignment.table)
-    for found, holder in holders.items():
-        if found.names is None and found.size != (
-            size if alignment.rows is None else len(alignment.rows)
-        ):
-            raise InputError(
-                f"{holder} has {found.size:,} vertices, but {where} has {size:,}. {remedy}"
-            )
-        if strays := [name for name in found.names or () if name not in alignment.position]:
-            raise InputError(
-                f"{holder} has vertices that are not among the {size:,} of {where}: "
-                f"{listing(strays, 5)}. {remedy}"
-            )
-        places = [at for name in found.names or () if (at := alignment.position[name]) >= 0]
-        if len(set(places)) < len(places):
-            raise InputError(f"{holder} spells a vertex of {where} in two ways. Use one.")

@@ -5,7 +5,7 @@ It is streamed: a sheet's whole range, out to its furthest cell, may have billio
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from defusedxml.ElementTree import iterparse
 from openpyxl.reader.excel import ExcelReader
@@ -13,8 +13,18 @@ from openpyxl.utils import range_boundaries
 
 from jointembed.errors import InputError
 
+# Higher limits admit larger sheets, which openpyxl takes minutes and gigabytes to read.
 _MOST_BYTES = 2**28
 _MOST_CELLS = 2**24
+
+
+class _CellRange(NamedTuple):
+    """Its first and last column and row, counted from 1."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
 
 
 def read_sheet(path: str) -> dict[int, list[str]]:
@@ -25,41 +35,68 @@ def read_sheet(path: str) -> dict[int, list[str]]:
             raise InputError(f"It unpacks to over {_MOST_BYTES >> 20} MB. Save the sheet as CSV.")
         reader.read()
         sheet = next(each for each in reader.wb.worksheets if each.sheet_state == "visible")
-        sheet.reset_dimensions()
-        rows, count = {}, 0
-        for number, cells in enumerate(sheet.iter_rows(), 1):
-            if (count := count + len(cells) + 1) > _MOST_CELLS:
-                raise InputError(f"It spans over {_MOST_CELLS:,} cells. Save the table as CSV.")
-            if cells and any(row := list(map(_as_shown, cells))):
-                rows[number] = row
-        part = next(link for own, link in reader.parser.find_sheets() if own.name == sheet.title)
-        merged = list(_merged_ranges(archive.open(part.target)))
-    for left, top, right, bottom in merged:
-        if left == right and (value := rows.get(top, [])[left - 1 : left]) not in ([], [""]):
-            for row in (
-                rows[at] for at in range(top, min(bottom, top + len(rows)) + 1) if at in rows
-            ):
-                row[:] = [*[*row, *[""] * left][: left - 1], *value, *row[left:]]
+        rows = _rows(sheet)
+        links = {entry.name: link for entry, link in reader.parser.find_sheets()}
+        merged_ranges = list(_merged_ranges(archive.open(links[sheet.title].target)))
+    for merged in merged_ranges:
+        if merged.left == merged.right:  # one that spans columns is a title
+            _fill_down(rows, merged)
+    return rows
+
+
+def _rows(sheet: Any) -> dict[int, list[str]]:
+    sheet.reset_dimensions()  # or every row would be as long as the file claims the longest is
+    rows = {}
+    n_cells = 0
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        n_cells += len(cells) + 1  # an empty row takes time too
+        if n_cells > _MOST_CELLS:
+            raise InputError(f"It spans over {_MOST_CELLS:,} cells. Save the table as CSV.")
+        row = [_as_shown(cell) for cell in cells]
+        if any(row):
+            rows[number] = row
     return rows
 
 
 def _as_shown(cell: Any) -> str:
-    if cell.value is None or cell.data_type == "e":  # as #DIV/0! is
+    if cell.value is None or cell.data_type == "e":  # an error, such as #DIV/0!
         return ""
     return str(cell.value).removesuffix(".0") if cell.data_type == "n" else str(cell.value)
 
 
-def _merged_ranges(sheet: IO[bytes]) -> Iterator[Any]:
-    """openpyxl's stream leaves these out, and gives an uncalculated formula as an empty cell."""
+def _fill_down(rows: dict[int, list[str]], merged: _CellRange) -> None:
+    """Give the value of a merged column, which only its top cell holds, to all its rows."""
+    column = merged.left - 1
+    top_row = rows.get(merged.top, [])
+    if column >= len(top_row) or not top_row[column]:
+        return
+    last = min(merged.bottom, merged.top + len(rows))  # a range may reach the sheet's end
+    for number in range(merged.top + 1, last + 1):
+        if number in rows:
+            row = rows[number]
+            row += [""] * (column + 1 - len(row))
+            row[column] = top_row[column]
+
+
+def _merged_ranges(sheet: IO[bytes]) -> Iterator[_CellRange]:
+    """From the sheet's XML, since openpyxl's stream leaves these out.
+
+    That stream also gives a formula without a value as an empty cell, so those are refused here.
+    """
     for _, element in iterparse(sheet):
         tag = element.tag.rpartition("}")[2]
         if tag == "mergeCell":
-            yield range_boundaries(element.attrib["ref"])
-        elif tag == "c" and element.find("{*}f") is not None:
-            if element.get("t", "n") == "n" and not element.findtext("{*}v"):
-                raise InputError(
-                    f"The formula in its cell {element.get('r')} has never been calculated. "
-                    "Open the file in a spreadsheet program, and save it."
-                )
+            yield _CellRange(*range_boundaries(element.attrib["ref"]))
+        elif tag == "c" and _is_uncalculated(element):
+            raise InputError(
+                f"The formula in its cell {element.get('r')} has never been calculated. "
+                "Open the file in a spreadsheet program, and save it."
+            )
         elif tag == "row":
             element.clear()
+
+
+def _is_uncalculated(cell: Any) -> bool:
+    """Whether it has a formula <f> of the type number, and no value <v>."""
+    has_formula = cell.find("{*}f") is not None
+    return has_formula and cell.get("t", "n") == "n" and not cell.findtext("{*}v")

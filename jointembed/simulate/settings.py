@@ -10,6 +10,7 @@ from jointembed.settings import Seed, Settings
 
 
 def _from_json(value: Any) -> Any:
+    """A flag gives a list of lists as text."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -54,10 +55,11 @@ class MregSettings(SimulationSettings):
     @model_validator(mode="before")
     @classmethod
     def _sizes_from_components(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Given components say how many there are, and on how many vertices."""
         rows = _from_json(values.get("components") or values.get("target_components"))
         try:
             return {"n_components": len(rows), "vertices": len(rows[0]), **values}
-        except (TypeError, LookupError):
+        except (TypeError, LookupError):  # there are none, or the field's own check refuses them
             return values
 
     @model_validator(mode="after")
@@ -69,15 +71,23 @@ class MregSettings(SimulationSettings):
             raise ValueError("Give either 'loading_ranges' or 'class_loadings', not both.")
         if self.target_components and not self.directed:
             raise ValueError("Only directed graphs have 'target_components'. Add --directed.")
-        shapes = {"components": (d, n), "loading_ranges": (d, 2), "class_loadings": (None, d)}
-        shapes["target_components"] = d, n
-        for name, (count, length) in shapes.items():
-            rows = getattr(self, name)
-            if rows and (len(rows) != (count or len(rows)) or {*map(len, rows)} != {length}):
-                raise ValueError(f"'{name}' must hold {count or 'only'} lists of {length} numbers.")
-        if not all(map(any, [*(self.components or []), *(self.target_components or [])])):
+        _check_shape("components", self.components, d, n)
+        _check_shape("loading_ranges", self.loading_ranges, d, 2)
+        _check_shape("class_loadings", self.class_loadings, None, d)
+        _check_shape("target_components", self.target_components, d, n)
+        components = (self.components or []) + (self.target_components or [])
+        if not all(any(component) for component in components):
             raise ValueError("A component cannot be all zeros.")
         return self
+
+
+def _check_shape(name: str, rows: list[list[float]] | None, count: int | None, length: int) -> None:
+    """Require lists of this `length`: so many as `count`, or any number if that is None."""
+    if not rows:
+        return
+    wrong_count = count is not None and len(rows) != count
+    if wrong_count or any(len(row) != length for row in rows):
+        raise ValueError(f"'{name}' must hold {count or 'only'} lists of {length} numbers.")
 
 
 class BlockModelSettings(SimulationSettings):

@@ -9,8 +9,8 @@ import xarray as xr
 import jointembed as je
 from jointembed.errors import InputError, JointEmbedWarning
 from jointembed.formats import text
+from jointembed.formats.bins import next_start
 from jointembed.formats.events import tally
-from jointembed.formats.events.bins import next_start
 from tests.events.logs import edges, expected, random_log, unix
 
 SLICES_WITHOUT_INDEX = xr.__version__ >= "2026"

@@ -10,7 +10,7 @@ from jointembed.analyses.links.metrics import PooledCounts
 from jointembed.analyses.links.plan import LinkPlan
 from jointembed.analyses.links.splits.split import NON_EDGES_PER_EDGE
 from jointembed.analyses.links.variables import METRICS
-from jointembed.formats.events import bins
+from jointembed.formats import bins
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays
 

@@ -18,5 +18,5 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
         )
     readers: dict[str, Callable] = {"edges": parsing.edges, "flattened": parsing.flattened}
     for part in readers.get(found.layout, parsing.matrix)(found, batches, options):
-        part.notes, part.cautions = [str(found), *found.notes], found.cautions
+        part.notes, part.warnings = [str(found), *found.notes], found.warnings
         yield part

@@ -14,10 +14,12 @@ from jointembed.formats.parts import Edges, WrongShapeError
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import Lines
 
-_ROWS_CHECKED = 1000
-# Years, dates as YYYYMM and YYYYMMDD, and Unix time from 1980 to 2100 in seconds and finer units.
-_TIMES = [(1900 * 100**k, 2100 * 100**k) for k in range(3)]
-_TIMES += [(3 * 10**k, 40 * 10**k) for k in (8, 11, 14, 17)]
+_ROWS_CHECKED = 1000  # more rows are surer, and slower for many small files
+# The ranges of years and of dates as YYYYMM and YYYYMMDD, and those of Unix time from 1980 to 2100
+# in seconds and finer units.
+_CALENDAR_TIMES = [(1900 * 100**k, 2100 * 100**k) for k in range(3)]
+_UNIX_TIMES = [(3 * 10**k, 40 * 10**k) for k in (8, 11, 14, 17)]
+_TIMES = _CALENDAR_TIMES + _UNIX_TIMES
 
 
 def check_columns(
@@ -30,7 +32,7 @@ def check_columns(
         if all(map(text.is_word, column)) and text.END not in column:
             advice = edge_columns.advice(found, lines)
             raise InputError(f"Its column {name} holds words, and so no weights.{advice}")
-        if _are_times(column, _TIMES[3 * bool(found.header) :]):
+        if _are_times(column, _UNIX_TIMES if found.header else _TIMES):
             raise edge_columns.time_or_weight(name)
     first, second, third = (roles["source"] + k for k in range(3))
     assumed = "source" in found.by_position and "graph" not in roles and not options.format
@@ -62,7 +64,9 @@ def check_columns(
 
 def check_edges(found: Description, part: Edges, options: ImportOptions) -> None:
     names, known = list(part.names or ()), set(part.names or ())
-    for name in (name for name in names if " # " in name and not options.comments):
+    for name in names:
+        if " # " not in name or options.comments:
+            continue
         if text.plain_name(name.partition(" # ")[0]) in known:
             raise InputError(
                 f"In '{name[:50]}', # may begin a comment or be part of the name. "

@@ -37,7 +37,7 @@ class Description:
     diagonal: bool = True  # whether a triangle has one
     blank_rows: bool = False  # whether those are vertices, all of whose weights are missing
     notes: list[str] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, head: Lines, options: ImportOptions) -> "Description":
@@ -64,9 +64,15 @@ class Description:
 
         marks = {mark: name for name, mark in SEPARATORS.items()}
         facts = [self.layout, f"{marks[self.separator]}-separated"]
-        facts += ["decimal comma"] * (self.decimal == "comma")
-        facts += ["header" if self.header else "no header"] + ["row names"] * bool(self.row_names)
-        facts += ["# in names"] * (self.comments == "tags") + ["bipartite"] * bool(self.bipartite)
+        if self.decimal == "comma":
+            facts.append("decimal comma")
+        facts.append("header" if self.header else "no header")
+        if self.row_names:
+            facts.append("row names")
+        if self.comments == "tags":
+            facts.append("# in names")
+        if self.bipartite:
+            facts.append("bipartite")
         facts += [f"{column(at)} as {role}" for role, at in self.roles.items()]
         return f"Read as {', '.join(facts)}"
 

@@ -31,7 +31,7 @@ _RELATION = r"(edge|link)?(relation(ship)?|predicate|interaction)?(type)?"
 _ITEM = r"(item|movie|product|book|song|artist|paper|article|event|group|pollinator|tag)(id)?"
 # muxViz's extended list. A row whose two layers differ couples them, and belongs to neither.
 _EXTENDED = {"source": 0, "graph": 1, "target": 2, "target's graph": 3, "weight": 4}
-_MOST_TITLE_LINES = 20
+_MOST_TITLE_LINES = 20  # more allow longer titles, and more edges to pass for one
 DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d\d")
 
 
@@ -91,7 +91,7 @@ def advice(found: Description, lines: Lines) -> str:
     """The options that take the two columns most alike for the ends of edges."""
     rows = [found.cells(line[:4000]) for line in lines.texts[:: len(lines.texts) // 1000 + 1]]
     width = usual_width(rows)
-    body = [row for row in rows[len(rows) > 2 :] if len(row) == width]
+    body = [row for row in (rows[1:] if len(rows) > 2 else rows) if len(row) == width]
     likeness = likenesses(body, range(min(width, 12)))
     ends = max(likeness, key=likeness.__getitem__, default=(0, 1))
     other = next(at for at in range(3) if at not in ends) + 1
@@ -123,7 +123,8 @@ def describe(
     found.header, found.width = header, len(header) or width
     found.row_names |= bool(header and re.fullmatch(r"(Unnamed: 0)?", header[0]))
     found.row_names = int(options.row_names == "yes" if options.row_names else found.row_names)
-    if titles := above[: len(above) - bool(header)]:
+    titles = above[:-1] if header else above
+    if titles:
         found.notes.append(f"Passed over as a title: '{' '.join(titles[0])[:60]}'")
     if width - found.row_names > 2 and fits("layer|graph", "".join(header[found.row_names :][:1])):
         options = options.model_copy(update={"format": options.format or "multiplex"})
@@ -144,7 +145,7 @@ def describe(
     found.bipartite = is_bipartite(found, comments, options)
     # So KONECT's and SNAP's files begin.
     if options.directed and comments and re.match(r"sym\s|Undirected graph", comments[0]):
-        found.cautions.append(
+        found.warnings.append(
             "A file's first comment calls it undirected, but its edges are kept as one-way. For "
             "both directions, leave out --directed"
         )
@@ -195,7 +196,8 @@ def column_of(header: list[str], role: str, options: ImportOptions) -> int | Non
 
 
 def _is_extended(rows: Rows) -> bool:
-    body = rows[bool(rows) and "layer" in "".join(rows[0][1:2]).casefold() :]
+    has_header = bool(rows) and "layer" in "".join(rows[0][1:2]).casefold()
+    body = rows[1:] if has_header else rows
     return len(body) > 6 and all(len(r) == 5 and (r[1] == r[3] or r[0] == r[2]) for r in body)
 
 
@@ -209,9 +211,8 @@ def _first_edge(rows: Rows, count: int, options: ImportOptions) -> int:
         if not row or (counts and (len(row) == 1 or str(count - 1) in row)):
             continue
         if options.header and len(row) == width:
-            return at + (
-                options.header == "yes" and not "".join(rows[0] if at else "x").isdecimal()
-            )
+            after_counts = at > 0 and "".join(rows[0]).isdecimal()  # those were the header
+            return at + 1 if options.header == "yes" and not after_counts else at
         counting = [cell for cell in row if cell] == [str(k) for k in range(width - (not row[0]))]
         if counting and (not row[0] or 0 not in numeric):
             return at + 1  # the header that pandas gives to columns without names
@@ -281,10 +282,14 @@ def _ends(found: Description, head: Lines, known: bool, options: ImportOptions) 
     if len(others) < len(lacking):
         raise WrongShapeError(f"It has too few columns for edges: {found.width}.")
     if lacking and room > 1 and not options.weight_column:
-        four = " If it holds many graphs (graph, source, target, weight), add --format multiplex."
+        if_many = ""
+        if found.width == 4 and not multiplex:
+            if_many = (
+                " If it holds many graphs (graph, source, target, weight), add --format multiplex."
+            )
         raise InputError(
             f"It has {found.width} columns, and a table of edges has source, target and perhaps "
-            f"weight.{four * (found.width == 4 and not multiplex)}{advice(found, head)}"
+            f"weight.{if_many}{advice(found, head)}"
         )
     roles |= dict(zip(lacking, others, strict=False))
     found.by_position = set(lacking)
@@ -321,16 +326,17 @@ def _weight(found: Description, spare: list[int], body: Rows, options: ImportOpt
         found.by_position.add("weight")
     if unread := [at for at in spare if at not in roles.values()]:
         found.notes.append(f"Columns not read: {listing(names[at] for at in unread)}")
-    for at in (
-        unread if "graph" not in roles and not (options.format or options.weight_column) else ()
-    ):
+    if "graph" in roles or options.format or options.weight_column:
+        return
+    for at in unread:
         if at in times and len(cells[at]) > 1:
-            found.cautions.append(
+            warning = (
                 f"The column {names[at]} is not read, so all its edges are in one graph. For a "
                 f"graph at each of its values, add --graph-column {names[at]}"
-                + f".{as_log(names[at])}".removesuffix(".")
-                * is_time(names[at])
             )
+            if is_time(names[at]):
+                warning += f".{as_log(names[at])}".removesuffix(".")
+            found.warnings.append(warning)
 
 
 def time_or_weight(name: str) -> InputError:

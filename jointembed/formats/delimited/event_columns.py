@@ -22,8 +22,8 @@ _TIME = re.compile(r"[-+.]?\d|.*\d\D+\d|[A-Za-z]+[ ./-]\d\d(\d\d)?$")
 _CLOCK = re.compile(r"\d\d?:\d\d\S*( ?[AaPp][Mm])?")
 _DATE = re.compile(r"(19|20)\d{6}|\w+([-/.])\w+\2\d+|[\w ,]*[A-Za-z]{3}[\w ,]*\d{4}")
 _AFTER_CLOCK = {"AM or PM": r"[AaPp][Mm]", "zone": r"[-+]\d\d:?\d\d|UTC|GMT"}
-_MOST_TITLE_LINES = 20
-_ROWS_CHECKED = 1000
+_MOST_TITLE_LINES = 20  # more allow longer titles, and more events to pass for one
+_ROWS_CHECKED = 1000  # more rows are surer, and slower for many small files
 
 
 def describe(
@@ -38,7 +38,9 @@ def describe(
     if found.header and edge_columns.usual_width(body) == found.width + 1:
         _widen(found, body)
     body = [row + [""] * (found.width - len(row)) for row in body]
-    if titles := [row for row in rows[: found.skip - bool(found.header)] if row]:
+    above_header = rows[: found.skip - 1] if found.header else rows[: found.skip]
+    titles = [row for row in above_header if row]
+    if titles:
         found.notes.append(f"Passed over as a title: '{' '.join(titles[0])[:60]}'")
     found.roles = edge_columns.stated_roles(found, options)
     if body:
@@ -171,7 +173,7 @@ def _unread(found: Description, body: Rows, options: ImportOptions) -> None:
     if len(spare) == 1 and "weight" not in found.roles and not options.weight_column:
         cells = {row[spare[0]] for row in body}
         if all(map(is_number, cells)) and cells - {"1"} and spare[0] > found.roles["target"]:
-            found.cautions.append(
+            found.warnings.append(
                 f"The column {names[spare[0]]} is not read, and each event counts as 1. To sum it, "
                 f"add --weight-column {names[spare[0]]}; else --weight-column none"
             )

@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError, listing
-from jointembed.formats import parts, text, unread
+from jointembed.formats import limits, text, unread
 from jointembed.formats.delimited import edge_columns, event_columns
 from jointembed.formats.delimited.description import COMMENT, Description
+from jointembed.formats.flattened import flattened_advice, flattened_size
 from jointembed.formats.parts import NotAGraphError, UnclearTableError, WrongShapeError
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import SAMPLE_LINES, Lines, is_word
 
 _EDGE_ENDINGS = ("edgelist", "edges", "edge", "el", "ncol")
 _MATRICES = ("matrix", "triangle", "strict-triangle")
-_SPARE_ROWS = 50  # for titles and blank rows
+# A matrix may have so many rows of titles and blanks. More read further into a list of edges.
+_SPARE_ROWS = 50
 
 
 def describe(path: str, options: ImportOptions) -> tuple[Description, Iterator[Lines]]:
@@ -62,7 +64,7 @@ def describe(path: str, options: ImportOptions) -> tuple[Description, Iterator[L
 
 def _is_narrow(head: Lines) -> bool:
     """Whether no line is too long for a row of the largest matrix."""
-    return max(map(len, head.texts), default=0) < 30 * parts.MOST_DENSE_VERTICES
+    return max(map(len, head.texts), default=0) < 30 * limits.MOST_DENSE_VERTICES
 
 
 def _with_commented_header(
@@ -74,7 +76,9 @@ def _with_commented_header(
     names, top = found.cells(comments[-1]), found.cells(head.texts[0])
     many = len(set(names)) > (4 if found.separator != text.WHITESPACE else 12)
     of_matrix = many and all(map(is_word, names)) and not any(map(is_word, top))
-    rows = [names, *(found.cells(line) for line in head.texts[: 2 * (len(top) < 50)])]
+    rows = [names]
+    if len(top) < 50:  # a wider table lists no edges
+        rows += [found.cells(line) for line in head.texts[:2]]
     of_edges = edge_columns.known_header(rows, options) == 0
     of_edges &= edge_columns.known_header(rows[1:], options) is None
     of_events = options.time_column in names and options.time_column not in top
@@ -101,7 +105,9 @@ def _matrix(found: Description, head: Lines, options: ImportOptions) -> Descript
     leading = (found.cells(head.texts[at][:2000]) for at in filled[:20])
     titles = next((at for at, row in enumerate(leading) if not _is_title(row)), 0)
     attempts = [filled[start:] for start in sorted({0, max(titles - 1, 0), titles})]
-    for lines in [list(range(len(blank)))] * any(blank) + attempts:
+    if any(blank):  # blank lines may be vertices
+        attempts.insert(0, list(range(len(blank))))
+    for lines in attempts:
         sample = [*lines[:SAMPLE_LINES], *lines[SAMPLE_LINES:][-1:]]
         rows = [[*map(str.strip, text.split(head.texts[at], found.separator))] for at in sample]
         # DSI Studio puts each region's size above its name, and beside it.
@@ -117,9 +123,11 @@ def _matrix(found: Description, head: Lines, options: ImportOptions) -> Descript
         absent = [at for at, line in enumerate(lines[header + sized :]) if blank[line]]
         if any(any(row[start + at : start + at + 1]) for row in body for at in absent):
             continue
-        notes = [f"Passed over as a title: '{head.texts[0].strip()[:60]}'"] * (lines[0] > filled[0])
+        notes = []
+        if lines[0] > filled[0]:
+            notes.append(f"Passed over as a title: '{head.texts[0].strip()[:60]}'")
         if absent[-1:] == [n - 1] and not header:
-            found.cautions.append(
+            found.warnings.append(
                 "A blank last row and column are read as a vertex whose weights are missing. If "
                 "they are only padding, remove them"
             )
@@ -198,7 +206,8 @@ def _shape(
             f"It is a triangle of {n} vertices with the diagonal, or of {n + 1} without. "
             "Add --format triangle or --format strict-triangle."
         )
-    return f"{'lower' if 1 in steps else 'upper'} triangle", n + (strict and not named)
+    layout = "lower triangle" if 1 in steps else "upper triangle"
+    return layout, n + 1 if strict and not named else n
 
 
 def _small_matrix(
@@ -242,8 +251,8 @@ def _flattened(found: Description, head: Lines, options: ImportOptions) -> Descr
     worded = all(map(is_word, top[1:50] or top)) or is_word(top[0]) > is_word(last[0])
     header = options.header == "yes" if options.header else worded or counting
     width = max(len(top), len(last))
-    fits = parts.flattened_size(width, options.flattened or "full")
-    numbered = not fits and parts.flattened_size(width - 1, options.flattened or "full")
+    fits = flattened_size(width, options.flattened or "full")
+    numbered = not fits and flattened_size(width - 1, options.flattened or "full")
     named = any(map(is_word, last[:1])) or bool(numbered and (header or options.flattened))
     start = int(options.row_names == "yes" if options.row_names else named)
     skip = header and head.texts.index(filled[0]) + 1
@@ -258,7 +267,7 @@ def _not_square(
     sample = [found.cells(line)[flat.row_names :] for line in head.texts[flat.skip :][:3]]
     sample = [[cell.replace(",", ".") for cell in row] for row in sample if row]
     size = max(map(len, sample), default=0)
-    if (n := parts.flattened_size(size, "full")) > 2 and {size} == set(map(len, sample)):
+    if (n := flattened_size(size, "full")) > 2 and {size} == set(map(len, sample)):
         squares = pd.to_numeric(np.ravel(sample), errors="coerce").reshape(-1, n, n)
         if np.allclose(squares, squares.mT, equal_nan=True) and np.ptp(np.nan_to_num(squares)):
             return flat
@@ -270,9 +279,12 @@ def _not_square(
     odd = [at for at, length in enumerate(lengths) if at and length not in (0, usual)]
     if odd and abs(len(lengths) - usual) <= 2:
         raise text.uneven(head, odd[0], found.separator, usual)
-    parts.check_size(1, max(min(usual, len(lengths)), 1), dense=True)
-    advice = parts.flattened_advice(size) + edge_columns.advice(found, head) * (usual < 13)
-    if after_ids := parts.flattened_advice(size - 1) * (not flat.row_names):
+    limits.check_size(1, max(min(usual, len(lengths)), 1), dense=True)
+    advice = flattened_advice(size)
+    if usual < 13:  # a wider table lists no edges
+        advice += edge_columns.advice(found, head)
+    after_ids = flattened_advice(size - 1)
+    if after_ids and not flat.row_names:
         advice += f" If its first column holds ids, add --row-names yes.{after_ids}"
     whole = _is_narrow(head) and len(lengths) <= 2 * usual + _SPARE_ROWS
     count = f"{'' if whole else 'at least '}{len(lengths):,}"

@@ -12,14 +12,16 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError, listing
-from jointembed.formats import parts, text
+from jointembed.formats import limits, text
 from jointembed.formats.delimited import checks
 from jointembed.formats.delimited.description import Description
+from jointembed.formats.flattened import unflattened
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import END, Lines
 
 _ROW = np.dtype([("graph", "i4"), ("row", "i4"), ("col", "i4"), ("weight", "f8"), ("line", "i8")])
+# Larger amounts at once take fewer calls, and more memory.
 _CELLS_AT_ONCE = 2**21
 _ROWS_IN_PART = 2**18
 _GRAPHS_IN_PART = 2**14
@@ -29,14 +31,16 @@ def matrix(
     found: Description, batches: Iterable[Lines], options: ImportOptions
 ) -> Iterator[Matrices]:
     start, n = found.row_names, found.width - found.row_names
-    parts.check_size(1, n, dense=True)
+    limits.check_size(1, n, dense=True)
     values, names, lower = np.zeros((n, n)), list[str](), found.layout == "lower triangle"
     for lines in _chunks(found, batches):
         cells = text.parse(lines, found.separator, found.width)
         _settle_decimal(found, lines, cells[:, start:])
         for at, row in enumerate(cells[:, start:].tolist()):
             # Without names, a lower triangle that has no diagonal has no line for its first row.
-            k, size = len(names) + (lower and not (found.diagonal or start or found.header)), n
+            lacks_first_row = lower and not (found.diagonal or start or found.header)
+            k = len(names) + 1 if lacks_first_row else len(names)
+            size = n
             names.append(cells[at, start - 1])
             if found.layout != "matrix":
                 size = (k if lower else n - k - 1) + found.diagonal
@@ -46,7 +50,8 @@ def matrix(
                 raise text.uneven(lines, at, found.separator, start + size)
             place = slice(size) if lower else slice(n - size, n)
             values[k, place] = text.numbers(row[:size], found.decimal, lines.numbers[at])
-    rows, columns = (_distinct(each or ()) for each in (names * bool(start), found.header))
+    rows = _distinct(names) if start else []
+    columns = _distinct(found.header or ())
     agreed, order = _agreed_names(columns or rows, rows or columns)
     yield Matrices(values[None][:, :, order], names=agreed or None)
 
@@ -58,25 +63,30 @@ def flattened(
     for lines in _chunks(found, batches):
         cells = text.parse(lines, found.separator, found.width)
         _settle_decimal(found, lines, rest := cells[:, found.row_names :])
-        for at in np.flatnonzero((cells == END).any(axis=1)):
-            raise text.uneven(lines, at, found.separator, found.width)
+        is_short = (cells == END).any(axis=1)
+        if is_short.any():
+            raise text.uneven(lines, is_short.argmax(), found.separator, found.width)
         numbers = np.repeat(lines.numbers, rest.shape[1])
         rows = text.numbers(rest.ravel().tolist(), found.decimal, numbers).reshape(rest.shape)
         if rest.shape[1] == 1:  # one graph, down a column
             column.append(rows)
             continue
         ids = [cell.strip() for cell in cells[:, 0]] if found.row_names else None
-        yield parts.unflattened(rows, options.flattened or "full", ids=ids, first=count)
+        yield unflattened(rows, options.flattened or "full", ids=ids, first=count)
         count += len(rows)
     if column:
-        yield parts.unflattened(np.vstack(column).T, options.flattened or "full")
+        yield unflattened(np.vstack(column).T, options.flattened or "full")
 
 
 def edges(found: Description, batches: Iterable[Lines], options: ImportOptions) -> Iterator[Edges]:
     table = _EdgeTable(found, options)
     rows = (table.rows(lines) for lines in _chunks(found, batches))
-    whole = (table.edges(np.concatenate([np.zeros(0, _ROW), *each])) for each in [rows])
-    for part in _by_graph(table, rows) if "graph" in found.roles else whole:
+    parts: Iterable[Edges]
+    if "graph" in found.roles:
+        parts = _by_graph(table, rows)
+    else:
+        parts = [table.edges(np.concatenate([np.zeros(0, _ROW), *rows]))]
+    for part in parts:
         checks.check_edges(found, part, options)
         yield part
 
@@ -123,7 +133,8 @@ class _EdgeTable:
             rows["weight"] = text.numbers(weights.tolist(), found.decimal, lines.numbers)
         if "target's graph" in roles:
             within = self._codes(cells[:, roles["target's graph"]], "graph", lines) == rows["graph"]
-            found.notes += ["Couplings between layers left out"] * (not within.all())
+            if not within.all():
+                found.notes.append("Couplings between layers left out")
             rows = rows[within]
         return rows
 

@@ -20,7 +20,7 @@ from jointembed.formats.settings import ImportOptions
 _MARKED = re.compile(r"^\s*[#%]| # ", re.MULTILINE)
 
 
-class Batch(NamedTuple):
+class EventBatch(NamedTuple):
     found: Description
     lines: np.ndarray  # of each event
     cells: dict[str, np.ndarray]  # by role: text, or numbers if the whole column is plainly such
@@ -33,7 +33,7 @@ class Headings(NamedTuple):
     roles: dict[str, int]
 
 
-def batches(path: str, options: ImportOptions, earlier: Headings | None) -> Iterator[Batch]:
+def batches(path: str, options: ImportOptions, earlier: Headings | None) -> Iterator[EventBatch]:
     try:
         found, data = describe(path, options)
         if earlier and (stated := _as_before(found, earlier, options)):
@@ -73,7 +73,7 @@ def _as_before(found: Description, earlier: Headings, options: ImportOptions) ->
     return stated
 
 
-def _without_headers(batch: Batch) -> Batch:
+def _without_headers(batch: EventBatch) -> EventBatch:
     """Files that were joined end to end repeat theirs."""
     found, kept = batch.found, np.zeros(len(batch.lines), bool)
     if not found.header or any(cells.dtype != object for cells in batch.cells.values()):
@@ -82,14 +82,18 @@ def _without_headers(batch: Batch) -> Batch:
         kept |= cells != found.header[found.roles[role]]
         if kept.all():
             return batch
-    return Batch(found, batch.lines[kept], {k: cells[kept] for k, cells in batch.cells.items()})
+    return EventBatch(
+        found, batch.lines[kept], {k: cells[kept] for k, cells in batch.cells.items()}
+    )
 
 
 def as_text(cells: np.ndarray) -> np.ndarray:
     return cells if cells.dtype == object else cells.astype(str).astype(object)
 
 
-def _at_once(found: Description, lines: np.ndarray, stretch: str, worded: set[int]) -> Batch | None:
+def _at_once(
+    found: Description, lines: np.ndarray, stretch: str, worded: set[int]
+) -> EventBatch | None:
     """Many times as fast as `_by_line`, but only if each line is a whole event and nothing else.
 
     The columns in `worded` have been seen to need reading as text.
@@ -123,7 +127,7 @@ def _at_once(found: Description, lines: np.ndarray, stretch: str, worded: set[in
     last = frame[_needed(found) - 1].to_numpy()
     if last.dtype == object and (last == "").any():  # a blank line, or a short one
         return None
-    return Batch(found, lines, cells)
+    return EventBatch(found, lines, cells)
 
 
 def _needed(found: Description) -> int:
@@ -144,12 +148,15 @@ def _check_quotes(lines: text.Lines, separator: str) -> None:
             ) from None
 
 
-def _by_line(found: Description, count: int, stretch: str) -> Batch:
+def _by_line(found: Description, count: int, stretch: str) -> EventBatch:
     lines = found.data(text.lines_of(stretch, count)).filled(found.blank)
     if not lines.texts:
-        return Batch(found, lines.numbers, {})
+        return EventBatch(found, lines.numbers, {})
     _check_quotes(lines, found.separator)
     cells = text.parse(lines, found.separator, found.width)
-    for at in np.flatnonzero((cells[:, : _needed(found)] == text.END).any(axis=1)):
-        raise text.uneven(lines, at, found.separator, found.width)
-    return Batch(found, lines.numbers, {role: cells[:, at] for role, at in found.roles.items()})
+    is_short = (cells[:, : _needed(found)] == text.END).any(axis=1)
+    if is_short.any():
+        raise text.uneven(lines, is_short.argmax(), found.separator, found.width)
+    return EventBatch(
+        found, lines.numbers, {role: cells[:, at] for role, at in found.roles.items()}
+    )

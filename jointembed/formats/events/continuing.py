@@ -3,7 +3,7 @@
 from typing import Any
 
 from jointembed.errors import InputError, warn
-from jointembed.formats.events.bins import bins_of
+from jointembed.formats.bins import bins_of
 from jointembed.formats.events.log import MOST_BINS, Log, record, too_many
 from jointembed.graphs import Graphs
 
@@ -15,10 +15,11 @@ def start(log: Log, old: Graphs) -> tuple[int, int]:
     _check_alike(log, old)
     before, last = record(old), log.bins.number_at(old.covariates["time"].iloc[-1])
     for _, moment, digest in before["marks"]:
-        for file in (file for file in log.files if file.digests.get(moment) == digest):
+        repeated = [file.path for file in log.files if file.digests.get(moment) == digest]
+        if repeated:
             raise InputError(
-                f"{file.path}: It holds events that {old.path} already has, which would be counted "
-                f"twice. Append only the later ones, or {_AGAIN}."
+                f"{repeated[0]}: It holds events that {old.path} already has, which would be "
+                f"counted twice. Append only the later ones, or {_AGAIN}."
             )
     if log.first.bin < last:
         raise InputError(
@@ -65,7 +66,7 @@ def _check_alike(log: Log, old: Graphs) -> None:
         remedy = f"If those without are in {log.zone}, add --time-zone {log.zone}"
     elif before["weighted"] != log.weighted:
         has = "sums of weights" if before["weighted"] else "counts of events"
-        remedy = f"Give --weight-column{' none' * log.weighted}"
+        remedy = "Give --weight-column none" if log.weighted else "Give --weight-column"
     else:
         return
     raise InputError(f"{old.path} has {has}. {remedy}, or {_AGAIN}.")

@@ -13,17 +13,17 @@ import numpy as np
 
 from jointembed.errors import InputError
 from jointembed.formats import compression, readers, sources, text, unread
+from jointembed.formats.bins import Bins, bins_of, parse_every
 from jointembed.formats.delimited import checks
 from jointembed.formats.events import columns, times
-from jointembed.formats.events.bins import Bins, bins_of, parse_every
-from jointembed.formats.events.columns import Batch, Headings
-from jointembed.formats.events.names import Names
+from jointembed.formats.events.columns import EventBatch, Headings
+from jointembed.formats.events.names import VertexCodes
 from jointembed.formats.events.tally import Tally
 from jointembed.formats.events.times import Reading
 from jointembed.formats.settings import ImportOptions
 from jointembed.graphs import Graphs
 
-MOST_BINS = 10**6
+MOST_BINS = 10**6  # unless --max-bins allows more; a stray date must not fill the disk
 _ROUNDED = (
     "The times seem to have lost their last digits, as a spreadsheet's 1.61539E+12 has, so events "
     "may be in the wrong bins. If so, export the log again with all digits"
@@ -42,7 +42,7 @@ class Event(NamedTuple):
 
 
 @dataclass
-class File:
+class LogFile:
     """A file is known again by its last moment, and by a digest of the events at that moment."""
 
     path: str
@@ -64,13 +64,13 @@ class Log:
     last: Event
 
     def __init__(self, options: ImportOptions, old: Graphs | None, tally: Tally) -> None:
-        self.options, self.tally, self.names = options, tally, Names()
+        self.options, self.tally, self.names = options, tally, VertexCodes()
         self._old, self._before = old, record(old) if old else {}
         self.zone: str = options.time_zone or self._before.get("zone", "UTC")
         self.watched = [time for _, time, _ in self._before.get("marks", ())]
-        self.files: list[File] = []
+        self.files: list[LogFile] = []
         self.notes: Counter[str] = Counter()
-        self.cautions: dict[str, None] = {}
+        self.warnings: dict[str, None] = {}
         self.weighted, self.n_events = False, 0
         self.readings: dict[Reading, None] = {}  # of all files; `reading` is that of the first
         self.headings = (
@@ -79,7 +79,7 @@ class Log:
 
     def read(self, paths: Sequence[str]) -> None:
         for shown, path in _plain_files(paths):
-            file = File(shown)
+            file = LogFile(shown)
             with readers.naming(shown):
                 unread.start_of(path)
                 for batch in columns.batches(path, self.options, self.headings):
@@ -94,7 +94,7 @@ class Log:
         if not self.n_events:
             raise InputError(f"{paths[0]}: It holds no events.")
 
-    def _open(self, batch: Batch, path: str, paths: Sequence[str]) -> Reading:
+    def _open(self, batch: EventBatch, path: str, paths: Sequence[str]) -> Reading:
         """From a file's first events: how its times are read."""
         found, reading = batch.found, self._reading(batch, [path, *paths])
         if not self.n_events:
@@ -111,7 +111,7 @@ class Log:
         if found.header and not self.headings:
             self.headings = Headings(found.header, found.roles)
         self.notes.update([str(found), *found.notes])
-        self.cautions |= dict.fromkeys(found.cautions)
+        self.warnings |= dict.fromkeys(found.warnings)
         return reading
 
     def _begin(self, reading: Reading, weighted: bool) -> None:
@@ -128,7 +128,7 @@ class Log:
             if (theirs.width, theirs.unit) == (self.bins.width, self.bins.unit):
                 self.bins = theirs
 
-    def _reading(self, batch: Batch, paths: Sequence[str]) -> Reading:
+    def _reading(self, batch: EventBatch, paths: Sequence[str]) -> Reading:
         """Where the order of day and month is open, earlier events or later ones may settle it."""
         options = self.options
         choices = times.readings(batch, options.time_unit, options.time_format)
@@ -147,15 +147,18 @@ class Log:
             )
         return choices[0]
 
-    def _add(self, file: File, batch: Batch, reading: Reading) -> None:
+    def _add(self, file: LogFile, batch: EventBatch, reading: Reading) -> None:
         moments = times.values(batch, reading, guessed=not self.options.time_unit)
         bins = self.bins.numbers(times.on_clock(moments, self.zone) if reading.zoned else moments)
         sources, targets = self.names.of(batch, "source"), self.names.of(batch, "target")
         if not file.last and times.are_rounded(batch, reading, moments):
-            self.cautions[_ROUNDED] = None
+            self.warnings[_ROUNDED] = None
         if batch.found.bipartite is None:
             checks.check_sides(sources, targets, list(self.names.codes))
-        self.tally.add(bins, sources, targets, *[_weights(batch)] if self.weighted else [])
+        if self.weighted:
+            self.tally.add(bins, sources, targets, _weights(batch))
+        else:
+            self.tally.add(bins, sources, targets)
 
         def event(at: Any) -> Event:
             place = file.path, int(batch.lines[at]), str(batch.cells["time"][at]).strip()[:40]
@@ -165,7 +168,8 @@ class Log:
         orders = [moments] if self.zone == "UTC" else [moments, bins]
         ends = [event(pick(each)) for each in orders for pick in (np.argmin, np.argmax)]
         file.last = max(*ends, file.last or ends[0])
-        ends += [self.first, self.last] if self.n_events else []
+        if self.n_events:
+            ends += [self.first, self.last]
         self.first, self.last = min(ends), max(ends)
         self.n_events += len(bins)
         for moment in {file.last.time, *self.watched}:
@@ -218,7 +222,7 @@ def _plain_files(paths: Sequence[str]) -> Iterator[tuple[str, str]]:
                     yield os.path.join(path, *steps), copy
 
 
-def _weights(batch: Batch) -> np.ndarray:
+def _weights(batch: EventBatch) -> np.ndarray:
     cells, found = batch.cells["weight"], batch.found
     if cells.dtype == object:
         if not found.decimal and "," in "".join(cells):

@@ -8,12 +8,12 @@ import pandas as pd
 
 from jointembed.errors import InputError
 from jointembed.formats import text
-from jointembed.formats.events.columns import Batch
+from jointembed.formats.events.columns import EventBatch
 
 _SIDES = {"source": "left_", "target": "right_"}
 
 
-class Names:
+class VertexCodes:
     def __init__(self) -> None:
         self.codes: dict[str, int] = {}
         self._checksums = np.zeros(0, np.uint64)  # of each name
@@ -21,7 +21,7 @@ class Names:
         # name is slow, so it is done once for the log and not once for each batch.
         self._seen: dict[tuple[str, str], tuple[pd.Index, np.ndarray]] = {}
 
-    def of(self, batch: Batch, role: str) -> np.ndarray:
+    def of(self, batch: EventBatch, role: str) -> np.ndarray:
         cells, side = batch.cells[role], _SIDES[role] if batch.found.bipartite else ""
         nothing = pd.Index(cells[:0], cells.dtype), np.zeros(0, np.int32)
         seen, codes = self._seen.get((side, cells.dtype.kind), nothing)
@@ -30,8 +30,9 @@ class Names:
             unseen = np.flatnonzero(places < 0)
             positions, new = pd.factorize(cells[unseen])
             names = list(map(text.plain_name if new.dtype == object else str, new.tolist()))
-            for at in (at for at, name in enumerate(names) if name.casefold() in text.NO_NAMES):
-                line = batch.lines[unseen[(positions == at).argmax()]]
+            missing = [at for at, name in enumerate(names) if name.casefold() in text.NO_NAMES]
+            if missing:
+                line = batch.lines[unseen[(positions == missing[0]).argmax()]]
                 raise InputError(f"On line {line}, the {role} is missing. Correct or remove it.")
             more = [self.codes.setdefault(side + name, len(self.codes)) for name in names]
             places[unseen] = len(seen) + positions

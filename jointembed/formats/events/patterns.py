@@ -62,4 +62,5 @@ def _name(word: re.Match) -> str:
 def _clock(clock: re.Match) -> str:
     hours = "%H:%M" if clock["p"] is None else "%I:%M"
     rest = (f"{clock[code]}%{code}" for code in "fpz" if clock[code] is not None)
-    return hours + ":%S" * bool(clock["S"]) + "".join(rest)
+    seconds = ":%S" if clock["S"] else ""
+    return hours + seconds + "".join(rest)

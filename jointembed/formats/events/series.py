@@ -8,28 +8,37 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from jointembed.english import count
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import account, text, vertex_tables, vertices
-from jointembed.formats.assembly import Assembly, Run, is_sparse, spooling
-from jointembed.formats.collection import check_kind, chunk_size, with_chunk_size
+from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse, fits_float32, spooling
+from jointembed.formats.bins import parse_every
+from jointembed.formats.collection import (
+    check_kind,
+    chunk_size,
+    n_stored_weights,
+    with_earlier_chunk_size,
+)
 from jointembed.formats.events import continuing
-from jointembed.formats.events.bins import parse_every
 from jointembed.formats.events.log import Log, record, too_many
 from jointembed.formats.events.times import on_clock
-from jointembed.formats.parts import check_size
+from jointembed.formats.limits import check_size
 from jointembed.formats.settings import ImportSettings
-from jointembed.formats.survey import VertexSet, fits_float32
+from jointembed.formats.vertices import VertexSet
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, concatenate
 from jointembed.graphs.space import square_space
 from jointembed.store.location import absolute
 
-# A few events are strays if they add this many empty bins for each bin that the rest span.
+# Events that a gap sets apart are strays if it has this many empty bins for each bin that the rest
+# span. They get a warning if they are at most the first share of all events and the gap is longer
+# than the first length, and a refusal by the second share and length. Larger shares and shorter
+# gaps catch more mistaken dates, and more logs that are sound.
 _STRAY_GAP = 10
-_WARNED_SHARE, _REFUSED_SHARE = 0.25, 0.01  # of the events
+_WARNED_SHARE, _REFUSED_SHARE = 0.25, 0.01
 _WARNED_GAP, _REFUSED_GAP = 100, 1000
 _FEW_EVENTS = 20  # among so few, long gaps are usual
-_FILLED = 0.8  # of a bin
+_FILLED = 0.8  # a last bin whose events end before this share of it is noted as partly filled
 
 
 def collect(
@@ -47,45 +56,55 @@ def collect(
     counts = log.tally.counts(first, stop)
     _check_spread(log, counts, old)
     alignment = _align(log, settings, old)
-    positions = np.fromiter(map(alignment.position.__getitem__, log.names.codes), np.int32)
-    n, runs = len(alignment.table), []
-    entries, narrow, reopened = 0, True, None
+    positions = np.array([alignment.position_of[name] for name in log.names.codes], np.int32)
+    space = square_space(len(alignment.table), settings.directed)
     table = log.bins.table(first, stop)
     lines = _account(log, table, counts, old)
+
+    runs = []
+    n_weights = 0
+    narrow = True  # whether float32 holds every weight
+    reopened = None  # the last of the old graphs, if events are added to it
+    has_new_vertices = old is not None and space.n_vertices > old.n_vertices
     if old:
-        widened = np.arange(old.n_vertices) if n > old.n_vertices else None
-        runs.append(Run(n_kept, old.source, widened))
+        widened = np.arange(old.n_vertices) if has_new_vertices else None
+        runs.append(GraphRun(n_kept, old.source, widened))
         table = pd.concat([old.covariates.iloc[:n_kept], table])
-        entries = sum(old.attrs[f"n_{what}"] for what in ("edges", "self_loops", "missing"))
+        n_weights = n_stored_weights(old)
         narrow = old.dtype == "float32"
         if n_kept < len(old):
-            reopened = replace(
-                old.source(n_kept, len(old))().to_sparse(), space=square_space(n, settings.directed)
-            )
-            entries -= len(reopened.weights)
+            reopened = replace(old.source(n_kept, len(old))().to_sparse(), space=space)
+            n_weights -= len(reopened.weights)
             lines.append(f"Events added to the last bin, {old.ids[-1]}: {counts[0]:,}")
     with spooling(scratch) as spool:
-        for each in log.tally.blocks(first, stop, positions, n, settings.directed):
-            block = each if reopened is None else _added(reopened, each)
-            entries, reopened = entries + block.weights.size, None
+        block: Block
+        for block in log.tally.blocks(first, stop, positions, space):
+            if reopened is not None:
+                block = _added(reopened, block)
+                reopened = None
+            n_weights += block.weights.size
             if fits_float32(block.weights):
                 block = block.astype(np.float32)
             else:
                 narrow = False
-            runs.append(Run(len(block), spool(block).source))
+            runs.append(GraphRun(len(block), spool(block).source))
     unread = [file.path for file in log.files if not file.last]
-    lines += [*alignment.notes, *account.passed_over([], unread + passed_over)]
-    settings = with_chunk_size(settings, old)
-    storage = old.attrs["storage"] if old and settings.storage == "auto" else settings.storage
-    if old and settings.storage == "auto" and n > old.n_vertices and not old.sparse:
-        storage = "auto"  # every chunk is written anew, and logs thin out as they gain vertices
-    sparse = is_sparse(storage, len(table), n, entries, settings.directed)
-    n_edges = entries if sparse else None
+    lines += [*alignment.notes, *account.passed_over(unread + passed_over)]
+
+    settings = with_earlier_chunk_size(settings, old)
+    storage = settings.storage
+    # New vertices make a dense collection choose again: every chunk is written anew, and logs thin
+    # out as they gain vertices.
+    if old and storage == "auto" and (old.sparse or not has_new_vertices):
+        storage = old.attrs["storage"]
+    sparse = choose_sparse(storage, len(table), space, n_weights)
+    n_edges = n_weights if sparse else None
     graphs = Graphs(
-        source=Assembly([run for run in runs if run.n_graphs], n, sparse),
+        source=Assembly([run for run in runs if run.n_graphs], space, sparse),
+        space=space,
         covariates=table,
         vertices=alignment.table,
-        chunk_size=chunk_size(settings, old, len(table), n, n_edges),
+        chunk_size=chunk_size(settings, old, len(table), space, n_edges),
         n_edges=n_edges,
         dtype="float32" if narrow else "float64",
         attrs={
@@ -94,7 +113,6 @@ def collect(
             "every": log.bins.every,
             "events": json.dumps(continuing.recorded(log, old)),
         },
-        space=square_space(n, settings.directed),
     )
     return graphs, n_kept
 
@@ -125,12 +143,14 @@ def _check_spread(log: Log, counts: np.ndarray, old: Graphs | None) -> None:
     late = (total - until <= until) | bool(old)
     beyond = np.where(late, total - until, until)  # the events that each gap sets apart
     few = beyond <= max(1, _REFUSED_SHARE * total)
-    for apart in (gaps * few, gaps * (gaps == gaps.max()) * (beyond <= _WARNED_SHARE * total)):
+    widest = (gaps == gaps.max()) & (beyond <= _WARNED_SHARE * total)
+    for suspect in (few, widest):
+        apart = np.where(suspect, gaps, 0)
         gap, at = apart.sum(), apart.argmax()
         if gap > max(_WARNED_GAP, _STRAY_GAP * (size - gap)):
             stray = log.last if late[at] else log.first
             if few[at] and gap > _REFUSED_GAP * (10 if total < _FEW_EVENTS else 1):
-                raise too_many(stray, size - bool(old), log.bins)
+                raise too_many(stray, size - 1 if old else size, log.bins)
             warn(f"{stray} is far from the others, and leaves {gap:,} bins empty. A mistake?")
             return
 
@@ -141,16 +161,16 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     names = tuple(
         log.names.codes if settings.vertices else dict.fromkeys([*known, *log.names.codes])
     )
-    holders = {VertexSet(len(names), names, False): log.first.path}
+    origins = {VertexSet(len(names), names, False): log.first.path}
     if settings.vertices:
-        table = vertex_tables.read(absolute(settings.vertices), set(names), None, None)
+        table = vertex_tables.read(absolute(settings.vertices), set(names))
         alignment = vertex_tables.declared(
-            holders, table, settings.vertices, settings.drop_unlisted, None
+            origins, table, settings.vertices, settings.drop_unlisted
         )
     elif old and len(names) == len(known):
         return vertices.Alignment(old.vertices, {name: at for at, name in enumerate(known)})
     else:
-        alignment = vertices.inferred(holders, Counter(holders.keys()))
+        alignment = vertices.inferred(origins, Counter(origins.keys()))
     if not old:
         return alignment
     listed = alignment.table.index.astype(str)
@@ -159,27 +179,27 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     table = table.set_axis(vertices.name_index([*known, *listed[new]]))
     check_size(1, len(table), dense=False)
     moved = np.append(table.index.astype(str).get_indexer(listed), -1)
-    position = {name: int(moved[at]) for name, at in alignment.position.items()}
-    notes = [f"New vertices: {new.sum():,} ({listing(listed[new], 5)})"] * bool(new.any())
+    position = {name: int(moved[at]) for name, at in alignment.position_of.items()}
+    notes = [f"New vertices: {new.sum():,} ({listing(listed[new], 5)})"] if new.any() else []
     return vertices.Alignment(table, position, notes)
 
 
 def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | None) -> list[str]:
     files = [file for file in log.files if file.last]
     twins = {tuple(file.mark): file.path for file in files}
-    cautions = list(log.cautions)
+    warnings = list(log.warnings)
     if copy := next((file for file in files if twins[tuple(file.mark)] != file.path), None):
         both = " and ".join(map(os.path.basename, (copy.path, twins[tuple(copy.mark)])))
-        cautions.append(
+        warnings.append(
             f"{both} end with the same events. If one is a copy, leave it out: both are counted"
         )
-    if marks := [name for name in log.names.codes if text.is_missing(name) or name == r"\N"]:
-        cautions.append(
-            f"'{marks[0]}' is read as the name of a vertex. If it marks a missing source or "
+    if placeholders := [name for name in log.names.codes if text.is_missing(name) or name == r"\N"]:
+        warnings.append(
+            f"'{placeholders[0]}' is read as the name of a vertex. If it marks a missing source or "
             "target, remove those lines"
         )
-    for caution in cautions:
-        warn(f"{caution}.")
+    for warning in warnings:
+        warn(f"{warning}.")
     times = f"Times read as {' or '.join(map(str, log.readings))}"
     if log.reading.dated:
         times += f", and binned {f'in {log.zone}' if log.reading.zoned else 'as written'}"
@@ -191,18 +211,18 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
         else "both ways (--directed keeps them apart)"
     )
     return [
-        f"{'Appended' if old else 'Imported'} {account.count(log.n_events, 'event')} from "
-        f"{account.count(len(files), 'file')}",
+        f"{'Appended' if old else 'Imported'} {count(log.n_events, 'event')} from "
+        f"{count(len(files), 'file')}",
         *(
-            f"{note} ({account.count(number, 'file')})"
-            for note, number in log.notes.most_common(12)
+            f"{note} ({count(number, 'file')})"
+            for note, number in log.notes.most_common(account.MOST_NOTES)
         ),
         times,
         f"Bins of {log.bins.every}: {len(table):,}, the first at {table.index[0]} and the last at "
         f"{table.index[-1]}; {(counts == 0).sum():,} empty",
         *_partly_filled(log),
         f"Weights are {'sums' if log.weighted else 'counts'} of the events {both}",
-        *cautions,
+        *warnings,
     ]
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from jointembed.graphs.blocks import SparseBlock
-from jointembed.graphs.space import square_space
+from jointembed.graphs.space import PairSpace
 
+# Larger blocks take fewer reads of the scratch file, and more memory.
 _EVENTS_IN_BLOCK = 2**18
 _BINS_IN_BLOCK = 2**14
 
@@ -48,7 +49,7 @@ class Tally:
         return int(np.quantile(bins, 0.5, weights=counts, method="inverted_cdf"))
 
     def blocks(
-        self, first: int, stop: int, positions: np.ndarray, n: int, directed: bool
+        self, first: int, stop: int, positions: np.ndarray, space: PairSpace
     ) -> Iterator[SparseBlock]:
         """A graph for each bin, with the vertices at `positions`. Those at -1 are left out."""
         counts = self.counts(first, stop)
@@ -56,16 +57,13 @@ class Tally:
         for start, end in pairwise((first + _run_bounds(places)).tolist()):
             size = counts[start - first : end - first].sum()
             bins, sources, targets, *weights = self._events(start, end, size)
-            rows, cols = positions.take(sources), positions.take(targets)
-            if not directed:
-                rows, cols = np.minimum(rows, cols), np.maximum(rows, cols)
+            rows, cols = space.ends_between(positions.take(sources), positions.take(targets))
             ones = np.ones(size, np.float32 if size <= 2**24 else float)  # add exactly
             events = [bins, rows, cols, weights[0] if weights else ones]
             if positions.min() < 0:
                 events = [each[(rows >= 0) & (cols >= 0)] for each in events]
-            yield SparseBlock(
-                *_summed(events, end - start, n), square_space(n, directed)
-            ).only_edges()
+            summed = _summed(events, end - start, space.n_vertices)
+            yield SparseBlock(*summed, space).only_edges()
 
     def _events(self, start: int, stop: int, size: int) -> list[np.ndarray]:
         """Those of some bins: their bin from `start` on, and the columns."""
@@ -75,7 +73,8 @@ class Tally:
             low, high = bins.searchsorted([start, stop])
             if low == high:
                 continue
-            part = slice(at, at := at + starts[high] - starts[low])
+            part = slice(at, at + starts[high] - starts[low])
+            at = part.stop
             sizes = starts[low + 1 : high + 1] - starts[low:high]
             columns[0][part] = np.repeat(bins[low:high] - start, sizes)
             for column, place in zip(columns[1:], places, strict=True):
@@ -102,6 +101,6 @@ def _summed(
 
 def _run_bounds(values: np.ndarray) -> np.ndarray:
     """Where each run of equal values starts, and where the last one ends."""
-    marks = np.ones(len(values) + 1, bool)
-    np.not_equal(values[1:], values[:-1], out=marks[1:-1])
-    return np.flatnonzero(marks)
+    is_bound = np.ones(len(values) + 1, bool)
+    np.not_equal(values[1:], values[:-1], out=is_bound[1:-1])
+    return np.flatnonzero(is_bound)

@@ -11,9 +11,9 @@ import pandas as pd
 
 from jointembed.errors import InputError
 from jointembed.formats import text
+from jointembed.formats.bins import SECOND, Bins, parse_every
 from jointembed.formats.events import iso, patterns
-from jointembed.formats.events.bins import SECOND, Bins, parse_every
-from jointembed.formats.events.columns import Batch, as_text
+from jointembed.formats.events.columns import EventBatch, as_text
 from jointembed.formats.events.patterns import ISO
 
 _IN_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -21,7 +21,7 @@ _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nan
 _UNIX = 3 * 10**8, 9 * 10**9  # numbers of seconds that are taken for dates: 1979 to 2255
 _YEARS = 1678, 2261  # those that xarray decodes
 _RANGE = [np.datetime64(f"{year}", "us").astype(int) for year in (_YEARS[0], _YEARS[1] + 1)]
-_SAMPLE = 1000
+_SAMPLE = 1000  # times that show how a log writes them; more are surer, and slower
 _FORMAT_REMEDY = "Check --time-column, or give --time-format, as in '%d/%m/%Y %H:%M'."
 
 
@@ -64,7 +64,7 @@ class Reading:
         raise InputError(f"Its times are {self}, so --origin must be {like}.")
 
 
-def readings(batch: Batch, unit: str | None, format: str | None) -> list[Reading]:
+def readings(batch: EventBatch, unit: str | None, format: str | None) -> list[Reading]:
     """The likeliest for these times; several if the order of day, month and year is open."""
     if unit:
         return [Reading(unit, zoned=unit != "number")]
@@ -85,7 +85,7 @@ def readings(batch: Batch, unit: str | None, format: str | None) -> list[Reading
     return [Reading(None, k, zoned if k == ISO else patterns.has_zone(k)) for k in formats]
 
 
-def settled(choices: list[Reading], batches: Iterable[Batch]) -> list[Reading]:
+def settled(choices: list[Reading], batches: Iterable[EventBatch]) -> list[Reading]:
     """Those of the choices that read the most dates, from as many batches as it takes."""
     for batch in batches:
         unread = [np.isnat(_dates(as_text(batch.cells["time"]), each)).sum() for each in choices]
@@ -95,13 +95,13 @@ def settled(choices: list[Reading], batches: Iterable[Batch]) -> list[Reading]:
     return choices
 
 
-def are_rounded(batch: Batch, reading: Reading, times: np.ndarray) -> bool:
+def are_rounded(batch: EventBatch, reading: Reading, times: np.ndarray) -> bool:
     """Whether Unix times have lost their last digits, as 1.61539E+12 has in a spreadsheet."""
     floats = reading.unit and reading.dated and batch.cells["time"].dtype.kind != "i"
     return bool(floats and len(times) > 3 and not (times[:_SAMPLE] % (1000 * SECOND)).any())
 
 
-def values(batch: Batch, reading: Reading, guessed: bool) -> np.ndarray:
+def values(batch: EventBatch, reading: Reading, guessed: bool) -> np.ndarray:
     """Dates in microseconds, which are in UTC if they are `zoned`; or else the numbers."""
     if reading.unit:
         times = _numbers(batch, reading)
@@ -147,14 +147,16 @@ def _likeliest_formats(sample: list[str]) -> list[str]:
     return formats
 
 
-def _numbers(batch: Batch, reading: Reading) -> np.ndarray:
+def _numbers(batch: EventBatch, reading: Reading) -> np.ndarray:
     cells = batch.cells["time"]
     if cells.dtype == object:
         try:
             cells = np.array(cells, np.int64)
         except (ValueError, OverflowError):
-            for at in (at for at, cell in enumerate(cells) if not text.is_number(cell.strip())):
-                raise _refusal(batch, at, f"is unlike the others, which are {reading}") from None
+            for at, cell in enumerate(cells):
+                if not text.is_number(cell.strip()):
+                    cause = f"is unlike the others, which are {reading}"
+                    raise _refusal(batch, at, cause) from None
             found = batch.found
             if not found.decimal and "," in "".join(cells):
                 found.decimal = text.weight_mark(cells, None)
@@ -164,7 +166,7 @@ def _numbers(batch: Batch, reading: Reading) -> np.ndarray:
     return cells
 
 
-def _microseconds(batch: Batch, reading: Reading) -> np.ndarray:
+def _microseconds(batch: EventBatch, reading: Reading) -> np.ndarray:
     dates = _dates(as_text(batch.cells["time"]), reading)
     if (unread := np.isnat(dates)).any():
         cause = f"is invalid, or unlike the others, which are {reading}"
@@ -186,14 +188,14 @@ def _dates(cells: np.ndarray, reading: Reading) -> np.ndarray:
     return dates.as_unit("us").tz_localize(None).to_numpy()[positions]
 
 
-def _check_years(batch: Batch, times: np.ndarray, limits: list) -> None:
+def _check_years(batch: EventBatch, times: np.ndarray, limits: list) -> None:
     for at in (times.argmin(), times.argmax()):
         if not limits[0] <= times[at].item() < limits[1]:
             raise _refusal(batch, at, "is not in the years {} to {}".format(*_YEARS))
 
 
 def _refusal(
-    batch: Batch, at: int | np.integer, cause: str, remedy: str = "Correct or remove the line."
+    batch: EventBatch, at: int | np.integer, cause: str, remedy: str = "Correct or remove the line."
 ) -> InputError:
     cell = str(batch.cells["time"][at]).strip()
     if text.is_missing(cell):

@@ -4,53 +4,78 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 from jointembed.errors import InputError, JointEmbedError
 from jointembed.formats import compression, unread
+from jointembed.formats.merging import AsymmetryError, RepeatError
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.settings import ImportOptions
-from jointembed.formats.symmetry import AsymmetryError, RepeatError
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
 
-# format: (reader, how its files begin, in any case). Any other file is delimited text.
-_READERS = {
-    "graphml": ("graphml:read", (b"<?xml", b"<graphml", b"<!")),
-    "gexf": ("by_libraries:read_gexf", (b"<gexf",)),
-    "cifti": ("by_libraries:read_cifti", (b"\x1c\2\0\0n+2", b"\0\0\2\x1cn+2")),
-    "mtx": ("market:read", (b"%%matrixmarket",)),
-    "npy": ("numpy_files:read_npy", (b"\x93numpy",)),
-    "npz": ("numpy_files:read_npz", (b"pk\x03\x04",)),
-    "mat": ("matlab:read", (b"matlab 5", b"matlab 7", b"\x89hdf")),
-    "zarr": ("numpy_files:read_zarr", ()),
+
+class _FileFormat(NamedTuple):
+    # As "module:function" under `formats`. It is imported on first use, as h5py and SciPy's
+    # readers are slow to import.
+    reader: str
+    beginnings: tuple[bytes, ...] = ()  # of such files, in lower case
+    needs_seeking: bool = False  # if so, a compressed file is first unpacked to a scratch copy
+
+
+_FORMATS = {
+    "graphml": _FileFormat("readers.graphml:read", (b"<?xml", b"<graphml", b"<!")),
+    "gexf": _FileFormat("readers.by_libraries:read_gexf", (b"<gexf",)),
+    "cifti": _FileFormat(
+        "readers.by_libraries:read_cifti", (b"\x1c\2\0\0n+2", b"\0\0\2\x1cn+2"), needs_seeking=True
+    ),
+    "mtx": _FileFormat("readers.market:read", (b"%%matrixmarket",)),
+    "npy": _FileFormat("readers.numpy_files:read_npy", (b"\x93numpy",), needs_seeking=True),
+    "npz": _FileFormat("readers.numpy_files:read_npz", (b"pk\x03\x04",), needs_seeking=True),
+    "mat": _FileFormat(
+        "readers.matlab:read", (b"matlab 5", b"matlab 7", b"\x89hdf"), needs_seeking=True
+    ),
+    "zarr": _FileFormat("readers.numpy_files:read_zarr"),
 }
-_NEED_SEEKING = ("npy", "npz", "mat", "cifti")
+_DELIMITED_TEXT = _FileFormat("delimited:read")  # any other file
 
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
-    name = "zarr" if os.path.isdir(path) else _format_of(path, options.format)
-    place = f"readers.{_READERS[name][0]}" if name in _READERS else "delimited:read"
-    reader: Reader = resolve_name(f"jointembed.formats.{place}")
-    if name not in _NEED_SEEKING or (plain := compression.plain_name(path)) == path:
+    """The graphs of one file, a few at a time."""
+    format = _format_of(path, options.format)
+    reader: Reader = resolve_name(f"jointembed.formats.{format.reader}")
+    unpacked_name = compression.unpacked_name(path)
+    if not format.needs_seeking or unpacked_name == path:
         yield from reader(path, options)
         return
-    with compression.open_bytes(path) as packed, compression.copied(packed, plain) as unpacked:
-        yield from reader(unpacked, options)
+    with (
+        compression.open_bytes(path) as content,
+        compression.copied(content, unpacked_name) as copy,
+    ):
+        yield from reader(copy, options)
 
 
-def _format_of(path: str, stated: str | None) -> str:
-    start, ending = unread.start_of(path).lower(), unread.ending(path)
+def _format_of(path: str, stated: str | None) -> _FileFormat:
+    """The one that is stated, or else that the file's first bytes show, or else its ending."""
+    if os.path.isdir(path):
+        return _FORMATS["zarr"]
+    start = unread.start_of(path).lower()
     if stated:
-        return stated
+        return _FORMATS.get(stated, _DELIMITED_TEXT)
     unread.check_ending(path)
+    ending = unread.ending(path)
     if ending == "xlsx":
         raise InputError("Graphs are not read from spreadsheets. Save the sheet as CSV.")
-    if start.startswith(b"<") and b"<gexf" in start:
-        return "gexf"
-    found = (name for name, (_, marks) in _READERS.items() if start.startswith(marks))
-    if ending == "mat" and b"\0" not in start:
-        return next(found, "text")  # as FSL, and MATLAB's save -ascii, write it
-    return next(found, "cifti" if ending == "nii" else ending)
+    if start.startswith(b"<") and b"<gexf" in start:  # it may begin as any XML does
+        return _FORMATS["gexf"]
+    for format in _FORMATS.values():
+        if start.startswith(format.beginnings):
+            return format
+    if ending == "mat" and b"\0" not in start:  # as FSL, and MATLAB's save -ascii, write it
+        return _DELIMITED_TEXT
+    if ending == "nii":
+        return _FORMATS["cifti"]
+    return _FORMATS.get(ending, _DELIMITED_TEXT)
 
 
 @contextmanager
@@ -62,10 +87,9 @@ def naming(path: str, directed: bool = False) -> Iterator[None]:
         remedy = "Add --directed to keep its directions, or choose --symmetrize mean, max or sum."
         raise InputError(f"{path}: {error} {remedy}{_notes(error)}") from None
     except RepeatError as error:
-        both = (
-            "" if directed else " To merge the two directions too, --symmetrize mean, max or sum."
-        )
-        remedy = f"Choose --repeats mean, max or sum.{both}"
+        remedy = "Choose --repeats mean, max or sum."
+        if not directed:
+            remedy += " To merge the two directions too, --symmetrize mean, max or sum."
         raise InputError(f"{path}: {error} {remedy}{_notes(error)}") from None
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
@@ -77,4 +101,5 @@ def naming(path: str, directed: bool = False) -> Iterator[None]:
 
 
 def _notes(error: Exception) -> str:
+    """What was added to it with `add_note`."""
     return "".join(getattr(error, "__notes__", ()))

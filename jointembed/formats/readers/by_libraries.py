@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from jointembed.errors import InputError, require_extra
 from jointembed.formats import compression, parts, text
+from jointembed.formats.limits import check_size
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import graphml
 from jointembed.formats.settings import ImportOptions
@@ -12,7 +13,7 @@ from jointembed.formats.settings import ImportOptions
 
 def read_gexf(path: str, options: ImportOptions) -> Iterator[Edges]:
     require_extra("networkx", "formats", "Reading GEXF")
-    import networkx as nx
+    import networkx as nx  # it is optional, and slow to import
 
     with graphml.without_entities(path), compression.open_bytes(path) as file:
         network = nx.read_gexf(file)
@@ -21,30 +22,36 @@ def read_gexf(path: str, options: ImportOptions) -> Iterator[Edges]:
         raise InputError(f"Its edges have no attribute '{weight}'.")
     nodes = {}
     for node, data in network.nodes.items():
-        values = data | data.get("viz", {}).get("position", {})
-        nodes[node] = {k: str(v) for k, v in values.items() if isinstance(v, str | int | float)}
+        coordinates = data.get("viz", {}).get("position", {})
+        nodes[node] = {
+            name: str(value)
+            for name, value in (data | coordinates).items()
+            if isinstance(value, str | int | float)
+        }
     part = parts.from_network(network, weight)
     if network.graph.get("mode") == "dynamic":
-        part.cautions.append("The times in a dynamic GEXF file are not read: all its edges count")
+        part.warnings.append("The times in a dynamic GEXF file are not read: all its edges count")
     yield graphml.with_vertices(part, nodes, options)
 
 
 def read_cifti(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    """A .pconn.nii: the connectivity between parcels."""
     require_extra("nibabel", "formats", "Reading CIFTI")
-    from nibabel import cifti2, imageglobals
+    from nibabel import cifti2, imageglobals  # it is optional, and slow to import
 
     remedy = "Make a .pconn.nii, as with wb_command -cifti-parcellate and -cifti-correlation."
     try:
         with imageglobals.LoggingOutputSuppressor():
             files = cifti2.Cifti2Image.make_file_map({"image": path})
             image = cifti2.Cifti2Image.from_file_map(files)
-            axes = [image.header.get_axis(at) for at in range(image.ndim)]
+            axes = [image.header.get_axis(dim) for dim in range(image.ndim)]
     except Exception as error:  # nibabel's errors have no common base
         raise InputError(f"It is NIfTI, but not CIFTI, or is damaged ({error}). {remedy}") from None
     if len(axes) != 2 or not all(isinstance(axis, cifti2.ParcelsAxis) for axis in axes):
         raise parts.WrongShapeError(f"It is CIFTI, but not parcels by parcels. {remedy}")
-    rows, cols = ([text.plain_name(str(name)) for name in axis.name] for axis in axes)
+    rows = [text.plain_name(str(name)) for name in axes[0].name]
+    cols = [text.plain_name(str(name)) for name in axes[1].name]
     if rows != cols or len(set(rows)) < len(rows):
         raise InputError("Its rows and columns must be the same parcels, each with its own name.")
-    parts.check_size(1, len(rows), dense=True)
+    check_size(1, len(rows), dense=True)
     yield replace(parts.one_graph(image.get_fdata()), names=rows)

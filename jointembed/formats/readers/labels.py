@@ -1,4 +1,7 @@
-"""Which of a file's lists holds the ids of a variable's graphs, and which its vertex names."""
+"""Which of a file's other arrays hold the ids of some graphs, their vertex names or covariates.
+
+Those arrays are *lists*, and are told by their names and lengths. They are read only if needed.
+"""
 
 import re
 from collections import Counter
@@ -13,10 +16,12 @@ import numpy as np
 from jointembed.errors import listing
 from jointembed.formats import text
 
-_KIND = r"_?(ids?|list|names?|codes?|num|numbers?|no)"
+_ID_SUFFIX = r"_?(ids?|list|names?|codes?|num|numbers?|no)"
 # Only lists with these names may repeat an id, as they do for a subject's several scans.
-_SUBJECTS = re.compile(rf"(all_?)?((sub|subj|subject|participant)s?({_KIND})?|patient{_KIND}|ids?)")
-_SCANS = re.compile(rf"(scan|graph)s?({_KIND})?")
+_SUBJECTS = re.compile(
+    rf"(all_?)?((sub|subj|subject|participant)s?({_ID_SUFFIX})?|patient{_ID_SUFFIX}|ids?)"
+)
+_SCANS = re.compile(rf"(scan|graph)s?({_ID_SUFFIX})?")
 _ID_HINT = re.compile(
     r"subj|particip|patient|scan|graph|ursi|file|code|(^|[_.])(sub|id)s?($|_)", re.IGNORECASE
 )
@@ -43,65 +48,147 @@ class MatlabObject:
 
 
 @dataclass
-class Labels:
+class ArrayLabels:
+    """What the lists say of one array of graphs. The fields are those of a `Part`."""
+
     ids: list[str] | None = None
     names: list[str] | None = None
-    unread_ids: str | None = None  # why a list that seems to hold the ids is not read
+    unread_ids: str | None = None
     covariates: dict[str, np.ndarray] = field(default_factory=dict)
     attributes: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def labels_of(
-    variable: str, sizes: tuple[int, int], lists: Mapping[str, Any], variables: Collection[str]
-) -> Labels:
-    """`sizes` counts the variable's graphs and vertices. `lists` are arrays not yet read."""
-    found, (n_graphs, n_vertices) = Labels(), sizes
-    nearest = _nearest_first(variable, lists, variables)
-    objects = [name for name in nearest if isinstance(lists[name], MatlabObject)]
-    by_graph, by_vertex = (
-        [name for name in nearest if name in objects or _length(lists[name]) == size > 1]
-        for size in sizes
-    )
-    ranks = {name: _id_rank(name, variable, lists[name]) for name in by_graph if n_graphs > 1}
-    ids = max(ranks, key=ranks.__getitem__) if any(ranks.values()) else None
-    if ids and ranks[ids] is _IdRank.UNREAD:
-        found.unread_ids = f"Its ids, '{ids}', are {_unread(lists[ids])}"
-        found.cautions.append(f"Only the graphs' positions are known. {found.unread_ids}")
-    elif ids:
-        found.ids = _told_apart(_texts(lists[ids]))
-        found.notes.append(f"Graph ids read from {ids}")
-    texts = [name for name in by_vertex if lists[name].dtype.kind in "OUS"]
-    hinted = list(filter(_VERTEX_HINT.search, texts))
-    unhinted = [name for name in texts if name not in objects and n_graphs != n_vertices]
-    _read_names(found, {name: lists[name] for name in hinted or unhinted[: len(unhinted) == 1]})
-    for name in by_graph if n_graphs != n_vertices else ():
-        if name != ids and lists[name].dtype.kind in "USbiuf" and not _VERTEX_HINT.search(name):
-            values = np.ravel(lists[name][:])
-            plain = values.astype(str).astype(object) if values.dtype.kind in "US" else values * 1.0
-            found.covariates.setdefault(name.rpartition(".")[2], plain)
-    found.notes += [f"Covariates read from {listing(found.covariates)}"] * bool(found.covariates)
-    found.notes += [f"Not read, as MATLAB objects: {listing(objects)}"] * bool(objects)
-    return found
+    name: str, n_graphs: int, n_vertices: int, lists: Mapping[str, Any], rivals: Collection[str]
+) -> ArrayLabels:
+    """The labels of the array of graphs with this `name`. `rivals` names all such in the file."""
+    nearest = {key: lists[key] for key in _nearest_first(name, lists, rivals)}
+    by_graph = _of_length(nearest, n_graphs)
+    by_vertex = _of_length(nearest, n_vertices)
+    # With as many graphs as vertices, a list's length does not tell which it is about.
+    lengths_differ = n_graphs != n_vertices
+
+    labels = ArrayLabels()
+    id_list = _id_list(name, by_graph) if n_graphs > 1 else None
+    if id_list:
+        _read_ids(labels, id_list, lists[id_list])
+    _read_names(labels, _name_lists(by_vertex, lengths_differ))
+    if lengths_differ:
+        _read_covariates(labels, {key: array for key, array in by_graph.items() if key != id_list})
+    objects = [key for key, array in nearest.items() if isinstance(array, MatlabObject)]
+    if objects:
+        labels.notes.append(f"Not read, as MATLAB objects: {listing(objects)}")
+    return labels
 
 
-def _read_names(found: Labels, lists: Mapping[str, Any]) -> None:
+def _nearest_first(name: str, lists: Collection[str], rivals: Collection[str]) -> list[str]:
+    """The lists by how many words they share with the `name`.
+
+    Those that share more with a rival are left out, as `patients.ids` is for `controls.SC`.
+    """
+
+    def n_shared(one: str, other: str) -> int:
+        return len(set(_words(one)) & set(_words(other)))
+
+    def is_ours(key: str) -> bool:
+        return all(n_shared(key, name) >= n_shared(key, rival) for rival in rivals)
+
+    return sorted(filter(is_ours, lists), key=lambda key: -n_shared(key, name))
+
+
+def _of_length(lists: Mapping[str, Any], length: int) -> dict[str, Any]:
+    """Those that have this length, or may have. A single value is no list."""
+    return {
+        key: array
+        for key, array in lists.items()
+        if isinstance(array, MatlabObject) or (length > 1 and _length(array) == length)
+    }
+
+
+def _id_list(name: str, lists: Mapping[str, Any]) -> str | None:
+    ranks = {key: _id_rank(key, name, array) for key, array in lists.items()}
+    if all(rank is _IdRank.NOT_IDS for rank in ranks.values()):
+        return None
+    return max(ranks, key=lambda key: ranks[key])
+
+
+def _id_rank(key: str, graphs_name: str, array: Any) -> _IdRank:
+    if not _ID_HINT.search(key) or array.dtype.kind not in "OUSiuf":
+        return _IdRank.NOT_IDS
+    # Beside the graphs `control_fc`, the list `control_ids` is as good as `ids`.
+    field_name = _field_name(key)
+    own_words = [word for word in _words(field_name) if word not in _words(graphs_name)]
+    bare = "_".join(own_words) or field_name.lower()
+    of_vertices = _VERTEX_HINT.search(key)
+    names_subjects = _SUBJECTS.fullmatch(bare) and not of_vertices
+    names_ids = _SCANS.fullmatch(bare) or (re.search(r"_ids?$", bare) and not of_vertices)
+
+    if array.dtype.hasobject:
+        return _IdRank.UNREAD if names_subjects or names_ids else _IdRank.NOT_IDS
+    if not (names_subjects or names_ids or _is_text(array)):
+        return _IdRank.NOT_IDS
+    if len(set(_texts(array))) < _length(array):
+        return _IdRank.REPEATED_SUBJECTS if names_subjects else _IdRank.NOT_IDS
+    if names_subjects:
+        return _IdRank.SUBJECTS
+    return _IdRank.NAMED_AS_IDS if names_ids else _IdRank.OTHER_WORDS
+
+
+def _read_ids(labels: ArrayLabels, key: str, array: Any) -> None:
+    if array.dtype.hasobject:
+        labels.unread_ids = f"Its ids, '{key}', are {_why_unread(array)}"
+        labels.warnings.append(f"Only the graphs' positions are known. {labels.unread_ids}")
+    else:
+        labels.ids = _made_distinct(_texts(array))
+        labels.notes.append(f"Graph ids read from {key}")
+
+
+def _name_lists(by_vertex: Mapping[str, Any], lengths_differ: bool) -> dict[str, Any]:
+    """Those that may name the vertices: by their own names, or by being the only text that fits."""
+    texts = {key: array for key, array in by_vertex.items() if _is_text(array)}
+    hinted = {key: array for key, array in texts.items() if _VERTEX_HINT.search(key)}
+    if hinted:
+        return hinted
+    readable = {key: array for key, array in texts.items() if not isinstance(array, MatlabObject)}
+    return readable if lengths_differ and len(readable) == 1 else {}
+
+
+def _read_names(labels: ArrayLabels, lists: Mapping[str, Any]) -> None:
+    """From the first list whose names are all different."""
     unread = []
-    for name, array in lists.items():
+    for key, array in lists.items():
         if array.dtype.hasobject:
-            unread.append(f"The names, '{name}', are {_unread(array)}")
-        elif len(set(names := list(map(text.plain_name, _texts(array)))) - {""}) < len(names):
-            found.notes.append(f"Not taken for vertex names, as some repeat: {name}")
-            found.attributes = found.attributes or {name.rpartition(".")[2]: names}
-        else:
-            found.names = names
-            found.notes.append(f"Vertex names read from {name}")
+            unread.append(f"The names, '{key}', are {_why_unread(array)}")
+            continue
+        names = [text.plain_name(name) for name in _texts(array)]
+        if len(set(names) - {""}) == len(names):
+            labels.names = names
+            labels.notes.append(f"Vertex names read from {key}")
             return
-    found.cautions += [f"Only the vertices' positions are known. {each}" for each in unread[:1]]
+        labels.notes.append(f"Not taken for vertex names, as some repeat: {key}")
+        if not labels.attributes:
+            labels.attributes = {_field_name(key): names}
+    if unread:
+        labels.warnings.append(f"Only the vertices' positions are known. {unread[0]}")
 
 
-def _unread(array: Any) -> str:
+def _read_covariates(labels: ArrayLabels, lists: Mapping[str, Any]) -> None:
+    for key, array in lists.items():
+        if array.dtype.kind not in "USbiuf" or _VERTEX_HINT.search(key):
+            continue
+        values = np.ravel(array[:])
+        if _is_text(values):
+            values = values.astype(str).astype(object)
+        else:
+            values = values.astype(np.result_type(values, 1.0))  # a float, which can be NaN
+        labels.covariates.setdefault(_field_name(key), values)
+    if labels.covariates:
+        labels.notes.append(f"Covariates read from {listing(labels.covariates)}")
+
+
+def _why_unread(array: Any) -> str:
     if isinstance(array, MatlabObject):
         return f"a MATLAB {array.kind}, which is not read. In MATLAB, save them with cellstr(...)"
     return "pickled Python objects, which are never loaded. Save them with .astype(str)"
@@ -111,37 +198,20 @@ def _words(name: str) -> list[str]:
     return re.split(r"[._]", name.casefold())
 
 
-def _nearest_first(variable: str, lists: Collection[str], variables: Collection[str]) -> list[str]:
-    """Without the lists of other variables, as `patients.ids` is to `controls.SC`."""
+def _field_name(key: str) -> str:
+    """The last part of struct.field."""
+    return key.rpartition(".")[2]
 
-    def shared(name: str, other: str) -> int:
-        return len(set(_words(name)) & set(_words(other)))
 
-    own = [n for n in lists if all(shared(n, variable) >= shared(n, v) for v in variables)]
-    return sorted(own, key=lambda name: -shared(name, variable))
+def _is_text(array: Any) -> bool:
+    """Or objects, which may be text."""
+    return array.dtype.kind in "OUS"
 
 
 def _length(array: Any) -> int:
     """That of a row or a column, and 0 for anything else."""
     longest = max(array.shape, default=0)
     return longest if prod(array.shape) == longest else 0
-
-
-def _id_rank(name: str, variable: str, array: Any) -> _IdRank:
-    if not _ID_HINT.search(name) or array.dtype.kind not in "OUSiuf":
-        return _IdRank.NOT_IDS
-    last = name.rpartition(".")[2]
-    bare = "_".join(word for word in _words(last) if word not in _words(variable)) or last.lower()
-    subjects = _SUBJECTS.fullmatch(bare) and not _VERTEX_HINT.search(name)
-    worded = array.dtype.kind in "OUS"
-    named = _SCANS.fullmatch(bare) or (re.search(r"_ids?$", bare) and not _VERTEX_HINT.search(name))
-    if not (subjects or named or worded):
-        return _IdRank.NOT_IDS
-    if array.dtype.hasobject:
-        return _IdRank.UNREAD if subjects or named else _IdRank.NOT_IDS
-    if len(set(_texts(array))) < _length(array):
-        return _IdRank.REPEATED_SUBJECTS if subjects else _IdRank.NOT_IDS
-    return _IdRank.SUBJECTS if subjects else _IdRank.NAMED_AS_IDS if named else _IdRank.OTHER_WORDS
 
 
 def _texts(array: Any) -> list[str]:
@@ -151,11 +221,13 @@ def _texts(array: Any) -> list[str]:
     return [text.plain_name(str(value)) for value in values.tolist()]
 
 
-def _told_apart(ids: list[str]) -> list[str]:
+def _made_distinct(ids: list[str]) -> list[str]:
+    """If any id repeats, each gets the number of its repeat, as in 7_rep-2."""
     if len(set(ids)) == len(ids):
         return ids
-    seen, apart = Counter[str](), []
+    seen: Counter[str] = Counter()
+    distinct = []
     for id_ in ids:
         seen[id_] += 1
-        apart.append(f"{id_}_rep-{seen[id_]}")
-    return apart
+        distinct.append(f"{id_}_rep-{seen[id_]}")
+    return distinct

@@ -1,8 +1,13 @@
-"""MATLAB files: v5 through SciPy, and v7.3, which is HDF5 with its axes reversed."""
+"""MATLAB files: v5 through SciPy, and v7.3, which is HDF5 with its axes reversed.
+
+A file's variables are walked once, and each is sorted into the arrays of graphs or the other
+*lists*, which may label them. A struct's field is named struct.field. A cell array of matrices is
+one array of graphs, and a cell array of texts or of numbers is one list.
+"""
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from math import prod
@@ -12,134 +17,163 @@ import h5py
 import numpy as np
 import scipy.io
 import scipy.sparse as sp
+from scipy.io.matlab import MatlabOpaque
 
 from jointembed.errors import InputError
-from jointembed.formats import parts
+from jointembed.formats.limits import MOST_COMPRESSION, check_claim
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import stacks
 from jointembed.formats.readers.labels import MatlabObject
 from jointembed.formats.readers.numpy_files import checked_sparse
 from jointembed.formats.settings import ImportOptions
 
+# In HDF5 a struct may hold itself. A greater depth finds graphs further down, and then is slow.
 _DEEPEST_STRUCT = 4
 
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
-    contents = _Contents(options, os.path.getsize(path) * parts.MOST_COMPRESSION)
     if h5py.is_hdf5(path):
+        hdf5_contents = _Hdf5Contents(path, options)
         with h5py.File(path, "r") as file:
-            contents.add_group(file, "")
-            yield from contents.graphs()
+            hdf5_contents.add_group(file, prefix="")
+            yield from hdf5_contents.graphs()
         return
+    contents = _V5Contents(path, options)
     with open(path, "rb") as file:
-        # One at a time, since SciPy cannot list a file that has objects, and calls them all None.
-        several = scipy.io.matlab.matfile_version(file)[0] == 1
-        for _, variable in scipy.io.matlab.varmats_from_mat(file) if several else [("", file)]:
-            _load(variable, contents)
+        major_version, _ = scipy.io.matlab.matfile_version(file)
+        if major_version == 1:  # which is v5
+            # One at a time, since SciPy cannot list a file with objects, and calls them all None.
+            for _, one_variable in scipy.io.matlab.varmats_from_mat(file):
+                contents.add_file(one_variable)
+        else:
+            contents.add_file(file)
     yield from contents.graphs()
 
 
-def _load(file: IO[bytes], contents: "_Contents") -> None:
-    with suppress(TypeError):  # an object has no shape
-        for _, shape, kind in scipy.io.whosmat(file):
-            if kind not in ("sparse", "logical"):
-                parts.check_claim(prod(map(int, shape)), contents.room)
-    for name, value in scipy.io.loadmat(file, spmatrix=False).items():
-        if isinstance(value, scipy.io.matlab.MatlabOpaque) and name == "None":
-            name = value[0][0].decode()
-        if not name.startswith("__"):
-            contents.add_value(name, value)
+class _MatContents:
+    """A file's arrays of graphs and its lists, by name."""
 
-
-class _Contents:
-    """A file's graphs and other arrays, by name. A struct's field is named struct.field."""
-
-    def __init__(self, options: ImportOptions, room: int) -> None:
-        self.options, self.room = options, room
-        self.variables: dict[str, stacks.Variable] = {}
+    def __init__(self, path: str, options: ImportOptions) -> None:
+        self.options = options
+        self.possible_bytes = os.path.getsize(path) * MOST_COMPRESSION
+        self.graph_arrays: dict[str, stacks.GraphArray] = {}
         self.lists: dict[str, Any] = {}
-        self._arrays: dict[str, Any] = {}  # as they are stored
+        self.as_stored: dict[str, Any] = {}  # every variable and field
 
     def graphs(self) -> Iterator[Matrices | Edges]:
-        if {"names", "names2"} <= self.lists.keys() and "Z" in {*self.lists, *self.variables}:
-            self._as_conn_saves()
-        return stacks.read_chosen(self.variables, self.lists, self.options)
+        has_z = "Z" in self.lists or "Z" in self.graph_arrays
+        if has_z and {"names", "names2"} <= self.lists.keys():
+            self._adapt_to_conn()
+        return stacks.read_chosen(self.graph_arrays, self.lists, self.options)
 
-    def _as_conn_saves(self) -> None:
-        """CONN's Z has the regions `names` in its rows, and `names2`, often more, in columns."""
-        rows, cols = (np.ravel(self.lists[name]).tolist() for name in ("names", "names2"))
-        array = self._arrays["Z"]
-        values = array[:].T if isinstance(array, h5py.Dataset) else array
-        if set(rows) <= set(cols) and values.shape[:2] == (len(rows), len(cols)):
-            values = values[:, [cols.index(name) for name in rows]]
-            last = self.options.model_copy(update={"graph_axis": "last"})
-            self.variables["Z"] = stacks.array_variable(values, last)
-            self.lists = {"names": self.lists["names"]}
-            self.options = self.options.model_copy(
-                update={"variable": self.options.variable or "Z"}
-            )
+    def add_array(self, name: str, array: Any) -> None:
+        if stacks.is_graph_shape(array.shape):
+            self.graph_arrays[name] = stacks.from_matrices(array, self.options)
+        else:
+            self.lists[name] = array
 
-    def add_value(self, name: str, value: Any) -> None:
-        self._arrays[name] = value
-        if isinstance(value, scipy.io.matlab.MatlabOpaque):
+    def add_matrices(
+        self, name: str, shapes: list[tuple[int, ...]], loads: list[Callable[[], Any]]
+    ) -> None:
+        """Cells with these `shapes`, if any is square. Their commonest size is the graphs'."""
+        squares = [shape for shape in shapes if len(shape) == 2 and stacks.is_graph_shape(shape)]
+        if squares:
+            (n_vertices, _), _ = Counter(squares).most_common(1)[0]
+            self.graph_arrays[name] = stacks.from_cells(loads, n_vertices)
+
+    def _adapt_to_conn(self) -> None:
+        """The CONN toolbox's Z has the regions `names` in its rows, and `names2` in its columns.
+
+        Those are often more, so only the columns that match a row are kept.
+        """
+        row_names = np.ravel(self.lists["names"]).tolist()
+        col_names = np.ravel(self.lists["names2"]).tolist()
+        z = self.as_stored["Z"]
+        if isinstance(z, h5py.Dataset):
+            z = z[:].T
+        if not set(row_names) <= set(col_names) or z.shape[:2] != (len(row_names), len(col_names)):
+            return
+        square = z[:, [col_names.index(name) for name in row_names]]
+        graphs_last = self.options.model_copy(update={"graph_axis": "last"})
+        self.graph_arrays["Z"] = stacks.from_matrices(square, graphs_last)
+        self.lists = {"names": self.lists["names"]}
+        self.options = self.options.model_copy(update={"variable": self.options.variable or "Z"})
+
+
+class _V5Contents(_MatContents):
+    """SciPy gives a struct as a record array, and a cell array as an array of objects."""
+
+    def add_file(self, file: IO[bytes]) -> None:
+        with suppress(TypeError):  # an object has no shape
+            for _, shape, kind in scipy.io.whosmat(file):
+                if kind not in ("sparse", "logical"):
+                    check_claim(prod(map(int, shape)), self.possible_bytes)
+        for name, value in scipy.io.loadmat(file, spmatrix=False).items():
+            if isinstance(value, MatlabOpaque) and name == "None":
+                name = value[0][0].decode()  # an object's first field is its name
+            if not name.startswith("__"):
+                self._add_value(name, value)
+
+    def _add_value(self, name: str, value: Any) -> None:
+        self.as_stored[name] = value
+        if isinstance(value, MatlabOpaque):
             self.lists[name] = MatlabObject(_class_of(value))
         elif sp.issparse(value):
-            self._add_cells(name, [value.shape], [partial(checked_sparse, value)])
+            self.add_matrices(name, [value.shape], [partial(checked_sparse, value)])
         elif not isinstance(value, np.ndarray):
             return  # the inside of a MATLAB object
         elif value.dtype.names:
             for field in value.dtype.names:
                 inner = value[field]
-                self.add_value(f"{name}.{field}", inner.item() if inner.size == 1 else inner)
-        elif value.dtype.kind == "U" or (
-            name == "name" and value.dtype == "u1" and len(value) == 1
-        ):
+                self._add_value(f"{name}.{field}", inner.item() if inner.size == 1 else inner)
+        elif value.dtype.kind == "U" or _is_dsi_studio_names(name, value):
             self.lists[name] = _split_lines(value)
         elif value.dtype.hasobject:
-            self._add_objects(name, [c for c in value.ravel(order="F") if hasattr(c, "dtype")])
-        elif stacks.is_graph_shape(value.shape):
-            self.variables[name] = stacks.array_variable(value, self.options)
+            self._add_cells(name, value.ravel(order="F"))
         else:
-            self.lists[name] = value
+            self.add_array(name, value)
 
-    def _add_objects(self, name: str, cells: list[Any]) -> None:
-        if objects := [cell for cell in cells if isinstance(cell, scipy.io.matlab.MatlabOpaque)]:
+    def _add_cells(self, name: str, values: Sequence[Any] | np.ndarray) -> None:
+        cells = [value for value in values if hasattr(value, "dtype")]
+        objects = [cell for cell in cells if isinstance(cell, MatlabOpaque)]
+        if objects:
             self.lists[name] = MatlabObject(_class_of(objects[0]))
         elif all(cell.dtype.kind == "U" for cell in cells):
             self.lists[name] = np.array(["".join(cell.ravel()).strip() for cell in cells], str)
         elif all(map(_is_number, cells)):
             self.lists[name] = np.array([cell[0, 0] for cell in cells])
-        elif all(cell.dtype.names and cell.size == 1 for cell in cells):
-            for field in _shared([cell.dtype.names for cell in cells]):
-                inner = [cell[field].item() for cell in cells]
-                self._add_objects(f"{name}.{field}", [c for c in inner if hasattr(c, "dtype")])
+        elif all(cell.dtype.names and cell.size == 1 for cell in cells):  # each is one struct
+            for field in _in_all([cell.dtype.names for cell in cells]):
+                self._add_cells(f"{name}.{field}", [cell[field].item() for cell in cells])
         else:
-            loads = [partial(checked_sparse, cell) for cell in cells]
-            self._add_cells(name, [cell.shape for cell in cells], loads)
+            loads: list[Any] = [partial(checked_sparse, cell) for cell in cells]
+            self.add_matrices(name, [cell.shape for cell in cells], loads)
+
+
+class _Hdf5Contents(_MatContents):
+    """A struct or a sparse matrix is a group, and a cell array is a dataset of references."""
 
     def add_group(self, group: h5py.Group, prefix: str) -> None:
-        for key in _fields(group):
-            name, node = prefix + key, group[key]
-            self._arrays[name] = node
+        for field in _fields(group):
+            name = prefix + field
+            node = group[field]
+            self.as_stored[name] = node
             if _is_object(node):
                 self.lists[name] = MatlabObject(np.bytes_(node.attrs["MATLAB_class"]).decode())
-            elif "MATLAB_sparse" in node.attrs:
-                self._add_cells(name, [_shape(node)], [partial(self._matrix, node)])
+            elif _is_sparse(node):
+                self.add_matrices(name, [_shape(node)], [partial(self._matrix, node)])
             elif isinstance(node, h5py.Group):
                 if name.count(".") < _DEEPEST_STRUCT:
                     self.add_group(node, f"{name}.")
             elif h5py.check_ref_dtype(node.dtype):
-                self._add_references(name, [node.file[r] for r in self._checked(node)[:].ravel()])
+                references = self._checked(node)[:].ravel()
+                self._add_cells(name, [node.file[reference] for reference in references])
             elif _is_text(node):
                 self.lists[name] = np.array(self._lines(node), str)
-            elif stacks.is_graph_shape(node.shape):
-                # Other programs write HDF5 too, with the axes as they are.
-                array, reverse = self._checked(node), "MATLAB_class" in node.attrs
-                self.variables[name] = stacks.array_variable(array, self.options, reverse)
             else:
-                self.lists[name] = self._checked(node)
+                self.add_array(name, self._checked(node))
 
-    def _add_references(self, name: str, cells: list[Any]) -> None:
+    def _add_cells(self, name: str, cells: list[Any]) -> None:
         if any(map(_is_object, cells)):
             self.lists[name] = MatlabObject("object")
         elif all(map(_is_text, cells)):
@@ -147,37 +181,36 @@ class _Contents:
         elif all(map(_is_number, cells)):
             self.lists[name] = np.array([self._checked(cell)[0, 0] for cell in cells])
         elif all(map(_is_struct, cells)) and name.count(".") < _DEEPEST_STRUCT:
-            for field in _shared([_fields(cell) for cell in cells]):
-                self._add_references(f"{name}.{field}", [cell[field] for cell in cells])
+            for field in _in_all([_fields(cell) for cell in cells]):
+                self._add_cells(f"{name}.{field}", [cell[field] for cell in cells])
         else:
-            loads = [partial(self._matrix, cell) for cell in cells]
-            self._add_cells(name, [_shape(cell) for cell in cells], loads)
-
-    def _add_cells(self, name: str, shapes: list[tuple[int, ...]], loads: list[Any]) -> None:
-        sizes = Counter(s[0] for s in shapes if len(s) == 2 and stacks.is_graph_shape(s))
-        if sizes:
-            self.variables[name] = stacks.cells_variable(loads, sizes.most_common(1)[0][0])
+            loads: list[Any] = [partial(self._matrix, cell) for cell in cells]
+            self.add_matrices(name, [_shape(cell) for cell in cells], loads)
 
     def _lines(self, node: Any) -> list[str]:
+        """The rows of a character matrix, which holds UTF-16 code units."""
         if node.ndim != 2:  # as MATLAB stores empty text
             return []
         rows = self._checked(node)[:].T.astype("<u2")
         return [row.tobytes().decode("utf-16-le", "replace").strip() for row in rows]
 
     def _matrix(self, node: Any) -> Any:
-        if "MATLAB_sparse" not in node.attrs:
+        if not _is_sparse(node):
             return self._checked(node)[:].T
-        starts, rows, weights = (
-            self._checked(node[key])[:] if key in node else np.zeros(0, int)
-            for key in ("jc", "ir", "data")
-        )
-        entries = weights, rows.astype(np.int64), starts.astype(np.int64)
-        return checked_sparse(sp.csc_array(entries, shape=_shape(node)))
+
+        def stored(key: str) -> np.ndarray:  # a matrix of zeros has no rows and no data
+            return self._checked(node[key])[:] if key in node else np.zeros(0, int)
+
+        column_offsets = stored("jc").astype(np.int64)
+        rows = stored("ir").astype(np.int64)
+        matrix = sp.csc_array((stored("data"), rows, column_offsets), shape=_shape(node))
+        return checked_sparse(matrix)
 
     def _checked(self, dataset: h5py.Dataset) -> h5py.Dataset:
+        """The dataset, if it lies in this file and can be as large as it claims."""
         if dataset.external or dataset.is_virtual:
             raise InputError("It keeps data in other files, which are not followed.")
-        parts.check_claim(dataset.nbytes, self.room)
+        check_claim(dataset.nbytes, self.possible_bytes)
         return dataset
 
 
@@ -186,11 +219,31 @@ def _class_of(opaque: Any) -> str:
     return opaque[0]["_Class"] if "_Class" in opaque.dtype.names else opaque[0][2].decode()
 
 
+def _is_dsi_studio_names(name: str, value: np.ndarray) -> bool:
+    return name == "name" and value.dtype == np.uint8 and len(value) == 1
+
+
 def _split_lines(value: np.ndarray) -> np.ndarray:
-    """DSI Studio keeps its regions' names in one text, a line for each."""
+    """A list of texts. DSI Studio keeps its regions' names in one text, a line for each."""
     if value.dtype == np.uint8:
         value = np.array([value.tobytes().decode(errors="replace").strip("\0")])
-    return np.strings.strip(value.item().strip().split("\n") if value.size == 1 else value)
+    lines = value.item().strip().split("\n") if value.size == 1 else value
+    return np.strings.strip(lines)
+
+
+def _in_all(field_lists: list[Any]) -> list[str]:
+    """The fields that every one of some structs has."""
+    return [field for field in field_lists[0] if all(field in fields for fields in field_lists)]
+
+
+def _is_number(cell: Any) -> bool:
+    return getattr(cell, "shape", ()) == (1, 1) and cell.dtype.kind in "iuf"
+
+
+def _fields(group: h5py.Group) -> list[str]:
+    """Without MATLAB's own groups, such as #refs#, and without links to other places."""
+    links = {key: group.get(key, getlink=True) for key in group if not key.startswith("#")}
+    return [key for key, link in links.items() if isinstance(link, h5py.HardLink)]
 
 
 def _is_object(node: Any) -> bool:
@@ -198,21 +251,12 @@ def _is_object(node: Any) -> bool:
     return "MATLAB_object_decode" in node.attrs
 
 
-def _fields(group: h5py.Group) -> list[str]:
-    links = {key: group.get(key, getlink=True) for key in group if not key.startswith("#")}
-    return [key for key, link in links.items() if isinstance(link, h5py.HardLink)]
-
-
-def _shared(fields: list[Any]) -> list[str]:
-    return [field for field in fields[0] if all(field in others for others in fields)]
+def _is_sparse(node: Any) -> bool:
+    return "MATLAB_sparse" in node.attrs
 
 
 def _is_struct(node: Any) -> bool:
-    return isinstance(node, h5py.Group) and "MATLAB_sparse" not in node.attrs
-
-
-def _is_number(cell: Any) -> bool:
-    return getattr(cell, "shape", ()) == (1, 1) and cell.dtype.kind in "iuf"
+    return isinstance(node, h5py.Group) and not _is_sparse(node)
 
 
 def _is_text(node: Any) -> bool:
@@ -220,6 +264,6 @@ def _is_text(node: Any) -> bool:
 
 
 def _shape(node: Any) -> tuple[int, ...]:
-    if "MATLAB_sparse" in node.attrs:
+    if _is_sparse(node):  # the attribute is the number of rows
         return int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
     return getattr(node, "shape", ())

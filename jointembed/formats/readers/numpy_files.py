@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 
 from jointembed.errors import InputError
 from jointembed.formats import parts
+from jointembed.formats.limits import MOST_COMPRESSION, check_claim
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import stacks
 from jointembed.formats.settings import ImportOptions
@@ -20,73 +21,80 @@ from jointembed.store.arrays import open_arrays
 from jointembed.store.npy import reading_headers
 
 
-class _StoredArray:
-    """An array in .npy format, sliced by reading only the indices of its slowest axis."""
+class _NpyArray:
+    """An array in .npy format, sliced by reading only the indices of its slowest axis.
 
-    def __init__(self, file: IO[bytes], size: int) -> None:
-        old = npy.read_magic(file) == (1, 0)
+    One in Fortran's order appears with its axes reversed, so that the slowest is always the first.
+    """
+
+    def __init__(self, file: IO[bytes], file_size: int) -> None:
+        if npy.read_magic(file) == (1, 0):
+            read_header = npy.read_array_header_1_0
+        else:
+            read_header = npy.read_array_header_2_0
         with reading_headers:
-            header = npy.read_array_header_1_0(file) if old else npy.read_array_header_2_0(file)
-        shape, self.fortran, self.dtype = header
+            shape, self.fortran, self.dtype = read_header(file)
         self.shape = shape[::-1] if self.fortran else shape
-        self.file, self.start = file, file.tell()
+        self._file = file
+        self._first_byte = file.tell()
         if not self.dtype.hasobject:
-            parts.check_claim(prod(shape) * self.dtype.itemsize, size - self.start)
+            check_claim(prod(shape) * self.dtype.itemsize, file_size - self._first_byte)
 
-    def __getitem__(self, index: Any) -> np.ndarray:
-        first, *rest = index if isinstance(index, tuple) else (index,)
-        start, stop, _ = first.indices(self.shape[0])
+    def __getitem__(self, index: slice | tuple[slice, ...]) -> np.ndarray:
+        rows, *other_axes = index if isinstance(index, tuple) else (index,)
+        start, stop, _ = rows.indices(self.shape[0])
         row_bytes = prod(self.shape[1:]) * self.dtype.itemsize
-        self.file.seek(self.start + start * row_bytes)
-        values = np.frombuffer(self.file.read((stop - start) * row_bytes), self.dtype)
-        return values.reshape(-1, *self.shape[1:])[:, *rest]
+        self._file.seek(self._first_byte + start * row_bytes)
+        values = np.frombuffer(self._file.read((stop - start) * row_bytes), self.dtype)
+        return values.reshape(-1, *self.shape[1:])[:, *other_axes]
 
 
 def read_npy(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     with open(path, "rb") as file:
-        array = _StoredArray(file, os.path.getsize(path))
+        array = _NpyArray(file, os.path.getsize(path))
         _refuse_pickles(array)
         if stacks.is_graph_shape(array.shape) and not options.flattened:
-            yield from stacks.array_variable(array, options, array.fortran).read()
+            yield from stacks.from_matrices(array, options).read()
         else:
+            # The array has no name, so this one is worded to suit the refusal of a wrong shape.
             yield from stacks.read_chosen({}, {"an array of shape": array}, options)
 
 
 def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
-    with zipfile.ZipFile(path) as archive, ExitStack() as opened:
-        room = os.path.getsize(path) * parts.MOST_COMPRESSION
-        arrays = {
-            member.filename.removesuffix(".npy"): _StoredArray(
-                opened.enter_context(archive.open(member)), min(member.file_size, room)
-            )
-            for member in archive.infolist()
-            if member.filename.endswith(".npy")
-        }
-        if {"format", "shape", "data"} <= arrays.keys():
+    possible_bytes = os.path.getsize(path) * MOST_COMPRESSION
+    with zipfile.ZipFile(path) as archive, ExitStack() as open_members:
+        arrays = {}
+        for member in archive.infolist():
+            if member.filename.endswith(".npy"):
+                file = open_members.enter_context(archive.open(member))
+                size = min(member.file_size, possible_bytes)
+                arrays[member.filename.removesuffix(".npy")] = _NpyArray(file, size)
+        if {"format", "shape", "data"} <= arrays.keys():  # as scipy.sparse.save_npz writes
             with reading_headers:
                 matrix = sp.load_npz(path)
             yield parts.one_graph(checked_sparse(matrix))
             return
-        variables = {
-            name: stacks.array_variable(array, options, array.fortran)
+        graph_arrays = {
+            name: stacks.from_matrices(array, options)
             for name, array in arrays.items()
             if stacks.is_graph_shape(array.shape) and array.dtype.kind not in "OUS"
         }
-        if not (variables or options.flattened):
+        if not (graph_arrays or options.flattened):
             _refuse_pickles(*arrays.values())
-        yield from stacks.read_chosen(variables, arrays, options)
+        yield from stacks.read_chosen(graph_arrays, arrays, options)
 
 
 def read_zarr(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     arrays, labels = open_arrays(path)
-    variables = {
-        name: stacks.array_variable(array, options)
+    graph_arrays = {
+        name: stacks.from_matrices(array, options)
         for name, array in arrays.items()
         if stacks.is_graph_shape(array.shape)
     }
     lists = {name: np.array(texts, str) for name, texts in labels.items()}
-    lists |= {} if variables and not options.flattened else arrays
-    yield from stacks.read_chosen(variables, lists, options)
+    if options.flattened or not graph_arrays:  # to be unflattened, or named in the refusal
+        lists |= arrays
+    yield from stacks.read_chosen(graph_arrays, lists, options)
 
 
 def checked_sparse(matrix: Any) -> Any:
@@ -96,7 +104,7 @@ def checked_sparse(matrix: Any) -> Any:
     return matrix
 
 
-def _refuse_pickles(*arrays: _StoredArray) -> None:
+def _refuse_pickles(*arrays: _NpyArray) -> None:
     if any(array.dtype.hasobject for array in arrays):
         raise InputError(
             "It holds pickled Python objects, which are never loaded. "

@@ -1,0 +1,183 @@
+"""The table of an import's graphs: a row for each, indexed by its id, with its covariates.
+
+Covariates come from the files' names, from arrays in the files, and from the user's table.
+"""
+
+import os
+from collections.abc import Sequence
+
+import pandas as pd
+
+from jointembed import schema
+from jointembed.errors import InputError, listing, warn
+from jointembed.formats import covariates, ids
+from jointembed.formats.covariates import JoinedTable, TableSource
+from jointembed.formats.matching import last_word
+from jointembed.formats.parts import slice_ids
+from jointembed.formats.settings import ImportSettings
+from jointembed.formats.survey import SurveyedFile
+from jointembed.formats.text import plain_name
+from jointembed.graphs import Graphs
+
+
+def of_files(
+    files: Sequence[SurveyedFile],
+    settings: ImportSettings,
+    old: Graphs | None,
+    source: TableSource | None,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table of the files' graphs, and what the account says of its join with the `source`.
+
+    Graphs that are to follow an `old` collection get ids of the same form as its own.
+    """
+    table = ids.identify(files, settings.id_pattern, _fewest_folders(old.ids) if old else 0)
+    table = _with_saved_covariates(table, files)
+    if source is None:
+        return _with_stored_names(table), []
+    for file in files:
+        if file.unread_ids:
+            raise InputError(f"{file.path}: Covariates cannot be joined. {file.unread_ids}.")
+    joined = covariates.join(table, source, settings.id_column, settings.missing, settings.decimal)
+    return _with_stored_names(_with_joined(table, joined)), _join_notes(joined, source)
+
+
+def appended(old: Graphs, new: pd.DataFrame, files: Sequence[SurveyedFile]) -> pd.DataFrame:
+    """The table of the `old` graphs, followed by that of the `new` ones from these files."""
+    if len(old.truth):
+        raise InputError(f"{old.path} is simulated, and its truth would not cover other graphs.")
+    if old.attrs.get("stack") in [file.path for file in files]:
+        raise InputError(f"{old.path} already has the graphs of {old.attrs['stack']}.")
+    if isinstance(new.index, pd.RangeIndex):  # a stack without ids
+        stem = ids.stem(files[0].path)
+        new_ids = [f"{stem}_{id_}" for id_ in slice_ids(len(new))]
+        new = new.set_index(pd.Index(new_ids, name="graph"))
+    before = old.covariates.set_axis(old.ids.astype(str))
+    repeated = before.index[before.index.isin(new.index)]
+    if len(repeated):
+        raise InputError(
+            f"{old.path} already has the ids {listing(repeated, 5)}. Leave those duplicates out, "
+            "or import all the graphs again with --overwrite."
+        )
+    lacking = [name for name in before if name not in new]
+    if lacking:
+        warn(f"The new graphs have no {listing(lacking)}. Give --covariates to fill those in.")
+
+    before, new = _blank_columns_like(before, new), _blank_columns_like(new, before)
+    table = pd.concat([_text_columns_like(before, new), _text_columns_like(new, before)])
+    still_typed = _typed_columns(table)
+    became_text = [name for name in _typed_columns(before) if name not in still_typed]
+    if became_text:
+        warn(
+            f"{listing(became_text)} held numbers or dates, and is now text, as the new graphs' "
+            "values are. To undo that, correct those and import all the graphs again."
+        )
+    return table
+
+
+def _fewest_folders(old_ids: pd.Index) -> int:
+    """How many folders every one of these ids names."""
+    if "/" not in str(old_ids[0]):  # as is usual, and then a long list need not be read
+        return 0
+    return min(str(id_).count("/") for id_ in old_ids.tolist())
+
+
+def _with_saved_covariates(table: pd.DataFrame, files: Sequence[SurveyedFile]) -> pd.DataFrame:
+    """Add those that the files hold beside their graphs, unless the files' names gave them."""
+    parts = [part for file in files for part in file.parts]
+    if not any(part.covariates for part in parts):
+        return table
+    saved = pd.concat([pd.DataFrame(part.covariates, range(len(part.graphs))) for part in parts])
+    columns = {str(name): saved[name].to_numpy() for name in saved if name not in table}
+    return table.assign(**columns)
+
+
+def _with_joined(table: pd.DataFrame, joined: JoinedTable) -> pd.DataFrame:
+    """Add the user's columns. They replace those of the same name, unless the files know better."""
+    row_ids = joined.table.iloc[:, 0]
+    given = joined.table
+    if row_ids.name in table or row_ids.name == "graph":
+        given = given.drop(columns=row_ids.name)
+
+    # One row cannot give the session of a subject's several scans: their names do.
+    in_both = table[table.columns.intersection(given.columns)]
+    varies_within_row = (in_both.groupby(row_ids.to_numpy()).nunique() > 1).any()
+    given = given.drop(columns=varies_within_row.index[varies_within_row])
+    for name in ("session", "run"):
+        if name not in table or name not in given:
+            continue
+        mismatched = _mismatched_ids(table[name], given[name])
+        if mismatched:
+            warn(
+                f"{listing(mismatched, 4)} got the row of another {name}, their subject's only one."
+            )
+            given = given.drop(columns=name)
+
+    table = pd.concat([table.drop(columns=given.columns, errors="ignore"), given], axis=1)
+    if joined.in_order and row_ids.is_unique:  # the graphs had no ids of their own
+        table = table.set_index(pd.Index(row_ids, name="graph"))
+    return table
+
+
+def _mismatched_ids(from_names: pd.Series, from_table: pd.Series) -> list:
+    """The graphs whose session, or the like, is another in their name than in their row."""
+    return [
+        id_
+        for id_, one, other in zip(from_names.index, from_names, from_table, strict=True)
+        if pd.notna(one) and pd.notna(other) and last_word(one) != last_word(other)
+    ]
+
+
+def _join_notes(joined: JoinedTable, source: TableSource) -> list[str]:
+    notes = list(joined.notes)
+    name = os.path.basename(covariates.name_of(source))
+    unmatched = {
+        "Graphs without a row": joined.without_row,
+        "Rows without a graph": joined.without_graph,
+    }
+    for heading, unmatched_ids in unmatched.items():
+        if unmatched_ids:
+            notes.append(
+                f"{heading} in {name}: {len(unmatched_ids):,} ({listing(unmatched_ids, 6)})"
+            )
+    return notes
+
+
+def _with_stored_names(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns under the names that a stored collection gives them."""
+    names: list[str] = []
+    for column in table:
+        name = schema.coordinate_name(column)
+        while name in names:
+            name += "_"
+        names.append(name)
+    return table.set_axis(names, axis=1)
+
+
+def _typed_columns(table: pd.DataFrame) -> pd.Index:
+    return table.select_dtypes(["number", "datetime"]).columns
+
+
+def _blank_columns_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """A column without any value has no type, and must not change that of the other table's."""
+    blank = {}
+    for name in table.columns.intersection(other.columns):
+        if table[name].isna().all() and other[name].notna().any():
+            blank[name] = other[name].iloc[:0].reindex(table.index)
+    return table.assign(**blank)
+
+
+def _text_columns_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """Numbers and dates as text, in the columns that the other table has as text.
+
+    A number takes the other table's spelling, so that 1.0 is its '01'.
+    """
+    table = table.copy()
+    for name in table.select_dtypes("number").columns.intersection(other.columns):
+        if not pd.api.types.is_numeric_dtype(other[name]):
+            spelling = {plain_name(str(word)): word for word in other[name].dropna().unique()}
+            plain = table[name].dropna().astype(str).map(plain_name)
+            table[name] = plain.map(spelling).astype(object).fillna(plain)
+    for name in table.select_dtypes("datetime").columns.intersection(other.columns):
+        if not pd.api.types.is_datetime64_any_dtype(other[name]):
+            table[name] = table[name].astype(str).where(table[name].notna())
+    return table
