@@ -132,17 +132,17 @@ def associate(
     client: Any = None,
     checkpoint: Any = None,
 ) -> xr.Dataset:
-    """Test whether each `target` shows anywhere in the graphs, and find where.
+    """Test whether each target shows anywhere in the graphs, and find where.
 
-    `graphs` is anything that `embed` takes. The result holds `p_value(target)`,
-    `test_p_value(target, test)`, the supervised `component(target, vertex)`, and tables of
-    vertices, edges and clusters with family-wise p-values and effects. Directed graphs also give
-    `target_component`, and `vertex_direction`: whether a vertex's pairs "out" or "in" change more.
+    Five permutation tests look for a component, a vertex, an edge, a cluster of edges and a change
+    in the total. Their smallest p-value is itself tested on the same shuffles.
 
     Parameters
     ----------
-    target : required
-        The covariate to test: numbers or classes. May be repeated.
+    graphs : Graphs, array or path
+        The collection: anything that `embed` takes.
+    target : str or list of str
+        The covariates to test. Each holds numbers or classes.
     adjust : default ()
         Test over and above this covariate, or total_weight. May be repeated.
     group : default None
@@ -189,6 +189,14 @@ def associate(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `p_value(target)`, `test_p_value(target, test)`, the supervised
+        `component(target, vertex)`, and tables of vertices, edges and clusters with family-wise
+        p-values and effects. Directed graphs also give `target_component`, and `vertex_direction`:
+        whether a vertex's pairs "out" or "in" change more.
     """
 
 def changes(
@@ -212,14 +220,16 @@ def changes(
 ) -> xr.Dataset:
     """Find the changes and anomalies in a fit whose graphs are snapshots over time.
 
-    The result holds `change(graph)`, true at the first graph of each new regime, and
-    `anomaly_score(graph)` and `anomaly(graph)`. These are about structure; `volume_change` and
-    `volume_anomaly` are about volume. `top_vertex(event, vertex_rank)` names who was involved.
-    Anomalies are best found in the stored collection. Pass `graphs` if that has moved, or was
-    never stored.
+    Structure, which is who is linked to whom, is reported apart from volume, which is how much.
 
     Parameters
     ----------
+    fit : Dataset or path
+        A Joint Embedding. Its graphs are taken in order of the covariate `time`, or else as they
+        stand.
+    graphs : Graphs, array or path, optional
+        The graphs that were embedded, if they have moved or were never stored. Without them,
+        anomalies are sought only in the loadings.
     penalty : default 1.0
         The log Bayes factor that a change must exceed. Raise it for fewer changes.
     top : default 10
@@ -244,6 +254,13 @@ def changes(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `change(graph)`, true at the first graph of each new regime, and
+        `anomaly_score(graph)` and `anomaly(graph)`. These are about structure; `volume_change` and
+        `volume_anomaly` are about volume. `top_vertex(event, vertex_rank)` names who was involved.
     """
 
 def classify(
@@ -277,16 +294,19 @@ def classify(
     client: Any = None,
     checkpoint: Any = None,
 ) -> xr.Dataset:
-    """Predict the covariate `target` by cross-validation, from a collection or from a fit.
+    """Predict a class by cross-validation, from a collection or from a fit.
 
-    The result holds `accuracy`, `balanced_accuracy`, `auroc`, `p_value`, `predicted(graph)`,
-    `probability(graph, class)` and the table `confusion`. Given a fit, the folds refit the
-    embedding on its stored collection. Pass `graphs` if that has moved, or was never stored.
+    A collection is classified by a kernel of all its pairs. A fit is classified by its features,
+    and its embedding is fitted again in each fold.
 
     Parameters
     ----------
-    target : required
+    fit : Graphs, array, Dataset or path
+        A collection, or the result of `embed` or `project`.
+    target : str
         The covariate to predict.
+    graphs : Graphs, array or path, optional
+        For a fit, the graphs that were embedded, if they have moved or were never stored.
     adjust : default ()
         Test over and above this covariate, or total_weight. May be repeated.
     group : default None
@@ -311,7 +331,7 @@ def classify(
     refit : default True
         Given a fit, fit it again inside each fold.
     weights : default ()
-        Given a collection, the transforms to predict from; by default all.
+        Given a collection, the transforms to predict from; by default log,raw,rank,binary.
     classifier : default None
         By default, ridge for a collection and nearest neighbour for a fit.
     permutations : default None
@@ -334,6 +354,12 @@ def classify(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `accuracy`, `balanced_accuracy`, `auroc`, `p_value`, `predicted(graph)`,
+        `probability(graph, class)`, the table `confusion`, and a model for `predict`.
     """
 
 def embed(
@@ -500,12 +526,13 @@ def import_graphs(
     client: Any = None,
     checkpoint: Any = None,
 ) -> Graphs:
-    """Read graph files into a collection. `source` is a file, a folder or a glob, or several.
-
-    With an `output` the graphs are streamed to it; without one they are held in memory.
+    """Read graph files into a collection.
 
     Parameters
     ----------
+    source
+        A file, a folder, an archive or a glob, or a list of them. Each file's format is told from
+        its content.
     covariates : default None
         A table (CSV, TSV or xlsx) with a row for each subject.
     id_column : default None
@@ -599,6 +626,12 @@ def import_graphs(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    Graphs
+        With an `output`, the collection that was streamed to it. Without one, the graphs are held
+        in memory. `info` tells how the files were read.
     """
 
 def interpret(
@@ -628,14 +661,13 @@ def interpret(
 ) -> xr.Dataset:
     """Find the vertices and edges behind a fit's components, or behind a regression's effect.
 
-    The result holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
-    `component` for a fit. With a `group`, a fit also gets `icc(component)` and `discriminability`.
-    For directed graphs `vertex_score` is of sources, and `target_vertex_score` of targets.
-    Stability comes from refitting on the stored collection. Pass `graphs`
-    if that has moved, or was never stored.
-
     Parameters
     ----------
+    result : Dataset or path
+        A Joint Embedding, or the result of `regress` on one.
+    graphs : Graphs, array or path, optional
+        The graphs that were embedded, if they have moved or were never stored. Stability comes
+        from refitting on them.
     top : default 10
         How many vertices and edges to list.
     by : default None
@@ -673,6 +705,14 @@ def interpret(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `vertex_score(vertex)`, `top_edge_score(edge_rank)` and `stability`, each by
+        `component` for a fit. A fit also gets `outlier(graph)` and, with a `group`,
+        `icc(component)` and `discriminability`. For directed graphs `vertex_score` is of sources,
+        and `target_vertex_score` of targets.
     """
 
 def linkpred(
@@ -842,15 +882,15 @@ def predict(
     client: Any = None,
     checkpoint: Any = None,
 ) -> xr.Dataset:
-    """Apply the `result` of `regress` or `classify` to new graphs, matching vertices by name.
-
-    It gives `predicted(graph)`, and `probability(graph, class)` for classes. The new graphs need
-    any covariates that the model adjusts for.
+    """Apply the model of a regression or a classification to new graphs.
 
     Parameters
     ----------
-    graphs : default None
-        In a job, the collection of new graphs.
+    result : Dataset or path
+        The result of `regress` or `classify`.
+    graphs : Graphs, array or path
+        The new graphs. Their vertices are matched with the model's by name, and they need any
+        covariates that the model adjusts for.
     where : default ()
         Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates : default None
@@ -877,6 +917,11 @@ def predict(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `predicted(graph)` and, for classes, `probability(graph, class)`.
     """
 
 def project(
@@ -967,17 +1012,19 @@ def regress(
     client: Any = None,
     checkpoint: Any = None,
 ) -> xr.Dataset:
-    """Predict the covariate `target` by cross-validation, from a collection or from a fit.
+    """Predict a number by cross-validation, from a collection or from a fit.
 
-    The result holds `p_value`, `cv_r_squared` and `predicted(graph)`. A regression on a fit's
-    loadings also has `r_squared`, `coefficient(term)` and its pattern's `vertex_score(vertex)`.
-    Its folds refit the embedding on the stored collection: pass `graphs` if that has moved, or
-    was never stored.
+    A collection gets kernel ridge regression on all its pairs. A fit gets least squares on its
+    loadings, and its embedding is fitted again in each fold.
 
     Parameters
     ----------
-    target : required
+    fit : Graphs, array, Dataset or path
+        A collection, or the result of `embed` or `project`.
+    target : str
         The covariate to predict.
+    graphs : Graphs, array or path, optional
+        For a fit, the graphs that were embedded, if they have moved or were never stored.
     adjust : default ()
         Test over and above this covariate, or total_weight. May be repeated.
     group : default None
@@ -1002,7 +1049,7 @@ def regress(
     refit : default True
         Given a fit, fit it again inside each fold.
     weights : default ()
-        Given a collection, the transforms to predict from; by default all.
+        Given a collection, the transforms to predict from; by default log,raw,rank,binary.
     permutations : default 999
         Shuffles for the permutation test.
     top : default 10
@@ -1028,6 +1075,13 @@ def regress(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `p_value`, `cv_r_squared`, `predicted(graph)`, and a model for `predict`. A
+        regression on loadings also has `r_squared`, `coefficient(term)` and its pattern's
+        `vertex_score(vertex)`.
     """
 
 def report(
@@ -1176,7 +1230,8 @@ def simulate_mreg(
 ) -> Graphs:
     """Binary graphs, or counts, from the model that Joint Embedding fits, with the truth kept.
 
-    Without an `output`, the collection is lazy and draws its graphs when they are read.
+    In graph i, the pair (s, t) has the expected weight Σ_k λ_ik h_k[s] h_k[t], for shared
+    components h_k and the graph's own loadings λ_ik.
 
     Parameters
     ----------
@@ -1222,6 +1277,13 @@ def simulate_mreg(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    Graphs
+        Its `truth` holds `true_components` and `true_loadings`, and if it is directed
+        `true_target_components`. The covariate `trait` is the first loading plus noise. Without an
+        `output`, the collection is lazy and draws its graphs when they are read.
     """
 
 def simulate_overlapping_sbm(
@@ -1247,7 +1309,9 @@ def simulate_overlapping_sbm(
     client: Any = None,
     checkpoint: Any = None,
 ) -> Graphs:
-    """Binary graphs whose vertices have a primary and a secondary block, with the truth kept.
+    """Binary graphs whose vertices have a primary and a secondary block.
+
+    The first half of each block also belongs to the previous block, and the rest to the next.
 
     Parameters
     ----------
@@ -1287,6 +1351,12 @@ def simulate_overlapping_sbm(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    Graphs
+        The vertex table has each vertex's `block` and `secondary_block`, and `truth` holds
+        `true_group` and `true_probabilities`. Without an `output`, the collection is lazy.
     """
 
 def simulate_sbm(
@@ -1311,7 +1381,7 @@ def simulate_sbm(
     client: Any = None,
     checkpoint: Any = None,
 ) -> Graphs:
-    """Binary graphs with equal, disjoint blocks. Blocks and true probabilities are kept.
+    """Binary graphs from a stochastic block model with equal, disjoint blocks.
 
     Parameters
     ----------
@@ -1349,4 +1419,10 @@ def simulate_sbm(
         For tls://, this client's certificate.
     tls_key : default None
         For tls://, this client's private key.
+
+    Returns
+    -------
+    Graphs
+        The vertex table has each vertex's `block`, and `truth` holds `true_group` and
+        `true_probabilities`. Without an `output`, the collection is lazy.
     """

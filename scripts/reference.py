@@ -158,6 +158,8 @@ def docstring(thing):
 
 def sections(text):
     """The parts of a NumPy-style docstring, by heading. The opening prose has the heading ""."""
+    if "\nExamples\n---" not in text:  # or an example would be taken for part of the section above
+        text = text.replace("\n\n>>>", "\n\nExamples\n--------\n>>>", 1)
     opening, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", text, flags=re.M)
     parts = {"": opening.strip()}
     for heading, body in zip(rest[::2], rest[1::2], strict=True):
