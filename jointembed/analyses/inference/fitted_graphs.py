@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from jointembed.analyses.inference.sample import Sample
 from jointembed.errors import InputError
