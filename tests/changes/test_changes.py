@@ -250,3 +250,12 @@ def test_a_change_that_is_one_vertexs_own_is_said_to_be(fit, stack):
     result = found(sent, directed=True)
     assert places(result["change"]) == [12]
     assert f"graph 12 (vertex {HUB})" in result.attrs["warnings"]
+
+
+def test_every_pair_of_a_small_directed_graph_can_be_listed():
+    stack = np.random.default_rng(0).poisson(20, (24, 4, 4)).astype(float)
+    stack[12:, 0, 1] += 60
+    graphs = je.as_graphs(stack, directed=True)
+    event = je.changes(je.embed(graphs, 2), graphs=graphs, top=20).isel(event=0)
+    listed = set(zip(event["top_edge_row"].values, event["top_edge_col"].values, strict=True))
+    assert listed == {(row, col) for row in range(4) for col in range(4) if row != col}
