@@ -102,7 +102,7 @@ class VariableProjection:
         vectors = [] if previous is None else [previous]
         if new_starts:
             rng = np.random.default_rng([self.seed, n_fixed])
-            guess = rng.standard_normal(length)
+            guess = rng.standard_normal((length,))
             for mix in self.problem.starting_mixes(loadings, so_far.gram):
                 vectors.append(lanczos(self._mixed_residual(mix, components, loadings), guess))
             vectors.extend(rng.standard_normal((restarts, length)))
