@@ -19,7 +19,7 @@ from jointembed.analyses.links.evaluation.recording import (
     Records,
 )
 from jointembed.analyses.links.evaluation.trial import Trial
-from jointembed.analyses.links.methods.inputs import MethodInput, TrainingGraphs
+from jointembed.analyses.links.methods.inputs import MethodInput, MethodSettings, TrainingGraphs
 from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
 from jointembed.analyses.links.plan import LinkPlan
 from jointembed.analyses.links.splits.split import Split
@@ -55,6 +55,7 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
     if plan.settings.device != "cpu":
         list(runner.map(_check_device, [plan.settings.device], "checking the device"))
 
+    settings = MethodSettings.of(plan.settings)
     records = Records(len(splits))
     waiting: dict[str, _GraphBatch] = {}  # by its name in the checkpoint
     for split in splits:
@@ -68,7 +69,7 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
             else:
                 records.add(split.repeat, start, saved)
         if unfinished:
-            training = TrainingGraphs(graphs, split, plan.settings, checkpoint.under(split_name))
+            training = TrainingGraphs(graphs, split, settings, checkpoint.under(split_name))
             learnt = [_learn(run, training) for run in plan.layout.runs]
             for step, span in unfinished.items():
                 waiting[step] = _batch(plan.layout, training, learnt, span)
@@ -106,8 +107,9 @@ def _batch(
 
 def _run_batch(batch: _GraphBatch) -> Arrays:
     layout, split = batch.layout, batch.split
-    if layout.settings.device != "cpu":
-        _check_device(layout.settings.device)  # its lack is an error, and not a failed run
+    settings = MethodSettings.of(layout.settings)
+    if settings.device != "cpu":
+        _check_device(settings.device)  # its lack is an error, and not a failed run
     # A method that overflows is caught by its scores, which must be finite.
     with np.errstate(all="ignore"):
         graphs = batch.load().single_graphs()
@@ -117,7 +119,7 @@ def _run_batch(batch: _GraphBatch) -> Arrays:
         recorder = Recorder(layout, trials, batch.n_examples, with_details=split.repeat == 0)
         for run, items in zip(layout.runs, batch.learnt, strict=True):
             inputs = [
-                MethodInput(trial.training, run.rank, layout.settings, split.sampled, item)
+                MethodInput(trial.training, run.rank, settings, split.sampled, item)
                 for trial, item in zip(trials, items, strict=True)
             ]
             recorder.record_run(run, _predictor(run, inputs))

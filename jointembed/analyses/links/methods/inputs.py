@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -12,31 +12,30 @@ from jointembed.analyses.links.splits.split import Split, keys_of
 from jointembed.analyses.links.splits.training import Training
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays, Checkpoint
+from jointembed.settings import Settings
 
 T = TypeVar("T")
 
 
-class MethodSettings(Protocol):
-    """The options that methods read. `LinkSettings` declares them, and itself reads the table."""
+class MethodSettings(NamedTuple):
+    """Those of the `LinkSettings` that methods read. That class imports the table of methods."""
 
     ranks: tuple[int, ...]
     seed: int
     top: int
+    device: str
+    loss: str
     vertex_biases: bool
     l1: float
     l2: float
     positive_weight: float
     learning_rate: float
     tolerance: float
+    checked_epochs: list[int]
 
-    @property
-    def loss(self) -> str: ...
-
-    @property
-    def device(self) -> str: ...
-
-    @property
-    def checked_epochs(self) -> list[int]: ...
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(*(getattr(settings, name) for name in cls._fields))
 
 
 @dataclass(frozen=True, eq=False)
