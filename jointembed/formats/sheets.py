@@ -96,7 +96,7 @@ def under_header(rows: Rows) -> pd.DataFrame:
                 "quotation marks around text that holds a separator."
             )
     # Only the columns in use, as one stray cell may stand thousands to the right.
-    filled = set()
+    filled: set[int] = set()
     for row in (header, *body.values()):
         filled.update(column for column, cell in enumerate(row) if cell)
     kept = sorted(filled)
@@ -129,7 +129,10 @@ def _header_position(rows: list[list[str]]) -> int:
     if usual_width > 1:
         wide = (index for index, row in enumerate(leading) if len(row) >= max(2, usual_width - 1))
         position = next(wide, 0)
-    while position + 2 < len(leading) and _is_title(*rows[position : position + 3], usual_width):
+    while position + 2 < len(leading):
+        row, below, third = rows[position : position + 3]
+        if not _is_title(row, below, third, usual_width):
+            break
         position += 1
     return position
 

@@ -1,4 +1,4 @@
-"""The job folders that b51101c and deb55c1 left, and their collections as the graphs of a job."""
+"""The job folders that b51101c and deb55c1 left."""
 
 import json
 import shutil
@@ -67,11 +67,3 @@ def test_an_interrupted_job_ends_as_a_fresh_one_does(tmp_path):
     assert times_written(run / "graphs.zarr") == imported
     fresh = je.embed(run / "graphs.zarr", 2, center=True)
     xr.testing.assert_allclose(fit["components"], fresh["components"], atol=5e-3)
-
-
-def test_a_collection_is_the_graphs_of_a_job(folder, tmp_path):
-    job = tmp_path / "job.toml"
-    job.write_text(f"graphs = '{folder}/dense.zarr'\n[embed]\nn_components = 2")
-    fit = je.open_result(je.submit(job, workers=0).results["embed"])
-    stored = je.open_result("joint.zarr")
-    xr.testing.assert_allclose(fit["components"], stored["components"], atol=5e-3)

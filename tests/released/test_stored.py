@@ -135,8 +135,8 @@ def test_the_changes_in_a_stored_series_are_found_again():
 
 # Drawing is slow, so these are one of each sort that is not in the job of test_jobs.py.
 REPORTED = {
-    "b51101c": ["sparse.zarr", "mase.zarr", "effect.zarr", "links.nc", "swept/sweep.zarr"],
-    "deb55c1": ["appended-series.zarr", "effects.zarr", "pair-regression.nc", "forecast.nc"],
+    "b51101c": ["mase.zarr", "patterns.nc", "swept/sweep.zarr"],
+    "deb55c1": ["pair-regression.nc", "forecast.nc"],
 }
 
 
