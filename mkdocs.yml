@@ -40,6 +40,7 @@ nav:
       - deploy.md
   - Reference:
       - api.md
+      - results.md
       - glossary.md
       - experiments.md
       - performance.md

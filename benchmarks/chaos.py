@@ -171,7 +171,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     rng, right = random.Random(arguments.seed), True
-    PRELOADED.extend(["torcheval.metrics.functional"] * bool(arguments.runs))
+    if arguments.runs:
+        PRELOADED.append("torch")
     for part, size in ((kill_jobs, arguments.runs), (kill_writers, arguments.kills)):
         with tempfile.TemporaryDirectory() as scratch, Site(scratch) as site:
             right &= not size or part(site, size, rng)

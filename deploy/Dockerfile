@@ -2,7 +2,7 @@
 #   docker build -f deploy/Dockerfile -t jointembed .
 FROM python:3.11-slim
 
-# linkpred needs `--build-arg EXTRAS=s3,torch`, which adds several GB.
+# The link-prediction method sgd needs `--build-arg EXTRAS=s3,torch`, which adds several GB.
 ARG EXTRAS=s3
 RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[${EXTRAS}]"
 

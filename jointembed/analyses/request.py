@@ -18,6 +18,7 @@ from jointembed import declarations, layout, progress, schema
 from jointembed.cluster.placement import runner_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
+from jointembed.graphs.space import space_attributes
 from jointembed.runner import Runner
 from jointembed.settings import DATA_FRAME, ClusterSettings, OutputSettings, Settings
 from jointembed.store.atomic import check_output
@@ -155,14 +156,12 @@ def protect(output: str, *inputs: Any) -> None:
 
 
 def source_of(graphs: Graphs) -> dict[str, Any]:
-    """The attributes by which a result names its collection, and says if that is directed."""
-    attrs: dict[str, Any] = {
+    """The attributes by which a result names its collection, and records its space."""
+    return {
         "source": graphs.path or "",
         "source_fingerprint": graphs.attrs.get("fingerprint", ""),
+        **space_attributes(graphs.space),
     }
-    if graphs.space.directed:
-        attrs["directed"] = True
-    return attrs
 
 
 def takes(settings_class: type[Settings]) -> Callable[[F], F]:

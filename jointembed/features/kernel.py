@@ -30,7 +30,7 @@ from jointembed.graphs import Graphs, whitening
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Passes
-from jointembed.graphs.space import square_space
+from jointembed.graphs.space import recorded_space, space_attributes
 from jointembed.graphs.tables import PairMoments, PairTables
 from jointembed.graphs.whitening import Whitening
 from jointembed.models.model import checked
@@ -166,15 +166,13 @@ class KernelMap(FeatureMap[KernelValues]):
             "pair_slope": (("view", "output", "pair"), np.array(self.filters)[..., used]),
         }
         names = np.array([weights.name for weights in self.weight_maps], object)
-        dataset = xr.Dataset(variables, {"view": names})
-        if self.pairs.space.directed:
-            dataset.attrs["directed"] = True
+        dataset = xr.Dataset(variables, {"view": names}, space_attributes(self.pairs.space))
         return schema.with_labels(dataset, "vertex", self.vertices)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         vertices = schema.labels(dataset, "vertex")
-        space = square_space(len(vertices), bool(dataset.attrs.get("directed")))
+        space = recorded_space(dataset.attrs, len(vertices))
         rows, cols = checked(dataset, "pair_row", "pair"), checked(dataset, "pair_col", "pair")
         means = checked(dataset, "pair_mean", "view", "pair")
         scales = checked(dataset, "pair_scale", "view", "pair")

@@ -16,7 +16,7 @@ from jointembed.formats import readers, sheets, tables, text
 from jointembed.formats.delimited.edge_columns import is_time, role_of
 from jointembed.formats.vertices import lookup
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.space import square_space
+from jointembed.graphs.space import PairSpace
 from jointembed.graphs.timeline import times_of
 from jointembed.store.location import absolute
 
@@ -50,7 +50,7 @@ class PairList:
 
 
 def read(
-    source: str | pd.DataFrame, graphs: pd.DataFrame, vertices: pd.DataFrame, directed: bool
+    source: str | pd.DataFrame, graphs: pd.DataFrame, vertices: pd.DataFrame, space: PairSpace
 ) -> PairList:
     """The pairs in a file or a DataFrame. Every graph and vertex that it names must be known."""
     name = source if isinstance(source, str) else "the table of pairs"
@@ -77,7 +77,7 @@ def read(
             if not _has_header(cells):
                 message += f" If its columns were misread, {_header_remedy(graphs)}"
             raise InputError(message)
-    pairs = Pairs.between(sources, targets, square_space(len(vertices), directed))
+    pairs = Pairs.between(sources, targets, space)
     return PairList(table, owners, pairs, name)
 
 

@@ -29,14 +29,6 @@ class Block(Protocol):
     def __len__(self) -> int: ...
 
     @property
-    def n_vertices(self) -> int:  # TEMPORARY
-        return self.space.n_vertices
-
-    @property
-    def directed(self) -> bool:  # TEMPORARY
-        return self.space.directed
-
-    @property
     def nbytes(self) -> int: ...
 
     @property

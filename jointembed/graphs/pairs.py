@@ -12,14 +12,6 @@ from jointembed.graphs.space import Ends, PairSpace
 _ENTRIES_PER_PLENTIFUL_PAIR = 64
 
 
-def n_pairs(n: int, directed: bool = False, loops: bool = True) -> int:  # TEMPORARY
-    return n * (n - 1) // (1 if directed else 2) + n * loops
-
-
-def sides(vectors: np.ndarray, directed: bool) -> np.ndarray:  # TEMPORARY
-    return vectors.reshape(1 + directed, len(vectors) // (1 + directed), vectors.shape[1])
-
-
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """Some pairs of a space, in an order. An id tells a pair from the others, and no more."""
@@ -55,14 +47,6 @@ class Pairs:
         total = space.n_pairs(loops=False)
         drawn = rng.integers(total, size=count) if replace else rng.choice(total, count, False)
         return cls.of(*space.ends_without_loops(_distinct(drawn)), space)
-
-    @property
-    def n_vertices(self) -> int:  # TEMPORARY
-        return self.space.n_vertices
-
-    @property
-    def directed(self) -> bool:  # TEMPORARY
-        return self.space.directed
 
     def __reduce__(self) -> tuple:
         # The cached `ends` are twice the size of the ids, so they are not sent to workers.

@@ -106,18 +106,6 @@ class Passes:
         return self.spans[-1][1]
 
     @property
-    def n_vertices(self) -> int:  # TEMPORARY
-        return self.space.n_vertices
-
-    @property
-    def directed(self) -> bool:  # TEMPORARY
-        return self.space.directed
-
-    @property
-    def vector_length(self) -> int:  # TEMPORARY
-        return self.space.vector_length
-
-    @property
     def count(self) -> int:
         """How many passes have been made, with those of every `Passes` that `over` gave."""
         return self._counter.passes

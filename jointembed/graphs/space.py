@@ -15,9 +15,10 @@ solver for symmetric graphs serves every space.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -251,8 +252,18 @@ class BipartiteSpace(_WholeMatrixSpace):
 
 
 def square_space(n_vertices: int, directed: bool) -> PairSpace:
-    """The space that a file, an option or a stored attribute describes in these two words."""
+    """The space of graphs that have the same vertices as rows and as columns."""
     return DirectedSpace(n_vertices) if directed else SymmetricSpace(n_vertices)
+
+
+def space_attributes(space: PairSpace) -> dict[str, Any]:
+    """The attributes by which a collection or a result records its space."""
+    return {"directed": True} if space.directed else {}
+
+
+def recorded_space(attrs: Mapping[Any, Any], n_vertices: int) -> PairSpace:
+    """The space that `space_attributes` recorded."""
+    return square_space(n_vertices, bool(attrs.get("directed")))
 
 
 # Each of these has a value for every pair, so only the spaces last used are kept.

@@ -20,8 +20,8 @@ _MOST_LEADERS = 3  # more make a longer sentence
 _LEAST_LEADING_SHARE = 0.1
 
 
-def vertex_names(result: xr.Dataset) -> pd.Series:
-    """Such as "vertex 22" or "Hippocampus (50)", since a bare number would read as a count."""
+def vertex_phrases(result: xr.Dataset) -> pd.Series:
+    """For sentences, in which a bare number would read as a count: "vertex 22" or "Pons (88)"."""
     vertices = schema.labels(result, "vertex")
     ids = vertices.index.to_series().astype(str)
     has_letter = ids.str.contains(r"[^\W\d]")

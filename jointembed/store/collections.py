@@ -13,7 +13,7 @@ from jointembed.errors import InputError, StoreError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock
 from jointembed.graphs.sources import DivisibleSource, Source
-from jointembed.graphs.space import PairSpace, square_space
+from jointembed.graphs.space import PairSpace, recorded_space, space_attributes
 from jointembed.graphs.statistics import statistics
 from jointembed.runner import Load
 from jointembed.store import datasets, migration, origins, weights
@@ -79,7 +79,7 @@ def as_of(graphs: Graphs, fingerprint: str) -> Graphs | None:
         return None
     n_vertices = then.get("n_vertices", graphs.n_vertices)
     if n_vertices < graphs.n_vertices:
-        space = _stored_space(graphs.attrs, n_vertices)
+        space = recorded_space(graphs.attrs, n_vertices)
         source = graphs.transformed(partial(_in_smaller_space, space)).source
         vertices = graphs.vertices.iloc[:n_vertices]
         graphs = replace(graphs, source=source, vertices=vertices, space=space)
@@ -100,15 +100,6 @@ def _in_smaller_space(space: PairSpace, block: Block) -> Block:
     return smaller.to_dense() if isinstance(block, DenseBlock) else smaller
 
 
-def _stored_space(attrs: Mapping[str, Any], n_vertices: int) -> PairSpace:
-    """The pairs of a collection with these attributes. This undoes `_space_attributes`."""
-    return square_space(n_vertices, bool(attrs["directed"]))
-
-
-def _space_attributes(space: PairSpace) -> dict[str, Any]:
-    return {"directed": space.directed}
-
-
 def tables_of(graphs: Graphs) -> xr.Dataset:
     """All of a collection but its graphs: covariates, vertices, and what a simulation planted."""
     numbers = {"graph": range(len(graphs)), "vertex": range(graphs.n_vertices)}
@@ -121,7 +112,8 @@ def attributes_of(graphs: Graphs, tables: xr.Dataset, location: str) -> dict[str
         **graphs.attrs,
         **schema.identity("collection"),
         "storage": "sparse" if graphs.sparse else "dense",
-        **_space_attributes(graphs.space),
+        "directed": False,  # unlike a result, a collection always has this attribute
+        **space_attributes(graphs.space),
         "dtype": graphs.dtype,
         "chunk_size": graphs.chunk_size,
         "covariates": _column_names(tables, "graph"),
@@ -148,7 +140,7 @@ def from_tables(tables: xr.Dataset, root: Root, location: str) -> Graphs:
     chunks = weights.Chunks(
         location=location,
         fingerprint=attrs["fingerprint"],
-        space=_stored_space(attrs, tables.sizes["vertex"]),
+        space=recorded_space(attrs, tables.sizes["vertex"]),
         chunk_size=attrs["chunk_size"],
         sparse=attrs["storage"] == "sparse",
         nodes=root.nodes,

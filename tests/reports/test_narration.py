@@ -62,12 +62,12 @@ def test_the_truth_is_given_beside_the_ranking(links):
 
 def test_a_vertex_number_does_not_read_as_a_count(fit):
     numbered = fit[["components"]].isel(vertex=[0, 1]).assign_coords(vertex=[22, 88])
-    assert wording.vertex_names(numbered.reset_coords(drop=True)).tolist() == [
+    assert wording.vertex_phrases(numbered.reset_coords(drop=True)).tolist() == [
         "vertex 22",
         "vertex 88",
     ]
     named = numbered.reset_coords(drop=True).assign_coords(region=("vertex", ["", "Pons"]))
-    assert wording.vertex_names(named).tolist() == ["vertex 22", "Pons (88)"]
+    assert wording.vertex_phrases(named).tolist() == ["vertex 22", "Pons (88)"]
 
 
 def test_the_data_section_gives_no_advice_on_importing(graphs):

@@ -126,7 +126,7 @@ def _significance(trait: xr.Dataset) -> str:
 
 
 def _vertex_names(trait: xr.Dataset) -> pd.Series:
-    return reading.with_directions(trait, wording.vertex_names(trait))
+    return reading.with_directions(trait, wording.vertex_phrases(trait))
 
 
 def _vertices_sentence(trait: xr.Dataset) -> str:
@@ -145,7 +145,7 @@ def _vertex_effect_sentence(trait: xr.Dataset) -> str:
 
 
 def _strongest_edge(trait: xr.Dataset) -> str:
-    names = wording.vertex_names(trait)
+    names = wording.vertex_phrases(trait)
     row = names.loc[trait["edge_row"].values[0]]
     col = names.loc[trait["edge_col"].values[0]]
     return pattern_narration.edge_name(trait, row, col)
@@ -176,7 +176,9 @@ def _test_p_value(trait: xr.Dataset, test: str) -> float:
 
 
 def _component_sentence(trait: xr.Dataset) -> str:
-    leaders = wording.leaders(wording.vertex_names(trait), reading.component_sides(trait).values())
+    leaders = wording.leaders(
+        wording.vertex_phrases(trait), reading.component_sides(trait).values()
+    )
     significance = wording.p_value(_test_p_value(trait, "component"))
     return f"A set of pairs changes together, led by {leaders} ({significance})."
 

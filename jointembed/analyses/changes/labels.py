@@ -23,7 +23,7 @@ def moments(result: xr.Dataset) -> np.ndarray:
     return texts.to_numpy(object)
 
 
-def vertex_names(result: xr.Dataset, variable: str, most: int) -> np.ndarray:
+def listed_vertices(result: xr.Dataset, variable: str, most: int) -> np.ndarray:
     """(event, most): the first vertices that a variable lists for each event, by name."""
     vertices = result[variable].values[:, :most]
     return schema.vertex_names(result).loc[vertices.ravel()].to_numpy().reshape(vertices.shape)
@@ -31,7 +31,7 @@ def vertex_names(result: xr.Dataset, variable: str, most: int) -> np.ndarray:
 
 def leading_vertices(result: xr.Dataset, variable: str = "top_vertex") -> list[str]:
     """For each event, its first vertices by name."""
-    return [", ".join(names) for names in vertex_names(result, variable, _LEADERS)]
+    return [", ".join(names) for names in listed_vertices(result, variable, _LEADERS)]
 
 
 def stretches(mask: np.ndarray) -> np.ndarray:

@@ -167,8 +167,8 @@ def _shifted_components(result: xr.Dataset) -> list[str]:
 def _top_edges(result: xr.Dataset) -> list[str]:
     """For each event, the pairs that differ most, and by how much."""
     link = "→" if "top_target_vertex" in result.data_vars else "–"
-    rows = labels.vertex_names(result, "top_edge_row", _MOST_NAMED)
-    cols = labels.vertex_names(result, "top_edge_col", _MOST_NAMED)
+    rows = labels.listed_vertices(result, "top_edge_row", _MOST_NAMED)
+    cols = labels.listed_vertices(result, "top_edge_col", _MOST_NAMED)
     differences = result["top_edge_score"].values[:, :_MOST_NAMED]
     texts = []
     for event in range(len(rows)):

@@ -220,7 +220,7 @@ def component_networks(fit: xr.Dataset, most: int) -> list[Network]:
 def has_loss_curve(fit: xr.Dataset) -> bool:
     if fit.attrs["method"] == "pca":
         return True
-    loss = schema.settings(fit).get("loss", "squared")
+    loss = schema.settings(fit)["loss"]
     return "components" in fit.data_vars and loss == "squared"
 
 

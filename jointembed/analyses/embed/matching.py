@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from jointembed import schema
+from jointembed import layout, schema
 from jointembed.errors import InputError, listing, warn
 from jointembed.graphs import Graphs
 from jointembed.graphs.profile import profile, profile_warnings
@@ -35,7 +35,7 @@ def warn_if_reordered(given: xr.Dataset, restored: xr.Dataset, new: pd.Index) ->
             "The fit's vertices have been reordered, and the new graphs do not name theirs. "
             f"They are taken in the order in which the fit was made: {listing(names, 3)}."
         )
-    order_is_unknown = "mean_weight" in restored and "layout" not in restored.attrs
+    order_is_unknown = "mean_weight" in restored and not layout.is_recorded(restored)
     if matched_by_name and order_is_unknown and not names.equals(new.astype(str)):
         warn(
             "This fit does not record the order of its vertices, which its mean graph depends on. "

@@ -80,7 +80,7 @@ def embedding_sentence(result: xr.Dataset) -> str:
 
 
 def _loss(result: xr.Dataset) -> str:
-    return schema.embedding_settings(result).get("loss", "squared")
+    return schema.embedding_settings(result)["loss"]
 
 
 def _axis(fit: xr.Dataset) -> str:
@@ -138,7 +138,7 @@ def _finding(fit: xr.Dataset) -> Finding:
     details = []
     if "components" in fit.data_vars:
         first_sides = JointModel.from_dataset(fit, with_mean=False).sides[:, :, 0]
-        leaders = wording.leaders(wording.vertex_names(fit), first_sides)
+        leaders = wording.leaders(wording.vertex_phrases(fit), first_sides)
         details.append(f"Component {fit['component'].values[0]} is led by {leaders}.")
     if not fit.attrs["converged"]:
         details.append("The fit did not converge.")

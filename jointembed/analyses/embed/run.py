@@ -107,10 +107,10 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
 
     # The result is a fit like the given one, and so it records that fit's settings.
     settings = EmbedSettings.build(schema.settings(restored) | {"where": request.settings.where})
-    record = FitRecord(embedding, passes=1, converged=restored.attrs.get("converged", True))
+    record = FitRecord(embedding, passes=1, converged=restored.attrs["converged"])
     named = replace(graphs, vertices=fitted.model.vertices)
     result = _dataset(fitted.model, record, named, settings, warnings)
-    result.attrs |= {"projected": True, "profile": restored.attrs.get("profile", "")}
+    result.attrs |= {"projected": True, "profile": restored.attrs["profile"]}
     return request.finish("embedding", result, source_of(collection))
 
 

@@ -36,6 +36,7 @@ from jointembed.features.weights import WeightMap
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs.passes import NO_CHECKPOINT
 from jointembed.graphs.profile import profile
+from jointembed.graphs.space import recorded_space, space_attributes
 from jointembed.store import results
 from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result
@@ -171,8 +172,7 @@ def analyse_fit(
         collection = None
 
     source = {name: fit.attrs.get(name, "") for name in ("source", "source_fingerprint", "profile")}
-    if fit.attrs.get("directed"):
-        source["directed"] = True
+    source |= space_attributes(recorded_space(fit.attrs, fit.sizes["vertex"]))
     if collection is None:
         with request.runner(large=False) as runner:
             refitter = Refitter(sample, None, False, runner, NO_CHECKPOINT)

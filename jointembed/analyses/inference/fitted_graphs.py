@@ -10,6 +10,7 @@ from jointembed.features.weights import WeightMap
 from jointembed.formats.objects import graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.space import recorded_space
 from jointembed.store.collections import as_of, source_collection
 
 # Without fingerprints, so many graphs are compared. Each more is surer, and reads a chunk.
@@ -39,9 +40,7 @@ def _are_those_of(sample: Sample, graphs: Graphs) -> bool:
     fit = sample.fit
     if not sample.covariates.index.isin(graphs.ids).all():
         return False
-    if graphs.n_vertices != fit.sizes["vertex"]:
-        return False
-    if graphs.directed != bool(fit.attrs.get("directed")):
+    if graphs.space != recorded_space(fit.attrs, fit.sizes["vertex"]):
         return False
     of_graphs, of_fit = graphs.attrs.get("fingerprint"), fit.attrs.get("source_fingerprint")
     if of_graphs and of_fit:

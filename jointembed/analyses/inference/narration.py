@@ -12,9 +12,9 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.embed.narration import embedding_sentence
 from jointembed.analyses.inference.reading import LEVEL
+from jointembed.analyses.inference.settings import DEFAULT_VIEWS
 from jointembed.english import count, in_words
 from jointembed.errors import listing
-from jointembed.features.weights import TRANSFORMS
 from jointembed.reports import wording
 from jointembed.reports.section import Table
 
@@ -256,4 +256,4 @@ def _views(result: xr.Dataset) -> list[str]:
     """The transforms of the weights that a prediction from all pairs was made from."""
     if "view" in result.dims:
         return result["view"].values.tolist()
-    return schema.settings(result)["weights"] or list(TRANSFORMS)
+    return schema.settings(result)["weights"] or list(DEFAULT_VIEWS)

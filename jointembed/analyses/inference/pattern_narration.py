@@ -12,7 +12,7 @@ import xarray as xr
 
 from jointembed import schema
 from jointembed.analyses.inference.reading import contrast_phrase, scored_sides
-from jointembed.graphs.space import square_space
+from jointembed.graphs.space import recorded_space
 from jointembed.reports import wording
 from jointembed.reports.section import Picture, Table
 
@@ -23,7 +23,7 @@ _MOST_GROUP_PAIRS = 12
 def leaders(tables: xr.Dataset) -> str:
     """The pattern's first few vertices, for a sentence."""
     sides = [tables[f"{stem}_score"].values for stem in scored_sides(tables).values()]
-    return wording.leaders(wording.vertex_names(tables), sides)
+    return wording.leaders(wording.vertex_phrases(tables), sides)
 
 
 def edge_name(result: xr.Dataset, row: str, col: str) -> str:
@@ -66,7 +66,7 @@ def group_tables(tables: xr.Dataset) -> list[Table]:
 def _group_sums(tables: xr.Dataset) -> pd.DataFrame:
     """Each pair of groups once, or once in each direction, with the largest sums first."""
     groups = tables["row_group"].values
-    space = square_space(len(groups), bool(tables.attrs.get("directed")))
+    space = recorded_space(tables.attrs, len(groups))
     rows, cols = space.all_ends()
     first, second = ("group", "with") if space.symmetric else ("from", "to")
     sums = pd.DataFrame(

@@ -71,15 +71,6 @@ def effect_of(regression: xr.Dataset) -> Pattern:
     return forward_pattern(sides, design, regression["observed"].values)
 
 
-def with_forward_pattern(regression: xr.Dataset) -> xr.Dataset:
-    """With the tables of the forward pattern, if those that it holds are of Σ β h hᵀ."""
-    if regression.attrs["pattern"] == "forward":
-        return regression
-    vertices, by = schema.labels(regression, "vertex"), regression.attrs.get("by")
-    tables = effect_tables(effect_of(regression), vertices, by, schema.settings(regression)["top"])
-    return regression.assign(tables.data_vars).assign_attrs(tables.attrs)
-
-
 def pattern_tables(
     pattern: Pattern,
     scores: np.ndarray,

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 import xarray as xr
+
+from jointembed.graphs.space import recorded_space
 from scipy.stats import median_abs_deviation, theilslopes
 
 # The Theil-Sen slope compares every two graphs, so beyond this many an even sample is taken. More
@@ -27,7 +29,7 @@ def volumes_of(fit: xr.Dataset) -> np.ndarray:
         rounding = _ROUNDING * np.abs(mean).sum()
         if totals.min() >= -rounding:
             return np.where(totals > rounding, totals, 0.0)
-    entries_per_pair = 1 if fit.attrs.get("directed") else 2
+    entries_per_pair = 2 if recorded_space(fit.attrs, fit.sizes["vertex"]).symmetric else 1
     return np.sqrt(fit["energy"].values + np.sum(mean**2) * entries_per_pair)
 
 

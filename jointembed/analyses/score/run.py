@@ -49,9 +49,7 @@ def score(fit: ResultOrPath, pairs: Any, **options: Any) -> xr.Dataset:
     if not isinstance(model, JointModel):
         raise InputError("A baseline gives no weights. Embed with --method joint or greedy.")
     covariates = schema.labels(fitted, "graph")
-    listed = pair_lists.read(
-        request.given("pairs"), covariates, model.vertices, model.space.directed
-    )
+    listed = pair_lists.read(request.given("pairs"), covariates, model.vertices, model.space)
 
     scores = model.means(fitted, listed.graphs, listed.pairs)
     warnings = []

@@ -121,7 +121,7 @@ def read_split(
 
 
 def _read(table: str | pd.DataFrame, collection: Graphs) -> PairList:
-    return pair_lists.read(table, collection.covariates, collection.vertices, collection.directed)
+    return pair_lists.read(table, collection.covariates, collection.vertices, collection.space)
 
 
 def _rows(
