@@ -55,7 +55,7 @@ class Entries:
                 gram -= (left**2).T @ right**2
             return gram
         h, g = self.space.sides(left)
-        u, v = self.space.sides(right)
+        u, v = (h, g) if right is left else self.space.sides(right)
         gram = (h.T @ u) * (g.T @ v)
         if self.omits_loops:
             gram -= (h * g).T @ (u * v)
@@ -72,7 +72,7 @@ class Entries:
             return products
         # The dilation of a matrix B takes the stacked vector (u, v) to (B v, Bᵀ u).
         h, g = self.space.sides(components)
-        u, v = self.space.sides(vectors)
+        u, v = (h, g) if vectors is components else self.space.sides(vectors)
         by_row = h @ (coefficients * (g.T @ v))
         by_column = g @ (coefficients * (h.T @ u))
         if self.omits_loops:
@@ -153,7 +153,7 @@ class SquaredLoss:
 
     @cached_property
     def free(self) -> Vectors:
-        return Vectors(self.components[:, self.n_fixed :])
+        return Vectors(self.components[:, self.n_fixed :] if self.n_fixed else self.components)
 
     @cached_property
     def gram(self) -> np.ndarray:
@@ -241,16 +241,21 @@ def _gauss_newton(space: PairSpace, components: np.ndarray, moments: np.ndarray)
     direct_weights = np.abs(ease) * scales**2
     counter_weights = ease * scales * scales[:, None]
 
-    def precondition(gradient: np.ndarray) -> np.ndarray:
-        parts = space.sides(gradient)
-        pulls = [side.T @ part for side, part in zip(sides, parts, strict=True)]
-        moves = []
-        for index, side in enumerate(sides):
-            rotation = direct_weights * pulls[index] - counter_weights * pulls[-1 - index].T
-            moves.append(parts[index] @ inverses[index] + side @ rotation)
-        return np.concatenate(moves)
+    def for_one_side(gradient: np.ndarray) -> np.ndarray:
+        pull = components.T @ gradient
+        rotation = direct_weights * pull - counter_weights * pull.T
+        return gradient @ inverses[0] + components @ rotation
 
-    return precondition
+    def for_two_sides(gradient: np.ndarray) -> np.ndarray:
+        h, g = sides
+        by_h, by_g = gradient[: len(h)], gradient[len(h) :]
+        pulls = np.array([h.T @ by_h, g.T @ by_g])
+        rotations = direct_weights * pulls - counter_weights * pulls[::-1].mT
+        move_h = by_h @ inverses[0] + h @ rotations[0]
+        move_g = by_g @ inverses[1] + g @ rotations[1]
+        return np.concatenate([move_h, move_g])
+
+    return for_one_side if space.symmetric else for_two_sides
 
 
 def tangent(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:

@@ -130,8 +130,9 @@ class Subspace:
 
     def _cores_of_imputed_loops(self, imputation: Imputation, skipped: np.ndarray) -> np.ndarray:
         """(core, r, r): Uᵀ D_i V, where the diagonal D_i has the fitted self-loops of graph i."""
-        sides = self.space.sides(imputation.components)
-        loops = (len(sides) * sides[0] * sides[-1]).T.astype(np.float32, order="C")
+        loops = _loop_weights(self.space.sides(imputation.components)).T.astype(
+            np.float32, order="C"
+        )
         loops[:, skipped] = 0
         by_component = np.zeros((len(loops), *self.cores.shape[1:]))
         for start in range(0, loops.shape[1], _CACHED_ROWS):
@@ -150,23 +151,30 @@ class CoreEntries(Entries):
     loop_rows: list[np.ndarray]  # (those vertices, r): their rows of each side's basis
 
     def gram(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return super().gram(left, right) - self._loops(left).T @ self._loops(right)
+        left_sides = self._lifted(left)
+        right_sides = left_sides if right is left else self._lifted(right)
+        return super().gram(left, right) - _loop_weights(left_sides).T @ _loop_weights(right_sides)
 
     def products(
         self, components: np.ndarray, coefficients: np.ndarray, vectors: np.ndarray
     ) -> np.ndarray:
-        loops = self._loops(components) @ coefficients
-        sides = _lifted_sides(self.loop_rows, self.space, vectors)
+        sides = self._lifted(components)
+        vector_sides = sides if vectors is components else self._lifted(vectors)
+        loops = _loop_weights(sides) @ coefficients
         of_loops = [
             rows.T @ (loops * opposite)
-            for rows, opposite in zip(self.loop_rows, reversed(sides), strict=True)
+            for rows, opposite in zip(self.loop_rows, reversed(vector_sides), strict=True)
         ]
         return super().products(components, coefficients, vectors) - np.concatenate(of_loops)
 
-    def _loops(self, coordinates: np.ndarray) -> np.ndarray:
-        """(those vertices, k): the weights of their self-loops in each component's graph."""
-        sides = _lifted_sides(self.loop_rows, self.space, coordinates)
-        return len(sides) * sides[0] * sides[-1]
+    def _lifted(self, coordinates: np.ndarray) -> list[np.ndarray]:
+        """(those vertices, k) for each side: the entries of the vectors with these coordinates."""
+        return _lifted_sides(self.loop_rows, self.space, coordinates)
+
+
+def _loop_weights(sides: list[np.ndarray]) -> np.ndarray:
+    """(vertex, k): the self-loops of each component's graph, from the sides of its vector."""
+    return len(sides) * sides[0] * sides[-1]
 
 
 def _lifted_sides(

@@ -6,7 +6,6 @@ from jointembed.graphs import strip_products
 from jointembed.graphs.blocks import SparseBlock, concatenate
 from jointembed.graphs.edge_products import EdgeBlock
 from jointembed.graphs.gpu import TorchBlock
-from jointembed.graphs.pairs import n_pairs
 from jointembed.graphs.products import PackedBlock, Vectors
 from jointembed.graphs.space import square_space
 from jointembed.graphs.strip_products import StripBlock
@@ -25,7 +24,7 @@ ENGINES = {
 def test_products_match_scipy_on_long_short_and_empty_graphs(engine, k, directed, monkeypatch):
     monkeypatch.setattr(strip_products, "_STRIP_ENTRIES", 20000)
     rng, n = np.random.default_rng(0), 150
-    graphs, last = [], n_pairs(n, directed) - 1
+    graphs, last = [], square_space(n, directed).n_pairs() - 1
     for edges in (12000, 0, 3, 700):
         pairs = np.union1d(rng.integers(0, last, edges), [0, last][:edges]).astype(int)
         weights = rng.standard_normal(len(pairs)).astype(np.float32)

@@ -148,6 +148,15 @@ def test_weight_transforms(weights, stored_sparse):
     np.testing.assert_allclose(fit.loadings, loadings, rtol=1e-5)
 
 
+def test_log_weights_keep_their_signs():
+    stack = naive.planted()[0]
+    assert stack.min() < 0
+    fit = je.embed(stack, 1, weights="log")
+    expected = np.sign(stack) * np.log1p(np.abs(stack))
+    loadings = naive.least_squares(expected, fit.components.values)[0]
+    np.testing.assert_allclose(fit.loadings, loadings, atol=1e-4)
+
+
 def test_components_have_unit_length_fixed_signs_and_fixed_order():
     stack = naive.planted()[0]
     first, second = je.embed(stack, 3), je.embed(stack[::-1], 3, seed=5, restarts=2)
@@ -223,7 +232,6 @@ def test_a_graph_with_nothing_observed_is_reported():
         (np.full((3, 5, 5), 0.1), {"center": True}, "all the same"),
         (np.full((4, 5, 5), np.inf), {}, "infinite"),
         (np.full((4, 5, 5), 1e200), {}, "too large"),
-        (-np.ones((4, 5, 5)), {"weights": "log"}, "log needs weights of 0 or more"),
         (naive.with_gaps(np.ones((4, 5, 5))), {"debias": True}, "missing pairs"),
         (np.ones((4, 5, 5)), {"centre": True}, "Did you mean 'center'"),
     ],
