@@ -1,4 +1,4 @@
-"""The example of docs/architecture.md: a folder and a row are all that an analysis needs."""
+"""The examples of docs/architecture.md, each added to a copy of the package."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -58,3 +59,25 @@ def test_it_has_a_command_a_stage_a_score_and_a_section(extended, tmp_path):
     extended("submit", "sweep.toml", "-o", "sweep")
     scores = je.open_result(tmp_path / "sweep" / "sweep.zarr")["norm"].squeeze()
     assert scores[1] < scores[0] == pytest.approx(norms.mean())
+
+
+def test_a_weight_transform_is_a_function_and_an_entry_in_one_file(extended, tmp_path):
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    (function,) = re.findall(r"```python\n(def _root.*?)```", page, re.S)
+    (entry,) = re.findall(r'^"root": Transform.*\n', page, re.M)
+    module = tmp_path / "copy" / "jointembed" / "features" / "weights.py"
+    start = "TRANSFORMS = {\n"
+    module.write_text(module.read_text().replace(start, function + start + entry))
+    upper = np.triu(np.random.default_rng(0).poisson(3, (12, 8, 8)), 1)
+    np.save(tmp_path / "counts.npy", upper + upper.mT)
+    pd.DataFrame({"id": range(12), "y": np.arange(12) ** 2}).to_csv(tmp_path / "y.csv", index=False)
+    (tmp_path / "job.toml").write_text(
+        '[import]\nsource = "counts.npy"\ncovariates = "y.csv"\n'
+        '[embed]\nn_components = 1\nweights = "root"\n'
+        '[associate]\ntarget = "y"\nweights = "root"\npermutations = 99\n'
+    )
+    extended("submit", "job.toml", "--workers", "0")
+    (fit,) = tmp_path.rglob("fit.zarr")
+    totals = je.open_result(fit)["total_weight"]
+    np.testing.assert_allclose(totals, np.sqrt(upper).sum(axis=(1, 2)), rtol=1e-5)
+    assert "square roots of the weights" in (fit.parent / "report.html").read_text()

@@ -1,1 +1,1 @@
-"""A folder for each row of `verbs.VERBS`: its settings, its work, its summary and its figures."""
+"""A folder for each row of `verbs.VERBS`: its settings, work, variables, narration and figures."""

@@ -1,1 +1,1 @@
-"""Plots of collections and results, and the HTML page that gathers them."""
+"""Laying out what results say, as text or as a page, and the style that their figures share."""

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import xarray as xr
+from scipy.stats import median_abs_deviation, theilslopes
 
 from jointembed.graphs.space import recorded_space
-from scipy.stats import median_abs_deviation, theilslopes
 
 # The Theil-Sen slope compares every two graphs, so beyond this many an even sample is taken. More
 # would steady the slope, in time that grows with their square.
