@@ -21,7 +21,7 @@ from jointembed.reduction import ByGraph
 
 # Sparse graphs on more vertices than this are never written out in full. Higher keeps the loss
 # exact for larger graphs, at a cost that grows with the square.
-MOST_DENSE_VERTICES = 1000
+MOST_FULL_VERTICES = 1000
 # Binary graphs below this density have their non-edges sampled. Higher gives more of them quick
 # passes, and a noisy loss.
 _SAMPLED_DENSITY = 0.005
@@ -32,7 +32,7 @@ _FEWEST_DRAWS_PER_EDGE = 5
 _MOST_DRAWS_PER_EDGE = 60
 
 # Gives the mask of those pairs that a graph lacks, where they are too many to be stored as NaN.
-Lacks = Callable[[Pairs], np.ndarray]
+MissingPairMask = Callable[[Pairs], np.ndarray]
 
 
 class Totals(NamedTuple):
@@ -103,7 +103,7 @@ class Observer:
     torch_device: str | None = None
     sampled: bool = False  # whether binary graphs' non-edges are; counts' have a closed form
 
-    def __call__(self, block: Block, lacks: Sequence[Lacks] = ()) -> Observations:
+    def __call__(self, block: Block, lacks: Sequence[MissingPairMask] = ()) -> Observations:
         """`lacks` has a function for each graph, or is empty."""
         block, is_missing = self._observed(block)
         totals = _totals(block, is_missing)
@@ -125,7 +125,7 @@ class Observer:
 
     def suited(self, totals: Totals, passes: Passes) -> "Observer":
         """With non-edges sampled if the graphs are large and sparse, or nearly empty."""
-        large = passes.sparse and passes.space.n_vertices > MOST_DENSE_VERTICES
+        large = passes.sparse and passes.space.n_vertices > MOST_FULL_VERTICES
         nearly_empty = totals.edges.sum() < _SAMPLED_DENSITY * totals.known.sum()
         return replace(self, sampled=self.binary and bool(large or nearly_empty))
 
@@ -183,7 +183,7 @@ class _PairList(NamedTuple):
 
 
 def _with_sampled_non_edges(
-    block: Block, totals: Totals, lacks: Sequence[Lacks]
+    block: Block, totals: Totals, lacks: Sequence[MissingPairMask]
 ) -> ListedObservations:
     lists = []
     for position, graph in enumerate(block.single_graphs()):
@@ -199,7 +199,7 @@ def _with_sampled_non_edges(
     return ListedObservations(listed, counts, totals, has_non_edges=True)
 
 
-def _edges_and_sample(graph: Block, lacks: Lacks | None) -> _PairList:
+def _edges_and_sample(graph: Block, lacks: MissingPairMask | None) -> _PairList:
     """A binary graph's edges, and an importance sample of its non-edges.
 
     Each end is drawn half by degree and half evenly, since the likely non-edges lie among hubs. A

@@ -113,7 +113,8 @@ class PairSpace(ABC):
         """
         if self.symmetric:
             return [vectors]
-        return [vectors[: self.column_offset], vectors[self.column_offset :]]
+        n_rows = self.shape[0]
+        return [vectors[:n_rows], vectors[n_rows:]]
 
 
 @dataclass(frozen=True)

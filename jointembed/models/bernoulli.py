@@ -16,7 +16,7 @@ from scipy.special import entr, expit, logit
 
 from jointembed import layout
 from jointembed.errors import InputError, listing
-from jointembed.graphs.observations import MOST_DENSE_VERTICES, Observations, Observer, Totals
+from jointembed.graphs.observations import MOST_FULL_VERTICES, Observations, Observer, Totals
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.space import PairSpace
@@ -128,7 +128,7 @@ class BernoulliObjective(BernoulliLoss):
     ) -> Self:
         precisions = {"intercepts": _INTERCEPT_PRECISION}
         several_graphs = len(totals.edges) > 1
-        if several_graphs and not sampled and space.n_vertices <= MOST_DENSE_VERTICES:
+        if several_graphs and not sampled and space.n_vertices <= MOST_FULL_VERTICES:
             precisions["pair_intercepts"] = _FIRST_PAIR_PRECISION
         if vertex_effects:
             precisions |= {"vertex_intercepts": 1.0, "vertex_effects": 1.0}
@@ -254,7 +254,7 @@ class BernoulliModel(LikelihoodModel):
         return model
 
     def observer(self, torch_device: str | None, sparse: bool) -> Observer:
-        large = sparse and self.space.n_vertices > MOST_DENSE_VERTICES
+        large = sparse and self.space.n_vertices > MOST_FULL_VERTICES
         sampled = large or bool(self.non_edges_sampled)
         return Observer(binary=True, torch_device=torch_device, sampled=sampled)
 

@@ -15,7 +15,7 @@ from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.collection import graphs_per_block
-from jointembed.graphs.observations import MOST_DENSE_VERTICES
+from jointembed.graphs.observations import MOST_FULL_VERTICES
 
 # The most values in one variable. The whole result is held in memory, and so many take 512 MB.
 MOST_KEPT_VALUES = 2**27
@@ -64,7 +64,7 @@ class LinkPlan:
     @property
     def sampled(self) -> bool:
         """Whether the graphs are too large to be made dense, so that non-edges are sampled."""
-        return self.graphs.sparse and self.graphs.n_vertices > MOST_DENSE_VERTICES
+        return self.graphs.sparse and self.graphs.n_vertices > MOST_FULL_VERTICES
 
     @property
     def seconds(self) -> float:
