@@ -188,7 +188,7 @@ def contents(release):
     """What the release finds in each of its stores."""
     stores = {}
     for name in [*calls.outputs(release, (".zarr", ".nc")), "swept/sweep.zarr"]:
-        dataset = records.opened(name)
+        dataset = records.as_dataset(records.opened(name))
         stores[name] = {"variables": records.digests(dataset), "attrs": dataset.attrs}
     return stores
 

@@ -26,10 +26,7 @@ def is_collection(path):
 
 
 def opened(path):
-    """A stored collection or result, as one Dataset."""
-    if is_collection(path):
-        return as_dataset(je.open_graphs(path))
-    return je.open_result(path)
+    return je.open_graphs(path) if is_collection(path) else je.open_result(path)
 
 
 def as_dataset(thing):

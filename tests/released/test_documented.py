@@ -14,6 +14,7 @@ from tests.released.records import (
     HERE,
     as_dataset,
     flags_by_command,
+    is_collection,
     read_json,
     required_parameters,
     shapes,
@@ -126,6 +127,8 @@ def test_a_job_knows_its_keys(table, tmp_path):
 @pytest.mark.parametrize("name", MANUAL["results"])
 def test_a_result_has_its_variables_and_attributes(name, release, folder, tmp_path):
     made_by = next(each for each in calls.CALLS[release] if each.output == name)
-    dataset = as_dataset(made_by.run(output=tmp_path / name))
+    # A collection gets its attributes when it is stored, and a result has them anyway.
+    output = tmp_path / name if is_collection(name) else None
+    dataset = as_dataset(made_by.run(output=output))
     present = {*shapes(dataset).values(), *dataset.attrs}
     assert [shown for shown in MANUAL["results"][name] if shown not in present] == []

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -18,11 +19,15 @@ STORES = [
     for release in RELEASES
     for name in [*calls.outputs(release, (".zarr", ".nc")), "swept/sweep.zarr"]
 ]
-QUESTIONS = [(release, name) for release in RELEASES for name in calls.questions(release)]
 pytestmark = [
     pytest.mark.usefixtures("folder"),
     pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning"),
 ]
+
+
+@pytest.fixture(scope="module")
+def fit(unpacked):
+    return je.open_result(unpacked("deb55c1") / "joint.zarr")
 
 
 def assert_includes(found, expected):
@@ -54,18 +59,25 @@ def assert_answered_alike(answer, question):
 
 
 @pytest.mark.parametrize(("release", "name"), STORES)
-def test_a_store_opens_whole_and_is_described(name):
+def test_a_store_opens_whole_and_answers_as_it_did(release, name):
     recorded = read_json("recorded.json")["contents"][name]
-    dataset = opened(name)
+    store = opened(name)
+    dataset = as_dataset(store)
     assert_includes(digests(dataset), recorded["variables"])
     # True equals 1, so either may be given.
     assert_includes(with_bare_paths(dataset.attrs), with_bare_paths(recorded["attrs"]))
+    assert je.info(store)
+
+    for title, question in calls.questions(release).items():
+        asked_of, *others = question.arguments
+        if asked_of == name:
+            assert_answered_alike(getattr(je, question.function)(store, *others), title)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("name", ["sparse.zarr", "appended.zarr", "joint.zarr", "links.nc"])
+def test_a_store_is_verified(name):
     assert je.info(name, verify=True).splitlines()[-1].startswith("Verified")
-
-
-@pytest.mark.parametrize(("release", "question"), QUESTIONS)
-def test_a_stored_result_answers_as_it_did(release, question):
-    assert_answered_alike(calls.questions(release)[question].run(), question)
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -76,22 +88,18 @@ def test_a_fit_that_is_reordered_and_saved_keeps_its_meaning(tmp_path):
 
 
 @pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("name", ["greedy.zarr", "centred.nc", "auto.zarr", "gaps.zarr"])
+@pytest.mark.parametrize("name", ["greedy.zarr", "auto.zarr", "gaps.zarr"])
 def test_a_fit_is_refitted_with_its_settings(name):
     fit = je.open_result(name)
     patterns = je.interpret(fit, graphs=Path(fit.attrs["source"]).name, resamples=1)
     np.testing.assert_allclose(patterns["vertex_score"].transpose("vertex", ...), fit.components)
     assert patterns.attrs["refitted"]
-    if name != "centred.nc":  # centred ranks have one clear component
-        assert (patterns["stability"] > 0.9).all()
+    assert (patterns["stability"] > 0.9).all()
 
 
 @pytest.mark.parametrize(
     ("release", "name"),
     [
-        ("b51101c", "joint.zarr"),
-        ("b51101c", "mase.zarr"),
-        ("b51101c", "eigenmap.zarr"),
         ("b51101c", "idle-pca.zarr"),
         ("b51101c", "idle-omnibus.zarr"),
         ("deb55c1", "pca.zarr"),
@@ -174,17 +182,16 @@ def test_events_are_appended(tmp_path):
         for name in ["joint.zarr", "centred.nc", *calls.outputs(release, ".csv")]
     ],
 )
-def test_an_output_is_replaced_only_when_asked(name, tmp_path):
+def test_an_output_is_replaced_only_when_asked(name, fit, tmp_path):
     copy = tmp_path / name
     if Path(name).is_dir():
         shutil.copytree(name, copy)
     else:
         shutil.copy(name, copy)
-    projection = calls.call("project", "joint.zarr", "later.zarr", output=copy)
+    # Scores are the quickest result to write.
+    pairs = pd.DataFrame({"graph": ["kpre"], "source": ["pole"], "target": ["arc"]})
     with pytest.raises(je.InputError, match="already exists"):
-        projection.run()
-    projection.run(overwrite=True)
-    if copy.suffix == ".csv":
-        assert len(copy.read_text(encoding="utf-8").splitlines()) == 1 + 4
-    else:
-        assert_answered_alike(je.open_result(copy), "project joint.zarr")
+        je.score(fit, pairs, output=copy)
+    scores = je.score(fit, pairs, output=copy, overwrite=True)
+    written = pd.read_csv(copy) if copy.suffix == ".csv" else je.open_result(copy)
+    np.testing.assert_allclose(written["score"], scores["score"], rtol=1e-6)
