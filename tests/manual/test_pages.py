@@ -24,7 +24,9 @@ def test_the_reference_has_every_public_name_and_option():
     assert {*entries, "__version__"} == set(je.__all__)
     for name, text in entries.items():
         options = getattr(getattr(je, name), "fields", {}).keys() - reference.COMMON.keys()
-        assert [option for option in options if f"| `{option}` |" not in text] == []
+        # Each begins a row of the table of options, or an item of the list of parameters.
+        described = re.findall(r"^(?:\| |- )`(\w+)`(?: \||:)", text, re.M)
+        assert options - set(described) == set(), name
 
 
 def questions():
