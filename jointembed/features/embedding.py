@@ -11,7 +11,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.errors import InputError
 from jointembed.features.feature_map import FeatureMap
-from jointembed.features.settings import JOINT_METHODS, EmbedSettings
+from jointembed.features.settings import EmbedSettings
 from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.observations import Observer
@@ -90,10 +90,10 @@ class EmbeddingMap(FeatureMap[Embedding]):
             preparation = preparation.centred(passes)
         if settings.loss in LIKELIHOODS:
             fit = _fit_likelihood
-        elif settings.method in JOINT_METHODS:
-            fit = _fit_least_squares
-        else:
+        elif settings.method in BASELINES:
             fit = _fit_baseline
+        else:
+            fit = _fit_least_squares
         model, record = fit(graphs, passes, preparation, settings)
         return replace(self, _model=model, _record=record)
 
@@ -108,7 +108,7 @@ class EmbeddingMap(FeatureMap[Embedding]):
         if isinstance(model, JointModel):
             preparation = replace(preparation, packed=sketch_suits(passes, model.n_components))
             pieces = passes.in_pieces()
-            if preparation.edgewise and pieces.split:
+            if preparation.edgewise and pieces.of_pieces:
                 return model.assembled(pieces.over(preparation, keep=False)(model.edge_sums))
         elif self.settings.device != "cpu":
             raise InputError(
@@ -161,8 +161,10 @@ class EmbeddingMap(FeatureMap[Embedding]):
             if fit is None:
                 yield None
                 continue
-            components, transform = joint.presented(fit.solution, entries)
-            features = fit.loadings @ transform @ SquaredLoss(components, entries).gram_root
+            components, change_of_basis = joint.presented(fit.solution, entries)
+            loadings = fit.loadings @ change_of_basis  # (graph, component), as `fit` gives them
+            # With the root of the components' Gram matrix, distances are those of fitted graphs.
+            features = loadings @ SquaredLoss(components, entries).gram_root
             yield {"features": features, "converged": fit.solution.converged}
 
     def _preparation(self, graphs: Graphs) -> Preparation:

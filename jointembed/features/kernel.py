@@ -186,7 +186,7 @@ class KernelMap(FeatureMap[KernelValues]):
         )
 
     def _transform_block(self, block: Block) -> KernelValues:
-        totals = total_weights(self.weight_maps[0], block.with_weights(block.weights.copy()))
+        totals = total_weights(self.weight_maps[0], block.copy())
         tables = block_tables(self.pairs, self.weight_maps, block)
         kernels, lengths = [], []
         for table, view, filters in zip(tables, self.views, self.filters, strict=True):
@@ -211,48 +211,63 @@ def filters_of_mixes(
     passes: Passes, kernels: Sequence[KernelMap], coefficients: np.ndarray
 ) -> list[list[np.ndarray]]:
     """One pass: each kernel's and view's filters, for the `coefficients` (kernel, graph, mix)."""
-    n_views = [len(kernel.views) for kernel in kernels]
-    # (graph, view, mix), through the views of all the kernels.
-    by_view = np.repeat(coefficients, n_views, axis=0).swapaxes(0, 1)
-    by_view = by_view * _shortening(kernels)[..., None].astype(np.float32)
-    means = [[view.mean for view in kernel.views] for kernel in kernels]
-    mixes = iter(passes(partial(_mixes, means), by_view).total)
-    coefficient_sums = iter(by_view.sum(axis=0, dtype=float))
-    filters = []
-    for kernel in kernels:
-        of_kernel = []
-        for view in kernel.views:
-            centred = next(mixes) - np.outer(next(coefficient_sums), view.mean)
-            of_kernel.append(view.filters(kernel.pairs, centred))
-        filters.append(of_kernel)
+    columns = _columns(kernels)
+    of_kernel = [column.kernel for column in columns]
+    by_column = coefficients[of_kernel].swapaxes(0, 1)  # (graph, column, mix)
+    by_column = by_column * _shortening(kernels)[..., None].astype(np.float32)
+    means = [(column.table, column.view.mean) for column in columns]
+    mixes = passes(partial(_mixes, means), by_column).total
+    coefficient_sums = by_column.sum(axis=0, dtype=float)
+    filters: list[list[np.ndarray]] = [[] for _ in kernels]
+    for (kernel, _, view), mix, sums in zip(columns, mixes, coefficient_sums, strict=True):
+        centred = mix - np.outer(sums, view.mean)
+        filters[kernel].append(view.filters(kernels[kernel].pairs, centred))
     return filters
 
 
 def apply_filters(
     passes: Passes, kernels: Sequence[KernelMap], filters: Sequence[Sequence[np.ndarray]]
 ) -> list[np.ndarray]:
-    """One pass: each kernel's values (graph, mix), from its views' `filters` (mix, pair)."""
-    centred_filters = []
-    for kernel, of_kernel in zip(kernels, filters, strict=True):
-        by_view = []
-        for view, of_view in zip(kernel.views, of_kernel, strict=True):
-            of_mean = np.einsum("kp,p->k", of_view, view.mean)
-            by_view.append(_CentredFilters(view.mean, of_view, of_mean))
-        centred_filters.append(by_view)
-    values = passes(partial(_kernel_values, centred_filters), _shortening(kernels)).values
+    """One pass: each kernel's values (graph, mix), from its views' `filters` (mix, pair).
+
+    A value is the sum over the views of shortening × filter · (graph − mean).
+    """
+    terms = []
+    for kernel, table, view in _columns(kernels):
+        view_filters = filters[kernel][table]
+        times_mean = np.einsum("kp,p->k", view_filters, view.mean)
+        terms.append(_KernelTerm(kernel, table, view.mean, view_filters, times_mean))
+    values = passes(partial(_kernel_values, terms), _shortening(kernels)).values
     return list(values.swapaxes(0, 1))
 
 
-class _CentredFilters(NamedTuple):
-    """One view's arguments for `PairTable.inner_products`."""
+class _Column(NamedTuple):
+    """One view of one of several kernels. Arrays that serve them all have a column for each."""
 
-    mean: np.ndarray
-    filters: np.ndarray
-    of_mean: np.ndarray
+    kernel: int
+    table: int  # the view's place in its kernel, and so that of its table in a block
+    view: View
+
+
+class _KernelTerm(NamedTuple):
+    """What a worker needs for one view's term of one kernel."""
+
+    kernel: int
+    table: int
+    mean: np.ndarray  # (pair,)
+    filters: np.ndarray  # (mix, pair)
+    filters_times_mean: np.ndarray  # (mix,): the same for every block, so computed once
+
+
+def _columns(kernels: Sequence[KernelMap]) -> list[_Column]:
+    columns = []
+    for number, kernel in enumerate(kernels):
+        columns += [_Column(number, table, view) for table, view in enumerate(kernel.views)]
+    return columns
 
 
 def _shortening(kernels: Sequence[KernelMap]) -> np.ndarray:
-    """(graph, view), through the views of all the kernels."""
+    """(graph, column)."""
     return np.hstack([np.asarray(kernel.shortening) for kernel in kernels])
 
 
@@ -273,12 +288,13 @@ def _with_longest(
     """One pass: each fold's views with their `longest`, and the shortening (graph, fold, view)."""
     lengths = passes(partial(_lengths, views)).values
     shortening = np.empty(lengths.shape, lengths.dtype)
-    views = [list(of_fold) for of_fold in views]
+    views = [list(fold_views) for fold_views in views]
     for fold, number in np.ndindex(lengths.shape[1:]):
-        of_view = lengths[:, fold, number]
-        longest = _LONGEST * float(np.median(of_view[training[:, fold]])) or np.inf
+        view_lengths = lengths[:, fold, number]
+        median = float(np.median(view_lengths[training[:, fold]]))
+        longest = _LONGEST * median if median > 0 else np.inf
         views[fold][number] = replace(views[fold][number], longest=longest)
-        shortening[:, fold, number] = views[fold][number].shortening(of_view)
+        shortening[:, fold, number] = views[fold][number].shortening(view_lengths)
     return views, shortening
 
 
@@ -294,9 +310,9 @@ def _with_whitening(
     factors = np.where(sampled[..., None], shortening, 0)
     covariances = passes(partial(_covariances, pairs, views), factors).total
     whitened = []
-    for of_fold, sums, count in zip(views, covariances, sampled.sum(axis=0), strict=True):
+    for fold_views, sums, count in zip(views, covariances, sampled.sum(axis=0), strict=True):
         by_view = []
-        for view, total in zip(of_fold, sums, strict=True):
+        for view, total in zip(fold_views, sums, strict=True):
             by_view.append(replace(view, whitening=Whitening.of(total / count)))
         whitened.append(by_view)
     return whitened
@@ -312,9 +328,9 @@ def _moments(n_folds: int, tables: PairTables, training: np.ndarray) -> Sum:
 def _lengths(views: list[list[View]], tables: PairTables) -> Rows:
     """(graph, fold, view)."""
     by_fold = []
-    for of_fold in views:
+    for fold_views in views:
         lengths = []
-        for table, view in zip(tables, of_fold, strict=True):
+        for table, view in zip(tables, fold_views, strict=True):
             lengths.append(table.lengths(view.mean, view.scale))
         by_fold.append(np.column_stack(lengths))
     return Rows(np.stack(by_fold, axis=1))
@@ -327,9 +343,9 @@ def _covariances(
     nothing = whitening.vertex_covariance(pairs, np.zeros((0, len(pairs))))
     total = np.zeros((*factors.shape[1:], *nothing.shape), nothing.dtype)
     for fold, number in np.ndindex(factors.shape[1:]):
-        view, of_view = views[fold][number], factors[:, fold, number]
-        for positions, rows in tables[number].centred(view.mean, of_view > 0):
-            standardised = rows * view.scale * of_view[positions, None]
+        view, view_factors = views[fold][number], factors[:, fold, number]
+        for positions, rows in tables[number].centred(view.mean, view_factors > 0):
+            standardised = rows * view.scale * view_factors[positions, None]
             total[fold, number] += whitening.vertex_covariance(pairs, standardised)
     return Sum(total)
 
@@ -346,25 +362,21 @@ def _graph_filters(
     return Rows(filters)
 
 
-def _mixes(means: list[list[np.ndarray]], tables: PairTables, coefficients: np.ndarray) -> Sum:
-    """(view, mix, pair), through the views of all the kernels, whose `means` these are."""
-    by_view = iter(coefficients.swapaxes(0, 1))
+def _mixes(
+    means: list[tuple[int, np.ndarray]], tables: PairTables, coefficients: np.ndarray
+) -> Sum:
+    """(column, mix, pair), from each column's table and mean."""
     mixes = []
-    for of_kernel in means:
-        for table, mean in zip(tables, of_kernel, strict=False):
-            mixes.append(table.filled_mix(mean, next(by_view)))
+    for column, (table, mean) in enumerate(means):
+        mixes.append(tables[table].filled_mix(mean, coefficients[:, column]))
     return Sum(np.array(mixes))
 
 
-def _kernel_values(
-    filters: list[list[_CentredFilters]], tables: PairTables, shortening: np.ndarray
-) -> Rows:
-    """(graph, kernel, mix)."""
-    by_view = iter(shortening.T)
-    values = []
-    for of_kernel in filters:
-        terms = []
-        for table, of_view in zip(tables, of_kernel, strict=False):
-            terms.append(table.inner_products(*of_view) * next(by_view)[:, None])
-        values.append(sum(terms))
-    return Rows(np.stack(values, axis=1))
+def _kernel_values(terms: list[_KernelTerm], tables: PairTables, shortening: np.ndarray) -> Rows:
+    """(graph, kernel, mix), from a term for each column."""
+    values: dict[int, np.ndarray] = {}
+    for column, term in enumerate(terms):
+        table = tables[term.table]
+        products = table.inner_products(term.mean, term.filters, term.filters_times_mean)
+        values[term.kernel] = values.get(term.kernel, 0) + products * shortening[:, column, None]
+    return Rows(np.stack(list(values.values()), axis=1))

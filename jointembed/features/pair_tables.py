@@ -60,7 +60,7 @@ def block_tables(pairs: Pairs | None, weight_maps: Sequence[WeightMap], block: B
     tables = PairTables()
     for number, weights in enumerate(weight_maps, 1):
         # A transform may work in place, so all but the last one get a copy.
-        given = block if number == len(weight_maps) else block.with_weights(block.weights.copy())
+        given = block if number == len(weight_maps) else block.copy()
         tables.append(PairTable.of(weights.transform_block(given), pairs))
     return tables
 

@@ -1,23 +1,47 @@
 """The options of `embed`, which say what an `EmbeddingMap` learns."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from jointembed.features.weights import WeightsName
+from jointembed.features.weights import WEIGHTS_HELP, WeightsName
 from jointembed.settings import Device, Seed, Settings, Where
 
-JOINT_METHODS = ("joint", "greedy")
-# A baseline measures the graphs, learns from them, and embeds them. Centring takes one more,
-# and so does omnibus.
-_FEWEST_PASSES = 3
+
+class EmbeddingMethod(NamedTuple):
+    """What the options and the report know of a `--method`. `solvers` knows how to fit it."""
+
+    description: str  # as it follows "embedded by" in a report's methods
+    is_baseline: bool = True
+    centring: Literal["optional", "always", "never"] = "optional"
+    # A baseline measures the graphs, learns from them, and embeds them. Centring takes one more.
+    fewest_passes: int = 3
+
+
+EMBEDDING_METHODS = {
+    "joint": EmbeddingMethod("Joint Embedding (arXiv:1703.03862)", is_baseline=False),
+    "greedy": EmbeddingMethod(
+        "Joint Embedding (arXiv:1703.03862), fitted one component at a time,", is_baseline=False
+    ),
+    "mase": EmbeddingMethod("multiple adjacency spectral embedding (MASE)"),
+    "omnibus": EmbeddingMethod("omnibus embedding", fewest_passes=4),
+    "eigenmap": EmbeddingMethod("Laplacian eigenmaps", centring="never"),
+    "pca": EmbeddingMethod("principal component analysis of the pairs", centring="always"),
+}
+JOINT_METHODS = tuple(name for name, method in EMBEDDING_METHODS.items() if not method.is_baseline)
+
+# The type of the option. A type checker cannot read the table, so it is told less.
+if TYPE_CHECKING:
+    EmbeddingMethodName = str
+else:
+    EmbeddingMethodName = Literal[*EMBEDDING_METHODS]
 
 
 class EmbedSettings(Settings):
     n_components: Annotated[int, Field(ge=1)] | Literal["auto"] = Field(
         10, description="Number of components, or 'auto' for the elbow of the loss curve."
     )
-    method: Literal["joint", "greedy", "mase", "omnibus", "eigenmap", "pca"] = Field(
+    method: EmbeddingMethodName = Field(
         "joint", description="joint and greedy fit a Joint Embedding; the others are baselines."
     )
     loss: Literal["squared", "bernoulli", "poisson"] = Field(
@@ -26,9 +50,7 @@ class EmbedSettings(Settings):
     vertex_effects: bool = Field(
         False, description="With bernoulli: give each vertex of each graph an intercept."
     )
-    weights: WeightsName = Field(
-        "raw", description="Transform of the edge weights; log is log(1 + |w|), with the sign of w."
-    )
+    weights: WeightsName = Field("raw", description=WEIGHTS_HELP)
     center: bool = Field(False, description="Subtract the mean graph.")
     diagonal: Literal["ignore", "fit"] = Field(
         "ignore", description="Leave self-loops out of the loss, or fit them as the paper does."
@@ -50,7 +72,7 @@ class EmbedSettings(Settings):
 
     @property
     def centred(self) -> bool:
-        return self.center or self.method == "pca"
+        return self.center or EMBEDDING_METHODS[self.method].centring == "always"
 
     @field_validator("n_components", mode="wrap")
     @classmethod
@@ -82,23 +104,20 @@ class EmbedSettings(Settings):
 
     @model_validator(mode="after")
     def _fits_the_method(self) -> Self:
-        if self.method in JOINT_METHODS:
+        method = EMBEDDING_METHODS[self.method]
+        if not method.is_baseline:
             return self
         asked = {
             "debias": self.debias,
             "restarts": self.restarts > 0,
             "n_components = auto": self.n_components == "auto",
             "device = cuda": self.device == "cuda",
-            "center": self.center and self.method == "eigenmap",
+            "center": self.center and method.centring == "never",
         }
         option = _first_asked(asked)
         if option:
             raise ValueError(f"'{option}' does not apply to {self.method}. Leave it out.")
-        fewest = _FEWEST_PASSES
-        if self.centred:
-            fewest += 1
-        if self.method == "omnibus":
-            fewest += 1
+        fewest = method.fewest_passes + 1 if self.centred else method.fewest_passes
         if self.max_passes is not None and self.max_passes < fewest:
             raise ValueError(
                 f"'max_passes' cannot be {self.max_passes}: {self.method} takes at least {fewest} "

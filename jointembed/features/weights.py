@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 class Transform:
     """One choice of `--weights`."""
 
-    # It may change the block that it is given. A weight of NaN is a missing pair, and must stay
-    # NaN. A sparse block lists only its edges, so a weight of 0 must stay 0.
+    # It may change the block that it is given, and `Block.map_graphs` takes it a graph at a time.
+    # A weight of NaN is a missing pair, and must stay NaN. A sparse block lists only its edges,
+    # so a weight of 0 must stay 0.
     function: Callable[[Block], Block]
     description: str  # as a report's methods name the transformed weights
     _: KW_ONLY
@@ -86,6 +87,7 @@ if TYPE_CHECKING:
     WeightsName = str
 else:
     WeightsName = Literal[*TRANSFORMS]
+WEIGHTS_HELP = "Transform of the edge weights; log is log(1 + |w|), with the sign of w."
 
 
 @dataclass(frozen=True)

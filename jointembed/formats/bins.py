@@ -129,12 +129,6 @@ class Bins:
         return pd.DataFrame({"time": starts}, pd.Index(ids, name="graph"))
 
 
-def next_start(graphs: Graphs) -> Any:
-    """The `time` of the bin after the last: a Timestamp or a number. None if there are no bins."""
-    following = next_bin(graphs)
-    return None if following is None else following["time"].iloc[0]
-
-
 def next_bin(graphs: Graphs) -> pd.DataFrame | None:
     """The row of covariates, with its id, that the bin after the last would have."""
     if "every" not in graphs.attrs or "time" not in graphs.covariates:

@@ -54,7 +54,11 @@ class Block(Protocol):
         """Graphs with a weight of 1 where the `mask` is true, and no other edges."""
 
     def map_graphs(self, function: Callable[[np.ndarray], np.ndarray]) -> Self:
-        """New weights, from a function that takes a graph's weights along its last axis."""
+        """New weights, from a function that takes a graph's weights along its last axis.
+
+        A dense block gives it (graph, pair), zeros included. A sparse one gives it each graph's
+        edges in turn. Either way, an undirected pair comes once.
+        """
 
     def sum_by_graph(self, values: np.ndarray) -> np.ndarray:
         """(graph,): the sums of `values`, which has one for each weight."""
@@ -93,6 +97,10 @@ class Block(Protocol):
 
     def astype(self, dtype: Any) -> Self:
         return self.with_weights(self.weights.astype(dtype, copy=False))
+
+    def copy(self) -> Self:
+        """A block whose weights can be changed without changing these."""
+        return self.with_weights(self.weights.copy())
 
     def single_graphs(self) -> list[Self]:
         """A block for each graph."""

@@ -28,11 +28,14 @@ class Centring:
     with_products: WithProducts
 
     def __call__(self, block: Block, missing: np.ndarray | None) -> PreparedBlock:
-        """`block` has 0 where the mask `missing` is true, and so has the result."""
+        """The block less the mean, with the products of a fit.
+
+        `block` has 0 where the mask `missing` is true, and so has the result.
+        """
         totals = block.sum_by_graph(block.weights)
         if isinstance(block, DenseBlock):
             # At once and in the stored precision, so that a large mean costs no digits.
-            np.subtract(block.weights, self.packed, out=block.weights)
+            np.subtract(block.weights, self.dense_mean, out=block.weights)
             if missing is not None:
                 block.weights[missing] = 0
             return self.with_products(block, totals)
@@ -41,7 +44,7 @@ class Centring:
         return CentredBlock(self.with_products(block, totals), self)
 
     @cached_property
-    def packed(self) -> np.ndarray:
+    def dense_mean(self) -> np.ndarray:
         """(pair,): the mean of every pair."""
         return self.mean.to_dense().weights[0]
 
@@ -96,7 +99,7 @@ class CentredBlock(PreparedBlock):
         return self.inner.matrix(position)
 
     def mix(self, coefficients: np.ndarray) -> np.ndarray:
-        mixes = np.outer(-coefficients.sum(axis=0), self.centring.packed)
+        mixes = np.outer(-coefficients.sum(axis=0), self.centring.dense_mean)
         return np.add(mixes, self.inner.mix(coefficients), out=mixes)
 
     def measure(self) -> Measures:
@@ -108,7 +111,7 @@ class CentredBlock(PreparedBlock):
         return measures._replace(energy=np.maximum(energy, 0))
 
     def pair_squares(self) -> np.ndarray:
-        block, mean = self.inner.explicit(), self.centring.packed
+        block, mean = self.inner.explicit(), self.centring.dense_mean
         sums = block.graph_sum().to_dense().weights[0]
         return self.inner.pair_squares() - 2 * mean * sums + len(block) * mean**2
 

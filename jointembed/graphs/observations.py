@@ -175,7 +175,7 @@ def _totals(block: Block, is_missing: np.ndarray | None) -> Totals:
     )
 
 
-class _PairList(NamedTuple):
+class _SampledPairs(NamedTuple):
     rows: np.ndarray
     cols: np.ndarray
     weights: np.ndarray
@@ -199,7 +199,7 @@ def _with_sampled_non_edges(
     return ListedObservations(listed, counts, totals, has_non_edges=True)
 
 
-def _edges_and_sample(graph: Block, lacks: MissingPairMask | None) -> _PairList:
+def _edges_and_sample(graph: Block, lacks: MissingPairMask | None) -> _SampledPairs:
     """A binary graph's edges, and an importance sample of its non-edges.
 
     Each end is drawn half by degree and half evenly, since the likely non-edges lie among hubs. A
@@ -228,7 +228,7 @@ def _edges_and_sample(graph: Block, lacks: MissingPairMask | None) -> _PairList:
     expected_draws = n_draws * row_chances[rows] * col_chances[cols]
     if space.symmetric:  # a pair can be drawn from either end
         expected_draws *= 2
-    return _PairList(
+    return _SampledPairs(
         np.concatenate([edges.rows, rows], dtype=np.int32),
         np.concatenate([edges.cols, cols], dtype=np.int32),
         np.concatenate([edges.weights, np.zeros(len(rows))], dtype=np.float32),

@@ -98,7 +98,7 @@ class Passes:
     keep: bool = True  # whether to hold the prepared blocks between passes, if they fit
     checkpoint: Checkpoint = NO_CHECKPOINT
     activity: str = "pass"  # for reports of progress
-    split: bool = False  # whether blocks are pieces, which suits only what adds up over edges
+    of_pieces: bool = False  # whether blocks are pieces; only sums over edges suit that
     _counter: _Counter = field(default_factory=_Counter)
 
     @property
@@ -117,7 +117,7 @@ class Passes:
         for start, stop, _ in self._blocks:
             arguments.append(tuple(array[start:stop] for array in by_graph))
         result = self._map_reduce(function, arguments, f"{self.activity} {self.count}")
-        if not self.split:
+        if not self.of_pieces:
             return result
         # Each piece gave a row for each of its graphs, so several rows belong to one graph.
         graph_of_row = np.concatenate([np.arange(start, stop) for start, stop, _ in self._blocks])
@@ -125,7 +125,7 @@ class Passes:
 
     def in_pieces(self) -> "Passes":
         """These passes over pieces of the blocks, if the source has any. A graph's rows add up."""
-        return replace(self, split=True) if isinstance(self.source, DivisibleSource) else self
+        return replace(self, of_pieces=True) if isinstance(self.source, DivisibleSource) else self
 
     def over(
         self, prepare: Callable[[Block], Any] | None, keep: bool = True, nbytes: int | None = None
@@ -144,7 +144,7 @@ class Passes:
             nbytes=self.nbytes * len(positions) // self.n_graphs,
             checkpoint=NO_CHECKPOINT,
             activity="sample's pass",
-            split=False,
+            of_pieces=False,
             _counter=_Counter(),
         )
 
@@ -167,7 +167,7 @@ class Passes:
     def _blocks(self) -> list[_BlockLoad]:
         blocks = []
         for start, stop in self.spans:
-            if self.split and isinstance(self.source, DivisibleSource):
+            if self.of_pieces and isinstance(self.source, DivisibleSource):
                 loads = self.source.pieces(start, stop)
             else:
                 loads = [self.source(start, stop)]

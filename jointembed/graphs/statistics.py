@@ -27,7 +27,7 @@ class CoarseView(NamedTuple):
 
 
 def count(block: Block) -> Counts:
-    """A pass over stored blocks."""
+    """A pass: each graph's edges, self-loops and missing pairs, and the range of the weights."""
     missing = np.isnan(block.weights)
     present = (block.weights != 0) & ~missing
     loops = block.count_loops(present)

@@ -20,7 +20,7 @@ from jointembed.graphs.observations import MOST_FULL_VERTICES, Observations, Obs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.space import PairSpace
-from jointembed.models.least_squares import standardized
+from jointembed.models.least_squares import canonical_components
 from jointembed.models.likelihood import (
     FIRST_ROUNDS,
     LikelihoodModel,
@@ -178,6 +178,7 @@ class BernoulliObjective(BernoulliLoss):
         for name, precision in self.precisions.items():
             if rounds_done >= FIRST_ROUNDS and name != "intercepts":
                 determined = np.sum(information[name] / (information[name] + precision))
+                # The small terms keep the ratio finite where the graphs determine nothing.
                 estimate = (determined + 1e-3) / (np.sum(parameters[name] ** 2) + 1e-3)
                 precisions[name] = float(np.clip(estimate, _LEAST_PRECISION, _MOST_PRECISION))
         noise_share = _FIRST_NOISE_SHARE if rounds_done == 0 else _NOISE_SHARE
@@ -187,7 +188,7 @@ class BernoulliObjective(BernoulliLoss):
 
     def model(self, parameters: Arrays, **fields: Any) -> "BernoulliModel":
         """The fitted model, strongest component first. `fields` are those of any `Model`."""
-        vectors, factors = standardized(parameters["vectors"], self.space)
+        vectors, factors = canonical_components(parameters["vectors"], self.space)
         norms = self.nuclear_norm.loading_norms(parameters["loadings"])
         spreads = np.abs(factors) * norms  # of the loadings, on components of unit length
         order = np.argsort(-spreads, kind="stable")

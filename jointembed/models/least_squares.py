@@ -271,7 +271,7 @@ def lengths(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("vk,vk->k", vectors, vectors))
 
 
-def standardized(vectors: np.ndarray, space: PairSpace) -> tuple[np.ndarray, np.ndarray]:
+def canonical_components(vectors: np.ndarray, space: PairSpace) -> tuple[np.ndarray, np.ndarray]:
     """The same components, with sides of equal length and fixed signs.
 
     Gives unit vectors (vertex, k), and the factors (k,) by which the loadings must be multiplied

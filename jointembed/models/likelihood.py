@@ -37,7 +37,10 @@ _SETTLED = 1e-8
 def likelihood_terms(
     observed: Observations, family: Family, predictor: Predictor, squared: bool = False
 ) -> LikelihoodTerms:
-    """One block's losses and derivatives."""
+    """One block's losses, and the family's derivatives summed by the chain rule.
+
+    If `squared`, the chain rule's slopes are squared, as second derivatives need.
+    """
     if isinstance(observed, FullObservations):
         return full_terms(observed, family, predictor, squared)
     from jointembed.models.listed_terms import listed_terms  # Numba is slow to import

@@ -14,7 +14,7 @@ from scipy.special import xlogy
 from jointembed.graphs.observations import Observations, Observer, Totals
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.space import PairSpace
-from jointembed.models.least_squares import standardized
+from jointembed.models.least_squares import canonical_components
 from jointembed.models.likelihood import (
     LikelihoodModel,
     best_subset,
@@ -126,7 +126,7 @@ class PoissonObjective:
     def model(self, parameters: Arrays, **fields: Any) -> "PoissonModel":
         """The fitted model, heaviest component first. `fields` are those of any `Model`."""
         predictor = self.predictor(parameters)
-        vectors, factors = standardized(predictor.vectors, self.space)
+        vectors, factors = canonical_components(predictor.vectors, self.space)
         weights = (predictor.loadings * self._slopes_of_total(predictor)["loadings"]).sum(axis=0)
         order = np.argsort(-weights, kind="stable")
         return PoissonModel.of_vectors(

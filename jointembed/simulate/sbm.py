@@ -23,9 +23,10 @@ from jointembed.simulate.settings import BlockModelSettings, OverlappingSbmSetti
 
 MOST_EDGES = 50_000_000  # in one graph, which must fit in a worker's memory
 # Dense graphs are the quicker to draw and to fit, and sparse ones the smaller. Between these two
-# numbers of vertices, the share of pairs that are edges decides.
+# numbers of vertices, the share of pairs that are edges decides. These are not the limits of
+# `import`: dense and sparse graphs are drawn in different ways, so a seed's graphs depend on them.
 _ALWAYS_DENSE_VERTICES = 500
-_MOST_DENSE_VERTICES = 5000
+_ALWAYS_SPARSE_VERTICES = 5000
 _SPARSE_DENSITY = 0.2
 
 
@@ -126,7 +127,7 @@ def _expected_edges(sizes: np.ndarray, probabilities: np.ndarray, space: PairSpa
 def _is_sparse(space: PairSpace, edges_per_graph: float) -> bool:
     if space.n_vertices <= _ALWAYS_DENSE_VERTICES:
         return False
-    if space.n_vertices > _MOST_DENSE_VERTICES:
+    if space.n_vertices > _ALWAYS_SPARSE_VERTICES:
         return True
     return edges_per_graph < _SPARSE_DENSITY * space.n_pairs()
 

@@ -1,4 +1,4 @@
-"""Fitting the baselines. `BASELINES`, at the end, says all that `embed` needs to know of each.
+"""Fitting the baselines. `BASELINES`, at the end, pairs each solver with its model.
 
 A baseline may make passes until `options.max_passes` leaves one for the features.
 `options.tolerance` is a share of the loss, and the eigensolvers' bounds on their residuals are
@@ -214,8 +214,7 @@ def _omnibus_by_arnoldi(
     return scale * values.real[order], vectors.real[n:, order]
 
 
-# A baseline's name must also be among the choices of `EmbedSettings.method`. Those are not read
-# from here, so that `--help` loads no numerical library.
+# Each also has an entry in `features.settings.EMBEDDING_METHODS`, which `--help` can load quickly.
 BASELINES = {
     "mase": Baseline(Mase, mase, symmetric_only=True, needs_matrices=True),
     "omnibus": Baseline(

@@ -59,6 +59,7 @@ class CoresRequest(NamedTuple):
         return Subspace(passes.space, bases, cores, saved.mix_coefficients)
 
     def _compute(self, passes: Passes) -> _SavedSubspace:
+        """One pass: an orthonormal basis of the directions, and the cores (graph or mix, r, r)."""
         bases = [orthonormal(side) for side in passes.space.sides(self.directions)]
         basis = Vectors(_stacked(bases, np.float32))
         coefficients = None
@@ -158,6 +159,7 @@ class CoreEntries(Entries):
     def products(
         self, components: np.ndarray, coefficients: np.ndarray, vectors: np.ndarray
     ) -> np.ndarray:
+        """As `Entries.products`, less the share of the self-loops that are left out."""
         sides = self._lifted(components)
         vector_sides = sides if vectors is components else self._lifted(vectors)
         loops = _loop_weights(sides) @ coefficients

@@ -10,7 +10,7 @@ from jointembed.errors import InputError
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.models.least_squares import Entries, SquaredLoss, standardized
+from jointembed.models.least_squares import Entries, SquaredLoss, canonical_components
 from jointembed.reduction import Sum
 from jointembed.solvers import sample_start
 from jointembed.solvers.direct import DirectSolver
@@ -58,8 +58,11 @@ def solve(passes: Passes, preparation: Preparation, options: SolverOptions) -> J
     else:
         solution = solver.joint(d)
 
-    components, transform = presented(solution, solver.entries, sort=options.method == "joint")
-    projection = solution.projection._replace(loadings=solution.projection.loadings @ transform)
+    components, change_of_basis = presented(
+        solution, solver.entries, sort=options.method == "joint"
+    )
+    loadings = solution.projection.loadings @ change_of_basis
+    projection = solution.projection._replace(loadings=loadings)
     solution = Solution(components, projection, solution.stop_reason)
     return JointFit(solution, solver.measures, loss_curve)
 
@@ -71,7 +74,7 @@ def presented(
 
     Gives those (vertex, d), and the matrix (d, d) that takes the solution's loadings to theirs.
     """
-    components, factors = standardized(solution.components, entries.space)
+    components, factors = canonical_components(solution.components, entries.space)
     order = np.arange(len(factors))
     if sort:
         squared_norms = entries.gram(components, components).diagonal()
@@ -120,7 +123,7 @@ def _joint_at_elbow(solver: JointSolver, most: int) -> tuple[Solution, np.ndarra
     """The joint fit at the elbow, and the relative loss with 1, 2, ..., `most` components."""
     path = solver.path(most)
     losses = [SquaredLoss(components, solver.entries) for components in path]
-    if solver.passes.split:
+    if solver.passes.of_pieces:
         all_equations = normal_equations(solver.passes, losses)
         explained = np.array([equations.curve()[-1] for equations in all_equations])
     else:

@@ -153,7 +153,7 @@ class LikelihoodFit(IterativeFit):
 
 
 def _terms(passes: Passes, family: Family, predictor: Predictor, squared: bool) -> LikelihoodTerms:
-    """One pass. A block is sent only its own graphs' parameters."""
+    """One pass of `likelihood_terms`. A block is sent only its own graphs' parameters."""
     function = partial(_block_terms, family, squared, predictor.vectors, predictor.pair_intercepts)
     # A predictor with vertex effects has intercepts too, so only the last ones can be absent.
     by_graph = predictor.loadings, predictor.intercepts, predictor.vertex_effects
@@ -170,5 +170,6 @@ def _block_terms(
     intercepts: np.ndarray | None = None,
     vertex_effects: np.ndarray | None = None,
 ) -> LikelihoodTerms:
+    """One block's part of `_terms`. The arguments after `block` are its own graphs' rows."""
     predictor = Predictor(vectors, loadings, intercepts, vertex_effects, pair_intercepts)
     return likelihood_terms(block, family, predictor, squared)

@@ -89,7 +89,7 @@ def first_request(
     passes: Passes, preparation: Preparation, options: SolverOptions, sampled: np.ndarray
 ) -> SketchRequest | None:
     """Fit the `sampled` graphs, if they allow it, and ask for a sketch of all at that fit."""
-    if len(sampled) < 2 * _RUNS:
+    if len(sampled) < 2 * _RUNS:  # a run needs two graphs to show what is usual in it
         return None
     n_graphs, d = passes.n_graphs, int(options.n_components)
     rough = options._replace(tolerance=max(options.tolerance, _TOLERANCE), max_passes=None)
@@ -100,6 +100,7 @@ def first_request(
         except InputError:  # they may all be empty; any other fault will show again in a full pass
             return SampleFit(None, None)
         solution = solver.joint(d)
+        # The collection's columns of loadings are longer than the sample's by √(graphs / sampled).
         whitener = whitener_for(solution.projection.loadings) * (len(sampled) / n_graphs) ** 0.5
         return SampleFit(solution.components, whitener)
 
@@ -107,6 +108,7 @@ def first_request(
     if components is None or whitener is None:
         return None
     loss = SquaredLoss(components, Entries(passes.space, preparation.diagonal))
+    # The sketch's last mix is the mean graph, scaled so that its coefficients have length near 1.
     mean_coefficients = np.full((n_graphs, 1), unit_column_entry(n_graphs))
     return SketchRequest(loss, whitener, mean_coefficients)
 

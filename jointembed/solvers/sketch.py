@@ -96,7 +96,8 @@ def whitener_for(loadings: np.ndarray) -> np.ndarray:
     Loadings may be nearly proportional, and float32 would then not keep their mixes apart.
     """
     values, vectors = np.linalg.eigh(loadings.T @ loadings)
-    floor = 1e-10 * values[-1] or 1.0
+    # A direction that the loadings all but lack is not magnified without bound.
+    floor = 1e-10 * values[-1] if values[-1] > 0 else 1.0
     return vectors / np.sqrt(np.maximum(values, floor))
 
 
@@ -113,8 +114,8 @@ class Sketch:
     def request(self, loss: SquaredLoss, loadings: np.ndarray, total: float) -> SketchRequest:
         """The pass that adds a set for the loss's components.
 
-        `loadings` are like those that it will find, for graphs scaled from this `total` sum of
-        squares to a total of 1.
+        `loadings` (any graphs, k) are a guess at those that the pass will find, and serve only to
+        whiten them. They are for a collection scaled from its `total` sum of squares to 1.
         """
         if self.exact:
             whitener = np.empty((loss.n_components, 0))
@@ -141,13 +142,15 @@ class Sketch:
         Gives those mixes (mix, pair) in float32, and the mean graph's coordinates (mix,) in them.
         """
         if self.exact:
-            transform = self.coefficients
+            change_of_basis = self.coefficients
             mixes = (self.mixes / np.sqrt(total)).astype(np.float32)
         else:
-            transform = _orthonormaliser(self.coefficients.T @ self.coefficients, self.set_size)
-            scaled = (transform.T / np.sqrt(total)).astype(np.float32)
+            change_of_basis = _orthonormaliser(
+                self.coefficients.T @ self.coefficients, self.set_size
+            )
+            scaled = (change_of_basis.T / np.sqrt(total)).astype(np.float32)
             mixes = scaled @ self.mixes.astype(np.float32, copy=False)
-        return mixes, self.coefficients.mean(axis=0) @ transform
+        return mixes, self.coefficients.mean(axis=0) @ change_of_basis
 
     def _kept(self, d: int) -> np.ndarray:
         """The positions of the mixes that stay when a set of d is added."""

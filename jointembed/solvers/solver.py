@@ -125,7 +125,7 @@ def measure(block: PreparedBlock) -> Measures:
 
 def project(passes: Passes, loss: SquaredLoss) -> Projection:
     """One pass: the least-squares fit of every graph."""
-    if passes.split:
+    if passes.of_pieces:
         return normal_equations(passes, [loss])[0].projection()
     return passes(loss.project)
 
@@ -147,7 +147,7 @@ def _quadratic_forms(vector_sets: list[Vectors], block: PreparedBlock) -> Rows:
 
 def require_signal(measures: Measures, preparation: Preparation) -> None:
     """Refuse graphs in which there is nothing to fit."""
-    largest = measures.energy.max()
+    largest = measures.energy.max()  # of the graphs' sums of squares
     mean = preparation.mean
     if mean is not None and largest < _ROUNDING * mean.sums_of_squares()[0]:
         raise InputError("The graphs are all the same, so centring leaves nothing to embed.")
@@ -156,5 +156,6 @@ def require_signal(measures: Measures, preparation: Preparation) -> None:
             "Every graph is empty, so there is nothing to embed. "
             "Self-loops count only with --diagonal fit, and weights under 1e-38 as zero."
         )
-    if largest < LARGEST_WEIGHT**-2:
-        raise InputError(f"All weights are under {1 / LARGEST_WEIGHT:g}. Rescale them.")
+    smallest_weight = 1 / LARGEST_WEIGHT  # float32 reaches as far down as up
+    if largest < smallest_weight**2:
+        raise InputError(f"All weights are under {smallest_weight:g}. Rescale them.")

@@ -48,28 +48,30 @@ def spectral_start(
     mean_coefficients = np.full(passes.n_graphs, 1 / passes.n_graphs)
     measures: Measures | None = None
 
-    # Lanczos works on a list of blocks: each side of the mean's vectors, then of the squares'.
-    def as_blocks(for_mean: np.ndarray, for_squares: np.ndarray) -> list[np.ndarray]:
+    # Lanczos works on several sets of vectors: each side of the mean's, then of the squares'.
+    def as_sets(for_mean: np.ndarray, for_squares: np.ndarray) -> list[np.ndarray]:
         return space.sides(for_mean) + space.sides(for_squares)
 
-    def multiply(blocks: list[np.ndarray]) -> list[np.ndarray]:
+    def multiply(sets: list[np.ndarray]) -> list[np.ndarray]:
+        """One pass, for both products. The first pass also measures the graphs."""
         nonlocal measures
-        for_mean = Vectors(np.concatenate(blocks[: space.n_sides], dtype=np.float32))
-        for_squares = Vectors(np.concatenate(blocks[space.n_sides :], dtype=np.float32))
-        vectors = (None if centred else for_mean, for_squares)
+        for_mean = Vectors(np.concatenate(sets[: space.n_sides], dtype=np.float32))
+        for_squares = Vectors(np.concatenate(sets[space.n_sides :], dtype=np.float32))
+        sent = None if centred else for_mean  # the driver has the mean that was subtracted
         if measures is None:
-            measures, result = passes(partial(_measured_products, *vectors), mean_coefficients)
+            function = partial(_measured_products, sent, for_squares)
+            measures, result = passes(function, mean_coefficients)
             require_signal(measures, preparation)
         else:
-            result = passes(partial(_products, *vectors), mean_coefficients)
+            result = passes(partial(_products, sent, for_squares), mean_coefficients)
         of_mean = preparation.mean_products(for_mean) if centred else result.of_mean
-        return as_blocks(*np.array([of_mean, result.of_squares], float))
+        return as_sets(np.asarray(of_mean, float), np.asarray(result.of_squares, float))
 
     steps = _LANCZOS_STEPS
     if options.max_passes is not None:  # one pass is left for the cores
         steps = max(1, min(steps, options.max_passes - passes.count - 1))
     guesses = np.random.default_rng(options.seed).normal(size=(2, space.vector_length, width))
-    leading = block_lanczos(multiply, as_blocks(*guesses), steps)
+    leading = block_lanczos(multiply, as_sets(guesses[0], guesses[1]), steps)
     of_mean, of_squares = leading[: space.n_sides], leading[space.n_sides :]
     assert measures is not None
     return SpectralStart(measures, np.hstack([np.vstack(of_mean), np.vstack(of_squares)]))

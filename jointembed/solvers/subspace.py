@@ -86,7 +86,7 @@ class GradientRequest(NamedTuple):
         loss = self.loss
         if self.forms is not None:
             equations = NormalEquations(loss.gram, self.forms)
-        elif passes.split:
+        elif passes.of_pieces:
             equations = normal_equations(passes, [loss])[0]
         else:
             return passes(partial(_gradient_terms, loss, self.greedy))
@@ -235,7 +235,7 @@ class SubspaceFit(IterativeFit):
 
         # The last round with new starts is the last that could take up a rare component.
         is_last_chance = self._round == _EXPLORING_ROUNDS - 1 and (self._greedy or self._has_extras)
-        if is_last_chance and not solver.passes.split:
+        if is_last_chance and not solver.passes.of_pieces:
             self._request = RareDirectionsRequest(components, errors, solver.options.seed)
         else:
             self._request = self._cores_request()

@@ -9,7 +9,7 @@ import xarray as xr
 import jointembed as je
 from jointembed.errors import InputError, JointEmbedWarning
 from jointembed.formats import text
-from jointembed.formats.bins import next_start
+from jointembed.formats.bins import next_bin
 from jointembed.formats.events import tally
 from tests.events.logs import edges, expected, random_log, unix
 
@@ -52,7 +52,7 @@ def test_bins_are_periods(read, every, frequency):
     periods = LOG["time"].dt.to_period(frequency)
     starts = pd.period_range(periods.min(), periods.max() + 1).start_time
     assert edges(graphs) == expected(LOG, periods.dt.start_time)
-    assert [*graphs.covariates["time"], next_start(graphs)] == list(starts)
+    assert [*graphs.covariates["time"], next_bin(graphs)["time"].iloc[0]] == list(starts)
     assert list(pd.to_datetime(graphs.ids)) == list(starts[:-1])
 
 
@@ -210,7 +210,7 @@ def test_origin_and_numbers(read):
     assert list(read("a,b,3.2020\na,b,4.1999\n", 1).ids) == ["3", "4"]
     tenths = read("a,b,0.3\na,b,0.7\nb,c,-0.1\n", 0.1)
     assert edges(tenths) == {(0.3, "a", "b"): 1, (0.7, "a", "b"): 1, (-0.1, "b", "c"): 1}
-    assert next_start(tenths) == 0.8
+    assert next_bin(tenths)["time"].iloc[0] == 0.8
 
 
 def test_a_late_line_settles_day_and_month(read, small_batches):

@@ -9,6 +9,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.english import count
 from jointembed.errors import listing
+from jointembed.features.settings import EMBEDDING_METHODS, EmbedSettings
 from jointembed.models.joint import JointModel
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Page, Picture, Section, Table
@@ -17,14 +18,6 @@ from jointembed.reports.section import Finding, Page, Picture, Section, Table
 _MOST_COLORINGS = 2
 _MOST_NETWORKS = 4
 
-_METHODS = {
-    "joint": "Joint Embedding (arXiv:1703.03862)",
-    "greedy": "Joint Embedding (arXiv:1703.03862), fitted one component at a time,",
-    "mase": "multiple adjacency spectral embedding (MASE)",
-    "omnibus": "omnibus embedding",
-    "eigenmap": "Laplacian eigenmaps",
-    "pca": "principal component analysis of the pairs",
-}
 _LOSSES = {
     "squared": "least squares",
     "bernoulli": "Bernoulli likelihood with penalties",
@@ -59,7 +52,8 @@ def narrate(fit: xr.Dataset) -> Section:
 def embedding_sentence(result: xr.Dataset) -> str:
     """The embedding, for the methods: the same for a fit, and for what was made from it."""
     settings = schema.embedding_settings(result)
-    has_components = settings["method"] in ("joint", "greedy")
+    method = EMBEDDING_METHODS[settings["method"]]
+    has_components = not method.is_baseline
 
     choices = [wording.transforms(settings["weights"])]
     if has_components:
@@ -75,8 +69,7 @@ def embedding_sentence(result: xr.Dataset) -> str:
         size = f"a number of components chosen at the loss's elbow, up to {most}"
     else:
         size = count(settings["n_components"], "component" if has_components else "dimension")
-    method = _METHODS[settings["method"]]
-    return f"The graphs were embedded by {method} with {size} ({'; '.join(choices)})."
+    return f"The graphs were embedded by {method.description} with {size} ({'; '.join(choices)})."
 
 
 def _loss(result: xr.Dataset) -> str:
@@ -159,7 +152,7 @@ def _share_explained(fit: xr.Dataset) -> str:
         loss = float(fit["residual"].sum() / fit["energy"].sum())  # some graphs may be left out
     if _loss(fit) != "squared":
         whole = "the deviance that density alone leaves"
-    elif schema.settings(fit).get("center") or fit.attrs["method"] == "pca":
+    elif EmbedSettings.build(schema.settings(fit)).centred:
         whole = "the variation about the mean graph"
     else:
         whole = "the sum of squares"
