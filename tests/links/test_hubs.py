@@ -34,6 +34,11 @@ def test_walks_match_networkx_and_matrix_powers(sparse, directed):
     ends, scores = scores_of(heuristics.adamic_adar, matrix, sparse, directed)
     expected = nx.adamic_adar_index(graph.to_undirected(), np.transpose(ends).tolist())
     np.testing.assert_allclose(scores, [score for *_, score in expected], rtol=1e-6)
+    counts = heuristics.common_neighbours(training_of(matrix, sparse, directed))
+    pairs = Pairs.of(*ends, square_space(25, directed))
+    undirected = graph.to_undirected()
+    expected = [len(list(nx.common_neighbors(undirected, *pair))) for pair in np.transpose(ends)]
+    np.testing.assert_array_equal(counts(pairs), expected)
     step = 0.5 * matrix / np.linalg.norm(matrix, 2)
     walks = sum(np.linalg.matrix_power(step, k) for k in range(2, 4 if sparse else 60))
     scores = scores_of(heuristics.katz, matrix, sparse, directed)[1]

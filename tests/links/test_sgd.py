@@ -29,12 +29,12 @@ def naive_loss(logits, labels, loss):
 
 
 @pytest.mark.parametrize("loss", ["cross-entropy", "hinge"])
-@pytest.mark.parametrize("sampled", [False, True])
-def test_loss_and_gradient_match_autograd(trainings, loss, sampled):
+@pytest.mark.parametrize("large_sparse", [False, True])
+def test_loss_and_gradient_match_autograd(trainings, loss, large_sparse):
     settings, cpu = LinkSettings(loss=loss, positive_weight=3), torch.device("cpu")
     training = trainings[0]
     matrix = torch.from_numpy(training.graph.to_array()[0])
-    if sampled:
+    if large_sparse:
         training = type(training)(training.graph.to_sparse(), training.seed)
         objective = SampledPairsLoss(training, settings, cpu)
         objective._sample = objective._monitored
@@ -54,10 +54,10 @@ def test_loss_and_gradient_match_autograd(trainings, loss, sampled):
 
 
 def test_a_graph_trains_and_stops_alike_in_any_batch(trainings):
-    together = train(trainings, 3, LinkSettings(), sampled=False)
+    together = train(trainings, 3, LinkSettings(), large_sparse=False)
     assert len({np.isfinite(prediction.curve).sum() for prediction in together}) > 1
     for training, batched in zip(trainings, together, strict=True):
-        (alone,) = train([training], 3, LinkSettings(), sampled=False)
+        (alone,) = train([training], 3, LinkSettings(), large_sparse=False)
         np.testing.assert_allclose(alone.curve, batched.curve, rtol=1e-5)
         np.testing.assert_allclose(alone.embedding, batched.embedding, atol=1e-3)
 

@@ -18,11 +18,13 @@ def test_the_tables_own_example_adds_a_method(cli_process, tmp_path, monkeypatch
     copy = tmp_path / "source/jointembed"
     shutil.copytree(Path(je.__file__).parent, copy)
     code, entry = re.search(
-        r"\n\n( {4}from.*)Its entry.*?\n\n(.*?\n)", table.__doc__, re.S
+        r"\n\n( {4}def.*)Its entry.*?\n\n(.*?\n)\n", table.__doc__, re.S
     ).groups()
+    file = copy / "analyses/links/methods/heuristics.py"
+    file.write_text(file.read_text() + textwrap.dedent(code))
     file = copy / "analyses/links/methods/table.py"
     opening = "_ENTRIES = (\n"
-    file.write_text(file.read_text().replace(opening, textwrap.dedent(code) + opening + entry))
+    file.write_text(file.read_text().replace(opening, opening + entry))
     monkeypatch.setenv("PYTHONPATH", str(copy.parent), prepend=os.pathsep)
 
     assert "common-neighbours" in cli_process("linkpred", "--help").stdout

@@ -47,7 +47,7 @@ class ForecastTrial(Trial):
     sampling_rates: np.ndarray  # (test pair,): the chance that it is tested, if it is no edge
 
     @classmethod
-    def after(cls, history: History, snapshot: Block | None, sampled: bool, seed: int) -> Self:
+    def after(cls, history: History, snapshot: Block | None, large_sparse: bool, seed: int) -> Self:
         """The `snapshot` is None if it is yet to come, and then nothing is tested."""
         space = history.pairs.space
         answers: Block
@@ -60,7 +60,7 @@ class ForecastTrial(Trial):
                 snapshot.with_weights(snapshot.weights.copy())
             )
 
-        if sampled:
+        if large_sparse:
             likely = history.pairs | candidates.near_pairs(history.union)
             n_draws = max(NON_EDGES_PER_EDGE * len(answers.weights), _FEWEST_DRAWS)
             drawn = Pairs.random(n_draws, space, np.random.default_rng(seed))
@@ -77,29 +77,34 @@ class ForecastTrial(Trial):
             answers=answers,
             training=history.union,
             test=test,
-            sampled=sampled,
+            large_sparse=large_sparse,
             history=history,
             likely=likely,
             sampling_rates=np.where(is_likely, 1, rate),
         )
 
     @cached_property
-    def weights(self) -> np.ndarray:
-        """(test pair,): how many pairs each stands for."""
+    def sampling_weights(self) -> np.ndarray:
+        """(test pair,): how many pairs each stands for, by the inverse of its sampling rate."""
         return np.where(self.labels, 1, 1 / self.sampling_rates)
 
     def counts(self, scores: np.ndarray) -> ScoreCounts:
-        return ScoreCounts.of(scores, self.labels, self.weights)
+        return ScoreCounts.of(scores, self.labels, self.sampling_weights)
 
     def score_metrics(
         self, scores: np.ndarray, counts: ScoreCounts, threshold: float
     ) -> dict[str, float]:
+        """The metrics of all test pairs, and those of their order within two kinds of pair.
+
+        The prefix `repeated_` is for pairs that have been an edge before, and `new_` for the
+        others.
+        """
         if not counts.has_both_classes:
             raise Unpredictable("the snapshot has no edges, or no other pairs")
         metrics = counts.order_metrics() | counts.probability_metrics(threshold)
         seen = self.history.has_seen(self.test)
         for prefix, mask in (("repeated", seen), ("new", ~seen)):
-            part = ScoreCounts.of(scores[mask], self.labels[mask], self.weights[mask])
+            part = ScoreCounts.of(scores[mask], self.labels[mask], self.sampling_weights[mask])
             for name, value in part.order_metrics().items():
                 metrics[f"{prefix}_{name}"] = value
         return metrics
@@ -122,7 +127,7 @@ class _SnapshotTask:
     """One snapshot, and what came before it."""
 
     layout: RecordLayout
-    sampled: bool
+    large_sparse: bool
     history: History
     load: Load | None  # None for the next, unseen snapshot
     lessons: list[Arrays]  # of each recent snapshot, the oldest first, by the method's name
@@ -130,7 +135,9 @@ class _SnapshotTask:
 
     def trial(self) -> ForecastTrial:
         snapshot = self.load() if self.load else None
-        return ForecastTrial.after(self.history, snapshot, self.sampled, self.layout.settings.seed)
+        return ForecastTrial.after(
+            self.history, snapshot, self.large_sparse, self.layout.settings.seed
+        )
 
 
 def forecast(plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint) -> Records:
@@ -145,13 +152,13 @@ def forecast(plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint) -> Records:
 
     def learning_task(position: int, history: History) -> _SnapshotTask:
         load = graphs.source(position, position + 1)
-        return _SnapshotTask(plan.layout, plan.sampled, history, load, [], is_example=False)
+        return _SnapshotTask(plan.layout, plan.large_sparse, history, load, [], is_example=False)
 
     def predicting_task(position: int, history: History) -> _SnapshotTask:
         load = graphs.source(position, position + 1) if position < len(graphs) else None
         its_lessons = [lessons[earlier] for earlier in recent[position]]
         is_example = position < first_predicted + n_examples
-        return _SnapshotTask(plan.layout, plan.sampled, history, load, its_lessons, is_example)
+        return _SnapshotTask(plan.layout, plan.large_sparse, history, load, its_lessons, is_example)
 
     teaching = sorted(set().union(*recent.values()))
     lessons.update(_run_round("learning", _learn, learning_task, teaching, graphs, checkpoint))
@@ -222,7 +229,12 @@ def _learn(task: _SnapshotTask) -> Arrays:
     """The snapshot's lesson for each method that learns, by name."""
     trial, settings = task.trial(), task.layout.settings
     snapshot = TestedSnapshot(
-        task.history, trial.test, trial.labels, trial.sampling_rates, trial.weights, settings.seed
+        task.history,
+        trial.test,
+        trial.labels,
+        trial.sampling_rates,
+        trial.sampling_weights,
+        settings.seed,
     )
     return {name: learn(snapshot) for name, learn in _learners(settings).items()}
 

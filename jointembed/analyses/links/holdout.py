@@ -106,6 +106,7 @@ def _batch(
 
 
 def _run_batch(batch: _GraphBatch) -> Arrays:
+    """A worker's task: split a batch of graphs, run every method on them, and record the scores."""
     layout, split = batch.layout, batch.split
     settings = MethodSettings.of(layout.settings)
     if settings.device != "cpu":
@@ -119,7 +120,7 @@ def _run_batch(batch: _GraphBatch) -> Arrays:
         recorder = Recorder(layout, trials, batch.n_examples, with_details=split.repeat == 0)
         for run, items in zip(layout.runs, batch.learnt, strict=True):
             inputs = [
-                MethodInput(trial.training, run.rank, settings, split.sampled, item)
+                MethodInput(trial.training, run.rank, settings, split.large_sparse, item)
                 for trial, item in zip(trials, items, strict=True)
             ]
             recorder.record_run(run, _predictor(run, inputs))

@@ -68,6 +68,7 @@ def _title(links: xr.Dataset) -> str:
 
 
 def _facts(links: xr.Dataset) -> list[str]:
+    """What was left out, sampled or chosen, and which runs failed."""
     facts = [links.attrs[name] for name in ("left_out", "note") if links.attrs.get(name)]
     if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
         ranked = count(links["ranked_edges"].sum().item(), "sampled edge")
@@ -100,6 +101,7 @@ def _hints(links: xr.Dataset) -> list[str]:
 
 
 def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
+    """Which run has the best mean average precision, and how it stands against the others."""
     precisions = means["average_precision", "mean"].dropna().sort_values(ascending=False)
     ranked = [MethodRun(*run) for run in precisions.index]  # those that gave a result, best first
     best = standings.best_run(links)
@@ -209,6 +211,7 @@ def _as_reference(name: str) -> str:
 
 
 def _methods(links: xr.Dataset) -> list[str]:
+    """The methods paragraph: how pairs were held out, scored and compared."""
     settings, names = schema.settings(links), standings.method_names(links)
     if standings.is_forecast(links):
         last = count(settings["forecast"], "snapshot")
@@ -254,6 +257,7 @@ def _description(links: xr.Dataset, name: str) -> str:
 
 
 def _tables(links: xr.Dataset, means: pd.DataFrame) -> Iterator[Table]:
+    """The means of the metrics and, where they apply, pooled scores and paired differences."""
     several_graphs = links.sizes["graph"] > 1
     if several_graphs:
         spread = ", mean ± standard error over graphs"
@@ -347,6 +351,7 @@ def _details(links: xr.Dataset) -> Iterator[Picture | Table]:
 
 
 def _example_pictures(links: xr.Dataset) -> Iterator[Picture]:
+    """The figures of the first graph whose scores the result keeps."""
     from jointembed.analyses.links import figures  # matplotlib is slow to import
 
     graph = f"Graph {links['example'].values[0]}"

@@ -62,7 +62,7 @@ class LinkPlan:
         return RecordLayout(self.settings, self.graphs.space)
 
     @property
-    def sampled(self) -> bool:
+    def large_sparse(self) -> bool:
         """Whether the graphs are too large to be made dense, so that non-edges are sampled."""
         return self.graphs.sparse and self.graphs.n_vertices > MOST_FULL_VERTICES
 
@@ -78,7 +78,9 @@ class LinkPlan:
         device = self.settings.device
         size = math.ceil(len(self.graphs) / _FEWEST_TASKS)
         # A task that is sent every graph's edges costs much, however few graphs it has.
-        sends_much = self.sampled and any(run.method.learns_all_edges for run in self.layout.runs)
+        sends_much = self.large_sparse and any(
+            run.method.learns_all_edges for run in self.layout.runs
+        )
         if not sends_much:
             by_time = _TASK_SECONDS[device] / self._seconds_per_graph
             by_memory = _TASK_ENTRIES[device] / self._entries_per_graph
@@ -89,9 +91,9 @@ class LinkPlan:
         """The graphs without self-loops, in a form that does not depend on how they are stored."""
         graphs = self.graphs
         prepare = partial(
-            _prepare_block, WeightMap(self.settings.weights), self._needs_binary, self.sampled
+            _prepare_block, WeightMap(self.settings.weights), self._needs_binary, self.large_sparse
         )
-        n_edges = graphs.n_edges if self.sampled else None
+        n_edges = graphs.n_edges if self.large_sparse else None
         chunk_size = graphs_per_block(len(graphs), graphs.space, n_edges)
         return replace(graphs.transformed(prepare), n_edges=n_edges, chunk_size=chunk_size)
 
@@ -103,7 +105,7 @@ class LinkPlan:
     @property
     def _entries_per_graph(self) -> int:
         """A graph's matrix entries, or as many as would cost the same as its edges."""
-        if not self.sampled:
+        if not self.large_sparse:
             return math.prod(self.graphs.space.shape)
         n_edges = (self.graphs.n_edges or 0) // len(self.graphs)
         return _ENTRIES_PER_EDGE * (n_edges + self.graphs.n_vertices)
@@ -116,6 +118,7 @@ class LinkPlan:
         )
 
     def _check_sizes(self) -> None:
+        """Refuse too few vertices or snapshots, too high a rank, and too large a result."""
         n, settings = self.graphs.n_vertices, self.settings
         if n < 3:
             raise InputError(f"Link prediction needs at least three vertices, and there are {n}.")

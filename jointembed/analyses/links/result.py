@@ -21,10 +21,10 @@ _SAMPLING_NOTE = (
 _WEIGHTED_NOTE = "The least likely non-edges were sampled, and weighted to stand for all."
 
 
-def of_splits(plan: LinkPlan, records: Records, sampled: bool) -> xr.Dataset:
-    """`sampled` is whether only some of the non-edges were tested."""
+def of_splits(plan: LinkPlan, records: Records, non_edges_sampled: bool) -> xr.Dataset:
     result = _with_ids(_dataset(plan.layout, records.pop_repeats()), plan.graphs)
-    return _finished(result, plan, plan.graphs, records.pooled, _SAMPLING_NOTE if sampled else "")
+    note = _SAMPLING_NOTE if non_edges_sampled else ""
+    return _finished(result, plan, plan.graphs, records.pooled, note)
 
 
 def of_forecast(plan: LinkPlan, records: Records) -> xr.Dataset:
@@ -38,7 +38,7 @@ def of_forecast(plan: LinkPlan, records: Records) -> xr.Dataset:
         if name.startswith("top_")
     }
     result = result.isel(graph=slice(-1)).assign(next_edges)
-    note = _WEIGHTED_NOTE if plan.sampled else ""
+    note = _WEIGHTED_NOTE if plan.large_sparse else ""
     result = _finished(result, plan, predicted, records.pooled, note)
     next_bin = bins.next_bin(plan.graphs)
     return result.assign_attrs(next="next" if next_bin is None else str(next_bin.index[0]))

@@ -85,23 +85,29 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
 def _on_random_splits(plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint) -> xr.Dataset:
     settings = plan.settings
     splits = [
-        Split(settings.holdout, settings.seed, repeat, plan.sampled)
+        Split(settings.holdout, settings.seed, repeat, plan.large_sparse)
         for repeat in range(settings.repeats)
     ]
     records = holdout.compare(plan, graphs, splits, checkpoint)
-    return result.of_splits(plan, records, plan.sampled).assign_attrs(warnings="[]")
+    return result.of_splits(plan, records, non_edges_sampled=plan.large_sparse).assign_attrs(
+        warnings="[]"
+    )
 
 
 def _on_listed_split(
     plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint, request: Request, collection: Graphs
 ) -> xr.Dataset:
-    blank = ListedSplit(plan.settings.holdout, plan.settings.seed, repeat=0, sampled=plan.sampled)
+    blank = ListedSplit(
+        plan.settings.holdout, plan.settings.seed, repeat=0, large_sparse=plan.large_sparse
+    )
     test, exclude = request.given("test"), request.given("exclude")
     split, warnings = read_split(test, exclude, collection, graphs, blank)
     for message in warnings:
         warn(message)
     records = holdout.compare(plan, graphs, [split], checkpoint)
-    links = result.of_splits(plan, records, sampled=plan.sampled and split.only_edges)
+    links = result.of_splits(
+        plan, records, non_edges_sampled=plan.large_sparse and split.only_edges
+    )
     return links.assign_attrs(warnings=json.dumps(warnings))
 
 

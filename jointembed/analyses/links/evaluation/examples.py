@@ -57,7 +57,7 @@ class ExampleGraph:
         """Those that are shown, ascending."""
         n = self.trial.answers.space.n_vertices
         count = min(n, MOST_SHOWN_VERTICES)
-        if self.trial.sampled:  # evenly spaced vertices would have hardly an edge among them
+        if self.trial.large_sparse:  # evenly spaced vertices would have hardly an edge among them
             degrees = self.trial.training.rescaled_adjacency.sum(axis=0)
             return np.sort(highest(degrees, count))
         return np.arange(count) * n // count

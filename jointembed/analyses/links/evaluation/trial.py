@@ -34,7 +34,7 @@ class Trial:
     answers: Block  # the graph that predictions are checked against
     training: Training
     test: Pairs
-    sampled: bool  # whether the graph is large and sparse
+    large_sparse: bool  # whether there are too many pairs to list, so non-edges are sampled
     listed: bool = False  # whether a user's list made the split
 
     # Both the ranks and the top edges of a prediction need these, so they are kept while it lives.
@@ -46,7 +46,7 @@ class Trial:
             answers=split.answers(graph, key),
             training=split.training(graph, key),
             test=split.test_pairs(graph, key),
-            sampled=split.sampled,
+            large_sparse=split.large_sparse,
             listed=split.is_listed,
         )
 
@@ -78,7 +78,7 @@ class Trial:
         else:
             most_rivals = max(_MOST_RIVALS, 2 * self.training.n_edges)
         rivals_per_edge = sum(self.answers.space.shape)
-        if not self.sampled or rivals_per_edge * len(edges) <= most_rivals:
+        if not self.large_sparse or rivals_per_edge * len(edges) <= most_rivals:
             return edges
         rng = np.random.default_rng(self.training.seed)
         size = max(1, most_rivals // rivals_per_edge)
@@ -88,7 +88,7 @@ class Trial:
         """Filtered ranks: each edge is ranked among the non-edges of its row, and of its column."""
         rows, cols = self.ranked_edges.ends
         edge_scores = prediction.at(self.ranked_edges)
-        matrix = None if self.sampled else self._non_edge_matrix(prediction)
+        matrix = None if self.large_sparse else self._non_edge_matrix(prediction)
         n_parts = math.ceil(len(rows) * self.answers.space.n_vertices / _RIVALS_AT_ONCE)
         n_above, n_tied = [], []
         for vertices, in_rows in ((rows, True), (cols, False)):
@@ -105,7 +105,7 @@ class Trial:
 
     def top_edges(self, prediction: Prediction, count: int, local: bool) -> Arrays:
         """The best-scored pairs that are known not to be edges. `local` is the method's."""
-        if self.sampled:
+        if self.large_sparse:
             pairs = self._likely_non_edges(prediction, local)
             scores = prediction.at(pairs)
         else:

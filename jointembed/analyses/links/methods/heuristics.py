@@ -49,18 +49,27 @@ def adamic_adar(given: MethodInput) -> Prediction:
 
 
 def adamic_adar_index(training: Training) -> Callable[[Pairs], np.ndarray]:
-    """The Adamic-Adar index: Σ 1 / log(degree) over a pair's common neighbours.
+    """The Adamic-Adar index: Σ 1 / log(degree) over a pair's common neighbours."""
+    return common_neighbours(training, lambda degrees: 1 / np.log(np.maximum(degrees, 2)))
 
-    An edge in either direction makes a neighbour.
+
+def common_neighbours(
+    training: Training, weight_of_degree: Callable[[np.ndarray], np.ndarray] = np.ones_like
+) -> Callable[[Pairs], np.ndarray]:
+    """A function that gives each of some pairs its number of common neighbours, as (pair,).
+
+    Edges are taken as undirected, so one in either direction makes a neighbour. A neighbour counts
+    for 1, unless `weight_of_degree` turns the degrees (vertex,) into other weights w. The numbers
+    are entries of A diag(w) A, which is formed only if the graph is dense.
     """
     matrix = training.adjacency
     if training.space.directed:
         matrix = ((matrix + matrix.T) > 0).astype(float)
-    weights = 1 / np.log(np.maximum(matrix.sum(axis=0), 2))
+    weights = weight_of_degree(matrix.sum(axis=0))
     if sp.issparse(matrix):
-        return partial(_short_walks, matrix, matrix, weights, 0.0)
-    scores = matrix * weights @ matrix
-    return lambda pairs: scores[pairs.ends]
+        return partial(_short_walks, matrix=matrix, transpose=matrix, weights=weights)
+    counts = (matrix * weights) @ matrix
+    return lambda pairs: counts[pairs.ends]
 
 
 def katz(given: MethodInput) -> Prediction:
@@ -73,7 +82,14 @@ def katz(given: MethodInput) -> Prediction:
     if sp.issparse(matrix):
         damping = _katz_damping(matrix)
         weights = np.full(matrix.shape[0], damping**2)
-        return Prediction(partial(_short_walks, matrix, matrix.T.tocsr(), weights, damping))
+        walks = partial(
+            _short_walks,
+            matrix=matrix,
+            transpose=matrix.T.tocsr(),
+            weights=weights,
+            third_step=damping,
+        )
+        return Prediction(walks)
 
     with_edges = np.flatnonzero(matrix.any(axis=0) | matrix.any(axis=1))
     among_those = np.ix_(with_edges, with_edges)
@@ -97,11 +113,12 @@ def _katz_damping(matrix: Any) -> float:
 
 
 def _short_walks(
+    pairs: Pairs,
+    *,
     matrix: sp.csr_array,
     transpose: sp.csr_array,
     weights: np.ndarray,
-    third_step: float,
-    pairs: Pairs,
+    third_step: float = 0.0,
 ) -> np.ndarray:
     """(pair,): the entries of A W A + third_step A W A A, for W = diag(weights).
 

@@ -45,7 +45,7 @@ class MethodInput:
     training: Training  # the graph, with its held-out pairs hidden
     rank: int  # 0 for a method that has none
     settings: MethodSettings
-    sampled: bool = False  # whether the graph is large and sparse
+    large_sparse: bool = False  # if so, its matrices are sparse, and non-edges are sampled
     learnt: Any = None  # this graph's item of what the method's `learn` gave
 
 

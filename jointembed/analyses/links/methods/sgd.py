@@ -46,7 +46,7 @@ def predict_together(inputs: list[MethodInput]) -> list[Prediction]:
     with _one_torch_thread():
         torch.set_num_threads(1)  # a setting of the calling thread, so every task makes it
         trainings = [given.training for given in inputs]
-        return train(trainings, first.rank, first.settings, first.sampled)
+        return train(trainings, first.rank, first.settings, first.large_sparse)
 
 
 @SharedLimit
@@ -57,17 +57,19 @@ def _one_torch_thread() -> Callable[[], None]:
 
 @explaining_out_of_memory()
 def train(
-    trainings: Sequence[Training], rank: int, settings: MethodSettings, sampled: bool
+    trainings: Sequence[Training], rank: int, settings: MethodSettings, large_sparse: bool
 ) -> list[Prediction]:
-    """Dense graphs are trained in batches. Large sparse ones, which are `sampled`, go singly."""
+    """Dense graphs are trained in batches. Large sparse ones go singly."""
     device = torch_device(settings.device)
-    batch_size = 1 if sampled else _batch_size(trainings[0].space.n_vertices, rank, settings.device)
+    batch_size = (
+        1 if large_sparse else _batch_size(trainings[0].space.n_vertices, rank, settings.device)
+    )
     n_columns = rank + 1 if settings.vertex_biases else rank
     predictions = []
     for start in range(0, len(trainings), batch_size):
         batch = trainings[start : start + batch_size]
         loss: TrainingLoss
-        if sampled:
+        if large_sparse:
             loss = SampledPairsLoss(batch[0], settings, device)
         else:
             loss = AllPairsLoss(batch, settings, device)
@@ -140,6 +142,10 @@ def _prediction(
     loss: TrainingLoss,
     settings: MethodSettings,
 ) -> Prediction:
+    """One graph's scores, from its `trained` vectors (vertex, rank) and its bias.
+
+    With vertex biases, the vectors have one more column, which is no part of the embedding.
+    """
     vectors = trained.cpu().double()  # a copy, which later steps leave alone
     left, right = (factor.numpy() for factor in factors(vectors, settings.vertex_biases))
     embedding = vectors.numpy()[:, :-1] if settings.vertex_biases else vectors.numpy()

@@ -156,6 +156,11 @@ class SampledPairsLoss:
         return losses.values(bias + products).sum()[None]
 
     def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        """By the vectors (1, vertex, rank) and by the bias (1,), on the current sample of pairs.
+
+        For a pair's logit b + e_u · e_v, and the loss's derivative d by that logit, the pair adds d
+        e_v to the gradient at u, d e_u to that at v, and d to that of b.
+        """
         self._n_steps += 1
         if self._n_steps % _STEPS_PER_DRAW == 0:
             self._sample = self._draw()

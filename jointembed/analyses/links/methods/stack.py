@@ -218,15 +218,19 @@ def _held_out_examples(graphs: TrainingGraphs) -> dict[int, np.ndarray]:
         n_edges = sum(examples[ranks[0]][:, _LABEL].sum() for examples in by_graph)
         if n_edges >= _ENOUGH_EDGES:
             break
-    return {rank: np.vstack([examples[rank] for examples in by_graph]) for rank in ranks}
+    by_rank = {}
+    for rank in ranks:
+        by_rank[rank] = np.vstack([examples[rank] for examples in by_graph])
+    return by_rank
 
 
 def _example_tasks(inner: TrainingGraphs) -> list[_ExampleTask]:
     """For each graph or, if they are many, for some that are evenly spaced."""
     fits = {rank: all_graphs.learn_bernoulli(inner, rank) for rank in inner.settings.ranks}
     positions = range(0, len(inner), math.ceil(len(inner) / _MOST_GRAPHS))
-    return [
-        _ExampleTask(
+    tasks = []
+    for position in positions:
+        task = _ExampleTask(
             load=inner.unsplit.source(position, position + 1),
             key=inner.keys[position],
             split=inner.split.for_graphs(inner.keys[[position]]),
@@ -235,8 +239,8 @@ def _example_tasks(inner: TrainingGraphs) -> list[_ExampleTask]:
             counts=_counts_if_several(inner),
             size=_EXAMPLES_PER_SPLIT // len(positions),
         )
-        for position in positions
-    ]
+        tasks.append(task)
+    return tasks
 
 
 def _examples_of_graph(task: _ExampleTask) -> dict[int, np.ndarray]:
@@ -245,15 +249,17 @@ def _examples_of_graph(task: _ExampleTask) -> dict[int, np.ndarray]:
     training = split.training(graph, task.key)
     pairs = split.test_pairs(graph, task.key)
     labels = split.answers(graph, task.key).at(pairs) == 1
+    # The chance that a hidden non-edge is among the pairs. Nearly all pairs of a large sparse graph
+    # are non-edges, so it is about (non-edges that were drawn) / (holdout × all pairs).
     sampling_rate = 1.0
-    if split.sampled:
+    if split.large_sparse:
         n_hidden = split.holdout * graph.space.n_pairs(loops=False)
         sampling_rate = min(1, max(np.sum(~labels), 1) / n_hidden)
 
     rng = np.random.default_rng(training.seed)
     examples = {}
     for rank, bernoulli in task.bernoulli.items():
-        given = MethodInput(training, rank, task.settings, split.sampled)
+        given = MethodInput(training, rank, task.settings, split.large_sparse)
         with np.errstate(all="ignore"):
             features = HeldOutFeatures(given, bernoulli, task.counts)(pairs)
         examples[rank] = _sample_examples(features, labels, sampling_rate, task.size, rng)

@@ -1,25 +1,26 @@
 """Every method of link prediction. Options, help, runs, summaries and figures all read this table.
 
-To add a method, write its function in this file and give it an entry in `_ENTRIES`. The function
-takes a `MethodInput` (see `inputs.py`) and gives a `Prediction` (see `prediction.py`):
+To add a method, write its function in a module beside this one, and give it an entry in `_ENTRIES`.
+The function takes a `MethodInput` (see `inputs.py`) and gives a `Prediction` (see `prediction.py`).
+This one would go in `heuristics.py`:
 
-    from jointembed.analyses.links.methods.prediction import Prediction
-
-    def common_neighbours(given: MethodInput) -> Prediction:
-        adjacency = given.training.adjacency  # a NumPy array, or a SciPy sparse array
-
-        def scores(pairs):
-            rows, cols = pairs.ends
-            return (adjacency[rows] * adjacency[cols]).sum(axis=1)
-
+    def neighbour_count(given: MethodInput) -> Prediction:
+        # From `Pairs` to their scores. An edge in either direction makes a neighbour.
+        scores = common_neighbours(given.training)
         return Prediction(scores)
 
 Its entry is then:
 
-    Method("common-neighbours", "the number of common neighbours", predict=common_neighbours),
+    Method(
+        "common-neighbours",
+        "the number of common neighbours",
+        predict=_in_module("heuristics:neighbour_count"),
+    ),
 
-`--help` imports this file. So longer functions, which need slow imports, are in the modules beside
-it, and `_in_module` imports each when it is first called.
+`heuristics.degree` shows scores that are computed from `pairs.ends`. A method may be asked for all
+pairs at once, so it should not copy a row of `given.training.adjacency` for each.
+
+`--help` imports this file, so `_in_module` imports each function only when it is first called.
 """
 
 from __future__ import annotations

@@ -70,7 +70,7 @@ class ListedSplit(Split):
         tested = listed[~np.isnan(labels)]
         if not self.only_edges:
             return tested
-        if self.sampled:
+        if self.large_sparse:
             n_draws = max(NON_EDGES_PER_EDGE * len(tested), FEWEST_NON_EDGES)
             others = self._random_pairs(graph, key, n_draws)
         else:

@@ -48,7 +48,7 @@ class Split:
     holdout: float  # the share of the pairs that is held out
     seed: int
     repeat: int  # which of the repeats this is, from 0
-    sampled: bool  # whether the graphs are large and sparse
+    large_sparse: bool  # whether there are too many pairs to list, so non-edges are sampled
 
     # An inner split divides the training pairs of an outer one, so that a method can validate.
     outer: "Split | None" = None
@@ -67,7 +67,7 @@ class Split:
     @property
     def zeroed_share(self) -> float:
         """The share of the pairs that are unknown in training, but stored as 0."""
-        if not self.sampled or self.is_listed:
+        if not self.large_sparse or self.is_listed:
             return 0.0
         kept_share = 1 - self.holdout
         if self.outer:
@@ -76,7 +76,7 @@ class Split:
 
     def inner(self, number: int) -> "Split":
         """A split of the training graphs that hides pairs in the same way. `number` is from 1."""
-        return Split(_INNER_HOLDOUT, self.seed, self.repeat, self.sampled, self, number)
+        return Split(_INNER_HOLDOUT, self.seed, self.repeat, self.large_sparse, self, number)
 
     def for_graphs(self, keys: np.ndarray) -> Self:
         """What a worker needs of this split, for these graphs."""
@@ -92,7 +92,7 @@ class Split:
         """The graph with its held-out pairs hidden."""
         graph = self.answers(graph, key)
         seed = self._method_seed(key)
-        if self.sampled:
+        if self.large_sparse:
             kept = graph.to_sparse().only(~self.holds(graph.pairs, key) | np.isnan(graph.weights))
             if self.is_listed:
                 return Training(kept, seed)
@@ -106,7 +106,7 @@ class Split:
     def test_pairs(self, graph: Block, key: int) -> Pairs:
         """The held-out pairs to be scored, sorted. Those that the data lack are left out."""
         graph = self.answers(graph, key)
-        if self.sampled:
+        if self.large_sparse:
             pairs = self._sample_of_held_out(graph, key)
         else:
             pairs = self._all_held_out(graph, key)
