@@ -158,6 +158,7 @@ def pictures(network: Network, heading: str, page: Page, note: str = "") -> list
 
 
 def _on_circle(network: Network) -> Figure:
+    """The vertices by name around a circle, in their groups, with the edges as curved chords."""
     n_vertices = network.result.sizes["vertex"]
     shown = np.arange(n_vertices)
     if n_vertices > _MOST_ON_CIRCLE:
@@ -199,6 +200,7 @@ def _on_circle(network: Network) -> Figure:
 
 
 def _at_coordinates(network: Network, places: pd.DataFrame) -> Figure:
+    """The vertices at their `places` (vertex, axis): one view of two axes, or three of three."""
     if places.shape[1] == 3:
         views = list(_VIEWS.values())
         most_named = _MOST_NAMED // 2
@@ -245,6 +247,7 @@ def _as_map(ax: Axes, points: np.ndarray) -> None:
 
 
 def _in_glass_brain(network: Network, places: pd.DataFrame) -> Figure:
+    """Three views inside a brain's outline, for `places` (vertex, 3) in millimetres."""
     require_extra("nilearn", "brain", "A glass brain")
     from nilearn.plotting import plot_glass_brain  # optional, and slow to import
 
@@ -362,6 +365,7 @@ def _name_strongest(ax: Axes, network: Network, points: np.ndarray, most: int) -
 
 
 def _group_key(figure: Figure, network: Network, shown: np.ndarray, **place: Any) -> None:
+    """A legend of the `shown` vertices' groups. `place` is passed on to `Figure.legend`."""
     if network.groups is None or not len(shown):
         return
     classes, colors = style.colored_classes(network.groups)

@@ -11,6 +11,21 @@ import jointembed as je
 QUICK = {"folds": 2, "permutations": 9}
 
 
+@pytest.mark.parametrize("picked", [0, []])
+def test_a_result_cut_to_one_graph_or_none_is_refused(fit, picked):
+    cut = fit.isel(graph=picked)
+    regression = je.regress(fit, "score", refit=False, **QUICK).isel(graph=picked)
+    for verb, arguments in [
+        (je.changes, [cut]),
+        (je.interpret, [cut]),
+        (je.interpret, [regression]),
+        (je.regress, [cut, "score"]),
+        (je.classify, [cut, "score"]),
+    ]:
+        with pytest.raises(je.InputError, match="cut to a single graph, or to none"):
+            verb(*arguments)
+
+
 def test_a_cut_fit_is_refused_and_its_projection_is_analysed(fit, stack):
     for cut in (fit.sel(component=[2]), fit.sel(component=2)):
         with pytest.raises(je.InputError, match="cut to some"):

@@ -13,9 +13,10 @@ from jointembed.analyses.associate import reading
 from jointembed.analyses.inference.figures import (
     colors_by_sign,
     colors_by_significance,
+    contrast_units,
     draw_largest,
 )
-from jointembed.analyses.inference.reading import LEVEL, contrast_phrase
+from jointembed.analyses.inference.reading import LEVEL
 from jointembed.errors import InputError, suggestion
 from jointembed.models.pattern import Pattern
 from jointembed.reports import networks, style
@@ -135,7 +136,7 @@ def _listed_network(trait: xr.Dataset, mask: np.ndarray, chosen_from: str) -> Ne
         rows[drawn],
         cols[drawn],
         trait["edge_effect"].values[drawn],
-        units=_effect_units(trait, contrast),
+        units=contrast_units(trait, contrast),
         title=trait["target"].item(),
         chosen_from=chosen_from,
     )
@@ -144,14 +145,9 @@ def _listed_network(trait: xr.Dataset, mask: np.ndarray, chosen_from: str) -> Ne
 def _component_network(trait: xr.Dataset) -> Network:
     sides = np.stack(list(reading.component_sides(trait).values()))  # (side, vertex)
     pattern = Pattern.of_sides(sides[:, :, None], np.array([float(trait["component_effect"])]))
-    units = f"fitted {_effect_units(trait, trait['contrast'].item())}"
+    units = f"fitted {contrast_units(trait, trait['contrast'].item())}"
     network = Network.of(trait, pattern, units, trait["target"].item())
     return replace(network, chosen_from="edges of the component")
-
-
-def _effect_units(trait: xr.Dataset, contrast: str) -> str:
-    unit = weight_unit(schema.settings(trait)["weights"])
-    return f"effect in {unit}, {style.label(contrast_phrase(trait, contrast), 48)}"
 
 
 def _chosen_trait(association: xr.Dataset, target: str | None) -> xr.Dataset:

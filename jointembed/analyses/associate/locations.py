@@ -11,11 +11,11 @@ import xarray as xr
 from jointembed.analyses.associate import statistics
 from jointembed.analyses.associate.effect_graphs import EffectGraphs
 from jointembed.analyses.associate.traits import Trait
+from jointembed.analyses.inference.reading import LEVEL
 from jointembed.graphs.whitening import incidence
 from jointembed.models.pattern import pairs_by_group
 
-# An edge is listed if it is significant at this level, up to so many. More make a larger result.
-_LEVEL = 0.05
+# Significant edges are all listed, up to so many. More make a larger result.
 _MOST_EDGES = 100_000
 _DIRECTIONS = np.array(["out", "in"], object)
 
@@ -33,7 +33,7 @@ class Locations:
     def n_edges_to_list(self, top: int) -> int:
         """All that are significant or in a cluster, and at least `top`, of those that vary."""
         in_cluster = self._edge_statistics > self.trait.cluster_threshold
-        significant = self._family_p_values("edge", self._edge_statistics) <= _LEVEL
+        significant = self._family_p_values("edge", self._edge_statistics) <= LEVEL
         n_notable = min(int((in_cluster | significant).sum()), _MOST_EDGES)
         n_varying = int(np.count_nonzero(self.graphs.pair_scale))
         return min(max(top, n_notable), n_varying)
@@ -59,6 +59,13 @@ class Locations:
         return tables if groups is None else tables.merge(self._groups(groups, contrast))
 
     def _vertices(self) -> dict[str, Any]:
+        """The variables along `vertex`. A directed graph's are for each direction too.
+
+        A vertex's score on a contrast is the sum of its row of the effect graph, in standard units.
+        Its statistic is the length of its scores over the contrasts. Its effect is the sum of its
+        pairs' slopes, and so the slope of its strength, on the contrast with its largest score.
+        """
+        # (contrast, vertex), as are the effects. If directed, sources are followed by targets.
         scores = statistics.vertex_scores(self.graphs, self.effect_graph[None])[0]
         sizes = np.linalg.norm(scores, axis=0)
         strongest = np.abs(scores).argmax(axis=0)  # each vertex's contrast
@@ -74,6 +81,7 @@ class Locations:
         return {f"vertex_{name}": ("vertex", values) for name, values in columns.items()}
 
     def _edges(self, names: np.ndarray, count: int) -> dict[str, Any]:
+        """The variables along `edge_rank`: the `count` strongest of the pairs that vary."""
         varying = np.flatnonzero(self.graphs.pair_scale)
         listed = varying[np.argsort(-self._edge_statistics[varying], kind="stable")[:count]]
         one_end, other_end = self._vertices_of_pairs
@@ -89,6 +97,11 @@ class Locations:
         return {f"edge_{name}": ("edge_rank", values) for name, values in columns.items()}
 
     def _clusters(self, count: int) -> dict[str, Any]:
+        """The variables of the `count` largest clusters, and each vertex's cluster.
+
+        A cluster's statistic is its number of edges, and its effect is the mean size of their
+        slopes. Ranks beyond the last cluster have no edges.
+        """
         of_pair = self._cluster_of_pair
         clustered = of_pair > 0
         of_vertex = np.zeros(self.graphs.pairs.space.n_vertices, int)
@@ -137,8 +150,8 @@ class Locations:
         """(pair,): clusters count from 1, the largest first, and 0 is none."""
         mask = self._edge_statistics > self.trait.cluster_threshold
         edges = statistics.clustered_edges(self.graphs.pairs, mask[None])
-        largest_first = np.argsort(-np.bincount(edges.cluster), kind="stable")
-        ranks = np.argsort(largest_first) + 1
+        by_size = np.argsort(-np.bincount(edges.cluster), kind="stable")
+        ranks = np.argsort(by_size) + 1
         of_pair = np.zeros(len(mask), int)
         of_pair[edges.pair] = ranks[edges.cluster]
         return of_pair

@@ -14,6 +14,7 @@ from jointembed import schema
 from jointembed.analyses.associate import reading
 from jointembed.analyses.inference import narration as inference
 from jointembed.analyses.inference import pattern_narration
+from jointembed.analyses.inference.leaders import largest_first
 from jointembed.analyses.inference.reading import LEVEL, contrast_phrase
 from jointembed.english import count, in_words
 from jointembed.features.weights import TRANSFORMS
@@ -67,10 +68,6 @@ def _unit(trait: xr.Dataset) -> str:
     return wording.weight_unit(schema.settings(trait)["weights"])
 
 
-def _largest_first(values: np.ndarray) -> np.ndarray:
-    return np.argsort(-np.abs(values), kind="stable")
-
-
 def _key_numbers(traits: list[xr.Dataset]) -> dict[str, float]:
     numbers = {}
     for trait in traits[:_MOST_DRAWN_TARGETS]:
@@ -85,6 +82,7 @@ def _key_numbers(traits: list[xr.Dataset]) -> dict[str, float]:
 
 
 def _finding(trait: xr.Dataset) -> Finding:
+    """Whether one target was found and, by each test that is significant, where and how large."""
     target = inference.beyond_covariates(_name(trait), trait)
     significance = _significance(trait)
     sample = inference.sample_phrase(trait)
@@ -130,7 +128,7 @@ def _vertex_names(trait: xr.Dataset) -> pd.Series:
 
 
 def _vertices_sentence(trait: xr.Dataset) -> str:
-    order = _largest_first(trait["vertex_statistic"].values)
+    order = largest_first(trait["vertex_statistic"].values)
     significant = order[trait["vertex_p_value"].values[order] <= LEVEL]
     names = in_words(_vertex_names(trait).iloc[significant], 3)
     if len(significant) == 1:
@@ -139,7 +137,7 @@ def _vertices_sentence(trait: xr.Dataset) -> str:
 
 
 def _vertex_effect_sentence(trait: xr.Dataset) -> str:
-    strongest = _largest_first(trait["vertex_statistic"].values)[0]
+    strongest = largest_first(trait["vertex_statistic"].values)[0]
     effect = _effect_phrase(trait.isel(vertex=strongest), "vertex")
     return f"Summed over the pairs of {_vertex_names(trait).iloc[strongest]}, {effect}."
 
@@ -249,7 +247,7 @@ def _component_table(trait: xr.Dataset) -> Table:
     names = schema.vertex_names(trait).to_numpy()
     sides = []
     for role, entries in reading.component_sides(trait).items():
-        order = _largest_first(entries)
+        order = largest_first(entries)
         sides.append(pd.DataFrame({role: names[order], "entry": entries[order]}))
     return _top_rows(trait, pd.concat(sides, axis=1), "Largest entries of the component")
 
@@ -259,7 +257,7 @@ def _vertex_table(trait: xr.Dataset) -> Table:
     if "vertex_direction" in trait.data_vars:
         columns["pairs"] = trait["vertex_direction"].values
     frame = pd.DataFrame(columns | _test_columns(trait, "vertex"))
-    frame = frame.iloc[_largest_first(trait["vertex_statistic"].values)]
+    frame = frame.iloc[largest_first(trait["vertex_statistic"].values)]
     caption = f"{_units_caption(trait)}, summed over the vertex's pairs."
     return _top_rows(trait, frame, "Vertices", caption)
 
@@ -309,6 +307,7 @@ def _cluster_table(trait: xr.Dataset) -> Table:
 
 
 def _methods(result: xr.Dataset) -> list[str]:
+    """The methods paragraph: the five tests, the shuffles, and the corrections."""
     settings = schema.settings(result)
     targets = _tested_targets(result)
     tests = (
@@ -331,6 +330,7 @@ def _methods(result: xr.Dataset) -> list[str]:
 
 
 def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
+    """The figure of all tests, and those of each of the first targets that was found."""
     from jointembed.analyses.associate import figures  # matplotlib is slow to import
     from jointembed.reports import networks
 

@@ -9,6 +9,10 @@ import xarray as xr
 
 from jointembed.analyses.inference.reading import LEVEL
 
+# How a contrast ends if its target has more than two classes. A stored result says so in no other
+# way, so these words must stay.
+AGAINST_THE_REST = "minus the rest"
+
 
 def by_target(result: xr.Dataset) -> list[xr.Dataset]:
     """Each target's part of the result, with the strongest finding first."""
@@ -32,7 +36,7 @@ def locating_tests(trait: xr.Dataset) -> list[str]:
 
 def has_many_classes(trait: xr.Dataset) -> bool:
     """If so, each vertex and each edge has the effect of its own strongest class."""
-    return trait["contrast"].item().endswith("minus the rest")
+    return trait["contrast"].item().endswith(AGAINST_THE_REST)
 
 
 def component_sides(trait: xr.Dataset) -> dict[str, np.ndarray]:

@@ -78,6 +78,11 @@ def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Da
 def _association(
     sample: Sample, settings: AssociateSettings, surveyed: SurveyedGraphs
 ) -> xr.Dataset:
+    """Test every target on all pairs, and find where each lives.
+
+    One regression gives the slopes of all pairs on all targets' contrasts, beyond the covariates.
+    Each target is then shuffled by itself, and the p-values are combined over tests and targets.
+    """
     vertices = surveyed.graphs.vertices
     groups = schema.vertex_groups(vertices, settings.by)
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
@@ -129,8 +134,8 @@ def _test(
     """Each pass makes a batch of effect graphs, whose statistics are taken in threads here."""
     n_contrasts, n_pairs = len(trait.contrasts), len(graphs.pairs)
     n_graphs = len(trait.units)
-    in_pass = max(1, _ENTRIES_IN_PASS // max(n_pairs, n_graphs) // n_contrasts)
-    in_cache = max(1, _ENTRIES_IN_CACHE // entries_per_graph(graphs.pairs) // n_contrasts)
+    shuffles_per_pass = max(1, _ENTRIES_IN_PASS // max(n_pairs, n_graphs) // n_contrasts)
+    shuffles_per_part = max(1, _ENTRIES_IN_CACHE // entries_per_graph(graphs.pairs) // n_contrasts)
     runner = graphs.passes.runner
     threads = runner if isinstance(runner, LocalRunner) else LocalRunner(usable_cores())
 
@@ -141,7 +146,7 @@ def _test(
     if trait.n_units < n_graphs:
         # A subject's mean scan varies less than one scan, by an amount that extra shuffles show.
         # The scale brings the entries back to z-scores, which the clusters' threshold needs.
-        n_extra = min(_SCALING_SHUFFLES, in_pass)
+        n_extra = min(_SCALING_SHUFFLES, shuffles_per_pass)
         extra = effect_graphs(range(n_shuffles + 1, n_shuffles + 1 + n_extra))
         expected_squares = trait.weights.sum() * graphs.total_variance * n_extra
         scale = float(np.sqrt(expected_squares / (np.sum(extra**2) or 1)))
@@ -149,7 +154,7 @@ def _test(
     def test_batch(numbers: range) -> Arrays:
         effects = effect_graphs(numbers)
         effects *= scale
-        parts = np.split(effects, range(in_cache, len(effects), in_cache))
+        parts = np.split(effects, range(shuffles_per_part, len(effects), shuffles_per_part))
         of_part = partial(statistics.statistics, graphs, trait.cluster_threshold)
         by_part = list(threads.map(of_part, parts, f"testing {trait.name}"))
         arrays = {"statistics": np.vstack(by_part)}
@@ -158,9 +163,9 @@ def _test(
         return arrays
 
     batches = []
-    for start in range(0, n_shuffles + 1, in_pass):
+    for start in range(0, n_shuffles + 1, shuffles_per_pass):
         progress.report(f"shuffles of {trait.name}", start, n_shuffles)
-        numbers = range(start, min(start + in_pass, n_shuffles + 1))
+        numbers = range(start, min(start + shuffles_per_pass, n_shuffles + 1))
         batches.append(checkpoint.remember(str(start), partial(test_batch, numbers)))
     null = np.vstack([batch["statistics"] for batch in batches])
     return _TestedTrait(batches[0]["effect"], null)

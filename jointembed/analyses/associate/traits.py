@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.stats import chi2
 
+from jointembed.analyses.associate.reading import AGAINST_THE_REST
 from jointembed.analyses.inference import linear, resampling
 from jointembed.analyses.inference.adjustment import Adjustment, numbers_in
 from jointembed.analyses.inference.sample import Sample
@@ -32,6 +33,10 @@ class Trait:
 
     @classmethod
     def of(cls, sample: Sample, name: str, adjustment: Adjustment, seed: int) -> Self:
+        """The covariate `name` as a trait. One that the adjustment leaves nothing of is refused.
+
+        A trait that is the same in all of each subject's graphs is tested between subjects.
+        """
         target, values, contrasts = _coding(sample, name)
         adjustment.require_unexplained(values, name)
         if resampling.subject_values(target, sample.subjects) is None:
@@ -103,4 +108,4 @@ def _coding(sample: Sample, name: str) -> _Coding:
     indicators = np.eye(len(names))[classes]
     if len(names) == 2:
         return _Coding(classes, indicators[:, 1:], [f"{names[1]} minus {names[0]}"])
-    return _Coding(classes, indicators, [f"{level} minus the rest" for level in names])
+    return _Coding(classes, indicators, [f"{level} {AGAINST_THE_REST}" for level in names])

@@ -87,6 +87,7 @@ class _Comparison:
     """Mean inner products (snapshot,) among each snapshot and its neighbours, from a band."""
 
     def __init__(self, products: np.ndarray, near: np.ndarray) -> None:
+        """From the band `products` (snapshot, lag), and the mask `near` (snapshot, offset)."""
         self._products = products
         self._near = near
         count = len(products)

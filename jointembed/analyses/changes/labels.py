@@ -9,7 +9,7 @@ from jointembed.graphs.timeline import times_of
 _LEADERS = 5  # the vertices that name an event; more make a longer line
 
 
-def moments(result: xr.Dataset) -> np.ndarray:
+def time_labels(result: xr.Dataset) -> np.ndarray:
     """(graph,): each one's time as text, or else its id."""
     covariates = schema.labels(result, "graph")
     if times_of(covariates) is None:

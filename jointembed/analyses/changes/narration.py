@@ -10,6 +10,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.changes import labels
 from jointembed.analyses.embed.narration import embedding_sentence
+from jointembed.analyses.inference.leaders import largest_first
 from jointembed.english import count
 from jointembed.errors import listing
 from jointembed.reports import wording
@@ -57,7 +58,7 @@ def narrate(result: xr.Dataset) -> Section:
 
 
 def _verdict(result: xr.Dataset) -> str:
-    when = labels.moments(result)
+    when = labels.time_labels(result)
     starts = when[result["change"].values]
     changed = "has no abrupt change"
     if len(starts):
@@ -73,7 +74,8 @@ def _verdict(result: xr.Dataset) -> str:
 
 
 def _about_volume(result: xr.Dataset) -> list[str]:
-    when = labels.moments(result)
+    """Sentences on when the volume changes or is unusual, and on the empty graphs."""
+    when = labels.time_labels(result)
     flagged = result["volume_anomaly"].values
     scores = result["volume_score"].values
     masks = {
@@ -95,6 +97,7 @@ def _about_volume(result: xr.Dataset) -> list[str]:
 
 
 def _about_strongest(result: xr.Dataset, events: list[_Event]) -> list[str]:
+    """A sentence each on the strongest change and the strongest anomaly, if there is one."""
     thresholds = {
         "change": schema.settings(result)["penalty"],
         "anomaly": float(result["anomaly_threshold"]),
@@ -130,7 +133,7 @@ def _methods(result: xr.Dataset) -> list[str]:
 def _events(result: xr.Dataset) -> list[_Event]:
     """In order of time."""
     graphs = result.indexes["graph"].get_indexer(result["event_graph"].values)
-    when = labels.moments(result)[graphs]
+    when = labels.time_labels(result)[graphs]
     kinds = result["event_kind"].values
     change_scores = result["change_score"].values[graphs]
     scores = np.where(kinds == "change", change_scores, result["anomaly_score"].values[graphs])
@@ -141,17 +144,11 @@ def _events(result: xr.Dataset) -> list[_Event]:
     leaders = {role: labels.leading_vertices(result, name) for role, name in roles.items()}
     components = _shifted_components(result)
     edges = _top_edges(result)
-    return [
-        _Event(
-            kinds[k],
-            when[k],
-            scores[k],
-            components[k],
-            {role: names[k] for role, names in leaders.items()},
-            edges[k],
-        )
-        for k in range(len(kinds))
-    ]
+    events = []
+    for k, kind in enumerate(kinds):
+        by_role = {role: names[k] for role, names in leaders.items()}
+        events.append(_Event(kind, when[k], scores[k], components[k], by_role, edges[k]))
+    return events
 
 
 def _shifted_components(result: xr.Dataset) -> list[str]:
@@ -159,7 +156,7 @@ def _shifted_components(result: xr.Dataset) -> list[str]:
     numbers = result["component"].values
     texts = []
     for shifts in result["component_shift"].values:
-        largest = np.argsort(-np.abs(shifts))[:_MOST_NAMED]
+        largest = largest_first(shifts)[:_MOST_NAMED]
         texts.append(", ".join(f"{numbers[k]} ({shifts[k]:+.3g})" for k in largest))
     return texts
 

@@ -128,11 +128,18 @@ def _window_bands(weight_map: WeightMap, window: _Window) -> Bands:
 def _window_departures(
     weight_map: WeightMap, summarise: Callable[[Pairs, np.ndarray], T], query: _DepartureQuery
 ) -> list[T]:
+    """A summary of each queried snapshot's differences (pair,) from its neighbours.
+
+    For graphs A with volumes v, those of snapshot t are
+
+        A_t − v_t × (the mean of A_s / v_s over its neighbours s).
+    """
     pairs, weights = _at_unit_volume(weight_map, query.window)
     summaries = []
     for row, mask in zip(query.rows, query.near, strict=True):
         neighbours = row + OFFSETS[mask]
         contrast = np.append(1, np.full(len(neighbours), -1 / len(neighbours)))
-        differences = contrast * query.window.volumes[row] @ weights[np.append(row, neighbours)]
+        compared = weights[np.append(row, neighbours)]  # (1 + neighbour, pair)
+        differences = (contrast * query.window.volumes[row]) @ compared
         summaries.append(summarise(pairs, differences))
     return summaries

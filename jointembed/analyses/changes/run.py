@@ -9,7 +9,7 @@ from jointembed import schema
 from jointembed.analyses.changes import anomalies, neighbours
 from jointembed.analyses.changes.events import explain
 from jointembed.analyses.changes.jumps import find_changes
-from jointembed.analyses.changes.labels import leading_vertices, moments
+from jointembed.analyses.changes.labels import leading_vertices, time_labels
 from jointembed.analyses.changes.series import Snapshots
 from jointembed.analyses.changes.settings import ChangesSettings
 from jointembed.analyses.inference.analysis import analyse_fit, read_input, require_variables
@@ -72,6 +72,10 @@ def changes(fit: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Data
 
 
 def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> xr.Dataset:
+    """Find the changes, then the anomalies within each regime, and what is behind both.
+
+    Volume is searched apart from structure. The result has its graphs in order of time.
+    """
     order = time_order(sample.covariates)
     sample.warnings.extend(order_warnings(sample.covariates))
     fit, covariates = sample.fit.isel(graph=order), sample.covariates.iloc[order]
@@ -103,7 +107,7 @@ def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> x
             "Structure and volume change together. Contrasts in logits, or in transformed weights, "
             "can follow from volume alone: check with raw weights and --loss squared or poisson."
         )
-    _warn_of_hubs(sample, events, model, moments(fit))
+    _warn_of_hubs(sample, events, model, time_labels(fit))
 
     positions = events["event_position"].values
     result["event_graph"] = "event", covariates.index.to_numpy()[positions]

@@ -43,6 +43,12 @@ class Snapshots:
 
     @classmethod
     def of(cls, fit: xr.Dataset, model: JointModel) -> Self:
+        """From a fit whose graphs are in order of time.
+
+        A snapshot's size s is its volume over the median one. Its loadings and features are divided
+        by s, except in a Bernoulli fit. Its noise is its residual over s², or 1 / s for a
+        likelihood.
+        """
         volumes = volumes_of(fit)
         filled = volumes > 0
         if "undetermined" in fit:

@@ -47,6 +47,11 @@ class Nearest:
         self._rng = np.random.default_rng(self.task.seed)
 
     def learn(self, fold: Fold) -> LearnerFit:
+        """Give each held-out graph the class of its nearest training graph, and note which it is.
+
+        Distances are between the features, less their fit to any covariates. For calibration, some
+        training graphs are scored in the same way, by the nearest of another subject.
+        """
         if self.task.has_covariates:
             features, design_slopes = beyond_covariates(fold, self.task.design)
         else:
@@ -110,6 +115,13 @@ class Logistic:
         self._credits = np.zeros(self.n_shuffles + 1)
 
     def learn(self, fold: Fold) -> LearnerFit:
+        """Fit to a fold's training graphs, and score those that are held out.
+
+        The features (graph, feature) lose their fit to the covariates, and are divided by their
+        standard deviations in training. With those as x, the chances of the classes are softmax(b +
+        x B). The scores (held-out graph, class) are x B, and the slopes (feature, class) are B for
+        the features before that division.
+        """
         training = fold.training
         features, design_slopes = beyond_covariates(fold, self.task.design)
         spreads = np.where(features[training].any(axis=0), features[training].std(axis=0), 1)

@@ -63,6 +63,7 @@ def _misclassified(result: xr.Dataset) -> pd.DataFrame:
 
 
 def _finding(result: xr.Dataset) -> Finding:
+    """Whether the classes can be told apart, how well, and whether a baseline does as well."""
     p_value = float(result["p_value"])
     evidence = [_accuracy_sentence(result)]
     if "auroc" in result.data_vars:

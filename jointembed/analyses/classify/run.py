@@ -77,6 +77,10 @@ def classify(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr
 def _classification(
     sample: Sample, settings: ClassifySettings, features: FoldFeatures
 ) -> xr.Dataset:
+    """Cross-validate the classifier and its baselines, test it, and train it on all graphs.
+
+    Each contender's name is the prefix of its scores in the result, and the classifier's is empty.
+    """
     classes, names = sample.classes(settings.target)
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
     adjustment.warn_of_small_strata(sample)
@@ -104,13 +108,15 @@ def _classification(
     by_weight = Ridge(task) if features.of_kernel and has_scores else learner()
     contenders = {
         "": Contender(partial(_predict, task, tested)),
-        "total_weight_": Contender(partial(_predict, task, by_weight), reads="total_weight"),
+        "total_weight_": Contender(
+            partial(_predict, task, by_weight), reads=lambda inputs: inputs.total_weight
+        ),
     }
     if has_scores:
         contenders["covariates_"] = Contender(partial(_predict_by_covariates, task))
     if has_scores and features.of_kernel:
         plain = partial(_predict, task, Ridge(task))
-        contenders["plain_ridge_"] = Contender(plain, reads="plain_pairs")
+        contenders["plain_ridge_"] = Contender(plain, reads=lambda inputs: inputs.plain_pairs)
     trained_folds = fold_of_graph % _MERGED_FOLDS if merges_folds else fold_of_graph
     predictions = cross_validate(features, task, trained_folds, contenders)
 
@@ -167,6 +173,7 @@ def _task(
     indicators: np.ndarray,
     fold_of_graph: np.ndarray,
 ) -> LearningTask:
+    """What every learner is to predict, with shuffles that respect the strata or the folds."""
     if adjustment.levels:
         adjustment.require_unexplained(indicators, settings.target)
     strata = adjustment.banded_strata(indicators, sample.subjects)

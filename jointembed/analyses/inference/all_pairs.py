@@ -81,6 +81,7 @@ class KernelFolds(FoldFeatures):
         self._kernel = KernelMap(surveyed.weight_maps, surveyed.pairs, surveyed.graphs.vertices)
 
     def by_fold(self, task: LearningTask, fold_of_graph: np.ndarray) -> Iterator[FoldInputs]:
+        """Each fold in turn. They are solved in batches, each of which is a checkpoint's step."""
         if self.supervised and self._filter_entries(task) > _MOST_FILTER_ENTRIES:
             raise InputError(
                 f"{task.targets.shape[1]:,} classes on {len(self._surveyed.pairs):,} pairs are too "

@@ -49,6 +49,8 @@ _MISSING_LEVEL = 0.01
 def read_input(result: ResultOrPath, *kinds: str) -> xr.Dataset:
     """A result of one of these kinds, with all its components."""
     fit = as_result(result, *kinds)
+    if fit.attrs["kind"] == "embedding":
+        require_graphs(fit)
     # Features mix all the loadings, and a refit has no way to tell which were chosen.
     if "loadings" in fit.data_vars and fit.sizes.get("component") != fit.sizes.get("feature"):
         raise InputError(
@@ -56,6 +58,15 @@ def read_input(result: ResultOrPath, *kinds: str) -> xr.Dataset:
             "those components first: je.project(fit.sel(component=[2, 5]), graphs)."
         )
     return fit
+
+
+def require_graphs(result: xr.Dataset) -> None:
+    """Refuse a result that has no rows of graphs left, such as `fit.isel(graph=0)`."""
+    if not result.sizes.get("graph"):
+        raise InputError(
+            f"This {result.attrs['kind']} was cut to a single graph, or to none. Give it whole, or "
+            "pick several graphs with a list, as in .isel(graph=[0, 1, 2])."
+        )
 
 
 def require_variables(fit: xr.Dataset, *names: str) -> None:

@@ -12,7 +12,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -70,7 +70,8 @@ class Contender:
 
     # Trains on a fold's known graphs, and predicts those that are held out.
     predict: Callable[[Fold], TraitPredictions]
-    reads: Literal["mapped", "total_weight", "plain_pairs"] = "mapped"  # a field of `FoldInputs`
+    # Picks the features that it learns from.
+    reads: Callable[[FoldInputs], Fold | None] = lambda inputs: inputs.mapped
 
 
 def cross_validate(
@@ -87,7 +88,8 @@ def cross_validate(
     predictions: dict[str, TraitPredictions] = {}
     for inputs in features.by_fold(task, fold_of_graph):
         for name, contender in contenders.items():
-            fold: Fold = getattr(inputs, contender.reads)
+            fold = contender.reads(inputs)
+            assert fold is not None  # only a kernel has `plain_pairs`
             of_fold = contender.predict(fold)
             if name not in predictions:
                 predictions[name] = _blank_like(of_fold, len(fold_of_graph))

@@ -6,10 +6,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.inference.reading import scored_sides, with_forward_pattern
+from jointembed.analyses.inference.leaders import largest_first
+from jointembed.analyses.inference.reading import (
+    contrast_phrase,
+    scored_sides,
+    with_forward_pattern,
+)
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
-from jointembed.reports.wording import pair_unit
+from jointembed.reports.wording import pair_unit, weight_unit
 
 
 def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
@@ -99,9 +104,9 @@ def plot_groups(result: xr.Dataset) -> Figure:
 
 def effect_units(result: xr.Dataset) -> str:
     """The units of a pair's entry in a component, a regression's pattern or an association."""
-    unit = pair_unit(schema.embedding_settings(result))
     if "contrast" in result.data_vars:
-        return f"effect in {unit}, {style.label(result['contrast'].item(), 36)}"
+        return contrast_units(result, result["contrast"].item(), most_letters=36)
+    unit = pair_unit(schema.embedding_settings(result))
     if result.attrs.get("kind") == "regression":
         return f"{unit} per unit of {style.label(schema.settings(result)['target'])}"
     if "component" in result.coords:
@@ -111,11 +116,17 @@ def effect_units(result: xr.Dataset) -> str:
     return "fitted effect"
 
 
+def contrast_units(trait: xr.Dataset, contrast: str, most_letters: int = 48) -> str:
+    """The units of a contrast's effects, given one target's part of an association."""
+    unit = weight_unit(schema.settings(trait)["weights"])
+    return f"effect in {unit}, {style.label(contrast_phrase(trait, contrast), most_letters)}"
+
+
 def draw_largest(
     ax: Axes, names: np.ndarray, values: np.ndarray, colors: np.ndarray, top: int
 ) -> None:
     """A named bar for each of the `top` values that are largest in size, from the top down."""
-    largest = np.argsort(-np.abs(values), kind="stable")[:top]
+    largest = largest_first(values)[:top]
     places = range(len(largest))
     ax.barh(places, values[largest], color=colors[largest], height=0.7)
     ax.set_yticks(places, [style.label(name, 26) for name in names[largest]])

@@ -8,6 +8,7 @@ import xarray as xr
 
 from jointembed import layout, schema
 from jointembed.analyses.inference import linear
+from jointembed.analyses.inference.leaders import Leaders, top_vertices
 from jointembed.errors import InputError
 from jointembed.features import pair_tables
 from jointembed.features.weights import WeightMap
@@ -89,17 +90,12 @@ def pattern_tables(
         rows, cols, values = pattern.top_edges(top + _SPARE_EDGES)
         kept = np.flatnonzero(varying(rows, cols))[:top]
         rows, cols, values = rows[kept], cols[kept], values[kept]
-    vertex_names = names.to_numpy()
-    variables = {}
-    for stem, of_side in zip(("vertex", "target_vertex"), scores, strict=False):
-        leading = np.argsort(-np.abs(of_side), kind="stable")[:top]
-        variables[f"{stem}_score"] = "vertex", of_side
-        variables[f"top_{stem}"] = "vertex_rank", vertex_names[leading]
-        variables[f"top_{stem}_score"] = "vertex_rank", of_side[leading]
-    variables["top_edge_row"] = "edge_rank", vertex_names[rows]
-    variables["top_edge_col"] = "edge_rank", vertex_names[cols]
-    variables["top_edge_score"] = "edge_rank", values
-    ranks = {"vertex_rank": np.arange(len(leading)) + 1, "edge_rank": np.arange(len(rows)) + 1}
+    vertices, vertex_scores = top_vertices(scores, top)
+    variables = {"vertex_score": ("vertex", scores[0])}
+    if pattern.directed:
+        variables["target_vertex_score"] = "vertex", scores[1]
+    variables |= Leaders(vertices, vertex_scores, rows, cols, values).variables(names.to_numpy())
+    ranks = {"vertex_rank": np.arange(vertices.shape[1]) + 1, "edge_rank": np.arange(len(rows)) + 1}
     tables = xr.Dataset(variables, ranks)
     if groups is None:
         return tables

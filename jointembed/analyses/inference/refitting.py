@@ -90,7 +90,14 @@ class Refitter:
             graphs = graphs.on(LocalRunner())
             if graphs.nbytes < _TINY_BYTES and isinstance(self.runner, LocalRunner):
                 over_refits = LocalRunner()
-        task = partial(_remembered, refit, graphs, self._unfitted, self.checkpoint, step)
+        task = partial(
+            _remembered,
+            refit=refit,
+            graphs=graphs,
+            unfitted=self._unfitted,
+            checkpoint=self.checkpoint,
+            step=step,
+        )
         return over_refits.map(task, range(count), activity)
 
     def _in_shared_passes(
@@ -101,7 +108,7 @@ class Refitter:
         shared = unfitted.without_each_fold(graphs, fold_of_graph, self.checkpoint.under(step))
         for fold, arrays in enumerate(shared):
             if arrays is None:  # this fold needs a fit of its own
-                yield _remembered(refit, graphs, unfitted, self.checkpoint, step, fold)
+                yield _remembered(fold, refit, graphs, unfitted, self.checkpoint, step)
             else:
                 yield arrays
 
@@ -167,13 +174,14 @@ class EmbeddingFolds(FoldFeatures):
 
 
 def _remembered(
+    number: int,
     refit: _Refit,
     graphs: Graphs,
     unfitted: EmbeddingMap,
     checkpoint: Checkpoint,
     step: str,
-    number: int,
 ) -> Arrays:
+    """The refit with this `number`, from the checkpoint if that has it."""
     try:
         return checkpoint.remember(f"{step}-{number}", partial(refit, graphs, unfitted, number))
     except InputError as error:

@@ -8,7 +8,7 @@ So one decomposition of X serves every penalty α, and every shuffle of y.
 """
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -43,31 +43,26 @@ class Ridge:
         self._gains = np.zeros(self.n_shuffles + 1)
 
     def learn(self, fold: Fold) -> LearnerFit:
+        """Fit to a fold's training graphs, score those that are held out, and add to the gains.
+
+        A fold has validation graphs if its features have seen the training targets. Those graphs
+        then choose the penalty, and the test is approximate. In any other fold the training graphs
+        choose it, and each shuffle is fitted again.
+        """
         task, training = self.task, fold.training
         features, design_slopes = beyond_covariates(fold, task.design)
         spectrum = _Spectrum.of(features[training], task.design[training])
         design_inverse = np.linalg.pinv(task.design[training], rtol=linear.RANK_TOLERANCE)
         residuals = task.targets - task.design @ (design_inverse @ task.targets[training])
-        training_residuals = residuals[training, None]  # (graph, 1, output)
 
         if fold.validation is None:
-            [penalty] = spectrum.best_penalties(training_residuals)
-            calibration_graphs = np.flatnonzero(training)
-            calibration_scores = spectrum.left_out_scores(
-                penalty, residuals[training], task.subjects[training]
-            )
+            tuning = _tuned_on_training(spectrum, residuals, training, task.subjects)
         else:
-            calibration_graphs = np.flatnonzero(fold.validation)
-            slopes_by_penalty = spectrum.slopes(spectrum.penalties, training_residuals)
-            scores_by_penalty = features[calibration_graphs] @ spectrum.right @ slopes_by_penalty
-            errors = scores_by_penalty - residuals[calibration_graphs]
-            best = (errors**2).sum(axis=(1, 2)).argmin()
-            penalty = spectrum.penalties[best]
-            calibration_scores = scores_by_penalty[best]
+            tuning = _tuned_on_validation(spectrum, residuals, fold, features)
 
-        [slopes] = spectrum.slopes(np.array([penalty]), training_residuals)
-        held_out_coordinates = features[fold.held_out] @ spectrum.right
-        scores = held_out_coordinates @ slopes
+        [slopes] = spectrum.slopes(np.array([tuning.penalty]), residuals[training, None])
+        held_out_coordinates = features[fold.held_out] @ spectrum.right  # (graph, rank)
+        scores = held_out_coordinates @ slopes  # (graph, output)
         if self.n_shuffles and fold.validation is None:
             self._gains += self._refitted_gains(
                 fold, spectrum, held_out_coordinates, design_inverse
@@ -75,7 +70,11 @@ class Ridge:
         elif self.n_shuffles:
             self._gains += self._gains_of_fixed_scores(fold, scores)
         return LearnerFit(
-            scores, calibration_graphs, calibration_scores, design_slopes, spectrum.right @ slopes
+            scores=scores,
+            calibration_graphs=tuning.calibration_graphs,
+            calibration_scores=tuning.calibration_scores,
+            design_slopes=design_slopes,
+            slopes=spectrum.right @ slopes,
         )
 
     def p_value(self) -> float:
@@ -200,6 +199,35 @@ class _Spectrum:
         of_covariates = linear.left_out_errors(self.covariates, residuals, subjects)
         of_model = linear.left_out_errors(hat_root, linear.residuals(residuals, hat_root), subjects)
         return of_covariates - of_model
+
+
+class _Tuning(NamedTuple):
+    """A penalty, and at that penalty the scores of some graphs from fits that left them out."""
+
+    penalty: float
+    calibration_graphs: np.ndarray  # positions
+    calibration_scores: np.ndarray  # (calibration graph, output)
+
+
+def _tuned_on_training(
+    spectrum: _Spectrum, residuals: np.ndarray, training: np.ndarray, subjects: np.ndarray
+) -> _Tuning:
+    """By REML or GCV. `residuals` (graph, output) are all targets, less the covariates' fit."""
+    [penalty] = spectrum.best_penalties(residuals[training, None])
+    scores = spectrum.left_out_scores(penalty, residuals[training], subjects[training])
+    return _Tuning(penalty, np.flatnonzero(training), scores)
+
+
+def _tuned_on_validation(
+    spectrum: _Spectrum, residuals: np.ndarray, fold: Fold, features: np.ndarray
+) -> _Tuning:
+    """By the least squared error on the fold's validation graphs."""
+    assert fold.validation is not None
+    validation = np.flatnonzero(fold.validation)
+    slopes = spectrum.slopes(spectrum.penalties, residuals[fold.training, None])
+    scores = features[validation] @ spectrum.right @ slopes  # (penalty, graph, output)
+    best = ((scores - residuals[validation]) ** 2).sum(axis=(1, 2)).argmin()
+    return _Tuning(spectrum.penalties[best], validation, scores[best])
 
 
 def _nonzero_eigenpairs(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,8 @@
 """Scores of held-out predictions, each with a 95% interval.
 
-A score's variance comes from a bootstrap of the subjects' predictions. That alone would miss how
-much the trained models vary, which doubles the variance where there is little to learn. So the
-variance is doubled.
+A score's variance comes from a cluster bootstrap of the predictions: subjects are drawn with
+replacement, each with all its graphs. That alone would miss how much the trained models vary, which
+doubles the variance where there is little to learn. So the variance is doubled.
 """
 
 from collections.abc import Callable

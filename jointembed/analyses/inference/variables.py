@@ -47,7 +47,7 @@ def held_out_score(model_score: Variable, swept: tuple[str, ...] = ()) -> list[V
     return declared
 
 
-def pattern_tables(leading_dim: str, when: str) -> list[Variable]:
+def pattern_declarations(leading_dim: str, when: str) -> list[Variable]:
     """Where a pattern is large. Each has the `leading_dim` too, unless that is empty."""
     if_directed = f"{when}, if directed" if when else "if directed"
     with_groups = f"{when}, with groups of vertices" if when else "with groups of vertices"

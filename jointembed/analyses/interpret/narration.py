@@ -25,6 +25,7 @@ def narrate(result: xr.Dataset) -> Section:
 
 
 def _narrate_effect(result: xr.Dataset) -> Section:
+    """The section for the interpretation of a regression, as against that of a fit."""
     target = result.attrs["target"]
     methods = [embedding_sentence(result)]
     if result.attrs["pattern"] == "forward":

@@ -11,7 +11,12 @@ from scipy.stats import median_abs_deviation
 
 from jointembed import schema
 from jointembed.analyses.inference import patterns
-from jointembed.analyses.inference.analysis import analyse_fit, read_input, require_variables
+from jointembed.analyses.inference.analysis import (
+    analyse_fit,
+    read_input,
+    require_graphs,
+    require_variables,
+)
 from jointembed.analyses.inference.refitting import Refitter, ResampledFit
 from jointembed.analyses.inference.sample import Sample, covariates_of, subjects_of
 from jointembed.analyses.inference.sizes import scores_for_size, volumes_of
@@ -34,6 +39,12 @@ _LEAST_SPREAD = 1e-3
 # The ridge penalty on the slope of log residuals in log size. It is next to none, since residuals
 # do grow with size. More would flag graphs for being large.
 _SLOPE_PENALTY = 1e-4
+# Empty graphs are scored by their residuals themselves, whose spread counts as at least the usual
+# least residual over this. As it grows, they are flagged more readily among nearly exact fits.
+_LEAST_RESIDUAL_IN_SPREADS = 10
+# So that an empty graph's volume has a logarithm, the smallest other graph counts as about so many
+# times as large. As it grows, empty graphs stand out more.
+_TIMES_AN_EMPTY_GRAPH = 100
 
 
 @takes(InterpretSettings)
@@ -66,6 +77,7 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
     fit = read_input(result, "embedding", "regression")
     is_regression = fit.attrs["kind"] == "regression"
     if is_regression:
+        require_graphs(fit)
         patterns.effect_of(fit)  # refuses one that has no pattern
     elif "components" in fit:
         require_variables(fit, "loadings", "residual", "energy")
@@ -145,7 +157,7 @@ def _outliers(fit: xr.Dataset) -> dict[str, Any]:
     least_errors = _LEAST_RESIDUAL * np.sqrt(fit["energy"].values) + 1e-300
     volumes = volumes_of(fit)
     # These scores stay only for empty graphs, which have no size to be compared at.
-    outlier_scores = _robust_z_scores(errors, np.median(least_errors) / 10)
+    outlier_scores = _robust_z_scores(errors, np.median(least_errors) / _LEAST_RESIDUAL_IN_SPREADS)
     volume_scores = np.zeros(len(errors))
     filled = volumes > 0
     if filled.any():
@@ -153,7 +165,7 @@ def _outliers(fit: xr.Dataset) -> dict[str, Any]:
         outlier_scores[filled] = scores_for_size(
             log_errors, volumes[filled], _LEAST_SPREAD, _SLOPE_PENALTY
         )
-        of_empty_graph = volumes[filled].min() / 100
+        of_empty_graph = volumes[filled].min() / _TIMES_AN_EMPTY_GRAPH
         volume_scores = _robust_z_scores(np.log(volumes + of_empty_graph), _LEAST_SPREAD)
     by_graph = {
         "residual": fit["residual"].values,

@@ -5,7 +5,7 @@ Only the interpretation of a fit has the dimension `component`.
 
 from dataclasses import replace
 
-from jointembed.analyses.inference.variables import pattern_tables
+from jointembed.analyses.inference.variables import pattern_declarations
 from jointembed.declarations import Attribute, Variable
 
 _OF_FIT = "of a fit"
@@ -16,7 +16,7 @@ _CSV_COLUMNS = ("vertex_score", "target_vertex_score")
 DECLARATIONS = (
     *(
         replace(variable, csv=variable.name in _CSV_COLUMNS)
-        for variable in pattern_tables("component?", when="")
+        for variable in pattern_declarations("component?", when="")
     ),
     Variable(
         "resampled_cosine",

@@ -145,6 +145,16 @@ def _design(
 
 
 def _predictions(model: xr.Dataset, design: np.ndarray, features: np.ndarray) -> xr.Dataset:
+    """`predicted` for each new graph and, from a classifier, the `probability` of each class.
+
+    From the `design` (graph, term) and the `features` (graph, feature),
+
+        outputs (graph, output) = design · term_slope + features · feature_slope.
+
+    For nearest neighbour, the second part is a vote for the neighbour's class. A regression has one
+    output, which is its prediction. A classifier has one for each class, and their softmax gives
+    the probabilities.
+    """
     outputs = design @ checked(model, "term_slope", "predictor_term", "output")
     predicted = None
     if "neighbour_features" in model:

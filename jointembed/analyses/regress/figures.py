@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from jointembed import schema
 from jointembed.analyses.inference.figures import colors_by_significance, effect_units
+from jointembed.analyses.inference.leaders import largest_first
 from jointembed.analyses.inference.patterns import effect_of
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.reports import style
@@ -54,7 +55,7 @@ def _draw_predictions(ax: Axes, regression: xr.Dataset) -> None:
 
 def _draw_terms(ax: Axes, regression: xr.Dataset) -> None:
     terms = regression.isel(term=slice(1, None))  # the first is the intercept
-    strongest = np.argsort(-np.abs(terms["t_statistic"].values))[:_MOST_TERMS]
+    strongest = largest_first(terms["t_statistic"].values)[:_MOST_TERMS]
     terms = terms.isel(term=np.sort(strongest))
     places = range(len(strongest))
     # An exact fit has infinite statistics, which cannot be drawn.

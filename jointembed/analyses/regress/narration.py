@@ -49,7 +49,7 @@ def narrate(result: xr.Dataset) -> Section:
         )
     section.facts += inference.permutation_fact(_p_value(result), settings["permutations"])
     if _has_pattern(result):
-        section.tables += _pattern_tables(result)
+        section.tables += _top_and_group_tables(result)
     return section
 
 
@@ -77,6 +77,7 @@ def _is_found(result: xr.Dataset) -> bool:
 
 
 def _finding(result: xr.Dataset) -> Finding:
+    """Whether the graphs predict the target, how well, and whether a baseline does as well."""
     shuffles = schema.settings(result)["permutations"]
     p_value = _p_value(result)
     significance = wording.p_value(p_value, shuffles)
@@ -111,6 +112,7 @@ def _r_squared_sentence(result: xr.Dataset) -> str:
 
 
 def _f_test_fact(result: xr.Dataset) -> str:
+    """One line with the in-sample R², and the F-test if it applies."""
     settings = schema.settings(result)
     fact = f"R² = {float(result['r_squared']):.4f}"
     if settings["blocks"]:
@@ -141,7 +143,7 @@ def _coefficient_table(result: xr.Dataset) -> Table:
     return Table(frame, "Coefficients", terminal_rows=_MOST_PRINTED_TERMS)
 
 
-def _pattern_tables(result: xr.Dataset) -> list[Table]:
+def _top_and_group_tables(result: xr.Dataset) -> list[Table]:
     top = pattern_narration.top_table(
         result, "Top vertices and edges of the forward pattern", _pattern_caption(result)
     )
@@ -171,6 +173,7 @@ def _methods(result: xr.Dataset) -> list[str]:
 
 
 def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
+    """The figure of the predictions and, for a regression on loadings, those of its pattern."""
     from jointembed.analyses.regress import figures  # matplotlib is slow to import
     from jointembed.reports import networks, style
 

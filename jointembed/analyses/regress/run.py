@@ -65,6 +65,11 @@ def regress(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr.
 
 
 def _regression(sample: Sample, settings: RegressSettings, features: FoldFeatures) -> xr.Dataset:
+    """Test the target, cross-validate it beside the baselines, and train on all graphs.
+
+    A kernel takes ridge regression, as does a baseline's fit with too many features. Any other fit
+    takes least squares, which also gives coefficients and an F-test.
+    """
     target = _target(sample, settings.target)
     adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
     adjustment.warn_of_small_strata(sample)
@@ -114,7 +119,7 @@ def _ridge_predictions(
     contenders = {"": Contender(partial(_predict_by_ridge, tested))}
     if features.of_kernel:
         plain = partial(_predict_by_ridge, Ridge(task))
-        contenders["plain_ridge_"] = Contender(plain, reads="plain_pairs")
+        contenders["plain_ridge_"] = Contender(plain, reads=lambda inputs: inputs.plain_pairs)
     predictions = cross_validate(features, task, fold_of_graph, contenders)
     return tested.p_value(), {prefix: held.values for prefix, held in predictions.items()}
 

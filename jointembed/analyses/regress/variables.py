@@ -80,7 +80,7 @@ DECLARATIONS = (
     Variable("predicted", "graph", "Value predicted while the graph was held out", csv=True),
     Variable("observed", "graph", "Observed value of the target", csv=True),
     inference.FOLD,
-    *inference.pattern_tables("", when=_ON_LOADINGS),
+    *inference.pattern_declarations("", when=_ON_LOADINGS),
     *inference.SAMPLE,
     *inference.PREDICTOR,
     inference.REFITTED,

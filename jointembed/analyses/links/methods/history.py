@@ -140,7 +140,7 @@ class TestedSnapshot(NamedTuple):
     pairs: Pairs  # all its pairs or, if it is large, a sample
     labels: np.ndarray  # (pair,): whether each is an edge
     sampling_rates: np.ndarray  # (pair,): the chance that each was sampled, if it is no edge
-    weights: np.ndarray  # (pair,): how many pairs each stands for
+    sampling_weights: np.ndarray  # (pair,): how many pairs each stands for
     seed: int
 
 
@@ -157,7 +157,7 @@ def precision_by_half_life(snapshot: TestedSnapshot) -> np.ndarray:
     precisions = []
     for half_life in HALF_LIVES:
         scores = snapshot.history.weighted_mean(half_life).at(snapshot.pairs)
-        counts = ScoreCounts.of(scores, snapshot.labels, snapshot.weights)
+        counts = ScoreCounts.of(scores, snapshot.labels, snapshot.sampling_weights)
         precisions.append(counts.average_precision() if counts.has_both_classes else 0.0)
     return np.array(precisions)
 
