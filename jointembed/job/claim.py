@@ -12,6 +12,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from jointembed import progress
 from jointembed.errors import InputError, JointEmbedError, recorded_warnings
@@ -24,7 +25,7 @@ from jointembed.job.state import (
     run_file,
     write_record,
 )
-from jointembed.store.location import accessing, create, exists
+from jointembed.store.location import accessing, create, exists, is_remote
 
 # Between heartbeats. Longer asks less of the disk or of S3, and makes `status` and `cancel` lag.
 _BEAT_SECONDS = 1.0
@@ -49,17 +50,15 @@ class Claim:
         self._lock = threading.Lock()
         self._last_beat = 0.0
         self._reason_to_stop: str | None = None
+        self._inodes = _inodes_from(status.folder)
 
     def publish(self) -> None:
         """Write the status, and learn whether to stop."""
         folder, run = self.status.folder, self.status.run
         with self._lock:
             newest_run = latest_run(folder)
-            if newest_run < run and not exists(run_file(folder, run)):
-                self._reason_to_stop = (
-                    f"{folder} was moved or deleted while the job ran. Submit the job again where "
-                    "it lies now."
-                )
+            if newest_run < run and self.has_lost_folder():
+                self._reason_to_stop = _moved(folder)
                 return  # writing would make the folder anew
             if newest_run > run:
                 self._reason_to_stop = "Another driver has taken over the job's folder."
@@ -68,11 +67,30 @@ class Claim:
             self._last_beat = self.status.updated = time.time()
             write_record(self.status, run_file(folder, run))
 
+    def has_lost_folder(self) -> bool:
+        """Whether the folder has been moved or deleted."""
+        with suppress(JointEmbedError, OSError):  # what is out of reach may still be there
+            return not exists(run_file(self.status.folder, self.status.run))
+        return False
+
+    def remove_stray_folders(self) -> None:
+        """Remove the empty folders that a write which was under way has made in the former place.
+
+        The job's folder would otherwise land inside them, if it were moved back.
+        """
+        for folder, inode in self._inodes.items():
+            with suppress(OSError):  # it is not there, or not empty
+                if folder.stat().st_ino != inode:
+                    folder.rmdir()
+
     def stop_if_asked(self) -> None:
         """Raise `Cancelled` if the job was cancelled, or if the folder is not this driver's."""
         # After a sleep, such as a laptop's, the folder may be someone else's.
         if time.time() - self._last_beat > _OVERDUE_SECONDS:
             self.publish()
+        # A disk is quick to ask, so a move is noticed before anything more is written.
+        if not is_remote(self.status.folder) and self.has_lost_folder():
+            raise Cancelled(_moved(self.status.folder))
         if self._reason_to_stop:
             raise Cancelled(self._reason_to_stop)
 
@@ -123,6 +141,8 @@ def claimed(status: Status, worker: str | None = None) -> Iterator[Claim]:
         raise JointEmbedError(str(reason)) from None
     except Exception as error:
         status.end("failed")
+        if claim.has_lost_folder():  # the error is only what followed from that
+            raise JointEmbedError(_moved(status.folder)) from error
         is_for_users = isinstance(error, JointEmbedError | OSError)
         status.error = _without_secrets(str(error) if is_for_users else repr(error))
         raise
@@ -133,6 +153,21 @@ def claimed(status: Status, worker: str | None = None) -> Iterator[Claim]:
         ended.set()
         with suppress(JointEmbedError, OSError):  # on a full disk, the first error matters more
             claim.publish()
+        if claim.has_lost_folder():
+            claim.remove_stray_folders()
+
+
+def _inodes_from(folder: str) -> dict[Path, int]:
+    """Of a folder on a disk and then of each above it, to tell them from later namesakes."""
+    if is_remote(folder):
+        return {}
+    return {path: path.stat().st_ino for path in [Path(folder), *Path(folder).parents]}
+
+
+def _moved(folder: str) -> str:
+    return (
+        f"{folder} was moved or deleted while the job ran. Submit the job again where it lies now."
+    )
 
 
 def _start_next_run(status: Status, worker: str | None) -> Status:

@@ -19,12 +19,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from jointembed.errors import StoreError
 from jointembed.store.atomic import write_bytes
+from jointembed.store.disk import JOB_RECORDS
 from jointembed.store.drafts import has_ended
 from jointembed.store.location import filesystem, is_remote, names_in, read_bytes
 
 M = TypeVar("M", bound=BaseModel)
 
-RECORDS = ".job"
+RECORDS = JOB_RECORDS
 # A driver writes its status every second. After this many seconds without, it counts as gone.
 # Longer forgives slower disks and clocks that differ, and delays resuming after a crash.
 SILENCE = 30

@@ -18,12 +18,14 @@ from jointembed.store.location import concurrently, files_in, remove
 _PAUSES = (0.01, 0.1, 0.5, 1, 3) if os.name == "nt" else ()
 # More files than this are flushed side by side. For fewer, threads cost more than they save.
 _MOST_FLUSHED_IN_TURN = 64
+# The folder, within a job's own, that holds its `runs` and its `checkpoints`.
+JOB_RECORDS = ".job"
 
 
 @contextmanager
 def drafting(target: str) -> Iterator[str]:
     """Yield a new draft's path, and afterwards remove whatever has not been published."""
-    os.makedirs(os.path.dirname(target), exist_ok=True)
+    _make_folder_for(target)
     recover(target)
     draft = new_draft(target)
     try:
@@ -37,6 +39,15 @@ def drafting(target: str) -> Iterator[str]:
         previous = f"{draft}.previous"
         if os.path.exists(previous):
             progress.note(f"The old output could not be deleted, and is at {previous}.", WARNING)
+
+
+def _make_folder_for(target: str) -> None:
+    """Refuses a checkpoint of a job whose folder has gone, which would make that folder anew."""
+    for folder in Path(target).parents:
+        is_for_a_job = (folder.parent.name, folder.name) == (JOB_RECORDS, "checkpoints")
+        if is_for_a_job and not folder.with_name("runs").exists():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(folder))
+    os.makedirs(os.path.dirname(target), exist_ok=True)
 
 
 def publish(draft: str, target: str, replace: bool) -> None:

@@ -12,6 +12,8 @@ import xarray as xr
 import jointembed as je
 from jointembed import progress
 from jointembed.job import digests
+from jointembed.store import weights
+from jointembed.store.checkpoints import FolderCheckpoint
 from tests.cluster.processes import until
 from tests.formats.samples import stack
 from tests.jobs.small import SMALL, assert_undisturbed, submit_unfinished, until_mid_fit, write_job
@@ -189,3 +191,48 @@ def test_a_job_whose_folder_is_moved_stops_and_resumes_there(tmp_path, folder, u
     record.write_text(json.dumps(json.loads(record.read_text()) | {"updated": 0}))
     assert "pass 2" not in activities(job, moved)
     assert_undisturbed(moved, undisturbed)
+
+
+@pytest.mark.parametrize("part", ["", "results/job"], ids=["study", "job's folder"])
+@pytest.mark.parametrize("moment", ["reading", "pass 1", "writing"])
+def test_a_move_between_heartbeats_is_named_and_leaves_nothing(study, tmp_path, moment, part):
+    job, moved = write_job(study, IMPORT + EMBED + REGRESS), tmp_path / "moved"
+
+    def move(activity, done, total):
+        if activity == moment and not moved.exists():
+            (study / part).rename(moved)
+
+    with (
+        progress.listening(move),
+        pytest.raises(je.JointEmbedError, match="moved or deleted while the job ran"),
+    ):
+        je.submit(job, workers=0)
+    assert not (study / part).exists()
+    assert (study / part).parent.exists()
+
+
+def test_a_move_just_before_a_checkpoint_is_named_and_leaves_nothing(study, tmp_path, monkeypatch):
+    save = FolderCheckpoint.save
+
+    def move_and_save(checkpoint, step, arrays):
+        study.rename(tmp_path / "moved")
+        save(checkpoint, step, arrays)
+
+    monkeypatch.setattr(FolderCheckpoint, "save", move_and_save)
+    with pytest.raises(je.JointEmbedError, match="moved or deleted while the job ran"):
+        je.submit(write_job(study, COLLECTION + EMBED), workers=0)
+    assert not study.exists()
+
+
+def test_a_move_while_an_output_is_written_leaves_nothing(study, tmp_path, monkeypatch):
+    write = weights.write
+
+    def move_and_write(*arguments):
+        study.rename(tmp_path / "moved")
+        Path(arguments[1]).mkdir(parents=True)  # as Zarr does for a chunk
+        return write(*arguments)
+
+    monkeypatch.setattr(weights, "write", move_and_write)
+    with pytest.raises(je.JointEmbedError, match="moved or deleted while the job ran"):
+        je.submit(write_job(study, SMALL), workers=0)
+    assert not study.exists()
