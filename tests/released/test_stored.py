@@ -75,6 +75,24 @@ def test_a_store_opens_whole_and_answers_as_it_did(release, name):
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("name", ["dense.zarr", "sparse.zarr", "joint.zarr", "regression.nc"])
+def test_plain_xarray_opens_a_store(name):
+    recorded = read_json("recorded.json")["contents"][name]
+    variables = dict(recorded["variables"])
+    stored = xr.load_dataset(name, engine="zarr" if name.endswith(".zarr") else None)
+    matrices = variables.pop("matrices", None)
+    if "weights" in stored:  # unpacked as docs/storage.md shows
+        n = stored.sizes["vertex"]
+        rows, cols = np.triu_indices(n)
+        unpacked = np.zeros((stored.sizes["graph"], n, n))
+        unpacked[:, rows, cols] = unpacked[:, cols, rows] = stored["weights"].values
+        stored["matrices"] = ("graph", "row", "col"), unpacked
+        variables["matrices"] = matrices
+    assert_includes(digests(stored), variables)
+    assert_includes(stored.attrs, recorded["attrs"])
+
+
+@pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("name", ["sparse.zarr", "appended.zarr", "joint.zarr", "links.nc"])
 def test_a_store_is_verified(name):
     assert je.info(name, verify=True).splitlines()[-1].startswith("Verified")
