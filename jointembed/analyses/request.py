@@ -23,6 +23,7 @@ from jointembed.runner import Runner
 from jointembed.settings import DATA_FRAME, ClusterSettings, OutputSettings, Settings
 from jointembed.store.atomic import check_output
 from jointembed.store.checkpoints import FolderCheckpoint
+from jointembed.store.collections import digest_of_ids
 from jointembed.store.datasets import plain_values
 from jointembed.store.inputs import check_apart, check_input
 from jointembed.store.location import absolute
@@ -157,9 +158,11 @@ def protect(output: str, *inputs: Any) -> None:
 
 def source_of(graphs: Graphs) -> dict[str, Any]:
     """The attributes by which a result names its collection, and records its space."""
+    fingerprint = graphs.attrs.get("fingerprint", "")
     return {
         "source": graphs.path or "",
-        "source_fingerprint": graphs.attrs.get("fingerprint", ""),
+        "source_fingerprint": fingerprint,
+        "source_ids": digest_of_ids(graphs) if fingerprint else "",
         **space_attributes(graphs.space),
     }
 

@@ -1,7 +1,8 @@
 """Collections in Zarr: all but their graphs, which are in `weights`. See `docs/storage.md`."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import xarray as xr
 
 from jointembed import schema
-from jointembed.errors import InputError, StoreError
+from jointembed.errors import InputError, JointEmbedError, StoreError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock
 from jointembed.graphs.sources import DivisibleSource, Source
@@ -41,20 +42,58 @@ def open_with_root(location: str) -> tuple[Graphs, Root]:
     return read_consistently(open_store(location), lambda place, root: (_read(place, root), root))
 
 
-def source_collection(result: xr.Dataset) -> Graphs:
-    """The stored collection that a result was made from, without what has been appended since."""
+def source_collection(
+    result: xr.Dataset, confirms: Callable[[Graphs], bool] | None = None
+) -> Graphs:
+    """The stored collection that a result was made from, without what has been appended since.
+
+    It is the first in the result's possible places that has the recorded fingerprint and ids, and
+    that the caller `confirms`.
+    """
     path, fingerprint = result.attrs.get("source"), result.attrs.get("source_fingerprint")
     if not path or not fingerprint:
         raise InputError("The fit is not of a stored collection, and `graphs` was not given.")
-    store = look_up(path)
+    faults: list[JointEmbedError] = []
+    for place in origins.possible_places(path, result.attrs):
+        try:
+            stored = _open_if_present(place)
+            if stored is None:
+                continue
+            graphs = as_of(stored, fingerprint)
+            if graphs is None:
+                cause = "has changed since it was embedded"
+            elif has_other_ids(graphs, result) or (confirms and not confirms(graphs)):
+                cause = "does not have the fit's graphs under the same ids"
+            else:
+                return graphs
+            remedy = "if the right one is elsewhere, give it as --graphs"
+            faults.append(InputError(f"The collection {place} {cause} ({remedy})."))
+        except JointEmbedError as fault:
+            faults.append(fault)
+    if faults:
+        raise faults[0]
+    raise InputError(f"The collection {path} is gone (if it has moved, give it as --graphs).")
+
+
+def _open_if_present(location: str) -> Graphs | None:
+    store = look_up(location)
     if store.root is None and not exists(store.location):
-        raise InputError(f"The collection {path} is gone (if it has moved, give it as --graphs).")
+        return None
     if not store.is_ours:  # a writer may be exchanging it, and is waited for
-        store = open_store(path)
-    graphs = as_of(read_collection(store), fingerprint)
-    if graphs is None:
-        raise InputError(f"The collection {path} has changed since it was embedded.")
-    return graphs
+        store = open_store(location)
+    return read_collection(store)
+
+
+def digest_of_ids(graphs: Graphs) -> str:
+    """Of the ids in order. With the fingerprint, it fixes which graph each id names."""
+    text = "\0".join(map(str, graphs.ids.tolist()))
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def has_other_ids(graphs: Graphs, result: xr.Dataset) -> bool:
+    """Whether the result records a digest of its collection's ids, and these have another."""
+    recorded = result.attrs.get("source_ids")
+    return bool(recorded) and recorded != digest_of_ids(graphs)
 
 
 def write_collection(graphs: Graphs, location: str, overwrite: bool = True) -> Graphs:

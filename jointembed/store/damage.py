@@ -10,7 +10,15 @@ from jointembed.errors import JointEmbedError, StoreError
 from jointembed.schema import FORMAT_VERSION
 from jointembed.store.location import accessing
 
-_TEXT_ATTRIBUTES = ("kind", "source", "source_fingerprint", "fingerprint", "method", "profile")
+_TEXT_ATTRIBUTES = (
+    "kind",
+    "source",
+    "source_fingerprint",
+    "source_ids",
+    "fingerprint",
+    "method",
+    "profile",
+)
 _NUMERIC_ATTRIBUTES = ("relative_loss", "passes", "permutations", "n_vertices")
 # The attributes that hold JSON, and the type of what it gives.
 _JSON_ATTRIBUTES = {

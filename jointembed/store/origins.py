@@ -3,10 +3,13 @@
 A store's *origins* are its collection, the attribute `source`, and its tables, the attribute
 `tables`. Both hold absolute paths. As it is written, a store also gets `relative_paths`, which maps
 each of those to its path from the store's own folder. As it is opened, that attribute is used up:
-`source` and `tables` then say where the files are, and nothing else need know of a move.
+`source` and `tables` then say where the files are. If a file has several possible places, as in a
+copy of a study, the attribute `possible_paths` lists them under the one that was chosen. It is
+never stored. By it an output leaves them all alone, and a collection gives way to the next.
 
-The place that corresponds to the store's own comes before the absolute path, so that a copy of a
-study uses its own collection. A collection is taken only if it has the recorded fingerprint.
+A recorded relative path comes before the absolute path, so that a copy of a study uses its own
+collection. A guess comes after it. A collection is chosen here by its fingerprint, and its ids are
+checked when it is read (see `collections.source_collection`).
 """
 
 import json
@@ -21,6 +24,7 @@ from jointembed.store.location import absolute, exists, joined, parent_of, relat
 from jointembed.store.ownership import own_attributes
 
 RELATIVE_PATHS = "relative_paths"
+POSSIBLE_PATHS = "possible_paths"
 Attributes = Mapping[str, Any]
 
 # What reading a damaged attribute may raise. Opening the store reports that damage.
@@ -33,7 +37,7 @@ def with_relative_paths(attrs: Attributes, location: str) -> dict[str, Any]:
     for path in _recorded_paths(attrs):
         if shortest := _shortest_relative_path(path, location):
             relative_paths[path] = shortest
-    stored = _without_relative_paths(attrs)
+    stored = _without_other_paths(attrs)
     if relative_paths:
         stored[RELATIVE_PATHS] = json.dumps(relative_paths)
     return stored
@@ -44,44 +48,66 @@ def with_present_paths(attrs: Attributes, location: str) -> dict[str, Any]:
 
     An origin that is not found near the store keeps its absolute path.
     """
-    present = _without_relative_paths(attrs)
-    source, fingerprint = attrs.get("source"), attrs.get("source_fingerprint")
-    if source and fingerprint:
-        present["source"] = _find_collection(source, fingerprint, attrs, location)
-    elif source:  # a plain Zarr array, or the collection of a sweep
-        present["source"] = _find_file(source, attrs, location)
+    present = _without_other_paths(attrs)
+    possible_paths = {}
+
+    def find(path: str, fingerprint: str | None = None) -> str:
+        places = _places_in_order(path, attrs, location)
+        if places == [path]:
+            return path
+        chosen = path
+        if fingerprint:
+            chosen = next((place for place in places if _has_had(place, fingerprint)), path)
+        elif _recorded_relative_path(path, attrs):  # nothing could confirm a guess
+            chosen = places[0]
+        possible_paths[chosen] = places
+        return chosen
+
+    if attrs.get("source"):
+        # A plain Zarr array has no fingerprint, nor does a sweep record its collection's.
+        present["source"] = find(attrs["source"], attrs.get("source_fingerprint"))
     if "tables" in attrs:
         with suppress(*_MALFORMED):
-            tables = json.loads(attrs["tables"])
-            present["tables"] = json.dumps([_find_file(path, attrs, location) for path in tables])
+            present["tables"] = json.dumps([find(path) for path in json.loads(attrs["tables"])])
+    if possible_paths:
+        present[POSSIBLE_PATHS] = json.dumps(possible_paths)
     return present
+
+
+def possible_places(path: str, attrs: Attributes) -> list[str]:
+    """Where an opened store's origin may be, the likeliest first. `path` is the chosen place."""
+    with suppress(*_MALFORMED):
+        places = json.loads(attrs.get(POSSIBLE_PATHS, "{}")).get(path, [])
+        if path in places and all(_is_path(place) for place in places):
+            return list(places)
+    return [path]
 
 
 def possible_origins(attrs: Attributes, location: str | None) -> list[str]:
     """Every place that may hold one of a store's origins, and which an output must leave alone."""
     places = []
     for path in _recorded_paths(attrs):
-        places.append(path)
+        places += possible_places(path, attrs)
         if location:
             places += filter(_is_there, _places_near(path, attrs, location))
-    return places
+    return list(dict.fromkeys(places))
 
 
-def _find_collection(path: str, fingerprint: str, attrs: Attributes, location: str) -> str:
-    for place in _places_near(path, attrs, location):
-        with suppress(JointEmbedError, *_MALFORMED):  # what cannot be read is not the one
-            stored = own_attributes(place) or {}
-            before_appends = json.loads(stored.get("history", "{}"))
-            if fingerprint == stored.get("fingerprint") or fingerprint in before_appends:
-                return place
-    return path
+def _places_in_order(path: str, attrs: Attributes, location: str) -> list[str]:
+    """The recorded `path`, and those places near the store at which there is something."""
+    near = [place for place in _places_near(path, attrs, location) if _is_there(place)]
+    if _recorded_relative_path(path, attrs):
+        return [*near, path]
+    return [path, *near]
 
 
-def _find_file(path: str, attrs: Attributes, location: str) -> str:
-    """A file has no fingerprint to confirm a guess, so only a recorded relative path is tried."""
-    if _recorded_relative_path(path, attrs) is None:
-        return path
-    return next(filter(_is_there, _places_near(path, attrs, location)), path)
+def _has_had(place: str, fingerprint: str) -> bool:
+    """Whether a collection is there that has this fingerprint, or had it before an append."""
+    with suppress(JointEmbedError, *_MALFORMED):  # what cannot be read is not the one
+        stored = own_attributes(place) or {}
+        before_appends = json.loads(stored.get("history", "{}"))
+        return fingerprint == stored.get("fingerprint") or fingerprint in before_appends
+    return False
 
 
 def _places_near(path: str, attrs: Attributes, location: str) -> Iterator[str]:
@@ -140,8 +166,8 @@ def _recorded_relative_path(path: str, attrs: Attributes) -> str | None:
     return None
 
 
-def _without_relative_paths(attrs: Attributes) -> dict[str, Any]:
-    return {name: value for name, value in attrs.items() if name != RELATIVE_PATHS}
+def _without_other_paths(attrs: Attributes) -> dict[str, Any]:
+    return {name: attrs[name] for name in attrs if name not in (RELATIVE_PATHS, POSSIBLE_PATHS)}
 
 
 def _is_path(value: Any) -> bool:

@@ -135,12 +135,129 @@ def test_what_plain_xarray_opened_finds_it_too(copy, opener, name):
         je.interpret(fit, output=copy / "data/graphs.zarr/patterns.zarr")
 
 
-def test_a_result_with_only_an_absolute_path_looks_at_the_corresponding_place(study, tmp_path):
-    je.open_result(study / "results/fit.zarr").to_netcdf(study / "results/saved.nc")
-    assert "relative_paths" not in xr.load_dataset(study / "results/saved.nc").attrs
+def save_as_earlier_releases_did(fit, path, format_version=2):
+    """With no relative paths and no digest of the ids. Format 1 has no layout either."""
+    saved = je.open_result(fit).assign_attrs(format_version=format_version)
+    del saved.attrs["source_ids"]
+    if format_version == 1:
+        saved = saved.drop_vars(["position_of_graph", "position_of_vertex"])
+        del saved.attrs["layout"]
+    saved.to_netcdf(path)
+    assert "relative_paths" not in xr.load_dataset(path).attrs
+    return path
+
+
+def test_a_result_with_only_an_absolute_path_guesses_once_that_fails(study, tmp_path):
+    save_as_earlier_releases_did(study / "results/fit.zarr", study / "results/saved.nc")
     copy = shutil.copytree(study, tmp_path / "copy")
+    saved = copy / "results/saved.nc"
+    assert source_of(saved) == collection_in(study)
+    for fit in (saved, je.open_result(saved)):
+        with pytest.raises(je.InputError, match="what its input was made from"):
+            je.interpret(fit, output=copy / "data/graphs.zarr/patterns.zarr")
+    shutil.rmtree(study)
     je.simulate_sbm(graphs=2, vertices=8, output=copy / "results/graphs.zarr")  # nearer, and wrong
-    assert source_of(copy / "results/saved.nc") == collection_in(copy)
+    assert source_of(saved) == collection_in(copy)
+
+
+IDS = [f"s{number}" for number in range(24)]
+SWAPPED = [*IDS[:9], IDS[12], *IDS[10:12], IDS[9], *IDS[13:]]
+
+
+def import_under(ids, stack, output, **options):
+    """The table's rows name the stack's graphs in order. A chunk has one graph."""
+    table = stack.with_suffix(".csv")
+    pd.DataFrame({"id": ids, "score": [int(id_[1:]) for id_ in ids]}).to_csv(table, index=False)
+    options = options or {"overwrite": True, "chunk_size": 1}
+    graphs = je.import_graphs(stack, covariates=table, output=output, **options)
+    assert graphs.ids[-len(ids) :].tolist() == ids
+    return graphs
+
+
+def refitted(fit, **options):
+    return je.regress(fit, "score", folds=2, permutations=0, **options)
+
+
+@pytest.mark.parametrize("where", [[], ["score>1"]], ids=["whole", "part"])
+@pytest.mark.parametrize("format_version", [None, 2, 1], ids=["digest", "format 2", "format 1"])
+def test_a_collection_with_two_ids_swapped_is_not_the_fits(tmp_path, format_version, where):
+    study = tmp_path / "study"
+    study.mkdir()
+    stack, fit = write_graphs(tmp_path), study / "fit.nc"
+    je.embed(import_under(IDS, stack, collection_in(study)), 1, where=where, output=fit)
+    if format_version:
+        fit = save_as_earlier_releases_did(fit, study / "saved.nc", format_version)
+    expected = refitted(fit)
+    assert expected.attrs["refitted"]
+
+    def assert_refitted_on(collection, fit):
+        result = refitted(fit)
+        assert result.attrs["source"] == collection
+        xr.testing.assert_equal(result["predicted"], expected["predicted"])
+
+    # Where a guess would look first, and then in a copy of the study.
+    swapped = import_under(SWAPPED, stack, study / "graphs.zarr")
+    assert_refitted_on(collection_in(study), fit)
+    copy = shutil.copytree(study, tmp_path / "copy")
+    import_under(SWAPPED, stack, collection_in(copy))
+    assert_refitted_on(collection_in(study), copy / fit.name)
+    for given in (swapped.path, swapped.to_xarray()):
+        with pytest.raises(je.InputError, match="not those of the fit"):
+            refitted(fit, graphs=given)
+
+    later = write_graphs(tmp_path, "later.npy", n_graphs=2)
+    moved = study.rename(tmp_path / "moved")
+    import_under(["s24", "s25"], later, collection_in(moved), append=True)
+    assert_refitted_on(collection_in(moved), moved / fit.name)
+
+    # In the recorded place itself, and after an append.
+    copy.rename(study)
+    import_under(["s24", "s25"], later, collection_in(study), append=True)
+    result = refitted(fit)
+    assert not result.attrs["refitted"]
+    assert "does not have the fit's graphs under the same ids" in result.attrs["warnings"]
+
+
+@pytest.mark.parametrize("is_earlier", [False, True])
+def test_swapped_ids_of_graphs_with_equal_totals_are_caught(tmp_path, is_earlier):
+    stack, fit = write_graphs(tmp_path), tmp_path / "fit.nc"
+    matrices = np.load(stack)
+    matrices[12] = matrices[9, ::-1, ::-1]
+    np.save(stack, matrices)
+    je.embed(import_under(IDS, stack, collection_in(tmp_path)), 1, output=fit)
+    if is_earlier:
+        fit = save_as_earlier_releases_did(fit, tmp_path / "saved.nc")
+    regression = refitted(fit, where="score>1")
+    import_under(SWAPPED, stack, collection_in(tmp_path))
+    for result in (fit, regression):
+        with pytest.raises(je.InputError, match="not those of the fit"):
+            je.interpret(result, graphs=collection_in(tmp_path), resamples=1)
+
+
+@pytest.mark.parametrize("name", ["fit.zarr", "saved.nc"])
+def test_a_copy_whose_collection_was_replaced_says_so(study, tmp_path, name):
+    save_as_earlier_releases_did(study / "results/fit.zarr", study / "results/saved.nc")
+    moved = study.rename(tmp_path / "moved")
+    import_study(moved, seed=1)
+    (warning,) = json.loads(je.interpret(moved / "results" / name, resamples=1).attrs["warnings"])
+    assert warning.startswith(f"The collection {collection_in(moved)} has changed since")
+
+
+@pytest.mark.parametrize("output", ["data/graphs.zarr/x.zarr", "data", "traits.csv"])
+def test_an_opened_result_of_a_copy_protects_the_original(study, copy, output):
+    fit = je.open_result(copy / "results/fit.zarr")
+    for given in (fit, fit.isel(graph=slice(20)).drop_encoding()):
+        with pytest.raises(je.InputError, match="what its input was made from"):
+            je.interpret(given, output=study / output, overwrite=True)
+
+
+def test_an_opened_collection_of_a_copy_protects_the_originals_table(study, copy):
+    graphs = je.open_graphs(collection_in(copy))
+    with pytest.raises(je.InputError, match="what its input was made from"):
+        je.embed(graphs, 1, output=study / "traits.csv", overwrite=True)
+    later = write_graphs(copy, "later.npy", n_graphs=2)
+    je.import_graphs(later, output=collection_in(copy), append=True)
+    assert "possible_paths" not in xr.open_zarr(collection_in(copy)).attrs
 
 
 @pytest.mark.parametrize("output", ["data/graphs.zarr/x.zarr", "data", "traits.csv"])

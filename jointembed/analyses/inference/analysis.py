@@ -44,6 +44,8 @@ from jointembed.store.results import ResultOrPath, as_result
 # The p-value below which a warning says that missing pairs go with a target. A higher one would
 # notice weaker links, and warn more often of none.
 _MISSING_LEVEL = 0.01
+# The attributes about its collection that a fit passes on to what is made from it.
+_OF_COLLECTION = ("source", "source_fingerprint", "source_ids", "profile")
 
 
 def read_input(result: ResultOrPath, *kinds: str) -> xr.Dataset:
@@ -170,9 +172,13 @@ def analyse_fit(
     """
     fit = sample.fit
     wants_refits = without_graphs is not None
+    source = {name: fit.attrs.get(name, "") for name in _OF_COLLECTION}
+    source |= space_attributes(recorded_space(fit.attrs, fit.sizes["vertex"]))
     collection = None
     try:
         collection = fitted_graphs(sample, graphs)
+        if wants_refits or graphs is None:
+            source["source"] = collection.path or ""  # it may be in another place
     except JointEmbedError as error:
         if wants_refits and graphs is not None:
             raise
@@ -182,8 +188,6 @@ def analyse_fit(
     if not wants_refits and "regression" not in (kind, fit.attrs["kind"]):
         collection = None
 
-    source = {name: fit.attrs.get(name, "") for name in ("source", "source_fingerprint", "profile")}
-    source |= space_attributes(recorded_space(fit.attrs, fit.sizes["vertex"]))
     if collection is None:
         with request.runner(large=False) as runner:
             refitter = Refitter(sample, None, False, runner, NO_CHECKPOINT)
@@ -191,7 +195,6 @@ def analyse_fit(
     else:
         if wants_refits:
             sample = sample.in_order_of(collection.ids)
-            source["source"] = collection.path or ""  # it may have moved
         with request.runner_over(collection) as runner:
             aligned = collection.on(runner).in_vertex_order(fit.indexes["vertex"])
             checkpoint = request.checkpoint(collection)
