@@ -85,6 +85,7 @@ def as_result(result: ResultOrPath, *kinds: str) -> xr.Dataset:
     location = location_of(result)
     if location and not result.encoding.get(_ORIGINS_FOUND):
         result = _with_attributes(result, origins.with_present_paths(result.attrs, location))
+        result.encoding = {**result.encoding, _ORIGINS_FOUND: True}
     return restored(result.compute())
 
 
