@@ -163,7 +163,7 @@ def associate(
     seed : default 0
         Fixes everything random.
     weights : default 'raw'
-        Transform of the edge weights; log is log1p.
+        Transform of the edge weights; log is log(1 + |w|), with the sign of w.
     permutations : default 999
         Shuffles, which all tests share.
     top : default 10

@@ -34,7 +34,9 @@ def recorded(result: xr.Dataset) -> xr.Dataset:
     labels = {str(dim): _labels_or_size(result, str(dim)) for dim in result.sizes}
     for dim, name in POSITIONS.items():
         if dim in result.sizes:
-            result = result.assign({name: (dim, np.arange(1, result.sizes[dim] + 1))})
+            positions = np.arange(1, result.sizes[dim] + 1)
+            attrs = {"long_name": f"Position of the {dim} when the result was made"}
+            result = result.assign({name: (dim, positions, attrs)})
     variables = result.data_vars.variables.values()
     orders = dict.fromkeys(variable.dims for variable in variables if variable.ndim > 1)
     record: dict[str, Any] = {"dims": list(orders), "labels": labels}

@@ -51,7 +51,8 @@ RESULTS_HEAD = """\
 
 A result is an `xarray.Dataset`, with covariates as coordinates along `graph` and the vertex table
 along `vertex`. A variable's meaning below is also its attribute `long_name`, so xarray shows it and
-labels plots with it. [Storage](storage.md) describes the files, and the attributes that all share.
+labels plots with it. The attribute `warnings` has, as a JSON list, those that were given as it was
+made. [Storage](storage.md) describes the files, and the other attributes that results share.
 
 A dimension with a question mark is one that only some results have. **CSV** marks the columns of an
 output that is named `.csv`, and **sweep** the scores that a [sweep](sweeps.md) keeps."""

@@ -305,7 +305,7 @@ def _differences_table(links: xr.Dataset) -> Table:
     for metric in COMPARED_METRICS:
         gaps = differences[f"{metric.name}_difference"]
         columns[metric.heading] = [_interval_text(*run.select(gaps).values) for run in runs]
-    heading = f"Paired difference from {standings.run_label(links, best)}, with its 95% interval"
+    heading = f"Each method minus {standings.run_label(links, best)}, with paired 95% intervals"
     return _run_table(links, runs, columns, heading)
 
 
