@@ -71,5 +71,5 @@ def _doctest_names(request):
     """Each example runs in an empty folder."""
     if isinstance(request.node, pytest.DoctestItem):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
-        names = {"je": je, "np": np, "Path": Path, **request.getfixturevalue("examples")}
+        names = {"je": je, "np": np, "pd": pd, "Path": Path, **request.getfixturevalue("examples")}
         request.getfixturevalue("doctest_namespace").update(names)

@@ -25,6 +25,14 @@ def mice(data=DATA):
     return je.import_graphs(folder / "edgelists", **tables)
 
 
+def abide(regions=slice(None), data=DATA):
+    """Fisher's z (m, n, n) of the scans that have no flat region among these."""
+    signals = [np.load(path)[:, regions] for path in sorted(data.glob("abide/timeseries/*.npy"))]
+    varying = [each.astype(float) for each in signals if np.ptp(each, axis=0).all()]
+    correlations = np.array([np.corrcoef(each.T) for each in varying])
+    return np.arctanh(correlations * (1 - np.eye(correlations.shape[1])))
+
+
 def log_weights(graphs):
     """(m, n, n)"""
     return np.log1p(graphs.to_xarray().values.astype(float))

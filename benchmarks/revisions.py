@@ -85,7 +85,7 @@ CASES = {
     "linkpred-sparse": ("", "je.linkpred('network.zarr', ranks=4, workers=0)"),
     "stack": ("", "je.linkpred('blocks.zarr', methods='stack', ranks=2, workers=0)"),
     "forecast": ("", "je.linkpred('series.zarr', forecast=3, workers=0)"),
-    "events": ("", "je.import_graphs('log.csv', every='1d')"),
+    "events": ("", "je.import_graphs('log.csv', time_column='time', every='1d')"),
     "import": ("", f"je.import_graphs({str(DATA / 'mrn114' / 'mat')!r})"),
     "help": ("", _COMMAND.format(["--help"])),
     "command": ("", _COMMAND.format(["embed", "mrn114.zarr", "-o", "fit.zarr", "--overwrite"])),

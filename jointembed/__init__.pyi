@@ -18,6 +18,7 @@ from jointembed.analyses.embed.figures import plot_loadings_by as plot_loadings_
 from jointembed.analyses.embed.figures import plot_loss as plot_loss
 from jointembed.analyses.embed.figures import plot_residuals as plot_residuals
 from jointembed.analyses.inference.figures import plot_groups as plot_groups
+from jointembed.analyses.inference.figures import plot_sites as plot_sites
 from jointembed.analyses.inference.figures import plot_top_vertices as plot_top_vertices
 from jointembed.analyses.inspection import info as info
 from jointembed.analyses.inspection import open_graphs as open_graphs
@@ -84,6 +85,7 @@ __all__ = [
     "plot_residuals",
     "plot_scores",
     "plot_singular_values",
+    "plot_sites",
     "plot_stability",
     "plot_sweep",
     "plot_tests",
@@ -108,16 +110,20 @@ def associate(
     target: str | Sequence[str],
     *,
     adjust: Sequence[str] | str = (),
-    group: str | None = None,
+    group: Sequence[str] | str = (),
     strata: str | None = None,
     blocks: int | None = None,
+    classes: Sequence[str] | str = (),
+    numbers: Sequence[str] | str = (),
+    ignore: Sequence[str] | str = (),
+    permutations: int = 999,
+    seed: int = 0,
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     missing: Sequence[str] | str = (),
-    seed: int = 0,
+    reference: Sequence[str] | str = (),
     weights: Literal["raw", "log", "binary", "rank"] = "raw",
-    permutations: int = 999,
     top: int = 10,
     by: str | None = None,
     output: str | os.PathLike | None = None,
@@ -134,24 +140,35 @@ def associate(
 ) -> xr.Dataset:
     """Test whether each target shows anywhere in the graphs, and find where.
 
-    Five permutation tests look for a component, a vertex, an edge, a cluster of edges and a change
-    in the total. Their smallest p-value is itself tested on the same shuffles.
+    Five tests look for a component, a vertex, an edge, a cluster of edges and a change
+    in the total. Their smallest p-value is itself tested on the same flips.
 
     Parameters
     ----------
     graphs : Graphs, array or path
         The collection: anything that `embed` takes.
     target : str or list of str
-        The covariates to test. Each holds numbers or classes.
+        The covariates to test. Each holds numbers or classes, or is an interaction like "dx:sex".
     adjust : default ()
         Test over and above this covariate, or total_weight. May be repeated.
-    group : default None
-        The covariate that names each graph's subject, if scans are repeated.
+    group : default ()
+        Graphs that share this covariate, such as a subject or a family, belong together. Columns
+        with such names need no option. May be repeated.
     strata : default None
-        Adjust for this category, such as a site, and shuffle only within it.
+        Adjust for this covariate, as categories.
     blocks : default None
-        For a time series: cut it into this many runs of consecutive graphs, such as 5, which stay
-        together in folds and shuffles.
+        Take the graphs as a series in time, whose folds are this many stretches.
+    classes : default ()
+        Take this covariate as categories. May be repeated.
+    numbers : default ()
+        Take this covariate as a number, with a straight line. May be repeated.
+    ignore : default ()
+        This covariate is no site, subject or time, though it looks like one. The name graph ignores
+        the graphs' order and near copies. May be repeated.
+    permutations : default 999
+        Sign flips, which all tests share.
+    seed : default 0
+        Fixes everything random.
     where : default ()
         Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates : default None
@@ -159,13 +176,12 @@ def associate(
     id_column : default None
         Its column of ids; by default the one that matches.
     missing : default ()
-        Its marks of a missing value besides n/a and the like, such as -999.
-    seed : default 0
-        Fixes everything random.
+        Marks of a missing covariate besides n/a and the like, such as -999.
+    reference : default ()
+        The class that effects are measured from, as in dx=TC; by default one that is named like a
+        control. May be repeated.
     weights : default 'raw'
         Transform of the edge weights; log is log(1 + |w|), with the sign of w.
-    permutations : default 999
-        Shuffles, which all tests share.
     top : default 10
         How many vertices and edges to list.
     by : default None
@@ -269,19 +285,23 @@ def classify(
     *,
     graphs: Any = None,
     adjust: Sequence[str] | str = (),
-    group: str | None = None,
+    group: Sequence[str] | str = (),
     strata: str | None = None,
     blocks: int | None = None,
+    classes: Sequence[str] | str = (),
+    numbers: Sequence[str] | str = (),
+    ignore: Sequence[str] | str = (),
+    permutations: int = 999,
+    seed: int = 0,
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     missing: Sequence[str] | str = (),
-    seed: int = 0,
     folds: int = 10,
+    hold_out: str | None = None,
     refit: bool = True,
     weights: Sequence[Literal["raw", "log", "binary", "rank"]] | str = (),
     classifier: Literal["ridge", "nearest", "logistic"] | None = None,
-    permutations: int | None = None,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
     workers: int | None = None,
@@ -309,13 +329,24 @@ def classify(
         For a fit, the graphs that were embedded, if they have moved or were never stored.
     adjust : default ()
         Test over and above this covariate, or total_weight. May be repeated.
-    group : default None
-        The covariate that names each graph's subject, if scans are repeated.
+    group : default ()
+        Graphs that share this covariate, such as a subject or a family, belong together. Columns
+        with such names need no option. May be repeated.
     strata : default None
-        Adjust for this category, such as a site, and shuffle only within it.
+        Adjust for this covariate, as categories.
     blocks : default None
-        For a time series: cut it into this many runs of consecutive graphs, such as 5, which stay
-        together in folds and shuffles.
+        Take the graphs as a series in time, whose folds are this many stretches.
+    classes : default ()
+        Take this covariate as categories. May be repeated.
+    numbers : default ()
+        Take this covariate as a number, with a straight line. May be repeated.
+    ignore : default ()
+        This covariate is no site, subject or time, though it looks like one. The name graph ignores
+        the graphs' order and near copies. May be repeated.
+    permutations : default 999
+        Sign flips for the test; 0 skips it.
+    seed : default 0
+        Fixes everything random.
     where : default ()
         Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates : default None
@@ -323,19 +354,17 @@ def classify(
     id_column : default None
         Its column of ids; by default the one that matches.
     missing : default ()
-        Its marks of a missing value besides n/a and the like, such as -999.
-    seed : default 0
-        Fixes everything random.
+        Marks of a missing covariate besides n/a and the like, such as -999.
     folds : default 10
         Cross-validation folds; as many as graphs leaves one out at a time.
+    hold_out : default None
+        Make one fold of each value of this covariate, such as a site.
     refit : default True
         Given a fit, fit it again inside each fold.
     weights : default ()
         Given a collection, the transforms to predict from; by default log,raw,rank,binary.
     classifier : default None
-        By default, ridge for a collection and nearest neighbour for a fit.
-    permutations : default None
-        Shuffles for the permutation test: by default 999, or 199 for logistic.
+        By default ridge, or nearest neighbour to match the subjects of a fit.
     output : default None
         Where to write.
     overwrite : default False
@@ -684,7 +713,7 @@ def interpret(
     id_column : default None
         Its column of ids; by default the one that matches.
     missing : default ()
-        Its marks of a missing value besides n/a and the like, such as -999.
+        Marks of a missing covariate besides n/a and the like, such as -999.
     seed : default 0
         Fixes everything random.
     output : default None
@@ -866,6 +895,7 @@ def predict(
     result: ResultOrPath,
     graphs: Any,
     *,
+    extrapolate: bool = False,
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
@@ -891,6 +921,8 @@ def predict(
     graphs : Graphs, array or path
         The new graphs. Their vertices are matched with the model's by name, and they need any
         covariates that the model adjusts for.
+    extrapolate : default False
+        Predict graphs whose weights or density are far from those trained on.
     where : default ()
         Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates : default None
@@ -898,7 +930,7 @@ def predict(
     id_column : default None
         Its column of ids; by default the one that matches.
     missing : default ()
-        Its marks of a missing value besides n/a and the like, such as -999.
+        Marks of a missing covariate besides n/a and the like, such as -999.
     output : default None
         Where to write.
     overwrite : default False
@@ -986,18 +1018,22 @@ def regress(
     *,
     graphs: Any = None,
     adjust: Sequence[str] | str = (),
-    group: str | None = None,
+    group: Sequence[str] | str = (),
     strata: str | None = None,
     blocks: int | None = None,
+    classes: Sequence[str] | str = (),
+    numbers: Sequence[str] | str = (),
+    ignore: Sequence[str] | str = (),
+    permutations: int = 999,
+    seed: int = 0,
     where: Sequence[str] | str = (),
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     missing: Sequence[str] | str = (),
-    seed: int = 0,
     folds: int = 10,
+    hold_out: str | None = None,
     refit: bool = True,
     weights: Sequence[Literal["raw", "log", "binary", "rank"]] | str = (),
-    permutations: int = 999,
     top: int = 10,
     by: str | None = None,
     output: str | os.PathLike | None = None,
@@ -1027,13 +1063,24 @@ def regress(
         For a fit, the graphs that were embedded, if they have moved or were never stored.
     adjust : default ()
         Test over and above this covariate, or total_weight. May be repeated.
-    group : default None
-        The covariate that names each graph's subject, if scans are repeated.
+    group : default ()
+        Graphs that share this covariate, such as a subject or a family, belong together. Columns
+        with such names need no option. May be repeated.
     strata : default None
-        Adjust for this category, such as a site, and shuffle only within it.
+        Adjust for this covariate, as categories.
     blocks : default None
-        For a time series: cut it into this many runs of consecutive graphs, such as 5, which stay
-        together in folds and shuffles.
+        Take the graphs as a series in time, whose folds are this many stretches.
+    classes : default ()
+        Take this covariate as categories. May be repeated.
+    numbers : default ()
+        Take this covariate as a number, with a straight line. May be repeated.
+    ignore : default ()
+        This covariate is no site, subject or time, though it looks like one. The name graph ignores
+        the graphs' order and near copies. May be repeated.
+    permutations : default 999
+        Sign flips for the test; 0 skips it.
+    seed : default 0
+        Fixes everything random.
     where : default ()
         Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     covariates : default None
@@ -1041,17 +1088,15 @@ def regress(
     id_column : default None
         Its column of ids; by default the one that matches.
     missing : default ()
-        Its marks of a missing value besides n/a and the like, such as -999.
-    seed : default 0
-        Fixes everything random.
+        Marks of a missing covariate besides n/a and the like, such as -999.
     folds : default 10
         Cross-validation folds; as many as graphs leaves one out at a time.
+    hold_out : default None
+        Make one fold of each value of this covariate, such as a site.
     refit : default True
         Given a fit, fit it again inside each fold.
     weights : default ()
         Given a collection, the transforms to predict from; by default log,raw,rank,binary.
-    permutations : default 999
-        Shuffles for the permutation test.
     top : default 10
         How many vertices and edges to list.
     by : default None

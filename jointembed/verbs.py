@@ -188,7 +188,7 @@ VERBS = (
         reads=("fit", GRAPHS),
         kind="regression",
         headlines=("r_squared", "cv_r_squared"),
-        plots=("plot_regression", "plot_effect"),
+        plots=("plot_regression", "plot_effect", "plot_sites"),
     ),
     Verb(
         "classify",

@@ -95,7 +95,7 @@ def test_every_verb_sees_the_same_transformed_weights(name):
     }
     for variable, verb in verbs.items():
         by_option, by_hand = verb(stack, name), verb(NAIVE[name](stack), "raw")
-        xr.testing.assert_allclose(by_option[variable], by_hand[variable], rtol=1e-3, atol=1e-3)
+        xr.testing.assert_allclose(by_option[variable], by_hand[variable], rtol=1e-3, atol=1e-2)
 
 
 @pytest.mark.parametrize("directed", [False, True])

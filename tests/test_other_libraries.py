@@ -111,10 +111,10 @@ def test_covariates_named_like_a_tables_columns_keep_their_values(cli, names, tm
 
 def test_warnings_point_at_the_callers_line():
     stack = naive.planted(210, noise=1)[0]
-    fit = je.embed(stack, 2).assign_coords(score=("graph", np.arange(210.0)))
+    fit = je.embed(stack, 2)
     calls = [
         lambda: je.embed(stack, 3, max_passes=2),
-        lambda: je.regress(fit, "score"),
+        lambda: je.interpret(fit),
         lambda: je.linkpred(np.zeros((2, 9, 9)), methods="svd"),
         lambda: make_pipeline(je.JointEmbedding(3, max_passes=2), "passthrough").fit(stack),
     ]

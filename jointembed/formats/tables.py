@@ -113,16 +113,24 @@ def sentinels(table: pd.DataFrame) -> list[str]:
     """A warning for each number such as -9999 that lies far from the rest of its column."""
     found, numbers = defaultdict(list), table.select_dtypes("number")
     for name, values in zip(numbers.columns, numbers.to_numpy(float).T, strict=True):
-        odd = np.isin(values, _SENTINELS)
-        rest = values[~odd & np.isfinite(values)]
-        low, high = (rest.min(), rest.max()) if len(rest) else (0, np.inf)
-        for value in np.unique(values[odd]):
-            if value < 0 <= low or value < 3 * min(low, 0) or (value > 3 * high and value > 0):
-                found[int(value)].append(name)
+        for value in sentinel_values(values):
+            found[value].append(name)
     return [
         f"{value} in {listing(names, 4)} is kept as a number. If it marks a missing value, add "
         f"--missing={value}."
         for value, names in found.items()
+    ]
+
+
+def sentinel_values(values: np.ndarray) -> list[int]:
+    """The numbers such as -9999 among these that lie far from the rest."""
+    odd = np.isin(values, _SENTINELS)
+    rest = values[~odd & np.isfinite(values)]
+    low, high = (rest.min(), rest.max()) if len(rest) else (0, np.inf)
+    return [
+        int(value)
+        for value in np.unique(values[odd])
+        if value < 0 <= low or value < 3 * min(low, 0) or (value > 3 * high and value > 0)
     ]
 
 

@@ -13,8 +13,11 @@ from jointembed.runner import Load
 # give a surer profile, and take longer to read.
 _SAMPLED_BLOCKS = 3
 _BYTES_FROM_BLOCK = 2**20
-# A new median may lie this factor outside the old range. A wider margin warns less often.
-_MARGIN = 1.25
+# New graphs are *unlike* the old if a median lies this factor outside the old range, as that of
+# another cohort may. Beyond the second factor, other units or another pipeline are the likely
+# cause. Wider margins let more differences pass.
+UNLIKE = 1.25
+FAR_UNLIKE = 3
 
 
 def profile(graphs: Graphs) -> str:
@@ -44,8 +47,8 @@ def profile(graphs: Graphs) -> str:
     )
 
 
-def profile_warnings(old: str, new: str, scale_matters: bool) -> list[str]:
-    """A warning for each median of a `new` profile that lies well outside the `old` one's range."""
+def differences(old: str, new: str, scale_matters: bool, margin: float) -> list[str]:
+    """A message for each median of a `new` profile that is so far outside the `old` one's range."""
     new_quantiles = json.loads(new)
     messages = []
     for name, old_quantiles in json.loads(old).items():
@@ -54,7 +57,7 @@ def profile_warnings(old: str, new: str, scale_matters: bool) -> list[str]:
             continue
         low, old_median, high = old_quantiles
         _, new_median, _ = new_quantiles[name]
-        if not low / _MARGIN <= new_median <= high * _MARGIN:
+        if not low / margin <= new_median <= high * margin:
             messages.append(
                 f"The new graphs' {name} is about {new_median:.3g}, and the training graphs' "
                 f"{old_median:.3g}, so what was learnt may not carry over. Check that both come "

@@ -9,6 +9,7 @@ A recipe holds no absolute path. So a study that is moved or copied has the same
 """
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -220,7 +221,14 @@ def _settings_that_count(stage: Stage, recorded: dict[str, Any] | None) -> dict[
     if recorded is None:
         return settings
     counted = recorded.keys() | stage.settings.model_fields_set
-    return {name: value for name, value in settings.items() if name in counted}
+    settings = {name: value for name, value in settings.items() if name in counted}
+    with suppress(InputError):
+        # Nor does one that now writes the same value in another way, as a list of one name.
+        as_read_today = stage.settings.build(settings | recorded).model_dump(mode="json")
+        for name in settings.keys() & recorded.keys():
+            if as_read_today[name] == settings[name]:
+                settings[name] = recorded[name]
+    return settings
 
 
 def _changed_while_running(what: str, stage: Stage) -> JointEmbedError:

@@ -61,13 +61,10 @@ def pair_unit(settings: dict[str, Any]) -> str:
     return by_loss.get(settings.get("loss", "")) or weight_unit(settings["weights"])
 
 
-def p_value(p: float, shuffles: int = 0) -> str:
-    """Such as "p = 0.012". It says if so many `shuffles` could not have shown stronger evidence."""
+def p_value(p: float) -> str:
+    """Such as "p = 0.012"."""
     # Two digits would show 0.0504, which is not significant, as 0.05, which is.
-    text = f"p = {p:.4g}" if f"{p:.2g}" == "0.05" else f"p = {p:.2g}"
-    if shuffles and np.isclose(p, 1 / (shuffles + 1), atol=0):
-        text += f", the least that {shuffles:,} shuffles can give"
-    return text
+    return f"p = {p:.4g}" if f"{p:.2g}" == "0.05" else f"p = {p:.2g}"
 
 
 def chosen_graphs(settings: dict[str, Any]) -> list[str]:

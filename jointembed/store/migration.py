@@ -17,6 +17,7 @@ from typing import Any
 import xarray as xr
 
 from jointembed import layout
+from jointembed.english import in_words
 
 # The attributes that format 1 lacks, by kind. An empty `profile` is one that is not known.
 _LATER_ATTRIBUTES: dict[str, dict[str, Any]] = {
@@ -28,12 +29,16 @@ _LATER_ATTRIBUTES: dict[str, dict[str, Any]] = {
     "linkpred": {"warnings": "[]"},
 }
 
+_OF_TARGETS = ("association", "regression", "classification")
+
 # The settings that were added to each kind, with the values that say how it ran without them.
 # These are facts about what is stored, so they must not follow a change of the defaults.
 _LATER_TRAIT_SETTINGS: dict[str, Any] = {
     "adjust": [],
     "blocks": None,
+    "hold_out": None,
     "missing": [],
+    "numbers": [],
     "strata": None,
     "weights": [],
     "where": [],
@@ -63,6 +68,7 @@ _MOST_FOLDERS_AWAY = 2
 
 def with_later_attributes(dataset: xr.Dataset) -> xr.Dataset:
     """A collection's tables, or a result, with the attributes that its kind has today."""
+    dataset = _with_design(dataset)
     if dataset.attrs.get("format_version") != 1:
         return dataset
     later = dict(_LATER_ATTRIBUTES.get(dataset.attrs.get("kind", ""), {}))
@@ -70,6 +76,39 @@ def with_later_attributes(dataset: xr.Dataset) -> xr.Dataset:
         # They describe Σ β h hᵀ for the coefficients β, and today's describe the forward pattern.
         later["pattern"] = "coefficients"
     return dataset.assign_attrs({k: v for k, v in later.items() if k not in dataset.attrs})
+
+
+def _with_design(result: xr.Dataset) -> xr.Dataset:
+    """An analysis by shuffles had no design but that of its options, and only straight lines."""
+    kind = result.attrs.get("kind")
+    if kind not in _OF_TARGETS or "resampling" in result.attrs or "settings" not in result.attrs:
+        return result
+    settings = json.loads(result.attrs["settings"])
+    adjusted = list(settings.get("adjust", []))
+    if settings.get("strata") and settings["strata"] not in adjusted:
+        adjusted.append(settings["strata"])
+    if settings.get("group"):
+        sentence = f"Graphs with the same {settings['group']} were kept together"
+    elif settings.get("blocks"):
+        sentence = f"The graphs were taken as a series, in {settings['blocks']} blocks"
+    else:
+        sentence = "The graphs were taken as independent"
+    if adjusted:
+        sentence += f", and the analysis was adjusted for {in_words(adjusted, 20)}"
+    result = result.assign_attrs(
+        resampling="shuffles",
+        study_design=f"{sentence}.",
+        adjusted=json.dumps(adjusted),
+        near_copies="[]",
+    )
+    if kind == "association":
+        result.attrs["vertices_centred"] = 1  # each was tested against the average vertex
+    if "predictor_levels" in result.attrs:
+        result.attrs["predictor_knots"] = "{}"
+    if "f_statistic" in result and "p_value" in result:
+        # Its `p_value` is the F-test's, unless the graphs were a series.
+        result["f_p_value"] = result["p_value"].where(not settings.get("blocks"))
+    return result
 
 
 def _has_tables_of_an_effect(dataset: xr.Dataset) -> bool:
@@ -122,7 +161,7 @@ def with_layout_of(result: xr.Dataset, stored: xr.Dataset | None) -> xr.Dataset:
     for dim, name in layout.POSITIONS.items():
         if dim in result.indexes and stored.indexes[dim].is_unique:
             positions = stored.indexes[dim].get_indexer(result.indexes[dim]) + 1
-            result = result.assign({name: (dim, positions)})
+            result = result.assign({name: (dim, positions, stored[name].attrs)})
     return result.assign_attrs(layout=stored.attrs["layout"])
 
 

@@ -13,14 +13,17 @@ def noise():
 
 @pytest.fixture
 def people():
-    """Covariates of those graphs, which have nothing to do with them."""
+    """Covariates of those graphs, which have nothing to do with them.
+
+    None is named like a site or a subject, so that each test states its own design.
+    """
     rng = np.random.default_rng(1)
     columns = {
         "score": rng.normal(size=60),
         "age": rng.uniform(20, 60, 60),
         "arm": ["control", "treated"] * 30,
         "strain": list("abc") * 20,
-        "site": np.repeat(["north", "south"], [45, 15]),
-        "person": np.repeat(np.arange(20), 3),
+        "wing": np.repeat(["north", "south"], [45, 15]),
+        "who": np.repeat(np.arange(20), 3),
     }
     return pd.DataFrame(columns).rename_axis("graph")

@@ -9,8 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom
 
 import jointembed as je
-from jointembed.analyses.associate import run
-from jointembed.analyses.inference.resampling import Shuffles
+from jointembed.design import flips
 from jointembed.graphs import whitening
 
 UPPER = np.triu_indices(14, 1)
@@ -28,7 +27,7 @@ def with_effect(graphs, marks, rows, cols, size):
     return graphs + np.multiply.outer(np.asarray(marks, float), pattern)
 
 
-def naive_statistics(graphs, y, covariates):
+def naive_statistics(graphs, y, covariates, signs=1):
     """The method as the manual gives it, on whole matrices in double precision."""
 
     def standardized(table):
@@ -42,16 +41,17 @@ def naive_statistics(graphs, y, covariates):
 
     design = sm.add_constant(covariates)
     left = graphs[:, *UPPER] - design @ np.linalg.lstsq(design, graphs[:, *UPPER])[0]
-    left /= np.linalg.norm(left * standardized(left), axis=1, keepdims=True)
+    lengths = np.linalg.norm(left * standardized(left), axis=1, keepdims=True)
+    left /= lengths
     z = matrices(left * standardized(left))
-    y = sm.OLS(y, design).fit().resid
+    y = sm.OLS(y / lengths[:, 0], design / lengths).fit().resid
+    y = sm.OLS(signs * y, design / lengths).fit().resid
     t = np.tensordot(y / np.linalg.norm(y), z, 1)
     values, vectors = np.linalg.eigh((z @ z).mean(axis=0))
     w = vectors / np.sqrt(values + values.mean() / 100) @ vectors.T
     values, vectors = np.linalg.eigh(w @ t @ w)
     h = np.linalg.solve(w, vectors[:, np.abs(values).argmax()])
-    shares = np.sqrt((z**2).mean(axis=0)).sum(axis=1)
-    rows = z.sum(axis=2) - z.sum(axis=(1, 2))[:, None] * shares / shares.sum()
+    rows = z.sum(axis=2)
     vertices = np.abs(y @ rows / np.linalg.norm(y) * standardized(rows))
     labels = connected_components(np.abs(t) > 3)[1]
     cluster = np.bincount(labels, (np.abs(t) > 3).sum(axis=1)).max() / 2
@@ -61,7 +61,7 @@ def naive_statistics(graphs, y, covariates):
 
 def test_the_statistics_are_those_of_plain_matrices(noise, people):
     graphs = with_effect(noise, people.score + people.age / 9, *np.indices((5, 5)), 1.2)
-    found = associate(graphs, "score", people, adjust="age")
+    found = associate(graphs, "score", people, adjust="age", numbers="age")
     tests, component, vertices = naive_statistics(graphs, people.score.values, people.age.values)
     assert tests[3] > 2
     assert_allclose(found.test_statistic, tests, rtol=1e-3)
@@ -69,11 +69,10 @@ def test_the_statistics_are_those_of_plain_matrices(noise, people):
     assert_allclose(found.vertex_statistic, vertices, atol=1e-3)
 
 
-def test_each_p_value_is_a_share_of_the_same_shuffles(noise, people):
+def test_each_p_value_is_a_share_of_the_same_flips(noise, people):
     y, ones = people.score.values, np.ones((60, 1))
-    shuffles = Shuffles(y, np.arange(60), seed=3)
-    drawn = [y, *(y[shuffles[number]] for number in range(39))]
-    null = np.array([naive_statistics(noise, each, ones)[0] for each in drawn])
+    drawn = flips.Flips(np.arange(60), ones, None, seed=3).signs(range(40))
+    null = np.array([naive_statistics(noise, y, ones, signs)[0] for signs in drawn])
     by_test = (null[None] >= null[:, None] - 1e-9).mean(axis=1)
     found = associate(noise, "score", people, permutations=39, seed=3)
     assert_allclose(found.test_p_value, by_test[0])
@@ -85,8 +84,8 @@ def test_each_p_value_is_a_share_of_the_same_shuffles(noise, people):
 
 def test_effects_are_slopes_in_the_weights_own_units(noise, people):
     graphs = 1000 * with_effect(noise, people.score, 2, 9, 2)
-    found = associate(graphs, "score", people, adjust=["age", "site"], top=91)
-    design = np.column_stack([people.score, np.ones(60), people.age, people.site == "south"])
+    found = associate(graphs, "score", people, adjust=["age", "wing"], numbers="age", top=91)
+    design = np.column_stack([people.score, np.ones(60), people.age, people.wing == "south"])
     slopes = np.linalg.lstsq(design, graphs.reshape(60, -1))[0][0].reshape(14, 14)
     assert (found.edge_row[0], found.edge_col[0]) == (2, 9)
     assert_allclose(found.edge_effect, slopes[found.edge_row, found.edge_col], atol=1e-2)
@@ -114,7 +113,7 @@ def test_each_kind_of_effect_is_found_and_named(noise, people):
     assert clique.cluster_p_value[0] < 0.05
     hub = associate(with_effect(noise, treated, 7, np.arange(14), 1.2), "arm", people)
     assert np.flatnonzero(hub.vertex_p_value <= 0.05).tolist() == [7]
-    assert "One vertex stands out from the rest: vertex 7." in je.info(hub)
+    assert "The weight of the pairs changes at 1 vertex: vertex 7." in je.info(hub)
     edge = associate(with_effect(noise, treated, 3, 11, 3), "arm", people)
     assert (edge.edge_p_value <= 0.05).sum() == 1
     assert "One edge is significant: vertex 3 – vertex 11." in je.info(edge)
@@ -134,7 +133,7 @@ def test_many_classes_name_the_one_that_stands_out(noise, people):
     assert_allclose(associate(graphs, "strain", renamed).test_p_value, found.test_p_value)
 
 
-def test_several_targets_share_their_shuffles(noise, people):
+def test_several_targets_share_their_flips(noise, people):
     people = people.assign(copy=2 * people.score)
     graphs = with_effect(noise, people.score, 3, 11, 0.8)
     alone = float(associate(graphs, "score", people).p_value)
@@ -157,7 +156,7 @@ def test_storage_workers_and_batches_change_nothing(
     np.save(tmp_path / "stack.npy", graphs)
     options = {"adjust": ["age", "total_weight"], "weights": "rank"}
     expected = associate(graphs, "score", people, **options)
-    monkeypatch.setattr(run, "_ENTRIES_IN_PASS", 5000)
+    monkeypatch.setattr(flips, "_ENTRIES_IN_BATCH", 5000)
     for storage in ("dense", "sparse"):
         path = tmp_path / f"{storage}.zarr"
         je.import_graphs(tmp_path / "stack.npy", storage=storage, chunk_size=7, output=path)
@@ -193,10 +192,10 @@ def test_a_pair_that_never_varies_is_never_named(noise, people):
     assert (found.component[0], found.vertex_p_value[0], found.vertex_cluster[0]) == (0, 1, 0)
 
 
-@pytest.mark.parametrize("options", [{"adjust": "site"}, {"strata": "site"}, {"group": "person"}])
+@pytest.mark.parametrize("options", [{"adjust": "wing"}, {"strata": "wing"}, {"group": "who"}])
 def test_the_level_holds(noise, people, options):
-    rng, spread = np.random.default_rng(2), np.where(people.site == "south", 3, 1)
-    units = people.person.values if "group" in options else np.arange(60)
+    rng, spread = np.random.default_rng(2), np.where(people.wing == "south", 3, 1)
+    units = people.who.values if "group" in options else np.arange(60)
     graphs = noise[units] + noise[::-1] / 3 if "group" in options else noise * spread[:, None, None]
     targets = {
         f"y{k}": rng.normal(size=60)[units] * spread ** ("group" not in options) for k in range(100)
@@ -212,21 +211,18 @@ def test_missing_pairs_take_no_part_in_a_fit_to_the_covariates(noise, people):
     graphs = noise + 2 * people.age.values[:, None, None]
     lacking = people.score.values > 0
     graphs[lacking, 0, 1] = graphs[lacking, 1, 0] = np.nan
-    with pytest.warns(je.JointEmbedWarning, match="missing pairs goes with 'score'"):
-        found = associate(graphs, "score", people, adjust="age", top=91)
+    assert "missing_pairs" in associate(graphs, "score", people).study_design
+    options = {"adjust": "age", "numbers": "age", "ignore": "missing_pairs"}
+    found = associate(graphs, "score", people, top=91, **options)
     [at] = np.flatnonzero((found.edge_row == 0) & (found.edge_col == 1))
     fitted = sm.OLS(graphs[:, 0, 1], sm.add_constant(people[["score", "age"]]), "drop").fit()
     assert_allclose(found.edge_effect[at], fitted.params["score"], atol=1e-4)
     assert found.edge_p_value[at] > 0.2
 
 
-def test_numbered_sites_are_categories_if_pandas_says_so(noise, people):
-    codes = np.arange(len(people)) % 3
-    graphs = noise + 3 * (codes == 1)[:, None, None]
-    people = people.assign(y=(codes == 1) + people.score / 3, site=codes)
-    with pytest.warns(je.JointEmbedWarning, match="--strata site"):
-        assert associate(graphs, "y", people, adjust="site").p_value <= 0.01
-    assert associate(graphs, "y", people.astype({"site": "category"}), adjust="site").p_value > 0.01
+def test_many_codes_are_categories_if_pandas_says_so(noise, people):
+    people = people.assign(code=pd.Categorical(np.arange(60) % 12))
+    assert "code (12 categories)" in associate(noise, "score", people, adjust="code").study_design
 
 
 def test_adjusting_removes_a_confound(noise, people):
@@ -244,8 +240,8 @@ def test_adjusting_removes_a_confound(noise, people):
     [
         (1.0, {}, "'y' is constant"),
         (["a"] * 59 + ["b"], {}, r"classes of only one graph \(b\)"),
-        (np.repeat([3, 7], [45, 15]), {"adjust": "site"}, "Nothing is left to explain"),
-        (np.repeat([3, 7], [45, 15]), {"strata": "site"}, "Nothing is left to explain"),
+        (np.repeat([3, 7], [45, 15]), {"adjust": "wing"}, "Nothing is left to explain"),
+        (np.repeat([3, 7], [45, 15]), {"strata": "wing"}, "Nothing is left to explain"),
         (np.arange(60), {"adjust": "y"}, "Nothing is left to explain"),
         (np.arange(60), {"adjust": "agee"}, "Did you mean 'age'"),
     ],
@@ -262,13 +258,7 @@ def test_refuses_a_fit_and_graphs_that_never_vary(noise, people):
         associate(noise[[0] * 60], "score", people)
 
 
-def test_warns_of_what_weakens_a_test(noise, people):
-    with pytest.warns(je.JointEmbedWarning, match="only about 20 distinct shuffles"):
-        associate(noise[:6], "arm", people[:6])
-    with pytest.warns(je.JointEmbedWarning, match="no p-value can reach 0.05"):
-        associate(noise, "arm", people, permutations=9)
-    with pytest.warns(je.JointEmbedWarning, match=r"strata of only one graph \(east\)"):
-        associate(noise, "arm", people.assign(site=["east", *people.site[1:]]), strata="site")
+def test_names_a_graph_that_lies_far_out(noise, people):
     noise[17] *= 1e4
     with pytest.warns(je.JointEmbedWarning, match="Graph 17 lies"):
         associate(noise, "arm", people)

@@ -34,12 +34,15 @@ def associate(graphs, target, people, **options):
 
 
 def standardised(stack):
+    """The graphs, and the lengths that they were divided by."""
+
     def scaled(z):
         variance = (z**2).mean(axis=0)
         return z / np.sqrt(variance + 0.01 * variance[OFF > 0].mean())
 
     centred = stack - stack.mean(axis=0)
-    return scaled(centred / np.linalg.norm(scaled(centred), axis=(1, 2), keepdims=True))
+    lengths = np.linalg.norm(scaled(centred), axis=(1, 2))
+    return scaled(centred / lengths[:, None, None]), lengths
 
 
 def inverse_root(covariance):
@@ -49,9 +52,11 @@ def inverse_root(covariance):
 
 def test_the_component_is_the_whitened_effect_graph_s_singular_pair(noise, people):
     stack = planted(noise, people.score, range(4), range(3, 8), 0.8)
-    found, z = associate(directed(stack), "score", people), standardised(stack)
+    found = associate(directed(stack), "score", people)
+    z, lengths = standardised(stack)
     y = people.score.to_numpy() - people.score.mean()
-    effect = np.tensordot(y / np.linalg.norm(y), z, 1)
+    weighted = (y - np.average(y, weights=lengths**-2)) / lengths
+    effect = np.tensordot(weighted / np.linalg.norm(weighted), z, 1)
     rows, cols = inverse_root((z @ z.mT).mean(axis=0)), inverse_root((z.mT @ z).mean(axis=0))
     u, values, vt = np.linalg.svd(rows @ effect @ cols)
     assert_allclose(found.test_statistic.sel(test="component"), values[0], rtol=1e-3)

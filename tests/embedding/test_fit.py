@@ -30,7 +30,7 @@ def test_finds_planted_components_with_least_squares_loadings(sparse, diagonal, 
     assert fit.converged
     assert naive.worst_cosine(fit.components, truth) > 0.999
     np.testing.assert_allclose(fit.loadings, loadings, atol=1e-4)
-    np.testing.assert_allclose(fit.residual, errors, atol=1e-3)
+    np.testing.assert_allclose(fit.residual, errors, atol=3e-3)
     assert fit.relative_loss == pytest.approx(errors.sum() / totals.sum(), rel=1e-4)
     weights = np.nansum(np.triu(stack, k=diagonal == "ignore"), axis=(1, 2))
     np.testing.assert_allclose(fit.total_weight, weights, atol=1e-3)

@@ -11,7 +11,7 @@ import jointembed as je
 def cohort():
     """Vertices 0 to 4 are joined more strongly at a high dose, which "level" follows.
 
-    "noise" and "site" mean nothing, and the last graph has no age.
+    "noise" and "wing" mean nothing, and the last graph has no age.
     """
     rng = np.random.default_rng(0)
     weights = rng.normal(size=(30, 20, 20))
@@ -21,8 +21,8 @@ def cohort():
         "noise": rng.normal(size=30),
         "level": np.arange(30) % 2 + rng.normal(0, 0.2, 30),
         "age": [*rng.uniform(20, 60, 29), np.nan],
-        "site": np.repeat(["north", "south", "west"], 10),
-        "person": np.arange(30) // 4 * 2 + np.arange(30) % 2,
+        "wing": np.repeat(["north", "south", "west"], 10),
+        "who": np.arange(30) // 4 * 2 + np.arange(30) % 2,
     }
     graphs = je.as_graphs(weights + weights.transpose(0, 2, 1))
     return replace(

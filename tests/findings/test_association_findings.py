@@ -12,10 +12,10 @@ def test_the_strongest_target_comes_first(association):
     lines = [line.strip() for line in je.info(association).splitlines()]
     family = float(association["family_p_value"].sel(target="dose"))
     assert lines[0] == (
-        "The graphs are associated with dose (p = 0.01, the least that 99 shuffles can give; "
+        "The graphs are associated with dose (p = 0.01, the least that 99 sign flips can give; "
         f"p = {family:.2g} over all 2 targets)."
     )
-    assert any(line.startswith("No association with noise was found") for line in lines)
+    assert any(line.startswith("No trend with noise was found") for line in lines)
 
 
 def test_an_edge_comes_with_its_effect(association, cohort):
@@ -29,9 +29,10 @@ def test_an_edge_comes_with_its_effect(association, cohort):
 
 def test_a_null_result_names_no_place(association):
     lost_among_targets = association.sel(target="dose").assign(family_p_value=0.06)
-    for trait in (association.sel(target="noise"), lost_among_targets):
+    traits = {"trend": association.sel(target="noise"), "association": lost_among_targets}
+    for what, trait in traits.items():
         name = trait["target"].item()
-        assert said(trait).startswith(f"No association with {name} was found")
+        assert said(trait).startswith(f"No {what} with {name} was found")
         assert "vertex " not in said(trait)
         assert [each.heading for each in narrate(trait).tables] == [f"Tests for {name}"]
 
@@ -40,7 +41,7 @@ def test_only_a_significant_test_names_a_place(association):
     dose = association.sel(target="dose")
     only_edges = dose.assign(test_p_value=dose["test_p_value"].where(dose["test"] == "edge", 0.5))
     assert "edges are significant" in said(only_edges)
-    assert not any(words in said(only_edges) for words in ("stand", "cluster", "together"))
+    assert not any(words in said(only_edges) for words in ("changes at", "cluster", "together"))
     no_test = dose.assign(test_p_value=dose["test_p_value"] * 0 + 0.06)
     assert "No one test can say where." in said(no_test)
 
@@ -63,16 +64,20 @@ def test_a_directed_place_has_its_direction(cohort):
     weights[1::2, 11, 3] += 5
     graphs = je.as_graphs(weights, directed=True)
     found = je.associate(graphs, "dose", covariates=cohort.covariates, permutations=99)
-    assert "from the rest: vertex 2 (out)" in said(found)
+    assert ": vertex 2 (out)" in said(found)
     assert "vertex 11 → vertex 3" in said(found)
     assert table(found, "Vertices").iloc[0][["vertex", "pairs"]].tolist() == ["2", "out"]
 
 
 def test_the_design_is_told(cohort):
-    found = je.associate(cohort, "dose", adjust="age", strata="site", permutations=39, top=2)
-    assert said(found).startswith("The graphs are associated with dose beyond age, site")
-    assert narrate(found).facts[1:] == ["Used 29 of 30 graphs", "Dropped 1 with no age: 29"]
-    assert "39 permutations (seed 0), kept within each level of site." in methods(found)
+    found = je.associate(cohort, "dose", adjust="age", strata="wing", permutations=39, top=2)
+    assert said(found).startswith("The graphs are associated with dose beyond age and wing")
+    design = (
+        "The 29 graphs were taken as independent, and the analysis was adjusted for age (a spline) "
+        "and wing (3 categories)."
+    )
+    assert narrate(found).facts[1:] == [design, "Used 29 of 30 graphs", "Dropped 1 with no age: 29"]
+    assert f"{design} P-values came from 39 sign flips" in methods(found)
     assert len(table(found, "Edges")) == 2
 
 

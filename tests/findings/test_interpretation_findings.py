@@ -11,7 +11,7 @@ PLANTED = set("01234")
 
 
 def test_a_component_is_led_by_the_planted_vertices(fit, cohort):
-    result = je.interpret(fit, graphs=cohort, resamples=2, top=5, group="person")
+    result = je.interpret(fit, graphs=cohort, resamples=2, top=5, group="who")
     leaders = re.findall(r"vertex (\d+)", said(result))
     assert len(leaders) == 3
     assert set(leaders) <= PLANTED == set(table(result, "Top vertices")["vertex"])
@@ -20,7 +20,7 @@ def test_a_component_is_led_by_the_planted_vertices(fit, cohort):
     )
     assert f"discriminability is {float(result['discriminability']):.3f}" in said(result)
     assert table(result, "How repeatable")["ICC"].tolist() == result["icc"].values.tolist()
-    assert "scans of one person" in methods(result)
+    assert "scans of one who" in methods(result)
 
 
 def test_outliers_are_named_with_the_worst_first(fit):

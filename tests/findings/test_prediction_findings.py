@@ -12,10 +12,10 @@ def test_a_regression_gives_its_score_and_its_baseline(regression):
     text = said(regression)
     r_squared = float(regression["cv_r_squared"])
     low, high = regression["cv_r_squared_interval"].values
-    by_weight = float(regression["total_weight_cv_r_squared"])
+    gain = r_squared - float(regression["total_weight_cv_r_squared"])
     assert text.startswith("The embedding's loadings carry information on level (p = 0.01, the le")
     assert f"R² is {r_squared:.2f} (95% interval {low:.2f} to {high:.2f})" in text
-    assert f"is higher than from total weight ({by_weight:.2f})" in text
+    assert f"higher than from total weight ({gain:+.2f}, 95% interval " in text
     assert "changes most at vertex" in text
     assert "not refitted" in text
 
@@ -28,19 +28,17 @@ def test_a_null_regression_names_no_place(fit):
     assert "No effect was shown, so this may be noise." in je.info(null)
 
 
-def test_without_shuffles_only_an_f_test_can_answer(fit, cohort):
-    assert "(F-test p = " in said(je.regress(fit, "level", refit=False, permutations=0))
+def test_without_flips_nothing_is_claimed(fit, cohort):
+    assert "was not tested" in said(je.regress(fit, "level", refit=False, permutations=0))
     untested = je.regress(cohort, "level", permutations=0, folds=3, weights="raw")
     assert said(untested).startswith("Whether the graphs predict level was not tested.")
-    assert "disagrees" not in said(untested)
     assert "(untransformed weights; standardised" in methods(untested)
 
 
-def test_an_f_test_that_disagrees_is_told(regression):
-    assert "disagrees" not in said(regression)
-    assert "The F-test, which assumes more, disagrees (p = 0.3)" in said(
-        regression.assign(p_value=0.3)
-    )
+def test_the_f_test_is_a_fact_and_no_finding(regression):
+    result = regression.assign(f_p_value=0.3)
+    assert said(result) == said(regression)
+    assert narrate(result).facts[-1].endswith("and p = 0.3")
 
 
 @pytest.mark.parametrize("low", [-0.1, 0.1])
@@ -50,7 +48,7 @@ def test_an_r_squared_that_may_be_zero_says_so(regression, low):
 
 
 def test_an_adjusted_regression_stands_beside_its_covariates(fit):
-    result = je.regress(fit, "level", adjust="age", refit=False, permutations=19)
+    result = je.regress(fit, "level", adjust="age", numbers="age", refit=False, permutations=19)
     scores = table(result, "Beside").set_index("predictor")
     assert scores.index.tolist() == [
         "covariates + loadings",
@@ -61,11 +59,12 @@ def test_an_adjusted_regression_stands_beside_its_covariates(fit):
     assert scores.loc["covariates alone", "R²"] == pytest.approx(correlation**2)
 
 
-def test_a_classifier_that_ties_with_a_baseline_does_not_beat_it(classes):
+def test_a_classifier_beats_a_baseline_only_beyond_the_interval(classes):
     n_correct = int((classes["predicted"] == classes["dose"]).sum())
-    text = said(classes.assign(total_weight_auroc=classes["auroc"]))
+    gains = classes["auroc_gain_interval"].copy(data=[[-0.01, 0.3]] * 2)
+    text = said(classes.assign(auroc_gain_interval=gains))
     assert f"{n_correct} of 30 graphs were classified correctly" in text
-    assert "is no higher than from total weight" in text
+    assert "is not shown to be higher than from total weight" in text
 
 
 @pytest.mark.parametrize(
@@ -76,7 +75,8 @@ def test_a_null_result_beats_no_baseline(classes, regression, p, lead, beats):
     regressed = regression.assign(
         permutation_p_value=p, cv_r_squared=lead, total_weight_cv_r_squared=-0.5
     )
-    for result in (classified, regressed):
+    for result, score in (classified, "auroc"), (regressed, "cv_r_squared"):
+        result[f"{score}_gain_interval"] = ("baseline", "bound"), [[0.1, 0.7]] * 2
         assert ("is higher than" in said(result)) == beats
 
 
@@ -94,7 +94,7 @@ def test_the_confusion_table_has_a_row_for_each_observed_class(classes):
 
 def test_the_methods_say_how_each_interval_was_made(classes, regression):
     assert "Wilson's" in methods(classes)
-    assert "half the number of subjects" in methods(classes)
+    assert "half the number of units" in methods(classes)
     assert "normal in log(1 - R²)" in methods(regression)
 
 

@@ -17,15 +17,18 @@ def stack():
 
 @pytest.fixture(scope="package")
 def fit(stack):
-    """The embedding of `stack`, with covariates of every kind."""
+    """The embedding of `stack`, with covariates of every kind.
+
+    None is named like a site or a subject, so that each test states its own design.
+    """
     rng = np.random.default_rng(1)
     fit = je.embed(stack, 2)
     first = fit["loadings"].values[:, 0]
     age = first + rng.normal(size=60)
     covariates = {
-        "person": np.repeat([f"s{number}" for number in range(20)], 3).astype(object),
+        "who": np.repeat([f"s{number}" for number in range(20)], 3).astype(object),
         "age": age,
-        "site": rng.choice(["a", "b", "c"], 60).astype(object),
+        "wing": rng.choice(["a", "b", "c"], 60).astype(object),
         "score": age + fit["loadings"].values[:, 1] / 2 + rng.normal(size=60),
         "kind": np.where(first + rng.normal(size=60) > first.mean(), "high", "low").astype(object),
     }

@@ -11,10 +11,12 @@ from scipy.stats import rankdata
 from sklearn import metrics
 
 import jointembed as je
-from jointembed.analyses.inference import all_pairs, kernel_features, linear
+from jointembed.analyses.inference import all_pairs, kernel_features
 from jointembed.analyses.inference.learning import Fold, LearningTask
 from jointembed.analyses.inference.ridge import Ridge
-from jointembed.analyses.inference.scores import Scorer
+from jointembed.analyses.regress.settings import RegressSettings
+from jointembed.design import linear
+from jointembed.design.discovery import design_of
 from jointembed.features.kernel import KernelMap
 from jointembed.features.pair_tables import survey, table_passes
 from jointembed.features.weights import WeightMap
@@ -33,7 +35,7 @@ def cohort():
     halves[:, 0] += 1.2 * score[:, None] * np.resize([1, -1], N)
     graphs = np.exp((halves + halves.mT) / 3) * (1 - np.eye(N))
     columns = {"score": score + age, "age": age, "arm": np.where(score > 0, "high", "low")}
-    columns |= {"site": np.resize(list("abc"), M), "luck": rng.normal(size=M)}
+    columns |= {"wing": np.resize(list("abc"), M), "luck": rng.normal(size=M)}
     return graphs * (graphs > 0.7), pd.DataFrame(columns).rename_axis("graph")
 
 
@@ -82,7 +84,10 @@ def test_ridge_has_the_likeliest_penalty_and_leaves_subjects_out(width):
     x, design = rng.normal(size=(40, width)), np.column_stack([np.ones(40), rng.normal(size=40)])
     y = x @ rng.normal(size=width) / np.sqrt(width) + 4 * design[:, 1] + rng.normal(size=40)
     training = np.arange(40) < 33
-    learnt = Ridge(LearningTask(design, y[:, None], subjects, None, 0)).learn(Fold(x, training))
+    table = pd.DataFrame({"y": y, "age": design[:, 1], "subject": subjects})
+    settings = RegressSettings(target="y", adjust=["age"], numbers=["age"], ignore=["graph"])
+    task = LearningTask(design_of(table, settings, "number", x), y[:, None])
+    learnt = Ridge(task).learn(Fold(x, training))
 
     def added(rows, penalty):
         both = np.hstack([design, x])
@@ -101,25 +106,6 @@ def test_ridge_has_the_likeliest_penalty_and_leaves_subjects_out(width):
     assert_allclose(learnt.scores[:, 0], added(training, penalty)[~training], atol=1e-7)
     without = [added(training & (subjects != subjects[at]), penalty)[at] for at in range(33)]
     assert_allclose(learnt.calibration_scores[:, 0], without, atol=1e-6)
-
-
-def test_scores_are_scikit_learns_and_intervals_cover_the_truth(cohort):
-    result = je.classify(cohort[0], "site", covariates=cohort[1], permutations=0)
-    observed, predicted = result.observed.values, result.predicted.values
-    assert_allclose(result.probability.sum("class"), 1)
-    assert_allclose(
-        result.auroc, metrics.roc_auc_score(observed, result.probability, multi_class="ovr")
-    )
-    assert_allclose(result.balanced_accuracy, metrics.balanced_accuracy_score(observed, predicted))
-    rng, covered, widths = np.random.default_rng(0), 0, []
-    for seed in range(100):
-        classes = np.arange(M) % 2
-        scores = np.outer(rng.normal(size=M) + classes, [-1, 1])
-        low, high = Scorer(np.arange(M), seed).auroc("a", classes, scores)["a_interval"][1]
-        covered += low < 0.7602 < high  # Φ(1 / √2)
-        widths.append(high - low)
-    assert covered >= 95
-    assert np.mean(widths) < 0.3
 
 
 def test_finds_a_trait_and_not_luck(cohort):
@@ -145,7 +131,9 @@ def test_a_fold_is_predicted_by_a_model_that_never_saw_it(cohort, monkeypatch, m
     monkeypatch.setattr(all_pairs, "MOST_GRAPHS", most)
     graphs, people = cohort
     graphs[::4, 2, 3] = graphs[::4, 3, 2] = np.nan
-    options = {"adjust": ["age", "site", "total_weight"], "permutations": 0, "folds": 3}
+    options = {"adjust": ["age", "wing", "total_weight"], "permutations": 0, "folds": 3}
+    # Knots are placed, and confounders found, once for the whole study.
+    options |= {"numbers": ["age", "total_weight"], "ignore": "missing_pairs"}
     for verb, target, name in (
         (je.regress, "score", "predicted"),
         (je.classify, "arm", "probability"),
@@ -162,7 +150,7 @@ def test_a_fold_is_predicted_by_a_model_that_never_saw_it(cohort, monkeypatch, m
 @pytest.mark.parametrize("classifier", [None, "ridge", "nearest", "logistic"])
 def test_so_is_a_fold_of_a_fit(stack, fit, method, classifier):
     people = fit[["age", "score", "kind"]].to_dataframe()[["age", "score", "kind"]]
-    options = {"adjust": "age", "permutations": 0, "folds": 2, "refit": False}
+    options = {"adjust": "age", "numbers": "age", "permutations": 0, "folds": 2, "refit": False}
     verb, target, name = (
         (je.classify, "kind", "probability") if classifier else (je.regress, "score", "predicted")
     )
@@ -206,7 +194,7 @@ def test_the_iterative_solver_is_nearly_as_good(cohort, monkeypatch):
     found = je.regress(cohort[0], "score", covariates=cohort[1], adjust="age")
     assert 0 < abs(found.cv_r_squared - exact.cv_r_squared) < 0.05
     assert found.p_value == 0.001
-    assert je.classify(cohort[0], "site", covariates=cohort[1]).p_value > 0.05
+    assert je.classify(cohort[0], "wing", covariates=cohort[1]).p_value > 0.05
     with pytest.raises(je.InputError, match="only --classifier ridge"):
         je.classify(cohort[0], "arm", covariates=cohort[1], classifier="nearest")
 
@@ -233,7 +221,7 @@ def test_storage_and_workers_change_nothing(
 
 
 def test_nearest_neighbour_matches_repeated_scans(stack, fit):
-    people = pd.DataFrame({"who": fit["person"].values})
+    people = pd.DataFrame({"who": fit["who"].values})
     scans = stack + np.repeat(stack[::3] * np.random.default_rng(0).random((20, 12, 12)), 3, axis=0)
     found = je.classify(scans + scans.mT, "who", covariates=people, classifier="nearest")
     assert found.accuracy > 0.95 > found.total_weight_accuracy
@@ -247,14 +235,19 @@ def test_warns_of_unlike_graphs_and_unknown_levels(cohort):
     for verb, result in ((je.predict, model), (je.project, embedded)):
         assert verb(result, graphs[:9]).attrs["warnings"] == "[]"
         with pytest.warns(je.JointEmbedWarning, match="mean edge weight is about"):
-            verb(result, graphs * 10)
+            verb(result, graphs * 2)
         with pytest.warns(je.JointEmbedWarning, match="density is about"):
             verb(result, graphs * (np.indices((N, N)).sum(axis=0) % 2))
-    adjusted = je.regress(graphs, "score", covariates=people, adjust="site")
-    with pytest.raises(je.InputError, match="The model adjusts for site"):
+    for scale in (1000, 0.01):
+        with pytest.raises(je.InputError, match=r"in the same units.*--extrapolate"):
+            je.predict(model, graphs * scale)
+    with pytest.warns(je.JointEmbedWarning, match="mean edge weight is about"):
+        assert je.predict(model, graphs * 1000, extrapolate=True).predicted.size == M
+    adjusted = je.regress(graphs, "score", covariates=people, adjust="wing")
+    with pytest.raises(je.InputError, match="The model adjusts for wing"):
         je.predict(adjusted, graphs)
     with pytest.warns(je.JointEmbedWarning, match="a level that the training graphs did not"):
-        je.predict(adjusted, graphs, covariates=people.assign(site="z"))
+        je.predict(adjusted, graphs, covariates=people.assign(wing="z"))
 
 
 def test_names_a_single_new_graph_that_is_unlike_the_rest(cohort):
@@ -273,8 +266,8 @@ def test_commands_and_a_job(cli, cohort, tmp_path):
     pd.DataFrame({"name": names}).to_csv(tmp_path / "names.csv", index=False)
     people.to_csv(tmp_path / "people.csv")
     tables = "--covariates", "people.csv", "--vertices", "names.csv"
-    cli("import", "stack.npy", *tables, "--where", "site!=c", "-o", "old.zarr")
-    cli("import", "stack.npy", *tables, "--where", "site=c", "-o", "new.zarr")
+    cli("import", "stack.npy", *tables, "--where", "wing!=c", "-o", "old.zarr")
+    cli("import", "stack.npy", *tables, "--where", "wing=c", "-o", "new.zarr")
     printed = cli("classify", "old.zarr", "--target", "arm", "-o", "model.nc").stdout
     assert "plain ridge" in printed
     job = 'graphs = "old.zarr"\n[regress]\ntarget = "score"\n[classify]\ntarget = "arm"\n'

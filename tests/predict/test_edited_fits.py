@@ -8,7 +8,7 @@ import pytest
 
 import jointembed as je
 
-QUICK = {"folds": 2, "permutations": 9}
+QUICK = {"folds": 2, "permutations": 19}
 
 
 @pytest.mark.parametrize("picked", [0, []])
@@ -37,7 +37,7 @@ def test_a_cut_fit_is_refused_and_its_projection_is_analysed(fit, stack):
 
 
 def test_where_is_refused_and_sel_works(fit, stack, tmp_path):
-    chosen = fit.site == "a"
+    chosen = fit.wing == "a"
     for use in (lambda f: je.regress(f, "score"), lambda f: je.report(f, tmp_path / "r.html")):
         with pytest.raises(je.InputError, match="with `sel`"):
             use(fit.where(chosen, drop=True))

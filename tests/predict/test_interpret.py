@@ -34,8 +34,8 @@ def test_components(fit):
 
 
 def test_forward_pattern(stack, fit):
-    regression = je.regress(fit, "score", adjust="site", refit=False)
-    design = np.column_stack([fit["score"], pd.get_dummies(fit["site"].values)])
+    regression = je.regress(fit, "score", adjust="wing", refit=False)
+    design = np.column_stack([fit["score"], pd.get_dummies(fit["wing"].values)])
     h, slopes = fit["components"].values, np.linalg.lstsq(design, fit["loadings"].values)[0][0]
     effect = h * slopes @ h.T
     np.fill_diagonal(effect, 0)
@@ -61,7 +61,7 @@ def test_a_pattern_never_names_a_pair_that_never_varies(stack, fit, refit):
 
 
 def test_reliability(fit):
-    result = je.interpret(fit, group="person", resamples=0)
+    result = je.interpret(fit, group="who", resamples=0)
     for loadings, icc in zip(fit["loadings"].values.T, result["icc"].values, strict=True):
         f = f_oneway(*loadings.reshape(20, 3)).statistic
         assert_allclose(icc, (f - 1) / (f + 2))

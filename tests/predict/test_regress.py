@@ -12,9 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 import jointembed as je
 from jointembed import schema
-from jointembed.analyses.inference import linear
-from jointembed.analyses.inference.linear import predictions
-from jointembed.analyses.regress.parametric import VarianceComponents, coefficient_table
+from jointembed.analyses.regress.parametric import VarianceComponents, f_test
+from jointembed.design import linear
 
 
 def frame(fit):
@@ -23,17 +22,17 @@ def frame(fit):
 
 
 def test_matches_statsmodels(fit):
-    result = je.regress(fit, "score", refit=False)
+    result = je.regress(fit, "score", refit=False, ignore="graph")
     model = smf.ols("score ~ l1 + l2", frame(fit)).fit()
+    robust = model.get_robustcov_results("HC3")
     expected = {
         "r_squared": model.rsquared,
         "f_statistic": model.fvalue,
-        "p_value": model.f_pvalue,
+        "f_p_value": model.f_pvalue,
         "n_obs": 60,
         "coefficient": model.params,
-        "standard_error": model.bse,
-        "term_p_value": model.pvalues,
-        "total_weight_p_value": smf.ols("score ~ w", frame(fit)).fit().f_pvalue,
+        "standard_error": robust.bse,
+        "term_p_value": robust.pvalues,
         "total_weight_r_squared": smf.ols("score ~ w", frame(fit)).fit().rsquared,
     }
     for name, value in expected.items():
@@ -41,57 +40,42 @@ def test_matches_statsmodels(fit):
 
 
 def test_adjusting_tests_the_loadings_over_and_above_the_covariates(fit):
-    result = je.regress(fit, "score", adjust=["site", "age"], refit=False)
-    full = smf.ols("score ~ site + age + l1 + l2", frame(fit)).fit()
-    base = smf.ols("score ~ site + age", frame(fit)).fit()
-    assert list(result["term"].values[:4]) == ["intercept", "site=b", "site=c", "age"]
+    result = je.regress(fit, "score", adjust=["wing", "age"], numbers="age", refit=False)
+    full = smf.ols("score ~ wing + age + l1 + l2", frame(fit)).fit()
+    base = smf.ols("score ~ wing + age", frame(fit)).fit()
+    assert list(result["term"].values[:4]) == ["intercept", "wing=b", "wing=c", "age"]
     assert_allclose(result["coefficient"], full.params)
-    assert_allclose([result["f_statistic"], result["p_value"]], full.compare_f_test(base)[:2])
+    assert_allclose([result["f_statistic"], result["f_p_value"]], full.compare_f_test(base)[:2])
     assert_allclose(result["covariates_r_squared"], base.rsquared)
 
 
-def test_the_permutation_test_agrees_with_the_f_test_on_normal_errors(fit):
+def test_the_flips_agree_with_the_f_test_on_normal_errors(fit):
     target = 5 * fit["age"].values + np.random.default_rng(3).normal(size=60)
     given = fit.assign_coords(y=("graph", target))
-    result = je.regress(given, "y", adjust="age", permutations=3000, refit=False)
+    result = je.regress(given, "y", adjust="age", numbers="age", permutations=3000, refit=False)
     assert 0.05 < result["p_value"] < 0.95
     # The statistic is studentised, and so is not a function of F.
-    assert_allclose(result["permutation_p_value"], result["p_value"], atol=0.15)
-
-
-def test_the_permutation_test_is_of_the_studentised_score(fit):
-    rng = np.random.default_rng(3)
-    target = rng.normal(size=60)
-    result = je.regress(fit.assign_coords(y=("graph", target)), "y", permutations=3000, refit=False)
-    loadings = fit["loadings"].values - fit["loadings"].values.mean(axis=0)
-    hat = loadings @ np.linalg.pinv(loadings)
-
-    def score(y):
-        y = y - y.mean()
-        return y @ hat @ y / (y**2 @ hat.diagonal())
-
-    expected = np.mean([score(rng.permutation(target)) >= score(target) for _ in range(10_000)])
-    assert 0.05 < expected < 0.95
-    assert_allclose(result["permutation_p_value"], expected, atol=0.03)
+    assert_allclose(result["p_value"], result["f_p_value"], atol=0.15)
 
 
 def test_a_trait_of_the_subject_is_tested_on_subjects(fit):
     table = frame(fit)
-    table["trait"] = table.groupby("person")["score"].transform("first")
+    table["trait"] = table.groupby("who")["score"].transform("first")
     fit = fit.assign_coords(trait=("graph", table["trait"].to_numpy()))
-    result = je.regress(fit, "trait", group="person", refit=False)
-    model = smf.ols("trait ~ l1 + l2", table.groupby("person").mean(numeric_only=True)).fit()
-    assert_allclose([result["p_value"], result["df_residual"]], [model.f_pvalue, 17], rtol=1e-6)
-    assert (result["fold"].groupby("person").std() == 0).all()
+    result = je.regress(fit, "trait", group="who", refit=False)
+    model = smf.ols("trait ~ l1 + l2", table.groupby("who").mean(numeric_only=True)).fit()
+    assert_allclose([result["f_p_value"], result["df_residual"]], [model.f_pvalue, 17], rtol=1e-6)
+    assert (result["fold"].groupby("who").std() == 0).all()
 
 
 def test_a_trait_of_the_scan_keeps_its_estimates_and_loses_precision(fit):
     rng = np.random.default_rng(0)
     fit = fit.assign_coords(y=("graph", rng.normal(size=20).repeat(3) + rng.normal(0, 0.2, 60)))
-    plain, grouped = (je.regress(fit, "y", group=g, refit=False) for g in (None, "person"))
-    means = frame(fit).groupby("person").mean(numeric_only=True)
+    plain = je.regress(fit, "y", ignore="graph", refit=False)
+    grouped = je.regress(fit, "y", group="who", refit=False)
+    means = frame(fit).groupby("who").mean(numeric_only=True)
     assert_allclose(grouped["coefficient"], plain["coefficient"])
-    assert_allclose(grouped["standard_error"], smf.ols("y ~ l1 + l2", means).fit().bse, rtol=0.1)
+    assert_allclose(grouped["standard_error"], smf.ols("y ~ l1 + l2", means).fit().HC3_se, rtol=0.1)
     assert (grouped["standard_error"] > 1.5 * plain["standard_error"]).all()
     assert 16 < grouped["df_residual"] < 19
 
@@ -101,11 +85,15 @@ def test_balanced_repeated_scans_give_the_analysis_of_variance():
     subjects = np.repeat(np.arange(12), 2)
     dose, session = rng.normal(size=12), np.tile([0.0, 1.0], 12)
     target = rng.normal(size=12)[subjects] + rng.normal(size=24)
-    table = coefficient_table(np.column_stack([dose[subjects], session]), target, subjects)
+    of_subject, of_scan = dose[subjects, None], session[:, None]
+    tests = (
+        f_test(target, of_scan, of_subject, subjects),
+        f_test(target, of_subject, of_scan, subjects),
+    )
     pairs = target.reshape(12, 2)
     data = pd.DataFrame({"mean": pairs.mean(axis=1), "change": pairs @ [-1, 1], "dose": dose})
     between, paired = smf.ols("mean ~ dose", data).fit(), smf.ols("change ~ 1", data).fit()
-    assert_allclose(table["term_p_value"][1:], [between.pvalues["dose"], *paired.pvalues])
+    assert_allclose([test.p_value for test in tests], [between.pvalues["dose"], *paired.pvalues])
 
 
 def test_traces_match_dense_matrices():
@@ -137,31 +125,32 @@ def test_units_do_not_matter(fit):
     plain = je.regress(fit, "score", refit=False)
     scaled = fit.assign({name: fit[name] * 1e12 for name in ("loadings", "features")})
     result = je.regress(scaled.assign_coords(score=fit["score"] * 1e-9), "score", refit=False)
-    for name in "p_value", "permutation_p_value", "cv_r_squared", "term_p_value":
+    for name in "p_value", "f_p_value", "cv_r_squared", "term_p_value":
         assert_allclose(result[name], plain[name], rtol=1e-6)
 
 
 def test_offsets_as_large_as_dates_do_not_matter(fit):
-    plain = je.regress(fit, "score", adjust="age", group="person", refit=False)
+    plain = je.regress(fit, "score", adjust="age", group="who", refit=False)
     moved = fit.assign_coords(score=fit["score"] + 1e9, age=fit["age"] + 2e7)
-    result = je.regress(moved, "score", adjust="age", group="person", refit=False)
-    for name in "p_value", "permutation_p_value", "cv_r_squared":
+    result = je.regress(moved, "score", adjust="age", group="who", refit=False)
+    for name in "p_value", "f_p_value", "cv_r_squared":
         assert_allclose(result[name], plain[name], rtol=1e-4)
     assert_allclose(result["standard_error"][1:], plain["standard_error"][1:], rtol=1e-4)
 
 
-def test_warns_of_repeated_scans_without_a_group(fit):
-    with pytest.warns(je.JointEmbedWarning, match="Add --group subject"):
-        je.regress(fit.rename(person="subject"), "score", refit=False)
+def test_refuses_loadings_that_the_covariates_hold(fit):
+    given = fit.assign_coords(first=("graph", fit["loadings"].values[:, 0]))
+    with pytest.raises(je.InputError, match="collinear"):
+        je.regress(given, "score", adjust="first", refit=False)
 
 
 def test_says_which_graphs_it_dropped(fit):
     gaps = {
         "score": fit["score"].where(fit.graph > 1),
-        "site": fit["site"].where(fit.graph != 9, ""),
+        "wing": fit["wing"].where(fit.graph != 9, ""),
     }
-    result = je.regress(fit.assign_coords(gaps), "score", adjust="site", refit=False)
-    assert json.loads(result.attrs["dropped"]) == {"no score": [0, 1], "no site": [9]}
+    result = je.regress(fit.assign_coords(gaps), "score", adjust="wing", refit=False)
+    assert json.loads(result.attrs["dropped"]) == {"no score": [0, 1], "no wing": [9]}
     assert "Used 57 of 60 graphs" in je.info(result)
 
 
@@ -177,14 +166,13 @@ def test_a_baseline_is_regressed_on_its_features(stack, fit):
     [
         (np.full(60, 0.1), {}, "is constant"),
         (np.full(60, np.nan), {}, "Too few graphs"),
-        (np.r_[1.0, 2, 4, np.full(57, np.nan)], {}, "3 terms and only 3 graphs"),
-        (np.r_[np.repeat([1.0, 2, 4], 3), [np.nan] * 51], {"group": "person"}, "3 subjects"),
-        (np.r_[np.inf, np.arange(59)], {}, "but also inf"),
-        (np.array(["?", *map(str, range(59))], object), {}, r"but also \?"),
+        (np.r_[1.0, 2, 4, np.full(57, np.nan)], {"permutations": 0}, "3 terms and only 3 graphs"),
+        (np.r_[np.repeat([1.0, 2, 4], 3), [np.nan] * 51], {"group": "who"}, "leaves 3 units"),
+        (np.r_[np.inf, np.arange(59)], {}, "but has inf"),
+        (np.array(["?", *map(str, range(59))], object), {}, r"but has \?"),
         (np.arange(60), {"target": "kind"}, "jointembed classify"),
         (np.arange(60), {"target": "scor"}, "Did you mean 'score'"),
         (np.arange(60), {"adjust": "y"}, "Nothing is left"),
-        (np.repeat(np.arange(20), 3), {"target": "age", "adjust": ["person", "y"]}, "collinear"),
     ],
 )
 def test_refuses_what_cannot_be_tested(fit, values, options, message):
@@ -194,12 +182,12 @@ def test_refuses_what_cannot_be_tested(fit, values, options, message):
 
 @pytest.mark.parametrize("folds", [4, 60])
 def test_folds_in_closed_form_are_those_of_refitting(fit, folds):
-    lone = fit.assign_coords(site=("graph", ["z", *fit["site"].values[1:]]))
-    result = je.regress(lone, "score", adjust="site", refit=False, folds=folds)
+    lone = fit.assign_coords(wing=("graph", ["z", "z", *fit["wing"].values[2:]]))
+    result = je.regress(lone, "score", adjust="wing", ignore="graph", refit=False, folds=folds)
     columns, y = result["design"].values[:, 1:], result["observed"].values
     for fold in range(1, folds + 1):
         out = result["fold"].values == fold
-        assert_allclose(result["predicted"][out], predictions(columns, y, out))
+        assert_allclose(result["predicted"][out], linear.predictions(columns, y, out))
 
 
 def test_wide_features_take_ridge(stack, fit):

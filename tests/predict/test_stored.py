@@ -30,15 +30,16 @@ def test_workers_give_the_same_folds(stored, client, monkeypatch, small_bytes):
 
 def test_a_missing_collection_is_reported_and_can_be_named(stored, tmp_path):
     (tmp_path / "g.zarr").rename(tmp_path / "moved.zarr")
-    with pytest.warns(je.JointEmbedWarning, match="without refitting"):
-        assert "without refitting" in je.info(je.classify(stored, "class"))
+    with pytest.raises(je.InputError, match=r"--graphs.*--no-refit"):
+        je.classify(stored, "class")
+    assert "without refitting" in je.info(je.classify(stored, "class", refit=False))
     assert je.classify(stored, "class", graphs=tmp_path / "moved.zarr", folds=2).attrs["refitted"]
 
 
 def test_another_collection_is_not_taken_for_the_source(stored, tmp_path):
     je.simulate_mreg(graphs=30, vertices=25, seed=1, output=tmp_path / "g.zarr", overwrite=True)
-    with pytest.warns(je.JointEmbedWarning, match="has changed"):
-        assert not je.regress(stored, "trait").attrs["refitted"]
+    with pytest.raises(je.InputError, match=r"has changed.*--no-refit"):
+        je.regress(stored, "trait")
     with pytest.raises(je.InputError, match="not those of the fit"):
         je.regress(stored, "trait", graphs=tmp_path / "g.zarr")
 
@@ -53,7 +54,7 @@ def test_commands_with_covariates_given_late(cli, stored, tmp_path):
     done = cli("regress", *late, "--target", "Full IQ", "-o", "r.zarr")
     expected = je.regress(fit.isel(graph=slice(29)), "trait", refit=False)
     assert "Used 29 of 30 graphs" in done.stdout
-    assert_allclose(xr.open_zarr(tmp_path / "r.zarr")["p_value"], expected["p_value"])
+    assert_allclose(xr.open_zarr(tmp_path / "r.zarr")["f_p_value"], expected["f_p_value"])
     assert "stability" in cli("interpret", "r.zarr", "--resamples", 2).stdout
 
     cli("classify", *late, "--target", "group", "-o", "c.csv")

@@ -45,7 +45,7 @@ def regress(source, output, **options):
 
 
 def classify(source, output, **options):
-    return call("classify", source, "kind", folds=3, permutations=9, output=output, **options)
+    return call("classify", source, "kind", folds=3, permutations=19, output=output, **options)
 
 
 def interpret(result, output, graphs="dense.zarr", **options):

@@ -35,10 +35,16 @@ def test_a_finished_sweep_is_not_run_again(tmp_path):
     assert times_written(run) == before
 
 
-def test_a_job_that_lacks_only_its_report_makes_only_that(tmp_path):
+def test_a_job_that_lacks_only_its_report_makes_only_that(folder, tmp_path):
     run = shutil.copytree("finished", tmp_path / "run")
     before = times_written(run)
-    assert je.submit("finished.toml", run, workers=0).state == "finished"
+    with pytest.raises(je.InputError, match="'classifier' has changed from 'nearest'"):
+        je.submit("finished.toml", run, workers=0)
+    # The changelog's step for a job that left the classifier to its default.
+    text = Path("finished.toml").read_text(encoding="utf-8")
+    job = folder / "finished-by-nearest.toml"
+    job.write_text(text.replace("[classify]", '[classify]\nclassifier = "nearest"'))
+    assert je.submit(job, run, workers=0).state == "finished"
     after = times_written(run)
     del after[run / "report.html"]
     assert after == before

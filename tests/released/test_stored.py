@@ -52,7 +52,8 @@ def assert_answered_alike(answer, question):
     for name, values in recorded.items():
         expected = np.array(values)
         if expected.dtype.kind == "f":
-            margin = 5e-4 * np.abs(expected).max()  # sums in float32 depend on the processor
+            # Sums in float32 depend on the processor, and so does where an iteration stops.
+            margin = 3e-3 * np.abs(expected).max()
             np.testing.assert_allclose(answer[name], expected, rtol=0, atol=margin, err_msg=name)
         else:
             assert answer[name].values.tolist() == values, name
@@ -141,7 +142,8 @@ def test_a_fit_is_cross_validated_like_a_fresh_one(release, name):
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_regression_is_interpreted_by_its_forward_pattern():
     stored = je.interpret("regression.zarr", graphs="dense.zarr", resamples=0)
-    regression = je.regress("joint.zarr", "score", adjust="age", refit=False, permutations=0)
+    as_stored = {"adjust": "age", "numbers": "age", "ignore": "site"}
+    regression = je.regress("joint.zarr", "score", refit=False, permutations=0, **as_stored)
     fresh = je.interpret(regression, graphs="dense.zarr", resamples=0)
     np.testing.assert_allclose(stored["vertex_score"], fresh["vertex_score"], atol=1e-6)
 

@@ -33,12 +33,12 @@ def fit(graphs):
 
 @pytest.fixture(scope="session")
 def regression(fit):
-    return je.regress(fit, "$a^$<b>", refit=False, permutations=9)
+    return je.regress(fit, "$a^$<b>", refit=False, permutations=19)
 
 
 @pytest.fixture(scope="session")
 def classes(fit):
-    return je.classify(fit, "$k^$<b>", refit=False, permutations=9)
+    return je.classify(fit, "$k^$<b>", refit=False, permutations=19)
 
 
 @pytest.fixture(scope="session")

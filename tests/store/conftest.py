@@ -3,6 +3,7 @@ import uuid
 import pytest
 
 import jointembed as je
+from jointembed.errors import muted
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +13,8 @@ def graphs():
 
 @pytest.fixture(scope="session")
 def fit(graphs):
-    return je.embed(graphs, 2)
+    with muted():  # it explains little of two graphs
+        return je.embed(graphs, 2)
 
 
 @pytest.fixture(scope="session")

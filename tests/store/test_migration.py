@@ -40,7 +40,9 @@ def plain(path):
 @pytest.mark.parametrize("name", NAMES)
 def test_opening_only_adds_and_invents_no_figure(format_1, name):
     stored, opened = plain(format_1 / name), je.open_result(format_1 / name)
-    assert set(opened.variables) - set(layout.POSITIONS.values()) == set(stored.variables)
+    added = {*layout.POSITIONS.values(), "f_p_value"}
+    assert set(opened.variables) - added == set(stored.variables)
+    assert "f_p_value" not in opened or opened["f_p_value"] == stored["p_value"]
     xr.testing.assert_equal(opened[list(stored.data_vars)], stored)
     changed = [key for key, value in stored.attrs.items() if opened.attrs[key] != value]
     assert changed == ["source"]
@@ -50,7 +52,7 @@ def test_opening_only_adds_and_invents_no_figure(format_1, name):
 def test_an_analysis_sees_the_settings_and_attributes_of_format_2(format_1, format_2, name):
     later = plain(format_2 / name)
     for result in (as_result(format_1 / name), restored(plain(format_1 / name))):
-        assert schema.settings(result).keys() == schema.settings(later).keys()
+        assert schema.settings(result).keys() == schema.settings(restored(later)).keys()
         assert schema.embedding_settings(result).keys() == schema.embedding_settings(later).keys()
         # The levels belong to a stored model, and only some results read a table.
         assert result.attrs.keys() >= later.attrs.keys() - {"predictor_levels", "tables"}

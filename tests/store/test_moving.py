@@ -15,7 +15,7 @@ from jointembed.store.location import files_in, filesystem, joined, relative, re
 
 pytestmark = pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning")
 
-FEW = ("--folds", 2, "--permutations", 9)
+FEW = ("--folds", 2, "--permutations", 19)
 COMMANDS = {
     "regress": ("--target", "score", *FEW),
     "classify": ("--target", "kind", *FEW),
@@ -213,9 +213,8 @@ def test_a_collection_with_two_ids_swapped_is_not_the_fits(tmp_path, format_vers
     # In the recorded place itself, and after an append.
     copy.rename(study)
     import_under(["s24", "s25"], later, collection_in(study), append=True)
-    result = refitted(fit)
-    assert not result.attrs["refitted"]
-    assert "does not have the fit's graphs under the same ids" in result.attrs["warnings"]
+    with pytest.raises(je.InputError, match="does not have the fit's graphs under the same ids"):
+        refitted(fit)
 
 
 @pytest.mark.parametrize("is_earlier", [False, True])

@@ -1,4 +1,4 @@
-"""The passes of `associate`: standardise the graphs, then mix them by a trait and its shuffles.
+"""The passes of `associate`: standardise the graphs, then mix them by a target and its flips.
 
 Z_i is graph i less what the covariates explain, scaled to the same length as every other graph,
 with each pair then in its standard units. An *effect graph* is T = Σ_i y_i Z_i for a unit vector y,
@@ -14,7 +14,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from jointembed.analyses.associate.pair_regression import PairRegression
-from jointembed.analyses.inference import linear
 from jointembed.errors import InputError
 from jointembed.graphs import whitening
 from jointembed.graphs.pairs import Pairs
@@ -29,13 +28,12 @@ _SHORTEST = 0.01
 
 @dataclass(frozen=True, eq=False)
 class RowSums:
-    """A graph's sum at each vertex, less that vertex's share of the sum over all of them.
+    """A graph's sum at each vertex.
 
     In a directed graph each vertex has two: of its outgoing pairs, and of its incoming ones.
     """
 
     pairs: Pairs
-    shares: np.ndarray  # (vertex,): they add up to 1
 
     @cached_property
     def _incidence(self) -> sp.csr_array:
@@ -44,8 +42,7 @@ class RowSums:
     def __call__(self, graphs: np.ndarray) -> np.ndarray:
         """(k, vertex), for graphs (k, pair)."""
         # One product for all would first copy the graphs into their transpose.
-        sums = np.array([self._incidence @ graph for graph in graphs])
-        return sums - sums.sum(axis=1, keepdims=True) * self.shares
+        return np.array([self._incidence @ graph for graph in graphs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +63,16 @@ class EffectGraphs:
     def pairs(self) -> Pairs:
         return self.row_sums.pairs
 
-    def __call__(self, coefficients: np.ndarray) -> np.ndarray:
-        """One pass: the effect graphs (k, pair), for each y among the `coefficients` (graph, k)."""
-        # Taking the covariates out of y is the same as taking them out of every pair.
-        mixing = linear.residuals(coefficients / self.lengths[:, None], self.basis)
+    @property
+    def varies_at_vertex(self) -> np.ndarray:
+        """(vertex,): whether any of its pairs varies."""
+        return self.row_sums(self.pair_scale[None])[0] > 0
+
+    def __call__(self, mixing: np.ndarray) -> np.ndarray:
+        """One pass: the effect graphs (k, pair), for the graphs' coefficients `mixing` (graph, k).
+
+        Those must be orthogonal to the covariates, which takes the covariates out of every pair.
+        """
         of_block = partial(_mixes, self.pair_coefficients)
         mixes = self.passes(of_block, self.basis, mixing.astype(np.float32)).total
         return np.multiply(mixes, self.pair_scale, out=np.empty(mixes.shape, np.float32))
@@ -99,13 +102,11 @@ def standardize(
     scale = whitening.inverse_spread(variances)
     residuals = replace(residuals, scale=scale)
 
-    # How the noise is spread over the vertices. A vertex's share goes by its pairs' spreads.
-    spread_at_vertex = np.sqrt(variances) * scale @ whitening.incidence(pairs)
-    row_sums = RowSums(pairs, (spread_at_vertex / spread_at_vertex.sum()).astype(np.float32))
+    # How the noise is spread over the vertices.
+    row_sums = RowSums(pairs)
     sampled = whitening.covariance_sample(np.ones(n_graphs, bool))
     sums = passes(partial(_vertex_sums, residuals, row_sums), basis, lengths, sampled)
     row_variances = sums.row_squares / sampled.sum()
-    row_variances[row_variances < 1e-8 * spread_at_vertex] = 0  # as at the ends of a lone pair
     return EffectGraphs(
         passes=passes,
         basis=basis,

@@ -10,8 +10,9 @@ import xarray as xr
 
 from jointembed.analyses.associate import statistics
 from jointembed.analyses.associate.effect_graphs import EffectGraphs
-from jointembed.analyses.associate.traits import Trait
 from jointembed.analyses.inference.reading import LEVEL
+from jointembed.design.flips import p_values
+from jointembed.design.targets import Target
 from jointembed.graphs.whitening import incidence
 from jointembed.models.pattern import pairs_by_group
 
@@ -25,14 +26,14 @@ class Locations:
     """The tables of one trait. An *effect* in them is a slope, in the weights' own units."""
 
     graphs: EffectGraphs
-    trait: Trait
+    target: Target
     effect_graph: np.ndarray  # (contrast, pair), in standard units
     slopes: np.ndarray  # (contrast, pair)
-    null: np.ndarray  # (1 + shuffle, test): the statistics
+    null: np.ndarray  # (1 + flip, test): the statistics
 
     def n_edges_to_list(self, top: int) -> int:
         """All that are significant or in a cluster, and at least `top`, of those that vary."""
-        in_cluster = self._edge_statistics > self.trait.cluster_threshold
+        in_cluster = self._edge_statistics > statistics.cluster_threshold(self.target)
         significant = self._family_p_values("edge", self._edge_statistics) <= LEVEL
         n_notable = min(int((in_cluster | significant).sum()), _MOST_EDGES)
         n_varying = int(np.count_nonzero(self.graphs.pair_scale))
@@ -138,8 +139,8 @@ class Locations:
         return xr.Dataset(tables, dict.fromkeys(dims, labels.to_numpy()))
 
     def _family_p_values(self, test: str, observed: np.ndarray) -> np.ndarray:
-        """Against the largest of each shuffle, so that they hold over the whole family."""
-        return statistics.p_values(observed, self.null[:, statistics.TESTS.index(test)])
+        """Against the largest of each flip, so that they hold over the whole family."""
+        return p_values(observed, self.null[:, statistics.TESTS.index(test)])
 
     @cached_property
     def _edge_statistics(self) -> np.ndarray:
@@ -148,7 +149,7 @@ class Locations:
     @cached_property
     def _cluster_of_pair(self) -> np.ndarray:
         """(pair,): clusters count from 1, the largest first, and 0 is none."""
-        mask = self._edge_statistics > self.trait.cluster_threshold
+        mask = self._edge_statistics > statistics.cluster_threshold(self.target)
         edges = statistics.clustered_edges(self.graphs.pairs, mask[None])
         by_size = np.argsort(-np.bincount(edges.cluster), kind="stable")
         ranks = np.argsort(by_size) + 1
@@ -173,7 +174,7 @@ class Locations:
 
     @property
     def _contrasts(self) -> np.ndarray:
-        return np.array(self.trait.contrasts, object)
+        return np.array(self.target.contrasts, object)
 
 
 def _by_direction(stacked: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

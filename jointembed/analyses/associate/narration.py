@@ -16,6 +16,7 @@ from jointembed.analyses.inference import narration as inference
 from jointembed.analyses.inference import pattern_narration
 from jointembed.analyses.inference.leaders import largest_first
 from jointembed.analyses.inference.reading import LEVEL, contrast_phrase
+from jointembed.design.targets import PER_UNIT
 from jointembed.english import count, in_words
 from jointembed.features.weights import TRANSFORMS
 from jointembed.reports import wording
@@ -24,6 +25,10 @@ from jointembed.reports.section import Finding, Page, Picture, Section, Table
 # More targets get a key number and pictures of their own, and the page is slower to draw.
 _MOST_DRAWN_TARGETS = 6
 
+_NO_TREND = (
+    "A weak trend may still be there, or differences that do not rise or fall with the number. To "
+    "compare its values as classes, add --classes."
+)
 _LOOKS_FOR = {
     "component": "a set of vertices whose pairs change together",
     "vertex": "one vertex, all of whose pairs change",
@@ -40,12 +45,12 @@ _LOOKS_FOR_IF_DIRECTED = _LOOKS_FOR | {
 def narrate(result: xr.Dataset) -> Section:
     settings = schema.settings(result)
     traits = reading.by_target(result)
-    shuffles = count(settings["permutations"], "shuffle")
+    resamples = inference.resamples(result, settings["permutations"])
     return Section(
         f"Association with {in_words(_name(trait) for trait in traits)}",
         findings=[_finding(trait) for trait in traits],
         facts=[
-            f"Association on {settings['weights']} weights, by {shuffles}",
+            f"Association on {settings['weights']} weights, by {resamples}",
             *inference.sample_facts(result),
         ],
         tables=[table for trait in traits for table in _tables(trait)],
@@ -86,10 +91,15 @@ def _finding(trait: xr.Dataset) -> Finding:
     target = inference.beyond_covariates(_name(trait), trait)
     significance = _significance(trait)
     sample = inference.sample_phrase(trait)
-    tested = f"Five permutation tests looked at all pairs of vertices in {sample}"
+    tested = f"Five tests looked at all pairs of vertices in {sample}"
+    spread = inference.spread_sentences(trait, _name(trait))
     if not reading.is_found(trait):
         answer = f"No association with {target} was found ({significance})."
-        return Finding(answer, [inference.WEAK_EFFECT], [f"{tested}."])
+        evidence = [inference.WEAK_EFFECT]
+        if trait["contrast"].item().startswith(PER_UNIT):
+            answer = f"No trend with {target} was found ({significance})."
+            evidence = [_NO_TREND]
+        return Finding(answer, evidence + spread, [f"{tested}."])
 
     tests = reading.locating_tests(trait)
     places, effects = [], []
@@ -109,13 +119,14 @@ def _finding(trait: xr.Dataset) -> Finding:
         effects.append("Effects that were picked for being large overstate their size.")
     return Finding(
         f"The graphs are associated with {target} ({significance}).",
-        [*places, _total_sentence(trait)],
+        [*places, _total_sentence(trait), *spread],
         [*effects, f"{tested}; {len(tests) or 'none'} had p ≤ {LEVEL} alone."],
     )
 
 
 def _significance(trait: xr.Dataset) -> str:
-    phrase = wording.p_value(float(trait["p_value"]), schema.settings(trait)["permutations"])
+    n_resamples = schema.settings(trait)["permutations"]
+    phrase = inference.significance(trait, float(trait["p_value"]), n_resamples)
     n_targets = len(_tested_targets(trait))
     if n_targets > 1:
         family = wording.p_value(float(trait["family_p_value"]))
@@ -131,9 +142,10 @@ def _vertices_sentence(trait: xr.Dataset) -> str:
     order = largest_first(trait["vertex_statistic"].values)
     significant = order[trait["vertex_p_value"].values[order] <= LEVEL]
     names = in_words(_vertex_names(trait).iloc[significant], 3)
-    if len(significant) == 1:
-        return f"One vertex stands out from the rest: {names}."
-    return f"{len(significant):,} vertices stand out from the rest: {names}."
+    vertices = count(len(significant), "vertex", "vertices")
+    if trait.attrs.get("vertices_centred"):
+        return f"Against the average vertex, the target shows at {vertices}: {names}."
+    return f"The weight of the pairs changes at {vertices}: {names}."
 
 
 def _vertex_effect_sentence(trait: xr.Dataset) -> str:
@@ -307,7 +319,7 @@ def _cluster_table(trait: xr.Dataset) -> Table:
 
 
 def _methods(result: xr.Dataset) -> list[str]:
-    """The methods paragraph: the five tests, the shuffles, and the corrections."""
+    """The methods paragraph: the five tests, the design, and the corrections."""
     settings = schema.settings(result)
     targets = _tested_targets(result)
     tests = (
@@ -321,7 +333,7 @@ def _methods(result: xr.Dataset) -> list[str]:
     design = inference.design_sentences(result, settings["permutations"])
     corrections = (
         "The tests were combined by their smallest p-value, which was itself tested on the same "
-        "permutations; vertices, edges and clusters got family-wise p-values from the largest of "
+        "resamples; vertices, edges and clusters got family-wise p-values from the largest of "
         "their kind in each."
     )
     if len(targets) > 1:

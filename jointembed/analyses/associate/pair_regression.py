@@ -1,4 +1,4 @@
-"""Mass-univariate least squares: each pair's weights on the covariates, and then on each trait.
+"""Mass-univariate least squares: each pair's weights on the covariates, and then on each target.
 
 A pair is fitted to the graphs that have it. With B the orthonormal basis of the covariates, c a
 contrast that is orthogonal to B, and a the pair's weights with 0 where it is missing, a pair that

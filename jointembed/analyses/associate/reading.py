@@ -8,10 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from jointembed.analyses.inference.reading import LEVEL
-
-# How a contrast ends if its target has more than two classes. A stored result says so in no other
-# way, so these words must stay.
-AGAINST_THE_REST = "minus the rest"
+from jointembed.design.targets import AGAINST_THE_REST
 
 
 def by_target(result: xr.Dataset) -> list[xr.Dataset]:
@@ -36,7 +33,9 @@ def locating_tests(trait: xr.Dataset) -> list[str]:
 
 def has_many_classes(trait: xr.Dataset) -> bool:
     """If so, each vertex and each edge has the effect of its own strongest class."""
-    return trait["contrast"].item().endswith(AGAINST_THE_REST)
+    contrast = trait["contrast"].item()
+    others = np.concatenate([trait["vertex_contrast"].values, trait["edge_contrast"].values])
+    return AGAINST_THE_REST in contrast or bool((others != contrast).any())
 
 
 def component_sides(trait: xr.Dataset) -> dict[str, np.ndarray]:

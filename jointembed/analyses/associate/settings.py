@@ -5,19 +5,31 @@ from typing import Annotated
 from pydantic import Field
 
 from jointembed.analyses.inference.settings import By, Top, TraitSettings
+from jointembed.design.settings import Permutations, References
 from jointembed.features.weights import WEIGHTS_HELP, WeightsName
 from jointembed.settings import REPEATABLE
 
 
 class AssociateSettings(TraitSettings):
     target: Annotated[tuple[str, ...], REPEATABLE] = Field(
-        min_length=1, description="The covariate to test: numbers or classes. May be repeated."
+        min_length=1,
+        description="The covariate to test: numbers, classes, or an interaction such as dx:sex. "
+        "May be repeated.",
+    )
+    reference: References = Field(
+        (),
+        description="The class that effects are measured from, as in dx=TC; by default one that is "
+        "named like a control. May be repeated.",
     )
     weights: WeightsName = Field("raw", description=WEIGHTS_HELP)
-    permutations: int = Field(999, ge=1, le=10**6, description="Shuffles, which all tests share.")
+    permutations: Permutations = Field(999, ge=1, description="Sign flips, which all tests share.")
     top: Top = 10
     by: By = None
 
     @property
     def targets(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.target))
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return self.reference

@@ -1,4 +1,4 @@
-"""The five statistics of an effect graph T, and p-values from those of shuffles.
+"""The five statistics of an effect graph T.
 
 | Test        | Statistic                                                                      |
 |-------------|--------------------------------------------------------------------------------|
@@ -18,28 +18,40 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.special import chdtrc, chdtri
 
 from jointembed.analyses.associate.effect_graphs import EffectGraphs
+from jointembed.design.targets import Target
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.whitening import multiplier
 from jointembed.solvers.eigen import largest_eigenvalues
 
 TESTS = ("component", "vertex", "edge", "cluster", "total")
-# Products are single precision, so shuffles that are the same may differ by this share.
-_TIE = 1e-5
+# An edge joins a cluster beyond this z-score. A lower one finds wide and faint effects, and lets
+# chance edges join small ones into a large cluster that says little.
+_CLUSTER_Z = 3
 
 
-def statistics(graphs: EffectGraphs, cluster_threshold: float, effects: np.ndarray) -> np.ndarray:
-    """(shuffle, test), for the effect graphs `effects` (shuffle, contrast, pair)."""
-    n_shuffles, n_contrasts, _ = effects.shape
+def cluster_threshold(target: Target) -> float:
+    """The value of an edge's statistic that is as rare as a z beyond ±`_CLUSTER_Z`.
+
+    The square of that statistic is about chi-square. The contrasts' weights add up to its degrees
+    of freedom.
+    """
+    return float(np.sqrt(chdtri(target.weights.sum(), chdtrc(1, _CLUSTER_Z**2))))
+
+
+def statistics(graphs: EffectGraphs, threshold: float, effects: np.ndarray) -> np.ndarray:
+    """(flip, test), for the effect graphs `effects` (flip, contrast, pair)."""
+    n_flips, n_contrasts, _ = effects.shape
     # The norm of a single contrast is its absolute value, which is quicker.
     edge_sizes = np.abs(effects[:, 0]) if n_contrasts == 1 else np.linalg.norm(effects, axis=1)
 
-    edges = clustered_edges(graphs.pairs, edge_sizes > cluster_threshold)
-    largest_cluster = np.zeros(n_shuffles)
-    np.maximum.at(largest_cluster, edges.shuffle, np.bincount(edges.cluster)[edges.cluster])
+    edges = clustered_edges(graphs.pairs, edge_sizes > threshold)
+    largest_cluster = np.zeros(n_flips)
+    np.maximum.at(largest_cluster, edges.flip, np.bincount(edges.cluster)[edges.cluster])
 
-    starts = np.tile(_lanczos_start(graphs), (n_shuffles, 1))
+    starts = np.tile(_lanczos_start(graphs), (n_flips, 1))
     eigenvalues = largest_eigenvalues(_whitened_square(graphs, effects), starts)
     by_test = {
         "component": np.sqrt(eigenvalues.clip(min=0)),
@@ -52,33 +64,33 @@ def statistics(graphs: EffectGraphs, cluster_threshold: float, effects: np.ndarr
 
 
 def vertex_scores(graphs: EffectGraphs, effects: np.ndarray) -> np.ndarray:
-    """(shuffle, contrast, vertex): the sums of rows, then any of columns, in standard units."""
-    n_shuffles, n_contrasts, n_pairs = effects.shape
+    """(flip, contrast, vertex): the sums of rows, then any of columns, in standard units."""
+    n_flips, n_contrasts, n_pairs = effects.shape
     scores = graphs.row_sums(effects.reshape(-1, n_pairs)) * graphs.row_scale
-    return scores.reshape(n_shuffles, n_contrasts, -1)
+    return scores.reshape(n_flips, n_contrasts, -1)
 
 
 class ClusteredEdges(NamedTuple):
-    """Each field has an entry for every edge above the threshold, in every shuffle."""
+    """Each field has an entry for every edge above the threshold, in every flip."""
 
-    shuffle: np.ndarray
+    flip: np.ndarray
     pair: np.ndarray  # its position among the pairs
     cluster: np.ndarray  # a number that it shares with the edges that it is connected to
 
 
 def clustered_edges(pairs: Pairs, mask: np.ndarray) -> ClusteredEdges:
-    """The weakly connected components of the graphs in the `mask` (shuffle, pair)."""
-    n_shuffles, n_pairs = mask.shape
-    shuffle, pair = np.divmod(np.flatnonzero(mask), n_pairs)  # quicker than `nonzero`
-    # Each shuffle has its own copy of the vertices in one large graph, so that one search serves.
+    """The weakly connected components of the graphs in the `mask` (flip, pair)."""
+    n_flips, n_pairs = mask.shape
+    flip, pair = np.divmod(np.flatnonzero(mask), n_pairs)  # quicker than `nonzero`
+    # Each flip has its own copy of the vertices in one large graph, so that one search serves.
     n_vertices = pairs.space.n_vertices
     rows, cols = pairs.ends
     one_end, other_end = pairs.space.vertices_at(rows[pair], cols[pair])
-    ends = shuffle * n_vertices + one_end, shuffle * n_vertices + other_end
-    size = n_shuffles * n_vertices
+    ends = flip * n_vertices + one_end, flip * n_vertices + other_end
+    size = n_flips * n_vertices
     graph = sp.coo_array((np.ones(len(pair), bool), ends), (size, size))
     _, cluster_of_vertex = connected_components(graph, directed=False)
-    return ClusteredEdges(shuffle, pair, cluster_of_vertex[ends[0]])
+    return ClusteredEdges(flip, pair, cluster_of_vertex[ends[0]])
 
 
 def supervised_component(graphs: EffectGraphs, effect: np.ndarray) -> list[np.ndarray]:
@@ -97,7 +109,7 @@ def supervised_component(graphs: EffectGraphs, effect: np.ndarray) -> list[np.nd
     if not space.symmetric:
         leading = _with_both_sides(graphs, effect, leading)
     component = np.concatenate(graphs.whiten.undo(leading.astype(float)))
-    component[graphs.row_sums.shares == 0] = 0  # vertices none of whose pairs vary
+    component[~graphs.varies_at_vertex] = 0  # vertices none of whose pairs vary
     sides = []
     for side in space.sides(component):
         sign = np.sign(side[np.abs(side).argmax()])
@@ -105,20 +117,10 @@ def supervised_component(graphs: EffectGraphs, effect: np.ndarray) -> list[np.nd
     return sides
 
 
-def p_values(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
-    """For each `observed` value, the share of `null` that is at least as large.
-
-    `null` (1 + shuffle,) includes the unshuffled data. Where it holds each shuffle's largest of a
-    family of statistics, these are Westfall and Young's single-step maxT p-values.
-    """
-    n_smaller = np.searchsorted(np.sort(null), observed - _TIE * np.abs(observed))
-    return np.maximum(len(null) - n_smaller, 1) / len(null)
-
-
 def combined(p: np.ndarray) -> np.ndarray:
-    """Tippett's combination of p-values (shuffle, test): ranks (shuffle,) of their smallest.
+    """Tippett's combination of p-values (flip, test): ranks (flip,) of their smallest.
 
-    The rank grows as that p-value falls. Many shuffles share one, so Fisher's −Σ log p breaks ties.
+    The rank grows as that p-value falls. Many flips share one, so Fisher's −Σ log p breaks ties.
     """
     fisher = np.round(-np.log(p).sum(axis=1), 9)
     keys = np.column_stack([-p.min(axis=1), fisher])
@@ -128,8 +130,8 @@ def combined(p: np.ndarray) -> np.ndarray:
 def _whitened_square(
     graphs: EffectGraphs, effects: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """The product of each shuffle's Σ_contrasts (W T W)² with its row of (shuffle, vertex)."""
-    n_shuffles, n_contrasts, n_pairs = effects.shape
+    """The product of each flip's Σ_contrasts (W T W)² with its row of (flip, vertex)."""
+    n_flips, n_contrasts, n_pairs = effects.shape
     times_effects = multiplier(graphs.pairs, effects.reshape(-1, n_pairs))
     whiten = graphs.whiten
 
@@ -137,7 +139,7 @@ def _whitened_square(
         for_each_contrast = np.repeat(whiten(vectors), n_contrasts, axis=0)
         once = whiten(times_effects(for_each_contrast))
         twice = times_effects(whiten(once))
-        return whiten(twice.reshape(n_shuffles, n_contrasts, -1).sum(axis=1))
+        return whiten(twice.reshape(n_flips, n_contrasts, -1).sum(axis=1))
 
     return square
 
@@ -156,5 +158,5 @@ def _with_both_sides(graphs: EffectGraphs, effect: np.ndarray, vector: np.ndarra
 
 
 def _lanczos_start(graphs: EffectGraphs) -> np.ndarray:
-    """The same for every shuffle, so that the statistic is one function of the effect graph."""
+    """The same for every flip, so that the statistic is one function of the effect graph."""
     return np.random.default_rng(0).standard_normal(graphs.pairs.space.vector_length, np.float32)

@@ -7,7 +7,7 @@ family-wise over all of its kind, for that target.
 
 from dataclasses import replace
 
-from jointembed.analyses.inference.variables import SAMPLE
+from jointembed.analyses.inference.variables import SAMPLE, SPREAD
 from jointembed.declarations import Attribute, Variable
 
 _BY_VERTEX = "target, vertex"
@@ -57,6 +57,7 @@ DECLARATIONS = (
         note="Report this for several.",
         csv=True,
     ),
+    replace(SPREAD, dims="target"),
     Variable("test_p_value", "target, test", "P-value of the test alone"),
     Variable("test_statistic", "target, test", "Statistic of the test"),
     *_VERTEX_TEST,

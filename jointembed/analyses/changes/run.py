@@ -1,5 +1,6 @@
 """When a series of graphs changed, and which of its snapshots are unusual."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,12 @@ from jointembed.analyses.changes.jumps import find_changes
 from jointembed.analyses.changes.labels import leading_vertices, time_labels
 from jointembed.analyses.changes.series import Snapshots
 from jointembed.analyses.changes.settings import ChangesSettings
-from jointembed.analyses.inference.analysis import analyse_fit, read_input, require_variables
+from jointembed.analyses.inference.analysis import (
+    analyse_fit,
+    graphs_if_at_hand,
+    read_input,
+    require_variables,
+)
 from jointembed.analyses.inference.refitting import Refitter
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.request import Request, takes
@@ -63,15 +69,14 @@ def changes(fit: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Data
         )
     require_variables(fitted, "loadings", "features", "residual", "energy", "total_weight")
     fitted = narrowed(fitted, request.settings.where)
-    covariates = schema.labels(fitted, "graph")
-    sample = Sample(fitted, covariates, subjects=np.arange(len(covariates)), dropped={})
-    without_graphs = (
-        "anomalies are sought only in the loadings, and those outside the components are missed"
-    )
-    return analyse_fit(request, "changes", _changes, sample, graphs, without_graphs)
+    sample = Sample(fitted, schema.labels(fitted, "graph"))
+    loss = "anomalies are sought only in the loadings, and those outside the components are missed"
+    collection = graphs_if_at_hand(sample, graphs, loss)
+    work = partial(_changes, request.settings)
+    return analyse_fit(request, "changes", work, sample, collection, refits=True)
 
 
-def _changes(sample: Sample, settings: ChangesSettings, refitter: Refitter) -> xr.Dataset:
+def _changes(settings: ChangesSettings, sample: Sample, refitter: Refitter) -> xr.Dataset:
     """Find the changes, then the anomalies within each regime, and what is behind both.
 
     Volume is searched apart from structure. The result has its graphs in order of time.

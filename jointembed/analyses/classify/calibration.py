@@ -16,29 +16,29 @@ _LEAST_SCALE = 1e-3
 
 
 class Calibration(NamedTuple):
-    """Platt scaling with covariates: probabilities = softmax(design · slopes + scale × scores)."""
+    """Platt scaling with covariates: the softmax of covariates · slopes + scale × scores."""
 
     slopes: np.ndarray  # (term, class)
     scale: float
 
     @classmethod
-    def of(cls, design: np.ndarray, scores: np.ndarray, indicators: np.ndarray) -> Self:
+    def of(cls, covariates: np.ndarray, scores: np.ndarray, indicators: np.ndarray) -> Self:
         """The posterior mode of that multinomial logistic model, by L-BFGS.
 
         Parameters
         ----------
-        design : (graph, term)
+        covariates : (graph, term)
             The intercept, and then the covariates.
         scores : (graph, class)
             Each from a classifier that was trained without its graph.
         indicators : (graph, class)
             1 at each graph's true class, and else 0.
         """
-        n_terms, n_classes = design.shape[1], indicators.shape[1]
+        n_terms, n_classes = covariates.shape[1], indicators.shape[1]
         spread = np.sqrt(np.sum((scores - scores.mean(axis=0)) ** 2) / len(scores)) or np.inf
         standard_scores = scores / spread
-        to_standard = _standardising_matrix(design)
-        standard_design = design @ to_standard
+        to_standard = _standardising_matrix(covariates)
+        standard_terms = covariates @ to_standard
 
         # The parameters are the slopes, row by row, and then the scale.
         priors = np.full((n_terms, n_classes), _COVARIATE_PRIOR)
@@ -47,10 +47,10 @@ class Calibration(NamedTuple):
 
         def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             slopes, scale = parameters[:-1].reshape(priors.shape), parameters[-1]
-            logs = log_softmax(standard_design @ slopes + scale * standard_scores, axis=1)
+            logs = log_softmax(standard_terms @ slopes + scale * standard_scores, axis=1)
             errors = np.exp(logs) - indicators
             loss = precisions @ parameters**2 / 2 - np.vdot(indicators, logs)
-            gradient = np.append(standard_design.T @ errors, np.vdot(errors, standard_scores))
+            gradient = np.append(standard_terms.T @ errors, np.vdot(errors, standard_scores))
             return loss, gradient + precisions * parameters
 
         bounds = [(None, None)] * priors.size + [(_LEAST_SCALE, None)]
@@ -58,14 +58,18 @@ class Calibration(NamedTuple):
         best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
         return cls(to_standard @ best[:-1].reshape(priors.shape), best[-1] / spread)
 
-    def probabilities(self, design: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return softmax(design @ self.slopes + self.scale * scores, axis=1)
+    def probabilities(self, covariates: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return softmax(covariates @ self.slopes + self.scale * scores, axis=1)
+
+    def evidence(self, covariates: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """(graph, class): the log probabilities, had the classes been equally frequent."""
+        return log_softmax(covariates[:, 1:] @ self.slopes[1:] + self.scale * scores, axis=1)
 
 
-def _standardising_matrix(design: np.ndarray) -> np.ndarray:
-    """(term, term): the design times this has its covariates in these graphs' standard units."""
-    spreads = np.where(np.ptp(design, axis=0) > 0, design.std(axis=0), np.inf)
+def _standardising_matrix(covariates: np.ndarray) -> np.ndarray:
+    """(term, term): the covariates times this are in these graphs' standard units."""
+    spreads = np.where(np.ptp(covariates, axis=0) > 0, covariates.std(axis=0), np.inf)
     matrix = np.diag(1 / spreads)
-    matrix[0] = -design.mean(axis=0) / spreads  # the intercept takes out the means
+    matrix[0] = -covariates.mean(axis=0) / spreads  # the intercept takes out the means
     matrix[0, 0] = 1
     return matrix

@@ -1,24 +1,18 @@
-"""Nearest neighbour and logistic regression, as `Learner`s. Ridge regression is the third.
-
-The statistic of their permutation tests is the held-out *credit*: the number of right answers,
-less the number that the covariates alone would give.
-"""
+"""Nearest neighbour and logistic regression, as `Learner`s. Ridge regression is the third."""
 
 import math
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
 
-from jointembed.analyses.inference import resampling
 from jointembed.analyses.inference.learning import Fold, LearnerFit, LearningTask, beyond_covariates
-from jointembed.runner import Runner
+from jointembed.analyses.inference.ridge import Ridge
+from jointembed.design.draws import deal_folds
+from jointembed.design.flips import p_value, resample
 
-# With more shuffles in a task there is less overhead, and fewer tasks to share among the workers.
-_SHUFFLES_IN_TASK = 25
 # Noise of this share of a usual feature breaks ties between neighbours. It is about the rounding
 # of single precision; more would reorder neighbours that really differ.
 _JITTER = 1e-7
@@ -35,7 +29,7 @@ class Nearest:
 
     task: LearningTask
     classes: np.ndarray  # (graph,)
-    n_shuffles: int = 0
+    n_flips: int = 0
     cosine: bool = False  # whether to compare by angle, and not by distance
     # Where all folds have the same features, a graph's neighbour can be sought among all graphs
     # outside its fold here. Many small folds then need no search of their own.
@@ -50,12 +44,12 @@ class Nearest:
         """Give each held-out graph the class of its nearest training graph, and note which it is.
 
         Distances are between the features, less their fit to any covariates. For calibration, some
-        training graphs are scored in the same way, by the nearest of another subject.
+        training graphs are scored in the same way, by the nearest of another unit.
         """
         if self.task.has_covariates:
-            features, design_slopes = beyond_covariates(fold, self.task.design)
+            features, covariate_slopes = beyond_covariates(fold, self.task.covariates(fold))
         else:
-            features, design_slopes = fold.features, np.zeros((1, fold.features.shape[1]))
+            features, covariate_slopes = fold.features, np.zeros((1, fold.features.shape[1]))
         points = self._points(features)
         all_graphs = np.arange(len(points))
         training, held_out = np.flatnonzero(fold.training), np.flatnonzero(fold.held_out)
@@ -69,24 +63,32 @@ class Nearest:
         self._neighbours[held_out] = neighbours
 
         sampled = training[:: math.ceil(len(training) / _MOST_CALIBRATION_GRAPHS)]
-        of_sampled = _nearest(points, sampled, among=training, groups=self.task.subjects)
+        of_sampled = _nearest(points, sampled, among=training, groups=self.task.units)
         return LearnerFit(
             scores=self.task.targets[neighbours],
             calibration_graphs=sampled,
             calibration_scores=self.task.targets[of_sampled],
-            design_slopes=design_slopes,
+            covariate_slopes=covariate_slopes,
             slopes=None,
             answers=self.classes[neighbours],
         )
 
     def p_value(self) -> float:
-        """Neighbours do not depend on the classes, so one search serves every shuffle."""
-        credits = np.empty(self.n_shuffles + 1)
-        for batch in self.task.shuffle_batches(self.n_shuffles):
-            answers = self.classes[batch.permutations[:, self._neighbours]]
-            by_graph = _credit(self.task, self.classes, batch.permutations, answers)
-            credits[batch.numbers] = by_graph.sum(axis=1)
-        return resampling.permutation_p_value(credits[0], credits[1:])
+        """The statistic is Σ_i r_i · r_j, for the classes' residuals r and the neighbour j of i.
+
+        It grows with each right answer that the covariates would not have given. Neighbours do not
+        depend on the classes, so one search serves every flip.
+        """
+        task, neighbours = self.task, self._neighbours
+        if task.targets.size:
+            agreements = np.vecdot(task.residuals, task.residuals[neighbours])
+        else:  # among so many classes, chance gives next to no right answer
+            agreements = (self.classes == self.classes[neighbours]).astype(float)
+
+        def statistic(signs: np.ndarray) -> np.ndarray:
+            return signs * signs[:, neighbours] @ agreements
+
+        return p_value(resample(task.flips, self.n_flips, statistic, len(neighbours)))
 
     def _points(self, features: np.ndarray) -> np.ndarray:
         """(graph, feature): points whose Euclidean distances decide who is nearest."""
@@ -103,16 +105,18 @@ class Nearest:
 
 @dataclass
 class Logistic:
-    """Logistic regression on standardised features, with an L2 penalty. Scores are its logits."""
+    """Logistic regression on standardised features, with an L2 penalty. Scores are its logits.
+
+    A flipped class is no class, so it cannot be trained on flips. Its test is that of ridge
+    regression on the same features, which looks for the same linear differences.
+    """
 
     task: LearningTask
     classes: np.ndarray  # (graph,)
-    runner: Runner  # for the shuffles, each of which is a fit
-    n_shuffles: int = 0
-    _credits: np.ndarray = field(init=False)  # of the data as they are, and then of each shuffle
+    n_flips: int = 0
 
     def __post_init__(self) -> None:
-        self._credits = np.zeros(self.n_shuffles + 1)
+        self._test = Ridge(self.task, self.n_flips)
 
     def learn(self, fold: Fold) -> LearnerFit:
         """Fit to a fold's training graphs, and score those that are held out.
@@ -123,45 +127,37 @@ class Logistic:
         the features before that division.
         """
         training = fold.training
-        features, design_slopes = beyond_covariates(fold, self.task.design)
+        features, covariate_slopes = beyond_covariates(fold, self.task.covariates(fold))
         spreads = np.where(features[training].any(axis=0), features[training].std(axis=0), 1)
         features /= spreads
         model = _fit_logistic(features, self.classes, training)
-        if self.n_shuffles:
-            self._credits += self._shuffled_credits(features, training)
+        if self.n_flips:
+            self._test.learn(fold._replace(features=features))
         calibration_graphs = np.flatnonzero(training)
         return LearnerFit(
             scores=features[fold.held_out] @ model.slopes,
             calibration_graphs=calibration_graphs,
             calibration_scores=self._inner_scores(features, calibration_graphs),
-            design_slopes=design_slopes,
+            covariate_slopes=covariate_slopes,
             slopes=model.slopes / spreads[:, None],
             answers=model.answers(features[fold.held_out]),
         )
 
     def p_value(self) -> float:
-        return resampling.permutation_p_value(self._credits[0], self._credits[1:])
+        return self._test.p_value()
 
     def _inner_scores(self, features: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """(position, class): these graphs' scores, by a cross-validation among themselves."""
         scores = np.zeros((len(positions), self.classes.max() + 1))
-        subjects = np.unique(self.task.subjects[positions], return_inverse=True)[1]
-        inner_folds = resampling.deal_folds(subjects, _INNER_FOLDS, self.task.seed)
-        if not inner_folds.any():  # a single subject cannot be left out
+        units = np.unique(self.task.units[positions], return_inverse=True)[1]
+        inner_folds = deal_folds(units, _INNER_FOLDS, self.task.seed)
+        if not inner_folds.any():  # a single unit cannot be left out
             return scores
         for number in range(inner_folds.max() + 1):
             left_out = inner_folds == number
             model = _fit_logistic(features, self.classes, positions[~left_out])
             scores[left_out] = features[positions[left_out]] @ model.slopes
         return scores
-
-    def _shuffled_credits(self, features: np.ndarray, training: np.ndarray) -> np.ndarray:
-        """(1 + shuffle,): the credits in one fold."""
-        numbers = range(self.n_shuffles + 1)
-        starts = range(0, len(numbers), _SHUFFLES_IN_TASK)
-        batches = [numbers[start : start + _SHUFFLES_IN_TASK] for start in starts]
-        of_batch = partial(_logistic_credits, self.task, features, self.classes, training)
-        return np.concatenate(list(self.runner.map(of_batch, batches, "shuffles")))
 
 
 def _nearest(
@@ -178,15 +174,6 @@ def _nearest(
     candidates = among[search.kneighbors(points[queries], return_distance=False)]
     first_outside = (groups[candidates] != groups[queries, None]).argmax(axis=1)
     return candidates[np.arange(len(queries)), first_outside]
-
-
-def _credit(
-    task: LearningTask, classes: np.ndarray, graphs: np.ndarray, answers: np.ndarray
-) -> np.ndarray:
-    """1 where an answer is the class of its graph, less the chance that the covariates give it."""
-    if task.has_covariates:
-        return task.residual_targets[graphs, answers]
-    return classes[graphs] == answers
 
 
 class _LogisticFit(NamedTuple):
@@ -210,19 +197,3 @@ def _fit_logistic(features: np.ndarray, classes: np.ndarray, training: np.ndarra
         slopes[:, seen] = model.coef_.T * shares
         intercepts[seen] = model.intercept_ * shares
     return _LogisticFit(slopes, intercepts)
-
-
-def _logistic_credits(
-    task: LearningTask,
-    features: np.ndarray,
-    classes: np.ndarray,
-    training: np.ndarray,
-    numbers: range,
-) -> np.ndarray:
-    """(shuffle,): the held-out credit after training on each of these shuffles."""
-    credits = []
-    for permutation in task.shuffles.batch(numbers):
-        model = _fit_logistic(features, classes[permutation], training)
-        answers = model.answers(features[~training])
-        credits.append(_credit(task, classes, permutation[~training], answers).sum())
-    return np.array(credits)

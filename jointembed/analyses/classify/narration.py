@@ -9,7 +9,6 @@ from jointembed import schema
 from jointembed.analyses.inference import narration as inference
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.errors import listing
-from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
 # With more classes than this the confusion table is only drawn, as its lines would be too long.
@@ -25,7 +24,8 @@ _SCORES = {"accuracy": "accuracy", "balanced accuracy": "balanced_accuracy", "AU
 _KEY_NUMBERS = {
     "cross-validated accuracy": "accuracy",
     "AUROC": "auroc",
-    "permutation p": "p_value",
+    "AUROC of the covariates": "covariates_auroc",
+    "p": "p_value",
     "accuracy from total weight": "total_weight_accuracy",
     "accuracy from the largest class": "majority_accuracy",
 }
@@ -35,14 +35,15 @@ def narrate(result: xr.Dataset) -> Section:
     settings = schema.settings(result)
     classifier = _CLASSIFIERS[settings["classifier"]]
     scores = {heading: name for heading, name in _SCORES.items() if name in result.data_vars}
+    p_value = float(result["p_value"])
     section = Section(
         f"Classification of {settings['target']}",
         findings=[_finding(result)],
-        facts=[
-            *inference.prediction_facts(result, classifier),
-            *inference.permutation_fact(float(result["p_value"]), result.attrs["permutations"]),
+        facts=inference.prediction_facts(result, classifier, p_value, result.attrs["permutations"]),
+        tables=[
+            inference.scores_table(result, scores, compared=list(scores)[-1]),
+            *inference.site_tables(result, scores),
         ],
-        tables=[inference.scores_table(result, scores)],
         notes=_below_chance_note(result),
         key_numbers=inference.key_numbers(result, _KEY_NUMBERS),
         methods=_methods(result, classifier),
@@ -65,9 +66,13 @@ def _misclassified(result: xr.Dataset) -> pd.DataFrame:
 def _finding(result: xr.Dataset) -> Finding:
     """Whether the classes can be told apart, how well, and whether a baseline does as well."""
     p_value = float(result["p_value"])
-    evidence = [_accuracy_sentence(result)]
+    if inference.adjusted_for(result) and "covariates_auroc" in result.data_vars:
+        evidence = [inference.gain_sentence(result, "auroc", "AUROC")]
+    elif "auroc" in result.data_vars:
+        evidence = [_accuracy_sentence(result), _auroc_sentence(result)]
+    else:
+        evidence = [_accuracy_sentence(result)]
     if "auroc" in result.data_vars:
-        evidence.append(_auroc_sentence(result))
         is_null = p_value > LEVEL or float(result["auroc"]) <= _CHANCE_AUROC
         comparison = inference.against_baselines(result, "auroc", "AUROC", is_null)
     else:
@@ -75,10 +80,9 @@ def _finding(result: xr.Dataset) -> Finding:
         comparison = inference.against_baselines(result, "accuracy", "accuracy", is_null)
     if p_value > LEVEL:
         evidence.append(inference.WEAK_EFFECT)
-
-    significance = wording.p_value(p_value, result.attrs["permutations"])
+    evidence += inference.spread_sentences(result, schema.settings(result)["target"])
     return Finding(
-        inference.answer(result, p_value, significance),
+        inference.answer(result, p_value, result.attrs["permutations"]),
         evidence,
         comparison + inference.refit_caveat(result),
     )
@@ -107,8 +111,9 @@ def _below_chance_note(result: xr.Dataset) -> list[str]:
         _, high = inference.interval(result, f"{prefix}auroc")
         if high < _CHANCE_AUROC:
             return [
-                "A model with an AUROC below 0.5 has learnt nothing: in a small, balanced cohort, "
-                "holding a graph out leaves fewer of its class among the graphs like it."
+                "A model with an AUROC below 0.5 has learnt nothing: where a covariate is balanced "
+                "over the classes, holding a graph out leaves fewer of its class among those like "
+                "it."
             ]
     return []
 
@@ -126,7 +131,7 @@ def _methods(result: xr.Dataset, classifier: str) -> list[str]:
         methods.append(
             "Intervals of 95% were Wilson's, with the sample size that matches the variance from "
             "resampling the held-out predictions, doubled to allow for training; where the "
-            "resamples did not vary, as with a perfect score, it was half the number of subjects."
+            "resamples did not vary, as with a perfect score, it was half the number of units."
         )
     return methods
 
@@ -134,6 +139,7 @@ def _methods(result: xr.Dataset, classifier: str) -> list[str]:
 def _details(result: xr.Dataset) -> Iterator[Picture | Table]:
     from jointembed.analyses.classify import figures  # matplotlib is slow to import
 
+    yield from inference.site_pictures(result)
     if "confusion" in result.data_vars:
         yield Picture(figures.plot_confusion(result), "Confusion table", "Counts of graphs.")
     if "probability" in result.data_vars:

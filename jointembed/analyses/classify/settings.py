@@ -1,32 +1,29 @@
 """Options of `classify`."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from jointembed.analyses.inference.settings import Permutations, ValidationSettings
+from jointembed.analyses.inference.settings import ValidationSettings
+from jointembed.design import names
 from jointembed.verbs import GRAPHS
 
 
 class ClassifySettings(ValidationSettings):
     classifier: Literal["ridge", "nearest", "logistic"] | None = Field(
-        None, description="By default, ridge for a collection and nearest neighbour for a fit."
-    )
-    permutations: Permutations | None = Field(
-        None, description="Shuffles for the permutation test: by default 999, or 199 for logistic."
+        None, description="By default ridge, or nearest neighbour to match the subjects of a fit."
     )
 
-    @property
-    def n_permutations(self) -> int:
-        """Logistic regression gets fewer, since each of them trains it again in every fold."""
-        if self.permutations is not None:
-            return self.permutations
-        return 199 if self.classifier == "logistic" else 999
+    @field_validator("permutations", mode="before")
+    @classmethod
+    def _none_as_default(cls, count: Any) -> Any:
+        return cls.model_fields["permutations"].default if count is None else count
 
     def in_job(self, reads: tuple[str, ...]) -> Self:
         return self.for_input(collection=GRAPHS in reads)
 
     def for_input(self, collection: bool) -> Self:
-        """With the default classifier filled in, for a collection or for a fit."""
-        default = "ridge" if collection else "nearest"
+        """With the default classifier. Ridge on a few features cannot tell many classes apart."""
+        matches_subjects = not collection and names.is_of_subjects(self.target)
+        default = "nearest" if matches_subjects else "ridge"
         return self.model_copy(update={"classifier": self.classifier or default})

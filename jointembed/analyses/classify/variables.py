@@ -14,9 +14,10 @@ DECLARATIONS = (
         "p_value",
         "",
         "P-value of the graphs beyond the covariates",
-        note="It comes from the shuffles, and is NaN without any.",
+        note="It comes from the flips, and is NaN without any.",
         score=True,
     ),
+    inference.SPREAD,
     *inference.held_out_score(
         Variable("accuracy", "", "Held-out accuracy", score=True), swept=("total_weight_",)
     ),
@@ -37,7 +38,8 @@ DECLARATIONS = (
             "",
             "Held-out AUROC",
             when=_WITH_PROBABILITIES,
-            note="With more than two classes, it is the mean of each against the rest.",
+            note="With more than two classes, it is the mean of each against the rest. With "
+            "`hold_out`, it compares only graphs of the same site.",
             score=True,
         ),
         swept=("plain_ridge_",),
@@ -58,6 +60,7 @@ DECLARATIONS = (
         csv=True,
     ),
     inference.FOLD,
+    inference.N_BY_SITE,
     *inference.SAMPLE,
     Variable(
         "neighbour_features",
@@ -74,5 +77,5 @@ DECLARATIONS = (
     ),
     *inference.PREDICTOR,
     inference.REFITTED,
-    Attribute("permutations", "Number of shuffles"),
+    Attribute("permutations", "Number of flips"),
 )

@@ -6,20 +6,27 @@ import xarray as xr
 from jointembed import layout, schema
 from jointembed.errors import InputError, listing, warn
 from jointembed.graphs import Graphs
-from jointembed.graphs.profile import profile, profile_warnings
+from jointembed.graphs.profile import FAR_UNLIKE, UNLIKE, differences, profile
 
 
-def as_trained(graphs: Graphs, result: xr.Dataset, scale_matters: bool) -> tuple[Graphs, list[str]]:
+def as_trained(
+    graphs: Graphs, result: xr.Dataset, scale_matters: bool, extrapolate: bool
+) -> tuple[Graphs, list[str]]:
     """New graphs in a result's order of vertices, and warnings if they are unlike its own.
 
-    `scale_matters` says whether other units of weight would change the result's answers.
+    `scale_matters` says whether other units of weight would change the result's answers. Graphs
+    that are far unlike its own are refused, unless it is to `extrapolate`.
     """
     _check_direction(graphs, result)
     names = schema.labels(result, "vertex").index
     _check_vertices(names, graphs.vertices.index)
     warnings = []
     if training_profile := result.attrs.get("profile"):
-        warnings = profile_warnings(training_profile, profile(graphs), scale_matters)
+        profiles = training_profile, profile(graphs)
+        far = differences(*profiles, scale_matters, FAR_UNLIKE)
+        if far and not extrapolate:
+            raise InputError(f"{far[0]} To predict them as they are, add --extrapolate.")
+        warnings = differences(*profiles, scale_matters, UNLIKE)
     return graphs.in_vertex_order(names), warnings
 
 

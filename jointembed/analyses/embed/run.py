@@ -100,7 +100,9 @@ def project(fit: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     fitted = EmbeddingMap.from_dataset(restored).on_device(request.settings.device)
     with request.runner_over(collection) as runner:
         graphs = narrowed(collection, request.settings.where).on(runner)
-        in_order, warnings = as_trained(graphs, restored, fitted.weights.keeps_scale)
+        # Loadings are right for the graphs as they are, in whatever units.
+        scale_matters = fitted.weights.keeps_scale
+        in_order, warnings = as_trained(graphs, restored, scale_matters, extrapolate=True)
         if isinstance(fit, xr.Dataset):
             warn_if_reordered(fit, restored, graphs.vertices.index)
         embedding = fitted.transform(in_order)

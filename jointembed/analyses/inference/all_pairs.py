@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference import resampling
 from jointembed.analyses.inference.cross_validation import FinalFeatures, FoldFeatures, FoldInputs
 from jointembed.analyses.inference.kernel_features import (
     KernelFeatures,
@@ -18,6 +17,7 @@ from jointembed.analyses.inference.kernel_features import (
 from jointembed.analyses.inference.learning import Fold, LearningTask
 from jointembed.analyses.inference.refitting import SMALL_BYTES
 from jointembed.analyses.inference.sample import Sample
+from jointembed.design.draws import deal_folds
 from jointembed.errors import InputError
 from jointembed.features.kernel import KernelMap
 from jointembed.features.pair_tables import table_passes
@@ -38,7 +38,7 @@ _ENTRIES_IN_PASS = 2**23
 _MOST_FILTER_ENTRIES = 2**27
 # About how many Krylov steps a fold takes. Each adds a number for every graph and output.
 _USUAL_STEPS = 32
-# One in so many training subjects is set aside to choose the penalty after Krylov steps. With
+# One in so many training units is set aside to choose the penalty after Krylov steps. With
 # more parts there is more to train on, and the choice is noisier.
 _VALIDATION_PARTS = 10
 
@@ -49,10 +49,8 @@ class SurveyedGraphs(NamedTuple):
     graphs: Graphs  # only those of the sample
     pairs: Pairs  # those that can have an edge
     weight_maps: tuple[WeightMap, ...]  # one for each view; the first is that of the baselines
+    passes: Passes  # made once, so that the workers keep their tables from step to step
     checkpoint: Checkpoint
-
-    def passes(self) -> Passes:
-        return table_passes(self.graphs, self.pairs, self.weight_maps)
 
 
 class _Roles(NamedTuple):
@@ -78,6 +76,7 @@ class KernelFolds(FoldFeatures):
         self.supervised = len(surveyed.graphs) > MOST_GRAPHS  # Krylov steps start from the targets
         self._sample = sample
         self._surveyed = surveyed
+        self._passes = surveyed.passes
         self._kernel = KernelMap(surveyed.weight_maps, surveyed.pairs, surveyed.graphs.vertices)
 
     def by_fold(self, task: LearningTask, fold_of_graph: np.ndarray) -> Iterator[FoldInputs]:
@@ -94,8 +93,9 @@ class KernelFolds(FoldFeatures):
         batches = [roles[start : start + size] for start in range(0, n_folds, size)]
 
         runner, passes = self._placement()
-        solver = _FoldSolver(passes, self._kernel, task.design, task.targets)
-        step = step_name("folds", self.graphs.ids, task.design, task.targets)
+        covariates = task.design.terms.matrix
+        solver = _FoldSolver(passes, self._kernel, covariates, task.targets)
+        step = step_name("folds", self.graphs.ids, covariates, task.targets)
         solve = partial(solver.remembered, self._surveyed.checkpoint, step)
         for batch, arrays in zip(batches, runner.map(solve, batches, "folds"), strict=True):
             for number, of_fold in enumerate(batch):
@@ -110,7 +110,7 @@ class KernelFolds(FoldFeatures):
             return None
         roles = self._roles(task, np.ones(len(self.graphs), bool))
         [kernels] = self._kernel.fit_folds(self._passes, roles.training[:, None])
-        solver = _FoldSolver(self._passes, self._kernel, task.design, task.targets)
+        solver = _FoldSolver(self._passes, self._kernel, task.design.terms.matrix, task.targets)
         [features] = solver.features([kernels.multi_view], [roles])
 
         def to_dataset(slopes: np.ndarray | None) -> xr.Dataset:
@@ -123,10 +123,10 @@ class KernelFolds(FoldFeatures):
         """Divide the `known` graphs, if the features will have seen their training targets."""
         if not self.supervised:
             return _Roles(known, None)
-        subjects = np.unique(task.subjects[known], return_inverse=True)[1]
+        units = np.unique(task.units[known], return_inverse=True)[1]
         validation = known.copy()
-        validation[known] = resampling.deal_folds(subjects, _VALIDATION_PARTS, task.seed) == 1
-        if not validation.any():  # a single subject
+        validation[known] = deal_folds(units, _VALIDATION_PARTS, task.seed) == 1
+        if not validation.any():  # a single unit
             return _Roles(known, known)
         return _Roles(known & ~validation, validation)
 
@@ -139,7 +139,8 @@ class KernelFolds(FoldFeatures):
         if self.graphs.nbytes * len(self._surveyed.weight_maps) > SMALL_BYTES:
             return LocalRunner(), self._passes
         within_task = self.graphs.without_covariates().on(LocalRunner())
-        return self.runner, self._surveyed._replace(graphs=within_task).passes()
+        pairs, weight_maps = self._surveyed.pairs, self._surveyed.weight_maps
+        return self.runner, table_passes(within_task, pairs, weight_maps)
 
     def _folds_in_batch(self, task: LearningTask) -> int:
         """How many folds share their passes. An exact kernel fills its passes on its own."""
@@ -154,11 +155,6 @@ class KernelFolds(FoldFeatures):
         in_filter = max(len(pairs), entries_per_graph(pairs) // 2)
         return task.targets.shape[1] * (len(self._surveyed.weight_maps) + 1) * in_filter
 
-    @cached_property
-    def _passes(self) -> Passes:
-        """Made once, so that the workers keep their tables from the folds to the final fit."""
-        return self._surveyed.passes()
-
 
 @dataclass(frozen=True, eq=False)
 class _FoldSolver:
@@ -166,7 +162,7 @@ class _FoldSolver:
 
     passes: Passes
     unfitted: KernelMap
-    design: np.ndarray
+    covariates: np.ndarray
     targets: np.ndarray
 
     def remembered(self, checkpoint: Checkpoint, step: str, batch: list[_Roles]) -> Arrays:
@@ -179,7 +175,7 @@ class _FoldSolver:
         """Those of each fitted kernel, given the roles that the graphs have for it."""
         masks = [of_kernel.training for of_kernel in roles]
         if roles[0].validation is not None:
-            return krylov_features(self.passes, kernels, masks, self.design, self.targets)
+            return krylov_features(self.passes, kernels, masks, self.covariates, self.targets)
         return [
             exact_features(self.passes, kernel, training)
             for kernel, training in zip(kernels, masks, strict=True)

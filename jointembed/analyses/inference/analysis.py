@@ -1,39 +1,41 @@
 """What an analysis does around its work: read the input, choose the sample, and find a runner.
 
-The `work` of an analysis is a function of the sample, the settings and one more thing, which gives
-the result's variables.
+The `work` of an analysis is a function that gives the result's variables.
 
-| Entry                | Its input              | The third thing  |
-|----------------------|------------------------|------------------|
-| `analyse_collection` | A collection           | `SurveyedGraphs` |
-| `analyse_fit`        | A sample of a result   | `Refitter`       |
-| `analyse_target`     | A collection, or a fit | `FoldFeatures`   |
+| Entry                | Its input              | What the work is given              |
+|----------------------|------------------------|-------------------------------------|
+| `analyse_collection` | A collection           | `Sample`, `Design`, `SurveyedGraphs` |
+| `analyse_fit`        | A sample of a result   | `Sample`, `Refitter`                |
+| `analyse_target`     | A collection, or a fit | `Sample`, `Design`, `FoldFeatures`  |
 """
 
 import json
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
 
 from jointembed import schema
-from jointembed.analyses.inference import serial
 from jointembed.analyses.inference.all_pairs import KernelFolds, SurveyedGraphs
 from jointembed.analyses.inference.cross_validation import FoldFeatures
 from jointembed.analyses.inference.fitted_graphs import fitted_graphs
 from jointembed.analyses.inference.refitting import EmbeddingFolds, Refitter
-from jointembed.analyses.inference.sample import Sample, covariates_of, select
-from jointembed.analyses.inference.settings import DEFAULT_VIEWS, TOTAL_WEIGHT
+from jointembed.analyses.inference.sample import Sample, covariates_of, select, with_measures
+from jointembed.analyses.inference.settings import DEFAULT_VIEWS
 from jointembed.analyses.request import Request, source_of
-from jointembed.errors import InputError, JointEmbedError, listing, warn
-from jointembed.features.pair_tables import survey
+from jointembed.design.discovery import design_of
+from jointembed.design.settings import MISSING_PAIRS, TOTAL_WEIGHT
+from jointembed.design.study import Design
+from jointembed.design.targets import Kind
+from jointembed.errors import InputError, JointEmbedError, warn
+from jointembed.features.pair_tables import MOST_PAIRS, survey, table_passes
+from jointembed.features.sketch import sketch_of
 from jointembed.features.weights import WeightMap
 from jointembed.formats.objects import as_graphs
+from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT
 from jointembed.graphs.profile import profile
 from jointembed.graphs.space import recorded_space, space_attributes
@@ -41,11 +43,15 @@ from jointembed.store import results
 from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result
 
-# The p-value below which a warning says that missing pairs go with a target. A higher one would
-# notice weaker links, and warn more often of none.
-_MISSING_LEVEL = 0.01
 # The attributes about its collection that a fit passes on to what is made from it.
 _OF_COLLECTION = ("source", "source_fingerprint", "source_ids", "profile")
+# What each kind of result takes its targets for.
+_TARGET_KINDS: dict[str, Kind] = {
+    "association": "either",
+    "regression": "number",
+    "classification": "classes",
+}
+_BYTES_PER_EDGE = 8  # at least, in a sparse collection
 
 
 def read_input(result: ResultOrPath, *kinds: str) -> xr.Dataset:
@@ -90,21 +96,24 @@ def is_result(given: Any) -> bool:
 def analyse_target(
     request: Request,
     kind: str,
-    work: Callable[[Sample, Any, FoldFeatures], xr.Dataset],
+    work: Callable[[Sample, Design, FoldFeatures], xr.Dataset],
     given: Any,
     graphs: Any,
 ) -> xr.Dataset:
     """Predict a target from what is `given`: a collection, or a fit of the `graphs`."""
     settings = request.settings
 
-    def on_kernel(sample: Sample, settings: Any, surveyed: SurveyedGraphs) -> xr.Dataset:
-        result = work(sample, settings, KernelFolds(sample, surveyed))
+    def on_kernel(sample: Sample, design: Design, surveyed: SurveyedGraphs) -> xr.Dataset:
+        result = work(sample, design, KernelFolds(sample, surveyed))
         if "pair_slope" in result:  # `predict` compares new graphs with the training graphs
             result.attrs["profile"] = profile(surveyed.graphs)
         return result
 
-    def on_embedding(sample: Sample, settings: Any, refitter: Refitter) -> xr.Dataset:
-        return work(sample, settings, EmbeddingFolds(refitter))
+    def on_embedding(sample: Sample, refitter: Refitter) -> xr.Dataset:
+        table = with_measures(sample.covariates, {TOTAL_WEIGHT: sample.total_weight[:, 0]})
+        sketch = _sketch_of_fit(sample.fit, refitter.graphs)
+        design = design_of(table, settings, _TARGET_KINDS[kind], sketch)
+        return work(sample, design, EmbeddingFolds(refitter))
 
     if not is_result(given):
         if not settings.refit:
@@ -117,24 +126,30 @@ def analyse_target(
     if settings.weights:
         raise InputError("A fit has its weights already. Leave out --weights, or give the graphs.")
     fit = read_input(given, "embedding")
+    require_variables(fit, "features", TOTAL_WEIGHT)
     sample = _sample_of(fit, schema.labels(fit, "graph"), request)
-    serial.warn_of_series(sample, settings, lambda: sample.fit["features"].values)
-    without_graphs = None
     # Projected graphs had no part in their components, so there is nothing to refit.
-    if settings.refit and not fit.attrs.get("projected"):
-        without_graphs = "the cross-validated figures are without refitting, and may be too high"
-    return analyse_fit(request, kind, on_embedding, sample, graphs, without_graphs)
+    refits = settings.refit and not fit.attrs.get("projected")
+    try:
+        collection = fitted_graphs(sample, graphs)
+    except JointEmbedError as error:
+        if refits:
+            raise InputError(
+                f"{error} Cross-validation fits the embedding again without each fold, so it needs "
+                "the graphs. To keep the fit as it is, which may flatter it, add --no-refit."
+            ) from None
+        collection = None
+    return analyse_fit(request, kind, on_embedding, sample, collection, refits)
 
 
 def analyse_collection(
     request: Request,
     kind: str,
-    work: Callable[[Sample, Any, SurveyedGraphs], xr.Dataset],
+    work: Callable[[Sample, Design, SurveyedGraphs], xr.Dataset],
     given: Any,
     transforms: Sequence[str],
 ) -> xr.Dataset:
     """Do the `work` on all pairs of the graphs in use, under these transforms of their weights."""
-    settings = request.settings
     collection = as_graphs(given)
     if not collection.ids.is_unique:
         raise InputError("Some of these graphs have the same id. Give each graph once.")
@@ -143,63 +158,69 @@ def analyse_collection(
     sample = _sample_of(blank_totals, collection.covariates, request)
     weight_maps = tuple(WeightMap(name) for name in transforms)
     with request.runner_over(collection) as runner:
-        graphs = collection.on(runner)
-        if len(sample) < len(graphs):
-            graphs = graphs.take(graphs.ids.get_indexer(sample.covariates.index))
+        graphs = _graphs_of(sample, collection.on(runner))
         pairs, facts = survey(graphs, weight_maps[0])
         sample.fit[TOTAL_WEIGHT] = "graph", facts.total_weight
-        _warn_of_missing_pairs(sample, settings.targets, facts.n_missing, len(pairs))
-        serial.warn_of_series(sample, settings, partial(serial.rough_features, graphs))
+        is_unobserved = facts.n_missing >= graphs.space.n_pairs(loops=False)
+        sample = sample.without({"no observed pair": is_unobserved})
+        graphs = _graphs_of(sample, graphs)
         if not facts.weighted:
             weight_maps = weight_maps[:1]  # the other views would be copies
-        surveyed = SurveyedGraphs(graphs, pairs, weight_maps, request.checkpoint(graphs))
-        result = work(sample, settings, surveyed)
+        passes = table_passes(graphs, pairs, weight_maps)
+        surveyed = SurveyedGraphs(graphs, pairs, weight_maps, passes, request.checkpoint(graphs))
+
+        measures = {
+            TOTAL_WEIGHT: sample.total_weight[:, 0],
+            MISSING_PAIRS: facts.n_missing[~is_unobserved],
+        }
+        table = with_measures(sample.covariates, measures)
+        design = design_of(table, request.settings, _TARGET_KINDS[kind], sketch_of(passes, pairs))
+        result = work(sample, design, surveyed)
     return request.finish(kind, _with_warnings(result, sample.warnings), source_of(collection))
+
+
+def graphs_if_at_hand(sample: Sample, given: Any, loss: str | None) -> Graphs | None:
+    """The collection of the sample's fit, for work that can do without it.
+
+    `loss` tells the user what is then missed, or is None if nothing is.
+    """
+    try:
+        return fitted_graphs(sample, given)
+    except JointEmbedError as error:
+        if loss and given is not None:
+            raise
+        if loss:
+            sample.warnings.append(f"{error} So {loss}.")
+        return None
 
 
 def analyse_fit(
     request: Request,
     kind: str,
-    work: Callable[[Sample, Any, Refitter], xr.Dataset],
+    work: Callable[[Sample, Refitter], xr.Dataset],
     sample: Sample,
-    graphs: Any,
-    without_graphs: str | None,
+    collection: Graphs | None,
+    refits: bool,
 ) -> xr.Dataset:
-    """Do the `work` on a result, whose collection is `graphs` or else the one that it names.
-
-    `without_graphs` tells the user what is lost if neither is there. None means that the work can
-    do without them, and is not to refit.
-    """
+    """Do the `work` on a result, with its `collection` if that is at hand."""
     fit = sample.fit
-    wants_refits = without_graphs is not None
     source = {name: fit.attrs.get(name, "") for name in _OF_COLLECTION}
-    source |= space_attributes(recorded_space(fit.attrs, fit.sizes["vertex"]))
-    collection = None
-    try:
-        collection = fitted_graphs(sample, graphs)
-        if wants_refits or graphs is None:
-            source["source"] = collection.path or ""  # it may be in another place
-    except JointEmbedError as error:
-        if wants_refits and graphs is not None:
-            raise
-        if wants_refits:
-            sample.warnings.append(f"{error} So {without_graphs}.")
-    # Without refits, the graphs serve only to check the edges of a regression's pattern.
-    if not wants_refits and "regression" not in (kind, fit.attrs["kind"]):
-        collection = None
+    if "vertex" in fit.sizes:
+        source |= space_attributes(recorded_space(fit.attrs, fit.sizes["vertex"]))
 
     if collection is None:
         with request.runner(large=False) as runner:
             refitter = Refitter(sample, None, False, runner, NO_CHECKPOINT)
-            result = work(sample, request.settings, refitter)
+            result = work(sample, refitter)
     else:
-        if wants_refits:
+        if refits or collection.path:
+            source["source"] = collection.path or ""  # it may be in another place
+        if refits:
             sample = sample.in_order_of(collection.ids)
         with request.runner_over(collection) as runner:
             aligned = collection.on(runner).in_vertex_order(fit.indexes["vertex"])
-            checkpoint = request.checkpoint(collection)
-            refitter = Refitter(sample, aligned, wants_refits, runner, checkpoint)
-            result = work(sample, request.settings, refitter)
+            refitter = Refitter(sample, aligned, refits, runner, request.checkpoint(collection))
+            result = work(sample, refitter)
 
     if not all(refitter.converged):
         sample.warnings.append(
@@ -212,40 +233,27 @@ def analyse_fit(
 
 
 def _sample_of(fit: xr.Dataset, stored_covariates: pd.DataFrame, request: Request) -> Sample:
-    settings = request.settings
     covariates = covariates_of(stored_covariates, request)
-    sample = select(fit, covariates, settings.needed, settings.group, settings.where)
-    return sample.in_blocks(settings.blocks)
+    return select(fit, covariates, request.settings.needed, request.settings.where)
 
 
-def _warn_of_missing_pairs(
-    sample: Sample, targets: Sequence[str], n_missing: np.ndarray, n_pairs: int
-) -> None:
-    """Which pairs are missing is itself something that a test can find.
+def _graphs_of(sample: Sample, graphs: Graphs) -> Graphs:
+    if len(sample) == len(graphs):
+        return graphs
+    return graphs.take(graphs.ids.get_indexer(sample.covariates.index))
 
-    So each target is compared with `n_missing` (graph,): a number by Spearman's correlation, and
-    classes by the Kruskal-Wallis test.
-    """
-    unobserved = n_missing >= n_pairs
-    if unobserved.any():
-        sample.warnings.append(
-            f"All pairs of {listing(sample.covariates.index[unobserved], 4)} are missing. Leave "
-            "such graphs out, with --where 'graph!=ID'."
-        )
-    if np.ptp(n_missing) == 0:
-        return
-    for name in targets:
-        values = sample.varying(name)
-        if pd.api.types.is_numeric_dtype(values):
-            p_value = stats.spearmanr(values, n_missing).pvalue
-        else:
-            by_class = [n_missing[values == level] for level in values.unique()]
-            p_value = stats.kruskal(*by_class).pvalue
-        if p_value < _MISSING_LEVEL:
-            sample.warnings.append(
-                f"The number of missing pairs goes with '{name}' (p = {p_value:.1g}), so a finding "
-                "may reflect what is missing. Check it on the vertices that all graphs have."
-            )
+
+def _sketch_of_fit(fit: xr.Dataset, graphs: Graphs | None) -> np.ndarray:
+    """From the graphs where possible, since a few features hide most of what two scans share."""
+    if graphs is not None:
+        most_pairs = graphs.space.n_pairs()
+        if graphs.sparse:
+            most_pairs = min(most_pairs, graphs.nbytes // _BYTES_PER_EDGE)
+        if most_pairs <= MOST_PAIRS:
+            weights = WeightMap.from_dataset(fit)
+            pairs, _ = survey(graphs, weights)
+            return sketch_of(table_passes(graphs, pairs, [weights]), pairs)
+    return fit["features"].values
 
 
 def _with_warnings(result: xr.Dataset, messages: list[str]) -> xr.Dataset:

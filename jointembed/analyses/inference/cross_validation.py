@@ -62,6 +62,13 @@ class FoldFeatures(ABC):
 class TraitPredictions(NamedTuple):
     values: np.ndarray  # (graph,): a number, or the number of a class
     probabilities: np.ndarray | None = None  # (graph, class)
+    # (graph, class): log probabilities without the classes' frequencies in training. Those differ
+    # from fold to fold, and always against the class that is held out. So only the evidence can be
+    # compared between folds.
+    evidence: np.ndarray | None = None
+
+    def of_graphs(self, chosen: np.ndarray) -> "TraitPredictions":
+        return TraitPredictions._make(None if part is None else part[chosen] for part in self)
 
 
 @dataclass(frozen=True)
@@ -93,10 +100,9 @@ def cross_validate(
             of_fold = contender.predict(fold)
             if name not in predictions:
                 predictions[name] = _blank_like(of_fold, len(fold_of_graph))
-            values, probabilities = predictions[name]
-            values[fold.held_out] = of_fold.values
-            if probabilities is not None:
-                probabilities[fold.held_out] = of_fold.probabilities
+            for whole, part in zip(predictions[name], of_fold, strict=True):
+                if whole is not None:
+                    whole[fold.held_out] = part
     return predictions
 
 
@@ -104,4 +110,5 @@ def _blank_like(example: TraitPredictions, n_graphs: int) -> TraitPredictions:
     values = np.zeros(n_graphs, example.values.dtype)
     if example.probabilities is None:
         return TraitPredictions(values)
-    return TraitPredictions(values, np.zeros((n_graphs, example.probabilities.shape[1])))
+    shape = n_graphs, example.probabilities.shape[1]
+    return TraitPredictions(values, np.zeros(shape), np.zeros(shape))

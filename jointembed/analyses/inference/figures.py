@@ -1,4 +1,4 @@
-"""The plots of a pattern's vertices and groups, which several kinds of result share."""
+"""The plots that several kinds of result share: a pattern's vertices and groups, and sites."""
 
 import numpy as np
 import xarray as xr
@@ -15,6 +15,10 @@ from jointembed.analyses.inference.reading import (
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
 from jointembed.reports.wording import pair_unit, weight_unit
+
+# The first of these that a result has is drawn by site: its variable, name, and value for guessing.
+_SITE_SCORES = (("cv_r_squared", "R²", 0.0), ("auroc", "AUROC", 0.5), ("accuracy", "accuracy", 0.0))
+_MOST_SITES = 40  # more make a taller figure
 
 
 def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
@@ -99,6 +103,49 @@ def plot_groups(result: xr.Dataset) -> Figure:
             style.name_ticks(ax, groups)
             ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
             ax.tick_params(length=0, labelsize=8 if len(groups) <= 6 else 6)
+    return figure
+
+
+def plot_sites(result: xr.Dataset) -> Figure:
+    """The held-out score at each site: R² for a regression, and AUROC for a classification.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        A result of `regress` or `classify` with `hold_out`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A point and its 95% interval for each of the 40 largest sites. A solid line marks the score
+        over all sites, and a dashed one that of guessing.
+
+    Examples
+    --------
+    >>> sites = pd.DataFrame({"site": ["north", "south", "west"] * 8})
+    >>> by_site = je.regress(graphs, "score", covariates=sites.rename_axis("id"), hold_out="site")
+    >>> je.plot_sites(by_site).savefig("sites.png")
+    """
+    result = style.holding(result, "n_obs_by_site", "regress or classify with hold_out")
+    score, name, of_guessing = next(each for each in _SITE_SCORES if each[0] in result.data_vars)
+    sizes = result["n_obs_by_site"].values
+    sites = result.isel(held_out=np.argsort(-sizes, kind="stable")[:_MOST_SITES])
+    places = range(sites.sizes["held_out"])
+    values = sites[f"{score}_by_site"].values
+    low, high = sites[f"{score}_by_site_interval"].transpose("bound", "held_out").values
+
+    figure, [ax] = style.panels(width=5.2, height=1.2 + 0.18 * len(places))
+    ax.axvline(of_guessing, color=style.GREY, linewidth=1, linestyle="--")
+    ax.axvline(float(result[score]), color=style.COLORS[1], linewidth=1)
+    ax.hlines(places, low, high, color=style.COLORS[0], linewidth=1)
+    ax.scatter(values, places, color=style.COLORS[0], zorder=2)
+    labels = zip(sites["held_out"].values, sites["n_obs_by_site"].values, strict=True)
+    ax.set_yticks(places, [f"{style.label(site, 20)} ({size:,})" for site, size in labels])
+    site = style.label(schema.settings(result)["hold_out"])
+    ax.set(xlabel=f"{name}, while held out", ylabel=f"{site} (graphs)")
+    ax.set_ylim(len(places) - 0.4, -0.6)
+    # R² has no lower limit, and a small site's interval must not squeeze the others.
+    ax.set_xlim(left=max(ax.get_xlim()[0], np.nanmin([*values, 0]) - 1))
     return figure
 
 

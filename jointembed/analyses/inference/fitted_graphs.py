@@ -29,6 +29,8 @@ def fitted_graphs(sample: Sample, given: Any) -> Graphs:
     Raises an `InputError` if there is none, or if its graphs are not those of the fit.
     """
     fit = sample.fit
+    if "vertex" not in fit.sizes:
+        raise InputError("This fit has lost its vertices.")
     if given is None:
         return source_collection(fit, partial(_are_those_of, sample))
     graphs = graphs_for(fit, given)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jointembed.analyses.inference import linear
+from jointembed.design import linear
 from jointembed.features.kernel import KernelMap, apply_filters, filters_of_graphs, filters_of_mixes
 from jointembed.graphs.passes import Passes
 
@@ -65,7 +65,7 @@ def krylov_features(
     passes: Passes,
     kernels: Sequence[KernelMap],
     training: Sequence[np.ndarray],
-    design: np.ndarray,
+    covariates: np.ndarray,
     targets: np.ndarray,
 ) -> list[KernelFeatures]:
     """Features in the block Krylov space of y, K y, K² y, ..., for each of the `kernels`.
@@ -78,7 +78,7 @@ def krylov_features(
     ----------
     training
         For each kernel, the mask (graph,) of its training graphs.
-    design : (graph, term)
+    covariates : (graph, term)
     targets : (graph, output)
     """
     if targets.shape[1] > 1:
@@ -86,7 +86,7 @@ def krylov_features(
     spaces = []
     for kernel, mask in zip(kernels, training, strict=True):
         penalty = len(kernel.views) / _VIEWS_PER_PENALTY
-        spaces.append(_KrylovSpace(kernel, mask, design[mask], targets[mask], penalty))
+        spaces.append(_KrylovSpace(kernel, mask, covariates[mask], targets[mask], penalty))
 
     growing = spaces
     while growing:
@@ -107,15 +107,15 @@ class _KrylovSpace:
         self,
         kernel: KernelMap,
         training: np.ndarray,
-        design: np.ndarray,
+        covariates: np.ndarray,
         targets: np.ndarray,
         penalty: float,
     ) -> None:
-        """The `design` and the `targets` have only the rows of the mask `training`."""
+        """The `covariates` and the `targets` have only the rows of the mask `training`."""
         self.kernel = kernel
         self._training = training
         self._penalty = penalty
-        self._covariates = linear.basis(design[:, 1:])
+        self._covariates = linear.basis(covariates[:, 1:])
         self._targets = linear.residuals(targets, self._covariates)
         self._residual = self._targets  # y − (K + α I) x, for the best x so far
         self._basis = np.zeros((len(training), 0), np.float32)  # Q, with 0 for other graphs

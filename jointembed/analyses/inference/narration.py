@@ -4,6 +4,7 @@ The first part speaks of the sample and the design, and the second of a cross-va
 """
 
 import json
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,20 +17,18 @@ from jointembed.analyses.inference.settings import DEFAULT_VIEWS
 from jointembed.english import count, in_words
 from jointembed.errors import listing
 from jointembed.reports import wording
-from jointembed.reports.section import Table
+from jointembed.reports.section import Picture, Table
 
 WEAK_EFFECT = "A weak effect may still be there."  # what follows a test that found nothing
+# More rows show every site of a larger study, and make the terminal's table longer.
+_MOST_PRINTED_SITES = 40
 
 # The sample and the design
 
 
 def adjusted_for(result: xr.Dataset) -> str:
-    """Such as "age, site", or "" if the analysis adjusts for nothing."""
-    settings = schema.settings(result)
-    names = list(settings["adjust"])
-    if settings["strata"]:
-        names.append(settings["strata"])
-    return ", ".join(dict.fromkeys(names))
+    """Such as "age and site", or "" if the analysis adjusts for nothing."""
+    return in_words(json.loads(result.attrs["adjusted"]), 20)
 
 
 def beyond_covariates(target: str, result: xr.Dataset) -> str:
@@ -38,28 +37,39 @@ def beyond_covariates(target: str, result: xr.Dataset) -> str:
     return f"{target} beyond {covariates}" if covariates else target
 
 
+def resamples(result: xr.Dataset, number: int) -> str:
+    """Such as "999 sign flips"."""
+    return f"{number:,} {result.attrs['resampling']}"
+
+
+def significance(result: xr.Dataset, p_value: float, n_resamples: int) -> str:
+    """Such as "p = 0.012". It says if so many resamples could not have shown stronger evidence."""
+    text = wording.p_value(p_value)
+    if n_resamples and np.isclose(p_value, 1 / (n_resamples + 1), atol=0):
+        text += f", the least that {resamples(result, n_resamples)} can give"
+    return text
+
+
 def sample_phrase(result: xr.Dataset) -> str:
     """Such as "113 graphs (1 more was dropped)"."""
     phrase = count(int(result["n_obs"]), "graph")
     n_dropped = _n_dropped(result)
     if n_dropped:
         phrase += f" ({n_dropped:,} more {'was' if n_dropped == 1 else 'were'} dropped)"
-    if schema.settings(result)["group"]:
-        phrase += f" from {count(int(result['n_subjects']), 'subject')}"
     return phrase
 
 
 def sample_facts(result: xr.Dataset) -> list[str]:
-    """How many graphs were used, and which were dropped for what reason."""
-    settings = schema.settings(result)
+    """The design, how many graphs were used, and which were joined or dropped."""
     n_used = int(result["n_obs"])
-    used = f"Used {n_used:,} of {count(n_used + _n_dropped(result), 'graph')}"
-    if settings["group"]:
-        used += f", from {count(int(result['n_subjects']), 'subject')} by {settings['group']}"
-    if settings["blocks"]:
-        used += f", in {settings['blocks']:,} blocks of consecutive ones"
-
-    facts = [used]
+    facts = [
+        result.attrs["study_design"],
+        f"Used {n_used:,} of {count(n_used + _n_dropped(result), 'graph')}",
+    ]
+    near_copies = json.loads(result.attrs["near_copies"])
+    if near_copies:
+        sets = (" ≈ ".join(map(str, ids)) for ids in near_copies)
+        facts.append(f"Near copies: {listing(sets, 5)}")
     for reason, ids in json.loads(result.attrs["dropped"]).items():
         facts.append(f"Dropped {len(ids):,} with {reason}: {listing(ids, 5)}")
     return facts
@@ -69,21 +79,26 @@ def _n_dropped(result: xr.Dataset) -> int:
     return sum(len(ids) for ids in json.loads(result.attrs["dropped"]).values())
 
 
-def design_sentences(result: xr.Dataset, shuffles: int) -> list[str]:
-    """For the methods: the covariates, what the shuffles respect, and the choice of graphs."""
+def spread_sentences(result: xr.Dataset, target: str) -> list[str]:
+    """One, if the graphs vary more at some values of the target. The result has only that one."""
+    p_value = float(result.get("spread_p_value", np.nan))
+    if not p_value <= LEVEL:
+        return []
+    return [
+        f"Apart from that, how much the graphs vary goes with {target} "
+        f"({wording.p_value(p_value)}), as it would if some scans were shorter or noisier."
+    ]
+
+
+def design_sentences(result: xr.Dataset, n_resamples: int) -> list[str]:
+    """For the methods: the design, where the p-values come from, and the choice of graphs."""
     settings = schema.settings(result)
-    sentences = []
-    if adjusted_for(result):
-        sentences.append(f"The analysis was adjusted for {adjusted_for(result)}.")
-    if shuffles:
-        clauses = [f"P-values came from {count(shuffles, 'permutation')} (seed {settings['seed']})"]
-        if settings["strata"]:
-            clauses.append(f"kept within each level of {settings['strata']}")
-        if settings["group"]:
-            clauses.append(f"respecting repeated scans by {settings['group']}")
-        if settings["blocks"]:
-            clauses.append(f"keeping {settings['blocks']} blocks of consecutive graphs together")
-        sentences.append(", ".join(clauses) + ".")
+    sentences = [result.attrs["study_design"]]
+    if n_resamples:
+        sentences.append(
+            f"P-values came from {resamples(result, n_resamples)} of what the covariates left of "
+            f"the target (seed {settings['seed']})."
+        )
     return sentences + wording.chosen_graphs(settings)
 
 
@@ -104,8 +119,8 @@ def inputs(result: xr.Dataset) -> str:
     return "features"
 
 
-def answer(result: xr.Dataset, p_value: float, significance: str) -> str:
-    """Whether the target was predicted. `significance` is the p-value in words.
+def answer(result: xr.Dataset, p_value: float, n_resamples: int) -> str:
+    """Whether the target was predicted.
 
     A significant test shows that there is information, and not that it is of any use.
     """
@@ -113,9 +128,10 @@ def answer(result: xr.Dataset, p_value: float, significance: str) -> str:
     source = f"embedding's {inputs(result)}" if _is_of_fit(result) else "graphs"
     if np.isnan(p_value):
         return f"Whether the {source} predict {target} was not tested."
+    evidence = significance(result, p_value, n_resamples)
     if p_value > LEVEL:
-        return f"The {source} were not shown to predict {target} ({significance})."
-    return f"The {source} carry information on {target} ({significance})."
+        return f"The {source} were not shown to predict {target} ({evidence})."
+    return f"The {source} carry information on {target} ({evidence})."
 
 
 def interval(result: xr.Dataset, score: str) -> tuple[float, float]:
@@ -144,30 +160,59 @@ def baselines(result: xr.Dataset) -> dict[str, str]:
     return with_covariates | {"covariates_": "covariates alone"}
 
 
+class Gain(NamedTuple):
+    """A model's score less a baseline's, and its paired 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        if np.isnan(self.low):
+            return f"{self.value:+.2f}"
+        return f"{self.value:+.2f}, 95% interval {self.low:+.2f} to {self.high:+.2f}"
+
+
+def gain(result: xr.Dataset, score: str, prefix: str) -> Gain:
+    """Over the baseline with this prefix. The interval is NaN if the result has none."""
+    low = high = np.nan
+    if f"{score}_gain_interval" in result.data_vars:
+        low, high = result[f"{score}_gain_interval"].sel(baseline=prefix.removesuffix("_")).values
+    return Gain(float(result[score] - result[prefix + score]), low, high)
+
+
+def gain_sentence(result: xr.Dataset, score: str, name: str) -> str:
+    """The headline of an adjusted analysis, whose score owes much to the covariates."""
+    of_covariates = float(result[f"covariates_{score}"])
+    over_covariates = gain(result, score, "covariates_")
+    sentence = (
+        f"In {sample_phrase(result)}, the held-out {name} is {of_covariates:.2f} from the "
+        f"covariates alone and {float(result[score]):.2f} with the graphs ({over_covariates})"
+    )
+    if over_covariates.low <= 0:
+        return f"{sentence}, which does not rule out that the graphs add nothing."
+    return f"{sentence}."
+
+
 def against_baselines(result: xr.Dataset, score: str, name: str, is_null: bool) -> list[str]:
-    """A sentence on which baselines score lower and which do not, if there is anything to say.
+    """A sentence on how the model compares with the other ways to use the graphs.
 
     A result that `is_null` is said to beat none, since it would only have won at guessing.
     """
-    model_value = round(float(result[score]), 2)  # a lead must show in the digits that are printed
-    beaten, unbeaten = [], []
+    by_verdict: dict[str, list[str]] = {}
     for prefix, baseline in baselines(result).items():
-        if prefix + score not in result.data_vars:
+        if prefix == "covariates_" or prefix + score not in result.data_vars:
             continue
-        value = round(float(result[prefix + score]), 2)
-        if model_value > value:
-            beaten.append(f"{baseline} ({value:.2f})")
+        difference = gain(result, score, prefix)
+        if difference.low > 0 and not is_null:
+            verdict = "higher than"
+        elif difference.high < 0:
+            verdict = "lower than"
         else:
-            unbeaten.append(f"{baseline} ({value:.2f})")
-
-    clauses = []
-    if beaten and not is_null:
-        clauses.append(f"higher than from {in_words(beaten)}, though no test compares them")
-    if unbeaten:
-        clauses.append(f"no higher than from {in_words(unbeaten)}")
-    if not clauses:
-        return []
-    return [f"The {name} is {'; it is '.join(clauses)}."]
+            verdict = "not shown to be higher than"
+        by_verdict.setdefault(verdict, []).append(f"from {baseline} ({difference})")
+    clauses = [f"{verdict} {in_words(phrases)}" for verdict, phrases in by_verdict.items()]
+    return [f"The {name} is {'; it is '.join(clauses)}."] if clauses else []
 
 
 def refit_caveat(result: xr.Dataset) -> list[str]:
@@ -176,17 +221,15 @@ def refit_caveat(result: xr.Dataset) -> list[str]:
     return []
 
 
-def prediction_facts(result: xr.Dataset, learner: str) -> list[str]:
-    """What was predicted from what, on which graphs, and in which folds."""
-    target = schema.settings(result)["target"]
-    model = f"Model of {target}: {learner} on {inputs(result)}"
-    if adjusted_for(result):
-        model += f", adjusted for {adjusted_for(result)}, so the tests ask what the graphs add"
-    return [model, *sample_facts(result), f"Cross-validated in {_folds(result)}"]
-
-
-def permutation_fact(p_value: float, shuffles: int) -> list[str]:
-    return [f"Permutation p = {p_value:.3g} ({count(shuffles, 'shuffle')})"] if shuffles else []
+def prediction_facts(
+    result: xr.Dataset, learner: str, p_value: float, n_resamples: int
+) -> list[str]:
+    """What was predicted from what, on which graphs, in which folds, and how it was tested."""
+    model = f"Model of {schema.settings(result)['target']}: {learner} on {inputs(result)}"
+    facts = [model, *sample_facts(result), f"Cross-validated in {_folds(result)}"]
+    if n_resamples:
+        facts.append(f"Tested by {resamples(result, n_resamples)}: p = {p_value:.3g}")
+    return facts
 
 
 def _folds(result: xr.Dataset) -> str:
@@ -197,16 +240,25 @@ def _folds(result: xr.Dataset) -> str:
         how = "refitting the embedding in each"
     else:
         how = "without refitting the embedding"
-    return f"{count(int(result['fold'].max()), 'fold')}, {how}"
+    folds = count(int(result["fold"].max()), "fold")
+    if site := schema.settings(result)["hold_out"]:
+        folds += f", one for each {site}"
+    return f"{folds}, {how}"
 
 
-def scores_table(result: xr.Dataset, scores: dict[str, str]) -> Table:
-    """A row for the model and for each baseline. `scores` gives the columns, by their headings."""
+def scores_table(result: xr.Dataset, scores: dict[str, str], compared: str) -> Table:
+    """A row for the model and for each baseline. `scores` gives the columns, by their headings.
+
+    The last column has the model's gain in the score under the heading `compared`.
+    """
     model = f"covariates + {inputs(result)}" if adjusted_for(result) else inputs(result)
     rows = []
     for prefix, predictor in ({"": model} | baselines(result)).items():
         if any(prefix + score in result.data_vars for score in scores.values()):
             cells = {heading: _cell(result, prefix + score) for heading, score in scores.items()}
+            if f"{scores[compared]}_gain" in result.data_vars:
+                over = gain(result, scores[compared], prefix) if prefix else None
+                cells[f"model's gain in {compared}"] = _gain_cell(over)
             rows.append({"predictor": predictor, **cells})
 
     heading = "Beside the baselines, in the same folds"
@@ -215,14 +267,43 @@ def scores_table(result: xr.Dataset, scores: dict[str, str]) -> Table:
     return Table(pd.DataFrame(rows), heading, wide=True)
 
 
+def site_tables(result: xr.Dataset, scores: dict[str, str]) -> list[Table]:
+    """One, with the model's `scores` at each site, if sites were held out."""
+    if "held_out" not in result.dims:
+        return []
+    site = schema.settings(result)["hold_out"]
+    rows = []
+    for name in result["held_out"].values:
+        at_site = result.sel(held_out=name)
+        cells = {heading: _cell(at_site, f"{score}_by_site") for heading, score in scores.items()}
+        rows.append({"held out": str(name), "graphs": int(at_site["n_obs_by_site"]), **cells})
+    heading = f"At each {site}, from a model of the others, with 95% intervals"
+    return [Table(pd.DataFrame(rows), heading, wide=True, terminal_rows=_MOST_PRINTED_SITES)]
+
+
+def site_pictures(result: xr.Dataset) -> list[Picture]:
+    if "held_out" not in result.dims:
+        return []
+    from jointembed.analyses.inference import figures  # matplotlib is slow to import
+
+    caption = "Bars are 95% intervals, and the line is the score over all sites."
+    return [Picture(figures.plot_sites(result), "Scores by site", caption)]
+
+
+def _gain_cell(difference: Gain | None) -> str:
+    if difference is None:
+        return ""
+    return f"{difference.value:+.3f} [{difference.low:+.3f}, {difference.high:+.3f}]"
+
+
 def _cell(result: xr.Dataset, score: str) -> str | float:
     """A score with its interval, as text. One without an interval stays a number."""
     if score not in result.data_vars:
         return np.nan
     value = float(result[score])
-    if f"{score}_interval" not in result.data_vars:
-        return value
     low, high = interval(result, score)
+    if np.isnan(low):
+        return value
     return f"{value:.3f} [{low:.3f}, {high:.3f}]"
 
 
@@ -230,12 +311,14 @@ def key_numbers(result: xr.Dataset, variables: dict[str, str]) -> dict[str, floa
     """Those of the `variables` that the result has a value of, by their headings."""
     numbers = {}
     for heading, name in variables.items():
+        if name.startswith("covariates_") and not adjusted_for(result):
+            continue  # with no covariates, their baseline only guesses
         if name in result.data_vars and not np.isnan(float(result[name])):
             numbers[heading] = float(result[name])
     return numbers
 
 
-def prediction_methods(result: xr.Dataset, learner: str, shuffles: int) -> list[str]:
+def prediction_methods(result: xr.Dataset, learner: str, n_resamples: int) -> list[str]:
     """The methods of a regression or a classification, but for its intervals."""
     if _is_of_fit(result):
         methods = [embedding_sentence(result)]
@@ -249,7 +332,7 @@ def prediction_methods(result: xr.Dataset, learner: str, shuffles: int) -> list[
         f"{source} by {learner}, and cross-validated in {_folds(result)}."
     )
     # One item, since the page drops an item that another result has already given.
-    return [*methods, " ".join([prediction, *design_sentences(result, shuffles)])]
+    return [*methods, " ".join([prediction, *design_sentences(result, n_resamples)])]
 
 
 def _views(result: xr.Dataset) -> list[str]:

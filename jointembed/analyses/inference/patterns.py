@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import layout, schema
-from jointembed.analyses.inference import linear
 from jointembed.analyses.inference.leaders import Leaders, top_vertices
+from jointembed.design import linear
 from jointembed.errors import InputError
 from jointembed.features import pair_tables
 from jointembed.features.weights import WeightMap

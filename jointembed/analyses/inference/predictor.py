@@ -15,58 +15,56 @@ softmax of a classification's outputs gives the probabilities.
 |                   |                | `neighbour_features`, once `term_feature` is taken out     |
 """
 
-import json
-
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference.adjustment import Adjustment
 from jointembed.analyses.inference.cross_validation import FinalFeatures
+from jointembed.design.terms import Terms
 
 
 def with_linear_model(
     result: xr.Dataset,
     final: FinalFeatures,
-    adjustment: Adjustment,
+    terms: Terms,
     term_slopes: np.ndarray,
     feature_slopes: np.ndarray,
 ) -> xr.Dataset:
-    """Store a model with the outputs design · `term_slopes` + features · `feature_slopes`.
+    """Store a model with the outputs covariates · `term_slopes` + features · `feature_slopes`.
 
-    The slopes are (term, output) on `adjustment.design`, and (feature, output).
+    The slopes are (term, output) on `terms.matrix`, and (feature, output).
     """
-    return _merged(result, final.to_dataset(feature_slopes), _of_terms(adjustment, term_slopes))
+    return _merged(result, final.to_dataset(feature_slopes), _of_terms(terms, term_slopes))
 
 
 def with_nearest_neighbour(
     result: xr.Dataset,
     final: FinalFeatures,
-    adjustment: Adjustment,
+    terms: Terms,
     term_slopes: np.ndarray,
-    design_slopes: np.ndarray,
+    covariate_slopes: np.ndarray,
     vote: float,
 ) -> xr.Dataset:
-    """Store the training features, less their fit to the design by `design_slopes`."""
-    points = final.fold.features - adjustment.design @ design_slopes
-    model = _of_terms(adjustment, term_slopes).assign(
-        term_feature=(("predictor_term", "feature"), _in_own_units(adjustment, design_slopes)),
+    """Store the training features, less their fit to the covariates by `covariate_slopes`."""
+    points = final.fold.features - terms.matrix @ covariate_slopes
+    model = _of_terms(terms, term_slopes).assign(
+        term_feature=(("predictor_term", "feature"), _in_own_units(terms, covariate_slopes)),
         neighbour_features=(("graph", "feature"), points),
         neighbour_vote=vote,
     )
     return _merged(result, final.to_dataset(None), model)
 
 
-def _of_terms(adjustment: Adjustment, slopes: np.ndarray) -> xr.Dataset:
+def _of_terms(terms: Terms, slopes: np.ndarray) -> xr.Dataset:
     variables = {
-        "term_slope": (("predictor_term", "output"), _in_own_units(adjustment, slopes)),
-        "term_mean": ("predictor_term", np.append(0, adjustment.terms.mean())),
+        "term_slope": (("predictor_term", "output"), _in_own_units(terms, slopes)),
+        "term_mean": ("predictor_term", np.append(0, terms.table.mean())),
     }
-    return xr.Dataset(variables, attrs={"predictor_levels": json.dumps(adjustment.levels)})
+    return xr.Dataset(variables, attrs=terms.coding.to_attributes())
 
 
-def _in_own_units(adjustment: Adjustment, slopes: np.ndarray) -> np.ndarray:
+def _in_own_units(terms: Terms, slopes: np.ndarray) -> np.ndarray:
     """From slopes (term, k) on standardised terms, those on terms that are only centred."""
-    return slopes / np.append(1, adjustment.terms.std(ddof=0))[:, None]
+    return slopes / np.append(1, terms.table.std(ddof=0))[:, None]
 
 
 def _merged(result: xr.Dataset, *parts: xr.Dataset) -> xr.Dataset:

@@ -12,8 +12,8 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.inference.cross_validation import FinalFeatures, FoldFeatures, FoldInputs
 from jointembed.analyses.inference.learning import Fold, LearningTask
-from jointembed.analyses.inference.resampling import bootstrap
 from jointembed.analyses.inference.sample import Sample
+from jointembed.design.draws import bootstrap
 from jointembed.errors import InputError
 from jointembed.features.embedding import EmbeddingMap
 from jointembed.features.settings import EmbedSettings
@@ -71,11 +71,10 @@ class Refitter:
             self.converged.append(bool(arrays["converged"]))
             yield arrays["features"]
 
-    def on_resamples(self, count: int, seed: int) -> Iterator[ResampledFit]:
-        """The fits of `count` bootstrap samples of the subjects."""
-        subjects = self.sample.subjects
-        refit = partial(_on_resample, subjects, seed)
-        step = self._step_name("resamples", np.append(subjects, seed))
+    def on_resamples(self, units: np.ndarray, count: int, seed: int) -> Iterator[ResampledFit]:
+        """The fits of `count` bootstrap samples of the `units` (graph,)."""
+        refit = partial(_on_resample, units, seed)
+        step = self._step_name("resamples", np.append(units, seed))
         for arrays in self._separately(refit, step, count, "resamples"):
             self.converged.append(bool(arrays["converged"]))
             yield ResampledFit(arrays["drawn"], arrays["sides"], arrays["loadings"])
@@ -203,9 +202,9 @@ def _without_fold(
 
 
 def _on_resample(
-    subjects: np.ndarray, seed: int, graphs: Graphs, unfitted: EmbeddingMap, number: int
+    units: np.ndarray, seed: int, graphs: Graphs, unfitted: EmbeddingMap, number: int
 ) -> Arrays:
-    drawn = bootstrap(subjects, seed, number)
+    drawn = bootstrap(units, seed, number)
     fitted = unfitted.fit(graphs.take(drawn))
     assert isinstance(fitted.model, JointModel)
     return {

@@ -1,22 +1,24 @@
-"""Ridge regression, which learns numbers and classes alike, and its permutation test.
+"""Ridge regression, which learns numbers and classes alike, and its test.
 
 With X the training features and y the targets, each less its fit to the covariates, the slopes are
 
     β = argmin ‖y − X β‖² + α ‖β‖² = V diag(√e / (e + α)) Uᵀ y,   where X = U diag(√e) Vᵀ.
 
-So one decomposition of X serves every penalty α, and every shuffle of y.
+So one decomposition of X serves every penalty α, and every flip of y.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from jointembed.analyses.inference import linear, resampling
 from jointembed.analyses.inference.learning import Fold, LearnerFit, LearningTask, beyond_covariates
+from jointembed.design import linear
+from jointembed.design.flips import p_value, resample
 
 # As multiples of the mean eigenvalue e. The last leaves only the covariates. A finer grid would
-# take longer for each shuffle, and hardly change a prediction.
+# take longer for each flip, and hardly change a prediction.
 _PENALTIES = np.logspace(-4, 4, 33)
 # By so many standard errors must GCV's penalty beat REML's. With fewer, GCV would win by chance
 # and overfit. With more, traits in weak directions would be missed.
@@ -36,90 +38,121 @@ class Ridge:
     """
 
     task: LearningTask
-    n_shuffles: int = 0
-    _gains: np.ndarray = field(init=False)  # of the data as they are, and then of each shuffle
+    n_flips: int = 0
+    _gains: np.ndarray = field(init=False)  # of the data as they are, and then of each flip
+    _fixed_scores: np.ndarray | None = None  # (graph, output), from folds with validation graphs
 
     def __post_init__(self) -> None:
-        self._gains = np.zeros(self.n_shuffles + 1)
+        self._gains = np.zeros(self.n_flips + 1)
 
     def learn(self, fold: Fold) -> LearnerFit:
-        """Fit to a fold's training graphs, score those that are held out, and add to the gains.
+        """Fit to a fold's training graphs, score those that are held out, and add to the test.
 
         A fold has validation graphs if its features have seen the training targets. Those graphs
         then choose the penalty, and the test is approximate. In any other fold the training graphs
-        choose it, and each shuffle is fitted again.
+        choose it, and each flip is fitted again.
         """
-        task, training = self.task, fold.training
-        features, design_slopes = beyond_covariates(fold, task.design)
-        spectrum = _Spectrum.of(features[training], task.design[training])
-        design_inverse = np.linalg.pinv(task.design[training], rtol=linear.RANK_TOLERANCE)
-        residuals = task.targets - task.design @ (design_inverse @ task.targets[training])
-
+        task = self.task
+        problem = _FoldProblem.of(fold, task.covariates(fold))
+        spectrum, residuals = problem.spectrum, problem.residuals(task.targets)
         if fold.validation is None:
-            tuning = _tuned_on_training(spectrum, residuals, training, task.subjects)
+            tuning = _tuned_on_training(spectrum, residuals, fold.training, task.units)
         else:
-            tuning = _tuned_on_validation(spectrum, residuals, fold, features)
+            tuning = _tuned_on_validation(spectrum, residuals, fold, problem.features)
 
-        [slopes] = spectrum.slopes(np.array([tuning.penalty]), residuals[training, None])
-        held_out_coordinates = features[fold.held_out] @ spectrum.right  # (graph, rank)
-        scores = held_out_coordinates @ slopes  # (graph, output)
-        if self.n_shuffles and fold.validation is None:
-            self._gains += self._refitted_gains(
-                fold, spectrum, held_out_coordinates, design_inverse
-            )
-        elif self.n_shuffles:
-            self._gains += self._gains_of_fixed_scores(fold, scores)
+        [slopes] = spectrum.slopes(np.array([tuning.penalty]), residuals[fold.training, None])
+        scores = problem.held_out_coordinates @ slopes  # (graph, output)
+        if self.n_flips and fold.validation is None:
+            self._gains += self._flipped_gains(problem)
+        elif self.n_flips:
+            if self._fixed_scores is None:
+                self._fixed_scores = np.zeros_like(task.targets)
+            self._fixed_scores[fold.held_out] = scores
         return LearnerFit(
             scores=scores,
             calibration_graphs=tuning.calibration_graphs,
             calibration_scores=tuning.calibration_scores,
-            design_slopes=design_slopes,
+            covariate_slopes=problem.covariate_slopes,
             slopes=spectrum.right @ slopes,
         )
 
     def p_value(self) -> float:
-        return resampling.permutation_p_value(self._gains[0], self._gains[1:])
+        if self._fixed_scores is None:
+            return p_value(self._gains)
+        return p_value(self._products_with_fixed_scores(self._fixed_scores))
 
-    def _refitted_gains(
-        self,
-        fold: Fold,
-        spectrum: "_Spectrum",
-        held_out_coordinates: np.ndarray,
-        design_inverse: np.ndarray,
-    ) -> np.ndarray:
-        """(1 + shuffle,): the gains in one fold, with the regression fitted again to each shuffle.
+    def _flipped_gains(self, problem: "_FoldProblem") -> np.ndarray:
+        """(1 + flip,): the gains in one fold, with the regression fitted again to each flip.
 
-        The features never saw the targets, so each shuffle needs only a penalty and slopes. For
+        The features never saw the targets, so each flip needs only a penalty and slopes. For
         held-out residuals r and their scores s, the gain is ‖r‖² − ‖r − s‖² = s · (2 r − s).
         """
-        task = self.task
-        gains = np.empty(self.n_shuffles + 1)
-        for batch in task.shuffle_batches(self.n_shuffles, task.targets.shape[1]):
-            residuals = task.exchangeable_targets[batch.permutations.T]  # (graph, shuffle, output)
-            covariate_slopes = np.tensordot(design_inverse, residuals[fold.training], 1)
-            residuals -= np.tensordot(task.design, covariate_slopes, 1)
-            of_training = residuals[fold.training]
+        task, flips, fold = self.task, self.task.flips, problem.fold
+        if flips.decorrelation is not None:
+            # A series' test has a trend besides the covariates of its model.
+            trend = flips.covariates[:, problem.covariates.shape[1] :]
+            covariates = flips.decorrelated(np.hstack([problem.covariates, trend]))
+            features = flips.decorrelated(fold.features)
+            problem = _FoldProblem.of(fold._replace(features=features), covariates)
+        spectrum, coordinates = problem.spectrum, problem.held_out_coordinates
+        if task.design.holds_out_new_sites:  # what a site's graphs share is no part of the test
+            coordinates = coordinates - coordinates.mean(axis=0)
+
+        def gains(signs: np.ndarray) -> np.ndarray:
+            residuals = problem.residuals(flips.flipped(task.residuals, signs))
+            of_training = residuals[fold.training]  # (graph, flip, output)
             of_held_out = residuals[fold.held_out].swapaxes(0, 1)
             slopes = spectrum.slopes(spectrum.best_penalties(of_training), of_training)
-            scores = held_out_coordinates @ slopes  # (shuffle, graph, output)
-            gains[batch.numbers] = (scores * (2 * of_held_out - scores)).sum(axis=(1, 2))
-        return gains
+            scores = coordinates @ slopes  # (flip, graph, output)
+            return (scores * (2 * of_held_out - scores)).sum(axis=(1, 2))
 
-    def _gains_of_fixed_scores(self, fold: Fold, scores: np.ndarray) -> np.ndarray:
-        """(1 + shuffle,): the products s · r of the held-out scores with the shuffled targets.
+        return resample(flips, self.n_flips, gains, task.targets.size)
+
+    def _products_with_fixed_scores(self, scores: np.ndarray) -> np.ndarray:
+        """(1 + flip,): the products s · r of the held-out scores with the flipped targets.
 
         This approximate test is for features that depend on the targets, and are too dear to learn
         again. Each pair of graphs meets twice in cross-validation, once on either side, which
-        doubles the variance of the observed sum. So the shuffled sums are spread by √2.
+        doubles the variance of the observed sum. So the flipped sums are spread by √2.
         """
-        task, held_out = self.task, fold.held_out
-        gains = np.empty(self.n_shuffles + 1)
-        for batch in task.shuffle_batches(self.n_shuffles, task.targets.shape[1]):
-            shuffled = task.exchangeable_targets[batch.permutations[:, held_out]]
-            gains[batch.numbers] = np.tensordot(shuffled, scores, 2)
-        gains -= gains[1:].mean()
-        gains[1:] *= np.sqrt(2)
-        return gains
+        task, flips = self.task, self.task.flips
+        scores = flips.decorrelated(scores)
+
+        def products(signs: np.ndarray) -> np.ndarray:
+            return np.einsum("gfo,go->f", flips.flipped(task.residuals, signs), scores)
+
+        sums = resample(flips, self.n_flips, products, task.targets.size)
+        sums[1:] *= np.sqrt(2)
+        return sums
+
+
+@dataclass(frozen=True, eq=False)
+class _FoldProblem:
+    """All of a fold's regression that does not depend on the targets."""
+
+    fold: Fold
+    covariates: np.ndarray  # (graph, term)
+    features: np.ndarray  # (graph, feature), less their fit to those
+    covariate_slopes: np.ndarray  # (term, feature): of that fit
+    spectrum: "_Spectrum"
+
+    @classmethod
+    def of(cls, fold: Fold, covariates: np.ndarray) -> Self:
+        features, slopes = beyond_covariates(fold, covariates)
+        spectrum = _Spectrum.of(features[fold.training], covariates[fold.training])
+        return cls(fold, covariates, features, slopes, spectrum)
+
+    @cached_property
+    def held_out_coordinates(self) -> np.ndarray:
+        """(graph, rank)."""
+        return self.features[self.fold.held_out] @ self.spectrum.right
+
+    def residuals(self, targets: np.ndarray) -> np.ndarray:
+        """All `targets` (graph, ...), less their fit to the covariates in the training graphs."""
+        training = self.fold.training
+        inverse = np.linalg.pinv(self.covariates[training], rtol=linear.RANK_TOLERANCE)
+        slopes = np.tensordot(inverse, targets[training], 1)
+        return targets - np.tensordot(self.covariates, slopes, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +165,9 @@ class _Spectrum:
     covariates: np.ndarray  # (graph, term): orthonormal, and orthogonal to U
 
     @classmethod
-    def of(cls, features: np.ndarray, design: np.ndarray) -> Self:
+    def of(cls, features: np.ndarray, covariates: np.ndarray) -> Self:
         """From whichever of X Xᵀ and Xᵀ X is smaller."""
-        covariates = linear.basis(design[:, 1:])
+        covariates = linear.span(covariates)
         if features.shape[1] > len(features):
             eigenvalues, left = _nonzero_eigenpairs(features @ features.T)
             return cls(left, eigenvalues, features.T @ left / np.sqrt(eigenvalues), covariates)
@@ -152,7 +185,7 @@ class _Spectrum:
         return mean_eigenvalue * _PENALTIES[::-1]
 
     def best_penalties(self, residuals: np.ndarray) -> np.ndarray:
-        """(shuffle,): the penalty for each of the targets `residuals` (graph, shuffle, output).
+        """(flip,): the penalty for each of the targets `residuals` (graph, flip, output).
 
         With z = Uᵀ y, shrinkage factors f = e / (e + α), and ν graphs less covariates, restricted
         maximum likelihood (REML) and generalised cross-validation (GCV) minimise
@@ -163,7 +196,7 @@ class _Spectrum:
         REML is the steadier, but it expects a trait in the strongest directions and misses one
         that lies only in weak ones. So GCV decides where its choice is clearly the better.
         """
-        z_squared = (np.tensordot(self.left.T, residuals, 1) ** 2).sum(axis=2)  # (rank, shuffle)
+        z_squared = (np.tensordot(self.left.T, residuals, 1) ** 2).sum(axis=2)  # (rank, flip)
         total = (residuals**2).sum(axis=(0, 2))
         ratios = self.eigenvalues / self.penalties[:, None]  # (penalty, rank)
         shrinkage = ratios / (1 + ratios)
@@ -188,16 +221,16 @@ class _Spectrum:
         return factors[..., None] * np.tensordot(self.left.T, residuals, 1).swapaxes(0, 1)
 
     def left_out_scores(
-        self, penalty: float, residuals: np.ndarray, subjects: np.ndarray
+        self, penalty: float, residuals: np.ndarray, units: np.ndarray
     ) -> np.ndarray:
-        """(graph, output): each training graph's score, had its subject been left out.
+        """(graph, output): each training graph's score, had its unit been left out.
 
         That is its left-out error under the covariates alone, less that under the whole model.
         """
         shrinkage = self.eigenvalues / (self.eigenvalues + penalty)
         hat_root = np.hstack([self.covariates, self.left * np.sqrt(shrinkage)])
-        of_covariates = linear.left_out_errors(self.covariates, residuals, subjects)
-        of_model = linear.left_out_errors(hat_root, linear.residuals(residuals, hat_root), subjects)
+        of_covariates = linear.left_out_errors(self.covariates, residuals, units)
+        of_model = linear.left_out_errors(hat_root, linear.residuals(residuals, hat_root), units)
         return of_covariates - of_model
 
 
@@ -210,11 +243,11 @@ class _Tuning(NamedTuple):
 
 
 def _tuned_on_training(
-    spectrum: _Spectrum, residuals: np.ndarray, training: np.ndarray, subjects: np.ndarray
+    spectrum: _Spectrum, residuals: np.ndarray, training: np.ndarray, units: np.ndarray
 ) -> _Tuning:
     """By REML or GCV. `residuals` (graph, output) are all targets, less the covariates' fit."""
     [penalty] = spectrum.best_penalties(residuals[training, None])
-    scores = spectrum.left_out_scores(penalty, residuals[training], subjects[training])
+    scores = spectrum.left_out_scores(penalty, residuals[training], units[training])
     return _Tuning(penalty, np.flatnonzero(training), scores)
 
 

@@ -1,13 +1,13 @@
 """Options that the analyses of a trait share."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
+from jointembed.design.settings import TOTAL_WEIGHT, DesignSettings, Permutations
 from jointembed.features.weights import WeightsName
-from jointembed.settings import COMMA_SEPARATED, REPEATABLE, PathText, Seed, Settings, Where
+from jointembed.settings import COMMA_SEPARATED, PathText, Where
 
-Permutations = Annotated[int, Field(ge=0, le=10**6)]
 Top = Annotated[int, Field(ge=1, le=10**5, description="How many vertices and edges to list.")]
 By = Annotated[
     str | None,
@@ -25,65 +25,31 @@ IdColumn = Annotated[
 Missing = Annotated[
     tuple[str, ...],
     COMMA_SEPARATED,
-    Field(description="Its marks of a missing value besides n/a and the like, such as -999."),
+    Field(description="Marks of a missing covariate besides n/a and the like, such as -999."),
 ]
-Group = Annotated[
-    str | None,
-    Field(description="The covariate that names each graph's subject, if scans are repeated."),
-]
-TOTAL_WEIGHT = "total_weight"  # it can be named like a covariate
 # The kernel's views unless --weights names others. The baselines use the first.
 DEFAULT_VIEWS = ("log", "raw", "rank", "binary")
 
 
-class TraitSettings(Settings):
+class TraitSettings(DesignSettings):
     """The options of every analysis of a target."""
 
-    target: Any
-    adjust: Annotated[tuple[str, ...], REPEATABLE] = Field(
-        (), description="Test over and above this covariate, or total_weight. May be repeated."
-    )
-    group: Group = None
-    strata: str | None = Field(
-        None, description="Adjust for this category, such as a site, and shuffle only within it."
-    )
-    blocks: int | None = Field(
-        None,
-        ge=3,
-        description="For a time series: cut it into this many runs of consecutive graphs, such as "
-        "5, which stay together in folds and shuffles.",
-    )
     where: Where = ()
     covariates: Covariates = None
     id_column: IdColumn = None
     missing: Missing = ()
-    seed: Seed = 0
-
-    @model_validator(mode="after")
-    def _one_kind_of_dependence(self) -> Self:
-        if self.blocks and self.group:
-            raise ValueError(
-                "--blocks is for one series and --group for repeated scans, so give only one. "
-                "For a series from each subject, use --group alone."
-            )
-        return self
-
-    @property
-    def targets(self) -> tuple[str, ...]:
-        return (self.target,)
 
     @property
     def needed(self) -> list[str]:
-        """The covariates without which a graph is dropped, with the targets first."""
-        names = [*self.targets, *self.adjust]
-        if self.strata:
-            names.append(self.strata)
-        return names
+        """The covariates without which a graph is dropped."""
+        names = [*self.targets, *self.adjusted, *self.group]
+        return [*names, self.held_out] if self.held_out else names
 
     def covariates_used(self) -> list[str]:
         if self.covariates:
             return []  # that table may supply them
-        names = [name for name in (*self.needed, self.group) if name and name != TOTAL_WEIGHT]
+        # Only the table can tell an interaction from a name with a colon in it.
+        names = [name for name in self.needed if name != TOTAL_WEIGHT and ":" not in name]
         return names + super().covariates_used()
 
 
@@ -91,8 +57,12 @@ class ValidationSettings(TraitSettings):
     """The options of the analyses that predict a target, by cross-validation."""
 
     target: str = Field(description="The covariate to predict.")
+    permutations: Permutations = Field(999, description="Sign flips for the test; 0 skips it.")
     folds: int = Field(
         10, ge=2, description="Cross-validation folds; as many as graphs leaves one out at a time."
+    )
+    hold_out: str | None = Field(
+        None, description="Make one fold of each value of this covariate, such as a site."
     )
     refit: bool = Field(True, description="Given a fit, fit it again inside each fold.")
     weights: Annotated[tuple[WeightsName, ...], COMMA_SEPARATED] = Field(
@@ -100,3 +70,7 @@ class ValidationSettings(TraitSettings):
         description="Given a collection, the transforms to predict from; by default "
         f"{','.join(DEFAULT_VIEWS)}.",
     )
+
+    @property
+    def held_out(self) -> str | None:
+        return self.hold_out

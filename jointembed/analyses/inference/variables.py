@@ -7,10 +7,33 @@ from jointembed.declarations import Attribute, Variable
 
 SAMPLE = (
     Variable("n_obs", "", "Number of graphs that were used"),
-    Variable("n_subjects", "", "Number of their subjects", note="Without `group`, each is one."),
+    Variable(
+        "n_subjects", "", "Number of their subjects or families", note="Near copies count once."
+    ),
+    Variable(
+        "unit",
+        "graph",
+        "Unit whose sign the graph shares in each flip",
+        note="It is a subject, a family, a set of near copies, a run of a series, or the graph "
+        "alone. They count from 1.",
+    ),
+    Attribute("study_design", "The design in one sentence"),
+    Attribute("adjusted", "Covariates that were adjusted for, as JSON"),
+    Attribute(
+        "near_copies", "Ids of each set of graphs that were joined for their likeness, as JSON"
+    ),
     Attribute("dropped", "Ids of the graphs that were left out, by reason, as JSON"),
 )
 
+SPREAD = Variable(
+    "spread_p_value",
+    "",
+    "P-value of a difference in how much the graphs vary",
+    note="The other tests allow for such a difference, and do not count it as a finding.",
+)
+N_BY_SITE = Variable(
+    "n_obs_by_site", "held_out", "Number of graphs at the site", when="with `hold_out`"
+)
 FOLD = Variable("fold", "graph", "Fold in which the graph was held out", note="They count from 1.")
 REFITTED = Attribute("refitted", "Whether each fold refitted the embedding", when="from a fit")
 
@@ -23,7 +46,7 @@ _BASELINES = {
 
 
 def held_out_score(model_score: Variable, swept: tuple[str, ...] = ()) -> list[Variable]:
-    """A cross-validated score, the same for each baseline, and the interval of each.
+    """A cross-validated score, the same for each baseline and site, the gains, and all intervals.
 
     `swept` has the prefixes of the baselines whose scores a sweep keeps.
     """
@@ -39,10 +62,20 @@ def held_out_score(model_score: Variable, swept: tuple[str, ...] = ()) -> list[V
             )
         )
 
+    name, meaning = model_score.name, model_score.meaning
+    gain = Variable(
+        f"{name}_gain",
+        "baseline",
+        f"{meaning} less that of the baseline",
+        when=model_score.when,
+        note="Its interval is paired.",
+    )
+    by_site = Variable(f"{name}_by_site", "held_out", f"{meaning} at the site", when=N_BY_SITE.when)
     declared = []
-    for score in scores:
+    for score in [*scores, gain, by_site]:
         meaning = f"{score.meaning}: its 95% interval"
-        interval = Variable(f"{score.name}_interval", "bound", meaning, when=score.when)
+        dims = f"{score.dims}, bound" if score.dims else "bound"
+        interval = Variable(f"{score.name}_interval", dims, meaning, when=score.when)
         declared += [score, interval]
     return declared
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from jointembed.analyses.inference.linear import subject_means
+from jointembed.design.linear import unit_means
 
 # Each scan is compared with all others, so beyond this many an even sample is taken. More would
 # steady the third digit, and take longer.
@@ -20,7 +20,7 @@ def intraclass_correlations(values: np.ndarray, subjects: np.ndarray) -> np.ndar
     """
     n_scans = np.bincount(subjects)
     n_graphs, n_subjects = len(values), len(n_scans)
-    means = subject_means(values, subjects)
+    means = unit_means(values, subjects)
     between = n_scans @ (means - values.mean(axis=0)) ** 2 / (n_subjects - 1)
     within = ((values - means[subjects]) ** 2).sum(axis=0) / (n_graphs - n_subjects)
     k = (n_graphs - n_scans @ n_scans / n_graphs) / (n_subjects - 1)

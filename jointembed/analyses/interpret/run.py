@@ -3,6 +3,7 @@
 The *stability* of an estimate is its mean cosine with its refits on bootstrap samples.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,20 @@ from jointembed import schema
 from jointembed.analyses.inference import patterns
 from jointembed.analyses.inference.analysis import (
     analyse_fit,
+    graphs_if_at_hand,
     read_input,
     require_graphs,
     require_variables,
 )
 from jointembed.analyses.inference.refitting import Refitter, ResampledFit
-from jointembed.analyses.inference.sample import Sample, covariates_of, subjects_of
+from jointembed.analyses.inference.sample import Sample, covariates_of
 from jointembed.analyses.inference.sizes import scores_for_size, volumes_of
 from jointembed.analyses.interpret.reliability import discriminability, intraclass_correlations
 from jointembed.analyses.interpret.settings import InterpretSettings
 from jointembed.analyses.request import Request, takes
 from jointembed.analyses.selection import matching
+from jointembed.design.columns import Columns, names_units
+from jointembed.design.units import Units
 from jointembed.errors import InputError
 from jointembed.models.joint import JointModel, matched_cosines
 from jointembed.models.pattern import Pattern
@@ -89,14 +93,31 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
     if settings.where:
         mask = matching(covariates, settings.where)
         fit, covariates = fit.isel(graph=mask), covariates[mask]
-    group = settings.group or schema.settings(fit).get("group")  # a regression may have had one
-    sample = Sample(fit, covariates, subjects_of(covariates, group), dropped={}, group=group)
-    work = _of_effect if is_regression else _of_components
-    without_graphs = "stability is not measured" if settings.resamples else None
-    return analyse_fit(request, "interpretation", work, sample, graphs, without_graphs)
+    sample = Sample(fit, covariates)
+    refits = settings.resamples > 0
+    collection = None
+    if refits or is_regression:  # the graphs also check the edges of a regression's pattern
+        loss = "stability is not measured" if refits else None
+        collection = graphs_if_at_hand(sample, graphs, loss)
+    work = partial(_of_effect if is_regression else _of_components, settings)
+    return analyse_fit(request, "interpretation", work, sample, collection, refits)
 
 
-def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitter) -> xr.Dataset:
+def _units(sample: Sample, group: str | None) -> np.ndarray:
+    """(graph,): what is resampled: a `group`, a regression's own units, or any named subjects."""
+    if group is None and "unit" in sample.fit.data_vars:
+        return np.unique(sample.fit["unit"].values, return_inverse=True)[1]
+    table = sample.covariates
+    names = [group] if group else [name for name in table.columns if names_units(table[name])]
+    units = Units.by_columns(Columns(table), names)
+    if units.count > 1:
+        return units.of_graph
+    if group:
+        raise InputError(f"All graphs have the same '{group}'. --group needs two or more subjects.")
+    return np.arange(len(sample))  # they are all of one subject
+
+
+def _of_components(settings: InterpretSettings, sample: Sample, refitter: Refitter) -> xr.Dataset:
     """A vertex's score is its entry of the component."""
     fit = sample.fit
     model = JointModel.from_dataset(fit, with_mean=False)
@@ -110,27 +131,29 @@ def _of_components(sample: Sample, settings: InterpretSettings, refitter: Refitt
     result = result.assign(_outliers(fit))
     loadings = fit["loadings"].values
     sample.warnings.extend(model.redundancies(loadings))
-    if sample.group and sample.n_subjects < len(sample):
-        result["icc"] = "component", intraclass_correlations(loadings, sample.subjects)
-        result["discriminability"] = discriminability(fit["features"].values, sample.subjects)
-    elif sample.group:
-        sample.warnings.append(f"No '{sample.group}' has two graphs, so there is no reliability.")
+    units = _units(sample, settings.group)
+    if settings.group and units.max() + 1 < len(sample):
+        result["icc"] = "component", intraclass_correlations(loadings, units)
+        result["discriminability"] = discriminability(fit["features"].values, units)
+    elif settings.group:
+        sample.warnings.append(f"No '{settings.group}' has two graphs, so there is no reliability.")
     if refitter.refits:
-        refits = refitter.on_resamples(settings.resamples, settings.seed)
+        refits = refitter.on_resamples(units, settings.resamples, settings.seed)
         cosines = [matched_cosines(sides, refit.sides) for refit in refits]
         result = _with_stability(result, xr.DataArray(cosines, dims=("resample", "component")))
     result = schema.with_labels(result, "vertex", model.vertices)
     return schema.with_labels(result, "graph", sample.covariates)
 
 
-def _of_effect(sample: Sample, settings: InterpretSettings, refitter: Refitter) -> xr.Dataset:
+def _of_effect(settings: InterpretSettings, sample: Sample, refitter: Refitter) -> xr.Dataset:
     regression = sample.fit
     effect = patterns.effect_of(regression)
     vertices = schema.labels(regression, "vertex")
     varying = patterns.varying_pairs(refitter.graphs, regression)
     result = patterns.effect_tables(effect, vertices, settings.by, settings.top, varying)
     if refitter.refits:
-        refits = refitter.on_resamples(settings.resamples, settings.seed)
+        units = _units(sample, settings.group)
+        refits = refitter.on_resamples(units, settings.resamples, settings.seed)
         cosines = [effect.cosine(_refitted_effect(regression, refit)) for refit in refits]
         result = _with_stability(result, xr.DataArray(cosines, dims="resample"))
     result = schema.with_labels(result, "vertex", vertices)

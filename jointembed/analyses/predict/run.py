@@ -1,7 +1,6 @@
 """Applying the model that `inference.predictor` describes."""
 
 import json
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +10,14 @@ from scipy.special import softmax
 
 from jointembed import layout, schema
 from jointembed.analyses.embed.matching import as_trained
-from jointembed.analyses.inference.adjustment import terms_of
 from jointembed.analyses.inference.analysis import read_input
-from jointembed.analyses.inference.sample import column_of, covariates_of
-from jointembed.analyses.inference.settings import TOTAL_WEIGHT
+from jointembed.analyses.inference.sample import covariates_of, with_measures
 from jointembed.analyses.predict.settings import PredictSettings
 from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import matching
+from jointembed.design.columns import refuse_sentinels
+from jointembed.design.settings import TOTAL_WEIGHT
+from jointembed.design.terms import Coding
 from jointembed.errors import InputError, listing, warn
 from jointembed.features.embedding import EmbeddingMap
 from jointembed.features.kernel import KernelMap
@@ -65,9 +65,9 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     chosen = collection.take(mask) if settings.where else collection
     with request.runner_over(collection) as runner:
         if "pair_slope" in model:
-            mapped = _through_kernel(model, chosen.on(runner))
+            mapped = _through_kernel(model, chosen.on(runner), settings.extrapolate)
         else:
-            mapped = _through_embedding(model, chosen.on(runner))
+            mapped = _through_embedding(model, chosen.on(runner), settings.extrapolate)
     design, design_warnings = _design(model, covariates, mapped.total_weight)
     predictions = _predictions(model, design, mapped.features)
     predictions = schema.with_labels(predictions, "graph", covariates)
@@ -101,10 +101,10 @@ class _MappedGraphs(NamedTuple):
     warnings: list[str]
 
 
-def _through_kernel(model: xr.Dataset, graphs: Graphs) -> _MappedGraphs:
+def _through_kernel(model: xr.Dataset, graphs: Graphs, extrapolate: bool) -> _MappedGraphs:
     kernel_map = KernelMap.from_dataset(model)
     scale_matters = any(weight_map.keeps_scale for weight_map in kernel_map.weight_maps)
-    graphs, messages = as_trained(graphs, model, scale_matters)
+    graphs, messages = as_trained(graphs, model, scale_matters, extrapolate)
     values = kernel_map.transform(graphs)
     far = (values.lengths == 0) | (values.lengths > _FAR * kernel_map.views[0].longest)
     if far.any() and not messages:
@@ -115,9 +115,9 @@ def _through_kernel(model: xr.Dataset, graphs: Graphs) -> _MappedGraphs:
     return _MappedGraphs(values.kernel, values.total_weight, messages)
 
 
-def _through_embedding(model: xr.Dataset, graphs: Graphs) -> _MappedGraphs:
+def _through_embedding(model: xr.Dataset, graphs: Graphs, extrapolate: bool) -> _MappedGraphs:
     embedding_map = EmbeddingMap.from_dataset(model)
-    graphs, messages = as_trained(graphs, model, embedding_map.weights.keeps_scale)
+    graphs, messages = as_trained(graphs, model, embedding_map.weights.keeps_scale, extrapolate)
     embedding = embedding_map.transform(graphs)
     return _MappedGraphs(embedding.features, embedding.measures.total_weight, messages)
 
@@ -126,22 +126,36 @@ def _design(
     model: xr.Dataset, covariates: pd.DataFrame, total_weight: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """(graph, term): the intercept and the terms about their training means; and any warning."""
-    column = partial(column_of, xr.Dataset({TOTAL_WEIGHT: ("graph", total_weight)}), covariates)
-    levels = json.loads(model.attrs["predictor_levels"])
-    try:
-        terms = terms_of(column, levels, len(covariates)).to_numpy()
-    except InputError as error:
-        raise InputError(f"The model adjusts for {listing(levels)}. {error}") from None
+    table = with_measures(covariates, {TOTAL_WEIGHT: total_weight})
+    coding = Coding.from_attributes(model.attrs)
+    parts = [
+        coding.terms_of(name, _covariate(model, coding, table, name)) for name in coding.levels
+    ]
+    terms = np.hstack([np.empty((len(table), 0)), *parts])
     unknown = ~np.isfinite(terms)
     messages = []
     if unknown.any():
         messages.append(
             f"{listing(covariates.index[unknown.any(axis=1)], 4)} lack a value of "
-            f"{listing(levels)}, or have a level that the training graphs did not. They are "
+            f"{listing(coding.levels)}, or have a level that the training graphs did not. They are "
             "predicted at the training graphs' mean."
         )
     centred = np.where(unknown, 0, terms - model["term_mean"].values[1:])
     return np.column_stack([np.ones(len(terms)), centred]), messages
+
+
+def _covariate(model: xr.Dataset, coding: Coding, table: pd.DataFrame, name: str) -> pd.Series:
+    """The new graphs' values. They may lack a covariate that the model's user never asked for."""
+    settings = schema.settings(model)
+    try:
+        values = schema.column(table, name)
+    except InputError as error:
+        if name in (*settings["adjust"], settings["strata"]):
+            raise InputError(f"The model adjusts for {listing(coding.levels)}. {error}") from None
+        return pd.Series(np.nan, table.index)
+    if coding.levels[name] is None and name not in settings["numbers"]:
+        refuse_sentinels(values, name)
+    return values
 
 
 def _predictions(model: xr.Dataset, design: np.ndarray, features: np.ndarray) -> xr.Dataset:

@@ -12,6 +12,9 @@ from jointembed.settings import PathText, Settings, Where
 
 class PredictSettings(Settings):
     graphs: PathText | None = Field(None, description="In a job, the collection of new graphs.")
+    extrapolate: bool = Field(
+        False, description="Predict graphs whose weights or density are far from those trained on."
+    )
     where: Where = ()
     covariates: Covariates = None
     id_column: IdColumn = None

@@ -6,12 +6,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jointembed import schema
-from jointembed.analyses.inference.figures import colors_by_significance, effect_units
+from jointembed.analyses.inference.figures import colors_by_significance, effect_units, plot_sites
 from jointembed.analyses.inference.leaders import largest_first
 from jointembed.analyses.inference.patterns import effect_of
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.reports import style
 from jointembed.reports.networks import Network
+
+__all__ = ["plot_effect", "plot_regression", "plot_sites"]
 
 # More bars show more terms, until their names collide.
 _MOST_TERMS = 30

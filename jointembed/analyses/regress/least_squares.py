@@ -5,54 +5,47 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.inference import linear, patterns
-from jointembed.analyses.inference.adjustment import Adjustment
-from jointembed.analyses.inference.resampling import Shuffles
+from jointembed.analyses.inference import patterns
+from jointembed.analyses.inference.learning import LearningTask
 from jointembed.analyses.inference.sample import Sample
-from jointembed.analyses.regress.parametric import coefficient_table
+from jointembed.analyses.regress.parametric import coefficient_table, f_test
 from jointembed.analyses.regress.settings import RegressSettings
-from jointembed.analyses.regress.significance import significance
-from jointembed.errors import InputError, listing
+from jointembed.design import linear
+from jointembed.design.flips import linear_p_value
+from jointembed.design.study import Design
+from jointembed.errors import InputError
 from jointembed.graphs import Graphs
 from jointembed.models.joint import JointModel
 
 
 def in_sample_regression(
-    sample: Sample,
-    settings: RegressSettings,
-    adjustment: Adjustment,
-    target: np.ndarray,
-    shuffles: Shuffles,
-    graphs: Graphs | None,
+    sample: Sample, settings: RegressSettings, task: LearningTask, graphs: Graphs | None
 ) -> xr.Dataset:
     """The variables of the fit to all graphs. The `graphs` only check a pattern's edges."""
+    design, target = task.design, task.targets[:, 0]
     embedded = embedded_terms(sample.fit)
-    _check_rank(adjustment, embedded)
-    terms = pd.concat([adjustment.terms, embedded], axis=1)
-    table = coefficient_table(
-        terms.to_numpy(),
-        target,
-        sample.subjects,
-        robust=bool(settings.strata),
-        blocks=sample.units if sample.n_blocks else None,
-    )
+    covariates = _independent_terms(design)
+    _check_rank(covariates, embedded)
+    terms = pd.concat([covariates, embedded], axis=1)
+    table = coefficient_table(terms.to_numpy(), target, design.clusters)
     result = xr.Dataset(
         {name: ("term", values) for name, values in table.items()},
         {"term": _term_names(list(terms.columns))},
     )
     result["design"] = ("graph", "term"), np.column_stack([np.ones(len(terms)), terms])
 
-    covariates = adjustment.design[:, 1:]
     columns_by_prefix = {
-        "": np.hstack([covariates, embedded]),
-        "total_weight_": np.hstack([covariates, sample.total_weight]),
-        "covariates_": covariates,
+        "": embedded.to_numpy(),
+        "total_weight_": sample.total_weight,
+        "covariates_": np.empty((len(target), 0)),
     }
     for prefix, columns in columns_by_prefix.items():
-        errors = linear.residuals(target, linear.basis(columns))
+        errors = linear.residuals(target, linear.basis(np.hstack([covariates, columns])))
         result[f"{prefix}r_squared"] = linear.r_squared(target, errors)
-    tests = significance(sample, settings, adjustment, target, shuffles, embedded.to_numpy())
-    result = result.assign(tests)
+        if columns.size:
+            p_value = linear_p_value(task.flips, settings.permutations, task.targets, columns)
+            result[f"{prefix}p_value"] = p_value
+    result = result.assign(_f_test_variables(design, target, embedded.to_numpy()))
     if "components" in sample.fit:
         result = _with_pattern(result, sample, settings, target, graphs)
     return result
@@ -77,13 +70,29 @@ def _term_names(names: list[str]) -> np.ndarray:
     return np.array(["intercept", *reversed(distinct)], object)
 
 
-def _check_rank(adjustment: Adjustment, embedded: pd.DataFrame) -> None:
-    if adjustment.basis.shape[1] < adjustment.design.shape[1]:
-        raise InputError(
-            f"The terms to adjust for ({listing(adjustment.terms.columns)}) are collinear: one "
-            "follows from the others. Leave it out of --adjust."
-        )
-    added = linear.basis(embedded.to_numpy(), adjustment.basis)
+def _f_test_variables(design: Design, target: np.ndarray, loadings: np.ndarray) -> dict[str, float]:
+    """A series has none, since the F distribution does not hold for it."""
+    names = "f_statistic", "df_model", "df_residual", "f_p_value"
+    if design.series:
+        return dict.fromkeys(names, np.nan)
+    test = f_test(target, design.terms.matrix[:, 1:], loadings, design.units.of_graph)
+    return dict(zip(names, (*test, test.p_value), strict=True))
+
+
+def _independent_terms(design: Design) -> pd.DataFrame:
+    """The covariates' terms, but for any that follows from earlier ones, as a scanner may."""
+    matrix = design.terms.matrix
+    kept = []
+    span = linear.span(matrix[:, :1])
+    for column in matrix.T[1:]:
+        added = linear.basis(column[:, None], span)
+        kept.append(added.size > 0)
+        span = np.hstack([span, added])
+    return design.terms.table.loc[:, kept]
+
+
+def _check_rank(covariates: pd.DataFrame, embedded: pd.DataFrame) -> None:
+    added = linear.basis(embedded.to_numpy(), linear.basis(covariates.to_numpy(float)))
     if added.shape[1] < embedded.shape[1]:
         raise InputError(
             f"The {embedded.shape[1]} terms of the embedding are collinear: they add only "

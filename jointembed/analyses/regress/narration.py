@@ -10,18 +10,17 @@ from jointembed import schema
 from jointembed.analyses.inference import narration as inference
 from jointembed.analyses.inference import pattern_narration
 from jointembed.analyses.inference.reading import LEVEL, with_forward_pattern
-from jointembed.reports import wording
 from jointembed.reports.section import Finding, Page, Picture, Section, Table
 
 # More rows show more of a baseline's many terms, and make the terminal's table longer.
 _MOST_PRINTED_TERMS = 60
 
+_HELD_OUT = {"cross-validated R²": "cv_r_squared"}
 _KEY_NUMBERS = {
-    "R²": "r_squared",
-    "cross-validated R²": "cv_r_squared",
-    "F": "f_statistic",
-    "p": "p_value",
-    "permutation p": "permutation_p_value",
+    **_HELD_OUT,
+    "cross-validated R² of the covariates": "covariates_cv_r_squared",
+    "p": "permutation_p_value",
+    "in-sample R²": "r_squared",
     "cross-validated R² of total weight": "total_weight_cv_r_squared",
 }
 
@@ -30,24 +29,21 @@ def narrate(result: xr.Dataset) -> Section:
     if _has_pattern(result):
         result = with_forward_pattern(result)
     settings = schema.settings(result)
+    n_resamples = settings["permutations"]
     section = Section(
         f"Regression of {settings['target']}",
         findings=[_finding(result)],
-        facts=inference.prediction_facts(result, _learner(result)),
+        facts=inference.prediction_facts(result, _learner(result), _p_value(result), n_resamples),
         key_numbers=inference.key_numbers(result, _KEY_NUMBERS),
         methods=_methods(result),
         details=lambda page: _details(result, page),
     )
+    scores = {"R²": "r_squared", **_HELD_OUT} if _is_least_squares(result) else _HELD_OUT
+    section.tables.append(inference.scores_table(result, scores, compared="cross-validated R²"))
+    section.tables += inference.site_tables(result, _HELD_OUT)
     if _is_least_squares(result):
-        scores = {"R²": "r_squared", "cross-validated R²": "cv_r_squared", "p": "p_value"}
         section.facts.append(_f_test_fact(result))
-        section.tables += [inference.scores_table(result, scores), _coefficient_table(result)]
-    else:
-        section.key_numbers.pop("permutation p", None)  # it is the only p
-        section.tables.append(
-            inference.scores_table(result, {"cross-validated R²": "cv_r_squared"})
-        )
-    section.facts += inference.permutation_fact(_p_value(result), settings["permutations"])
+        section.tables.append(_coefficient_table(result))
     if _has_pattern(result):
         section.tables += _top_and_group_tables(result)
     return section
@@ -66,10 +62,8 @@ def _learner(result: xr.Dataset) -> str:
 
 
 def _p_value(result: xr.Dataset) -> float:
-    """That of the shuffles, which assume less, or else that of the F-test. It may be NaN."""
-    if schema.settings(result)["permutations"]:
-        return float(result["permutation_p_value"])
-    return float(result["p_value"])
+    """It is NaN without resamples. In a result of shuffles, `p_value` may be the F-test's."""
+    return float(result["permutation_p_value"])
 
 
 def _is_found(result: xr.Dataset) -> bool:
@@ -78,18 +72,12 @@ def _is_found(result: xr.Dataset) -> bool:
 
 def _finding(result: xr.Dataset) -> Finding:
     """Whether the graphs predict the target, how well, and whether a baseline does as well."""
-    shuffles = schema.settings(result)["permutations"]
+    settings = schema.settings(result)
     p_value = _p_value(result)
-    significance = wording.p_value(p_value, shuffles)
-    if not shuffles:
-        significance = f"F-test {significance}"
-
     evidence = [_r_squared_sentence(result)]
-    f_test = float(result["p_value"])
-    if np.isfinite(f_test) and (f_test <= LEVEL) != _is_found(result):
-        evidence.append(f"The F-test, which assumes more, disagrees ({wording.p_value(f_test)}).")
     if p_value > LEVEL:
         evidence.append(inference.WEAK_EFFECT)
+    evidence += inference.spread_sentences(result, settings["target"])
 
     is_null = p_value > LEVEL or float(result["cv_r_squared"]) <= 0
     details = inference.against_baselines(result, "cv_r_squared", "R²", is_null)
@@ -97,10 +85,12 @@ def _finding(result: xr.Dataset) -> Finding:
         leaders = pattern_narration.leaders(result)
         details.append(f"The fitted graph changes most at {leaders}; places are not tested.")
     details += inference.refit_caveat(result)
-    return Finding(inference.answer(result, p_value, significance), evidence, details)
+    return Finding(inference.answer(result, p_value, settings["permutations"]), evidence, details)
 
 
 def _r_squared_sentence(result: xr.Dataset) -> str:
+    if inference.adjusted_for(result):
+        return inference.gain_sentence(result, "cv_r_squared", "R²")
     r_squared = inference.score_phrase(result, "cv_r_squared")
     sentence = f"In {inference.sample_phrase(result)}, the held-out R² is {r_squared}"
     low, _ = inference.interval(result, "cv_r_squared")
@@ -113,21 +103,17 @@ def _r_squared_sentence(result: xr.Dataset) -> str:
 
 def _f_test_fact(result: xr.Dataset) -> str:
     """One line with the in-sample R², and the F-test if it applies."""
-    settings = schema.settings(result)
-    fact = f"R² = {float(result['r_squared']):.4f}"
-    if settings["blocks"]:
-        return f"{fact}, with no F-test for a series"
-
+    fact = f"In-sample R² = {float(result['r_squared']):.4f}"
+    if np.isnan(float(result["f_p_value"])):
+        return f"{fact}, with no F-test"
     # With repeated scans, degrees of freedom need not be whole.
     df_model = round(float(result["df_model"]), 1)
     df_residual = round(float(result["df_residual"]), 1)
-    fact += f", F({df_model:.10g}, {df_residual:.10g}) = {float(result['f_statistic']):.4g}"
-    fact += f", p = {float(result['p_value']):.3g}"
-    if settings["group"]:
-        fact += ", allowing for repeated scans"
-    if settings["strata"]:
-        fact += ", with a variance for each stratum"
-    return fact
+    return (
+        f"{fact}; the F-test, which assumes errors of one size, has F({df_model:.10g}, "
+        f"{df_residual:.10g}) = {float(result['f_statistic']):.4g} and "
+        f"p = {float(result['f_p_value']):.3g}"
+    )
 
 
 def _coefficient_table(result: xr.Dataset) -> Table:
@@ -160,9 +146,6 @@ def _pattern_caption(result: xr.Dataset) -> str:
 def _methods(result: xr.Dataset) -> list[str]:
     settings = schema.settings(result)
     learner = _learner(result)
-    has_f_test = _is_least_squares(result) and not settings["blocks"]
-    if has_f_test and np.isfinite(float(result["f_statistic"])):
-        learner += " (with an F-test of all of them together)"
     methods = inference.prediction_methods(result, learner, settings["permutations"])
     if "cv_r_squared_interval" in result.data_vars:
         methods.append(
@@ -182,6 +165,7 @@ def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
         yield Picture(figures.plot_regression(result), "Predictions and terms", caption)
     else:
         yield Picture(figures.plot_regression(result), "Predictions")
+    yield from inference.site_pictures(result)
     if not _has_pattern(result):
         return
 

@@ -1,6 +1,8 @@
 """The t-tests and the F-test of least squares.
 
-With repeated scans or a series, the estimates stay the same and only their errors change.
+With repeated scans or a series, the estimates stay the same and only their errors change. No
+finding rests on the F-test, which assumes errors of one size. It serves to compare with published
+work.
 """
 
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ import scipy.linalg
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
-from jointembed.analyses.inference import linear
+from jointembed.design import draws, linear
 
 
 class FTest(NamedTuple):
@@ -25,23 +27,16 @@ class FTest(NamedTuple):
 
 
 def coefficient_table(
-    columns: np.ndarray,
-    target: np.ndarray,
-    subjects: np.ndarray,
-    robust: bool = False,
-    blocks: np.ndarray | None = None,
+    columns: np.ndarray, target: np.ndarray, clusters: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The coefficients of an intercept and of `columns` (graph, k), with their errors and t-tests.
 
-    A coefficient is Σ_i a_i y_i, where a_i is the *influence* of graph i on it. With e_i the error
-    of graph i when it is left out with its block, the variance is the first of these that applies.
+    A coefficient is Σ_i a_i y_i, where a_i is the *influence* of graph i on it. Let e_i be the
+    error of graph i when it is left out with its cluster. The variance is the jackknife's,
 
-    | Given          | Estimator       | Variance                                         |
-    |----------------|-----------------|--------------------------------------------------|
-    | G `blocks`     | Block jackknife | (G − 1) / G × Σ_blocks (Σ_{i in block} a_i e_i)² |
-    | Repeated scans | MINQUE          | aᵀ V a, for the V of `VarianceComponents`        |
-    | `robust`       | HC3             | Σ_i a_i² e_i²                                    |
-    | None of these  | Ordinary        | σ² Σ_i a_i²                                      |
+        Σ_clusters (Σ_(i in cluster) a_i e_i)²,
+
+    which holds where errors differ in size. With clusters of one graph, it is known as HC3.
 
     Returns the result's variables by name, each (1 + k,).
     """
@@ -54,27 +49,11 @@ def coefficient_table(
     coefficients = to_own_units @ model.params
     influences = to_own_units @ model.normalized_cov_params @ design.T  # (term, graph)
 
-    df: float | np.ndarray
+    errors = linear.left_out_errors(linear.span(design), model.resid[:, None], clusters)
+    shifts = linear.unit_sums(influences.T * errors, clusters)  # (cluster, term)
+    variances = (shifts**2).sum(axis=0)
+    df = min(model.df_resid, len(shifts) - 1)
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
-        if blocks is not None:
-            span = linear.basis(design[:, 1:])
-            errors = linear.left_out_errors(span, model.resid[:, None], blocks)
-            shifts = linear.subject_sums(influences.T * errors, blocks)  # (block, term)
-            df = len(shifts) - 1
-            variances = (shifts**2).sum(axis=0) * df / (df + 1)
-        elif subjects.max() + 1 < len(subjects):
-            components = VarianceComponents.of(model.resid, linear.basis(design[:, 1:]), subjects)
-            by_term = [components.expected_square(row[:, None]) for row in influences]
-            variances = np.array([square.mean for square in by_term])
-            df = np.array([square.df_of_estimate for square in by_term])
-        elif robust:
-            span = linear.basis(design[:, 1:])
-            errors = linear.left_out_errors(span, model.resid[:, None], subjects)
-            variances = influences**2 @ errors[:, 0] ** 2
-            df = model.df_resid
-        else:
-            variances = np.diag(model.cov_params(to_own_units))
-            df = model.df_resid
         t = coefficients / np.sqrt(variances)
     return {
         "coefficient": coefficients,
@@ -84,12 +63,20 @@ def coefficient_table(
     }
 
 
-def f_test(target: np.ndarray, base: np.ndarray, added: np.ndarray, subjects: np.ndarray) -> FTest:
-    """Whether the span `added` (graph, k) explains the target over and above the span `base`.
+def f_test(
+    target: np.ndarray, covariates: np.ndarray, columns: np.ndarray, subjects: np.ndarray
+) -> FTest:
+    """Whether the `columns` (graph, k) explain the target over and above the `covariates`.
 
-    F is the sum of squares ‖addedᵀ y‖², over what errors alone would give it. Without repeated
-    scans, that is the ordinary F-test of nested models.
+    F is the sum of squares that they add, over what errors alone would give it. Without repeated
+    scans, that is the ordinary F-test of nested models. So it is for a trait of the subject, on
+    each subject's mean scan.
     """
+    if (of_subjects := draws.unit_values(target, subjects)) is not None:
+        covariates, columns = (linear.unit_means(each, subjects) for each in (covariates, columns))
+        target, subjects = of_subjects, np.arange(len(of_subjects))
+    base = linear.basis(covariates)
+    added = linear.basis(columns, base)
     if added.shape[1] == 0:
         return FTest(np.nan, np.nan, np.nan)
     span = np.hstack([base, added])
@@ -133,7 +120,7 @@ class VarianceComponents:
     def of(cls, residuals: np.ndarray, span: np.ndarray, subjects: np.ndarray) -> Self:
         """From the `residuals` (graph,) of a fit to the `span` (graph, term)."""
         traces = _traces(span, subjects)
-        by_subject = linear.subject_sums(residuals, subjects)
+        by_subject = linear.unit_sums(residuals, subjects)
         squares = np.array([np.sum(residuals**2), np.sum(by_subject**2)])
         of_scan, of_subject = _solve_moment_equations(traces, squares)
         # Below these limits, V would not be a covariance matrix.
@@ -147,7 +134,7 @@ class VarianceComponents:
         Its mean is tr(Cᵀ V C). A quadratic form gets 2 mean² / variance degrees of freedom, which
         is Satterthwaite's approximation, and for this sum of squares is also known as Box's.
         """
-        by_subject = linear.subject_sums(contrasts, self.subjects)
+        by_subject = linear.unit_sums(contrasts, self.subjects)
         parts = np.array([contrasts.T @ contrasts, by_subject.T @ by_subject])  # Cᵀ C and Cᵀ K C
         covariance = np.tensordot(self.variances, parts, 1)
         mean = np.trace(covariance)
@@ -173,7 +160,7 @@ def _traces(span: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     and products of the matrices g_k = Uᵀ D^k U.
     """
     n_scans = np.bincount(subjects).astype(float)
-    sums = linear.subject_sums(span, subjects)
+    sums = linear.unit_sums(span, subjects)
     g0, g1, g2, g3 = (sums.T * n_scans**k @ sums for k in range(4))
     g0_squared = g0 @ g0
     products_by_power = {

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference import linear, predictor, resampling
-from jointembed.analyses.inference.adjustment import Adjustment, numbers_in
+from jointembed.analyses.inference import predictor
 from jointembed.analyses.inference.analysis import analyse_target
 from jointembed.analyses.inference.cross_validation import (
     Contender,
@@ -23,11 +22,14 @@ from jointembed.analyses.inference.cross_validation import (
 from jointembed.analyses.inference.learning import Fold, LearningTask, beyond_covariates
 from jointembed.analyses.inference.ridge import Ridge
 from jointembed.analyses.inference.sample import Sample
-from jointembed.analyses.inference.scores import BOUNDS, Scorer
+from jointembed.analyses.inference.scores import Scorer, score_variables
 from jointembed.analyses.regress.least_squares import embedded_terms, in_sample_regression
 from jointembed.analyses.regress.settings import RegressSettings
 from jointembed.analyses.request import Request, takes
-from jointembed.errors import InputError, listing
+from jointembed.design import draws, linear
+from jointembed.design.columns import as_numbers
+from jointembed.design.study import Design
+from jointembed.errors import InputError
 
 
 @takes(RegressSettings)
@@ -61,151 +63,140 @@ def regress(fit: Any, target: str, *, graphs: Any = None, **options: Any) -> xr.
     ['intercept', 'kind=b', 'loading_1', 'loading_2']
     """
     request = Request(RegressSettings, {"target": target, **options}, fit, graphs)
-    return analyse_target(request, "regression", _regression, fit, graphs)
+    work = partial(_regression, request.settings)
+    return analyse_target(request, "regression", work, fit, graphs)
 
 
-def _regression(sample: Sample, settings: RegressSettings, features: FoldFeatures) -> xr.Dataset:
+def _regression(
+    settings: RegressSettings, sample: Sample, design: Design, features: FoldFeatures
+) -> xr.Dataset:
     """Test the target, cross-validate it beside the baselines, and train on all graphs.
 
     A kernel takes ridge regression, as does a baseline's fit with too many features. Any other fit
     takes least squares, which also gives coefficients and an F-test.
     """
-    target = _target(sample, settings.target)
-    adjustment = Adjustment.of(sample, settings.adjust, settings.strata)
-    adjustment.warn_of_small_strata(sample)
-    needs_ridge = features.of_kernel or _is_wide(sample, target, adjustment)
-    n_feature_terms = 1 if needs_ridge else sample.fit.sizes["feature"]
-    _check_size(sample, target, adjustment.design.shape[1] + n_feature_terms)
-    adjustment.require_unexplained(target[:, None], settings.target)
-    sample.warn_of_few_permutations(settings.permutations)
-    fold_of_graph = sample.folds(settings.folds, settings.seed)
-    shuffles = sample.shuffles(settings.target, target, settings.seed, adjustment.strata)
-    task = LearningTask(
-        adjustment.design, target[:, None], sample.subjects, shuffles, settings.seed
-    )
+    target = as_numbers(design.columns[settings.target])
+    task = LearningTask(design, target[:, None])
+    needs_ridge = features.of_kernel or _is_wide(sample, task)
+    _check_size(task, n_feature_terms=1 if needs_ridge else sample.fit.sizes["feature"])
+    fold_of_graph = design.folds(settings.folds)
 
     if needs_ridge:
-        p_value, predicted = _ridge_predictions(features, task, fold_of_graph, settings)
-        result = xr.Dataset({"p_value": p_value, "permutation_p_value": p_value})
+        p_value, predictions = _ridge_predictions(features, task, fold_of_graph)
+        result = xr.Dataset({"p_value": p_value})
     else:
-        result = in_sample_regression(
-            sample, settings, adjustment, target, shuffles, features.graphs
-        )
-        predicted = {"": _least_squares_predictions(sample, features, task, fold_of_graph)}
+        result = in_sample_regression(sample, settings, task, features.graphs)
+        predictions = {"": _least_squares_predictions(sample, features, task, fold_of_graph)}
     final = features.final(task)
     if final is not None:
-        result = _with_model(result, final, task, adjustment, needs_ridge)
+        result = _with_model(result, final, task, needs_ridge)
 
-    covariates = adjustment.design[:, 1:]
-    with_total = np.hstack([covariates, sample.total_weight])
-    predicted["total_weight_"] = linear.cross_validated(with_total, target, fold_of_graph)
-    predicted["covariates_"] = linear.cross_validated(covariates, target, fold_of_graph)
-    scorer = Scorer(sample.units, settings.seed)
-    for prefix, values in predicted.items():
-        result = result.assign(scorer.r_squared(f"{prefix}cv_r_squared", target, values))
-    result = result.assign(
+    predictions["total_weight_"] = _from_columns(task, sample.total_weight, fold_of_graph)
+    predictions["covariates_"] = _from_columns(task, np.empty((len(target), 0)), fold_of_graph)
+    scores = score_variables(design, target, predictions, {"cv_r_squared": Scorer.r_squared})
+    result = result.merge(scores).assign(
+        permutation_p_value=result["p_value"],
+        spread_p_value=design.spread_p_value(design.targets[0]),
         observed=("graph", target),
-        predicted=("graph", predicted[""]),
+        predicted=("graph", predictions[""].values),
         fold=("graph", fold_of_graph + 1),
     )
-    return sample.label(result.assign_coords(BOUNDS))
+    return sample.label(result, design)
 
 
 def _ridge_predictions(
-    features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray, settings: RegressSettings
-) -> tuple[float, dict[str, np.ndarray]]:
-    """The p-value, and the held-out predictions (graph,) by prefix."""
-    tested = Ridge(task, settings.permutations)
+    features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray
+) -> tuple[float, dict[str, TraitPredictions]]:
+    """The p-value, and the held-out predictions by prefix."""
+    tested = Ridge(task, task.design.settings.permutations)
     contenders = {"": Contender(partial(_predict_by_ridge, tested))}
     if features.of_kernel:
         plain = partial(_predict_by_ridge, Ridge(task))
         contenders["plain_ridge_"] = Contender(plain, reads=lambda inputs: inputs.plain_pairs)
     predictions = cross_validate(features, task, fold_of_graph, contenders)
-    return tested.p_value(), {prefix: held.values for prefix, held in predictions.items()}
+    return tested.p_value(), predictions
 
 
 def _least_squares_predictions(
     sample: Sample, features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray
-) -> np.ndarray:
-    """(graph,). A fit's features span what its loadings do, so both predict the same."""
+) -> TraitPredictions:
+    """A fit's features span what its loadings do, so both predict the same."""
     if features.fixed:
-        columns = np.hstack([task.design[:, 1:], embedded_terms(sample.fit)])
-        return linear.cross_validated(columns, task.targets[:, 0], fold_of_graph)
+        return _from_columns(task, embedded_terms(sample.fit).to_numpy(), fold_of_graph)
     contenders = {"": Contender(partial(_predict_by_least_squares, task))}
-    return cross_validate(features, task, fold_of_graph, contenders)[""].values
+    return cross_validate(features, task, fold_of_graph, contenders)[""]
+
+
+def _from_columns(
+    task: LearningTask, columns: np.ndarray, fold_of_graph: np.ndarray
+) -> TraitPredictions:
+    """Held-out least squares on the covariates and `columns` (graph, k), which no fold learns."""
+    all_columns = np.hstack([task.design.terms.matrix[:, 1:], columns])
+    predicted = linear.cross_validated(all_columns, task.targets[:, 0], fold_of_graph)
+    # The closed form fails for a fold that alone determines a term, as one with a whole site does.
+    for number in np.unique(fold_of_graph[np.isnan(predicted)]):
+        fold = Fold(columns, fold_of_graph != number)
+        predicted[fold.held_out] = _predict_by_least_squares(task, fold).values
+    return TraitPredictions(predicted)
 
 
 def _predict_by_ridge(ridge: Ridge, fold: Fold) -> TraitPredictions:
-    of_covariates = ridge.task.design[fold.held_out] @ _covariate_slopes(ridge.task, fold)[:, 0]
+    task = ridge.task
+    of_covariates = task.covariates(fold)[fold.held_out] @ _target_slopes(task, fold)[:, 0]
     return TraitPredictions(of_covariates + ridge.learn(fold).scores[:, 0])
 
 
 def _predict_by_least_squares(task: LearningTask, fold: Fold) -> TraitPredictions:
-    columns = np.hstack([task.design[:, 1:], fold.features])
+    columns = np.hstack([task.covariates(fold)[:, 1:], fold.features])
     return TraitPredictions(linear.predictions(columns, task.targets[:, 0], fold.held_out))
 
 
-def _covariate_slopes(task: LearningTask, fold: Fold) -> np.ndarray:
-    """(term, 1): those of the target on the design alone, in the training graphs."""
-    design, targets = task.design[fold.training], task.targets[fold.training]
-    return np.linalg.lstsq(design, targets, linear.RANK_TOLERANCE)[0]
+def _target_slopes(task: LearningTask, fold: Fold) -> np.ndarray:
+    """(term, 1): those of the target on the covariates alone, in the training graphs."""
+    covariates, targets = task.covariates(fold)[fold.training], task.targets[fold.training]
+    return np.linalg.lstsq(covariates, targets, linear.RANK_TOLERANCE)[0]
 
 
 def _with_model(
-    result: xr.Dataset,
-    final: FinalFeatures,
-    task: LearningTask,
-    adjustment: Adjustment,
-    by_ridge: bool,
+    result: xr.Dataset, final: FinalFeatures, task: LearningTask, by_ridge: bool
 ) -> xr.Dataset:
     """Add the regression on all graphs' features, as `predict` applies it."""
+    terms = task.design.terms
     if by_ridge:
         fit = Ridge(task).learn(final.fold)
         assert fit.slopes is not None
-        design_slopes, slopes = fit.design_slopes, fit.slopes
+        covariate_slopes, slopes = fit.covariate_slopes, fit.slopes
     else:
-        features, design_slopes = beyond_covariates(final.fold, task.design)
+        features, covariate_slopes = beyond_covariates(final.fold, terms.matrix)
         # At unit length, so that a small feature is not taken for rounding.
         lengths = np.linalg.norm(features, axis=0).clip(min=np.finfo(float).tiny)
         slopes = np.linalg.lstsq(features / lengths, task.targets)[0] / lengths[:, None]
-    # The slopes are on features − design · design_slopes, whose second part goes to the terms.
-    term_slopes = _covariate_slopes(task, final.fold) - design_slopes @ slopes
-    return predictor.with_linear_model(result, final, adjustment, term_slopes, slopes)
+    # The slopes are on the features less their fit to the covariates, and that goes to the terms.
+    term_slopes = _target_slopes(task, final.fold) - covariate_slopes @ slopes
+    return predictor.with_linear_model(result, final, terms, term_slopes, slopes)
 
 
-def _target(sample: Sample, name: str) -> np.ndarray:
-    numbers = numbers_in(sample.varying(name), name)
-    if numbers is None:
-        raise InputError(
-            f"'{name}' holds text ({listing(sample.column(name).unique(), 4)}), and regression "
-            "needs numbers. For classes, use `jointembed classify`."
-        )
-    return numbers
-
-
-def _is_wide(sample: Sample, target: np.ndarray, adjustment: Adjustment) -> bool:
+def _is_wide(sample: Sample, task: LearningTask) -> bool:
     """Whether a baseline has more features than least squares can tell apart."""
     if "loadings" in sample.fit:
         return False
-    features = sample.fit["features"].values
-    room = _n_units(sample, target) - adjustment.design.shape[1]
-    if features.shape[1] >= room:
+    features, covariates = sample.fit["features"].values, task.design.terms.matrix
+    if features.shape[1] >= _n_values(task) - covariates.shape[1]:
         return True
-    return linear.basis(features, adjustment.basis).shape[1] < features.shape[1]
+    return linear.basis(features, linear.span(covariates)).shape[1] < features.shape[1]
 
 
-def _check_size(sample: Sample, target: np.ndarray, n_terms: int) -> None:
-    n_units = _n_units(sample, target)
-    if n_units <= n_terms:
-        units = "graphs" if n_units == len(sample) else "subjects"
+def _check_size(task: LearningTask, n_feature_terms: int) -> None:
+    n_values, n_terms = _n_values(task), task.design.terms.matrix.shape[1] + n_feature_terms
+    if n_values <= n_terms:
+        noun = "graphs" if n_values == len(task.design) else "subjects"
         raise InputError(
-            f"The regression has {n_terms:,} terms and only {n_units:,} {units}; it needs more "
-            f"{units} than terms. Adjust for less, or embed with fewer components (-d)."
+            f"The regression has {n_terms:,} terms and only {n_values:,} {noun}; it needs more "
+            f"{noun} than terms. Adjust for less, or embed with fewer components (-d)."
         )
 
 
-def _n_units(sample: Sample, target: np.ndarray) -> int:
+def _n_values(task: LearningTask) -> int:
     """How many values the target has room for: one for each subject, or one for each graph."""
-    if resampling.subject_values(target, sample.subjects) is None:
-        return len(sample)
-    return sample.n_subjects
+    is_of_subjects = draws.unit_values(task.targets, task.units) is not None
+    return task.design.units.count if is_of_subjects else len(task.design)

@@ -15,17 +15,11 @@ DECLARATIONS = (
         "p_value",
         "",
         "P-value of the graphs beyond the covariates",
-        note="By least squares it is the F-test's, of all loadings together. By ridge, or with "
-        "`blocks`, it is `permutation_p_value`.",
+        note="It comes from the flips, and is NaN without any.",
         score=True,
     ),
-    Variable(
-        "permutation_p_value",
-        "",
-        "P-value from the shuffles",
-        note="It does not assume normal errors, and is NaN without shuffles.",
-        score=True,
-    ),
+    Variable("permutation_p_value", "", "The same p-value", score=True),
+    inference.SPREAD,
     *inference.held_out_score(
         Variable(
             "cv_r_squared",
@@ -57,6 +51,14 @@ DECLARATIONS = (
         score=True,
     ),
     Variable("f_statistic", "", "Statistic of the F-test", when=_LEAST_SQUARES, score=True),
+    Variable(
+        "f_p_value",
+        "",
+        "P-value of the F-test",
+        when=_LEAST_SQUARES,
+        note="It assumes errors of one size, and is NaN for a series.",
+        score=True,
+    ),
     Variable("df_model", "", "Degrees of freedom of the tested terms", when=_LEAST_SQUARES),
     Variable("df_residual", "", "Degrees of freedom of the errors", when=_LEAST_SQUARES),
     Variable(
@@ -80,6 +82,7 @@ DECLARATIONS = (
     Variable("predicted", "graph", "Value predicted while the graph was held out", csv=True),
     Variable("observed", "graph", "Observed value of the target", csv=True),
     inference.FOLD,
+    inference.N_BY_SITE,
     *inference.pattern_declarations("", when=_ON_LOADINGS),
     *inference.SAMPLE,
     *inference.PREDICTOR,

@@ -3,8 +3,6 @@
 import numpy as np
 import scipy.sparse as sp
 
-from jointembed.analyses.inference.resampling import sets_by_size
-
 # Loadings come from single-precision weights, so a singular value below this share is rounding.
 RANK_TOLERANCE = 1e-6
 
@@ -25,9 +23,31 @@ def basis(columns: np.ndarray, beyond: np.ndarray | None = None) -> np.ndarray:
     if beyond is None:
         intercept = np.full((len(columns), 1), len(columns) ** -0.5)
         return np.hstack([intercept, basis(columns, intercept)])
-    added = residuals(standardized(columns), beyond)
+    return span(standardized(columns), beyond)
+
+
+def span(columns: np.ndarray, beyond: np.ndarray | None = None) -> np.ndarray:
+    """As `basis`, but with no intercept and no centring. The columns must be of similar lengths."""
+    added = columns if beyond is None else residuals(columns, beyond)
     vectors, singular_values, _ = np.linalg.svd(added, full_matrices=False)
-    return vectors[:, singular_values > RANK_TOLERANCE]
+    longest = np.linalg.norm(columns, axis=0).max(initial=0)
+    return vectors[:, singular_values > RANK_TOLERANCE * longest]
+
+
+def extended(span: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """A `span` that has the intercept, followed by what the `columns` add to it."""
+    return np.hstack([span, basis(columns, span)])
+
+
+def leading_axes(values: np.ndarray, count: int) -> np.ndarray:
+    """(graph, axis): a span of the scores of `values` (graph, k) on their first principal axes."""
+    if values.shape[1] > len(values):
+        squares, scores = np.linalg.eigh(values @ values.T)
+    else:
+        squares, axes = np.linalg.eigh(values.T @ values)
+        scores = values @ axes[:, -count:] / np.sqrt(squares[-count:].clip(min=1e-300))
+    is_more_than_rounding = squares[-count:] > RANK_TOLERANCE * squares.max(initial=0)
+    return scores[:, -count:][:, is_more_than_rounding]
 
 
 def residuals(values: np.ndarray, span: np.ndarray) -> np.ndarray:
@@ -70,7 +90,7 @@ def left_out_errors(hat_root: np.ndarray, errors: np.ndarray, sets: np.ndarray) 
         The number of each graph's set.
     """
     left_out = np.empty_like(errors)
-    for members in sets_by_size(sets):
+    for members in _sets_by_size(sets):
         # With H_SS = U diag(s²) Uᵀ, the inverse is I + U diag(1 / (1 − s²) − 1) Uᵀ.
         vectors, singular_values, _ = np.linalg.svd(hat_root[members], full_matrices=False)
         remainder = 1 - singular_values**2
@@ -83,25 +103,33 @@ def left_out_errors(hat_root: np.ndarray, errors: np.ndarray, sets: np.ndarray) 
 def cross_validated(
     columns: np.ndarray, target: np.ndarray, fold_of_graph: np.ndarray
 ) -> np.ndarray:
-    """(graph,): `predictions` for every fold, in closed form, so many cost no more than few."""
+    """(graph,): `predictions` for every fold, in closed form, so many cost no more than few.
+
+    A fold that may alone determine a term gets NaN. Its leverages add up to 1 or more.
+    """
     span = basis(columns)
     errors = left_out_errors(span, residuals(target, span)[:, None], fold_of_graph)
-    predicted = target - errors[:, 0]
-    # The closed form fails for a fold that alone determines a term. Its leverages add up to 1 or
-    # more, so such folds are fitted one by one.
-    fold_leverages = np.bincount(fold_of_graph, leverages(span))
-    for fold in np.flatnonzero(fold_leverages > 1 - 1e-4):
-        held_out = fold_of_graph == fold
-        predicted[held_out] = predictions(columns, target, held_out)
-    return predicted
+    is_determining = np.bincount(fold_of_graph, leverages(span)) > 1 - 1e-4
+    return np.where(is_determining[fold_of_graph], np.nan, target - errors[:, 0])
 
 
-def subject_sums(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    """A row for each subject: the sum of `values` (graph, ...) over its scans."""
-    members = sp.csr_array((np.ones(len(subjects)), (subjects, np.arange(len(subjects)))))
-    return members @ values
+def membership(units: np.ndarray) -> sp.csr_array:
+    """(unit, graph): 1 where the graph is of the unit."""
+    return sp.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
 
 
-def subject_means(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    """(subject, k), for `values` (graph, k)."""
-    return subject_sums(values, subjects) / np.bincount(subjects)[:, None]
+def unit_sums(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """A row for each unit: the sum of `values` (graph, ...) over its graphs."""
+    return membership(units) @ values
+
+
+def unit_means(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """(unit, k), for `values` (graph, k)."""
+    return unit_sums(values, units) / np.bincount(units)[:, None]
+
+
+def _sets_by_size(sets: np.ndarray) -> list[np.ndarray]:
+    """For each size of set, an array with one set's members in each row."""
+    set_by_set = np.argsort(sets, kind="stable")
+    sizes = np.bincount(sets)[sets[set_by_set]]
+    return [set_by_set[sizes == size].reshape(-1, size) for size in np.unique(sizes)]

@@ -1,0 +1,68 @@
+"""What the name of a covariate suggests. Letter case, digits and separators play no part."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+
+def _set_of(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_ID_WORDS = _set_of("id ids code number num no nr name key")
+_SUBJECT_WORDS = _set_of("subject subjects subj sub participant participants person individual")
+# These name subjects or their families too, but may also be a yes or a no, as `patient` often is.
+_UNIT_WORDS = _SUBJECT_WORDS | _set_of(
+    "patient volunteer child donor animal mouse rat monkey id eid fid iid pid rid sid ptid ursi "
+    "guid family fam household pedigree sibship litter cage mother father pair twinpair couple dyad"
+)
+_SITE_WORDS = _set_of(
+    "site sites scanner center centre hospital clinic institution lab laboratory facility location "
+    "machine manufacturer vendor protocol batch cohort study dataset"
+)
+_TIME_WORDS = _set_of("time timestamp t step snapshot date hour day week month year")
+
+
+def is_of_subjects(name: str) -> bool:
+    """As `subject`, `participant_id` and `SUBJID` are."""
+    return _last_word_of_id(name) in _SUBJECT_WORDS
+
+
+def is_of_units(name: str) -> bool:
+    """As those of subjects are, and `family`, `mother_id` and `twin_pair`."""
+    return _last_word_of_id(name) in _UNIT_WORDS
+
+
+def is_of_sites(name: str) -> bool:
+    """As `SITE_ID`, `scan_site` and `scanner_model` are, but not `minutes_in_scanner`."""
+    words, _ = _stem(name)
+    if words[-1:] in (["model"], ["type"]):
+        words = words[:-1]
+    return 1 <= len(words) <= 2 and words[-1] in _SITE_WORDS
+
+
+def is_of_times(name: str) -> bool:
+    """As `time` and `day` are, but not `reaction_time`."""
+    words, _ = _stem(name)
+    return len(words) == 1 and words[0] in _TIME_WORDS
+
+
+def _last_word_of_id(name: str) -> str | None:
+    """None for a name of several words that is no id, such as `age_mother`."""
+    words, has_id_word = _stem(name)
+    if words and (len(words) == 1 or has_id_word or words[-1] == "pair"):
+        return words[-1]
+    return None
+
+
+def _stem(name: str) -> tuple[list[str], bool]:
+    """The name's words without a last one like "id", and whether it had one."""
+    words = [word.lower() for word in _WORD.findall(name) if len(word) > 1 or len(name) == 1]
+    if len(words) > 1 and words[-1] in _ID_WORDS:
+        return words[:-1], True
+    for ending in _ID_WORDS:  # as in SUBJID
+        if words and words[-1].endswith(ending):
+            stem = words[-1].removesuffix(ending)
+            if stem in _UNIT_WORDS | _SITE_WORDS:
+                return [*words[:-1], stem], True
+    return words, False

@@ -1,0 +1,200 @@
+"""A study's design, and all that the analyses ask of it. `discovery` works it out."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy.sparse.linalg import aslinearoperator
+
+from jointembed.design import draws, linear, spread
+from jointembed.design.columns import Columns
+from jointembed.design.flips import Flips, linear_p_value
+from jointembed.design.series import Series
+from jointembed.design.settings import DesignSettings
+from jointembed.design.targets import Target
+from jointembed.design.terms import Terms
+from jointembed.design.units import Units
+from jointembed.english import count, in_words
+from jointembed.errors import InputError, listing
+
+# A covariate that nobody asked for must leave this share of the target's variance. With less, the
+# test would rest on a few graphs, and finding nothing would say nothing.
+LEAST_SHARE_LEFT = 0.1
+# The p-value below which the graphs are weighted as groups of unequal spread. A higher one guards
+# against smaller differences, and more often costs a little power for none.
+_SPREAD_LEVEL = 0.05
+# A series is cut into so many stretches, unless --blocks says otherwise. With more, neighbouring
+# stretches are less independent. With fewer, intervals are wider.
+_STRETCHES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """What is tested, beyond what, and which graphs belong together."""
+
+    settings: DesignSettings
+    columns: Columns
+    targets: list[Target]
+    terms: Terms
+    found: list[str]  # the covariates among the terms that the user did not ask for
+    units: Units
+    sketch: np.ndarray  # (graph, k): numbers whose distances are about those between the graphs
+    series: Series | None = None
+    _spread_p_values: dict[str, float] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @property
+    def covariates_used(self) -> list[str]:
+        names = [name for target in self.targets for name in target.covariates]
+        names += [*self.terms.coding.levels, *self.units.groups]
+        if self.series and self.series.time:
+            names.append(self.series.time)
+        if self.settings.held_out:
+            names.append(self.settings.held_out)
+        return list(dict.fromkeys(names))
+
+    @property
+    def matches_individuals(self) -> bool:
+        """Whether a target names the subjects. Their scans are then to be matched, not joined."""
+        return any(target.names_individuals for target in self.targets)
+
+    # Tests
+
+    def covariates_of(self, target: Target) -> np.ndarray:
+        """(graph, term): all that a target is tested beyond, beginning with the terms' matrix."""
+        parts = [self.terms.matrix]
+        main_effects = [
+            name for name in target.main_effects if name not in self.terms.coding.levels
+        ]
+        if main_effects:
+            parts.append(Terms.of(self.columns, main_effects, self.units.count).matrix[:, 1:])
+        if self._has_trend(target):
+            parts.append(self._trend)
+        return np.hstack(parts)
+
+    def basis_of(self, target: Target) -> np.ndarray:
+        """(graph, rank): the span of those covariates, with the intercept first."""
+        return linear.basis(self.covariates_of(target)[:, 1:])
+
+    def flips(self, target: Target, lengths: np.ndarray | None = None) -> Flips:
+        """Given the `lengths` (graph,) of the graphs' residuals, a noisier one counts for less."""
+        units, basis = self.units.of_graph, self.basis_of(target)
+        decorrelation = None
+        if self.series:
+            matrix = self.series.decorrelation(target.values, self.sketch, basis)
+            decorrelation = aslinearoperator(matrix)
+        elif self.units.count < len(self):
+            residuals = linear.residuals(self.sketch, linear.extended(basis, target.values))
+            decorrelation = self.units.decorrelation(residuals)
+        if lengths is not None:
+            if self.has_unequal_spread(target):
+                lengths = spread.expected_lengths(lengths, linear.extended(basis, target.values))
+            if not self.series:
+                # One weight for each subject, so that what its scans share still cancels.
+                lengths = np.sqrt(linear.unit_means(lengths[:, None] ** 2, units)[units, 0])
+            weights = aslinearoperator(sp.diags_array(1 / lengths))
+            decorrelation = weights if decorrelation is None else weights @ decorrelation
+        return Flips(units, self.covariates_of(target), decorrelation, self.settings.seed)
+
+    def spread_p_value(self, target: Target) -> float:
+        """Whether the graphs' distances from their fitted values go with the target.
+
+        This is Levene's test, on ranks and by flips.
+        """
+        if target.values.size == 0:
+            return np.nan
+        if target.name not in self._spread_p_values:
+            ranks = spread.ranked_distances(self.sketch, self.basis_of(target), target.values)
+            self._spread_p_values[target.name] = linear_p_value(
+                self.flips(target), self.settings.permutations, target.values, ranks[:, None]
+            )
+        return self._spread_p_values[target.name]
+
+    def has_unequal_spread(self, target: Target) -> bool:
+        return self.spread_p_value(target) <= _SPREAD_LEVEL
+
+    @cached_property
+    def _trend(self) -> np.ndarray:
+        """(graph, 1): the place in time, in standard units."""
+        assert self.series is not None
+        place = self.series.place[:, None]
+        return (place - place.mean()) / place.std()
+
+    def _has_trend(self, target: Target) -> bool:
+        """Any two things that drift go together. But a target that is the time asks about that."""
+        if self.series is None:
+            return False
+        return target.share_left(linear.span(self.terms.matrix), self._trend) >= LEAST_SHARE_LEFT
+
+    # Cross-validation
+
+    def folds(self, most: int, *strata: np.ndarray) -> np.ndarray:
+        """(graph,): each one's fold, from 0, with the classes of any `strata` spread evenly."""
+        if self.settings.held_out:
+            return self._folds_by_site(self.settings.held_out)
+        if self.series:
+            return self.series.stretches(min(most, self.settings.blocks or most))
+        categories = [pd.factorize(self.columns[name])[0] for name in self.terms.categories]
+        return draws.deal_folds(self.units.of_graph, most, self.settings.seed, *strata, *categories)
+
+    @property
+    def holds_out_new_sites(self) -> bool:
+        """Whether each fold is a level of a category, which its model has therefore never seen."""
+        if not self.settings.held_out:
+            return False
+        held_out = self.columns[self.settings.held_out].name
+        return held_out in self.columns.stored_names(self.terms.categories)
+
+    @property
+    def clusters(self) -> np.ndarray:
+        """(graph,): parts that are independent without any decorrelation, for intervals."""
+        if self.series:
+            return self.series.stretches(self.settings.blocks or _STRETCHES)
+        return self.units.of_graph
+
+    def _folds_by_site(self, name: str) -> np.ndarray:
+        sites, _ = self.columns.classes(name)
+        if draws.unit_values(sites, self.units.of_graph) is None and not self.series:
+            n_sites = pd.Series(sites).groupby(self.units.of_graph).transform("nunique")
+            raise InputError(
+                f"Some graphs that belong together have different values of '{name}' "
+                f"({listing(self.columns.table.index[n_sites > 1], 4)}), so one would be trained "
+                "on while the other is held out. Leave such graphs out with --where."
+            )
+        return sites
+
+    # In words
+
+    @property
+    def sentence(self) -> str:
+        sentence = f"The {len(self):,} graphs were taken as {self._units_phrase()}"
+        adjusted = [self._term_phrase(name) for name in self.terms.coding.levels]
+        if any(self._has_trend(target) for target in self.targets):
+            adjusted.append("a steady trend")
+        if any(target.main_effects for target in self.targets):
+            adjusted.append("the main effects of an interaction")
+        if adjusted:
+            sentence += f", and the analysis was adjusted for {in_words(adjusted, 20)}"
+        return sentence + "."
+
+    def _units_phrase(self) -> str:
+        n_units = self.units.count
+        if self.series:
+            order = f"by {self.series.time}" if self.series.time else "in their stored order"
+            return f"a series {order}, in {n_units:,} runs with the autocorrelation taken out"
+        if n_units == len(self):
+            return "independent"
+        ties = [f"the same {name}" for name in self.units.groups]
+        if self.units.near_copies:
+            ties.append(f"being near copies ({count(len(self.units.near_copies), 'set')})")
+        return f"{n_units:,} independent units, joined by {in_words(ties)}"
+
+    def _term_phrase(self, name: str) -> str:
+        coding = self.terms.coding
+        if levels := coding.levels[name]:
+            return f"{name} ({len(levels):,} categories)"
+        return f"{name} (a spline)" if name in coding.knots else name

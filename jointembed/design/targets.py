@@ -1,0 +1,173 @@
+"""A target as contrasts between graphs.
+
+| Target                    | Its contrasts                             |
+|---------------------------|-------------------------------------------|
+| A number                  | The number: "per unit of age"             |
+| Classes, with a reference | Each other class: "ASD minus TC"          |
+| More classes, without one | Each class: "B6 minus the rest"           |
+| An interaction `a:b`      | Each of a's contrasts times each of b's   |
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from jointembed import schema
+from jointembed.design import linear
+from jointembed.design.columns import Columns, as_texts, names_units
+from jointembed.errors import InputError, suggestion
+
+# Stored results have these words in their contrasts, and narrations look for them.
+AGAINST_THE_REST = "minus the rest"
+PER_UNIT = "per unit of"
+# Beyond these, classes get no contrasts, which would take gigabytes.
+MOST_CLASSES = 1000
+_MOST_ENTRIES = 2**25
+_CONTROL = re.compile(
+    r"(\w+[ _-])?(controls?|healthy)([ _-]\w+)?|ctrls?|ctl|con|hcs?|hv|tc|td|tdc|nc|cn|nt|normal"
+    r"|neurotypical|placebo|sham|vehicle|untreated|wt|wild[ _-]?type|baseline|pre|before",
+    re.IGNORECASE,
+)
+
+Kind = Literal["number", "classes", "either"]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    covariates: tuple[str, ...]  # itself, or the two of an interaction
+    contrasts: list[str]  # what an effect of each compares, in words
+    values: np.ndarray  # (graph, contrast)
+    weights: np.ndarray  # (contrast,): so weighted, their squares add up as in an ANOVA
+    # Whether each contrast is taken beyond the others, as one with a reference must be.
+    jointly: bool = False
+    classes: np.ndarray | None = None  # (graph,): the number of each one's class, if it has any
+    class_names: np.ndarray | None = None
+    names_individuals: bool = False  # whether each class is a subject
+
+    @property
+    def main_effects(self) -> tuple[str, ...]:
+        """The covariates that an interaction is tested beyond."""
+        return self.covariates if len(self.covariates) > 1 else ()
+
+    def beyond(self, basis: np.ndarray) -> np.ndarray:
+        """(graph, contrast): what the covariates' `basis` leaves of the contrasts.
+
+        By the Frisch-Waugh theorem, a pair's slope on one of these alone is that contrast's effect.
+        """
+        residuals = linear.residuals(self.values, basis)
+        if not self.jointly or len(self.contrasts) == 1:
+            return residuals
+        # Each column of the pseudo-inverse's transpose is orthogonal to all the other contrasts.
+        duals = np.linalg.pinv(residuals, rtol=linear.RANK_TOLERANCE).T
+        squares = (duals**2).sum(axis=0)
+        return duals / np.where(squares > 1e-12 * squares.max(), squares, np.inf)
+
+    def share_left(self, basis: np.ndarray, further: np.ndarray) -> float:
+        """Of the target's variance beyond the `basis`, the share that `further` columns leave."""
+        before = linear.residuals(self.values, basis)
+        after = linear.residuals(before, linear.basis(further, basis))
+        return float(np.sum(after**2) / (np.sum(before**2) or np.inf))
+
+
+def covariates_in(target: str, table: pd.DataFrame) -> tuple[str, ...]:
+    """The target, or both sides of an interaction. A column may have a colon in its own name."""
+    if ":" not in target or schema.coordinate_name(target) in table:
+        return (target,)
+    names = tuple(name.strip() for name in target.split(":"))
+    if len(names) != 2 or names[0] == names[1]:
+        raise InputError(f"An interaction has two covariates, as dx:sex does, and not '{target}'.")
+    return names
+
+
+def target_of(columns: Columns, name: str, kind: Kind, references: Sequence[str] = ()) -> Target:
+    """`references` are like "dx=TC". Where either `kind` will do, two values are two classes."""
+    parts = [
+        _single(columns, each, kind, references) for each in covariates_in(name, columns.table)
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    if kind != "either":
+        raise InputError(f"'{name}' is an interaction, which only `jointembed associate` tests.")
+    first, second = parts
+    if len(first.contrasts) * len(second.contrasts) > MOST_CLASSES:
+        raise InputError(f"'{name}' has too many combinations of classes. Merge some classes.")
+    products = first.values[:, :, None] * second.values[:, None, :]
+    return Target(
+        name,
+        covariates=(first.name, second.name),
+        contrasts=[f"({a}) × ({b})" for a in _named(first) for b in _named(second)],
+        values=products.reshape(len(columns), -1),
+        weights=np.outer(first.weights, second.weights).ravel(),
+        jointly=all(part.jointly or len(part.contrasts) == 1 for part in parts),
+    )
+
+
+def _single(columns: Columns, name: str, kind: Kind, references: Sequence[str]) -> Target:
+    numbers = None if kind == "classes" else columns.numbers(name)
+    if kind == "number" and numbers is None:
+        raise InputError(
+            f"'{name}' holds classes, such as {columns[name].iloc[0]}, and regression needs "
+            "numbers. For classes, use `jointembed classify`."
+        )
+    stated = [each.partition("=")[2] for each in references if each.partition("=")[0] == name]
+    if numbers is not None:
+        looks_like_classes = len(np.unique(numbers)) == 2 or stated
+        if kind == "number" or columns.says_number(name) or not looks_like_classes:
+            values = (numbers - numbers.min())[:, None]
+            return Target(name, (name,), [f"{PER_UNIT} {name}"], values, np.ones(1))
+
+    classes, names = columns.classes(name)
+    if len(names) > min(MOST_CLASSES, _MOST_ENTRIES // len(classes)):
+        return Target(
+            name,
+            covariates=(name,),
+            contrasts=[],
+            values=np.empty((len(classes), 0)),
+            weights=np.empty(0),
+            classes=classes,
+            class_names=names,
+            names_individuals=True,
+        )
+    indicators = np.eye(len(names))[classes]
+    reference = _reference(name, names, stated)
+    if reference is None:
+        contrasts = [f"{level} {AGAINST_THE_REST}" for level in names]
+        weights = 1 - indicators.mean(axis=0)
+    else:
+        contrasts = [f"{level} minus {names[reference]}" for level in np.delete(names, reference)]
+        indicators = np.delete(indicators, reference, axis=1)
+        weights = np.ones(len(contrasts))
+    return Target(
+        name,
+        covariates=(name,),
+        contrasts=contrasts,
+        values=indicators,
+        weights=weights,
+        jointly=reference is not None,
+        classes=classes,
+        class_names=names,
+        names_individuals=names_units(columns[name]),
+    )
+
+
+def _reference(name: str, class_names: np.ndarray, stated: list[str]) -> int | None:
+    """The number of the class that the others are compared with, if there is one."""
+    texts = as_texts(pd.Series(class_names, dtype=object))
+    if stated:
+        if stated[-1] not in texts:
+            raise InputError(f"No graph has {name}={stated[-1]}. {suggestion(stated[-1], texts)}")
+        return texts.index(stated[-1])
+    controls = [number for number, text in enumerate(texts) if _CONTROL.fullmatch(text)]
+    if len(controls) == 1:
+        return controls[0]
+    return 0 if len(texts) == 2 else None
+
+
+def _named(part: Target) -> list[str]:
+    """In an interaction, classes that are only codes need their covariate's name."""
+    return [f"{part.name} {each}" if each[:1].isdigit() else each for each in part.contrasts]

@@ -1,0 +1,46 @@
+"""A few numbers for each graph, whose distances are about those between the whole graphs.
+
+This is the count sketch. Each pair is standardised, given a random sign, and added to one of a few
+buckets. A study's design reads it to notice near copies, a series, and unequal spread.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.passes import Passes
+from jointembed.graphs.tables import PairTables, first_moments
+from jointembed.graphs.whitening import inverse_spread
+from jointembed.reduction import Rows
+
+# The cosine between two graphs is kept to within about 1 / √buckets. More take more memory.
+_BUCKETS = 256
+
+
+def sketch_of(passes: Passes, pairs: Pairs) -> np.ndarray:
+    """(graph, bucket), in two of the `passes` that `table_passes` gives. Missing pairs add 0."""
+    n_graphs = passes.n_graphs
+    moments = passes(first_moments, np.ones((n_graphs, 1)))
+    scale = inverse_spread(moments.deviations(0, n_graphs) / n_graphs)
+    # From the pair's number, so that it does not matter which other pairs are stored.
+    hashes = pd.util.hash_array(pairs.ids.astype(np.int64))
+    signs = np.where(hashes // _BUCKETS % 2, 1, -1)
+    entries = (signs * scale).astype(np.float32), (hashes % _BUCKETS).astype(np.int32)
+    buckets = sp.csr_array((*entries, np.arange(len(pairs) + 1)), (len(pairs), _BUCKETS))
+    sketch = passes(partial(_sketch_block, moments.mean(0, n_graphs), buckets)).values
+    return sketch[:, sketch.any(axis=0)]
+
+
+def _sketch_block(mean: np.ndarray, buckets: sp.csr_array, tables: PairTables) -> Rows:
+    table = tables[0]
+    sums = _dense(table.values @ buckets) - mean @ buckets
+    if table.missing is not None:
+        sums += _dense(table.missing @ (buckets * mean[:, None]))
+    return Rows(sums.astype(np.float32))
+
+
+def _dense(product: np.ndarray | sp.sparray) -> np.ndarray:
+    return product if isinstance(product, np.ndarray) else product.toarray()
