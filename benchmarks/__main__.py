@@ -13,6 +13,7 @@ from benchmarks import (
     changes,
     directed_association,
     events,
+    findings,
     in_memory,
     large_sparse,
     likelihoods,
@@ -24,7 +25,6 @@ from benchmarks import (
     peers,
     prediction,
     products,
-    serial,
     start_up,
     targets,
 )
@@ -72,7 +72,10 @@ BENCHMARKS = {
         changes.change_points,
         changes.anomalies,
         changes.long_series,
-        serial.blocks,
+        findings.half_of_the_vertices,
+        findings.group_by_visit,
+        findings.series_power,
+        findings.coverage,
         prediction.sex,
         prediction.solvers,
         products.products,
@@ -80,6 +83,7 @@ BENCHMARKS = {
 }
 _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-callosum", "sex")
 _NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memory")
+_NEED_DATA += ("half-of-the-vertices", "group-by-visit")
 
 
 def main():

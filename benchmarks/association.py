@@ -12,6 +12,7 @@ from benchmarks import cohorts, workloads
 from benchmarks.measure import best_of, local_workers, peak_memory, timed
 from jointembed.analyses.inference.patterns import effect_of
 from jointembed.errors import muted
+from jointembed.features.weights import WeightMap
 from jointembed.runner import LocalRunner
 from jointembed.store.collections import write_collection
 
@@ -33,7 +34,7 @@ def power(setup):
             with muted():
                 fit = je.embed(graphs, 10)
                 loadings = je.regress(fit, "y", refit=False, permutations=0, **options)
-            p["ten loadings"] = float(loadings.p_value)
+            p["ten loadings"] = float(loadings.f_p_value)
             run = {name: value <= 0.05 for name, value in p.items()}
             if effect == "clique":
                 leaders = np.argsort(-np.abs(found.component.values))[:10]
@@ -52,7 +53,7 @@ def nbs_power(setup):
 
 
 def nbs_speed(setup):
-    """1,000 shuffles of sex on mrn114/graphml, log weights."""
+    """1,000 resamples of sex on mrn114/graphml, log weights."""
     graphs = cohorts.mrn114("graphml", setup.data)
     stack, sex = cohorts.log_weights(graphs), graphs.covariates["Sex"].to_numpy()
     ours = best_of(5, lambda: je.associate(graphs, "Sex", weights="log", permutations=1000))
@@ -70,7 +71,7 @@ def corpus_callosum(setup):
     with muted():
         fit = je.embed(graphs, 10, weights="rank", center=True)
         regression = je.regress(fit, "BTBR", refit=False, **options)
-    ranked = graphs.transformed(_ranked).to_xarray().values
+    ranked = graphs.transformed(WeightMap("rank").transform_block).to_xarray().values
     upper = np.triu_indices(graphs.n_vertices, 1)
     difference = (ranked[btbr].mean(axis=0) - ranked[~btbr].mean(axis=0))[upper]
     h, slopes = regression.components.values, regression.coefficient.values[1:]
@@ -107,12 +108,6 @@ def large_cohort(setup):
             seconds, result = timed(lambda: verb(path, "y", **options))  # noqa: B023
         figures = {"seconds": seconds, "p": result.p_value.item(), "driver MB": peak["own"]}
         yield {"verb": name, **figures, "all MB": peak["all"]}
-
-
-def _ranked(block):
-    from jointembed.graphs.preparation import transform_weights
-
-    return transform_weights(block.without_self_loops(), "rank")
 
 
 def _nbs(stack, marks, shuffles):

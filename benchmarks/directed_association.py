@@ -6,7 +6,7 @@ import pandas as pd
 import jointembed as je
 from benchmarks import cohorts
 
-GRAPHS, VERTICES, SHUFFLES = 60, 20, 199
+GRAPHS, VERTICES, FLIPS = 60, 20, 199
 NULLS, RUNS = 1000, 200
 SOURCES, TARGETS = range(5), range(5, 10)
 
@@ -55,7 +55,7 @@ def _noise(rng):
 def _associate(stack, directed, seed, adjust=(), **covariates):
     graphs = je.as_graphs(stack if directed else (stack + stack.mT) / 2, directed=directed)
     options = {"covariates": cohorts.table(**covariates), "adjust": adjust, "seed": seed}
-    return je.associate(graphs, "y", permutations=SHUFFLES, **options).isel(target=0)
+    return je.associate(graphs, "y", permutations=FLIPS, **options).isel(target=0)
 
 
 def _rejections(found):

@@ -28,7 +28,8 @@ def sex(setup):
             ours = je.classify(graphs, "Sex", **options)
             with muted():
                 fit = je.embed(graphs, 10, weights="log")
-                loadings = je.classify(fit, "Sex", classifier="logistic", graphs=graphs, **options)
+                loadings = je.classify(fit, "Sex", graphs=graphs, **options)
+                nearest = je.classify(fit, "Sex", classifier="nearest", graphs=graphs, **options)
             shuffled = pd.DataFrame(
                 {"y": np.random.default_rng(seed).permutation(labels)}, graphs.ids
             )
@@ -40,6 +41,7 @@ def sex(setup):
                     "RidgeCV": _held_out_auroc(_ridge, pairs, labels, folds),
                     "CPM": _held_out_auroc(_cpm, pairs, labels, folds),
                     "ten loadings": loadings.auroc,
+                    "nearest neighbour on those": nearest.auroc,
                     "total weight": ours.total_weight_auroc,
                     "shuffled": je.classify(graphs, "y", covariates=shuffled, **options).auroc,
                     "calibration slope": _calibration_slope(ours),

@@ -34,6 +34,9 @@ _CLEAR_LEVEL = 0.01
 _FAINT_RATIO = 0.9
 _FAINT_LEVEL = 0.1
 _WIDESPREAD = 0.3
+# It must come within so many times the usual distance between copies. With a higher limit, a few
+# strangers would be joined in a study whose copies are exact.
+_FARTHEST = 3
 # All graphs are compared with each other up to so many. Beyond it they are split into parts of this
 # size, in so many ways. Larger numbers miss fewer copies, and take longer.
 _PART_SIZE = 2048
@@ -45,14 +48,14 @@ _FEWEST_FOR_ANGLES = 20
 _ROUNDING = 1e-6
 
 
-def copy_links(points: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def copy_links(points: np.ndarray, seed: int, only_clear: bool) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the two ends of each link between near copies, among `points` (graph, k)."""
     rng = np.random.default_rng(seed)
     links = [np.empty((2, 0), int)]
     for view in _views(points):
         for _ in range(_SPLITS if len(points) > _PART_SIZE else 1):
             for part in _parts(view, np.arange(len(view)), rng):
-                links.append(part[_links_within(view[part], len(view))])
+                links.append(part[_links_within(view[part], len(view), only_clear)])
     graphs, copies = np.hstack(links)
     return graphs, copies
 
@@ -79,7 +82,7 @@ def _parts(
         yield from _parts(points, half, rng)
 
 
-def _links_within(points: np.ndarray, n_all_graphs: int) -> np.ndarray:
+def _links_within(points: np.ndarray, n_all_graphs: int, only_clear: bool) -> np.ndarray:
     """(2, link): positions among these `points`."""
     n_graphs = len(points)
     n_neighbours = min(_MOST_COPIES + 1, n_graphs - 1)
@@ -95,12 +98,16 @@ def _links_within(points: np.ndarray, n_all_graphs: int) -> np.ndarray:
     chances = np.exp(-gaps / usual_gap) * ranks**2  # small sets get most of the level
     chances[:, max(n_graphs // _FEWEST_SETS - 1, 1) :] = 1
 
-    faint = _before_gap(neighbours, (ratios < _FAINT_RATIO) & (chances < _FAINT_LEVEL), chances)
-    if (faint & faint.T).any(axis=1).mean() >= _WIDESPREAD:
-        return np.array(np.nonzero(faint))
     is_clear = (ratios < _CLEAR_RATIO) & (chances < _CLEAR_LEVEL / n_all_graphs)
     clear = _before_gap(neighbours, is_clear, chances)
-    return np.array(np.nonzero(clear & clear.T))
+    is_linked = clear & clear.T
+    is_faint = (ratios < _FAINT_RATIO) & (chances < _FAINT_LEVEL)
+    faint = _before_gap(neighbours, is_faint, chances)
+    has_copy = (faint & faint.T).any(axis=1)
+    if not only_clear and has_copy.mean() >= _WIDESPREAD:
+        is_faint &= distances[:, :-1] < _FARTHEST * np.median(distances[has_copy, 0])
+        is_linked |= _before_gap(neighbours, is_faint, chances)
+    return np.array(np.nonzero(is_linked))
 
 
 def _nearest(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

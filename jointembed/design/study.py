@@ -87,7 +87,9 @@ class Design:
         if self.series:
             matrix = self.series.decorrelation(target.values, self.sketch, basis)
             decorrelation = aslinearoperator(matrix)
-        elif self.units.count < len(self):
+        elif self.units.groups and self.units.count < len(self):
+            # Not for graphs that only likeness has joined: their differences were chosen for being
+            # small, and magnifying those would give false findings.
             residuals = linear.residuals(self.sketch, linear.extended(basis, target.values))
             decorrelation = self.units.decorrelation(residuals)
         if lengths is not None:

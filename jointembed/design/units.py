@@ -44,8 +44,11 @@ class Units:
         return int(self.of_graph.max()) + 1
 
     def with_near_copies(self, points: np.ndarray, seed: int) -> Self:
-        """Join the graphs whose `points` (graph, k) are near copies."""
-        graphs, copies = copy_links(points, seed)
+        """Join the graphs whose `points` (graph, k) are near copies.
+
+        Where a covariate names the subjects, faint likeness is theirs and needs no more joins.
+        """
+        graphs, copies = copy_links(points, seed, only_clear=bool(self.groups))
         is_new = self.of_graph[graphs] != self.of_graph[copies]
         graphs, copies = graphs[is_new], copies[is_new]
         linked = np.union1d(graphs, copies)

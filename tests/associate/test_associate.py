@@ -41,7 +41,7 @@ def naive_statistics(graphs, y, covariates, signs=1):
 
     design = sm.add_constant(covariates)
     left = graphs[:, *UPPER] - design @ np.linalg.lstsq(design, graphs[:, *UPPER])[0]
-    lengths = np.linalg.norm(left * standardized(left), axis=1, keepdims=True)
+    lengths = np.std(left * standardized(left), axis=1, keepdims=True)
     left /= lengths
     z = matrices(left * standardized(left))
     y = sm.OLS(y / lengths[:, 0], design / lengths).fit().resid

@@ -78,13 +78,25 @@ def test_a_noisier_group_is_reported_as_such(source, rng, associate):
     assert_level([associate(each).spread_p_value for each in studies("rare-class", source, 20)])
 
 
+def test_noise_alone_is_no_finding_where_ranks_would_show_it(source, rng):
+    strong_pattern = source._replace(mean=source.mean + 3 * source.pattern(rng))
+    study = designs.noisier_minority(strong_pattern, rng)
+    options = {"covariates": study.covariates, "permutations": 99, "folds": 5}
+    result = je.classify(study.stack, "y", **options)
+    assert result.p_value > 0.05
+    assert "test used the raw weights alone" in " ".join(je.info(result).split())
+    assert je.classify(study.stack, "y", weights="rank", **options).p_value == 0.01
+
+
 def test_an_effect_on_half_of_the_vertices_names_none_of_the_others(source, rng):
-    marks, pattern = np.arange(80) % 2, np.zeros((20, 20))
-    pattern[:10, :10] = 2
+    """Each graph has an overall level too, along which an effect could spread."""
+    marks, pattern = np.arange(200) % 2, np.zeros((20, 20))
+    pattern[:10, :10] = 5
     named = []
-    for _ in range(10):
-        stack = source.mean + source.draw(rng, 80) + designs.times(marks, pattern)
+    for _ in range(20):
+        noise = source.draw(rng, 200) + 2 * rng.normal(size=(200, 1, 1))
+        stack = source.mean + noise + designs.times(marks, pattern)
         found = je.associate(stack, "y", covariates=cohorts.table(y=marks), permutations=39)
         named.append(found.vertex_p_value.values[0] <= 0.05)
-    assert np.array(named)[:, :10].mean() > 0.8
-    assert np.array(named)[:, 10:].any(axis=1).sum() <= 2
+    assert np.array(named)[:, :10].all()
+    assert np.array(named)[:, 10:].any(axis=1).sum() <= 3

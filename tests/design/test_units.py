@@ -56,6 +56,20 @@ def test_near_copies_share_a_unit_and_a_fold_and_are_listed(source, rng):
     assert je.classify(stack, "y", ignore="graph", **options).n_subjects == 53
 
 
+def test_exact_copies_bring_no_strangers_with_them(source, rng, associate):
+    original = np.r_[:60, :20]
+    study = designs.study(source, source.draw(rng, 60)[original], y=original % 2)
+    assert same_partition(associate(study).unit, original)
+
+
+def test_scans_are_paired_beneath_a_strong_overall_level(source, rng, associate):
+    person = np.repeat(np.arange(30), 2)
+    deviations = designs.scans(source, rng, person, 0.7) + 3 * rng.normal(size=(60, 1, 1))
+    found = associate(designs.study(source, deviations, y=rng.normal(size=30)[person]))
+    assert (found.unit.values[::2] == found.unit.values[1::2]).all()
+    assert found.n_subjects >= 25
+
+
 def test_copies_are_found_among_thousands(rng):
     halves = rng.normal(size=(5000, 8, 8))
     halves[4999] = halves[12]

@@ -41,7 +41,7 @@ def standardised(stack):
         return z / np.sqrt(variance + 0.01 * variance[OFF > 0].mean())
 
     centred = stack - stack.mean(axis=0)
-    lengths = np.linalg.norm(scaled(centred), axis=(1, 2))
+    lengths = scaled(centred)[:, OFF > 0].std(axis=1)
     return scaled(centred / lengths[:, None, None]), lengths
 
 
@@ -124,7 +124,7 @@ def test_storage_and_workers_change_nothing(
 
 
 def test_the_kernel_whitens_rows_and_columns_separately(noise):
-    pairs, z = Pairs.all(square_space(12, directed=True)), standardised(noise)
+    pairs, z = Pairs.all(square_space(12, directed=True)), standardised(noise)[0]
     whiten = whitening.Whitening.of(whitening.vertex_covariance(pairs, z.reshape(48, -1)))
     expected = inverse_root((z @ z.mT).sum(axis=0)) @ z @ inverse_root((z.mT @ z).sum(axis=0))
     assert_allclose(

@@ -35,7 +35,7 @@ def test_scores_are_scikit_learns():
     )
 
 
-@pytest.mark.parametrize(("n_in_class", "widest"), [(45, 0.3), (5, 0.65)])
+@pytest.mark.parametrize(("n_in_class", "widest"), [(45, 0.3), (5, 0.75)])
 def test_intervals_cover_the_truth(n_in_class, widest):
     rng, classes = np.random.default_rng(0), (np.arange(90) < n_in_class).astype(int)
     scorers = (Scorer(classes, np.arange(90), seed) for seed in range(100))

@@ -142,7 +142,7 @@ def test_a_fit_is_cross_validated_like_a_fresh_one(release, name):
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_regression_is_interpreted_by_its_forward_pattern():
     stored = je.interpret("regression.zarr", graphs="dense.zarr", resamples=0)
-    as_stored = {"adjust": "age", "numbers": "age", "ignore": "site"}
+    as_stored = {"adjust": "age", "numbers": "age"}
     regression = je.regress("joint.zarr", "score", refit=False, permutations=0, **as_stored)
     fresh = je.interpret(regression, graphs="dense.zarr", resamples=0)
     np.testing.assert_allclose(stored["vertex_score"], fresh["vertex_score"], atol=1e-6)

@@ -67,7 +67,7 @@ def test_findings_and_their_warnings_come_first_and_methods_last(everything):
     assert methods.startswith("The data were 12 undirected graphs on 20 vertices")
     assert methods.count("were embedded by") == 1  # though four results come from that fit
     assert "with 2 components (untransformed weights; least squares" in methods
-    assert "without refitting the embedding. P-values came from 9 permutations" in methods
+    assert "taken as independent. P-values came from 19 sign flips" in methods
     assert "30% of each graph's pairs were held out" in methods
 
 

@@ -24,6 +24,9 @@ from jointembed.reduction import ByGraph, Sum
 # No graph counts as shorter than this share of the usual length. With a lower limit, one that the
 # covariates fit almost exactly would have its rounding magnified to the size of the others.
 _SHORTEST = 0.01
+# Of a graph's squared length, at least this share counts. With less, one that differs from the
+# others only in its overall level would outweigh them.
+_LEAST_BEYOND_LEVEL = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,11 +155,20 @@ class _Lengths(NamedTuple):
 
 
 def _lengths(residuals: _ScaledResiduals, tables: PairTables, basis: np.ndarray) -> _Lengths:
+    """A length leaves out the graph's overall level, which is its mean over the pairs that vary.
+
+    A wide effect would lengthen a graph whose level leans its way, and shorten one that leans
+    against it. Dividing by those lengths would spread the effect to pairs that have none.
+    """
+    n_varying = np.count_nonzero(residuals.scale)
     lengths = np.empty(len(basis))
     squares = np.zeros(len(residuals.scale))
     for positions, rows in residuals.rows(tables, basis, np.ones(len(basis), bool)):
+        of_level = rows.sum(axis=1) ** 2 / n_varying
         rows *= rows
-        lengths[positions] = np.sqrt(rows.sum(axis=1)).clip(min=_SHORTEST)
+        whole = rows.sum(axis=1)
+        beyond_level = np.maximum(whole - of_level, _LEAST_BEYOND_LEVEL * whole)
+        lengths[positions] = np.sqrt(beyond_level).clip(min=_SHORTEST)
         squares += lengths[positions] ** -2 @ rows
     return _Lengths(lengths, squares)
 

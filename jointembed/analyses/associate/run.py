@@ -32,7 +32,7 @@ _MOST_CONTRASTS = 100
 # The numbers in the effect graphs whose statistics are taken together. More save calls, until they
 # outgrow the processor's cache.
 _ENTRIES_IN_CACHE = 2**20
-# So many extra flips set the scale of graphs that are not independent. More are steadier, and take
+# So many extra flips set the scale of graphs that are weighted anew. More are steadier, and take
 # longer.
 _SCALING_FLIPS = 32
 # A warning names a graph that is this many times as long as the median one. A lower limit would

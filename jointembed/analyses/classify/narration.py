@@ -130,8 +130,8 @@ def _methods(result: xr.Dataset, classifier: str) -> list[str]:
     if "accuracy_interval" in result.data_vars:
         methods.append(
             "Intervals of 95% were Wilson's, with the sample size that matches the variance from "
-            "resampling the held-out predictions, doubled to allow for training; where the "
-            "resamples did not vary, as with a perfect score, it was half the number of units."
+            "resampling the held-out predictions, doubled to allow for training; it was at most "
+            "half the number of units."
         )
     return methods
 

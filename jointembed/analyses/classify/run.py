@@ -22,6 +22,7 @@ from jointembed.analyses.inference.cross_validation import (
     FoldFeatures,
     TraitPredictions,
     cross_validate,
+    p_value_on,
 )
 from jointembed.analyses.inference.learning import Fold, Learner, LearnerFit, LearningTask
 from jointembed.analyses.inference.ridge import Ridge
@@ -106,9 +107,11 @@ def _classification(
         return Nearest(task, classes, n_flips, cosine, fold_of_graph if merges_folds else None)
 
     tested = learner(settings.permutations, cosine=features.of_kernel)
+    for_test = features.for_test(task)
+    model = learner(cosine=features.of_kernel) if for_test else tested
     by_weight = Ridge(task) if features.of_kernel and has_scores else learner()
     contenders = {
-        "": Contender(partial(_predict, task, tested)),
+        "": Contender(partial(_predict, task, model)),
         "total_weight_": Contender(
             partial(_predict, task, by_weight), reads=lambda inputs: inputs.total_weight
         ),
@@ -125,14 +128,14 @@ def _classification(
     if has_scores:
         measures |= {"balanced_accuracy": Scorer.balanced_accuracy, "auroc": Scorer.auroc}
     result = score_variables(design, classes, predictions, measures).assign(
-        p_value=tested.p_value(),
+        p_value=p_value_on(for_test, task, fold_of_graph, tested) if for_test else tested.p_value(),
         spread_p_value=design.spread_p_value(target),
         majority_accuracy=np.bincount(classes).max() / len(classes),
         predicted=("graph", names[predictions[""].values]),
         observed=("graph", names[classes]),
         fold=("graph", fold_of_graph + 1),
     )
-    result.attrs["permutations"] = settings.permutations
+    result.attrs |= {"permutations": settings.permutations, "tested_raw": bool(for_test)}
     if has_scores:
         result = result.assign(_tables_by_class(predictions[""], classes, names))
         # The neighbours in a kernel would be the collection itself, which is too much to store.

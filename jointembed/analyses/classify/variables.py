@@ -77,5 +77,6 @@ DECLARATIONS = (
     ),
     *inference.PREDICTOR,
     inference.REFITTED,
+    inference.TESTED_RAW,
     Attribute("permutations", "Number of flips"),
 )

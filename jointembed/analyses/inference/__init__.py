@@ -1,1 +1,1 @@
-"""What the analyses of a trait share: the sample, its shuffles, and cross-validation."""
+"""What the analyses of a trait share: the sample, the learners, and cross-validation."""

@@ -119,6 +119,22 @@ class KernelFolds(FoldFeatures):
 
         return FinalFeatures(roles.with_features(features.values), to_dataset)
 
+    def for_test(self, task: LearningTask) -> "KernelFolds | None":
+        """The raw weights alone, where some graphs are noisier than others.
+
+        Noise moves the mean of a transform: it lowers logarithms, and draws ranks to the middle. So
+        the other views would find a difference between graphs that differ only in their noise.
+        """
+        surveyed, [target] = self._surveyed, task.design.targets
+        raw = tuple(each for each in surveyed.weight_maps if each.name == "raw")
+        if not raw or raw == surveyed.weight_maps or not task.design.has_unequal_spread(target):
+            return None
+        passes = table_passes(self.graphs, surveyed.pairs, raw)
+        checkpoint = surveyed.checkpoint.under("raw")
+        return KernelFolds(
+            self._sample, surveyed._replace(weight_maps=raw, passes=passes, checkpoint=checkpoint)
+        )
+
     def _roles(self, task: LearningTask, known: np.ndarray) -> _Roles:
         """Divide the `known` graphs, if the features will have seen their training targets."""
         if not self.supervised:

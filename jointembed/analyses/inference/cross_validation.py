@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference.learning import Fold, LearningTask
+from jointembed.analyses.inference.learning import Fold, Learner, LearningTask
 from jointembed.graphs import Graphs
 from jointembed.runner import Runner
 
@@ -57,6 +57,10 @@ class FoldFeatures(ABC):
     @abstractmethod
     def final(self, task: LearningTask) -> FinalFeatures | None:
         """The features as learnt from all graphs, or None if their map cannot be stored."""
+
+    def for_test(self, task: LearningTask) -> "FoldFeatures | None":
+        """Other features on which to test the target, where these would give false findings."""
+        return None
 
 
 class TraitPredictions(NamedTuple):
@@ -104,6 +108,15 @@ def cross_validate(
                 if whole is not None:
                     whole[fold.held_out] = part
     return predictions
+
+
+def p_value_on(
+    features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray, learner: Learner
+) -> float:
+    """The learner's test, by a cross-validation of its own."""
+    for inputs in features.by_fold(task, fold_of_graph):
+        learner.learn(inputs.mapped)
+    return learner.p_value()
 
 
 def _blank_like(example: TraitPredictions, n_graphs: int) -> TraitPredictions:

@@ -80,14 +80,20 @@ def _n_dropped(result: xr.Dataset) -> int:
 
 
 def spread_sentences(result: xr.Dataset, target: str) -> list[str]:
-    """One, if the graphs vary more at some values of the target. The result has only that one."""
+    """What to say if the graphs vary more at some values of the target, which is a single one."""
     p_value = float(result.get("spread_p_value", np.nan))
     if not p_value <= LEVEL:
         return []
-    return [
+    sentences = [
         f"Apart from that, how much the graphs vary goes with {target} "
         f"({wording.p_value(p_value)}), as it would if some scans were shorter or noisier."
     ]
+    if result.attrs.get("tested_raw"):
+        sentences.append(
+            "The scores may owe something to that, since noise shifts transformed weights. The "
+            "test used the raw weights alone, and does not."
+        )
+    return sentences
 
 
 def design_sentences(result: xr.Dataset, n_resamples: int) -> list[str]:

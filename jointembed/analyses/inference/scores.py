@@ -62,7 +62,7 @@ class Scorer:
             counts = self._counts[:, self.observed == k]
             return counts @ (predictions.values[self.observed == k] == k) / counts.sum(axis=1)
 
-        return self._with_wilson_interval(self._mean_over_classes(recall), self._n_if_balanced)
+        return self._with_wilson_interval(self._mean_over_classes(recall), self._effective_size)
 
     def auroc(self, predictions: TraitPredictions) -> Score:
         """The mean over the classes of the AUROC of each against the rest.
@@ -88,27 +88,40 @@ class Scorer:
                 n_pairs = n_pairs + inside.sum(axis=1) * outside.sum(axis=1)
             return wins / n_pairs
 
-        return self._with_wilson_interval(self._mean_over_classes(of_class), self._n_if_balanced)
+        return self._with_wilson_interval(self._mean_over_classes(of_class), self._effective_size)
 
     def margin(self, resampled: np.ndarray) -> float:
-        """Half the width of a symmetric interval, from `resampled` (1 + resample,)."""
-        return self._quantile * np.sqrt(_doubled_variance(resampled))
+        """Half the width of a symmetric interval, from `resampled` (1 + resample,).
+
+        Two predictions may agree in every graph by chance, and then so do all resamples. So the
+        variance also has what one more unit would add, in which they differ.
+        """
+        return self._quantile * np.sqrt(_doubled_variance(resampled) + self._effective_size**-2)
 
     @cached_property
     def _n_clusters(self) -> int:
         return int(self.clusters.max()) + 1
 
     @cached_property
-    def _n_if_balanced(self) -> float:
-        """So many units in equal classes would tell as much: a rare class is a small sample."""
+    def _class_sizes(self) -> np.ndarray:
+        """The units in each class. Those of a number are all in one."""
+        if self.observed.dtype.kind == "f":
+            return np.array([self._n_clusters])
         classes_of_clusters = np.unique([self.observed, self.clusters], axis=1)[0]
-        sizes = np.unique(classes_of_clusters, return_counts=True)[1]
+        return np.unique(classes_of_clusters, return_counts=True)[1]
+
+    @cached_property
+    def _effective_size(self) -> float:
+        """So many units in equal classes would tell as much: a rare class is a small sample."""
+        sizes = self._class_sizes
         return min(len(sizes) ** 2 / np.sum(1 / sizes), self._n_clusters)
 
     @cached_property
     def _quantile(self) -> float:
-        """Of Student's t, which is wider than 1.96 where the units are few."""
-        return stdtrit(self._n_clusters - 1, 0.975)
+        """Of Student's t, with Welch's degrees of freedom, which a rare class makes few."""
+        variances = 1 / self._class_sizes
+        df = variances.sum() ** 2 / np.sum(variances**2 / np.maximum(self._class_sizes - 1, 1))
+        return stdtrit(min(df, self._n_clusters - 1), 0.975)
 
     @cached_property
     def _counts(self) -> np.ndarray:
@@ -134,13 +147,13 @@ class Scorer:
             (p + c/2 ± √(c p (1 − p) + c²/4)) / (1 + c).
 
         Here n is the number that gives a binomial share the variance of `shares` (1 + resample,).
-        A few units may agree by chance, so it is never more than `n_units`.
+        A few units may agree by chance, so it is never more than half of `n_units`, which is what
+        a doubled variance usually leaves.
         """
         share, variance = shares[0], _doubled_variance(shares)
+        n_trials = n_units / 2
         if variance > 1e-12 and 0 < share < 1:
-            n_trials = min(share * (1 - share) / variance, n_units)
-        else:  # as when every answer is right
-            n_trials = n_units / 2
+            n_trials = min(share * (1 - share) / variance, n_trials)
         c = self._quantile**2 / n_trials
         margin = np.sqrt(c * share * (1 - share) + c**2 / 4)
         interval = (share + c / 2 + np.array([-margin, margin])) / (1 + c)

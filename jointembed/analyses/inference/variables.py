@@ -35,6 +35,11 @@ N_BY_SITE = Variable(
     "n_obs_by_site", "held_out", "Number of graphs at the site", when="with `hold_out`"
 )
 FOLD = Variable("fold", "graph", "Fold in which the graph was held out", note="They count from 1.")
+TESTED_RAW = Attribute(
+    "tested_raw",
+    "Whether the test used the raw weights alone, because the graphs' spread goes with the target",
+    when="from a collection",
+)
 REFITTED = Attribute("refitted", "Whether each fold refitted the embedding", when="from a fit")
 
 # What each baseline predicts from, by the prefix of its scores.

@@ -18,6 +18,7 @@ from jointembed.analyses.inference.cross_validation import (
     FoldFeatures,
     TraitPredictions,
     cross_validate,
+    p_value_on,
 )
 from jointembed.analyses.inference.learning import Fold, LearningTask, beyond_covariates
 from jointembed.analyses.inference.ridge import Ridge
@@ -82,8 +83,7 @@ def _regression(
     fold_of_graph = design.folds(settings.folds)
 
     if needs_ridge:
-        p_value, predictions = _ridge_predictions(features, task, fold_of_graph)
-        result = xr.Dataset({"p_value": p_value})
+        result, predictions = _ridge_predictions(features, task, fold_of_graph)
     else:
         result = in_sample_regression(sample, settings, task, features.graphs)
         predictions = {"": _least_squares_predictions(sample, features, task, fold_of_graph)}
@@ -106,15 +106,17 @@ def _regression(
 
 def _ridge_predictions(
     features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray
-) -> tuple[float, dict[str, TraitPredictions]]:
-    """The p-value, and the held-out predictions by prefix."""
+) -> tuple[xr.Dataset, dict[str, TraitPredictions]]:
+    """The test, and the held-out predictions by prefix."""
     tested = Ridge(task, task.design.settings.permutations)
-    contenders = {"": Contender(partial(_predict_by_ridge, tested))}
+    for_test = features.for_test(task)
+    contenders = {"": Contender(partial(_predict_by_ridge, Ridge(task) if for_test else tested))}
     if features.of_kernel:
         plain = partial(_predict_by_ridge, Ridge(task))
         contenders["plain_ridge_"] = Contender(plain, reads=lambda inputs: inputs.plain_pairs)
     predictions = cross_validate(features, task, fold_of_graph, contenders)
-    return tested.p_value(), predictions
+    p_value = p_value_on(for_test, task, fold_of_graph, tested) if for_test else tested.p_value()
+    return xr.Dataset({"p_value": p_value}, attrs={"tested_raw": bool(for_test)}), predictions
 
 
 def _least_squares_predictions(
