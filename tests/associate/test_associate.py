@@ -41,7 +41,9 @@ def naive_statistics(graphs, y, covariates, signs=1):
 
     design = sm.add_constant(covariates)
     left = graphs[:, *UPPER] - design @ np.linalg.lstsq(design, graphs[:, *UPPER])[0]
-    lengths = np.std(left * standardized(left), axis=1, keepdims=True)
+    first = matrices(left * standardized(left))
+    by_rows = (first.sum(axis=2) ** 2).sum(axis=1) / 13 - (first.sum(axis=(1, 2)) / 2) ** 2 / 91
+    lengths = np.sqrt((first**2).sum(axis=(1, 2)) / 2 - by_rows)[:, None]
     left /= lengths
     z = matrices(left * standardized(left))
     y = sm.OLS(y / lengths[:, 0], design / lengths).fit().resid

@@ -41,7 +41,10 @@ def standardised(stack):
         return z / np.sqrt(variance + 0.01 * variance[OFF > 0].mean())
 
     centred = stack - stack.mean(axis=0)
-    lengths = scaled(centred)[:, OFF > 0].std(axis=1)
+    first = scaled(centred)
+    sums = np.hstack([first.sum(axis=1), first.sum(axis=2)])
+    by_rows = (sums**2).sum(axis=1) / 11 - first.sum(axis=(1, 2)) ** 2 / OFF.sum()
+    lengths = np.sqrt((first**2).sum(axis=(1, 2)) - by_rows)
     return scaled(centred / lengths[:, None, None]), lengths
 
 

@@ -25,8 +25,8 @@ from jointembed.reduction import ByGraph, Sum
 # covariates fit almost exactly would have its rounding magnified to the size of the others.
 _SHORTEST = 0.01
 # Of a graph's squared length, at least this share counts. With less, one that differs from the
-# others only in its overall level would outweigh them.
-_LEAST_BEYOND_LEVEL = 0.1
+# others only in its row sums would outweigh them.
+_LEAST_LEFT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,8 @@ def standardize(
     first_scale = whitening.inverse_spread(first_variances)
     usual_length = np.sqrt(first_variances @ first_scale**2)
     residuals = _ScaledResiduals(regression.coefficients, first_scale / usual_length)
-    lengths, squares = passes(partial(_lengths, residuals), basis)
+    row_sums = RowSums(pairs)
+    lengths, squares = passes(partial(_lengths, residuals, row_sums), basis)
 
     # The pairs' scale, once every graph has been divided by its length.
     variances = squares / n_graphs / np.where(varies, residuals.scale, 1) ** 2
@@ -106,7 +107,6 @@ def standardize(
     residuals = replace(residuals, scale=scale)
 
     # How the noise is spread over the vertices.
-    row_sums = RowSums(pairs)
     sampled = whitening.covariance_sample(np.ones(n_graphs, bool))
     sums = passes(partial(_vertex_sums, residuals, row_sums), basis, lengths, sampled)
     row_variances = sums.row_squares / sampled.sum()
@@ -154,22 +154,27 @@ class _Lengths(NamedTuple):
     squares: np.ndarray  # (pair,): summed over the graphs, each divided by its length
 
 
-def _lengths(residuals: _ScaledResiduals, tables: PairTables, basis: np.ndarray) -> _Lengths:
-    """A length leaves out the graph's overall level, which is its mean over the pairs that vary.
+def _lengths(
+    residuals: _ScaledResiduals, row_sums: RowSums, tables: PairTables, basis: np.ndarray
+) -> _Lengths:
+    """A length leaves out what the graph's row sums explain, as in a two-way analysis of variance.
 
-    A wide effect would lengthen a graph whose level leans its way, and shorten one that leans
-    against it. Dividing by those lengths would spread the effect to pairs that have none.
+    A wide effect lengthens a graph whose rows lean its way, and shortens one that leans against it.
+    Dividing by whole lengths would so spread the effect to vertices that have none.
     """
-    n_varying = np.count_nonzero(residuals.scale)
+    varies = residuals.scale > 0
+    pairs_in_row = row_sums(varies[None].astype(float))[0].clip(min=1)
     lengths = np.empty(len(basis))
     squares = np.zeros(len(residuals.scale))
-    for positions, rows in residuals.rows(tables, basis, np.ones(len(basis), bool)):
-        of_level = rows.sum(axis=1) ** 2 / n_varying
-        rows *= rows
-        whole = rows.sum(axis=1)
-        beyond_level = np.maximum(whole - of_level, _LEAST_BEYOND_LEVEL * whole)
-        lengths[positions] = np.sqrt(beyond_level).clip(min=_SHORTEST)
-        squares += lengths[positions] ** -2 @ rows
+    for positions, graphs in residuals.rows(tables, basis, np.ones(len(basis), bool)):
+        # Both ends of the pairs explain the overall mean, which is to count once.
+        of_mean = graphs.sum(axis=1) ** 2 / varies.sum()
+        explained = row_sums(graphs) ** 2 @ (1 / pairs_in_row) - of_mean
+        graphs *= graphs
+        whole = graphs.sum(axis=1)
+        left = np.maximum(whole - explained, _LEAST_LEFT * whole)
+        lengths[positions] = np.sqrt(left).clip(min=_SHORTEST)
+        squares += lengths[positions] ** -2 @ graphs
     return _Lengths(lengths, squares)
 
 
