@@ -29,13 +29,14 @@ _NEIGHBOURS_FOR_USUAL_GAP = 12
 _CLEAR_RATIO = 0.7
 _CLEAR_LEVEL = 0.01
 # Two graphs must each lie before the other's gap. But where this share of the graphs is so linked
-# by at least *faint* gaps, the study has repeated scans, and any one faint gap counts. Chance gives
-# such links to a few graphs in a hundred.
+# by at least *faint* gaps, which chance gives to a few in a hundred, the study has repeated scans.
+# One missed pair would then be enough for false findings. So any one faint gap counts, and so do
+# two graphs that are each other's nearest.
 _FAINT_RATIO = 0.9
 _FAINT_LEVEL = 0.1
 _WIDESPREAD = 0.3
-# It must come within so many times the usual distance between copies. With a higher limit, a few
-# strangers would be joined in a study whose copies are exact.
+# Such links must come within so many times the usual distance between copies. With a higher limit,
+# a few strangers would be joined in a study whose copies are exact.
 _FARTHEST = 3
 # All graphs are compared with each other up to so many. Beyond it they are split into parts of this
 # size, in so many ways. Larger numbers miss fewer copies, and take longer.
@@ -105,8 +106,10 @@ def _links_within(points: np.ndarray, n_all_graphs: int, only_clear: bool) -> np
     faint = _before_gap(neighbours, is_faint, chances)
     has_copy = (faint & faint.T).any(axis=1)
     if not only_clear and has_copy.mean() >= _WIDESPREAD:
-        is_faint &= distances[:, :-1] < _FARTHEST * np.median(distances[has_copy, 0])
-        is_linked |= _before_gap(neighbours, is_faint, chances)
+        is_near = distances[:, :-1] < _FARTHEST * np.median(distances[has_copy, 0])
+        is_linked |= _before_gap(neighbours, is_faint & is_near, chances)
+        graphs, nearest = np.arange(n_graphs), neighbours[:, 0]
+        is_linked[graphs, nearest] |= (nearest[nearest] == graphs) & is_near[:, 0]
     return np.array(np.nonzero(is_linked))
 
 

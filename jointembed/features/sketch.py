@@ -16,8 +16,9 @@ from jointembed.graphs.tables import PairTables, first_moments
 from jointembed.graphs.whitening import inverse_spread
 from jointembed.reduction import Rows
 
-# The cosine between two graphs is kept to within about 1 / √buckets. More take more memory.
-_BUCKETS = 256
+# The cosine between two graphs is kept to within about 1 / √buckets. More take more memory. Their
+# number is prime, so that no row or column of pairs falls into only a few.
+_BUCKETS = 257
 
 
 def sketch_of(passes: Passes, pairs: Pairs) -> np.ndarray:
@@ -26,9 +27,8 @@ def sketch_of(passes: Passes, pairs: Pairs) -> np.ndarray:
     moments = passes(first_moments, np.ones((n_graphs, 1)))
     scale = inverse_spread(moments.deviations(0, n_graphs) / n_graphs)
     # From the pair's number, so that it does not matter which other pairs are stored.
-    hashes = pd.util.hash_array(pairs.ids.astype(np.int64))
-    signs = np.where(hashes // _BUCKETS % 2, 1, -1)
-    entries = (signs * scale).astype(np.float32), (hashes % _BUCKETS).astype(np.int32)
+    signs = np.where(pd.util.hash_array(pairs.ids.astype(np.int64)) % 2, 1, -1)
+    entries = (signs * scale).astype(np.float32), (pairs.ids % _BUCKETS).astype(np.int32)
     buckets = sp.csr_array((*entries, np.arange(len(pairs) + 1)), (len(pairs), _BUCKETS))
     sketch = passes(partial(_sketch_block, moments.mean(0, n_graphs), buckets)).values
     return sketch[:, sketch.any(axis=0)]
