@@ -163,8 +163,8 @@ def associate(
     numbers : default ()
         Take this covariate as a number, with a straight line. May be repeated.
     ignore : default ()
-        This covariate is no site, subject or time, though it looks like one. The name graph ignores
-        the graphs' order and near copies. May be repeated.
+        This covariate is no site, subject or time, though it looks like one. The name order ignores
+        the graphs' order, and graph also their near copies. May be repeated.
     permutations : default 999
         Sign flips, which all tests share.
     seed : default 0
@@ -341,8 +341,8 @@ def classify(
     numbers : default ()
         Take this covariate as a number, with a straight line. May be repeated.
     ignore : default ()
-        This covariate is no site, subject or time, though it looks like one. The name graph ignores
-        the graphs' order and near copies. May be repeated.
+        This covariate is no site, subject or time, though it looks like one. The name order ignores
+        the graphs' order, and graph also their near copies. May be repeated.
     permutations : default 999
         Sign flips for the test; 0 skips it.
     seed : default 0
@@ -1075,8 +1075,8 @@ def regress(
     numbers : default ()
         Take this covariate as a number, with a straight line. May be repeated.
     ignore : default ()
-        This covariate is no site, subject or time, though it looks like one. The name graph ignores
-        the graphs' order and near copies. May be repeated.
+        This covariate is no site, subject or time, though it looks like one. The name order ignores
+        the graphs' order, and graph also their near copies. May be repeated.
     permutations : default 999
         Sign flips for the test; 0 skips it.
     seed : default 0

@@ -11,6 +11,9 @@ from jointembed.design import names
 from jointembed.errors import InputError, listing
 from jointembed.formats.tables import sentinel_values
 
+# The least p-value of u units is 2^(1 − u), so fewer than this cannot reach 0.05.
+FEWEST_UNITS = 6
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:
@@ -107,10 +110,17 @@ def as_texts(values: pd.Series) -> list[str]:
 
 def names_units(values: pd.Series) -> bool:
     """Whether a column's name and values are those of subjects or families."""
-    name = str(values.name)
-    if not (names.is_of_units(name) and _holds_labels(values)):
+    name, n_values = str(values.name), values.nunique()
+    if not _holds_labels(values):
         return False
-    return names.is_of_subjects(name) or values.nunique() > 2
+    if names.is_of_units(name):
+        return names.is_of_subjects(name) or n_values > 2  # and not a yes or a no
+    return names.may_be_of_units(name) and n_values >= FEWEST_UNITS
+
+
+def names_subjects(values: pd.Series) -> bool:
+    """Whether they are those of subjects, and not of families."""
+    return names_units(values) and names.may_be_of_subjects(str(values.name))
 
 
 def names_sites(values: pd.Series) -> bool:

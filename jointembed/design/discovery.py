@@ -9,27 +9,25 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from jointembed.design import linear, series
-from jointembed.design.columns import Columns, names_sites, names_units
+from jointembed.design import linear
+from jointembed.design.columns import FEWEST_UNITS, Columns, names_sites, names_times, names_units
 from jointembed.design.flips import Flips, linear_p_value
-from jointembed.design.series import Series
-from jointembed.design.settings import GRAPH, MISSING_PAIRS, DesignSettings
+from jointembed.design.series import Series, series_by_times
+from jointembed.design.settings import GRAPH, MISSING_PAIRS, ORDER, DesignSettings
 from jointembed.design.study import LEAST_SHARE_LEFT, Design
-from jointembed.design.targets import Kind, Target, target_of
+from jointembed.design.targets import Kind, Target, covariates_in, target_of
 from jointembed.design.terms import Terms
 from jointembed.design.units import Units
 from jointembed.english import count, in_words
 from jointembed.errors import InputError, listing
 
-# The least p-value of u units is 2^(1 − u), so fewer than this cannot reach 0.05.
-_FEWEST_UNITS = 6
 # An adjusted category with no more graphs than this in its average level holds matched sets.
 _LARGEST_MATCHED_SET = 3
 # The p-value below which the number of missing pairs goes with a target, and the flips that find
 # it. A higher level would notice weaker links, and adjust more often for none.
 _MISSING_LEVEL = 0.01
 _MISSING_FLIPS = 999
-# Scans that are stored side by side make neighbours alike, as in a series. They are the better
+# Scans that lie side by side make neighbours alike, as in a series. They can be the better
 # explanation once near copies leave no more than this share of the graphs as units.
 _SHARE_LEFT_BY_SCANS = 0.75
 _NO_SITE = "(none)"  # the level of a graph whose site is not known
@@ -44,7 +42,8 @@ def design_of(
     candidates = _without_a_role(columns, settings, targets)
     units = Units.by_columns(columns, _groups(columns, settings, candidates))
     found = _confounders(columns, settings, targets, candidates, units)
-    columns = _with_sites_as_classes(columns, found)
+    _require_one_role(columns, targets, [*units.groups, *found])
+    columns = _with_labels_as_classes(columns, found, units)
     terms = Terms.of(columns, [*settings.adjusted, *found], units.count)
     design = Design(settings, columns, targets, terms, found, units, sketch.astype(float))
     for target in targets:
@@ -61,18 +60,28 @@ def design_of(
 def _columns_of(table: pd.DataFrame, settings: DesignSettings) -> Columns:
     as_classes = [*settings.classes, settings.strata] if settings.strata else settings.classes
     columns = Columns(table, as_classes, settings.numbers)
-    referred_to = [reference.partition("=")[0] for reference in settings.references]
     # A misspelt name must not pass for an option that has no effect.
-    columns.stored_names({*as_classes, *settings.numbers, *settings.ignored, *referred_to})
+    columns.stored_names({*as_classes, *settings.numbers, *_ignored(columns, settings)})
+    of_targets = [name for target in settings.targets for name in covariates_in(target, table)]
+    for reference in settings.references:
+        if reference.partition("=")[0] not in of_targets:
+            raise InputError(
+                f"--reference {reference} is of no target. Choose from: {listing(of_targets)}."
+            )
     return columns
+
+
+def _ignored(columns: Columns, settings: DesignSettings) -> list[str]:
+    """The covariates among `ignore`."""
+    return [name for name in settings.ignore if name in columns.table or name not in (GRAPH, ORDER)]
 
 
 def _without_a_role(columns: Columns, settings: DesignSettings, targets: list[Target]) -> list[str]:
     """The covariates that may turn out to name subjects or sites."""
-    if any(target.names_individuals for target in targets):
+    if all(target.names_individuals for target in targets):
         return []
-    of_targets = [name for target in targets for name in target.covariates]
-    taken = columns.stored_names([*of_targets, *settings.group, *settings.ignored])
+    of_every_target = set.intersection(*(set(target.covariates) for target in targets))
+    taken = columns.stored_names([*of_every_target, *settings.group, *_ignored(columns, settings)])
     return [name for name in columns.table.columns if name not in taken]
 
 
@@ -89,7 +98,7 @@ def _groups(columns: Columns, settings: DesignSettings, candidates: list[str]) -
             is_category = values.dtype.kind not in "iufM" or columns.says_classes(name)
             has_small_sets = is_category and _LARGEST_MATCHED_SET * values.nunique() >= len(values)
             # Adjusting for only a few subjects is the way to ask about them alone.
-            is_group = (names_units(values) or has_small_sets) and values.nunique() >= _FEWEST_UNITS
+            is_group = (names_units(values) or has_small_sets) and values.nunique() >= FEWEST_UNITS
         else:
             is_group = names_units(values)
         if is_group and values.dropna().duplicated().any():
@@ -108,8 +117,6 @@ def _confounders(
     taken = columns.stored_names([*settings.adjusted, *units.groups])
     candidates = [name for name in candidates if name not in taken]
     found = [name for name in candidates if names_sites(columns[name])]
-    if all(not each.main_effects and names_sites(columns[each.name]) for each in targets):
-        found = []  # a question about sites is not to be asked beyond their scanners
     if settings.held_out and columns[settings.held_out].name in candidates:
         found.append(str(columns[settings.held_out].name))
     if MISSING_PAIRS in candidates and columns[MISSING_PAIRS].nunique() > 1:
@@ -121,14 +128,15 @@ def _confounders(
     return list(dict.fromkeys(found))
 
 
-def _with_sites_as_classes(columns: Columns, found: list[str]) -> Columns:
-    """Nobody asked for these, so a graph is not dropped for lacking one."""
+def _with_labels_as_classes(columns: Columns, found: list[str], units: Units) -> Columns:
+    """Sites and subjects may be numbered. Nobody asked for the sites, so a graph may lack one."""
     sites = [name for name in found if name != MISSING_PAIRS and not columns.says_number(name)]
+    subjects = [name for name in units.groups if not columns.says_number(name)]
     table = columns.table.copy()
     for name in sites:
         if table[name].hasnans:
             table[name] = table[name].astype(object).where(table[name].notna(), _NO_SITE)
-    return Columns(table, [*columns.as_classes, *sites], columns.as_numbers)
+    return Columns(table, [*columns.as_classes, *sites, *subjects], columns.as_numbers)
 
 
 # What the graphs say
@@ -136,37 +144,60 @@ def _with_sites_as_classes(columns: Columns, found: list[str]) -> Columns:
 
 def _with_dependence(design: Design) -> Design:
     """As a series, or with near copies in one unit, if the graphs are so."""
-    settings, table = design.settings, design.columns.table
-    ignored = list(design.columns.stored_names(settings.ignored))
-    *by_time, as_stored = series.possible_series(table.drop(columns=ignored))
-    if settings.blocks:
-        return _as_series(design, by_time[0] if by_time else as_stored)
+    orders = _orders(design)
+    if design.settings.blocks:
+        return _as_series(design, orders[0])
     if design.matches_individuals:
         return design
-
-    targets = [target.values for target in design.targets]
     basis = linear.basis(np.hstack([design.covariates_of(each) for each in design.targets]))
-    # A screen of many traits would leave nothing of the sketch, so only the first few count.
-    beyond_targets = linear.extended(basis, np.hstack(targets)[:, : len(design) // 2])
-
-    def has_memory(order: Series) -> bool:
-        drifts = any(order.has_drifting_target(target, basis) for target in targets)
-        return drifts and order.has_alike_neighbours(design.sketch, beyond_targets, table)
-
-    are_single = design.units.count == len(design)
-    for order in by_time:
-        if are_single and (order.has_even_steps(table) or has_memory(order)):
-            return _as_series(design, order)
-    if GRAPH in settings.ignore:
-        return design
-    residuals = linear.residuals(design.sketch, beyond_targets)
-    units = design.units.with_near_copies(residuals, settings.seed)
-    are_scans = units.count <= _SHARE_LEFT_BY_SCANS * len(design)
-    # A time that is ignored is most likely the stored order too.
-    ignores_time = any(series.possible_series(table[ignored])[:-1])
-    if are_single and not are_scans and not ignores_time and has_memory(as_stored):
-        return _as_series(design, as_stored)
+    units = _with_near_copies(design, basis)
+    if design.units.count == len(design):  # a series from each subject is one unit already
+        for order in orders:
+            if _is_series(design, order, basis, units):
+                return _as_series(design, order)
     return replace(design, units=units)
+
+
+def _orders(design: Design) -> list[Series]:
+    """Those in which the graphs may be a series: by each column of times, and last as stored."""
+    settings, table = design.settings, design.columns.table
+    ignored = list(design.columns.stored_names(_ignored(design.columns, settings)))
+    orders = series_by_times(table.drop(columns=ignored))
+    # A time that is ignored is most likely the stored order too.
+    ignores_time = any(names_times(table[name]) for name in ignored)
+    ignores_order = ignores_time or GRAPH in settings.ignore or ORDER in settings.ignore
+    if settings.blocks or not ignores_order:
+        orders.append(Series(np.arange(len(table)), None))
+    return orders
+
+
+def _with_near_copies(design: Design, basis: np.ndarray) -> Units:
+    """Beyond the covariates' `basis`, and any class so small that it might pass for copies."""
+    if GRAPH in design.settings.ignore:
+        return design.units
+    for target in design.targets:
+        if target.classes is not None and target.values.size:
+            small = np.flatnonzero(np.bincount(target.classes) <= len(design) / FEWEST_UNITS)
+            basis = linear.extended(basis, 1.0 * (target.classes[:, None] == small))
+    residuals = linear.residuals(design.sketch, basis)
+    return design.units.with_near_copies(residuals, design.settings.seed)
+
+
+def _is_series(design: Design, order: Series, basis: np.ndarray, with_copies: Units) -> bool:
+    """Even steps are enough, unless some graphs are near copies. Else the series must show."""
+    table = design.columns.table
+    if order.has_even_steps(table) and not with_copies.near_copies:
+        return True
+    targets = [target.values for target in design.targets]
+    if not any(order.has_drifting_target(target, basis) for target in targets):
+        return False
+    # A screen of many traits would leave nothing of the sketch, so only the first few count.
+    basis = linear.extended(basis, np.hstack(targets)[:, : len(design) // 2])
+    if not order.has_alike_neighbours(design.sketch, basis, table):
+        return False
+    may_be_scans = FEWEST_UNITS <= with_copies.count <= _SHARE_LEFT_BY_SCANS * len(design)
+    residuals = linear.residuals(design.sketch, basis)
+    return not may_be_scans or order.has_alike_strangers(residuals, with_copies.of_graph)
 
 
 def _as_series(design: Design, order: Series) -> Design:
@@ -174,6 +205,15 @@ def _as_series(design: Design, order: Series) -> Design:
 
 
 # Stopping to ask
+
+
+def _require_one_role(columns: Columns, targets: list[Target], of_design: list[str]) -> None:
+    for target in targets:
+        if len(targets) > 1 and not target.main_effects and columns[target.name].name in of_design:
+            raise InputError(
+                f"'{target.name}' is a target, and the others' tests must allow for it as a site "
+                f"or a subject. Test it on its own, or add --ignore {target.name} if it is neither."
+            )
 
 
 def _require_classes_that_repeat(design: Design, target: Target) -> None:
@@ -203,11 +243,14 @@ def _require_something_left(design: Design, target: Target) -> None:
     for name in design.found:
         share = target.share_left(intercept, Terms.of(design.columns, [name], len(design)).matrix)
         if share < LEAST_SHARE_LEFT:
+            remedies = [f"--adjust {name} to test what is left"] if share > 1e-9 else []
+            if name != MISSING_PAIRS and design.columns[name].nunique() >= FEWEST_UNITS:
+                remedies.append(f"--group {name} to take each {name} as one unit")
+            remedies.append(f"--ignore {name} only if that cannot affect the graphs")
             raise InputError(
                 f"'{target.name}' can hardly be told from '{name}', which accounts for "
                 f"{1 - share:.0%} of it. So a difference between the graphs might be due to "
-                f"either. Add --adjust {name} to test what is left, or --ignore {name} if that "
-                "cannot affect the graphs."
+                f"either. Add {', or '.join(remedies)}."
             )
     basis = design.basis_of(target)
     if not linear.basis(target.values, basis).size:
@@ -226,12 +269,12 @@ def _require_something_left(design: Design, target: Target) -> None:
 
 def _require_enough_units(design: Design) -> None:
     units, settings = design.units, design.settings
-    if units.count >= (_FEWEST_UNITS if settings.permutations else 2):
+    if units.count >= (FEWEST_UNITS if settings.permutations else 2):
         return
-    too_few = f"No p-value can reach 0.05 with fewer than {_FEWEST_UNITS}."
+    too_few = f"No p-value can reach 0.05 with fewer than {FEWEST_UNITS}."
     if units.groups:
-        name = units.groups[0]
-        change = "leave out --group, and add" if settings.group else "add"
+        name = min(units.groups, key=lambda group: design.columns[group].nunique())
+        change = "leave out --group, and add" if name in settings.group else "add"
         raise InputError(
             f"Graphs with the same {in_words(units.groups)} are not independent, which leaves "
             f"{count(units.count, 'unit')}. {too_few} To ask only about these few, {change} "
@@ -239,5 +282,7 @@ def _require_enough_units(design: Design) -> None:
         )
     remedy = "Add graphs."
     if units.near_copies:
-        remedy = "If graphs that are alike are independent all the same, add --ignore graph."
+        remedy = (
+            "The others are near copies. If they are independent after all, add --ignore graph."
+        )
     raise InputError(f"There are only {units.count} independent graphs. {too_few} {remedy}")

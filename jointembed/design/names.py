@@ -11,15 +11,22 @@ def _set_of(words: str) -> frozenset[str]:
 
 _ID_WORDS = _set_of("id ids code number num no nr name key")
 _SUBJECT_WORDS = _set_of("subject subjects subj sub participant participants person individual")
-# These name subjects or their families too, but may also be a yes or a no, as `patient` often is.
-_UNIT_WORDS = _SUBJECT_WORDS | _set_of(
+_FAMILY_WORDS = _set_of("family fam household pedigree sibship litter cage twinpair dyad")
+# These may name subjects or families, but also something about them, as `patient` often does.
+_PERHAPS_SUBJECT_WORDS = _set_of(
     "patient volunteer child donor animal mouse rat monkey id eid fid iid pid rid sid ptid ursi "
-    "guid family fam household pedigree sibship litter cage mother father pair twinpair couple dyad"
+    "guid"
 )
-_SITE_WORDS = _set_of(
-    "site sites scanner center centre hospital clinic institution lab laboratory facility location "
-    "machine manufacturer vendor protocol batch cohort study dataset"
+_PERHAPS_FAMILY_WORDS = _set_of("mother father pair couple")
+_UNIT_WORDS = _SUBJECT_WORDS | _FAMILY_WORDS | _PERHAPS_SUBJECT_WORDS | _PERHAPS_FAMILY_WORDS
+_SITE_WORDS = _set_of("site sites scanner center centre hospital clinic institution")
+# These name sites only alone, or after a word about scanning: `lesion_location` is no site.
+_PERHAPS_SITE_WORDS = _set_of(
+    "lab laboratory facility location machine manufacturer vendor protocol batch cohort study "
+    "dataset"
 )
+_SCANNING_WORDS = _set_of("scan scanner scanning mri mr imaging acquisition recording study data")
+_PREPOSITIONS = _set_of("in at to from per")
 _TIME_WORDS = _set_of("time timestamp t step snapshot date hour day week month year")
 
 
@@ -29,16 +36,29 @@ def is_of_subjects(name: str) -> bool:
 
 
 def is_of_units(name: str) -> bool:
-    """As those of subjects are, and `family`, `mother_id` and `twin_pair`."""
+    """As those of subjects are, and `family` and `litter_id`."""
+    return _last_word_of_id(name) in _SUBJECT_WORDS | _FAMILY_WORDS
+
+
+def may_be_of_subjects(name: str) -> bool:
+    """As those of subjects are, and `patient` and `mouse`."""
+    return _last_word_of_id(name) in _SUBJECT_WORDS | _PERHAPS_SUBJECT_WORDS
+
+
+def may_be_of_units(name: str) -> bool:
+    """As any of those are, and `mother` and `twin_pair`."""
     return _last_word_of_id(name) in _UNIT_WORDS
 
 
 def is_of_sites(name: str) -> bool:
-    """As `SITE_ID`, `scan_site` and `scanner_model` are, but not `minutes_in_scanner`."""
+    """As `SITE_ID`, `mri_scan_site` and `scanner_model` are, but not `minutes_in_scanner`."""
     words, _ = _stem(name)
     if words[-1:] in (["model"], ["type"]):
         words = words[:-1]
-    return 1 <= len(words) <= 2 and words[-1] in _SITE_WORDS
+    if not words or _PREPOSITIONS.intersection(words):
+        return False
+    *before, last = words
+    return last in _SITE_WORDS or (last in _PERHAPS_SITE_WORDS and set(before) <= _SCANNING_WORDS)
 
 
 def is_of_times(name: str) -> bool:
@@ -63,6 +83,6 @@ def _stem(name: str) -> tuple[list[str], bool]:
     for ending in _ID_WORDS:  # as in SUBJID
         if words and words[-1].endswith(ending):
             stem = words[-1].removesuffix(ending)
-            if stem in _UNIT_WORDS | _SITE_WORDS:
+            if stem in _UNIT_WORDS | _SITE_WORDS | _PERHAPS_SITE_WORDS:
                 return [*words[:-1], stem], True
     return words, False

@@ -33,6 +33,7 @@ _FEWEST_RUNS = 12
 # this length on average. Wider limits take more series' months and weeks for sites.
 _MOST_SORTED_LEVELS = 100
 _SORTED_RUN = 5
+_RUNS_PER_LEVEL = 1.5  # since a site may have come in two batches
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,21 +110,31 @@ class Series:
         least = max(_LEAST_AUTOCORRELATION, _STANDARD_ERRORS * self._standard_error)
         return self.autocorrelation(sketch, basis) > least
 
+    def has_alike_strangers(self, residuals: np.ndarray, units: np.ndarray) -> bool:
+        """Whether neighbours of different `units` are alike too, by their `residuals` (graph, k).
+
+        They are where the units are only stretches of a series, and not where they are subjects.
+        """
+        lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+        directions = (residuals / lengths.clip(min=1e-300))[self.order]
+        cosines = np.vecdot(directions[1:], directions[:-1])[np.diff(units[self.order]) != 0]
+        standard_error = cosines.std() / math.sqrt(len(cosines))
+        return cosines.mean() > max(_LEAST_AUTOCORRELATION, _STANDARD_ERRORS * standard_error)
+
     @property
     def _standard_error(self) -> float:
         """That of an autocorrelation among independent graphs."""
         return 1 / math.sqrt(len(self.order))
 
 
-def possible_series(table: pd.DataFrame) -> list[Series]:
-    """The order of each column of times, with `time` first, and last the order as it stands."""
+def series_by_times(table: pd.DataFrame) -> list[Series]:
+    """The order of each column of times, with `time` first."""
     names = sorted(table.columns, key=lambda name: name != "time")
-    by_time = [
+    return [
         Series(np.argsort(as_numbers(table[name])), name)
         for name in names
         if names_times(table[name])
     ]
-    return [*by_time, Series(np.arange(len(table)), None)]
 
 
 def _sorting_categories(in_order: pd.DataFrame, place: np.ndarray) -> list[np.ndarray]:
@@ -133,6 +144,6 @@ def _sorting_categories(in_order: pd.DataFrame, place: np.ndarray) -> list[np.nd
         codes, levels = pd.factorize(values, use_na_sentinel=False)
         n_runs = int(np.count_nonzero(np.diff(codes))) + 1
         most_runs = min(len(codes) / _SORTED_RUN, _MOST_SORTED_LEVELS)
-        if n_runs == len(levels) and 1 < n_runs <= most_runs:
-            indicators.append(np.eye(n_runs)[codes[place]])
+        if 1 < n_runs <= min(most_runs, _RUNS_PER_LEVEL * len(levels)):
+            indicators.append(np.eye(len(levels))[codes[place]])
     return indicators

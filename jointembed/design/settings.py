@@ -10,7 +10,8 @@ from jointembed.settings import REPEATABLE, Seed, Settings
 # Two measures of each graph that can be named like covariates.
 TOTAL_WEIGHT = "total_weight"
 MISSING_PAIRS = "missing_pairs"
-# In `ignore`, this stands for the order of the graphs and their likeness to each other.
+# In `ignore`, these stand for the graphs' stored order, and for that and their near copies.
+ORDER = "order"
 GRAPH = "graph"
 # The least p-value of n flips is 1 / (n + 1), so fewer than this cannot reach 0.05.
 _FEWEST_FLIPS = 19
@@ -74,7 +75,7 @@ class DesignSettings(Settings):
     ignore: Names = Field(
         (),
         description="This covariate is no site, subject or time, though it looks like one. The "
-        "name graph ignores the graphs' order and near copies. May be repeated.",
+        "name order ignores the graphs' order, and graph also their near copies. May be repeated.",
     )
     permutations: Permutations = 999
     seed: Seed = 0
@@ -101,11 +102,6 @@ class DesignSettings(Settings):
         """The covariates that the user asked to adjust for."""
         names = [*self.adjust, self.strata] if self.strata else self.adjust
         return list(dict.fromkeys(names))
-
-    @property
-    def ignored(self) -> list[str]:
-        """The covariates among `ignore`."""
-        return [name for name in self.ignore if name != GRAPH]
 
     # Only some verbs have these options.
 

@@ -12,7 +12,7 @@ from jointembed.design import draws, linear, spread
 from jointembed.design.columns import Columns
 from jointembed.design.flips import Flips, linear_p_value
 from jointembed.design.series import Series
-from jointembed.design.settings import DesignSettings
+from jointembed.design.settings import GRAPH, DesignSettings
 from jointembed.design.targets import Target
 from jointembed.design.terms import Terms
 from jointembed.design.units import Units
@@ -59,8 +59,8 @@ class Design:
 
     @property
     def matches_individuals(self) -> bool:
-        """Whether a target names the subjects. Their scans are then to be matched, not joined."""
-        return any(target.names_individuals for target in self.targets)
+        """Whether the target names the subjects. Their scans are then to be matched, not joined."""
+        return all(target.names_individuals for target in self.targets)
 
     # Tests
 
@@ -162,10 +162,12 @@ class Design:
         sites, _ = self.columns.classes(name)
         if draws.unit_values(sites, self.units.of_graph) is None and not self.series:
             n_sites = pd.Series(sites).groupby(self.units.of_graph).transform("nunique")
+            ignored = self.units.groups[0] if self.units.groups else GRAPH
             raise InputError(
-                f"Some graphs that belong together have different values of '{name}' "
+                f"Some graphs that are joined by {self._ties} have different values of '{name}' "
                 f"({listing(self.columns.table.index[n_sites > 1], 4)}), so one would be trained "
-                "on while the other is held out. Leave such graphs out with --where."
+                "on while the other is held out. Leave such graphs out with --where or, if they "
+                f"do not belong together, add --ignore {ignored}."
             )
         return sites
 
@@ -190,10 +192,14 @@ class Design:
             return f"a series {order}, in {n_units:,} runs with the autocorrelation taken out"
         if n_units == len(self):
             return "independent"
+        return f"{n_units:,} independent units, joined by {self._ties}"
+
+    @property
+    def _ties(self) -> str:
         ties = [f"the same {name}" for name in self.units.groups]
         if self.units.near_copies:
             ties.append(f"being near copies ({count(len(self.units.near_copies), 'set')})")
-        return f"{n_units:,} independent units, joined by {in_words(ties)}"
+        return in_words(ties)
 
     def _term_phrase(self, name: str) -> str:
         coding = self.terms.coding

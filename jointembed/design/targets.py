@@ -18,7 +18,7 @@ import pandas as pd
 
 from jointembed import schema
 from jointembed.design import linear
-from jointembed.design.columns import Columns, as_texts, names_units
+from jointembed.design.columns import Columns, as_texts, names_subjects
 from jointembed.errors import InputError, suggestion
 
 # Stored results have these words in their contrasts, and narrations look for them.
@@ -110,9 +110,10 @@ def target_of(columns: Columns, name: str, kind: Kind, references: Sequence[str]
 def _single(columns: Columns, name: str, kind: Kind, references: Sequence[str]) -> Target:
     numbers = None if kind == "classes" else columns.numbers(name)
     if kind == "number" and numbers is None:
+        remedy = "" if columns[name].dtype.kind not in "iuf" else f" Or add --numbers {name}."
         raise InputError(
             f"'{name}' holds classes, such as {columns[name].iloc[0]}, and regression needs "
-            "numbers. For classes, use `jointembed classify`."
+            f"numbers. For classes, use `jointembed classify`.{remedy}"
         )
     stated = [each.partition("=")[2] for each in references if each.partition("=")[0] == name]
     if numbers is not None:
@@ -151,7 +152,7 @@ def _single(columns: Columns, name: str, kind: Kind, references: Sequence[str]) 
         jointly=reference is not None,
         classes=classes,
         class_names=names,
-        names_individuals=names_units(columns[name]),
+        names_individuals=names_subjects(columns[name]),
     )
 
 

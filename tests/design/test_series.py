@@ -37,7 +37,7 @@ def test_a_series_is_noticed_and_its_folds_are_stretches(verb, drifting):
     options["covariates"] = table(drifting[:, 2])
     result = VERBS[verb](stack, **options)
     assert "a series in their stored order, in 16 runs" in je.info(result)
-    assert "series" not in VERBS[verb](stack, ignore="graph", **options).study_design
+    assert "series" not in VERBS[verb](stack, ignore="order", **options).study_design
     if verb != "associate":
         for folds, count in ((result.fold, 10), (VERBS[verb](stack, blocks=4, **options).fold, 4)):
             assert (np.diff(folds) >= 0).all()
@@ -49,7 +49,7 @@ def test_a_series_is_noticed_and_its_folds_are_stretches(verb, drifting):
 )
 def test_only_a_series_is_taken_for_one(case, rng):
     y, loadings = rng.normal(size=M), rng.normal(size=(M, 2))
-    place = np.arange(M) // 15
+    place = np.arange(M) // 12 % 4  # the first comes in two batches
     more = {
         "binned": {"time": np.arange(M) * 3600},
         "monthly": {"when": pd.date_range("2020", periods=M, freq="MS")},
@@ -79,6 +79,13 @@ def test_a_real_effect_is_found_in_any_stored_order(verb, drifting, rng):
     in_order = VERBS[verb](stack, covariates=table(y, time=np.arange(M)), permutations=99)
     mixed = VERBS[verb](stack[times], covariates=table(y[times], time=times), permutations=99)
     assert in_order.p_value == mixed.p_value <= 0.05
+
+
+@pytest.mark.parametrize("phi", [0.8, 0.97])
+def test_neighbours_that_are_near_copies_are_still_a_series(rng, phi):
+    halves = autoregressive(rng, phi, M, 400).reshape(M, 20, 20)
+    options = {"covariates": table(autoregressive(rng, 0.9, M)), "permutations": 19}
+    assert "a series" in je.associate(halves + halves.mT, "y", **options).study_design
 
 
 def test_a_shared_trend_is_no_finding_unless_the_target_is_the_time(rng):

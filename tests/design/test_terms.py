@@ -50,7 +50,9 @@ def test_a_small_sample_gets_a_straight_line(source, rng, associate):
     assert associate(study).study_design.endswith("adjusted for x.")
 
 
-@pytest.mark.parametrize("name", ["site", "SITE_ID", "scanner", "Scanner_Model"])
+@pytest.mark.parametrize(
+    "name", ["site", "SITE_ID", "scanner", "Scanner_Model", "mri_scan_site", "batch"]
+)
 def test_a_site_is_adjusted_for_unasked(source, rng, associate, name):
     study = designs.site_with_target(source, rng)
     study = study._replace(covariates=study.covariates.rename(columns={"site": name}))
@@ -73,6 +75,14 @@ def test_a_target_that_is_nearly_the_site_is_a_question(source, rng, associate):
     with pytest.raises(je.InputError, match=r"hardly be told from 'site'.*95%.*--ignore site"):
         associate(study)
     assert associate(study, ignore="site").n_obs == 80
+
+
+def test_a_target_of_whole_sites_can_be_tested_on_sites(source, rng, associate):
+    site = np.arange(80) // 8
+    study = designs.study(source, source.draw(rng, 80), y=site % 2, site=site)
+    with pytest.raises(je.InputError, match=r"either\. Add --group site"):
+        associate(study)
+    assert associate(study, group="site").n_subjects == 10
 
 
 @pytest.mark.parametrize("verb", [je.associate, je.regress])
@@ -158,6 +168,8 @@ def test_an_unknown_reference_is_refused(source, rng, associate):
     study = designs.study(source, source.draw(rng, 30), y=["ASD", "TC"] * 15)
     with pytest.raises(je.InputError, match="No graph has y=TD"):
         associate(study, reference="y=TD")
+    with pytest.raises(je.InputError, match="is of no target"):
+        associate(study, reference="dx=TC")
 
 
 def test_a_null_result_for_a_number_speaks_of_a_trend(source, rng):

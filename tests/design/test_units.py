@@ -31,6 +31,8 @@ def test_a_column_that_names_subjects_gives_the_units(source, rng, associate, na
 
 def test_other_columns_that_repeat_do_not(source, rng, associate):
     columns = {"age_mother": np.arange(60) // 3, "patient": np.arange(60) % 2}
+    columns |= {"mother": np.arange(60) % 3, "hours_study": np.arange(60) % 25}
+    columns |= {"lesion_location": np.arange(60) % 4, "minutes_in_scanner": np.arange(60) % 9}
     found = associate(independent(source, rng, **columns))
     assert found.study_design == "The 60 graphs were taken as independent."
 
@@ -93,6 +95,40 @@ def test_scans_can_still_be_matched(source, rng, classifier):
     result = je.classify(stack, "subject", covariates=table, classifier=classifier)
     assert result.accuracy > 0.9
     assert result.p_value < 0.01
+
+
+@pytest.mark.parametrize("name", ["patient", "cohort", "mother"])
+def test_a_target_with_a_suggestive_name_keeps_the_design(source, rng, associate, name):
+    subject = np.arange(60) // 2
+    columns = {name: subject % 3, "subject": subject, "site": subject // 10}
+    found = associate(designs.study(source, source.draw(rng, 60), target=name, **columns))
+    assert (found.n_subjects, json.loads(found.adjusted)) == (30, ["site"])
+
+
+@pytest.mark.parametrize("name", ["site", "litter"])
+def test_one_of_several_targets_cannot_be_part_of_the_design(source, rng, name):
+    study = independent(source, rng, **{name: np.arange(60) // 6})
+    with pytest.raises(je.InputError, match=f"'{name}' is a target.*on its own"):
+        je.associate(study.stack, ["y", name], covariates=study.covariates)
+
+
+@pytest.mark.parametrize("retest", ["at once", "much later"])
+def test_dates_do_not_hide_repeated_scans(source, rng, associate, retest):
+    person = np.repeat(np.arange(30), 2) if retest == "at once" else np.tile(np.arange(30), 2)
+    columns = {
+        "y": rng.normal(size=30)[person],
+        "seen": pd.date_range("2020", periods=60, freq="W"),
+    }
+    found = associate(designs.study(source, designs.scans(source, rng, person, 0.8), **columns))
+    assert same_partition(found.unit, person)
+
+
+def test_the_coarsest_group_is_named_and_its_remedy_works(source, rng, associate):
+    study = independent(source, rng, subject=np.arange(60) // 2, cage=np.arange(60) // 20)
+    with pytest.raises(je.InputError, match="--ignore cage, and --adjust cage"):
+        associate(study)
+    found = associate(study, ignore="cage", adjust=["cage", "subject"])
+    assert "subject (30 categories)" in found.study_design
 
 
 def test_matched_pairs_stay_in_one_fold(source, rng):

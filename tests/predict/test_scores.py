@@ -112,8 +112,15 @@ def test_a_held_out_site_is_predicted_as_a_new_one(sites):
 def test_a_subject_at_two_sites_cannot_be_held_out(sites):
     stack, table = sites
     table = table.assign(subject=np.r_[:119, 0])
-    with pytest.raises(je.InputError, match=r"different values of 'site' \(0, 119\)"):
+    with pytest.raises(je.InputError, match=r"same subject have different .* \(0, 119\)"):
         je.regress(stack, "score", covariates=table, hold_out="site")
+
+
+def test_a_class_at_one_site_cannot_be_held_out(sites):
+    stack, table = sites
+    table = table.assign(case=table.high & (table.site == "B"))
+    with pytest.raises(je.InputError, match=r"classes at only one site \(True\)"):
+        je.classify(stack, "case", covariates=table, hold_out="site")
 
 
 def test_the_command_gives_a_table_and_a_picture_by_site(sites, cli, tmp_path):

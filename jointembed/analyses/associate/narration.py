@@ -27,7 +27,7 @@ _MOST_DRAWN_TARGETS = 6
 
 _NO_TREND = (
     "A weak trend may still be there, or differences that do not rise or fall with the number. To "
-    "compare its values as classes, add --classes."
+    "compare its values as classes, add --classes {}."
 )
 _LOOKS_FOR = {
     "component": "a set of vertices whose pairs change together",
@@ -98,7 +98,7 @@ def _finding(trait: xr.Dataset) -> Finding:
         evidence = [inference.WEAK_EFFECT]
         if trait["contrast"].item().startswith(PER_UNIT):
             answer = f"No trend with {target} was found ({significance})."
-            evidence = [_NO_TREND]
+            evidence = [_NO_TREND.format(_name(trait))]
         return Finding(answer, evidence + spread, [f"{tested}."])
 
     tests = reading.locating_tests(trait)

@@ -30,7 +30,7 @@ from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.inference.scores import Measure, Scorer, score_variables
 from jointembed.analyses.request import Request, takes
 from jointembed.design.study import Design
-from jointembed.errors import InputError
+from jointembed.errors import InputError, listing
 
 # A rare class lowers the number of folds, so that each has some of it, but not below this. Fewer
 # folds would leave too little to train on.
@@ -92,6 +92,8 @@ def _classification(
     task = LearningTask(design, indicators)
     _check_classifier(settings, features, task)
     fold_of_graph = design.folds(_n_folds(settings.folds, design, classes), classes)
+    if settings.hold_out:
+        _check_held_out(settings, classes, names, fold_of_graph)
     merges_folds = (
         settings.classifier == "nearest"
         and features.fixed
@@ -152,6 +154,18 @@ def _n_folds(asked: int, design: Design, classes: np.ndarray) -> int:
         return asked
     units_in_rarest = pd.Series(design.units.of_graph).groupby(classes).nunique().min()
     return min(asked, max(units_in_rarest, _FEWEST_FOLDS))
+
+
+def _check_held_out(
+    settings: ClassifySettings, classes: np.ndarray, names: np.ndarray, fold_of_graph: np.ndarray
+) -> None:
+    at_one_site = names[pd.Series(fold_of_graph).groupby(classes).nunique() == 1]
+    if len(at_one_site):
+        raise InputError(
+            f"'{settings.target}' has classes at only one {settings.hold_out} "
+            f"({listing(at_one_site, 4)}), which cannot be learnt while that is held out. Leave "
+            "those graphs out with --where, or leave out --hold-out."
+        )
 
 
 def _check_classifier(

@@ -135,9 +135,11 @@ def _design(
     unknown = ~np.isfinite(terms)
     messages = []
     if unknown.any():
+        by_name = zip(coding.levels, parts, strict=True)
+        lacking = [name for name, part in by_name if not np.isfinite(part.to_numpy()).all()]
         messages.append(
             f"{listing(covariates.index[unknown.any(axis=1)], 4)} lack a value of "
-            f"{listing(coding.levels)}, or have a level that the training graphs did not. They are "
+            f"{listing(lacking)}, or have a level that the training graphs did not. They are "
             "predicted at the training graphs' mean."
         )
     centred = np.where(unknown, 0, terms - model["term_mean"].values[1:])
