@@ -7,7 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from jointembed.analyses.associate.figures import plot_association as plot_association
+from jointembed.analyses.associate.figures import plot_group_effects as plot_group_effects
 from jointembed.analyses.associate.figures import plot_tests as plot_tests
+from jointembed.analyses.associate.figures import plot_vertex_effects as plot_vertex_effects
+from jointembed.analyses.associate.run import table as table
 from jointembed.analyses.changes.figures import plot_timeline as plot_timeline
 from jointembed.analyses.classify.figures import plot_calibration as plot_calibration
 from jointembed.analyses.classify.figures import plot_confusion as plot_confusion
@@ -74,6 +77,7 @@ __all__ = [
     "plot_dimensions",
     "plot_effect",
     "plot_graphs",
+    "plot_group_effects",
     "plot_groups",
     "plot_loadings",
     "plot_loadings_by",
@@ -92,6 +96,7 @@ __all__ = [
     "plot_timeline",
     "plot_top_vertices",
     "plot_training_loss",
+    "plot_vertex_effects",
     "predict",
     "project",
     "regress",
@@ -102,6 +107,7 @@ __all__ = [
     "simulate_sbm",
     "status",
     "submit",
+    "table",
     "top_edges",
 ]
 
@@ -123,7 +129,18 @@ def associate(
     id_column: str | None = None,
     missing: Sequence[str] | str = (),
     reference: Sequence[str] | str = (),
-    weights: Literal["raw", "log", "binary", "rank"] = "raw",
+    weights: Literal[
+        "auto",
+        "raw",
+        "log",
+        "binary",
+        "rank",
+        "share",
+        "fisher",
+        "matrix-log",
+        "inverse-fisher",
+        "z-matrix-log",
+    ] = "auto",
     top: int = 10,
     by: str | None = None,
     output: str | os.PathLike | None = None,
@@ -140,8 +157,8 @@ def associate(
 ) -> xr.Dataset:
     """Test whether each target shows anywhere in the graphs, and find where.
 
-    Five tests look for a component, a vertex, an edge, a cluster of edges and a change
-    in the total. Their smallest p-value is itself tested on the same flips.
+    Two tests add up small changes in all pairs. Five more look for a component, a vertex, an edge,
+    a cluster of edges and a change in the total. All are combined on the same flips.
 
     Parameters
     ----------
@@ -180,8 +197,8 @@ def associate(
     reference : default ()
         The class that effects are measured from, as in dx=TC; by default one that is named like a
         control. May be repeated.
-    weights : default 'raw'
-        Transform of the edge weights; log is log(1 + |w|), with the sign of w.
+    weights : default 'auto'
+        Transform of the edge weights; auto chooses by the kind of weights.
     top : default 10
         How many vertices and edges to list.
     by : default None
@@ -209,10 +226,10 @@ def associate(
     Returns
     -------
     xarray.Dataset
-        It holds `p_value(target)`, `test_p_value(target, test)`, the supervised
-        `component(target, vertex)`, and tables of vertices, edges and clusters with family-wise
-        p-values and effects. Directed graphs also give `target_component`, and `vertex_direction`:
-        whether a vertex's pairs "out" or "in" change more.
+        It holds `p_value(target)`, `test_p_value(target, test)`, `effect_size(target)`, the
+        supervised `component(target, vertex)`, and tables of vertices, groups, edges and clusters
+        with p-values, q-values and effects. Directed graphs also give `target_component`, and
+        `vertex_direction`: whether a vertex's pairs "out" or "in" change more.
     """
 
 def changes(
@@ -300,7 +317,21 @@ def classify(
     folds: int = 10,
     hold_out: str | None = None,
     refit: bool = True,
-    weights: Sequence[Literal["raw", "log", "binary", "rank"]] | str = (),
+    weights: Sequence[
+        Literal[
+            "auto",
+            "raw",
+            "log",
+            "binary",
+            "rank",
+            "share",
+            "fisher",
+            "matrix-log",
+            "inverse-fisher",
+            "z-matrix-log",
+        ]
+    ]
+    | str = (),
     classifier: Literal["ridge", "nearest", "logistic"] | None = None,
     output: str | os.PathLike | None = None,
     overwrite: bool = False,
@@ -362,7 +393,8 @@ def classify(
     refit : default True
         Given a fit, fit it again inside each fold.
     weights : default ()
-        Given a collection, the transforms to predict from; by default log,raw,rank,binary.
+        Given a collection, the transforms to predict from. The default, auto, chooses by the kind
+        of weights.
     classifier : default None
         By default ridge, or nearest neighbour to match the subjects of a fit.
     output : default None
@@ -398,7 +430,17 @@ def embed(
     method: Literal["joint", "greedy", "mase", "omnibus", "eigenmap", "pca"] = "joint",
     loss: Literal["squared", "bernoulli", "poisson"] = "squared",
     vertex_effects: bool = False,
-    weights: Literal["raw", "log", "binary", "rank"] = "raw",
+    weights: Literal[
+        "raw",
+        "log",
+        "binary",
+        "rank",
+        "share",
+        "fisher",
+        "matrix-log",
+        "inverse-fisher",
+        "z-matrix-log",
+    ] = "raw",
     center: bool = False,
     diagonal: Literal["ignore", "fit"] = "ignore",
     debias: bool = False,
@@ -440,7 +482,7 @@ def embed(
     vertex_effects : default False
         With bernoulli: give each vertex of each graph an intercept.
     weights : default 'raw'
-        Transform of the edge weights; log is log(1 + |w|), with the sign of w.
+        Transform of the edge weights: log suits counts, and matrix-log correlations.
     center : default False
         Subtract the mean graph.
     diagonal : default 'ignore'
@@ -512,6 +554,8 @@ def import_graphs(
         "zarr",
     ]
     | None = None,
+    timeseries: bool = False,
+    time_axis: Literal["rows", "columns"] | None = None,
     variable: str | None = None,
     symmetrize: Literal["mean", "max", "sum"] | None = None,
     directed: bool = False,
@@ -555,7 +599,7 @@ def import_graphs(
     client: Any = None,
     checkpoint: Any = None,
 ) -> Graphs:
-    """Read graph files into a collection.
+    """Read graph files into a collection, or with `timeseries` make correlation matrices.
 
     Parameters
     ----------
@@ -575,6 +619,10 @@ def import_graphs(
         A table that declares the vertices: their order, names and attributes.
     format : default None
         By default, told from each file.
+    timeseries : default False
+        The files hold each region's signal over time: make their correlations.
+    time_axis : default None
+        Where time runs in those files, if their labels and lengths do not tell.
     variable : default None
         The array to read in a MATLAB, .npz or Zarr file; * matches several.
     symmetrize : default None
@@ -584,7 +632,7 @@ def import_graphs(
     repeats : default None
         How to combine an edge that is listed several times; sum counts them.
     graph_axis : default None
-        The axis that counts graphs in a cubic stack.
+        The axis that counts graphs in a cubic stack, or scans in any.
     flattened : default None
         Each row is one graph: the whole matrix or this triangle, row by row.
     separator : default None
@@ -919,8 +967,8 @@ def predict(
     result : Dataset or path
         The result of `regress` or `classify`.
     graphs : Graphs, array or path
-        The new graphs. Their vertices are matched with the model's by name, and they need any
-        covariates that the model adjusts for.
+        The new graphs. Their vertices are matched with the model's by name. A covariate that they
+        lack, or a site that is new, is taken at the training mean.
     extrapolate : default False
         Predict graphs whose weights or density are far from those trained on.
     where : default ()
@@ -953,7 +1001,8 @@ def predict(
     Returns
     -------
     xarray.Dataset
-        It holds `predicted(graph)` and, for classes, `probability(graph, class)`.
+        It holds `predicted(graph)` and, for classes, `probability(graph, class)`. If the new graphs
+        have the target, it holds the scores too, with their intervals.
     """
 
 def project(
@@ -1033,7 +1082,21 @@ def regress(
     folds: int = 10,
     hold_out: str | None = None,
     refit: bool = True,
-    weights: Sequence[Literal["raw", "log", "binary", "rank"]] | str = (),
+    weights: Sequence[
+        Literal[
+            "auto",
+            "raw",
+            "log",
+            "binary",
+            "rank",
+            "share",
+            "fisher",
+            "matrix-log",
+            "inverse-fisher",
+            "z-matrix-log",
+        ]
+    ]
+    | str = (),
     top: int = 10,
     by: str | None = None,
     output: str | os.PathLike | None = None,
@@ -1096,7 +1159,8 @@ def regress(
     refit : default True
         Given a fit, fit it again inside each fold.
     weights : default ()
-        Given a collection, the transforms to predict from; by default log,raw,rank,binary.
+        Given a collection, the transforms to predict from. The default, auto, chooses by the kind
+        of weights.
     top : default 10
         How many vertices and edges to list.
     by : default None

@@ -92,7 +92,7 @@ VERBS = (
 
         Each SOURCE is a file, a folder, an archive or a glob. Formats are told from the files: edge
         lists, delimited matrices, tables of many graphs, GraphML, GEXF, CIFTI, Matrix Market,
-        NumPy, MATLAB and Zarr.""",
+        NumPy, MATLAB and Zarr. With --timeseries, regions' signals become correlation matrices.""",
         folder="collection",
         function="import_graphs",
         settings="formats.settings:ImportSettings",
@@ -297,8 +297,8 @@ VERBS = (
         "associate",
         """Test whether a trait shows in the graphs, and find where.
 
-        Five permutation tests look at all pairs of GRAPHS, and are combined. Vertices, edges and
-        clusters get family-wise p-values and effect sizes.""",
+        Seven tests look at all pairs of GRAPHS, and are combined. Vertices, groups of vertices and
+        edges get p-values and effects, which `jointembed table` writes as CSV.""",
         folder="associate",
         function="associate",
         settings="analyses.associate.settings:AssociateSettings",
@@ -307,7 +307,19 @@ VERBS = (
         output="association.zarr",
         reads=(GRAPHS,),
         kind="association",
-        plots=("plot_tests", "plot_association"),
+        plots=("plot_tests", "plot_association", "plot_vertex_effects", "plot_group_effects"),
+    ),
+    Verb(
+        "table",
+        """List the tests of all vertices, groups or edges.
+
+        RESULT is from associate. The output is a CSV file.""",
+        folder="associate",
+        function="table",
+        settings="analyses.associate.settings:TableSettings",
+        takes_workers=False,
+        arguments="RESULT",
+        output_required=False,
     ),
     # A job's [sweep] table has a result, but no command or function.
     Verb(

@@ -68,7 +68,7 @@ def _account(verb: Verb, returned: Any, output: str | None) -> str:
     if isinstance(returned, str):
         return f"Wrote {returned}"
     if isinstance(returned, pd.DataFrame):
-        return _table_account(returned, verb.name, output)
+        return _table_account(returned, "edges" if verb.name == "edges" else "rows", output)
     return je.info(returned)
 
 

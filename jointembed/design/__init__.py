@@ -14,6 +14,7 @@
 | `series`    | Graphs that follow each other in time                                  |
 | `spread`    | How far each graph lies from what is expected of it                    |
 | `flips`     | Sign flips of whole units, and the one loop that makes every p-value   |
+| `noise`     | How much of a weighted sum of graphs is noise                          |
 | `draws`     | Folds and bootstrap samples                                            |
 | `linear`    | The algebra of least squares                                           |
 """

@@ -130,6 +130,13 @@ def names_sites(values: pd.Series) -> bool:
     return 2 <= values.nunique() <= len(values) / 2
 
 
+def names_scan_lengths(values: pd.Series) -> bool:
+    """Whether a column holds the scans' numbers of volumes, or durations, and those differ."""
+    if values.dtype.kind not in "iuf" or not names.is_of_scan_lengths(str(values.name)):
+        return False
+    return values.nunique() > 1 and values.min() > 0
+
+
 def names_times(values: pd.Series) -> bool:
     """Whether a column gives every graph a date or a time of its own."""
     is_named_so = values.dtype.kind in "iuf" and names.is_of_times(str(values.name))

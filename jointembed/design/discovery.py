@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from jointembed.design import linear
-from jointembed.design.columns import FEWEST_UNITS, Columns, names_sites, names_times, names_units
+from jointembed.design.columns import (
+    FEWEST_UNITS,
+    Columns,
+    names_scan_lengths,
+    names_sites,
+    names_times,
+    names_units,
+)
 from jointembed.design.flips import Flips, linear_p_value
 from jointembed.design.series import Series, series_by_times
 from jointembed.design.settings import GRAPH, MISSING_PAIRS, ORDER, DesignSettings
@@ -34,18 +41,28 @@ _NO_SITE = "(none)"  # the level of a graph whose site is not known
 
 
 def design_of(
-    table: pd.DataFrame, settings: DesignSettings, kind: Kind, sketch: np.ndarray
+    table: pd.DataFrame,
+    settings: DesignSettings,
+    kind: Kind,
+    sketch: np.ndarray,
+    has_steady_weights: bool = True,
 ) -> Design:
-    """The design of the graphs whose covariates are in `table`, for targets of this `kind`."""
+    """The design of the graphs whose covariates are in `table`, for targets of this `kind`.
+
+    An analysis `has_steady_weights` if it can keep to weights whose mean noise does not shift.
+    """
     columns = _columns_of(table, settings)
     targets = [target_of(columns, name, kind, settings.references) for name in settings.targets]
     candidates = _without_a_role(columns, settings, targets)
     units = Units.by_columns(columns, _groups(columns, settings, candidates))
     found = _confounders(columns, settings, targets, candidates, units)
     _require_one_role(columns, targets, [*units.groups, *found])
-    columns = _with_labels_as_classes(columns, found, units)
+    columns = _with_gaps_filled(columns, found, units)
+    confounded = _confounded_lengths(columns, targets, found) if has_steady_weights else None
+    found = [name for name in found if name != confounded]
     terms = Terms.of(columns, [*settings.adjusted, *found], units.count)
     design = Design(settings, columns, targets, terms, found, units, sketch.astype(float))
+    design = replace(design, confounded_lengths=confounded)
     for target in targets:
         _require_classes_that_repeat(design, target)
         _require_something_left(design, target)
@@ -113,12 +130,14 @@ def _confounders(
     candidates: list[str],
     units: Units,
 ) -> list[str]:
-    """Sites and scanners, and the number of missing pairs if that goes with a target."""
+    """Sites, scanners and scan lengths, and the number of missing pairs if that goes with a target."""
     taken = columns.stored_names([*settings.adjusted, *units.groups])
     candidates = [name for name in candidates if name not in taken]
     found = [name for name in candidates if names_sites(columns[name])]
     if settings.held_out and columns[settings.held_out].name in candidates:
         found.append(str(columns[settings.held_out].name))
+    if not any(names_scan_lengths(columns[name]) for name in settings.adjusted):
+        found += [name for name in candidates if names_scan_lengths(columns[name])][:1]
     if MISSING_PAIRS in candidates and columns[MISSING_PAIRS].nunique() > 1:
         ranks = columns[MISSING_PAIRS].rank().to_numpy()[:, None]
         flips = Flips(units.of_graph, np.ones((len(ranks), 1)), None, settings.seed)
@@ -128,11 +147,29 @@ def _confounders(
     return list(dict.fromkeys(found))
 
 
-def _with_labels_as_classes(columns: Columns, found: list[str], units: Units) -> Columns:
-    """Sites and subjects may be numbered. Nobody asked for the sites, so a graph may lack one."""
-    sites = [name for name in found if name != MISSING_PAIRS and not columns.says_number(name)]
+def _confounded_lengths(columns: Columns, targets: list[Target], found: list[str]) -> str | None:
+    """The column of scan lengths, if adjusting for it would leave too little of a target."""
+    intercept = linear.basis(np.empty((len(columns), 0)))
+    for name in found:
+        if names_scan_lengths(columns[name]):
+            terms = Terms.of(columns, [name], len(columns)).matrix
+            shares = [each.share_left(intercept, terms) for each in targets if each.values.size]
+            return name if min(shares, default=1) < LEAST_SHARE_LEFT else None
+    return None
+
+
+def _with_gaps_filled(columns: Columns, found: list[str], units: Units) -> Columns:
+    """Nobody asked for the `found` covariates, so no graph is dropped for lacking one.
+
+    Sites and subjects may be numbered, and become classes here.
+    """
+    lengths = [name for name in found if names_scan_lengths(columns[name])]
+    sites = [name for name in found if name not in (MISSING_PAIRS, *lengths)]
+    sites = [name for name in sites if not columns.says_number(name)]
     subjects = [name for name in units.groups if not columns.says_number(name)]
     table = columns.table.copy()
+    for name in lengths:
+        table[name] = table[name].fillna(table[name].median())
     for name in sites:
         if table[name].hasnans:
             table[name] = table[name].astype(object).where(table[name].notna(), _NO_SITE)
@@ -244,7 +281,9 @@ def _require_something_left(design: Design, target: Target) -> None:
         share = target.share_left(intercept, Terms.of(design.columns, [name], len(design)).matrix)
         if share < LEAST_SHARE_LEFT:
             remedies = [f"--adjust {name} to test what is left"] if share > 1e-9 else []
-            if name != MISSING_PAIRS and design.columns[name].nunique() >= FEWEST_UNITS:
+            if names_scan_lengths(design.columns[name]):
+                remedies.append("--weights fisher, which a scan's length does not shift")
+            elif name != MISSING_PAIRS and design.columns[name].nunique() >= FEWEST_UNITS:
                 remedies.append(f"--group {name} to take each {name} as one unit")
             remedies.append(f"--ignore {name} only if that cannot affect the graphs")
             raise InputError(

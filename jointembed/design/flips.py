@@ -96,26 +96,37 @@ def resample(
     entries_per_flip: int,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> np.ndarray:
-    """(1 + flip, ...): the `statistic` of the data, and then of each flip.
+    """(1 + flip, ...): the `statistic` of the data, and then of each flip."""
 
-    Flips come in batches, each of which is a step of the `checkpoint`. The statistic is taken to
+    def named(signs: np.ndarray) -> Arrays:
+        return {"statistics": statistic(signs)}
+
+    return resample_several(flips, n_flips, named, entries_per_flip, checkpoint)["statistics"]
+
+
+def resample_several(
+    flips: Flips,
+    n_flips: int,
+    statistics: Callable[[np.ndarray], Arrays],
+    entries_per_flip: int,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> Arrays:
+    """As `resample`, for a function that gives several arrays by name.
+
+    Flips come in batches, each of which is a step of the `checkpoint`. The function is taken to
     hold so many numbers for each flip.
     """
 
     def of_batch(numbers: range) -> Arrays:
-        return {"statistics": statistic(flips.signs(numbers))}
+        return statistics(flips.signs(numbers))
 
-    size = batch_size(entries_per_flip)
+    size = max(1, _ENTRIES_IN_BATCH // entries_per_flip)
     batches = []
     for start in range(0, n_flips + 1, size):
         progress.report("flips", start, n_flips)
         numbers = range(start, min(start + size, n_flips + 1))
-        batches.append(checkpoint.remember(str(start), partial(of_batch, numbers))["statistics"])
-    return np.concatenate(batches)
-
-
-def batch_size(entries_per_flip: int) -> int:
-    return max(1, _ENTRIES_IN_BATCH // entries_per_flip)
+        batches.append(checkpoint.remember(str(start), partial(of_batch, numbers)))
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def p_values(observed: np.ndarray, null: np.ndarray) -> np.ndarray:

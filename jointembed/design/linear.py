@@ -90,7 +90,7 @@ def left_out_errors(hat_root: np.ndarray, errors: np.ndarray, sets: np.ndarray) 
         The number of each graph's set.
     """
     left_out = np.empty_like(errors)
-    for members in _sets_by_size(sets):
+    for members in sets_by_size(sets):
         # With H_SS = U diag(s²) Uᵀ, the inverse is I + U diag(1 / (1 − s²) − 1) Uᵀ.
         vectors, singular_values, _ = np.linalg.svd(hat_root[members], full_matrices=False)
         remainder = 1 - singular_values**2
@@ -128,7 +128,7 @@ def unit_means(values: np.ndarray, units: np.ndarray) -> np.ndarray:
     return unit_sums(values, units) / np.bincount(units)[:, None]
 
 
-def _sets_by_size(sets: np.ndarray) -> list[np.ndarray]:
+def sets_by_size(sets: np.ndarray) -> list[np.ndarray]:
     """For each size of set, an array with one set's members in each row."""
     set_by_set = np.argsort(sets, kind="stable")
     sizes = np.bincount(sets)[sets[set_by_set]]

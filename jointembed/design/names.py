@@ -27,6 +27,9 @@ _PERHAPS_SITE_WORDS = _set_of(
 )
 _SCANNING_WORDS = _set_of("scan scanner scanning mri mr imaging acquisition recording study data")
 _PREPOSITIONS = _set_of("in at to from per")
+_COUNT_WORDS = _set_of("n num number no nr of total usable good retained kept remaining valid")
+_VOLUME_WORDS = _set_of("volumes vols nvolumes nvols frames nframes timepoints ntimepoints trs")
+_MOTION_WORDS = _set_of("fd meanfd fdmean mfd framewise displacement motion movement rms dvars")
 _TIME_WORDS = _set_of("time timestamp t step snapshot date hour day week month year")
 
 
@@ -65,6 +68,19 @@ def is_of_times(name: str) -> bool:
     """As `time` and `day` are, but not `reaction_time`."""
     words, _ = _stem(name)
     return len(words) == 1 and words[0] in _TIME_WORDS
+
+
+def is_of_scan_lengths(name: str) -> bool:
+    """As `n_volumes` and `scan_length` are, but not `censored_volumes` or `brain_volume`."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    rest = "".join(word for word in words if word not in _COUNT_WORDS)
+    return rest in _VOLUME_WORDS or rest in ("scanlength", "scanduration")
+
+
+def is_of_motion(name: str) -> bool:
+    """As `mean_fd`, `MeanFD`, `head_motion` and `relative_rms` are."""
+    words = {word.lower() for word in _WORD.findall(name)}
+    return not words.isdisjoint(_MOTION_WORDS)
 
 
 def _last_word_of_id(name: str) -> str | None:

@@ -42,6 +42,8 @@ class Design:
     units: Units
     sketch: np.ndarray  # (graph, k): numbers whose distances are about those between the graphs
     series: Series | None = None
+    # The column of scan lengths, if those go so closely with a target that none can be adjusted for.
+    confounded_lengths: str | None = None
     _spread_p_values: dict[str, float] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -53,6 +55,8 @@ class Design:
         names += [*self.terms.coding.levels, *self.units.groups]
         if self.series and self.series.time:
             names.append(self.series.time)
+        if self.confounded_lengths:
+            names.append(self.confounded_lengths)
         if self.settings.held_out:
             names.append(self.settings.held_out)
         return list(dict.fromkeys(names))
@@ -119,6 +123,10 @@ class Design:
     def has_unequal_spread(self, target: Target) -> bool:
         return self.spread_p_value(target) <= _SPREAD_LEVEL
 
+    def noise_goes_with(self, target: Target) -> bool:
+        """If so, a transform that noise shifts would find a difference where there is none."""
+        return bool(self.confounded_lengths) or self.has_unequal_spread(target)
+
     @cached_property
     def _trend(self) -> np.ndarray:
         """(graph, 1): the place in time, in standard units."""
@@ -183,6 +191,11 @@ class Design:
             adjusted.append("the main effects of an interaction")
         if adjusted:
             sentence += f", and the analysis was adjusted for {in_words(adjusted, 20)}"
+        if self.confounded_lengths:
+            sentence += (
+                f"; {self.confounded_lengths} can hardly be told from the target, so only weights "
+                "that a scan's length does not shift were used"
+            )
         return sentence + "."
 
     def _units_phrase(self) -> str:
@@ -205,4 +218,6 @@ class Design:
         coding = self.terms.coding
         if levels := coding.levels[name]:
             return f"{name} ({len(levels):,} categories)"
+        if name in coding.reciprocals:
+            return f"1 / {name}"
         return f"{name} (a spline)" if name in coding.knots else name

@@ -4,6 +4,7 @@
 |-----------------------------|---------------------------------------------------------|
 | Words, or few whole numbers | `site=B`: 0 or 1, for each level but the first          |
 | Other numbers               | `age`, and then `age'`, `age''`, ... for a spline's bends |
+| The lengths of scans        | `1 / n_volumes`, in proportion to which noise falls     |
 """
 
 import json
@@ -15,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from jointembed.design.columns import Columns, as_numbers, as_texts
+from jointembed.design.columns import Columns, as_numbers, as_texts, names_scan_lengths
 from jointembed.errors import InputError
 
 # Each level is a column of the model, so more would take memory and leave little to test.
@@ -38,18 +39,21 @@ class Coding:
 
     levels: dict[str, list[str] | None]  # of each covariate, or None for a number
     knots: dict[str, list[float]]  # of those numbers that have a spline
+    reciprocals: list[str]  # the numbers that are taken as 1 / x
 
     @classmethod
     def of(cls, columns: Columns, names: Sequence[str], n_units: int) -> Self:
         """The most flexible coding that the sample has room for."""
         levels: dict[str, list[str] | None] = {}
-        flexible = {}
+        flexible, reciprocals = {}, []
         for name in names:
             numbers = columns.numbers(name)
             levels[name] = _levels_of(columns, name) if numbers is None else None
             if numbers is None or columns.says_number(name):
                 continue
-            if len(np.unique(numbers)) > 2:
+            if names_scan_lengths(columns[name]):
+                reciprocals.append(name)
+            elif len(np.unique(numbers)) > 2:
                 flexible[name] = numbers
 
         n_terms = sum(len(known) - 1 if known else 1 for known in levels.values())
@@ -63,17 +67,22 @@ class Coding:
                 levels[name] = _levels_of(columns, name)
             elif spare_terms:
                 knots[name] = _knots(numbers, min(_MOST_KNOTS, 2 + spare_terms))
-        return cls(levels, knots)
+        return cls(levels, knots, reciprocals)
 
     def to_attributes(self) -> dict[str, str]:
         return {
             "predictor_levels": json.dumps(self.levels),
             "predictor_knots": json.dumps(self.knots),
+            "predictor_reciprocals": json.dumps(self.reciprocals),
         }
 
     @classmethod
     def from_attributes(cls, attrs: Mapping[str, Any]) -> Self:
-        return cls(json.loads(attrs["predictor_levels"]), json.loads(attrs["predictor_knots"]))
+        return cls(
+            levels=json.loads(attrs["predictor_levels"]),
+            knots=json.loads(attrs["predictor_knots"]),
+            reciprocals=json.loads(attrs["predictor_reciprocals"]),
+        )
 
     def terms_of(self, name: str, values: pd.Series) -> pd.DataFrame:
         """(graph, term): those of one covariate. A missing value or a new level gives NaN."""
@@ -83,6 +92,8 @@ class Coding:
             indicators = np.where(codes < 0, np.nan, codes == np.arange(1, len(levels)))
             return pd.DataFrame(indicators, columns=[f"{name}={level}" for level in levels[1:]])
         curves = as_numbers(values)[:, None]
+        if name in self.reciprocals:
+            return pd.DataFrame(1 / np.where(curves > 0, curves, np.nan), columns=[f"1 / {name}"])
         if name in self.knots:
             curves = np.hstack([curves, _bends(curves, np.array(self.knots[name]))])
         return pd.DataFrame(curves, columns=[name + "'" * k for k in range(curves.shape[1])])

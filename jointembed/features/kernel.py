@@ -64,6 +64,11 @@ class View:
         filters *= self.scale.astype(np.float32)
         return filters
 
+    @property
+    def usual_length(self) -> float:
+        """The median of the training graphs'."""
+        return self.longest / _LONGEST
+
     def shortening(self, lengths: np.ndarray) -> np.ndarray:
         """The factors that leave no graph longer than `longest`."""
         return 1 / np.maximum(lengths / self.longest, 1)
@@ -75,6 +80,9 @@ class KernelValues(NamedTuple):
     kernel: ByGraph  # (graph, mix)
     total_weight: ByGraph  # in the first view
     lengths: ByGraph  # in the first view, before shortening
+    # Of the graphs once they are standardised and shortened:
+    sums: np.ndarray  # (view, pair)
+    squares: np.ndarray  # (view,): the sum of their squared lengths
 
 
 class FoldKernels(NamedTuple):
@@ -188,12 +196,18 @@ class KernelMap(FeatureMap[KernelValues]):
     def _transform_block(self, block: Block) -> KernelValues:
         totals = total_weights(self.weight_maps[0], block.copy())
         tables = block_tables(self.pairs, self.weight_maps, block)
-        kernels, lengths = [], []
+        kernels, lengths, sums, squares = [], [], [], []
         for table, view, filters in zip(tables, self.views, self.filters, strict=True):
             lengths.append(table.lengths(view.mean, view.scale))
             products = table.inner_products(view.mean, filters, filters @ view.mean)
-            kernels.append(products * view.shortening(lengths[-1])[:, None])
-        return KernelValues(np.sum(kernels, axis=0), totals, lengths[0])
+            shortening = view.shortening(lengths[-1])[:, None]
+            kernels.append(products * shortening)
+            centred = table.filled_mix(view.mean, shortening)[0] - shortening.sum() * view.mean
+            sums.append(centred * view.scale)
+            squares.append(np.sum((lengths[-1] * shortening[:, 0]) ** 2))
+        return KernelValues(
+            np.sum(kernels, axis=0), totals, lengths[0], np.array(sums), np.array(squares)
+        )
 
 
 # The next three functions work on the graphs that the kernels were learnt among. Their `passes`

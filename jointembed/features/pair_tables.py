@@ -1,20 +1,21 @@
 """A collection as tables of graphs by pairs, under one or more transforms of its weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from jointembed.errors import InputError
-from jointembed.features.weights import WeightMap
+from jointembed.features.weights import TRANSFORMS, WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, GraphSum
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.products import LARGEST_WEIGHT
 from jointembed.graphs.tables import PairTable, PairTables, first_moments
-from jointembed.reduction import ByGraph
+from jointembed.reduction import ByGraph, R
 
 # The driver holds several float64 numbers for each pair, so a higher limit takes gigabytes more.
 MOST_PAIRS = 2**25
@@ -25,19 +26,34 @@ class TableSurvey(NamedTuple):
 
     total_weight: ByGraph  # after the transform
     n_missing: ByGraph
-    weighted: int  # how many blocks have a weight other than 0 and 1
     support: GraphSum | None  # of sparse blocks: how many graphs have each edge
 
 
-def survey(graphs: Graphs, weights: WeightMap) -> tuple[Pairs, TableSurvey]:
+@dataclass(frozen=True, eq=False)
+class ViewPasses:
+    """Passes whose functions get one `PairTable`, of those that `table_passes` keeps."""
+
+    passes: Passes
+    number: int = 0  # of the table
+
+    def __call__(self, function: Callable[..., R], *by_graph: np.ndarray) -> R:
+        return self.passes(partial(_on_table, self.number, function), *by_graph)
+
+
+def _on_table(number: int, function: Callable[..., R], tables: PairTables, *rows: np.ndarray) -> R:
+    return function(tables[number], *rows)
+
+
+def survey(graphs: Graphs, weight_maps: Sequence[WeightMap]) -> tuple[Pairs, TableSurvey]:
     """One pass: the pairs that the tables need, and what else the pass found.
 
     Those are all pairs of a dense collection, and of a sparse one those at which any graph has an
-    edge.
+    edge. Total weights are under the first of the `weight_maps`.
     """
-    if not graphs.sparse:
+    only_edges = graphs.sparse and not any(TRANSFORMS[each.name].adds_edges for each in weight_maps)
+    if not only_edges:
         _check_size(graphs.space.n_pairs())
-    found = graphs.passes(keep=False)(partial(_survey_block, weights, graphs.sparse))
+    found = graphs.passes(keep=False)(partial(_survey_block, weight_maps[0], only_edges))
     pairs = found.support.graph().pairs if found.support else Pairs.all(graphs.space)
     _check_size(len(pairs))
     if len(pairs) == 0:
@@ -45,13 +61,15 @@ def survey(graphs: Graphs, weights: WeightMap) -> tuple[Pairs, TableSurvey]:
     return pairs, found
 
 
-def table_passes(graphs: Graphs, pairs: Pairs, weight_maps: Sequence[WeightMap]) -> Passes:
+def table_passes(
+    graphs: Graphs, pairs: Pairs, weight_maps: Sequence[WeightMap], keep: bool = True
+) -> Passes:
     """Passes whose functions get `PairTables`, with a table for each of the `weight_maps`.
 
-    The `pairs` are those of `survey`. The tables are kept between passes, where they fit.
+    The `pairs` are those of `survey`. With `keep`, tables that fit are kept between passes.
     """
     prepare = partial(block_tables, pairs if graphs.sparse else None, weight_maps)
-    return graphs.passes().over(prepare, nbytes=graphs.nbytes * len(weight_maps))
+    return graphs.passes().over(prepare, keep, nbytes=graphs.nbytes * len(weight_maps))
 
 
 def block_tables(pairs: Pairs | None, weight_maps: Sequence[WeightMap], block: Block) -> PairTables:
@@ -88,19 +106,17 @@ def varying(graphs: Graphs, weights: WeightMap, pairs: Pairs) -> np.ndarray:
 
 
 def _varying_columns(passes: Passes) -> np.ndarray:
-    moments = passes(first_moments, np.ones((passes.n_graphs, 1)))
+    moments = ViewPasses(passes)(first_moments, np.ones((passes.n_graphs, 1)))
     return moments.deviations(0, passes.n_graphs) > 0
 
 
-def _survey_block(weights: WeightMap, sparse: bool, block: Block) -> TableSurvey:
+def _survey_block(weights: WeightMap, only_edges: bool, block: Block) -> TableSurvey:
     block = block.without_self_loops()
     if np.fmax.reduce(np.abs(block.weights), axis=None, initial=0) > LARGEST_WEIGHT:
         raise InputError(f"There is a weight beyond ±{LARGEST_WEIGHT:g}. Rescale the weights.")
-    support = GraphSum.of(block.indicator(block.weights != 0)) if sparse else None
-    missing = np.isnan(block.weights)
-    weighted = not ((block.weights == 0) | (block.weights == 1) | missing).all()
-    n_missing = block.sum_by_graph(missing)
-    return TableSurvey(total_weights(weights, block), n_missing, weighted, support)
+    support = GraphSum.of(block.indicator(block.weights != 0)) if only_edges else None
+    n_missing = block.sum_by_graph(np.isnan(block.weights))
+    return TableSurvey(total_weights(weights, block), n_missing, support)
 
 
 def _check_size(count: int) -> None:

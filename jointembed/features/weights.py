@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
+from jointembed.errors import InputError
 from jointembed.features.feature_map import FeatureMap
 
 if TYPE_CHECKING:
@@ -20,6 +21,17 @@ if TYPE_CHECKING:
     from jointembed.graphs import Graphs
     from jointembed.graphs.blocks import Block
 
+# No correlation is larger than this, even after rounding, and no Fisher's z of one short of ±1.
+LARGEST_CORRELATION = 1.001
+LARGEST_Z = 20
+# Fisher's z of ±1 is infinite, so a correlation counts as at most this.
+_STRONGEST_CORRELATION = 0.9999
+# The identity's share in the matrix whose logarithm is taken. With much less, the smallest
+# eigenvalues, which are mostly noise, would decide the result.
+_SHRINKAGE = 0.3
+# A matrix logarithm takes time as the cube of the vertices, and memory as their square.
+MOST_LOG_VERTICES = 8192
+
 
 @dataclass(frozen=True)
 class Transform:
@@ -27,14 +39,18 @@ class Transform:
 
     # It may change the block that it is given, and `Block.map_graphs` takes it a graph at a time.
     # A weight of NaN is a missing pair, and must stay NaN. A sparse block lists only its edges,
-    # so a weight of 0 must stay 0.
+    # so a weight of 0 must stay 0, unless the entry says that it `adds_edges`.
     function: Callable[[Block], Block]
     description: str  # as a report's methods name the transformed weights
+    unit: str  # as it follows "effects are in"
     _: KW_ONLY
+    adds_edges: bool = False  # whether a pair without an edge may get one
+    costly: bool = False  # whether it is too slow to be repeated in every fold
     # Each default below is safe for any function. Saying more makes work quicker or wording surer.
     edgewise: bool = False  # whether an edge's new weight depends on nothing but its own weight
     linear: bool = False  # whether doubling every weight doubles the result
     keeps_scale: bool = True  # whether the result may depend on the units of the weights
+    steady: bool = False  # whether more noise leaves the mean of the result about where it is
     counts_edges: bool = False  # whether the total of positive weights only tells their number
 
 
@@ -73,21 +89,120 @@ def _rank(block: Block) -> Block:
     return block.map_graphs(ranked)
 
 
+def _share(block: Block) -> Block:
+    """√(|w| / Σ |w|), with the sign of w. Distances between graphs are then Hellinger's."""
+
+    def root_of_share(weights: np.ndarray) -> np.ndarray:
+        totals = np.nansum(np.abs(weights), axis=-1, keepdims=True, dtype=float)
+        roots = np.sqrt(np.abs(weights) / np.where(totals > 0, totals, 1))
+        return (np.sign(weights) * roots).astype(weights.dtype)
+
+    return block.map_graphs(root_of_share)
+
+
+def _fisher(block: Block) -> Block:
+    """arctanh(r), whose noise is about the same for weak and for strong correlations."""
+    _require_correlations(block, "fisher")
+    return block.with_weights(
+        np.arctanh(block.weights.clip(-_STRONGEST_CORRELATION, _STRONGEST_CORRELATION))
+    )
+
+
+def _inverse_fisher(block: Block) -> Block:
+    """tanh(z): the correlations, from Fisher's z."""
+    return block.with_weights(np.tanh(block.weights))
+
+
+def _matrix_log(block: Block) -> Block:
+    """log(0.7 C + 0.3 I) of each correlation matrix C: the tangent space at the identity.
+
+    Correlations share much of their noise, and the logarithm takes most of that out. C is often
+    singular, and rounding leaves it some negative eigenvalues, which count as 0.
+    """
+    _require_correlations(block, "matrix-log")
+    space = block.space
+    if not space.symmetric or space.n_vertices > MOST_LOG_VERTICES:
+        raise InputError(
+            f"--weights matrix-log is for undirected graphs of up to {MOST_LOG_VERTICES:,} "
+            "vertices. Choose fisher or raw."
+        )
+    dense = block.to_dense()
+    for weights in dense.weights:
+        is_missing = np.isnan(weights)
+        correlations = space.unpack(np.where(is_missing, 0, weights))
+        np.fill_diagonal(correlations, 1)
+        values, vectors = np.linalg.eigh(correlations)
+        logarithms = np.log((1 - _SHRINKAGE) * values.clip(min=0) + _SHRINKAGE)
+        logarithm = vectors * logarithms @ vectors.T
+        weights[:] = np.where(is_missing, np.nan, logarithm[space.all_ends()])
+    dense = dense.without_self_loops()
+    return dense if dense is block else dense.to_sparse()
+
+
+def _z_matrix_log(block: Block) -> Block:
+    return _matrix_log(_inverse_fisher(block))
+
+
+def _require_correlations(block: Block, name: str) -> None:
+    largest = np.fmax.reduce(np.abs(block.weights), axis=None, initial=0)
+    if largest > LARGEST_CORRELATION:
+        raise InputError(
+            f"The {name} transform takes correlations, but these graphs have a weight of size "
+            f"{largest:.4g}. Check their units, or choose other --weights."
+        )
+
+
 TRANSFORMS = {
-    "raw": Transform(_raw, "untransformed weights", edgewise=True, linear=True),
-    "log": Transform(_log, "log(1 + w) weights", edgewise=True),
-    "binary": Transform(
-        _binary, "binarised weights", edgewise=True, keeps_scale=False, counts_edges=True
+    "raw": Transform(
+        _raw, "untransformed weights", "weight", edgewise=True, linear=True, steady=True
     ),
-    "rank": Transform(_rank, "rank-transformed weights", keeps_scale=False, counts_edges=True),
+    "log": Transform(_log, "log(1 + w) weights", "log weight", edgewise=True),
+    "binary": Transform(
+        _binary,
+        "binarised weights",
+        "binary weight",
+        edgewise=True,
+        keeps_scale=False,
+        counts_edges=True,
+    ),
+    "rank": Transform(
+        _rank, "rank-transformed weights", "rank weight", keeps_scale=False, counts_edges=True
+    ),
+    "share": Transform(
+        _share, "square roots of each weight's share of its graph", "root share", keeps_scale=False
+    ),
+    "fisher": Transform(
+        _fisher, "Fisher-transformed correlations", "Fisher's z", edgewise=True, steady=True
+    ),
+    "matrix-log": Transform(
+        _matrix_log,
+        "matrix logarithms of the correlations",
+        "matrix-log weight",
+        adds_edges=True,
+        costly=True,
+    ),
+    # For graphs that hold Fisher's z.
+    "inverse-fisher": Transform(
+        _inverse_fisher, "correlations from Fisher's z", "correlation", edgewise=True, steady=True
+    ),
+    "z-matrix-log": Transform(
+        _z_matrix_log,
+        "matrix logarithms of the correlations from Fisher's z",
+        "matrix-log weight",
+        adds_edges=True,
+        costly=True,
+    ),
 }
+AUTO = "auto"  # the analyses then choose, as `weightings` describes
 
 # The type of the option. A type checker cannot read the table, so it is told less.
 if TYPE_CHECKING:
     WeightsName = str
+    WeightsOrAuto = str
 else:
     WeightsName = Literal[*TRANSFORMS]
-WEIGHTS_HELP = "Transform of the edge weights; log is log(1 + |w|), with the sign of w."
+    WeightsOrAuto = Literal[AUTO, *TRANSFORMS]
+WEIGHTS_HELP = "Transform of the edge weights: log suits counts, and matrix-log correlations."
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,7 @@ def _copy(file: SurveyedFile) -> SurveyedFile:
 def _storage(settings: ImportSettings, old: Graphs | None) -> str:
     if settings.storage != "auto":
         return settings.storage
-    if settings.empty_vertices == "missing":  # a missing vertex has a NaN for each of its pairs
+    if settings.absent_is_missing:  # a missing vertex has a NaN for each of its pairs
         return "dense"
     return old.attrs["storage"] if old else "auto"
 
@@ -250,7 +250,7 @@ def _missing_if_empty(
     settings: ImportSettings, times_connected: np.ndarray | None
 ) -> np.ndarray | None:
     """The mask for a `GraphRun`. A vertex that has no edge in any graph stays isolated."""
-    if settings.empty_vertices != "missing":
+    if not settings.absent_is_missing:
         return None
     if times_connected is None:
         raise InputError(f"--empty-vertices missing takes up to {MOST_DENSE_VERTICES:,} vertices.")

@@ -15,7 +15,7 @@ from jointembed.formats.survey import SurveyedFile
 from jointembed.graphs import unnamed
 
 _EXTENSION = re.compile(
-    r"(\.pconn(?=\.nii))?(\.[a-z][a-z0-9]{0,9})?(\.gz|\.bz2|\.xz)?$", re.IGNORECASE
+    r"(\.(pconn|ptseries)(?=\.nii))?(\.[a-z][a-z0-9]{0,9}|\.1d)?(\.gz|\.bz2|\.xz)?$", re.IGNORECASE
 )
 _ENTITY = re.compile(r"(?:^|[_/])([a-z]+)-([a-zA-Z0-9+]+)(?=[_/.]|$)")
 _LONG_NAMES = {"sub": "subject", "ses": "session"}

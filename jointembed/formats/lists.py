@@ -2,6 +2,8 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,12 +17,15 @@ from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse
 from jointembed.formats.limits import check_size
 from jointembed.formats.merging import AsymmetryError
 from jointembed.formats.symmetry import as_block, strict_block
+from jointembed.formats.timeseries import signals
 from jointembed.formats.vertices import VertexSet
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.collection import graphs_per_block
 from jointembed.graphs.space import PairSpace, square_space
 from jointembed.runner import Load
+
+TIMESERIES_HINT = "If these are time series, give je.as_graphs(arrays, timeseries=True)."
 
 
 def from_list(items: list[Any], ids: pd.Index | None, directed: bool | None) -> Graphs:
@@ -66,6 +71,42 @@ def from_list(items: list[Any], ids: pd.Index | None, directed: bool | None) -> 
     )
 
 
+def from_timeseries(scans: Any, time_axis: str | None) -> Graphs:
+    """The correlation matrices of a list, a dict or a stack of tables of signals."""
+    if time_axis not in (None, "rows", "columns"):
+        raise InputError(f"'time_axis' cannot be {time_axis!r}: give 'rows' or 'columns'.")
+    if isinstance(scans, str | os.PathLike | pd.DataFrame) or not isinstance(scans, Iterable):
+        raise InputError("Give a list with a table for each scan, or use `import_graphs` on files.")
+    ids = pd.Index(map(str, scans), name="graph") if isinstance(scans, Mapping) else None
+    tables = [_signals(scan) for scan in (scans.values() if isinstance(scans, Mapping) else scans)]
+    check_size(len(tables), 1, dense=False)
+    axis: Any = time_axis or signals.time_axis_of([each.values.shape for each in tables]) or "rows"
+    found = [signals.correlations(table, axis) for table in tables]
+
+    # A region that only some tables have is missing in the others.
+    regions = list(dict.fromkeys(name for part in found for name in part.names or ()))
+    matrices: list[Any] = []
+    for part in found:
+        matrix = pd.DataFrame(part.values[0], part.names, part.names)
+        matrices.append(matrix.reindex(regions, columns=regions) if part.names else part.values[0])
+    graphs = from_list(matrices, ids, directed=False)
+    n_volumes = np.concatenate([part.covariates[signals.VOLUMES] for part in found])
+    return replace(graphs, covariates=graphs.covariates.assign(**{signals.VOLUMES: n_volumes}))
+
+
+def _signals(scan: Any) -> signals.Signals:
+    values = np.ma.filled(scan.astype(float), np.nan) if np.ma.isMaskedArray(scan) else scan
+    values = np.asarray(values)
+    signals.check_table(values)
+    if not isinstance(scan, pd.DataFrame):
+        return signals.Signals(values)
+    rows, columns = (
+        None if isinstance(labels, pd.RangeIndex) else labels.astype(str).tolist()
+        for labels in scan.axes
+    )
+    return signals.Signals(values, rows, columns)
+
+
 def is_network(item: Any) -> bool:
     """Whether it is a networkx graph, told without importing networkx."""
     return hasattr(item, "adjacency")
@@ -97,7 +138,10 @@ def _vertices(item: Any, id_: Any) -> VertexSet:
     if is_network(item):
         labels = item.nodes
     elif item.ndim != 2 or item.shape[0] != item.shape[1]:
-        raise InputError(f"A graph is a square matrix, but graph {id_} has the shape {item.shape}.")
+        raise InputError(
+            f"A graph is a square matrix, but graph {id_} has the shape {item.shape}. "
+            f"{TIMESERIES_HINT}"
+        )
     elif isinstance(item, pd.DataFrame):
         labels = item.columns
     else:

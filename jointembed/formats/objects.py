@@ -15,8 +15,9 @@ from jointembed import schema
 from jointembed.errors import InputError, listing
 from jointembed.formats import parts
 from jointembed.formats.limits import check_size
-from jointembed.formats.lists import from_list, is_network
+from jointembed.formats.lists import TIMESERIES_HINT, from_list, from_timeseries, is_network
 from jointembed.formats.symmetry import strict_block
+from jointembed.formats.timeseries.signals import TimeAxis
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.collection import graphs_per_block
@@ -32,7 +33,13 @@ from jointembed.store.opening import open_store
 _LARGEST_CHUNK_BYTES = 2**28
 
 
-def as_graphs(graphs: Any, directed: bool | None = None) -> Graphs:
+def as_graphs(
+    graphs: Any,
+    directed: bool | None = None,
+    *,
+    timeseries: bool = False,
+    time_axis: TimeAxis | None = None,
+) -> Graphs:
     """A collection from graphs in memory, or from a path. Nothing is read or copied yet.
 
     Parameters
@@ -45,6 +52,11 @@ def as_graphs(graphs: Any, directed: bool | None = None) -> Graphs:
         Whether an edge runs from its row to its column. By default the graphs are undirected,
         unless they are networkx DiGraphs that are not symmetric, or an xarray with the attribute
         `directed`. A collection keeps the kind that it has.
+    timeseries
+        Whether each array or DataFrame holds a scan's signals, as (volume, region). Their
+        correlations are computed at once, as by `import`, and give the covariate `n_volumes`.
+    time_axis
+        "rows" or "columns". By default it is the rows, unless only the columns differ in number.
 
     Returns
     -------
@@ -56,6 +68,10 @@ def as_graphs(graphs: Any, directed: bool | None = None) -> Graphs:
     >>> je.as_graphs(np.arange(18).reshape(2, 3, 3), directed=True)
     <Graphs: 2 dense directed graphs on 3 vertices>
     """
+    if timeseries:
+        graphs = from_timeseries(graphs, time_axis)
+    elif time_axis:
+        raise InputError("'time_axis' goes with timeseries=True. Give that too.")
     collection = _converted(graphs, directed)
     if directed is not None and collection.directed != directed:
         kind = "directed" if collection.directed else "undirected"
@@ -152,6 +168,8 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         message = f"An array of graphs has the shape (m, n, n), but this has {tuple(shape)}."
         if len(shape) == 3 and shape[0] == shape[1]:
             message += " Put the graphs first, with numpy.moveaxis(array, -1, 0)."
+        elif len(shape) == 3:
+            message += f" {TIMESERIES_HINT}"
         raise InputError(message)
     check_size(shape[0], shape[1], dense=True)
 

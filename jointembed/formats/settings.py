@@ -54,6 +54,19 @@ _NOT_FOR_EVENTS = {
     "format": "edgelist",
     "empty_vertices": "isolated",
 }
+_NOT_FOR_TIMESERIES = (
+    "every",
+    "directed",
+    "symmetrize",
+    "repeats",
+    "flattened",
+    "bipartite",
+    "graph_column",
+    "source_column",
+    "target_column",
+    "weight_column",
+    "empty_vertices",
+)
 
 
 class ImportOptions(Settings):
@@ -77,6 +90,12 @@ class ImportOptions(Settings):
         None, description="A table that declares the vertices: their order, names and attributes."
     )
     format: Format | None = Field(None, description="By default, told from each file.")
+    timeseries: bool = Field(
+        False, description="The files hold each region's signal over time: make their correlations."
+    )
+    time_axis: Literal["rows", "columns"] | None = Field(
+        None, description="Where time runs in those files, if their labels and lengths do not tell."
+    )
     variable: str | None = Field(
         None, description="The array to read in a MATLAB, .npz or Zarr file; * matches several."
     )
@@ -90,7 +109,7 @@ class ImportOptions(Settings):
         None, description="How to combine an edge that is listed several times; sum counts them."
     )
     graph_axis: Literal["first", "last"] | None = Field(
-        None, description="The axis that counts graphs in a cubic stack."
+        None, description="The axis that counts graphs in a cubic stack, or scans in any."
     )
     flattened: Literal["full", "upper", "lower", "upper-diagonal", "lower-diagonal"] | None = Field(
         None, description="Each row is one graph: the whole matrix or this triangle, row by row."
@@ -153,6 +172,11 @@ class ImportOptions(Settings):
     where: Where = ()
     append: bool = Field(False, description="Add the graphs to the collection at the output.")
 
+    @property
+    def absent_is_missing(self) -> bool:
+        """Whether a vertex without edges in a graph was not measured there."""
+        return self.timeseries or self.empty_vertices == "missing"
+
     @field_validator("id_pattern")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
@@ -212,6 +236,18 @@ class ImportOptions(Settings):
         return self
 
     @model_validator(mode="after")
+    def _suits_timeseries(self) -> Self:
+        if self.time_axis and not self.timeseries:
+            raise ValueError("'time_axis' goes with 'timeseries'. Give that too.")
+        stray = [name for name in _NOT_FOR_TIMESERIES if getattr(self, name)]
+        if self.timeseries and stray:
+            raise ValueError(
+                f"'{stray[0]}' does not go with 'timeseries', which makes one correlation matrix "
+                "of each scan. Leave it out."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _has_its_table(self) -> Self:
         if (self.id_column or self.missing) and not self.covariates:
             raise ValueError("'id_column' and 'missing' describe 'covariates'. Give that too.")
@@ -246,7 +282,7 @@ class ImportSettings(ImportOptions):
 
         tables = super().input_files()
         sources = tables.pop("source")
-        files, _ = find_files(sources, list(chain(*tables.values())), logs=bool(self.every))
+        files, _ = find_files(sources, list(chain(*tables.values())), self)
         return tables | {"source": files}
 
     def check_job(self, stages: Mapping[str, Any]) -> None:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
 
 from jointembed.errors import InputError
 from jointembed.formats.compression import is_archive
@@ -34,10 +35,28 @@ _LOG = re.compile(r"(.*\.log|(.*_)?(events|sessions)\.[ct]sv)(\.gz)?", re.IGNORE
 # BIDS names a matrix so. Beside one, a subject's file is no graph unless its last word says so.
 _RELMAT = re.compile(r"_relmat\.(?!json)")
 _OTHER_BIDS = re.compile(r"sub-.*_(?![^_]*(conn|mat|net|graph|adj|edge)[^_]*$)[^_]*")
+# Pipelines name time series so. Beside one, no other file is taken for a scan.
+_TIMESERIES = re.compile(
+    r"(?!.*(confounds|regressors|motion))"
+    r"(.*time_?series[^.]*\.([ct]sv|txt|np[yz]|mat)|.*\.(1d|netts|ptseries\.nii))(\.gz)?",
+    re.IGNORECASE,
+)
+MASK_ENDING = "_outliers.tsv"  # of XCP-D's flags on volumes
+TIMESERIES_HINT = "If it holds time series, add --timeseries."
+
+
+class Wanted(Protocol):
+    """The options of an import that say which kind of file it is after."""
+
+    @property
+    def every(self) -> str | None: ...  # if given, logs of events
+
+    @property
+    def timeseries(self) -> bool: ...
 
 
 def find_files(
-    sources: Sequence[str], tables: Sequence[str], logs: bool = False
+    sources: Sequence[str], tables: Sequence[str], wanted: Wanted
 ) -> tuple[list[str], list[str]]:
     """The files to read, in order, and those passed over. `tables` are known not to be graphs."""
     matches = [match for source in sources for match in _matches(source)]
@@ -46,23 +65,26 @@ def find_files(
         paths += sorted(_walk(match), key=natural_key)
     paths = [path for path in dict.fromkeys(paths) if path not in tables]
     is_one_file = len(matches) == 1 and not _is_folder(matches[0])  # which is read by any name
-    files = paths if is_one_file else graph_files(paths, logs)
+    files = paths if is_one_file else graph_files(paths, wanted)
     if not files:
-        raise InputError(f"There are no graph files in {', '.join(sources)}.")
+        has_series = any(_TIMESERIES.fullmatch(os.path.basename(path)) for path in paths)
+        hint = f" {TIMESERIES_HINT}" if has_series else ""
+        raise InputError(f"There are no graph files in {', '.join(sources)}.{hint}")
     require_utf8_names(files)
     return files, sorted(set(paths) - set(files), key=natural_key)
 
 
-def graph_files(paths: Sequence[str], logs: bool = False) -> list[str]:
-    """Those whose names are not known as those of a pipeline's other files.
-
-    With `logs`, the files wanted are logs of events.
-    """
+def graph_files(paths: Sequence[str], wanted: Wanted) -> list[str]:
+    """Those whose names are not known as those of a pipeline's other files."""
     names = {path: os.path.basename(path) for path in paths}
     kept = [path for path in paths if not _COMPANION.fullmatch(names[path])]
-    if logs:
-        wanted = {*kept, *(path for path in paths if _LOG.fullmatch(names[path]))}
-        return [path for path in paths if path in wanted]
+    if wanted.every:
+        logs = {*kept, *(path for path in paths if _LOG.fullmatch(names[path]))}
+        return [path for path in paths if path in logs]
+    series = [path for path in paths if _TIMESERIES.fullmatch(names[path])]
+    if wanted.timeseries and series:
+        # XCP-D saves each both as a table and as CIFTI.
+        return [path for path in series if ".ptseries." not in names[path]] or series
     if any(_RELMAT.search(names[path]) for path in kept):
         kept = [path for path in kept if not _OTHER_BIDS.fullmatch(names[path])]
     primary = [path for path in kept if not (is_archive(path) or _SECONDARY.fullmatch(names[path]))]

@@ -25,6 +25,7 @@ from jointembed.formats.parts import (
 )
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import natural_key
+from jointembed.formats.timeseries.signals import UnclearAxisError, shapes_in_words, time_axis_of
 from jointembed.formats.vertices import VertexSet
 from jointembed.graphs.blocks import Block
 from jointembed.runner import Runner
@@ -80,7 +81,9 @@ def survey(
     A file that makes no sense alone is judged by the files beside it.
     """
     files = _read_all(paths, options, runner, scratch)
-    _refuse_damaged_graphs(files)
+    if options.timeseries:
+        files = _with_time_axis(files, options, runner, scratch)
+    _refuse_damaged_graphs(files, "" if options.timeseries else sources.TIMESERIES_HINT)
     unclear = [file for file in files if isinstance(file.refusal, UnclearTableError)]
     formats = {
         "matrix" if part.vertices.complete else "edgelist" for file in files for part in file.parts
@@ -94,10 +97,43 @@ def survey(
 
     # A small table that may be a matrix or a list of edges is what all the other files are.
     like_the_rest = options.model_copy(update={"format": formats.pop()})
+    return _read_again(files, unclear, like_the_rest, runner, scratch)
+
+
+def _with_time_axis(
+    files: list[SurveyedFile], options: ImportOptions, runner: Runner, scratch: str | None
+) -> list[SurveyedFile]:
+    """Time series that do not show which axis is time are told by their lengths."""
+    unclear, shapes = [], []
+    for file in files:
+        if isinstance(file.refusal, UnclearAxisError):
+            unclear.append(file)
+            shapes += file.refusal.shapes
+    if not unclear:
+        return files
+    time_axis = time_axis_of(shapes)
+    if time_axis is None:
+        others = f" and {len(unclear) - 1:,} more" if len(unclear) > 1 else ""
+        raise InputError(
+            f"{unclear[0].path}{others}: With {shapes_in_words(shapes)}, time may run along either "
+            "axis. Add --time-axis rows if each row is a volume, or else --time-axis columns."
+        )
+    with_axis = options.model_copy(update={"time_axis": time_axis})
+    return _read_again(files, unclear, with_axis, runner, scratch)
+
+
+def _read_again(
+    files: list[SurveyedFile],
+    unclear: list[SurveyedFile],
+    options: ImportOptions,
+    runner: Runner,
+    scratch: str | None,
+) -> list[SurveyedFile]:
+    """The `files`, with the `unclear` ones among them read under `options` that settle them."""
     on_disk = sorted({file.path_on_disk for file in unclear})
     members = {file.path for file in unclear}
     settled = {}
-    for file in _read_all(on_disk, like_the_rest, runner, scratch, members):
+    for file in _read_all(on_disk, options, runner, scratch, members):
         if file.refusal:
             raise file.refusal
         settled[file.path] = file
@@ -108,7 +144,7 @@ def _refusal(file: SurveyedFile) -> InputError:
     return file.refusal or InputError(f"{file.path_on_disk}: It holds no graphs.")
 
 
-def _refuse_damaged_graphs(files: list[SurveyedFile]) -> None:
+def _refuse_damaged_graphs(files: list[SurveyedFile], hint: str) -> None:
     """A file of the wrong shape is a damaged graph, unless its name shows it to be a side file."""
     n_files_with = Counter(_name_pattern(file) for file in files)
     graph_patterns = {_name_pattern(file) for file in files if file.parts}
@@ -128,7 +164,7 @@ def _refuse_damaged_graphs(files: list[SurveyedFile]) -> None:
 
     for file in files:
         if isinstance(file.refusal, WrongShapeError) and not is_side_file(file):
-            message = str(file.refusal)
+            message = f"{file.refusal} {hint}".strip()
             if len(files) > 1:
                 message += " If it is no graph, choose the others with a glob."
             raise InputError(message)
@@ -208,14 +244,18 @@ def _read_archive(
             if content is None or compression.is_archive(name):
                 remedy = "It is a link or another archive. Unpack them, and import the folder."
                 errors[member] = InputError(f"{member}: {remedy}")
-            elif sources.graph_files([member]):
+            elif sources.graph_files([member], options):
                 with compression.copied(content, name) as copy:
                     try:
                         files[member] = _read_file(files[member], copy, options, spool)
                     except InputError as error:
                         errors[member] = error
 
-    wanted = set(sources.graph_files(list(files)))
+    if options.timeseries and any(member.endswith(sources.MASK_ENDING) for member in files):
+        raise InputError(
+            f"{path}: It has masks of censored volumes. Unpack it, and import the folder."
+        )
+    wanted = set(sources.graph_files(list(files), options))
     sources.require_utf8_names(wanted)
     failed = wanted & errors.keys()
     if failed:
@@ -239,7 +279,7 @@ def _read_file(
     try:
         for checked in _checked_parts(path, file.path, options, one_way):
             _add_part(file, checked, spool)
-    except (NotAGraphError, UnclearTableError, WrongShapeError) as error:
+    except (NotAGraphError, UnclearAxisError, UnclearTableError, WrongShapeError) as error:
         return replace(blank, refusal=error)
     if not file.parts:
         raise InputError(f"{file.path}: It holds no graphs.")

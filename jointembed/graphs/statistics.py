@@ -24,6 +24,8 @@ class CoarseView(NamedTuple):
     weights: np.ndarray  # (cell, cell): sums over runs of vertices
     degrees: np.ndarray  # (side, vertex): summed over the graphs; out and in, if directed
     edges: ByGraph
+    strengths: np.ndarray  # as `degrees`, but sums of weights
+    totals: ByGraph  # of the weights between two vertices
 
 
 def count(block: Block) -> Counts:
@@ -48,10 +50,15 @@ def coarse_view(cells: int, load: Load) -> CoarseView:
     cell_of_edge = (sources * cells // n) * cells + targets * cells // n
     picture = np.bincount(cell_of_edge, weights, cells**2).reshape(cells, cells)
     degrees = np.array([np.bincount(ends, is_link, n) for ends in (sources, targets)])
+    links = edges.weights * is_link
+    strengths = np.array([np.bincount(ends, links, n) for ends in (sources, targets)])
     if not space.directed:
+        strengths = strengths.sum(axis=0, keepdims=True)
         picture = picture + picture.T
         degrees = degrees.sum(axis=0, keepdims=True)
-    return CoarseView(picture, degrees, edges.sum_by_graph(is_link))
+    return CoarseView(
+        picture, degrees, edges.sum_by_graph(is_link), strengths, edges.sum_by_graph(links)
+    )
 
 
 def statistics(graphs: Graphs, counts: Counts | None = None) -> dict[str, Any]:

@@ -135,6 +135,6 @@ class PairTables(list[PairTable]):
         return sum(table.nbytes for table in self)
 
 
-def first_moments(tables: PairTables, weights: np.ndarray) -> PairMoments:
-    """A pass: the moments of the first table, with squares under the first weighting only."""
-    return tables[0].moments(weights, 1)
+def first_moments(table: PairTable, weights: np.ndarray) -> PairMoments:
+    """A pass: a table's moments, with squares under the first weighting only."""
+    return table.moments(weights, 1)

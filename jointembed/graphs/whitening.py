@@ -9,7 +9,7 @@ stacked, as `space` describes, so that a vertex counts once as a source and once
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -131,6 +131,22 @@ class Whitening:
             return values * (left[rows] * right[cols])
         products = (left @ _matrices(pairs, values) @ right).reshape(len(values), -1)
         return products.take(rows.astype(np.intp) * len(right) + cols, axis=1)
+
+    def squares(self, pairs: Pairs, values: np.ndarray) -> np.ndarray:
+        """(k,): the sum of squares of the whole matrix W T W, for the graphs T in `values`."""
+        left, right = self._inverse_covariances[0], self._inverse_covariances[-1]
+        if left.ndim == 1:
+            rows, cols = pairs.ends
+            return values**2 @ (left[rows] * right[cols] * pairs.multiplicity)
+        # That is the trace of (C⁻¹ T)ᵀ (T C⁻¹), and for a symmetric T one product gives both.
+        matrices = _matrices(pairs, values)
+        from_right = (matrices.reshape(-1, len(right)) @ right).reshape(matrices.shape)
+        from_left = from_right.mT if pairs.space.symmetric else left @ matrices
+        return np.einsum("krc,krc->k", from_left, from_right)
+
+    @cached_property
+    def _inverse_covariances(self) -> list[np.ndarray]:
+        return [each @ each if each.ndim == 2 else each**2 for each in self.matrices]
 
     def _sides(self, vectors: np.ndarray) -> list[np.ndarray]:
         """Each side of vectors that are stacked along their last axis."""

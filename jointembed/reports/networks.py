@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -115,18 +115,15 @@ def _column_for(axis: str, table: pd.DataFrame) -> str | None:
 
 
 def plot(network: Network, layout: Layout) -> Figure:
-    if layout == "circle":
-        return _on_circle(network)
-    places = coordinates(network.result)
-    if layout == "coordinates":
-        if places is None:
-            raise _lacking("x, y and z, or longitude and latitude")
-        return _at_coordinates(network, places)
-    if layout == "glass-brain":
-        if places is None or places.shape[1] < 3:
-            raise _lacking("x, y and z")
-        return _in_glass_brain(network, places)
-    raise InputError(f"'layout' cannot be {layout!r}: give circle, coordinates or glass-brain.")
+    return _on_circle(network) if layout == "circle" else _at_places(network, layout)
+
+
+def placed_layout(result: xr.Dataset, page: Page) -> Layout | None:
+    """That in which the page shows the result's vertices at their coordinates, if they have any."""
+    places = coordinates(result)
+    if places is None:
+        return None
+    return "glass-brain" if page.glass_brain and places.shape[1] == 3 else "coordinates"
 
 
 def _lacking(columns: str) -> InputError:
@@ -144,17 +141,14 @@ def pictures(network: Network, heading: str, page: Page, note: str = "") -> list
     order = "" if network.groups is None else f" Vertices are grouped by {network.groups.name}."
     circle = Picture(_on_circle(network), f"{heading} as a network", caption + order)
 
-    places = coordinates(network.result)
-    if places is None:
+    layout = placed_layout(network.result, page)
+    if layout is None:
         return [circle]
-    if page.glass_brain and places.shape[1] == 3:
-        placed = Picture(_in_glass_brain(network, places), f"{heading} in a glass brain", caption)
-    else:
-        placed = Picture(_at_coordinates(network, places), f"{heading} at its coordinates", caption)
-    return [circle, placed]
+    where = "in a glass brain" if layout == "glass-brain" else "at its coordinates"
+    return [circle, Picture(_at_places(network, layout), f"{heading} {where}", caption)]
 
 
-# The three layouts
+# The layouts
 
 
 def _on_circle(network: Network) -> Figure:
@@ -199,17 +193,56 @@ def _on_circle(network: Network) -> Figure:
     return figure
 
 
-def _at_coordinates(network: Network, places: pd.DataFrame) -> Figure:
-    """The vertices at their `places` (vertex, axis): one view of two axes, or three of three."""
+def _at_places(network: Network, layout: Layout) -> Figure:
+    """The vertices at their coordinates, with the edges as straight lines."""
+    places = _places_for(network.result, layout)
+    network = _with_places(network, places)
+    drawn = stage(network.result, layout, focus=network.linked)
+    strengths = network.strengths
+    strongest = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
+    for ax, points in drawn.views:
+        _draw_edges(ax, network, points, bend=0)
+        _draw_vertices(ax, network, points, network.linked)
+        name_vertices(ax, network.result, points, strongest, drawn.most_named)
+    drawn.finish(_title(network), _scale(network), network.units)
+    in_brain = layout == "glass-brain"
+    place = (
+        {"loc": "lower center", "ncols": 8}
+        if in_brain
+        else {"loc": "outside lower center", "ncols": 4}
+    )
+    _group_key(drawn.figure, network, network.linked, **place)
+    return drawn.figure
+
+
+class Stage(NamedTuple):
+    """Empty views of the vertices' coordinates: one of two axes, or three of three."""
+
+    figure: Figure
+    views: list[tuple[Axes, np.ndarray]]  # each with the vertices' points (vertex, 2)
+    bar: Axes | None = None  # for the key to the colours, in a figure that is laid out by hand
+
+    @property
+    def most_named(self) -> int:
+        return _MOST_NAMED if len(self.views) == 1 else _MOST_NAMED // 2
+
+    def finish(self, title: str, scale: ScalarMappable, units: str) -> None:
+        self.figure.suptitle(title, fontsize=9, x=0.01, ha="left")
+        place = {} if self.bar is None else {"cax": self.bar}
+        style.color_bar(self.figure, scale, [ax for ax, _ in self.views], units, **place)
+
+
+def stage(result: xr.Dataset, layout: Layout, focus: np.ndarray | None = None) -> Stage:
+    """A map shows only the area around the vertices at the positions `focus`, if that is given."""
+    places = _places_for(result, layout)
+    if layout == "glass-brain":
+        return _glass_brain(places)
     if places.shape[1] == 3:
         views = list(_VIEWS.values())
-        most_named = _MOST_NAMED // 2
         figure, axes = style.panels(3, width=3.6, height=4.0)
     else:
         views = [[0, 1]]
-        most_named = _MOST_NAMED
         figure, axes = style.panels(1, width=5.8, height=5.6)
-    network = _with_places(network, places)
     known = places.dropna().to_numpy()
     extents = np.ptp(known, axis=0)
     widths = [extents[across] or 1 for across, _ in views]  # so that the views have one scale
@@ -217,22 +250,26 @@ def _at_coordinates(network: Network, places: pd.DataFrame) -> Figure:
 
     background = known[style.thinned(len(known))]
     for ax, view in zip(axes, views, strict=True):
-        points = places.to_numpy()[:, view]
         x, y = background[:, view].T
         ax.plot(x, y, ".", ms=2.5, color="#C9CED4", zorder=0, rasterized=len(x) > 1000)
-        _draw_edges(ax, network, points, bend=0)
-        _draw_vertices(ax, network, points, network.linked)
         across, up = places.columns[view]
         ax.set(xlabel=style.label(across).rstrip("_"), ylabel=style.label(up).rstrip("_"))
         ax.set_aspect(1)
         if re.search(_LATITUDE, str(up).lower()):
-            _as_map(ax, points[network.linked])
-        _name_strongest(ax, network, points, most_named)
+            _as_map(ax, known if focus is None else places.to_numpy()[focus])
+    points = [places.to_numpy()[:, view] for view in views]
+    return Stage(figure, list(zip(axes, points, strict=True)))
 
-    figure.suptitle(_title(network), fontsize=9, x=0.01, ha="left")
-    style.color_bar(figure, _scale(network), axes, network.units)
-    _group_key(figure, network, network.linked, loc="outside lower center", ncols=4)
-    return figure
+
+def _places_for(result: xr.Dataset, layout: Layout) -> pd.DataFrame:
+    if layout not in ("coordinates", "glass-brain"):
+        raise InputError(f"'layout' cannot be {layout!r}: give circle, coordinates or glass-brain.")
+    places = coordinates(result)
+    if layout == "glass-brain" and (places is None or places.shape[1] < 3):
+        raise _lacking("x, y and z")
+    if places is None:
+        raise _lacking("x, y and z, or longitude and latitude")
+    return places
 
 
 def _as_map(ax: Axes, points: np.ndarray) -> None:
@@ -246,30 +283,22 @@ def _as_map(ax: Axes, points: np.ndarray) -> None:
         ax.set_aspect(1 / max(np.cos(np.radians(south + north) / 2), 0.2))
 
 
-def _in_glass_brain(network: Network, places: pd.DataFrame) -> Figure:
+def _glass_brain(places: pd.DataFrame) -> Stage:
     """Three views inside a brain's outline, for `places` (vertex, 3) in millimetres."""
     require_extra("nilearn", "brain", "A glass brain")
     from nilearn.plotting import plot_glass_brain  # optional, and slow to import
 
-    network = _with_places(network, places)
     figure = Figure((10.4, 3.9), dpi=150)
-    # The outline is nilearn's. Its views are in millimetres, so our edges go on as they are.
+    # The outline is nilearn's. Its views are in millimetres, so our points go on as they are.
     brain = plot_glass_brain(
         None, display_mode="ortho", figure=figure, axes=(0, 0.13, 0.88, 0.8), colorbar=False
     )
+    views = []
     for axis, view in _VIEWS.items():
         ax = brain.axes[axis].ax
-        points = places.to_numpy()[:, view]
         ax.set_autoscale_on(False)
-        _draw_edges(ax, network, points, bend=0)
-        _draw_vertices(ax, network, points, network.linked)
-        _name_strongest(ax, network, points, _MOST_NAMED // 2)
-
-    figure.text(0.01, 0.98, _title(network), fontsize=9, va="top")
-    bar = figure.add_axes((0.9, 0.15, 0.01, 0.7))
-    style.color_bar(figure, _scale(network), None, network.units, cax=bar)
-    _group_key(figure, network, network.linked, loc="lower center", ncols=8)
-    return figure
+        views.append((ax, places.to_numpy()[:, view]))
+    return Stage(figure, views, figure.add_axes((0.9, 0.15, 0.01, 0.7)))
 
 
 def _with_places(network: Network, places: pd.DataFrame) -> Network:
@@ -335,17 +364,18 @@ def _draw_vertices(ax: Axes, network: Network, points: np.ndarray, shown: np.nda
     ax.scatter(x, y, sizes, colors, edgecolors="white", linewidths=0.5, zorder=3)
 
 
-def _name_strongest(ax: Axes, network: Network, points: np.ndarray, most: int) -> None:
-    """Name the strongest vertices, but for those whose names would cover another's."""
-    names = schema.vertex_names(network.result).to_numpy()
-    strengths = network.strengths
-    n_candidates = min(3 * most, np.count_nonzero(strengths))
+def name_vertices(
+    ax: Axes, result: xr.Dataset, points: np.ndarray, strongest: np.ndarray, most: int
+) -> None:
+    """Name the first of the `strongest`, but for those whose names would cover another's."""
+    names = schema.vertex_names(result).to_numpy()
+    strongest = strongest[np.isfinite(points[strongest]).all(axis=1)]
     low, high = np.sort([ax.get_xlim(), ax.get_ylim()]).T
     panel_inches = np.multiply(ax.get_position().size, ax.figure.bbox.size) / ax.figure.dpi
     paper = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.6}
 
     covered: list[Bbox] = []  # in inches
-    for vertex in np.argsort(-strengths, kind="stable")[:n_candidates]:
+    for vertex in strongest[: 3 * most]:
         name = style.label(names[vertex], 22)
         width = 1.15 * _LETTER_INCHES * len(name)
         place = (points[vertex] - low) / (high - low)  # from 0 to 1, across and up the panel

@@ -52,7 +52,7 @@ def transforms(*names: str) -> str:
 
 
 def weight_unit(transform: str) -> str:
-    return "weight" if transform == "raw" else f"{transform} weight"
+    return TRANSFORMS[transform].unit
 
 
 def pair_unit(settings: dict[str, Any]) -> str:

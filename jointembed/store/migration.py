@@ -103,8 +103,13 @@ def _with_design(result: xr.Dataset) -> xr.Dataset:
     )
     if kind == "association":
         result.attrs["vertices_centred"] = 1  # each was tested against the average vertex
+        result.attrs["weights"] = settings["weights"]
+    elif "embedding_settings" not in result.attrs:
+        views = result["view"].values.tolist() if "view" in result.dims else settings.get("weights")
+        result.attrs["views"] = json.dumps(views or ["log", "raw", "rank", "binary"])
     if "predictor_levels" in result.attrs:
         result.attrs["predictor_knots"] = "{}"
+        result.attrs["predictor_reciprocals"] = "[]"
     if "f_statistic" in result and "p_value" in result:
         # Its `p_value` is the F-test's, unless the graphs were a series.
         result["f_p_value"] = result["p_value"].where(not settings.get("blocks"))

@@ -10,11 +10,13 @@ from jointembed.verbs import BY_KIND
 
 # These dimensions spread across columns; the others run down the rows.
 _SPREAD_DIMS = ("component", "feature", "class")
-# How the tables of `score`, and those that may have only one variable, begin.
+# How the tables of `score` and `table`, and those that may have only one variable, begin.
 _OTHER_OPENINGS = (
     ["graph", "source", "target", "score"],
     ["graph", "features_1"],
     ["graph", "predicted"],
+    ["target", "pair_from", "pair_to"],
+    ["target", "row_group", "col_group"],
 )
 
 

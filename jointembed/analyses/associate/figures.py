@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba
 from matplotlib.figure import Figure
 
 from jointembed import schema
@@ -15,13 +17,13 @@ from jointembed.analyses.inference.figures import (
     colors_by_significance,
     contrast_units,
     draw_largest,
+    name_groups,
 )
-from jointembed.analyses.inference.reading import LEVEL
+from jointembed.analyses.inference.reading import LEVEL, contrast_phrase
 from jointembed.errors import InputError, suggestion
 from jointembed.models.pattern import Pattern
 from jointembed.reports import networks, style
 from jointembed.reports.networks import Network
-from jointembed.reports.wording import weight_unit
 
 # More bars show more vertices, until their names collide.
 _MOST_BARS = 12
@@ -52,7 +54,7 @@ def plot_tests(association: xr.Dataset) -> Figure:
     traits = reading.by_target(association)[: style.MOST_PANELS]
     least_p_value = 1 / (schema.settings(association)["permutations"] + 1)
     width = 4.6 if len(traits) == 1 else 2.75
-    figure, axes = style.panels(len(traits), columns=3, width=width, height=2.4)
+    figure, axes = style.panels(len(traits), columns=3, width=width, height=2.7)
     for ax, trait in zip(axes, traits, strict=True):
         p_values = np.append(trait["test_p_value"].values, trait["p_value"])
         places = range(len(p_values))
@@ -80,7 +82,7 @@ def plot_association(association: xr.Dataset, target: str | None = None) -> Figu
     -------
     matplotlib.figure.Figure
         Bars for the component's largest entries; bars for the vertex test, in orange where it is
-        significant; and a matrix of the listed edges' effects, significant or not.
+        significant; and a matrix of the edges' shrunk effects, significant or not.
 
     Examples
     --------
@@ -100,24 +102,127 @@ def plot_association(association: xr.Dataset, target: str | None = None) -> Figu
 
     labels = reading.with_directions(trait, names).to_numpy()
     colors = colors_by_significance(trait["vertex_p_value"].values <= LEVEL)
-    draw_largest(vertex_ax, labels, trait["vertex_statistic"].values, colors, _MOST_BARS)
+    statistics = trait["vertex_statistic"].values.clip(min=0)
+    draw_largest(vertex_ax, labels, statistics, colors, _MOST_BARS)
     vertex_ax.set_xlabel("statistic of the vertex test")
 
     _draw_edge_matrix(edge_ax, trait)
     return figure
 
 
+def plot_vertex_effects(
+    association: xr.Dataset, target: str | None = None, layout: networks.Layout = "coordinates"
+) -> Figure:
+    """Each vertex's effect at its coordinates, as in a brain.
+
+    Parameters
+    ----------
+    association : xarray.Dataset
+        A result of `associate`, whose vertex table has coordinates.
+    target : str, optional
+        The target to draw; by default the one with the smallest p-value.
+    layout : {"coordinates", "glass-brain"}, optional
+        `"glass-brain"` needs MNI coordinates, and nilearn.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A vertex grows with its effect size. It is coloured by its effect if its q-value is at most
+        0.05, and has a ring if its family-wise p-value is.
+
+    Examples
+    --------
+    >>> found = je.associate(graphs, "score", permutations=99)
+    >>> found = found.assign_coords(x=found["vertex"] % 5, y=found["vertex"] // 5)
+    >>> je.plot_vertex_effects(found).savefig("vertices.png")
+    """
+    trait = _chosen_trait(association, target, "vertex_effect_size")
+    sizes = trait["vertex_effect_size"].values
+    is_named = reading.is_named(trait, "vertex")
+    is_family_wise = is_named & (trait["vertex_p_value"].values <= LEVEL)
+    effects, units = _effects_to_draw(trait, "vertex", "vertex_effect")
+    top = np.abs(effects[is_named]).max(initial=0) or 1
+    scale = ScalarMappable(Normalize(-top, top), "RdBu_r")
+    colors = np.where(is_named[:, None], scale.to_rgba(effects), to_rgba(style.GREY, 0.35))
+    rings = np.where(is_family_wise, 1.6, np.where(is_named, 0.3, 0))
+    areas = 6 + 150 * (sizes / (sizes.max() or 1)) ** 2
+    order = reading.strongest_vertices(trait)
+
+    stage = networks.stage(trait, layout)
+    for ax, points in stage.views:
+        last_on_top = order[::-1]
+        x, y = points[last_on_top].T
+        marks = {"c": colors[last_on_top], "linewidths": rings[last_on_top], "edgecolors": "black"}
+        ax.scatter(x, y, areas[last_on_top], zorder=3, **marks)
+        networks.name_vertices(ax, trait, points, order[is_named[order]], stage.most_named)
+    title = f"{style.label(trait['target'].item(), 36)}: effect sizes up to {sizes.max():.2g}"
+    stage.finish(title, scale, units)
+    return stage.figure
+
+
+def plot_group_effects(association: xr.Dataset, target: str | None = None) -> Figure:
+    """The effect within and between groups of vertices, as two matrices.
+
+    Parameters
+    ----------
+    association : xarray.Dataset
+        A result of `associate`, whose vertices have groups.
+    target : str, optional
+        The target to draw; by default the one with the smallest p-value.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The effect size over the pairs, and their mean effect. A star marks a family-wise p-value of
+        at most 0.05, and a dot such a q-value.
+
+    Examples
+    --------
+    >>> found = je.associate(graphs, "score", by="block", permutations=99)
+    >>> je.plot_group_effects(found).savefig("groups.png")
+    """
+    trait = _chosen_trait(association, target, "group_p_value")
+    effects, units = _effects_to_draw(trait, "group", "group_mean")
+    sizes = np.where(np.isnan(effects), np.nan, trait["group_effect_size"].values)
+    is_named = reading.is_named(trait, "group")
+    is_family_wise = is_named & (trait["group_p_value"].values <= LEVEL)
+
+    figure, (size_ax, mean_ax) = style.panels(2, width=5.2, height=3.9)
+    style.own_color_bar(style.heatmap(size_ax, sizes, signed=False), "effect size")
+    style.own_color_bar(style.heatmap(mean_ax, effects), f"mean {units}")
+    for mask, marker, size in ((is_family_wise, "*", 70), (is_named & ~is_family_wise, "o", 12)):
+        rows, cols = np.nonzero(mask)
+        size_ax.scatter(cols, rows, size, "white", marker, edgecolors="black", linewidths=0.4)
+    for ax in (size_ax, mean_ax):
+        name_groups(ax, trait)
+    return figure
+
+
+def _effects_to_draw(trait: xr.Dataset, kind: str, otherwise: str) -> tuple[np.ndarray, str]:
+    """Those of each "vertex" or "group", as correlations if they are any; and their units."""
+    contrast = trait["contrast"].item()
+    unit, effects = reading.unit(trait), trait[otherwise].values
+    if f"{kind}_correlation_effect" in trait.data_vars:
+        unit, effects = "correlation", trait[f"{kind}_correlation_effect"].values
+    if kind == "vertex" and reading.has_many_classes(trait):
+        return effects, f"effect in {unit}, of the vertex's strongest class"
+    return effects, f"effect in {unit}, {style.label(contrast_phrase(trait, contrast), 36)}"
+
+
 def effect_network(association: xr.Dataset, target: str | None = None) -> Network:
     """The edges that a significant test points to, under a title that says which test."""
     trait = _chosen_trait(association, target)
-    tests = reading.locating_tests(trait)
+    tests = reading.significant_tests(trait)
     is_significant = trait["edge_p_value"].values <= LEVEL
-    if "cluster" in tests and is_significant.sum() < _FEW_EDGES:
+    if reading.has_local_cluster(trait) and is_significant.sum() < _FEW_EDGES:
         clusters = trait["cluster_rank"].values[trait["cluster_p_value"].values <= LEVEL]
         in_cluster = np.isin(trait["edge_cluster"], clusters)
         return _listed_network(trait, in_cluster, "edges of significant clusters")
-    if "edge" in tests:
+    if "edge" in tests and is_significant.sum() == reading.is_named(trait, "edge").sum():
         return _listed_network(trait, is_significant, "significant edges")
+    if reading.is_named(trait, "edge").any():
+        discovered = reading.is_named(trait, "edge")
+        return _listed_network(trait, discovered, "edges at a false discovery rate of 5%")
     if "component" in tests:
         return _component_network(trait)
     return _listed_network(trait, np.ones_like(is_significant), "edges (not shown to differ)")
@@ -135,7 +240,7 @@ def _listed_network(trait: xr.Dataset, mask: np.ndarray, chosen_from: str) -> Ne
         trait,
         rows[drawn],
         cols[drawn],
-        trait["edge_effect"].values[drawn],
+        reading.shown_effects(trait, "edge")[drawn],
         units=contrast_units(trait, contrast),
         title=trait["target"].item(),
         chosen_from=chosen_from,
@@ -150,8 +255,10 @@ def _component_network(trait: xr.Dataset) -> Network:
     return replace(network, chosen_from="edges of the component")
 
 
-def _chosen_trait(association: xr.Dataset, target: str | None) -> xr.Dataset:
-    association = style.holding(association, "vertex_p_value", "associate")
+def _chosen_trait(
+    association: xr.Dataset, target: str | None, needed: str = "vertex_p_value"
+) -> xr.Dataset:
+    association = style.holding(association, needed, "associate")
     traits = reading.by_target(association)
     if target is None:
         return traits[0]
@@ -170,7 +277,7 @@ def _edge_ends(trait: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _draw_edge_matrix(ax: Axes, trait: xr.Dataset) -> None:
-    """The listed edges' effects. Of too many vertices, only those of the strongest are drawn."""
+    """The edges' effects. Of too many vertices, only those of the strongest edges are drawn."""
     rows, cols = _edge_ends(trait)
     shown = np.arange(trait.sizes["vertex"])
     if len(shown) > style.MOST_CELLS:
@@ -178,16 +285,20 @@ def _draw_edge_matrix(ax: Axes, trait: xr.Dataset) -> None:
         shown = shown[np.isin(shown, strongest_first[: style.MOST_CELLS])]
     shown, group_sizes = style.by_group(shown, style.groups_of(trait))
 
+    effects = reading.shown_effects(trait, "edge")
+    if "pair" in trait.dims:
+        vertices = trait.indexes["vertex"]
+        rows, cols = (vertices.get_indexer(trait[end].values) for end in ("pair_from", "pair_to"))
+        effects = trait["pair_shrunk_effect"].values
     down = pd.Index(shown).get_indexer(rows)
     across = pd.Index(shown).get_indexer(cols)
     is_drawn = (down >= 0) & (across >= 0)
     matrix = np.zeros((len(shown), len(shown)))
-    matrix[down[is_drawn], across[is_drawn]] = trait["edge_effect"].values[is_drawn]
+    matrix[down[is_drawn], across[is_drawn]] = effects[is_drawn]
     directed = bool(trait.attrs.get("directed"))
     if not directed:
         matrix = matrix + matrix.T  # each edge is listed once, and none is a self-loop
 
     image = style.heatmap(ax, matrix)
     style.name_matrix(ax, schema.vertex_names(trait).iloc[shown], group_sizes, directed)
-    unit = weight_unit(schema.settings(trait)["weights"])
-    style.color_bar(ax.figure, image, ax, f"effect, in {unit}")
+    style.color_bar(ax.figure, image, ax, f"effect, in {reading.unit(trait)}")

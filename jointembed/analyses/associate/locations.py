@@ -1,101 +1,216 @@
-"""Where a trait lives: its vertices, edges, clusters and groups, with their effects."""
+"""Where a trait lives: its vertices, groups, edges and clusters, with their effects."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
+from scipy.stats import false_discovery_control
 
-from jointembed.analyses.associate import statistics
-from jointembed.analyses.associate.effect_graphs import EffectGraphs
+from jointembed.analyses.associate import shapes
+from jointembed.analyses.associate.combination import TESTS
+from jointembed.analyses.associate.effects import EffectSizes, PairEffects
+from jointembed.analyses.associate.flipping import Flipped, FlippedView, edge_bins
+from jointembed.analyses.associate.pair_sets import ALL, PairSets, VertexGroups
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.design.flips import p_values
-from jointembed.design.targets import Target
-from jointembed.graphs.whitening import incidence
 from jointembed.models.pattern import pairs_by_group
 
 # Significant edges are all listed, up to so many. More make a larger result.
 _MOST_EDGES = 100_000
 _DIRECTIONS = np.array(["out", "in"], object)
 
+Columns = dict[str, np.ndarray]
+
 
 @dataclass(frozen=True, eq=False)
 class Locations:
-    """The tables of one trait. An *effect* in them is a slope, in the weights' own units."""
+    """The tables of one trait. An *effect* in them is a slope, in the plain weights' units."""
 
-    graphs: EffectGraphs
-    target: Target
-    effect_graph: np.ndarray  # (contrast, pair), in standard units
-    slopes: np.ndarray  # (contrast, pair)
-    null: np.ndarray  # (1 + flip, test): the statistics
+    plain: FlippedView
+    flipped: Flipped
+    sizes: EffectSizes
+    effects: PairEffects
+    to_correlation: np.ndarray | None  # (pair,): the factor that gives a slope as a correlation's
+
+    @cached_property
+    def null(self) -> np.ndarray:
+        """(1 + flip, test): the statistics of the data, and then of each flip."""
+        flipped = self.flipped
+        by_test = {
+            "global": flipped.squares[:, ALL],
+            "whitened": flipped.whitened,
+            "component": flipped.component,
+            "vertex": self._set_statistics[:, self._sets.of_vertices].max(axis=1),
+            "edge": flipped.edge,
+            "cluster": flipped.cluster,
+            "total": flipped.sums[:, ALL],
+        }
+        return np.column_stack([by_test[test] for test in TESTS]).astype(float)
+
+    @property
+    def varies(self) -> np.ndarray:
+        """(pair,)."""
+        return self.plain.graphs.pair_scale > 0
 
     def n_edges_to_list(self, top: int) -> int:
         """All that are significant or in a cluster, and at least `top`, of those that vary."""
-        in_cluster = self._edge_statistics > statistics.cluster_threshold(self.target)
-        significant = self._family_p_values("edge", self._edge_statistics) <= LEVEL
-        n_notable = min(int((in_cluster | significant).sum()), _MOST_EDGES)
-        n_varying = int(np.count_nonzero(self.graphs.pair_scale))
-        return min(max(top, n_notable), n_varying)
+        pairs = self._pair_columns
+        is_notable = (pairs["cluster"] > 0) | (pairs["p_value"] <= LEVEL)
+        n_notable = min(int(is_notable.sum()), _MOST_EDGES)
+        return min(max(top, n_notable), int(self.varies.sum()))
 
     def dataset(
-        self, names: pd.Index, groups: pd.Series | None, n_clusters: int, n_edges: int
+        self, names: np.ndarray, kept: np.ndarray, n_clusters: int, n_edges: int
     ) -> xr.Dataset:
-        """`names` and `groups` have an entry for each vertex."""
-        sides = statistics.supervised_component(self.graphs, self.effect_graph)
-        rows, cols = self.graphs.pairs.ends
+        """`names` are the vertices', and `kept` is a mask of the pairs that the result has."""
+        sides = shapes.supervised_component(self.plain.graphs, self.plain.observed)
+        rows, cols = self._sets.pairs.ends
         # Only at pairs that vary, so that self-loops, and how pairs are stored, play no part.
-        outer = np.where(self.graphs.pair_scale > 0, sides[0][rows] * sides[-1][cols], 0)
-        contrast = np.abs(self.effect_graph @ outer).argmax()  # the one that fits it best
-        variables: dict[str, Any] = {"contrast": self._contrasts[contrast]}
+        outer = np.where(self.varies, sides[0][rows] * sides[-1][cols], 0)
+        contrast = np.abs(self.plain.observed @ outer).argmax()  # the one that fits it best
+        slopes = self.effects.slopes[contrast]
+        variables: dict[str, Any] = {
+            "contrast": self._contrasts[contrast],
+            "effect_size": _root(self.sizes.mean_squares[ALL]),
+            "effect_size_interval": ("bound", _root(self.sizes.interval)),
+            "mean_squared_effect": self.sizes.mean_squares[ALL],
+            "component_effect": slopes @ outer / (outer @ outer or 1),
+            "total_effect": slopes.sum(),
+        }
         for name, side in zip(("component", "target_component"), sides, strict=False):
             variables[name] = "vertex", side
-        variables["component_effect"] = self.slopes[contrast] @ outer / (outer @ outer or 1)
-        variables["total_effect"] = self.slopes[contrast].sum()
-        variables |= self._vertices()
-        variables |= self._edges(names.to_numpy(), n_edges)
+        variables |= _along("vertex", "vertex", self._vertex_columns())
+        pairs = {name: values[kept] for name, values in self._pair_columns.items()}
+        variables |= _along("pair", "pair", pairs)
+        variables |= _along("edge_rank", "edge", self._edge_columns(names, n_edges))
         variables |= self._clusters(n_clusters)
         tables = xr.Dataset(variables)
+        groups = self._sets.groups
         return tables if groups is None else tables.merge(self._groups(groups, contrast))
 
-    def _vertices(self) -> dict[str, Any]:
-        """The variables along `vertex`. A directed graph's are for each direction too.
+    # Vertices and groups
 
-        A vertex's score on a contrast is the sum of its row of the effect graph, in standard units.
-        Its statistic is the length of its scores over the contrasts. Its effect is the sum of its
-        pairs' slopes, and so the slope of its strength, on the contrast with its largest score.
+    @cached_property
+    def _set_statistics(self) -> np.ndarray:
+        """(1 + flip, set): the larger of two z-scores, for a set's sum and for its sum of squares.
+
+        The first sees pairs that all move one way, and the second those that move either way.
         """
-        # (contrast, vertex), as are the effects. If directed, sources are followed by targets.
-        scores = statistics.vertex_scores(self.graphs, self.effect_graph[None])[0]
-        sizes = np.linalg.norm(scores, axis=0)
-        strongest = np.abs(scores).argmax(axis=0)  # each vertex's contrast
-        effects = self.slopes @ incidence(self.graphs.pairs)
+        return np.maximum(_z_scores(self.flipped.sums**2), _z_scores(self.flipped.squares))
+
+    def _set_columns(self, family: slice) -> Columns:
+        """The tests of one family of sets, such as the vertices."""
+        varies = self.plain.graphs.varies_in_set[family]
+        null = self._set_statistics[:, family]
+        observed = null[0].astype(float)
+        # Sets in standard units have about the same null, so they share their flips for p-values
+        # that are fine enough for a false discovery rate.
+        alone = p_values(observed[varies], null[:, varies].ravel())
+        return {
+            "statistic": observed,
+            "p_value": np.where(varies, p_values(observed, null.max(axis=1)), 1),
+            "q_value": _q_values(alone, varies),
+            "effect_size": _root(self.sizes.mean_squares[family]),
+        }
+
+    def _vertex_columns(self) -> Columns:
+        """A vertex's effect is the slope of its strength, on the contrast in which that is clearest.
+
+        A directed graph's columns are for each direction too.
+        """
+        family = self._sets.of_vertices
+        strongest = np.abs(self._sets.sums(self.plain.observed)[:, family]).argmax(axis=0)
+        vertices = np.arange(len(strongest))
+
+        def sums(slopes: np.ndarray) -> np.ndarray:
+            return self._sets.sums(slopes)[:, family][strongest, vertices]
+
+        columns = self._set_columns(family)
+        columns["effect"] = sums(self.effects.slopes)
+        columns["contrast"] = self._contrasts[strongest]
+        space = self._sets.pairs.space
+        if self.to_correlation is not None:
+            total = sums(self.effects.slopes * self.to_correlation)
+            columns["correlation_effect"] = total / (space.n_vertices - 1)
+        return _by_direction(columns) if space.directed else columns
+
+    def _groups(self, groups: VertexGroups, contrast: int) -> xr.Dataset:
+        """The tests within and between the groups of vertices, and the effects of one contrast."""
+        family = self._sets.of_groups
+        n_pairs = pairs_by_group(
+            np.bincount(groups.codes[groups.codes >= 0]), groups.space.directed
+        )
+
+        def sums(slopes: np.ndarray) -> np.ndarray:
+            return groups.space.unpack(self._sets.sums(slopes[[contrast]])[0, family])
+
+        columns = self._set_columns(family)
+        matrices = {name: groups.space.unpack(values) for name, values in columns.items()}
+        matrices["sum"] = sums(self.effects.slopes)
+        matrices["mean"] = matrices["sum"] / n_pairs
+        if self.to_correlation is not None:
+            matrices["correlation_effect"] = (
+                sums(self.effects.slopes * self.to_correlation) / n_pairs
+            )
+        dims = ("row_group", "col_group")
+        tables = {f"group_{name}": (dims, matrix) for name, matrix in matrices.items()}
+        return xr.Dataset(tables, dict.fromkeys(dims, groups.labels))
+
+    # Edges and clusters
+
+    @cached_property
+    def _pair_columns(self) -> Columns:
+        """Each pair's test, and its effect on its strongest contrast."""
+        sizes = np.linalg.norm(self.plain.observed, axis=0)
+        strongest = np.abs(self.plain.observed).argmax(axis=0)
+
+        def of_strongest(values: np.ndarray) -> np.ndarray:
+            return np.take_along_axis(values, strongest[None], axis=0)[0]
+
+        effects = self.effects
+        shrunk, errors = of_strongest(effects.shrunk), of_strongest(effects.standard_errors)
         columns = {
             "statistic": sizes,
-            "p_value": self._family_p_values("vertex", sizes),
-            "effect": effects[strongest, np.arange(len(sizes))],
+            "p_value": p_values(sizes, self.flipped.edge),
+            "q_value": _q_values(self._pooled_p_values(sizes[self.varies]), self.varies),
+            "effect": of_strongest(effects.slopes),
+            "standard_error": errors,
+            "shrunk_effect": shrunk,
+            "effect_interval": shrunk[:, None] + np.outer(errors, [-1, 1]) * effects.quantile,
+            "standardized_effect": shrunk * of_strongest(effects.to_standard),
             "contrast": self._contrasts[strongest],
+            "cluster": self._cluster_numbers(sizes),
         }
-        if self.graphs.pairs.space.directed:
-            columns = _by_direction(columns)
-        return {f"vertex_{name}": ("vertex", values) for name, values in columns.items()}
+        if self.to_correlation is not None:
+            columns["correlation_effect"] = shrunk * self.to_correlation
+        return columns
 
-    def _edges(self, names: np.ndarray, count: int) -> dict[str, Any]:
-        """The variables along `edge_rank`: the `count` strongest of the pairs that vary."""
-        varying = np.flatnonzero(self.graphs.pair_scale)
-        listed = varying[np.argsort(-self._edge_statistics[varying], kind="stable")[:count]]
+    def _pooled_p_values(self, sizes: np.ndarray) -> np.ndarray:
+        """The share of all flips' varying pairs that are in the bin of each size, or above it."""
+        counts = self.flipped.edge_counts.sum(axis=0)
+        at_least = np.cumsum(counts[::-1])[::-1].clip(min=1)
+        shares = at_least / (len(self.flipped.edge) * len(sizes))
+        return shares[edge_bins(self.plain.target, sizes)].clip(max=1)
+
+    def _edge_columns(self, names: np.ndarray, count: int) -> Columns:
+        """Those of the `count` strongest pairs that vary."""
+        pairs, varying = self._pair_columns, np.flatnonzero(self.varies)
+        listed = varying[np.argsort(-pairs["statistic"][varying], kind="stable")[:count]]
         one_end, other_end = self._vertices_of_pairs
-        columns = {
-            "row": names[one_end[listed]],
-            "col": names[other_end[listed]],
-            "statistic": self._edge_statistics[listed],
-            "p_value": self._family_p_values("edge", self._edge_statistics[listed]),
-            "effect": self._edge_effects[listed],
-            "contrast": self._contrasts[self._strongest_contrasts[listed]],
-            "cluster": self._cluster_of_pair[listed],
-        }
-        return {f"edge_{name}": ("edge_rank", values) for name, values in columns.items()}
+        ends = {"row": names[one_end[listed]], "col": names[other_end[listed]]}
+        return ends | {name: values[listed] for name, values in pairs.items()}
+
+    def _cluster_numbers(self, sizes: np.ndarray) -> np.ndarray:
+        """(pair,): clusters count from 1, the largest first, and 0 is none."""
+        mask = sizes > shapes.cluster_threshold(self.plain.target)
+        edges = shapes.clustered_edges(self._sets.pairs, mask[None])
+        by_size = np.argsort(-np.bincount(edges.cluster), kind="stable")
+        ranks = np.argsort(by_size) + 1
+        of_pair = np.zeros(len(mask), int)
+        of_pair[edges.pair] = ranks[edges.cluster]
+        return of_pair
 
     def _clusters(self, count: int) -> dict[str, Any]:
         """The variables of the `count` largest clusters, and each vertex's cluster.
@@ -103,9 +218,10 @@ class Locations:
         A cluster's statistic is its number of edges, and its effect is the mean size of their
         slopes. Ranks beyond the last cluster have no edges.
         """
-        of_pair = self._cluster_of_pair
+        pairs = self._pair_columns
+        of_pair = pairs["cluster"]
         clustered = of_pair > 0
-        of_vertex = np.zeros(self.graphs.pairs.space.n_vertices, int)
+        of_vertex = np.zeros(self._sets.pairs.space.n_vertices, int)
         for vertices in self._vertices_of_pairs:
             of_vertex[vertices[clustered]] = of_pair[clustered]
 
@@ -116,68 +232,59 @@ class Locations:
         columns = {
             "edges": n_edges,
             "vertices": by_cluster(of_vertex),
-            "p_value": self._family_p_values("cluster", n_edges),
-            "effect": by_cluster(of_pair, np.abs(self._edge_effects)) / np.maximum(n_edges, 1),
+            "p_value": p_values(n_edges, self.flipped.cluster),
         }
-        tables = {f"cluster_{name}": ("cluster_rank", values) for name, values in columns.items()}
-        return tables | {"vertex_cluster": ("vertex", of_vertex)}
-
-    def _groups(self, groups: pd.Series, contrast: int) -> xr.Dataset:
-        """The effects of one contrast, within and between the groups of vertices."""
-        space = self.graphs.pairs.space
-        codes, labels = pd.factorize(groups, sort=True)
-        # Vertices without a group have the code −1, and so gather in a last one, which is dropped.
-        sums = np.zeros((len(labels) + 1, len(labels) + 1))
-        one_end, other_end = self._vertices_of_pairs
-        np.add.at(sums, (codes[one_end], codes[other_end]), self.slopes[contrast])
-        sums = sums[:-1, :-1]
-        if not space.directed:
-            sums = sums + sums.T - np.diag(sums.diagonal())
-        n_pairs = pairs_by_group(np.bincount(codes[codes >= 0]), space.directed)
-        dims = ("row_group", "col_group")
-        tables = {"group_sum": (dims, sums), "group_mean": (dims, sums / n_pairs)}
-        return xr.Dataset(tables, dict.fromkeys(dims, labels.to_numpy()))
-
-    def _family_p_values(self, test: str, observed: np.ndarray) -> np.ndarray:
-        """Against the largest of each flip, so that they hold over the whole family."""
-        return p_values(observed, self.null[:, statistics.TESTS.index(test)])
-
-    @cached_property
-    def _edge_statistics(self) -> np.ndarray:
-        return np.linalg.norm(self.effect_graph, axis=0)
-
-    @cached_property
-    def _cluster_of_pair(self) -> np.ndarray:
-        """(pair,): clusters count from 1, the largest first, and 0 is none."""
-        mask = self._edge_statistics > statistics.cluster_threshold(self.target)
-        edges = statistics.clustered_edges(self.graphs.pairs, mask[None])
-        by_size = np.argsort(-np.bincount(edges.cluster), kind="stable")
-        ranks = np.argsort(by_size) + 1
-        of_pair = np.zeros(len(mask), int)
-        of_pair[edges.pair] = ranks[edges.cluster]
-        return of_pair
-
-    @cached_property
-    def _strongest_contrasts(self) -> np.ndarray:
-        """(pair,)."""
-        return np.abs(self.effect_graph).argmax(axis=0)
+        for name in ("effect", "shrunk_effect"):
+            columns[name] = by_cluster(of_pair, np.abs(pairs[name])) / np.maximum(n_edges, 1)
+        return _along("cluster_rank", "cluster", columns) | {
+            "vertex_cluster": ("vertex", of_vertex)
+        }
 
     @property
-    def _edge_effects(self) -> np.ndarray:
-        """(pair,): each one's slope on its strongest contrast."""
-        return np.take_along_axis(self.slopes, self._strongest_contrasts[None], axis=0)[0]
+    def _sets(self) -> PairSets:
+        return self.plain.graphs.sets
 
     @property
     def _vertices_of_pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        pairs = self.graphs.pairs
+        pairs = self._sets.pairs
         return pairs.space.vertices_at(*pairs.ends)
 
     @property
     def _contrasts(self) -> np.ndarray:
-        return np.array(self.target.contrasts, object)
+        return np.array(self.plain.target.contrasts, object)
 
 
-def _by_direction(stacked: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _z_scores(squares: np.ndarray) -> np.ndarray:
+    """Each column of (1 + flip, set) in its own standard units.
+
+    The cube root of a sum of squares is nearly normal, however many terms it has.
+    """
+    roots = np.cbrt(squares)
+    spreads = roots.std(axis=0)
+    return (roots - roots.mean(axis=0)) / np.where(spreads > 0, spreads, np.inf)
+
+
+def _q_values(of_tested: np.ndarray, is_tested: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's, from the p-values of those in the mask. The others get 1."""
+    q_values = np.ones(len(is_tested))
+    q_values[is_tested] = false_discovery_control(of_tested)
+    return q_values
+
+
+def _root(mean_squares: np.ndarray) -> np.ndarray:
+    """A standardised effect lies between −1 and 1."""
+    return np.sqrt(np.clip(mean_squares, 0, 1))
+
+
+def _along(dim: str, prefix: str, columns: Columns) -> dict[str, Any]:
+    """As variables. One with two axes is an interval."""
+    return {
+        f"{prefix}_{name}": ((dim, "bound")[: values.ndim], values)
+        for name, values in columns.items()
+    }
+
+
+def _by_direction(stacked: Columns) -> Columns:
     """Each vertex's columns for the direction that changes more, and then for each direction.
 
     The `stacked` columns have every vertex as a source, and then every vertex as a target.

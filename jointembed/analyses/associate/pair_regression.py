@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jointembed.errors import InputError
-from jointembed.graphs.passes import Passes
-from jointembed.graphs.tables import PairTables, first_moments
+from jointembed.features.pair_tables import ViewPasses
+from jointembed.graphs.tables import PairTable, first_moments
 from jointembed.reduction import Sum
 
 # The driver and each worker hold this many sums in float64, which is 1 GB.
@@ -28,10 +28,12 @@ class PairRegression(NamedTuple):
     coefficients: np.ndarray  # (rank, pair): on the covariates' basis
     residual_squares: np.ndarray  # (pair,): what those leave, and exactly 0 if that is rounding
     slopes: np.ndarray  # (contrast, pair): on each contrast alone, beyond the covariates
+    contrast_squares: np.ndarray  # (contrast, pair): cᵀ c, or infinite if the slope is unknown
+    n_graphs: np.ndarray  # (pair,): how many have it
 
 
 def regress_pairs(
-    passes: Passes, n_pairs: int, basis: np.ndarray, contrasts: np.ndarray
+    passes: ViewPasses, n_pairs: int, basis: np.ndarray, contrasts: np.ndarray
 ) -> PairRegression:
     """One pass, or two if pairs are missing.
 
@@ -40,7 +42,7 @@ def regress_pairs(
     basis : (graph, rank)
         B, with the intercept first.
     contrasts : (graph, contrast)
-        Each is orthogonal to B.
+        Each is orthogonal to B. There may be none.
     """
     n_graphs, rank = basis.shape
     n_contrasts = contrasts.shape[1]
@@ -57,8 +59,8 @@ def regress_pairs(
     if len(incomplete):
         _check_size(rank * columns.shape[1] * len(incomplete), rank, n_contrasts)
         lost = passes(partial(_products_where_missing, incomplete, rank), columns).total
-        lost_products = lost[:, :-n_contrasts].reshape(len(incomplete), rank, -1)
-        lost_squares = lost[:, -n_contrasts:]
+        lost_products = lost[:, : rank * columns.shape[1]].reshape(len(incomplete), rank, -1)
+        lost_squares = lost[:, rank * columns.shape[1] :]
         # Over all graphs, Bᵀ B = I and Bᵀ c = 0. The tiny ridge keeps the system solvable.
         gram = (1 + 1e-12) * np.eye(rank) - lost_products[..., :rank]  # (pair, rank, rank)
         cross = -lost_products[..., rank:]  # Bᵀ c (pair, rank, contrast)
@@ -75,9 +77,12 @@ def regress_pairs(
     residual_squares[~varies] = 0
     numerators[:, ~varies] = 0
     # A contrast that does not vary among a pair's graphs gets a slope of 0.
-    is_rounding = denominators <= 1e-9 * contrast_squares + 1e-18 * contrast_squares.max()
+    is_rounding = denominators <= 1e-9 * contrast_squares + 1e-18 * contrast_squares.max(initial=0)
     denominators[is_rounding] = np.inf
-    return PairRegression(coefficients, residual_squares, numerators / denominators)
+    slopes = numerators / denominators
+    return PairRegression(
+        coefficients, residual_squares, slopes, denominators, n_graphs - moments.missing[0]
+    )
 
 
 def _check_size(n_sums: int, rank: int, n_contrasts: int) -> None:
@@ -89,7 +94,7 @@ def _check_size(n_sums: int, rank: int, n_contrasts: int) -> None:
 
 
 def _products_where_missing(
-    incomplete: np.ndarray, rank: int, tables: PairTables, columns: np.ndarray
+    incomplete: np.ndarray, rank: int, table: PairTable, columns: np.ndarray
 ) -> Sum:
     """(incomplete pair, product): sums over the graphs that lack each pair.
 
@@ -98,7 +103,7 @@ def _products_where_missing(
     """
     with_basis = (columns[:, :rank, None] * columns[:, None]).reshape(len(columns), -1)
     products = np.hstack([with_basis, columns[:, rank:] ** 2])
-    missing = tables[0].missing
+    missing = table.missing
     if missing is None:
         return Sum(np.zeros((len(incomplete), products.shape[1])))
     return Sum(missing[:, incomplete].T @ products)

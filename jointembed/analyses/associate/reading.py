@@ -9,6 +9,10 @@ import xarray as xr
 
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.design.targets import AGAINST_THE_REST
+from jointembed.reports.wording import weight_unit
+
+# A cluster that reaches more than this share of the vertices says nothing of where an effect is.
+_WIDEST_CLUSTER = 0.5
 
 
 def by_target(result: xr.Dataset) -> list[xr.Dataset]:
@@ -24,11 +28,42 @@ def is_found(trait: xr.Dataset) -> bool:
     return float(trait["family_p_value"]) <= LEVEL
 
 
-def locating_tests(trait: xr.Dataset) -> list[str]:
-    """The tests that may say where the trait lies: the significant ones, if it was found at all."""
+def significant_tests(trait: xr.Dataset) -> list[str]:
+    """None, unless the trait was found at all."""
     if not is_found(trait):
         return []
     return trait["test"].values[trait["test_p_value"].values <= LEVEL].tolist()
+
+
+def is_named(trait: xr.Dataset, kind: str) -> np.ndarray:
+    """A mask of each "vertex", "group" or "edge" that is significant by its p-value or q-value."""
+    p_values = trait[f"{kind}_p_value"]
+    least = np.minimum(p_values.values, trait.get(f"{kind}_q_value", p_values).values)
+    return (least <= LEVEL) & is_found(trait)
+
+
+def has_local_cluster(trait: xr.Dataset) -> bool:
+    """Whether the largest cluster is significant, and small enough to be a place."""
+    is_small = trait["cluster_vertices"].values[0] <= _WIDEST_CLUSTER * trait.sizes["vertex"]
+    return "cluster" in significant_tests(trait) and bool(is_small)
+
+
+def strongest_vertices(trait: xr.Dataset) -> np.ndarray:
+    """Their positions, by their p-values and then by their statistics."""
+    return np.lexsort([-trait["vertex_statistic"].values, trait["vertex_p_value"].values])
+
+
+def shown_effects(trait: xr.Dataset, kind: str) -> np.ndarray:
+    """Those of each "edge" or "cluster", which are shrunk if the result has them so."""
+    return trait.get(f"{kind}_shrunk_effect", trait[f"{kind}_effect"]).values
+
+
+def unit(trait: xr.Dataset) -> str:
+    return weight_unit(trait.attrs["weights"])
+
+
+def wide_weights(trait: xr.Dataset) -> str:
+    return trait["wide_weights"].item() if "wide_weights" in trait else trait.attrs["weights"]
 
 
 def has_many_classes(trait: xr.Dataset) -> bool:

@@ -1,40 +1,54 @@
-"""Is a trait in the graphs, and where? Five tests share their flips, and are then combined."""
+"""Is a trait in the graphs, where, and how large?
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any, NamedTuple
+| Module            | Its job                                                             |
+|-------------------|---------------------------------------------------------------------|
+| `pair_regression` | Each pair's fit to the covariates, and its slope on a target        |
+| `effect_graphs`   | Standardising the graphs, and mixing them by a target               |
+| `pair_sets`       | The pairs of a vertex, or between two groups of vertices            |
+| `flipping`        | The statistics of the data and of each flip, with those of `shapes` |
+| `combination`     | The tests, and their one p-value                                    |
+| `effects`         | Effect sizes, standard errors and shrinkage                         |
+| `locations`       | The tables of vertices, groups, edges and clusters                  |
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.associate import statistics
+from jointembed.analyses.associate.combination import significance
 from jointembed.analyses.associate.effect_graphs import EffectGraphs, standardize
+from jointembed.analyses.associate.effects import effect_sizes, pair_effects
+from jointembed.analyses.associate.flipping import FlippedView, flip
 from jointembed.analyses.associate.locations import Locations
-from jointembed.analyses.associate.pair_regression import regress_pairs
-from jointembed.analyses.associate.settings import AssociateSettings
-from jointembed.analyses.associate.statistics import TESTS
+from jointembed.analyses.associate.pair_regression import PairRegression, regress_pairs
+from jointembed.analyses.associate.pair_sets import PairSets, VertexGroups
+from jointembed.analyses.associate.settings import AssociateSettings, TableSettings
+from jointembed.analyses.associate.tables import table_of
 from jointembed.analyses.inference.all_pairs import SurveyedGraphs
 from jointembed.analyses.inference.analysis import analyse_collection, is_result
 from jointembed.analyses.inference.sample import Sample
-from jointembed.analyses.request import Request, takes
-from jointembed.cluster.resources import usable_cores
-from jointembed.design.flips import batch_size, p_values, resample
+from jointembed.analyses.inspection import needing_whole_result
+from jointembed.analyses.request import Request, protect, takes
 from jointembed.design.study import Design
 from jointembed.design.targets import Target
 from jointembed.errors import InputError, listing
-from jointembed.graphs.passes import Checkpoint, step_name
-from jointembed.graphs.whitening import entries_per_graph
-from jointembed.runner import LocalRunner
+from jointembed.features.pair_tables import ViewPasses, table_passes
+from jointembed.features.weightings import Weighting, weighting_of
+from jointembed.features.weights import WeightMap
+from jointembed.graphs import Graphs
+from jointembed.graphs.passes import step_name
+from jointembed.store.location import absolute
+from jointembed.store.results import ResultOrPath, as_result, write_file
+from jointembed.store.tables import to_csv
 
 # Each contrast takes an effect graph in every flip, so time and memory grow with this.
 _MOST_CONTRASTS = 100
-# The numbers in the effect graphs whose statistics are taken together. More save calls, until they
-# outgrow the processor's cache.
-_ENTRIES_IN_CACHE = 2**20
-# So many extra flips set the scale of graphs that are weighted anew. More are steadier, and take
-# longer.
-_SCALING_FLIPS = 32
 # A warning names a graph that is this many times as long as the median one. A lower limit would
 # name ordinary graphs, where weights have long tails.
 _OUTLYING = 8
@@ -44,8 +58,8 @@ _OUTLYING = 8
 def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Dataset:
     """Test whether each target shows anywhere in the graphs, and find where.
 
-    Five tests look for a component, a vertex, an edge, a cluster of edges and a change
-    in the total. Their smallest p-value is itself tested on the same flips.
+    Two tests add up small changes in all pairs. Five more look for a component, a vertex, an edge,
+    a cluster of edges and a change in the total. All are combined on the same flips.
 
     Parameters
     ----------
@@ -57,23 +71,71 @@ def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Da
     Returns
     -------
     xarray.Dataset
-        It holds `p_value(target)`, `test_p_value(target, test)`, the supervised
-        `component(target, vertex)`, and tables of vertices, edges and clusters with family-wise
-        p-values and effects. Directed graphs also give `target_component`, and `vertex_direction`:
-        whether a vertex's pairs "out" or "in" change more.
+        It holds `p_value(target)`, `test_p_value(target, test)`, `effect_size(target)`, the
+        supervised `component(target, vertex)`, and tables of vertices, groups, edges and clusters
+        with p-values, q-values and effects. Directed graphs also give `target_component`, and
+        `vertex_direction`: whether a vertex's pairs "out" or "in" change more.
 
     Examples
     --------
     >>> found = je.associate(graphs, ["score", "kind"], permutations=99)
     >>> found["test_p_value"].shape, found["component"].shape
-    ((2, 5), (2, 20))
+    ((2, 7), (2, 20))
     """
     request = Request(AssociateSettings, {"target": target, **options}, graphs)
     if is_result(graphs):
         raise InputError("`associate` reads the graphs themselves. Give the collection, not a fit.")
-    transforms = [request.settings.weights]
     work = partial(_association, request.settings)
-    return analyse_collection(request, "association", work, graphs, transforms)
+    choose = partial(_weighting, request.settings.weights)
+    return analyse_collection(request, "association", work, graphs, choose)
+
+
+def table(
+    result: ResultOrPath,
+    of: str = "vertices",
+    *,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """List the tests and effects of all an association's vertices, groups or edges.
+
+    Parameters
+    ----------
+    result : xarray.Dataset, str or path
+        A result of `associate`.
+    of : {"vertices", "groups", "edges"}, optional
+        What each row is about.
+    output : str or path, optional
+        A CSV file to write.
+    overwrite : bool, optional
+        Replace an output that jointembed wrote.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each target and each vertex, pair of groups or pair of vertices. Its columns are
+        the variables that begin with `vertex_`, `group_` or `pair_`.
+
+    Examples
+    --------
+    >>> found = je.associate(graphs, "score", permutations=99)
+    >>> len(je.table(found, "vertices"))
+    20
+    """
+    settings = TableSettings.build({"of": of})
+    if output and not os.fspath(output).lower().endswith(".csv"):
+        raise InputError(f"The table is written as CSV. Name the output like {settings.of}.csv.")
+    if output:
+        protect(absolute(output), result)
+    with needing_whole_result():
+        rows = table_of(as_result(result, "association"), settings.of)
+    if output:
+        write_file(to_csv(rows).encode(), absolute(output), overwrite)
+    return rows
+
+
+def _weighting(asked: str, graphs: Graphs) -> Weighting:
+    return weighting_of(graphs, [asked]).for_tests()
 
 
 def _association(
@@ -83,29 +145,41 @@ def _association(
 
     All targets get the same flips, so their p-values can be combined over tests and targets.
     """
-    vertices = surveyed.graphs.vertices
+    vertices, space = surveyed.graphs.vertices, surveyed.pairs.space
     groups = schema.vertex_groups(vertices, settings.by)
+    sets = PairSets(
+        surveyed.pairs, None if groups is None else VertexGroups.of(groups, space.directed)
+    )
     for target in design.targets:
         _check_size(target)
-    located: dict[str, Locations] = {}
+    located = {}
     for targets in _with_the_same_covariates(design):
-        located |= _locate(sample, design, targets, surveyed)
+        for locations in _locate(sample, design, targets, surveyed, sets):
+            located[locations.plain.target.name] = locations
     by_target = [located[name] for name in settings.targets]
 
+    names = vertices.index.to_numpy()
+    kept = np.any([locations.varies for locations in by_target], axis=0)
     n_edges = max(locations.n_edges_to_list(settings.top) for locations in by_target)
-    tables = [
-        locations.dataset(vertices.index, groups, settings.top, n_edges) for locations in by_target
-    ]
-    result = _significance(np.array([locations.null for locations in by_target]))
-    result["spread_p_value"] = "target", [design.spread_p_value(each) for each in design.targets]
+    tables = [locations.dataset(names, kept, settings.top, n_edges) for locations in by_target]
+    one_end, other_end = space.vertices_at(*surveyed.pairs.ends)
+    wide = [_wide_weights(design, target, surveyed.weighting) for target in design.targets]
+
+    result = significance(np.array([locations.null for locations in by_target])).assign(
+        spread_p_value=("target", [design.spread_p_value(target) for target in design.targets]),
+        wide_weights=("target", np.array(wide, object)),
+        pair_from=("pair", names[one_end[kept]]),
+        pair_to=("pair", names[other_end[kept]]),
+    )
     result = result.merge(xr.concat(tables, "target", data_vars="all"))
     result = result.assign_coords(
         edge_rank=np.arange(result.sizes["edge_rank"]) + 1,
         cluster_rank=np.arange(result.sizes["cluster_rank"]) + 1,
         target=np.array(settings.targets, object),
-        test=np.array(TESTS, object),
+        bound=np.array(["low", "high"], object),
     )
     result = schema.with_labels(sample.label(result, design), "vertex", vertices)
+    result.attrs["weights"] = surveyed.weighting.plain
     return result if groups is None else result.assign_attrs(by=groups.name)
 
 
@@ -126,95 +200,53 @@ def _with_the_same_covariates(design: Design) -> list[list[Target]]:
     return list(sets.values())
 
 
+def _wide_weights(design: Design, target: Target, weighting: Weighting) -> str:
+    """Noise shifts the wide weights, so they cannot be tested for a target that it goes with."""
+    return weighting.plain if design.noise_goes_with(target) else weighting.wide
+
+
 def _locate(
-    sample: Sample, design: Design, targets: list[Target], surveyed: SurveyedGraphs
-) -> dict[str, Locations]:
-    """One regression gives the slopes of all pairs on all these targets. Each is then tested."""
+    sample: Sample, design: Design, targets: list[Target], surveyed: SurveyedGraphs, sets: PairSets
+) -> Iterator[Locations]:
+    """One regression in each view gives the slopes of all pairs on all these targets."""
+    weighting, pairs = surveyed.weighting, surveyed.pairs
     basis = design.basis_of(targets[0])
     contrasts = np.hstack([target.beyond(basis) for target in targets])
-    regression = regress_pairs(surveyed.passes, len(surveyed.pairs), basis, contrasts)
-    graphs = standardize(surveyed.passes, surveyed.pairs, basis, regression)
-    _warn_of_outlier(sample, graphs.lengths)
 
-    located = {}
-    first_contrast = 0
+    @cache
+    def regression(name: str) -> PairRegression:
+        if name in weighting.views:
+            return regress_pairs(surveyed.view(name), len(pairs), basis, contrasts)
+        passes = table_passes(surveyed.graphs, pairs, [WeightMap(name)], keep=False)
+        return regress_pairs(ViewPasses(passes), len(pairs), basis, contrasts)
+
+    @cache
+    def graphs(name: str) -> EffectGraphs:
+        return standardize(surveyed.view(name), sets, basis, regression(name))
+
+    _warn_of_outlier(sample, graphs(weighting.plain).lengths)
+    to_correlation = None
+    if weighting.as_correlations:
+        # Fisher's z is nearly linear over a pair's range, with the ratio of the spreads as its slope.
+        of_plain = regression(weighting.plain).residual_squares
+        of_correlations = regression(weighting.as_correlations).residual_squares
+        to_correlation = np.sqrt(of_correlations / np.where(of_plain > 0, of_plain, np.inf))
+    rows = slice(0, 0)  # a target's among the contrasts
     for target in targets:
-        step = step_name(
-            "flips", sample.covariates.index, basis, design.units.of_graph, target.values
+        rows = slice(rows.stop, rows.stop + len(target.contrasts))
+        plain = wide = FlippedView(graphs(weighting.plain), design, target)
+        if (name := _wide_weights(design, target, weighting)) != weighting.plain:
+            wide = FlippedView(graphs(name), design, target)
+        ids, units = sample.covariates.index, design.units.of_graph
+        step = step_name("flips", ids, basis, units, target.values)
+        flipped = flip(plain, wide, surveyed.checkpoint.under(step))
+        yield Locations(
+            plain=plain,
+            flipped=flipped,
+            sizes=effect_sizes(wide, flipped),
+            effects=pair_effects(plain, flipped, regression(weighting.plain), rows),
+            to_correlation=to_correlation,
         )
-        tested = _test(graphs, design, target, surveyed.checkpoint.under(step))
-        slopes = regression.slopes[first_contrast : first_contrast + len(target.contrasts)]
-        first_contrast += len(target.contrasts)
-        located[target.name] = Locations(graphs, target, tested.effect_graph, slopes, tested.null)
-    return located
-
-
-class _TestedTarget(NamedTuple):
-    effect_graph: np.ndarray  # (contrast, pair)
-    null: np.ndarray  # (1 + flip, test): the statistics of the data, and then of each flip
-
-
-def _test(
-    graphs: EffectGraphs, design: Design, target: Target, checkpoint: Checkpoint
-) -> _TestedTarget:
-    """Each pass makes a batch of effect graphs, whose statistics are taken in threads here."""
-    n_flips = design.settings.permutations
-    n_contrasts, n_pairs = len(target.contrasts), len(graphs.pairs)
-    entries_per_flip = max(n_pairs, len(design)) * n_contrasts
-    flips_per_part = max(1, _ENTRIES_IN_CACHE // entries_per_graph(graphs.pairs) // n_contrasts)
-    runner = graphs.passes.runner
-    threads = runner if isinstance(runner, LocalRunner) else LocalRunner(usable_cores())
-
-    flips = design.flips(target, graphs.lengths)
-    residuals = flips.residuals(target.beyond(graphs.basis))
-    # A class that the covariates determine leaves only rounding, and becomes 0.
-    lengths = np.linalg.norm(residuals, axis=0)
-    residuals *= np.sqrt(target.weights) / np.where(lengths > 1e-9 * lengths.max(), lengths, np.inf)
-
-    def effect_graphs(signs: np.ndarray) -> np.ndarray:
-        flipped = flips.flipped(residuals, signs).reshape(len(design), -1)
-        return graphs(flips.on_graphs(flipped)).reshape(len(signs), n_contrasts, n_pairs)
-
-    scale = 1.0
-    if design.units.count < len(design) or design.has_unequal_spread(target):
-        # The graphs are then not weighted as they were standardised. Extra flips show the scale
-        # that brings the entries back to z-scores, which the clusters' threshold needs.
-        n_extra = min(_SCALING_FLIPS, batch_size(entries_per_flip))
-        extra = effect_graphs(flips.signs(range(n_flips + 1, n_flips + 1 + n_extra)))
-        expected_squares = target.weights.sum() * graphs.total_variance * n_extra
-        scale = float(np.sqrt(expected_squares / (np.sum(extra**2) or 1)))
-
-    def statistic(signs: np.ndarray) -> np.ndarray:
-        effects = effect_graphs(signs)
-        effects *= scale
-        parts = np.split(effects, range(flips_per_part, len(effects), flips_per_part))
-        of_part = partial(statistics.statistics, graphs, statistics.cluster_threshold(target))
-        return np.vstack(list(threads.map(of_part, parts, f"testing {target.name}")))
-
-    null = resample(flips, n_flips, statistic, entries_per_flip, checkpoint)
-    [effect_graph] = effect_graphs(flips.signs(range(1))) * scale
-    return _TestedTarget(effect_graph, null)
-
-
-def _significance(nulls: np.ndarray) -> xr.Dataset:
-    """Non-parametric combination of the statistics `nulls` (target, 1 + flip, test).
-
-    Every flip gets a p-value for each test, as if it were the data. A target's p-value is the
-    share of flips whose combined p-values are as extreme as the data's. Its family-wise one
-    compares it with the most extreme target of each flip, as in Westfall and Young's minP.
-    """
-    by_test = np.apply_along_axis(lambda null: p_values(null, null), 1, nulls)
-    # All targets are ranked together, so that their ranks can be compared within a flip.
-    ranks = statistics.combined(by_test.reshape(-1, len(TESTS))).reshape(nulls.shape[:2])
-    observed_ranks = ranks[:, :1]
-    return xr.Dataset(
-        {
-            "p_value": ("target", (ranks >= observed_ranks).mean(axis=1)),
-            "family_p_value": ("target", (ranks.max(axis=0) >= observed_ranks).mean(axis=1)),
-            "test_p_value": (("target", "test"), by_test[:, 0]),
-            "test_statistic": (("target", "test"), nulls[:, 0]),
-        }
-    )
 
 
 def _warn_of_outlier(sample: Sample, lengths: np.ndarray) -> None:

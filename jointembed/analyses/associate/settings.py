@@ -1,13 +1,13 @@
 """Options of `associate`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from jointembed.analyses.inference.settings import By, Top, TraitSettings
 from jointembed.design.settings import Permutations, References
-from jointembed.features.weights import WEIGHTS_HELP, WeightsName
-from jointembed.settings import REPEATABLE
+from jointembed.features.weights import AUTO, WeightsOrAuto
+from jointembed.settings import REPEATABLE, Settings
 
 
 class AssociateSettings(TraitSettings):
@@ -21,7 +21,9 @@ class AssociateSettings(TraitSettings):
         description="The class that effects are measured from, as in dx=TC; by default one that is "
         "named like a control. May be repeated.",
     )
-    weights: WeightsName = Field("raw", description=WEIGHTS_HELP)
+    weights: WeightsOrAuto = Field(
+        AUTO, description="Transform of the edge weights; auto chooses by the kind of weights."
+    )
     permutations: Permutations = Field(999, ge=1, description="Sign flips, which all tests share.")
     top: Top = 10
     by: By = None
@@ -33,3 +35,9 @@ class AssociateSettings(TraitSettings):
     @property
     def references(self) -> tuple[str, ...]:
         return self.reference
+
+
+class TableSettings(Settings):
+    of: Literal["vertices", "groups", "edges"] = Field(
+        "vertices", description="What each row is about."
+    )

@@ -137,7 +137,7 @@ def _classification(
         observed=("graph", names[classes]),
         fold=("graph", fold_of_graph + 1),
     )
-    result.attrs |= {"permutations": settings.permutations, "tested_raw": bool(for_test)}
+    result.attrs |= {"permutations": settings.permutations, "tested_plain": bool(for_test)}
     if has_scores:
         result = result.assign(_tables_by_class(predictions[""], classes, names))
         # The neighbours in a kernel would be the collection itself, which is too much to store.
@@ -239,6 +239,8 @@ def _with_model(
 ) -> xr.Dataset:
     """Add the calibrated classifier of all graphs, as `predict` applies it."""
     terms = task.design.terms
+    alone = Calibration.of(terms.matrix, np.zeros_like(task.targets), task.targets)
+    result = predictor.with_covariates_model(result, terms, alone.slopes)
     fit = learner.learn(final.fold)
     term_slopes, scale = _calibration(task, terms.matrix, fit)
     if fit.slopes is None:

@@ -77,6 +77,6 @@ DECLARATIONS = (
     ),
     *inference.PREDICTOR,
     inference.REFITTED,
-    inference.TESTED_RAW,
+    *inference.WEIGHTS,
     Attribute("permutations", "Number of flips"),
 )

@@ -19,10 +19,15 @@ from jointembed.store.collections import open_collection
 from jointembed.store.location import absolute
 
 _MOST_BYTES = 2**27  # of graphs to read: more give a truer picture, more slowly
+# Where this share of the pairs has an edge, counting edges says nothing, and weights are drawn.
+_FULL = 0.9
 
 
 def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     """The mean graph, the edges in each graph and the degrees.
+
+    Of graphs with an edge at nearly every pair, as correlation matrices have, it draws the mean
+    weights and the strengths instead.
 
     Parameters
     ----------
@@ -47,15 +52,19 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     loads = [graphs.source(start, stop) for start, stop in spans]
     view = combine(graphs.runner.map(partial(coarse_view, n_runs), loads, "drawing"))
 
-    degree_names = ["out-degree", "in-degree"] if graphs.directed else ["degree"]
-    figure, axes = style.panels(2 + len(degree_names), columns=3, width=3.7, height=2.9)
+    sides = ["out-", "in-"] if graphs.directed else [""]
+    figure, axes = style.panels(2 + len(sides), columns=3, width=3.7, height=2.9)
     _draw_mean_graph(axes[0], view.weights / len(sampled), graphs)
+    is_full = view.edges.mean() > _FULL * graphs.space.n_pairs(loops=False)
     if "every" in graphs.attrs:
         _draw_edges_over_time(axes[1], pd.Series(view.edges, sampled), graphs.covariates["time"])
+    elif is_full:
+        style.histogram(axes[1], view.totals / view.edges.clip(min=1), "mean weight in a graph")
     else:
         style.histogram(axes[1], view.edges, "edges in a graph")
-    for ax, name, degrees in zip(axes[2:], degree_names, view.degrees, strict=True):
-        style.histogram(ax, degrees / len(sampled), f"mean {name}", "vertices")
+    measure, sums = ("strength", view.strengths) if is_full else ("degree", view.degrees)
+    for ax, side, of_side in zip(axes[2:], sides, sums, strict=True):
+        style.histogram(ax, of_side / len(sampled), f"mean {side}{measure}", "vertices")
     if len(sampled) < len(graphs):
         figure.suptitle(f"From {len(sampled):,} of the {len(graphs):,} graphs", fontsize=9)
     return figure
@@ -77,6 +86,8 @@ def _draw_mean_graph(ax: Axes, sums: np.ndarray, graphs: Graphs) -> None:
         groups = None
         style.title(ax, f"mean graph, in {n_runs} runs of vertices")
     order, group_sizes = style.by_group(np.arange(n_runs), groups)
+    if n_runs == graphs.n_vertices and (mean.diagonal() == 1).all():
+        np.fill_diagonal(mean, np.nan)  # that of correlations, which would wash out the rest
     image = style.heatmap(ax, mean[np.ix_(order, order)], signed=bool((mean < 0).any()))
     style.name_matrix(ax, names.iloc[order], group_sizes, graphs.directed)
     style.color_bar(ax.figure, image, ax, "mean weight")

@@ -55,6 +55,10 @@ def _size(graphs: Graphs) -> str:
 
 def _finding(graphs: Graphs, counts: dict[str, Any]) -> Finding:
     evidence = [f"A graph has {counts['n_edges'] / len(graphs):,.0f} edges on average."]
+    if counts["n_edges"] + counts["n_missing"] >= len(graphs) * graphs.space.n_pairs(loops=False):
+        evidence = [
+            f"The weights run from {counts['min_weight']:.3g} to {counts['max_weight']:.3g}."
+        ]
     evidence += [f"{gap}." for gap in _gaps(counts)]
     return Finding(f"The data are {_size(graphs)}.", evidence, page_only=True)
 

@@ -70,7 +70,7 @@ class _Extended(NamedTuple):
 def import_graphs(
     source: str | os.PathLike | Iterable[str | os.PathLike], **options: Any
 ) -> Graphs:
-    """Read graph files into a collection.
+    """Read graph files into a collection, or with `timeseries` make correlation matrices.
 
     Parameters
     ----------
@@ -189,7 +189,7 @@ def _find_inputs(request: Request[ImportSettings]) -> tuple[list[str], list[str]
         if not os.path.isfile(table):
             raise InputError(f"The table {table} does not exist.")
     settings = request.settings
-    paths, passed_over = find_files(settings.source, request.tables, logs=bool(settings.every))
+    paths, passed_over = find_files(settings.source, request.tables, settings)
     if request.output:
         # Only a Zarr array can hold the output, and a store that holds files is refused anyway.
         check_apart(request.output, filter(os.path.isdir, paths))

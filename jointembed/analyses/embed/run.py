@@ -15,6 +15,7 @@ from jointembed.analyses.selection import narrowed
 from jointembed.errors import listing, warn
 from jointembed.features.embedding import EmbeddingMap, FitRecord
 from jointembed.features.settings import EmbedSettings
+from jointembed.features.weightings import names_for
 from jointembed.formats.objects import as_graphs, graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.profile import profile
@@ -55,6 +56,8 @@ def embed(graphs: Any, n_components: int | Literal["auto"] = 10, **options: Any)
     settings, collection = request.settings, as_graphs(graphs)
     with request.runner_over(collection) as runner:
         graphs = narrowed(collection, settings.where).on(runner)
+        [weights] = names_for(graphs, [settings.weights])
+        settings = request.settings = settings.model_copy(update={"weights": weights})
         fitted = EmbeddingMap(settings).fit(graphs, request.checkpoint(graphs))
         training_profile = profile(graphs)
 

@@ -20,8 +20,9 @@ from jointembed.analyses.inference.sample import Sample
 from jointembed.design.draws import deal_folds
 from jointembed.errors import InputError
 from jointembed.features.kernel import KernelMap
-from jointembed.features.pair_tables import table_passes
-from jointembed.features.weights import WeightMap
+from jointembed.features.pair_tables import ViewPasses, table_passes
+from jointembed.features.weightings import Weighting
+from jointembed.features.weights import TRANSFORMS
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays, Checkpoint, Passes, step_name
@@ -48,9 +49,19 @@ class SurveyedGraphs(NamedTuple):
 
     graphs: Graphs  # only those of the sample
     pairs: Pairs  # those that can have an edge
-    weight_maps: tuple[WeightMap, ...]  # one for each view; the first is that of the baselines
+    weighting: Weighting
     passes: Passes  # made once, so that the workers keep their tables from step to step
     checkpoint: Checkpoint
+
+    def view(self, name: str) -> ViewPasses:
+        """Passes over the tables of one of the weighting's views."""
+        return ViewPasses(self.passes, self.weighting.views.index(name))
+
+    def only_plain(self) -> "SurveyedGraphs":
+        weighting = self.weighting.only_plain()
+        passes = table_passes(self.graphs, self.pairs, weighting.maps)
+        checkpoint = self.checkpoint.under("plain")
+        return self._replace(weighting=weighting, passes=passes, checkpoint=checkpoint)
 
 
 class _Roles(NamedTuple):
@@ -77,7 +88,7 @@ class KernelFolds(FoldFeatures):
         self._sample = sample
         self._surveyed = surveyed
         self._passes = surveyed.passes
-        self._kernel = KernelMap(surveyed.weight_maps, surveyed.pairs, surveyed.graphs.vertices)
+        self._kernel = KernelMap(surveyed.weighting.maps, surveyed.pairs, surveyed.graphs.vertices)
 
     def by_fold(self, task: LearningTask, fold_of_graph: np.ndarray) -> Iterator[FoldInputs]:
         """Each fold in turn. They are solved in batches, each of which is a checkpoint's step."""
@@ -120,20 +131,15 @@ class KernelFolds(FoldFeatures):
         return FinalFeatures(roles.with_features(features.values), to_dataset)
 
     def for_test(self, task: LearningTask) -> "KernelFolds | None":
-        """The raw weights alone, where some graphs are noisier than others.
+        """The plain weights alone, where some graphs are noisier than others.
 
         Noise moves the mean of a transform: it lowers logarithms, and draws ranks to the middle. So
         the other views would find a difference between graphs that differ only in their noise.
         """
-        surveyed, [target] = self._surveyed, task.design.targets
-        raw = tuple(each for each in surveyed.weight_maps if each.name == "raw")
-        if not raw or raw == surveyed.weight_maps or not task.design.has_unequal_spread(target):
+        [target] = task.design.targets
+        if len(self._surveyed.weighting.views) == 1 or not task.design.noise_goes_with(target):
             return None
-        passes = table_passes(self.graphs, surveyed.pairs, raw)
-        checkpoint = surveyed.checkpoint.under("raw")
-        return KernelFolds(
-            self._sample, surveyed._replace(weight_maps=raw, passes=passes, checkpoint=checkpoint)
-        )
+        return KernelFolds(self._sample, self._surveyed.only_plain())
 
     def _roles(self, task: LearningTask, known: np.ndarray) -> _Roles:
         """Divide the `known` graphs, if the features will have seen their training targets."""
@@ -149,13 +155,15 @@ class KernelFolds(FoldFeatures):
     def _placement(self) -> tuple[Runner, Passes]:
         """What maps over the folds, and the passes that each of them makes.
 
-        Of a small collection, one task does a whole fold. Otherwise the folds take turns here,
-        and the workers share each pass.
+        Of a small collection, one task does a whole fold, and transforms the weights for itself.
+        Otherwise the folds take turns here, and the workers share each pass and keep their tables.
         """
-        if self.graphs.nbytes * len(self._surveyed.weight_maps) > SMALL_BYTES:
+        views = self._surveyed.weighting.views
+        is_costly = any(TRANSFORMS[name].costly for name in views)
+        if is_costly or self.graphs.nbytes * len(views) > SMALL_BYTES:
             return LocalRunner(), self._passes
         within_task = self.graphs.without_covariates().on(LocalRunner())
-        pairs, weight_maps = self._surveyed.pairs, self._surveyed.weight_maps
+        pairs, weight_maps = self._surveyed.pairs, self._surveyed.weighting.maps
         return self.runner, table_passes(within_task, pairs, weight_maps)
 
     def _folds_in_batch(self, task: LearningTask) -> int:
@@ -169,7 +177,7 @@ class KernelFolds(FoldFeatures):
         """The numbers in a fold's filters: for each output, in each view and the plain one."""
         pairs = self._surveyed.pairs
         in_filter = max(len(pairs), entries_per_graph(pairs) // 2)
-        return task.targets.shape[1] * (len(self._surveyed.weight_maps) + 1) * in_filter
+        return task.targets.shape[1] * (len(self._surveyed.weighting.views) + 1) * in_filter
 
 
 @dataclass(frozen=True, eq=False)

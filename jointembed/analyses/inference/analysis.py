@@ -11,7 +11,8 @@ The `work` of an analysis is a function that gives the result's variables.
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,16 +25,16 @@ from jointembed.analyses.inference.cross_validation import FoldFeatures
 from jointembed.analyses.inference.fitted_graphs import fitted_graphs
 from jointembed.analyses.inference.refitting import EmbeddingFolds, Refitter
 from jointembed.analyses.inference.sample import Sample, covariates_of, select, with_measures
-from jointembed.analyses.inference.settings import DEFAULT_VIEWS
 from jointembed.analyses.request import Request, source_of
 from jointembed.design.discovery import design_of
 from jointembed.design.settings import MISSING_PAIRS, TOTAL_WEIGHT
 from jointembed.design.study import Design
 from jointembed.design.targets import Kind
 from jointembed.errors import InputError, JointEmbedError, warn
-from jointembed.features.pair_tables import MOST_PAIRS, survey, table_passes
+from jointembed.features.pair_tables import MOST_PAIRS, ViewPasses, survey, table_passes
 from jointembed.features.sketch import sketch_of
-from jointembed.features.weights import WeightMap
+from jointembed.features.weightings import Weighting, weighting_of
+from jointembed.features.weights import AUTO, TRANSFORMS, WeightMap
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT
@@ -104,7 +105,10 @@ def analyse_target(
     settings = request.settings
 
     def on_kernel(sample: Sample, design: Design, surveyed: SurveyedGraphs) -> xr.Dataset:
+        if design.confounded_lengths:  # or the scores would be those of the scans' lengths
+            surveyed = surveyed.only_plain()
         result = work(sample, design, KernelFolds(sample, surveyed))
+        result.attrs["views"] = json.dumps(surveyed.weighting.views)
         if "pair_slope" in result:  # `predict` compares new graphs with the training graphs
             result.attrs["profile"] = profile(surveyed.graphs)
         return result
@@ -112,7 +116,8 @@ def analyse_target(
     def on_embedding(sample: Sample, refitter: Refitter) -> xr.Dataset:
         table = with_measures(sample.covariates, {TOTAL_WEIGHT: sample.total_weight[:, 0]})
         sketch = _sketch_of_fit(sample.fit, refitter.graphs)
-        design = design_of(table, settings, _TARGET_KINDS[kind], sketch)
+        is_steady = TRANSFORMS[WeightMap.from_dataset(sample.fit).name].steady
+        design = design_of(table, settings, _TARGET_KINDS[kind], sketch, is_steady)
         return work(sample, design, EmbeddingFolds(refitter))
 
     if not is_result(given):
@@ -120,10 +125,10 @@ def analyse_target(
             raise InputError("--no-refit is for a fit. With a collection, leave it out.")
         if graphs is not None and str(graphs) != str(given):  # a job gives its collection twice
             raise InputError("--graphs is for a fit. With a collection, leave it out.")
-        views = list(dict.fromkeys(settings.weights)) or DEFAULT_VIEWS
-        return analyse_collection(request, kind, on_kernel, given, views)
+        choose = partial(weighting_of, asked=settings.weights)
+        return analyse_collection(request, kind, on_kernel, given, choose)
 
-    if settings.weights:
+    if set(settings.weights) - {AUTO}:
         raise InputError("A fit has its weights already. Leave out --weights, or give the graphs.")
     fit = read_input(given, "embedding")
     require_variables(fit, "features", TOTAL_WEIGHT)
@@ -147,35 +152,35 @@ def analyse_collection(
     kind: str,
     work: Callable[[Sample, Design, SurveyedGraphs], xr.Dataset],
     given: Any,
-    transforms: Sequence[str],
+    choose: Callable[[Graphs], Weighting],
 ) -> xr.Dataset:
-    """Do the `work` on all pairs of the graphs in use, under these transforms of their weights."""
+    """Do the `work` on all pairs of the graphs in use, with the weights that `choose` gives."""
     collection = as_graphs(given)
     if not collection.ids.is_unique:
         raise InputError("Some of these graphs have the same id. Give each graph once.")
     # The total weights are filled in by the survey, which reads only the sample's graphs.
     blank_totals = xr.Dataset({TOTAL_WEIGHT: ("graph", np.zeros(len(collection)))})
     sample = _sample_of(blank_totals, collection.covariates, request)
-    weight_maps = tuple(WeightMap(name) for name in transforms)
     with request.runner_over(collection) as runner:
         graphs = _graphs_of(sample, collection.on(runner))
-        pairs, facts = survey(graphs, weight_maps[0])
+        weighting = choose(graphs)
+        pairs, facts = survey(graphs, weighting.maps)
         sample.fit[TOTAL_WEIGHT] = "graph", facts.total_weight
         is_unobserved = facts.n_missing >= graphs.space.n_pairs(loops=False)
         sample = sample.without({"no observed pair": is_unobserved})
         graphs = _graphs_of(sample, graphs)
-        if not facts.weighted:
-            weight_maps = weight_maps[:1]  # the other views would be copies
-        passes = table_passes(graphs, pairs, weight_maps)
-        surveyed = SurveyedGraphs(graphs, pairs, weight_maps, passes, request.checkpoint(graphs))
+        passes = table_passes(graphs, pairs, weighting.maps)
+        surveyed = SurveyedGraphs(graphs, pairs, weighting, passes, request.checkpoint(graphs))
 
         measures = {
             TOTAL_WEIGHT: sample.total_weight[:, 0],
             MISSING_PAIRS: facts.n_missing[~is_unobserved],
         }
         table = with_measures(sample.covariates, measures)
-        design = design_of(table, request.settings, _TARGET_KINDS[kind], sketch_of(passes, pairs))
-        result = work(sample, design, surveyed)
+        sketch = sketch_of(surveyed.view(weighting.plain), pairs)
+        is_steady = TRANSFORMS[weighting.plain].steady
+        design = design_of(table, request.settings, _TARGET_KINDS[kind], sketch, is_steady)
+        result = work(sample, design, surveyed).assign_attrs(weights_kind=weighting.kind)
     return request.finish(kind, _with_warnings(result, sample.warnings), source_of(collection))
 
 
@@ -251,8 +256,8 @@ def _sketch_of_fit(fit: xr.Dataset, graphs: Graphs | None) -> np.ndarray:
             most_pairs = min(most_pairs, graphs.nbytes // _BYTES_PER_EDGE)
         if most_pairs <= MOST_PAIRS:
             weights = WeightMap.from_dataset(fit)
-            pairs, _ = survey(graphs, weights)
-            return sketch_of(table_passes(graphs, pairs, [weights]), pairs)
+            pairs, _ = survey(graphs, [weights])
+            return sketch_of(ViewPasses(table_passes(graphs, pairs, [weights])), pairs)
     return fit["features"].values
 
 

@@ -84,13 +84,6 @@ def plot_groups(result: xr.Dataset) -> Figure:
     >>> je.plot_groups(regions).savefig("groups.png")
     """
     result = _holding(result, "group_mean", "interpret or regress, with groups in the vertex table")
-    groups = result["row_group"].values
-    grouping = style.label(result.attrs["by"], 20)
-    if result.attrs.get("directed"):
-        axis_labels = {"xlabel": f"target's {grouping}", "ylabel": f"source's {grouping}"}
-    else:
-        axis_labels = {"xlabel": grouping, "ylabel": grouping}
-
     panels = _by_component(result["group_mean"])
     width, height = (3.7, 2.9) if len(panels) > 1 else (5.2, 3.9)
     figure, axes = style.panels(len(panels), 3, width, height)
@@ -98,12 +91,22 @@ def plot_groups(result: xr.Dataset) -> Figure:
         image = style.heatmap(ax, means.values)
         style.title(ax, heading)
         style.own_color_bar(image, f"mean {effect_units(result)}")
-        ax.set(**axis_labels)
-        if len(groups) <= style.MOST_NAMED_GROUPS:
-            style.name_ticks(ax, groups)
-            ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
-            ax.tick_params(length=0, labelsize=8 if len(groups) <= 6 else 6)
+        name_groups(ax, result)
     return figure
+
+
+def name_groups(ax: Axes, result: xr.Dataset) -> None:
+    """Label a matrix of the result's groups by its groups."""
+    groups = result["row_group"].values
+    grouping = style.label(result.attrs["by"], 20)
+    if result.attrs.get("directed"):
+        ax.set(xlabel=f"target's {grouping}", ylabel=f"source's {grouping}")
+    else:
+        ax.set(xlabel=grouping, ylabel=grouping)
+    if len(groups) <= style.MOST_NAMED_GROUPS:
+        style.name_ticks(ax, groups)
+        ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
+        ax.tick_params(length=0, labelsize=8 if len(groups) <= 6 else 6)
 
 
 def plot_sites(result: xr.Dataset) -> Figure:
@@ -165,7 +168,7 @@ def effect_units(result: xr.Dataset) -> str:
 
 def contrast_units(trait: xr.Dataset, contrast: str, most_letters: int = 48) -> str:
     """The units of a contrast's effects, given one target's part of an association."""
-    unit = weight_unit(schema.settings(trait)["weights"])
+    unit = weight_unit(trait.attrs["weights"])
     return f"effect in {unit}, {style.label(contrast_phrase(trait, contrast), most_letters)}"
 
 

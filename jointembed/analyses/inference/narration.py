@@ -4,6 +4,7 @@ The first part speaks of the sample and the design, and the second of a cross-va
 """
 
 import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.embed.narration import embedding_sentence
 from jointembed.analyses.inference.reading import LEVEL
-from jointembed.analyses.inference.settings import DEFAULT_VIEWS
 from jointembed.english import count, in_words
 from jointembed.errors import listing
 from jointembed.reports import wording
@@ -88,10 +88,10 @@ def spread_sentences(result: xr.Dataset, target: str) -> list[str]:
         f"Apart from that, how much the graphs vary goes with {target} "
         f"({wording.p_value(p_value)}), as it would if some scans were shorter or noisier."
     ]
-    if result.attrs.get("tested_raw"):
+    if result.attrs.get("tested_plain"):
         sentences.append(
             "The scores may owe something to that, since noise shifts transformed weights. The "
-            "test used the raw weights alone, and does not."
+            "test used only weights that noise does not shift."
         )
     return sentences
 
@@ -227,12 +227,23 @@ def refit_caveat(result: xr.Dataset) -> list[str]:
     return []
 
 
+def weights_fact(result: xr.Dataset, names: Iterable[str]) -> str:
+    """Which transforms were used and, if they were chosen, why."""
+    fact = f"Weights: {in_words(dict.fromkeys(names))}"
+    if kind := result.attrs.get("weights_kind"):
+        fact += f", chosen because the graphs hold {kind}"
+    return fact
+
+
 def prediction_facts(
     result: xr.Dataset, learner: str, p_value: float, n_resamples: int
 ) -> list[str]:
     """What was predicted from what, on which graphs, in which folds, and how it was tested."""
     model = f"Model of {schema.settings(result)['target']}: {learner} on {inputs(result)}"
-    facts = [model, *sample_facts(result), f"Cross-validated in {_folds(result)}"]
+    weights = (
+        [] if _is_of_fit(result) else [weights_fact(result, json.loads(result.attrs["views"]))]
+    )
+    facts = [model, *weights, *sample_facts(result), f"Cross-validated in {_folds(result)}"]
     if n_resamples:
         facts.append(f"Tested by {resamples(result, n_resamples)}: p = {p_value:.3g}")
     return facts
@@ -331,7 +342,7 @@ def prediction_methods(result: xr.Dataset, learner: str, n_resamples: int) -> li
         source = f"the embedding's {inputs(result)}"
     else:
         methods = []
-        views = wording.transforms(*_views(result))
+        views = wording.transforms(*json.loads(result.attrs["views"]))
         source = f"all pairs of vertices ({views}; standardised and half whitened)"
     prediction = (
         f"In {sample_phrase(result)}, {schema.settings(result)['target']} was predicted from "
@@ -339,10 +350,3 @@ def prediction_methods(result: xr.Dataset, learner: str, n_resamples: int) -> li
     )
     # One item, since the page drops an item that another result has already given.
     return [*methods, " ".join([prediction, *design_sentences(result, n_resamples)])]
-
-
-def _views(result: xr.Dataset) -> list[str]:
-    """The transforms of the weights that a prediction from all pairs was made from."""
-    if "view" in result.dims:
-        return result["view"].values.tolist()
-    return schema.settings(result)["weights"] or list(DEFAULT_VIEWS)

@@ -36,6 +36,12 @@ def with_linear_model(
     return _merged(result, final.to_dataset(feature_slopes), _of_terms(terms, term_slopes))
 
 
+def with_covariates_model(result: xr.Dataset, terms: Terms, slopes: np.ndarray) -> xr.Dataset:
+    """Store the `slopes` (term, output) of the covariates alone, as a baseline for new graphs."""
+    dims = "predictor_term", "output"
+    return result.assign(covariates_slope=(dims, _in_own_units(terms, slopes)))
+
+
 def with_nearest_neighbour(
     result: xr.Dataset,
     final: FinalFeatures,

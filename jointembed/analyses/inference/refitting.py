@@ -163,13 +163,17 @@ class EmbeddingFolds(FoldFeatures):
             if dim in fit.indexes and dim != "vertex":  # components and features keep their numbers
                 stored_map = stored_map.assign_coords({dim: fit[dim].values})
 
+        features = fit["features"].values
+        stored_map["feature_mean"] = "feature", features.mean(axis=0)
+        stored_map["feature_spread"] = "feature", features.std(axis=0)
+
         def to_dataset(slopes: np.ndarray | None) -> xr.Dataset:
             if slopes is None:
                 return stored_map
             return stored_map.assign(feature_slope=(("feature", "output"), slopes))
 
         all_graphs = np.ones(len(self._sample), bool)
-        return FinalFeatures(Fold(fit["features"].values, all_graphs), to_dataset)
+        return FinalFeatures(Fold(features, all_graphs), to_dataset)
 
 
 def _remembered(

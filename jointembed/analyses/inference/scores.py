@@ -40,6 +40,7 @@ class Scorer:
     seed: int
     # (graph,): if given, the AUROC compares only graphs of the same site.
     sites: np.ndarray | None = None
+    variance_factor: float = 2  # 1 for a model that is given, and not learnt from these graphs
 
     def r_squared(self, predictions: TraitPredictions) -> Score:
         """1 − Σ (y − ŷ)² / Σ (y − ȳ)². Its interval is normal in log(1 − R²)."""
@@ -96,7 +97,12 @@ class Scorer:
         Two predictions may agree in every graph by chance, and then so do all resamples. So the
         variance also has what one more unit would add, in which they differ.
         """
-        return self._quantile * np.sqrt(_doubled_variance(resampled) + self._effective_size**-2)
+        return self._quantile * np.sqrt(self._variance(resampled) + self._effective_size**-2)
+
+    def _variance(self, scores: np.ndarray) -> float:
+        """From the resamples among `scores` (1 + resample,)."""
+        resampled = scores[1:][np.isfinite(scores[1:])]
+        return self.variance_factor * resampled.var() if len(resampled) else 0.0
 
     @cached_property
     def _n_clusters(self) -> int:
@@ -147,11 +153,11 @@ class Scorer:
             (p + c/2 ± √(c p (1 − p) + c²/4)) / (1 + c).
 
         Here n is the number that gives a binomial share the variance of `shares` (1 + resample,).
-        A few units may agree by chance, so it is never more than half of `n_units`, which is what
-        a doubled variance usually leaves.
+        A few units may agree by chance, so it is never more than what the `variance_factor` usually
+        leaves of `n_units`.
         """
-        share, variance = shares[0], _doubled_variance(shares)
-        n_trials = n_units / 2
+        share, variance = shares[0], self._variance(shares)
+        n_trials = n_units / self.variance_factor
         if variance > 1e-12 and 0 < share < 1:
             n_trials = min(share * (1 - share) / variance, n_trials)
         c = self._quantile**2 / n_trials
@@ -178,6 +184,17 @@ def score_variables(
     # A model knows nothing of a new site's share of each class, so that must not count for it.
     compared_within = sites if design.holds_out_new_sites else None
     scorer = Scorer(observed, design.clusters, design.settings.seed, compared_within)
+    scores = compared_scores(scorer, predictions, measures)
+    if sites is None or site_names is None:
+        return scores
+    by_site = _by_site(scorer, sites, predictions[""], measures)
+    return scores.assign(by_site).assign_coords(held_out=site_names)
+
+
+def compared_scores(
+    scorer: Scorer, predictions: Mapping[str, TraitPredictions], measures: Mapping[str, Measure]
+) -> xr.Dataset:
+    """As `score_variables`, without sites. There may be no baseline."""
     baselines = [prefix for prefix in predictions if prefix]
     variables: dict[str, Any] = {}
     for name, measure in measures.items():
@@ -185,18 +202,16 @@ def score_variables(
         for prefix, score in scores.items():
             variables[prefix + name] = float(score.resampled[0])
             variables[f"{prefix}{name}_interval"] = "bound", score.interval
+        if not baselines:
+            continue
         gains = np.array([scores[""].resampled - scores[prefix].resampled for prefix in baselines])
         margins = np.array([scorer.margin(gain) for gain in gains])
         intervals = gains[:, :1] + np.outer(margins, [-1, 1])
         variables[f"{name}_gain"] = "baseline", gains[:, 0]
         variables[f"{name}_gain_interval"] = ("baseline", "bound"), intervals
-    labels = {
-        "bound": np.array(["low", "high"], object),
-        "baseline": np.array([prefix.removesuffix("_") for prefix in baselines], object),
-    }
-    if sites is not None and site_names is not None:
-        variables |= _by_site(scorer, sites, predictions[""], measures)
-        labels["held_out"] = site_names
+    labels = {"bound": np.array(["low", "high"], object)}
+    if baselines:
+        labels["baseline"] = np.array([prefix.removesuffix("_") for prefix in baselines], object)
     return xr.Dataset(variables, labels)
 
 
@@ -219,9 +234,3 @@ def _by_site(
         intervals = [score.interval for score in by_site]
         variables[f"{name}_by_site_interval"] = ("held_out", "bound"), intervals
     return variables
-
-
-def _doubled_variance(scores: np.ndarray) -> float:
-    """Of the resamples among `scores` (1 + resample,)."""
-    resampled = scores[1:][np.isfinite(scores[1:])]
-    return 2 * resampled.var() if len(resampled) else 0.0

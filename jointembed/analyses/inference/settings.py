@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from jointembed.design.settings import TOTAL_WEIGHT, DesignSettings, Permutations
-from jointembed.features.weights import WeightsName
+from jointembed.features.weights import WeightsOrAuto
 from jointembed.settings import COMMA_SEPARATED, PathText, Where
 
 Top = Annotated[int, Field(ge=1, le=10**5, description="How many vertices and edges to list.")]
@@ -27,8 +27,6 @@ Missing = Annotated[
     COMMA_SEPARATED,
     Field(description="Marks of a missing covariate besides n/a and the like, such as -999."),
 ]
-# The kernel's views unless --weights names others. The baselines use the first.
-DEFAULT_VIEWS = ("log", "raw", "rank", "binary")
 
 
 class TraitSettings(DesignSettings):
@@ -65,10 +63,10 @@ class ValidationSettings(TraitSettings):
         None, description="Make one fold of each value of this covariate, such as a site."
     )
     refit: bool = Field(True, description="Given a fit, fit it again inside each fold.")
-    weights: Annotated[tuple[WeightsName, ...], COMMA_SEPARATED] = Field(
+    weights: Annotated[tuple[WeightsOrAuto, ...], COMMA_SEPARATED] = Field(
         (),
-        description="Given a collection, the transforms to predict from; by default "
-        f"{','.join(DEFAULT_VIEWS)}.",
+        description="Given a collection, the transforms to predict from. The default, auto, "
+        "chooses by the kind of weights.",
     )
 
     @property

@@ -35,10 +35,19 @@ N_BY_SITE = Variable(
     "n_obs_by_site", "held_out", "Number of graphs at the site", when="with `hold_out`"
 )
 FOLD = Variable("fold", "graph", "Fold in which the graph was held out", note="They count from 1.")
-TESTED_RAW = Attribute(
-    "tested_raw",
-    "Whether the test used the raw weights alone, because the graphs' spread goes with the target",
+WEIGHTS_KIND = Attribute(
+    "weights_kind",
+    "What `auto` took the weights for, or empty if they were named",
     when="from a collection",
+)
+WEIGHTS = (
+    Attribute("views", "Transforms that were predicted from, as JSON", when="from a collection"),
+    WEIGHTS_KIND,
+    Attribute(
+        "tested_plain",
+        "Whether the test used the plain weights alone, because the spread goes with the target",
+        when="from a collection",
+    ),
 )
 REFITTED = Attribute("refitted", "Whether each fold refitted the embedding", when="from a fit")
 
@@ -143,6 +152,7 @@ def pattern_declarations(leading_dim: str, when: str) -> list[Variable]:
 
 
 _STORED = "if a model is stored"
+_OF_FIT = "in a model from a fit"
 _OF_PAIRS = "in a model from a collection"
 
 # The model that `predict` applies, as `inference.predictor` describes it. One that was trained on
@@ -150,14 +160,17 @@ _OF_PAIRS = "in a model from a collection"
 PREDICTOR = (
     Variable("term_mean", "predictor_term", "Training mean of a covariate's term", when=_STORED),
     Variable("term_slope", "predictor_term, output", "Slope on a covariate's term", when=_STORED),
+    Variable(
+        "covariates_slope", "predictor_term, output", "That slope without graphs", when=_STORED
+    ),
     Variable("pair_row", "pair", "Row of a pair that varies", when=_OF_PAIRS),
     Variable("pair_col", "pair", "Column of a pair that varies", when=_OF_PAIRS),
     Variable("pair_mean", "view, pair", "Training mean of the pair", when=_OF_PAIRS),
     Variable("pair_scale", "view, pair", "Factor that standardises the pair", when=_OF_PAIRS),
     Variable("pair_slope", "view, output, pair", "Slope on the pair", when=_OF_PAIRS),
     Variable("view_longest", "view", "Length to which a graph is shortened", when=_OF_PAIRS),
-    Variable(
-        "feature_slope", "feature, output", "Slope on the feature", when="in a model from a fit"
-    ),
+    Variable("feature_slope", "feature, output", "Slope on the feature", when=_OF_FIT),
+    Variable("feature_mean", "feature", "Training mean of the feature", when=_OF_FIT),
+    Variable("feature_spread", "feature", "Its standard deviation in training", when=_OF_FIT),
     *(replace(variable, when=f"from a fit, {variable.when}", note="") for variable in MODEL),
 )

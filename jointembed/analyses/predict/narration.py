@@ -2,33 +2,66 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jointembed.analyses.inference import narration as inference
 from jointembed.english import count, in_words
 from jointembed.reports.section import Finding, Picture, Section, Table
 
 # More rows show more graphs, and make the terminal's table longer.
 _MOST_PRINTED_GRAPHS = 40
+_SCORES = {
+    "R²": "cv_r_squared",
+    "AUROC": "auroc",
+    "accuracy": "accuracy",
+    "balanced accuracy": "balanced_accuracy",
+}
 
 
 def narrate(result: xr.Dataset) -> Section:
     target = result.attrs["target"]
     predictions = _predictions(result)
     graphs = count(len(predictions), "graph")
-    caveats = [
+    scores = {heading: name for heading, name in _SCORES.items() if name in result.data_vars}
+    unchecked = [
         "The predictions were not checked against observed values.",
         "The model's cross-validation says how good it is.",
     ]
+    findings = [Finding(_answer(predictions, target), details=[] if scores else unchecked)]
+    if scores:
+        findings.insert(0, _score_finding(result, scores))
+    facts = []
+    if np.isfinite(shift := float(result.get("cohort_shift", np.nan))):
+        facts.append(f"Shift from the training graphs' mean: {shift:.2f} standard deviations")
     return Section(
         f"Predicted {target}",
         f"Predicted {target} for {graphs}",
-        findings=[Finding(_answer(predictions, target), details=caveats)],
+        findings=findings,
+        facts=facts,
         tables=[Table(predictions, "By graph", terminal_rows=_MOST_PRINTED_GRAPHS)],
-        key_numbers={"graphs": len(predictions)},
+        key_numbers={"graphs": len(predictions)} | inference.key_numbers(result, scores),
         methods=[f"A model trained on all its graphs then predicted {target} for {graphs}."],
         details=lambda page: _details(predictions, target),
     )
+
+
+def _score_finding(result: xr.Dataset, scores: dict[str, str]) -> Finding:
+    """The first of the `scores` is the headline."""
+    (heading, name), *others = scores.items()
+    graphs = count(int(result["n_obs"]), "new graph")
+    evidence = [f"The {each} is {inference.score_phrase(result, score)}." for each, score in others]
+    if f"covariates_{name}" in result.data_vars:
+        alone, gain = (
+            float(result[f"covariates_{name}"]),
+            inference.gain(result, name, "covariates_"),
+        )
+        evidence.insert(
+            0, f"It is {alone:.2f} from the covariates alone, so the graphs add {gain}."
+        )
+    answer = f"On {graphs}, the {heading} is {inference.score_phrase(result, name)}."
+    return Finding(answer, evidence)
 
 
 def _predictions(result: xr.Dataset) -> pd.DataFrame:

@@ -12,23 +12,32 @@ from jointembed import layout, schema
 from jointembed.analyses.embed.matching import as_trained
 from jointembed.analyses.inference.analysis import read_input
 from jointembed.analyses.inference.sample import covariates_of, with_measures
+from jointembed.analyses.predict.scoring import scores_of
 from jointembed.analyses.predict.settings import PredictSettings
 from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import matching
 from jointembed.design.columns import refuse_sentinels
-from jointembed.design.settings import TOTAL_WEIGHT
+from jointembed.design.settings import MISSING_PAIRS, TOTAL_WEIGHT
 from jointembed.design.terms import Coding
+from jointembed.english import count
 from jointembed.errors import InputError, listing, warn
 from jointembed.features.embedding import EmbeddingMap
 from jointembed.features.kernel import KernelMap
 from jointembed.formats.objects import graphs_for
 from jointembed.graphs import Graphs
+from jointembed.graphs.blocks import Block
 from jointembed.models.model import checked
+from jointembed.reduction import Rows
 from jointembed.store.results import ResultOrPath
 
 # A graph is named as far from the training graphs beyond this many times the length to which graphs
 # are shortened, itself twice the median. A lower limit names more graphs that are merely large.
 _FAR = 1.5
+# New graphs are unlike the training ones if their mean is shifted by so many standard deviations.
+# Besides, chance may give a squared shift of so many times 1 / graphs, as it can where all pairs
+# share much of their noise. Lower values name smaller differences, and more that are only chance.
+_UNLIKE_SHIFT = 0.15
+_CHANCE_SHIFT = 4
 
 
 @takes(PredictSettings)
@@ -40,13 +49,14 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     result : Dataset or path
         The result of `regress` or `classify`.
     graphs : Graphs, array or path
-        The new graphs. Their vertices are matched with the model's by name, and they need any
-        covariates that the model adjusts for.
+        The new graphs. Their vertices are matched with the model's by name. A covariate that they
+        lack, or a site that is new, is taken at the training mean.
 
     Returns
     -------
     xarray.Dataset
-        It holds `predicted(graph)` and, for classes, `probability(graph, class)`.
+        It holds `predicted(graph)` and, for classes, `probability(graph, class)`. If the new graphs
+        have the target, it holds the scores too, with their intervals.
 
     Examples
     --------
@@ -68,14 +78,28 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
             mapped = _through_kernel(model, chosen.on(runner), settings.extrapolate)
         else:
             mapped = _through_embedding(model, chosen.on(runner), settings.extrapolate)
-    design, design_warnings = _design(model, covariates, mapped.total_weight)
-    predictions = _predictions(model, design, mapped.features)
+        coding = Coding.from_attributes(model.attrs)
+        measures = {TOTAL_WEIGHT: mapped.total_weight}
+        if MISSING_PAIRS in coding.levels:
+            measures[MISSING_PAIRS] = chosen.on(runner).passes(keep=False)(_missing_pairs).values
+    design, design_warnings = _design(model, coding, with_measures(covariates, measures))
+
+    by_prefix = {"": _predictions(model, design, mapped.features)}
+    if coding.levels and "covariates_slope" in model:
+        outputs = design @ checked(model, "covariates_slope", "predictor_term", "output")
+        by_prefix["covariates_"] = _from_outputs(model, outputs)
+    fingerprint = collection.attrs.get("fingerprint") or collection.attrs.get("taken_from")
+    is_training = bool(fingerprint) and fingerprint == model.attrs.get("source_fingerprint")
+    scores, score_warnings = scores_of(model, covariates, by_prefix, is_training)
+    shift, shift_warnings = _shift(mapped.squared_shift, len(chosen), int(model["n_obs"]))
+    predictions = by_prefix[""].merge(scores).assign(cohort_shift=shift)
     predictions = schema.with_labels(predictions, "graph", covariates)
 
-    messages = mapped.warnings + design_warnings
+    messages = (mapped.warnings or shift_warnings) + design_warnings + score_warnings
     for message in messages:
         warn(message)
     predictions.attrs["target"] = schema.settings(model)["target"]
+    predictions.attrs["adjusted"] = json.dumps(list(coding.levels))
     predictions.attrs["warnings"] = json.dumps(messages)
     return request.finish("prediction", predictions, source_of(collection))
 
@@ -99,6 +123,8 @@ class _MappedGraphs(NamedTuple):
     features: np.ndarray  # (graph, feature); a kernel has one for each output
     total_weight: np.ndarray  # (graph,)
     warnings: list[str]
+    # Between their mean and the training graphs', over a training graph's squared distance from it.
+    squared_shift: float
 
 
 def _through_kernel(model: xr.Dataset, graphs: Graphs, extrapolate: bool) -> _MappedGraphs:
@@ -112,50 +138,82 @@ def _through_kernel(model: xr.Dataset, graphs: Graphs, extrapolate: bool) -> _Ma
             f"{listing(graphs.ids[far], 4)} lie far from all training graphs, or have no observed "
             "pair, so their predictions mean little. Check that they are whole, and their units."
         )
-    return _MappedGraphs(values.kernel, values.total_weight, messages)
+    shifts = [
+        _squared_mean(sums, squares, len(graphs)) / view.usual_length / view.usual_length
+        for view, sums, squares in zip(kernel_map.views, values.sums, values.squares, strict=True)
+    ]
+    return _MappedGraphs(values.kernel, values.total_weight, messages, max(shifts))
 
 
 def _through_embedding(model: xr.Dataset, graphs: Graphs, extrapolate: bool) -> _MappedGraphs:
     embedding_map = EmbeddingMap.from_dataset(model)
     graphs, messages = as_trained(graphs, model, embedding_map.weights.keeps_scale, extrapolate)
     embedding = embedding_map.transform(graphs)
-    return _MappedGraphs(embedding.features, embedding.measures.total_weight, messages)
+    shift = np.nan
+    if "feature_mean" in model:
+        spreads = checked(model, "feature_spread", "feature")
+        centred = embedding.features - checked(model, "feature_mean", "feature")
+        standard = np.nan_to_num(centred / np.where(spreads > 0, spreads, np.inf))
+        shift = _squared_mean(standard.sum(axis=0), np.sum(standard**2), len(graphs)) / len(spreads)
+    return _MappedGraphs(embedding.features, embedding.measures.total_weight, messages, shift)
 
 
-def _design(
-    model: xr.Dataset, covariates: pd.DataFrame, total_weight: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """(graph, term): the intercept and the terms about their training means; and any warning."""
-    table = with_measures(covariates, {TOTAL_WEIGHT: total_weight})
-    coding = Coding.from_attributes(model.attrs)
-    parts = [
-        coding.terms_of(name, _covariate(model, coding, table, name)) for name in coding.levels
+def _squared_mean(sums: np.ndarray, squares: float, n_graphs: int) -> float:
+    """The squared length of some graphs' mean, less what their noise adds to it.
+
+    That is the mean inner product of two of them, so a single graph has none.
+    """
+    return float(sums @ sums - squares) / (n_graphs * (n_graphs - 1) or np.nan)
+
+
+def _shift(squared_shift: float, n_new: int, n_trained: int) -> tuple[float, list[str]]:
+    """How far the new graphs' mean lies from the training graphs', and a warning if it is far."""
+    squared_shift -= 1 / n_trained  # the training mean has its own noise
+    shift = float(np.sqrt(np.maximum(squared_shift, 0)))
+    if not squared_shift > _UNLIKE_SHIFT**2 + _CHANCE_SHIFT * (1 / n_new + 1 / n_trained):
+        return shift, []
+    return shift, [
+        f"The new graphs are unlike the training graphs: their mean is shifted by {shift:.2f} "
+        "standard deviations, as by another scanner, pipeline or population. Expect lower scores "
+        "than in cross-validation, and predictions that are too high or too low throughout."
     ]
-    terms = np.hstack([np.empty((len(table), 0)), *parts])
-    unknown = ~np.isfinite(terms)
-    messages = []
-    if unknown.any():
-        by_name = zip(coding.levels, parts, strict=True)
-        lacking = [name for name, part in by_name if not np.isfinite(part.to_numpy()).all()]
-        messages.append(
-            f"{listing(covariates.index[unknown.any(axis=1)], 4)} lack a value of "
-            f"{listing(lacking)}, or have a level that the training graphs did not. They are "
-            "predicted at the training graphs' mean."
-        )
-    centred = np.where(unknown, 0, terms - model["term_mean"].values[1:])
+
+
+def _missing_pairs(block: Block) -> Rows:
+    block = block.without_self_loops()
+    return Rows(block.sum_by_graph(np.isnan(block.weights)))
+
+
+def _design(model: xr.Dataset, coding: Coding, table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
+    """(graph, term): the intercept and the terms about their training means; and any warnings."""
+    parts, messages = [np.empty((len(table), 0))], []
+    for name in coding.levels:
+        values = _covariate(model, coding, table, name)
+        parts.append(coding.terms_of(name, values).to_numpy(float))
+        is_unknown = ~np.isfinite(parts[-1]).all(axis=1)
+        if (lacks := values.isna().to_numpy()).any():
+            graphs = "The new graphs" if lacks.all() else listing(table.index[lacks], 4)
+            messages.append(
+                f"{graphs} lack a value of {name}, which is taken at the training mean."
+            )
+        if (is_new := is_unknown & ~lacks).any():
+            messages.append(
+                f"No training graph had the {name} {listing(values[is_new].unique(), 4)}, so it is "
+                f"taken at the training mean for {count(is_new.sum(), 'graph')}. Whatever sets them "
+                "apart shifts all their predictions."
+            )
+    terms = np.hstack(parts)
+    centred = np.where(np.isfinite(terms), terms - model["term_mean"].values[1:], 0)
     return np.column_stack([np.ones(len(terms)), centred]), messages
 
 
 def _covariate(model: xr.Dataset, coding: Coding, table: pd.DataFrame, name: str) -> pd.Series:
-    """The new graphs' values. They may lack a covariate that the model's user never asked for."""
-    settings = schema.settings(model)
+    """The new graphs' values, which are all NaN if they have no such column."""
     try:
         values = schema.column(table, name)
-    except InputError as error:
-        if name in (*settings["adjust"], settings["strata"]):
-            raise InputError(f"The model adjusts for {listing(coding.levels)}. {error}") from None
+    except InputError:
         return pd.Series(np.nan, table.index)
-    if coding.levels[name] is None and name not in settings["numbers"]:
+    if coding.levels[name] is None and name not in schema.settings(model)["numbers"]:
         refuse_sentinels(values, name)
     return values
 
@@ -183,7 +241,13 @@ def _predictions(model: xr.Dataset, design: np.ndarray, features: np.ndarray) ->
         outputs += features @ checked(model, "feature_slope", "feature", "output")
     else:  # a kernel's features have their slopes already
         outputs += features
+    return _from_outputs(model, outputs, predicted)
 
+
+def _from_outputs(
+    model: xr.Dataset, outputs: np.ndarray, predicted: np.ndarray | None = None
+) -> xr.Dataset:
+    """The class with the largest of the `outputs` is predicted, unless others are given."""
     if model.attrs["kind"] == "regression":
         return xr.Dataset({"predicted": ("graph", outputs[:, 0])})
     names = model["class"].values

@@ -116,7 +116,7 @@ def _ridge_predictions(
         contenders["plain_ridge_"] = Contender(plain, reads=lambda inputs: inputs.plain_pairs)
     predictions = cross_validate(features, task, fold_of_graph, contenders)
     p_value = p_value_on(for_test, task, fold_of_graph, tested) if for_test else tested.p_value()
-    return xr.Dataset({"p_value": p_value}, attrs={"tested_raw": bool(for_test)}), predictions
+    return xr.Dataset({"p_value": p_value}, attrs={"tested_plain": bool(for_test)}), predictions
 
 
 def _least_squares_predictions(
@@ -175,6 +175,7 @@ def _with_model(
         slopes = np.linalg.lstsq(features / lengths, task.targets)[0] / lengths[:, None]
     # The slopes are on the features less their fit to the covariates, and that goes to the terms.
     term_slopes = _target_slopes(task, final.fold) - covariate_slopes @ slopes
+    result = predictor.with_covariates_model(result, terms, _target_slopes(task, final.fold))
     return predictor.with_linear_model(result, final, terms, term_slopes, slopes)
 
 

@@ -87,6 +87,6 @@ DECLARATIONS = (
     *inference.SAMPLE,
     *inference.PREDICTOR,
     inference.REFITTED,
-    inference.TESTED_RAW,
+    *inference.WEIGHTS,
     Attribute("by", "Column of the vertex table that has the groups", when="with `group_sum`"),
 )

@@ -19,6 +19,7 @@ from jointembed.analyses.inspection import (
     narrate,
     needing_whole_result,
 )
+from jointembed.analyses.report import quality_narration
 from jointembed.analyses.report.settings import ReportSettings
 from jointembed.analyses.request import Request, takes
 from jointembed.analyses.selection import narrowed
@@ -41,6 +42,8 @@ Reportable = Subject | str | os.PathLike
 # The attributes that a section lists after its settings.
 _ORIGIN = ("source", "source_fingerprint", "fingerprint", "software_version")
 # Findings that answer a question come before those that describe. Other kinds have 0.
+_QUALITY_RANK = -2
+_OF_TRAITS = ("association", "regression", "classification")
 _RANKS = {"association": -1, "interpretation": 1, "embedding": 2, "collection": 3}
 
 
@@ -84,17 +87,20 @@ def report(
     _check_glass_brain(page)
     subjects = [_grouped(subject, settings.by) for subject in subjects]
 
-    entries = [
-        _entry(_file_name(graphs), graphs, narrate_unread(graphs), page)
-        for graphs in _collections_behind(subjects)
-    ]
+    behind = _collections_behind(subjects)
     stored = [subject.path for subject in subjects if isinstance(subject, Graphs)]
     with request.runner(*stored, large=False) as runner, needing_whole_result():
+        entries = []
+        for graphs in behind:
+            entries.append(_entry(_file_name(graphs), graphs, narrate_unread(graphs), page))
+            entries += _quality_entries(graphs, datasets)
         for done, (given, subject) in enumerate(zip(inputs, subjects, strict=True)):
             progress.report("drawing", done, len(subjects))
             if isinstance(subject, Graphs):
                 subject = subject.on(runner)
             entries.append(_entry(_file_name(given), subject, narrate(subject), page))
+            if isinstance(subject, Graphs):
+                entries += _quality_entries(subject, datasets)
 
     html = render(settings.title, entries, _methods(entries, settings.where))
     _save_figures(_figure_files(entries, location, settings.figures), request.overwrite)
@@ -197,6 +203,23 @@ def _entry(name: str, subject: Subject, section: Section, page: Page) -> Entry:
     )
 
 
+def _quality_entries(graphs: Graphs, results: Sequence[xr.Dataset]) -> list[Entry]:
+    """One, if the graphs are a cohort."""
+    fingerprint = graphs.attrs.get("fingerprint") or graphs.attrs.get("taken_from", "")
+    of_graphs = [
+        result
+        for result in results
+        if result.attrs["kind"] in _OF_TRAITS
+        and result.attrs.get("source_fingerprint", "") == fingerprint
+        and result.indexes["graph"].isin(graphs.ids).any()
+    ]
+    section = quality_narration.section_of(graphs, of_graphs)
+    if section is None:
+        return []
+    parts = [*section.tables, *section.details(Page([]))]
+    return [Entry(_file_name(graphs), section, parts, _QUALITY_RANK, warnings=[], record={})]
+
+
 def _methods(entries: list[Entry], where: Sequence[str]) -> list[str]:
     """The data first. Analyses that share a step, such as a fit, describe it once."""
     sentences = []
@@ -204,7 +227,8 @@ def _methods(entries: list[Entry], where: Sequence[str]) -> list[str]:
         sentences += entry.section.methods
     if where:
         sentences.append(f"Of collections and fits, only graphs with {in_words(where)} are shown.")
-    versions = sorted({entry.record.get("software_version", __version__) for entry in entries})
+    records = [entry.record for entry in entries if entry.rank != _QUALITY_RANK]
+    versions = sorted({record.get("software_version", __version__) for record in records})
     sentences.append(f"The software was jointembed {in_words(versions)}.")
     return list(dict.fromkeys(sentences))
 

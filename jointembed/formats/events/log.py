@@ -78,7 +78,7 @@ class Log:
         )
 
     def read(self, paths: Sequence[str]) -> None:
-        for shown, path in _plain_files(paths):
+        for shown, path in _plain_files(paths, self.options):
             file = LogFile(shown)
             with readers.naming(shown):
                 unread.start_of(path)
@@ -136,7 +136,7 @@ class Log:
         if known := [each for each in choices if each.format in formats]:
             return known[0]
         if len(choices) > 1:
-            files = (path for _, path in _plain_files(paths))
+            files = (path for _, path in _plain_files(paths, self.options))
             later = (b for path in files for b in columns.batches(path, options, self.headings))
             choices = times.settled(choices, later)
         if len(choices) > 1:
@@ -204,7 +204,7 @@ def too_many(event: Event, size: int, bins: Bins) -> InputError:
     )
 
 
-def _plain_files(paths: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _plain_files(paths: Sequence[str], options: ImportOptions) -> Iterator[tuple[str, str]]:
     """Each file's name for messages, and where to read it. Archives give one member at a time."""
     for path in paths:
         if not compression.is_archive(path):
@@ -214,7 +214,7 @@ def _plain_files(paths: Sequence[str]) -> Iterator[tuple[str, str]]:
             unread.start_of(path)
             for name, content in compression.members(path):
                 steps = [step for step in name.split("/") if step not in ("", ".", "..")]
-                if any(map(sources.is_hidden, steps)) or not sources.graph_files([name], True):
+                if any(map(sources.is_hidden, steps)) or not sources.graph_files([name], options):
                     continue
                 if content is None or compression.is_archive(name):
                     raise InputError(f"{name} is a link or another archive. Unpack them first.")

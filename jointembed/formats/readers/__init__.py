@@ -11,6 +11,7 @@ from jointembed.formats import compression, unread
 from jointembed.formats.merging import AsymmetryError, RepeatError
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.settings import ImportOptions
+from jointembed.formats.timeseries.signals import UnclearAxisError
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
 
@@ -21,29 +22,51 @@ class _FileFormat(NamedTuple):
     reader: str
     beginnings: tuple[bytes, ...] = ()  # of such files, in lower case
     needs_seeking: bool = False  # if so, a compressed file is first unpacked to a scratch copy
+    timeseries_reader: str | None = None  # a function in `timeseries.files`, if it can hold any
 
 
 _FORMATS = {
     "graphml": _FileFormat("readers.graphml:read", (b"<?xml", b"<graphml", b"<!")),
     "gexf": _FileFormat("readers.by_libraries:read_gexf", (b"<gexf",)),
     "cifti": _FileFormat(
-        "readers.by_libraries:read_cifti", (b"\x1c\2\0\0n+2", b"\0\0\2\x1cn+2"), needs_seeking=True
+        "readers.by_libraries:read_cifti",
+        (b"\x1c\2\0\0n+2", b"\0\0\2\x1cn+2"),
+        needs_seeking=True,
+        timeseries_reader="read_cifti",
     ),
     "mtx": _FileFormat("readers.market:read", (b"%%matrixmarket",)),
-    "npy": _FileFormat("readers.numpy_files:read_npy", (b"\x93numpy",), needs_seeking=True),
-    "npz": _FileFormat("readers.numpy_files:read_npz", (b"pk\x03\x04",), needs_seeking=True),
+    "npy": _FileFormat(
+        "readers.numpy_files:read_npy",
+        (b"\x93numpy",),
+        needs_seeking=True,
+        timeseries_reader="read_npy",
+    ),
+    "npz": _FileFormat(
+        "readers.numpy_files:read_npz",
+        (b"pk\x03\x04",),
+        needs_seeking=True,
+        timeseries_reader="read_npz",
+    ),
     "mat": _FileFormat(
-        "readers.matlab:read", (b"matlab 5", b"matlab 7", b"\x89hdf"), needs_seeking=True
+        "readers.matlab:read",
+        (b"matlab 5", b"matlab 7", b"\x89hdf"),
+        needs_seeking=True,
+        timeseries_reader="read_mat",
     ),
     "zarr": _FileFormat("readers.numpy_files:read_zarr"),
 }
-_DELIMITED_TEXT = _FileFormat("delimited:read")  # any other file
+_DELIMITED_TEXT = _FileFormat("delimited:read", timeseries_reader="read_text")  # any other file
 
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     """The graphs of one file, a few at a time."""
     format = _format_of(path, options.format)
-    reader: Reader = resolve_name(f"jointembed.formats.{format.reader}")
+    name = format.reader
+    if options.timeseries:
+        if format.timeseries_reader is None:
+            raise InputError("Time series are read from text, NumPy, MATLAB and CIFTI files.")
+        name = f"timeseries.files:{format.timeseries_reader}"
+    reader: Reader = resolve_name(f"jointembed.formats.{name}")
     unpacked_name = compression.unpacked_name(path)
     if not format.needs_seeking or unpacked_name == path:
         yield from reader(path, options)
@@ -83,6 +106,8 @@ def naming(path: str, directed: bool = False) -> Iterator[None]:
     """Whatever goes wrong in reading a file becomes a short error that names it."""
     try:
         yield
+    except UnclearAxisError:  # it has no message until all files have been seen
+        raise
     except AsymmetryError as error:
         remedy = "Add --directed to keep its directions, or choose --symmetrize mean, max or sum."
         raise InputError(f"{path}: {error} {remedy}{_notes(error)}") from None

@@ -1,11 +1,16 @@
 """GEXF through networkx, and CIFTI through nibabel. Both come with the `formats` extra."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
 
 from jointembed.errors import InputError, require_extra
 from jointembed.formats import compression, parts, text
-from jointembed.formats.limits import check_size
+from jointembed.formats.limits import check_claim, check_size
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import graphml
 from jointembed.formats.settings import ImportOptions
@@ -36,18 +41,9 @@ def read_gexf(path: str, options: ImportOptions) -> Iterator[Edges]:
 
 def read_cifti(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     """A .pconn.nii: the connectivity between parcels."""
-    require_extra("nibabel", "formats", "Reading CIFTI")
-    from nibabel import cifti2, imageglobals  # it is optional, and slow to import
-
     remedy = "Make a .pconn.nii, as with wb_command -cifti-parcellate and -cifti-correlation."
-    try:
-        with imageglobals.LoggingOutputSuppressor():
-            files = cifti2.Cifti2Image.make_file_map({"image": path})
-            image = cifti2.Cifti2Image.from_file_map(files)
-            axes = [image.header.get_axis(dim) for dim in range(image.ndim)]
-    except Exception as error:  # nibabel's errors have no common base
-        raise InputError(f"It is NIfTI, but not CIFTI, or is damaged ({error}). {remedy}") from None
-    if len(axes) != 2 or not all(isinstance(axis, cifti2.ParcelsAxis) for axis in axes):
+    image, axes = _cifti(path, remedy)
+    if _kinds(axes) != ["ParcelsAxis"] * 2:
         raise parts.WrongShapeError(f"It is CIFTI, but not parcels by parcels. {remedy}")
     rows = [text.plain_name(str(name)) for name in axes[0].name]
     cols = [text.plain_name(str(name)) for name in axes[1].name]
@@ -55,3 +51,31 @@ def read_cifti(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
         raise InputError("Its rows and columns must be the same parcels, each with its own name.")
     check_size(1, len(rows), dense=True)
     yield replace(parts.one_graph(image.get_fdata()), names=rows)
+
+
+def parcel_series(path: str) -> tuple[np.ndarray, list[str]]:
+    """The signals (volume, parcel) of a .ptseries.nii, and the parcels' names."""
+    remedy = "Make a .ptseries.nii, as with wb_command -cifti-parcellate."
+    image, axes = _cifti(path, remedy)
+    if _kinds(axes) != ["SeriesAxis", "ParcelsAxis"]:
+        raise parts.WrongShapeError(f"It is CIFTI, but no series of parcels. {remedy}")
+    check_claim(prod(image.shape), os.path.getsize(path))
+    return image.get_fdata(), [text.plain_name(str(name)) for name in axes[1].name]
+
+
+def _cifti(path: str, remedy: str) -> tuple[Any, list[Any]]:
+    """The image, and its axes."""
+    require_extra("nibabel", "formats", "Reading CIFTI")
+    from nibabel import cifti2, imageglobals  # it is optional, and slow to import
+
+    try:
+        with imageglobals.LoggingOutputSuppressor():
+            files = cifti2.Cifti2Image.make_file_map({"image": path})
+            image = cifti2.Cifti2Image.from_file_map(files)
+            return image, [image.header.get_axis(dim) for dim in range(image.ndim)]
+    except Exception as error:  # nibabel's errors have no common base
+        raise InputError(f"It is NIfTI, but not CIFTI, or is damaged ({error}). {remedy}") from None
+
+
+def _kinds(axes: list[Any]) -> list[str]:
+    return [type(axis).__name__ for axis in axes]

@@ -8,7 +8,7 @@ one array of graphs, and a cell array of texts or of numbers is one list.
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from math import prod
 from typing import IO, Any
@@ -32,11 +32,17 @@ _DEEPEST_STRUCT = 4
 
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    with contents_of(path, options) as contents:
+        yield from contents.graphs()
+
+
+@contextmanager
+def contents_of(path: str, options: ImportOptions) -> Iterator["_MatContents"]:
     if h5py.is_hdf5(path):
         hdf5_contents = _Hdf5Contents(path, options)
         with h5py.File(path, "r") as file:
             hdf5_contents.add_group(file, prefix="")
-            yield from hdf5_contents.graphs()
+            yield hdf5_contents
         return
     contents = _V5Contents(path, options)
     with open(path, "rb") as file:
@@ -47,7 +53,7 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
                 contents.add_file(one_variable)
         else:
             contents.add_file(file)
-    yield from contents.graphs()
+    yield contents
 
 
 class _MatContents:
@@ -59,6 +65,9 @@ class _MatContents:
         self.graph_arrays: dict[str, stacks.GraphArray] = {}
         self.lists: dict[str, Any] = {}
         self.as_stored: dict[str, Any] = {}  # every variable and field
+        # Of any shape, as time series are:
+        self.arrays: dict[str, Any] = {}
+        self.cells: dict[str, list[Callable[[], Any]]] = {}
 
     def graphs(self) -> Iterator[Matrices | Edges]:
         has_z = "Z" in self.lists or "Z" in self.graph_arrays
@@ -67,6 +76,7 @@ class _MatContents:
         return stacks.read_chosen(self.graph_arrays, self.lists, self.options)
 
     def add_array(self, name: str, array: Any) -> None:
+        self.arrays[name] = array
         if stacks.is_graph_shape(array.shape):
             self.graph_arrays[name] = stacks.from_matrices(array, self.options)
         else:
@@ -76,6 +86,8 @@ class _MatContents:
         self, name: str, shapes: list[tuple[int, ...]], loads: list[Callable[[], Any]]
     ) -> None:
         """Cells with these `shapes`, if any is square. Their commonest size is the graphs'."""
+        if any(len(shape) == 2 and min(shape) > 1 for shape in shapes):
+            self.cells[name] = loads
         squares = [shape for shape in shapes if len(shape) == 2 and stacks.is_graph_shape(shape)]
         if squares:
             (n_vertices, _), _ = Counter(squares).most_common(1)[0]

@@ -3,7 +3,7 @@
 import os
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from math import prod
 from typing import IO, Any
 
@@ -49,10 +49,15 @@ class _NpyArray:
         return values.reshape(-1, *self.shape[1:])[:, *other_axes]
 
 
-def read_npy(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+@contextmanager
+def npy_array(path: str) -> Iterator[_NpyArray]:
     with open(path, "rb") as file:
-        array = _NpyArray(file, os.path.getsize(path))
-        _refuse_pickles(array)
+        yield _NpyArray(file, os.path.getsize(path))
+
+
+def read_npy(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    with npy_array(path) as array:
+        refuse_pickles(array)
         if stacks.is_graph_shape(array.shape) and not options.flattened:
             yield from stacks.from_matrices(array, options).read()
         else:
@@ -60,7 +65,8 @@ def read_npy(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
             yield from stacks.read_chosen({}, {"an array of shape": array}, options)
 
 
-def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+@contextmanager
+def npz_arrays(path: str) -> Iterator[dict[str, _NpyArray]]:
     possible_bytes = os.path.getsize(path) * MOST_COMPRESSION
     with zipfile.ZipFile(path) as archive, ExitStack() as open_members:
         arrays = {}
@@ -69,6 +75,11 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
                 file = open_members.enter_context(archive.open(member))
                 size = min(member.file_size, possible_bytes)
                 arrays[member.filename.removesuffix(".npy")] = _NpyArray(file, size)
+        yield arrays
+
+
+def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    with npz_arrays(path) as arrays:
         if {"format", "shape", "data"} <= arrays.keys():  # as scipy.sparse.save_npz writes
             with reading_headers:
                 matrix = sp.load_npz(path)
@@ -80,7 +91,7 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
             if stacks.is_graph_shape(array.shape) and array.dtype.kind not in "OUS"
         }
         if not (graph_arrays or options.flattened):
-            _refuse_pickles(*arrays.values())
+            refuse_pickles(*arrays.values())
         yield from stacks.read_chosen(graph_arrays, arrays, options)
 
 
@@ -104,7 +115,7 @@ def checked_sparse(matrix: Any) -> Any:
     return matrix
 
 
-def _refuse_pickles(*arrays: _NpyArray) -> None:
+def refuse_pickles(*arrays: _NpyArray) -> None:
     if any(array.dtype.hasobject for array in arrays):
         raise InputError(
             "It holds pickled Python objects, which are never loaded. "

@@ -135,14 +135,14 @@ def _contents(lists: Mapping[str, Any]) -> str:
     return message
 
 
-def _is_reversed(array: Any) -> bool:
+def is_reversed(array: Any) -> bool:
     # Other programs write HDF5 too, with the axes as they are.
     return getattr(array, "fortran", False) or "MATLAB_class" in getattr(array, "attrs", ())
 
 
 def _saved_shape(array: Any) -> tuple[int, ...]:
     """The shape as the user saw it."""
-    return tuple(array.shape[::-1] if _is_reversed(array) else array.shape)
+    return tuple(array.shape[::-1] if is_reversed(array) else array.shape)
 
 
 def _flattened_arrays(lists: Mapping[str, Any], options: ImportOptions) -> dict[str, GraphArray]:
@@ -164,7 +164,7 @@ def _from_flattened(array: Any, options: ImportOptions) -> GraphArray:
     """A table with a graph in each row, or with --graph-axis last in each column."""
     order = options.flattened or "full"
     is_vector = len(array.shape) == 1 or 1 in array.shape
-    in_columns = (options.graph_axis == "last") != _is_reversed(array)
+    in_columns = (options.graph_axis == "last") != is_reversed(array)
     if is_vector:
         n_graphs, length = 1, prod(array.shape)
     elif in_columns:
@@ -188,16 +188,16 @@ def _from_flattened(array: Any, options: ImportOptions) -> GraphArray:
 def _read_matrices(array: Any, n_graphs: int, options: ImportOptions) -> Iterator[Matrices]:
     parts.check_numeric(array.dtype)
     check_size(n_graphs, array.shape[1], dense=True)
-    is_reversed = _is_reversed(array)
+    axes_reversed = is_reversed(array)
     if len(array.shape) == 2:
-        matrix = array[:].T if is_reversed else array[:]
+        matrix = array[:].T if axes_reversed else array[:]
         yield Matrices(np.asarray(matrix)[None])
         return
     saved_last = _graphs_are_last(_saved_shape(array), options.graph_axis)
-    stored_last = saved_last != is_reversed
+    stored_last = saved_last != axes_reversed
     start = 0
     for slab in _slabs(array, graph_axis=2 if stored_last else 0):
-        yield Matrices(slab.swapaxes(1, 2) if is_reversed else slab, first=start)
+        yield Matrices(slab.swapaxes(1, 2) if axes_reversed else slab, first=start)
         start += len(slab)
 
 

@@ -1,14 +1,6 @@
-"""The five statistics of an effect graph T.
+"""Statistics of the shape of an effect graph T: its leading component, and its clusters.
 
-| Test        | Statistic                                                                      |
-|-------------|--------------------------------------------------------------------------------|
-| `component` | The largest singular value of W T W, for the whitening W                       |
-| `vertex`    | The largest standardised row sum                                               |
-| `edge`      | The largest entry                                                              |
-| `cluster`   | The network-based statistic: the most edges above a threshold that are joined  |
-| `total`     | The sum of all entries                                                         |
-
-Each is taken in size. With several contrasts, it is the root of a sum of squares over them.
+With several contrasts, each is the root of a sum of squares over them.
 """
 
 from collections.abc import Callable
@@ -26,7 +18,6 @@ from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.whitening import multiplier
 from jointembed.solvers.eigen import largest_eigenvalues
 
-TESTS = ("component", "vertex", "edge", "cluster", "total")
 # An edge joins a cluster beyond this z-score. A lower one finds wide and faint effects, and lets
 # chance edges join small ones into a large cluster that says little.
 _CLUSTER_Z = 3
@@ -41,33 +32,18 @@ def cluster_threshold(target: Target) -> float:
     return float(np.sqrt(chdtri(target.weights.sum(), chdtrc(1, _CLUSTER_Z**2))))
 
 
-def statistics(graphs: EffectGraphs, threshold: float, effects: np.ndarray) -> np.ndarray:
-    """(flip, test), for the effect graphs `effects` (flip, contrast, pair)."""
-    n_flips, n_contrasts, _ = effects.shape
-    # The norm of a single contrast is its absolute value, which is quicker.
-    edge_sizes = np.abs(effects[:, 0]) if n_contrasts == 1 else np.linalg.norm(effects, axis=1)
-
-    edges = clustered_edges(graphs.pairs, edge_sizes > threshold)
-    largest_cluster = np.zeros(n_flips)
-    np.maximum.at(largest_cluster, edges.flip, np.bincount(edges.cluster)[edges.cluster])
-
-    starts = np.tile(_lanczos_start(graphs), (n_flips, 1))
-    eigenvalues = largest_eigenvalues(_whitened_square(graphs, effects), starts)
-    by_test = {
-        "component": np.sqrt(eigenvalues.clip(min=0)),
-        "vertex": np.linalg.norm(vertex_scores(graphs, effects), axis=1).max(axis=1),
-        "edge": edge_sizes.max(axis=1),
-        "cluster": largest_cluster,
-        "total": np.linalg.norm(effects.sum(axis=2, dtype=float), axis=1),
-    }
-    return np.column_stack([by_test[test] for test in TESTS])
+def largest_components(graphs: EffectGraphs, effects: np.ndarray) -> np.ndarray:
+    """(flip,): the largest singular value of W T W, for `effects` (flip, contrast, pair)."""
+    starts = np.tile(_lanczos_start(graphs), (len(effects), 1))
+    return np.sqrt(largest_eigenvalues(_whitened_square(graphs, effects), starts).clip(min=0))
 
 
-def vertex_scores(graphs: EffectGraphs, effects: np.ndarray) -> np.ndarray:
-    """(flip, contrast, vertex): the sums of rows, then any of columns, in standard units."""
-    n_flips, n_contrasts, n_pairs = effects.shape
-    scores = graphs.row_sums(effects.reshape(-1, n_pairs)) * graphs.row_scale
-    return scores.reshape(n_flips, n_contrasts, -1)
+def largest_clusters(pairs: Pairs, mask: np.ndarray) -> np.ndarray:
+    """(flip,): the network-based statistic, or the most edges of the `mask` that are joined."""
+    edges = clustered_edges(pairs, mask)
+    largest = np.zeros(len(mask))
+    np.maximum.at(largest, edges.flip, np.bincount(edges.cluster)[edges.cluster])
+    return largest
 
 
 class ClusteredEdges(NamedTuple):
@@ -109,22 +85,14 @@ def supervised_component(graphs: EffectGraphs, effect: np.ndarray) -> list[np.nd
     if not space.symmetric:
         leading = _with_both_sides(graphs, effect, leading)
     component = np.concatenate(graphs.whiten.undo(leading.astype(float)))
-    component[~graphs.varies_at_vertex] = 0  # vertices none of whose pairs vary
+    component[~graphs.varies_in_set[graphs.sets.of_vertices]] = (
+        0  # vertices none of whose pairs vary
+    )
     sides = []
     for side in space.sides(component):
         sign = np.sign(side[np.abs(side).argmax()])
         sides.append(side / np.linalg.norm(side) * sign)
     return sides
-
-
-def combined(p: np.ndarray) -> np.ndarray:
-    """Tippett's combination of p-values (flip, test): ranks (flip,) of their smallest.
-
-    The rank grows as that p-value falls. Many flips share one, so Fisher's −Σ log p breaks ties.
-    """
-    fisher = np.round(-np.log(p).sum(axis=1), 9)
-    keys = np.column_stack([-p.min(axis=1), fisher])
-    return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
 
 def _whitened_square(

@@ -1,0 +1,154 @@
+"""A scan in delimited text: a table of numbers, with any titles, header and columns of labels."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from jointembed.errors import InputError
+from jointembed.formats import text
+from jointembed.formats.delimited.description import COMMENT, SEPARATORS
+from jointembed.formats.parts import WrongShapeError
+from jointembed.formats.settings import ImportOptions
+from jointembed.formats.text import Lines
+from jointembed.formats.timeseries.signals import Signals, TimeAxis
+
+# Labels such as V1, V2, ... only count, whichever axis they are on.
+_COUNTER = re.compile(r"(|v|x|var|col|column|unnamed:|t|tr|time|vol|volume|frame)[ _.-]?(\d+)")
+_TIME_HEADING = re.compile(r"(t|tr|time|timepoint|seconds|volume|frame|index)( ?[(\[_].{,8})?")
+# So many numbers in a row that could be labels are too many for chance.
+_FEWEST_LABELS = 3
+
+
+def read(path: str, options: ImportOptions) -> Signals:
+    batches = text.line_batches(path, options.skip_lines or 0)
+    lines = reduce(Lines.then, batches, Lines(np.zeros(0, int), []))
+    comments = [line for line in lines.texts if COMMENT.match(line)]
+    kept = [at for at, line in enumerate(lines.texts) if not COMMENT.match(line)]
+    if len(kept) < 2:
+        raise WrongShapeError("It has no table of numbers, so it is no time series.")
+    lines = Lines(lines.numbers[kept], [lines.texts[at] for at in kept])
+    separator = SEPARATORS.get(options.separator or "") or text.find_separator(lines.texts)
+    lines = lines.filled(f'{separator}" \t')
+
+    start, header = _header(lines, comments[: kept[0]], separator, options)
+    lines = lines.part(start)
+    cells = _cells(lines, separator, header)
+    decimal = text.weight_mark(cells[:, -2:].flat, options.decimal)
+    # R leaves out the heading of the row names.
+    header = header and [""] * (cells.shape[1] - len(header)) + header
+    if len(header) not in (0, cells.shape[1]):
+        raise InputError(f"Its header has {len(header):,} names for {cells.shape[1]:,} columns.")
+
+    n_labels = _label_columns(cells, header, decimal, options)
+    numbers = cells[:, n_labels:]
+    line_of_cell = np.repeat(lines.numbers, numbers.shape[1])
+    values = text.numbers(numbers.ravel().tolist(), decimal, line_of_cell).reshape(numbers.shape)
+    column_names = _names(header[n_labels:])
+    row_names = _names(cells[:, 0].tolist()) if n_labels == 1 else None
+
+    # Words name regions, and never volumes. Numbers may do either.
+    shown: list[TimeAxis] = []
+    if _are_words(column_names) or (n_labels and header and _is_about_time(header[0])):
+        shown.append("rows")
+    if _are_words(row_names):
+        shown.append("columns")
+    return Signals(values, row_names, column_names, shown[0] if len(shown) == 1 else None)
+
+
+def _header(
+    lines: Lines, comments: list[str], separator: str, options: ImportOptions
+) -> tuple[int, list[str]]:
+    """The number of lines before the data, and the names of the columns if it has any."""
+    rows = [text.trimmed(text.split(line, separator)) for line in lines.texts[: text.SAMPLE_LINES]]
+    width = max(map(len, rows[len(rows) // 2 :]), default=0)
+    start = next((at for at, row in enumerate(rows) if not _is_worded(row)), None)
+    if start is None or width < 2:
+        raise WrongShapeError("It has no table of numbers, so it is no time series.")
+    if options.header == "no":
+        return start, []
+    if start and len(rows[start - 1]) >= width - 1:  # any shorter line of words is a title
+        return start, rows[start - 1]
+    body = [cell for row in rows[start + 1 :] for cell in row[1:]]
+    if options.header == "yes" or _are_labels(rows[start][1:], body):
+        return start + 1, rows[start]
+    # AFNI and NumPy write the names as a comment.
+    commented = text.trimmed(text.split(re.sub("[#%]", "", "".join(comments[-1:])), separator))
+    return start, commented if len(commented) == width else []
+
+
+def _cells(lines: Lines, separator: str, header: list[str]) -> np.ndarray:
+    """(row, column), as text. A separator at the end of every line begins no column."""
+    if not lines.texts:
+        raise WrongShapeError("It has no table of numbers, so it is no time series.")
+    sample = lines.texts[: text.SAMPLE_LINES]
+    [(width, _)] = Counter(len(text.split(line, separator)) for line in sample).most_common(1)
+    cells = text.parse(lines, separator, width)
+    while width > max(len(header), 1) and not "".join(cells[:, width - 1]).strip(f"{text.END} "):
+        width -= 1
+    is_short = (cells[:, :width] == text.END).any(axis=1)
+    if is_short.any():
+        raise text.uneven(lines, is_short.argmax(), separator, width)
+    return cells[:, :width]
+
+
+def _label_columns(
+    cells: np.ndarray, header: list[str], decimal: str, options: ImportOptions
+) -> int:
+    """How many of the first columns hold names, or count the rows."""
+    if options.row_names:
+        return int(options.row_names == "yes")
+    n_worded = 0
+    while n_worded < cells.shape[1] - 1 and _is_worded(cells[:, n_worded].tolist()):
+        n_worded += 1
+    if n_worded:
+        return n_worded
+    if header and (not header[0] or _is_about_time(header[0])):
+        return 1
+    first = cells[:, 0].tolist()
+    if _are_labels(first, cells[: text.SAMPLE_LINES, 1:].ravel().tolist()):
+        return 1
+    # A clock goes up in even steps, and no signal does.
+    steps = np.diff(text.numbers(first, decimal, 0)) if not any(map(text.is_word, first)) else []
+    return int(len(steps) >= _FEWEST_LABELS and steps[0] > 0 and np.allclose(steps, steps[0]))
+
+
+def _is_worded(cells: list[str]) -> bool:
+    """Whether most of these cells are words. The first few may label a row of numbers."""
+    filled = [cell for cell in cells[: text.SAMPLE_LINES] if cell.strip()]
+    return 2 * sum(map(text.is_word, filled)) > len(filled)
+
+
+def _are_labels(cells: list[str], others: list[str]) -> bool:
+    """Whether they are different whole numbers, which either count up or stand beside fractions."""
+    numbers = [text.whole_number(cell.strip()) for cell in cells]
+    wholes = [number for number in numbers if number is not None]
+    if len(set(wholes)) < len(cells):
+        return False
+    if len(wholes) >= _FEWEST_LABELS and set(np.diff(wholes)) == {1}:
+        return True
+    filled = [cell.strip() for cell in others[:200] if not text.is_missing(cell)]
+    return 2 * sum(text.whole_number(cell) is None for cell in filled) > len(filled)
+
+
+def _names(labels: Sequence[str]) -> list[str] | None:
+    """None for labels that only count places. From 1 they are kept, as an atlas's numbers."""
+    names = [text.plain_name(label) for label in labels]
+    matches = [_COUNTER.fullmatch(name.casefold()) for name in names]
+    counted = [(match[1], int(match[2])) for match in matches if match]
+    if len(counted) == len(names) and (not names or counted[0][0] or counted[0][1] == 0):
+        first = counted[0][1] if names else 0
+        if [number for _, number in counted] == list(range(first, first + len(names))):
+            return None
+    return names
+
+
+def _are_words(names: list[str] | None) -> bool:
+    """Dates and times have no run of letters."""
+    return names is not None and all(re.search(r"[^\W\d]{2}|^[^\W\d]", name) for name in names[:9])
+
+
+def _is_about_time(heading: str) -> bool:
+    return bool(_TIME_HEADING.fullmatch(heading.strip().casefold()))
