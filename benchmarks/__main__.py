@@ -1,4 +1,4 @@
-"""Prints the table of targets, in 15 minutes; or the benchmarks named. `all` takes two hours."""
+"""Prints the table of targets, in 15 minutes; or the benchmarks named. `all` takes four hours."""
 
 import argparse
 import os
@@ -25,6 +25,7 @@ from benchmarks import (
     peers,
     prediction,
     products,
+    real_traits,
     start_up,
     targets,
 )
@@ -76,6 +77,14 @@ BENCHMARKS = {
         findings.group_by_visit,
         findings.series_power,
         findings.coverage,
+        findings.effect_sizes,
+        real_traits.real_power,
+        real_traits.real_nbs_power,
+        real_traits.real_places,
+        real_traits.scan_lengths,
+        real_traits.real_prediction,
+        real_traits.real_loadings,
+        real_traits.tangent_prediction,
         prediction.sex,
         prediction.solvers,
         products.products,
@@ -83,7 +92,9 @@ BENCHMARKS = {
 }
 _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-callosum", "sex")
 _NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memory")
-_NEED_DATA += ("half-of-the-vertices", "group-by-visit")
+_NEED_DATA += ("half-of-the-vertices", "group-by-visit", "effect-sizes", "scan-lengths")
+_NEED_DATA += ("real-power", "real-nbs-power", "real-places", "real-prediction", "real-loadings")
+_NEED_DATA += ("tangent-prediction",)
 
 
 def main():

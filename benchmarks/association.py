@@ -48,7 +48,7 @@ def nbs_power(setup):
     stack = cohorts.log_weights(cohorts.mrn114("graphml", setup.data))
     for effect in cohorts.EFFECTS:
         drawn = (cohorts.planted(stack, effect, np.random.default_rng(s)) for s in range(NBS_RUNS))
-        p = [_nbs(graphs, marks, NBS_SHUFFLES) for graphs, marks, _ in drawn]
+        p = [nbs(graphs, marks, NBS_SHUFFLES) for graphs, marks, _ in drawn]
         yield {"effect": effect, "NBS": np.mean(np.array(p) <= 0.05)}
 
 
@@ -57,7 +57,7 @@ def nbs_speed(setup):
     graphs = cohorts.mrn114("graphml", setup.data)
     stack, sex = cohorts.log_weights(graphs), graphs.covariates["Sex"].to_numpy()
     ours = best_of(5, lambda: je.associate(graphs, "Sex", weights="log", permutations=1000))
-    theirs = timed(lambda: _nbs(stack, sex, 1000))
+    theirs = timed(lambda: nbs(stack, sex, 1000))
     yield {"program": "jointembed", "seconds": ours[0], "p": ours[1].p_value.item()}
     yield {"program": "bctpy", "seconds": theirs[0], "p": theirs[1], "ratio": theirs[0] / ours[0]}
 
@@ -110,7 +110,7 @@ def large_cohort(setup):
         yield {"verb": name, **figures, "all MB": peak["all"]}
 
 
-def _nbs(stack, marks, shuffles):
+def nbs(stack, marks, shuffles):
     """The p-value of the largest cluster of |t| > 3, with the data counted among the shuffles."""
     import bct
 

@@ -17,16 +17,16 @@ NEW_GRAPHS = 2000
 def half_of_the_vertices(setup):
     """The vertices that are named when the pairs among ten of twenty rise by one deviation."""
     marks = np.arange(100) % 2
-    for name in ("abide", "simulated"):
+    for name, weights in (("abide", "auto"), ("abide", "raw"), ("simulated", "auto")):
         source, runs = designs.source(name), []
         pattern = np.zeros_like(source.spread)
         pattern[:10, :10] = source.spread[:10, :10]
         for seed in range(RUNS):
             deviations = source.draw(np.random.default_rng(seed), 100)
             study = designs.study(source, deviations + designs.times(marks, pattern), y=marks)
-            named = _associate(study, seed).vertex_p_value.values <= 0.05
+            named = _associate(study, seed, weights=weights).vertex_p_value.values <= 0.05
             runs.append({"touched": named[:10].mean(), "any untouched": named[10:].any()})
-        yield {"graphs": name, **pd.DataFrame(runs).mean()}
+        yield {"graphs": name, "weights": weights, **pd.DataFrame(runs).mean()}
 
 
 def group_by_visit(setup):
@@ -62,6 +62,37 @@ def series_power(setup):
         regression = je.regress(stack, "y", weights="raw", **options)
         runs.append({"associate": _associate(study, seed).p_value, "regress": regression.p_value})
     yield dict((pd.DataFrame(runs).astype(float) <= 0.05).mean())
+
+
+def effect_sizes(setup):
+    """Whether the intervals of effects hold the planted truth, in 50 against 50 graphs."""
+    marks = np.arange(100) % 2
+    upper = np.triu_indices(designs.VERTICES, 1)
+    for name in ("abide", "simulated"):
+        source = designs.source(name)
+        for size in (0, 0.1, 0.3, 1):
+            runs = []
+            for seed in range(RUNS):
+                rng = np.random.default_rng(seed)
+                pattern = size * source.pattern(rng)
+                graphs = source.draw(rng, 100) + designs.times(marks, pattern)
+                found = _associate(designs.study(source, graphs, y=marks), seed, weights="raw")
+                # The target's standard deviation is ½, and a pair's includes the effect.
+                moves = (pattern / 2 / source.spread.clip(min=1e-9))[upper] ** 2
+                truth = np.sqrt(np.mean(moves / (1 + moves)))
+                low, high = found.effect_size_interval.values
+                top = found.isel(edge_rank=slice(10))
+                planted = pattern[top.edge_row, top.edge_col]
+                least, most = top.edge_effect_interval.values.T
+                runs.append(
+                    {
+                        "true": truth**2,
+                        "estimate": float(found.mean_squared_effect),
+                        "covered": low <= truth <= high,
+                        "top edges covered": np.mean((least <= planted) & (planted <= most)),
+                    }
+                )
+            yield {"graphs": name, "size": size, **pd.DataFrame(runs).mean()}
 
 
 def coverage(setup):
@@ -117,7 +148,7 @@ def _covers(share, size, seed):
     }
 
 
-def _associate(study, seed):
-    options = {"covariates": study.covariates, "permutations": FLIPS, "seed": seed}
+def _associate(study, seed, **options):
+    options |= {"covariates": study.covariates, "permutations": FLIPS, "seed": seed}
     with muted():
         return je.associate(study.stack, study.target, **options).isel(target=0)

@@ -42,6 +42,10 @@ NAIVE = {
     "log": lambda stack: np.sign(stack) * np.log(1 + np.abs(stack)),
     "binary": lambda stack: np.where(np.isnan(stack), np.nan, stack != 0),
     "rank": ranked,
+    "share": lambda stack: (
+        np.sign(stack)
+        * np.sqrt(abs(stack) / np.nansum(abs(stack[:, *UPPER]), axis=1)[:, None, None])
+    ),
 }
 
 
@@ -63,11 +67,12 @@ def test_every_entry_of_the_table_says_the_truth_of_its_function(name):
     def transformed(stack, sparse=False):
         return between_vertices(WeightMap(name).transform(naive.collection(stack, sparse)))
 
-    stack, transform = np.abs(signed_stack()), TRANSFORMS[name]
+    stack, transform = np.abs(signed_stack()) / 200, TRANSFORMS[name]
     stack[3, 1, 2] = stack[3, 2, 1] = np.nan
     found = transformed(stack)
     np.testing.assert_array_equal(np.isnan(found), np.isnan(stack[:, *UPPER]))
     np.testing.assert_allclose(transformed(stack, sparse=True), found, atol=1e-6)
+    assert transform.adds_edges or not found[stack[:, *UPPER] == 0].any()
     if transform.linear:
         np.testing.assert_allclose(transformed(10 * stack), 10 * found, rtol=1e-5)
     if not transform.keeps_scale:

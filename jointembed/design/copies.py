@@ -53,7 +53,7 @@ def copy_links(points: np.ndarray, seed: int, only_clear: bool) -> tuple[np.ndar
     """The positions of the two ends of each link between near copies, among `points` (graph, k)."""
     rng = np.random.default_rng(seed)
     links = [np.empty((2, 0), int)]
-    # Nothing is left of a graph that is alone at its site. By angle, it would be near to all others.
+    # Nothing is left of a graph that is alone at its site. By angle, it would be near to all.
     lengths = np.linalg.norm(points, axis=1)
     is_compared = (lengths > _ROUNDING * lengths.mean()) | (points.shape[1] <= _FEWEST_FOR_ANGLES)
     for view in _views(points):

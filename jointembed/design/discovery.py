@@ -130,7 +130,7 @@ def _confounders(
     candidates: list[str],
     units: Units,
 ) -> list[str]:
-    """Sites, scanners and scan lengths, and the number of missing pairs if that goes with a target."""
+    """Sites, scanners and scan lengths, and the missing pairs if they go with a target."""
     taken = columns.stored_names([*settings.adjusted, *units.groups])
     candidates = [name for name in candidates if name not in taken]
     found = [name for name in candidates if names_sites(columns[name])]

@@ -8,9 +8,9 @@ from jointembed.design import linear
 class Noise:
     """The squared length that Σ_i c_i × (graph i) would have if the units only added noise.
 
-    That is Σ_u ‖Σ_(i in u) c_i r_i‖², for the residuals r of the graphs. But a fit to the covariates
-    takes away some of the noise, and most where leverage is high. So the sum is divided by the
-    share that the fit would leave of even noise.
+    That is Σ_u ‖Σ_(i in u) c_i r_i‖², for the residuals r of the graphs. But a fit to the
+    covariates takes away some of the noise, and most where leverage is high. So the sum is divided
+    by the share that the fit would leave of even noise.
     """
 
     def __init__(self, residuals: np.ndarray, basis: np.ndarray, units: np.ndarray) -> None:

@@ -42,7 +42,7 @@ class Design:
     units: Units
     sketch: np.ndarray  # (graph, k): numbers whose distances are about those between the graphs
     series: Series | None = None
-    # The column of scan lengths, if those go so closely with a target that none can be adjusted for.
+    # The column of scan lengths, if it goes too closely with a target to be adjusted for.
     confounded_lengths: str | None = None
     _spread_p_values: dict[str, float] = field(default_factory=dict, init=False)
 

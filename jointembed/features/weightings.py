@@ -12,7 +12,6 @@ import numpy as np
 from jointembed.features.weights import (
     AUTO,
     LARGEST_CORRELATION,
-    LARGEST_Z,
     MOST_LOG_VERTICES,
     TRANSFORMS,
     WeightMap,
@@ -28,6 +27,10 @@ _CHECKED_GRAPHS = 9
 # Rounding, averaging and harmonising leave some negative eigenvalues, whose sum may be this share
 # of the trace. A higher limit takes more matrices of other signed numbers for correlations.
 _MOST_NEGATIVE = 0.03
+# No Fisher's z of a correlation short of ±1 is larger than the first. A mean size beyond the second
+# would be that of correlations near 0.85, and any large weights would pass for such.
+_LARGEST_Z = 20
+_LARGEST_MEAN_Z = 1.25
 # With fewer vertices than this, nearly any small weights pass for correlations.
 _FEWEST_VERTICES = 8
 # Weights have a long tail if their mean is so many times their geometric mean, as it is for a
@@ -120,7 +123,9 @@ class _Sizes(NamedTuple):
 
     @property
     def may_be_fisher_z(self) -> bool:
-        return bool(self.n_fractions) and LARGEST_CORRELATION < self.largest.max() < LARGEST_Z
+        if not (self.n_fractions and LARGEST_CORRELATION < self.largest.max() < _LARGEST_Z):
+            return False
+        return self.total / self.n_edges.sum() < _LARGEST_MEAN_Z
 
 
 def _sizes_of(graphs: Graphs) -> _Sizes:
@@ -155,8 +160,8 @@ def _are_correlation_matrices(graphs: Graphs, sizes: _Sizes) -> bool:
     n_observed = len(graphs) * space.n_pairs(loops=False) - sizes.n_missing
     if sizes.n_edges.sum() < _LEAST_DENSITY * n_observed:
         return False
-    # Small positive weights of any origin would pass the last check, so one more sign is needed.
-    if sizes.least.min() >= 0 and not sizes.n_unit_loops and not sizes.may_be_fisher_z:
+    # Positive weights of any origin would pass the last check, so one more sign is needed.
+    if sizes.least.min() >= 0 and not sizes.n_unit_loops:
         return False
     with_edges = np.flatnonzero(sizes.n_edges)
     spread_evenly = np.linspace(0, len(with_edges) - 1, _CHECKED_GRAPHS).astype(int)

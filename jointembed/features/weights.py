@@ -21,9 +21,8 @@ if TYPE_CHECKING:
     from jointembed.graphs import Graphs
     from jointembed.graphs.blocks import Block
 
-# No correlation is larger than this, even after rounding, and no Fisher's z of one short of ±1.
+# No correlation is larger than this, even after rounding.
 LARGEST_CORRELATION = 1.001
-LARGEST_Z = 20
 # Fisher's z of ±1 is infinite, so a correlation counts as at most this.
 _STRONGEST_CORRELATION = 0.9999
 # The identity's share in the matrix whose logarithm is taken. With much less, the smallest

@@ -30,6 +30,14 @@ class UnclearTableError(InputError):
     """The file is an edge list or a matrix. The files beside it may settle which."""
 
 
+class UnclearAxisError(InputError):
+    """A time series does not show which axis is time. The shapes of the files beside it may."""
+
+    def __init__(self, shapes: list[tuple[int, int]]) -> None:
+        super().__init__(shapes)
+        self.shapes = shapes
+
+
 @dataclass(kw_only=True)
 class Part:
     """Consecutive graphs of one file, as written there: not yet checked or symmetric."""

@@ -20,12 +20,13 @@ from jointembed.formats.parts import (
     Edges,
     Matrices,
     NotAGraphError,
+    UnclearAxisError,
     UnclearTableError,
     WrongShapeError,
 )
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import natural_key
-from jointembed.formats.timeseries.signals import UnclearAxisError, shapes_in_words, time_axis_of
+from jointembed.formats.timeseries.signals import shapes_in_words, time_axis_of
 from jointembed.formats.vertices import VertexSet
 from jointembed.graphs.blocks import Block
 from jointembed.runner import Runner

@@ -228,7 +228,7 @@ class Stage(NamedTuple):
 
     def finish(self, title: str, scale: ScalarMappable, units: str) -> None:
         self.figure.suptitle(title, fontsize=9, x=0.01, ha="left")
-        place = {} if self.bar is None else {"cax": self.bar}
+        place: dict[str, Any] = {} if self.bar is None else {"cax": self.bar}
         style.color_bar(self.figure, scale, [ax for ax, _ in self.views], units, **place)
 
 

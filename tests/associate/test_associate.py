@@ -7,8 +7,10 @@ import xarray as xr
 from numpy.testing import assert_allclose
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom
+from statsmodels.stats.multitest import multipletests
 
 import jointembed as je
+from jointembed.analyses.associate import combination
 from jointembed.design import flips
 from jointembed.graphs import whitening
 
@@ -46,42 +48,66 @@ def naive_statistics(graphs, y, covariates, signs=1):
     lengths = np.sqrt((first**2).sum(axis=(1, 2)) / 2 - by_rows)[:, None]
     left /= lengths
     z = matrices(left * standardized(left))
-    y = sm.OLS(y / lengths[:, 0], design / lengths).fit().resid
-    y = sm.OLS(signs * y, design / lengths).fit().resid
-    t = np.tensordot(y / np.linalg.norm(y), z, 1)
+    weighted = design / lengths
+    leaves = np.eye(len(y)) - weighted @ np.linalg.pinv(weighted)
+    unflipped = leaves @ (y / lengths[:, 0])
+    y = leaves @ (signs * unflipped)
+    y /= np.linalg.norm(y)
+
+    def noise(y):
+        """What the graphs' own squares add to the sum of T², with leverage allowed for."""
+        squares = (np.tensordot(leaves, z, 1) ** 2).sum(axis=(1, 2))
+        return y**2 @ squares / (y**2 @ leaves.diagonal())
+
+    t = np.tensordot(y, z, 1)
     values, vectors = np.linalg.eigh((z @ z).mean(axis=0))
     w = vectors / np.sqrt(values + values.mean() / 100) @ vectors.T
+    whitening_keeps = y**2 @ ((w @ z @ w) ** 2).sum(axis=(1, 2)) / (y**2 @ (z**2).sum(axis=(1, 2)))
+    tests = {"global": (t**2).sum() / noise(y)}
+    tests["whitened"] = ((w @ t @ w) ** 2).sum() / noise(y) / whitening_keeps
+    t *= np.sqrt((z**2).sum() / len(z) / noise(unflipped / np.linalg.norm(unflipped)))
     values, vectors = np.linalg.eigh(w @ t @ w)
     h = np.linalg.solve(w, vectors[:, np.abs(values).argmax()])
-    rows = z.sum(axis=2)
-    vertices = np.abs(y @ rows / np.linalg.norm(y) * standardized(rows))
     labels = connected_components(np.abs(t) > 3)[1]
-    cluster = np.bincount(labels, (np.abs(t) > 3).sum(axis=1)).max() / 2
-    tests = [np.abs(values).max(), vertices.max(), np.abs(t).max(), cluster, abs(t.sum()) / 2]
-    return tests, h / np.linalg.norm(h), vertices
+    tests |= {
+        "component": np.abs(values).max(),
+        "edge": np.abs(t).max(),
+        "cluster": np.bincount(labels, (np.abs(t) > 3).sum(axis=1)).max() / 2,
+        "total": abs(t.sum()) / 2,
+    }
+    return pd.Series(tests), h / np.linalg.norm(h), t[UPPER]
 
 
 def test_the_statistics_are_those_of_plain_matrices(noise, people):
     graphs = with_effect(noise, people.score + people.age / 9, *np.indices((5, 5)), 1.2)
     found = associate(graphs, "score", people, adjust="age", numbers="age")
-    tests, component, vertices = naive_statistics(graphs, people.score.values, people.age.values)
-    assert tests[3] > 2
-    assert_allclose(found.test_statistic, tests, rtol=1e-3)
+    tests, component, t = naive_statistics(graphs, people.score.values, people.age.values)
+    assert tests["cluster"] > 2
+    assert_allclose(found.test_statistic.sel(test=tests.index), tests, rtol=1e-3)
     assert_allclose(abs(found.component.values @ component), 1, atol=1e-4)
-    assert_allclose(found.vertex_statistic, vertices, atol=1e-3)
+    assert_allclose(found.pair_statistic, abs(t), atol=1e-3)
 
 
 def test_each_p_value_is_a_share_of_the_same_flips(noise, people):
-    y, ones = people.score.values, np.ones((60, 1))
+    y, ones = people.age.values, np.ones((60, 1))
     drawn = flips.Flips(np.arange(60), ones, None, seed=3).signs(range(40))
-    null = np.array([naive_statistics(noise, y, ones, signs)[0] for signs in drawn])
-    by_test = (null[None] >= null[:, None] - 1e-9).mean(axis=1)
-    found = associate(noise, "score", people, permutations=39, seed=3)
-    assert_allclose(found.test_p_value, by_test[0])
-    smallest = by_test.min(axis=1)
-    assert (smallest < smallest[0]).mean() < found.p_value <= (smallest <= smallest[0]).mean()
-    vertices = naive_statistics(noise, y, ones)[2]
-    assert_allclose(found.vertex_p_value, (null[:, 1] >= vertices[:, None] - 1e-9).mean(axis=1))
+    tests, _, edges = zip(
+        *(naive_statistics(noise, y, ones, signs) for signs in drawn), strict=True
+    )
+    null, edges = pd.DataFrame(tests), np.abs(edges)
+    found = associate(noise, "age", people, permutations=39, seed=3)
+    assert_allclose(found.test_p_value.sel(test=null.columns), (null >= null.loc[0]).mean())
+    assert_allclose(found.pair_p_value, (edges.max(axis=1) >= edges[0, :, None]).mean(axis=1))
+    pooled = (edges.ravel() >= edges[0, :, None]).mean(axis=1)
+    assert_allclose(found.pair_q_value, multipletests(pooled, method="fdr_bh")[1], atol=0.03)
+
+
+def test_a_clear_finding_of_one_test_outweighs_chance_in_those_with_larger_shares():
+    nulls = np.random.default_rng(0).gumbel(size=(1, 100, len(combination.TESTS)))
+    nulls[0, 0] = 0
+    assert combination.significance(nulls).p_value > 0.5
+    nulls[0, 0, -1] = 20
+    assert combination.significance(nulls).p_value == 0.01
 
 
 def test_effects_are_slopes_in_the_weights_own_units(noise, people):
@@ -115,10 +141,10 @@ def test_each_kind_of_effect_is_found_and_named(noise, people):
     assert clique.cluster_p_value[0] < 0.05
     hub = associate(with_effect(noise, treated, 7, np.arange(14), 1.2), "arm", people)
     assert np.flatnonzero(hub.vertex_p_value <= 0.05).tolist() == [7]
-    assert "The weight of the pairs changes at 1 vertex: vertex 7." in je.info(hub)
+    assert "The pairs change at 1 vertex family-wise" in je.info(hub)
     edge = associate(with_effect(noise, treated, 3, 11, 3), "arm", people)
     assert (edge.edge_p_value <= 0.05).sum() == 1
-    assert "One edge is significant: vertex 3 – vertex 11." in je.info(edge)
+    assert "changes at 1 edge family-wise, led by vertex 3 – vertex 11." in je.info(edge)
     assert max(clique.p_value, hub.p_value, edge.p_value) <= 0.02
     assert je.info(associate(noise, "arm", people)).startswith("No association with arm was found")
 
@@ -164,7 +190,7 @@ def test_storage_workers_and_batches_change_nothing(
         je.import_graphs(tmp_path / "stack.npy", storage=storage, chunk_size=7, output=path)
         place = {"client": client} if most_vertices == 1000 else {}
         found = associate(path, "score", people, **options, **place)
-        for name in ("test_statistic", "component", "vertex_p_value", "edge_effect", "p_value"):
+        for name in ("test_statistic", "component", "vertex_p_value", "pair_effect", "effect_size"):
             assert_allclose(found[name], expected[name], atol=1e-3, err_msg=name)
 
 
@@ -270,11 +296,11 @@ def test_the_command_and_its_outputs(cli, noise, people, tmp_path):
     np.save(tmp_path / "stack.npy", with_effect(noise, people.score, 3, 11, 2))
     people.to_csv(tmp_path / "people.csv")
     cli("import", "stack.npy", "--covariates", "people.csv", "-o", "graphs.zarr")
-    targets = "--target", "strain", "--target", "score"
+    targets = "--target", "arm", "--target", "score"
     for output in ("found.zarr", "found.nc", "found.csv", "found.csv"):
         printed = cli("associate", "graphs.zarr", *targets, "-o", output, "--overwrite").stdout
     assert printed.startswith("The graphs are associated with score")
-    assert "No association with strain was found" in printed
+    assert "No association with arm was found" in printed
     assert cli("info", "found.zarr").stdout == cli("info", "found.nc").stdout == printed
     assert xr.open_zarr(tmp_path / "found.zarr").vertex_p_value.dims == ("target", "vertex")
     assert len(pd.read_csv(tmp_path / "found.csv")) == 2 * 14
@@ -286,7 +312,6 @@ def test_the_command_and_its_outputs(cli, noise, people, tmp_path):
 
 def test_the_corpus_callosum_of_btbr_mice(data):
     graphs = je.import_graphs(data / "mice/edgelists", covariates=data / "mice/participants.csv")
-    btbr = (graphs.covariates[["genotype"]] == "BTBR").rename(columns={"genotype": "BTBR"})
-    found = associate(graphs, "BTBR", btbr, weights="rank", permutations=99)
-    assert {120, 286} <= set(found.vertex.values[np.argsort(-found.vertex_statistic.values)[:10]])
+    found = je.associate(graphs, "genotype", permutations=99).isel(target=0)
+    assert set(found.vertex_effect_size.to_series().nlargest(2).index) == {120, 286}
     assert (found.vertex_effect.sel(vertex=[120, 286]) < 0).all()

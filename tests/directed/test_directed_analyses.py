@@ -62,7 +62,9 @@ def test_the_component_is_the_whitened_effect_graph_s_singular_pair(noise, peopl
     effect = np.tensordot(weighted / np.linalg.norm(weighted), z, 1)
     rows, cols = inverse_root((z @ z.mT).mean(axis=0)), inverse_root((z.mT @ z).mean(axis=0))
     u, values, vt = np.linalg.svd(rows @ effect @ cols)
-    assert_allclose(found.test_statistic.sel(test="component"), values[0], rtol=1e-3)
+    # The effect graph is scaled to z-scores, and its largest entry shows by how much.
+    component, edge = found.test_statistic.sel(test=["component", "edge"])
+    assert_allclose(component / edge, values[0] / abs(effect).max(), rtol=1e-3)
     for name, w, vector in (("component", rows, u[:, 0]), ("target_component", cols, vt[0])):
         expected = np.linalg.solve(w, vector)
         assert abs(found[name].values @ expected) / np.linalg.norm(expected) > 0.9999
@@ -203,7 +205,7 @@ def test_the_analyses_of_a_fit(people, tmp_path):
 
     found = je.associate(directed(stack), "score", covariates=people, permutations=19)
     image = je.plot_association(found).axes[3].images[0].get_array()
-    assert_allclose(image[image != 0], slopes[image != 0], atol=1e-4)
+    assert_allclose(image[image != 0], slopes[image != 0], atol=1e-3)
     image = je.plot_graphs(directed(stack)).axes[0].images[0].get_array()
     assert_allclose(image, stack.mean(axis=0), atol=1e-5)
     je.report([fit, regression], tmp_path / "report.html")

@@ -212,6 +212,6 @@ def test_a_fit_serves_the_analyses_and_the_report(loss, cli, tmp_path):
     told = cli("embed", "g.zarr", "-d", 1, "--loss", loss, "-o", "fit.zarr").stdout
     assert f"{loss.capitalize()} loss" in told
     found = je.regress(tmp_path / "fit.zarr", "trait", folds=2, permutations=0)
-    assert found["p_value"] < 0.05
+    assert found["f_p_value"] < 0.05
     cli("report", "fit.zarr", "-o", "page.html")
     assert "Loss curve" not in (tmp_path / "page.html").read_text()

@@ -23,8 +23,11 @@ def test_an_edge_comes_with_its_effect(association, cohort):
     row, col = dose["edge_row"].values[0], dose["edge_col"].values[0]
     weights = cohort.to_xarray().values[:, row, col]
     difference = weights[::2].mean() - weights[1::2].mean()
-    assert f"10 edges are significant, led by vertex {row} – vertex {col}." in said(dose)
-    assert f"is {difference:+.3g} in weight, low minus high (family-wise p = 0.01)" in said(dose)
+    shrunk = float(dose["edge_shrunk_effect"][0])
+    assert 0.9 < shrunk / difference < 1
+    assert "The weight changes at 10 edges family-wise" in said(dose)
+    assert f"led by vertex {row} – vertex {col}." in said(dose)
+    assert f"is {shrunk:+.3g} in weight, low minus high (family-wise p = 0.01)" in said(dose)
 
 
 def test_a_null_result_names_no_place(association):
@@ -37,13 +40,20 @@ def test_a_null_result_names_no_place(association):
         assert [each.heading for each in narrate(trait).tables] == [f"Tests for {name}"]
 
 
-def test_only_a_significant_test_names_a_place(association):
+def test_only_what_is_significant_is_named(association):
     dose = association.sel(target="dose")
-    only_edges = dose.assign(test_p_value=dose["test_p_value"].where(dose["test"] == "edge", 0.5))
-    assert "edges are significant" in said(only_edges)
-    assert not any(words in said(only_edges) for words in ("changes at", "cluster", "together"))
-    no_test = dose.assign(test_p_value=dose["test_p_value"] * 0 + 0.06)
-    assert "No one test can say where." in said(no_test)
+    dose = dose.assign(test_p_value=dose["test_p_value"] * 0 + 0.06)
+
+    def without(*kinds):
+        names = [f"{kind}_{value}_value" for kind in kinds for value in "pq"]
+        return said(dose.assign({name: dose[name] * 0 + 0.06 for name in names}))
+
+    only_edges = without("vertex", "group")
+    assert "edges family-wise" in only_edges
+    assert not any(
+        words in only_edges for words in ("pairs change at", "cluster", "together", "By ")
+    )
+    assert "No vertex or edge stands out" in without("vertex", "group", "edge")
 
 
 @pytest.mark.parametrize("weights", ["raw", "log", "rank"])
@@ -52,10 +62,14 @@ def test_a_total_of_ranks_is_not_passed_off_as_weight(cohort, weights):
     assert ("follows the number of edges" in said(found)) == (weights == "rank")
 
 
-@pytest.mark.parametrize(("size", "among"), [(20, "among all 20 vertices"), (5, "among 5 vert")])
-def test_a_cluster_of_all_vertices_says_so(association, size, among):
+@pytest.mark.parametrize(
+    ("size", "among"), [(19, "19 of the 20 vertices, and so locates nothing"), (5, "among 5 vert")]
+)
+def test_a_cluster_of_most_vertices_is_no_place(association, size, among):
     dose = association.sel(target="dose")
-    assert among in said(dose.assign(cluster_vertices=dose["cluster_vertices"] * 0 + size))
+    dose = dose.assign(cluster_vertices=dose["cluster_vertices"] * 0 + size)
+    assert among in said(dose)
+    assert ("Significant clusters" in je.info(dose)) == (size == 5)
 
 
 def test_a_directed_place_has_its_direction(cohort):
@@ -76,14 +90,20 @@ def test_the_design_is_told(cohort):
         "The 29 graphs were taken as independent, and the analysis was adjusted for age (a spline) "
         "and wing (3 categories)."
     )
-    assert narrate(found).facts[1:] == [design, "Used 29 of 30 graphs", "Dropped 1 with no age: 29"]
+    assert narrate(found).facts[2:] == [design, "Used 29 of 30 graphs", "Dropped 1 with no age: 29"]
     assert f"{design} P-values came from 39 sign flips" in methods(found)
     assert len(table(found, "Edges")) == 2
 
 
-def test_the_sums_by_group_are_those_of_the_mean_graphs(association, cohort):
+def test_the_means_by_group_are_those_of_the_mean_graphs(association, cohort):
     weights = cohort.to_xarray().values
     difference = weights[::2].mean(axis=0) - weights[1::2].mean(axis=0)
-    sums = table(association, "Sums").set_index(["group", "with"])["sum"]
-    assert len(sums) == 3
-    assert sums["left", "right"] == pytest.approx(difference[:10, 10:].sum(), rel=1e-3)
+    means = table(association, "Groups").set_index(["group", "with"])["mean effect"]
+    assert len(means) == 3
+    assert means["left", "right"] == pytest.approx(difference[:10, 10:].mean(), rel=1e-3)
+
+
+def test_a_null_result_says_what_it_rules_out(association):
+    noise = association.sel(target="noise")
+    high = float(noise["effect_size_interval"].sel(bound="high"))
+    assert f"That rules out an effect size above {high:.2g}" in said(noise)

@@ -105,9 +105,9 @@ def test_a_covariate_is_not_taken_for_a_variable_of_its_name(cohort):
 
 
 def test_predictions_are_summed_up(cohort, classes, regression):
-    assert "is high for 3 graphs and low for 1 graph." in said(
+    assert "is high for 3 graphs and low for 1 graph." in je.info(
         je.predict(classes, cohort.take([0, 1, 3, 5]))
     )
-    numbers = je.predict(regression, cohort)
+    numbers = je.predict(regression, cohort.to_xarray().values)
     values = numbers["predicted"].values
     assert f"runs from {values.min():.4g} to {values.max():.4g}" in said(numbers)

@@ -64,7 +64,7 @@ def test_the_kernel_is_that_of_plain_matrices(cohort, monkeypatch):
     monkeypatch.setattr(kernel_features, "_ENTRIES_AT_ONCE", 5000)
     graphs, training = as_graphs(cohort[0]), np.arange(M) % 3 > 0
     weight_maps = tuple(map(WeightMap, ("log", "raw", "rank", "binary")))
-    pairs = survey(graphs, weight_maps[0])[0]
+    pairs = survey(graphs, weight_maps)[0]
     passes = table_passes(graphs, pairs, weight_maps)
     [kernels] = KernelMap(weight_maps, pairs, graphs.vertices).fit_folds(passes, training[:, None])
     own, plain = (kernel_features.exact_features(passes, k, training).values for k in kernels)
@@ -244,9 +244,9 @@ def test_warns_of_unlike_graphs_and_unknown_levels(cohort):
     with pytest.warns(je.JointEmbedWarning, match="mean edge weight is about"):
         assert je.predict(model, graphs * 1000, extrapolate=True).predicted.size == M
     adjusted = je.regress(graphs, "score", covariates=people, adjust="wing")
-    with pytest.raises(je.InputError, match="The model adjusts for wing"):
+    with pytest.warns(je.JointEmbedWarning, match="The new graphs lack wing"):
         je.predict(adjusted, graphs)
-    with pytest.warns(je.JointEmbedWarning, match="a level that the training graphs did not"):
+    with pytest.warns(je.JointEmbedWarning, match="No training graph had the wing z"):
         je.predict(adjusted, graphs, covariates=people.assign(wing="z"))
 
 

@@ -104,7 +104,9 @@ def test_a_held_out_site_is_predicted_as_a_new_one(sites):
     stack, table = sites
     whole = je.regress(stack, "score", covariates=table, hold_out="site", **QUICK)
     model = je.regress(stack[:100], "score", covariates=table[:100], **QUICK)
-    with pytest.warns(je.JointEmbedWarning, match="a level that the training graphs did not"):
+    with pytest.warns(
+        je.JointEmbedWarning, match="No training graph had the site D|unlike the training"
+    ):
         new = je.predict(model, stack[100:], covariates=table[100:].reset_index(drop=True))
     assert_allclose(new.predicted, whole.predicted[100:], atol=2e-2)
 

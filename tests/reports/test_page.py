@@ -60,10 +60,11 @@ def test_findings_and_their_warnings_come_first_and_methods_last(everything):
     page = Page(everything)
     opening = page.texts[page.texts.index("Findings") : page.texts.index("Contents")]
     answers = [text for text in opening if text.endswith(".")]
-    assert answers[0].startswith("The graphs are associated with dose (p = 0.01, the least")
+    assert answers[0].startswith("No graph lies far from the rest")
+    assert answers[1].startswith("The graphs are associated with dose (p = 0.01, the least")
     assert "Mind <b>this</b>." in opening
     assert {address[1:] for address in page.addresses if address[0] == "#"} <= page.ids
-    methods = next(filter(None, page.texts[page.texts.index("8. Methods") + 1 :]))
+    methods = next(filter(None, page.texts[page.texts.index("9. Methods") + 1 :]))
     assert methods.startswith("The data were 12 undirected graphs on 20 vertices")
     assert methods.count("were embedded by") == 1  # though four results come from that fit
     assert "with 2 components (untransformed weights; least squares" in methods

@@ -70,7 +70,7 @@ def test_a_circle_joins_the_named_vertices_of_the_significant_edges(association)
         for edge in drawn_edges(ax)
     }
     assert joined == {a + b for a in "abcde" for b in "abcde" if a < b}
-    assert bar.get_xlim()[1] == pytest.approx(abs(one["edge_effect"]).max())
+    assert bar.get_xlim()[1] == pytest.approx(abs(one["edge_shrunk_effect"]).max())
     assert "not shown to differ" in je.plot_network(association, target="noise").texts[0].get_text()
 
 

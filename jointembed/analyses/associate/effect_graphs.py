@@ -36,6 +36,9 @@ class GraphSquares(NamedTuple):
     by_set: ByGraph  # (graph, set): the sums of its squares
     whitened: ByGraph  # (graph,): that of W Z W
     sketch: ByGraph  # (graph, bucket), which also shows what it shares with other graphs
+    # Summed over the graphs, each divided by its length:
+    pooled: np.ndarray  # (set,): the sums of squares
+    pooled_of_sums: np.ndarray  # (set,): the squares of the sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +77,7 @@ class EffectGraphs:
 def standardize(
     passes: ViewPasses, sets: PairSets, basis: np.ndarray, regression: PairRegression
 ) -> EffectGraphs:
-    """Three passes, given the `regression` of the pairs on the covariates' `basis` (graph, rank)."""
+    """Three passes, given the pairs' `regression` on the covariates' `basis` (graph, rank)."""
     n_graphs = len(basis)
     varies = regression.residual_squares > 0
     if not varies.any():
@@ -108,7 +111,7 @@ def standardize(
         total_variance=variances @ scale**2,
         lengths=lengths,
         whiten=whiten,
-        squares=passes(partial(_squares, residuals, sets, whiten), basis),
+        squares=passes(partial(_squares, residuals, sets, whiten), basis, lengths),
     )
 
 
@@ -188,13 +191,16 @@ def _squares(
     whiten: whitening.Whitening,
     table: PairTable,
     basis: np.ndarray,
+    lengths: np.ndarray,
 ) -> GraphSquares:
     buckets = buckets_of(sets.pairs)
     parts = []
-    for _, rows in residuals.rows(table, basis, np.ones(len(basis), bool)):
+    for positions, rows in residuals.rows(table, basis, np.ones(len(basis), bool)):
         rows = rows.astype(np.float32)
         whitened = [whiten.squares(sets.pairs, row[None])[0] for row in rows]
-        parts.append(GraphSquares(sets.sums(rows**2), np.array(whitened), rows @ buckets))
+        by_set, weights = sets.sums(rows**2), lengths[positions] ** -2
+        pooled = weights @ by_set, weights @ sets.sums(rows) ** 2
+        parts.append(GraphSquares(by_set, np.array(whitened), rows @ buckets, *pooled))
     return combine(parts)
 
 

@@ -123,8 +123,8 @@ def pair_effects(
 def _shrunk(t: np.ndarray, common_noise: float) -> np.ndarray:
     """The effects that are expected, in standard errors, given all pairs' `t` statistics.
 
-    A share of their variance, the `common_noise`, moves all pairs together. It would pass for a wide
-    effect, and so their mean is shrunk on its own, as by James and Stein.
+    A share of their variance, the `common_noise`, moves all pairs together. It would pass for a
+    wide effect, and so their mean is shrunk on its own, as by James and Stein.
     """
     mean = t.mean()
     kept_of_mean = 1 - common_noise / max(mean**2, common_noise, 1e-300)

@@ -27,8 +27,8 @@ from jointembed.reports.networks import Network
 
 # More bars show more vertices, until their names collide.
 _MOST_BARS = 12
-# With fewer significant edges than this, a network shows the significant clusters instead. As it
-# grows networks are fuller, and more often of edges that are not significant one by one.
+# With fewer significant edges than this, a network shows the significant clusters instead, or
+# the edges at a false discovery rate. As it grows networks are fuller, and their edges less sure.
 _FEW_EDGES = 12
 
 
@@ -81,8 +81,8 @@ def plot_association(association: xr.Dataset, target: str | None = None) -> Figu
     Returns
     -------
     matplotlib.figure.Figure
-        Bars for the component's largest entries; bars for the vertex test, in orange where it is
-        significant; and a matrix of the edges' shrunk effects, significant or not.
+        Bars for the component's largest entries; bars for the effect sizes at the vertices, in
+        orange where significant; and a matrix of the edges' shrunk effects, significant or not.
 
     Examples
     --------
@@ -102,9 +102,13 @@ def plot_association(association: xr.Dataset, target: str | None = None) -> Figu
 
     labels = reading.with_directions(trait, names).to_numpy()
     colors = colors_by_significance(trait["vertex_p_value"].values <= LEVEL)
-    statistics = trait["vertex_statistic"].values.clip(min=0)
-    draw_largest(vertex_ax, labels, statistics, colors, _MOST_BARS)
-    vertex_ax.set_xlabel("statistic of the vertex test")
+    has_sizes = "vertex_effect_size" in trait.data_vars
+    lengths = trait["vertex_effect_size" if has_sizes else "vertex_statistic"].values
+    first = reading.strongest_vertices(trait)[:_MOST_BARS]
+    draw_largest(vertex_ax, labels[first], lengths[first], colors[first], _MOST_BARS)
+    vertex_ax.set_xlabel(
+        "effect size at the vertex" if has_sizes else "statistic of the vertex test"
+    )
 
     _draw_edge_matrix(edge_ax, trait)
     return figure
@@ -192,7 +196,9 @@ def plot_group_effects(association: xr.Dataset, target: str | None = None) -> Fi
     style.own_color_bar(style.heatmap(mean_ax, effects), f"mean {units}")
     for mask, marker, size in ((is_family_wise, "*", 70), (is_named & ~is_family_wise, "o", 12)):
         rows, cols = np.nonzero(mask)
-        size_ax.scatter(cols, rows, size, "white", marker, edgecolors="black", linewidths=0.4)
+        size_ax.scatter(
+            cols, rows, size, "white", marker=marker, edgecolors="black", linewidths=0.4
+        )
     for ax in (size_ax, mean_ax):
         name_groups(ax, trait)
     return figure
@@ -218,10 +224,10 @@ def effect_network(association: xr.Dataset, target: str | None = None) -> Networ
         clusters = trait["cluster_rank"].values[trait["cluster_p_value"].values <= LEVEL]
         in_cluster = np.isin(trait["edge_cluster"], clusters)
         return _listed_network(trait, in_cluster, "edges of significant clusters")
-    if "edge" in tests and is_significant.sum() == reading.is_named(trait, "edge").sum():
+    discovered = reading.is_named(trait, "edge")
+    if "edge" in tests and is_significant.sum() >= min(_FEW_EDGES, discovered.sum()):
         return _listed_network(trait, is_significant, "significant edges")
-    if reading.is_named(trait, "edge").any():
-        discovered = reading.is_named(trait, "edge")
+    if discovered.any():
         return _listed_network(trait, discovered, "edges at a false discovery rate of 5%")
     if "component" in tests:
         return _component_network(trait)

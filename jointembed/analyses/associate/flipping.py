@@ -184,6 +184,30 @@ def flip(plain: FlippedView, wide: FlippedView, checkpoint: Checkpoint) -> Flipp
     )
 
 
+def set_scores(plain: FlippedView, wide: FlippedView, flipped: Flipped) -> np.ndarray:
+    """(1 + flip, set): the larger of two z-scores, for a set's sum and for its sum of squares.
+
+    The first sees pairs that all move one way, and the second those that move either way. Each is
+    the cube root of a chi-square, which is nearly normal, as Wilson and Hilferty showed.
+
+    A set is measured against its noise over all graphs. Against that of its own flips, a strong
+    effect in a small group would count as noise, and could never stand out.
+    """
+    df = plain.target.weights.sum()
+    variances = plain.graphs.squares.pooled_of_sums / len(plain.design)
+    roots = np.cbrt(_ratio(flipped.sums**2, (df * variances).astype(np.float32)))
+    of_sums = (roots - np.float32(1 - 2 / (9 * df))) / np.float32((2 / (9 * df)) ** 0.5)
+
+    squares = wide.graphs.squares
+    unevenness = _ratio(wide.noise(wide.unflipped, squares.by_set)[0], squares.pooled)
+    unevenness = (unevenness / (unevenness[ALL] or 1)).astype(np.float32)
+    # The flips show how many terms a set has in effect, since its pairs are correlated.
+    own_roots = np.cbrt(flipped.squares)
+    roots = np.cbrt(1 + (flipped.squares - 1) * unevenness)
+    of_squares = _ratio(roots - own_roots.mean(axis=0), own_roots.std(axis=0))
+    return np.maximum(of_sums, of_squares)
+
+
 def _of_plain_view(graphs: EffectGraphs, target: Target, effects: np.ndarray) -> Arrays:
     """For the effect graphs `effects` (flip, contrast, pair)."""
     n_flips, n_contrasts, n_pairs = effects.shape
@@ -209,8 +233,9 @@ def _of_wide_view(graphs: EffectGraphs, observed: np.ndarray, effects: np.ndarra
     }
 
 
-def _ratio(squares: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    return squares / np.where(noise > 0, noise, np.inf)
+def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    """0 for a set none of whose pairs varies."""
+    return numerators / np.where(denominators > 0, denominators, np.inf)
 
 
 def _check_size(n_flips: int, n_sets: int) -> None:

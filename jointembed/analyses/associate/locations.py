@@ -30,6 +30,7 @@ class Locations:
 
     plain: FlippedView
     flipped: Flipped
+    set_scores: np.ndarray  # (1 + flip, set)
     sizes: EffectSizes
     effects: PairEffects
     to_correlation: np.ndarray | None  # (pair,): the factor that gives a slope as a correlation's
@@ -42,7 +43,7 @@ class Locations:
             "global": flipped.squares[:, ALL],
             "whitened": flipped.whitened,
             "component": flipped.component,
-            "vertex": self._set_statistics[:, self._sets.of_vertices].max(axis=1),
+            "vertex": self.set_scores[:, self._sets.of_vertices].max(axis=1),
             "edge": flipped.edge,
             "cluster": flipped.cluster,
             "total": flipped.sums[:, ALL],
@@ -92,18 +93,10 @@ class Locations:
 
     # Vertices and groups
 
-    @cached_property
-    def _set_statistics(self) -> np.ndarray:
-        """(1 + flip, set): the larger of two z-scores, for a set's sum and for its sum of squares.
-
-        The first sees pairs that all move one way, and the second those that move either way.
-        """
-        return np.maximum(_z_scores(self.flipped.sums**2), _z_scores(self.flipped.squares))
-
     def _set_columns(self, family: slice) -> Columns:
         """The tests of one family of sets, such as the vertices."""
         varies = self.plain.graphs.varies_in_set[family]
-        null = self._set_statistics[:, family]
+        null = self.set_scores[:, family]
         observed = null[0].astype(float)
         # Sets in standard units have about the same null, so they share their flips for p-values
         # that are fine enough for a false discovery rate.
@@ -116,7 +109,7 @@ class Locations:
         }
 
     def _vertex_columns(self) -> Columns:
-        """A vertex's effect is the slope of its strength, on the contrast in which that is clearest.
+        """A vertex's effect is the slope of its strength, on the contrast where that is clearest.
 
         A directed graph's columns are for each direction too.
         """
@@ -252,16 +245,6 @@ class Locations:
     @property
     def _contrasts(self) -> np.ndarray:
         return np.array(self.plain.target.contrasts, object)
-
-
-def _z_scores(squares: np.ndarray) -> np.ndarray:
-    """Each column of (1 + flip, set) in its own standard units.
-
-    The cube root of a sum of squares is nearly normal, however many terms it has.
-    """
-    roots = np.cbrt(squares)
-    spreads = roots.std(axis=0)
-    return (roots - roots.mean(axis=0)) / np.where(spreads > 0, spreads, np.inf)
 
 
 def _q_values(of_tested: np.ndarray, is_tested: np.ndarray) -> np.ndarray:

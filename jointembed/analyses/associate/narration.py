@@ -108,8 +108,9 @@ def _size_sentence(trait: xr.Dataset) -> list[str]:
     if "effect_size" not in trait.data_vars:
         return []
     low, high = trait["effect_size_interval"].values
+    unit = wording.weight_unit(reading.wide_weights(trait))
     meaning = (
-        f"standard deviations of a typical pair's {wording.weight_unit(reading.wide_weights(trait))}"
+        f"standard deviations of a typical pair's {unit}"
         f", for each standard deviation of {_name(trait)}"
     )
     if not reading.is_found(trait):
@@ -247,7 +248,7 @@ def _size_pictures(trait: xr.Dataset, page: Page) -> Iterator[Picture]:
     name = _name(trait)
     if layout := networks.placed_layout(trait, page):
         caption = (
-            "A vertex grows with the effect size over its pairs. Its colour is their summed effect, "
+            "A vertex grows with the effect size over its pairs. Its colour is their effect, "
             "if it is significant at a false discovery rate of 5%. A ring marks those that are "
             "significant family-wise."
         )
@@ -266,7 +267,7 @@ def _where_caption(trait: xr.Dataset) -> str:
     from jointembed.reports import style  # matplotlib is slow to import
 
     sentences = [
-        "In the panel of the vertex test, orange vertices are significant.",
+        "In the panel of the vertices, orange ones are significant family-wise.",
         "The matrix shows the edges' effects, significant or not.",
     ]
     if "pair" in trait.dims:

@@ -49,8 +49,9 @@ def has_local_cluster(trait: xr.Dataset) -> bool:
 
 
 def strongest_vertices(trait: xr.Dataset) -> np.ndarray:
-    """Their positions, by their p-values and then by their statistics."""
-    return np.lexsort([-trait["vertex_statistic"].values, trait["vertex_p_value"].values])
+    """Their positions, by their p-values and then by their effect sizes."""
+    sizes = trait.get("vertex_effect_size", trait["vertex_statistic"]).values
+    return np.lexsort([-sizes, trait["vertex_p_value"].values])
 
 
 def shown_effects(trait: xr.Dataset, kind: str) -> np.ndarray:

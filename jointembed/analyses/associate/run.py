@@ -24,7 +24,7 @@ from jointembed import schema
 from jointembed.analyses.associate.combination import significance
 from jointembed.analyses.associate.effect_graphs import EffectGraphs, standardize
 from jointembed.analyses.associate.effects import effect_sizes, pair_effects
-from jointembed.analyses.associate.flipping import FlippedView, flip
+from jointembed.analyses.associate.flipping import FlippedView, flip, set_scores
 from jointembed.analyses.associate.locations import Locations
 from jointembed.analyses.associate.pair_regression import PairRegression, regress_pairs
 from jointembed.analyses.associate.pair_sets import PairSets, VertexGroups
@@ -201,8 +201,14 @@ def _with_the_same_covariates(design: Design) -> list[list[Target]]:
 
 
 def _wide_weights(design: Design, target: Target, weighting: Weighting) -> str:
-    """Noise shifts the wide weights, so they cannot be tested for a target that it goes with."""
-    return weighting.plain if design.noise_goes_with(target) else weighting.wide
+    """The plain ones, where the wide ones would show what is not there.
+
+    Noise shifts the wide weights. And main effects that add up on one scale interact on another, so
+    an interaction is tested on the scale in which its effects are given.
+    """
+    if target.main_effects or design.noise_goes_with(target):
+        return weighting.plain
+    return weighting.wide
 
 
 def _locate(
@@ -227,7 +233,7 @@ def _locate(
     _warn_of_outlier(sample, graphs(weighting.plain).lengths)
     to_correlation = None
     if weighting.as_correlations:
-        # Fisher's z is nearly linear over a pair's range, with the ratio of the spreads as its slope.
+        # Fisher's z is nearly linear over a pair's range, so the slope is the ratio of spreads.
         of_plain = regression(weighting.plain).residual_squares
         of_correlations = regression(weighting.as_correlations).residual_squares
         to_correlation = np.sqrt(of_correlations / np.where(of_plain > 0, of_plain, np.inf))
@@ -243,6 +249,7 @@ def _locate(
         yield Locations(
             plain=plain,
             flipped=flipped,
+            set_scores=set_scores(plain, wide, flipped),
             sizes=effect_sizes(wide, flipped),
             effects=pair_effects(plain, flipped, regression(weighting.plain), rows),
             to_correlation=to_correlation,

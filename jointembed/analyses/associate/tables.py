@@ -5,8 +5,8 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.associate.variables import DECLARATIONS
 from jointembed.errors import InputError
+from jointembed.verbs import BY_KIND
 
 
 def table_of(result: xr.Dataset, rows: str) -> pd.DataFrame:
@@ -61,5 +61,5 @@ def _edges(trait: xr.Dataset) -> pd.DataFrame:
 
 def _columns(trait: xr.Dataset, prefix: str) -> dict[str, np.ndarray]:
     """The variables with this prefix, in an order that does not depend on how they were stored."""
-    names = [variable.name for variable in DECLARATIONS if variable.name.startswith(prefix)]
+    names = [each.name for each in BY_KIND["association"].variables if each.name.startswith(prefix)]
     return {name: trait[name].values for name in names if name in trait.data_vars}

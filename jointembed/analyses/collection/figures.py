@@ -86,8 +86,6 @@ def _draw_mean_graph(ax: Axes, sums: np.ndarray, graphs: Graphs) -> None:
         groups = None
         style.title(ax, f"mean graph, in {n_runs} runs of vertices")
     order, group_sizes = style.by_group(np.arange(n_runs), groups)
-    if n_runs == graphs.n_vertices and (mean.diagonal() == 1).all():
-        np.fill_diagonal(mean, np.nan)  # that of correlations, which would wash out the rest
     image = style.heatmap(ax, mean[np.ix_(order, order)], signed=bool((mean < 0).any()))
     style.name_matrix(ax, names.iloc[order], group_sizes, graphs.directed)
     style.color_bar(ax.figure, image, ax, "mean weight")

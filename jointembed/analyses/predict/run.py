@@ -193,14 +193,12 @@ def _design(model: xr.Dataset, coding: Coding, table: pd.DataFrame) -> tuple[np.
         is_unknown = ~np.isfinite(parts[-1]).all(axis=1)
         if (lacks := values.isna().to_numpy()).any():
             graphs = "The new graphs" if lacks.all() else listing(table.index[lacks], 4)
-            messages.append(
-                f"{graphs} lack a value of {name}, which is taken at the training mean."
-            )
+            messages.append(f"{graphs} lack {name}, which is taken at the training mean.")
         if (is_new := is_unknown & ~lacks).any():
             messages.append(
                 f"No training graph had the {name} {listing(values[is_new].unique(), 4)}, so it is "
-                f"taken at the training mean for {count(is_new.sum(), 'graph')}. Whatever sets them "
-                "apart shifts all their predictions."
+                f"taken at the training mean for {count(is_new.sum(), 'graph')}. Whatever sets "
+                "them apart shifts all their predictions."
             )
     terms = np.hstack(parts)
     centred = np.where(np.isfinite(terms), terms - model["term_mean"].values[1:], 0)

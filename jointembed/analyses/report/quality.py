@@ -24,6 +24,8 @@ from jointembed.features.weightings import Weighting, weighting_of
 from jointembed.graphs import Graphs
 
 _FLIPS = 999
+# More principal components would show weaker effects, and use up more of a small cohort.
+_TESTED_AXES = 10
 # A graph is far from the rest beyond this robust z-score of its log distance, as Iglewicz and
 # Hoaglin advise. A lower limit lists more ordinary graphs.
 _FAR = 3.5
@@ -83,19 +85,20 @@ class Quality:
     def sites(self) -> list[str]:
         return [name for name, kind in self.nuisances.items() if kind == "site"]
 
-    def with_graphs(self, name: str) -> Link:
+    def with_graphs(self, name: str, within_sites: bool = True) -> Link:
         """How much of the variance of the standardised pairs a covariate explains.
 
-        The p-value is that of their ten leading principal components.
+        The p-value is that of their leading principal components.
         """
-        return self._link(name, self.wide_sketch, tested=linear.leading_axes(self.wide_sketch, 10))
+        axes = linear.leading_axes(self.wide_sketch, _TESTED_AXES)
+        return self._link(name, self.wide_sketch, axes, within_sites)
 
     def with_target(self, name: str, target: str) -> Link:
         is_known = self.covariates[target].notna().to_numpy()
         values = self._terms([target], is_known)
         outcome = np.full((len(is_known), values.shape[1]), np.nan)
         outcome[is_known] = values
-        return self._link(name, outcome, tested=outcome)
+        return self._link(name, outcome, outcome, within_sites=True)
 
     @cached_property
     def distances(self) -> pd.Series:
@@ -104,7 +107,7 @@ class Quality:
         That of a graph which is alone at its site is NaN.
         """
         left = 1 - linear.leverages(self._site_basis)
-        squares = (linear.residuals(self.wide_sketch, self._site_basis) ** 2).sum(axis=1)
+        squares = (linear.residuals(self.plain_sketch, self._site_basis) ** 2).sum(axis=1)
         distances = pd.Series(np.sqrt(squares / np.where(left > 1e-6, left, np.nan)))
         return (distances / (distances.median() or 1)).set_axis(self.covariates.index)
 
@@ -149,12 +152,13 @@ class Quality:
         ]
         return Terms.of(Columns(table, sites, lines), varying, len(table)).matrix[:, 1:]
 
-    def _link(self, name: str, outcome: np.ndarray, tested: np.ndarray) -> Link:
-        """Between a covariate and an `outcome` (graph, k), within sites unless it is a site."""
+    def _link(self, name: str, outcome: np.ndarray, tested: np.ndarray, within_sites: bool) -> Link:
+        """Between a covariate and an `outcome` (graph, k). The p-value is that of `tested`."""
         chosen = self.covariates[name].notna().to_numpy() & ~np.isnan(outcome).any(axis=1)
         if chosen.sum() < 3:
             return Link(np.nan, np.nan)
-        basis = linear.basis(self._terms([] if name in self.sites else self.sites, chosen))
+        sites = self.sites if within_sites and name not in self.sites else []
+        basis = linear.basis(self._terms(sites, chosen))
         added = linear.basis(self._terms([name], chosen), basis)
         residuals = linear.residuals(outcome[chosen], basis)
         n_free, n_added = len(basis) - basis.shape[1], added.shape[1]

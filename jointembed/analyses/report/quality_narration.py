@@ -77,11 +77,16 @@ def _narrate(quality: Quality, results: Sequence[xr.Dataset]) -> Section:
         in_graphs = with_graphs(name)
         if not in_graphs.is_significant:
             continue
-        sentence = f"{name} explains {in_graphs.share:.1%} of the graphs' variance"
+        sentence = f"{name} explains {100 * in_graphs.share:.2g}% of the graphs' variance"
+        if quality.sites and name not in quality.sites:
+            sentence += " within sites"
         linked = [each for each in quality.targets if with_target(name, each).is_significant]
         if linked:
             confounders.append(name)
-            lacking = [each for each in results if name not in _adjusted(each)]
+            of_linked = [
+                each for each in results if {*linked} & {*_targets(each, quality.covariates)}
+            ]
+            lacking = [each for each in of_linked if name not in _adjusted(each)]
             treatment = "It was adjusted for."
             if lacking:
                 verbs = in_words(dict.fromkeys(each.attrs["kind"] for each in lacking))
@@ -95,17 +100,22 @@ def _narrate(quality: Quality, results: Sequence[xr.Dataset]) -> Section:
         if name in quality.nuisances:
             links |= {target: with_target(name, target) for target in quality.targets}
         row: dict = {"covariate": name, "kind": quality.nuisances.get(name, "target")}
+        if quality.sites:
+            overall = quality.with_graphs(name, within_sites=False)
+            row["% of graphs, across sites"] = round(100 * overall.share, 2)
         for outcome, link in links.items():
             row |= {f"% of {outcome}": round(100 * link.share, 2), f"p for {outcome}": link.p_value}
         rows.append(row)
     caption = (
-        "Each share of the variance is beyond what chance gives, and within sites. The graphs' is "
-        f"that of their standardised pairs, as {wording.transforms(quality.weighting.wide)}."
+        "Each share of the variance is beyond what chance gives, and within any sites unless it "
+        "says otherwise. The graphs' is that of their standardised pairs, "
+        f"as {wording.transforms(quality.weighting.wide)}."
     )
     links_table = Table(pd.DataFrame(rows), "What shows in the graphs", caption, wide=True)
+    answer, *evidence = [*_verdict(quality, confounders), *evidence, *_unusual_sentences(quality)]
     return Section(
         "Quality",
-        findings=[Finding(_answer(quality, confounders), evidence + _unusual_sentences(quality))],
+        findings=[Finding(answer, evidence)],
         tables=[*_cohort_tables(quality), links_table, *_unusual_tables(quality)],
         details=lambda page: _pictures(quality),
     )
@@ -116,15 +126,14 @@ def _adjusted(result: xr.Dataset) -> list[str]:
     return [*names, *map(schema.coordinate_name, names)]
 
 
-def _answer(quality: Quality, confounders: list[str]) -> str:
-    if not quality.nuisances:
-        return "No covariate is named like a site, head motion or scan length, so none was checked."
+def _verdict(quality: Quality, confounders: list[str]) -> list[str]:
+    """One sentence, if any covariate was checked against a target."""
+    if not (quality.nuisances and quality.targets):
+        return []
+    if confounders:
+        return [f"A finding could be confounded by {in_words(confounders, 10)}."]
     checked = in_words(quality.nuisances, 10)
-    if not quality.targets:
-        return f"The graphs were checked for {checked}."
-    if not confounders:
-        return f"Of {checked}, none was shown to go with both the graphs and a target."
-    return f"A finding could be confounded by {in_words(confounders, 10)}."
+    return [f"Nothing was shown to go with both the graphs and a target, of {checked}."]
 
 
 def _unusual_sentences(quality: Quality) -> list[str]:
@@ -197,7 +206,7 @@ def _pictures(quality: Quality) -> Iterator[Picture]:
     figure = figures.distances(quality.distances, quality.covariates[against], quality.far_limit)
     caption = (
         "Each graph's distance from the mean of its site, as a multiple of the median one. Those "
-        "above the dashed line are far from the rest. A class that lies higher is noisier, as it is "
-        "if its scans are shorter."
+        "above the dashed line are far from the rest. A class that lies higher is noisier, as "
+        "when its scans are shorter."
     )
     yield Picture(figure, "How far each graph lies from the rest", caption)

@@ -10,6 +10,7 @@ from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats.delimited.description import Description
 from jointembed.formats.parts import NotAGraphError, WrongShapeError
 from jointembed.formats.settings import ImportOptions
+from jointembed.formats.sources import TIMESERIES_HINT
 from jointembed.formats.text import Lines, is_number, is_word
 
 Rows = list[list[str]]
@@ -282,14 +283,15 @@ def _ends(found: Description, head: Lines, known: bool, options: ImportOptions) 
     if len(others) < len(lacking):
         raise WrongShapeError(f"It has too few columns for edges: {found.width}.")
     if lacking and room > 1 and not options.weight_column:
-        if_many = ""
+        other_kinds = ""
         if found.width == 4 and not multiplex:
-            if_many = (
+            other_kinds = (
                 " If it holds many graphs (graph, source, target, weight), add --format multiplex."
             )
+        other_kinds += f" {TIMESERIES_HINT}"
         raise InputError(
             f"It has {found.width} columns, and a table of edges has source, target and perhaps "
-            f"weight.{if_many}{advice(found, head)}"
+            f"weight.{other_kinds}{advice(found, head)}"
         )
     roles |= dict(zip(lacking, others, strict=False))
     found.by_position = set(lacking)

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from jointembed.errors import InputError, JointEmbedError
 from jointembed.formats import compression, unread
 from jointembed.formats.merging import AsymmetryError, RepeatError
-from jointembed.formats.parts import Edges, Matrices
+from jointembed.formats.parts import Edges, Matrices, UnclearAxisError
 from jointembed.formats.settings import ImportOptions
-from jointembed.formats.timeseries.signals import UnclearAxisError
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
 

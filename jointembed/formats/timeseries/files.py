@@ -11,7 +11,7 @@ import numpy as np
 
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
-from jointembed.formats.parts import Matrices, WrongShapeError, slice_ids
+from jointembed.formats.parts import Matrices, UnclearAxisError, WrongShapeError, slice_ids
 from jointembed.formats.readers import by_libraries, numpy_files, stacks
 from jointembed.formats.readers.labels import labels_of
 from jointembed.formats.settings import ImportOptions
@@ -19,7 +19,6 @@ from jointembed.formats.sources import MASK_ENDING
 from jointembed.formats.timeseries import text_tables
 from jointembed.formats.timeseries.signals import (
     Signals,
-    UnclearAxisError,
     check_table,
     correlations,
 )

@@ -33,14 +33,6 @@ class Signals(NamedTuple):
     time_axis: TimeAxis | None = None  # if the file shows it
 
 
-class UnclearAxisError(InputError):
-    """A file does not show which axis is time. The shapes of the files beside it may."""
-
-    def __init__(self, shapes: list[Shape]) -> None:
-        super().__init__(shapes)
-        self.shapes = shapes
-
-
 def time_axis_of(shapes: Sequence[Shape]) -> TimeAxis | None:
     """The axis along which the scans differ in length, if their shapes leave no doubt of it."""
     rows, columns = np.array(shapes).T
@@ -67,7 +59,7 @@ def check_table(values: np.ndarray) -> None:
     check_numeric(values.dtype)
     if values.ndim != 2 or min(values.shape) < 2:
         raise InputError(
-            f"A time series is a table of volumes by regions, but this has the shape {values.shape}."
+            f"A time series is a table of volumes by regions, and not of shape {values.shape}."
         )
     if len(values) == values.shape[1] and np.allclose(values, values.T, equal_nan=True):
         raise InputError("It is a symmetric matrix, and no time series. Leave out --timeseries.")

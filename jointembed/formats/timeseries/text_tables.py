@@ -110,8 +110,9 @@ def _label_columns(
     first = cells[:, 0].tolist()
     if _are_labels(first, cells[: text.SAMPLE_LINES, 1:].ravel().tolist()):
         return 1
-    # A clock goes up in even steps, and no signal does.
-    steps = np.diff(text.numbers(first, decimal, 0)) if not any(map(text.is_word, first)) else []
+    if any(map(text.is_word, first)):
+        return 0
+    steps = np.diff(text.numbers(first, decimal, 0))  # a clock's are even, and no signal's
     return int(len(steps) >= _FEWEST_LABELS and steps[0] > 0 and np.allclose(steps, steps[0]))
 
 
