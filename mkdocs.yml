@@ -19,6 +19,7 @@ nav:
   - Data:
       - importing.md
       - text-files.md
+      - time-series.md
       - events.md
       - data.md
       - storage.md
@@ -26,6 +27,7 @@ nav:
       - association.md
       - prediction.md
       - covariates.md
+      - weights.md
       - embedding.md
       - likelihoods.md
       - inference.md

@@ -68,6 +68,7 @@ def corpus_callosum(setup):
     btbr = (graphs.covariates["genotype"] == "BTBR").to_numpy()
     options = {"covariates": pd.DataFrame({"BTBR": btbr.astype(int)}, graphs.ids)}
     found = je.associate(graphs, "BTBR", weights="rank", **options).isel(target=0)
+    of_all = je.associate(graphs, "genotype", weights="rank").isel(target=0)
     with muted():
         fit = je.embed(graphs, 10, weights="rank", center=True)
         regression = je.regress(fit, "BTBR", refit=False, **options)
@@ -80,7 +81,8 @@ def corpus_callosum(setup):
         "Σ β h hᵀ": h * slopes @ h.T,
     }
     scores = {
-        "vertex test": found.vertex_statistic.values,
+        "effect size of genotype": of_all.vertex_effect_size.values,
+        "effect size": found.vertex_effect_size.values,
         "component": abs(found.component.values),
     }
     for name, score in (
