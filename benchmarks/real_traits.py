@@ -167,7 +167,8 @@ def _held_out(verb, given, trait, table, folds, **options):
     """The product's score, of all held-out predictions together."""
     covariates = table.assign(part=folds.astype(str))
     if options.get("hold_out") != "site":
-        options |= {"hold_out": "part", "ignore": ["part", *options.get("ignore", ())]}
+        # nilearn's folds know nothing of near copies, so neither do ours.
+        options |= {"hold_out": "part", "ignore": ["part", "graph", *options.get("ignore", ())]}
     with muted():
         found = verb(given, trait, covariates=covariates, permutations=0, **options)
     return _score(trait, table, found.predicted if trait == "age" else found.probability[:, 1])

@@ -113,6 +113,14 @@ def test_effects_are_also_given_as_correlations():
     assert "Effects are in Fisher's z" in said
 
 
+def test_only_vertices_whose_correlations_change_are_named():
+    r = correlations(lengths=(200,) * M)
+    r[Y == 1, 6:11, 6:11] += 0.15 * OFF[6:11, 6:11]
+    found = je.associate(r, "y", covariates=table()).isel(target=0)
+    assert found.wide_weights == "matrix-log"
+    assert np.flatnonzero(found.vertex_p_value <= 0.05).tolist() == [6, 7, 8, 9, 10]
+
+
 def test_sparse_storage_changes_nothing(tmp_path):
     np.save(tmp_path / "r.npy", correlations(coupling=1).round(1))
     dense, sparse = (

@@ -148,13 +148,13 @@ def _confounders(
 
 
 def _confounded_lengths(columns: Columns, targets: list[Target], found: list[str]) -> str | None:
-    """The column of scan lengths, if adjusting for it would leave too little of a target."""
+    """The column of scan lengths, if adjusting for it would leave too little of every target."""
     intercept = linear.basis(np.empty((len(columns), 0)))
     for name in found:
         if names_scan_lengths(columns[name]):
             terms = Terms.of(columns, [name], len(columns)).matrix
             shares = [each.share_left(intercept, terms) for each in targets if each.values.size]
-            return name if min(shares, default=1) < LEAST_SHARE_LEFT else None
+            return name if max(shares, default=1) < LEAST_SHARE_LEFT else None
     return None
 
 
@@ -282,7 +282,9 @@ def _require_something_left(design: Design, target: Target) -> None:
         if share < LEAST_SHARE_LEFT:
             remedies = [f"--adjust {name} to test what is left"] if share > 1e-9 else []
             if names_scan_lengths(design.columns[name]):
-                remedies.append("--weights fisher, which a scan's length does not shift")
+                remedies.append(
+                    "--weights fisher with this target alone, since length does not shift that"
+                )
             elif name != MISSING_PAIRS and design.columns[name].nunique() >= FEWEST_UNITS:
                 remedies.append(f"--group {name} to take each {name} as one unit")
             remedies.append(f"--ignore {name} only if that cannot affect the graphs")

@@ -61,15 +61,13 @@ def survey(graphs: Graphs, weight_maps: Sequence[WeightMap]) -> tuple[Pairs, Tab
     return pairs, found
 
 
-def table_passes(
-    graphs: Graphs, pairs: Pairs, weight_maps: Sequence[WeightMap], keep: bool = True
-) -> Passes:
+def table_passes(graphs: Graphs, pairs: Pairs, weight_maps: Sequence[WeightMap]) -> Passes:
     """Passes whose functions get `PairTables`, with a table for each of the `weight_maps`.
 
-    The `pairs` are those of `survey`. With `keep`, tables that fit are kept between passes.
+    The `pairs` are those of `survey`. The tables are kept between passes, where they fit.
     """
     prepare = partial(block_tables, pairs if graphs.sparse else None, weight_maps)
-    return graphs.passes().over(prepare, keep, nbytes=graphs.nbytes * len(weight_maps))
+    return graphs.passes().over(prepare, nbytes=graphs.nbytes * len(weight_maps))
 
 
 def block_tables(pairs: Pairs | None, weight_maps: Sequence[WeightMap], block: Block) -> PairTables:

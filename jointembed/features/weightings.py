@@ -47,6 +47,9 @@ class Weighting(NamedTuple):
     wide: str
     views: tuple[str, ...]  # a prediction is made from all of these, and its baselines the first
     as_correlations: str | None = None  # gives the weights as correlations, if they are any
+    # Whether a finding must hold on the raw weights too, if noise goes with the target. Noise that
+    # adds to a weight shifts its logarithm, and noise that multiplies it shifts the weight itself.
+    also_on_raw: bool = False
     kind: str = ""  # what `auto` took the weights for, in words
 
     @property
@@ -57,19 +60,29 @@ class Weighting(NamedTuple):
         """With no views but the plain one, and then the wide one if that is another."""
         return self._replace(views=tuple(dict.fromkeys([self.plain, self.wide])))
 
-    def only_plain(self) -> "Weighting":
-        """For graphs whose noise goes with the target, and would shift the other transforms."""
-        return self._replace(wide=self.plain, views=(self.plain,))
+    def only(self, name: str) -> "Weighting":
+        return self._replace(plain=name, wide=name, views=(name,))
+
+    @property
+    def under_noise(self) -> tuple[str, ...]:
+        """If noise goes with the target, a finding must hold on each of these."""
+        return (self.plain, "raw") if self.also_on_raw else (self.plain,)
 
 
-_CORRELATIONS = Weighting("fisher", "matrix-log", ("fisher", "matrix-log"), "raw", "correlations")
+_CORRELATIONS = Weighting(
+    "fisher", "matrix-log", ("fisher", "matrix-log"), "raw", kind="correlations"
+)
 _FISHER_Z = Weighting(
-    "raw", "z-matrix-log", ("raw", "z-matrix-log"), "inverse-fisher", "Fisher's z"
+    "raw", "z-matrix-log", ("raw", "z-matrix-log"), "inverse-fisher", kind="Fisher's z"
 )
 _EDGE_VIEWS = ("log", "raw", "rank", "binary")
-_LONG_TAILED = Weighting("log", "log", _EDGE_VIEWS, kind="weights with a long tail")
+_LONG_TAILED = Weighting(
+    "log", "log", _EDGE_VIEWS, also_on_raw=True, kind="weights with a long tail"
+)
 # log(1 + w) hardly changes weights below 1, such as streamlines over a region's volume.
-_SMALL_LONG_TAILED = Weighting("rank", "rank", _EDGE_VIEWS, kind="small weights with a long tail")
+_SMALL_LONG_TAILED = Weighting(
+    "rank", "rank", _EDGE_VIEWS, also_on_raw=True, kind="small weights with a long tail"
+)
 _BINARY = Weighting("raw", "raw", ("raw",), kind="binary weights")
 _OTHER = Weighting("raw", "raw", _EDGE_VIEWS, kind="weights with no long tail")
 
@@ -83,7 +96,7 @@ def weighting_of(graphs: Graphs, asked: Sequence[str]) -> Weighting:
         return _automatic(graphs)
     views = tuple(dict.fromkeys(names_for(graphs, asked)))
     plain = next((name for name in views if TRANSFORMS[name].steady), views[0])
-    if _FOR_FISHER_Z.keys().isdisjoint(asked):
+    if "fisher" not in asked:
         return Weighting(plain, views[0], views)
     of_kind = _CORRELATIONS if _FOR_FISHER_Z.keys() & views else _FISHER_Z
     return Weighting(plain, views[0], views, of_kind.as_correlations)
@@ -125,7 +138,7 @@ class _Sizes(NamedTuple):
     def may_be_fisher_z(self) -> bool:
         if not (self.n_fractions and LARGEST_CORRELATION < self.largest.max() < _LARGEST_Z):
             return False
-        return self.total / self.n_edges.sum() < _LARGEST_MEAN_Z
+        return self.least.min() < 0 and self.total / self.n_edges.sum() < _LARGEST_MEAN_Z
 
 
 def _sizes_of(graphs: Graphs) -> _Sizes:

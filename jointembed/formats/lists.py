@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from jointembed.errors import InputError
+from jointembed.errors import InputError, warn
 from jointembed.formats import parts, vertices
 from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse
 from jointembed.formats.limits import check_size
@@ -80,8 +80,10 @@ def from_timeseries(scans: Any, time_axis: str | None) -> Graphs:
     ids = pd.Index(map(str, scans), name="graph") if isinstance(scans, Mapping) else None
     tables = [_signals(scan) for scan in (scans.values() if isinstance(scans, Mapping) else scans)]
     check_size(len(tables), 1, dense=False)
-    axis: Any = time_axis or signals.time_axis_of([each.values.shape for each in tables]) or "rows"
+    axis: Any = time_axis or _time_axis(tables)
     found = [signals.correlations(table, axis) for table in tables]
+    for warning in dict.fromkeys(warning for part in found for warning in part.warnings):
+        warn(f"{warning}.")
 
     # A region that only some tables have is missing in the others.
     regions = list(dict.fromkeys(name for part in found for name in part.names or ()))
@@ -92,6 +94,21 @@ def from_timeseries(scans: Any, time_axis: str | None) -> Graphs:
     graphs = from_list(matrices, ids, directed=False)
     n_volumes = np.concatenate([part.covariates[signals.VOLUMES] for part in found])
     return replace(graphs, covariates=graphs.covariates.assign(**{signals.VOLUMES: n_volumes}))
+
+
+def _time_axis(tables: list[signals.Signals]) -> signals.TimeAxis:
+    """The rows, unless the tables' labels or lengths show that it is the columns."""
+    first, shapes = tables[0], [each.values.shape for each in tables]
+    if signals.are_words(first.row_names) != signals.are_words(first.column_names):
+        return "columns" if signals.are_words(first.row_names) else "rows"
+    if len({n_columns for _, n_columns in shapes}) == 1:
+        return "rows"
+    if axis := signals.time_axis_of(shapes):
+        return axis
+    raise InputError(
+        f"With {signals.shapes_in_words(shapes)}, time may run along either axis. Give "
+        "time_axis='rows' or time_axis='columns'."
+    )
 
 
 def _signals(scan: Any) -> signals.Signals:

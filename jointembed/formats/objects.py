@@ -56,7 +56,7 @@ def as_graphs(
         Whether each array or DataFrame holds a scan's signals, as (volume, region). Their
         correlations are computed at once, as by `import`, and give the covariate `n_volumes`.
     time_axis
-        "rows" or "columns". By default it is the rows, unless only the columns differ in number.
+        "rows" or "columns". By default it is the rows, unless labels or lengths show otherwise.
 
     Returns
     -------

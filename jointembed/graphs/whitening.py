@@ -133,16 +133,26 @@ class Whitening:
         return products.take(rows.astype(np.intp) * len(right) + cols, axis=1)
 
     def squares(self, pairs: Pairs, values: np.ndarray) -> np.ndarray:
-        """(k,): the sum of squares of the whole matrix W T W, for the graphs T in `values`."""
+        """(k, 1 + vertex): sums of squares of the whitened graphs T in `values` (k, pair).
+
+        The first is that of W T W. The others are those of each row of T W and then, if directed,
+        of each column of W T. Whitened on one side, a row depends on no other row of T.
+        """
         left, right = self._inverse_covariances[0], self._inverse_covariances[-1]
         if left.ndim == 1:
             rows, cols = pairs.ends
-            return values**2 @ (left[rows] * right[cols] * pairs.multiplicity)
-        # That is the trace of (C⁻¹ T)ᵀ (T C⁻¹), and for a symmetric T one product gives both.
+            weights = incidence(pairs)
+            weights.data = np.column_stack([right[cols], left[rows]]).ravel()
+            whole = values**2 @ (left[rows] * right[cols] * pairs.multiplicity)
+            return np.column_stack([whole, values**2 @ weights])
+        # All come from T C⁻¹ and C⁻¹ T, and for a symmetric T one product gives both.
         matrices = _matrices(pairs, values)
         from_right = (matrices.reshape(-1, len(right)) @ right).reshape(matrices.shape)
         from_left = from_right.mT if pairs.space.symmetric else left @ matrices
-        return np.einsum("krc,krc->k", from_left, from_right)
+        sums = [np.einsum("krc,krc->k", from_left, from_right), np.vecdot(from_right, matrices)]
+        if not pairs.space.symmetric:
+            sums.append(np.einsum("krc,krc->kc", from_left, matrices))
+        return np.column_stack(sums)
 
     @cached_property
     def _inverse_covariances(self) -> list[np.ndarray]:

@@ -8,6 +8,9 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import jointembed as je
+from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import square_space
+from jointembed.graphs.whitening import Whitening
 from jointembed.store.results import write_result
 
 N = 30
@@ -55,6 +58,50 @@ def test_the_effect_size_is_unbiased_and_its_interval_covers(size):
     assert np.mean(estimates) == pytest.approx(np.mean(truths), abs=6e-4)  # noise alone adds 0.011
     assert sum(covered) >= 17
     assert high < size + 0.06
+
+
+def test_missing_pairs_do_not_lower_the_effect_size():
+    graphs, y, _ = thin_effect(0, 0.2)
+    whole = associate(graphs, y=y)
+    graphs[symmetric(np.random.default_rng(1), 100) > 0] = np.nan
+    assert_allclose(associate(graphs, y=y).effect_size, whole.effect_size, rtol=0.1)
+
+
+def test_noisier_counts_with_the_same_mean_are_no_finding():
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    shapes = np.where(y, 2, 8)[:, None, None]
+    halves = np.triu(
+        np.exp(3 + 1.5 * symmetric(rng)) * rng.gamma(shapes, 1 / shapes, (80, N, N)), 1
+    )
+    found = associate(halves + halves.mT, y=y)
+    assert found.test_p_value.sel(test="global") <= 0.01  # their logarithms do differ
+    assert found.p_value > 0.05
+    table = pd.DataFrame({"y": y})
+    assert je.classify(halves + halves.mT, "y", covariates=table, folds=4).p_value > 0.05
+
+
+def test_a_pair_may_vary_for_only_one_of_the_targets():
+    graphs, _, _ = thin_effect(0, 0, m=40)
+    table = pd.DataFrame({"y": np.arange(40) % 2, "sex": np.arange(40) // 20})
+    graphs[:, 0, 1] = graphs[:, 1, 0] = table["sex"]
+    found = je.associate(graphs, ["y", "y:sex"], covariates=table, top=1000, permutations=19)
+    assert found.sizes["edge_rank"] == len(UPPER[0])
+    assert found.pair_p_value.sel(target="y:sex")[0] == 1
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_whitened_squares_are_those_of_plain_matrices(directed, diagonal):
+    rng, pairs = np.random.default_rng(0), Pairs.all(square_space(6, directed))
+    values = rng.normal(size=(1, len(pairs))).astype(np.float32) * np.not_equal(*pairs.ends)
+    roots = rng.normal(size=(1 + directed, 6, 9))
+    covariances = roots @ roots.mT
+    whiten = Whitening.of(covariances.diagonal(axis1=1, axis2=2) if diagonal else covariances)
+    left, right = (np.diag(w) if diagonal else w for w in (whiten.matrices[0], whiten.matrices[-1]))
+    t = pairs.space.unpack(values[0])
+    expected = [((left @ t @ right) ** 2).sum(), *((t @ right) ** 2).sum(axis=1)]
+    expected += [*((left @ t) ** 2).sum(axis=0)] * directed
+    assert_allclose(whiten.squares(pairs, values)[0], expected, rtol=1e-4)
 
 
 def test_standard_errors_are_those_of_statsmodels():

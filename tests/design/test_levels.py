@@ -84,7 +84,7 @@ def test_noise_alone_is_no_finding_where_ranks_would_show_it(source, rng):
     options = {"covariates": study.covariates, "permutations": 99, "folds": 5}
     result = je.classify(study.stack, "y", **options)
     assert result.p_value > 0.05
-    assert "test used only weights that noise does not shift" in " ".join(je.info(result).split())
+    assert "test had to hold on untransformed weights" in " ".join(je.info(result).split())
     assert je.classify(study.stack, "y", weights="rank", **options).p_value == 0.01
 
 

@@ -233,7 +233,12 @@ def test_bad_files_are_refused(tmp_path, content, message):
 
 
 def test_arrays_and_data_frames():
-    for scans in (SCANS, [scan.T for scan in SCANS], [frame(scan) for scan in SCANS]):
+    for scans in (
+        SCANS,
+        [scan.T for scan in SCANS],
+        [frame(scan) for scan in SCANS],
+        [frame(scan).T for scan in SCANS],
+    ):
         graphs = je.as_graphs(scans, timeseries=True)
         assert_allclose(graphs.to_xarray(), EXPECTED, atol=1e-6)
         assert graphs.covariates["n_volumes"].tolist() == LENGTHS

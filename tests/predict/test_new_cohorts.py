@@ -81,6 +81,8 @@ def test_training_graphs_are_not_scored(tmp_path):
     with pytest.warns(je.JointEmbedWarning, match="was trained on"):
         found = je.predict(model, stored)
     assert found.scored.values.tolist() == (people["age"] <= 0).tolist()
+    in_memory = je.regress(graphs, "score", covariates=people, permutations=0)
+    assert "cv_r_squared" not in je.predict(in_memory, graphs, covariates=people)
 
 
 @pytest.mark.parametrize("of_fit", [False, True])

@@ -34,11 +34,11 @@ class GraphSquares(NamedTuple):
     """Of each Z_i, before it is divided by its length. They tell how much noise it adds."""
 
     by_set: ByGraph  # (graph, set): the sums of its squares
-    whitened: ByGraph  # (graph,): that of W Z W
+    whitened: ByGraph  # (graph, set): the same, as `PairSets.squares` whitens them
     sketch: ByGraph  # (graph, bucket), which also shows what it shares with other graphs
     # Summed over the graphs, each divided by its length:
-    pooled: np.ndarray  # (set,): the sums of squares
-    pooled_of_sums: np.ndarray  # (set,): the squares of the sums
+    pooled: np.ndarray  # (set,): the whitened squares
+    pooled_sums: np.ndarray  # (set,): the squares of the sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,9 @@ class EffectGraphs:
     pair_coefficients: np.ndarray  # (rank, pair): on that span
     pair_scale: np.ndarray  # (pair,): to standard units, and 0 for a pair that never varies
     total_variance: float  # of all pairs, in standard units
+    # (set,): what ΣT² shows of an effect of one standard deviation at every pair. A pair that only
+    # some graphs have shows it in proportion.
+    set_variances: np.ndarray
     lengths: np.ndarray  # (graph,): what each is divided by; 1 is usual
     whiten: whitening.Whitening
     squares: GraphSquares
@@ -102,6 +105,7 @@ def standardize(
     sampled = whitening.covariance_sample(np.ones(n_graphs, bool))
     covariance = passes(partial(_covariance, residuals, sets.pairs), basis, lengths, sampled).total
     whiten = whitening.Whitening.of(covariance / sampled.sum())
+    shown = regression.residual_squares * scale**2 * regression.n_graphs / n_graphs
     return EffectGraphs(
         passes=passes,
         sets=sets,
@@ -109,6 +113,7 @@ def standardize(
         pair_coefficients=regression.coefficients,
         pair_scale=scale,
         total_variance=variances @ scale**2,
+        set_variances=sets.sums(shown[None] / (n_graphs - basis.shape[1]))[0],
         lengths=lengths,
         whiten=whiten,
         squares=passes(partial(_squares, residuals, sets, whiten), basis, lengths),
@@ -197,10 +202,10 @@ def _squares(
     parts = []
     for positions, rows in residuals.rows(table, basis, np.ones(len(basis), bool)):
         rows = rows.astype(np.float32)
-        whitened = [whiten.squares(sets.pairs, row[None])[0] for row in rows]
-        by_set, weights = sets.sums(rows**2), lengths[positions] ** -2
-        pooled = weights @ by_set, weights @ sets.sums(rows) ** 2
-        parts.append(GraphSquares(by_set, np.array(whitened), rows @ buckets, *pooled))
+        by_set, whitened = sets.squares(rows, whiten)
+        weights = lengths[positions] ** -2
+        pooled = weights @ whitened, weights @ sets.sums(rows) ** 2
+        parts.append(GraphSquares(by_set, whitened, rows @ buckets, *pooled))
     return combine(parts)
 
 

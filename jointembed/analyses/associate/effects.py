@@ -28,33 +28,48 @@ _LEAST_OWN_NOISE = 0.1
 
 
 class EffectSizes(NamedTuple):
-    mean_squares: np.ndarray  # (set,): of the pairs' standardised effects; unbiased, so maybe < 0
-    interval: np.ndarray  # (bound,): of that of all pairs
+    """Means of the pairs' squared standardised effects. They are unbiased, and so may be < 0."""
+
+    overall: float  # of the wide weights
+    interval: np.ndarray  # (bound,): of that
+    by_set: np.ndarray  # (set,): of the plain weights
 
 
-def effect_sizes(wide: FlippedView, flipped: Flipped) -> EffectSizes:
-    """From how far each set's sum of T² exceeds those of the flips."""
-    squares = wide.graphs.squares.by_set
-    noise = wide.noise(wide.unflipped, squares)[0].astype(float)
-    excess = (flipped.squares[0] - flipped.squares[1:].mean(axis=0)) * noise
-    # The flips keep a little of an effect, and have been subtracted with it.
-    alignments = flipped.alignment**2
-    variances = squares.sum(axis=0, dtype=float) / wide.degrees_of_freedom
-    per_unit = (alignments[0] - alignments[1:].mean()) * variances
-    per_unit[per_unit <= 0] = np.inf
-    bounds = _bounds(excess[ALL], noise[ALL], flipped, wide.design.units.count)
-    return EffectSizes(excess / per_unit, bounds / per_unit[ALL])
+def effect_sizes(plain: FlippedView, wide: FlippedView, flipped: Flipped) -> EffectSizes:
+    """From the *excess* of each sum of T² over those of the flips."""
+    noise = plain.noise(plain.unflipped, plain.graphs.squares.by_set)[0].astype(float)
+    per_unit = _excess_per_unit(flipped.alignment, plain.graphs.set_variances)
+    by_set = _beyond_flips(flipped.squares) * noise / per_unit
+
+    of_all = float(wide.noise(wide.unflipped, wide.graphs.squares.by_set[:, ALL]).item())
+    per_unit = _excess_per_unit(flipped.wide_alignment, wide.graphs.set_variances)[ALL]
+    excess = float(_beyond_flips(flipped.wide_squares)) * of_all
+    bounds = _bounds(excess, of_all, flipped, wide.design.units.count)
+    return EffectSizes(excess / per_unit, bounds / per_unit, by_set)
+
+
+def _beyond_flips(statistics: np.ndarray) -> np.ndarray:
+    return statistics[0] - statistics[1:].mean(axis=0)
+
+
+def _excess_per_unit(alignments: np.ndarray, set_variances: np.ndarray) -> np.ndarray:
+    """(set,): that of a standardised effect of 1. The flips keep a little of an effect."""
+    excess = _beyond_flips(alignments**2) * set_variances
+    return np.where(excess > 0, excess, np.inf)
 
 
 def _bounds(excess: float, noise: float, flipped: Flipped, n_units: int) -> np.ndarray:
-    """The 95% interval of an excess of squares θ, whose variance is v + 4 λ θ.
+    """The 95% interval of the excess of all pairs.
 
-    Here v is the flips' variance, and λ the variance of the noise in the direction of the effect.
-    The flips' overlaps with the data show λ: once the parts that are known have been taken out,
-    their variance is v / 2 + λ θ.
+    Let T = δ + ε, for the effect δ and the noise ε. The excess estimates θ = ‖δ‖², with the error
+    2 δ·ε + (‖ε‖² less its mean). The second part has the variance v of the flips. The first has
+    4 λ θ, where λ is the variance of the noise in the direction of δ.
+
+    A flip's overlap with the data is ε′·(δ + ε), for other noise ε′. Once the parts that are known
+    have been taken out, its variance is λ θ + v / 2, which gives λ.
     """
-    v = flipped.squares[1:, ALL].var() * noise**2
-    known = linear.basis(np.column_stack([flipped.own_overlap[1:], flipped.alignment[1:]]))
+    v = flipped.wide_squares[1:].var() * noise**2
+    known = linear.basis(np.column_stack([flipped.own_overlap[1:], flipped.wide_alignment[1:]]))
     of_overlaps = linear.residuals(flipped.overlap[1:].astype(float), known).var()
     estimate = max(excess, 0)
     # No less than that of an effect that is shaped like the noise, since a weak one shows no λ.
@@ -77,7 +92,7 @@ class PairEffects(NamedTuple):
 
 
 def pair_effects(
-    plain: FlippedView, flipped: Flipped, regression: PairRegression, rows: slice
+    plain: FlippedView, flipped: Flipped, regression: PairRegression, rows: np.ndarray
 ) -> PairEffects:
     """One pass, or two if pairs are missing. `rows` are the target's contrasts in `regression`.
 

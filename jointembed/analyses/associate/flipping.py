@@ -1,7 +1,7 @@
 """The effect graphs of one target and of all its flips, and the statistics that are kept of them.
 
 There are two views of the weights, which may be the same: a `Weighting`'s plain and wide ones.
-Sums of squares are read from the wide view, and all else from the plain one.
+Whatever names a place is read from the plain view, in which a pair depends on no other.
 
 A sum of T² over a set of pairs is divided by what the graphs' noise alone would add to it. What is
 left is Chen and Qin's U-statistic, and a noisier group does not raise it.
@@ -29,8 +29,9 @@ from jointembed.runner import LocalRunner
 # The numbers in the effect graphs whose statistics are taken together. More save calls, until they
 # outgrow the processor's cache.
 _ENTRIES_IN_CACHE = 2**20
-# The driver holds two statistics of each set in each flip, in single precision: 2 GB.
-_MOST_SET_STATISTICS = 2**28
+# The driver holds about five numbers for each set in each flip, and four for each in each graph.
+# In single precision, this many of either take 5 GB.
+_MOST_SET_ROWS = 2**28
 # All flips' edge statistics are counted in bins, of which so many lie below the clusters'
 # threshold. Finer bins give q-values that are a little smaller.
 _BINS_BELOW_THRESHOLD = 256
@@ -44,15 +45,17 @@ class Flipped(NamedTuple):
     edge: np.ndarray  # the largest entry of T
     cluster: np.ndarray
     sums: np.ndarray  # (1 + flip, set), in size
-    edge_counts: np.ndarray  # (batch, bin): how many entries fell in each of `edge_bins`
-    component: np.ndarray
-    # Of the wide view:
     squares: np.ndarray  # (1 + flip, set), over their noise
-    whitened: np.ndarray  # the squares of W T W, over their noise
-    # What the size of the effect is read from:
+    whitened: np.ndarray  # the same, as `PairSets.squares` whitens them
+    alignment: np.ndarray  # as `FlippedView.alignments` gives them
+    edge_counts: np.ndarray  # (batch, bin): how many entries fell in each of `edge_bins`
+    # Of the wide view, for the set of all pairs:
+    component: np.ndarray
+    wide_squares: np.ndarray
+    wide_whitened: np.ndarray
+    wide_alignment: np.ndarray
     overlap: np.ndarray  # the inner product of T with the data's
     own_overlap: np.ndarray  # the part of that which is each unit's noise with itself
-    alignment: np.ndarray  # how many times an effect of the target would show in T
 
 
 def edge_bins(target: Target, sizes: np.ndarray) -> np.ndarray:
@@ -85,19 +88,26 @@ class FlippedView:
         """(flip, set): what noise alone adds to T², given each graph's `squares` (graph, set)."""
         return self._unscaled_noise(flipped, squares) * self._scale**2
 
+    def own_overlaps(self, flipped: np.ndarray) -> np.ndarray:
+        """(flip,): what noise alone adds to the inner product of a flip's T with the data's.
+
+        A flip cuts the units in two. With A and B the halves' parts of T, the data have A + B and
+        the flip A − B. So their inner product is A² − B².
+        """
+        unflipped = np.tile(self.unflipped, flipped.shape[1] // len(self.target.contrasts))
+        squares = self.graphs.squares.by_set[:, ALL]
+        kept, turned = (unflipped + flipped) / 2, (unflipped - flipped) / 2
+        return self.noise(kept, squares) - self.noise(turned, squares)
+
     def alignments(self, flipped: np.ndarray) -> np.ndarray:
         """(flip,): T for a pair that rises by 1 with each standard deviation of the target."""
         values = self.target.beyond(self.graphs.basis)
-        spreads = np.sqrt((values**2).sum(axis=0) / self.degrees_of_freedom)
+        spreads = np.sqrt((values**2).sum(axis=0) / (len(values) - self.graphs.basis.shape[1]))
         standard = values / np.where(spreads > 1e-9 * spreads.max(), spreads, np.inf)
         coefficients = self.flips.on_graphs(flipped).reshape(len(values), -1, values.shape[1])
         products = np.einsum("gfk,gk->fk", coefficients, standard) * self._scale
         weights = self.target.weights
         return products @ np.sqrt(weights) / weights.sum()
-
-    @property
-    def degrees_of_freedom(self) -> int:
-        return len(self.design) - self.graphs.basis.shape[1]
 
     @cached_property
     def unflipped(self) -> np.ndarray:
@@ -147,36 +157,41 @@ def flip(plain: FlippedView, wide: FlippedView, checkpoint: Checkpoint) -> Flipp
     """Each pass makes a batch of effect graphs, whose statistics are taken in threads here."""
     target, pairs = plain.target, plain.graphs.pairs
     n_flips, n_contrasts = plain.design.settings.permutations, len(target.contrasts)
-    _check_size(n_flips, len(plain.graphs.sets))
     flips_per_part = max(1, _ENTRIES_IN_CACHE // entries_per_graph(pairs) // n_contrasts)
     runner = plain.graphs.passes.passes.runner
     threads = runner if isinstance(runner, LocalRunner) else LocalRunner(usable_cores())
-    of_plain = partial(_of_plain_view, plain.graphs, target)
-    of_wide = partial(_of_wide_view, wide.graphs, wide.observed)
 
     def in_parts(function: partial[Arrays], effects: np.ndarray) -> Arrays:
         parts = np.split(effects, range(flips_per_part, len(effects), flips_per_part))
         found = list(threads.map(function, parts, f"testing {target.name}"))
         return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
 
+    def squares_of(view: FlippedView, flipped: np.ndarray, effects: np.ndarray) -> Arrays:
+        found, of_graphs = in_parts(partial(_squares, view.graphs), effects), view.graphs.squares
+        return {
+            "squares": ratio(found["squares"], view.noise(flipped, of_graphs.by_set)),
+            "whitened": ratio(found["whitened"], view.noise(flipped, of_graphs.whitened)),
+            "alignment": view.alignments(flipped),
+        }
+
     def statistics(signs: np.ndarray) -> Arrays:
         flipped = plain.flipped(signs)
         effects = plain.effect_graphs(flipped)
-        found = in_parts(of_plain, effects)
+        squares = squares_of(plain, flipped, effects)
+        found = squares | in_parts(partial(_of_plain_view, plain.graphs, target), effects)
         found["edge_counts"] = found["edge_counts"].sum(axis=0, keepdims=True)
 
         if wide is not plain:
             flipped = wide.flipped(signs)
             effects = wide.effect_graphs(flipped)
-        found |= in_parts(of_wide, effects)
-        squares = wide.graphs.squares
-        found["squares"] = _ratio(found["squares"], wide.noise(flipped, squares.by_set))
-        found["whitened"] = _ratio(found["whitened"], wide.noise(flipped, squares.whitened))
-        # A flip cuts the units in two. Its overlap is one half's squares less the other's.
-        unflipped, of_all = np.tile(wide.unflipped, len(signs)), squares.by_set[:, ALL]
-        halves = (unflipped + flipped) / 2, (unflipped - flipped) / 2
-        found["own_overlap"] = wide.noise(halves[0], of_all) - wide.noise(halves[1], of_all)
-        return found | {"alignment": wide.alignments(flipped)}
+            squares = squares_of(wide, flipped, effects)
+        found |= in_parts(partial(_of_wide_view, wide.graphs, wide.observed), effects)
+        return found | {
+            "wide_squares": squares["squares"][:, ALL].copy(),
+            "wide_whitened": squares["whitened"][:, ALL].copy(),
+            "wide_alignment": squares["alignment"],
+            "own_overlap": wide.own_overlaps(flipped),
+        }
 
     entries_per_flip = max(len(pairs), len(plain.design)) * n_contrasts
     return Flipped(
@@ -184,28 +199,14 @@ def flip(plain: FlippedView, wide: FlippedView, checkpoint: Checkpoint) -> Flipp
     )
 
 
-def set_scores(plain: FlippedView, wide: FlippedView, flipped: Flipped) -> np.ndarray:
-    """(1 + flip, set): the larger of two z-scores, for a set's sum and for its sum of squares.
-
-    The first sees pairs that all move one way, and the second those that move either way. Each is
-    the cube root of a chi-square, which is nearly normal, as Wilson and Hilferty showed.
-
-    A set is measured against its noise over all graphs. Against that of its own flips, a strong
-    effect in a small group would count as noise, and could never stand out.
-    """
-    df = plain.target.weights.sum()
-    variances = plain.graphs.squares.pooled_of_sums / len(plain.design)
-    roots = np.cbrt(_ratio(flipped.sums**2, (df * variances).astype(np.float32)))
-    of_sums = (roots - np.float32(1 - 2 / (9 * df))) / np.float32((2 / (9 * df)) ** 0.5)
-
-    squares = wide.graphs.squares
-    unevenness = _ratio(wide.noise(wide.unflipped, squares.by_set)[0], squares.pooled)
-    unevenness = (unevenness / (unevenness[ALL] or 1)).astype(np.float32)
-    # The flips show how many terms a set has in effect, since its pairs are correlated.
-    own_roots = np.cbrt(flipped.squares)
-    roots = np.cbrt(1 + (flipped.squares - 1) * unevenness)
-    of_squares = _ratio(roots - own_roots.mean(axis=0), own_roots.std(axis=0))
-    return np.maximum(of_sums, of_squares)
+def _squares(graphs: EffectGraphs, effects: np.ndarray) -> Arrays:
+    """Each (flip, set), summed over the contrasts of `effects` (flip, contrast, pair)."""
+    n_flips, n_contrasts, n_pairs = effects.shape
+    squares, whitened = graphs.sets.squares(effects.reshape(-1, n_pairs), graphs.whiten)
+    return {
+        "squares": squares.reshape(n_flips, n_contrasts, -1).sum(axis=1),
+        "whitened": whitened.reshape(n_flips, n_contrasts, -1).sum(axis=1),
+    }
 
 
 def _of_plain_view(graphs: EffectGraphs, target: Target, effects: np.ndarray) -> Arrays:
@@ -215,7 +216,6 @@ def _of_plain_view(graphs: EffectGraphs, target: Target, effects: np.ndarray) ->
     sizes = np.abs(effects[:, 0]) if n_contrasts == 1 else np.linalg.norm(effects, axis=1)
     sums = graphs.sets.sums(effects.reshape(-1, n_pairs)).reshape(n_flips, n_contrasts, -1)
     return {
-        "component": shapes.largest_components(graphs, effects),
         "edge": sizes.max(axis=1),
         "cluster": shapes.largest_clusters(graphs.pairs, sizes > shapes.cluster_threshold(target)),
         "sums": np.linalg.norm(sums, axis=1),
@@ -224,23 +224,21 @@ def _of_plain_view(graphs: EffectGraphs, target: Target, effects: np.ndarray) ->
 
 
 def _of_wide_view(graphs: EffectGraphs, observed: np.ndarray, effects: np.ndarray) -> Arrays:
-    n_flips, n_contrasts, n_pairs = effects.shape
-    whitened = graphs.whiten.squares(graphs.pairs, effects.reshape(-1, n_pairs))
     return {
-        "squares": graphs.sets.sums(np.einsum("fkp,fkp->fp", effects, effects)),
-        "whitened": whitened.reshape(n_flips, n_contrasts).sum(axis=1),
-        "overlap": effects.reshape(n_flips, -1) @ observed.ravel(),
+        "component": shapes.largest_components(graphs, effects),
+        "overlap": effects.reshape(len(effects), -1) @ observed.ravel(),
     }
 
 
-def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+def ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
     """0 for a set none of whose pairs varies."""
     return numerators / np.where(denominators > 0, denominators, np.inf)
 
 
-def _check_size(n_flips: int, n_sets: int) -> None:
-    if n_flips * n_sets > _MOST_SET_STATISTICS:
+def check_sets(n_sets: int, n_flips: int, n_graphs: int) -> None:
+    if max(n_flips, n_graphs) * n_sets > _MOST_SET_ROWS:
         raise InputError(
-            f"{n_flips:,} flips of {n_sets:,} vertices and pairs of groups are too many to hold. "
-            f"Lower --permutations to {_MOST_SET_STATISTICS // n_sets:,}."
+            f"With {n_sets:,} vertices and pairs of groups, `associate` takes up to "
+            f"{_MOST_SET_ROWS // n_sets:,} flips, and as many graphs. Lower --permutations, or "
+            "choose fewer graphs or groups."
         )

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.stats import false_discovery_control
 
 from jointembed.analyses.associate import shapes
 from jointembed.analyses.associate.combination import TESTS
 from jointembed.analyses.associate.effects import EffectSizes, PairEffects
-from jointembed.analyses.associate.flipping import Flipped, FlippedView, edge_bins
-from jointembed.analyses.associate.pair_sets import ALL, PairSets, VertexGroups
+from jointembed.analyses.associate.flipping import FlippedView, edge_bins
+from jointembed.analyses.associate.pair_sets import PairSets, VertexGroups
+from jointembed.analyses.associate.set_tests import FamilyTests, q_values
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.design.flips import p_values
 from jointembed.models.pattern import pairs_by_group
@@ -29,54 +29,41 @@ class Locations:
     """The tables of one trait. An *effect* in them is a slope, in the plain weights' units."""
 
     plain: FlippedView
-    flipped: Flipped
-    set_scores: np.ndarray  # (1 + flip, set)
+    wide: FlippedView
+    null: np.ndarray  # (1 + flip, test): the statistics of the data, and then of each flip
+    edge_counts: np.ndarray  # (bin,): over all flips
+    vertex_tests: FamilyTests
+    group_tests: FamilyTests | None
     sizes: EffectSizes
     effects: PairEffects
     to_correlation: np.ndarray | None  # (pair,): the factor that gives a slope as a correlation's
-
-    @cached_property
-    def null(self) -> np.ndarray:
-        """(1 + flip, test): the statistics of the data, and then of each flip."""
-        flipped = self.flipped
-        by_test = {
-            "global": flipped.squares[:, ALL],
-            "whitened": flipped.whitened,
-            "component": flipped.component,
-            "vertex": self.set_scores[:, self._sets.of_vertices].max(axis=1),
-            "edge": flipped.edge,
-            "cluster": flipped.cluster,
-            "total": flipped.sums[:, ALL],
-        }
-        return np.column_stack([by_test[test] for test in TESTS]).astype(float)
 
     @property
     def varies(self) -> np.ndarray:
         """(pair,)."""
         return self.plain.graphs.pair_scale > 0
 
-    def n_edges_to_list(self, top: int) -> int:
-        """All that are significant or in a cluster, and at least `top`, of those that vary."""
+    @property
+    def n_notable_edges(self) -> int:
+        """Those that are significant or in a cluster."""
         pairs = self._pair_columns
-        is_notable = (pairs["cluster"] > 0) | (pairs["p_value"] <= LEVEL)
-        n_notable = min(int(is_notable.sum()), _MOST_EDGES)
-        return min(max(top, n_notable), int(self.varies.sum()))
+        return min(int(np.sum((pairs["cluster"] > 0) | (pairs["p_value"] <= LEVEL))), _MOST_EDGES)
 
     def dataset(
         self, names: np.ndarray, kept: np.ndarray, n_clusters: int, n_edges: int
     ) -> xr.Dataset:
         """`names` are the vertices', and `kept` is a mask of the pairs that the result has."""
-        sides = shapes.supervised_component(self.plain.graphs, self.plain.observed)
+        sides = shapes.supervised_component(self.wide.graphs, self.wide.observed)
         rows, cols = self._sets.pairs.ends
         # Only at pairs that vary, so that self-loops, and how pairs are stored, play no part.
         outer = np.where(self.varies, sides[0][rows] * sides[-1][cols], 0)
-        contrast = np.abs(self.plain.observed @ outer).argmax()  # the one that fits it best
+        contrast = np.abs(self.wide.observed @ outer).argmax()  # the one that fits it best
         slopes = self.effects.slopes[contrast]
         variables: dict[str, Any] = {
             "contrast": self._contrasts[contrast],
-            "effect_size": _root(self.sizes.mean_squares[ALL]),
+            "effect_size": _root(self.sizes.overall),
             "effect_size_interval": ("bound", _root(self.sizes.interval)),
-            "mean_squared_effect": self.sizes.mean_squares[ALL],
+            "mean_squared_effect": self.sizes.overall,
             "component_effect": slopes @ outer / (outer @ outer or 1),
             "total_effect": slopes.sum(),
         }
@@ -85,7 +72,7 @@ class Locations:
         variables |= _along("vertex", "vertex", self._vertex_columns())
         pairs = {name: values[kept] for name, values in self._pair_columns.items()}
         variables |= _along("pair", "pair", pairs)
-        variables |= _along("edge_rank", "edge", self._edge_columns(names, n_edges))
+        variables |= _along("edge_rank", "edge", self._edge_columns(names, kept, n_edges))
         variables |= self._clusters(n_clusters)
         tables = xr.Dataset(variables)
         groups = self._sets.groups
@@ -93,19 +80,12 @@ class Locations:
 
     # Vertices and groups
 
-    def _set_columns(self, family: slice) -> Columns:
-        """The tests of one family of sets, such as the vertices."""
-        varies = self.plain.graphs.varies_in_set[family]
-        null = self.set_scores[:, family]
-        observed = null[0].astype(float)
-        # Sets in standard units have about the same null, so they share their flips for p-values
-        # that are fine enough for a false discovery rate.
-        alone = p_values(observed[varies], null[:, varies].ravel())
+    def _set_columns(self, tests: FamilyTests, family: slice) -> Columns:
         return {
-            "statistic": observed,
-            "p_value": np.where(varies, p_values(observed, null.max(axis=1)), 1),
-            "q_value": _q_values(alone, varies),
-            "effect_size": _root(self.sizes.mean_squares[family]),
+            "statistic": tests.statistic,
+            "p_value": tests.p_value,
+            "q_value": tests.q_value,
+            "effect_size": _root(self.sizes.by_set[family]),
         }
 
     def _vertex_columns(self) -> Columns:
@@ -120,7 +100,7 @@ class Locations:
         def sums(slopes: np.ndarray) -> np.ndarray:
             return self._sets.sums(slopes)[:, family][strongest, vertices]
 
-        columns = self._set_columns(family)
+        columns = self._set_columns(self.vertex_tests, family)
         columns["effect"] = sums(self.effects.slopes)
         columns["contrast"] = self._contrasts[strongest]
         space = self._sets.pairs.space
@@ -139,7 +119,8 @@ class Locations:
         def sums(slopes: np.ndarray) -> np.ndarray:
             return groups.space.unpack(self._sets.sums(slopes[[contrast]])[0, family])
 
-        columns = self._set_columns(family)
+        assert self.group_tests is not None
+        columns = self._set_columns(self.group_tests, family)
         matrices = {name: groups.space.unpack(values) for name, values in columns.items()}
         matrices["sum"] = sums(self.effects.slopes)
         matrices["mean"] = matrices["sum"] / n_pairs
@@ -160,37 +141,37 @@ class Locations:
         strongest = np.abs(self.plain.observed).argmax(axis=0)
 
         def of_strongest(values: np.ndarray) -> np.ndarray:
-            return np.take_along_axis(values, strongest[None], axis=0)[0]
+            return np.take_along_axis(values, strongest[None], axis=0)[0].astype(np.float32)
 
         effects = self.effects
         shrunk, errors = of_strongest(effects.shrunk), of_strongest(effects.standard_errors)
+        margins = errors * float(effects.quantile)
         columns = {
             "statistic": sizes,
-            "p_value": p_values(sizes, self.flipped.edge),
-            "q_value": _q_values(self._pooled_p_values(sizes[self.varies]), self.varies),
+            "p_value": self._family_p_values("edge", sizes),
+            "q_value": q_values(self._pooled_p_values(sizes[self.varies]), self.varies),
             "effect": of_strongest(effects.slopes),
             "standard_error": errors,
             "shrunk_effect": shrunk,
-            "effect_interval": shrunk[:, None] + np.outer(errors, [-1, 1]) * effects.quantile,
+            "effect_interval": np.column_stack([shrunk - margins, shrunk + margins]),
             "standardized_effect": shrunk * of_strongest(effects.to_standard),
             "contrast": self._contrasts[strongest],
             "cluster": self._cluster_numbers(sizes),
         }
         if self.to_correlation is not None:
-            columns["correlation_effect"] = shrunk * self.to_correlation
+            columns["correlation_effect"] = shrunk * self.to_correlation.astype(np.float32)
         return columns
 
     def _pooled_p_values(self, sizes: np.ndarray) -> np.ndarray:
         """The share of all flips' varying pairs that are in the bin of each size, or above it."""
-        counts = self.flipped.edge_counts.sum(axis=0)
-        at_least = np.cumsum(counts[::-1])[::-1].clip(min=1)
-        shares = at_least / (len(self.flipped.edge) * len(sizes))
+        at_least = np.cumsum(self.edge_counts[::-1])[::-1].clip(min=1)
+        shares = at_least / (len(self.null) * len(sizes))
         return shares[edge_bins(self.plain.target, sizes)].clip(max=1)
 
-    def _edge_columns(self, names: np.ndarray, count: int) -> Columns:
-        """Those of the `count` strongest pairs that vary."""
-        pairs, varying = self._pair_columns, np.flatnonzero(self.varies)
-        listed = varying[np.argsort(-pairs["statistic"][varying], kind="stable")[:count]]
+    def _edge_columns(self, names: np.ndarray, kept: np.ndarray, count: int) -> Columns:
+        """Those of the `count` strongest among the `kept` pairs."""
+        pairs, among = self._pair_columns, np.flatnonzero(kept)
+        listed = among[np.argsort(-pairs["statistic"][among], kind="stable")[:count]]
         one_end, other_end = self._vertices_of_pairs
         ends = {"row": names[one_end[listed]], "col": names[other_end[listed]]}
         return ends | {name: values[listed] for name, values in pairs.items()}
@@ -225,13 +206,17 @@ class Locations:
         columns = {
             "edges": n_edges,
             "vertices": by_cluster(of_vertex),
-            "p_value": p_values(n_edges, self.flipped.cluster),
+            "p_value": self._family_p_values("cluster", n_edges),
         }
         for name in ("effect", "shrunk_effect"):
             columns[name] = by_cluster(of_pair, np.abs(pairs[name])) / np.maximum(n_edges, 1)
         return _along("cluster_rank", "cluster", columns) | {
             "vertex_cluster": ("vertex", of_vertex)
         }
+
+    def _family_p_values(self, test: str, observed: np.ndarray) -> np.ndarray:
+        """Against the largest of each flip, so that they hold over the whole family."""
+        return p_values(observed, self.null[:, list(TESTS).index(test)])
 
     @property
     def _sets(self) -> PairSets:
@@ -247,14 +232,7 @@ class Locations:
         return np.array(self.plain.target.contrasts, object)
 
 
-def _q_values(of_tested: np.ndarray, is_tested: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's, from the p-values of those in the mask. The others get 1."""
-    q_values = np.ones(len(is_tested))
-    q_values[is_tested] = false_discovery_control(of_tested)
-    return q_values
-
-
-def _root(mean_squares: np.ndarray) -> np.ndarray:
+def _root(mean_squares: np.ndarray | float) -> np.ndarray:
     """A standardised effect lies between −1 and 1."""
     return np.sqrt(np.clip(mean_squares, 0, 1))
 

@@ -122,7 +122,9 @@ def _size_sentence(trait: xr.Dataset) -> list[str]:
 def _spread_sentences(trait: xr.Dataset) -> list[str]:
     sentences = inference.spread_sentences(trait, _name(trait))
     weights = reading.wide_weights(trait)
-    if sentences and not TRANSFORMS[weights].steady:
+    if trait.get("also_on_raw", False):
+        sentences.append("Noise can shift transformed weights, so the raw ones had to agree.")
+    elif sentences and not TRANSFORMS[weights].steady:
         sentences.append(f"Noise alone can shift the mean of {wording.transforms(weights)}.")
     elif sentences and "vertex_correlation_effect" in trait.data_vars:
         sentences.append("Noise would shift matrix logarithms, so those were not tested.")
@@ -166,7 +168,7 @@ def _tables(trait: xr.Dataset) -> list[Table]:
 def _tests_table(trait: xr.Dataset) -> Table:
     tests = trait["test"].values
     plain, wide = trait.attrs["weights"], reading.wide_weights(trait)
-    weights = {"global": wide, "whitened": wide, "vertex": in_words(dict.fromkeys([plain, wide]))}
+    weights = dict.fromkeys(("global", "whitened", "component"), wide)
     frame = pd.DataFrame(
         {
             "test": tests,
@@ -189,10 +191,12 @@ def _methods(result: xr.Dataset) -> list[str]:
     plain, *wide = _weights_used(result)
     tests = [
         f"Association with {in_words(targets, 20)} was tested in "
-        f"{inference.sample_phrase(result)}, on {wording.transforms(plain)}, by five statistics of "
-        "the standardised effects on all pairs of vertices: the leading eigenvalue after "
-        "whitening, the strongest vertex, the strongest edge, the largest connected cluster beyond "
-        "a threshold equivalent to |z| = 3 (as in the network-based statistic), and the total."
+        f"{inference.sample_phrase(result)}, on {wording.transforms(plain)}, by statistics of the "
+        "standardised effects on all pairs of vertices: the strongest vertex, the strongest edge, "
+        "the largest connected cluster beyond a threshold equivalent to |z| = 3 (as in the "
+        "network-based statistic), and the total.",
+        "The leading eigenvalue of the whitened effects was tested on "
+        f"{wording.transforms(*wide or [plain])}.",
     ]
     corrections = [
         "The tests were combined by their smallest p-value, which was itself tested on the same "
@@ -201,9 +205,8 @@ def _methods(result: xr.Dataset) -> list[str]:
     ]
     if "effect_size" in result.data_vars:
         tests.append(
-            f"Two global tests took the sum of the squared effects on "
-            f"{wording.transforms(*wide or [plain])} over what noise alone would give, as it is "
-            "and after whitening. The effect size is the root of the part beyond noise, per pair."
+            "Two global tests took the sum of the squared effects on those over what noise alone "
+            "would give, as it is and after whitening. The effect size is the root of the part beyond noise, per pair."
         )
         corrections.append(
             "Each p-value was first divided by its test's share of the level, of which the global "

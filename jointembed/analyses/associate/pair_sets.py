@@ -58,6 +58,18 @@ class PairSets:
             of_graph[1:] = self._members @ graph
         return sums
 
+    def squares(
+        self, graphs: np.ndarray, whiten: whitening.Whitening
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each (k, set): the sums of squares of graphs (k, pair), as they are and then whitened.
+
+        The pairs between two groups are never whitened, which would mix in those of other groups.
+        """
+        squares = self.sums(graphs**2)
+        whitened = squares.copy()
+        whitened[:, : self.of_vertices.stop] = whiten.squares(self.pairs, graphs)
+        return squares, whitened
+
     @cached_property
     def _members(self) -> sp.csr_array:
         """(set, pair), for all sets but the first."""

@@ -29,7 +29,6 @@ _HEADINGS = {
     "p_value": "p",
     "q_value": "q",
 }
-_P_AND_Q = "Each p is family-wise, and q is the false discovery rate."
 
 
 class Place(NamedTuple):
@@ -65,7 +64,7 @@ def _vertices(trait: xr.Dataset) -> Place:
         opening = "Against the average vertex, the target shows at"
     first = trait.isel(vertex=order[0])
     effect = _effect_phrase(first, "vertex", float(first["vertex_effect"]))
-    caption = f"{_tested_on(trait)} {_units(trait)}, summed over the vertex's pairs."
+    caption = f"{_p_and_q(trait)} {_units(trait)}, summed over the vertex's pairs."
     if "as correlation" in frame:
         caption += " As a correlation, it is their mean."
     return Place(
@@ -88,7 +87,7 @@ def _groups(trait: xr.Dataset) -> Place:
     ends = zip(labels[rows], labels[cols], strict=True)
     names = np.array([pattern_narration.edge_name(trait, row, col) for row, col in ends])
     contrast = contrast_phrase(trait, trait["contrast"].item())
-    caption = f"{_tested_on(trait)} Effects are in {reading.unit(trait)}, {contrast}."
+    caption = f"{_p_and_q(trait)} Effects are in {reading.unit(trait)}, {contrast}."
     by = trait.attrs["by"]
     return Place(
         f"By {by}, they change in {_named(frame, names, 'pair of groups', 'pairs of groups')}.",
@@ -118,7 +117,7 @@ def _edges(trait: xr.Dataset) -> Place:
     return Place(
         f"The weight changes at {edges}, led by {strongest}.",
         f"At the edge {strongest}, {effect}.",
-        _top_rows(trait, frame, "Edges", f"{_P_AND_Q} {_units(trait)}. {caveat}"),
+        _top_rows(trait, frame, "Edges", f"{_p_and_q(trait)} {_units(trait)}. {caveat}"),
     )
 
 
@@ -131,7 +130,7 @@ def _component(trait: xr.Dataset) -> Place:
         frames.append(pd.DataFrame({role: names[order], "entry": entries[order]}))
     leaders = wording.leaders(wording.vertex_phrases(trait), sides.values())
     significance = wording.p_value(float(trait["test_p_value"].sel(test="component")))
-    caption = f"It is fitted to {wording.transforms(trait.attrs['weights'])}."
+    caption = f"It is fitted to {wording.transforms(reading.wide_weights(trait))}."
     return Place(
         f"A set of pairs changes together, led by {leaders} ({significance}).",
         None,
@@ -210,11 +209,10 @@ def _effect_phrase(place: xr.Dataset, kind: str, effect: float) -> str:
     return f"the effect is {size}, {contrast} (family-wise {significance})"
 
 
-def _tested_on(trait: xr.Dataset) -> str:
+def _p_and_q(trait: xr.Dataset) -> str:
     if "effect_size" not in trait.data_vars:
         return "Each p is family-wise."
-    wide = wording.transforms(reading.wide_weights(trait))
-    return f"{_P_AND_Q} Effect sizes are of {wide}."
+    return "Each p is family-wise, and q is the false discovery rate."
 
 
 def _units(trait: xr.Dataset) -> str:

@@ -9,6 +9,7 @@ import xarray as xr
 
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.design.targets import AGAINST_THE_REST
+from jointembed.errors import InputError
 from jointembed.reports.wording import weight_unit
 
 # A cluster that reaches more than this share of the vertices says nothing of where an effect is.
@@ -17,6 +18,8 @@ _WIDEST_CLUSTER = 0.5
 
 def by_target(result: xr.Dataset) -> list[xr.Dataset]:
     """Each target's part of the result, with the strongest finding first."""
+    if "vertex" not in result.dims:
+        raise InputError("This association was cut to a single vertex. Give it with all of them.")
     if "target" not in result.dims:
         return [result]
     order = np.argsort(result["p_value"].values, kind="stable")

@@ -6,28 +6,30 @@
 | `effect_graphs`   | Standardising the graphs, and mixing them by a target               |
 | `pair_sets`       | The pairs of a vertex, or between two groups of vertices            |
 | `flipping`        | The statistics of the data and of each flip, with those of `shapes` |
+| `set_tests`       | The tests of vertices and of groups                                 |
 | `combination`     | The tests, and their one p-value                                    |
 | `effects`         | Effect sizes, standard errors and shrinkage                         |
 | `locations`       | The tables of vertices, groups, edges and clusters                  |
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.associate.combination import significance
+from jointembed.analyses.associate.combination import TESTS, significance
 from jointembed.analyses.associate.effect_graphs import EffectGraphs, standardize
 from jointembed.analyses.associate.effects import effect_sizes, pair_effects
-from jointembed.analyses.associate.flipping import FlippedView, flip, set_scores
+from jointembed.analyses.associate.flipping import Flipped, FlippedView, check_sets, flip, ratio
 from jointembed.analyses.associate.locations import Locations
 from jointembed.analyses.associate.pair_regression import PairRegression, regress_pairs
-from jointembed.analyses.associate.pair_sets import PairSets, VertexGroups
+from jointembed.analyses.associate.pair_sets import ALL, PairSets, VertexGroups
+from jointembed.analyses.associate.set_tests import FamilyTests, family_tests
 from jointembed.analyses.associate.settings import AssociateSettings, TableSettings
 from jointembed.analyses.associate.tables import table_of
 from jointembed.analyses.inference.all_pairs import SurveyedGraphs
@@ -152,22 +154,36 @@ def _association(
     )
     for target in design.targets:
         _check_size(target)
-    located = {}
+    check_sets(len(sets), settings.permutations, len(design))
+    located, on_raw = {}, {}
     for targets in _with_the_same_covariates(design):
-        for locations in _locate(sample, design, targets, surveyed, sets):
-            located[locations.plain.target.name] = locations
+        views = _Views(surveyed, sets, design, targets)
+        _warn_of_outlier(sample, views.graphs(surveyed.weighting.plain).lengths)
+        for target in targets:
+            located[target.name] = _locate(views, target)
+            if surveyed.weighting.also_on_raw and design.noise_goes_with(target):
+                on_raw[target.name] = _flip(views, target, "raw", "raw").null
     by_target = [located[name] for name in settings.targets]
+
+    result = significance(np.array([locations.null for locations in by_target]))
+    if on_raw:
+        nulls = [on_raw.get(name, located[name].null) for name in settings.targets]
+        of_raw = significance(np.array(nulls))
+        for name in ("p_value", "family_p_value"):
+            result[name] = np.maximum(result[name], of_raw[name])
 
     names = vertices.index.to_numpy()
     kept = np.any([locations.varies for locations in by_target], axis=0)
-    n_edges = max(locations.n_edges_to_list(settings.top) for locations in by_target)
+    n_notable = max(locations.n_notable_edges for locations in by_target)
+    n_edges = min(max(settings.top, n_notable), int(kept.sum()))
     tables = [locations.dataset(names, kept, settings.top, n_edges) for locations in by_target]
     one_end, other_end = space.vertices_at(*surveyed.pairs.ends)
     wide = [_wide_weights(design, target, surveyed.weighting) for target in design.targets]
 
-    result = significance(np.array([locations.null for locations in by_target])).assign(
+    result = result.assign(
         spread_p_value=("target", [design.spread_p_value(target) for target in design.targets]),
         wide_weights=("target", np.array(wide, object)),
+        also_on_raw=("target", [name in on_raw for name in settings.targets]),
         pair_from=("pair", names[one_end[kept]]),
         pair_to=("pair", names[other_end[kept]]),
     )
@@ -211,49 +227,91 @@ def _wide_weights(design: Design, target: Target, weighting: Weighting) -> str:
     return weighting.wide
 
 
-def _locate(
-    sample: Sample, design: Design, targets: list[Target], surveyed: SurveyedGraphs, sets: PairSets
-) -> Iterator[Locations]:
-    """One regression in each view gives the slopes of all pairs on all these targets."""
-    weighting, pairs = surveyed.weighting, surveyed.pairs
-    basis = design.basis_of(targets[0])
-    contrasts = np.hstack([target.beyond(basis) for target in targets])
+class _Views:
+    """The regressions and effect graphs of some targets, by transform. Each is made once."""
 
-    @cache
-    def regression(name: str) -> PairRegression:
-        if name in weighting.views:
-            return regress_pairs(surveyed.view(name), len(pairs), basis, contrasts)
-        passes = table_passes(surveyed.graphs, pairs, [WeightMap(name)], keep=False)
-        return regress_pairs(ViewPasses(passes), len(pairs), basis, contrasts)
+    def __init__(
+        self, surveyed: SurveyedGraphs, sets: PairSets, design: Design, targets: list[Target]
+    ) -> None:
+        """The `targets` have the same covariates, so one regression gives the slopes on all."""
+        self.surveyed, self.sets, self.design = surveyed, sets, design
+        self.basis = design.basis_of(targets[0])
+        self._contrasts = np.hstack([target.beyond(self.basis) for target in targets])
+        self._of_contrast = np.array([each.name for each in targets for _ in each.contrasts])
+        self.passes = cache(self._passes)
+        self.regression = cache(self._regression)
+        self.graphs = cache(self._graphs)
 
-    @cache
-    def graphs(name: str) -> EffectGraphs:
-        return standardize(surveyed.view(name), sets, basis, regression(name))
+    def rows_of(self, target: Target) -> np.ndarray:
+        """Its contrasts, among those of a regression."""
+        return np.flatnonzero(self._of_contrast == target.name)
 
-    _warn_of_outlier(sample, graphs(weighting.plain).lengths)
+    def _passes(self, name: str) -> ViewPasses:
+        surveyed = self.surveyed
+        if name in surveyed.weighting.views:
+            return surveyed.view(name)
+        return ViewPasses(table_passes(surveyed.graphs, surveyed.pairs, [WeightMap(name)]))
+
+    def _regression(self, name: str) -> PairRegression:
+        return regress_pairs(self.passes(name), len(self.sets.pairs), self.basis, self._contrasts)
+
+    def _graphs(self, name: str) -> EffectGraphs:
+        return standardize(self.passes(name), self.sets, self.basis, self.regression(name))
+
+
+class _Tested(NamedTuple):
+    plain: FlippedView
+    wide: FlippedView
+    flipped: Flipped
+    vertices: FamilyTests
+
+    @property
+    def null(self) -> np.ndarray:
+        """(1 + flip, test): the statistics of the data, and then of each flip."""
+        flipped = self.flipped
+        by_test = {
+            "global": flipped.wide_squares,
+            "whitened": flipped.wide_whitened,
+            "component": flipped.component,
+            "vertex": self.vertices.largest,
+            "edge": flipped.edge,
+            "cluster": flipped.cluster,
+            "total": flipped.sums[:, ALL],
+        }
+        return np.column_stack([by_test[test] for test in TESTS]).astype(float)
+
+
+def _flip(views: _Views, target: Target, plain_weights: str, wide_weights: str) -> _Tested:
+    design, ids = views.design, views.surveyed.graphs.ids
+    plain = wide = FlippedView(views.graphs(plain_weights), design, target)
+    if wide_weights != plain_weights:
+        wide = FlippedView(views.graphs(wide_weights), design, target)
+    step = step_name(plain_weights, ids, views.basis, design.units.of_graph, target.values)
+    flipped = flip(plain, wide, views.surveyed.checkpoint.under(step))
+    return _Tested(plain, wide, flipped, family_tests(plain, flipped, views.sets.of_vertices))
+
+
+def _locate(views: _Views, target: Target) -> Locations:
+    weighting, sets = views.surveyed.weighting, views.sets
+    tested = _flip(views, target, weighting.plain, _wide_weights(views.design, target, weighting))
+    plain, wide, flipped, vertex_tests = tested
+    regression = views.regression(weighting.plain)
     to_correlation = None
     if weighting.as_correlations:
         # Fisher's z is nearly linear over a pair's range, so the slope is the ratio of spreads.
-        of_plain = regression(weighting.plain).residual_squares
-        of_correlations = regression(weighting.as_correlations).residual_squares
-        to_correlation = np.sqrt(of_correlations / np.where(of_plain > 0, of_plain, np.inf))
-    rows = slice(0, 0)  # a target's among the contrasts
-    for target in targets:
-        rows = slice(rows.stop, rows.stop + len(target.contrasts))
-        plain = wide = FlippedView(graphs(weighting.plain), design, target)
-        if (name := _wide_weights(design, target, weighting)) != weighting.plain:
-            wide = FlippedView(graphs(name), design, target)
-        ids, units = sample.covariates.index, design.units.of_graph
-        step = step_name("flips", ids, basis, units, target.values)
-        flipped = flip(plain, wide, surveyed.checkpoint.under(step))
-        yield Locations(
-            plain=plain,
-            flipped=flipped,
-            set_scores=set_scores(plain, wide, flipped),
-            sizes=effect_sizes(wide, flipped),
-            effects=pair_effects(plain, flipped, regression(weighting.plain), rows),
-            to_correlation=to_correlation,
-        )
+        of_correlations = views.regression(weighting.as_correlations).residual_squares
+        to_correlation = np.sqrt(ratio(of_correlations, regression.residual_squares))
+    return Locations(
+        plain=plain,
+        wide=wide,
+        null=tested.null,
+        edge_counts=flipped.edge_counts.sum(axis=0),
+        vertex_tests=vertex_tests,
+        group_tests=family_tests(plain, flipped, sets.of_groups) if sets.groups else None,
+        sizes=effect_sizes(plain, wide, flipped),
+        effects=pair_effects(plain, flipped, regression, views.rows_of(target)),
+        to_correlation=to_correlation,
+    )
 
 
 def _warn_of_outlier(sample: Sample, lengths: np.ndarray) -> None:

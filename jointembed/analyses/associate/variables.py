@@ -113,8 +113,13 @@ DECLARATIONS = (
     Variable(
         "wide_weights",
         "target",
-        "Transform for the sums of squares",
-        note="The global and whitened tests, and all effect sizes, are on it.",
+        "Transform for the global tests and the component",
+    ),
+    Variable(
+        "also_on_raw",
+        "target",
+        "Whether the p-value is the larger of those on `weights` and on the raw weights",
+        note="It is for weights with a long tail, whose spread goes with the target.",
     ),
     replace(SPREAD, dims="target"),
     Variable("test_p_value", "target, test", "P-value of the test alone"),

@@ -4,6 +4,7 @@ A result's variables have a prefix for each baseline, and none for the classifie
 many classes, as in matching subjects, there are only answers, and no scores or probabilities.
 """
 
+import json
 from functools import partial
 from typing import Any
 
@@ -108,9 +109,9 @@ def _classification(
             return Logistic(task, classes, n_flips)
         return Nearest(task, classes, n_flips, cosine, fold_of_graph if merges_folds else None)
 
-    tested = learner(settings.permutations, cosine=features.of_kernel)
     for_test = features.for_test(task)
-    model = learner(cosine=features.of_kernel) if for_test else tested
+    tested = partial(learner, settings.permutations, cosine=features.of_kernel)
+    model = learner(cosine=features.of_kernel) if for_test else tested()
     by_weight = Ridge(task) if features.of_kernel and has_scores else learner()
     contenders = {
         "": Contender(partial(_predict, task, model)),
@@ -129,15 +130,18 @@ def _classification(
     measures: dict[str, Measure] = {"accuracy": Scorer.accuracy}
     if has_scores:
         measures |= {"balanced_accuracy": Scorer.balanced_accuracy, "auroc": Scorer.auroc}
+    p_value = (
+        p_value_on(for_test.values(), task, fold_of_graph, tested) if for_test else model.p_value()
+    )
     result = score_variables(design, classes, predictions, measures).assign(
-        p_value=p_value_on(for_test, task, fold_of_graph, tested) if for_test else tested.p_value(),
+        p_value=p_value,
         spread_p_value=design.spread_p_value(target),
         majority_accuracy=np.bincount(classes).max() / len(classes),
         predicted=("graph", names[predictions[""].values]),
         observed=("graph", names[classes]),
         fold=("graph", fold_of_graph + 1),
     )
-    result.attrs |= {"permutations": settings.permutations, "tested_plain": bool(for_test)}
+    result.attrs |= {"permutations": settings.permutations, "tested_on": json.dumps(list(for_test))}
     if has_scores:
         result = result.assign(_tables_by_class(predictions[""], classes, names))
         # The neighbours in a kernel would be the collection itself, which is too much to store.

@@ -57,10 +57,11 @@ class SurveyedGraphs(NamedTuple):
         """Passes over the tables of one of the weighting's views."""
         return ViewPasses(self.passes, self.weighting.views.index(name))
 
-    def only_plain(self) -> "SurveyedGraphs":
-        weighting = self.weighting.only_plain()
+    def only(self, name: str) -> "SurveyedGraphs":
+        """With this one transform of the weights."""
+        weighting = self.weighting.only(name)
         passes = table_passes(self.graphs, self.pairs, weighting.maps)
-        checkpoint = self.checkpoint.under("plain")
+        checkpoint = self.checkpoint.under(name)
         return self._replace(weighting=weighting, passes=passes, checkpoint=checkpoint)
 
 
@@ -130,16 +131,17 @@ class KernelFolds(FoldFeatures):
 
         return FinalFeatures(roles.with_features(features.values), to_dataset)
 
-    def for_test(self, task: LearningTask) -> "KernelFolds | None":
-        """The plain weights alone, where some graphs are noisier than others.
+    def for_test(self, task: LearningTask) -> dict[str, FoldFeatures]:
+        """Single views, where some graphs are noisier than others.
 
         Noise moves the mean of a transform: it lowers logarithms, and draws ranks to the middle. So
         the other views would find a difference between graphs that differ only in their noise.
         """
         [target] = task.design.targets
         if len(self._surveyed.weighting.views) == 1 or not task.design.noise_goes_with(target):
-            return None
-        return KernelFolds(self._sample, self._surveyed.only_plain())
+            return {}
+        names = self._surveyed.weighting.under_noise
+        return {name: KernelFolds(self._sample, self._surveyed.only(name)) for name in names}
 
     def _roles(self, task: LearningTask, known: np.ndarray) -> _Roles:
         """Divide the `known` graphs, if the features will have seen their training targets."""

@@ -23,6 +23,7 @@ from jointembed import schema
 from jointembed.analyses.inference.all_pairs import KernelFolds, SurveyedGraphs
 from jointembed.analyses.inference.cross_validation import FoldFeatures
 from jointembed.analyses.inference.fitted_graphs import fitted_graphs
+from jointembed.analyses.inference.predictor import with_training_weights
 from jointembed.analyses.inference.refitting import EmbeddingFolds, Refitter
 from jointembed.analyses.inference.sample import Sample, covariates_of, select, with_measures
 from jointembed.analyses.request import Request, source_of
@@ -106,9 +107,10 @@ def analyse_target(
 
     def on_kernel(sample: Sample, design: Design, surveyed: SurveyedGraphs) -> xr.Dataset:
         if design.confounded_lengths:  # or the scores would be those of the scans' lengths
-            surveyed = surveyed.only_plain()
+            surveyed = surveyed.only(surveyed.weighting.plain)
         result = work(sample, design, KernelFolds(sample, surveyed))
         result.attrs["views"] = json.dumps(surveyed.weighting.views)
+        result = with_training_weights(result, sample)
         if "pair_slope" in result:  # `predict` compares new graphs with the training graphs
             result.attrs["profile"] = profile(surveyed.graphs)
         return result
@@ -118,7 +120,7 @@ def analyse_target(
         sketch = _sketch_of_fit(sample.fit, refitter.graphs)
         is_steady = TRANSFORMS[WeightMap.from_dataset(sample.fit).name].steady
         design = design_of(table, settings, _TARGET_KINDS[kind], sketch, is_steady)
-        return work(sample, design, EmbeddingFolds(refitter))
+        return with_training_weights(work(sample, design, EmbeddingFolds(refitter)), sample)
 
     if not is_result(given):
         if not settings.refit:

@@ -10,7 +10,7 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -58,9 +58,9 @@ class FoldFeatures(ABC):
     def final(self, task: LearningTask) -> FinalFeatures | None:
         """The features as learnt from all graphs, or None if their map cannot be stored."""
 
-    def for_test(self, task: LearningTask) -> "FoldFeatures | None":
-        """Other features on which to test the target, where these would give false findings."""
-        return None
+    def for_test(self, task: LearningTask) -> dict[str, "FoldFeatures"]:
+        """Other features, by name, to test the target on where these would give false findings."""
+        return {}
 
 
 class TraitPredictions(NamedTuple):
@@ -111,12 +111,19 @@ def cross_validate(
 
 
 def p_value_on(
-    features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray, learner: Learner
+    features: Iterable[FoldFeatures],
+    task: LearningTask,
+    fold_of_graph: np.ndarray,
+    new_learner: Callable[[], Learner],
 ) -> float:
-    """The learner's test, by a cross-validation of its own."""
-    for inputs in features.by_fold(task, fold_of_graph):
-        learner.learn(inputs.mapped)
-    return learner.p_value()
+    """The largest p-value of a learner on any of the `features`, each cross-validated anew."""
+    p_values = []
+    for each in features:
+        learner = new_learner()
+        for inputs in each.by_fold(task, fold_of_graph):
+            learner.learn(inputs.mapped)
+        p_values.append(learner.p_value())
+    return max(p_values)
 
 
 def _blank_like(example: TraitPredictions, n_graphs: int) -> TraitPredictions:

@@ -88,10 +88,10 @@ def spread_sentences(result: xr.Dataset, target: str) -> list[str]:
         f"Apart from that, how much the graphs vary goes with {target} "
         f"({wording.p_value(p_value)}), as it would if some scans were shorter or noisier."
     ]
-    if result.attrs.get("tested_plain"):
+    if tested_on := json.loads(result.attrs.get("tested_on", "[]")):
         sentences.append(
             "The scores may owe something to that, since noise shifts transformed weights. The "
-            "test used only weights that noise does not shift."
+            f"test had to hold on {wording.transforms(*tested_on)}."
         )
     return sentences
 

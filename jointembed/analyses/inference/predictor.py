@@ -19,6 +19,7 @@ import numpy as np
 import xarray as xr
 
 from jointembed.analyses.inference.cross_validation import FinalFeatures
+from jointembed.analyses.inference.sample import Sample
 from jointembed.design.terms import Terms
 
 
@@ -58,6 +59,13 @@ def with_nearest_neighbour(
         neighbour_vote=vote,
     )
     return _merged(result, final.to_dataset(None), model)
+
+
+def with_training_weights(result: xr.Dataset, sample: Sample) -> xr.Dataset:
+    """If it holds a model, store what tells the graphs that it was trained on from new ones."""
+    if "term_slope" not in result:
+        return result
+    return result.assign(training_weight=("graph", sample.total_weight[:, 0]))
 
 
 def _of_terms(terms: Terms, slopes: np.ndarray) -> xr.Dataset:

@@ -44,8 +44,8 @@ WEIGHTS = (
     Attribute("views", "Transforms that were predicted from, as JSON", when="from a collection"),
     WEIGHTS_KIND,
     Attribute(
-        "tested_plain",
-        "Whether the test used the plain weights alone, because the spread goes with the target",
+        "tested_on",
+        "Transforms on each of which the test had to hold, if noise goes with the target, as JSON",
         when="from a collection",
     ),
 )
@@ -162,6 +162,13 @@ PREDICTOR = (
     Variable("term_slope", "predictor_term, output", "Slope on a covariate's term", when=_STORED),
     Variable(
         "covariates_slope", "predictor_term, output", "That slope without graphs", when=_STORED
+    ),
+    Variable(
+        "training_weight",
+        "graph",
+        "Total weight of the graph",
+        when=_STORED,
+        note="`predict` knows a training graph by it.",
     ),
     Variable("pair_row", "pair", "Row of a pair that varies", when=_OF_PAIRS),
     Variable("pair_col", "pair", "Column of a pair that varies", when=_OF_PAIRS),

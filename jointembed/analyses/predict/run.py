@@ -10,9 +10,9 @@ from scipy.special import softmax
 
 from jointembed import layout, schema
 from jointembed.analyses.embed.matching import as_trained
-from jointembed.analyses.inference.analysis import read_input
+from jointembed.analyses.inference.analysis import read_input, require_graphs
 from jointembed.analyses.inference.sample import covariates_of, with_measures
-from jointembed.analyses.predict.scoring import scores_of
+from jointembed.analyses.predict.scoring import in_training, scores_of
 from jointembed.analyses.predict.settings import PredictSettings
 from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import matching
@@ -67,6 +67,7 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     request = Request(PredictSettings, options, result, graphs)
     settings = request.settings
     model = read_input(result, "regression", "classification")
+    require_graphs(model)
     _check_model(model)
     collection = graphs_for(model, graphs)
     covariates = covariates_of(collection.covariates, request)
@@ -88,14 +89,13 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
     if coding.levels and "covariates_slope" in model:
         outputs = design @ checked(model, "covariates_slope", "predictor_term", "output")
         by_prefix["covariates_"] = _from_outputs(model, outputs)
-    fingerprint = collection.attrs.get("fingerprint") or collection.attrs.get("taken_from")
-    is_training = bool(fingerprint) and fingerprint == model.attrs.get("source_fingerprint")
-    scores, score_warnings = scores_of(model, covariates, by_prefix, is_training)
+    was_trained_on = in_training(model, chosen, mapped.total_weight)
+    scores, score_warnings = scores_of(model, covariates, by_prefix, was_trained_on)
     shift, shift_warnings = _shift(mapped.squared_shift, len(chosen), int(model["n_obs"]))
     predictions = by_prefix[""].merge(scores).assign(cohort_shift=shift)
     predictions = schema.with_labels(predictions, "graph", covariates)
 
-    messages = (mapped.warnings or shift_warnings) + design_warnings + score_warnings
+    messages = mapped.warnings + shift_warnings + design_warnings + score_warnings
     for message in messages:
         warn(message)
     predictions.attrs["target"] = schema.settings(model)["target"]

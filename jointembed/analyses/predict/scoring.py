@@ -10,16 +10,19 @@ from jointembed.analyses.inference.scores import Measure, Scorer, compared_score
 from jointembed.design.columns import Columns, as_numbers, as_texts, names_units, refuse_sentinels
 from jointembed.design.units import Units
 from jointembed.errors import InputError, listing
+from jointembed.graphs import Graphs
 
 # An interval needs more units than this.
 _FEWEST_UNITS = 3
+# Total weights are sums in single precision, so they may differ by this share.
+_ROUNDING = 1e-5
 
 
 def scores_of(
     model: xr.Dataset,
     covariates: pd.DataFrame,
     predictions: dict[str, xr.Dataset],
-    is_training_collection: bool,
+    was_trained_on: np.ndarray,
 ) -> tuple[xr.Dataset, list[str]]:
     """The scores, or an empty Dataset; and messages on graphs that could not be scored.
 
@@ -42,9 +45,7 @@ def scores_of(
             f"The model knows no {target} of {listing(values[is_foreign].unique(), 4)}, so those "
             f"{is_foreign.sum():,} graphs were not scored."
         )
-    if (
-        was_trained_on := _in_training(model, values.index, observed, is_training_collection)
-    ).any():
+    if was_trained_on.any():
         is_scored &= ~was_trained_on
         messages.append(
             f"The model was trained on {listing(values.index[was_trained_on], 3)}, so those were "
@@ -77,21 +78,22 @@ def _as_in_model(model: xr.Dataset, values: pd.Series, target: str) -> np.ndarra
     return np.array([positions.get(name, positions.get(name.casefold())) for name in names], float)
 
 
-def _in_training(
-    model: xr.Dataset, ids: pd.Index, observed: np.ndarray, is_training_collection: bool
-) -> np.ndarray:
-    """A mask of the new graphs that the model has seen.
+def in_training(model: xr.Dataset, graphs: Graphs, total_weight: np.ndarray) -> np.ndarray:
+    """A mask of the `graphs` that the model was trained on.
 
-    Other cohorts use the same ids, so they count only if every shared id has the same target too.
-    Ids that are only positions say nothing.
+    Other cohorts use the same ids, so those count only in the model's own collection, or if most of
+    them have the same total weight too. Numbers of edges can agree by chance, but not most.
     """
-    positions = model.indexes["graph"].get_indexer(ids)
+    positions = model.indexes["graph"].get_indexer(graphs.ids)
     is_shared = positions >= 0
-    if is_training_collection:
+    fingerprint = graphs.attrs.get("fingerprint") or graphs.attrs.get("taken_from")
+    if fingerprint and fingerprint == model.attrs.get("source_fingerprint"):
         return is_shared
-    trained = _as_in_model(model, model["observed"].to_series(), schema.settings(model)["target"])
-    agree = np.allclose(trained[positions[is_shared]], observed[is_shared])
-    return is_shared & agree & (not pd.api.types.is_integer_dtype(ids))
+    if "training_weight" not in model:
+        return np.zeros(len(graphs), bool)
+    trained = model["training_weight"].values[positions]
+    is_same = is_shared & np.isclose(trained, total_weight, rtol=_ROUNDING, atol=0)
+    return is_same & (2 * is_same.sum() > is_shared.sum())
 
 
 def _scores(

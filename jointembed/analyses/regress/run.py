@@ -4,6 +4,7 @@ A few features, such as a fit's loadings, get least squares, with its table of t
 regression. A result's variables have a prefix for each baseline, and none for the model itself.
 """
 
+import json
 from functools import partial
 from typing import Any
 
@@ -108,15 +109,20 @@ def _ridge_predictions(
     features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray
 ) -> tuple[xr.Dataset, dict[str, TraitPredictions]]:
     """The test, and the held-out predictions by prefix."""
-    tested = Ridge(task, task.design.settings.permutations)
+    tested = partial(Ridge, task, task.design.settings.permutations)
     for_test = features.for_test(task)
-    contenders = {"": Contender(partial(_predict_by_ridge, Ridge(task) if for_test else tested))}
+    model = Ridge(task) if for_test else tested()
+    contenders = {"": Contender(partial(_predict_by_ridge, model))}
     if features.of_kernel:
         plain = partial(_predict_by_ridge, Ridge(task))
         contenders["plain_ridge_"] = Contender(plain, reads=lambda inputs: inputs.plain_pairs)
     predictions = cross_validate(features, task, fold_of_graph, contenders)
-    p_value = p_value_on(for_test, task, fold_of_graph, tested) if for_test else tested.p_value()
-    return xr.Dataset({"p_value": p_value}, attrs={"tested_plain": bool(for_test)}), predictions
+    p_value = (
+        p_value_on(for_test.values(), task, fold_of_graph, tested) if for_test else model.p_value()
+    )
+    return xr.Dataset(
+        {"p_value": p_value}, attrs={"tested_on": json.dumps(list(for_test))}
+    ), predictions
 
 
 def _least_squares_predictions(

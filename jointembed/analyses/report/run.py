@@ -88,12 +88,13 @@ def report(
     subjects = [_grouped(subject, settings.by) for subject in subjects]
 
     behind = _collections_behind(subjects)
-    stored = [subject.path for subject in subjects if isinstance(subject, Graphs)]
+    collections = [*behind, *(subject for subject in subjects if isinstance(subject, Graphs))]
+    stored = [graphs.path for graphs in collections]
     with request.runner(*stored, large=False) as runner, needing_whole_result():
         entries = []
         for graphs in behind:
             entries.append(_entry(_file_name(graphs), graphs, narrate_unread(graphs), page))
-            entries += _quality_entries(graphs, datasets)
+            entries += _quality_entries(graphs.on(runner), datasets)
         for done, (given, subject) in enumerate(zip(inputs, subjects, strict=True)):
             progress.report("drawing", done, len(subjects))
             if isinstance(subject, Graphs):

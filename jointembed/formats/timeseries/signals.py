@@ -1,5 +1,6 @@
 """One scan's signals: which of their axes is time, and their correlations."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -42,6 +43,11 @@ def time_axis_of(shapes: Sequence[Shape]) -> TimeAxis | None:
         if np.ptp(volumes) and not np.ptp(regions) and not may_be_regions:
             return axis
     return None
+
+
+def are_words(names: Sequence[str] | None) -> bool:
+    """Words name regions, and never volumes. Dates and times have no run of letters."""
+    return names is not None and all(re.search(r"[^\W\d]{2}|^[^\W\d]", name) for name in names[:9])
 
 
 def shapes_in_words(shapes: Sequence[Shape]) -> str:

@@ -13,7 +13,7 @@ from jointembed.formats.delimited.description import COMMENT, SEPARATORS
 from jointembed.formats.parts import WrongShapeError
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import Lines
-from jointembed.formats.timeseries.signals import Signals, TimeAxis
+from jointembed.formats.timeseries.signals import Signals, TimeAxis, are_words
 
 # Labels such as V1, V2, ... only count, whichever axis they are on.
 _COUNTER = re.compile(r"(|v|x|var|col|column|unnamed:|t|tr|time|vol|volume|frame)[ _.-]?(\d+)")
@@ -49,11 +49,10 @@ def read(path: str, options: ImportOptions) -> Signals:
     column_names = _names(header[n_labels:])
     row_names = _names(cells[:, 0].tolist()) if n_labels == 1 else None
 
-    # Words name regions, and never volumes. Numbers may do either.
     shown: list[TimeAxis] = []
-    if _are_words(column_names) or (n_labels and header and _is_about_time(header[0])):
+    if are_words(column_names) or (n_labels and header and _is_about_time(header[0])):
         shown.append("rows")
-    if _are_words(row_names):
+    if are_words(row_names):
         shown.append("columns")
     return Signals(values, row_names, column_names, shown[0] if len(shown) == 1 else None)
 
@@ -144,11 +143,6 @@ def _names(labels: Sequence[str]) -> list[str] | None:
         if [number for _, number in counted] == list(range(first, first + len(names))):
             return None
     return names
-
-
-def _are_words(names: list[str] | None) -> bool:
-    """Dates and times have no run of letters."""
-    return names is not None and all(re.search(r"[^\W\d]{2}|^[^\W\d]", name) for name in names[:9])
 
 
 def _is_about_time(heading: str) -> bool:
