@@ -12,6 +12,7 @@ from jointembed.settings import ClusterSettings, InfoSettings, OutputSettings
 from jointembed.verbs import GROUPS, VERBS, Verb
 
 _MOST_ROWS = 40  # of a table that is printed; more would scroll its first rows off the screen
+_MOST_COLUMNS = 10
 
 
 def command_named(name: str) -> click.Command | None:
@@ -74,7 +75,8 @@ def _account(verb: Verb, returned: Any, output: str | None) -> str:
 
 def _table_account(table: Any, items: str, output: str | None) -> str:
     """The first rows of a table of `items`, such as edges, and where the rest are."""
-    text = f"No {items} to list." if table.empty else table.head(_MOST_ROWS).to_string(index=False)
+    first_rows = table.head(_MOST_ROWS).to_string(index=False, max_cols=_MOST_COLUMNS)
+    text = f"No {items} to list." if table.empty else first_rows
     if output:
         text += f"\nWrote {len(table):,} {items} to {output}"
     elif len(table) > _MOST_ROWS:

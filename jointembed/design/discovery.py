@@ -37,6 +37,9 @@ _MISSING_FLIPS = 999
 # Scans that lie side by side make neighbours alike, as in a series. They can be the better
 # explanation once near copies leave no more than this share of the graphs as units.
 _SHARE_LEFT_BY_SCANS = 0.75
+# Scan lengths are adjusted for if the other covariates leave this share of their variance. A higher
+# limit would let larger differences within a site pass.
+_LEAST_OWN_LENGTH = 0.01
 _NO_SITE = "(none)"  # the level of a graph whose site is not known
 
 
@@ -60,6 +63,7 @@ def design_of(
     columns = _with_gaps_filled(columns, found, units)
     confounded = _confounded_lengths(columns, targets, found) if has_steady_weights else None
     found = [name for name in found if name != confounded]
+    found = [name for name in found if not _follows_from_others(columns, name, settings, found)]
     terms = Terms.of(columns, [*settings.adjusted, *found], units.count)
     design = Design(settings, columns, targets, terms, found, units, sketch.astype(float))
     design = replace(design, confounded_lengths=confounded)
@@ -156,6 +160,21 @@ def _confounded_lengths(columns: Columns, targets: list[Target], found: list[str
             shares = [each.share_left(intercept, terms) for each in targets if each.values.size]
             return name if max(shares, default=1) < LEAST_SHARE_LEFT else None
     return None
+
+
+def _follows_from_others(
+    columns: Columns, name: str, settings: DesignSettings, found: list[str]
+) -> bool:
+    """Whether these are scan lengths that the other covariates, such as the sites, nearly fix.
+
+    Those then adjust for the length too. Its own slope would rest on a few scans, and be absurd.
+    """
+    if not names_scan_lengths(columns[name]):
+        return False
+    others = [each for each in [*settings.adjusted, *found] if each != name]
+    basis = linear.span(Terms.of(columns, others, len(columns)).matrix)
+    lengths = Terms.of(columns, [name], len(columns)).matrix[:, 1:]
+    return bool(np.mean(linear.residuals(lengths, basis) ** 2) < _LEAST_OWN_LENGTH)
 
 
 def _with_gaps_filled(columns: Columns, found: list[str], units: Units) -> Columns:

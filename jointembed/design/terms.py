@@ -16,6 +16,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from jointembed.design import linear
 from jointembed.design.columns import Columns, as_numbers, as_texts, names_scan_lengths
 from jointembed.errors import InputError
 
@@ -128,20 +129,41 @@ class Terms:
         return np.column_stack([np.ones(len(values)), standard])
 
     def matrix_in_fold(self, training: np.ndarray) -> np.ndarray:
-        """The `matrix`, with a level that no `training` graph has put at the training mean.
+        """The `matrix`, with any level that no `training` graph has `filled_in`.
 
         That is how a model treats a new site, which would otherwise count as the first level.
         """
-        matrix = self.matrix
+        is_unknown = np.zeros(self.table.shape, bool)
         for terms in self.categories.values():
             indicators = self.table.to_numpy(float)[:, terms]
             level = indicators @ np.arange(1, indicators.shape[1] + 1)
-            is_new = ~np.isin(level, level[training])
-            if is_new.any():
-                in_matrix = slice(terms.start + 1, terms.stop + 1)
-                matrix = matrix.copy()
-                matrix[is_new, in_matrix] = matrix[training, in_matrix].mean(axis=0)
-        return matrix
+            is_unknown[~np.isin(level, level[training]), terms] = True
+        if not is_unknown.any():
+            return self.matrix
+        mean = self.matrix[training, 1:].mean(axis=0)
+        centred = self.matrix[:, 1:] - mean
+        covariance = centred[training].T @ centred[training]
+        filled = filled_in(np.where(is_unknown, np.nan, centred), covariance)
+        return np.column_stack([self.matrix[:, 0], mean + filled])
+
+
+def filled_in(centred: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Centred terms (graph, term), with each NaN predicted from the graph's other terms.
+
+    Their mean would not do. Where a covariate nearly follows from the sites, their slopes may be
+    huge and cancel, and a graph with only one of them would get an absurd prediction.
+    """
+    spreads = np.sqrt(covariance.diagonal())
+    spreads = np.where(spreads > linear.RANK_TOLERANCE * spreads.max(initial=0), spreads, np.inf)
+    correlations = covariance / spreads / spreads[:, None]
+    filled = centred.copy()
+    patterns, of_graph = np.unique(np.isnan(centred), axis=0, return_inverse=True)
+    for number, unknown in enumerate(patterns):
+        graphs, known = of_graph == number, ~unknown
+        inverse = np.linalg.pinv(correlations[np.ix_(known, known)], rtol=linear.RANK_TOLERANCE)
+        slopes = inverse @ (covariance[np.ix_(known, unknown)] / spreads[known, None])
+        filled[np.ix_(graphs, unknown)] = centred[np.ix_(graphs, known)] / spreads[known] @ slopes
+    return filled
 
 
 def _levels_of(columns: Columns, name: str) -> list[str]:

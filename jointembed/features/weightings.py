@@ -84,7 +84,7 @@ _SMALL_LONG_TAILED = Weighting(
     "rank", "rank", _EDGE_VIEWS, also_on_raw=True, kind="small weights with a long tail"
 )
 _BINARY = Weighting("raw", "raw", ("raw",), kind="binary weights")
-_OTHER = Weighting("raw", "raw", _EDGE_VIEWS, kind="weights with no long tail")
+_OTHER = Weighting("raw", "raw", _EDGE_VIEWS, kind="neither correlation matrices nor long tails")
 
 # What these names mean for graphs that hold Fisher's z already.
 _FOR_FISHER_Z = {"fisher": "raw", "matrix-log": "z-matrix-log"}

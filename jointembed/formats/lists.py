@@ -82,8 +82,9 @@ def from_timeseries(scans: Any, time_axis: str | None) -> Graphs:
     check_size(len(tables), 1, dense=False)
     axis: Any = time_axis or _time_axis(tables)
     found = [signals.correlations(table, axis) for table in tables]
-    for warning in dict.fromkeys(warning for part in found for warning in part.warnings):
-        warn(f"{warning}.")
+    for id_, part in zip(range(len(found)) if ids is None else ids, found, strict=True):
+        for warning in part.warnings:
+            warn(f"Scan {id_}: {warning}.")
 
     # A region that only some tables have is missing in the others.
     regions = list(dict.fromkeys(name for part in found for name in part.names or ()))
@@ -99,8 +100,8 @@ def from_timeseries(scans: Any, time_axis: str | None) -> Graphs:
 def _time_axis(tables: list[signals.Signals]) -> signals.TimeAxis:
     """The rows, unless the tables' labels or lengths show that it is the columns."""
     first, shapes = tables[0], [each.values.shape for each in tables]
-    if signals.are_words(first.row_names) != signals.are_words(first.column_names):
-        return "columns" if signals.are_words(first.row_names) else "rows"
+    if signals.name_regions(first.row_names) != signals.name_regions(first.column_names):
+        return "columns" if signals.name_regions(first.row_names) else "rows"
     if len({n_columns for _, n_columns in shapes}) == 1:
         return "rows"
     if axis := signals.time_axis_of(shapes):

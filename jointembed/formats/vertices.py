@@ -255,7 +255,7 @@ def _check_overlap(origins: Origins, alignment: Alignment) -> None:
     size = len(alignment.table)
     short = [origins[each] for each in names_of if each.complete and each.size < size]
     if short:
-        warn(f"Of the {size:,} vertices, some are absent, and so isolated, in {listing(short, 3)}.")
+        warn(f"Of the {size:,} vertices, some are absent from {listing(short, 3)}.")
 
 
 def _check_order_is_known(origins: Origins, nameless: VertexSet, alignment: Alignment) -> None:

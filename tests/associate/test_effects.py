@@ -169,8 +169,9 @@ def test_vertices_groups_and_edges_are_written_as_csv(two_networks, cli, tmp_pat
             cli("table", "found.zarr", "--of", rows, "-o", f"{rows}.csv", "--overwrite")
         tables[rows] = pd.read_csv(tmp_path / f"{rows}.csv")
         assert set(tables[rows]["weights"]) == {"raw"}
-    assert_allclose(tables["vertices"]["vertex_q_value"], found.vertex_q_value)
-    assert tables["vertices"]["network"][0] == "a"
+    vertices = tables["vertices"].set_index("vertex").sort_index()
+    assert_allclose(vertices["vertex_q_value"], found.vertex_q_value)
+    assert vertices["network"][0] == "a"
     groups = tables["groups"].set_index(["row_group", "col_group"])
     assert len(groups) == 6
     assert_allclose(groups["group_sum"]["a", "b"], found.group_sum.loc["a", "b"])

@@ -70,6 +70,22 @@ WRITERS = {
         lambda path, scan: np.savetxt(path, scan, delimiter=",", newline=",\n"),
         range(6),
     ),
+    "scrubbed.csv": (
+        lambda path, scan: np.savetxt(
+            path, np.c_[0.8 * np.r_[:5, 8 : len(scan) + 3], scan], delimiter=","
+        ),
+        range(6),
+    ),
+    "with-ids.csv": (
+        lambda path, scan: (
+            frame(scan).assign(subject=7, time=np.arange(len(scan))).to_csv(path, index=False)
+        ),
+        NAMES,
+    ),
+    "frames.csv": (
+        lambda path, scan: pd.DataFrame(scan.T).add_prefix("timepoint_").to_csv(path, index=False),
+        range(6),
+    ),
     "titled.csv": (titled, NAMES),
     "packed.tsv.gz": (lambda path, scan: frame(scan).to_csv(path, sep="\t", index=False), NAMES),
     "array.npy": (np.save, range(6)),
@@ -127,9 +143,25 @@ def test_a_lost_region_is_not_taken_for_a_shorter_scan(tmp_path):
         imported(tmp_path)
 
 
-def test_labels_that_contradict_the_option_are_refused(tmp_path):
-    with pytest.raises(je.InputError, match="time runs along the rows"):
-        imported(saved(tmp_path, "indexed.csv"), time_axis="columns")
+def test_the_option_overrules_the_labels_with_a_warning(tmp_path):
+    frame(SCANS[0]).to_csv(tmp_path / "scan.csv", index=False)
+    with pytest.warns(
+        je.JointEmbedWarning, match="scan.csv: Its labels suggest that time runs along"
+    ):
+        assert imported(tmp_path, time_axis="columns").n_vertices == 30
+
+
+def test_zeros_are_censored_among_raw_signals_and_not_among_counts():
+    raw = np.insert((10_000 + 50 * SCANS[0]).round(), 4, 0, axis=0)
+    counts = np.insert(SCANS[0].clip(min=0).round(), 4, 0, axis=0)
+    found = je.as_graphs([raw, counts], timeseries=True)
+    assert found.covariates["n_volumes"].tolist() == [30, 31]
+    assert_allclose(found.to_xarray()[0], EXPECTED[0], atol=0.01)
+
+
+def test_a_clock_among_the_regions_of_an_array_is_named():
+    with pytest.warns(je.JointEmbedWarning, match="Scan 0: Its first or last region rises like"):
+        je.as_graphs([np.c_[2.0 * np.arange(30), SCANS[0]]], timeseries=True)
 
 
 @pytest.mark.parametrize("mark", [np.nan, 0])

@@ -107,3 +107,19 @@ def test_a_lacking_covariate_is_taken_at_the_training_mean(classifier):
     assert_allclose(
         lacking.probability, je.predict(classifier, graphs, covariates=at_mean).probability
     )
+
+
+@pytest.mark.parametrize(("name", "adjust"), [("n_volumes", ()), ("minutes", "minutes")])
+def test_a_covariate_that_nearly_follows_from_the_sites_is_not_extrapolated(name, adjust):
+    graphs, people = cohort(1)
+    site = np.arange(120) // 30
+    lengths = np.array([120.0, 200, 300, 150])[site]
+    lengths[0] += 0.5
+    people = people.assign(site=site, **{name: lengths})
+    options = {"covariates": people, "adjust": adjust, "permutations": 0}
+    if adjust:
+        options["numbers"] = adjust
+    by_site = je.regress(graphs, "score", hold_out="site", **options)
+    assert by_site.cv_r_squared > 0.4
+    model = je.regress(graphs, "score", where="site!=3", **options)
+    assert je.predict(model, graphs, covariates=people, where="site=3").cv_r_squared > 0.4

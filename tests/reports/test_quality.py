@@ -67,3 +67,10 @@ def test_quality_stands_before_the_finding_and_only_for_a_cohort(cohort, tmp_pat
 def test_full_matrices_are_drawn_by_their_weights(cohort):
     labels = [ax.get_xlabel() for ax in je.plot_graphs(cohort).axes]
     assert labels[1:3] == ["mean weight in a graph", "mean strength"]
+
+
+def test_numbered_subjects_are_not_taken_for_a_measurement(cohort):
+    table = cohort.covariates.assign(subject=np.arange(120) // 2)
+    found = je.classify(cohort, "subject", covariates=table, classifier="nearest", permutations=0)
+    shares = tables_of(section_of(cohort, [found]))["What shows in the graphs"]
+    assert "subject" not in set(shares["covariate"])

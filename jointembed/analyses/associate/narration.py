@@ -109,14 +109,11 @@ def _size_sentence(trait: xr.Dataset) -> list[str]:
         return []
     low, high = trait["effect_size_interval"].values
     unit = wording.weight_unit(reading.wide_weights(trait))
-    meaning = (
-        f"standard deviations of a typical pair's {unit}"
-        f", for each standard deviation of {_name(trait)}"
-    )
+    meaning = f"the typical correlation of a pair's {unit} with {_name(trait)}"
     if not reading.is_found(trait):
-        return [f"That rules out an effect size above {high:.2g} (95% interval), in {meaning}."]
+        return [f"That rules out an effect size above {high:.2g} (95% interval), as {meaning}."]
     size = float(trait["effect_size"])
-    return [f"The effect size is {size:.2g} (95% interval {low:.2g} to {high:.2g}), in {meaning}."]
+    return [f"The effect size is {size:.2g} (95% interval {low:.2g} to {high:.2g}), as {meaning}."]
 
 
 def _spread_sentences(trait: xr.Dataset) -> list[str]:
@@ -206,7 +203,8 @@ def _methods(result: xr.Dataset) -> list[str]:
     if "effect_size" in result.data_vars:
         tests.append(
             "Two global tests took the sum of the squared effects on those over what noise alone "
-            "would give, as it is and after whitening. The effect size is the root of the part beyond noise, per pair."
+            "would give, as it is and after whitening. The effect size is the root of the part "
+            "beyond noise, per pair."
         )
         corrections.append(
             "Each p-value was first divided by its test's share of the level, of which the global "

@@ -1,8 +1,8 @@
 """The tests of each vertex, and of each pair of groups. All are on the plain weights.
 
-A set of pairs has two z-scores, and its statistic is the larger. That of its sum sees pairs that all
-move one way, and that of its sum of squares those that move either way. Each is from the cube root
-of a chi-square, which is nearly normal, as Wilson and Hilferty showed.
+A set of pairs has two z-scores, and its statistic is the larger. That of its sum sees pairs that
+all move one way, and that of its sum of squares those that move either way. Each is from the cube
+root of a chi-square, which is nearly normal, as Wilson and Hilferty showed.
 
 A set is measured against its *pooled* noise, over all graphs alike. The noise of its own flips is
 mostly that of the smaller group, where a strong effect would count as noise and never stand out.

@@ -5,12 +5,13 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
+from jointembed.analyses.associate.reading import strongest_vertices
 from jointembed.errors import InputError
 from jointembed.verbs import BY_KIND
 
 
 def table_of(result: xr.Dataset, rows: str) -> pd.DataFrame:
-    """A row for each target and each of the "vertices", "groups" or "edges"."""
+    """A row for each target and each of the "vertices", "groups" or "edges", strongest first."""
     if "target" in result.dims:
         traits = [result.isel(target=position) for position in range(result.sizes["target"])]
     else:
@@ -31,8 +32,8 @@ def group_pairs(trait: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 def _vertices(trait: xr.Dataset) -> pd.DataFrame:
     """With the columns of the vertex table last."""
     labels = schema.labels(trait, "vertex")
-    table = pd.DataFrame(_columns(trait, "vertex_"), labels.index)
-    return table.join(labels, rsuffix="_").reset_index()
+    table = pd.DataFrame(_columns(trait, "vertex_"), labels.index).join(labels, rsuffix="_")
+    return table.iloc[strongest_vertices(trait)].reset_index()
 
 
 def _groups(trait: xr.Dataset) -> pd.DataFrame:
@@ -46,7 +47,10 @@ def _groups(trait: xr.Dataset) -> pd.DataFrame:
     columns["col_group"] = trait["col_group"].values[cols]
     for name, matrix in _columns(trait, "group_").items():
         columns[name] = matrix[rows, cols]
-    return pd.DataFrame(columns).assign(contrast=trait["contrast"].item())
+    table = pd.DataFrame(columns).assign(contrast=trait["contrast"].item())
+    if "group_statistic" not in table:
+        return table
+    return table.sort_values("group_statistic", ascending=False, kind="stable")
 
 
 def _edges(trait: xr.Dataset) -> pd.DataFrame:

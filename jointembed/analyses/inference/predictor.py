@@ -72,6 +72,7 @@ def _of_terms(terms: Terms, slopes: np.ndarray) -> xr.Dataset:
     variables = {
         "term_slope": (("predictor_term", "output"), _in_own_units(terms, slopes)),
         "term_mean": ("predictor_term", np.append(0, terms.table.mean())),
+        "term_covariance": (("predictor_term", "other_term"), np.pad(terms.table.cov(), (1, 0))),
     }
     return xr.Dataset(variables, attrs=terms.coding.to_attributes())
 

@@ -159,6 +159,9 @@ _OF_PAIRS = "in a model from a collection"
 # a fit also holds that fit's model, to embed new graphs with.
 PREDICTOR = (
     Variable("term_mean", "predictor_term", "Training mean of a covariate's term", when=_STORED),
+    Variable(
+        "term_covariance", "predictor_term, other_term", "Covariance of two terms", when=_STORED
+    ),
     Variable("term_slope", "predictor_term, output", "Slope on a covariate's term", when=_STORED),
     Variable(
         "covariates_slope", "predictor_term, output", "That slope without graphs", when=_STORED

@@ -18,7 +18,7 @@ from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import matching
 from jointembed.design.columns import refuse_sentinels
 from jointembed.design.settings import MISSING_PAIRS, TOTAL_WEIGHT
-from jointembed.design.terms import Coding
+from jointembed.design.terms import Coding, filled_in
 from jointembed.english import count
 from jointembed.errors import InputError, listing, warn
 from jointembed.features.embedding import EmbeddingMap
@@ -38,6 +38,7 @@ _FAR = 1.5
 # share much of their noise. Lower values name smaller differences, and more that are only chance.
 _UNLIKE_SHIFT = 0.15
 _CHANCE_SHIFT = 4
+_USUAL = "the training mean, given any other covariates"
 
 
 @takes(PredictSettings)
@@ -50,7 +51,7 @@ def predict(result: ResultOrPath, graphs: Any, **options: Any) -> xr.Dataset:
         The result of `regress` or `classify`.
     graphs : Graphs, array or path
         The new graphs. Their vertices are matched with the model's by name. A covariate that they
-        lack, or a site that is new, is taken at the training mean.
+        lack, or a site that is new, gets the training mean, given the other covariates.
 
     Returns
     -------
@@ -193,16 +194,20 @@ def _design(model: xr.Dataset, coding: Coding, table: pd.DataFrame) -> tuple[np.
         is_unknown = ~np.isfinite(parts[-1]).all(axis=1)
         if (lacks := values.isna().to_numpy()).any():
             graphs = "The new graphs" if lacks.all() else listing(table.index[lacks], 4)
-            messages.append(f"{graphs} lack {name}, which is taken at the training mean.")
+            messages.append(f"{graphs} lack {name}, so they get {_USUAL}.")
         if (is_new := is_unknown & ~lacks).any():
             messages.append(
-                f"No training graph had the {name} {listing(values[is_new].unique(), 4)}, so it is "
-                f"taken at the training mean for {count(is_new.sum(), 'graph')}. Whatever sets "
-                "them apart shifts all their predictions."
+                f"No training graph had the {name} {listing(values[is_new].unique(), 4)}, so "
+                f"{count(is_new.sum(), 'graph')} got {_USUAL}. Whatever sets them apart shifts all "
+                "their predictions."
             )
-    terms = np.hstack(parts)
-    centred = np.where(np.isfinite(terms), terms - model["term_mean"].values[1:], 0)
-    return np.column_stack([np.ones(len(terms)), centred]), messages
+    centred = np.hstack(parts) - model["term_mean"].values[1:]
+    centred[~np.isfinite(centred)] = np.nan
+    # Without a covariance, the terms say nothing of each other, and each is filled with its mean.
+    covariance = np.eye(centred.shape[1])
+    if "term_covariance" in model:
+        covariance = checked(model, "term_covariance", "predictor_term", "other_term")[1:, 1:]
+    return np.column_stack([np.ones(len(table)), filled_in(centred, covariance)]), messages
 
 
 def _covariate(model: xr.Dataset, coding: Coding, table: pd.DataFrame, name: str) -> pd.Series:

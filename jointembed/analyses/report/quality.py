@@ -127,6 +127,10 @@ class Quality:
         """The ids in each set. Scans that a column already gives to one subject make none."""
         return [self.covariates.index[members].tolist() for members in self._units.near_copies]
 
+    @property
+    def has_subjects(self) -> bool:
+        return bool(self._units.groups)
+
     @cached_property
     def _units(self) -> Units:
         subjects = [str(name) for name, column in self.covariates.items() if names_units(column)]

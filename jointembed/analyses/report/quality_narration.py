@@ -11,6 +11,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.report import figures
 from jointembed.analyses.report.quality import Quality, nuisances
+from jointembed.design.columns import names_units
 from jointembed.design.targets import covariates_in
 from jointembed.english import count, in_words
 from jointembed.errors import InputError, listing
@@ -38,11 +39,13 @@ def section_of(graphs: Graphs, results: Sequence[xr.Dataset]) -> Section | None:
         covariates = covariates.assign(
             **{name: used[name] for name in used if name not in covariates}
         )
+        for name in _classes(result, covariates):
+            covariates = covariates.assign(**{name: covariates[name].astype(object)})
         targets += _targets(result, covariates)
     is_used = np.any([covariates.index.isin(each.indexes["graph"]) for each in results], axis=0)
     if results and not is_used.all():
         graphs, covariates = graphs.take(is_used), covariates[is_used]
-    is_cohort = "every" not in graphs.attrs and (targets or nuisances(covariates))
+    is_cohort = "every" not in graphs.attrs and (results or nuisances(covariates))
     if not is_cohort or len(graphs) < _FEWEST_GRAPHS:
         return None
     try:
@@ -59,6 +62,17 @@ def _targets(result: xr.Dataset, covariates: pd.DataFrame) -> list[str]:
     parts = [part for target in targets for part in covariates_in(target, covariates)]
     stored = [name if name in covariates else schema.coordinate_name(name) for name in parts]
     return [name for name in stored if name in covariates and _describes(covariates[name])]
+
+
+def _classes(result: xr.Dataset, covariates: pd.DataFrame) -> list[str]:
+    """The columns that hold classes or subjects, though they may be numbers."""
+    settings = schema.settings(result)
+    stated = list(settings.get("classes", ()))
+    if result.attrs["kind"] == "classification":
+        stated.append(settings["target"])
+    return [
+        str(name) for name, column in covariates.items() if name in stated or names_units(column)
+    ]
 
 
 def _describes(column: pd.Series) -> bool:
@@ -82,13 +96,13 @@ def _narrate(quality: Quality, results: Sequence[xr.Dataset]) -> Section:
             sentence += " within sites"
         linked = [each for each in quality.targets if with_target(name, each).is_significant]
         if linked:
-            confounders.append(name)
             of_linked = [
                 each for each in results if {*linked} & {*_targets(each, quality.covariates)}
             ]
             lacking = [each for each in of_linked if name not in _adjusted(each)]
             treatment = "It was adjusted for."
             if lacking:
+                confounders.append(name)
                 verbs = in_words(dict.fromkeys(each.attrs["kind"] for each in lacking))
                 treatment = f"It was not adjusted for in the {verbs}: --adjust {name} does that."
             sentence += f", and goes with {in_words(linked)}. {treatment}"
@@ -111,12 +125,14 @@ def _narrate(quality: Quality, results: Sequence[xr.Dataset]) -> Section:
         "says otherwise. The graphs' is that of their standardised pairs, "
         f"as {wording.transforms(quality.weighting.wide)}."
     )
-    links_table = Table(pd.DataFrame(rows), "What shows in the graphs", caption, wide=True)
+    tables = list(_cohort_tables(quality))
+    if rows:
+        tables.append(Table(pd.DataFrame(rows), "What shows in the graphs", caption, wide=True))
     answer, *evidence = [*_verdict(quality, confounders), *evidence, *_unusual_sentences(quality)]
     return Section(
         "Quality",
         findings=[Finding(answer, evidence)],
-        tables=[*_cohort_tables(quality), links_table, *_unusual_tables(quality)],
+        tables=[*tables, *_unusual_tables(quality)],
         details=lambda page: _pictures(quality),
     )
 
@@ -133,7 +149,9 @@ def _verdict(quality: Quality, confounders: list[str]) -> list[str]:
     if confounders:
         return [f"A finding could be confounded by {in_words(confounders, 10)}."]
     checked = in_words(quality.nuisances, 10)
-    return [f"Nothing was shown to go with both the graphs and a target, of {checked}."]
+    return [
+        f"Of {checked}, nothing that goes with both the graphs and a target was left unadjusted."
+    ]
 
 
 def _unusual_sentences(quality: Quality) -> list[str]:
@@ -146,7 +164,12 @@ def _unusual_sentences(quality: Quality) -> list[str]:
     if copies:
         sets = listing((" ≈ ".join(map(str, ids)) for ids in copies), 3)
         sentences.append(f"Near copies: {count(len(copies), 'set')} ({sets}).")
-    return sentences or ["No graph lies far from the rest, or is a near copy of another."]
+    other = "another subject's" if quality.has_subjects else "another"
+    return sentences or [f"No graph lies far from the rest, or is a near copy of {other}."]
+
+
+def _centre(quality: Quality) -> str:
+    return "the site's mean" if quality.sites else "the mean"
 
 
 def _unusual_tables(quality: Quality) -> Iterator[Table]:
@@ -154,7 +177,7 @@ def _unusual_tables(quality: Quality) -> Iterator[Table]:
     if len(far):
         frame = quality.covariates.loc[far.index, [*quality.targets, *quality.nuisances]]
         frame.insert(0, "distance", far, allow_duplicates=True)
-        caption = "Distances are from the mean of the site, as multiples of the median one."
+        caption = f"Distances are from {_centre(quality)}, as multiples of the median one."
         yield Table(frame.reset_index(), "Graphs that are far from the rest", caption, wide=True)
     if quality.near_copies:
         sets = [", ".join(map(str, ids)) for ids in quality.near_copies]
@@ -203,9 +226,11 @@ def _cell(values: pd.Series, is_number: bool) -> str:
 
 def _pictures(quality: Quality) -> Iterator[Picture]:
     against = [*quality.targets, *quality.nuisances]
+    if not against:
+        return
     figure = figures.distances(quality.distances, quality.covariates[against], quality.far_limit)
     caption = (
-        "Each graph's distance from the mean of its site, as a multiple of the median one. Those "
+        f"Each graph's distance from {_centre(quality)}, as a multiple of the median one. Those "
         "above the dashed line are far from the rest. A class that lies higher is noisier, as "
         "when its scans are shorter."
     )

@@ -135,13 +135,12 @@ def _matrices(scans: list[_Scan], path: str, options: ImportOptions) -> Iterator
         if time_axis is None:
             shapes = [signals.values.shape, *(other.load().values.shape for other in scans[1:])]
             raise UnclearAxisError(shapes)
-        if signals.time_axis not in (None, time_axis):
-            raise InputError(
-                f"Its labels show that time runs along the {signals.time_axis}. Leave out "
-                "--time-axis."
-            )
         flags = _flagged_volumes(path, signals.values.shape[time_axis == "columns"])
         part = correlations(signals, time_axis, flags)
+        if signals.time_axis not in (None, time_axis):
+            part.warnings.append(f"Its labels suggest that time runs along the {signals.time_axis}")
+        name = scan.id or os.path.basename(path)
+        part.warnings = [f"{name}: {warning}" for warning in part.warnings]
         ids = None if scan.id is None else [scan.id]
         yield replace(part, ids=ids, first=position if len(scans) > 1 else None)
 

@@ -23,6 +23,10 @@ _MOST_GAPS = 0.5
 # A short axis whose lengths differ by no more than this share may be that of regions, of which some
 # scans have lost a few. A higher limit asks more often.
 _FEW_LOST = 0.1
+# Where more than this share of the other values is 0, as of counts, 0 everywhere is a measurement.
+_RARE_ZEROS = 0.01
+_FEWEST_STEPS = 4  # fewer may be even by chance
+_REGION_STEM = re.compile("roi|region|parcel|node|label|mean|area")
 
 
 class Signals(NamedTuple):
@@ -45,9 +49,32 @@ def time_axis_of(shapes: Sequence[Shape]) -> TimeAxis | None:
     return None
 
 
-def are_words(names: Sequence[str] | None) -> bool:
-    """Words name regions, and never volumes. Dates and times have no run of letters."""
-    return names is not None and all(re.search(r"[^\W\d]{2}|^[^\W\d]", name) for name in names[:9])
+def name_regions(labels: Sequence[str] | None) -> bool:
+    """Whether these are words, which dates and times are not, and do not merely count."""
+    if not labels:
+        return False
+    stem = counting_stem(labels)
+    if stem is not None:
+        return bool(_REGION_STEM.search(stem))
+    return all(re.search(r"[^\W\d]{2}|^[^\W\d]", label) for label in labels[:9])
+
+
+def counting_stem(labels: Sequence[str]) -> str | None:
+    """Such as "frame" for Frame_1, Frame_2, Frame_5. None unless they are one stem, and rise."""
+    matches = [re.fullmatch(r"(\D*?)[ _.-]?(\d+)", label.casefold()) for label in labels]
+    parts = [(match[1], int(match[2])) for match in matches if match]
+    if not parts or len(parts) < len(labels) or len({stem for stem, _ in parts}) > 1:
+        return None
+    return parts[0][0] if np.all(np.diff([number for _, number in parts]) > 0) else None
+
+
+def is_clock(values: np.ndarray) -> bool:
+    """Whether they rise in even steps, but for any that were skipped. No signal does."""
+    steps = np.diff(values)
+    if len(steps) < _FEWEST_STEPS or not steps.min() > 0:
+        return False
+    ticks = steps / np.median(steps)
+    return bool(np.allclose(ticks, ticks.round().clip(min=1), atol=0.01))
 
 
 def shapes_in_words(shapes: Sequence[Shape]) -> str:
@@ -85,10 +112,10 @@ def correlations(
     if np.isinf(series).any():
         raise InputError("Its signals have an infinite value. Write NaN for a volume that is lost.")
 
-    is_empty = np.isnan(series)
-    if np.any(series[~is_empty] % 1):  # among counts, 0 everywhere is a measurement
-        is_empty |= series == 0
-    is_kept = ~is_empty.all(axis=1)
+    is_blank = np.isnan(series) | (series == 0)
+    others = series[np.ix_(~is_blank.all(axis=1), ~is_blank.all(axis=0))]
+    zeros_are_rare = np.sum(others == 0) <= _RARE_ZEROS * others.size
+    is_kept = ~(is_blank if zeros_are_rare else np.isnan(series)).all(axis=1)
     if is_flagged is not None:
         is_kept &= ~is_flagged
     series = series[is_kept]
@@ -105,8 +132,10 @@ def correlations(
     if len(series) < n_saved:
         part.notes.append("Censored volumes left out")
     if len(series) < _FEWEST_VOLUMES:
-        part.warnings.append(f"A scan with under {_FEWEST_VOLUMES} volumes has only missing pairs")
+        part.warnings.append(f"With under {_FEWEST_VOLUMES} volumes, all its pairs are missing")
         return part
+    if is_clock(series[:, 0]) or is_clock(series[:, -1]):
+        part.warnings.append("Its first or last region rises like a clock. If it is one, remove it")
     varying = np.flatnonzero(is_measured & (np.ptp(series, axis=0) > 0))
     if len(varying) < n_regions:
         part.notes.append("Flat or empty regions taken as missing")

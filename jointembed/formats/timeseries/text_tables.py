@@ -13,11 +13,18 @@ from jointembed.formats.delimited.description import COMMENT, SEPARATORS
 from jointembed.formats.parts import WrongShapeError
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import Lines
-from jointembed.formats.timeseries.signals import Signals, TimeAxis, are_words
+from jointembed.formats.timeseries.signals import (
+    Signals,
+    TimeAxis,
+    counting_stem,
+    is_clock,
+    name_regions,
+)
 
-# Labels such as V1, V2, ... only count, whichever axis they are on.
-_COUNTER = re.compile(r"(|v|x|var|col|column|unnamed:|t|tr|time|vol|volume|frame)[ _.-]?(\d+)")
-_TIME_HEADING = re.compile(r"(t|tr|time|timepoint|seconds|volume|frame|index)( ?[(\[_].{,8})?")
+# Labels such as V1, V2, ... are no names. Others, such as ROI_1, ROI_2, ..., are kept.
+_NO_NAME = re.compile(r"v|x|var|col|column|unnamed:")
+_TIME_HEADING = re.compile(r"(t|tr|time|time_?point|seconds|volume|frame|index)( ?[(\[_]\D{,8})?")
+_ID_HEADING = re.compile(r"(sub|subject|participant|session|run|scan)(_?id)?|id")
 # So many numbers in a row that could be labels are too many for chance.
 _FEWEST_LABELS = 3
 
@@ -43,18 +50,21 @@ def read(path: str, options: ImportOptions) -> Signals:
         raise InputError(f"Its header has {len(header):,} names for {cells.shape[1]:,} columns.")
 
     n_labels = _label_columns(cells, header, decimal, options)
-    numbers = cells[:, n_labels:]
-    line_of_cell = np.repeat(lines.numbers, numbers.shape[1])
-    values = text.numbers(numbers.ravel().tolist(), decimal, line_of_cell).reshape(numbers.shape)
-    column_names = _names(header[n_labels:])
+    columns = np.arange(n_labels, cells.shape[1])
+    if header:  # a column of times or ids may stand anywhere
+        columns = columns[[not _is_no_region(header[at]) for at in columns]]
+    line_of_cell = np.repeat(lines.numbers, len(columns))
+    values = text.numbers(cells[:, columns].ravel().tolist(), decimal, line_of_cell)
+    column_names = _names([header[at] for at in columns]) if header else None
     row_names = _names(cells[:, 0].tolist()) if n_labels == 1 else None
 
     shown: list[TimeAxis] = []
-    if are_words(column_names) or (n_labels and header and _is_about_time(header[0])):
+    if name_regions(column_names) or any(map(_is_about_time, header)):
         shown.append("rows")
-    if are_words(row_names):
+    if name_regions(row_names):
         shown.append("columns")
-    return Signals(values, row_names, column_names, shown[0] if len(shown) == 1 else None)
+    time_axis = shown[0] if len(shown) == 1 else None
+    return Signals(values.reshape(len(cells), -1), row_names, column_names, time_axis)
 
 
 def _header(
@@ -111,8 +121,7 @@ def _label_columns(
         return 1
     if any(map(text.is_word, first)):
         return 0
-    steps = np.diff(text.numbers(first, decimal, 0))  # a clock's are even, and no signal's
-    return int(len(steps) >= _FEWEST_LABELS and steps[0] > 0 and np.allclose(steps, steps[0]))
+    return int(is_clock(text.numbers(first, decimal, 0)))
 
 
 def _is_worded(cells: list[str]) -> bool:
@@ -136,13 +145,13 @@ def _are_labels(cells: list[str], others: list[str]) -> bool:
 def _names(labels: Sequence[str]) -> list[str] | None:
     """None for labels that only count places. From 1 they are kept, as an atlas's numbers."""
     names = [text.plain_name(label) for label in labels]
-    matches = [_COUNTER.fullmatch(name.casefold()) for name in names]
-    counted = [(match[1], int(match[2])) for match in matches if match]
-    if len(counted) == len(names) and (not names or counted[0][0] or counted[0][1] == 0):
-        first = counted[0][1] if names else 0
-        if [number for _, number in counted] == list(range(first, first + len(names))):
-            return None
-    return names
+    stem = counting_stem(names)
+    only_counts = stem is not None and (_NO_NAME.fullmatch(stem) or names[0] == "0")
+    return None if only_counts else names
+
+
+def _is_no_region(heading: str) -> bool:
+    return _is_about_time(heading) or bool(_ID_HEADING.fullmatch(heading.strip().casefold()))
 
 
 def _is_about_time(heading: str) -> bool:
