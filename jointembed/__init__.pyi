@@ -968,7 +968,7 @@ def predict(
         The result of `regress` or `classify`.
     graphs : Graphs, array or path
         The new graphs. Their vertices are matched with the model's by name. A covariate that they
-        lack, or a site that is new, is taken at the training mean.
+        lack, or a site that is new, gets the training mean, given the other covariates.
     extrapolate : default False
         Predict graphs whose weights or density are far from those trained on.
     where : default ()
