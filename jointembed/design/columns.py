@@ -63,8 +63,12 @@ class Columns:
         odd = ~np.isfinite(numbers)  # the cells that hold no number
         if not odd.any():
             return numbers
-        if np.isnan(numbers).mean() > 0.5 and not self.says_number(name):
+        # One bad cell leaves a whole column as text, with its decimal commas.
+        with_points = as_numbers(values.astype(str).str.replace(",", "."))
+        if np.isnan(with_points).mean() > 0.5 and not self.says_number(name):
             return None
+        if not np.isfinite(with_points).all():
+            odd = ~np.isfinite(with_points)
         raise InputError(
             f"'{name}' should hold numbers, but has {listing(values[odd].unique(), 4)} (graph "
             f"{values.index[odd][0]}). Correct those cells, or name them in --missing to leave "

@@ -115,6 +115,8 @@ def _groups(columns: Columns, settings: DesignSettings, candidates: list[str]) -
     for name in candidates:
         values = columns[name]
         if name in adjusted:
+            if not names_units(values):
+                columns.numbers(name)  # refuses numbers that one bad cell has turned into text
             # Folds must not split a matched pair, whose one half would give the other away.
             is_category = values.dtype.kind not in "iufM" or columns.says_classes(name)
             has_small_sets = is_category and _LARGEST_MATCHED_SET * values.nunique() >= len(values)

@@ -110,6 +110,14 @@ def test_a_clear_finding_of_one_test_outweighs_chance_in_those_with_larger_share
     assert combination.significance(nulls).p_value == 0.01
 
 
+def test_a_test_that_is_left_out_keeps_its_own_p_value_and_decides_nothing():
+    nulls = np.random.default_rng(0).gumbel(size=(1, 100, len(combination.TESTS)))
+    nulls[0, 0] = [20 if name == "whitened" else 0 for name in combination.TESTS]
+    found = combination.significance(nulls, left_out=["whitened"])
+    assert found.test_p_value.sel(test="whitened") == 0.01
+    assert found.p_value > 0.5
+
+
 def test_effects_are_slopes_in_the_weights_own_units(noise, people):
     graphs = 1000 * with_effect(noise, people.score, 2, 9, 2)
     found = associate(graphs, "score", people, adjust=["age", "wing"], numbers="age", top=91)

@@ -99,6 +99,15 @@ def test_a_mark_of_a_missing_value_is_a_question(source, rng, verb, column, mark
     assert verb(stack, "y", numbers=column, **options).n_obs == 40
 
 
+@pytest.mark.parametrize("decimal", [".", ","])
+@pytest.mark.parametrize("bad", ["inf", "#DIV/0!", "about 12"])
+def test_one_bad_cell_does_not_make_categories_of_numbers(source, rng, decimal, bad):
+    ages = [f"{20 + k // 2}{decimal}5" for k in range(39)]  # they repeat, as matched sets would
+    table = cohorts.table(y=rng.normal(size=40), age=[bad, *ages])
+    with pytest.raises(je.InputError, match=f"should hold numbers, but has {bad} "):
+        je.associate(source.draw(rng, 40), "y", covariates=table, adjust="age")
+
+
 def test_missing_settles_a_stored_mark_too(source, rng, cli, tmp_path):
     np.save(tmp_path / "stack.npy", source.mean + source.draw(rng, 40))
     age = np.r_[-999, rng.integers(20, 60, 39)]

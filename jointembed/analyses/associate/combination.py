@@ -1,5 +1,6 @@
 """The tests of `associate`, and how their p-values become one."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -24,23 +25,27 @@ TESTS = {
     "cluster": Test("a connected set of pairs", 0.03),
     "total": Test("a change in all pairs, in one direction", 0.03),
 }
+# Even Fisher's z is a little larger in short scans, and whitening magnifies just that.
+WHITENED_TESTS = ("whitened", "component")
 # The tail of a statistic is fitted to one in so many flips, and to no fewer than so many. More give
 # a steadier fit, of values that are less in the tail.
 _FLIPS_PER_TAIL_FLIP = 10
 _FEWEST_IN_TAIL = 6
 
 
-def significance(nulls: np.ndarray) -> xr.Dataset:
+def significance(nulls: np.ndarray, left_out: Collection[str] = ()) -> xr.Dataset:
     """Non-parametric combination of the statistics `nulls` (target, 1 + flip, test).
 
     Every flip gets a p-value for each test, as if it were the data, and each is divided by its
     test's share. A target's p-value is the share of flips whose smallest such ratio is as small as
     the data's. Its family-wise one compares it with the most extreme target of each flip, as in
-    Westfall and Young's minP.
+    Westfall and Young's minP. The tests that are `left_out` get only p-values of their own.
     """
     by_test = np.apply_along_axis(lambda null: p_values(null, null), 1, nulls)
-    shares = np.array([test.share for test in TESTS.values()])
     log_p = np.log(by_test) + np.apply_along_axis(_beyond_the_flips, 1, nulls)
+    is_combined = [name not in left_out for name in TESTS]
+    log_p = log_p[..., is_combined]
+    shares = np.array([test.share for test in TESTS.values()])[is_combined]
     # Many flips have the same smallest ratio, so Fisher's Σ log p breaks ties. All targets are
     # ranked together, so that their ranks can be compared within a flip.
     keys = np.stack([(log_p - np.log(shares)).min(axis=2), log_p @ shares], axis=2)

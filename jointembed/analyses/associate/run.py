@@ -22,7 +22,7 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.associate.combination import TESTS, significance
+from jointembed.analyses.associate.combination import TESTS, WHITENED_TESTS, significance
 from jointembed.analyses.associate.effect_graphs import EffectGraphs, standardize
 from jointembed.analyses.associate.effects import effect_sizes, pair_effects
 from jointembed.analyses.associate.flipping import Flipped, FlippedView, check_sets, flip, ratio
@@ -165,10 +165,11 @@ def _association(
                 on_raw[target.name] = _flip(views, target, "raw", "raw").null
     by_target = [located[name] for name in settings.targets]
 
-    result = significance(np.array([locations.null for locations in by_target]))
+    left_out = WHITENED_TESTS if design.confounded_lengths else ()
+    result = significance(np.array([locations.null for locations in by_target]), left_out)
     if on_raw:
         nulls = [on_raw.get(name, located[name].null) for name in settings.targets]
-        of_raw = significance(np.array(nulls))
+        of_raw = significance(np.array(nulls), left_out)
         for name in ("p_value", "family_p_value"):
             result[name] = np.maximum(result[name], of_raw[name])
 
