@@ -135,7 +135,7 @@ def test_large_stores_survive_a_careless_copy_and_large_files_say_why_not(
         je.submit(copy / "job.toml")
 
 
-def test_a_folder_goes_to_s3_and_back(s3, study, tmp_path):
+def test_a_folder_goes_to_s3_and_back(s3, study, tmp_path, caplog):
     job, bucket = (
         write_job(study, IMPORT + EMBED),
         fsspec.filesystem("s3", use_listings_cache=False),
@@ -147,7 +147,11 @@ def test_a_folder_goes_to_s3_and_back(s3, study, tmp_path):
     write_job(study, IMPORT + EMBED + REGRESS)
     je.submit(job, f"{s3}/moving/job", workers=0)
     bucket.get(f"{s3}/moving/job/", str(tmp_path / "back"), recursive=True)
-    assert set(activities(job, tmp_path / "back")) <= {"drawing"}
+    caplog.clear()
+    with caplog.at_level("INFO", "jointembed"):
+        je.submit(job, tmp_path / "back", workers=0)
+    for step in ("import", "embed", "regress"):
+        assert f"[{step}] finished earlier; skipped" in caplog.messages
 
 
 def test_a_copy_of_a_running_job_is_not_that_job(site, cli, job, folder, tmp_path, undisturbed):

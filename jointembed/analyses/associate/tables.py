@@ -32,7 +32,8 @@ def group_pairs(trait: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 def _vertices(trait: xr.Dataset) -> pd.DataFrame:
     """With the columns of the vertex table last."""
     labels = schema.labels(trait, "vertex")
-    table = pd.DataFrame(_columns(trait, "vertex_"), labels.index).join(labels, rsuffix="_")
+    table = pd.DataFrame(_columns(trait, "vertex_"), labels.index)
+    table = table.join(labels.rename(columns={name: f"{name}_" for name in table.columns}))
     return table.iloc[strongest_vertices(trait)].reset_index()
 
 
