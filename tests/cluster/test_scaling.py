@@ -45,15 +45,20 @@ def test_a_job_on_a_cluster_that_scales_from_zero(adaptive, site, tmp_path):
     job, workers = write_job(tmp_path, SMALL), adaptive.scheduler.workers
     undisturbed = je.embed(je.simulate_mreg(graphs=8, vertices=20), 2, workers=0)
     with Client(adaptive, set_as_default=False) as client:
+        lost = []
 
         def lose_all_workers(activity, done, total):
-            if activity == "pass 2" and len(site.commands) == 1:
-                adaptive.sync(adaptive.scale_down, list(adaptive.workers))
+            if activity == "pass 2" and not lost:
+                lost.extend(site.commands)
+                # `Adaptive` may ask for a worker of the same name before this one has been closed,
+                # and so keep it.
+                while any(command.running for command in lost):
+                    adaptive.sync(adaptive.scale_down, list(adaptive.workers))
 
         with progress.listening(lose_all_workers):
             fit = je.embed(je.simulate_mreg(graphs=8, vertices=20), 2, client=client)
         np.testing.assert_allclose(fit["components"], undisturbed["components"], atol=1e-4)
-        assert len(site.commands) > 1
+        assert len(site.commands) > len(lost) > 0
         until(lambda: not workers)  # nothing of ours keeps one
 
     folder = je.submit(job, scheduler=adaptive.scheduler_address, detach=True).folder
