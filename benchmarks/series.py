@@ -1,4 +1,4 @@
-"""Simulated series of graphs, with or without a change."""
+"""Series of graphs: simulated ones, with or without a change, and real ones with known events."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,19 @@ import scipy.sparse as sp
 from scipy.signal import lfilter
 
 import jointembed as je
+
+# Of 2014 in the United States, for `bikes`.
+_DAYS_OFF = "01-01 01-20 02-17 05-26 07-04 09-01 11-27 11-28 12-24 12-25 12-26"
+HOLIDAYS = pd.to_datetime([f"2014-{day}" for day in _DAYS_OFF.split()])
+HURRICANES = [
+    ("HOU", "2017-08"),
+    ("EYW", "2017-09"),
+    ("MIA", "2017-09"),
+    ("ILM", "2018-09"),
+    ("EWN", "2018-09"),
+    ("LCH", "2020-09"),
+    ("MSY", "2021-09"),
+]
 
 
 def autoregressive(rng, phi, count, *shape):
@@ -55,3 +68,18 @@ def college(data, directed, relabelled=(), seed=0):
         counts = sp.coo_array((np.ones(len(rows)), (rows, cols)), (n, n)).tocsr()
         graphs.append(counts if directed else counts + counts.T)
     return je.as_graphs(graphs, directed=directed)
+
+
+def airports(data):
+    return je.import_graphs(data / "airports/flights.npz", directed=True)
+
+
+def bikes(data, every="1d"):
+    trips = data / "bikes/trips.csv.gz"
+    return je.import_graphs(trips, time_column="start_date", every=every, directed=True)
+
+
+def school(data, every):
+    ends = {"source_column": "id1", "target_column": "id2"}
+    contacts = data / "school/primaryschool.csv.gz"
+    return je.import_graphs(contacts, time_column="Time", time_unit="s", every=every, **ends)

@@ -241,18 +241,18 @@ VERBS = (
     ),
     Verb(
         "changes",
-        """Find when a series of graphs changed, and its unusual snapshots.
+        """Find when a series changed, and its unusual snapshots and vertices.
 
-        FIT is a result of embed or project, whose graphs are in order of time. Structure and
-        volume are reported apart, with the vertices and edges behind each finding.""",
+        SERIES is a collection, or a fit of one. Cycles such as the week are taken out. Structure
+        and volume are reported apart, with the vertices and edges behind each finding.""",
         folder="changes",
         function="changes",
         settings="analyses.changes.settings:ChangesSettings",
-        arguments="FIT",
+        arguments="SERIES",
         output_required=False,
         refits=True,
         output="changes.zarr",
-        reads=("fit",),
+        reads=("fit", GRAPHS),
         kind="changes",
         plots=("plot_timeline",),
     ),

@@ -16,8 +16,9 @@ from typing import Any
 
 import xarray as xr
 
-from jointembed import layout
+from jointembed import layout, schema
 from jointembed.english import in_words
+from jointembed.graphs.timeline import times_of
 
 # The attributes that format 1 lacks, by kind. An empty `profile` is one that is not known.
 _LATER_ATTRIBUTES: dict[str, dict[str, Any]] = {
@@ -68,7 +69,7 @@ _MOST_FOLDERS_AWAY = 2
 
 def with_later_attributes(dataset: xr.Dataset) -> xr.Dataset:
     """A collection's tables, or a result, with the attributes that its kind has today."""
-    dataset = _with_design(dataset)
+    dataset = _with_timeline(_with_design(dataset))
     if dataset.attrs.get("format_version") != 1:
         return dataset
     later = dict(_LATER_ATTRIBUTES.get(dataset.attrs.get("kind", ""), {}))
@@ -114,6 +115,20 @@ def _with_design(result: xr.Dataset) -> xr.Dataset:
         # Its `p_value` is the F-test's, unless the graphs were a series.
         result["f_p_value"] = result["p_value"].where(not settings.get("blocks"))
     return result
+
+
+def _with_timeline(result: xr.Dataset) -> xr.Dataset:
+    """Changes that were sought in a fit's loadings knew no cycle, and no times but `time`."""
+    if result.attrs.get("kind") != "changes" or "period" in result.attrs:
+        return result
+    is_timed = times_of(schema.labels(result, "graph")) is not None
+    return result.assign_attrs(
+        found_in="loadings",
+        time="time" if is_timed else "",
+        period=1,
+        period_name="",
+        partial_last_bin=0,
+    )
 
 
 def _has_tables_of_an_effect(dataset: xr.Dataset) -> bool:

@@ -1,120 +1,142 @@
-"""The components, vertices and edges behind each *event*: a change or an anomaly."""
+"""The vertices and edges behind each *event*, a change or an anomaly, from the observed graphs.
 
+An event compares two sets of graphs by their mean weights, over the pairs that both have observed.
+For a change they are the regimes before and after it. For an anomaly they are its neighbours,
+scaled to its volume, and the snapshot itself.
+"""
+
+from collections.abc import Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
-from jointembed.analyses.changes.neighbours import OFFSETS, departures
-from jointembed.analyses.changes.series import Snapshots
 from jointembed.analyses.inference.leaders import Leaders, top_vertices
-from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
+from jointembed.graphs.blocks import GraphSum
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.whitening import incidence
-from jointembed.models.joint import JointModel
-
-# An anomaly's weight in a mean of loadings: next to none, but a mean of only anomalies exists.
-_ANOMALY_WEIGHT = 1e-6
+from jointembed.runner import Load
 
 
-def explain(
-    series: Snapshots,
-    model: JointModel,
-    graphs: Graphs | None,
-    weight_map: WeightMap,
-    changes: list[int],
-    anomalies: np.ndarray,
-    near: np.ndarray,
-    top: int,
-) -> xr.Dataset:
-    """The variables along `event`, in order of time.
+class Event(NamedTuple):
+    """Graphs are given by their ascending positions."""
 
-    `changes` and `anomalies` are positions among the snapshots. An anomaly often lies outside the
-    components, so its leaders come from the snapshots' own `graphs`, if those are at hand.
-    """
-    change_shifts, anomaly_shifts = _shifts(series, changes, anomalies, near)
-    n_vertices = min(top, model.space.n_vertices)
-    n_edges = min(top, model.space.n_pairs(loops=False))
-    leaders = [_fitted_leaders(model, shift, n_vertices, n_edges) for shift in change_shifts]
-    if graphs is None or len(anomalies) == 0:
-        leaders += [_fitted_leaders(model, shift, n_vertices, n_edges) for shift in anomaly_shifts]
-    else:
-        summarise = partial(_observed_leaders, n_vertices, n_edges)
-        leaders += departures(graphs, weight_map, series.used_volumes, near, anomalies, summarise)
+    kind: str  # "change" or "anomaly"
+    before: np.ndarray
+    after: np.ndarray
 
-    snapshots = np.append(changes, anomalies).astype(int)
-    kinds = np.array(["change"] * len(changes) + ["anomaly"] * len(anomalies), object)
-    shifts = np.reshape(change_shifts + anomaly_shifts, (-1, model.n_components))
-    by_event = _stacked(leaders, model.space.n_sides, n_vertices, n_edges)
-    variables = {
-        "event_position": ("event", series.used[snapshots]),
-        "event_kind": ("event", kinds),
-        "component_shift": (("event", "component"), shifts),
-        **by_event.variables(model.vertices.index.to_numpy(), leading_dims=("event",)),
-    }
-    events = xr.Dataset(variables).isel(event=np.argsort(snapshots, kind="stable"))
-    numbered = ("event", "vertex_rank", "edge_rank")
-    return events.assign_coords({dim: np.arange(events.sizes[dim]) + 1 for dim in numbered})
+    @property
+    def position(self) -> int:
+        return int(self.after[0])
 
 
-def _shifts(
-    series: Snapshots, changes: list[int], anomalies: np.ndarray, near: np.ndarray
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """How the loadings move: from regime to regime, and from its neighbours to each anomaly."""
-    # Inverse variances, but no snapshot weighs more than the median one.
-    weights = 1 / np.maximum(series.noise, np.median(series.noise))
-    weights[anomalies] *= _ANOMALY_WEIGHT
-
-    def mean_loadings(positions: np.ndarray) -> np.ndarray:
-        return np.average(series.loadings[positions], axis=0, weights=weights[positions])
-
-    regimes = np.split(np.arange(len(weights)), changes)
-    at_changes = list(np.diff([mean_loadings(regime) for regime in regimes], axis=0))
-    at_anomalies = []
-    for position in anomalies:
-        neighbours = position + OFFSETS[near[position]]
-        at_anomalies.append(series.loadings[position] - mean_loadings(neighbours))
-    return at_changes, at_anomalies
+class _Task(NamedTuple):
+    kind: str
+    before: list[Load]
+    after: list[Load]
 
 
-def _fitted_leaders(model: JointModel, shift: np.ndarray, n_vertices: int, n_edges: int) -> Leaders:
-    """A vertex's score is the length of its row of the fitted difference."""
-    pattern = model.pattern(shift)
-    vertices, vertex_scores = top_vertices(pattern.norms(), n_vertices)
-    rows, cols, values = pattern.top_edges(n_edges)
-    return Leaders(vertices, vertex_scores, rows, cols, values)
+class _Description(NamedTuple):
+    leaders: Leaders
+    before: np.ndarray  # (edge rank,): the weights of the top edges
 
 
-def _observed_leaders(
-    n_vertices: int, n_edges: int, pairs: Pairs, differences: np.ndarray
-) -> Leaders:
-    """From a graph's `differences` (pair,). A vertex's score is the strength that it gained."""
+def describe(graphs: Graphs, events: Sequence[Event], top: int) -> dict[str, Any]:
+    """The `top_` variables along `event`. Each event is a task, so no whole graph comes back."""
+    space = graphs.space
+    n_vertices, n_edges = min(top, *space.shape), min(top, space.n_pairs(loops=False))
+
+    def loads(positions: np.ndarray) -> list[Load]:
+        chosen = graphs.without_covariates().take(positions)
+        return [chosen.source(start, stop) for start, stop in chosen.spans]
+
+    tasks = [_Task(event.kind, loads(event.before), loads(event.after)) for event in events]
+    found = list(graphs.runner.map(partial(_describe, n_vertices, n_edges), tasks, "describing"))
+
+    def stacked(field: str, dtype: type, *shape: int) -> np.ndarray:
+        values = [getattr(each.leaders, field) for each in found]
+        return np.array(values, dtype).reshape(len(found), *shape)  # there may be no event
+
+    leaders = Leaders(
+        vertices=stacked("vertices", int, space.n_sides, n_vertices),
+        vertex_scores=stacked("vertex_scores", float, space.n_sides, n_vertices),
+        rows=stacked("rows", int, n_edges),
+        cols=stacked("cols", int, n_edges),
+        edge_scores=stacked("edge_scores", float, n_edges),
+    )
+    before = np.reshape([each.before for each in found], (len(found), n_edges))
+    variables = leaders.variables(graphs.vertices.index.to_numpy(), leading_dims=("event",))
+    return variables | {"top_edge_before": (("event", "edge_rank"), before)}
+
+
+class _Mean:
+    """Each pair's mean weight over some graphs, read a block at a time."""
+
+    def __init__(self, loads: list[Load]) -> None:
+        totals = missing = GraphSum(())
+        self._n_graphs = 0
+        for load in loads:
+            block = load().without_self_loops().to_sparse().only_edges()
+            is_missing = np.isnan(block.weights)
+            totals += GraphSum.of(block.only(~is_missing))
+            missing += GraphSum.of(block.indicator(is_missing))
+            self._n_graphs += len(block)
+        self._total, self._missing = totals.graph(), missing.graph()
+        self.pairs = self._total.pairs  # those with edges
+
+    def at(self, pairs: Pairs) -> np.ndarray:
+        """NaN for a pair that no graph has observed."""
+        n_observed = self._n_graphs - self._missing.at(pairs)
+        return self._total.at(pairs) / np.where(n_observed > 0, n_observed, np.nan)
+
+
+def _describe(n_vertices: int, n_edges: int, task: _Task) -> _Description:
+    earlier, later = _Mean(task.before), _Mean(task.after)
+    pairs = earlier.pairs | later.pairs
+    before, after = earlier.at(pairs), later.at(pairs)
+    is_seen = ~np.isnan(before + after)
+    if is_seen.any():
+        pairs, before, after = pairs[is_seen], before[is_seen], after[is_seen]
+    at_equal_volume = before * np.abs(after).sum() / (np.abs(before).sum() or 1)
     to_vertices = incidence(pairs)
-    gains = np.array(pairs.space.sides(differences @ to_vertices))
-    vertices, vertex_scores = top_vertices(gains, n_vertices)
-    # In a binary graph, edges that come and go by chance are as large as any. Those that matter
-    # lie at vertices where many others differ too.
-    squares_at_vertex = differences**2 @ to_vertices
-    rows, cols = pairs.stacked_ends
-    importance = differences**2 * (squares_at_vertex[rows] + squares_at_vertex[cols])
+
+    if task.kind == "change":
+        # Under the root, a pair that comes or goes counts in full, and a busy pair's noise little.
+        moved = (_signed_root(after) - _signed_root(at_equal_volume)) ** 2
+        by_end = moved @ to_vertices
+        importance = np.abs(after - before)
+    else:
+        before = at_equal_volume
+        by_end = (after - before) @ to_vertices
+        # In a binary graph, edges that come and go by chance are as large as any. Those that
+        # matter lie at vertices where many others differ too.
+        squares_at_vertex = (after - before) ** 2 @ to_vertices
+        rows, cols = pairs.stacked_ends
+        importance = (after - before) ** 2 * (squares_at_vertex[rows] + squares_at_vertex[cols])
+
+    space = pairs.space
+    is_compared = np.ones(len(pairs)) @ to_vertices > 0
+    ends, scores = [], []
+    for side, compared in zip(space.sides(by_end), space.sides(is_compared), strict=True):
+        candidates = np.flatnonzero(compared)
+        order, side_scores = top_vertices(side[None, candidates], n_vertices)
+        ends.append(_padded(candidates[order[0]], n_vertices))
+        scores.append(_padded(side_scores[0], n_vertices))
+    vertices = np.array(space.vertices_at(ends[0], ends[-1])[: space.n_sides])
+
     # Rounded, so that ties fall alike however the graphs are stored.
     importance = np.round(importance / (importance.max() or 1), 9)
-    best = np.argsort(-importance, kind="stable")[:n_edges]
-    best = np.pad(best, (0, n_edges - len(best)), "edge")  # too few pairs repeat their last
-    best_rows, best_cols = pairs[best].ends
-    return Leaders(vertices, vertex_scores, best_rows, best_cols, differences[best])
+    best = _padded(np.argsort(-importance, kind="stable")[:n_edges], n_edges)
+    sources, targets = space.vertices_at(*pairs[best].ends)
+    leaders = Leaders(vertices, np.array(scores), sources, targets, (after - before)[best])
+    return _Description(leaders, before[best])
 
 
-def _stacked(leaders: list[Leaders], n_sides: int, n_vertices: int, n_edges: int) -> Leaders:
-    """With a first axis for the events in every field. There may be no event."""
-    by_vertex, by_edge = (len(leaders), n_sides, n_vertices), (len(leaders), n_edges)
-    return Leaders(
-        vertices=np.array([event.vertices for event in leaders], int).reshape(by_vertex),
-        vertex_scores=np.array([event.vertex_scores for event in leaders], float).reshape(
-            by_vertex
-        ),
-        rows=np.array([event.rows for event in leaders], int).reshape(by_edge),
-        cols=np.array([event.cols for event in leaders], int).reshape(by_edge),
-        edge_scores=np.array([event.edge_scores for event in leaders], float).reshape(by_edge),
-    )
+def _signed_root(weights: np.ndarray) -> np.ndarray:
+    return np.sign(weights) * np.sqrt(np.abs(weights))
+
+
+def _padded(values: np.ndarray, length: int) -> np.ndarray:
+    """Too few repeat their last."""
+    return np.pad(values, (0, length - len(values)), "edge")

@@ -1,264 +1,242 @@
-"""Change points: jumps that neither noise nor drift explains.
+"""The evidence that a series jumps at one place, where neither noise nor drift would take it.
 
-Each direction of the series follows the local level model, a random walk seen through white noise,
-so that neighbours may be anything from independent to nearly equal. The steps between snapshots
-then have a tridiagonal covariance. A change is a level shift: one step with a far larger variance.
-One banded solve gives the Bayes factor of a change at every place, and a stepwise search chooses
-among the places. A change is known by the position of the first snapshot after it.
+A series of numbers follows the local level model: a random walk seen through white noise, so that
+neighbours may be anything from independent to nearly equal. A jump is one step with a far larger
+variance, and the evidence for it is a log Bayes factor.
+
+A series of graphs is first made one of numbers. Each snapshot is placed on the line from the mean
+of those before the place to the mean of those after it, without the help of its own noise.
+
+A *place* is the position of the first snapshot after the jump. All is judged within `REACH` of it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
-from scipy.ndimage import median_filter
-from scipy.special import logit, logsumexp
+from scipy.special import log_ndtr
 from scipy.stats import norm
 
 # The fewest snapshots in a regime; fewer are anomalies. With less, two odd snapshots in a row would
 # be two changes. With more, short regimes would be lost.
 SHORTEST = 3
-# The model is averaged over these grids, and each point takes a solve. A drift is the walk's share
-# of a step's variance. An evenness is the share of the noise that is the same at every size.
-_DRIFTS = (0, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9, 1)
-_EVENNESS = (0, 0.9)
+# The snapshots on each side that bear on a place. More find fainter changes, and take longer.
+REACH = 24
+# The model is averaged over these. A drift is the walk's share of a step's variance, and that there
+# is none has three times the prior of any other. An evenness is the share of the noise that is the
+# same for thin and for full snapshots.
+_DRIFTS, _EVENNESS = np.array(
+    list(product((0, 0, 0, 1e-3, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9, 1), (0, 0.9)))
+).T[:, :, None]
 # The prior variance of a jump, over that of a step. More asks for larger jumps, and so finds fewer
 # faint changes and fewer false ones.
 _JUMP_VARIANCE = 25.0
 # The same at a known change: so large that its step says nothing of the rest.
 _FREE_VARIANCE = 1e6
-# A snapshot is clipped at so many standard deviations from the running median. A lower limit keeps
+# A value is clipped at so many standard deviations from the running median. A lower limit keeps
 # more anomalies from passing for changes, and makes the noise look smaller than it is.
 _SPIKE = 3.0
-# Spikes in more than this share of the snapshots are noise. A lower share takes more of them for
-# that, and then finds fewer changes, true or false.
-_COMMON_SPIKES = 0.2
-# Below this share of the values' size lie rounding and unfinished fits, which are no changes.
-_LEAST_NOISE = 1e-3
-# The search tries so many further changes after its best set. More would find changes that hide
-# each other in larger numbers, and each takes a round of solves.
-_PATIENCE = 8
-# A series longer than this is first halved at a clear change. A lower limit is quicker, and leaves
-# each part fewer snapshots from which to learn its noise.
-_LONG = 500
+# Differences below this share of a snapshot's length are rounding, and no changes.
+_ROUNDING = 1e-3
+# A snapshot's noise is measured against so many neighbours on each side.
+_NOISE_NEIGHBOURS = 4
+# Snapshots up to so many steps apart may be alike for that reason alone, which is allowed for.
+_MEMORY = 3
+# Each side of a place must hold as much information as so many usual snapshots.
+_LEAST_INFORMATION = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class _Signal:
-    values: np.ndarray  # (snapshot, direction)
-    noise: np.ndarray  # (snapshot,): variances, with a median of 1
-    times: np.ndarray  # (snapshot,): in usual steps
-    variance_floor: float  # what every direction is taken to have besides its own
+class NumberSeries:
+    """Numbers with equal noise, such as the logarithms of the volumes."""
 
-    def __len__(self) -> int:
-        return len(self.values)
+    values: np.ndarray
+    steps: np.ndarray  # (snapshot,): its time
 
-    def __getitem__(self, part: slice) -> "_Signal":
-        return _Signal(self.values[part], self.noise[part], self.times[part], self.variance_floor)
+    def evidence(self, place: int, changes: Sequence[int]) -> float:
+        """For a jump at the `place`, given the other `changes` within reach."""
+        near = _within_reach(place, len(self.values))
+        return _log_bayes_factor(
+            self.values[near],
+            np.ones(len(self.values[near])),
+            self.steps[near],
+            place - near.start,
+            np.array(changes, int) - near.start,
+            least_spread=_ROUNDING,
+        )
 
 
-def find_changes(
-    values: np.ndarray, noise: np.ndarray, times: np.ndarray, penalty: float
-) -> dict[int, float]:
-    """The first snapshot of each new regime, in order, with its log Bayes factor.
+@dataclass(frozen=True, eq=False)
+class GraphSeries:
+    """One view of the snapshots, by the squared distances between those that are near in time."""
 
-    Parameters
-    ----------
-    values : (snapshot, k)
-    noise : (snapshot,)
-        In proportion to the variances of the values.
-    times : (snapshot,)
-        In usual steps.
-    penalty
-        The log Bayes factor that a change must exceed.
+    distances: np.ndarray  # (snapshot, lag): to each later one, less the noise of both
+    noise: np.ndarray  # (snapshot,): the squared length of its own noise
+    steps: np.ndarray  # (snapshot,): its time
+    rounding: float  # a squared distance that is as good as 0
+
+    @classmethod
+    def of(cls, view: np.ndarray, steps: np.ndarray) -> Self:
+        rounding = _ROUNDING**2 * float(np.median(np.vecdot(view, view))) + 1e-300
+        distances = _lagged_distances(view, 2 * REACH)
+        noise, nearest = _noise(distances + rounding)
+        later = np.arange(len(view))[:, None] + np.arange(2 * REACH)
+        distances -= noise[:, None] + noise[later.clip(max=len(view) - 1)]
+        distances[:, 0] = 0
+        # The noise is itself an estimate, and may by chance be near 0.
+        return cls(distances, np.maximum(noise, nearest / 4), steps, rounding)
+
+    def evidence(self, place: int, changes: Sequence[int]) -> float:
+        """For a jump at the `place`, given the other `changes` within reach."""
+        near = _within_reach(place, len(self.noise))
+        positions = np.arange(near.start, near.stop)
+        regimes = np.searchsorted(sorted([*changes, place]), positions, "right")
+        noise = self.noise[near] / np.median(self.noise[near])
+        # Inverse variances, but no snapshot weighs more than the median one.
+        weights = 1 / noise.clip(min=1)
+        before = weights * (regimes == regimes[place - near.start - 1])
+        after = weights * (regimes == regimes[place - near.start])
+        if min(before.sum(), after.sum()) < _LEAST_INFORMATION:
+            return -np.inf
+
+        lags = np.abs(positions[:, None] - positions)
+        distances = self.distances[np.minimum(positions[:, None], positions), lags]
+        # If edges last, a snapshot is nearer to its own side of any place. So the usual distance
+        # at each short lag, within regimes, is taken out.
+        in_regime = (regimes[:, None] == regimes) * np.outer(weights, weights)
+        counts = np.bincount(lags.ravel(), in_regime.ravel())[: _MEMORY + 1]
+        sums = np.bincount(lags.ravel(), (in_regime * distances).ravel())[: _MEMORY + 1]
+        usual = sums[counts > 0] / counts[counts > 0]
+        distances = distances - usual[lags.clip(max=len(usual) - 1)]
+
+        # How much further each snapshot is from those before than from those after.
+        along_line = distances @ (before / before.sum() - after / after.sum())
+        return _log_bayes_factor(
+            along_line,
+            noise,
+            self.steps[near],
+            place - near.start,
+            np.array(changes, int) - near.start,
+            least_spread=self.rounding + _ROUNDING * np.ptp(along_line),
+            is_fitted=True,
+        )
+
+
+def _within_reach(place: int, length: int) -> slice:
+    return slice(max(place - REACH, 0), min(place + REACH, length))
+
+
+def _lagged_distances(view: np.ndarray, n_lags: int) -> np.ndarray:
+    """(snapshot, lag): squared distances. Those to snapshots beyond the last are infinite."""
+    distances = np.full((len(view), n_lags), np.inf)
+    for start in range(0, len(view), n_lags):
+        rows = view[start : start + 2 * n_lags].astype(float)
+        products = rows @ rows.T
+        squares = products.diagonal()
+        for lag in range(min(n_lags, len(rows))):
+            at_lag = squares[: len(rows) - lag] + squares[lag:] - 2 * products.diagonal(lag)
+            distances[start : start + len(at_lag), lag] = at_lag.clip(min=0)
+    return distances
+
+
+def _noise(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(snapshot,) twice: the squared length of its noise, and its distance to the nearest other.
+
+    The first is ⟨x − a, x − b⟩, where a is the mean of some earlier snapshots and b of some later
+    ones. Their own noise, a drift and a jump each enter only one factor, and so add nothing.
     """
-    if len(values) < 2 * SHORTEST or not np.ptp(values, axis=0).any():
-        return {}
-    noise = noise / np.median(noise)
-    least_spread = _LEAST_NOISE * np.median(np.linalg.norm(values, axis=1))
-    clipped = _without_spikes(values, noise, least_spread)
-    # On the principal axes a change moves few directions, and those that drift are apart from
-    # those that do not.
-    centred = clipped - np.average(clipped, axis=0, weights=1 / noise)
-    axes = np.linalg.svd(centred / np.sqrt(noise.clip(min=1))[:, None], full_matrices=False).Vh
-    rotated = centred @ axes.T
+    n_snapshots = len(distances)
+    own = np.arange(n_snapshots)[:, None]
+    offsets = np.arange(1, _NOISE_NEIGHBOURS + 1)
+    earlier, later = own - offsets, own + offsets
+    # At either end, the nearest snapshot stands in for the side that is lacking.
+    earlier[0, 0], later[0, 0] = 1, -1
+    later[-1, 0], earlier[-1, 0] = n_snapshots - 2, -1
+    exists = [(side >= 0) & (side < n_snapshots) for side in (earlier, later)]
+    earlier, later = np.where(exists[0], earlier, own), np.where(exists[1], later, own)
 
-    # The floor keeps a direction that hardly varies from making much of a tiny step.
-    floor = np.median(step_spreads(rotated, noise)) ** 2 / 10 + least_spread**2
-    # Where spikes are common, as in sparse counts, they are noise: a few in a row are no regime.
-    spikes = np.mean((values - clipped) ** 2, axis=1) / noise.clip(min=1)
-    floor += 2 * np.quantile(spikes, 1 - _COMMON_SPIKES)
-    signal = _Signal(rotated, noise, times, floor or 1e-12 * rotated.var())
-    return dict(sorted(_segment(signal, penalty, np.log(len(values))).items()))
+    def between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return distances[np.minimum(one, other), np.abs(one - other)]
 
-
-def step_spreads(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """(k,): the standard deviation of a snapshot whose `noise` is 1, for `values` (snapshot, k).
-
-    It comes from the median absolute step, which the few steps that are changes do not move.
-    """
-    steps = np.abs(np.diff(values, axis=0)) / np.sqrt(noise[1:] + noise[:-1])[:, None]
-    moving = steps[steps.any(axis=1)]  # a run of empty bins says nothing of the noise
-    typical = moving if len(moving) >= 2 * SHORTEST else steps
-    return np.median(typical, axis=0) / norm.ppf(0.75)
+    to_earlier, to_later = between(own, earlier), between(own, later)
+    nearest = np.where(np.hstack(exists), np.hstack([to_earlier, to_later]), np.inf).min(axis=1)
+    # (snapshot, earlier, later). A neighbour that is far from all others is noisy itself.
+    products = to_earlier[:, :, None] + to_later[:, None]
+    products -= between(earlier[:, :, None], later[:, None])
+    weights = (exists[0] / nearest[earlier])[:, :, None] * (exists[1] / nearest[later])[:, None]
+    return np.average(products / 2, axis=(1, 2), weights=weights), nearest
 
 
 def running_median(values: np.ndarray) -> np.ndarray:
-    """(snapshot, k): it follows every regime, and nothing shorter."""
-    reach = SHORTEST - 1
-    medians = median_filter(values, 2 * reach + 1, mode="nearest", axes=0)
-    # The snapshots at either end take the median of the nearest whole window.
-    medians[:reach] = medians[reach]
-    medians[-reach:] = medians[-reach - 1]
-    return medians
+    """It follows every regime, and nothing shorter. Each end takes the nearest whole window's."""
+    windows = np.lib.stride_tricks.sliding_window_view(values, 2 * SHORTEST - 1)
+    medians = np.sort(windows, axis=1)[:, SHORTEST - 1]
+    return medians[(np.arange(len(values)) - SHORTEST + 1).clip(0, len(medians) - 1)]
 
 
-def _without_spikes(values: np.ndarray, noise: np.ndarray, least_spread: float) -> np.ndarray:
-    """Winsorise about the running median.
+def step_spread(values: np.ndarray, noise: np.ndarray) -> float:
+    """The standard deviation of a value whose `noise` is 1.
 
-    An anomaly, or a component that was spent on one snapshot, is then not taken for two changes.
+    It comes from the median absolute step, which the few steps that are changes do not move.
+    """
+    steps = np.abs(np.diff(values)) / np.sqrt(noise[1:] + noise[:-1])
+    moving = steps[steps > 0]  # a run of empty bins says nothing of the noise
+    return float(np.median(moving if len(moving) >= 2 * SHORTEST else steps) / _NORMAL_QUARTILE)
+
+
+_NORMAL_QUARTILE = norm.ppf(0.75)
+
+
+def _log_bayes_factor(
+    values: np.ndarray,
+    noise: np.ndarray,
+    times: np.ndarray,
+    place: int,
+    changes: np.ndarray,
+    least_spread: float,
+    is_fitted: bool = False,
+) -> float:
+    """For a jump just before the `place`, in `values` that may also jump at the `changes`.
+
+    The n steps d are normal, with the tridiagonal covariance σ² C. Integrating out σ² leaves the
+    log likelihood −(log det C + n log dᵀC⁻¹d) / 2. A jump at step k adds V to C_kk. With
+    b = (C⁻¹d)_k and p = (C⁻¹)_kk, that
+
+        adds log(1 + V p) to log det C,    and takes b² / (p + 1 / V) from dᵀC⁻¹d.
+
+    Values that are `is_fitted` lie along a line which was fitted to the jump. So the jump must be
+    upward. And by chance it has twice the variance that the other steps suggest, since the noise
+    between two snapshots moves them both.
     """
     medians = running_median(values)
-    spreads = step_spreads(values, noise) + least_spread
-    margins = _SPIKE * np.sqrt(noise.clip(min=1))[:, None] * spreads
-    return values.clip(medians - margins, medians + margins)
+    margins = _SPIKE * (step_spread(values, noise) + least_spread) * np.sqrt(noise.clip(min=1))
+    steps = np.diff(values.clip(medians - margins, medians + margins))
+    n_steps = len(steps) - len(changes)
 
+    # A row for each drift and evenness. They are solved together, as blocks of one matrix.
+    white = (1 - _DRIFTS) / 2 * (_EVENNESS + (1 - _EVENNESS) * noise)
+    diagonal = white[:, 1:] + white[:, :-1] + _DRIFTS * np.diff(times)
+    diagonal[:, changes - 1] += _FREE_VARIANCE
+    off_diagonal = -white[:, 1:]
+    off_diagonal[:, -1] = 0
+    pivots, multipliers, _ = dpttrf(diagonal.ravel(), off_diagonal.ravel()[:-1])
+    columns = np.column_stack([steps, np.arange(len(steps)) == place - 1])
+    solved, _ = dpttrs(pivots, multipliers, np.tile(columns, (len(diagonal), 1)))
+    solved = solved.reshape(*diagonal.shape, 2)
+    log_det = np.log(pivots).reshape(diagonal.shape).sum(axis=1)
+    squares = solved[:, :, 0] @ steps + n_steps * least_spread**2
+    b, p = solved[:, place - 1].T
 
-def _segment(signal: _Signal, penalty: float, log_places: float) -> dict[int, float]:
-    """Forward selection of changes, a second look at their dates, and then backward elimination.
-
-    Each is charged `log_places`, the log of the number of places at which it might have been. For
-    the k-th change that charge falls by log k, as any number of changes is about as likely.
-    """
-    if len(signal) > _LONG:
-        # Binary segmentation keeps the time near linear, however many changes there are.
-        evidence = _at_open_places(_evidence(signal, []), []) - log_places
-        quarter = len(evidence) // 4
-        cut = quarter + int(evidence[quarter:-quarter].argmax())
-        if evidence[cut] > penalty:
-            changes_found = _segment(signal[:cut], penalty, log_places)
-            changes_found[cut] = evidence[cut]
-            for position, factor in _segment(signal[cut:], penalty, log_places).items():
-                changes_found[cut + position] = factor
-            return changes_found
-
-    changes = _forward_selection(signal, penalty + log_places)
-    if len(changes) > 1:
-        changes = _redated(signal, changes)
-    while changes:
-        evidence = _evidence(signal, changes)[changes] - log_places + np.log(len(changes))
-        if evidence.min() > penalty:
-            return dict(zip(changes, evidence, strict=True))
-        del changes[evidence.argmin()]
-    return {}
-
-
-def _forward_selection(signal: _Signal, cost: float) -> list[int]:
-    """Add the likeliest change again and again, and keep as many as give the best total.
-
-    Changes hide each other by passing for drift, so the search goes on past weak ones.
-    """
-    changes: list[int] = []
-    totals = [0.0]  # of the evidence less the costs, with 0, 1, 2, ... changes
-    while len(changes) - np.argmax(totals) < _PATIENCE:
-        evidence = _at_open_places(_evidence(signal, changes), changes)
-        if np.isneginf(evidence.max()):
-            break
-        changes.append(int(evidence.argmax()))
-        totals.append(totals[-1] + evidence.max() - cost + np.log(len(changes)))
-    return sorted(changes[: np.argmax(totals)])
-
-
-def _redated(signal: _Signal, changes: list[int]) -> list[int]:
-    """Move each change in turn to its best place between its neighbours, given all the others."""
-    bounds = [0, *changes, len(signal)]
-    for k in range(1, len(bounds) - 1):
-        others = bounds[1:k] + bounds[k + 1 : -1]
-        earliest, latest = bounds[k - 1] + SHORTEST, bounds[k + 1] - SHORTEST
-        bounds[k] = earliest + int(_evidence(signal, others)[earliest : latest + 1].argmax())
-    return bounds[1:-1]
-
-
-def _at_open_places(evidence: np.ndarray, changes: list[int]) -> np.ndarray:
-    """The `evidence`, changed to −∞ at the places that would leave too short a regime."""
-    for bound in (0, *changes, len(evidence)):
-        evidence[max(bound - SHORTEST + 1, 0) : bound + SHORTEST] = -np.inf
-    return evidence
-
-
-def _evidence(signal: _Signal, changes: list[int]) -> np.ndarray:
-    """(snapshot,): the log Bayes factor of a change just before each, given the other `changes`.
-
-    In one direction, the n steps d are normal with the covariance σ² C. Integrating out σ² leaves
-    the log likelihood −(log det C + n log dᵀC⁻¹d) / 2. If the other steps predict step t with the
-    error e and the variance v, then
-
-        log det C = log det C_others + log v,    dᵀC⁻¹d = (dᵀC⁻¹d)_others + e² / v,
-
-    and a jump at t only adds `_JUMP_VARIANCE` to v. So all places share one solve. Each direction's
-    likelihoods are then averaged over the drifts and evennesses that make C.
-    """
-    steps, gaps = np.diff(signal.values, axis=0), np.diff(signal.times)
-    is_known = np.zeros(len(steps), bool)
-    is_known[np.array(changes, int) - 1] = True
-    free_variances = np.where(is_known, _FREE_VARIANCE, 0.0)
-    # The steps of known changes do not count, but for the one that is being weighed.
-    n_other_changes = len(changes) - is_known.astype(int)
-    n_steps = (len(steps) - n_other_changes)[:, None]
-
-    likelihoods = []  # each is (steady or jumping, step, direction)
-    for drift, evenness in product(_DRIFTS, _EVENNESS):
-        noise = (1 - drift) / 2 * (evenness + (1 - evenness) * signal.noise)
-        diagonal = noise[1:] + noise[:-1] + drift * gaps + free_variances
-        solved, precisions, log_det = _solve_tridiagonal(diagonal, -noise[1:-1], steps)
-        errors = solved / precisions[:, None]
-        steady_variances = (1 / precisions - free_variances)[:, None]
-        variances = np.array([steady_variances, steady_variances + _JUMP_VARIANCE])
-        log_det_of_others = log_det + np.log(precisions)[:, None]
-        squares_of_others = (np.vecdot(steps.T, solved.T) - solved * errors).clip(min=0)
-        squares_of_others += n_steps * signal.variance_floor
-        log_squares = np.log(squares_of_others + errors**2 / variances)
-        likelihoods.append(-(log_det_of_others + np.log(variances) + n_steps * log_squares) / 2)
-    steady, jumping = logsumexp(likelihoods, axis=0)
-    return np.append(-np.inf, _in_any_direction(jumping - steady))
-
-
-def _in_any_direction(log_factors: np.ndarray) -> np.ndarray:
-    """(step,): from log Bayes factors B (step, direction), that of a jump in at least one.
-
-    If direction k jumps with the chance p_k, and P = Π (1 − p_k) is the chance that none does,
-
-        the Bayes factor = P × (Π (1 + B_k p_k / (1 − p_k)) − 1) / (1 − P).
-
-    Two priors are averaged: that a few of the directions that vary most jump, and that any may.
-    """
-    ranks = np.arange(log_factors.shape[1]) + 1
-    by_prior = []
-    for chances in (0.5 / ranks**2, np.full(len(ranks), 0.4)):
-        log_none = np.log1p(-chances).sum()
-        log_product = np.logaddexp(0, log_factors + logit(chances)).sum(axis=1) + 1e-300
-        # log(eˣ − 1) is taken as x + log(1 − e⁻ˣ), which cannot overflow.
-        log_numerator = log_none + log_product + np.log(-np.expm1(-log_product))
-        by_prior.append(log_numerator - np.log(-np.expm1(log_none)))
-    return np.logaddexp(*by_prior) - np.log(2)
-
-
-class _TridiagonalSolution(NamedTuple):
-    solved: np.ndarray  # C⁻¹ times the columns
-    precisions: np.ndarray  # the diagonal of C⁻¹
-    log_det: float
-
-
-def _solve_tridiagonal(
-    diagonal: np.ndarray, off_diagonal: np.ndarray, columns: np.ndarray
-) -> _TridiagonalSolution:
-    """By L D Lᵀ, for a covariance C. The pivots D from both ends give the diagonal of C⁻¹."""
-    pivots, multipliers, _ = dpttrf(diagonal, off_diagonal)
-    reverse_pivots = dpttrf(diagonal[::-1], off_diagonal[::-1])[0][::-1]
-    return _TridiagonalSolution(
-        solved=dpttrs(pivots, multipliers, columns)[0],
-        precisions=1 / (pivots + reverse_pivots - diagonal),
-        log_det=np.log(pivots).sum(),
-    )
+    if is_fitted:
+        b = b / np.sqrt(2)
+        squares -= b**2 / p
+    squares_with_jump = squares - b**2 / (p + 1 / _JUMP_VARIANCE)
+    steady = -(log_det + n_steps * np.log(squares)) / 2
+    jumping = -(log_det + np.log1p(_JUMP_VARIANCE * p) + n_steps * np.log(squares_with_jump)) / 2
+    if is_fitted:
+        z = b / np.sqrt((p + 1 / _JUMP_VARIANCE) * squares_with_jump / n_steps)
+        jumping += np.log(2) + log_ndtr(z)
+    return float(np.logaddexp.reduce(jumping) - np.logaddexp.reduce(steady))

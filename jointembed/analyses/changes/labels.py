@@ -1,25 +1,31 @@
-"""Names for the snapshots and vertices of a series, and the stretches that some snapshots make."""
+"""Reading a result: names for its snapshots and vertices, and its unusual vertices as a table."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.graphs.timeline import times_of
 
 _LEADERS = 5  # the vertices that name an event; more make a longer line
 
 
+def times_of(result: xr.Dataset) -> pd.Series | None:
+    """The dates or numbers by which its graphs are ordered, if there are any."""
+    return schema.labels(result, "graph").get(result.attrs["time"])
+
+
 def time_labels(result: xr.Dataset) -> np.ndarray:
     """(graph,): each one's time as text, or else its id."""
-    covariates = schema.labels(result, "graph")
-    if times_of(covariates) is None:
-        return np.array([f"graph {graph}" for graph in covariates.index], object)
-    times = covariates["time"]
+    times = times_of(result)
+    if times is None:
+        return np.array([f"graph {graph}" for graph in result["graph"].values], object)
     if times.dtype.kind != "M":
-        return np.array([f"time {time:.12g}" for time in times], object)
+        return np.array([f"{times.name} {time:.12g}" for time in times], object)
     texts = times.astype(str)
     if texts.str.endswith(":00").all():
         texts = texts.str.removesuffix(":00")  # seconds that say nothing
+    elif texts.str.fullmatch(r"\d{4}-\d\d-01").all():
+        texts = texts.str.removesuffix("-01")  # months
     return texts.to_numpy(object)
 
 
@@ -31,7 +37,22 @@ def listed_vertices(result: xr.Dataset, variable: str, most: int) -> np.ndarray:
 
 def leading_vertices(result: xr.Dataset, variable: str = "top_vertex") -> list[str]:
     """For each event, its first vertices by name."""
-    return [", ".join(names) for names in listed_vertices(result, variable, _LEADERS)]
+    listed = listed_vertices(result, variable, _LEADERS)
+    return [", ".join(dict.fromkeys(names)) for names in listed]
+
+
+def unusual_vertices(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each flag of a vertex, the strongest first. `position` is that of its graph."""
+    if "vertex_anomaly" not in result:
+        return pd.DataFrame(columns=["position", "vertex", "score", "shift"])
+    cells = np.nonzero(result["vertex_anomaly"].values)
+    columns = {
+        "position": cells[0],
+        "vertex": schema.vertex_names(result).to_numpy()[cells[1]],
+        "score": result["vertex_anomaly_score"].values[cells],
+        "shift": result["vertex_shift"].values[cells],
+    }
+    return pd.DataFrame(columns).sort_values("score", ascending=False, kind="stable")
 
 
 def stretches(mask: np.ndarray) -> np.ndarray:

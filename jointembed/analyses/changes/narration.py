@@ -12,12 +12,15 @@ from jointembed.analyses.changes import labels
 from jointembed.analyses.embed.narration import embedding_sentence
 from jointembed.analyses.inference.leaders import largest_first
 from jointembed.english import count
+from jointembed.features.weights import TRANSFORMS
 from jointembed.errors import listing
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
 # As these grow, more is said of the events, at greater length.
 _MOST_EVENTS = 20
+_MOST_FLAGS = 200  # of vertices, on the page
+_FLAGS_IN_TERMINAL = 10
 _MOST_NAMED = 3  # components and edges of an event
 
 _MEASURES = {"change": "log Bayes factor", "anomaly": "z-score"}
@@ -28,6 +31,7 @@ class _Event(NamedTuple):
 
     kind: str
     when: str
+    interval: str  # of the date, if that is uncertain
     score: float
     components: str
     leaders: dict[str, str]  # by role: the vertices, or the sources and the targets
@@ -35,15 +39,15 @@ class _Event(NamedTuple):
 
 
 def narrate(result: xr.Dataset) -> Section:
-    events = _events(result)
+    events, flags = _events(result), labels.unusual_vertices(result)
+    evidence = _about_cycle(result) + _about_vertices(result, flags) + _about_volume(result)
     section = Section(
         "Changes",
-        findings=[
-            Finding(_verdict(result), _about_volume(result), _about_strongest(result, events))
-        ],
+        findings=[Finding(_verdict(result), evidence, _about_strongest(result, events))],
         key_numbers={
             "changes": int(result["change"].sum()),
             "anomalies": int(result["anomaly"].sum()),
+            "unusual vertices": flags["vertex"].nunique(),
             "empty graphs": int(result["empty"].sum()),
         },
         methods=_methods(result),
@@ -54,6 +58,8 @@ def narrate(result: xr.Dataset) -> Section:
     if len(events) > _MOST_EVENTS:
         weaker = count(len(events) - _MOST_EVENTS, "weaker event")
         section.notes.append(f"The result also holds {weaker}.")
+    if len(flags):
+        section.tables.append(_table_of_vertices(result, flags))
     return section
 
 
@@ -71,6 +77,29 @@ def _verdict(result: xr.Dataset) -> str:
         snapshots_are = count(len(flagged), "snapshot is", "snapshots are")
         unusual = f"{snapshots_are} unusual ({listing(flagged, 4)})"
     return f"The structure of these {len(when):,} graphs {changed}, and {unusual}."
+
+
+def _about_cycle(result: xr.Dataset) -> list[str]:
+    period = result.attrs["period"]
+    if period == 1:
+        return []
+    adjective = {"day": "daily ", "week": "weekly ", "year": "yearly "}.get(
+        result.attrs["period_name"], ""
+    )
+    return [f"A {adjective}cycle of {period:,} snapshots was taken out."]
+
+
+def _about_vertices(result: xr.Dataset, flags: pd.DataFrame) -> list[str]:
+    if "vertex_anomaly" not in result:
+        return []
+    if flags.empty:
+        return ["No vertex behaves unusually."]
+    when = labels.time_labels(result)
+    strongest = flags.drop_duplicates("vertex").head(_MOST_NAMED)
+    named = [f"{flag.vertex} at {when[flag.position]}" for flag in strongest.itertuples()]
+    vertices_behave = count(flags["vertex"].nunique(), "vertex behaves", "vertices behave")
+    most_of_all = ", most of all" if len(flags) > len(named) else ""
+    return [f"{vertices_behave} unusually at some time{most_of_all}: {'; '.join(named)}."]
 
 
 def _about_volume(result: xr.Dataset) -> list[str]:
@@ -93,6 +122,8 @@ def _about_volume(result: xr.Dataset) -> list[str]:
             for first, last in labels.stretches(empty)
         ]
         sentences.append(f"Empty, and so without structure ({empty.sum():,}): {listing(spans, 3)}.")
+    if result.attrs["partial_last_bin"]:
+        sentences.append("The last bin is only partly filled, so its volume was not judged.")
     return sentences
 
 
@@ -110,7 +141,7 @@ def _about_strongest(result: xr.Dataset, events: list[_Event]) -> list[str]:
         event = max(of_kind, key=lambda event: event.score)
         who = " and ".join(f"the {role} {names}" for role, names in event.leaders.items())
         sentences.append(
-            f"The strongest {kind} is at {event.when} ({_MEASURES[kind]} {event.score:.1f}, "
+            f"The strongest {kind} is at {event.when} ({_measures(event)}, "
             f"against a threshold of {threshold:.2g}), and is led by {who}."
         )
     if not result["change"].any():
@@ -119,15 +150,29 @@ def _about_strongest(result: xr.Dataset, events: list[_Event]) -> list[str]:
 
 
 def _methods(result: xr.Dataset) -> list[str]:
-    settings = schema.settings(result)
-    return [
-        embedding_sentence(result),
-        "Changes were sought in the features at equal volume, modelled as random walks seen "
-        f"through noise, and kept where the log Bayes factor exceeded {settings['penalty']:g}.",
+    settings, attrs = schema.settings(result), result.attrs
+    if attrs.get("found_in") == "loadings":
+        compared = [embedding_sentence(result), "Graphs were compared by their features."]
+    else:
+        order = f"in order of {attrs['time']}" if attrs["time"] else "in their stored order"
+        compared = [
+            f"Graphs were taken {order}, and compared at equal volume by "
+            f"{TRANSFORMS[attrs['weights']].description}.",
+            *_about_cycle(result),
+        ]
+    sentences = [
+        *compared,
+        "A change was kept where a jump explained the series better than a random walk seen "
+        f"through noise, by a log Bayes factor over {settings['penalty']:g}.",
         "Each snapshot was compared with its neighbours in its regime, and flagged beyond a "
         f"z-score of {float(result['anomaly_threshold']):.2f}. Volume was examined separately.",
-        *wording.chosen_graphs(settings),
     ]
+    if "vertex_anomaly" in result:
+        sentences.append(
+            "Each vertex's strength was compared with its median in the snapshots around, and "
+            f"flagged beyond a z-score of {float(result['vertex_anomaly_threshold']):.2f}."
+        )
+    return sentences + wording.chosen_graphs(settings)
 
 
 def _events(result: xr.Dataset) -> list[_Event]:
@@ -142,17 +187,38 @@ def _events(result: xr.Dataset) -> list[_Event]:
     if "top_target_vertex" in result.data_vars:
         roles = {"sources": "top_vertex", "targets": "top_target_vertex"}
     leaders = {role: labels.leading_vertices(result, name) for role, name in roles.items()}
+    intervals = _intervals(result)
     components = _shifted_components(result)
     edges = _top_edges(result)
     events = []
     for k, kind in enumerate(kinds):
         by_role = {role: names[k] for role, names in leaders.items()}
-        events.append(_Event(kind, when[k], scores[k], components[k], by_role, edges[k]))
+        event = _Event(kind, when[k], intervals[k], scores[k], components[k], by_role, edges[k])
+        events.append(event)
     return events
 
 
+def _intervals(result: xr.Dataset) -> list[str]:
+    """For each event, between which graphs it may have come; or "" if its date is sure."""
+    if "event_earliest" not in result:
+        return [""] * result.sizes["event"]
+    when = pd.Series(labels.time_labels(result), result.indexes["graph"])
+    bounds = (when.loc[result[name].values] for name in ("event_earliest", "event_latest"))
+    return [
+        "" if earliest == latest else f"{earliest} to {latest}"
+        for earliest, latest in zip(*bounds, strict=True)
+    ]
+
+
+def _measures(event: _Event) -> str:
+    interval = f"95% interval {event.interval}; " if event.interval else ""
+    return f"{interval}{_MEASURES[event.kind]} {event.score:.1f}"
+
+
 def _shifted_components(result: xr.Dataset) -> list[str]:
-    """For each event, the components that shift most, and by how much."""
+    """For each event, the components that shift most and by how much, if a fit was given."""
+    if "component_shift" not in result:
+        return [""] * result.sizes["event"]
     numbers = result["component"].values
     texts = []
     for shifts in result["component_shift"].values:
@@ -163,14 +229,14 @@ def _shifted_components(result: xr.Dataset) -> list[str]:
 
 def _top_edges(result: xr.Dataset) -> list[str]:
     """For each event, the pairs that differ most, and by how much."""
-    link = "→" if "top_target_vertex" in result.data_vars else "–"
+    link = "→" if result.attrs.get("directed") else "–"
     rows = labels.listed_vertices(result, "top_edge_row", _MOST_NAMED)
     cols = labels.listed_vertices(result, "top_edge_col", _MOST_NAMED)
     differences = result["top_edge_score"].values[:, :_MOST_NAMED]
     texts = []
     for event in range(len(rows)):
         edges = zip(rows[event], cols[event], differences[event], strict=True)
-        texts.append(", ".join(f"{row} {link} {col} ({by:+.3g})" for row, col, by in edges))
+        texts.append(", ".join(f"{row} {link} {col} ({_signed(by)})" for row, col, by in edges))
     return texts
 
 
@@ -184,22 +250,47 @@ def _strongest(events: list[_Event]) -> list[_Event]:
 def _table(events: list[_Event], heading: str) -> Table:
     rows = []
     for event in events:
-        name = f"{event.kind.title()} at {event.when} ({_MEASURES[event.kind]} {event.score:.1f})"
-        row = {"event": name, "components": event.components, **event.leaders}
-        rows.append(row | {"edges": event.edges})
+        row = {"event": f"{event.kind.title()} at {event.when} ({_measures(event)})"}
+        row |= event.leaders | {"edges": event.edges}
+        if event.components:
+            row["components"] = event.components
+        rows.append(row)
     caption = (
-        "In brackets is the difference from the regime before, or from a snapshot's neighbours."
+        "In brackets is the difference in mean weight from the regime before, or from a snapshot's "
+        "neighbours at its own volume."
     )
     return Table(pd.DataFrame(rows), heading, caption, wide=True, long_cells=True)
+
+
+def _table_of_vertices(result: xr.Dataset, flags: pd.DataFrame) -> Table:
+    shown = flags.head(_MOST_FLAGS)
+    columns = {
+        "vertex": shown["vertex"],
+        "when": labels.time_labels(result)[shown["position"]],
+        "score": shown["score"].map("{:.1f}".format),
+        "strength less expected": shown["shift"].map(_signed),
+    }
+    caption = (
+        f"{count(len(flags), 'score')} of {result['vertex_anomaly'].size:,} passed the threshold "
+        f"of {float(result['vertex_anomaly_threshold']):.1f}, which allows for their number."
+    )
+    table = pd.DataFrame(columns).reset_index(drop=True)
+    return Table(table, "Unusual vertices", caption, terminal_rows=_FLAGS_IN_TERMINAL)
+
+
+def _signed(value: float) -> str:
+    return f"{value:+,.0f}" if abs(value) >= 100 else f"{value:+.3g}"
 
 
 def _details(result: xr.Dataset, events: list[_Event]) -> Iterator[Picture | Table]:
     from jointembed.analyses.changes import figures  # matplotlib is slow to import
 
-    caption = (
-        "Volume is the sum of the fitted transform of the weights. Loadings are at equal "
-        "volume, each about its median and on its own scale: red is higher and blue lower."
-    )
+    caption = "Volume is the sum of the weights. A band shows the 95% interval of an uncertain date."
+    if "scaled_loadings" in result:
+        caption += (
+            " Loadings are at equal volume, each about its median and on its own scale: red is "
+            "higher and blue lower."
+        )
     yield Picture(figures.plot_timeline(result), "Timeline", caption)
     if len(events) > _MOST_EVENTS:
         yield _table(events, "With the weaker events")

@@ -1,189 +1,305 @@
-"""When a series of graphs changed, and which of its snapshots are unusual."""
+"""When a series of graphs changed, and which of its snapshots and vertices are unusual."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.changes import anomalies, neighbours
-from jointembed.analyses.changes.events import explain
-from jointembed.analyses.changes.jumps import find_changes
-from jointembed.analyses.changes.labels import leading_vertices, time_labels
-from jointembed.analyses.changes.series import Snapshots
+from jointembed.analyses.changes import anomalies, components, events
+from jointembed.analyses.changes.events import Event
+from jointembed.analyses.changes.jumps import REACH, SHORTEST, GraphSeries, NumberSeries
+from jointembed.analyses.changes.labels import leading_vertices
+from jointembed.analyses.changes.neighbours import Neighbours
+from jointembed.analyses.changes.search import Change, Evidence, find_changes
 from jointembed.analyses.changes.settings import ChangesSettings
-from jointembed.analyses.inference.analysis import (
-    analyse_fit,
-    graphs_if_at_hand,
-    read_input,
-    require_variables,
-)
-from jointembed.analyses.inference.refitting import Refitter
+from jointembed.analyses.changes.signs import SIGNS
+from jointembed.analyses.changes.vertices import vertex_scores
+from jointembed.analyses.inference.analysis import is_result, read_input, require_variables
+from jointembed.analyses.inference.fitted_graphs import fitted_graphs
 from jointembed.analyses.inference.sample import Sample
-from jointembed.analyses.request import Request, takes
-from jointembed.analyses.selection import narrowed
-from jointembed.errors import InputError, listing
-from jointembed.features.embedding import EmbeddingMap
+from jointembed.analyses.request import Request, source_of, takes
+from jointembed.analyses.selection import matching
+from jointembed.analyses.series import cycles
+from jointembed.analyses.series.order import timeline_of
+from jointembed.analyses.series.snapshots import Snapshots, snapshots_of
+from jointembed.errors import InputError, JointEmbedError
+from jointembed.features.weightings import names_for
+from jointembed.formats.events.continuing import ends_in_partial_bin
+from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
-from jointembed.graphs.timeline import order_warnings, time_order
-from jointembed.models.bernoulli import BernoulliModel
-from jointembed.models.joint import ONE_VERTEX_SHARE, JointModel
-from jointembed.store.results import ResultOrPath
+
+_FEWEST = 2 * SHORTEST  # enough for two regimes
+# Volumes that differ by this factor across a change could have made it by themselves.
+_VOLUME_STEP = 1.25
 
 
 @takes(ChangesSettings)
-def changes(fit: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr.Dataset:
-    """Find the changes and anomalies in a fit whose graphs are snapshots over time.
+def changes(fit: Any, *, graphs: Any = None, **options: Any) -> xr.Dataset:
+    """Find when a series of graphs changed, and its unusual snapshots and vertices.
 
     Structure, which is who is linked to whom, is reported apart from volume, which is how much.
+    A cycle, such as the week in a series of days, is found and taken out.
 
     Parameters
     ----------
-    fit : Dataset or path
-        A Joint Embedding. Its graphs are taken in order of the covariate `time`, or else as they
-        stand.
+    fit : Graphs, array, Dataset or path
+        The graphs, or a fit of them. They are taken in order of their dates, or else as they
+        stand. A fit changes no finding, and adds how its components shift at each.
     graphs : Graphs, array or path, optional
-        The graphs that were embedded, if they have moved or were never stored. Without them,
-        anomalies are sought only in the loadings.
+        With a fit: the graphs that were embedded, if they have moved or were never stored.
 
     Returns
     -------
     xarray.Dataset
-        It holds `change(graph)`, true at the first graph of each new regime, and
-        `anomaly_score(graph)` and `anomaly(graph)`. These are about structure; `volume_change` and
-        `volume_anomaly` are about volume. `top_vertex(event, vertex_rank)` names who was involved.
+        It holds `change(graph)`, true at the first graph of each new regime, `anomaly(graph)` and
+        `vertex_anomaly(graph, vertex)`, each with its score. `volume_change` and `volume_anomaly`
+        are about volume. Along `event` are the vertices and edges behind each change and anomaly.
 
     Examples
     --------
-    >>> int(je.changes(fit)["change"].sum())
+    >>> int(je.changes(graphs)["change"].sum())
     0
     """
     request = Request(ChangesSettings, options, fit, graphs)
-    if isinstance(fit, Graphs | np.ndarray | xr.DataArray | list):
-        raise InputError("`changes` takes a fit. Embed the graphs first, and give that result.")
-    fitted = read_input(fit, "embedding")
-    if "components" not in fitted:
+    settings = request.settings
+    fitted, collection = _inputs(fit, graphs)
+    covariates = collection.covariates if fitted is None else schema.labels(fitted, "graph")
+    if settings.where:
+        covariates = covariates[matching(covariates, settings.where)]
+    stored_positions = collection.ids.get_indexer(covariates.index)
+    timeline = timeline_of(covariates, settings.time, settings.ignore)
+    steps = timeline.steps(stored_positions)
+    positions = stored_positions[timeline.order]
+
+    with request.runner_over(collection) as runner:
+        ordered = collection.on(runner)
+        if fitted is not None:
+            ordered = ordered.in_vertex_order(fitted.indexes["vertex"])
+        if not np.array_equal(positions, np.arange(len(collection))):
+            ordered = ordered.take(positions)
+        snapshots = _enough(snapshots_of(ordered, names_for(ordered, [settings.weights])[0]))
+        period = cycles.period_of(settings.period, snapshots, steps, timeline.step_in_days)
+        analysis = _Analysis(ordered, snapshots, steps, period, settings.penalty)
+        is_partial = (positions == len(collection) - 1) & ends_in_partial_bin(collection)
+        variables = analysis.structure_variables() | analysis.volume_variables(is_partial)
+        variables |= events.describe(ordered, analysis.events, settings.top)
+
+    if fitted is not None and "components" in fitted:
+        variables |= components.describe(fitted.sel(graph=timeline.covariates.index), analysis.events)
+    vertices = ordered.vertices if fitted is None else schema.labels(fitted, "vertex")
+    result = _labelled(analysis, variables, timeline.covariates, vertices)
+    result.attrs = {
+        "time": timeline.name,
+        "period": period,
+        "period_name": cycles.period_name(period, timeline.step_in_days),
+        "weights": snapshots.weights,
+        "partial_last_bin": bool(is_partial.any()),
+        "warnings": "[]",
+    }
+    if fitted is not None:
+        result.attrs["embedding_settings"] = fitted.attrs.get(
+            "embedding_settings", fitted.attrs["settings"]
+        )
+        result.attrs |= {"profile": fitted.attrs.get("profile", ""), "refitted": False}
+    return request.finish("changes", result, source_of(collection))
+
+
+def _inputs(given: Any, graphs: Any) -> tuple[xr.Dataset | None, Graphs]:
+    """The fit, if one was given, and the collection."""
+    if not is_result(given):
+        if graphs is not None and str(graphs) != str(given):  # a job gives its collection twice
+            raise InputError("--graphs is for a fit. With a collection, leave it out.")
+        collection = as_graphs(given)
+        if not collection.ids.is_unique:
+            raise InputError("Some of these graphs have the same id. Give each graph once.")
+        return None, collection
+    fit = read_input(given, "embedding")
+    if "components" in fit:
+        require_variables(fit, "loadings", "energy", "total_weight")
+    try:
+        return fit, fitted_graphs(Sample(fit, schema.labels(fit, "graph")), graphs)
+    except JointEmbedError as error:
         raise InputError(
-            "A baseline has no loadings to follow. Embed with --method joint or greedy."
+            f"{error} Changes are found in the graphs themselves, which can also be given in "
+            "place of the fit."
+        ) from None
+
+
+def _enough(snapshots: Snapshots | None) -> Snapshots:
+    if snapshots is None or len(snapshots.used) < _FEWEST:
+        raise InputError(
+            f"A series needs at least {_FEWEST} graphs with edges, and this has "
+            f"{len(snapshots.used) if snapshots else 0}. Add graphs, or import the events with a "
+            "shorter --every."
         )
-    require_variables(fitted, "loadings", "features", "residual", "energy", "total_weight")
-    fitted = narrowed(fitted, request.settings.where)
-    sample = Sample(fitted, schema.labels(fitted, "graph"))
-    loss = "anomalies are sought only in the loadings, and those outside the components are missed"
-    collection = graphs_if_at_hand(sample, graphs, loss)
-    work = partial(_changes, request.settings)
-    return analyse_fit(request, "changes", work, sample, collection, refits=True)
+    return snapshots
 
 
-def _changes(settings: ChangesSettings, sample: Sample, refitter: Refitter) -> xr.Dataset:
-    """Find the changes, then the anomalies within each regime, and what is behind both.
+@dataclass(frozen=True, eq=False)
+class _Analysis:
+    """First the changes, then the anomalies within each regime. The graphs are in order of time."""
 
-    Volume is searched apart from structure. The result has its graphs in order of time.
-    """
-    order = time_order(sample.covariates)
-    sample.warnings.extend(order_warnings(sample.covariates))
-    fit, covariates = sample.fit.isel(graph=order), sample.covariates.iloc[order]
-    embedding_map = EmbeddingMap.from_dataset(fit)
-    model, weight_map = embedding_map.model, embedding_map.weights
-    assert isinstance(model, JointModel)
-    series = Snapshots.of(fit, model)
-    used = series.used
+    graphs: Graphs
+    snapshots: Snapshots
+    steps: np.ndarray  # (graph,): its time
+    period: int
+    penalty: float
 
-    evidence = find_changes(series.features, series.noise, series.times[used], settings.penalty)
-    starts = list(evidence)
-    near = neighbours.neighbour_mask(np.searchsorted(starts, np.arange(len(used)), "right"))
+    @cached_property
+    def changes(self) -> list[Change]:
+        found = find_changes(self._evidence(self.snapshots), self.penalty)
+        places = [change.place for change in found]
+        doubtful = [place for place in places if self._volume_steps_at(place, places)]
+        if not doubtful or self.snapshots.weights == "raw":
+            return found
+        # With more events, the roots of rare pairs' counts grow faster than those of busy pairs.
+        # Plain shares do not bend so, and a change that is more than volume shows in them too.
+        of_plain_shares = self._evidence(_enough(snapshots_of(self.graphs, "raw")))
+        unconfirmed = [place for place in doubtful if of_plain_shares(place, places) <= 0]
+        return [change for change in found if change.place not in unconfirmed]
 
-    graphs, observed = refitter.collection, None
-    if graphs is not None:
-        graphs = graphs.take(graphs.ids.get_indexer(covariates.index[used]))
-        observed = neighbours.bands(graphs, weight_map, series.used_volumes)
-    signs = anomalies.structure_scores(series, near, observed)
-    sign_scores = np.column_stack(list(signs.values()))  # (snapshot, sign)
-    threshold = anomalies.threshold(len(used), len(signs))
-    flagged = np.flatnonzero(sign_scores.max(axis=1) > threshold)
+    def _evidence(self, snapshots: Snapshots) -> Evidence:
+        steps = self.steps[snapshots.used]
+        views = [cycles.without_cycle(view, steps, self.period) for view in snapshots.views]
+        return Evidence([GraphSeries.of(view, steps) for view in views])
 
-    events = explain(series, model, graphs, weight_map, starts, flagged, near, settings.top)
-    result = events.assign(_structure_variables(series, evidence, sign_scores, flagged))
-    result = result.assign(_volume_variables(series, settings.penalty))
-    result["anomaly_threshold"] = threshold
-    if (result["change"] & result["volume_change"]).any() and _bends_with_volume(embedding_map):
-        sample.warnings.append(
-            "Structure and volume change together. Contrasts in logits, or in transformed weights, "
-            "can follow from volume alone: check with raw weights and --loss squared or poisson."
+    def _volume_steps_at(self, place: int, places: list[int]) -> bool:
+        regimes = np.searchsorted(places, np.arange(len(self.snapshots.used)), "right")
+        is_near = np.abs(np.arange(len(regimes)) - place) < REACH
+        before, after = (
+            np.log(self.snapshots.sizes[is_near & (regimes == regimes[side])]).mean()
+            for side in (place - 1, place)
         )
-    _warn_of_hubs(sample, events, model, time_labels(fit))
+        return abs(after - before) > np.log(_VOLUME_STEP)
 
-    positions = events["event_position"].values
-    result["event_graph"] = "event", covariates.index.to_numpy()[positions]
-    labels = {"component": fit["component"].values, "sign": np.array(list(signs), object)}
-    result = schema.with_labels(result.assign_coords(labels), "vertex", model.vertices)
-    result["vertices"] = "graph", np.full(len(covariates), "", object)
-    result["vertices"].values[positions] = leading_vertices(result)
-    return schema.with_labels(result.drop_vars("event_position"), "graph", covariates)
+    @cached_property
+    def regimes(self) -> np.ndarray:
+        """(snapshot,): numbered from 0."""
+        places = [change.place for change in self.changes]
+        return np.searchsorted(places, np.arange(len(self.snapshots.used)), "right")
 
+    @cached_property
+    def _comparison(self) -> tuple[np.ndarray, Neighbours]:
+        phases = self.steps[self.snapshots.used] % self.period
+        return anomalies.structure_scores(self.snapshots, self.regimes, phases)
 
-def _structure_variables(
-    series: Snapshots, evidence: dict[int, float], sign_scores: np.ndarray, flagged: np.ndarray
-) -> dict[str, Any]:
-    """The findings about snapshots, with a row for every graph, empty or not."""
-    n_graphs, used = len(series.volumes), series.used
-    starts = used[list(evidence)]
+    @property
+    def _threshold(self) -> float:
+        n_snapshots = len(self.snapshots.used)
+        return anomalies.threshold(n_snapshots, n_snapshots * len(SIGNS))
 
-    def by_graph(positions: np.ndarray, values: Any, elsewhere: Any) -> np.ndarray:
-        whole = np.full((n_graphs, *np.shape(values)[1:]), elsewhere)
-        whole[positions] = values
+    @cached_property
+    def events(self) -> list[Event]:
+        """In order of time."""
+        used = self.snapshots.used
+        in_regime = np.split(used, [change.place for change in self.changes])
+        found = [Event("change", *in_regime[k : k + 2]) for k in range(len(self.changes))]
+        scores, neighbours = self._comparison
+        for place in np.flatnonzero(scores.max(axis=1) > self._threshold):
+            around = neighbours.positions[place][neighbours.mask[place]]
+            found.append(Event("anomaly", used[around], used[[place]]))
+        return sorted(found, key=lambda event: event.position)
+
+    def by_graph(self, values: np.ndarray, if_empty: Any) -> np.ndarray:
+        """From a row for each snapshot, one for each graph."""
+        whole = np.full((len(self.graphs), *values.shape[1:]), if_empty, values.dtype)
+        whole[self.snapshots.used] = values
         return whole
 
-    return {
-        "change": ("graph", by_graph(starts, True, False)),
-        "change_score": ("graph", by_graph(starts, list(evidence.values()), np.nan)),
-        "regime": ("graph", np.searchsorted(starts, np.arange(n_graphs), "right") + 1),
-        "anomaly": ("graph", by_graph(used[flagged], True, False)),
-        "anomaly_score": ("graph", by_graph(used, sign_scores.max(axis=1), 0.0)),
-        "empty": ("graph", by_graph(used, False, True)),
-        "sign_score": (("graph", "sign"), by_graph(used, sign_scores, 0.0)),
-        "scaled_loadings": (("graph", "component"), by_graph(used, series.loadings, np.nan)),
-    }
+    def structure_variables(self) -> dict[str, Any]:
+        n_graphs, used = len(self.graphs), self.snapshots.used
+        starts = used[[change.place for change in self.changes]]
+        change_scores = np.full(n_graphs, np.nan)
+        change_scores[starts] = [change.score for change in self.changes]
+        sign_scores = self.by_graph(self._comparison[0], 0.0)
+        return {
+            "change": ("graph", np.isin(np.arange(n_graphs), starts)),
+            "change_score": ("graph", change_scores),
+            "regime": ("graph", np.searchsorted(starts, np.arange(n_graphs), "right") + 1),
+            "anomaly": ("graph", sign_scores.max(axis=1) > self._threshold),
+            "anomaly_score": ("graph", sign_scores.max(axis=1)),
+            "anomaly_threshold": self._threshold,
+            "sign_score": (("graph", "sign"), sign_scores),
+            "empty": ("graph", ~np.isin(np.arange(n_graphs), used)),
+        }
+
+    def volume_variables(self, is_partial: np.ndarray) -> dict[str, Any]:
+        """A bin that `is_partial`, and a graph with no observed pair, have no volume to judge."""
+        judged = np.flatnonzero(~is_partial & (self.snapshots.coverage > 0))
+        steps = self.steps[judged]
+        logs = cycles.without_cycle(self.snapshots.log_volumes[judged, None], steps, self.period)
+        found = find_changes(Evidence([NumberSeries(logs[:, 0], steps)]), self.penalty)
+        starts = judged[[change.place for change in found]]
+        scores = np.zeros(len(self.graphs))
+        scores[judged] = anomalies.volume_scores(logs[:, 0], steps % self.period)
+        threshold = anomalies.threshold(len(judged), 2 * len(judged))  # too much, and too little
+        return {
+            "volume": ("graph", self.snapshots.volumes),
+            "volume_change": ("graph", np.isin(np.arange(len(scores)), starts)),
+            "volume_score": ("graph", scores),
+            "volume_anomaly": ("graph", np.abs(scores) > threshold),
+        }
+
+    def vertex_variables(self, kept: np.ndarray) -> dict[str, Any]:
+        """For the vertices at the `kept` positions, which include all that have strengths."""
+        steps = self.steps[self.snapshots.used]
+        scores, shifts, threshold = vertex_scores(self.snapshots, self.regimes, steps, self.period)
+        cells = np.ix_(self.snapshots.used, np.searchsorted(kept, self.snapshots.vertices))
+
+        def whole(values: np.ndarray) -> np.ndarray:
+            table = np.zeros((len(self.graphs), len(kept)), np.float32)
+            table[cells] = np.nan_to_num(values)
+            return table
+
+        scores = whole(scores)
+        return {
+            "vertex_anomaly_score": (("graph", "vertex"), scores),
+            "vertex_anomaly": (("graph", "vertex"), scores > threshold),
+            "vertex_anomaly_threshold": threshold,
+            "vertex_shift": (("graph", "vertex"), whole(shifts)),
+        }
+
+    def event_variables(self, ids: np.ndarray) -> dict[str, Any]:
+        """An event's graph, and for a change the bounds of its date, by the graphs' `ids`."""
+        used = self.snapshots.used
+        bounds = {
+            # A change that follows empty graphs may have come at any time among them.
+            used[change.place]: (used[change.earliest - 1] + 1, used[change.latest])
+            for change in self.changes
+        }
+        intervals = [
+            bounds[event.position] if event.kind == "change" else (event.position, event.position)
+            for event in self.events
+        ]
+        earliest, latest = np.reshape(intervals, (-1, 2)).astype(int).T
+        return {
+            "event_kind": ("event", np.array([event.kind for event in self.events], object)),
+            "event_graph": ("event", ids[[event.position for event in self.events]]),
+            "event_earliest": ("event", ids[earliest]),
+            "event_latest": ("event", ids[latest]),
+        }
 
 
-def _volume_variables(series: Snapshots, penalty: float) -> dict[str, Any]:
-    n_graphs = len(series.volumes)
-    logs = anomalies.log_volumes(series.volumes)
-    starts = list(find_changes(logs, np.ones(n_graphs), series.times, penalty))
-    scores = anomalies.volume_scores(series.volumes)
-    threshold = anomalies.threshold(n_graphs, n_signs=2)  # too much, and too little
-    return {
-        "volume": ("graph", series.volumes),
-        "volume_change": ("graph", np.isin(np.arange(n_graphs), starts)),
-        "volume_score": ("graph", scores),
-        "volume_anomaly": ("graph", np.abs(scores) > threshold),
-    }
+def _labelled(
+    analysis: _Analysis, variables: dict[str, Any], covariates: pd.DataFrame, vertices: pd.DataFrame
+) -> xr.Dataset:
+    """The result. Of very many vertices it has the busiest, and those that an event names."""
+    kept = analysis.snapshots.vertices
+    for name in ("top_vertex", "top_target_vertex", "top_edge_row", "top_edge_col"):
+        if name in variables:
+            kept = np.union1d(kept, vertices.index.get_indexer(variables[name][1].ravel()))
+    variables = variables | analysis.vertex_variables(kept)
+    result = xr.Dataset(variables | analysis.event_variables(covariates.index.to_numpy()))
 
-
-def _bends_with_volume(embedding_map: EmbeddingMap) -> bool:
-    """Whether more of the same events would do more to the loadings than scale them."""
-    return not embedding_map.weights.linear or isinstance(embedding_map.model, BernoulliModel)
-
-
-def _warn_of_hubs(
-    sample: Sample, events: xr.Dataset, model: JointModel, moment_of_graph: np.ndarray
-) -> None:
-    """Of changes that lie mostly in components on a single vertex, and so are that vertex's."""
-    shares = (model.sides**2).max(axis=0)  # (vertex, component)
-    on_one_vertex = shares.max(axis=0) > ONE_VERTEX_SHARE
-    hub_of_component = model.vertices.index[shares.argmax(axis=0)]
-    is_change = events["event_kind"].values == "change"
-    positions = events["event_position"].values[is_change]
-    shifts = events["component_shift"].values[is_change]
-    named = []
-    for position, shift in zip(positions, shifts, strict=True):
-        at_hubs = np.where(on_one_vertex, shift**2, 0)
-        if at_hubs.sum() > (shift**2).sum() / 2:
-            hub = hub_of_component[at_hubs.argmax()]
-            named.append(f"{moment_of_graph[position]} (vertex {hub})")
-    if named:
-        sample.warnings.append(
-            "Some changes lie in components that sit on a single vertex, and may say little of the "
-            f"others: {listing(named)}. {model.hub_advice}"
-        )
+    numbered = ("event", "vertex_rank", "edge_rank")
+    result = result.assign_coords({dim: np.arange(result.sizes[dim]) + 1 for dim in numbered})
+    result = result.assign_coords(sign=np.array(SIGNS, object))
+    result = schema.with_labels(result, "vertex", vertices.iloc[kept])
+    result["vertices"] = "graph", np.full(len(covariates), "", object)
+    positions = [event.position for event in analysis.events]
+    result["vertices"].values[positions] = leading_vertices(result)
+    return schema.with_labels(result, "graph", covariates)

@@ -1,17 +1,20 @@
 """Options of `changes`."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from pydantic import Field
 
 from jointembed.analyses.inference.settings import Top
-from jointembed.errors import InputError
-from jointembed.features.settings import JOINT_METHODS
+from jointembed.analyses.series.settings import Ignore, Period, Time
+from jointembed.features.weights import AUTO, WeightsOrAuto
 from jointembed.settings import Settings, Where
 
 
 class ChangesSettings(Settings):
+    period: Period = "auto"
+    time: Time = None
+    ignore: Ignore = ()
+    weights: WeightsOrAuto = Field(
+        AUTO, description="Transform of the weights: auto is share, or raw if some are negative."
+    )
     penalty: float = Field(
         1.0,
         ge=0,
@@ -20,9 +23,3 @@ class ChangesSettings(Settings):
     )
     top: Top = 10
     where: Where = ()
-
-    def check_job(self, stages: Mapping[str, Any]) -> None:
-        if "embed" in stages and stages["embed"].method not in JOINT_METHODS:
-            raise InputError(
-                "[changes] needs components: in [embed], use the method joint or greedy."
-            )

@@ -1,8 +1,9 @@
 """A row for each graph in order of time, and one for each change or anomaly along `event`."""
 
-from jointembed.declarations import Variable
+from jointembed.declarations import Attribute, Variable
 
-_DIRECTED = "if directed"
+_DIRECTED = "if directed or bipartite"
+_WITH_FIT = "if a fit was given"
 
 DECLARATIONS = (
     Variable("regime", "graph", "Number of the graph's regime, from 1", csv=True),
@@ -22,8 +23,8 @@ DECLARATIONS = (
     Variable(
         "volume",
         "graph",
-        "Sum of the transformed weights",
-        note="If some are negative, it is their length.",
+        "Sum of the weights",
+        note="Negative weights count without their sign.",
         csv=True,
     ),
     Variable("volume_change", "graph", "Whether the level of the volume changes here", csv=True),
@@ -34,18 +35,37 @@ DECLARATIONS = (
     Variable(
         "empty",
         "graph",
-        "Whether the graph has no edges, or too few observed pairs",
+        "Whether the graph has no edges",
         note="Such a graph counts for volume only, and its anomaly score is 0.",
     ),
     Variable("sign_score", "graph, sign", "z-score of one sign of unusual structure"),
     Variable("anomaly_threshold", "", "Anomaly score beyond which a graph is flagged"),
-    Variable("scaled_loadings", "graph, component", "Loading at the median volume"),
+    Variable(
+        "vertex_anomaly_score",
+        "graph, vertex",
+        "How unusual the vertex's strength is",
+        note="It is a z-score without its sign, and 0 where the vertex is absent.",
+    ),
+    Variable("vertex_anomaly", "graph, vertex", "Whether that score exceeds its threshold"),
+    Variable("vertex_anomaly_threshold", "", "Score beyond which a vertex is flagged"),
+    Variable("vertex_shift", "graph, vertex", "Strength less what was expected"),
+    Variable(
+        "scaled_loadings", "graph, component", "Loading at the median volume", when=_WITH_FIT
+    ),
     Variable("event_kind", "event", "Whether the event is a change or an anomaly"),
     Variable("event_graph", "event", "Id of the event's graph"),
+    Variable(
+        "event_earliest",
+        "event",
+        "Id of the first graph at which the change may have come",
+        note="With `event_latest` it bounds the date's 95% interval.",
+    ),
+    Variable("event_latest", "event", "Id of the last such graph"),
     Variable(
         "component_shift",
         "event, component",
         "Shift of the scaled loading",
+        when=_WITH_FIT,
         note="It is from the regime before, or from the snapshot's neighbours.",
     ),
     Variable(
@@ -58,8 +78,8 @@ DECLARATIONS = (
         "top_vertex_score",
         "event, vertex_rank",
         "Score of that vertex",
-        note="For a change it is the length of the vertex's row in the fitted difference, and for "
-        "an anomaly the strength that it gained or lost.",
+        note="For a change it is the weight that moved at equal volume, Σ (√after − √before)² "
+        "over the vertex's pairs. For an anomaly it is the strength that it gained or lost.",
     ),
     Variable("top_target_vertex", "event, vertex_rank", "Target behind the event", when=_DIRECTED),
     Variable(
@@ -72,5 +92,14 @@ DECLARATIONS = (
         note="For an anomaly, pairs rank higher if others at their ends differ too.",
     ),
     Variable("top_edge_col", "event, edge_rank", "Target of that pair"),
-    Variable("top_edge_score", "event, edge_rank", "Difference at that pair"),
+    Variable("top_edge_score", "event, edge_rank", "Observed difference at that pair"),
+    Variable(
+        "top_edge_before",
+        "event, edge_rank",
+        "Weight from which it differs",
+        note="That is its mean in the regime before, or in the neighbours at equal volume.",
+    ),
+    Attribute("time", "The coordinate by which the graphs are ordered, or empty"),
+    Attribute("period", "The snapshots in the cycle that was taken out, or 1 for none"),
+    Attribute("weights", "The transform under which the graphs were compared"),
 )

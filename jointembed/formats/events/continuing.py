@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from jointembed.errors import InputError, warn
 from jointembed.formats.bins import bins_of
 from jointembed.formats.events.log import MOST_BINS, Log, record, too_many
+from jointembed.formats.events.times import on_clock
 from jointembed.graphs import Graphs
 
+FILLED = 0.8  # a last bin whose events end before this share of it is only partly filled
 _AGAIN = "import all the files again with --overwrite"
 
 
@@ -49,6 +53,19 @@ def recorded(log: Log, old: Graphs | None) -> dict[str, Any]:
         "weighted": log.weighted,
         "marks": [mark for mark in marks if mark[0] == log.last.bin],
     }
+
+
+def ends_in_partial_bin(graphs: Graphs) -> bool:
+    """Whether these are the bins of a log that stops well before the end of the last."""
+    kept = record(graphs)
+    if not kept or "time" not in graphs.covariates:
+        return False
+    bins = bins_of(graphs)
+    number, moment, _ = max(kept["marks"])
+    if number != bins.number_at(graphs.covariates["time"].iloc[-1]):
+        return False
+    elapsed = bins.elapsed(on_clock(np.array([moment]), kept["zone"])[0] if kept["zoned"] else moment)
+    return 0 < elapsed < FILLED
 
 
 def _check_alike(log: Log, old: Graphs) -> None:

@@ -1,0 +1,1 @@
+"""What `changes` and forecasts share: the order of a series, its snapshots in brief, its cycle."""
