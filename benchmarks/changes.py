@@ -303,7 +303,10 @@ def real_series(setup):
         "other days": ~is_holiday & ~is_weekend,
     }.items():
         for kind in ("anomaly", "volume_anomaly"):
-            yield {"figure": f"bikes: {kind}, {name}", "value": _dates(result.isel(graph=mask), kind)}
+            yield {
+                "figure": f"bikes: {kind}, {name}",
+                "value": _dates(result.isel(graph=mask), kind),
+            }
     yield {"figure": "bikes: changes", "value": _dates(result, "change")}
 
     for every in ("1h", "20min"):

@@ -1,4 +1,4 @@
-"""A collection as a series of snapshots, in the order of its covariate `time`."""
+"""The covariate `time`, which an import of events gives its snapshots."""
 
 import numpy as np
 import pandas as pd
@@ -14,21 +14,3 @@ def times_of(covariates: pd.DataFrame) -> np.ndarray | None:
         elapsed = elapsed.dt.total_seconds()
     numbers = elapsed.to_numpy(float)
     return numbers if np.isfinite(numbers).all() else None
-
-
-def time_order(covariates: pd.DataFrame) -> np.ndarray:
-    """The graphs' positions by `time`, or else as they stand."""
-    times = times_of(covariates)
-    return np.arange(len(covariates)) if times is None else np.argsort(times)
-
-
-def order_warnings(covariates: pd.DataFrame) -> list[str]:
-    """What a user should know of the `time_order`."""
-    if "time" in covariates and times_of(covariates) is None:
-        return [
-            "The covariate 'time' does not give each graph a date or number of its own, so the "
-            "graphs are taken as they stand. If that is not their order in time, correct it."
-        ]
-    if (np.diff(time_order(covariates)) < 0).any():
-        return ["The graphs were not in order of 'time', and have been sorted by it."]
-    return []

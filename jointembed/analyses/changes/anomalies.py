@@ -30,12 +30,12 @@ _CYCLES_TO_TRUST = 8
 _SUSPECT = 2
 
 
-def threshold(n_snapshots: int, n_scores: float) -> float:
+def threshold(n_snapshots: int, n_scores: float, prior_df: float = _PRIOR_DF) -> float:
     """Bonferroni's bound over `n_scores` one-sided z-scores.
 
     It is a quantile of Student's t, since their spread is itself estimated from the snapshots.
     """
-    return float(stats.t.isf(LEVEL / n_scores, _MAD_EFFICIENCY * n_snapshots + _PRIOR_DF))
+    return float(stats.t.isf(LEVEL / n_scores, _MAD_EFFICIENCY * n_snapshots + prior_df))
 
 
 def structure_scores(
@@ -89,4 +89,6 @@ def _z_scores(values: np.ndarray, least_spreads: np.ndarray, phases: np.ndarray)
     excess = pd.Series(departures**2 / stats.chi2.median(1) - least_spreads**2)
     overall = max(excess.median(), 0)
     of_phase = trust * excess.groupby(phases).transform("median").to_numpy() + (1 - trust) * overall
-    return departures / np.sqrt(least_spreads**2 + np.maximum(of_phase, overall))
+    # The threshold counts on knowing part of the spread, and this part is not known.
+    beyond_sampling = np.maximum(of_phase, overall) * (1 + _PRIOR_DF / len(values))
+    return departures / np.sqrt(least_spreads**2 + beyond_sampling)

@@ -94,7 +94,9 @@ def _uncertain_stretches(result: xr.Dataset) -> np.ndarray:
 
 
 def _shade(ax: Axes, bin_edges: np.ndarray, stretches: np.ndarray, color: str) -> None:
-    spans = [(bin_edges[first], bin_edges[last + 1] - bin_edges[first]) for first, last in stretches]
+    spans = [
+        (bin_edges[first], bin_edges[last + 1] - bin_edges[first]) for first, last in stretches
+    ]
     ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), color=color, zorder=0)
 
 

@@ -47,6 +47,7 @@ _NOISE_NEIGHBOURS = 4
 _MEMORY = 3
 # Each side of a place must hold as much information as so many usual snapshots.
 _LEAST_INFORMATION = 1.5
+_NORMAL_QUARTILE = norm.ppf(0.75)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +77,11 @@ class GraphSeries:
     distances: np.ndarray  # (snapshot, lag): to each later one, less the noise of both
     noise: np.ndarray  # (snapshot,): the squared length of its own noise
     steps: np.ndarray  # (snapshot,): its time
+    period: int  # of the cycle that has been taken out of the view, or 1
     rounding: float  # a squared distance that is as good as 0
 
     @classmethod
-    def of(cls, view: np.ndarray, steps: np.ndarray) -> Self:
+    def of(cls, view: np.ndarray, steps: np.ndarray, period: int) -> Self:
         rounding = _ROUNDING**2 * float(np.median(np.vecdot(view, view))) + 1e-300
         distances = _lagged_distances(view, 2 * REACH)
         noise, nearest = _noise(distances + rounding)
@@ -87,7 +89,7 @@ class GraphSeries:
         distances -= noise[:, None] + noise[later.clip(max=len(view) - 1)]
         distances[:, 0] = 0
         # The noise is itself an estimate, and may by chance be near 0.
-        return cls(distances, np.maximum(noise, nearest / 4), steps, rounding)
+        return cls(distances, np.maximum(noise, nearest / 4), steps, period, rounding)
 
     def evidence(self, place: int, changes: Sequence[int]) -> float:
         """For a jump at the `place`, given the other `changes` within reach."""
@@ -114,6 +116,10 @@ class GraphSeries:
 
         # How much further each snapshot is from those before than from those after.
         along_line = distances @ (before / before.sum() - after / after.sum())
+        n_fitted = 0
+        if self.period > 1:
+            phases = self.steps[near] % self.period
+            along_line, n_fitted = _without_own_cycles(along_line, regimes, phases, weights)
         return _log_bayes_factor(
             along_line,
             noise,
@@ -121,8 +127,29 @@ class GraphSeries:
             place - near.start,
             np.array(changes, int) - near.start,
             least_spread=self.rounding + _ROUNDING * np.ptp(along_line),
-            is_fitted=True,
+            on_fitted_line=True,
+            n_fitted=n_fitted,
         )
+
+
+def _without_own_cycles(
+    values: np.ndarray, regimes: np.ndarray, phases: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """A change may touch weekdays and spare weekends, which leaves each regime a cycle of its own.
+
+    Gives the values without those, and the number of means that this took.
+    """
+    levelled, n_fitted = values.copy(), 0
+    for regime in np.unique(regimes):
+        members = np.flatnonzero(regimes == regime)
+        _, of_member, counts = np.unique(phases[members], return_inverse=True, return_counts=True)
+        if np.median(counts) < 2:  # too short to tell, and so not to be compared with the others
+            return values, 0
+        means = np.bincount(of_member, values[members]) / counts
+        level = np.average(values[members], weights=weights[members])
+        levelled[members] -= means[of_member] - level
+        n_fitted += len(counts) - 1
+    return levelled, n_fitted
 
 
 def _within_reach(place: int, length: int) -> slice:
@@ -187,9 +214,6 @@ def step_spread(values: np.ndarray, noise: np.ndarray) -> float:
     return float(np.median(moving if len(moving) >= 2 * SHORTEST else steps) / _NORMAL_QUARTILE)
 
 
-_NORMAL_QUARTILE = norm.ppf(0.75)
-
-
 def _log_bayes_factor(
     values: np.ndarray,
     noise: np.ndarray,
@@ -197,7 +221,8 @@ def _log_bayes_factor(
     place: int,
     changes: np.ndarray,
     least_spread: float,
-    is_fitted: bool = False,
+    on_fitted_line: bool = False,
+    n_fitted: int = 0,
 ) -> float:
     """For a jump just before the `place`, in `values` that may also jump at the `changes`.
 
@@ -207,14 +232,14 @@ def _log_bayes_factor(
 
         adds log(1 + V p) to log det C,    and takes b² / (p + 1 / V) from dᵀC⁻¹d.
 
-    Values that are `is_fitted` lie along a line which was fitted to the jump. So the jump must be
-    upward. And by chance it has twice the variance that the other steps suggest, since the noise
-    between two snapshots moves them both.
+    If the values lie `on_fitted_line`, the jump must be upward. And by chance it then has twice the
+    variance that the other steps suggest, since the noise between two snapshots moves them both.
+    `n_fitted` counts any means that have been taken from the values.
     """
     medians = running_median(values)
     margins = _SPIKE * (step_spread(values, noise) + least_spread) * np.sqrt(noise.clip(min=1))
     steps = np.diff(values.clip(medians - margins, medians + margins))
-    n_steps = len(steps) - len(changes)
+    n_steps = len(steps) - len(changes) - n_fitted
 
     # A row for each drift and evenness. They are solved together, as blocks of one matrix.
     white = (1 - _DRIFTS) / 2 * (_EVENNESS + (1 - _EVENNESS) * noise)
@@ -230,13 +255,13 @@ def _log_bayes_factor(
     squares = solved[:, :, 0] @ steps + n_steps * least_spread**2
     b, p = solved[:, place - 1].T
 
-    if is_fitted:
+    if on_fitted_line:
         b = b / np.sqrt(2)
         squares -= b**2 / p
     squares_with_jump = squares - b**2 / (p + 1 / _JUMP_VARIANCE)
     steady = -(log_det + n_steps * np.log(squares)) / 2
     jumping = -(log_det + np.log1p(_JUMP_VARIANCE * p) + n_steps * np.log(squares_with_jump)) / 2
-    if is_fitted:
+    if on_fitted_line:
         z = b / np.sqrt((p + 1 / _JUMP_VARIANCE) * squares_with_jump / n_steps)
         jumping += np.log(2) + log_ndtr(z)
     return float(np.logaddexp.reduce(jumping) - np.logaddexp.reduce(steady))

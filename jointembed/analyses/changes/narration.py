@@ -285,7 +285,9 @@ def _signed(value: float) -> str:
 def _details(result: xr.Dataset, events: list[_Event]) -> Iterator[Picture | Table]:
     from jointembed.analyses.changes import figures  # matplotlib is slow to import
 
-    caption = "Volume is the sum of the weights. A band shows the 95% interval of an uncertain date."
+    caption = (
+        "Volume is the sum of the weights. A band shows the 95% interval of an uncertain date."
+    )
     if "scaled_loadings" in result:
         caption += (
             " Loadings are at equal volume, each about its median and on its own scale: red is "

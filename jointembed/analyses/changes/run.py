@@ -89,7 +89,9 @@ def changes(fit: Any, *, graphs: Any = None, **options: Any) -> xr.Dataset:
         variables |= events.describe(ordered, analysis.events, settings.top)
 
     if fitted is not None and "components" in fitted:
-        variables |= components.describe(fitted.sel(graph=timeline.covariates.index), analysis.events)
+        variables |= components.describe(
+            fitted.sel(graph=timeline.covariates.index), analysis.events
+        )
     vertices = ordered.vertices if fitted is None else schema.labels(fitted, "vertex")
     result = _labelled(analysis, variables, timeline.covariates, vertices)
     result.attrs = {
@@ -165,7 +167,7 @@ class _Analysis:
     def _evidence(self, snapshots: Snapshots) -> Evidence:
         steps = self.steps[snapshots.used]
         views = [cycles.without_cycle(view, steps, self.period) for view in snapshots.views]
-        return Evidence([GraphSeries.of(view, steps) for view in views])
+        return Evidence([GraphSeries.of(view, steps, self.period) for view in views])
 
     def _volume_steps_at(self, place: int, places: list[int]) -> bool:
         regimes = np.searchsorted(places, np.arange(len(self.snapshots.used)), "right")
@@ -236,7 +238,8 @@ class _Analysis:
         starts = judged[[change.place for change in found]]
         scores = np.zeros(len(self.graphs))
         scores[judged] = anomalies.volume_scores(logs[:, 0], steps % self.period)
-        threshold = anomalies.threshold(len(judged), 2 * len(judged))  # too much, and too little
+        # A volume may be too high or too low, and nothing is known of its spread.
+        threshold = anomalies.threshold(len(judged), 2 * len(judged), prior_df=0)
         return {
             "volume": ("graph", self.snapshots.volumes),
             "volume_change": ("graph", np.isin(np.arange(len(scores)), starts)),

@@ -70,7 +70,9 @@ class Comparison:
         squares = products.diagonal()
         # A thin or odd neighbour is far from the others, and counts for less.
         distances = (squares[:, None] + squares - 2 * products)[1:, is_member]
-        weights = is_member[1:] / (np.median(distances, axis=1) + _ROUNDING * squares.mean() + 1e-100)
+        weights = is_member[1:] / (
+            np.median(distances, axis=1) + _ROUNDING * squares.mean() + 1e-100
+        )
         weights /= weights.sum()
         mean = weights @ rows[1:]
 
@@ -108,7 +110,9 @@ class Comparison:
         variances = self._neighbours.median(factors)[self._judged] * sums.of_shares
         # Nor is it less than that of counting the edges that they share.
         of_one_edge = self._squares[:, 0] * np.vecdot(sums.weights**2, self._squares[:, 1:])
-        return Sign(shortfall, np.sqrt(np.maximum(variances, of_one_edge / expected)) + LEAST_SPREAD)
+        return Sign(
+            shortfall, np.sqrt(np.maximum(variances, of_one_edge / expected)) + LEAST_SPREAD
+        )
 
     def vertices(self) -> Sign:
         """Noise cancels in a vertex's strength, and what a vertex does to all its pairs adds up."""

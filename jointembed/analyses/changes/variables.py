@@ -49,9 +49,7 @@ DECLARATIONS = (
     Variable("vertex_anomaly", "graph, vertex", "Whether that score exceeds its threshold"),
     Variable("vertex_anomaly_threshold", "", "Score beyond which a vertex is flagged"),
     Variable("vertex_shift", "graph, vertex", "Strength less what was expected"),
-    Variable(
-        "scaled_loadings", "graph, component", "Loading at the median volume", when=_WITH_FIT
-    ),
+    Variable("scaled_loadings", "graph, component", "Loading at the median volume", when=_WITH_FIT),
     Variable("event_kind", "event", "Whether the event is a change or an anomaly"),
     Variable("event_graph", "event", "Id of the event's graph"),
     Variable(

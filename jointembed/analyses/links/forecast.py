@@ -8,8 +8,7 @@ method predicts a snapshot from its past, and from the lessons of the snapshots 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from jointembed import progress
 from jointembed.analyses.links.evaluation import candidates
 from jointembed.analyses.links.evaluation.recording import Recorder, RecordLayout, Records
 from jointembed.analyses.links.evaluation.trial import Trial
-from jointembed.analyses.links.methods.history import History, TestedSnapshot, histories
+from jointembed.analyses.links.methods.history import History, Past, TestedSnapshot, pasts
 from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
 from jointembed.analyses.links.methods.table import METHODS
 from jointembed.analyses.links.metrics import ScoreCounts, highest
@@ -25,15 +24,17 @@ from jointembed.analyses.links.plan import LinkPlan
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.splits.split import NON_EDGES_PER_EDGE
 from jointembed.features.weights import WeightMap
-from jointembed.graphs import Graphs, statistics
+from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, SparseBlock
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays, Checkpoint
-from jointembed.runner import Load
+from jointembed.reduction import Rows
+from jointembed.runner import Load, Runner
 
 # A forecast learns from so many snapshots with edges. More give steadier lessons, take longer, and
 # reach back to when the series may have been different.
 _LESSON_SNAPSHOTS = 16
+_LESSON_CYCLES = 8  # the same with a cycle, when they are those at its own phase
 # Of random pairs in a large snapshot. More steady the metrics, and take longer.
 _FEWEST_DRAWS = 50_000
 
@@ -43,6 +44,7 @@ class ForecastTrial(Trial):
     """A whole snapshot is tested. In a large one, a sample stands for the unlikely non-edges."""
 
     history: History
+    weights: np.ndarray  # (test pair,)
     likely: Pairs  # all pairs or, in a large snapshot, those that are all tested
     sampling_rates: np.ndarray  # (test pair,): the chance that it is tested, if it is no edge
 
@@ -79,6 +81,7 @@ class ForecastTrial(Trial):
             test=test,
             large_sparse=large_sparse,
             history=history,
+            weights=snapshot.at(test) if snapshot else np.empty(0),
             likely=likely,
             sampling_rates=np.where(is_likely, 1, rate),
         )
@@ -109,6 +112,15 @@ class ForecastTrial(Trial):
                 metrics[f"{prefix}_{name}"] = value
         return metrics
 
+    def weight_metrics(self, prediction: Prediction) -> dict[str, float]:
+        if prediction.weights is None or len(self.test) == 0:
+            return {}
+        errors = prediction.weights(self.test) - self.weights
+        return {
+            "weight_rmse": np.sqrt(np.average(errors**2, weights=self.sampling_weights)),
+            "weight_mae": np.average(np.abs(errors), weights=self.sampling_weights),
+        }
+
     def top_edges(self, prediction: Prediction, count: int, local: bool) -> Arrays:
         """The best-scored of all pairs, whether or not they turn out to be edges."""
         scores = prediction.at(self.likely)
@@ -118,6 +130,7 @@ class ForecastTrial(Trial):
             "top_source": pairs.ends[0],
             "top_target": pairs.ends[1],
             "top_score": scores[best],
+            "top_weight": prediction.weights(pairs) if prediction.weights else None,
             "top_is_new": ~self.history.has_seen(pairs),
         }
 
@@ -128,61 +141,74 @@ class _SnapshotTask:
 
     layout: RecordLayout
     large_sparse: bool
-    history: History
+    past: Past
     load: Load | None  # None for the next, unseen snapshot
-    lessons: list[Arrays]  # of each recent snapshot, the oldest first, by the method's name
+    lessons: list[Arrays]  # of each recent snapshot, as `_learn` gave them
     is_example: bool
 
     def trial(self) -> ForecastTrial:
         snapshot = self.load() if self.load else None
         return ForecastTrial.after(
-            self.history, snapshot, self.large_sparse, self.layout.settings.seed
+            self.past.history, snapshot, self.large_sparse, self.layout.settings.seed
         )
 
 
-def forecast(plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint) -> Records:
-    """The records of the last snapshots, and then of the next one."""
+def forecast(plan: LinkPlan, graphs: Graphs, steps: np.ndarray, checkpoint: Checkpoint) -> Records:
+    """The records of the last snapshots, and then of the next one. `steps` are the graphs' times."""
     settings = plan.settings
     assert settings.forecast
     first_predicted = len(graphs) - settings.forecast
     predicted = list(range(first_predicted, len(graphs) + 1))
     n_examples = min(settings.examples, settings.forecast)
-    recent = _snapshots_to_learn_from(graphs, predicted, settings)
+    volumes = graphs.passes(keep=False)(_volumes).values
+    phases = _phases_with_next(steps, plan.period)
+    recent = {position: _teachers(position, volumes, phases) for position in predicted}
+    if not _learners(settings):
+        recent = dict.fromkeys(predicted, [])
     lessons: dict[int, Arrays] = {}
 
-    def learning_task(position: int, history: History) -> _SnapshotTask:
+    def learning_task(position: int, past: Past) -> _SnapshotTask:
         load = graphs.source(position, position + 1)
-        return _SnapshotTask(plan.layout, plan.large_sparse, history, load, [], is_example=False)
+        return _SnapshotTask(plan.layout, plan.large_sparse, past, load, [], is_example=False)
 
-    def predicting_task(position: int, history: History) -> _SnapshotTask:
+    def predicting_task(position: int, past: Past) -> _SnapshotTask:
         load = graphs.source(position, position + 1) if position < len(graphs) else None
         its_lessons = [lessons[earlier] for earlier in recent[position]]
         is_example = position < first_predicted + n_examples
-        return _SnapshotTask(plan.layout, plan.large_sparse, history, load, its_lessons, is_example)
+        return _SnapshotTask(plan.layout, plan.large_sparse, past, load, its_lessons, is_example)
 
+    rounds = _Rounds(graphs.runner, partial(pasts, graphs, volumes, phases), checkpoint)
     teaching = sorted(set().union(*recent.values()))
-    lessons.update(_run_round("learning", _learn, learning_task, teaching, graphs, checkpoint))
+    lessons.update(rounds.run("learning", _learn, learning_task, teaching))
     records = Records(n_repeats=1)
-    results = _run_round("forecasting", _predict, predicting_task, predicted, graphs, checkpoint)
-    for position, arrays in results:
+    for position, arrays in rounds.run("forecasting", _predict, predicting_task, predicted):
         records.add(0, position, arrays)
     return records
 
 
-def _snapshots_to_learn_from(
-    graphs: Graphs, predicted: list[int], settings: LinkSettings
-) -> dict[int, list[int]]:
-    """For each predicted position, the latest ones before it that have edges, and a past."""
-    if not _learners(settings):
-        return {position: [] for position in predicted}
-    n_edges = graphs.passes(keep=False)(statistics.count).edges
-    usable = np.flatnonzero(n_edges)[1:]  # the first with edges has nothing to be predicted from
-    return {
-        position: usable[usable < position][-_LESSON_SNAPSHOTS:].tolist() for position in predicted
-    }
+def _volumes(block: Block) -> Rows:
+    return Rows(block.sum_by_graph(np.abs(np.nan_to_num(block.weights), dtype=float)))
 
 
-def _learners(settings: LinkSettings) -> dict[str, Callable[[TestedSnapshot], np.ndarray]]:
+def _phases_with_next(steps: np.ndarray, period: int) -> np.ndarray:
+    """The next snapshot has the next phase that occurs: in a series of working days, a Monday."""
+    phases = steps % period
+    later = phases[phases > phases[-1]]
+    return np.append(phases, later.min() if len(later) else phases.min())
+
+
+def _teachers(position: int, volumes: np.ndarray, phases: np.ndarray) -> list[int]:
+    """The latest snapshots before it that have edges and a past; mostly those at its own phase."""
+    usable = np.flatnonzero(volumes[:position])[1:]  # the first has nothing to be predicted from
+    if not phases.any():
+        return usable[-_LESSON_SNAPSHOTS:].tolist()
+    at_phase = usable[phases[usable] == phases[position]][-_LESSON_CYCLES:]
+    n_others = _LESSON_CYCLES - len(at_phase)
+    others = np.setdiff1d(usable, at_phase)[::-1][:n_others][::-1]
+    return [*others.tolist(), *at_phase.tolist()]  # the last count most
+
+
+def _learners(settings: LinkSettings) -> dict[str, Callable[[TestedSnapshot], Arrays]]:
     """By name, the `learn` function of each method that has one."""
     learners = {}
     for name in settings.methods:
@@ -192,51 +218,55 @@ def _learners(settings: LinkSettings) -> dict[str, Callable[[TestedSnapshot], np
     return learners
 
 
-def _run_round(
-    activity: str,
-    work: Callable[[_SnapshotTask], Arrays],
-    make_task: Callable[[int, History], _SnapshotTask],
-    positions: list[int],
-    graphs: Graphs,
-    checkpoint: Checkpoint,
-) -> Iterator[tuple[int, Arrays]]:
-    """Each position with the result of its task, from the checkpoint if that has it."""
-    unfinished = []
-    for position in positions:
-        saved = checkpoint.load(f"{activity}-{position}")
-        if saved is None:
-            unfinished.append(position)
-        else:
-            yield position, saved
+class _Rounds(NamedTuple):
+    runner: Runner
+    pasts_before: Callable[[list[int]], Iterator[Past]]
+    checkpoint: Checkpoint
 
-    # A history may be large, so only enough are held at once to keep the workers busy.
-    pasts = histories(graphs, unfinished)
-    group_size = 2 * graphs.runner.n_threads
-    for start in range(0, len(unfinished), group_size):
-        group = unfinished[start : start + group_size]
-        progress.report(activity, positions.index(group[0]), len(positions))
-        tasks = [
-            make_task(position, history)
-            for position, history in zip(group, islice(pasts, len(group)), strict=True)
-        ]
-        results = graphs.runner.map(work, tasks, "snapshots")
-        for position, arrays in zip(group, results, strict=True):
-            checkpoint.save(f"{activity}-{position}", arrays)
-            yield position, arrays
+    def run(
+        self,
+        activity: str,
+        work: Callable[[_SnapshotTask], Arrays],
+        make_task: Callable[[int, Past], _SnapshotTask],
+        positions: list[int],
+    ) -> Iterator[tuple[int, Arrays]]:
+        """Each position with the result of its task, from the checkpoint if that has it."""
+        unfinished = []
+        for position in positions:
+            saved = self.checkpoint.load(f"{activity}-{position}")
+            if saved is None:
+                unfinished.append(position)
+            else:
+                yield position, saved
+
+        # A past may be large, so only enough are held at once to keep the workers busy.
+        their_pasts = self.pasts_before(unfinished)
+        group_size = 2 * self.runner.n_threads
+        for start in range(0, len(unfinished), group_size):
+            group = unfinished[start : start + group_size]
+            progress.report(activity, positions.index(group[0]), len(positions))
+            tasks = [make_task(position, next(their_pasts)) for position in group]
+            results = self.runner.map(work, tasks, "snapshots")
+            for position, arrays in zip(group, results, strict=True):
+                self.checkpoint.save(f"{activity}-{position}", arrays)
+                yield position, arrays
 
 
 def _learn(task: _SnapshotTask) -> Arrays:
-    """The snapshot's lesson for each method that learns, by name."""
+    """The snapshot's lessons, each array under its method's name and its own: "decay.errors"."""
     trial, settings = task.trial(), task.layout.settings
     snapshot = TestedSnapshot(
-        task.history,
+        task.past,
         trial.test,
-        trial.labels,
+        trial.weights,
         trial.sampling_rates,
         trial.sampling_weights,
         settings.seed,
     )
-    return {name: learn(snapshot) for name, learn in _learners(settings).items()}
+    arrays = {}
+    for method, learn in _learners(settings).items():
+        arrays |= {f"{method}.{name}": array for name, array in learn(snapshot).items()}
+    return arrays
 
 
 def _predict(task: _SnapshotTask) -> Arrays:
@@ -248,9 +278,13 @@ def _predict(task: _SnapshotTask) -> Arrays:
         return recorder.arrays()
 
 
-def _prediction(task: _SnapshotTask, name: str, graph: int) -> Prediction:
+def _prediction(task: _SnapshotTask, method: str, graph: int) -> Prediction:
     """The method's prediction of the task's only `graph`."""
-    forecaster = METHODS[name].forecaster
+    forecaster = METHODS[method].forecaster
     assert forecaster is not None
-    lessons = [lesson[name] for lesson in task.lessons if name in lesson]
-    return forecaster.predict(task.history, lessons)
+    prefix = f"{method}."
+    lessons = [
+        {name.removeprefix(prefix): each[name] for name in each if name.startswith(prefix)}
+        for each in task.lessons
+    ]
+    return forecaster.predict(task.past, lessons)

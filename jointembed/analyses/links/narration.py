@@ -14,6 +14,7 @@ from jointembed.analyses.links.variables import (
     FORECAST_METRICS,
     PROBABILITY_METRICS,
     RANKING_METRICS,
+    WEIGHT_METRICS,
     Metric,
 )
 from jointembed.english import count, in_words
@@ -73,6 +74,12 @@ def _facts(links: xr.Dataset) -> list[str]:
     if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
         ranked = count(links["ranked_edges"].sum().item(), "sampled edge")
         facts.append(f"MRR and hits@10 are of {ranked}.")
+    if links.attrs.get("partial_bin"):
+        facts.append(
+            f"The last bin, {links.attrs['partial_bin']}, is only partly filled, and was left out."
+        )
+    if links.attrs.get("period", 1) > 1:
+        facts.append(f"The series has a cycle of {links.attrs['period']:,} snapshots.")
     if "half_life" in links:
         half_lives = listing(f"{value:g}" for value in np.unique(links["half_life"]))
         facts.append(f"The half-lives that were chosen, in snapshots: {half_lives}.")
@@ -138,7 +145,19 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
                 "On pairs that were never an edge before, its average precision is "
                 f"{on_new_pairs:.3f}."
             )
+    if "weight_rmse" in links:
+        evidence += _about_weights(links, means["weight_rmse", "mean"].dropna().sort_values())
     return Finding(answer, evidence, details=_limitations(links))
+
+
+def _about_weights(links: xr.Dataset, errors: pd.Series) -> list[str]:
+    """From each run's mean error, the least first."""
+    named = [(_quoted(links, MethodRun(*run)), error) for run, error in errors.head(2).items()]
+    if not named:
+        return []
+    (best, least), *rest = named
+    sentence = f"The weights' root mean squared error is least for {best}, at {least:.3g}"
+    return [sentence + "".join(f"; {name} has {error:.3g}" for name, error in rest) + "."]
 
 
 def _against_rivals(
@@ -271,6 +290,8 @@ def _tables(links: xr.Dataset, means: pd.DataFrame) -> Iterator[Table]:
     if standings.is_forecast(links):
         heading = f"Pairs that were never an edge, and those that were{spread}"
         yield _means_table(links, means, FORECAST_METRICS, heading)
+    if "weight_rmse" in links:
+        yield _means_table(links, means, WEIGHT_METRICS, f"Error of the weights{spread}")
     # Pooled figures are of all graphs, and would mislead beside the means of only some.
     if several_graphs and "pooled_auroc" in links and layout.is_whole(links, "graph"):
         yield _pooled_table(links)
@@ -378,6 +399,8 @@ def _likeliest_edges(links: xr.Dataset, edges: pd.DataFrame) -> Table:
     for heading, column in (("graph", "graph"), ("from", "top_source"), ("to", "top_target")):
         table[heading] = edges.get(f"{column}_name", edges[column]).astype(str)
     table["score"] = edges["top_score"]
+    if "top_weight" in edges:
+        table["expected weight"] = edges["top_weight"]
     which = "edges of the next snapshot" if standings.is_forecast(links) else "absent edges"
     best = standings.run_label(links, standings.best_run(links))
     return Table(table, f"Likeliest {which}, by {best}", wide=True)

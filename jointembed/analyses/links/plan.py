@@ -35,13 +35,22 @@ class LinkPlan:
     graphs: Graphs
     settings: LinkSettings  # with the methods that will run, by name
     left_out: str  # sentences on the methods that would have run if torch were installed
+    # Of a forecast:
+    period: int = 1  # the snapshots in the series' cycle, or 1 for none
+    forecasts_weights: bool = False
 
     @classmethod
-    def of(cls, graphs: Graphs, settings: LinkSettings) -> Self:
+    def of(
+        cls,
+        graphs: Graphs,
+        settings: LinkSettings,
+        period: int = 1,
+        forecasts_weights: bool = False,
+    ) -> Self:
         """Settle the methods, and refuse what cannot be done before any work."""
         names, left_out = [], []
         for method in settings.wanted_methods:
-            obstacle = _obstacle(method, graphs, settings)
+            obstacle = _obstacle(method, graphs, settings, period)
             missing = why_missing(method)
             if obstacle and settings.names_its_methods:
                 raise InputError(f"'{method.name}' {obstacle}. Leave it out of --methods.")
@@ -52,14 +61,14 @@ class LinkPlan:
             else:
                 names.append(method.name)
         settled = settings.model_copy(update={"methods": tuple(names)})
-        plan = cls(graphs, settled, " ".join(left_out))
+        plan = cls(graphs, settled, " ".join(left_out), period, forecasts_weights)
         plan._check_sizes()
         plan._check_stored_weights()
         return plan
 
     @cached_property
     def layout(self) -> RecordLayout:
-        return RecordLayout(self.settings, self.graphs.space)
+        return RecordLayout(self.settings, self.graphs.space, self.forecasts_weights)
 
     @property
     def large_sparse(self) -> bool:
@@ -148,9 +157,11 @@ class LinkPlan:
             _require_binary(np.array([attrs.get("min_weight", 0), attrs.get("max_weight", 0)]))
 
 
-def _obstacle(method: Method, graphs: Graphs, settings: LinkSettings) -> str | None:
+def _obstacle(method: Method, graphs: Graphs, settings: LinkSettings, period: int) -> str | None:
     """If the method does not apply, why not, in words that follow its name."""
     if settings.forecast:
+        if method.forecaster and method.forecaster.needs_cycle and period == 1:
+            return "needs a cycle, and none was found or given with --period"
         if method.forecaster:
             return None
         forecasters = [other.name for other in METHODS.values() if other.forecaster]

@@ -41,7 +41,8 @@ def of_forecast(plan: LinkPlan, records: Records) -> xr.Dataset:
     note = _WEIGHTED_NOTE if plan.large_sparse else ""
     result = _finished(result, plan, predicted, records.pooled, note)
     next_bin = bins.next_bin(plan.graphs)
-    return result.assign_attrs(next="next" if next_bin is None else str(next_bin.index[0]))
+    next_id = "next" if next_bin is None else str(next_bin.index[0])
+    return result.assign_attrs(next=next_id, period=plan.period)
 
 
 def _dataset(layout: RecordLayout, repeats: list[Arrays]) -> xr.Dataset:

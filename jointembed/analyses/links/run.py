@@ -3,22 +3,24 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from jointembed.analyses.links import forecast, holdout, result, standings
+from jointembed.analyses.links import forecast, holdout, result, series, standings
 from jointembed.analyses.links.plan import LinkPlan
 from jointembed.analyses.links.settings import EdgeSettings, LinkSettings
 from jointembed.analyses.links.splits.listed import ListedSplit, read_split
 from jointembed.analyses.links.splits.split import Split
-from jointembed.analyses.request import Request, protect, source_of, takes
+from jointembed.analyses.request import LARGE_BYTES, Request, protect, source_of, takes
 from jointembed.analyses.selection import narrowed
 from jointembed.errors import InputError, warn
 from jointembed.formats.objects import as_graphs
-from jointembed.graphs import Graphs, timeline
+from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Checkpoint
+from jointembed.runner import Runner
 from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result, write_file
 from jointembed.store.tables import to_csv
@@ -55,23 +57,11 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     settings.check_installed()
     collection = as_graphs(graphs)
     chosen = narrowed(collection, settings.where)
-    warnings = []
     if settings.forecast:
-        warnings = timeline.order_warnings(chosen.covariates)
-        chosen = chosen.take(timeline.time_order(chosen.covariates))
-    plan = LinkPlan.of(chosen, settings)
-    # The same settings give other methods once torch is installed, and so other checkpoints.
-    checkpoint = request.checkpoint(chosen).under("+".join(plan.settings.methods))
-
-    large = bool(collection.path) and plan.seconds > _LARGE_SECONDS
-    with request.runner(collection.path, large=large) as runner:
-        prepared = plan.prepared_graphs().on(runner)
-        if settings.forecast:
-            links = _forecast(plan, prepared, checkpoint, warnings)
-        elif settings.test:
-            links = _on_listed_split(plan, prepared, checkpoint, request, collection)
-        else:
-            links = _on_random_splits(plan, prepared, checkpoint)
+        links = _forecast(request, collection, chosen)
+    else:
+        series.refuse_unmeant_split(chosen, settings)
+        links = _on_splits(request, collection, chosen)
 
     by_reason, n_runs = standings.failures(links)
     if len(by_reason):
@@ -80,6 +70,26 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
             f"Most often: {by_reason.index[0]}"
         )
     return request.finish("linkpred", links, source_of(collection))
+
+
+def _runner(request: Request, collection: Graphs, plan: LinkPlan) -> AbstractContextManager[Runner]:
+    is_large = plan.seconds > _LARGE_SECONDS or collection.nbytes > LARGE_BYTES
+    return request.runner(collection.path, large=bool(collection.path) and is_large)
+
+
+def _checkpoint(request: Request, plan: LinkPlan) -> Checkpoint:
+    # The same settings give other methods once torch is installed, and so other checkpoints.
+    return request.checkpoint(plan.graphs).under("+".join(plan.settings.methods))
+
+
+def _on_splits(request: Request, collection: Graphs, chosen: Graphs) -> xr.Dataset:
+    plan = LinkPlan.of(chosen, request.settings)
+    checkpoint = _checkpoint(request, plan)
+    with _runner(request, collection, plan) as runner:
+        prepared = plan.prepared_graphs().on(runner)
+        if plan.settings.test:
+            return _on_listed_split(plan, prepared, checkpoint, request, collection)
+        return _on_random_splits(plan, prepared, checkpoint)
 
 
 def _on_random_splits(plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint) -> xr.Dataset:
@@ -111,13 +121,18 @@ def _on_listed_split(
     return links.assign_attrs(warnings=json.dumps(warnings))
 
 
-def _forecast(
-    plan: LinkPlan, graphs: Graphs, checkpoint: Checkpoint, warnings: list[str]
-) -> xr.Dataset:
-    for message in warnings:
-        warn(message)
-    records = forecast.forecast(plan, graphs, checkpoint)
-    return result.of_forecast(plan, records).assign_attrs(warnings=json.dumps(warnings))
+def _forecast(request: Request, collection: Graphs, chosen: Graphs) -> xr.Dataset:
+    settings = request.settings
+    ordered = series.for_forecast(collection, chosen, settings)
+    # Finding a cycle takes workers. So they are chosen, and mistakes refused, as if there were one.
+    with _runner(request, collection, LinkPlan.of(ordered.graphs, settings, period=2)) as runner:
+        ordered = ordered._replace(graphs=ordered.graphs.on(runner))
+        period, has_weights = ordered.period(settings), ordered.has_weights(settings)
+        plan = LinkPlan.of(ordered.graphs, settings, period, has_weights)
+        checkpoint = _checkpoint(request, plan)
+        records = forecast.forecast(plan, plan.prepared_graphs(), ordered.steps, checkpoint)
+    links = result.of_forecast(plan, records)
+    return links.assign_attrs(partial_bin=ordered.partial_bin, warnings="[]")
 
 
 def top_edges(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from jointembed.analyses.links.methods.table import METHODS, Method
+from jointembed.analyses.series.settings import Ignore, Period, Time
 from jointembed.english import in_words
 from jointembed.errors import InputError, JointEmbedError, require_extra
 from jointembed.settings import COMMA_SEPARATED, Device, PathText, Seed, Settings, Where
@@ -52,6 +53,12 @@ class LinkSettings(Settings):
     forecast: int | None = Field(
         None, ge=1, description="Predict each of so many last snapshots from earlier ones only."
     )
+    period: Period = "auto"
+    time: Time = None
+    ignore: Ignore = ()
+    keep_partial_bin: bool = Field(
+        False, description="In a forecast, keep a last bin that the log fills only in part."
+    )
     repeats: int = Field(1, ge=1, le=1000, description="Splits of each graph to average over.")
     threshold: float = Field(
         0.2, gt=0, lt=1, description="Score from which a pair counts as a predicted edge."
@@ -88,6 +95,9 @@ class LinkSettings(Settings):
     def _one_split(self) -> Self:
         if self.exclude and not self.test:
             raise ValueError("'exclude' goes with 'test'. Add that, or leave it out.")
+        for name in ("period", "time", "keep_partial_bin"):
+            if not self.forecast and getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"'{name}' goes with 'forecast'. Add that, or leave it out.")
         saying_what_is_tested = [name for name in ("forecast", "test") if getattr(self, name)]
         if not saying_what_is_tested:
             return self

@@ -147,7 +147,15 @@ def edge_table(
     prefix = "next" if forecast else "top"
     columns = {
         f"top_{column}": run.select(links[f"{prefix}_{column}"]).reset_coords(drop=True)
-        for column in ("source", "source_name", "target", "target_name", "score", "is_new")
+        for column in (
+            "source",
+            "source_name",
+            "target",
+            "target_name",
+            "score",
+            "weight",
+            "is_new",
+        )
         if f"{prefix}_{column}" in links
     }
     if forecast:

@@ -39,8 +39,14 @@ FORECAST_METRICS = (
     Metric("repeated_auroc", "repeated: AUROC", "AUROC on earlier edges"),
     Metric("repeated_average_precision", "repeated: AP", "Average precision on earlier edges"),
 )
+# And, in weighted graphs, the weights of all pairs.
+WEIGHT_METRICS = (
+    Metric("weight_rmse", "RMSE", "Root mean squared error of the forecast weights"),
+    Metric("weight_mae", "MAE", "Mean absolute error of the forecast weights"),
+)
 METRICS = {
-    metric.name: metric for metric in (*RANKING_METRICS, *PROBABILITY_METRICS, *FORECAST_METRICS)
+    metric.name: metric
+    for metric in (*RANKING_METRICS, *PROBABILITY_METRICS, *FORECAST_METRICS, *WEIGHT_METRICS)
 }
 # Those by which every run is compared with the best.
 COMPARED_METRICS = (METRICS["auroc"], METRICS["average_precision"])
@@ -55,7 +61,8 @@ class RecordedVariable(Variable):
     # It is recorded only if...
     option: str = ""  # ...this setting is on,
     given_by_method: str = ""  # ...some method `gives` this,
-    forecast_only: bool = False  # ...and, if so, this is a forecast.
+    forecast_only: bool = False  # ...if so, this is a forecast,
+    of_weights: bool = False  # ...and, if so, it is one of weighted graphs.
 
     @property
     def is_detail(self) -> bool:
@@ -68,6 +75,7 @@ _TOP = f"{_RUN}, place"
 _EXAMPLE_RUN = "example, method, rank"
 _MATRIX = "shown_row, shown_col"
 _IN_FORECAST = "in a forecast"
+_OF_WEIGHTS = "in a forecast of weighted graphs"
 _WITH_TOP = "unless `top` is 0"
 _WITH_EXAMPLES = "unless `examples` is 0"
 _WITH_NAMES = "and if the vertices have names"
@@ -101,6 +109,7 @@ def _next(name: str, meaning: str, when: str = _IN_FORECAST) -> Variable:
 DECLARATIONS = (
     *(_metric(metric, score=True) for metric in (*RANKING_METRICS, *PROBABILITY_METRICS)),
     *(_metric(metric, when=_IN_FORECAST, forecast_only=True) for metric in FORECAST_METRICS),
+    *(_metric(metric, when=_OF_WEIGHTS, of_weights=True) for metric in WEIGHT_METRICS),
     RecordedVariable(
         "reason", _RUN, "Why the metrics are NaN, or empty", csv=True, dtype="object", blank=""
     ),
@@ -146,11 +155,13 @@ DECLARATIONS = (
         blank=False,
         forecast_only=True,
     ),
+    _top("top_weight", "Weight that was forecast for it", when=_OF_WEIGHTS, of_weights=True),
     Variable("top_source_name", _TOP, "Name of the source", when=f"{_WITH_TOP}, {_WITH_NAMES}"),
     Variable("top_target_name", _TOP, "Name of the target", when=f"{_WITH_TOP}, {_WITH_NAMES}"),
     _next("next_source", "One end of a likely edge of the next, unseen snapshot"),
     _next("next_target", "Its other end"),
     _next("next_score", "Score of a likely edge of the next snapshot"),
+    _next("next_weight", "Its expected weight", when=_OF_WEIGHTS),
     _next("next_is_new", "Whether the pair was never an edge before"),
     _next("next_source_name", "Name of the source", when=f"{_IN_FORECAST}, {_WITH_NAMES}"),
     _next("next_target_name", "Name of the target", when=f"{_IN_FORECAST}, {_WITH_NAMES}"),
@@ -223,5 +234,7 @@ DECLARATIONS = (
     Attribute("note", "What that sampling means for the metrics, or empty"),
     Attribute("left_out", "Which methods did not run, and what to install", when="without torch"),
     Attribute("next", "Id of the next snapshot", when=_IN_FORECAST),
+    Attribute("period", "The snapshots in the cycle, or 1 for none", when=_IN_FORECAST),
+    Attribute("partial_bin", "Id of a last bin that was left out, or empty", when=_IN_FORECAST),
 )
 RECORDED = [entry for entry in DECLARATIONS if isinstance(entry, RecordedVariable)]

@@ -9,7 +9,7 @@ which keeps a burst on one pair from outweighing all others.
 | Pairs    | Pair that has edges  | Any difference, however few pairs it lies on                  |
 | Profiles | Vertex and main axis | A vertex's ties to each broad group, with most noise averaged |
 
-The main axes are the leading singular vectors of the mean graph, after dividing it by its degrees.
+The main axes are the leading singular vectors of the mean graph's roots, over their degrees.
 """
 
 from dataclasses import dataclass
@@ -77,7 +77,7 @@ def snapshots_of(graphs: Graphs, weights: str = AUTO) -> Snapshots | None:
         weights = "share" if statistics(graphs)["min_weight"] >= 0 else "raw"
     weight_map = WeightMap(weights)
     passes = graphs.passes(keep=False)
-    survey = passes(partial(_survey, weight_map))
+    survey = passes(_survey)
     used = np.flatnonzero(survey.volumes)
     mean = _mean_graph(survey, len(graphs))
     if len(used) == 0 or len(mean.weights) == 0:
@@ -116,21 +116,18 @@ class _Survey(NamedTuple):
     volumes: ByGraph
     n_missing: ByGraph
     least_weights: ByGraph  # a row for each block
-    total: GraphSum  # of the transformed graphs, each at unit length and without its signs
+    total: GraphSum  # of the weights without their signs
     missing: GraphSum  # how many graphs lack each pair
 
 
-def _survey(weight_map: WeightMap, block: Block) -> _Survey:
-    raw, missing = _observed(block.copy().without_self_loops())
+def _survey(block: Block) -> _Survey:
+    raw, missing = _observed(block.without_self_loops())
     sizes = np.abs(raw.weights)
-    transformed, _ = _observed(weight_map.transform_block(block.without_self_loops()))
-    lengths = np.sqrt(transformed.sum_by_graph(transformed.weights**2))
-    at_unit_length = _divided(transformed, lengths)
     return _Survey(
         volumes=raw.sum_by_graph(sizes),
         n_missing=np.diff(missing.offsets),
         least_weights=np.array([sizes.min(initial=np.inf)]),
-        total=GraphSum.of(at_unit_length.with_weights(np.abs(at_unit_length.weights))),
+        total=GraphSum.of(raw.with_weights(sizes)),
         missing=GraphSum.of(missing),
     )
 
@@ -140,10 +137,6 @@ def _observed(block: Block) -> tuple[SparseBlock, SparseBlock]:
     edges = block.to_sparse().only_edges().astype(float)
     is_missing = np.isnan(edges.weights)
     return edges.only(~is_missing), edges.indicator(is_missing).astype(float)
-
-
-def _divided(block: SparseBlock, by_graph: np.ndarray) -> SparseBlock:
-    return block.with_weights(block.weights / np.repeat(by_graph, np.diff(block.offsets)))
 
 
 def _mean_graph(survey: _Survey, n_graphs: int) -> SparseBlock:
@@ -180,11 +173,12 @@ class _MainAxes(NamedTuple):
 def _main_axes(mean: SparseBlock, n_columns: int) -> _MainAxes:
     space = mean.space
     rows, cols = mean.pairs.stacked_ends
-    degrees = mean.weights @ incidence(mean.pairs)
+    roots = np.sqrt(mean.weights)
+    degrees = roots @ incidence(mean.pairs)
     # Adding the mean degree keeps an axis from settling on a few vertices with hardly any edges.
     scales = 1 / np.sqrt(degrees + degrees.mean())
     shape = space.vector_length, space.vector_length
-    half = sp.csr_array((mean.weights * scales[rows] * scales[cols], (rows, cols)), shape)
+    half = sp.csr_array((roots * scales[rows] * scales[cols], (rows, cols)), shape)
     matrix = half + half.T
     n_axes = min(_MAIN_AXES, space.vector_length)
     # The eigenvalues of a dilation come in pairs of opposite sign, of which one is enough.
@@ -214,7 +208,10 @@ class _Rows(NamedTuple):
 def _summarise(wanted: _Wanted, block: Block) -> _Rows:
     raw, missing = _observed(block.copy().without_self_loops())
     transformed, _ = _observed(wanted.weight_map.transform_block(block.without_self_loops()))
-    structure = _divided(transformed, transformed.sum_by_graph(np.abs(transformed.weights)))
+    totals = transformed.sum_by_graph(np.abs(transformed.weights))
+    structure = transformed.with_weights(
+        transformed.weights / np.repeat(totals, np.diff(transformed.offsets))
+    )
 
     pairs = structure.astype(np.float32).columns(wanted.pairs).toarray()
     strengths = _by_vertex(raw)[:, wanted.vertices]

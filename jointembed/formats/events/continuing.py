@@ -64,7 +64,9 @@ def ends_in_partial_bin(graphs: Graphs) -> bool:
     number, moment, _ = max(kept["marks"])
     if number != bins.number_at(graphs.covariates["time"].iloc[-1]):
         return False
-    elapsed = bins.elapsed(on_clock(np.array([moment]), kept["zone"])[0] if kept["zoned"] else moment)
+    elapsed = bins.elapsed(
+        on_clock(np.array([moment]), kept["zone"])[0] if kept["zoned"] else moment
+    )
     return 0 < elapsed < FILLED
 
 

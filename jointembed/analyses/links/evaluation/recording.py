@@ -48,6 +48,7 @@ class RecordLayout:
 
     settings: LinkSettings  # with the methods that will run, by name
     space: PairSpace
+    forecasts_weights: bool
 
     @cached_property
     def runs(self) -> list[PlannedRun]:
@@ -73,6 +74,8 @@ class RecordLayout:
     def _is_kept(self, variable: RecordedVariable) -> bool:
         settings = self.settings
         if variable.forecast_only and not settings.forecast:
+            return False
+        if variable.of_weights and not self.forecasts_weights:
             return False
         if variable.option and not getattr(settings, variable.option):
             return False
@@ -135,6 +138,7 @@ class Recorder:
             try:
                 prediction = predict(graph)
                 self._write(self._details(graph, prediction, run.method), graph, run)
+                self._write(trial.weight_metrics(prediction), graph, run)
                 scores = prediction.at(trial.test)
                 counts = trial.counts(scores)
                 metrics = trial.score_metrics(scores, counts, self._settings.threshold)

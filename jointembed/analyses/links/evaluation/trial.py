@@ -103,6 +103,10 @@ class Trial:
                 n_tied.append((np.abs(leads) <= margins).sum(axis=1))
         return metrics.rank_metrics(np.concatenate(n_above), np.concatenate(n_tied))
 
+    def weight_metrics(self, prediction: Prediction) -> dict[str, float]:
+        """Only a forecast predicts weights."""
+        return {}
+
     def top_edges(self, prediction: Prediction, count: int, local: bool) -> Arrays:
         """The best-scored pairs that are known not to be edges. `local` is the method's."""
         if self.large_sparse:

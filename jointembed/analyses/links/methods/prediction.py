@@ -41,6 +41,7 @@ class Prediction:
     low_rank: LowRank | None = None
     logistic: bool = False
     suggested: Pairs | None = None  # pairs that `base` scores highly, to try as top edges
+    weights: Callable[[Pairs], np.ndarray] | None = None  # in a forecast: the expected weights
 
     # The result keeps these, if the method's entry says that it `gives` them.
     embedding: np.ndarray | None = None  # (vertex, rank)

@@ -7,7 +7,7 @@ penalty pulls it towards its first feature, so that with few examples it does no
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -15,9 +15,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from jointembed.analyses.links.methods import all_graphs
+from jointembed.analyses.links.methods import all_graphs, stack_weights
 from jointembed.analyses.links.methods.all_graphs import BernoulliItem, PairCounts
-from jointembed.analyses.links.methods.history import History, TestedSnapshot
+from jointembed.analyses.links.methods.history import Past, TestedSnapshot
 from jointembed.analyses.links.methods.inputs import MethodInput, MethodSettings, TrainingGraphs
 from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
 from jointembed.analyses.links.methods.stack_features import HeldOutFeatures, PastFeatures
@@ -269,20 +269,23 @@ def _examples_of_graph(task: _ExampleTask) -> dict[int, np.ndarray]:
 # In a forecast
 
 
-def snapshot_examples(snapshot: TestedSnapshot) -> np.ndarray:
-    features = PastFeatures(snapshot.history)(snapshot.pairs)
+def lesson(snapshot: TestedSnapshot) -> Arrays:
+    features = PastFeatures(snapshot.past)(snapshot.pairs)
     rng = np.random.default_rng(snapshot.seed)
-    return _sample_examples(
+    examples = _sample_examples(
         features, snapshot.labels, snapshot.sampling_rates, _EXAMPLES_PER_SNAPSHOT, rng
     )
+    return {"examples": examples, **stack_weights.lesson(snapshot)}
 
 
-def forecast(history: History, examples: list[np.ndarray]) -> Prediction:
-    """From the `snapshot_examples` of each recent snapshot, the oldest first."""
-    if not examples:
+def forecast(past: Past, lessons: list[Arrays]) -> Prediction:
+    """From the `lesson` of each recent snapshot, the oldest first."""
+    if not lessons:
         raise Unpredictable("stack needs two earlier snapshots with edges")
+    examples = [each["examples"] for each in lessons]
     model = QuadraticLogit.fit(np.vstack(examples), _FORECAST_PENALTIES, _recency_weights(examples))
-    return model.prediction(PastFeatures(history))
+    presence = model.prediction(PastFeatures(past))
+    return replace(presence, weights=stack_weights.forecast(past, lessons))
 
 
 def _recency_weights(examples: list[np.ndarray]) -> np.ndarray:

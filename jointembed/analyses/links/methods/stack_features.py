@@ -15,7 +15,7 @@ from scipy.special import logit
 
 from jointembed.analyses.links.methods import all_graphs, factorisations, heuristics
 from jointembed.analyses.links.methods.all_graphs import BernoulliItem, PairCounts
-from jointembed.analyses.links.methods.history import LAST_ROW, WEIGHT_ROWS, History, edge_row
+from jointembed.analyses.links.methods.history import LAST_ROW, History, Past, row_of
 from jointembed.analyses.links.methods.inputs import MethodInput
 from jointembed.analyses.links.methods.prediction import Prediction
 from jointembed.analyses.links.splits.training import out_and_in_degrees
@@ -23,7 +23,7 @@ from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import Ends
 
 # Rows of a history's sums, by how long they remember.
-_LATEST, _RECENT, _EARLIER, _EVER = (edge_row(half_life) for half_life in (0.5, 2, 8, np.inf))
+_LATEST, _RECENT, _EARLIER, _EVER = (row_of(half_life) for half_life in (0.5, 2, 8, np.inf))
 # Added to a pair's past share of edges before its log. A smaller one sets pairs that were never an
 # edge further apart from those that were one long ago.
 _SHARE_FLOOR = 0.003
@@ -123,9 +123,13 @@ class HeldOutFeatures:
 
 @dataclass(frozen=True, eq=False)
 class PastFeatures:
-    """A pair's past edges and weights, its ends' activity, and their common neighbours."""
+    """A pair's past, also at this phase of a cycle, its ends' activity, and their common neighbours."""
 
-    history: History
+    past: Past
+
+    @property
+    def history(self) -> History:
+        return self.past.history
 
     def __call__(self, pairs: Pairs) -> np.ndarray:
         as_source, as_target = self._activity
@@ -135,12 +139,22 @@ class PastFeatures:
         shares = means[[_LATEST, _RECENT, _EARLIER, LAST_ROW]]
         by_chance = as_source[recent, one] * as_target[recent, other] / as_source[recent].sum()
         # A rough chance of an edge: mostly the pair's own past, and a little its ends' activity.
-        first_guess = 0.7 * shares.mean(axis=0) + 0.1 * by_chance
+        own_past = shares.mean(axis=0)
+        of_cycle = []
+        if at_phase := self.past.at_phase:
+            # Ages count in cycles there, so the shortest memory is left out.
+            rows = [_RECENT, _EARLIER, _EVER]
+            phase_shares = at_phase.look_up(_means(at_phase, at_phase.edges)[rows], pairs)
+            phase_weights = at_phase.look_up(_means(at_phase, at_phase.weights)[_EARLIER], pairs)
+            of_cycle = [*np.log(phase_shares + _SHARE_FLOOR), self._log_weights(phase_weights)]
+            own_past = (means[_EARLIER] + phase_shares.mean(axis=0)) / 2
+        first_guess = 0.7 * own_past + 0.1 * by_chance
         columns = [
             logit(first_guess.clip(1e-9, 0.9)),
             *np.log(shares + _SHARE_FLOOR),
             means[_EVER] > 0,
-            *np.log1p(4 * means[WEIGHT_ROWS]),
+            *self._log_weights(self.history.look_up(self._mean_weights, pairs)),
+            *of_cycle,
             *np.log(as_source[:, one]),
             *np.log(as_target[:, other]),
             *(np.log1p(index(pairs)) for index in self._common_neighbours),
@@ -153,8 +167,21 @@ class PastFeatures:
 
     @cached_property
     def _means(self) -> np.ndarray:
-        """(row, pair): over the snapshots with edges, so a quiet night lowers no pair's mean."""
-        return self.history.sums / self.history.n_with_edges.clip(min=1e-300)[:, None]
+        return _means(self.history, self.history.edges)
+
+    @cached_property
+    def _mean_weights(self) -> np.ndarray:
+        return _means(self.history, self.history.weights)[[row_of(1), row_of(16)]]
+
+    @cached_property
+    def _usual_weight(self) -> float:
+        """The median weight of an edge, so that the weights' unit makes no difference."""
+        history = self.history
+        weights = np.abs(history.weights[_EVER]) / history.edges[_EVER]
+        return float(np.median(weights[weights > 0])) if weights.any() else 1.0
+
+    def _log_weights(self, weights: np.ndarray) -> np.ndarray:
+        return np.log1p(4 * np.abs(weights) / self._usual_weight)
 
     @cached_property
     def _activity(self) -> np.ndarray:
@@ -178,6 +205,11 @@ class PastFeatures:
             self.history.union,
         ]
         return [heuristics.adamic_adar_index(graph) for graph in graphs]
+
+
+def _means(history: History, sums: np.ndarray) -> np.ndarray:
+    """(row, pair): over the snapshots with edges, so a quiet night lowers no pair's mean."""
+    return sums / history.n_with_edges.clip(min=1e-30)[:, None]
 
 
 def _ends_in_order(pairs: Pairs, sizes: np.ndarray) -> Ends:

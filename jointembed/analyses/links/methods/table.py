@@ -31,12 +31,11 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from jointembed.analyses.links.methods.history import History, TestedSnapshot
+    from jointembed.analyses.links.methods.history import Past, TestedSnapshot
     from jointembed.analyses.links.methods.inputs import MethodInput, TrainingGraphs
     from jointembed.analyses.links.methods.prediction import Prediction
     from jointembed.graphs import Graphs
+    from jointembed.graphs.passes import Arrays
 
 
 class Need(NamedTuple):
@@ -50,10 +49,11 @@ class Forecaster(NamedTuple):
     """How a method predicts a whole snapshot from the earlier ones."""
 
     # From the past, and from what `learn` gave for each recent snapshot, the oldest first.
-    predict: Callable[[History, list[np.ndarray]], Prediction]
+    predict: Callable[[Past, list[Arrays]], Prediction]
     # What one snapshot teaches, when it is in turn predicted from its own past.
-    learn: Callable[[TestedSnapshot], np.ndarray] | None = None
+    learn: Callable[[TestedSnapshot], Arrays] | None = None
     description: str = ""  # where the method's own does not describe its forecasts
+    needs_cycle: bool = False
 
 
 @dataclass(frozen=True)
@@ -172,9 +172,14 @@ _ENTRIES = (
         "a mean in which older snapshots count less",
         forecaster=Forecaster(
             predict=_in_module("history:decay"),
-            learn=_in_module("history:precision_by_half_life"),
+            learn=_in_module("history:scores_by_half_life"),
         ),
         gives=("half_life",),
+    ),
+    Method(
+        "seasonal",
+        "the mean of the earlier snapshots at the same phase of a cycle",
+        forecaster=Forecaster(_in_module("history:seasonal"), needs_cycle=True),
     ),
     Method(
         "joint",
@@ -221,8 +226,8 @@ _ENTRIES = (
         learn=_in_module("stack:learn"),
         forecaster=Forecaster(
             predict=_in_module("stack:forecast"),
-            learn=_in_module("stack:snapshot_examples"),
-            description="a logistic regression on the pair's past and its ends' activity",
+            learn=_in_module("stack:lesson"),
+            description="a regression on the pair's past and its ends' activity",
         ),
         has_rank=True,
         role="model",
