@@ -77,7 +77,7 @@ def corpus_callosum(setup):
     difference = (ranked[btbr].mean(axis=0) - ranked[~btbr].mean(axis=0))[upper]
     h, slopes = regression.components.values, regression.coefficient.values[1:]
     patterns = {
-        "forward pattern": effect_of(regression).among(np.arange(len(h))),
+        "forward pattern": effect_of(regression).among(np.arange(len(h)), np.arange(len(h))),
         "Σ β h hᵀ": h * slopes @ h.T,
     }
     scores = {

@@ -564,10 +564,10 @@ def import_graphs(
     flattened: Literal["full", "upper", "lower", "upper-diagonal", "lower-diagonal"] | None = None,
     separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None,
     skip_lines: int | None = None,
-    comments: Literal["yes", "no"] | None = None,
-    header: Literal["yes", "no"] | None = None,
-    row_names: Literal["yes", "no"] | None = None,
-    bipartite: Literal["yes", "no"] | None = None,
+    comments: Literal["yes", "no"] | bool | None = None,
+    header: Literal["yes", "no"] | bool | None = None,
+    row_names: Literal["yes", "no"] | bool | None = None,
+    bipartite: Literal["yes", "no"] | bool | None = None,
     decimal: Literal["point", "comma"] | None = None,
     graph_column: str | None = None,
     source_column: str | None = None,
@@ -632,7 +632,7 @@ def import_graphs(
     repeats : default None
         How to combine an edge that is listed several times; sum counts them.
     graph_axis : default None
-        The axis that counts graphs in a cubic stack, or scans in any.
+        The axis that counts graphs in a cubic or bipartite stack, or scans in any.
     flattened : default None
         Each row is one graph: the whole matrix or this triangle, row by row.
     separator : default None
@@ -646,7 +646,7 @@ def import_graphs(
     row_names : default None
         Whether their first column names the rows.
     bipartite : default None
-        Whether sources and targets are two sets, each with its own numbers.
+        Whether sources and targets, or rows and columns, are two sets of vertices.
     decimal : default None
         The decimal mark of the weights, where that is unclear.
     graph_column : default None

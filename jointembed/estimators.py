@@ -21,6 +21,7 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     The X of `fit` and `transform` is anything that `jointembed.embed` takes. After fitting,
     `components_` is (d, n), `loadings_` is (m, d), and `result_` is the whole Dataset. Directed
     graphs have their sources in `components_`, and their targets in `target_components_`.
+    Bipartite graphs have their rows in the first, and their columns in the second.
 
     Parameters
     ----------
@@ -28,6 +29,8 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         The number of components. This and the other parameters are those of `jointembed.embed`.
     directed : bool
         Whether an array's graphs are directed, from row to column, and so need not be symmetric.
+    bipartite : bool
+        Whether an array's rows and columns are different vertices, such as users and items.
 
     Examples
     --------
@@ -53,12 +56,15 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     workers: int | None = None
     scheduler: str | None = None
     directed: bool = False
+    bipartite: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the components from the graphs X. scikit-learn passes a `y`, which is not used."""
         options = self.get_params()
-        del options["directed"]
-        graphs = as_graphs(X, directed=True) if self.directed else X
+        kind: dict[str, Any] = {
+            name: True for name in ("directed", "bipartite") if options.pop(name)
+        }
+        graphs = as_graphs(X, **kind) if kind else X
         self.result_ = embed(graphs, **options)
         self._n_features_out = self.result_.sizes["feature"]
         return self
@@ -75,14 +81,12 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     @property
     def components_(self) -> np.ndarray:
-        return JointModel.from_dataset(
-            self._result_with("components"), with_mean=False
-        ).components.T
+        return self._side(0)
 
     @property
     def target_components_(self) -> np.ndarray:
         """Of undirected graphs, these are the `components_`."""
-        return JointModel.from_dataset(self._result_with("components"), with_mean=False).sides[-1].T
+        return self._side(-1)
 
     @property
     def loadings_(self) -> np.ndarray:
@@ -92,6 +96,10 @@ class JointEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags = super().__sklearn_tags__()
         tags.input_tags = InputTags(two_d_array=False, three_d_array=True, allow_nan=True)
         return tags
+
+    def _side(self, side: int) -> np.ndarray:
+        model = JointModel.from_dataset(self._result_with("components"), with_mean=False)
+        return model.sides[side, model.space.side_vertices[side]].T
 
     def _result_with(self, name: str) -> xr.Dataset:
         if name not in self.result_:

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jointembed import schema, sides
 from jointembed.errors import InputError
 
 # These may have millions of labels, which users also rename, so a variable holds their order.
@@ -50,11 +51,18 @@ def is_recorded(result: xr.Dataset) -> bool:
 
 
 def restored(result: xr.Dataset) -> xr.Dataset:
-    """The result in its recorded order. A selection keeps its own order, unless it is of graphs."""
+    """The result in its recorded order. A selection keeps its own order, unless it is of graphs.
+
+    The left vertices of bipartite graphs always come first, as their space has them.
+    """
     record = _record(result)
     for dim in map(str, result.dims):
         if dim in record["labels"] and (dim == "graph" or is_whole(result, dim)):
             result = _sorted_back(result, dim, record["labels"][dim])
+    if result.attrs.get("bipartite") and "vertex" in result.dims:
+        order_of_vertices = sides.left_first(schema.is_left(result))
+        if (np.diff(order_of_vertices) < 0).any():
+            result = result.isel(vertex=order_of_vertices)
     transposed = {}
     for name, variable in result.data_vars.variables.items():
         order = _recorded_order(variable.dims, record["dims"])

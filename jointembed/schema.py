@@ -3,17 +3,17 @@
 import json
 import re
 import zlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jointembed import sides
 from jointembed.errors import InputError, suggestion
 from jointembed.version import __version__
 
-FORMAT_VERSION = 2
 _LONGEST_NAME_BYTES = 255  # Zarr makes a folder of a variable's name, and disks allow no more
 # Sums between groups take the square of their number, so a higher limit allows larger results.
 _MOST_GROUPS = 500
@@ -34,12 +34,21 @@ _RESERVED = frozenset(
 )
 
 
-def identity(kind: str) -> dict[str, Any]:
-    """The attributes that mark a dataset as jointembed's."""
+def format_version(attrs: Mapping[str, Any]) -> int:
+    """The format in which a dataset with these attributes is stored.
+
+    Format 3 is format 2 with rectangles. Only bipartite graphs and their results have it, so that a
+    release that would take those for squares refuses them, and still opens the rest.
+    """
+    return 3 if attrs.get("bipartite") else 2
+
+
+def identity(kind: str, attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes that mark a dataset as jointembed's, given those of its space."""
     return {
         "software": "jointembed",
         "software_version": __version__,
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version(attrs),
         "kind": kind,
     }
 
@@ -107,8 +116,40 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
     raise InputError(f"There is no {noun} '{name}'. {remedy}")
 
 
-def vertex_groups(vertices: pd.DataFrame, by: str | None) -> pd.Series | None:
-    """The column `by` of the vertex table, or else the first that looks like a grouping."""
+def is_left(dataset: xr.Dataset) -> np.ndarray:
+    """(vertex,): a mask of the left vertices of bipartite graphs.
+
+    The names tell. Once a user has renamed the vertices, their column of sides does.
+    """
+    found = pd.Series([sides.side_of(name) for name in np.ravel(dataset["vertex"])])
+    if found.hasnans:
+        found = column(labels(dataset, "vertex"), sides.COLUMN)
+    return (found == sides.LEFT).to_numpy()
+
+
+def vertex_groups(
+    vertices: pd.DataFrame, by: str | None, bipartite: bool = False
+) -> pd.Series | None:
+    """The column `by` of the vertex table, or else the first that looks like a grouping.
+
+    A column of bipartite graphs often describes one side only. The other side is then one group.
+    """
+    if not bipartite:
+        return _grouping(vertices, by)
+    side_of_vertex = column(vertices, sides.COLUMN)
+    groups = _grouping(vertices if by else vertices.drop(columns=side_of_vertex.name), by)
+    if groups is None:
+        return None
+    in_bare_side = groups.groupby(side_of_vertex).transform("count") == 0
+    if not in_bare_side.any():
+        return groups
+    as_text = groups.convert_dtypes().astype("string").to_numpy(object, na_value=np.nan)
+    return pd.Series(
+        np.where(in_bare_side, side_of_vertex, as_text), groups.index, name=groups.name
+    )
+
+
+def _grouping(vertices: pd.DataFrame, by: str | None) -> pd.Series | None:
     if by is None:
         most = min(_MOST_DEFAULT_GROUPS, len(vertices) // 2)
         for text in _text_columns(vertices):
@@ -134,11 +175,17 @@ def vertex_names(result: xr.Dataset) -> pd.Series:
 
 def name_column(table: pd.DataFrame) -> pd.Series | None:
     """The column that names the vertices or graphs, if their ids are not words themselves."""
-    if table.index.astype(str).str.contains(_LETTER + "{3}").all():
+    has_sides = any(name in table for name in (sides.COLUMN, f"{sides.COLUMN}_"))
+    ids = table.index.map(sides.label_of) if has_sides else table.index.astype(str)
+    if ids.str.contains(_LETTER + "{3}").all():
         return None
     for values in _text_columns(table):
+        n_rows = len(table)
+        if has_sides:  # a column may describe only one side of bipartite graphs
+            side_of_row = table.index.map(sides.side_of)
+            n_rows = side_of_row.isin(side_of_row[values.notna()]).sum()
         # A column with few values is a grouping, and one without letters is another id.
-        if values.nunique() > len(values) // 3:
+        if values.nunique() > n_rows // 3 and str(values.name).rstrip("_") != sides.COLUMN:
             text = values.fillna("").astype(str)
             if text.str.contains(_LETTER).any():
                 return text

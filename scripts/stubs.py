@@ -38,7 +38,7 @@ def annotation(hint, metadata=()):
     if origin in (typing.Union, types.UnionType):
         return " | ".join(annotation(argument, metadata) for argument in arguments)
     if origin is typing.Literal:
-        return f"Literal{list(arguments)}"
+        return f"Literal{list(arguments)}" + (" | bool" if arguments == ("yes", "no") else "")
     if origin in (tuple, list):
         return sequence_annotation(annotation(arguments[0]), metadata)
     if IS_PATH in metadata:

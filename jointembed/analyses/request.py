@@ -112,7 +112,8 @@ class Request(Generic[S]):
         fingerprint = graphs.attrs.get("fingerprint") or graphs.attrs.get("taken_from")
         if self._checkpoint_folder is None or not fingerprint:
             return NO_CHECKPOINT
-        work = __version__, fingerprint, graphs.covariates.to_csv(), self.settings.model_dump_json()
+        data = fingerprint, graphs.space, graphs.covariates.to_csv()
+        work = __version__, data, self.settings.model_dump_json()
         name = hashlib.sha256(repr(work).encode()).hexdigest()[:16]
         return FolderCheckpoint.within(f"{absolute(self._checkpoint_folder)}/{name}")
 
@@ -124,7 +125,11 @@ class Request(Generic[S]):
         if declared := BY_KIND[kind].variables:
             result = result.drop_vars(layout.POSITIONS.values(), errors="ignore")
             result = declarations.annotated(result, declared)
-        attrs = {**schema.identity(kind), "settings": self.settings.model_dump_json(), **source}
+        attrs = {
+            **schema.identity(kind, source),
+            "settings": self.settings.model_dump_json(),
+            **source,
+        }
         if self.tables:
             attrs["tables"] = json.dumps(self.tables)
         result.attrs = plain_values(attrs | result.attrs)

@@ -236,9 +236,11 @@ def _check_sizes(graphs: Graphs, settings: EmbedSettings) -> None:
         raise InputError(f"Embedding needs at least two vertices, and there is {n}.")
     baseline = BASELINES.get(settings.method)
     if baseline and baseline.symmetric_only and not space.symmetric:
+        remedy = "Use joint, greedy or pca"
+        if space.directed:
+            remedy += ", or import the graphs with --symmetrize in place of --directed"
         raise InputError(
-            f"{settings.method} needs undirected graphs. Use joint, greedy or pca, or import the "
-            "graphs with --symmetrize in place of --directed."
+            f"{settings.method} needs undirected graphs, and these are {space.kind}. {remedy}."
         )
     d = settings.n_components
     if d == "auto":
@@ -250,7 +252,8 @@ def _check_sizes(graphs: Graphs, settings: EmbedSettings) -> None:
         most = min(*space.shape, space.n_pairs(loops=settings.diagonal == "fit"))
     if d > most:
         raise InputError(
-            f"{d} components are too many for {m} graphs on {n} vertices. Use -d {most} or less."
+            f"{d} components are too many for {m} graphs on {space.size_in_words} vertices. "
+            f"Use -d {most} or less."
         )
     if baseline and baseline.embeds_vertices and m * n * d > _MOST_POSITIONS:
         raise InputError(

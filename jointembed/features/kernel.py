@@ -30,7 +30,8 @@ from jointembed.graphs import Graphs, whitening
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Passes
-from jointembed.graphs.space import recorded_space, space_attributes
+from jointembed.graphs.recorded import recorded_space
+from jointembed.graphs.space import space_attributes
 from jointembed.graphs.tables import PairMoments, PairTables
 from jointembed.graphs.whitening import Whitening
 from jointembed.models.model import checked
@@ -180,7 +181,7 @@ class KernelMap(FeatureMap[KernelValues]):
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         vertices = schema.labels(dataset, "vertex")
-        space = recorded_space(dataset.attrs, len(vertices))
+        space = recorded_space(dataset)
         rows, cols = checked(dataset, "pair_row", "pair"), checked(dataset, "pair_col", "pair")
         means = checked(dataset, "pair_mean", "view", "pair")
         scales = checked(dataset, "pair_scale", "view", "pair")
@@ -327,7 +328,7 @@ def _with_whitening(
     for fold_views, sums, count in zip(views, covariances, sampled.sum(axis=0), strict=True):
         by_view = []
         for view, total in zip(fold_views, sums, strict=True):
-            by_view.append(replace(view, whitening=Whitening.of(total / count)))
+            by_view.append(replace(view, whitening=Whitening.of(total / count, pairs.space)))
         whitened.append(by_view)
     return whitened
 

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from jointembed.formats.limits import MOST_DENSE_VERTICES, check_size
+from jointembed.formats.limits import MOST_DENSE_VERTICES, check_shape
 from jointembed.formats.parts import Matrices
 from jointembed.formats.symmetry import strict_block
 from jointembed.graphs.blocks import Block, concatenate, from_records
@@ -124,12 +124,12 @@ def choose_sparse(storage: str, n_graphs: int, space: PairSpace, n_weights: int)
     """Whether to store only the `n_weights` that are not 0. Too large a collection is refused."""
     if storage != "auto":
         sparse = storage == "sparse"
-    elif space.n_vertices > MOST_DENSE_VERTICES:
+    elif space.square_size > MOST_DENSE_VERTICES:
         sparse = True
     else:
         is_thin = n_weights < _SPARSE_DENSITY * n_graphs * space.n_pairs()
-        sparse = is_thin and space.n_vertices >= _FEWEST_SPARSE_VERTICES
-    check_size(n_graphs, space.n_vertices, dense=not sparse)
+        sparse = is_thin and space.square_size >= _FEWEST_SPARSE_VERTICES
+    check_shape(n_graphs, space.shape, dense=not sparse)
     return sparse
 
 
@@ -149,9 +149,10 @@ def _load_into(
         block = block.renumbered(positions, space)
     if missing_if_empty is None:
         return block
-    matrices = Matrices(block.to_array())
+    matrices = Matrices(block.to_array(), n_left=space.shape[0] if space.bipartite else None)
     missing = missing_if_empty & ~matrices.connected_vertices()  # (graph, vertex)
-    matrices.values[missing[:, :, None] | missing[:, None, :]] = np.nan
+    rows, cols = missing[:, space.row_vertices], missing[:, space.col_vertices]
+    matrices.values[rows[:, :, None] | cols[:, None, :]] = np.nan
     return strict_block(matrices, space.directed)
 
 

@@ -14,11 +14,12 @@ import pandas as pd
 
 from jointembed.english import count
 from jointembed.errors import InputError
-from jointembed.formats import account, attributes, graph_table, vertex_tables, vertices
+from jointembed.formats import account, attributes, bipartite, graph_table, vertex_tables, vertices
 from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse
 from jointembed.formats.covariates import TableSource
 from jointembed.formats.limits import MOST_DENSE_VERTICES
-from jointembed.formats.settings import ImportSettings
+from jointembed.formats.parts import mixed_kinds
+from jointembed.formats.settings import ImportSettings, option_for
 from jointembed.formats.survey import SurveyedFile, SurveyedPart
 from jointembed.formats.vertices import Alignment, Origins, VertexSet
 from jointembed.graphs import Graphs
@@ -45,16 +46,17 @@ def collect(
 
     `passed_over` are the paths that were not surveyed, for the account.
     """
-    if old:
-        check_kind(old, settings)
     files = [_copy(file) for file in surveyed if file.parts]
+    two_sided = _are_bipartite(files)
+    if old:
+        check_kind(old, settings, two_sided)
     parts = [part for file in files for part in file.parts]
 
     label_notes = attributes.match_by_labels(parts, old.vertices if old else None)
-    alignment = _align(files, settings, old)
+    alignment = _align(files, settings, old, two_sided)
     if not old:
         alignment = attributes.with_attributes(alignment, parts)
-    space = square_space(len(alignment.table), settings.directed)
+    space = space_of(alignment.table, settings, two_sided)
     vertex_sets = {part.vertices for part in parts}
     positions = {vertex_set: alignment.positions(vertex_set) for vertex_set in vertex_sets}
     table, join_notes = graph_table.of_files(files, settings, old, covariates)
@@ -82,7 +84,9 @@ def collect(
     fits_float32 = all(part.fits_float32 for part in parts)
     if old:
         table = graph_table.appended(old, table, files)
-        runs.insert(0, GraphRun(len(old), old.source))
+        runs.insert(
+            0, GraphRun(len(old), old.source, vertices.positions_of_old(old, alignment.table))
+        )
         n_weights += n_stored_weights(old)
         fits_float32 = fits_float32 and old.dtype == "float32"
 
@@ -96,7 +100,7 @@ def collect(
     elif isinstance(table.index, pd.RangeIndex):
         attrs["stack"] = files[0].path
 
-    sparse = choose_sparse(_storage(settings, old), len(table), space, n_weights)
+    sparse = choose_sparse(_storage(settings, old, space), len(table), space, n_weights)
     n_edges = n_weights if sparse else None
     return Graphs(
         source=Assembly(runs, space, sparse),
@@ -110,8 +114,16 @@ def collect(
     )
 
 
-def check_kind(old: Graphs, settings: ImportSettings) -> None:
-    """Refuse to append graphs of another kind than the collection's."""
+def space_of(table: pd.DataFrame, settings: ImportSettings, two_sided: bool) -> PairSpace:
+    """That of the graphs on the vertices of this `table`."""
+    return bipartite.space_of(table) if two_sided else square_space(len(table), settings.directed)
+
+
+def check_kind(old: Graphs, settings: ImportSettings, two_sided: bool | None = None) -> None:
+    """Refuse to append graphs of another kind than the collection's.
+
+    `two_sided` is whether the new graphs are bipartite. None is for files that are not yet read.
+    """
     if "events" in old.attrs and not settings.every:
         raise InputError(
             f"{old.path} is a series of bins, which only events can extend. Add --time-column "
@@ -121,12 +133,16 @@ def check_kind(old: Graphs, settings: ImportSettings) -> None:
         raise InputError(
             f"{old.path} was not made from events, and has no bins. Choose another output."
         )
-    if old.directed != settings.directed:
-        kind = "directed" if old.directed else "undirected"
-        remedy = "Add" if old.directed else "Leave out"
+    if two_sided is None:
+        two_sided = settings.two_sided if settings.bipartite else old.bipartite
+    kind = "directed" if settings.directed else "undirected"
+    if two_sided:
+        kind = "bipartite"
+    if kind != old.space.kind:
         raise InputError(
-            f"{old.path} holds {kind} graphs, and a collection has one kind. {remedy} --directed "
-            "to append to it, or import all the graphs again with --overwrite."
+            f"{old.path} holds {old.space.kind} graphs, and a collection has one kind. Append to "
+            f"it {option_for(old.space.kind, kind)}, or import all the graphs again with "
+            "--overwrite."
         )
 
 
@@ -165,21 +181,46 @@ def _copy(file: SurveyedFile) -> SurveyedFile:
     return replace(file, parts=[replace(part) for part in file.parts])
 
 
-def _storage(settings: ImportSettings, old: Graphs | None) -> str:
+def _are_bipartite(files: list[SurveyedFile]) -> bool:
+    """A file may say so itself, and then all those that have vertices must."""
+    path_of_kind = {
+        part.vertices.n_left is not None: file.path
+        for file in files
+        for part in file.parts
+        if part.vertices.size
+    }
+    if len(path_of_kind) > 1:
+        raise mixed_kinds(path_of_kind[True], path_of_kind[False])
+    return True in path_of_kind or files[0].parts[0].vertices.n_left is not None
+
+
+def _storage(settings: ImportSettings, old: Graphs | None, space: PairSpace) -> str:
     if settings.storage != "auto":
         return settings.storage
     if settings.absent_is_missing:  # a missing vertex has a NaN for each of its pairs
         return "dense"
-    return old.attrs["storage"] if old else "auto"
+    # New vertices make a dense collection choose again, since every chunk is written anew.
+    return old.attrs["storage"] if old and (old.sparse or old.space == space) else "auto"
 
 
-def _align(files: list[SurveyedFile], settings: ImportSettings, old: Graphs | None) -> Alignment:
+def _align(
+    files: list[SurveyedFile], settings: ImportSettings, old: Graphs | None, two_sided: bool
+) -> Alignment:
     """The vertices of the `--vertices` table, or else those of `old`, or else the files' own."""
     origins: dict[VertexSet, str] = {}
     for file in files:
         for part in file.parts:
             origins.setdefault(part.vertices, file.path)
+    counts = Counter(file.parts[0].vertices for file in files)
+    nameless = [path for vertex_set, path in origins.items() if vertex_set.names is None]
+    if nameless and old and "reordered" in old.attrs and not settings.vertices:
+        raise InputError(
+            f"{nameless[0]} has no vertex names, and {old.path} does not take its order from a "
+            "matrix. Save the matrix with its names, or confirm the order with --vertices."
+        )
 
+    if two_sided:
+        return bipartite.align(origins, counts, settings, old)
     if settings.vertices:
         alignment = _align_to_table(files, origins, settings.vertices, settings.drop_unlisted)
         if not old:
@@ -192,13 +233,7 @@ def _align(files: list[SurveyedFile], settings: ImportSettings, old: Graphs | No
         return replace(alignment, table=old.vertices)
 
     if not old:
-        return vertices.inferred(origins, Counter(file.parts[0].vertices for file in files))
-    nameless = [path for vertex_set, path in origins.items() if vertex_set.names is None]
-    if nameless and "reordered" in old.attrs:
-        raise InputError(
-            f"{nameless[0]} has no vertex names, and {old.path} does not take its order from a "
-            "matrix. Save the matrix with its names, or confirm the order with --vertices."
-        )
+        return vertices.inferred(origins, counts)
     return vertices.existing(origins, old.vertices, str(old.path))
 
 
@@ -268,7 +303,7 @@ def _is_reordered(
     if any(positions[vertex_set] is not None for vertex_set in matrices):
         return True
     if old:
-        return "reordered" in old.attrs
+        return "reordered" in old.attrs or len(alignment.table) > old.n_vertices
     if settings.vertices or matrices:
         return False
     # Only edge lists are left. Their numbers give an order, but their names were just sorted.

@@ -1,5 +1,7 @@
 """The sizes past which an import is refused, before anything of that size is allocated."""
 
+import math
+
 from jointembed.errors import InputError
 
 MOST_GRAPHS = 2**26
@@ -29,6 +31,18 @@ def check_size(n_graphs: int, n_vertices: int, dense: bool) -> None:
             f"{n_graphs:,} dense graphs on {n_vertices:,} vertices are past the limit of "
             f"{MOST_DENSE_ENTRIES:,} entries."
         )
+
+
+def check_shape(n_graphs: int, shape: tuple[int, ...], dense: bool) -> None:
+    """As `check_size`, for matrices of any shape. Dense ones are limited by their entries."""
+    check_size(n_graphs, min(shape) and max(shape), dense=False)
+    n_entries = math.prod(shape)
+    if dense and shape[0] != shape[1] and n_entries > MOST_DENSE_VERTICES**2:
+        raise InputError(
+            f"{shape[0]:,} × {shape[1]:,} entries are past the limit of {MOST_DENSE_VERTICES**2:,} "
+            "for a dense matrix. Use edge lists or sparse matrices, and sparse storage."
+        )
+    check_size(n_graphs, math.isqrt(n_entries), dense)
 
 
 def check_claim(claimed_bytes: int, possible_bytes: int) -> None:

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from jointembed import sides
 from jointembed.errors import InputError, warn
-from jointembed.formats import parts, vertices
+from jointembed.formats import bipartite, networks, parts, vertices
 from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse
 from jointembed.formats.limits import check_size
 from jointembed.formats.merging import AsymmetryError
@@ -26,34 +27,45 @@ from jointembed.graphs.space import PairSpace, square_space
 from jointembed.runner import Load
 
 TIMESERIES_HINT = "If these are time series, give je.as_graphs(arrays, timeseries=True)."
+BIPARTITE_HINT = (
+    "If the rows and columns are different vertices, give je.as_graphs(graphs, bipartite=True)."
+)
+# The attribute of bipartite graphs whose vertices' names only count the rows and the columns.
+NAMELESS = "nameless"
 
 
-def from_list(items: list[Any], ids: pd.Index | None, directed: bool | None) -> Graphs:
+def from_list(items: list[Any], ids: pd.Index | None, kind: str | None) -> Graphs:
     """A lazy collection with a graph for each item. Named vertices are matched by their names.
 
-    If `directed` is None, the graphs are directed if some networkx DiGraph is not symmetric.
+    `kind` is that of a `PairSpace`. If it is None, the graphs are directed if some networkx
+    DiGraph is not symmetric.
     """
     check_size(len(items), 1, dense=False)
     if isinstance(items[0], str | os.PathLike):
         raise InputError("A list of files becomes a collection through `import_graphs`.")
     table = unnamed(len(items), "graph") if ids is None else pd.DataFrame(index=ids)
-    items = [_as_graph(item) for item in items]
+    two_sided = kind == "bipartite"
+    items = [_as_graph(item, two_sided) for item in items]
 
     vertex_sets = []
     distinct: dict[VertexSet, VertexSet] = {}  # so that equal sets share their memory
     origins: dict[VertexSet, str] = {}
     for id_, item in zip(table.index, items, strict=True):
-        vertex_set = _vertices(item, id_)
+        vertex_set = _two_sides(item, id_) if two_sided else _vertices(item, id_)
         vertex_sets.append(distinct.setdefault(vertex_set, vertex_set))
         origins.setdefault(vertex_set, f"Graph {id_}")
-    alignment = vertices.inferred(origins, Counter(vertex_sets))
+    space: PairSpace
+    if two_sided:
+        alignment = bipartite.of_files(origins, Counter(vertex_sets))
+        space = bipartite.space_of(alignment.table)
+    else:
+        alignment = vertices.inferred(origins, Counter(vertex_sets))
+        directed = kind == "directed" if kind else any(map(_has_directions, items))
+        space = square_space(len(alignment.table), directed)
     positions = {vertex_set: alignment.positions(vertex_set) for vertex_set in origins}
 
-    if directed is None:
-        directed = any(map(_has_directions, items))
-    space = square_space(len(alignment.table), directed)
     runs = [
-        GraphRun(1, partial(_source, item, id_, directed), positions[vertex_set])
+        GraphRun(1, partial(_source, item, id_, space), positions[vertex_set])
         for id_, item, vertex_set in zip(table.index, items, vertex_sets, strict=True)
     ]
     n_weights = sum(_estimated_weights(item, space) for item in items)
@@ -68,6 +80,7 @@ def from_list(items: list[Any], ids: pd.Index | None, directed: bool | None) -> 
         chunk_size=graphs_per_block(len(items), space, n_edges),
         n_edges=n_edges,
         dtype=parts.float_type(np.result_type(*dtypes)).name,
+        attrs={NAMELESS: 1} if two_sided and not alignment.position_of else {},
     )
 
 
@@ -92,7 +105,7 @@ def from_timeseries(scans: Any, time_axis: str | None) -> Graphs:
     for part in found:
         matrix = pd.DataFrame(part.values[0], part.names, part.names)
         matrices.append(matrix.reindex(regions, columns=regions) if part.names else part.values[0])
-    graphs = from_list(matrices, ids, directed=False)
+    graphs = from_list(matrices, ids, "undirected")
     n_volumes = np.concatenate([part.covariates[signals.VOLUMES] for part in found])
     return replace(graphs, covariates=graphs.covariates.assign(**{signals.VOLUMES: n_volumes}))
 
@@ -130,13 +143,13 @@ def is_network(item: Any) -> bool:
     return hasattr(item, "adjacency")
 
 
-def _as_graph(item: Any) -> Any:
+def _as_graph(item: Any, two_sided: bool) -> Any:
     """A networkx graph, a sparse array, a DataFrame or else a NumPy array."""
     if is_network(item) or hasattr(item, "toarray"):
         return item
     if not isinstance(item, pd.DataFrame):
         return np.asanyarray(item)
-    if set(item.index) == set(item.columns):
+    if set(item.index) == set(item.columns) and not two_sided:
         return item[item.index]  # the columns in the order of the rows
     return item
 
@@ -158,7 +171,7 @@ def _vertices(item: Any, id_: Any) -> VertexSet:
     elif item.ndim != 2 or item.shape[0] != item.shape[1]:
         raise InputError(
             f"A graph is a square matrix, but graph {id_} has the shape {item.shape}. "
-            f"{TIMESERIES_HINT}"
+            f"{BIPARTITE_HINT} {TIMESERIES_HINT}"
         )
     elif isinstance(item, pd.DataFrame):
         labels = item.columns
@@ -171,6 +184,34 @@ def _vertices(item: Any, id_: Any) -> VertexSet:
     return VertexSet(len(names), names, complete=True)
 
 
+def _two_sides(item: Any, id_: Any) -> VertexSet:
+    """As `_vertices`, for a bipartite graph."""
+    if is_network(item):
+        part = _two_sided_network(item, id_)
+        names, n_left = tuple(part.names or ()), part.n_left
+    elif item.ndim != 2:
+        raise InputError(f"A graph is a matrix, but graph {id_} has the shape {item.shape}.")
+    elif isinstance(item, pd.DataFrame):
+        rows, cols = (
+            sides.names_of(sides.LEFT, item.index),
+            sides.names_of(sides.RIGHT, item.columns),
+        )
+        names, n_left = (*rows, *cols), len(rows)
+    else:
+        parts.check_numeric(item.dtype)
+        return VertexSet(sum(item.shape), names=None, complete=True, n_left=item.shape[0])
+    if len(set(names)) < len(names):
+        raise InputError(f"In graph {id_}, two vertices of a side have the same name. Rename one.")
+    return VertexSet(len(names), names, complete=True, n_left=n_left)
+
+
+def _two_sided_network(network: Any, id_: Any) -> parts.Edges:
+    attributes = {
+        name: [value for _, value in network.nodes(data=name)] for name in networks.SIDE_ATTRIBUTES
+    }
+    return networks.with_two_sides(parts.from_network(network, "weight", ids=[id_]), attributes)
+
+
 def _estimated_weights(item: Any, space: PairSpace) -> int:
     """About how many pairs have a weight, without reading them."""
     if is_network(item):
@@ -181,15 +222,18 @@ def _estimated_weights(item: Any, space: PairSpace) -> int:
     return n_pairs + 1
 
 
-def _source(item: Any, id_: Any, directed: bool, start: int, stop: int) -> Load:
+def _source(item: Any, id_: Any, space: PairSpace, start: int, stop: int) -> Load:
     """The `Source` of a run of one graph, which has only one range to give."""
-    return partial(_block, item, id_, directed)
+    return partial(_block, item, id_, space)
 
 
-def _block(item: Any, id_: Any, directed: bool) -> Block:
+def _block(item: Any, id_: Any, space: PairSpace) -> Block:
+    """The item's graph on its own vertices, of the kind that the collection's `space` has."""
+    if is_network(item) and space.bipartite:
+        return strict_block(_two_sided_network(item, id_), space.directed)
     if is_network(item):
-        return strict_block(parts.from_network(item, "weight", ids=[id_]), directed)
+        return strict_block(parts.from_network(item, "weight", ids=[id_]), space.directed)
     if np.ma.isMaskedArray(item):
         item = np.ma.filled(item.astype(float), np.nan)
     matrix = item.to_numpy() if isinstance(item, pd.DataFrame) else item
-    return strict_block(parts.one_graph(matrix, ids=[id_]), directed)
+    return strict_block(parts.one_graph(matrix, space.bipartite, ids=[id_]), space.directed)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jointembed import schema
+from jointembed import schema, sides
 from jointembed.errors import InputError, listing
 from jointembed.formats import readers, sheets, tables, text
 from jointembed.formats.delimited.edge_columns import is_time, role_of
@@ -56,13 +56,13 @@ def read(
     name = source if isinstance(source, str) else "the table of pairs"
     with readers.naming(name):
         cells = _cells(source)
-        table, by_time = _with_roles(cells, graphs, vertices)
+        table, by_time = _with_roles(cells, graphs, vertices, space)
         if by_time:
             owners = _positions_by_time(table["graph"], graphs)
         else:
             owners = _graph_positions(table["graph"], graphs)
-        sources = _positions(table["source"], vertices)
-        targets = _positions(table["target"], vertices)
+        sources = _vertex_positions(table["source"], vertices, space, sides.LEFT)
+        targets = _vertex_positions(table["target"], vertices, space, sides.RIGHT)
 
         unknown = {
             "graphs": table["graph"][owners < 0],
@@ -77,6 +77,8 @@ def read(
             if not _has_header(cells):
                 message += f" If its columns were misread, {_header_remedy(graphs)}"
             raise InputError(message)
+        if space.bipartite:
+            _refuse_pairs_within_a_side(table, sources, targets, space)
     pairs = Pairs.between(sources, targets, space)
     return PairList(table, owners, pairs, name)
 
@@ -111,13 +113,13 @@ def _header_remedy(graphs: pd.DataFrame) -> str:
 
 
 def _with_roles(
-    table: pd.DataFrame, graphs: pd.DataFrame, vertices: pd.DataFrame
+    table: pd.DataFrame, graphs: pd.DataFrame, vertices: pd.DataFrame, space: PairSpace
 ) -> tuple[pd.DataFrame, bool]:
     """The table with the `ROLES` as its first columns, and whether it gives graphs by time."""
     if _has_header(table):
         headings = [str(role_of(name) if role_of(name) in ROLES else name) for name in table]
     else:
-        headings = _guessed_headings(table, graphs, vertices)
+        headings = _guessed_headings(table, graphs, vertices, space)
     is_series = times_of(graphs) is not None
     by_time = is_series and "graph" not in headings and any(map(is_time, headings))
     if by_time:
@@ -134,7 +136,7 @@ def _with_roles(
 
 
 def _guessed_headings(
-    table: pd.DataFrame, graphs: pd.DataFrame, vertices: pd.DataFrame
+    table: pd.DataFrame, graphs: pd.DataFrame, vertices: pd.DataFrame, space: PairSpace
 ) -> list[str]:
     """The graphs are in whichever of the first three columns names them. A fourth has labels."""
     width = table.shape[1]
@@ -143,7 +145,9 @@ def _guessed_headings(
         return headings[:width]
     first = table.iloc[:, :3]
     is_graph = first.apply(lambda cells: _graph_positions(cells, graphs) >= 0).to_numpy()
-    is_vertex = first.apply(lambda cells: _positions(cells, vertices) >= 0).to_numpy()
+    is_vertex = np.zeros_like(is_graph)
+    for side in sides.BOTH:
+        is_vertex |= first.apply(_vertex_positions, args=(vertices, space, side)).to_numpy() >= 0
     ambiguous = np.argwhere(is_graph & is_vertex)
     if len(ambiguous):  # were it allowed, a typo could make another layout the one that fits
         row, column = ambiguous[0]
@@ -175,6 +179,30 @@ def _positions_by_time(cells: pd.Series, graphs: pd.DataFrame) -> np.ndarray:
         return times.get_indexer(pd.to_numeric(distinct, errors="coerce"))[codes]
     dates = [cell if _DATE.fullmatch(cell) else None for cell in map(text.plain_text, distinct)]
     return times.get_indexer(pd.to_datetime(dates, format="ISO8601", errors="coerce"))[codes]
+
+
+def _vertex_positions(
+    cells: pd.Series, vertices: pd.DataFrame, space: PairSpace, side: str
+) -> np.ndarray:
+    """A vertex of bipartite graphs goes by its name, or by its label on this `side`."""
+    if not space.bipartite:
+        return _positions(cells, vertices)
+    of_side = space.side_vertices[sides.BOTH.index(side)]
+    labelled = vertices.iloc[of_side].rename(index=sides.label_of).dropna(axis=1, how="all")
+    by_label = _positions(cells, labelled)
+    return np.where(by_label >= 0, of_side[by_label], _positions(cells, vertices[[]]))
+
+
+def _refuse_pairs_within_a_side(
+    table: pd.DataFrame, sources: np.ndarray, targets: np.ndarray, space: PairSpace
+) -> None:
+    n_left = space.shape[0]
+    within = table[(sources < n_left) == (targets < n_left)]
+    if len(within):
+        raise InputError(
+            f"On line {within.index[0]}, {within['source'].iloc[0]} and {within['target'].iloc[0]} "
+            "are on the same side, and so make no pair. Correct that row, or leave it out."
+        )
 
 
 def _positions(cells: pd.Series, table: pd.DataFrame) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from jointembed.errors import InputError
-from jointembed.formats.limits import check_size
+from jointembed.formats.limits import check_shape
+from jointembed.formats.settings import BIPARTITE_HINT
 
 # What a file's edges stand for.
 #   "list":       lines that name only the vertices with edges, each edge in either direction
@@ -43,6 +44,9 @@ class Part:
     """Consecutive graphs of one file, as written there: not yet checked or symmetric."""
 
     names: Sequence[str] | None = None  # of the vertices, unless they are known only by position
+    # Of bipartite graphs, how many of the vertices are on the left. Those come first, except in a
+    # list of edges, whose names are yet to be sorted.
+    n_left: int | None = None
     ids: Sequence[Any] | None = None  # of the graphs, where the file gives them
     unread_ids: str | None = None  # why the file's ids are not read, if it has such
     first: int | None = None  # the position of the first graph, in a file of several
@@ -62,7 +66,7 @@ class Part:
 
     def edge_in_words(self, source: int, target: int) -> str:
         if self.names is None:
-            return f"from {source} to {target}"
+            return f"from {source} to {target - (self.n_left or 0)}"
         return f"from {self.names[source]} to {self.names[target]}"
 
 
@@ -76,11 +80,13 @@ class Matrices(Part):
 
     @property
     def n_vertices(self) -> int:
-        return self.values.shape[1]
+        return (self.n_left or 0) + self.values.shape[2]
 
     def connected_vertices(self) -> np.ndarray:
         """(graph, vertex): a mask of those with a weight other than 0 to some other vertex."""
         is_edge = self.values != 0
+        if self.n_left is not None:
+            return np.hstack([is_edge.any(axis=2), is_edge.any(axis=1)])
         diagonal = np.arange(self.n_vertices)
         is_edge[:, diagonal, diagonal] = False
         is_target = is_edge.any(axis=1)
@@ -91,7 +97,7 @@ class Matrices(Part):
 
 @dataclass
 class Edges(Part):
-    rows: np.ndarray
+    rows: np.ndarray  # each edge's two vertices
     cols: np.ndarray
     weights: np.ndarray
     n_vertices: int
@@ -110,17 +116,31 @@ class Edges(Part):
         return connected
 
 
-def one_graph(matrix: Any, **labels: Any) -> Matrices | Edges:
-    """A part from a square NumPy or SciPy sparse matrix. The `labels` are fields of `Part`."""
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise InputError(f"A graph is a square matrix, but this has shape {matrix.shape}.")
+def one_graph(matrix: Any, bipartite: bool = False, **labels: Any) -> Matrices | Edges:
+    """A part from a NumPy or SciPy sparse matrix. The `labels` are fields of `Part`."""
+    if matrix.ndim != 2:
+        raise InputError(f"A graph is a matrix, but this has shape {matrix.shape}.")
+    if matrix.shape[0] != matrix.shape[1] and not bipartite:
+        raise InputError(
+            f"A graph is a square matrix, but this has shape {matrix.shape}. {BIPARTITE_HINT}"
+        )
     check_numeric(matrix.dtype)
-    check_size(1, matrix.shape[0], dense=not sp.issparse(matrix))
+    check_shape(1, matrix.shape, dense=not sp.issparse(matrix))
     if not sp.issparse(matrix):
-        return Matrices(np.asarray(matrix)[None], **labels)
+        n_left = matrix.shape[0] if bipartite else None
+        return Matrices(np.asarray(matrix)[None], n_left=n_left, **labels)
     entries = sp.coo_array(matrix, dtype=np.result_type(matrix.dtype, np.float32), copy=True)
     entries.sum_duplicates()  # what repeated entries mean to SciPy
-    return Edges(entries.row, entries.col, entries.data, matrix.shape[0], "matrix", **labels)
+    return from_entries(entries, bipartite, **labels)
+
+
+def from_entries(entries: sp.coo_array, bipartite: bool, **labels: Any) -> Edges:
+    """A part from the entries of a sparse matrix, as they are listed."""
+    n_rows, n_cols = entries.shape
+    if not bipartite:
+        return Edges(entries.row, entries.col, entries.data, n_rows, "matrix", **labels)
+    ends = entries.row, entries.col + n_rows
+    return Edges(*ends, entries.data, n_rows + n_cols, "matrix", n_left=n_rows, **labels)
 
 
 def from_network(network: Any, weight: str, **labels: Any) -> Edges:
@@ -139,6 +159,14 @@ def from_network(network: Any, weight: str, **labels: Any) -> Edges:
     names = [str(node) for node in position_of]
     return Edges(
         rows.astype(int), cols.astype(int), weights, len(names), kind, names=names, **labels
+    )
+
+
+def mixed_kinds(bipartite: str, other: str) -> InputError:
+    """For two files of one import, of which only the first says that it is bipartite."""
+    return InputError(
+        f"{bipartite} says that it is bipartite, and {other} does not. Add --bipartite yes or "
+        "--bipartite no, which holds for all files."
     )
 
 

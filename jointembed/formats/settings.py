@@ -30,7 +30,13 @@ Format = Literal[
     "zarr",
 ]
 
-YesNo = Literal["yes", "no"] | None
+
+def _as_word(value: Any) -> Any:
+    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
+
+
+# Python and job files may give these as True and False.
+YesNo = Annotated[Literal["yes", "no"] | None, BeforeValidator(_as_word)]
 
 
 def _as_text(value: Any) -> Any:
@@ -67,6 +73,20 @@ _NOT_FOR_TIMESERIES = (
     "weight_column",
     "empty_vertices",
 )
+_ONLY_SQUARE = ("triangle", "strict-triangle", "extended-multiplex", "cifti")
+# The option that gives each kind of graph but the undirected.
+_OPTION_OF_KIND = {"directed": "--directed", "bipartite": "--bipartite yes"}
+BIPARTITE_HINT = "If its rows and columns are different vertices, add --bipartite yes."
+
+
+def option_for(wanted: str, present: str) -> str:
+    """How to import graphs as the `wanted` kind, as in "with --directed"."""
+    changes = []
+    if wanted in _OPTION_OF_KIND:
+        changes.append(f"with {_OPTION_OF_KIND[wanted]}")
+    if present in _OPTION_OF_KIND and wanted != "bipartite":
+        changes.append(f"without {_OPTION_OF_KIND[present]}")
+    return " and ".join(changes)
 
 
 class ImportOptions(Settings):
@@ -109,7 +129,8 @@ class ImportOptions(Settings):
         None, description="How to combine an edge that is listed several times; sum counts them."
     )
     graph_axis: Literal["first", "last"] | None = Field(
-        None, description="The axis that counts graphs in a cubic stack, or scans in any."
+        None,
+        description="The axis that counts graphs in a cubic or bipartite stack, or scans in any.",
     )
     flattened: Literal["full", "upper", "lower", "upper-diagonal", "lower-diagonal"] | None = Field(
         None, description="Each row is one graph: the whole matrix or this triangle, row by row."
@@ -122,7 +143,8 @@ class ImportOptions(Settings):
     header: YesNo = Field(None, description="Whether text files start with a row of names.")
     row_names: YesNo = Field(None, description="Whether their first column names the rows.")
     bipartite: YesNo = Field(
-        None, description="Whether sources and targets are two sets, each with its own numbers."
+        None,
+        description="Whether sources and targets, or rows and columns, are two sets of vertices.",
     )
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark of the weights, where that is unclear."
@@ -176,6 +198,11 @@ class ImportOptions(Settings):
     def absent_is_missing(self) -> bool:
         """Whether a vertex without edges in a graph was not measured there."""
         return self.timeseries or self.empty_vertices == "missing"
+
+    @property
+    def two_sided(self) -> bool:
+        """Whether the graphs are stated to be bipartite."""
+        return self.bipartite == "yes"
 
     @field_validator("id_pattern")
     @classmethod
@@ -239,7 +266,9 @@ class ImportOptions(Settings):
     def _suits_timeseries(self) -> Self:
         if self.time_axis and not self.timeseries:
             raise ValueError("'time_axis' goes with 'timeseries'. Give that too.")
-        stray = [name for name in _NOT_FOR_TIMESERIES if getattr(self, name)]
+        stray = [
+            name for name in _NOT_FOR_TIMESERIES if getattr(self, name) not in (None, False, "no")
+        ]
         if self.timeseries and stray:
             raise ValueError(
                 f"'{stray[0]}' does not go with 'timeseries', which makes one correlation matrix "
@@ -266,6 +295,12 @@ class ImportOptions(Settings):
             raise ValueError(
                 f"The order '{self.flattened}' is a triangle, which has no directions. Leave out "
                 "'directed', or save the whole matrices."
+            )
+        if self.two_sided and (self.flattened or self.format in _ONLY_SQUARE):
+            layout = "flattened" if self.flattened else self.format
+            raise ValueError(
+                f"'{layout}' is for graphs whose rows and columns are the same vertices. Save "
+                "bipartite graphs as whole matrices, or as lists of edges."
             )
         return self
 

@@ -333,17 +333,17 @@ def _checked_parts(
         repeats=options.repeats,
     )
     sorted_names = None
-    with readers.naming(shown_path, options.directed):
+    with readers.naming(shown_path, options.directed or options.two_sided):
         for part in readers.read(path, options):
             if isinstance(part, Matrices) or part.kind != "list":
                 names = tuple(part.names) if part.names else None
-                vertices = VertexSet(part.n_vertices, names, complete=True)
+                vertices = VertexSet(part.n_vertices, names, complete=True, n_left=part.n_left)
                 yield _CheckedPart(part, vertices, *as_block(part))
                 continue
             # Sorted, so that lists on the same vertices share one `VertexSet`. The parts of a
             # table of many graphs have the very same names, which are sorted once.
             if sorted_names is None or part.names is not sorted_names.as_listed:
-                sorted_names = _sort_names(part.names or [])
+                sorted_names = _sort_names(part.names or [], part.n_left)
             part = replace(
                 part,
                 rows=sorted_names.positions[part.rows],
@@ -366,7 +366,9 @@ class _SortedNames(NamedTuple):
     positions: np.ndarray  # of each listed name among the sorted ones
 
 
-def _sort_names(names: Sequence[str]) -> _SortedNames:
+def _sort_names(names: Sequence[str], n_left: int | None) -> _SortedNames:
+    """The names of bipartite graphs begin with their sides, so this puts the left ones first."""
     order = sorted(range(len(names)), key=lambda position: natural_key(names[position]))
-    vertices = VertexSet(len(names), tuple(names[position] for position in order), complete=False)
+    in_order = tuple(names[position] for position in order)
+    vertices = VertexSet(len(names), in_order, complete=False, n_left=n_left)
     return _SortedNames(names, vertices, np.argsort(order))

@@ -1,9 +1,9 @@
-"""From graphs as written to blocks, undirected or directed, by the same rules for every source.
+"""From graphs as written to blocks of each kind, by the same rules for every source.
 
 An undirected graph that is written in one direction only, such as one triangle, is *mirrored*.
 One that has both directions must agree with itself, unless the user gives a rule to merge them.
-A directed graph is kept as it is written. An infinite self-loop, as Fisher's z of a correlation of
-1 is, becomes 0; any other infinite weight is refused.
+A directed or a bipartite graph is kept as it is written. An infinite self-loop, as Fisher's z of a
+correlation of 1 is, becomes 0; any other infinite weight is refused.
 """
 
 from functools import lru_cache
@@ -15,7 +15,7 @@ from jointembed.formats import merging
 from jointembed.formats.merging import Adjustments, AsymmetryError, RepeatError, Rule
 from jointembed.formats.parts import Edges, Matrices, float_type
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock
-from jointembed.graphs.space import DirectedSpace, SymmetricSpace
+from jointembed.graphs.space import BipartiteSpace, DirectedSpace, SymmetricSpace
 
 # More matrix entries at once take fewer calls, until they fall out of the processor's cache.
 _ENTRIES_AT_ONCE = 2**17
@@ -30,12 +30,15 @@ def as_block(
     """A new block, and the number of graphs that each adjustment was made to.
 
     The `rule` merges an edge's two directions. It also merges an edge that is listed several
-    times, unless `repeats` is a rule for that.
+    times, unless `repeats` is a rule for that. A bipartite part is neither `directed` nor not.
     """
     adjustments = Adjustments()
     block: Block
     with np.errstate(invalid="ignore", over="ignore"):
-        if isinstance(part, Matrices) and directed:
+        if part.n_left is not None:
+            space = BipartiteSpace(part.n_left, part.n_vertices - part.n_left)
+            block = _bipartite(part, space, repeats or rule, adjustments)
+        elif isinstance(part, Matrices) and directed:
             block = _directed_matrices(part, adjustments)
         elif isinstance(part, Matrices):
             block = _undirected_matrices(part, rule, adjustments)
@@ -198,6 +201,37 @@ def _directed_edges(part: Edges, repeats: Rule | None, adjustments: Adjustments)
     return block.only_edges()
 
 
+def _bipartite(
+    part: Matrices | Edges, space: BipartiteSpace, repeats: Rule | None, adjustments: Adjustments
+) -> Block:
+    block: Block
+    if isinstance(part, Matrices):
+        values = np.array(part.values, float_type(part.values.dtype), order="C")
+        block = DenseBlock(values.reshape(part.n_graphs, -1), space)
+    else:
+        # Every edge runs from a left vertex to a right one, which is from the lower to the higher.
+        edges = merging.merge_repeats(part, repeats, adjustments)
+        unordered = SymmetricSpace(part.n_vertices)
+        owners, ids = np.divmod(edges.keys, max(unordered.n_pairs(), 1))
+        rows, cols = (ends.astype(np.int32) for ends in space.ends_between(*unordered.ends(ids)))
+        offsets = np.searchsorted(owners, np.arange(part.n_graphs + 1))
+        block = SparseBlock(offsets, rows, cols, edges.weights, space).only_edges()
+    if np.isinf(block.weights).any():
+        _refuse_infinite(block, part, np.isinf(block.weights))
+    return block
+
+
+def _refuse_infinite(block: Block, part: Matrices | Edges, refused: np.ndarray) -> None:
+    """Name the first weight in the mask `refused`, if there is one."""
+    if refused.any():
+        one, other = block.space.vertices_at(*block.pairs.ends)
+        graph = int(np.flatnonzero(block.sum_by_graph(refused))[0])
+        pair = refused.argmax() % len(one)  # the pairs run along the last axis
+        raise merging.infinite_weight_error(
+            part, merging.PairInGraph(graph, one[pair], other[pair])
+        )
+
+
 def _inspect_directed(
     block: Block, part: Matrices | Edges, fewest_one_sided: int | None, adjustments: Adjustments
 ) -> None:
@@ -205,12 +239,7 @@ def _inspect_directed(
     rows, cols = block.pairs.ends
     infinite = np.isinf(block.weights)
     if infinite.any():
-        refused = infinite & (rows != cols)
-        if refused.any():
-            graph = int(np.flatnonzero(block.sum_by_graph(refused))[0])
-            pair = refused.argmax() % len(rows)  # the pairs run along the last axis
-            place = merging.PairInGraph(graph, rows[pair], cols[pair])
-            raise merging.infinite_weight_error(part, place)
+        _refuse_infinite(block, part, infinite & (rows != cols))
         n_graphs = np.count_nonzero(block.sum_by_graph(infinite))
         adjustments[merging.INFINITE_DIAGONAL] += int(n_graphs)
         block.weights[infinite] = 0

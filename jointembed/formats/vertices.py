@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from jointembed import sides
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats.limits import check_size
 from jointembed.formats.text import natural_key
-from jointembed.graphs import unnamed
+from jointembed.graphs import Graphs, unnamed
 
 LEFT_OUT = -1  # the position of a file's vertex that the collection does not have
 
@@ -28,6 +29,20 @@ class VertexSet:
     size: int
     names: tuple[str, ...] | None  # None where vertices are known only by position
     complete: bool  # an edge list is not: it leaves out the vertices that have no edges
+    n_left: int | None = None  # of bipartite graphs, whose left vertices come first
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of the graphs' matrices."""
+        if self.n_left is None:
+            return self.size, self.size
+        return self.n_left, self.size - self.n_left
+
+    def side(self, side: str) -> "VertexSet":
+        """The vertices on one side of bipartite graphs."""
+        part = slice(self.n_left) if side == sides.LEFT else slice(self.n_left, None)
+        names = None if self.names is None else self.names[part]
+        return VertexSet(len(range(self.size)[part]), names, self.complete)
 
 
 # Each distinct set of vertices, with the first file (or object) that has it, for messages.
@@ -95,6 +110,13 @@ def existing(origins: Origins, table: pd.DataFrame, location: str) -> Alignment:
                 f"{remedy}"
             )
     return alignment
+
+
+def positions_of_old(old: Graphs, table: pd.DataFrame) -> np.ndarray | None:
+    """Where the vertices of `old` lie in the `table` of an append. None if it adds no vertex."""
+    if len(table) == old.n_vertices:
+        return None
+    return table.index.astype(str).get_indexer(old.vertices.index.astype(str))
 
 
 def check_within(origins: Origins, alignment: Alignment, owner: str, remedy: str) -> None:

@@ -11,14 +11,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from jointembed import schema
+from jointembed import schema, sides
 from jointembed.errors import InputError
 from jointembed.graphs import sources
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.display import collection_html
 from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint, Passes
 from jointembed.graphs.sources import Source
-from jointembed.graphs.space import PairSpace
+from jointembed.graphs.space import PairSpace, space_attributes
 from jointembed.runner import LocalRunner, Runner
 
 # The default size of a block. Larger blocks cost fewer tasks, and more memory in each.
@@ -69,9 +69,9 @@ class Graphs:
 
     def __repr__(self) -> str:
         kind = "sparse" if self.sparse else "dense"
-        if self.directed:
-            kind += " directed"
-        return f"<Graphs: {len(self):,} {kind} graphs on {self.n_vertices:,} vertices>"
+        if not self.space.symmetric:
+            kind += f" {self.space.kind}"
+        return f"<Graphs: {len(self):,} {kind} graphs on {self.space.size_in_words} vertices>"
 
     def _repr_html_(self) -> str:
         title = repr(self).strip("<>")
@@ -88,6 +88,10 @@ class Graphs:
     @property
     def directed(self) -> bool:
         return self.space.directed
+
+    @property
+    def bipartite(self) -> bool:
+        return self.space.bipartite
 
     @property
     def sparse(self) -> bool:
@@ -198,7 +202,8 @@ class Graphs:
         -------
         xarray.DataArray
             A lazy (graph, row, col) array, with the covariates and the vertex table as
-            coordinates. A directed edge runs from its row to its column.
+            coordinates. A directed edge runs from its row to its column. Of bipartite graphs,
+            the rows are the left vertices and the columns the right ones.
         """
         n_rows, n_cols = self.space.shape
         chunk_size = max(1, min(self.chunk_size, _ENTRIES_IN_CHUNK // (n_rows * n_cols)))
@@ -210,11 +215,17 @@ class Graphs:
             output_dtypes=[self.dtype],
             dask_gufunc_kwargs={"output_sizes": {"row": n_rows, "col": n_cols}},
         )
-        rows, cols = self.space.vertices_at(np.arange(n_rows), np.arange(n_cols))
+        rows = self.vertices.iloc[self.space.row_vertices]
+        cols = self.vertices.iloc[self.space.col_vertices]
+        if self.bipartite:  # each side has the attributes that describe it
+            rows = rows.drop(columns=sides.COLUMN).dropna(axis=1, how="all")
+            cols = cols.drop(columns=sides.COLUMN).dropna(axis=1, how="all")
+        else:
+            cols = cols[[]]
         dataset = schema.with_labels(matrices.to_dataset(name="weights"), "graph", self.covariates)
-        dataset = schema.with_labels(dataset, "row", self.vertices.iloc[rows])
-        array = schema.with_labels(dataset, "col", self.vertices[[]].iloc[cols])["weights"]
-        return array.assign_attrs(directed=1) if self.directed else array
+        dataset = schema.with_labels(dataset, "row", rows)
+        array = schema.with_labels(dataset, "col", cols)["weights"]
+        return array.assign_attrs(dict.fromkeys(space_attributes(self.space), 1))
 
     def _with_other_weights(self, source: Source) -> "Graphs":
         # A fingerprint stands for the weights, so checkpoints and fits would mistake these.

@@ -125,7 +125,7 @@ class Observer:
 
     def suited(self, totals: Totals, passes: Passes) -> "Observer":
         """With non-edges sampled if the graphs are large and sparse, or nearly empty."""
-        large = passes.sparse and passes.space.n_vertices > MOST_FULL_VERTICES
+        large = passes.sparse and passes.space.square_size > MOST_FULL_VERTICES
         nearly_empty = totals.edges.sum() < _SAMPLED_DENSITY * totals.known.sum()
         return replace(self, sampled=self.binary and bool(large or nearly_empty))
 

@@ -12,10 +12,14 @@ A component of symmetric graphs is h hᵀ, for one vector h. A component of the 
 two *sides*: h for the rows and g for the columns. It is held as one *stacked* vector
 x = (h, g) / √2. Then hᵀ A g = xᵀ S x for the symmetric *dilation* S = [[0, A], [Aᵀ, 0]] of A, so a
 solver for symmetric graphs serves every space.
+
+Results go by vertex. In a directed space each vertex has two *roles*, as a source and as a target.
+In the others it has one, so the stacked vector of a bipartite space has one entry for each vertex.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar
@@ -31,6 +35,7 @@ class PairSpace(ABC):
 
     symmetric: ClassVar[bool]  # whether a pair stands for an entry and for its mirror image
     directed: ClassVar[bool]  # whether two vertices make two pairs, one each way
+    bipartite: ClassVar[bool] = False  # whether the rows and the columns are different vertices
 
     n_vertices: int
 
@@ -83,6 +88,33 @@ class PairSpace(ABC):
         """The two vertices of each pair. This undoes `ends_between`."""
         return rows, cols
 
+    @property
+    def row_vertices(self) -> np.ndarray:
+        """The vertex of each row."""
+        return np.arange(self.shape[0])
+
+    @property
+    def col_vertices(self) -> np.ndarray:
+        """The vertex of each column."""
+        return np.arange(self.n_vertices - self.shape[1], self.n_vertices)
+
+    @property
+    def square_size(self) -> int:
+        """The rows of a square matrix with as many entries. Limits on size are stated in these."""
+        return math.isqrt(math.prod(self.shape))
+
+    @property
+    def kind(self) -> str:
+        """The word for its graphs."""
+        if self.bipartite:
+            return "bipartite"
+        return "directed" if self.directed else "undirected"
+
+    @property
+    def size_in_words(self) -> str:
+        """The number of vertices, or of those on each side, as in "400 × 70"."""
+        return "{:,} × {:,}".format(*self.shape) if self.bipartite else f"{self.n_vertices:,}"
+
     def loop_ids(self) -> np.ndarray:
         """The ids of the self-loops."""
         vertices = np.arange(self.n_vertices)
@@ -115,6 +147,37 @@ class PairSpace(ABC):
             return [vectors]
         n_rows = self.shape[0]
         return [vectors[:n_rows], vectors[n_rows:]]
+
+    @property
+    def side_vertices(self) -> list[np.ndarray]:
+        """The vertices of each of the `sides`."""
+        return [self.row_vertices, self.col_vertices][: self.n_sides]
+
+    def by_vertex(self, sides: Sequence[np.ndarray]) -> np.ndarray:
+        """(side, vertex, ...): the `sides`, each with 0 at the vertices that it does not have."""
+        padded = np.zeros((len(sides), self.n_vertices, *sides[0].shape[1:]), sides[0].dtype)
+        for of_side, side, vertices in zip(padded, sides, self.side_vertices, strict=True):
+            of_side[vertices] = side
+        return padded
+
+    def by_role(self, by_vertex: np.ndarray) -> np.ndarray:
+        """(role, vertex, ...), as results hold it, from what `by_vertex` gives."""
+        return by_vertex if self.directed else by_vertex.sum(axis=0, keepdims=True)
+
+    def from_roles(self, by_role: np.ndarray) -> np.ndarray:
+        """(side, vertex, ...). This undoes `by_role`."""
+        return self.by_vertex(self.sides(np.concatenate(by_role)))
+
+    def leading_vertices(self, scores: np.ndarray, count: int) -> np.ndarray:
+        """(side, rank): each side's vertices with the largest `scores` (side, vertex) in size.
+
+        There are no more ranks than the shorter side has vertices.
+        """
+        ranked = []
+        for of_side, vertices in zip(scores, self.side_vertices, strict=True):
+            order = np.argsort(-np.abs(of_side[vertices]), kind="stable")
+            ranked.append(vertices[order[: min(count, *self.shape)]])
+        return np.array(ranked)
 
 
 @dataclass(frozen=True)
@@ -216,6 +279,7 @@ class BipartiteSpace(_WholeMatrixSpace):
     """
 
     directed = False
+    bipartite = True
 
     n_rows: int
     n_cols: int
@@ -258,13 +322,8 @@ def square_space(n_vertices: int, directed: bool) -> PairSpace:
 
 
 def space_attributes(space: PairSpace) -> dict[str, Any]:
-    """The attributes by which a collection or a result records its space."""
-    return {"directed": True} if space.directed else {}
-
-
-def recorded_space(attrs: Mapping[Any, Any], n_vertices: int) -> PairSpace:
-    """The space that `space_attributes` recorded."""
-    return square_space(n_vertices, bool(attrs.get("directed")))
+    """The attributes by which a collection or a result records its kind of space."""
+    return {} if space.symmetric else {space.kind: True}
 
 
 # Each of these has a value for every pair, so only the spaces last used are kept.

@@ -21,8 +21,8 @@ class Counts(NamedTuple):
 
 
 class CoarseView(NamedTuple):
-    weights: np.ndarray  # (cell, cell): sums over runs of vertices
-    degrees: np.ndarray  # (side, vertex): summed over the graphs; out and in, if directed
+    weights: np.ndarray  # (cell, cell): sums over runs of rows and of columns
+    degrees: np.ndarray  # (side, vertex): summed over the graphs; by row, and then by column
     edges: ByGraph
     strengths: np.ndarray  # as `degrees`, but sums of weights
     totals: ByGraph  # of the weights between two vertices
@@ -38,21 +38,22 @@ def count(block: Block) -> Counts:
     return Counts(block.sum_by_graph(present) - loops, loops, block.sum_by_graph(missing), ranges)
 
 
-def coarse_view(cells: int, load: Load) -> CoarseView:
-    """What a picture of the summed matrix, with so many `cells` a side, needs of one block."""
+def coarse_view(cells: tuple[int, int], load: Load) -> CoarseView:
+    """What a picture of the summed matrix, with so many `cells` each way, needs of one block."""
     block = load().to_sparse()
     space, n = block.space, block.space.n_vertices
     edges = block.only(~np.isnan(block.weights) & (block.weights != 0))
-    sources, targets = space.vertices_at(edges.rows.astype(np.int64), edges.cols.astype(np.int64))
+    rows, cols = edges.rows.astype(np.int64), edges.cols.astype(np.int64)
+    sources, targets = space.vertices_at(rows, cols)
     is_link = sources != targets
-    # An undirected picture is added to its mirror image, which would count a self-loop twice.
-    weights = edges.weights * np.where(is_link | space.directed, 1, 0.5)
-    cell_of_edge = (sources * cells // n) * cells + targets * cells // n
-    picture = np.bincount(cell_of_edge, weights, cells**2).reshape(cells, cells)
+    # A symmetric picture is added to its mirror image, which would count a self-loop twice.
+    weights = edges.weights * np.where(is_link | (not space.symmetric), 1, 0.5)
+    down, across = rows * cells[0] // space.shape[0], cols * cells[1] // space.shape[1]
+    picture = np.bincount(down * cells[1] + across, weights, cells[0] * cells[1]).reshape(cells)
     degrees = np.array([np.bincount(ends, is_link, n) for ends in (sources, targets)])
     links = edges.weights * is_link
     strengths = np.array([np.bincount(ends, links, n) for ends in (sources, targets)])
-    if not space.directed:
+    if space.symmetric:
         strengths = strengths.sum(axis=0, keepdims=True)
         picture = picture + picture.T
         degrees = degrees.sum(axis=0, keepdims=True)

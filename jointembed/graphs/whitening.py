@@ -1,9 +1,9 @@
 """Graphs given by their values on some pairs, as matrices, and whitening those.
 
 Noise is correlated between pairs that share a vertex. With the vertex covariance C = Σ_i Z_i Z_i,
-a power of C on both sides of a matrix takes that correlation out. Directed graphs have a covariance
-for each side: Σ_i Z_i Z_iᵀ for the rows, and Σ_i Z_iᵀ Z_i for the columns. Their vectors are
-stacked, as `space` describes, so that a vertex counts once as a source and once as a target.
+a power of C on both sides of a matrix takes that correlation out. Directed and bipartite graphs
+have a covariance for each side: Σ_i Z_i Z_iᵀ for the rows, and Σ_i Z_iᵀ Z_i for the columns. Their
+vectors are stacked, as `space` describes.
 """
 
 import math
@@ -73,16 +73,19 @@ def multiplier(pairs: Pairs, values: np.ndarray) -> Callable[[np.ndarray], np.nd
 def vertex_covariance(pairs: Pairs, values: np.ndarray) -> np.ndarray:
     """The share that the graphs `values` (k, pair) have in C.
 
-    It is (side, vertex, vertex), or for many vertices only the diagonals (side, vertex).
+    It is (side, vertex, vertex), or for many vertices only the diagonals (side, vertex). A side
+    that is the shorter one is padded with zeros.
     """
-    n = pairs.space.n_vertices
+    space, n = pairs.space, max(pairs.space.shape)
     if n > MOST_VERTICES:
-        return ((values**2).sum(axis=0) @ incidence(pairs)).reshape(-1, n)
-    matrices = _matrices(pairs, values)
-    # With the matrices Z_i on top of each other, one product gives Σ_i Z_iᵀ Z_i.
-    stacks = [matrices] if pairs.space.symmetric else [matrices.mT, matrices]
-    tall = [stack.reshape(-1, n) for stack in stacks]
-    return np.array([rows.T @ rows for rows in tall])
+        sides = space.sides((values**2).sum(axis=0) @ incidence(pairs))
+    else:
+        matrices = _matrices(pairs, values)
+        # With the matrices Z_i on top of each other, one product gives Σ_i Z_iᵀ Z_i.
+        stacks = [matrices] if space.symmetric else [matrices.mT, matrices]
+        tall = [stack.reshape(-1, stack.shape[-1]) for stack in stacks]
+        sides = [rows.T @ rows for rows in tall]
+    return np.array([np.pad(side, (0, n - len(side))) for side in sides])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +97,14 @@ class Whitening:
     trace: float
 
     @classmethod
-    def of(cls, covariances: np.ndarray) -> "Whitening":
+    def of(cls, covariances: np.ndarray, space: PairSpace) -> "Whitening":
         """From the sum of `vertex_covariance` over some graphs."""
         matrices, traces = [], []
-        for covariance in covariances:
+        for covariance, n in zip(covariances, space.shape, strict=False):
             if covariance.ndim == 2:
-                values, vectors = np.linalg.eigh(covariance)
+                values, vectors = np.linalg.eigh(covariance[:n, :n])
             else:
-                values, vectors = covariance, None
+                values, vectors = covariance[:n], None
             total = values.sum() or 1  # the same on both sides
             roots = (values.clip(min=0) + _VARIANCE_FLOOR * total / len(values)) ** -0.5
             matrix = roots if vectors is None else vectors * roots @ vectors.T
@@ -117,11 +120,11 @@ class Whitening:
         return np.hstack(whitened)
 
     def undo(self, vector: np.ndarray) -> np.ndarray:
-        """(side, vertex): W⁻¹ times each side of one vector."""
+        """W⁻¹ times one vector."""
         sides = []
         for matrix, side in zip(self.matrices, self._sides(vector), strict=True):
             sides.append(np.linalg.solve(matrix, side) if matrix.ndim == 2 else side / matrix)
-        return np.array(sides)
+        return np.concatenate(sides)
 
     def both_sides(self, pairs: Pairs, values: np.ndarray) -> np.ndarray:
         """(k, pair): W T W at these pairs, for the graphs T in `values` (k, pair)."""
@@ -135,8 +138,8 @@ class Whitening:
     def squares(self, pairs: Pairs, values: np.ndarray) -> np.ndarray:
         """(k, 1 + vertex): sums of squares of the whitened graphs T in `values` (k, pair).
 
-        The first is that of W T W. The others are those of each row of T W and then, if directed,
-        of each column of W T. Whitened on one side, a row depends on no other row of T.
+        The first is that of W T W. The others are those of each row of T W and then, with two
+        sides, of each column of W T. Whitened on one side, a row depends on no other row of T.
         """
         left, right = self._inverse_covariances[0], self._inverse_covariances[-1]
         if left.ndim == 1:
@@ -168,7 +171,7 @@ class Whitening:
 
 def _suits_dense_matrices(pairs: Pairs) -> bool:
     space = pairs.space
-    return space.n_vertices <= MOST_VERTICES or 4 * len(pairs) > space.n_pairs()
+    return space.square_size <= MOST_VERTICES or 4 * len(pairs) > space.n_pairs()
 
 
 def _matrices(pairs: Pairs, values: np.ndarray) -> np.ndarray:

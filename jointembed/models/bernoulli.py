@@ -128,7 +128,7 @@ class BernoulliObjective(BernoulliLoss):
     ) -> Self:
         precisions = {"intercepts": _INTERCEPT_PRECISION}
         several_graphs = len(totals.edges) > 1
-        if several_graphs and not sampled and space.n_vertices <= MOST_FULL_VERTICES:
+        if several_graphs and not sampled and space.square_size <= MOST_FULL_VERTICES:
             precisions["pair_intercepts"] = _FIRST_PAIR_PRECISION
         if vertex_effects:
             precisions |= {"vertex_intercepts": 1.0, "vertex_effects": 1.0}
@@ -200,7 +200,9 @@ class BernoulliObjective(BernoulliLoss):
         precisions = self.nuclear_norm.strength * norms**3 / spreads**2 / len(self.totals.edges)
         precisions = np.where(spreads > floor, precisions, floor**-2)
         if "vertex_intercepts" in parameters:
-            fields["vertex_intercept"] = np.stack(self.space.sides(parameters["vertex_intercepts"]))
+            fields["vertex_intercept"] = parameters["vertex_intercepts"].reshape(
+                -1, self.space.n_vertices
+            )
             fields["vertex_penalty"] = np.array(self.precisions["vertex_effects"])
         return BernoulliModel.of_vectors(
             vectors[:, order],
@@ -255,7 +257,7 @@ class BernoulliModel(LikelihoodModel):
         return model
 
     def observer(self, torch_device: str | None, sparse: bool) -> Observer:
-        large = sparse and self.space.n_vertices > MOST_FULL_VERTICES
+        large = sparse and self.space.square_size > MOST_FULL_VERTICES
         sampled = large or bool(self.non_edges_sampled)
         return Observer(binary=True, torch_device=torch_device, sampled=sampled)
 
@@ -288,8 +290,8 @@ class BernoulliModel(LikelihoodModel):
         dataset = super().to_dataset(embedding).assign(intercept=("graph", embedding.intercepts))
         if embedding.effects is None:
             return dataset
-        effects = embedding.effects.reshape(len(embedding.effects), self.space.n_sides, -1)
-        names = np.array(["both"] if self.space.symmetric else ["source", "target"], object)
+        effects = embedding.effects.reshape(len(embedding.effects), -1, self.space.n_vertices)
+        names = np.array(["source", "target"] if self.space.directed else ["both"], object)
         return dataset.assign(vertex_effect=(("graph", "side", "vertex"), effects), side=names)
 
     def means(self, fit: xr.Dataset, graphs: np.ndarray, pairs: Pairs) -> np.ndarray:

@@ -25,6 +25,7 @@ _PROPORTIONAL_CORRELATION = 0.99
 _FEWEST_GRAPHS = 8
 # A component sits on a single vertex if that has this share of its sum of squares.
 ONE_VERTEX_SHARE = 0.9
+_FEWEST_ON_SIDE = 5
 
 
 class EdgeSums(NamedTuple):
@@ -41,27 +42,27 @@ class JointModel(Model):
     VARIABLES: ClassVar = {"components": ("vertex", "component")}
     OPTIONAL: ClassVar = {"target_components": ("vertex", "component")}
 
-    components: np.ndarray  # h: (row, component)
-    target_components: np.ndarray | None = None  # g: (column, component), if there are two sides
+    # (vertex, component): h. Of bipartite graphs, h at the left vertices and g at the right ones.
+    components: np.ndarray
+    target_components: np.ndarray | None = None  # (vertex, component): g, of directed graphs
 
     def __post_init__(self) -> None:
-        if not self.space.symmetric and self.target_components is None:
+        if self.space.directed and self.target_components is None:
             raise InputError("This directed fit has lost 'target_components'. Give the whole fit.")
 
     @classmethod
     def of_vectors(cls, vectors: np.ndarray, space: PairSpace, **fields: Any) -> Self:
         """From a solver's unit vectors, in which two sides are stacked."""
-        if space.symmetric:
-            return cls(components=vectors, space=space, **fields)
-        h, g = space.sides(np.sqrt(2) * vectors)
+        stacked = vectors if space.symmetric else np.sqrt(2) * vectors
+        if not space.directed:
+            return cls(components=stacked, space=space, **fields)
+        h, g = space.sides(stacked)
         return cls(components=h, target_components=g, space=space, **fields)
 
     @cached_property
     def vectors(self) -> np.ndarray:
         """The components as solvers and `Pairs.outer` take them."""
-        if self.target_components is None:
-            return self.components
-        return np.vstack([self.components, self.target_components]) / np.sqrt(2)
+        return self.components if self.space.symmetric else np.concatenate(self._roles) / np.sqrt(2)
 
     @property
     def n_components(self) -> int:
@@ -69,8 +70,8 @@ class JointModel(Model):
 
     @property
     def sides(self) -> np.ndarray:
-        """(side, vertex, component): h, and g if the graphs are directed."""
-        return self.pattern(np.ones(self.n_components)).sides
+        """(side, vertex, component): h, and any g. Each is 0 at vertices of the other side."""
+        return self.space.from_roles(self._roles)
 
     def gram(self) -> np.ndarray:
         """(component, component): inner products of the graphs h hᵀ, on the fitted entries."""
@@ -78,16 +79,20 @@ class JointModel(Model):
 
     def pattern(self, loadings: np.ndarray) -> Pattern:
         """Σ_k λ_k h_k h_kᵀ, for `loadings` (component,)."""
-        return Pattern(self.components, loadings, self.target_components)
+        return Pattern.of_sides(self.sides, loadings, self.space)
 
     def patterns(self) -> list[Pattern]:
         """Each component's h hᵀ."""
         sides = self.sides
-        return [Pattern.of_sides(sides[:, :, [k]], np.ones(1)) for k in range(self.n_components)]
+        return [
+            Pattern.of_sides(sides[:, :, [k]], np.ones(1), self.space)
+            for k in range(self.n_components)
+        ]
 
     def leading_vertices(self, count: int) -> np.ndarray:
         """(side, component, count): the positions of each component's largest entries."""
-        return np.argsort(-np.abs(self.sides.mT), kind="stable")[..., :count]
+        by_component = np.moveaxis(self.sides, 2, 0)
+        return np.stack([self.space.leading_vertices(each, count) for each in by_component], axis=1)
 
     def predict(self, loadings: np.ndarray, pairs: Pairs) -> np.ndarray:
         """(pair,): the fitted weights of the graph with these `loadings` (component,)."""
@@ -127,7 +132,10 @@ class JointModel(Model):
 
     def warnings(self, loadings: np.ndarray | None) -> list[str]:
         messages = self.redundancies(loadings)
-        shares = (self.sides**2).max(axis=0)  # (vertex, component)
+        # On a side of a few vertices, one of them may well carry a component.
+        is_long = [len(side) >= _FEWEST_ON_SIDE for side in self.space.side_vertices]
+        sides = self.sides[is_long] if self.space.bipartite else self.sides
+        shares = (sides**2).max(axis=0, initial=0)  # (vertex, component)
         narrow = np.flatnonzero(shares.max(axis=0) > ONE_VERTEX_SHARE)
         if len(narrow):
             peaks = self.vertices.index[shares.argmax(axis=0)]
@@ -166,6 +174,13 @@ class JointModel(Model):
                 "components."
             )
         return messages
+
+    @property
+    def _roles(self) -> np.ndarray:
+        """(role, vertex, component)."""
+        if self.target_components is None:
+            return self.components[None]
+        return np.stack([self.components, self.target_components])
 
     @cached_property
     def _loss(self) -> SquaredLoss:

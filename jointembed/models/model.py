@@ -13,7 +13,8 @@ from jointembed.errors import InputError
 from jointembed.graphs.blocks import SparseBlock
 from jointembed.graphs.preparation import Preparation
 from jointembed.graphs.products import Measures, PreparedBlock
-from jointembed.graphs.space import PairSpace, square_space
+from jointembed.graphs.recorded import recorded_space
+from jointembed.graphs.space import PairSpace
 from jointembed.reduction import ByGraph
 
 
@@ -61,8 +62,9 @@ class Model(ABC):
                 arrays[name] = checked(dataset, name, *dims)
 
         vertices = schema.labels(dataset, "vertex")
-        directed = bool(dataset.attrs.get("directed")) or "target_components" in arrays
-        space = square_space(len(vertices), directed)
+        if "target_components" in arrays:
+            dataset = dataset.assign_attrs(directed=True)
+        space = recorded_space(dataset)
         settings = schema.embedding_settings(dataset)
         mean = None
         if with_mean and (cls.ALWAYS_CENTRED or settings.get("center")):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from jointembed.graphs.space import square_space
+from jointembed.graphs.groups import VertexGroups
+from jointembed.graphs.space import PairSpace, square_space
 from jointembed.models.least_squares import Entries
 
 # The entries that `top_edges` computes at once. More need fewer calls, but take more memory, and
@@ -16,20 +16,25 @@ _ENTRIES_AT_ONCE = 2**21
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    """The matrix Σ_k w_k h_k h_kᵀ. It is never formed, and its sums leave out the diagonal."""
+    """The matrix Σ_k w_k h_k h_kᵀ. It is never formed, and its sums leave out the diagonal.
+
+    Its rows and columns are all the vertices. Of bipartite graphs h is 0 at the right vertices and
+    g at the left ones, so the matrix is 0 wherever there is no pair.
+    """
 
     components: np.ndarray  # (vertex, k)
     weights: np.ndarray  # (k,)
-    targets: np.ndarray | None = None  # (vertex, k): if directed, the g_k of Σ_k w_k h_k g_kᵀ
+    targets: np.ndarray | None = None  # (vertex, k): with two sides, the g_k of Σ_k w_k h_k g_kᵀ
+    given_space: PairSpace | None = None  # by default, every two vertices make a pair
 
     @classmethod
-    def of_sides(cls, sides: np.ndarray, weights: np.ndarray) -> "Pattern":
+    def of_sides(cls, sides: np.ndarray, weights: np.ndarray, space: PairSpace) -> "Pattern":
         """From one or two `sides` (side, vertex, k)."""
-        return cls(sides[0], weights, sides[1] if len(sides) == 2 else None)
+        return cls(sides[0], weights, sides[1] if len(sides) == 2 else None, space)
 
     @property
-    def directed(self) -> bool:
-        return self.targets is not None
+    def space(self) -> PairSpace:
+        return self.given_space or square_space(len(self.components), self.targets is not None)
 
     @property
     def sides(self) -> np.ndarray:
@@ -48,20 +53,20 @@ class Pattern:
     def positions(self) -> np.ndarray:
         """(vertex, k): latent positions, whose products give the matrix but for signs.
 
-        If it is directed, k columns for a vertex as a source are followed by k as a target.
+        With two sides, k columns for a vertex as a source are followed by k as a target.
         """
         return np.hstack([side * np.sqrt(np.abs(self.weights)) for side in self.sides])
 
-    def among(self, vertices: np.ndarray) -> np.ndarray:
-        """The matrix at these rows and columns."""
+    def among(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """The matrix between these vertices."""
         left, right = self.factors
-        return left[vertices] @ right[vertices].T
+        return left[rows] @ right[cols].T
 
     def norms(self) -> np.ndarray:
-        """(side, vertex): the length of each row and, if it is directed, of each column."""
+        """(side, vertex): the length of each row and, with two sides, of each column."""
         left, right = self.factors
         squares = [np.sum(left @ (right.T @ right) * left, axis=1)]
-        if self.directed:
+        if not self.space.symmetric:
             squares.append(np.sum(right @ (left.T @ left) * right, axis=1))
         diagonal = np.sum(left * right, axis=1)
         return np.sqrt((np.array(squares) - diagonal**2).clip(min=0))
@@ -72,31 +77,33 @@ class Pattern:
         return self._inner_product(other) / lengths if lengths else 0.0
 
     def top_edges(self, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The row, column and value of the largest pairs in size; row < col if undirected.
+        """The two vertices and the value of the largest pairs in size; in order if symmetric.
 
         No entry of L Rᵀ exceeds the product of its rows' lengths in L and in R. So the search goes
         through the matrix with the longest rows and columns first, a band of rows at a time. It
         leaves out the columns whose bound is below the `top` values so far.
         """
         left, right = self._balanced_factors()
-        sources, targets = _longest_first(left), _longest_first(right)
-        n = len(left)
+        symmetric = self.space.symmetric
+        sources = _longest_first(left, self.space.row_vertices)
+        targets = _longest_first(right, self.space.col_vertices)
+        n, n_cols = self.space.shape
         pairs, values = np.empty((0, 2), int), np.empty(0)
         threshold = -1.0  # the size that an entry must exceed
-        row_start, col_stop = 0, n
+        row_start, col_stop = 0, n_cols
         while row_start < n:
             # An undirected pattern is searched only above its diagonal.
-            col_start = 0 if self.directed else row_start + 1
+            col_start = row_start + 1 if symmetric else 0
             if col_start >= col_stop:
                 break
             row_stop = row_start + max(1, _ENTRIES_AT_ONCE // (col_stop - col_start))
-            row_stop = min(row_stop, n if self.directed else col_stop)
+            row_stop = min(row_stop, col_stop if symmetric else n)
             band_rows = sources.vertices[row_start:row_stop]
             band_cols = targets.vertices[col_start:col_stop]
             band = sources.factor[row_start:row_stop] @ targets.factor[col_start:col_stop].T
 
             is_large = np.abs(band) > threshold
-            if self.directed:
+            if not symmetric:
                 down, across = np.nonzero(is_large & (band_rows[:, None] != band_cols))
             else:
                 down, across = np.nonzero(np.triu(is_large))
@@ -110,25 +117,23 @@ class Pattern:
                 col_stop = int(np.count_nonzero(bounds > threshold))
             row_start = row_stop
 
-        if not self.directed:
+        if symmetric:
             pairs = np.sort(pairs, axis=1)
         ranked = np.argsort(-np.abs(values), kind="stable")
         return pairs[ranked, 0], pairs[ranked, 1], values[ranked]
 
-    def group_sums(self, groups: np.ndarray) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+    def group_sums(self, of_vertex: np.ndarray) -> tuple[VertexGroups, np.ndarray, np.ndarray]:
         """Given each vertex's group: the groups, and the (group, group) sums and means by pair."""
+        groups = VertexGroups.of(of_vertex, self.space)
         h, g = self.sides[0], self.sides[-1]
-        sources = pd.DataFrame(h).groupby(groups).sum()
-        targets = pd.DataFrame(g).groupby(groups).sum()
-        sums = sources.to_numpy() * self.weights @ targets.to_numpy().T
-
-        loops = pd.Series(h * g @ self.weights).groupby(groups)
-        sizes = loops.size().to_numpy()
-        within = sums.diagonal() - loops.sum().to_numpy()
-        if not self.directed:  # each pair within a group was counted from both its ends
+        sums = groups.sums(h) * self.weights @ groups.sums(g).T
+        within = sums.diagonal() - groups.sums(h * g @ self.weights)
+        if self.space.symmetric:  # each pair within a group was counted from both its ends
             within /= 2
-        np.fill_diagonal(sums, np.where(sizes > 1, within, 0))
-        return sources.index, sums, sums / pairs_by_group(sizes, self.directed)
+        np.fill_diagonal(sums, within)
+        sums = sums[np.ix_(groups.space.row_vertices, groups.space.col_vertices)]
+        n_pairs = groups.n_pairs()
+        return groups, np.where(np.isnan(n_pairs), 0, sums), sums / n_pairs
 
     def _balanced_factors(self) -> tuple[np.ndarray, np.ndarray]:
         """`factors` whose rows are short: the singular vectors, times their values' roots."""
@@ -142,19 +147,10 @@ class Pattern:
         return span @ left * np.sqrt(values), target_span @ right.T * np.sqrt(values)
 
     def _inner_product(self, other: "Pattern") -> float:
-        """But for a factor that is the same for all directed patterns."""
-        entries = Entries(square_space(len(self.components), self.directed), diagonal=False)
-        gram = entries.gram(np.concatenate(self.sides), np.concatenate(other.sides))
+        """But for a factor that is the same for all patterns with two sides."""
+        stacked = (np.concatenate(self.space.by_role(each.sides)) for each in (self, other))
+        gram = Entries(self.space, diagonal=False).gram(*stacked)
         return self.weights @ gram @ other.weights
-
-
-def pairs_by_group(sizes: np.ndarray, directed: bool) -> np.ndarray:
-    """(group, group): the pairs within and between groups of these sizes; NaN if there is none."""
-    pairs = np.outer(sizes, sizes).astype(float)
-    for group, size in enumerate(sizes):
-        within = square_space(size, directed).n_pairs(loops=False)
-        pairs[group, group] = within if within > 0 else np.nan
-    return pairs
 
 
 class _SortedFactor(NamedTuple):
@@ -163,7 +159,7 @@ class _SortedFactor(NamedTuple):
     lengths: np.ndarray  # of those rows
 
 
-def _longest_first(factor: np.ndarray) -> _SortedFactor:
+def _longest_first(factor: np.ndarray, vertices: np.ndarray) -> _SortedFactor:
     lengths = np.linalg.norm(factor, axis=1)
-    order = np.argsort(-lengths, kind="stable")
+    order = vertices[np.argsort(-lengths[vertices], kind="stable")]
     return _SortedFactor(order, factor[order], lengths[order])

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 
-from jointembed import schema
+from jointembed import schema, sides
 from jointembed.errors import InputError, require_extra
 from jointembed.models.pattern import Pattern
 from jointembed.reports import style
@@ -69,7 +69,10 @@ class Network:
 
     @cached_property
     def groups(self) -> pd.Series | None:
-        return style.groups_of(self.result)
+        groups = style.groups_of(self.result)
+        if groups is None and self.result.attrs.get("bipartite"):
+            return schema.column(schema.labels(self.result, "vertex"), sides.COLUMN)
+        return groups
 
     @property
     def ends(self) -> np.ndarray:
@@ -142,7 +145,8 @@ def pictures(network: Network, heading: str, page: Page, note: str = "") -> list
     circle = Picture(_on_circle(network), f"{heading} as a network", caption + order)
 
     layout = placed_layout(network.result, page)
-    if layout is None:
+    # A table may give the places of only one side of bipartite graphs.
+    if layout is None or not len(_with_places(network, _places_for(network.result, layout)).values):
         return [circle]
     where = "in a glass brain" if layout == "glass-brain" else "at its coordinates"
     return [circle, Picture(_at_places(network, layout), f"{heading} {where}", caption)]

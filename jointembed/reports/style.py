@@ -18,7 +18,10 @@ from matplotlib.ticker import MaxNLocator
 
 from jointembed import schema
 from jointembed.errors import InputError
+from jointembed.graphs.recorded import recorded_space
+from jointembed.graphs.space import PairSpace
 from jointembed.models.pattern import Pattern
+from jointembed.reports.wording import side_words
 from jointembed.store.results import restored
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -216,7 +219,10 @@ def heatmap(ax: Axes, matrix: np.ndarray, signed: bool = True) -> AxesImage:
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(True)
     bottom = -top if signed else 0
-    return ax.imshow(matrix, cmap=colormap, vmin=bottom, vmax=top, interpolation="none")
+    ax.set_box_aspect(1)  # a long and thin matrix fills its panel too
+    return ax.imshow(
+        matrix, cmap=colormap, vmin=bottom, vmax=top, interpolation="none", aspect="auto"
+    )
 
 
 def color_bar(
@@ -261,7 +267,10 @@ def groups_of(result: xr.Dataset) -> pd.Series | None:
     """Each vertex's group: by the result's `by`, or else by a column that looks like a grouping."""
     vertices = schema.labels(result, "vertex")
     by = result.attrs.get("by")
-    return vertices[by] if by in vertices else schema.vertex_groups(vertices, None)
+    bipartite = bool(result.attrs.get("bipartite"))
+    if by in vertices and not bipartite:
+        return vertices[by]
+    return schema.vertex_groups(vertices, by if by in vertices else None, bipartite)
 
 
 def by_group(vertices: np.ndarray, groups: pd.Series | None) -> Grouping:
@@ -275,17 +284,18 @@ def by_group(vertices: np.ndarray, groups: pd.Series | None) -> Grouping:
 
 def draw_matrix(ax: Axes, pattern: Pattern, result: xr.Dataset, named: bool = True) -> AxesImage:
     """A pattern over the result's vertices, which are sorted and ruled by group."""
-    shown, sizes = by_group(_vertices_to_draw(pattern), groups_of(result))
-    image = heatmap(ax, pattern.among(shown))
-    names = schema.vertex_names(result).iloc[shown] if named else None
-    name_matrix(ax, names, sizes, pattern.directed)
+    space, groups = pattern.space, groups_of(result)
+    rows = by_group(_vertices_to_draw(pattern, space.row_vertices), groups)
+    cols = by_group(_vertices_to_draw(pattern, space.col_vertices), groups)
+    image = heatmap(ax, pattern.among(rows.vertices, cols.vertices))
+    name_matrix(ax, schema.vertex_names(result), rows, cols, space, named)
     return image
 
 
 def matrix_caption(result: xr.Dataset) -> str:
     """How to read what `draw_matrix` draws."""
     caption = "Red is positive and blue negative."
-    if result.sizes["vertex"] > MOST_CELLS:
+    if max(recorded_space(result).shape) > MOST_CELLS:
         caption += f" Up to {_SAMPLED_VERTICES} vertices are drawn, sampled by their weight."
     groups = groups_of(result)
     if groups is not None:
@@ -293,46 +303,64 @@ def matrix_caption(result: xr.Dataset) -> str:
     return caption
 
 
-def _vertices_to_draw(pattern: Pattern) -> np.ndarray:
-    """All, or of too many a systematic sample in proportion to their weight in the pattern.
+def _vertices_to_draw(pattern: Pattern, vertices: np.ndarray) -> np.ndarray:
+    """All these, or of too many a systematic sample in proportion to their weight in the pattern.
 
     Averages over runs of vertices would cancel, and hide hubs.
     """
-    weights = np.linalg.norm(pattern.positions, axis=1)
-    if len(weights) <= MOST_CELLS:
-        return np.arange(len(weights))
-    cumulative = np.cumsum(weights)
+    if len(vertices) <= MOST_CELLS:
+        return vertices
+    cumulative = np.cumsum(np.linalg.norm(pattern.positions[vertices], axis=1))
     even_steps = (np.arange(_SAMPLED_VERTICES) + 0.5) / _SAMPLED_VERTICES * cumulative[-1]
-    return np.unique(np.searchsorted(cumulative, even_steps))
+    return vertices[np.unique(np.searchsorted(cumulative, even_steps))]
 
 
-def name_matrix(ax: Axes, names: pd.Series | None, sizes: pd.Series, directed: bool) -> None:
-    """Rule a matrix by the group `sizes` of `by_group`, and name its vertices or else its groups.
+def name_matrix(
+    ax: Axes,
+    names: pd.Series,
+    rows: Grouping,
+    cols: Grouping,
+    space: PairSpace,
+    rows_named: bool = True,
+) -> None:
+    """Rule a matrix by group, and name its vertices or else its groups.
 
-    Without `names` it is only ruled, as when the panel to its left has them.
+    `names` has one for every vertex. The rows need none where the panel to the left has them, and
+    the columns get theirs only if they are other vertices than the rows.
     """
-    group_ends = sizes.cumsum() - 0.5
-    if len(sizes) <= 2 * MOST_NAMED_GROUPS:
-        for rule in (ax.hlines, ax.vlines):
-            rule(group_ends.iloc[:-1], -0.5, group_ends.iloc[-1], color=_INK, linewidth=0.5)
-    is_grouped = sizes.name is not None
-    across = "target" if directed else "vertex"
-    ax.set_xlabel(f"{across}, by {label(sizes.name, 18)}" if is_grouped else across)
-    if names is None:
-        return
-
-    ax.set_ylabel("source" if directed else "vertex")
+    for rule, along, across in ((ax.hlines, rows, cols), (ax.vlines, cols, rows)):
+        if len(along.sizes) <= 2 * MOST_NAMED_GROUPS:
+            group_ends = along.sizes.cumsum().iloc[:-1] - 0.5
+            rule(group_ends, -0.5, len(across.vertices) - 0.5, color=_INK, linewidth=0.5)
+    words = side_words(space)
+    ax.set_xlabel(
+        f"{words[-1]}, by {label(cols.sizes.name, 18)}" if _is_grouped(cols) else words[-1]
+    )
     ax.tick_params(length=0, labelsize=7)
+    if space.bipartite:
+        _name_axis(ax.xaxis, names, cols, rotation=90)
+    if rows_named:
+        ax.set_ylabel(words[0])
+        _name_axis(ax.yaxis, names, rows)
+
+
+def _is_grouped(shown: Grouping) -> bool:
+    return len(shown.sizes) > 1
+
+
+def _name_axis(axis: Axis, all_names: pd.Series, shown: Grouping, **text: Any) -> None:
+    names, sizes = all_names.iloc[shown.vertices], shown.sizes
     if len(names) <= _MOST_NAMED_VERTICES:
         font_size = min(7, 130 / len(names))
-        ax.set_yticks(range(len(names)), [label(name, 18) for name in names], fontsize=font_size)
-    elif is_grouped:
-        centres = (group_ends - sizes / 2).to_numpy()
+        labels = [label(name, 18) for name in names]
+        axis.set_ticks(range(len(names)), labels, fontsize=font_size, **text)
+    elif _is_grouped(shown):
+        centres = (sizes.cumsum() - 0.5 - sizes / 2).to_numpy()
         named = _groups_with_room(centres, sizes.to_numpy(), least_gap=len(names) / 20)
-        ax.set_yticks(centres[named], [label(name, 18) for name in sizes.index[named]])
+        axis.set_ticks(centres[named], [label(name, 18) for name in sizes.index[named]], **text)
     else:
         some = np.linspace(0, len(names) - 1, 6).astype(int)
-        ax.set_yticks(some, [label(name, 18) for name in names.iloc[some]])
+        axis.set_ticks(some, [label(name, 18) for name in names.iloc[some]], **text)
 
 
 def _groups_with_room(centres: np.ndarray, sizes: np.ndarray, least_gap: float) -> list[int]:

@@ -13,6 +13,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.english import in_words
 from jointembed.features.weights import TRANSFORMS
+from jointembed.graphs.space import PairSpace
 
 _MOST_LEADERS = 3  # more make a longer sentence
 # A vertex with less than this share of the first one's score leads nothing, even if it is second.
@@ -32,8 +33,21 @@ def vertex_phrases(result: xr.Dataset) -> pd.Series:
     return by_id.where(labels == "", labels + " (" + ids + ")")
 
 
-def leaders(names: pd.Series, sides: Iterable[np.ndarray]) -> str:
-    """The vertices with the largest scores; given two sides, the sources and then the targets."""
+def vertex_count(space: PairSpace) -> str:
+    """Such as "70 vertices", or "400 × 70 vertices"."""
+    return f"{space.size_in_words} {'vertex' if space.n_vertices == 1 else 'vertices'}"
+
+
+def side_words(space: PairSpace, plural: bool = False) -> list[str]:
+    """What a vertex on each side of a component is called."""
+    if space.directed:
+        return ["sources", "targets"] if plural else ["source", "target"]
+    noun = "vertices" if plural else "vertex"
+    return [f"left {noun}", f"right {noun}"] if space.bipartite else [noun]
+
+
+def leaders(names: pd.Series, sides: Iterable[np.ndarray], bipartite: bool = False) -> str:
+    """The vertices with the largest scores (vertex,), on each of one or two `sides`."""
     named = []
     for scores in sides:
         sizes = np.abs(scores)
@@ -42,8 +56,14 @@ def leaders(names: pd.Series, sides: Iterable[np.ndarray]) -> str:
         named.append(in_words(names.iloc[top[leads]]))
     if len(named) == 1:
         return named[0]
-    sources, targets = named
-    return f"{sources} as sources, and {targets} as targets"
+    if bipartite:
+        return f"{named[0]} on the left, and {named[1]} on the right"
+    return f"{named[0]} as sources, and {named[1]} as targets"
+
+
+def leaders_of(result: xr.Dataset, sides: Iterable[np.ndarray]) -> str:
+    """The `leaders` among a result's vertices."""
+    return leaders(vertex_phrases(result), sides, bool(result.attrs.get("bipartite")))
 
 
 def transforms(*names: str) -> str:

@@ -51,7 +51,7 @@ def append_collection(graphs: Graphs, n_kept: int, old: Graphs, root: Root) -> G
     location = str(old.path)
     old = old.on(graphs.runner)
     inventory = _inventory(old, root)
-    reason = _reason_to_rewrite(graphs, old)
+    reason = _reason_to_rewrite(graphs, old, root)
     if reason:
         progress.note(f"Every chunk is written anew, since {reason}.")
     n_kept_chunks = 0 if reason else n_kept // old.chunk_size
@@ -96,8 +96,10 @@ def _inventory(old: Graphs, root: Root) -> _Inventory:
         return _Inventory(files, stored_checksums(location, files))
 
 
-def _reason_to_rewrite(graphs: Graphs, old: Graphs) -> str | None:
+def _reason_to_rewrite(graphs: Graphs, old: Graphs, root: Root) -> str | None:
     """Why the old chunks cannot stay, if they cannot."""
+    if graphs.bipartite and not root.attrs.get("bipartite"):
+        return "bipartite graphs are now stored as rectangles"
     if graphs.dtype != old.dtype:
         return f"the new weights need {graphs.dtype}"
     if graphs.sparse != old.sparse:
@@ -147,6 +149,7 @@ def _history(old: Graphs, n_kept: int, total_names: Iterable[str]) -> str:
     history[old.attrs["fingerprint"]] = {
         "n_graphs": len(old),
         "n_vertices": old.n_vertices,
+        "n_rows": old.space.shape[0],
         "numbered": pd.api.types.is_integer_dtype(old.ids),
         "totals": totals,
     }

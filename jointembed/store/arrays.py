@@ -10,7 +10,9 @@ from jointembed.errors import InputError
 from jointembed.store.datasets import zarr_store
 
 
-def open_arrays(location: str) -> tuple[dict[str, Any], dict[str, list[str]]]:
+def open_arrays(
+    location: str, bipartite: bool = False
+) -> tuple[dict[str, Any], dict[str, list[str]]]:
     """The lazy arrays at a location, and the labels of their graphs and vertices, if any."""
     node = _open(location)
     if isinstance(node, zarr.Array):
@@ -20,10 +22,12 @@ def open_arrays(location: str) -> tuple[dict[str, Any], dict[str, list[str]]]:
     if stack is None:
         return arrays, {}
     dims = {"graph": stack.dims[0], "vertex": stack.dims[1]}
+    if bipartite:
+        dims = dict(zip(("graph", "row", "col"), stack.dims, strict=True))
     labels = {
         role: np.asarray(stack[dim]).astype(str).tolist()
         for role, dim in dims.items()
-        if dim in stack.coords and stack.shape[1] == stack.shape[2]
+        if dim in stack.coords and (bipartite or stack.shape[1] == stack.shape[2])
     }
     return arrays, labels
 

@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from jointembed import schema
 from jointembed.errors import InputError, JointEmbedError, StoreError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock
+from jointembed.graphs.recorded import recorded_space
 from jointembed.graphs.sources import DivisibleSource, Source
-from jointembed.graphs.space import PairSpace, recorded_space, space_attributes
+from jointembed.graphs.space import BipartiteSpace, PairSpace, space_attributes, square_space
 from jointembed.graphs.statistics import statistics
 from jointembed.runner import Load
 from jointembed.store import datasets, migration, origins, weights
@@ -60,6 +62,8 @@ def source_collection(
             if stored is None:
                 continue
             graphs = as_of(stored, fingerprint)
+            if graphs is not None and confirms:  # the caller is to use them with the result
+                graphs = for_result(graphs, result)
             if graphs is None:
                 cause = "has changed since it was embedded"
             elif has_other_ids(graphs, result) or (confirms and not confirms(graphs)):
@@ -73,6 +77,11 @@ def source_collection(
     if faults:
         raise faults[0]
     raise InputError(f"The collection {path} is gone (if it has moved, give it as --graphs).")
+
+
+def for_result(graphs: Graphs, result: xr.Dataset) -> Graphs:
+    """The graphs, in the form in which the result took those that it was made from."""
+    return migration.as_seen_by(result, graphs)
 
 
 def _open_if_present(location: str) -> Graphs | None:
@@ -118,10 +127,10 @@ def as_of(graphs: Graphs, fingerprint: str) -> Graphs | None:
         return None
     n_vertices = then.get("n_vertices", graphs.n_vertices)
     if n_vertices < graphs.n_vertices:
-        space = recorded_space(graphs.attrs, n_vertices)
-        source = graphs.transformed(partial(_in_smaller_space, space)).source
-        vertices = graphs.vertices.iloc[:n_vertices]
-        graphs = replace(graphs, source=source, vertices=vertices, space=space)
+        if graphs.bipartite:
+            graphs = _cropped(graphs, BipartiteSpace(then["n_rows"], n_vertices - then["n_rows"]))
+        else:
+            graphs = _cropped(graphs, square_space(n_vertices, graphs.directed))
     covariates = graphs.covariates.iloc[: then["n_graphs"]]
     if then["numbered"]:  # the append made text of these ids
         covariates = covariates.rename(index=int)
@@ -131,6 +140,14 @@ def as_of(graphs: Graphs, fingerprint: str) -> Graphs | None:
         n_edges=weights.edges_in_share(graphs, then["n_graphs"]),
         attrs=graphs.attrs | then["totals"] | {"fingerprint": fingerprint, "account": "[]"},
     )
+
+
+def _cropped(graphs: Graphs, space: PairSpace) -> Graphs:
+    """With only the first rows and columns, since an append adds its own after those."""
+    n_rows, n_cols = space.shape
+    kept = np.union1d(graphs.space.row_vertices[:n_rows], graphs.space.col_vertices[:n_cols])
+    source = graphs.transformed(partial(_in_smaller_space, space)).source
+    return replace(graphs, source=source, vertices=graphs.vertices.iloc[kept], space=space)
 
 
 def _in_smaller_space(space: PairSpace, block: Block) -> Block:
@@ -149,7 +166,7 @@ def attributes_of(graphs: Graphs, tables: xr.Dataset, location: str) -> dict[str
     """Those to store at `location` that are known before the graphs are read."""
     attrs = {
         **graphs.attrs,
-        **schema.identity("collection"),
+        **schema.identity("collection", space_attributes(graphs.space)),
         "storage": "sparse" if graphs.sparse else "dense",
         "directed": False,  # unlike a result, a collection always has this attribute
         **space_attributes(graphs.space),
@@ -179,7 +196,7 @@ def from_tables(tables: xr.Dataset, root: Root, location: str) -> Graphs:
     chunks = weights.Chunks(
         location=location,
         fingerprint=attrs["fingerprint"],
-        space=recorded_space(attrs, tables.sizes["vertex"]),
+        space=recorded_space(tables),
         chunk_size=attrs["chunk_size"],
         sparse=attrs["storage"] == "sparse",
         nodes=root.nodes,
@@ -191,7 +208,7 @@ def from_tables(tables: xr.Dataset, root: Root, location: str) -> Graphs:
     may_be_divided = chunks.sparse and root.checksums is not None and not attrs["n_missing"]
     if may_be_divided and chunks.has_large_blocks:
         source = DivisibleSource(source, reader.piece_loads)
-    return Graphs(
+    graphs = Graphs(
         source=source,
         covariates=schema.labels(tables, "graph")[attrs["covariates"]],
         vertices=schema.labels(tables, "vertex")[attrs["vertex_attributes"]],
@@ -204,6 +221,7 @@ def from_tables(tables: xr.Dataset, root: Root, location: str) -> Graphs:
         origin=location,
         space=chunks.space,
     )
+    return migration.as_bipartite(graphs)
 
 
 def _check_attributes(attrs: Mapping[str, Any]) -> None:

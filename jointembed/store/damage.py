@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from jointembed.errors import JointEmbedError, StoreError
-from jointembed.schema import FORMAT_VERSION
+from jointembed.schema import format_version
 from jointembed.store.location import accessing
 
 _TEXT_ATTRIBUTES = (
@@ -61,16 +61,17 @@ def check_attributes(attrs: Mapping[str, Any], location: str) -> None:
     No digest vouches for the attributes of format 1, or for those of a copy that xarray saved.
     """
     with reporting_damage(location):
-        if attrs["format_version"] > FORMAT_VERSION:
+        if attrs["format_version"] > format_version(attrs):
             raise StoreError(
                 f"{location} has format version {attrs['format_version']}, and this jointembed "
-                f"reads up to {FORMAT_VERSION}. Upgrade jointembed."
+                f"reads up to {format_version(attrs)}. Upgrade jointembed."
             )
         for name in _TEXT_ATTRIBUTES:
             check_attribute(name, isinstance(attrs.get(name, ""), str))
         for name in _NUMERIC_ATTRIBUTES:
             check_attribute(name, isinstance(attrs.get(name, 0), Real))
-        check_attribute("directed", attrs.get("directed", 0) in (0, 1))
+        for name in ("directed", "bipartite"):
+            check_attribute(name, attrs.get(name, 0) in (0, 1))
         for name, expected_type in _JSON_ATTRIBUTES.items():
             if name in attrs:
                 check_attribute(name, isinstance(json.loads(attrs[name]), expected_type))

@@ -1,23 +1,36 @@
 """Bringing what earlier releases stored up to date, so that no analysis knows of formats.
 
-Format 2 is today's. Format 1 has the same arrays, but lacks some attributes and settings, and does
-not record the order of its dimensions. Two rules hold for every step here:
+Format 2 is today's, and so is format 3, which only bipartite graphs have. Format 1 has the same
+arrays, but lacks some attributes and settings, and does not record the order of its dimensions. Two
+rules hold for the steps that bring a dataset up to date:
 
 - It goes by what is absent and only adds, so it can be applied twice. A stored variable keeps its
   name and its values. Where its meaning is not today's, an attribute says which it has.
 - It invents no figure. A variable that an earlier release did not compute stays absent.
 
 Nothing is written back. Format 1 also lacks the manifest, which `root` and `append` allow for.
+
+Format 2 stored bipartite graphs as square ones, whose vertices were named left_1, right_1 and so
+on. Such a collection is opened as bipartite. A result that was made from one is a model of square
+graphs and stays that, so it is given the graphs as squares.
 """
 
 import json
+import re
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from jointembed import layout
+from jointembed import layout, sides
 from jointembed.english import in_words
+from jointembed.errors import StoreError, warn
+from jointembed.graphs import Graphs, sources
+from jointembed.graphs.blocks import Block, DenseBlock
+from jointembed.graphs.space import BipartiteSpace, PairSpace, square_space
 
 # The attributes that format 1 lacks, by kind. An empty `profile` is one that is not known.
 _LATER_ATTRIBUTES: dict[str, dict[str, Any]] = {
@@ -64,6 +77,11 @@ _AS_BASELINES_RAN = {"max_passes": None, "tolerance": 1e-5}
 # How far from a result its collection is looked for, in folders up and then down. More finds it in
 # deeper studies, and takes more requests whenever a result's collection is not near it.
 _MOST_FOLDERS_AWAY = 2
+
+# The line of an import's account by which format 2 shows that it named the vertices by their sides.
+_READ_AS_BIPARTITE = re.compile(r"Read as (edges|events), .*, bipartite, ")
+# The lines of such an account that hold only for square graphs.
+_OF_SQUARES = re.compile(r"Mirrored from|If an edge runs only|One-way edges|The edges lie in one")
 
 
 def with_later_attributes(dataset: xr.Dataset) -> xr.Dataset:
@@ -175,6 +193,74 @@ def _untransposed(result: xr.Dataset) -> xr.Dataset:
     if result.attrs.get("kind") != "embedding":
         return result
     return result.transpose("graph", "vertex", "principal_edge", ..., missing_dims="ignore")
+
+
+def as_bipartite(graphs: Graphs) -> Graphs:
+    """A stored collection, as rectangles if it holds bipartite graphs as squares."""
+    account = json.loads(graphs.attrs.get("account", "[]"))
+    if graphs.bipartite or not any(map(_READ_AS_BIPARTITE.match, account)):
+        return graphs
+    names = graphs.vertices.index
+    if not all(map(sides.side_of, names)):  # a vertex table has added some of neither side
+        return graphs
+
+    # A vertex table or an append may have mixed the two sides.
+    is_left = np.array([sides.side_of(name) == sides.LEFT for name in names])
+    order = sides.left_first(is_left)
+    space = BipartiteSpace(int(is_left.sum()), int((~is_left).sum()))
+    history = json.loads(graphs.attrs["history"])
+    for then in history.values():
+        then["n_rows"] = int(is_left[: then["n_vertices"]].sum())
+    vertices = sides.with_column(graphs.vertices.iloc[order])
+    later = {
+        "bipartite": 1,
+        "directed": 0,
+        "account": json.dumps([line for line in account if not _OF_SQUARES.match(line)]),
+        "history": json.dumps(history),
+    }
+    return replace(
+        graphs,
+        source=sources.mapped(graphs.source, partial(_as_rectangles, np.argsort(order), space)),
+        space=space,
+        vertices=vertices,
+        attrs=graphs.attrs | later,
+    )
+
+
+def _as_rectangles(positions: np.ndarray, space: PairSpace, block: Block) -> Block:
+    if block.space.bipartite:  # an append has rewritten the store since it was opened
+        return block
+    edges = block.to_sparse()
+    is_left = positions < space.shape[0]
+    is_across = is_left[edges.rows] != is_left[edges.cols]
+    # A missing vertex was stored with NaN at the pairs within its side too.
+    if not (is_across | np.isnan(edges.weights)).all():
+        raise StoreError(
+            "This collection was imported as bipartite, but has edges within a side. Import its "
+            "files again."
+        )
+    rectangles = edges.only(is_across).renumbered(positions, space)
+    return rectangles.to_dense() if isinstance(block, DenseBlock) else rectangles
+
+
+def as_seen_by(result: xr.Dataset, graphs: Graphs) -> Graphs:
+    """The graphs, as squares if they are bipartite and the result took its own for squares."""
+    if not graphs.bipartite or result.attrs.get("bipartite") or "vertex" not in result.indexes:
+        return graphs
+    if not all(map(sides.side_of, result.indexes["vertex"])):
+        return graphs
+    warn(
+        "This result took bipartite graphs for square ones, and so also models the pairs within a "
+        "side, which cannot have edges. It is used as it is. Make it again for a better one."
+    )
+    space = square_space(graphs.n_vertices, bool(result.attrs.get("directed")))
+    source = sources.mapped(graphs.source, partial(_as_squares, space))
+    return replace(graphs, source=source, space=space, attrs=graphs.attrs | {"bipartite": 0})
+
+
+def _as_squares(space: PairSpace, block: Block) -> Block:
+    squares = block.renumbered(np.arange(space.n_vertices), space)
+    return squares.to_dense() if isinstance(block, DenseBlock) else squares
 
 
 def tables_in_settings(attrs: Mapping[str, Any]) -> list[Any]:

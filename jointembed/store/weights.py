@@ -99,8 +99,8 @@ def measure(sparse: bool, dtype: str, block: Block) -> Written:
 def fingerprint(graphs: Graphs, written: Written, before: str = "") -> str:
     """A digest of the weights and the vertices' names. An append extends the one `before`."""
     names = "\0".join(map(str, graphs.vertices.index))
-    if graphs.space.directed:  # the same sparse edges may be of either kind
-        names += "\1directed"
+    if not graphs.space.symmetric:  # the same sparse edges may be of any kind
+        names += f"\1{graphs.space.kind}"
     return hashlib.sha256(written.checksums.tobytes() + (names + before).encode()).hexdigest()[:32]
 
 

@@ -96,7 +96,8 @@ def test_whitened_squares_are_those_of_plain_matrices(directed, diagonal):
     values = rng.normal(size=(1, len(pairs))).astype(np.float32) * np.not_equal(*pairs.ends)
     roots = rng.normal(size=(1 + directed, 6, 9))
     covariances = roots @ roots.mT
-    whiten = Whitening.of(covariances.diagonal(axis1=1, axis2=2) if diagonal else covariances)
+    given = covariances.diagonal(axis1=1, axis2=2) if diagonal else covariances
+    whiten = Whitening.of(given, pairs.space)
     left, right = (np.diag(w) if diagonal else w for w in (whiten.matrices[0], whiten.matrices[-1]))
     t = pairs.space.unpack(values[0])
     expected = [((left @ t @ right) ** 2).sum(), *((t @ right) ** 2).sum(axis=1)]

@@ -130,7 +130,9 @@ def test_storage_and_workers_change_nothing(
 
 def test_the_kernel_whitens_rows_and_columns_separately(noise):
     pairs, z = Pairs.all(square_space(12, directed=True)), standardised(noise)[0]
-    whiten = whitening.Whitening.of(whitening.vertex_covariance(pairs, z.reshape(48, -1)))
+    whiten = whitening.Whitening.of(
+        whitening.vertex_covariance(pairs, z.reshape(48, -1)), pairs.space
+    )
     expected = inverse_root((z @ z.mT).sum(axis=0)) @ z @ inverse_root((z.mT @ z).sum(axis=0))
     assert_allclose(
         whiten.both_sides(pairs, z.reshape(48, -1)), expected.reshape(48, -1), atol=1e-6

@@ -45,6 +45,21 @@ def with_bare_paths(attrs):
     return bare
 
 
+def as_squares(dataset):
+    """Bipartite graphs open as rectangles, and were recorded as symmetric squares."""
+    rectangles = dataset["matrices"].values
+    _, n_rows, n_cols = rectangles.shape
+    upper = np.pad(rectangles, [(0, 0), (0, n_cols), (n_rows, 0)])
+    return dataset.drop_vars("matrices").assign(
+        matrices=(("graph", "row", "col"), upper + upper.mT)
+    )
+
+
+def without_account(recorded):
+    """It told of mirroring, which rectangles do not have."""
+    return recorded | {"attrs": {k: v for k, v in recorded["attrs"].items() if k != "account"}}
+
+
 def assert_answered_alike(answer, question):
     answer = as_dataset(answer)
     recorded = read_json("recorded.json")["answers"][question]
@@ -64,6 +79,8 @@ def test_a_store_opens_whole_and_answers_as_it_did(release, name):
     recorded = read_json("recorded.json")["contents"][name]
     store = opened(name)
     dataset = as_dataset(store)
+    if name == "bipartite.zarr":
+        dataset, recorded = as_squares(dataset), without_account(recorded)
     assert_includes(digests(dataset), recorded["variables"])
     # True equals 1, so either may be given.
     assert_includes(with_bare_paths(dataset.attrs), with_bare_paths(recorded["attrs"]))

@@ -104,7 +104,7 @@ def standardize(
     # How the noise is spread over the vertices.
     sampled = whitening.covariance_sample(np.ones(n_graphs, bool))
     covariance = passes(partial(_covariance, residuals, sets.pairs), basis, lengths, sampled).total
-    whiten = whitening.Whitening.of(covariance / sampled.sum())
+    whiten = whitening.Whitening.of(covariance / sampled.sum(), sets.pairs.space)
     shown = regression.residual_squares * scale**2 * regression.n_graphs / n_graphs
     return EffectGraphs(
         passes=passes,

@@ -21,6 +21,7 @@ from jointembed.analyses.inference.figures import (
 )
 from jointembed.analyses.inference.reading import LEVEL, contrast_phrase
 from jointembed.errors import InputError, suggestion
+from jointembed.graphs.recorded import recorded_space
 from jointembed.models.pattern import Pattern
 from jointembed.reports import networks, style
 from jointembed.reports.networks import Network
@@ -95,8 +96,10 @@ def plot_association(association: xr.Dataset, target: str | None = None) -> Figu
     figure, axes = style.panels(len(sides) + 2, columns=3, width=4.1, height=3.3)
     *component_axes, vertex_ax, edge_ax = axes
 
-    for ax, (role, entries) in zip(component_axes, sides.items(), strict=True):
-        draw_largest(ax, names.to_numpy(), entries, colors_by_sign(entries), _MOST_BARS)
+    side_vertices = recorded_space(trait).side_vertices
+    for ax, role, vertices in zip(component_axes, sides, side_vertices, strict=True):
+        entries = sides[role][vertices]
+        draw_largest(ax, names.to_numpy()[vertices], entries, colors_by_sign(entries), _MOST_BARS)
         whose = f"{role}'s " if len(sides) > 1 else ""
         ax.set_xlabel(f"{whose}entry of the component")
 
@@ -255,7 +258,8 @@ def _listed_network(trait: xr.Dataset, mask: np.ndarray, chosen_from: str) -> Ne
 
 def _component_network(trait: xr.Dataset) -> Network:
     sides = np.stack(list(reading.component_sides(trait).values()))  # (side, vertex)
-    pattern = Pattern.of_sides(sides[:, :, None], np.array([float(trait["component_effect"])]))
+    effect = np.array([float(trait["component_effect"])])
+    pattern = Pattern.of_sides(sides[:, :, None], effect, recorded_space(trait))
     units = f"fitted {contrast_units(trait, trait['contrast'].item())}"
     network = Network.of(trait, pattern, units, trait["target"].item())
     return replace(network, chosen_from="edges of the component")
@@ -285,26 +289,30 @@ def _edge_ends(trait: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 def _draw_edge_matrix(ax: Axes, trait: xr.Dataset) -> None:
     """The edges' effects. Of too many vertices, only those of the strongest edges are drawn."""
     rows, cols = _edge_ends(trait)
-    shown = np.arange(trait.sizes["vertex"])
-    if len(shown) > style.MOST_CELLS:
-        strongest_first = pd.unique(np.column_stack([rows, cols]).ravel())
-        shown = shown[np.isin(shown, strongest_first[: style.MOST_CELLS])]
-    shown, group_sizes = style.by_group(shown, style.groups_of(trait))
+    space, groups = recorded_space(trait), style.groups_of(trait)
+    strongest_first = pd.unique(np.column_stack([rows, cols]).ravel())
 
+    def shown(vertices: np.ndarray) -> style.Grouping:
+        if len(vertices) > style.MOST_CELLS:
+            vertices = np.sort(
+                strongest_first[np.isin(strongest_first, vertices)][: style.MOST_CELLS]
+            )
+        return style.by_group(vertices, groups)
+
+    shown_rows, shown_cols = shown(space.row_vertices), shown(space.col_vertices)
     effects = reading.shown_effects(trait, "edge")
     if "pair" in trait.dims:
         vertices = trait.indexes["vertex"]
         rows, cols = (vertices.get_indexer(trait[end].values) for end in ("pair_from", "pair_to"))
         effects = trait["pair_shrunk_effect"].values
-    down = pd.Index(shown).get_indexer(rows)
-    across = pd.Index(shown).get_indexer(cols)
+    down = pd.Index(shown_rows.vertices).get_indexer(rows)
+    across = pd.Index(shown_cols.vertices).get_indexer(cols)
     is_drawn = (down >= 0) & (across >= 0)
-    matrix = np.zeros((len(shown), len(shown)))
+    matrix = np.zeros((len(shown_rows.vertices), len(shown_cols.vertices)))
     matrix[down[is_drawn], across[is_drawn]] = effects[is_drawn]
-    directed = bool(trait.attrs.get("directed"))
-    if not directed:
+    if space.symmetric:
         matrix = matrix + matrix.T  # each edge is listed once, and none is a self-loop
 
     image = style.heatmap(ax, matrix)
-    style.name_matrix(ax, schema.vertex_names(trait).iloc[shown], group_sizes, directed)
+    style.name_matrix(ax, schema.vertex_names(trait), shown_rows, shown_cols, space)
     style.color_bar(ax.figure, image, ax, f"effect, in {reading.unit(trait)}")

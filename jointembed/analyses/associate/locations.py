@@ -11,11 +11,11 @@ from jointembed.analyses.associate import shapes
 from jointembed.analyses.associate.combination import TESTS
 from jointembed.analyses.associate.effects import EffectSizes, PairEffects
 from jointembed.analyses.associate.flipping import FlippedView, edge_bins
-from jointembed.analyses.associate.pair_sets import PairSets, VertexGroups
+from jointembed.analyses.associate.pair_sets import PairSets
 from jointembed.analyses.associate.set_tests import FamilyTests, q_values
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.design.flips import p_values
-from jointembed.models.pattern import pairs_by_group
+from jointembed.graphs.groups import VertexGroups
 
 # Significant edges are all listed, up to so many. More make a larger result.
 _MOST_EDGES = 100_000
@@ -67,8 +67,9 @@ class Locations:
             "component_effect": slopes @ outer / (outer @ outer or 1),
             "total_effect": slopes.sum(),
         }
-        for name, side in zip(("component", "target_component"), sides, strict=False):
-            variables[name] = "vertex", side
+        by_role = np.concatenate(sides).reshape(-1, len(names))
+        for name, entries in zip(("component", "target_component"), by_role, strict=False):
+            variables[name] = "vertex", entries
         variables |= _along("vertex", "vertex", self._vertex_columns())
         pairs = {name: values[kept] for name, values in self._pair_columns.items()}
         variables |= _along("pair", "pair", pairs)
@@ -112,9 +113,7 @@ class Locations:
     def _groups(self, groups: VertexGroups, contrast: int) -> xr.Dataset:
         """The tests within and between the groups of vertices, and the effects of one contrast."""
         family = self._sets.of_groups
-        n_pairs = pairs_by_group(
-            np.bincount(groups.codes[groups.codes >= 0]), groups.space.directed
-        )
+        n_pairs = groups.n_pairs()
 
         def sums(slopes: np.ndarray) -> np.ndarray:
             return groups.space.unpack(self._sets.sums(slopes[[contrast]])[0, family])
@@ -130,7 +129,7 @@ class Locations:
             )
         dims = ("row_group", "col_group")
         tables = {f"group_{name}": (dims, matrix) for name, matrix in matrices.items()}
-        return xr.Dataset(tables, dict.fromkeys(dims, groups.labels))
+        return xr.Dataset(tables, groups.coords)
 
     # Edges and clusters
 

@@ -2,29 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from jointembed.graphs import whitening
+from jointembed.graphs.groups import VertexGroups
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.space import PairSpace, square_space
 
 ALL = 0  # the set of all pairs comes first
-
-
-class VertexGroups(NamedTuple):
-    codes: np.ndarray  # (vertex,): from 0, or −1 for a vertex without a group
-    labels: np.ndarray
-    # Two groups, or a group with itself, are numbered as two vertices would be.
-    space: PairSpace
-
-    @classmethod
-    def of(cls, groups: pd.Series, directed: bool) -> Self:
-        codes, labels = pd.factorize(groups, sort=True)
-        return cls(codes, labels.to_numpy(), square_space(len(labels), directed))
 
 
 @dataclass(frozen=True, eq=False)

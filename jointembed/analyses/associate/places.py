@@ -18,6 +18,7 @@ from jointembed.analyses.inference import pattern_narration
 from jointembed.analyses.inference.leaders import largest_first
 from jointembed.analyses.inference.reading import LEVEL, contrast_phrase
 from jointembed.english import count, in_words
+from jointembed.graphs.recorded import recorded_space
 from jointembed.reports import wording
 from jointembed.reports.section import Table
 
@@ -78,13 +79,13 @@ def _groups(trait: xr.Dataset) -> Place:
     rows, cols = group_pairs(trait)
     order = np.argsort(-trait["group_statistic"].values[rows, cols], kind="stable")
     rows, cols = rows[order], cols[order]
-    labels = trait["row_group"].values
-    first, second = ("from", "to") if trait.attrs.get("directed") else ("group", "with")
+    row_labels, col_labels = trait["row_group"].values[rows], trait["col_group"].values[cols]
+    first, second = pattern_narration.group_headings(trait)
     matrices = {"mean effect": trait["group_mean"].values} | _columns(trait, "group")
     columns = {heading: matrix[rows, cols] for heading, matrix in matrices.items()}
-    frame = pd.DataFrame({first: labels[rows], second: labels[cols]} | columns)
+    frame = pd.DataFrame({first: row_labels, second: col_labels} | columns)
 
-    ends = zip(labels[rows], labels[cols], strict=True)
+    ends = zip(row_labels, col_labels, strict=True)
     names = np.array([pattern_narration.edge_name(trait, row, col) for row, col in ends])
     contrast = contrast_phrase(trait, trait["contrast"].item())
     caption = f"{_p_and_q(trait)} Effects are in {reading.unit(trait)}, {contrast}."
@@ -125,10 +126,11 @@ def _component(trait: xr.Dataset) -> Place:
     sides = reading.component_sides(trait)
     names = schema.vertex_names(trait).to_numpy()
     frames = []
-    for role, entries in sides.items():
-        order = largest_first(entries)
+    side_vertices = recorded_space(trait).side_vertices
+    for (role, entries), vertices in zip(sides.items(), side_vertices, strict=True):
+        order = vertices[largest_first(entries[vertices])]
         frames.append(pd.DataFrame({role: names[order], "entry": entries[order]}))
-    leaders = wording.leaders(wording.vertex_phrases(trait), sides.values())
+    leaders = wording.leaders_of(trait, sides.values())
     significance = wording.p_value(float(trait["test_p_value"].sel(test="component")))
     caption = f"It is fitted to {wording.transforms(reading.wide_weights(trait))}."
     return Place(

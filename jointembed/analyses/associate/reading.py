@@ -10,7 +10,8 @@ import xarray as xr
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.design.targets import AGAINST_THE_REST
 from jointembed.errors import InputError
-from jointembed.reports.wording import weight_unit
+from jointembed.graphs.recorded import recorded_space
+from jointembed.reports.wording import side_words, weight_unit
 
 # A cluster that reaches more than this share of the vertices says nothing of where an effect is.
 _WIDEST_CLUSTER = 0.5
@@ -78,10 +79,10 @@ def has_many_classes(trait: xr.Dataset) -> bool:
 
 
 def component_sides(trait: xr.Dataset) -> dict[str, np.ndarray]:
-    """The supervised component's entries (vertex,), by the role of the vertices in them."""
-    if "target_component" in trait.data_vars:
-        return {"source": trait["component"].values, "target": trait["target_component"].values}
-    return {"vertex": trait["component"].values}
+    """The supervised component's entries (vertex,) on each side, by the word for its vertices."""
+    space = recorded_space(trait)
+    by_role = [trait[name].values for name in ("component", "target_component") if name in trait]
+    return dict(zip(side_words(space), space.from_roles(np.array(by_role)), strict=True))
 
 
 def with_directions(trait: xr.Dataset, names: pd.Series) -> pd.Series:

@@ -28,7 +28,7 @@ from jointembed.analyses.associate.effects import effect_sizes, pair_effects
 from jointembed.analyses.associate.flipping import Flipped, FlippedView, check_sets, flip, ratio
 from jointembed.analyses.associate.locations import Locations
 from jointembed.analyses.associate.pair_regression import PairRegression, regress_pairs
-from jointembed.analyses.associate.pair_sets import ALL, PairSets, VertexGroups
+from jointembed.analyses.associate.pair_sets import ALL, PairSets
 from jointembed.analyses.associate.set_tests import FamilyTests, family_tests
 from jointembed.analyses.associate.settings import AssociateSettings, TableSettings
 from jointembed.analyses.associate.tables import table_of
@@ -44,6 +44,7 @@ from jointembed.features.pair_tables import ViewPasses, table_passes
 from jointembed.features.weightings import Weighting, weighting_of
 from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
+from jointembed.graphs.groups import VertexGroups
 from jointembed.graphs.passes import step_name
 from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result, write_file
@@ -148,10 +149,8 @@ def _association(
     All targets get the same flips, so their p-values can be combined over tests and targets.
     """
     vertices, space = surveyed.graphs.vertices, surveyed.pairs.space
-    groups = schema.vertex_groups(vertices, settings.by)
-    sets = PairSets(
-        surveyed.pairs, None if groups is None else VertexGroups.of(groups, space.directed)
-    )
+    groups = schema.vertex_groups(vertices, settings.by, space.bipartite)
+    sets = PairSets(surveyed.pairs, None if groups is None else VertexGroups.of(groups, space))
     for target in design.targets:
         _check_size(target)
     check_sets(len(sets), settings.permutations, len(design))

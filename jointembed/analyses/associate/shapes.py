@@ -73,7 +73,7 @@ def supervised_component(graphs: EffectGraphs, effect: np.ndarray) -> list[np.nd
     """The component whose loading is the trait: W⁻¹ u, for the leading eigenvector u of W T W.
 
     Of graphs that are not symmetric, u is the leading pair of singular vectors. `effect` is
-    (contrast, pair). Returns each side (vertex,), of unit length and with a positive largest entry.
+    (contrast, pair). Returns each side, of unit length and with a positive largest entry.
     """
     space = graphs.pairs.space
     n = space.vector_length
@@ -84,7 +84,7 @@ def supervised_component(graphs: EffectGraphs, effect: np.ndarray) -> list[np.nd
     leading = eigsh(operator, 1, v0=_lanczos_start(graphs), tol=1e-6)[1][:, 0]
     if not space.symmetric:
         leading = _with_both_sides(graphs, effect, leading)
-    component = np.concatenate(graphs.whiten.undo(leading.astype(float)))
+    component = graphs.whiten.undo(leading.astype(float))
     component[~graphs.varies_in_set[graphs.sets.of_vertices]] = (
         0  # vertices none of whose pairs vary
     )

@@ -7,6 +7,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.associate.reading import strongest_vertices
 from jointembed.errors import InputError
+from jointembed.graphs.recorded import recorded_space
 from jointembed.verbs import BY_KIND
 
 
@@ -25,7 +26,7 @@ def table_of(result: xr.Dataset, rows: str) -> pd.DataFrame:
 def group_pairs(trait: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     """The row and column of every two groups that have a pair between them, each two once."""
     has_pairs = trait["group_mean"].notnull().values
-    rows, cols = np.nonzero(has_pairs if trait.attrs.get("directed") else np.triu(has_pairs))
+    rows, cols = np.nonzero(np.triu(has_pairs) if recorded_space(trait).symmetric else has_pairs)
     return rows, cols
 
 

@@ -12,9 +12,11 @@ from matplotlib.figure import Figure
 
 from jointembed import schema
 from jointembed.graphs import Graphs
+from jointembed.graphs.space import space_attributes
 from jointembed.graphs.statistics import coarse_view
 from jointembed.reduction import combine
 from jointembed.reports import style
+from jointembed.reports.wording import side_words
 from jointembed.store.collections import open_collection
 from jointembed.store.location import absolute
 
@@ -37,7 +39,7 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     Returns
     -------
     matplotlib.figure.Figure
-        Three panels, or four if the graphs are directed.
+        Three panels, or four if the graphs are directed or bipartite.
 
     Examples
     --------
@@ -48,12 +50,13 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     spans = graphs.spans[:: max(1, math.ceil(graphs.nbytes / _MOST_BYTES))]
     sampled = np.concatenate([np.arange(start, stop) for start, stop in spans])
     # A cell of the mean graph is one pair or, of too many vertices, two runs of them.
-    n_runs = min(graphs.n_vertices, style.MOST_CELLS)
+    n_rows, n_cols = graphs.space.shape
+    n_runs = min(n_rows, style.MOST_CELLS), min(n_cols, style.MOST_CELLS)
     loads = [graphs.source(start, stop) for start, stop in spans]
     view = combine(graphs.runner.map(partial(coarse_view, n_runs), loads, "drawing"))
 
-    sides = ["out-", "in-"] if graphs.directed else [""]
-    figure, axes = style.panels(2 + len(sides), columns=3, width=3.7, height=2.9)
+    space = graphs.space
+    figure, axes = style.panels(2 + space.n_sides, columns=3, width=3.7, height=2.9)
     _draw_mean_graph(axes[0], view.weights / len(sampled), graphs)
     is_full = view.edges.mean() > _FULL * graphs.space.n_pairs(loops=False)
     if "every" in graphs.attrs:
@@ -63,8 +66,11 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     else:
         style.histogram(axes[1], view.edges, "edges in a graph")
     measure, sums = ("strength", view.strengths) if is_full else ("degree", view.degrees)
-    for ax, side, of_side in zip(axes[2:], sides, sums, strict=True):
-        style.histogram(ax, of_side / len(sampled), f"mean {side}{measure}", "vertices")
+    for side, vertices in enumerate(space.side_vertices):
+        direction = ("out-", "in-")[side] if space.directed else ""
+        counted = side_words(space, plural=True)[side] if space.bipartite else "vertices"
+        means = sums[side, vertices] / len(sampled)
+        style.histogram(axes[2 + side], means, f"mean {direction}{measure}", counted)
     if len(sampled) < len(graphs):
         figure.suptitle(f"From {len(sampled):,} of the {len(graphs):,} graphs", fontsize=9)
     return figure
@@ -72,23 +78,32 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
 
 def _draw_mean_graph(ax: Axes, sums: np.ndarray, graphs: Graphs) -> None:
     """`sums` (run, run) adds up the mean graph's weights between runs of consecutive vertices."""
-    n_runs = len(sums)
-    run_of_vertex = np.arange(graphs.n_vertices) * n_runs // graphs.n_vertices
-    _, first_vertices, run_sizes = np.unique(run_of_vertex, return_index=True, return_counts=True)
-    mean = sums / np.outer(run_sizes, run_sizes)
-    if n_runs == graphs.n_vertices:
-        labelled = schema.with_labels(xr.Dataset(attrs=graphs.attrs), "vertex", graphs.vertices)
+    space = graphs.space
+    first_rows, row_sizes = _runs(space.row_vertices, sums.shape[0])
+    first_cols, col_sizes = _runs(space.col_vertices, sums.shape[1])
+    mean = sums / np.outer(row_sizes, col_sizes)
+    if sums.shape == space.shape:
+        attrs = graphs.attrs | space_attributes(space)
+        labelled = schema.with_labels(xr.Dataset(attrs=attrs), "vertex", graphs.vertices)
         names = schema.vertex_names(labelled)
         groups = style.groups_of(labelled)
         style.title(ax, "mean graph")
     else:
-        names = pd.Series(graphs.vertices.index[first_vertices])
+        names = pd.Series(graphs.vertices.index)
         groups = None
-        style.title(ax, f"mean graph, in {n_runs} runs of vertices")
-    order, group_sizes = style.by_group(np.arange(n_runs), groups)
-    image = style.heatmap(ax, mean[np.ix_(order, order)], signed=bool((mean < 0).any()))
-    style.name_matrix(ax, names.iloc[order], group_sizes, graphs.directed)
+        style.title(ax, f"mean graph, in {style.MOST_CELLS} runs of vertices")
+    rows, cols = style.by_group(first_rows, groups), style.by_group(first_cols, groups)
+    order = np.ix_(first_rows.searchsorted(rows.vertices), first_cols.searchsorted(cols.vertices))
+    image = style.heatmap(ax, mean[order], signed=bool((mean < 0).any()))
+    style.name_matrix(ax, names, rows, cols, space)
     style.color_bar(ax.figure, image, ax, "mean weight")
+
+
+def _runs(vertices: np.ndarray, n_runs: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first vertex and the size of each run."""
+    run_of_vertex = np.arange(len(vertices)) * n_runs // len(vertices)
+    _, firsts, sizes = np.unique(run_of_vertex, return_index=True, return_counts=True)
+    return vertices[firsts], sizes
 
 
 def _draw_edges_over_time(ax: Axes, edges: pd.Series, times: pd.Series) -> None:

@@ -13,7 +13,7 @@ from jointembed.formats.account import DIRECTED_HINT
 from jointembed.graphs import Graphs
 from jointembed.graphs.statistics import statistics
 from jointembed.reports.section import Finding, Picture, Section, Table
-from jointembed.reports.wording import cell
+from jointembed.reports.wording import cell, vertex_count
 
 _MOST_VALUES = 4  # a column with more different numbers or dates is described by its range
 
@@ -21,11 +21,12 @@ _MOST_VALUES = 4  # a column with more different numbers or dates is described b
 def narrate(graphs: Graphs) -> Section:
     counts = statistics(graphs)
     account = json.loads(graphs.attrs.get("account", "[]"))  # what the import said of its files
-    graphs_are = "directed graph" if graphs.directed else "graph"
+    graphs_are = "graph" if graphs.space.symmetric else f"{graphs.space.kind} graph"
     storage = f"{'sparse' if graphs.sparse else 'dense'}, {graphs.dtype}"
+    vertices = vertex_count(graphs.space)
     return Section(
         "Data",
-        f"Collection of {count(len(graphs), graphs_are)} on {_vertices(graphs)} ({storage})",
+        f"Collection of {count(len(graphs), graphs_are)} on {vertices} ({storage})",
         findings=[_finding(graphs, counts)],
         facts=[
             *_edge_facts(graphs, counts),
@@ -44,13 +45,8 @@ def narrate_unread(graphs: Graphs) -> Section:
     return replace(narrate(graphs), details=lambda page: _column_tables(graphs))
 
 
-def _vertices(graphs: Graphs) -> str:
-    return count(graphs.n_vertices, "vertex", "vertices")
-
-
 def _size(graphs: Graphs) -> str:
-    graphs_are = "directed graph" if graphs.directed else "undirected graph"
-    return f"{count(len(graphs), graphs_are)} on {_vertices(graphs)}"
+    return f"{count(len(graphs), f'{graphs.space.kind} graph')} on {vertex_count(graphs.space)}"
 
 
 def _finding(graphs: Graphs, counts: dict[str, Any]) -> Finding:
@@ -79,9 +75,11 @@ def _simulated_model(graphs: Graphs) -> str:
 def _edge_facts(graphs: Graphs, counts: dict[str, Any]) -> list[str]:
     possible_edges = len(graphs) * graphs.space.n_pairs(loops=False)
     density = counts["n_edges"] / max(possible_edges, 1)
-    loops = count(counts["n_self_loops"], "self-loop")
+    edges = f"Edges: {counts['n_edges']:,}, density {density:.3g}"
+    if not graphs.bipartite:
+        edges += f", and {count(counts['n_self_loops'], 'self-loop')}"
     return [
-        f"Edges: {counts['n_edges']:,}, density {density:.3g}, and {loops}",
+        edges,
         f"Weights: {counts['min_weight']:.7g} to {counts['max_weight']:.7g}",
         *_gaps(counts),
     ]
@@ -103,7 +101,12 @@ def _label_facts(graphs: Graphs) -> list[str]:
         span = f"{graphs.ids[0]} to {graphs.ids[-1]}"
         lines.append(f"Time: {span}, in bins of {graphs.attrs['every']}")
     lines.append(f"Ids: {listing(graphs.ids, 3)}")
-    lines.append(f"Vertices: {listing(graphs.vertices.index, 5)}")
+    names, space = graphs.vertices.index, graphs.space
+    if graphs.bipartite:
+        lines.append(f"Left vertices: {listing(names[space.row_vertices], 5)}")
+        lines.append(f"Right vertices: {listing(names[space.col_vertices], 5)}")
+    else:
+        lines.append(f"Vertices: {listing(names, 5)}")
     for title, table in (("Covariates", graphs.covariates), ("Vertex attributes", graphs.vertices)):
         columns = [_column_name(column) for _, column in table.items()]
         if columns:

@@ -181,7 +181,7 @@ def plot_loadings_by(fit: xr.Dataset, covariate: str) -> Figure:
 
 
 def plot_components(fit: xr.Dataset) -> Figure:
-    """Each component as the matrix h hᵀ, or h gᵀ if the graphs are directed.
+    """Each component as the matrix h hᵀ, or h gᵀ if the graphs are directed or bipartite.
 
     Parameters
     ----------

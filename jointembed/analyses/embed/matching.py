@@ -3,10 +3,14 @@
 import pandas as pd
 import xarray as xr
 
-from jointembed import layout, schema
+from jointembed import layout, schema, sides
 from jointembed.errors import InputError, listing, warn
+from jointembed.formats.lists import NAMELESS
+from jointembed.formats.settings import option_for
+from jointembed.formats.vertices import name_index
 from jointembed.graphs import Graphs
 from jointembed.graphs.profile import FAR_UNLIKE, UNLIKE, differences, profile
+from jointembed.graphs.recorded import recorded_space
 
 
 def as_trained(
@@ -17,9 +21,12 @@ def as_trained(
     `scale_matters` says whether other units of weight would change the result's answers. Graphs
     that are far unlike its own are refused, unless it is to `extrapolate`.
     """
-    _check_direction(graphs, result)
+    _check_kind(graphs, result)
     names = schema.labels(result, "vertex").index
-    _check_vertices(names, graphs.vertices.index)
+    if graphs.bipartite:
+        _check_sides(result, graphs)
+    else:
+        _check_vertices(names, graphs.vertices.index)
     warnings = []
     if training_profile := result.attrs.get("profile"):
         profiles = training_profile, profile(graphs)
@@ -50,18 +57,36 @@ def warn_if_reordered(given: xr.Dataset, restored: xr.Dataset, new: pd.Index) ->
         )
 
 
-def _check_direction(graphs: Graphs, result: xr.Dataset) -> None:
-    was_directed = bool(result.attrs.get("directed"))
-    if graphs.directed and not was_directed:
+def _check_kind(graphs: Graphs, result: xr.Dataset) -> None:
+    trained = recorded_space(result)
+    if graphs.space.kind != trained.kind:
         raise InputError(
-            "The new graphs are directed, and the training graphs were undirected. "
-            "Import them without --directed."
+            f"The new graphs are {graphs.space.kind}, and the training graphs were {trained.kind}. "
+            f"Import them {option_for(trained.kind, graphs.space.kind)}."
         )
-    if was_directed and not graphs.directed:
+
+
+def _check_sides(result: xr.Dataset, graphs: Graphs) -> None:
+    """As `_check_vertices`, for bipartite graphs. Both sides go by name, or both by position."""
+    trained, new = result.indexes["vertex"].astype(str), graphs.vertices.index.astype(str)
+    if set(trained) == set(new):
+        return
+    space = recorded_space(result)
+    if NAMELESS not in graphs.attrs:
+        for of_fit, of_new in zip(space.side_vertices, graphs.space.side_vertices, strict=True):
+            one = name_index([sides.label_of(name) for name in trained[of_fit]])
+            other = name_index([sides.label_of(name) for name in new[of_new]])
+            if not (
+                one.equals(other) or _may_be_positions(one, other) or _may_be_positions(other, one)
+            ):
+                raise _other_vertices(trained, new)
+    if space != graphs.space:
         raise InputError(
-            "The new graphs are undirected, and the training graphs were directed. "
-            "Import them with --directed."
+            f"The fit has {space.size_in_words} vertices, but the new graphs "
+            f"{graphs.space.size_in_words}."
         )
+    if NAMELESS not in graphs.attrs:
+        _warn_of_positions(trained, new)
 
 
 def _check_vertices(trained: pd.Index, new: pd.Index) -> None:
@@ -76,11 +101,14 @@ def _check_vertices(trained: pd.Index, new: pd.Index) -> None:
     if len(trained) != len(new):
         raise InputError(f"The fit has {len(trained)} vertices, but the new graphs {len(new)}.")
     if not _are_of_an_array(new):
-        warn(
-            f"The fit's vertices are {listing(trained, 3)}, and the new graphs' {listing(new, 3)}, "
-            "so they are matched by position. Import both with one --vertices table to match by "
-            "name."
-        )
+        _warn_of_positions(trained, new)
+
+
+def _warn_of_positions(trained: pd.Index, new: pd.Index) -> None:
+    warn(
+        f"The fit's vertices are {listing(trained, 3)}, and the new graphs' {listing(new, 3)}, "
+        "so they are matched by position. Import both with one --vertices table to match by name."
+    )
 
 
 def _other_vertices(trained: pd.Index, new: pd.Index) -> InputError:

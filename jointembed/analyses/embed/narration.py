@@ -10,6 +10,7 @@ from jointembed import schema
 from jointembed.english import count
 from jointembed.errors import listing
 from jointembed.features.settings import EMBEDDING_METHODS, EmbedSettings
+from jointembed.graphs.recorded import recorded_space
 from jointembed.models.joint import JointModel
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Page, Picture, Section, Table
@@ -58,6 +59,7 @@ def embedding_sentence(result: xr.Dataset) -> str:
     choices = [wording.transforms(settings["weights"])]
     if has_components:
         choices.append(_LOSSES[_loss(result)])
+    if has_components and not result.attrs.get("bipartite"):
         choices.append(f"self-loops {'fitted' if settings['diagonal'] == 'fit' else 'left out'}")
     choices += [phrase for name, (_, phrase) in _SWITCHES.items() if settings.get(name)]
     if settings.get("restarts"):
@@ -82,7 +84,8 @@ def _axis(fit: xr.Dataset) -> str:
 
 
 def _graphs(fit: xr.Dataset) -> str:
-    return count(fit.sizes["graph"], "directed graph" if fit.attrs.get("directed") else "graph")
+    space = recorded_space(fit)
+    return count(fit.sizes["graph"], "graph" if space.symmetric else f"{space.kind} graph")
 
 
 def _heading(fit: xr.Dataset) -> str:
@@ -93,7 +96,7 @@ def _heading(fit: xr.Dataset) -> str:
 
 
 def _title(fit: xr.Dataset) -> str:
-    vertices = count(fit.sizes["vertex"], "vertex", "vertices")
+    vertices = wording.vertex_count(recorded_space(fit))
     size = count(fit.sizes[_axis(fit)], _axis(fit))
     if schema.settings(fit)["n_components"] == "auto":
         size += ", chosen at the elbow"
@@ -103,10 +106,10 @@ def _title(fit: xr.Dataset) -> str:
 def _settings_line(fit: xr.Dataset) -> str:
     settings = schema.settings(fit)
     choices = [f"{settings['weights']} weights"]
-    if _loss(fit) == "squared":
-        choices.append(f"diagonal {settings['diagonal']}")
-    else:
+    if _loss(fit) != "squared":
         choices.append(f"{_loss(fit).title()} loss")
+    elif not fit.attrs.get("bipartite"):
+        choices.append(f"diagonal {settings['diagonal']}")
     choices += [word for name, (word, _) in _SWITCHES.items() if settings.get(name)]
     return f"Settings: {', '.join(choices)}"
 
@@ -131,7 +134,7 @@ def _finding(fit: xr.Dataset) -> Finding:
     details = []
     if "components" in fit.data_vars:
         first_sides = JointModel.from_dataset(fit, with_mean=False).sides[:, :, 0]
-        leaders = wording.leaders(wording.vertex_phrases(fit), first_sides)
+        leaders = wording.leaders_of(fit, first_sides)
         details.append(f"Component {fit['component'].values[0]} is led by {leaders}.")
     if not fit.attrs["converged"]:
         details.append("The fit did not converge.")
@@ -181,7 +184,7 @@ def _components(fit: xr.Dataset) -> pd.DataFrame:
 
     names = schema.vertex_names(fit).to_numpy()
     leaders = JointModel.from_dataset(fit, with_mean=False).leading_vertices(3)
-    roles = ["sources", "targets"] if len(leaders) == 2 else ["vertices"]
+    roles = wording.side_words(recorded_space(fit), plural=True)
     for role, side in zip(roles, leaders, strict=True):
         table[f"top {role}"] = [listing(names[positions]) for positions in side]
     if "loss_curve" in fit.data_vars:
@@ -246,14 +249,14 @@ def _component_details(fit: xr.Dataset, page: Page) -> Iterator[Picture | Table]
     from jointembed.analyses.embed import figures  # matplotlib is slow to import
     from jointembed.reports import networks, style
 
-    directed = fit.attrs.get("directed")
-    caption = f"Each {'h gᵀ' if directed else 'h hᵀ'}, on its own scale. "
+    symmetric = recorded_space(fit).symmetric
+    caption = f"Each {'h hᵀ' if symmetric else 'h gᵀ'}, on its own scale. "
     caption += style.matrix_caption(fit)
     if fit.sizes["component"] > style.MOST_PANELS:
         caption += f" These are the first {style.MOST_PANELS}."
     yield Picture(figures.plot_components(fit), "Components", caption)
 
-    caption = f"The largest entries of {'h and g' if directed else 'h'}."
+    caption = f"The largest entries of {'h' if symmetric else 'h and g'}."
     yield Table(_largest_entries(fit), "Top vertices", caption, wide=True)
     if not fit.attrs.get("projected"):  # a projection's components are those of its fit
         for network in figures.component_networks(fit, _MOST_NETWORKS):
@@ -266,7 +269,8 @@ def _largest_entries(fit: xr.Dataset) -> pd.DataFrame:
     names = schema.vertex_names(fit).to_numpy()
     entries = model.sides  # (side, vertex, component)
     leaders = model.leading_vertices(4)  # (side, component, place)
-    roles = [" sources", " targets"] if len(leaders) == 2 else [""]
+    words = wording.side_words(model.space, plural=True)
+    roles = [""] if model.space.symmetric else [f" {word}" for word in words]
     rows = []
     for k, number in enumerate(fit["component"].values):
         for side, role in enumerate(roles):

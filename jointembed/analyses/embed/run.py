@@ -156,7 +156,8 @@ def _warnings_of_unexplained_graphs(
     # Even a perfect fit explains little of large sparse graphs, so under 1% is not poor in itself.
     # A poor graph is also under a tenth of the overall share, or under what noise would give.
     overall = explained.sum() / (energy.sum() or 1)
-    of_noise = d * (2 * graphs.n_vertices**0.5 + m**0.5) ** 2 / (m * graphs.space.n_pairs())
+    n_rows, n_cols = graphs.space.shape
+    of_noise = d * (n_rows**0.5 + n_cols**0.5 + m**0.5) ** 2 / (m * graphs.space.n_pairs())
     least_share = min(0.01, max(overall / 10, of_noise))
     poor = (explained < least_share * energy) & (energy > 0)
     if poor.sum() < max(2, _MANY_GRAPHS * np.count_nonzero(energy)):

@@ -40,7 +40,8 @@ from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT
 from jointembed.graphs.profile import profile
-from jointembed.graphs.space import recorded_space, space_attributes
+from jointembed.graphs.recorded import recorded_space
+from jointembed.graphs.space import space_attributes
 from jointembed.store import results
 from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result
@@ -213,7 +214,7 @@ def analyse_fit(
     fit = sample.fit
     source = {name: fit.attrs.get(name, "") for name in _OF_COLLECTION}
     if "vertex" in fit.sizes:
-        source |= space_attributes(recorded_space(fit.attrs, fit.sizes["vertex"]))
+        source |= space_attributes(recorded_space(fit))
 
     if collection is None:
         with request.runner(large=False) as runner:

@@ -9,12 +9,13 @@ from jointembed import schema
 from jointembed.analyses.inference.leaders import largest_first
 from jointembed.analyses.inference.reading import (
     contrast_phrase,
-    scored_sides,
+    vertex_scores,
     with_forward_pattern,
 )
+from jointembed.graphs.recorded import recorded_space
 from jointembed.models.joint import JointModel
 from jointembed.reports import style
-from jointembed.reports.wording import pair_unit, weight_unit
+from jointembed.reports.wording import pair_unit, side_words, weight_unit
 
 # The first of these that a result has is drawn by site: its variable, name, and value for guessing.
 _SITE_SCORES = (("cv_r_squared", "R²", 0.0), ("auroc", "AUROC", 0.5), ("accuracy", "accuracy", 0.0))
@@ -35,7 +36,7 @@ def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
     -------
     matplotlib.figure.Figure
         A panel of bars for each of the first 12 components, or one for the effect. Directed
-        graphs have a panel for the sources and another for the targets.
+        and bipartite graphs have a panel for each side.
 
     Examples
     --------
@@ -51,12 +52,12 @@ def plot_top_vertices(result: xr.Dataset, top: int = 8) -> Figure:
     else:
         axis_label = f"size of the vertex's change\n({effect_units(result)})"
 
-    panels = _by_component_and_side(sides)
+    panels = _by_component_and_side(sides, side_words(recorded_space(result), plural=True))
     columns = 3 if len(sides) == 1 else 2  # so that sources stand beside their targets
     width = 3.5 if len(panels) > 1 else 4.6
     figure, axes = style.panels(len(panels), columns, width, height=0.8 + 0.17 * top)
-    names = schema.vertex_names(result).to_numpy()
     for ax, (heading, scores) in zip(axes, panels.items(), strict=True):
+        names = scores["vertex"].values
         draw_largest(ax, names, scores.values, colors_by_sign(scores.values), top)
         ax.locator_params(axis="x", nbins=3)
         ax.set_xlabel(axis_label)
@@ -97,16 +98,18 @@ def plot_groups(result: xr.Dataset) -> Figure:
 
 def name_groups(ax: Axes, result: xr.Dataset) -> None:
     """Label a matrix of the result's groups by its groups."""
-    groups = result["row_group"].values
+    rows, cols = result["row_group"].values, result["col_group"].values
     grouping = style.label(result.attrs["by"], 20)
-    if result.attrs.get("directed"):
-        ax.set(xlabel=f"target's {grouping}", ylabel=f"source's {grouping}")
+    words = side_words(recorded_space(result))
+    if len(words) == 2:
+        ax.set(xlabel=f"{words[1]}'s {grouping}", ylabel=f"{words[0]}'s {grouping}")
     else:
         ax.set(xlabel=grouping, ylabel=grouping)
-    if len(groups) <= style.MOST_NAMED_GROUPS:
-        style.name_ticks(ax, groups)
-        ax.set_yticks(range(len(groups)), [style.label(group, 16) for group in groups])
-        ax.tick_params(length=0, labelsize=8 if len(groups) <= 6 else 6)
+    if len(cols) <= style.MOST_NAMED_GROUPS:
+        style.name_ticks(ax, cols)
+    if len(rows) <= style.MOST_NAMED_GROUPS:
+        ax.set_yticks(range(len(rows)), [style.label(group, 16) for group in rows])
+    ax.tick_params(length=0, labelsize=8 if max(len(rows), len(cols)) <= 6 else 6)
 
 
 def plot_sites(result: xr.Dataset) -> Figure:
@@ -203,12 +206,22 @@ def _holding(result: xr.Dataset, variable: str, made_by: str) -> xr.Dataset:
 
 
 def _vertex_scores(result: xr.Dataset) -> list[xr.DataArray]:
-    """The scores of each side, by vertex and by any components. A fit's are its components."""
+    """The scores of each side, by its vertices' names and by any components.
+
+    A fit's are its components.
+    """
     if "vertex_score" in result.data_vars:
-        return [result[f"{stem}_score"] for stem in scored_sides(result).values()]
-    model = JointModel.from_dataset(result, with_mean=False)
-    numbers = {"component": result["component"].values.ravel()}
-    return [xr.DataArray(side, numbers, ("vertex", "component")) for side in model.sides]
+        scores, of_components = vertex_scores(result), "component" in result["vertex_score"].coords
+    else:
+        scores, of_components = JointModel.from_dataset(result, with_mean=False).sides, True
+    coords = {"vertex": schema.vertex_names(result).to_numpy()}
+    if of_components:
+        coords["component"] = result["component"].values.ravel()
+    shape = [len(labels) for labels in coords.values()]
+    return [
+        xr.DataArray(side.reshape(shape), coords).isel(vertex=vertices)
+        for side, vertices in zip(scores, recorded_space(result).side_vertices, strict=True)
+    ]
 
 
 def _by_component(variable: xr.DataArray) -> dict[str, xr.DataArray]:
@@ -219,8 +232,8 @@ def _by_component(variable: xr.DataArray) -> dict[str, xr.DataArray]:
     return {f"component {number}": variable.sel(component=number) for number in numbers}
 
 
-def _by_component_and_side(sides: list[xr.DataArray]) -> dict[str, xr.DataArray]:
-    """As `_by_component`. Given two sides, each component's targets follow its sources."""
+def _by_component_and_side(sides: list[xr.DataArray], words: list[str]) -> dict[str, xr.DataArray]:
+    """As `_by_component`. Two sides, which the `words` name, follow each other."""
     if len(sides) == 1:
         return _by_component(sides[0])
     sources = _by_component(sides[0])
@@ -228,6 +241,6 @@ def _by_component_and_side(sides: list[xr.DataArray]) -> dict[str, xr.DataArray]
     panels = {}
     for heading in sources:
         prefix = f"{heading}: " if heading else ""
-        panels[f"{prefix}sources"] = sources[heading]
-        panels[f"{prefix}targets"] = targets[heading]
+        panels[f"{prefix}{words[0]}"] = sources[heading]
+        panels[f"{prefix}{words[1]}"] = targets[heading]
     return panels

@@ -12,9 +12,9 @@ from jointembed.features.weights import WeightMap
 from jointembed.formats.objects import graphs_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.preparation import Preparation
-from jointembed.graphs.space import recorded_space
+from jointembed.graphs.recorded import recorded_space
 from jointembed.layout import POSITIONS
-from jointembed.store.collections import as_of, has_other_ids, source_collection
+from jointembed.store.collections import has_other_ids, source_collection
 
 # Where total weights are compared, so many graphs are picked from all, and as many from those out
 # of order. Each more is surer, and may read another block.
@@ -33,9 +33,7 @@ def fitted_graphs(sample: Sample, given: Any) -> Graphs:
         raise InputError("This fit has lost its vertices.")
     if given is None:
         return source_collection(fit, partial(_are_those_of, sample))
-    graphs = graphs_for(fit, given)
-    # Without any graphs that have been appended since the fit.
-    graphs = as_of(graphs, fit.attrs.get("source_fingerprint", "")) or graphs
+    graphs = graphs_for(fit, given, as_fitted=True)
     if not _are_those_of(sample, graphs):
         raise InputError(f"The graphs in {graphs.path or '`graphs`'} are not those of the fit.")
     return graphs
@@ -46,7 +44,7 @@ def _are_those_of(sample: Sample, graphs: Graphs) -> bool:
     fit = sample.fit
     if not sample.covariates.index.isin(graphs.ids).all():
         return False
-    if graphs.space != recorded_space(fit.attrs, fit.sizes["vertex"]):
+    if graphs.space != recorded_space(fit):
         return False
     of_graphs, of_fit = graphs.attrs.get("fingerprint"), fit.attrs.get("source_fingerprint")
     if not (of_graphs and of_fit):

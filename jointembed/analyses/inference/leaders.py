@@ -13,7 +13,8 @@ def largest_first(values: np.ndarray) -> np.ndarray:
 class Leaders(NamedTuple):
     """The vertices and edges with the largest scores, in order. Vertices are given by position.
 
-    The two sides of a directed graph are its sources and its targets. An undirected one has one.
+    The two sides of a directed graph are its sources and its targets. Those of a bipartite one are
+    its left and its right vertices, and an undirected one has one.
     """
 
     vertices: np.ndarray  # (side, rank)

@@ -11,8 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.inference.reading import contrast_phrase, scored_sides
-from jointembed.graphs.space import recorded_space
+from jointembed.analyses.inference.reading import contrast_phrase, scored_sides, vertex_scores
+from jointembed.graphs.recorded import recorded_space
 from jointembed.reports import wording
 from jointembed.reports.section import Picture, Table
 
@@ -22,13 +22,19 @@ _MOST_GROUP_PAIRS = 12
 
 def leaders(tables: xr.Dataset) -> str:
     """The pattern's first few vertices, for a sentence."""
-    sides = [tables[f"{stem}_score"].values for stem in scored_sides(tables).values()]
-    return wording.leaders(wording.vertex_phrases(tables), sides)
+    return wording.leaders_of(tables, vertex_scores(tables))
 
 
 def edge_name(result: xr.Dataset, row: str, col: str) -> str:
     """Such as "a – b", or "a → b" if the graphs are directed."""
     return f"{row} → {col}" if result.attrs.get("directed") else f"{row} – {col}"
+
+
+def group_headings(result: xr.Dataset) -> tuple[str, str]:
+    """Those of the two columns that give a pair of groups."""
+    if result.attrs.get("bipartite"):
+        return "left group", "right group"
+    return ("from", "to") if result.attrs.get("directed") else ("group", "with")
 
 
 def top_table(tables: xr.Dataset, heading: str, caption: str = "") -> Table:
@@ -65,14 +71,13 @@ def group_tables(tables: xr.Dataset) -> list[Table]:
 
 def _group_sums(tables: xr.Dataset) -> pd.DataFrame:
     """Each pair of groups once, or once in each direction, with the largest sums first."""
-    groups = tables["row_group"].values
-    space = recorded_space(tables.attrs, len(groups))
-    rows, cols = space.all_ends()
-    first, second = ("group", "with") if space.symmetric else ("from", "to")
+    is_listed = np.ones(tables["group_sum"].shape, bool)
+    rows, cols = np.nonzero(np.triu(is_listed) if recorded_space(tables).symmetric else is_listed)
+    first, second = group_headings(tables)
     sums = pd.DataFrame(
         {
-            first: groups[rows],
-            second: groups[cols],
+            first: tables["row_group"].values[rows],
+            second: tables["col_group"].values[cols],
             "sum": tables["group_sum"].values[rows, cols],
             "mean": tables["group_mean"].values[rows, cols],
         }
@@ -81,7 +86,8 @@ def _group_sums(tables: xr.Dataset) -> pd.DataFrame:
 
 
 def _between_groups(tables: xr.Dataset) -> str:
-    phrase = f"within and between groups by {tables.attrs['by']}"
+    where = "between" if tables.attrs.get("bipartite") else "within and between"
+    phrase = f"{where} groups by {tables.attrs['by']}"
     if "contrast" in tables.data_vars:
         # An association with many classes sums the effects of only one of them.
         phrase += f" ({contrast_phrase(tables, tables['contrast'].item())})"

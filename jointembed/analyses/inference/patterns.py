@@ -7,24 +7,27 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import layout, schema
-from jointembed.analyses.inference.leaders import Leaders, top_vertices
+from jointembed.analyses.inference.leaders import Leaders
 from jointembed.design import linear
 from jointembed.errors import InputError
 from jointembed.features import pair_tables
 from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import PairSpace
 from jointembed.models.joint import JointModel
 from jointembed.models.pattern import Pattern
 
-# From the rows and columns of some pairs, a mask of those that differ between the graphs.
+# From the two vertices of some pairs, a mask of those that differ between the graphs.
 Varying = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # So many edges beyond the top ones are checked, in case those never vary. With more, the table is
 # less likely to come out short, and the check takes longer.
 _SPARE_EDGES = 5000
 
 
-def forward_pattern(sides: np.ndarray, design: np.ndarray, target: np.ndarray) -> Pattern:
+def forward_pattern(
+    sides: np.ndarray, space: PairSpace, design: np.ndarray, target: np.ndarray
+) -> Pattern:
     """Haufe's forward pattern: how the fitted graph changes for each unit of the target.
 
     It is Σ_k cov(λ_k, y) / var(y) × h_k h_kᵀ, where y is the target less its fit to the covariates.
@@ -34,7 +37,7 @@ def forward_pattern(sides: np.ndarray, design: np.ndarray, target: np.ndarray) -
     Parameters
     ----------
     sides : (side, vertex, component)
-        Those of a `JointModel`.
+        Those of a `JointModel` in this `space`.
     design : (graph, term)
         The intercept, the covariates, and then the loadings λ.
     target : (graph,)
@@ -43,7 +46,8 @@ def forward_pattern(sides: np.ndarray, design: np.ndarray, target: np.ndarray) -
     covariates, loadings = design[:, 1:-n_components], design[:, -n_components:]
     # From their least value, so that a covariate far from 0 is not taken for a constant.
     residuals = linear.residuals(target, linear.basis(covariates - covariates.min(axis=0)))
-    return Pattern.of_sides(sides, residuals @ loadings / (residuals @ residuals or np.inf))
+    slopes = residuals @ loadings / (residuals @ residuals or np.inf)
+    return Pattern.of_sides(sides, slopes, space)
 
 
 def varying_pairs(graphs: Graphs | None, fit: xr.Dataset) -> Varying | None:
@@ -52,7 +56,7 @@ def varying_pairs(graphs: Graphs | None, fit: xr.Dataset) -> Varying | None:
         return None
 
     def mask(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        pairs = Pairs.of(rows, cols, graphs.space)
+        pairs = Pairs.between(rows, cols, graphs.space)
         return pair_tables.varying(graphs, WeightMap.from_dataset(fit), pairs)
 
     return mask
@@ -67,9 +71,9 @@ def effect_of(regression: xr.Dataset) -> Pattern:
         )
     if not all(layout.is_whole(regression, dim) for dim in ("term", "component")):
         raise InputError("An effect needs all its terms and components. Give the whole regression.")
-    sides = JointModel.from_dataset(regression, with_mean=False).sides
+    model = JointModel.from_dataset(regression, with_mean=False)
     design = np.ascontiguousarray(regression["design"].transpose("graph", "term"))
-    return forward_pattern(sides, design, regression["observed"].values)
+    return forward_pattern(model.sides, model.space, design, regression["observed"].values)
 
 
 def pattern_tables(
@@ -90,19 +94,21 @@ def pattern_tables(
         rows, cols, values = pattern.top_edges(top + _SPARE_EDGES)
         kept = np.flatnonzero(varying(rows, cols))[:top]
         rows, cols, values = rows[kept], cols[kept], values[kept]
-    vertices, vertex_scores = top_vertices(scores, top)
-    variables = {"vertex_score": ("vertex", scores[0])}
-    if pattern.directed:
-        variables["target_vertex_score"] = "vertex", scores[1]
+    vertices = pattern.space.leading_vertices(scores, top)
+    vertex_scores = np.take_along_axis(scores, vertices, axis=1)
+    by_role = zip(
+        ("vertex_score", "target_vertex_score"), pattern.space.by_role(scores), strict=False
+    )
+    variables = {name: ("vertex", of_role) for name, of_role in by_role}
     variables |= Leaders(vertices, vertex_scores, rows, cols, values).variables(names.to_numpy())
     ranks = {"vertex_rank": np.arange(vertices.shape[1]) + 1, "edge_rank": np.arange(len(rows)) + 1}
     tables = xr.Dataset(variables, ranks)
     if groups is None:
         return tables
-    labels, sums, means = pattern.group_sums(groups.to_numpy())
+    grouped, sums, means = pattern.group_sums(groups.to_numpy())
     dims = ("row_group", "col_group")
     tables = tables.assign(group_sum=(dims, sums), group_mean=(dims, means))
-    return tables.assign_coords(dict.fromkeys(dims, labels.to_numpy())).assign_attrs(by=groups.name)
+    return tables.assign_coords(grouped.coords).assign_attrs(by=groups.name)
 
 
 def effect_tables(
@@ -116,6 +122,6 @@ def effect_tables(
 
     A vertex's score is the length of its row, and its score as a target that of its column.
     """
-    groups = schema.vertex_groups(vertices, by)
+    groups = schema.vertex_groups(vertices, by, effect.space.bipartite)
     tables = pattern_tables(effect, effect.norms(), vertices.index, groups, top, varying)
     return tables.assign_attrs(pattern="forward")

@@ -1,9 +1,12 @@
 """What both the narrations and the figures of several analyses read off their results."""
 
+import numpy as np
 import xarray as xr
 
 from jointembed import schema
 from jointembed.analyses.inference.patterns import effect_of, effect_tables
+from jointembed.graphs.recorded import recorded_space
+from jointembed.reports.wording import side_words
 
 # A test with a p-value up to this is called significant. A higher level finds weaker effects, and
 # more that are not there.
@@ -11,13 +14,18 @@ LEVEL = 0.05
 
 
 def scored_sides(tables: xr.Dataset) -> dict[str, str]:
-    """The stems of the variables that score vertices, by the role in which they score them.
+    """The stems of the variables that rank each side's vertices, by the word for those vertices.
 
-    The stem "vertex" stands for `vertex_score`, `top_vertex` and `top_vertex_score`.
+    The stem "vertex" stands for `top_vertex` and `top_vertex_score`.
     """
-    if "target_vertex_score" in tables.data_vars:
-        return {"source": "vertex", "target": "target_vertex"}
-    return {"vertex": "vertex"}
+    return dict(zip(side_words(recorded_space(tables)), ("vertex", "target_vertex"), strict=False))
+
+
+def vertex_scores(tables: xr.Dataset) -> np.ndarray:
+    """(side, vertex, ...): a pattern's scores, or with a last axis those of several components."""
+    names = [name for name in ("vertex_score", "target_vertex_score") if name in tables.data_vars]
+    by_role = np.array([tables[name].transpose("vertex", ...).values for name in names])
+    return recorded_space(tables).from_roles(by_role)
 
 
 def contrast_phrase(trait: xr.Dataset, contrast: str) -> str:

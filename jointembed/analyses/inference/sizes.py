@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy.stats import median_abs_deviation, theilslopes
 
-from jointembed.graphs.space import recorded_space
+from jointembed.graphs.recorded import recorded_space
 
 # The Theil-Sen slope compares every two graphs, so beyond this many an even sample is taken. More
 # would steady the slope, in time that grows with their square.
@@ -29,7 +29,7 @@ def volumes_of(fit: xr.Dataset) -> np.ndarray:
         rounding = _ROUNDING * np.abs(mean).sum()
         if totals.min() >= -rounding:
             return np.where(totals > rounding, totals, 0.0)
-    entries_per_pair = 2 if recorded_space(fit.attrs, fit.sizes["vertex"]).symmetric else 1
+    entries_per_pair = 2 if recorded_space(fit).symmetric else 1
     return np.sqrt(fit["energy"].values + np.sum(mean**2) * entries_per_pair)
 
 

@@ -29,6 +29,7 @@ from jointembed.analyses.selection import matching
 from jointembed.design.columns import Columns, names_units
 from jointembed.design.units import Units
 from jointembed.errors import InputError
+from jointembed.graphs.recorded import recorded_space
 from jointembed.models.joint import JointModel, matched_cosines
 from jointembed.models.pattern import Pattern
 from jointembed.store.results import ResultOrPath
@@ -121,7 +122,8 @@ def _of_components(settings: InterpretSettings, sample: Sample, refitter: Refitt
     """A vertex's score is its entry of the component."""
     fit = sample.fit
     model = JointModel.from_dataset(fit, with_mean=False)
-    names, groups = model.vertices.index, schema.vertex_groups(model.vertices, settings.by)
+    names = model.vertices.index
+    groups = schema.vertex_groups(model.vertices, settings.by, model.space.bipartite)
     sides = model.sides
     tables = [
         patterns.pattern_tables(pattern, sides[..., k], names, groups, settings.top)
@@ -164,7 +166,8 @@ def _refitted_effect(regression: xr.Dataset, refit: ResampledFit) -> Pattern:
     """The refit's loadings take the place of the regression's, which are its last terms."""
     other_terms = regression["design"].values[refit.drawn, : -regression.sizes["component"]]
     design = np.hstack([other_terms, refit.loadings])
-    return patterns.forward_pattern(refit.sides, design, regression["observed"].values[refit.drawn])
+    target = regression["observed"].values[refit.drawn]
+    return patterns.forward_pattern(refit.sides, recorded_space(regression), design, target)
 
 
 def _with_stability(result: xr.Dataset, cosines: xr.DataArray) -> xr.Dataset:

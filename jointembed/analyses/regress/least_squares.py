@@ -110,11 +110,12 @@ def _with_pattern(
     """Add the tables of the forward pattern, and the components that it is made of."""
     model = JointModel.from_dataset(sample.fit, with_mean=False)
     sample.warnings.extend(model.redundancies(sample.fit["loadings"].values))
-    effect = patterns.forward_pattern(model.sides, result["design"].values, target)
+    effect = patterns.forward_pattern(model.sides, model.space, result["design"].values, target)
     varying = patterns.varying_pairs(graphs, sample.fit)
     tables = patterns.effect_tables(effect, model.vertices, settings.by, settings.top, varying)
-    for name, side in zip(("components", "target_components"), model.sides, strict=False):
-        result[name] = ("vertex", "component"), side
+    by_role = model.space.by_role(model.sides)
+    for name, entries in zip(("components", "target_components"), by_role, strict=False):
+        result[name] = ("vertex", "component"), entries
     result = result.merge(tables).assign_attrs(tables.attrs)
     result = result.assign_coords(component=sample.fit["component"].values)
     return schema.with_labels(result, "vertex", model.vertices)

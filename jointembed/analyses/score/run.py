@@ -17,7 +17,8 @@ from jointembed.formats import pair_lists
 from jointembed.models.joint import JointModel
 from jointembed.store.results import ResultOrPath, as_result
 
-_OF_COLLECTION = ("source", "source_fingerprint", "directed")  # attributes that the fit passes on
+# The attributes that the fit passes on.
+_OF_COLLECTION = ("source", "source_fingerprint", "directed", "bipartite")
 
 
 @takes(ScoreSettings)

@@ -17,6 +17,8 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
             "--directed, or save the whole matrix."
         )
     readers: dict[str, Callable] = {"edges": parsing.edges, "flattened": parsing.flattened}
+    if found.bipartite:
+        readers["matrix"] = parsing.rectangle
     for part in readers.get(found.layout, parsing.matrix)(found, batches, options):
         part.notes, part.warnings = [str(found), *found.notes], found.warnings
         yield part

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from jointembed import sides
 from jointembed.errors import InputError, listing
 from jointembed.formats import text
 from jointembed.formats.delimited import edge_columns
@@ -20,6 +21,7 @@ _ROWS_CHECKED = 1000  # more rows are surer, and slower for many small files
 _CALENDAR_TIMES = [(1900 * 100**k, 2100 * 100**k) for k in range(3)]
 _UNIX_TIMES = [(3 * 10**k, 40 * 10**k) for k in (8, 11, 14, 17)]
 _TIMES = _CALENDAR_TIMES + _UNIX_TIMES
+_TWO_SETS = "No source is also a target. If they are two sets of vertices, add --bipartite yes"
 
 
 def check_columns(
@@ -79,7 +81,18 @@ def check_edges(found: Description, part: Edges, options: ImportOptions) -> None
             f"Its first row ({names[part.rows[0]]}, {names[part.cols[0]]}) may be a header, counts "
             "or an edge. Add --header yes to pass over it, or --header no."
         )
-    if options.format or options.source_column or options.weight_column or found.bipartite:
+    n_sources, n_targets = (np.count_nonzero(np.bincount(ends)) for ends in (part.rows, part.cols))
+    are_apart = n_sources + n_targets == len(names) and min(n_sources, n_targets) > 1
+    if (
+        are_apart
+        and not (options.bipartite or found.bipartite)
+        and len(part.rows) >= 2 * len(names)
+    ):
+        found.notes.append(_TWO_SETS)
+    if options.format or options.source_column or options.weight_column:
+        return
+    if found.bipartite:
+        _check_labels([sides.label_of(name) for name in names])
         return
     numeric = np.array([name[-1].isdigit() and text.is_number(name) for name in names], bool)
     if len(part.rows) > 1 and numeric[part.cols].all() and not numeric[part.rows].any():
@@ -91,6 +104,15 @@ def check_edges(found: Description, part: Edges, options: ImportOptions) -> None
         raise WrongShapeError(
             f"{listing(measures, 3)} do not look like vertices, nor is the table a square matrix. "
             "If it lists edges, add --format edgelist."
+        )
+
+
+def _check_labels(labels: list[str]) -> None:
+    """A bipartite graph's matrix of a few columns looks like a list, but for its weights."""
+    if measures := [label for label in labels if "." in label and text.is_number(label)]:
+        raise InputError(
+            f"{listing(measures, 3)} do not look like vertices. Add --format matrix if the table "
+            "is a matrix, and else --format edgelist."
         )
 
 

@@ -37,7 +37,7 @@ DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d\d")
 
 
 def are_stated(options: ImportOptions) -> bool:
-    return any(getattr(options, f"{role}_column") for role in _ROLES) or bool(options.bipartite)
+    return any(getattr(options, f"{role}_column") for role in _ROLES)
 
 
 def are_evident(rows: Rows, options: ImportOptions) -> bool:

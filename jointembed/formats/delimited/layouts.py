@@ -10,11 +10,11 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing
 from jointembed.formats import limits, text, unread
-from jointembed.formats.delimited import edge_columns, event_columns
+from jointembed.formats.delimited import edge_columns, event_columns, rectangles
 from jointembed.formats.delimited.description import COMMENT, Description
 from jointembed.formats.flattened import flattened_advice, flattened_size
 from jointembed.formats.parts import NotAGraphError, UnclearTableError, WrongShapeError
-from jointembed.formats.settings import ImportOptions
+from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 from jointembed.formats.text import SAMPLE_LINES, Lines, is_word
 
 _EDGE_ENDINGS = ("edgelist", "edges", "edge", "el", "ncol")
@@ -43,10 +43,16 @@ def describe(path: str, options: ImportOptions) -> tuple[Description, Iterator[L
     stated = options.format not in (None, *_MATRICES) or edge_columns.are_stated(options)
     listed = stated or not any(rows) or edge_columns.are_evident(rows, options)
     wide = any(rows) and (max(map(len, rows[-2:])) > 4 or len(rows[len(rows) // 2]) > 8)
+    # "No" answers a question about a list of edges, so a narrow table is then one.
+    listed = listed or (options.bipartite == "no" and not wide)
+    found.bipartite = options.two_sided
     if options.time_column:
         found.layout = "events"
         if any(rows):
             event_columns.describe(found, head, rows, comments, options)
+    elif options.two_sided:
+        if (options.format or not as_edges) and rectangles.is_rectangle(rows, options):
+            rectangles.describe(found, head, options)
     elif options.flattened:
         found = _flattened(found, head, options)
     elif options.format in _MATRICES or (wide and not listed):
@@ -289,5 +295,6 @@ def _not_square(
     whole = _is_narrow(head) and len(lengths) <= 2 * usual + _SPARE_ROWS
     count = f"{'' if whole else 'at least '}{len(lengths):,}"
     raise WrongShapeError(
-        f"It has {count} rows and {usual:,} columns, so it is not a square matrix.{advice}"
+        f"It has {count} rows and {usual:,} columns, so it is not a square matrix.{advice} "
+        f"{BIPARTITE_HINT}"
     )

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from jointembed import sides
 from jointembed.errors import InputError, listing
 from jointembed.formats import limits, text
 from jointembed.formats.delimited import checks
@@ -54,6 +55,33 @@ def matrix(
     columns = _distinct(found.header or ())
     agreed, order = _agreed_names(columns or rows, rows or columns)
     yield Matrices(values[None][:, :, order], names=agreed or None)
+
+
+def rectangle(
+    found: Description, batches: Iterable[Lines], options: ImportOptions
+) -> Iterator[Matrices]:
+    """The matrix of a bipartite graph. A side without names is numbered from 0."""
+    start, n_cols = found.row_names, found.width - found.row_names
+    bands: list[np.ndarray] = []
+    row_labels: list[str] = []
+    for lines in _chunks(found, batches):
+        cells = text.parse(lines, found.separator, found.width)
+        is_short = (cells == END).any(axis=1)
+        if is_short.any():
+            raise text.uneven(lines, is_short.argmax(), found.separator, found.width)
+        _settle_decimal(found, lines, weights := cells[:, start:])
+        numbers = text.numbers(
+            weights.ravel().tolist(), found.decimal, lines.numbers.repeat(n_cols)
+        )
+        bands.append(numbers.reshape(weights.shape))
+        row_labels += cells[:, 0].tolist()
+        limits.check_shape(1, (len(row_labels), n_cols), dense=True)
+    n_rows, names = len(row_labels), None
+    limits.check_shape(1, (n_rows, n_cols), dense=True)
+    if start or found.header:
+        names = sides.names_of(sides.LEFT, _distinct(row_labels) if start else range(n_rows))
+        names += sides.names_of(sides.RIGHT, _distinct(found.header or ()) or range(n_cols))
+    yield Matrices(np.vstack(bands)[None], names=names, n_left=n_rows)
 
 
 def flattened(
@@ -140,18 +168,23 @@ class _EdgeTable:
 
     def edges(self, rows: np.ndarray) -> Edges:
         ends, names = (rows["row"], rows["col"]), list(self.vertices)
-        return Edges(*ends, rows["weight"], len(names), "list", lines=rows["line"], names=names)
+        part = Edges(*ends, rows["weight"], len(names), "list", lines=rows["line"], names=names)
+        return replace(part, n_left=sides.count_left(names)) if self.found.bipartite else part
 
     def _codes(self, column: np.ndarray, role: str, lines: Lines) -> np.ndarray:
         known = self.graphs if role == "graph" else self.vertices
-        sides = {"source": "left_", "target": "right_"} if self.found.bipartite else {}
+        side = (
+            {"source": sides.LEFT, "target": sides.RIGHT}.get(role)
+            if self.found.bipartite
+            else None
+        )
         positions, cells = pd.factorize(column)
         codes = np.zeros(len(cells), np.int32)
         for at, name in enumerate(map(str.strip if role == "graph" else text.plain_name, cells)):
             if name.casefold() in text.NO_NAMES:
                 line = lines.numbers[(positions == at).argmax()]
                 raise InputError(f"On line {line}, the {role} is missing. Correct or remove it.")
-            codes[at] = known.setdefault(sides.get(role, "") + name, len(known))
+            codes[at] = known.setdefault(sides.name_of(side, name) if side else name, len(known))
         return codes[positions]
 
 

@@ -20,6 +20,7 @@ from jointembed.formats.events.columns import EventBatch, Headings
 from jointembed.formats.events.names import VertexCodes
 from jointembed.formats.events.tally import Tally
 from jointembed.formats.events.times import Reading
+from jointembed.formats.parts import mixed_kinds
 from jointembed.formats.settings import ImportOptions
 from jointembed.graphs import Graphs
 
@@ -69,6 +70,7 @@ class Log:
         self.zone: str = options.time_zone or self._before.get("zone", "UTC")
         self.watched = [time for _, time, _ in self._before.get("marks", ())]
         self.files: list[LogFile] = []
+        self._path_of_kind: dict[bool, str] = {}  # a file that is bipartite, and one that is not
         self.notes: Counter[str] = Counter()
         self.warnings: dict[str, None] = {}
         self.weighted, self.n_events = False, 0
@@ -85,6 +87,7 @@ class Log:
                 for batch in columns.batches(path, self.options, self.headings):
                     if not file.last:
                         reading = self._open(batch, path, paths)
+                        self._path_of_kind[bool(batch.found.bipartite)] = shown
                     self._add(file, batch, reading)
                     if self.last.bin - self.first.bin >= (self.options.max_bins or MOST_BINS):
                         break
@@ -93,6 +96,12 @@ class Log:
                 self._check_span()
         if not self.n_events:
             raise InputError(f"{paths[0]}: It holds no events.")
+        if len(self._path_of_kind) > 1:
+            raise mixed_kinds(self._path_of_kind[True], self._path_of_kind[False])
+
+    @property
+    def bipartite(self) -> bool:
+        return True in self._path_of_kind
 
     def _open(self, batch: EventBatch, path: str, paths: Sequence[str]) -> Reading:
         """From a file's first events: how its times are read."""

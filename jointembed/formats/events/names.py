@@ -6,11 +6,12 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from jointembed import sides
 from jointembed.errors import InputError
 from jointembed.formats import text
 from jointembed.formats.events.columns import EventBatch
 
-_SIDES = {"source": "left_", "target": "right_"}
+_SIDES = {"source": sides.LEFT, "target": sides.RIGHT}
 
 
 class VertexCodes:
@@ -34,7 +35,9 @@ class VertexCodes:
             if missing:
                 line = batch.lines[unseen[(positions == missing[0]).argmax()]]
                 raise InputError(f"On line {line}, the {role} is missing. Correct or remove it.")
-            more = [self.codes.setdefault(side + name, len(self.codes)) for name in names]
+            if side:
+                names = [sides.name_of(side, name) for name in names]
+            more = [self.codes.setdefault(name, len(self.codes)) for name in names]
             places[unseen] = len(seen) + positions
             seen = pd.Index(np.concatenate([seen.to_numpy(), new]), cells.dtype)
             codes = np.append(codes, np.array(more, np.int32))

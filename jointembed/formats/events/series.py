@@ -8,15 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from jointembed import sides
 from jointembed.english import count
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import account, text, vertex_tables, vertices
+from jointembed.formats import account, bipartite, text, vertex_tables, vertices
 from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse, fits_float32, spooling
 from jointembed.formats.bins import parse_every
 from jointembed.formats.collection import (
     check_kind,
     chunk_size,
     n_stored_weights,
+    space_of,
     with_earlier_chunk_size,
 )
 from jointembed.formats.events import continuing
@@ -27,7 +29,6 @@ from jointembed.formats.settings import ImportSettings
 from jointembed.formats.vertices import VertexSet
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, concatenate
-from jointembed.graphs.space import square_space
 from jointembed.store.location import absolute
 
 # Events that a gap sets apart are strays if it has this many empty bins for each bin that the rest
@@ -50,14 +51,14 @@ def collect(
 ) -> tuple[Graphs, int]:
     """The series, after that of `old` if there is one, and how many of its graphs are as before."""
     if old:
-        check_kind(old, settings)
+        check_kind(old, settings, log.bipartite)
     first, n_kept = continuing.start(log, old) if old else (log.first.bin, 0)
     stop = log.last.bin + 1
     counts = log.tally.counts(first, stop)
     _check_spread(log, counts, old)
     alignment = _align(log, settings, old)
     positions = np.array([alignment.position_of[name] for name in log.names.codes], np.int32)
-    space = square_space(len(alignment.table), settings.directed)
+    space = space_of(alignment.table, settings, log.bipartite)
     table = log.bins.table(first, stop)
     lines = _account(log, table, counts, old)
 
@@ -67,7 +68,7 @@ def collect(
     reopened = None  # the last of the old graphs, if events are added to it
     has_new_vertices = old is not None and space.n_vertices > old.n_vertices
     if old:
-        widened = np.arange(old.n_vertices) if has_new_vertices else None
+        widened = vertices.positions_of_old(old, alignment.table)
         runs.append(GraphRun(n_kept, old.source, widened))
         table = pd.concat([old.covariates.iloc[:n_kept], table])
         n_weights = n_stored_weights(old)
@@ -157,6 +158,10 @@ def _check_spread(log: Log, counts: np.ndarray, old: Graphs | None) -> None:
 
 def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.Alignment:
     """Vertices that are new follow the old ones, whose graphs then stay as they are stored."""
+    if log.bipartite:
+        used = tuple(sorted(log.names.codes, key=text.natural_key))
+        vertex_set = VertexSet(len(used), used, complete=False, n_left=sides.count_left(used))
+        return bipartite.align({vertex_set: log.first.path}, {}, settings, old)
     known = [] if old is None else old.vertices.index.astype(str).tolist()
     names = tuple(
         log.names.codes if settings.vertices else dict.fromkeys([*known, *log.names.codes])
@@ -193,7 +198,8 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
         warnings.append(
             f"{both} end with the same events. If one is a copy, leave it out: both are counted"
         )
-    if placeholders := [name for name in log.names.codes if text.is_missing(name) or name == r"\N"]:
+    labels = map(sides.label_of, log.names.codes) if log.bipartite else log.names.codes
+    if placeholders := [label for label in labels if text.is_missing(label) or label == r"\N"]:
         warnings.append(
             f"'{placeholders[0]}' is read as the name of a vertex. If it marks a missing source or "
             "target, remove those lines"
@@ -207,7 +213,7 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
         times += ", and taken as seconds"
     both = (
         "from source to target"
-        if log.options.directed
+        if log.options.directed or log.bipartite
         else "both ways (--directed keeps them apart)"
     )
     return [

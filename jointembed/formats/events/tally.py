@@ -57,12 +57,13 @@ class Tally:
         for start, end in pairwise((first + _run_bounds(places)).tolist()):
             size = counts[start - first : end - first].sum()
             bins, sources, targets, *weights = self._events(start, end, size)
-            rows, cols = space.ends_between(positions.take(sources), positions.take(targets))
+            sources, targets = positions.take(sources), positions.take(targets)
+            rows, cols = space.ends_between(sources, targets)
             ones = np.ones(size, np.float32 if size <= 2**24 else float)  # add exactly
             events = [bins, rows, cols, weights[0] if weights else ones]
             if positions.min() < 0:
-                events = [each[(rows >= 0) & (cols >= 0)] for each in events]
-            summed = _summed(events, end - start, space.n_vertices)
+                events = [each[(sources >= 0) & (targets >= 0)] for each in events]
+            summed = _summed(events, end - start, *space.shape)
             yield SparseBlock(*summed, space).only_edges()
 
     def _events(self, start: int, stop: int, size: int) -> list[np.ndarray]:
@@ -84,16 +85,16 @@ class Tally:
 
 
 def _summed(
-    events: list[np.ndarray], m: int, n: int
+    events: list[np.ndarray], m: int, n: int, n_cols: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Offsets, rows, columns and weights. SciPy adds up the `m` matrices, stacked as one."""
+    """Offsets, rows, columns and weights. SciPy adds up the `m` matrices of `n` rows, as one."""
     bins, rows, cols, weights = events
     rows = bins * n + rows
     if m * n > 8 * len(rows):  # most rows are empty, and would cost more than the events
         used, rows = np.unique(rows, return_inverse=True)
     else:
         used = np.arange(m * n)
-    stack = sparse.csr_array((weights, (rows.astype(np.int32), cols)), (len(used), n))
+    stack = sparse.csr_array((weights, (rows.astype(np.int32), cols)), (len(used), n_cols))
     offsets = stack.indptr[used.searchsorted(np.arange(m + 1) * n)].astype(np.int64)
     rows = np.repeat((used % n).astype(np.int32), np.diff(stack.indptr))
     return offsets, rows, stack.indices.astype(np.int32, copy=False), stack.data

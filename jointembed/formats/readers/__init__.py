@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from jointembed.errors import InputError, JointEmbedError
-from jointembed.formats import compression, unread
+from jointembed.formats import compression, networks, unread
 from jointembed.formats.merging import AsymmetryError, RepeatError
 from jointembed.formats.parts import Edges, Matrices, UnclearAxisError
 from jointembed.formats.settings import ImportOptions
@@ -59,6 +59,17 @@ _DELIMITED_TEXT = _FileFormat("delimited:read", timeseries_reader="read_text")  
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     """The graphs of one file, a few at a time."""
+    for part in _read(path, options):
+        if options.two_sided and part.n_left is None:
+            if not isinstance(part, Edges):
+                raise InputError(
+                    "Its rows and columns are the same vertices. Leave out --bipartite."
+                )
+            part = networks.with_two_sides(part, part.attributes)
+        yield part
+
+
+def _read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     format = _format_of(path, options.format)
     name = format.reader
     if options.timeseries:

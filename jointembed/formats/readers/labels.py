@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from jointembed import sides
 from jointembed.errors import listing
 from jointembed.formats import text
 
@@ -26,6 +27,12 @@ _ID_HINT = re.compile(
     r"subj|particip|patient|scan|graph|ursi|file|code|(^|[_.])(sub|id)s?($|_)", re.IGNORECASE
 )
 _VERTEX_HINT = re.compile(r"roi|region|node|vert|parcel|label|^names?$", re.IGNORECASE)
+_SIDE_HINTS = {
+    sides.LEFT: re.compile(r"(^|[_.])(row|left|source|user)s?(_?(id|name|label)s?)?$", re.I),
+    sides.RIGHT: re.compile(
+        r"(^|[_.])(col|column|right|target|item)s?(_?(id|name|label)s?)?$", re.I
+    ),
+}
 
 
 class _IdRank(IntEnum):
@@ -61,20 +68,31 @@ class ArrayLabels:
 
 
 def labels_of(
-    name: str, n_graphs: int, n_vertices: int, lists: Mapping[str, Any], rivals: Collection[str]
+    name: str,
+    n_graphs: int,
+    shape: tuple[int, ...],
+    lists: Mapping[str, Any],
+    rivals: Collection[str],
+    bipartite: bool = False,
 ) -> ArrayLabels:
     """The labels of the array of graphs with this `name`. `rivals` names all such in the file."""
     nearest = {key: lists[key] for key in _nearest_first(name, lists, rivals)}
     by_graph = _of_length(nearest, n_graphs)
-    by_vertex = _of_length(nearest, n_vertices)
+    if bipartite:
+        hints = _SIDE_HINTS.values()
+        by_graph = {k: v for k, v in by_graph.items() if not any(h.search(k) for h in hints)}
     # With as many graphs as vertices, a list's length does not tell which it is about.
-    lengths_differ = n_graphs != n_vertices
+    lengths_differ = n_graphs not in shape
 
     labels = ArrayLabels()
     id_list = _id_list(name, by_graph) if n_graphs > 1 else None
     if id_list:
         _read_ids(labels, id_list, lists[id_list])
-    _read_names(labels, _name_lists(by_vertex, lengths_differ))
+    if bipartite:
+        others = {key: array for key, array in nearest.items() if key != id_list}
+        _read_side_names(labels, others, n_graphs, shape)
+    else:
+        _read_names(labels, _name_lists(_of_length(nearest, shape[0]), lengths_differ))
     if lengths_differ:
         _read_covariates(labels, {key: array for key, array in by_graph.items() if key != id_list})
     objects = [key for key, array in nearest.items() if isinstance(array, MatlabObject)]
@@ -172,6 +190,31 @@ def _read_names(labels: ArrayLabels, lists: Mapping[str, Any]) -> None:
             labels.attributes = {_field_name(key): names}
     if unread:
         labels.warnings.append(f"Only the vertices' positions are known. {unread[0]}")
+
+
+def _read_side_names(
+    labels: ArrayLabels, lists: Mapping[str, Any], n_graphs: int, shape: tuple[int, ...]
+) -> None:
+    """Those of bipartite graphs' rows and columns. A side without any is numbered from 0."""
+    found = []
+    for side, length in zip(sides.BOTH, shape, strict=True):
+        fitting = _of_length(lists, length)
+        named = {key: array for key, array in fitting.items() if _SIDE_HINTS[side].search(key)}
+        if not named and [n_graphs, *shape].count(length) == 1:
+            named = _name_lists(fitting, lengths_differ=True)
+        of_side = ArrayLabels(notes=labels.notes, warnings=labels.warnings)
+        _read_names(of_side, named)
+        found.append(of_side.names)
+        unclear = [key for key, array in fitting.items() if array.dtype.kind in "US"]
+        if unclear and not named:
+            labels.notes.append(
+                f"Not taken for the {side} vertices' names: {listing(unclear)}. Call such lists "
+                "'rows' and 'columns'"
+            )
+    if any(found):
+        labels.names = []
+        for side, names, length in zip(sides.BOTH, found, shape, strict=True):
+            labels.names += sides.names_of(side, names or range(length))
 
 
 def _read_covariates(labels: ArrayLabels, lists: Mapping[str, Any]) -> None:

@@ -9,8 +9,8 @@ import scipy.io
 from jointembed.errors import InputError
 from jointembed.formats import parts
 from jointembed.formats.compression import open_bytes
-from jointembed.formats.limits import check_claim, check_size
-from jointembed.formats.settings import ImportOptions
+from jointembed.formats.limits import check_claim, check_shape
+from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 
 # A line that is neither a comment nor plain numbers. SciPy stops at the first character that it
 # does not expect, and so would read 1,5 as 1.
@@ -20,16 +20,18 @@ _STRAY = re.compile(r"^(?![ \t]*%)(?:[-+.0-9e \t]|nan|inf(?:inity)?)*+(?!$).*", 
 def read(path: str, options: ImportOptions) -> Iterator[parts.Matrices | parts.Edges]:
     content = _checked_content(path)
     n, n_columns, n_entries, layout, _, _ = scipy.io.mminfo(io.BytesIO(content))
-    if n != n_columns:
-        raise InputError(f"It has {n:,} rows and {n_columns:,} columns, but a graph is square.")
-    check_size(1, n, dense=layout == "array")
+    if n != n_columns and not options.two_sided:
+        raise InputError(
+            f"It has {n:,} rows and {n_columns:,} columns, but a graph is square. {BIPARTITE_HINT}"
+        )
+    check_shape(1, (n, n_columns), dense=layout == "array")
     check_claim(n_entries - n, len(content))  # a triangle of one-digit values takes this
     matrix = scipy.io.mmread(io.BytesIO(content), spmatrix=False)
     if layout == "array":
-        yield parts.one_graph(matrix)
+        yield parts.one_graph(matrix, options.two_sided)
         return
     parts.check_numeric(matrix.dtype)
-    yield parts.Edges(matrix.row, matrix.col, matrix.data, n, "matrix")
+    yield parts.from_entries(matrix, options.two_sided)
 
 
 def _checked_content(path: str) -> bytes:

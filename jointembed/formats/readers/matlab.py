@@ -19,13 +19,13 @@ import scipy.io
 import scipy.sparse as sp
 from scipy.io.matlab import MatlabOpaque
 
-from jointembed.errors import InputError
+from jointembed.errors import InputError, listing
 from jointembed.formats.limits import MOST_COMPRESSION, check_claim
-from jointembed.formats.parts import Edges, Matrices
+from jointembed.formats.parts import Edges, Matrices, WrongShapeError
 from jointembed.formats.readers import stacks
 from jointembed.formats.readers.labels import MatlabObject
 from jointembed.formats.readers.numpy_files import checked_sparse
-from jointembed.formats.settings import ImportOptions
+from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 
 # In HDF5 a struct may hold itself. A greater depth finds graphs further down, and then is slow.
 _DEEPEST_STRUCT = 4
@@ -71,27 +71,33 @@ class _MatContents:
 
     def graphs(self) -> Iterator[Matrices | Edges]:
         has_z = "Z" in self.lists or "Z" in self.graph_arrays
-        if has_z and {"names", "names2"} <= self.lists.keys():
+        if has_z and {"names", "names2"} <= self.lists.keys() and not self.options.two_sided:
             self._adapt_to_conn()
+        # Cells or sparse matrices that are not square are what a refusal has to tell of.
+        if not self.graph_arrays and self.cells and not self.options.flattened:
+            raise WrongShapeError(
+                f"It holds no square matrix: those in {listing(self.cells)} are not. "
+                f"{BIPARTITE_HINT}"
+            )
         return stacks.read_chosen(self.graph_arrays, self.lists, self.options)
 
     def add_array(self, name: str, array: Any) -> None:
         self.arrays[name] = array
-        if stacks.is_graph_shape(array.shape):
-            self.graph_arrays[name] = stacks.from_matrices(array, self.options)
+        if stacks.is_graph_shape(array.shape, self.options):
+            self.graph_arrays[name] = stacks.from_matrices(array, self.options, of_matlab=True)
         else:
             self.lists[name] = array
 
     def add_matrices(
         self, name: str, shapes: list[tuple[int, ...]], loads: list[Callable[[], Any]]
     ) -> None:
-        """Cells with these `shapes`, if any is square. Their commonest size is the graphs'."""
+        """Cells with these `shapes`, if any is a graph. Their commonest shape is the graphs'."""
         if any(len(shape) == 2 and min(shape) > 1 for shape in shapes):
             self.cells[name] = loads
-        squares = [shape for shape in shapes if len(shape) == 2 and stacks.is_graph_shape(shape)]
-        if squares:
-            (n_vertices, _), _ = Counter(squares).most_common(1)[0]
-            self.graph_arrays[name] = stacks.from_cells(loads, n_vertices)
+        suited = [s for s in shapes if len(s) == 2 and stacks.is_graph_shape(s, self.options)]
+        if suited:
+            [(shape, _)] = Counter(suited).most_common(1)
+            self.graph_arrays[name] = stacks.from_cells(loads, shape, self.options)
 
     def _adapt_to_conn(self) -> None:
         """The CONN toolbox's Z has the regions `names` in its rows, and `names2` in its columns.

@@ -58,7 +58,7 @@ def npy_array(path: str) -> Iterator[_NpyArray]:
 def read_npy(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     with npy_array(path) as array:
         refuse_pickles(array)
-        if stacks.is_graph_shape(array.shape) and not options.flattened:
+        if stacks.is_graph_shape(array.shape, options) and not options.flattened:
             yield from stacks.from_matrices(array, options).read()
         else:
             # The array has no name, so this one is worded to suit the refusal of a wrong shape.
@@ -83,12 +83,12 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
         if {"format", "shape", "data"} <= arrays.keys():  # as scipy.sparse.save_npz writes
             with reading_headers:
                 matrix = sp.load_npz(path)
-            yield parts.one_graph(checked_sparse(matrix))
+            yield parts.one_graph(checked_sparse(matrix), options.two_sided)
             return
         graph_arrays = {
             name: stacks.from_matrices(array, options)
             for name, array in arrays.items()
-            if stacks.is_graph_shape(array.shape) and array.dtype.kind not in "OUS"
+            if stacks.is_graph_shape(array.shape, options) and array.dtype.kind not in "OUS"
         }
         if not (graph_arrays or options.flattened):
             refuse_pickles(*arrays.values())
@@ -96,11 +96,11 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
 
 
 def read_zarr(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
-    arrays, labels = open_arrays(path)
+    arrays, labels = open_arrays(path, options.two_sided)
     graph_arrays = {
         name: stacks.from_matrices(array, options)
         for name, array in arrays.items()
-        if stacks.is_graph_shape(array.shape)
+        if stacks.is_graph_shape(array.shape, options)
     }
     lists = {name: np.array(texts, str) for name, texts in labels.items()}
     if options.flattened or not graph_arrays:  # to be unflattened, or named in the refusal

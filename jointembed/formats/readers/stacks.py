@@ -18,10 +18,10 @@ import numpy as np
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import parts
 from jointembed.formats.flattened import flattened_advice, flattened_size, unflattened
-from jointembed.formats.limits import check_size
+from jointembed.formats.limits import check_shape
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers.labels import MatlabObject, labels_of
-from jointembed.formats.settings import ImportOptions
+from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 
 # Larger slabs take fewer reads, and more memory.
 _SLAB_BYTES = 2**24
@@ -35,38 +35,49 @@ class GraphArray:
     """An array that holds graphs, not yet read."""
 
     n_graphs: int
-    n_vertices: int
+    shape: tuple[int, ...]  # of each matrix
     read: Callable[[], Iterator[Matrices | Edges]]
 
 
-def is_graph_shape(shape: tuple[int, ...]) -> bool:
-    """Whether it is that of a square matrix, or of a stack with its graphs first or last."""
+def is_graph_shape(shape: tuple[int, ...], options: ImportOptions) -> bool:
+    """Whether it is that of a matrix, or of a stack with its graphs first or last.
+
+    Unless the graphs are bipartite, the matrices must be square.
+    """
+    if options.two_sided:
+        return len(shape) in (2, 3) and sum(length > 1 for length in shape) >= 2
     if len(shape) == 3:
         return shape[1] > 1 and shape[1] in (shape[0], shape[2])
     return len(shape) == 2 and shape[0] == shape[1] > 1
 
 
-def from_matrices(array: Any, options: ImportOptions) -> GraphArray:
-    """A matrix or a stack."""
-    n_vertices = array.shape[1]
-    n_graphs = prod(array.shape) // n_vertices**2
-    return GraphArray(n_graphs, n_vertices, partial(_read_matrices, array, n_graphs, options))
+def from_matrices(array: Any, options: ImportOptions, of_matlab: bool = False) -> GraphArray:
+    """A matrix or a stack. One whose axis of graphs is in doubt is refused only if it is read."""
+    saved = _saved_shape(array)
+    are_last = len(saved) == 3 and _graphs_are_last(saved, options, of_matlab)
+    shape = saved[:2] if are_last else saved[-2:]
+    n_graphs = prod(saved) // max(prod(shape), 1)
+    read = partial(_read_matrices, array, (n_graphs, *shape), are_last, options.two_sided)
+    return GraphArray(n_graphs, shape, read)
 
 
-def from_cells(loads: list[Callable[[], Any]], n_vertices: int) -> GraphArray:
+def from_cells(
+    loads: list[Callable[[], Any]], shape: tuple[int, ...], options: ImportOptions
+) -> GraphArray:
     """Matrices, dense or sparse, each of which is loaded by a function of its own."""
 
     def read() -> Iterator[Matrices | Edges]:
         for position, load in enumerate(loads):
             matrix = load()
-            if matrix.shape != (n_vertices, n_vertices):
+            if matrix.shape != shape:
                 raise InputError(
                     f"Its cell {position + 1} has the shape {matrix.shape}, but others are "
-                    f"{n_vertices}×{n_vertices}. Every cell must hold a graph on the same vertices."
+                    f"{shape[0]}×{shape[1]}. Every cell must hold a graph on the same vertices."
                 )
-            yield parts.one_graph(matrix, first=position if len(loads) > 1 else None)
+            first = position if len(loads) > 1 else None
+            yield parts.one_graph(matrix, options.two_sided, first=first)
 
-    return GraphArray(len(loads), n_vertices, read)
+    return GraphArray(len(loads), shape, read)
 
 
 def read_chosen(
@@ -79,13 +90,14 @@ def read_chosen(
     if options.flattened:
         arrays = _flattened_arrays(lists, options)
     if not arrays:
+        matrix = "matrix" if options.two_sided else "square matrix"
         raise parts.WrongShapeError(
-            f"It holds no square matrix, stack of them, or cell array of them. {_contents(lists)}"
+            f"It holds no {matrix}, stack of them, or cell array of them. {_contents(lists)}"
         )
     chosen = _choose(arrays, options.variable)
     for name in chosen:
         array = arrays[name]
-        labels = labels_of(name, array.n_graphs, array.n_vertices, lists, arrays)
+        labels = labels_of(name, array.n_graphs, array.shape, lists, arrays, options.two_sided)
         ids = labels.ids
         if len(chosen) > 1 and array.n_graphs == 1:
             ids = [name]
@@ -132,6 +144,8 @@ def _contents(lists: Mapping[str, Any]) -> str:
     largest = max(shapes.values(), key=prod)
     if len(largest) in (1, 2):
         message += flattened_advice(largest[-1])
+    if len(largest) in (2, 3) and min(largest) > 1:
+        message += f" {BIPARTITE_HINT}"
     return message
 
 
@@ -182,35 +196,47 @@ def _from_flattened(array: Any, options: ImportOptions) -> GraphArray:
         for start in range(0, n_graphs, step):
             yield unflattened(np.asarray(table[start : start + step]), order, first=start)
 
-    return GraphArray(n_graphs, flattened_size(length, order), read)
+    n_vertices = flattened_size(length, order)
+    return GraphArray(n_graphs, (n_vertices, n_vertices), read)
 
 
-def _read_matrices(array: Any, n_graphs: int, options: ImportOptions) -> Iterator[Matrices]:
+def _read_matrices(
+    array: Any, shape: tuple[int, ...], saved_last: bool | None, bipartite: bool
+) -> Iterator[Matrices]:
+    """`shape` is (graph, row, col), and `saved_last` is what `_graphs_are_last` gave."""
     parts.check_numeric(array.dtype)
-    check_size(n_graphs, array.shape[1], dense=True)
+    check_shape(shape[0], shape[1:], dense=True)
+    if saved_last is None:
+        sort = "bipartite" if bipartite else "cubic"
+        raise InputError(
+            f"A {sort} stack, {_saved_shape(array)}, is ambiguous: its graphs may lie along the "
+            "first axis or the last. Add --graph-axis first or --graph-axis last."
+        )
+    n_left = shape[1] if bipartite else None
     axes_reversed = is_reversed(array)
     if len(array.shape) == 2:
         matrix = array[:].T if axes_reversed else array[:]
-        yield Matrices(np.asarray(matrix)[None])
+        yield Matrices(np.asarray(matrix)[None], n_left=n_left)
         return
-    saved_last = _graphs_are_last(_saved_shape(array), options.graph_axis)
     stored_last = saved_last != axes_reversed
     start = 0
     for slab in _slabs(array, graph_axis=2 if stored_last else 0):
-        yield Matrices(slab.swapaxes(1, 2) if axes_reversed else slab, first=start)
+        yield Matrices(slab.swapaxes(1, 2) if axes_reversed else slab, n_left=n_left, first=start)
         start += len(slab)
 
 
-def _graphs_are_last(shape: tuple[int, ...], stated: str | None) -> bool:
-    is_cube = shape[0] == shape[2]
-    if not is_cube:
+def _graphs_are_last(
+    shape: tuple[int, ...], options: ImportOptions, of_matlab: bool
+) -> bool | None:
+    """None if that is in doubt. The shape of a cube does not tell, nor that of any rectangles.
+
+    NumPy's stacks have their graphs first. MATLAB's have them last, unless Python wrote them.
+    """
+    if not options.two_sided and shape[0] != shape[2]:
         return shape[0] == shape[1]
-    if stated is None:
-        raise InputError(
-            f"A cubic stack, {shape}, is ambiguous: its graphs may lie along the first axis or "
-            "the last. Add --graph-axis first or --graph-axis last."
-        )
-    return stated == "last"
+    if options.graph_axis:
+        return options.graph_axis == "last"
+    return False if options.two_sided and not of_matlab else None
 
 
 def _slabs(array: Any, graph_axis: int) -> Iterator[np.ndarray]:
@@ -218,7 +244,8 @@ def _slabs(array: Any, graph_axis: int) -> Iterator[np.ndarray]:
     # Without chunks, the values of one index of the first axis lie together.
     chunks = getattr(array, "chunks", None) or (1, *array.shape[1:])
     graphs_in_chunk = chunks[graph_axis]
-    smallest_slab_bytes = graphs_in_chunk * array.shape[1] ** 2 * array.dtype.itemsize
+    n_entries = prod(array.shape) // array.shape[graph_axis]
+    smallest_slab_bytes = graphs_in_chunk * n_entries * array.dtype.itemsize
     if graphs_in_chunk > 1 and smallest_slab_bytes > _LARGEST_SLAB_BYTES:
         yield from _slabs_through_scratch(array, graph_axis, chunks)
         return
@@ -236,10 +263,11 @@ def _slabs_through_scratch(
     as (graph, row, col). A slab is then one short read from each band. If columns are the cheaper
     to read, they take the part of the rows.
     """
-    n_graphs, n = array.shape[graph_axis], array.shape[1]
     row_axis, col_axis = (axis for axis in range(3) if axis != graph_axis)
     band_axis = row_axis if chunks[row_axis] <= chunks[col_axis] else col_axis
-    row_bytes = n * array.dtype.itemsize
+    n_graphs, n = array.shape[graph_axis], array.shape[band_axis]
+    width = prod(array.shape) // (n_graphs * n)
+    row_bytes = width * array.dtype.itemsize
     smallest_band_bytes = chunks[band_axis] * n_graphs * row_bytes
     # Half the limit, as a band is copied once.
     band_height = chunks[band_axis] * max(1, _LARGEST_SLAB_BYTES // 2 // smallest_band_bytes)
@@ -253,12 +281,12 @@ def _slabs_through_scratch(
 
         step = max(1, _SLAB_BYTES // (n * row_bytes))
         for start in range(0, n_graphs, step):
-            slab = np.empty((min(step, n_graphs - start), n, n), array.dtype)
+            slab = np.empty((min(step, n_graphs - start), n, width), array.dtype)
             for top in band_tops:
                 height = min(band_height, n - top)
                 scratch.seek((top * n_graphs + start * height) * row_bytes)
                 values = np.frombuffer(scratch.read(len(slab) * height * row_bytes), array.dtype)
-                slab[:, top : top + height] = values.reshape(len(slab), height, n)
+                slab[:, top : top + height] = values.reshape(len(slab), height, width)
             yield slab if band_axis == row_axis else slab.swapaxes(1, 2)
 
 

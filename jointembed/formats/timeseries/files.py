@@ -77,7 +77,7 @@ def _from_arrays(
         of_array = loads[name] or _tables_of(arrays[name], options.graph_axis)
         rows, columns = (*np.shape(of_array[0]()), 0, 0)[:2]
         by_rows, by_columns = (
-            labels_of(name, len(of_array), n, lists, loads) for n in (rows, columns)
+            labels_of(name, len(of_array), (n, n), lists, loads) for n in (rows, columns)
         )
         ids: list[Any] = by_rows.ids or [None] * len(of_array)
         if len(chosen) > 1:
