@@ -139,10 +139,10 @@ def check_kind(old: Graphs, settings: ImportSettings, two_sided: bool | None = N
     if two_sided:
         kind = "bipartite"
     if kind != old.space.kind:
+        remedy = option_for(old.space.kind, kind, ("Add", "Leave out"))
         raise InputError(
-            f"{old.path} holds {old.space.kind} graphs, and a collection has one kind. Append to "
-            f"it {option_for(old.space.kind, kind)}, or import all the graphs again with "
-            "--overwrite."
+            f"{old.path} holds {old.space.kind} graphs, and a collection has one kind. {remedy} "
+            "to append to it, or import all the graphs again with --overwrite."
         )
 
 

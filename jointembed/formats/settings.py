@@ -79,14 +79,11 @@ _OPTION_OF_KIND = {"directed": "--directed", "bipartite": "--bipartite yes"}
 BIPARTITE_HINT = "If its rows and columns are different vertices, add --bipartite yes."
 
 
-def option_for(wanted: str, present: str) -> str:
-    """How to import graphs as the `wanted` kind, as in "with --directed"."""
-    changes = []
-    if wanted in _OPTION_OF_KIND:
-        changes.append(f"with {_OPTION_OF_KIND[wanted]}")
-    if present in _OPTION_OF_KIND and wanted != "bipartite":
-        changes.append(f"without {_OPTION_OF_KIND[present]}")
-    return " and ".join(changes)
+def option_for(wanted: str, present: str, words: tuple[str, str] = ("with", "without")) -> str:
+    """How to import graphs of the `present` kind as the `wanted` one, as in "with --directed"."""
+    if wanted == "undirected" or present == "bipartite":
+        return f"{words[1]} {_OPTION_OF_KIND[present]}"
+    return f"{words[0]} {_OPTION_OF_KIND[wanted]}"
 
 
 class ImportOptions(Settings):

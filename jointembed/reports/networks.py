@@ -166,6 +166,10 @@ def _on_circle(network: Network) -> Figure:
         network = network.only(vertices_so_far <= _MOST_ON_CIRCLE)
         shown = network.linked
     shown, sizes = style.by_group(shown, network.groups)
+    most_letters = 20
+    if network.result.attrs.get("bipartite"):
+        shown, sizes = _by_side_and_group(network, shown)
+        most_letters += len(sides.name_of(sides.RIGHT, ""))
 
     # An empty slot follows each group. Slots run anticlockwise from the top, so that a left
     # hemisphere is on the left.
@@ -175,7 +179,7 @@ def _on_circle(network: Network) -> Figure:
     points[shown] = np.column_stack([np.cos(angles), np.sin(angles)])
 
     # Placed by hand: a layout engine would measure every name, which takes most of the time.
-    names = [style.label(name, 20) for name in schema.vertex_names(network.result).iloc[shown]]
+    names = [style.label(name, most_letters) for name in schema.vertex_names(network.result).iloc[shown]]
     name_inches = _LETTER_INCHES * max(map(len, names), default=0)
     reach = 1.1 / (1 - name_inches / 2.65)  # the panel reaches 2.65 inches from its centre
     figure = Figure((5.4, 6.4), dpi=150)
@@ -195,6 +199,13 @@ def _on_circle(network: Network) -> Figure:
     style.color_bar(figure, _scale(network), None, network.units, cax=bar, orientation="horizontal")
     _group_key(figure, network, shown, loc="lower center", bbox_to_anchor=(0.5, 0.066), ncols=4)
     return figure
+
+
+def _by_side_and_group(network: Network, shown: np.ndarray) -> style.Grouping:
+    """The left vertices in their groups, and then the right ones."""
+    is_left = schema.is_left(network.result)[shown]
+    left, right = (style.by_group(shown[mask], network.groups) for mask in (is_left, ~is_left))
+    return style.Grouping(np.append(left.vertices, right.vertices), pd.concat([left.sizes, right.sizes]))
 
 
 def _at_places(network: Network, layout: Layout) -> Figure:

@@ -25,7 +25,7 @@ def open_arrays(
     if bipartite:
         dims = dict(zip(("graph", "row", "col"), stack.dims, strict=True))
     labels = {
-        role: np.asarray(stack[dim]).astype(str).tolist()
+        role: _as_text(stack[dim].values).tolist()
         for role, dim in dims.items()
         if dim in stack.coords and (bipartite or stack.shape[1] == stack.shape[2])
     }
@@ -45,6 +45,11 @@ def open_stack(location: str) -> Any:
         )
     labelled = _labelled(location, stacks)
     return next(iter(stacks.values())) if labelled is None else labelled
+
+
+def _as_text(labels: np.ndarray) -> np.ndarray:
+    """NumPy's strings of any length cannot be cast to `str`, as all other labels can."""
+    return labels if labels.dtype.kind == "T" else labels.astype(str)
 
 
 def _open(location: str) -> zarr.Array | zarr.Group:

@@ -1,6 +1,6 @@
 """Writes squares.tar.xz: bipartite graphs as format 2 stored them, and two fits of them.
 
-Run it with the code of that format: PYTHONPATH=<a checkout of deb55c1> python make_squares.py
+Run it with the code of the release deb55c1, as tests/released/make.py shows.
 """
 
 import contextlib

@@ -60,7 +60,7 @@ def test_a_fit_has_both_sides_along_its_vertices(planted, fit):
         {"method": "pca"},
         {"method": "greedy", "weights": "rank"},
         {"loss": "poisson"},
-        {"loss": "bernoulli", "vertex_effects": True},
+        {"loss": "bernoulli", "vertex_effects": True, "weights": "binary"},
     ],
     ids=str,
 )
@@ -155,8 +155,8 @@ def test_models_predict_new_graphs(planted, fit):
     training, new = graphs.take(range(30)), stack[30:]
     truth = graphs.covariates[30:]
     quick = {"folds": 3, "permutations": 0}
-    for source in (training, je.embed(training, 2)):
-        regression = je.regress(source, "score", refit=False, **quick)
+    for source in (training, fit.isel(graph=range(30))):
+        regression = je.regress(source, "score", refit=source is training, **quick)
         assert np.corrcoef(je.predict(regression, new)["predicted"], truth["score"])[0, 1] > 0.9
     classes = je.classify(training, "arm", **quick)
     assert np.mean(je.predict(classes, new)["predicted"].values == truth["arm"]) >= 0.8

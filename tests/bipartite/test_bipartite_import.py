@@ -167,15 +167,14 @@ def test_vertex_tables(stack):
     table = pd.DataFrame({"id": ITEMS[::-1] + USERS, "side": ["right"] * 7 + ["left"] * 5})
     table["rank"] = range(12)
     table.to_csv("both.csv", index=False)
-    table.assign(id=table.pop("side") + "_" + table["id"]).drop(columns="side").to_csv(
-        "names.csv", index=False
-    )
+    named = table.assign(id=table["side"] + "_" + table["id"])
+    named.drop(columns="side").to_csv("names.csv", index=False)
     for path in ("both.csv", "names.csv"):
         graphs = read("edges.csv", vertices=path)
         assert_holds(graphs, stack[:, :, ::-1], NAMES[:5] + NAMES[:4:-1])
         assert graphs.vertices["rank"].tolist() == [*range(7, 12), *range(7)]
 
-    table[:7].to_csv("items.csv", index=False)
+    table[:7].drop(columns="side").to_csv("items.csv", index=False)
     with pytest.raises(je.InputError, match="lists ann, which both sides"):
         read("edges.csv", vertices="items.csv")
     table[:6].to_csv("items.csv", index=False)
@@ -199,7 +198,7 @@ def test_an_append_adds_vertices_to_either_side(stack, storage, as_log):
     listed(stack[2:], first=2).to_csv("later.csv", index=False)
     before = read("first.csv", **options)
     fit = je.embed(before, 1)
-    with pytest.raises(je.InputError, match="with --bipartite yes"):
+    with pytest.raises(je.InputError, match="Add --bipartite yes"):
         je.import_graphs("later.csv", append=True, **options)
 
     read("later.csv", append=True, **options)

@@ -47,11 +47,12 @@ def test_random_tables(tmp_path):
 
 def edges_of(graphs):
     """As text: each edge's graph if there are several, its ends, and any weight but 1."""
-    names, found = graphs.vertices.index, set()
+    array, found = graphs.to_xarray(), set()
+    rows, cols = array.indexes["row"], array.indexes["col"]
     for id_, matrix in zip(graphs.ids, matrices(graphs), strict=True):
-        for i, j in np.argwhere(np.triu(matrix)):
+        for i, j in np.argwhere(matrix if graphs.bipartite else np.triu(matrix)):
             weight = f":{matrix[i, j]:g}" * int(matrix[i, j] != 1)
-            found.add(f"{id_}/" * (len(graphs) > 1) + f"{names[i]}-{names[j]}{weight}")
+            found.add(f"{id_}/" * (len(graphs) > 1) + f"{rows[i]}-{cols[j]}{weight}")
     return found
 
 

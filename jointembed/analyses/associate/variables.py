@@ -141,7 +141,7 @@ DECLARATIONS = (
         _BY_VERTEX,
         "Entry of the supervised component",
         note="It has unit length, and its largest entry is positive. If directed, it is the "
-        "sources h of h gᵀ.",
+        "sources h of h gᵀ. If bipartite, the left vertices hold h and the right ones g.",
         csv=True,
     ),
     Variable(

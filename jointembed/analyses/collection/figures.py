@@ -91,7 +91,7 @@ def _draw_mean_graph(ax: Axes, sums: np.ndarray, graphs: Graphs) -> None:
     else:
         names = pd.Series(graphs.vertices.index)
         groups = None
-        style.title(ax, f"mean graph, in {style.MOST_CELLS} runs of vertices")
+        style.title(ax, f"mean graph, in {max(sums.shape)} runs of vertices")
     rows, cols = style.by_group(first_rows, groups), style.by_group(first_cols, groups)
     order = np.ix_(first_rows.searchsorted(rows.vertices), first_cols.searchsorted(cols.vertices))
     image = style.heatmap(ax, mean[order], signed=bool((mean < 0).any()))

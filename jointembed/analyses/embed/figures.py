@@ -199,7 +199,8 @@ def plot_components(fit: xr.Dataset) -> Figure:
     """
     fit = style.holding(fit, "components", "embed with the method joint or greedy")
     patterns = JointModel.from_dataset(fit, with_mean=False).patterns()[: style.MOST_PANELS]
-    figure, axes = style.panels(len(patterns), columns=3, width=3.7, height=2.9)
+    height = 3.5 if fit.attrs.get("bipartite") else 2.9  # with room for the columns' names
+    figure, axes = style.panels(len(patterns), columns=3, width=3.7, height=height)
     for ax, pattern, number in zip(axes, patterns, fit["component"].values.flat, strict=False):
         starts_row = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
         style.own_color_bar(style.draw_matrix(ax, pattern, fit, named=starts_row), _units(fit))

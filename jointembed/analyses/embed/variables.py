@@ -17,7 +17,8 @@ MODEL = (
         "Weight of the vertex in the component",
         when=_JOINT,
         note="Each has unit length, and its largest entry is positive. They are numbered from 1: "
-        "strongest first, or for `greedy` in the order found.",
+        "strongest first, or for `greedy` in the order found. If bipartite, each has unit length "
+        "on the left vertices, which hold h, and again on the right ones, which hold g.",
     ),
     Variable(
         "target_components",
@@ -102,7 +103,7 @@ DECLARATIONS = (
         "graph, side, vertex",
         "Log odds that the vertex adds in the graph",
         when=_EFFECTS,
-        note="`side` is `both`, or `source` and `target`.",
+        note="`side` is `both`, or if directed `source` and `target`.",
     ),
     Variable("positions", "graph, vertex, dimension", "Latent position", when="for `omnibus`"),
     *MODEL,

@@ -97,6 +97,7 @@ def held_out_score(model_score: Variable, swept: tuple[str, ...] = ()) -> list[V
 def pattern_declarations(leading_dim: str, when: str) -> list[Variable]:
     """Where a pattern is large. Each has the `leading_dim` too, unless that is empty."""
     if_directed = f"{when}, if directed" if when else "if directed"
+    if_two_sides = f"{if_directed} or bipartite"
     with_groups = f"{when}, with groups of vertices" if when else "with groups of vertices"
     variables = [
         Variable(
@@ -119,12 +120,13 @@ def pattern_declarations(leading_dim: str, when: str) -> list[Variable]:
             "vertex_rank",
             "Vertex with this rank",
             when=when,
-            note="These are the `top` vertices by the size of their scores.",
+            note="These are the `top` vertices by the size of their scores. If bipartite, they are "
+            "the left ones.",
         ),
         Variable("top_vertex_score", "vertex_rank", "Score of that vertex", when=when),
-        Variable("top_target_vertex", "vertex_rank", "Target with this rank", when=if_directed),
+        Variable("top_target_vertex", "vertex_rank", "Target, or right vertex, with this rank", when=if_two_sides),
         Variable(
-            "top_target_vertex_score", "vertex_rank", "Score of that target", when=if_directed
+            "top_target_vertex_score", "vertex_rank", "Score of that target", when=if_two_sides
         ),
         Variable(
             "top_edge_row",
