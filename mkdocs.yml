@@ -21,6 +21,7 @@ nav:
       - text-files.md
       - time-series.md
       - events.md
+      - bipartite.md
       - data.md
       - storage.md
   - Analyses:

@@ -116,15 +116,18 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
     raise InputError(f"There is no {noun} '{name}'. {remedy}")
 
 
-def is_left(dataset: xr.Dataset) -> np.ndarray:
-    """(vertex,): a mask of the left vertices of bipartite graphs.
+def vertex_sides(vertices: pd.DataFrame) -> pd.Series:
+    """The side of each vertex of bipartite graphs.
 
     The names tell. Once a user has renamed the vertices, their column of sides does.
     """
-    found = pd.Series([sides.side_of(name) for name in np.ravel(dataset["vertex"])])
-    if found.hasnans:
-        found = column(labels(dataset, "vertex"), sides.COLUMN)
-    return (found == sides.LEFT).to_numpy()
+    found = pd.Series(list(map(sides.side_of, vertices.index)), vertices.index, name=sides.COLUMN)
+    return column(vertices, sides.COLUMN) if found.hasnans else found
+
+
+def is_left(dataset: xr.Dataset) -> np.ndarray:
+    """(vertex,): a mask of the left vertices of bipartite graphs."""
+    return (vertex_sides(labels(dataset, "vertex")) == sides.LEFT).to_numpy()
 
 
 def vertex_groups(
@@ -136,8 +139,10 @@ def vertex_groups(
     """
     if not bipartite:
         return _grouping(vertices, by)
-    side_of_vertex = column(vertices, sides.COLUMN)
-    groups = _grouping(vertices if by else vertices.drop(columns=side_of_vertex.name), by)
+    side_of_vertex = vertex_sides(vertices)
+    if by is None:  # every pair joins the two sides, so as groups those would say nothing
+        vertices = vertices.drop(columns=list(filter(_is_of_sides, vertices.columns)))
+    groups = _grouping(vertices, by)
     if groups is None:
         return None
     in_bare_side = groups.groupby(side_of_vertex).transform("count") == 0
@@ -175,7 +180,7 @@ def vertex_names(result: xr.Dataset) -> pd.Series:
 
 def name_column(table: pd.DataFrame) -> pd.Series | None:
     """The column that names the vertices or graphs, if their ids are not words themselves."""
-    has_sides = any(name in table for name in (sides.COLUMN, f"{sides.COLUMN}_"))
+    has_sides = any(map(_is_of_sides, table.columns))
     ids = table.index.map(sides.label_of) if has_sides else table.index.astype(str)
     if ids.str.contains(_LETTER + "{3}").all():
         return None
@@ -185,11 +190,16 @@ def name_column(table: pd.DataFrame) -> pd.Series | None:
             side_of_row = table.index.map(sides.side_of)
             n_rows = side_of_row.isin(side_of_row[values.notna()]).sum()
         # A column with few values is a grouping, and one without letters is another id.
-        if values.nunique() > n_rows // 3 and str(values.name).rstrip("_") != sides.COLUMN:
+        if values.nunique() > n_rows // 3 and not _is_of_sides(values.name):
             text = values.fillna("").astype(str)
             if text.str.contains(_LETTER).any():
                 return text
     return None
+
+
+def _is_of_sides(column_name: Hashable) -> bool:
+    """`with_labels` may have added underscores."""
+    return str(column_name).rstrip("_") == sides.COLUMN
 
 
 def _text_columns(table: pd.DataFrame) -> list[pd.Series]:

@@ -218,8 +218,8 @@ class Graphs:
         rows = self.vertices.iloc[self.space.row_vertices]
         cols = self.vertices.iloc[self.space.col_vertices]
         if self.bipartite:  # each side has the attributes that describe it
-            rows = rows.drop(columns=sides.COLUMN).dropna(axis=1, how="all")
-            cols = cols.drop(columns=sides.COLUMN).dropna(axis=1, how="all")
+            rows = rows.drop(columns=sides.COLUMN, errors="ignore").dropna(axis=1, how="all")
+            cols = cols.drop(columns=sides.COLUMN, errors="ignore").dropna(axis=1, how="all")
         else:
             cols = cols[[]]
         dataset = schema.with_labels(matrices.to_dataset(name="weights"), "graph", self.covariates)

@@ -10,7 +10,8 @@ from jointembed.graphs.space import BipartiteSpace, PairSpace, square_space
 def recorded_space(dataset: xr.Dataset) -> PairSpace:
     """From the attributes of `space_attributes`, and from the vertices."""
     if not dataset.attrs.get("bipartite"):
-        return square_space(dataset.sizes["vertex"], bool(dataset.attrs.get("directed")))
+        n_vertices = dataset.sizes.get("vertex", 1)  # `sel` may have taken the dimension away
+        return square_space(n_vertices, bool(dataset.attrs.get("directed")))
     is_left = schema.is_left(dataset)
     if is_left.all() or not is_left.any():
         raise InputError(

@@ -71,7 +71,7 @@ class Network:
     def groups(self) -> pd.Series | None:
         groups = style.groups_of(self.result)
         if groups is None and self.result.attrs.get("bipartite"):
-            return schema.column(schema.labels(self.result, "vertex"), sides.COLUMN)
+            return schema.vertex_sides(schema.labels(self.result, "vertex"))
         return groups
 
     @property
@@ -179,7 +179,9 @@ def _on_circle(network: Network) -> Figure:
     points[shown] = np.column_stack([np.cos(angles), np.sin(angles)])
 
     # Placed by hand: a layout engine would measure every name, which takes most of the time.
-    names = [style.label(name, most_letters) for name in schema.vertex_names(network.result).iloc[shown]]
+    names = [
+        style.label(name, most_letters) for name in schema.vertex_names(network.result).iloc[shown]
+    ]
     name_inches = _LETTER_INCHES * max(map(len, names), default=0)
     reach = 1.1 / (1 - name_inches / 2.65)  # the panel reaches 2.65 inches from its centre
     figure = Figure((5.4, 6.4), dpi=150)
@@ -205,7 +207,9 @@ def _by_side_and_group(network: Network, shown: np.ndarray) -> style.Grouping:
     """The left vertices in their groups, and then the right ones."""
     is_left = schema.is_left(network.result)[shown]
     left, right = (style.by_group(shown[mask], network.groups) for mask in (is_left, ~is_left))
-    return style.Grouping(np.append(left.vertices, right.vertices), pd.concat([left.sizes, right.sizes]))
+    return style.Grouping(
+        np.append(left.vertices, right.vertices), pd.concat([left.sizes, right.sizes])
+    )
 
 
 def _at_places(network: Network, layout: Layout) -> Figure:

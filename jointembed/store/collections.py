@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jointembed import schema
+from jointembed import schema, sides
 from jointembed.errors import InputError, JointEmbedError, StoreError
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, DenseBlock
@@ -208,10 +208,13 @@ def from_tables(tables: xr.Dataset, root: Root, location: str) -> Graphs:
     may_be_divided = chunks.sparse and root.checksums is not None and not attrs["n_missing"]
     if may_be_divided and chunks.has_large_blocks:
         source = DivisibleSource(source, reader.piece_loads)
+    vertices = schema.labels(tables, "vertex")[attrs["vertex_attributes"]]
+    if chunks.space.bipartite:  # a covariate may have taken the name of this first column
+        vertices = vertices.rename(columns={vertices.columns[0]: sides.COLUMN})
     graphs = Graphs(
         source=source,
         covariates=schema.labels(tables, "graph")[attrs["covariates"]],
-        vertices=schema.labels(tables, "vertex")[attrs["vertex_attributes"]],
+        vertices=vertices,
         chunk_size=chunks.chunk_size,
         n_edges=sum(attrs[name] for name in _ENTRY_COUNTS) if chunks.sparse else None,
         dtype=attrs["dtype"],

@@ -151,7 +151,7 @@ def test_associate_finds_a_block_and_its_vertices(tmp_path):
 
 
 def test_models_predict_new_graphs(planted, fit):
-    stack, h, g, graphs = planted
+    stack, _, _, graphs = planted
     training, new = graphs.take(range(30)), stack[30:]
     truth = graphs.covariates[30:]
     quick = {"folds": 3, "permutations": 0}

@@ -109,6 +109,30 @@ def test_numbers_that_may_be_names_are_asked_about(stack):
     assert read("a.csv", row_names=False).to_xarray().shape == (1, 5, 8)
 
 
+def test_the_totals_of_a_pivot_table_are_no_vertices(stack):
+    edges = listed(stack[:1])
+    edges.pivot_table("weight", "source", "target", "sum", 0, margins=True).to_csv("a.csv")
+    with pytest.raises(je.InputError, match="'All' adds up the others"):
+        read("a.csv")
+
+
+def test_a_file_that_says_it_is_bipartite_cannot_join_others(tmp_path):
+    (tmp_path / "a.edges").write_text("% bip unweighted\n1 1\n1 2\n")
+    assert je.import_graphs("a.edges").bipartite
+    (tmp_path / "b.edges").write_text("1 2\n2 3\n")
+    with pytest.raises(je.InputError, match="edges says that it is bipartite"):
+        je.import_graphs("*.edges")
+    assert read("*.edges").to_xarray().shape == (2, 2, 3)
+
+
+def test_a_covariate_may_be_called_side(stack):
+    np.save("a.npy", stack)
+    table = pd.DataFrame({"id": range(3), "side": ["home", "away", "home"]})
+    graphs = read("a.npy", covariates=table, output="g.zarr")
+    assert_holds(graphs, stack, NUMBERED)
+    assert graphs.covariates["side"].tolist() == table["side"].tolist()
+
+
 def test_stacks(stack):
     np.savez("a.npz", counts=stack, users=USERS, items=ITEMS, subjects=["x", "y", "z"])
     assert_holds(read("a.npz"), stack, NAMES)

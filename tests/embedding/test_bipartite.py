@@ -36,6 +36,11 @@ def bipartite_graphs(stack, sparse):
     )
 
 
+def sides_of(model):
+    """h and g, which the components hold one above the other."""
+    return np.split(model.components, [model.space.n_rows])
+
+
 def planted(shape, missing=False, n_graphs=24):
     """Noisy graphs with two components, and the unit vectors of their rows and columns."""
     rng = np.random.default_rng(0)
@@ -56,13 +61,13 @@ def test_least_squares_recovers_planted_components(case, shape, sparse):
     fitted = EmbeddingMap(EmbedSettings(n_components=2, center="centred" in case)).fit(graphs)
     model, embedding = fitted.model, fitted.record.embedding
     assert fitted.record.converged
-    assert naive.worst_cosine(model.components, h) > 0.995
-    assert naive.worst_cosine(model.target_components, g) > 0.995
+    assert naive.worst_cosine(sides_of(model)[0], h) > 0.995
+    assert naive.worst_cosine(sides_of(model)[1], g) > 0.995
 
     # Every entry is in the loss, even those whose row and column have the same number.
     if "centred" in case:
         stack = stack - np.nanmean(stack, axis=0)
-    design = naive.model(np.eye(2), model.components, model.target_components)
+    design = naive.model(np.eye(2), sides_of(model)[0], sides_of(model)[1])
     for matrix, loadings in zip(stack, embedding.loadings, strict=True):
         known = ~np.isnan(matrix)
         expected = np.linalg.lstsq(design[:, known].T, matrix[known])[0]
@@ -76,7 +81,7 @@ def test_the_elbow_is_at_the_planted_number(method, sparse):
     settings = EmbedSettings(n_components="auto", method=method)
     model = EmbeddingMap(settings).fit(bipartite_graphs(stack, sparse)).model
     assert model.n_components == 2
-    assert naive.worst_cosine(model.components, h) > 0.99
+    assert naive.worst_cosine(sides_of(model)[0], h) > 0.99
 
 
 @pytest.mark.parametrize("stored_sparse", [False, True])
@@ -91,5 +96,5 @@ def test_likelihoods_recover_planted_components(loss, stored_sparse):
         stack = rng.poisson(naive.model(rng.gamma(2, size=(40, 2)), h, g))
     settings = EmbedSettings(n_components=2, loss=loss)
     model = EmbeddingMap(settings).fit(bipartite_graphs(stack, stored_sparse)).model
-    assert naive.worst_cosine(model.components, h / np.linalg.norm(h, axis=0)) > 0.98
-    assert naive.worst_cosine(model.target_components, g / np.linalg.norm(g, axis=0)) > 0.98
+    assert naive.worst_cosine(sides_of(model)[0], h / np.linalg.norm(h, axis=0)) > 0.98
+    assert naive.worst_cosine(sides_of(model)[1], g / np.linalg.norm(g, axis=0)) > 0.98

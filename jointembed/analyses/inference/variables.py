@@ -124,7 +124,12 @@ def pattern_declarations(leading_dim: str, when: str) -> list[Variable]:
             "the left ones.",
         ),
         Variable("top_vertex_score", "vertex_rank", "Score of that vertex", when=when),
-        Variable("top_target_vertex", "vertex_rank", "Target, or right vertex, with this rank", when=if_two_sides),
+        Variable(
+            "top_target_vertex",
+            "vertex_rank",
+            "Target, or right vertex, with this rank",
+            when=if_two_sides,
+        ),
         Variable(
             "top_target_vertex_score", "vertex_rank", "Score of that target", when=if_two_sides
         ),

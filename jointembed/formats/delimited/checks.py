@@ -107,6 +107,19 @@ def check_edges(found: Description, part: Edges, options: ImportOptions) -> None
         )
 
 
+def check_margins(found: Description, matrix: np.ndarray, row_labels: list[str]) -> None:
+    """A pivot table's totals fit into a bipartite graph's matrix as well as any vertex does."""
+    for noun, labels, lines in (("row", row_labels, matrix), ("column", found.header, matrix.T)):
+        for label, weights in zip(labels or (), lines, strict=False):
+            is_called_total = re.fullmatch(r"(?i)\s*(all|sum|(grand )?totals?)\s*", label)
+            if is_called_total and np.allclose(
+                2 * np.nan_to_num(weights), np.nansum(lines, axis=0)
+            ):
+                raise InputError(
+                    f"Its {noun} '{label}' adds up the others, and is no vertex. Remove it."
+                )
+
+
 def _check_labels(labels: list[str]) -> None:
     """A bipartite graph's matrix of a few columns looks like a list, but for its weights."""
     if measures := [label for label in labels if "." in label and text.is_number(label)]:

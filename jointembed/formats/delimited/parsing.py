@@ -81,7 +81,9 @@ def rectangle(
     if start or found.header:
         names = sides.names_of(sides.LEFT, _distinct(row_labels) if start else range(n_rows))
         names += sides.names_of(sides.RIGHT, _distinct(found.header or ()) or range(n_cols))
-    yield Matrices(np.vstack(bands)[None], names=names, n_left=n_rows)
+    values = np.vstack(bands)
+    checks.check_margins(found, values, row_labels if start else [])
+    yield Matrices(values[None], names=names, n_left=n_rows)
 
 
 def flattened(
