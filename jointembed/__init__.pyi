@@ -233,9 +233,24 @@ def associate(
     """
 
 def changes(
-    fit: ResultOrPath,
+    fit: Any,
     *,
     graphs: Any = None,
+    period: int | Literal["auto", "none"] = "auto",
+    time: str | None = None,
+    ignore: Sequence[str] | str = (),
+    weights: Literal[
+        "auto",
+        "raw",
+        "log",
+        "binary",
+        "rank",
+        "share",
+        "fisher",
+        "matrix-log",
+        "inverse-fisher",
+        "z-matrix-log",
+    ] = "auto",
     penalty: float = 1.0,
     top: int = 10,
     where: Sequence[str] | str = (),
@@ -251,18 +266,26 @@ def changes(
     client: Any = None,
     checkpoint: Any = None,
 ) -> xr.Dataset:
-    """Find the changes and anomalies in a fit whose graphs are snapshots over time.
+    """Find when a series of graphs changed, and its unusual snapshots and vertices.
 
     Structure, which is who is linked to whom, is reported apart from volume, which is how much.
+    A cycle, such as the week in a series of days, is found and taken out.
 
     Parameters
     ----------
-    fit : Dataset or path
-        A Joint Embedding. Its graphs are taken in order of the covariate `time`, or else as they
-        stand.
+    fit : Graphs, array, Dataset or path
+        The graphs, or a fit of them. They are taken in order of their dates, or else as they
+        stand. A fit changes no finding, and adds how its components shift at each.
     graphs : Graphs, array or path, optional
-        The graphs that were embedded, if they have moved or were never stored. Without them,
-        anomalies are sought only in the loadings.
+        With a fit: the graphs that were embedded, if they have moved or were never stored.
+    period : default 'auto'
+        Snapshots in one cycle, such as 7 for days; or auto, or none.
+    time : default None
+        The covariate that orders the graphs. By default, the one with dates.
+    ignore : default ()
+        This covariate does not order the graphs, though it looks like a time.
+    weights : default 'auto'
+        Transform of the weights: auto is share, or raw if some are negative.
     penalty : default 1.0
         The log Bayes factor that a change must exceed. Raise it for fewer changes.
     top : default 10
@@ -291,9 +314,9 @@ def changes(
     Returns
     -------
     xarray.Dataset
-        It holds `change(graph)`, true at the first graph of each new regime, and
-        `anomaly_score(graph)` and `anomaly(graph)`. These are about structure; `volume_change` and
-        `volume_anomaly` are about volume. `top_vertex(event, vertex_rank)` names who was involved.
+        It holds `change(graph)`, true at the first graph of each new regime, `anomaly(graph)` and
+        `vertex_anomaly(graph, vertex)`, each with its score. `volume_change` and `volume_anomaly`
+        are about volume. Along `event` are the vertices and edges behind each change and anomaly.
     """
 
 def classify(
@@ -564,10 +587,10 @@ def import_graphs(
     flattened: Literal["full", "upper", "lower", "upper-diagonal", "lower-diagonal"] | None = None,
     separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None,
     skip_lines: int | None = None,
-    comments: Literal["yes", "no"] | None = None,
-    header: Literal["yes", "no"] | None = None,
-    row_names: Literal["yes", "no"] | None = None,
-    bipartite: Literal["yes", "no"] | None = None,
+    comments: Literal["yes", "no"] | bool | None = None,
+    header: Literal["yes", "no"] | bool | None = None,
+    row_names: Literal["yes", "no"] | bool | None = None,
+    bipartite: Literal["yes", "no"] | bool | None = None,
     decimal: Literal["point", "comma"] | None = None,
     graph_column: str | None = None,
     source_column: str | None = None,
@@ -632,7 +655,7 @@ def import_graphs(
     repeats : default None
         How to combine an edge that is listed several times; sum counts them.
     graph_axis : default None
-        The axis that counts graphs in a cubic stack, or scans in any.
+        The axis that counts graphs in a cubic or bipartite stack, or scans in any.
     flattened : default None
         Each row is one graph: the whole matrix or this triangle, row by row.
     separator : default None
@@ -646,7 +669,7 @@ def import_graphs(
     row_names : default None
         Whether their first column names the rows.
     bipartite : default None
-        Whether sources and targets are two sets, each with its own numbers.
+        Whether sources and targets, or rows and columns, are two sets of vertices.
     decimal : default None
         The decimal mark of the weights, where that is unclear.
     graph_column : default None
@@ -803,6 +826,7 @@ def linkpred(
             "last",
             "mean",
             "decay",
+            "seasonal",
             "joint",
             "degree",
             "adamic-adar",
@@ -820,6 +844,10 @@ def linkpred(
     test: str | os.PathLike | None = None,
     exclude: str | os.PathLike | None = None,
     forecast: int | None = None,
+    period: int | Literal["auto", "none"] = "auto",
+    time: str | None = None,
+    ignore: Sequence[str] | str = (),
+    keep_partial_bin: bool = False,
     repeats: int = 1,
     threshold: float = 0.2,
     loss: Literal["cross-entropy", "hinge"] = "cross-entropy",
@@ -859,10 +887,11 @@ def linkpred(
         Anything that `embed` takes.
     methods : default ()
         Methods to compare. By default, those of svd, nmf, sgd, mean, joint and truth that apply, or
-        in a forecast last, mean, decay and stack. svd: the graph's truncated SVD; nmf: the graph's
-        non-negative matrix factorisation; sgd: a logistic model of vertex vectors, trained by Adam;
-        last: the snapshot before; mean: the mean of the other graphs; decay: a mean in which older
-        snapshots count less; joint: the mean graph plus a Joint Embedding of all graphs; degree:
+        in a forecast last, mean, decay, seasonal and stack. svd: the graph's truncated SVD; nmf:
+        the graph's non-negative matrix factorisation; sgd: a logistic model of vertex vectors,
+        trained by Adam; last: the snapshot before; mean: the mean of the other graphs; decay: a
+        mean in which older snapshots count less; seasonal: the mean of the earlier snapshots at the
+        same phase of a cycle; joint: the mean graph plus a Joint Embedding of all graphs; degree:
         the chance of an edge given its ends' degrees; adamic-adar: a count of common neighbours in
         which hubs count less; katz: a count of walks in which longer ones count less; bernoulli: a
         Bernoulli fit to all graphs, with vertex effects; stack: a logistic regression on several
@@ -879,6 +908,14 @@ def linkpred(
         With test: pairs to use for neither training nor testing.
     forecast : default None
         Predict each of so many last snapshots from earlier ones only.
+    period : default 'auto'
+        Snapshots in one cycle, such as 7 for days; or auto, or none.
+    time : default None
+        The covariate that orders the graphs. By default, the one with dates.
+    ignore : default ()
+        This covariate does not order the graphs, though it looks like a time.
+    keep_partial_bin : default False
+        In a forecast, keep a last bin that the log fills only in part.
     repeats : default 1
         Splits of each graph to average over.
     threshold : default 0.2

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 
-from jointembed import schema
+from jointembed import schema, sides
 from jointembed.errors import InputError, require_extra
 from jointembed.models.pattern import Pattern
 from jointembed.reports import style
@@ -69,7 +69,10 @@ class Network:
 
     @cached_property
     def groups(self) -> pd.Series | None:
-        return style.groups_of(self.result)
+        groups = style.groups_of(self.result)
+        if groups is None and self.result.attrs.get("bipartite"):
+            return schema.vertex_sides(schema.labels(self.result, "vertex"))
+        return groups
 
     @property
     def ends(self) -> np.ndarray:
@@ -142,7 +145,8 @@ def pictures(network: Network, heading: str, page: Page, note: str = "") -> list
     circle = Picture(_on_circle(network), f"{heading} as a network", caption + order)
 
     layout = placed_layout(network.result, page)
-    if layout is None:
+    # A table may give the places of only one side of bipartite graphs.
+    if layout is None or not len(_with_places(network, _places_for(network.result, layout)).values):
         return [circle]
     where = "in a glass brain" if layout == "glass-brain" else "at its coordinates"
     return [circle, Picture(_at_places(network, layout), f"{heading} {where}", caption)]
@@ -162,6 +166,10 @@ def _on_circle(network: Network) -> Figure:
         network = network.only(vertices_so_far <= _MOST_ON_CIRCLE)
         shown = network.linked
     shown, sizes = style.by_group(shown, network.groups)
+    most_letters = 20
+    if network.result.attrs.get("bipartite"):
+        shown, sizes = _by_side_and_group(network, shown)
+        most_letters += len(sides.name_of(sides.RIGHT, ""))
 
     # An empty slot follows each group. Slots run anticlockwise from the top, so that a left
     # hemisphere is on the left.
@@ -171,7 +179,9 @@ def _on_circle(network: Network) -> Figure:
     points[shown] = np.column_stack([np.cos(angles), np.sin(angles)])
 
     # Placed by hand: a layout engine would measure every name, which takes most of the time.
-    names = [style.label(name, 20) for name in schema.vertex_names(network.result).iloc[shown]]
+    names = [
+        style.label(name, most_letters) for name in schema.vertex_names(network.result).iloc[shown]
+    ]
     name_inches = _LETTER_INCHES * max(map(len, names), default=0)
     reach = 1.1 / (1 - name_inches / 2.65)  # the panel reaches 2.65 inches from its centre
     figure = Figure((5.4, 6.4), dpi=150)
@@ -191,6 +201,15 @@ def _on_circle(network: Network) -> Figure:
     style.color_bar(figure, _scale(network), None, network.units, cax=bar, orientation="horizontal")
     _group_key(figure, network, shown, loc="lower center", bbox_to_anchor=(0.5, 0.066), ncols=4)
     return figure
+
+
+def _by_side_and_group(network: Network, shown: np.ndarray) -> style.Grouping:
+    """The left vertices in their groups, and then the right ones."""
+    is_left = schema.is_left(network.result)[shown]
+    left, right = (style.by_group(shown[mask], network.groups) for mask in (is_left, ~is_left))
+    return style.Grouping(
+        np.append(left.vertices, right.vertices), pd.concat([left.sizes, right.sizes])
+    )
 
 
 def _at_places(network: Network, layout: Layout) -> Figure:

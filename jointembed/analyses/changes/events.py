@@ -117,19 +117,21 @@ def _describe(n_vertices: int, n_edges: int, task: _Task) -> _Description:
 
     space = pairs.space
     is_compared = np.ones(len(pairs)) @ to_vertices > 0
-    ends, scores = [], []
-    for side, compared in zip(space.sides(by_end), space.sides(is_compared), strict=True):
+    vertices, scores = [], []
+    sides = zip(space.sides(by_end), space.sides(is_compared), space.side_vertices, strict=True)
+    for side, compared, of_side in sides:
         candidates = np.flatnonzero(compared)
         order, side_scores = top_vertices(side[None, candidates], n_vertices)
-        ends.append(_padded(candidates[order[0]], n_vertices))
+        vertices.append(_padded(of_side[candidates[order[0]]], n_vertices))
         scores.append(_padded(side_scores[0], n_vertices))
-    vertices = np.array(space.vertices_at(ends[0], ends[-1])[: space.n_sides])
 
     # Rounded, so that ties fall alike however the graphs are stored.
     importance = np.round(importance / (importance.max() or 1), 9)
     best = _padded(np.argsort(-importance, kind="stable")[:n_edges], n_edges)
     sources, targets = space.vertices_at(*pairs[best].ends)
-    leaders = Leaders(vertices, np.array(scores), sources, targets, (after - before)[best])
+    leaders = Leaders(
+        np.array(vertices), np.array(scores), sources, targets, (after - before)[best]
+    )
     return _Description(leaders, before[best])
 
 

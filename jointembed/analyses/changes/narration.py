@@ -14,6 +14,7 @@ from jointembed.analyses.inference.leaders import largest_first
 from jointembed.english import count
 from jointembed.features.weights import TRANSFORMS
 from jointembed.errors import listing
+from jointembed.graphs.recorded import recorded_space
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
@@ -185,7 +186,8 @@ def _events(result: xr.Dataset) -> list[_Event]:
 
     roles = {"vertices": "top_vertex"}
     if "top_target_vertex" in result.data_vars:
-        roles = {"sources": "top_vertex", "targets": "top_target_vertex"}
+        words = wording.side_words(recorded_space(result), plural=True)
+        roles = dict(zip(words, ("top_vertex", "top_target_vertex"), strict=True))
     leaders = {role: labels.leading_vertices(result, name) for role, name in roles.items()}
     intervals = _intervals(result)
     components = _shifted_components(result)
