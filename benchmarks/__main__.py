@@ -14,6 +14,7 @@ from benchmarks import (
     directed_association,
     events,
     findings,
+    forecasts,
     in_memory,
     large_sparse,
     likelihoods,
@@ -55,7 +56,7 @@ BENCHMARKS = {
         link_accuracy.real_links,
         link_accuracy.block_links,
         link_accuracy.kinships,
-        link_accuracy.forecasts,
+        forecasts.forecasts,
         link_accuracy.counts_memory,
         likelihoods.planted_losses,
         start_up.start_up,
@@ -70,7 +71,10 @@ BENCHMARKS = {
         association.large_cohort,
         directed_association.directed_nulls,
         directed_association.directed_power,
+        changes.steady_series,
         changes.change_points,
+        changes.intervals,
+        changes.real_series,
         changes.anomalies,
         changes.long_series,
         findings.half_of_the_vertices,
@@ -94,7 +98,7 @@ _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-cal
 _NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memory")
 _NEED_DATA += ("half-of-the-vertices", "group-by-visit", "effect-sizes", "scan-lengths")
 _NEED_DATA += ("real-power", "real-nbs-power", "real-places", "real-prediction", "real-loadings")
-_NEED_DATA += ("tangent-prediction",)
+_NEED_DATA += ("tangent-prediction", "real-series")
 
 
 def main():

@@ -5,25 +5,13 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from sklearn.metrics import average_precision_score
-
 import jointembed as je
 from benchmarks.cohorts import mrn114
 from benchmarks.measure import run_command
-from jointembed.analyses.links.methods.history import HALF_LIVES
 from jointembed.analyses.links.standings import distinct_runs, run_label
 from jointembed.errors import muted
 
 _METRICS = {"AUROC": "auroc", "AP": "average_precision", "MRR": "mrr", "hits@10": "hits_at_10"}
-_LOGS = {
-    "college": ("college/CollegeMsg.txt.gz", {"time_column": 3, "directed": True}),
-    "school": (
-        "school/primaryschool.csv.gz",
-        {"source_column": "id1", "target_column": "id2", "time_column": "Time", "time_unit": "s"},
-    ),
-}
 
 
 def _rows(case, graphs, **options):
@@ -71,40 +59,6 @@ def kinships(setup):
         script = Path(__file__).with_name("pykeen_fits.py")
         printed = run_command(setup.pykeen, script, folder, model)[2]
         yield {"run": f"PyKEEN {model}", **json.loads(printed.splitlines()[-1])}
-
-
-def _decays(graphs, count):
-    """Each half-life's mean average precision on the last snapshots, written out in full."""
-    n, found = graphs.n_vertices, []
-    pairs = ~np.eye(n, dtype=bool) if graphs.directed else np.triu(np.ones((n, n), bool), 1)
-    rates, sums = 0.5 ** (1 / np.array(HALF_LIVES))[:, None], 0
-    for position in range(len(graphs)):
-        edges = graphs.take([position]).to_xarray().values[0][pairs] > 0
-        if position >= len(graphs) - count and edges.any():
-            # One pair stands for all the non-edges that never were edges.
-            kept = edges | sums.any(axis=0)
-            labels, weights = np.append(edges[kept], False), np.append(kept[kept], np.sum(~kept))
-            scores = (np.append(each[kept], 0) for each in sums)
-            found.append(
-                [average_precision_score(labels, s, sample_weight=weights) for s in scores]
-            )
-        sums = sums * rates + edges
-    return pd.Series(np.mean(found, axis=0), HALF_LIVES)
-
-
-def forecasts(setup, count=5):
-    """Mean average precision on the last snapshots, beside the best half-life in hindsight."""
-    binnings = [("college", "1w"), ("school", "1h"), ("college", "2w"), ("school", "30min")]
-    for name, every in binnings:
-        file, options = _LOGS[name]
-        with muted():
-            graphs = je.import_graphs(setup.data / file, every=every, **options)
-            links = je.linkpred(graphs, forecast=count, examples=0).isel(rank=0)
-        found = links["average_precision"].mean("graph").to_pandas()
-        new = links["new_average_precision"].mean("graph").to_pandas()
-        hindsight = _decays(graphs, count)
-        best = {"best decay": hindsight.max(), "its half-life": hindsight.idxmax()}
-        yield {"log": name, "every": every, **found, **best, **new.add_prefix("new: ")}
 
 
 def counts_memory(setup):

@@ -879,7 +879,8 @@ def linkpred(
 ) -> xr.Dataset:
     """Hold pairs out of every graph, and compare how well each method predicts them.
 
-    With `forecast`, predict each of the last snapshots from the earlier ones instead.
+    With `forecast`, predict each of the last snapshots from the earlier ones instead: its edges
+    and, in weighted graphs, their weights.
 
     Parameters
     ----------

@@ -101,13 +101,90 @@ def test_snapshots_go_by_time():
     stack, order = series(0.4, m=5), [4, 0, 3, 1, 2]
     graphs = je.as_graphs(stack[order])
     graphs = replace(graphs, covariates=graphs.covariates.assign(time=order))
-    with pytest.warns(je.JointEmbedWarning, match="sorted by it"):
-        links = je.linkpred(graphs, forecast=1, methods="last")
+    links = je.linkpred(graphs, forecast=1, methods="last")
     assert links["time"].item() == 4
     expected = roc_auc_score(stack[4][UPPER], stack[3][UPPER])
     np.testing.assert_allclose(links["auroc"], expected)
     with pytest.raises(je.InputError, match="no rank"):
         je.top_edges(links, rank=7)
     tied = replace(graphs, covariates=graphs.covariates.assign(time=[1, 0, 0, 2, 3]))
-    with pytest.warns(je.JointEmbedWarning, match="taken as they stand"):
+    with pytest.raises(je.InputError, match="have the same 'time'"):
         je.linkpred(tied, forecast=1, methods="last")
+    assert je.linkpred(tied, forecast=1, methods="last", ignore="time")["time"].item() == 3
+
+
+def weekly_counts(m=45, seed=0):
+    """Weekends are quieter, and have their own busy pairs."""
+    rng = np.random.default_rng(seed)
+    weekday, weekend = rng.gamma(0.3, 4, (2, 20, 20)) * [[[1]], [[0.4]]]
+    means = np.where((np.arange(m) % 7 >= 5)[:, None, None], weekend, weekday)
+    return naive.symmetric(np.triu(rng.poisson(means), 1).astype(float))
+
+
+def test_a_cycle_is_found_and_weights_are_forecast():
+    stack, upper = weekly_counts(42), np.triu_indices(20, 1)
+    links = je.linkpred(stack, forecast=3).isel(rank=0)
+    assert links.attrs["period"] == 7
+    expected = {"last": stack[40], "mean": stack[:41].mean(0), "seasonal": stack[6:41:7].mean(0)}
+    for method, matrix in expected.items():
+        run, errors = links.sel({"method": method, "graph": 41}), (matrix - stack[41])[upper]
+        assert run["weight_rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-5)
+        assert run["weight_mae"] == pytest.approx(np.abs(errors).mean(), rel=1e-5)
+    means = links[["weight_rmse", "average_precision"]].mean("graph").to_pandas()
+    assert means["weight_rmse"].idxmin() == "stack"
+    assert means["average_precision"]["stack"] > means["average_precision"]["decay"] + 0.1
+
+    # The next day is a Monday, though the last was a Sunday.
+    edges = je.top_edges(links.expand_dims("rank"), method="seasonal")
+    ends = edges["top_source"].astype(int), edges["top_target"].astype(int)
+    np.testing.assert_allclose(edges["top_weight"], stack[::7].mean(axis=0)[ends], rtol=1e-5)
+
+
+def test_forecast_weights_do_not_know_the_future_or_the_unit():
+    stack = weekly_counts(30)
+    changed = 1000 * np.concatenate([stack[:-1], weekly_counts(1, seed=1)])
+    before, after = (
+        je.linkpred(each, forecast=1, methods="stack", period=7) for each in (stack, changed)
+    )
+    np.testing.assert_allclose(1000 * before["top_weight"], after["top_weight"], rtol=1e-3)
+    np.testing.assert_allclose(before["top_score"], after["top_score"], rtol=1e-3)
+
+
+def test_only_weighted_series_and_cycles_get_their_figures():
+    links = je.linkpred(series(0.4), forecast=1)
+    assert "weight_rmse" not in links
+    assert "seasonal" not in links["method"]
+    with pytest.raises(je.InputError, match="'seasonal' needs a cycle"):
+        je.linkpred(weekly_counts(), forecast=1, methods="seasonal", period="none")
+
+
+@pytest.mark.parametrize(
+    ("last_day", "every", "is_partial"),
+    [("03-05", "1w", True), ("03-04", "1w", True), ("03-10", "1w", False), ("03-05", "1d", False)],
+)
+def test_a_partly_filled_last_bin_is_left_out(last_day, every, is_partial, tmp_path):
+    days = pd.date_range("2024-02-06", f"2024-{last_day}").repeat(20)
+    ends = np.random.default_rng(0).integers(12, size=(2, len(days)))
+    log = pd.DataFrame({"source": ends[0], "target": ends[1], "time": days})
+    log.to_csv(tmp_path / "log.csv", index=False)
+    graphs = je.import_graphs(tmp_path / "log.csv", time_column="time", every=every)
+    links = je.linkpred(graphs, forecast=1, methods="last")
+    assert links["graph"].item() == graphs.ids[-2 if is_partial else -1]
+    assert ("only partly filled" in je.info(links)) == is_partial
+    kept = je.linkpred(graphs, forecast=1, methods="last", keep_partial_bin=True)
+    assert kept["graph"].item() == graphs.ids[-1]
+
+
+def test_a_random_split_of_a_series_must_be_meant():
+    graphs = je.as_graphs(series(0.4, m=6))
+
+    def dated(days):
+        dates = pd.Timestamp("2024") + pd.to_timedelta(days, "D")
+        return replace(graphs, covariates=graphs.covariates.assign(when=dates))
+
+    with pytest.raises(je.InputError, match=r"a series in 'when'.*--forecast 5"):
+        je.linkpred(dated(range(6)))
+    assert je.linkpred(dated(range(6)), methods="mean", holdout=0.05).sizes["graph"] == 6
+    assert je.linkpred(dated(range(6)), methods="svd").sizes["graph"] == 6  # it sees one graph
+    cohort = dated([0, 3, 50, 58, 200, 221])
+    assert je.linkpred(cohort, methods="mean").sizes["graph"] == 6

@@ -1,4 +1,4 @@
-"""A series in the terms of a fit's components. They describe events, and have no part in finding them."""
+"""A series in the terms of a fit's components. They describe events, and find none."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -55,4 +55,6 @@ def _loadings_without_centring(model: JointModel, graph: Block) -> np.ndarray:
     packed = graph.space.n_vertices <= _MOST_PACKED_VERTICES
     preparation = Preparation(diagonal=model.preparation.diagonal, packed=packed)
     copy = graph.take(np.array([0]))  # a preparation may change its block
-    return replace(model, preparation=preparation).embed(preparation(copy)).loadings
+    loadings = replace(model, preparation=preparation).embed(preparation(copy)).loadings
+    assert loadings is not None
+    return loadings

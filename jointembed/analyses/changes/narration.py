@@ -12,8 +12,8 @@ from jointembed.analyses.changes import labels
 from jointembed.analyses.embed.narration import embedding_sentence
 from jointembed.analyses.inference.leaders import largest_first
 from jointembed.english import count
-from jointembed.features.weights import TRANSFORMS
 from jointembed.errors import listing
+from jointembed.features.weights import TRANSFORMS
 from jointembed.graphs.recorded import recorded_space
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table

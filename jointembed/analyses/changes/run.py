@@ -68,8 +68,7 @@ def changes(fit: Any, *, graphs: Any = None, **options: Any) -> xr.Dataset:
     settings = request.settings
     fitted, collection = _inputs(fit, graphs)
     covariates = collection.covariates if fitted is None else schema.labels(fitted, "graph")
-    if settings.where:
-        covariates = covariates[matching(covariates, settings.where)]
+    covariates = covariates[matching(covariates, settings.where)]
     stored_positions = collection.ids.get_indexer(covariates.index)
     timeline = timeline_of(covariates, settings.time, settings.ignore)
     steps = timeline.steps(stored_positions)

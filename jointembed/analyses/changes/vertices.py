@@ -126,7 +126,7 @@ def _unrest(scores: np.ndarray, is_active: np.ndarray) -> np.ndarray:
 def _threshold(scores: np.ndarray, n_snapshots: int) -> float:
     """The score that any of these would pass by chance in `LEVEL` of such series.
 
-    That is Bonferroni's bound for normal strengths or, if bursts make it higher, for their own tail.
+    That is Bonferroni's bound for a normal tail or, if bursts make it higher, for their own.
     """
     n_scores = max(len(scores), 1)
     if_normal = threshold(n_snapshots, 2 * n_scores)

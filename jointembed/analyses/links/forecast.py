@@ -154,7 +154,7 @@ class _SnapshotTask:
 
 
 def forecast(plan: LinkPlan, graphs: Graphs, steps: np.ndarray, checkpoint: Checkpoint) -> Records:
-    """The records of the last snapshots, and then of the next one. `steps` are the graphs' times."""
+    """The records of the last snapshots, and then of the next. `steps` are the graphs' times."""
     settings = plan.settings
     assert settings.forecast
     first_predicted = len(graphs) - settings.forecast
@@ -164,7 +164,7 @@ def forecast(plan: LinkPlan, graphs: Graphs, steps: np.ndarray, checkpoint: Chec
     phases = _phases_with_next(steps, plan.period)
     recent = {position: _teachers(position, volumes, phases) for position in predicted}
     if not _learners(settings):
-        recent = dict.fromkeys(predicted, [])
+        recent = {position: [] for position in predicted}
     lessons: dict[int, Arrays] = {}
 
     def learning_task(position: int, past: Past) -> _SnapshotTask:
@@ -263,7 +263,7 @@ def _learn(task: _SnapshotTask) -> Arrays:
         trial.sampling_weights,
         settings.seed,
     )
-    arrays = {}
+    arrays: Arrays = {}
     for method, learn in _learners(settings).items():
         arrays |= {f"{method}.{name}": array for name, array in learn(snapshot).items()}
     return arrays

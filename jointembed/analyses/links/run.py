@@ -34,7 +34,8 @@ _LARGE_SECONDS = 30
 def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     """Hold pairs out of every graph, and compare how well each method predicts them.
 
-    With `forecast`, predict each of the last snapshots from the earlier ones instead.
+    With `forecast`, predict each of the last snapshots from the earlier ones instead: its edges
+    and, in weighted graphs, their weights.
 
     Parameters
     ----------
@@ -56,12 +57,8 @@ def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     settings = request.settings
     settings.check_installed()
     collection = as_graphs(graphs)
-    chosen = narrowed(collection, settings.where)
-    if settings.forecast:
-        links = _forecast(request, collection, chosen)
-    else:
-        series.refuse_unmeant_split(chosen, settings)
-        links = _on_splits(request, collection, chosen)
+    compare = _forecast if settings.forecast else _on_splits
+    links = compare(request, collection)
 
     by_reason, n_runs = standings.failures(links)
     if len(by_reason):
@@ -82,7 +79,9 @@ def _checkpoint(request: Request, plan: LinkPlan) -> Checkpoint:
     return request.checkpoint(plan.graphs).under("+".join(plan.settings.methods))
 
 
-def _on_splits(request: Request, collection: Graphs, chosen: Graphs) -> xr.Dataset:
+def _on_splits(request: Request, collection: Graphs) -> xr.Dataset:
+    chosen = narrowed(collection, request.settings.where)
+    series.refuse_unmeant_split(chosen, request.settings)
     plan = LinkPlan.of(chosen, request.settings)
     checkpoint = _checkpoint(request, plan)
     with _runner(request, collection, plan) as runner:
@@ -121,9 +120,9 @@ def _on_listed_split(
     return links.assign_attrs(warnings=json.dumps(warnings))
 
 
-def _forecast(request: Request, collection: Graphs, chosen: Graphs) -> xr.Dataset:
+def _forecast(request: Request, collection: Graphs) -> xr.Dataset:
     settings = request.settings
-    ordered = series.for_forecast(collection, chosen, settings)
+    ordered = series.for_forecast(collection, settings)
     # Finding a cycle takes workers. So they are chosen, and mistakes refused, as if there were one.
     with _runner(request, collection, LinkPlan.of(ordered.graphs, settings, period=2)) as runner:
         ordered = ordered._replace(graphs=ordered.graphs.on(runner))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.selection import matching
 from jointembed.analyses.series import cycles
 from jointembed.analyses.series.order import Timeline, timeline_of
 from jointembed.analyses.series.snapshots import snapshots_of
@@ -43,19 +44,16 @@ class ForecastSeries(NamedTuple):
         return settings.weights == "raw" and not totals["min_weight"] == totals["max_weight"] == 1
 
 
-def for_forecast(collection: Graphs, chosen: Graphs, settings: LinkSettings) -> ForecastSeries:
-    """The `chosen` graphs of a collection."""
-    timeline = timeline_of(chosen.covariates, settings.time, settings.ignore)
-    order, steps = (
-        timeline.order,
-        timeline.steps(collection.ids.get_indexer_for(chosen.ids.unique())),
-    )
+def for_forecast(collection: Graphs, settings: LinkSettings) -> ForecastSeries:
+    chosen = np.flatnonzero(matching(collection.covariates, settings.where))
+    timeline = timeline_of(collection.covariates.iloc[chosen], settings.time, settings.ignore)
+    positions, steps = chosen[timeline.order], timeline.steps(chosen)
     partial_bin = ""
-    ends_as_log_does = chosen.ids[order[-1]] == collection.ids[-1] and len(chosen) > 1
+    ends_as_log_does = positions[-1] == len(collection) - 1 and len(positions) > 1
     if ends_as_log_does and not settings.keep_partial_bin and ends_in_partial_bin(collection):
         partial_bin = str(collection.ids[-1])
-        order, steps = order[:-1], steps[:-1]
-    return ForecastSeries(chosen.take(order), steps, timeline.step_in_days, partial_bin)
+        positions, steps = positions[:-1], steps[:-1]
+    return ForecastSeries(collection.take(positions), steps, timeline.step_in_days, partial_bin)
 
 
 def refuse_unmeant_split(graphs: Graphs, settings: LinkSettings) -> None:

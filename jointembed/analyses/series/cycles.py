@@ -61,7 +61,7 @@ def period_of(
     # A week of hours is found in two rounds: first the day, and then a multiple of it.
     period = 1
     while True:
-        strengths = {}
+        strengths: dict[int, float] = {}
         for signal in signals:
             for candidate, (share, z, p_value) in signal.tests(candidates).items():
                 if candidate in of_calendar:

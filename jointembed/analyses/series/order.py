@@ -104,19 +104,8 @@ def timeline_of(covariates: pd.DataFrame, time: str | None, ignore: Collection[s
 
 def _candidates(covariates: pd.DataFrame, ignore: Collection[str]) -> dict[str, pd.Series]:
     """By name, the columns that may hold the graphs' times. `GRAPH` stands for their ids."""
-    ignored = {schema.column(covariates, name).name for name in ignore if name != GRAPH}
-    dates, numbers, unread = {}, {}, []
-    for name, values in covariates.items():
-        if name in ignored or values.nunique() < 2:
-            continue
-        if values.dtype.kind in "biuf":
-            if names.is_of_times(str(name)):
-                numbers[str(name)] = values
-        elif (read := _dates(values, whole=True)) is not None:
-            dates[str(name)] = read
-        elif names.is_of_times(str(name)) or _are_like_dates(values):
-            unread.append(values)
-
+    ignored = [schema.column(covariates, name).name for name in ignore if name != GRAPH]
+    dates, numbers, unread = _columns_of_times(covariates.drop(columns=ignored))
     if "time" in dates:  # as an import of events makes it
         return {"time": dates["time"]}
     if "time" in numbers:
@@ -133,6 +122,24 @@ def _candidates(covariates: pd.DataFrame, ignore: Collection[str]) -> dict[str, 
     if unread and not numbers:
         raise _unreadable(unread[0])
     return numbers
+
+
+def _columns_of_times(
+    covariates: pd.DataFrame,
+) -> tuple[dict[str, pd.Series], dict[str, pd.Series], list[pd.Series]]:
+    """Those with dates, those with numbers and a name like `day`, and those that cannot be read."""
+    dates, numbers, unread = {}, {}, []
+    for name, values in covariates.items():
+        if values.nunique() < 2:
+            continue
+        if values.dtype.kind in "biuf":
+            if names.is_of_times(str(name)):
+                numbers[str(name)] = values
+        elif (read := _dates(values, whole=True)) is not None:
+            dates[str(name)] = read
+        elif names.is_of_times(str(name)) or _are_like_dates(values):
+            unread.append(values)
+    return dates, numbers, unread
 
 
 def _as_times(column: pd.Series) -> pd.Series:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from jointembed.errors import InputError, warn
-from jointembed.formats.bins import bins_of
+from jointembed.formats.bins import Bins, bins_of
 from jointembed.formats.events.log import MOST_BINS, Log, record, too_many
 from jointembed.formats.events.times import on_clock
 from jointembed.graphs import Graphs
 
-FILLED = 0.8  # a last bin whose events end before this share of it is only partly filled
+_FILLED = 0.8  # a last bin whose events end before this share of it is only partly filled
 _AGAIN = "import all the files again with --overwrite"
 
 
@@ -44,7 +44,9 @@ def recorded(log: Log, old: Graphs | None) -> dict[str, Any]:
     """Only the files that end in the last bin need a mark: the others are refused as too early."""
     before = record(old) if old else {}
     marks = before.get("marks", []) + [file.mark for file in log.files if file.last]
+    first = elapsed(log.first.time, log.bins, log.zone if log.reading.zoned else None)
     return {
+        "begins_within_bin": before.get("begins_within_bin", False) or first > 0,
         "n_events": before.get("n_events", 0) + log.n_events,
         "zone": log.zone,
         "zoned": log.reading.zoned,
@@ -53,6 +55,11 @@ def recorded(log: Log, old: Graphs | None) -> dict[str, Any]:
         "weighted": log.weighted,
         "marks": [mark for mark in marks if mark[0] == log.last.bin],
     }
+
+
+def elapsed(moment: int | float, bins: Bins, zone: str | None) -> float:
+    """The share of its bin that lies before a moment. `zone` is None for times without one."""
+    return bins.elapsed(on_clock(np.array([moment]), zone)[0] if zone else moment)
 
 
 def ends_in_partial_bin(graphs: Graphs) -> bool:
@@ -64,10 +71,9 @@ def ends_in_partial_bin(graphs: Graphs) -> bool:
     number, moment, _ = max(kept["marks"])
     if number != bins.number_at(graphs.covariates["time"].iloc[-1]):
         return False
-    elapsed = bins.elapsed(
-        on_clock(np.array([moment]), kept["zone"])[0] if kept["zoned"] else moment
-    )
-    return 0 < elapsed < FILLED
+    share = elapsed(moment, bins, kept["zone"] if kept["zoned"] else None)
+    # Days without hours, binned by the day, all lie at the start of their bins.
+    return share < _FILLED and (share > 0 or kept.get("begins_within_bin", False))
 
 
 def _check_alike(log: Log, old: Graphs) -> None:

@@ -23,7 +23,6 @@ from jointembed.formats.collection import (
 )
 from jointembed.formats.events import continuing
 from jointembed.formats.events.log import Log, record, too_many
-from jointembed.formats.events.times import on_clock
 from jointembed.formats.limits import check_size
 from jointembed.formats.settings import ImportSettings
 from jointembed.formats.vertices import VertexSet
@@ -39,7 +38,6 @@ _STRAY_GAP = 10
 _WARNED_SHARE, _REFUSED_SHARE = 0.25, 0.01
 _WARNED_GAP, _REFUSED_GAP = 100, 1000
 _FEW_EVENTS = 20  # among so few, long gaps are usual
-_FILLED = 0.8  # a last bin whose events end before this share of it is noted as partly filled
 
 
 def collect(
@@ -110,11 +108,17 @@ def collect(
         dtype="float32" if narrow else "float64",
         attrs={
             "settings": settings.model_dump_json(),
-            "account": json.dumps(lines),
             "every": log.bins.every,
             "events": json.dumps(continuing.recorded(log, old)),
         },
     )
+    if continuing.ends_in_partial_bin(graphs):  # a short bin would pass for a quiet one
+        share = continuing.elapsed(log.last.time, log.bins, log.zone if log.reading.zoned else None)
+        lines.append(
+            f"The last bin may be partly filled: its events end {share:.0%} of the way through it. "
+            "Forecasts leave it out"
+        )
+    graphs.attrs["account"] = json.dumps(lines)
     return graphs, n_kept
 
 
@@ -226,21 +230,6 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
         times,
         f"Bins of {log.bins.every}: {len(table):,}, the first at {table.index[0]} and the last at "
         f"{table.index[-1]}; {(counts == 0).sum():,} empty",
-        *_partly_filled(log),
         f"Weights are {'sums' if log.weighted else 'counts'} of the events {both}",
         *warnings,
-    ]
-
-
-def _partly_filled(log: Log) -> list[str]:
-    """A log seldom stops at the end of a bin, and a short bin passes for a quiet one."""
-    moments = np.array([log.first.time, log.last.time])
-    first, last = map(
-        log.bins.elapsed, on_clock(moments, log.zone) if log.reading.zoned else moments
-    )
-    if last >= _FILLED or first == last == 0:  # as for days without hours, binned by the day
-        return []
-    return [
-        f"The last bin may be partly filled: its events end {last:.0%} of the way through it. "
-        "--where can leave it out of an analysis"
     ]

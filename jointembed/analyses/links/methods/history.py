@@ -195,7 +195,7 @@ def seasonal(past: Past, lessons: list[Arrays]) -> Prediction:
 
 
 def scores_by_half_life(snapshot: TestedSnapshot) -> Arrays:
-    """(half-life,) each: how well it would have predicted this snapshot's edges, and its weights."""
+    """(half-life,) each: how well it would have predicted this snapshot's edges and weights."""
     precisions, errors = [], []
     for row in range(len(HALF_LIVES)):
         prediction = snapshot.past.history.mean(row)

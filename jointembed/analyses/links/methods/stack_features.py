@@ -123,7 +123,7 @@ class HeldOutFeatures:
 
 @dataclass(frozen=True, eq=False)
 class PastFeatures:
-    """A pair's past, also at this phase of a cycle, its ends' activity, and their common neighbours."""
+    """A pair's past, also at this phase, its ends' activity, and their common neighbours."""
 
     past: Past
 

@@ -35,7 +35,8 @@ def lesson(snapshot: TestedSnapshot) -> Arrays:
 
 def forecast(past: Past, lessons: list[Arrays]) -> Callable[[Pairs], np.ndarray]:
     """The function that gives some pairs' expected weights."""
-    products, cross = (sum(each[name] for each in lessons) for name in ("products", "cross"))
+    products = np.sum([each["products"] for each in lessons], axis=0)
+    cross = np.sum([each["cross"] for each in lessons], axis=0)
     coefficients = _stacked(products, cross, _SHARE_PENALTY) * next_volume(past)
     return lambda pairs: coefficients @ _past_shares(past, pairs)
 
