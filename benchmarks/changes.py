@@ -120,6 +120,7 @@ STEADY = {
     "weekly cycle": lambda r: _weekly(r, 56),
     "weekly cycle, bursty": lambda r: _weekly(r, 35, bursty=True),
     "members come and go": lambda r: _with_turnover(r, _hubs(r, np.full(30, 3.0))),
+    "members come and go, drift": lambda r: _with_turnover(r, _latent(r, 30, 0.9)),
     "8 snapshots": lambda r: draw(r, chances(r, 8)),
     "8 snapshots, bursty": lambda r: _bursts(r, 8),
 }

@@ -46,7 +46,7 @@ _NOISE_NEIGHBOURS = 4
 # Snapshots up to so many steps apart may be alike for that reason alone, which is allowed for.
 _MEMORY = 3
 # Each side of a place must hold as much information as so many usual snapshots.
-_LEAST_INFORMATION = 1.5
+_LEAST_INFORMATION = 2
 _NORMAL_QUARTILE = norm.ppf(0.75)
 
 
@@ -86,7 +86,15 @@ class GraphSeries:
         distances = _lagged_distances(view, 2 * REACH)
         noise, nearest = _noise(distances + rounding)
         later = np.arange(len(view))[:, None] + np.arange(2 * REACH)
-        distances -= noise[:, None] + noise[later.clip(max=len(view) - 1)]
+        later = later.clip(max=len(view) - 1)
+        distances -= noise[:, None] + noise[later]
+        if period > 1:
+            # Taking out their mean has set k snapshots of one phase apart, by a correlation of
+            # −1 / (k − 1).
+            phases = steps % period
+            n_others = (np.bincount(phases)[phases] - 1).clip(min=1)
+            set_apart = (noise[:, None] + noise[later]) / n_others[:, None]
+            distances -= np.where(phases[later] == phases[:, None], set_apart, 0)
         distances[:, 0] = 0
         # The noise is itself an estimate, and may by chance be near 0.
         return cls(distances, np.maximum(noise, nearest / 4), steps, period, rounding)

@@ -11,12 +11,13 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.changes import anomalies, components, events
 from jointembed.analyses.changes.events import Event
-from jointembed.analyses.changes.jumps import REACH, SHORTEST, GraphSeries, NumberSeries
+from jointembed.analyses.changes.jumps import SHORTEST, NumberSeries
 from jointembed.analyses.changes.labels import leading_vertices
 from jointembed.analyses.changes.neighbours import Neighbours
 from jointembed.analyses.changes.search import Change, Evidence, find_changes
 from jointembed.analyses.changes.settings import ChangesSettings
 from jointembed.analyses.changes.signs import SIGNS
+from jointembed.analyses.changes.structure import structure_changes
 from jointembed.analyses.changes.vertices import vertex_scores
 from jointembed.analyses.inference.analysis import is_result, read_input, require_variables
 from jointembed.analyses.inference.fitted_graphs import fitted_graphs
@@ -33,8 +34,6 @@ from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 
 _FEWEST = 2 * SHORTEST  # enough for two regimes
-# Volumes that differ by this factor across a change could have made it by themselves.
-_VOLUME_STEP = 1.25
 
 
 @takes(ChangesSettings)
@@ -152,30 +151,8 @@ class _Analysis:
 
     @cached_property
     def changes(self) -> list[Change]:
-        found = find_changes(self._evidence(self.snapshots), self.penalty)
-        places = [change.place for change in found]
-        doubtful = [place for place in places if self._volume_steps_at(place, places)]
-        if not doubtful or self.snapshots.weights == "raw":
-            return found
-        # With more events, the roots of rare pairs' counts grow faster than those of busy pairs.
-        # Plain shares do not bend so, and a change that is more than volume shows in them too.
-        of_plain_shares = self._evidence(_enough(snapshots_of(self.graphs, "raw")))
-        unconfirmed = [place for place in doubtful if of_plain_shares(place, places) <= 0]
-        return [change for change in found if change.place not in unconfirmed]
-
-    def _evidence(self, snapshots: Snapshots) -> Evidence:
-        steps = self.steps[snapshots.used]
-        views = [cycles.without_cycle(view, steps, self.period) for view in snapshots.views]
-        return Evidence([GraphSeries.of(view, steps, self.period) for view in views])
-
-    def _volume_steps_at(self, place: int, places: list[int]) -> bool:
-        regimes = np.searchsorted(places, np.arange(len(self.snapshots.used)), "right")
-        is_near = np.abs(np.arange(len(regimes)) - place) < REACH
-        before, after = (
-            np.log(self.snapshots.sizes[is_near & (regimes == regimes[side])]).mean()
-            for side in (place - 1, place)
-        )
-        return abs(after - before) > np.log(_VOLUME_STEP)
+        steps = self.steps[self.snapshots.used]
+        return structure_changes(self.graphs, self.snapshots, steps, self.period, self.penalty)
 
     @cached_property
     def regimes(self) -> np.ndarray:

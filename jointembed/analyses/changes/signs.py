@@ -56,11 +56,11 @@ class Comparison:
         self._is_member = np.insert(neighbours.mask[judged], 0, True, axis=1)
         self._thinness = (np.median(snapshots.sizes) / snapshots.sizes)[members]
 
-        table = snapshots.views[0]
-        by_group = [
-            self._sums_of(table[group].astype(float), is_member)
-            for group, is_member in zip(members, self._is_member, strict=True)
-        ]
+        by_group = []
+        for group, is_member in zip(members, self._is_member, strict=True):
+            rows = snapshots.views[0][group].astype(float)
+            rows[:, ~snapshots.seen_in_both(group[:1], group[is_member][1:])] = 0
+            by_group.append(self._sums_of(rows, is_member))
         self._sums = _GroupSums(*map(np.array, zip(*by_group, strict=True)))
         self._squares = np.diagonal(self._sums.products, axis1=1, axis2=2) + 1e-100
         self._rounding = _ROUNDING * self._squares.mean(axis=1)
@@ -132,9 +132,16 @@ class Comparison:
         cosines = self._sums.products / lengths[:, :, None] / lengths[:, None]
         distances = (1 - cosines).clip(min=_ROUNDING)
         thinness = self._thinness.clip(min=1)
-        allowed = self._usual(distances)[:, 0] * (thinness[:, :1] + thinness) / 2
-        ratios = np.where(self._is_member, np.log(distances[:, 0] / allowed), np.nan)[:, 1:]
-        return Sign(nan_median(ratios.T), np.full(len(ratios), _LEAST_LOG_SPREAD))
+        ratios = np.log(distances[:, 0] / self._usual(distances)[:, 0])
+        # Thinness adds anything from nothing to that bound, so half of it is expected, give or take
+        # as much.
+        allowances = np.log((thinness[:, :1] + thinness) / 2) / 2
+
+        def over_neighbours(values: np.ndarray) -> np.ndarray:
+            return nan_median(np.where(self._is_member, values, np.nan)[:, 1:].T)
+
+        spreads = np.hypot(_LEAST_LOG_SPREAD, over_neighbours(allowances))
+        return Sign(over_neighbours(ratios - allowances), spreads)
 
     def _mean_overlaps(self, overlaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """That of the snapshot with a neighbour, and that of one neighbour with another."""

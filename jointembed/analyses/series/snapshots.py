@@ -18,7 +18,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.signal import lfilter
 
 from jointembed.features.weights import AUTO, WeightMap
 from jointembed.graphs import Graphs
@@ -37,9 +36,6 @@ _FEWEST_COLUMNS = 1024
 _STRENGTH_VALUES = 2**25
 # With more axes the profiles tell finer groups apart, and hold more noise.
 _MAIN_AXES = 4
-# A missing pair gets the mean of its own weights, in which those so many snapshots away count half.
-# A shorter half-life follows a drift more closely, and copies more noise.
-_FILLING_HALF_LIFE = 8
 _SCALING_ROUNDS = 10
 
 
@@ -53,6 +49,7 @@ class Snapshots:
     used: np.ndarray  # (snapshot,): the position of each among the graphs
     pairs: Pairs  # those of the first view
     views: list[np.ndarray]  # (snapshot, column) each: the pairs, and the profiles if there are any
+    is_seen: np.ndarray | None  # (snapshot, pair), if some are missing
     vertices: np.ndarray  # the positions of those whose strengths are kept, ascending
     strengths: np.ndarray  # (snapshot, vertex): untransformed; NaN where the vertex is absent
     least_weight: float  # of any edge, which for counts is one event
@@ -61,6 +58,12 @@ class Snapshots:
     def sizes(self) -> np.ndarray:
         """(snapshot,): the volume that it would have with no pair missing."""
         return self.volumes[self.used] / self.coverage[self.used]
+
+    def seen_in_both(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """(pair,): whether most of `some` snapshots have observed it, and most of the `others`."""
+        if self.is_seen is None:
+            return np.ones(len(self.pairs), bool)
+        return np.minimum(self.is_seen[some].mean(axis=0), self.is_seen[others].mean(axis=0)) > 0.5
 
     @property
     def log_volumes(self) -> np.ndarray:
@@ -103,6 +106,7 @@ def snapshots_of(graphs: Graphs, weights: str = AUTO) -> Snapshots | None:
         used=used,
         pairs=wanted.pairs,
         views=views,
+        is_seen=None if is_complete else ~np.isnan(rows.pairs[used]),
         vertices=wanted.vertices,
         strengths=rows.strengths[used],
         least_weight=float(survey.least_weights.min()),
@@ -244,7 +248,7 @@ def _profiles(structure: SparseBlock, axes: _MainAxes) -> np.ndarray:
 
 
 def _filled(table: np.ndarray) -> np.ndarray:
-    """The view (snapshot, pair) without NaN, so that joining or leaving is no change in itself."""
+    """The view (snapshot, pair), with each pair's mean wherever it is missing."""
     is_seen = ~np.isnan(table)
     values = np.nan_to_num(table).astype(float)
     # A snapshot with fewer pairs gave each a larger share. So each snapshot is scaled to the total
@@ -254,13 +258,5 @@ def _filled(table: np.ndarray) -> np.ndarray:
         mean_sizes = sizes.sum(axis=0) / is_seen.sum(axis=0).clip(min=1)
         totals = (is_seen @ mean_sizes) / mean_sizes.sum()
         values *= (totals / sizes.sum(axis=1).clip(min=1e-300))[:, None]
-
-    def nearby_sums(terms: np.ndarray) -> np.ndarray:
-        decay = [1, -(0.5 ** (1 / _FILLING_HALF_LIFE))]
-        from_earlier = lfilter([1], decay, terms, axis=0)
-        from_later = lfilter([1], decay, terms[::-1], axis=0)[::-1]
-        # The last term stands in where the others are too small for a float.
-        return from_earlier + from_later + 1e-200 * terms.sum(axis=0)
-
-    means = nearby_sums(values) / nearby_sums(is_seen.astype(float)).clip(min=1e-300)
+    means = values.sum(axis=0) / is_seen.sum(axis=0).clip(min=1)
     return np.where(is_seen, values, means).astype(np.float32)
