@@ -13,6 +13,7 @@ Sunday. Each *sign* of an unusual structure is a robust z-score.
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.ndimage import median_filter
 
 from jointembed.analyses.changes.jumps import running_median, step_spread
 from jointembed.analyses.changes.neighbours import FEWEST, Neighbours, nearest
@@ -28,6 +29,7 @@ _PRIOR_DF = 10
 _CYCLES_TO_TRUST = 8
 # A snapshot with a score over this is no standard for the others, though it may not be flagged.
 _SUSPECT = 2
+_LONG_WINDOW = 21  # in snapshots
 
 
 def threshold(n_snapshots: int, n_scores: float, prior_df: float = _PRIOR_DF) -> float:
@@ -59,7 +61,9 @@ def structure_scores(
 def volume_scores(logs: np.ndarray, phases: np.ndarray) -> np.ndarray:
     """(graph,): signed z-scores of the log volumes, less their cycle, about the running median."""
     spread = max(step_spread(logs, np.ones(len(logs))), LEAST_SPREAD)
-    departures = logs - running_median(logs)
+    # An ordinary day between rainy ones is not unusual, so a longer median must agree.
+    medians = running_median(logs), median_filter(logs, _LONG_WINDOW, mode="reflect")
+    departures = logs - logs.clip(np.minimum(*medians), np.maximum(*medians))
     # A weekend's volume may vary more than a weekday's.
     sizes = pd.Series(np.abs(departures))
     of_phase = sizes.groupby(phases).transform("quantile", 0.75).to_numpy()

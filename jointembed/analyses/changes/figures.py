@@ -19,7 +19,6 @@ _INTERVAL_COLOR = "#FBE9C6"
 _FLAG_COLOR = style.COLORS[1]
 _CHANGE_LINE: dict[str, Any] = {"color": "#222222", "linewidth": 1.1}
 _MOST_NAMED_REGIMES = 12  # the numbers of more would collide
-_MOST_NAMED_VERTICES = 10  # and so would the names of more
 _MOST_DATED_ANOMALIES = 8
 _DATE_WIDTH = 0.075  # the share of the axis that a date takes up
 _VERTEX_MARKS = {"busier vertex": ("^", _FLAG_COLOR), "quieter vertex": ("v", style.COLORS[0])}
@@ -154,15 +153,16 @@ def _draw_anomaly_scores(ax: Axes, bin_edges: np.ndarray, result: xr.Dataset) ->
 
 
 def _draw_vertices(ax: Axes, bin_edges: np.ndarray, result: xr.Dataset) -> None:
-    """A row for each of the most unusual vertices, with a mark wherever it is flagged."""
+    """A row for each of the most unusual vertices, with its flags, or else its highest score."""
     flags = labels.unusual_vertices(result)
-    names = pd.Index(flags["vertex"].unique()[:_MOST_NAMED_VERTICES])
+    names = pd.Index(flags["vertex"].unique()[: labels.NAMED_VERTICES])
     n_vertices = flags["vertex"].nunique()
     flags = flags[flags["vertex"].isin(names)]
     parts = flags[flags["shift"] > 0], flags[flags["shift"] <= 0]
     for part, (marker, color) in zip(parts, _VERTEX_MARKS.values(), strict=True):
         x, rows = _centres(bin_edges)[part["position"]], names.get_indexer(part["vertex"])
-        ax.scatter(x, rows, marker=marker, color=color, s=28, zorder=3, clip_on=False)
+        faces = np.where(part["flagged"], color, "white")
+        ax.scatter(x, rows, 28, faces, marker=marker, edgecolors=color, zorder=3, clip_on=False)
     ax.set_yticks(range(len(names)), [style.label(name) for name in names], fontsize=7)
     ax.grid(axis="y", color=_EMPTY_COLOR, linewidth=0.6)
     which = "vertices" if len(names) == n_vertices else f"{len(names)} of {n_vertices:,} vertices"
@@ -192,6 +192,7 @@ def _legend(figure: Figure, result: xr.Dataset) -> None:
     if "vertex_anomaly" in result and result["vertex_anomaly"].any():
         for name, (marker, color) in _VERTEX_MARKS.items():
             keys[name] = Line2D([], [], color=color, marker=marker, linestyle="")
+        keys["not flagged"] = Line2D([], [], color="grey", marker="v", mfc="white", linestyle="")
     if len(_uncertain_stretches(result)):
         keys["date uncertain"] = Patch(color=_INTERVAL_COLOR)
     if result["empty"].any():

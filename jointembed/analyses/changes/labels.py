@@ -7,6 +7,7 @@ import xarray as xr
 from jointembed import schema
 
 _LEADERS = 5  # the vertices that name an event; more make a longer line
+NAMED_VERTICES = 10  # in the timeline; the names of more would collide
 
 
 def times_of(result: xr.Dataset) -> pd.Series | None:
@@ -42,15 +43,24 @@ def leading_vertices(result: xr.Dataset, variable: str = "top_vertex") -> list[s
 
 
 def unusual_vertices(result: xr.Dataset) -> pd.DataFrame:
-    """A row for each flag of a vertex, the strongest first. `position` is that of its graph."""
+    """A row for each flag of a vertex, the strongest first. `position` is that of its graph.
+
+    If only a few vertices are flagged, the next highest scores follow, one for each vertex.
+    """
     if "vertex_anomaly" not in result:
-        return pd.DataFrame(columns=["position", "vertex", "score", "shift"])
-    cells = np.nonzero(result["vertex_anomaly"].values)
+        return pd.DataFrame(columns=["position", "vertex", "score", "shift", "flagged"])
+    scores, is_flagged = result["vertex_anomaly_score"].values, result["vertex_anomaly"].values
+    is_listed = is_flagged.copy()
+    if is_flagged.any():
+        highest = np.argsort(-scores.max(axis=0), kind="stable")[:NAMED_VERTICES]
+        is_listed[scores[:, highest].argmax(axis=0), highest] = True
+    cells = np.nonzero(is_listed)
     columns = {
         "position": cells[0],
         "vertex": schema.vertex_names(result).to_numpy()[cells[1]],
-        "score": result["vertex_anomaly_score"].values[cells],
+        "score": scores[cells],
         "shift": result["vertex_shift"].values[cells],
+        "flagged": is_flagged[cells],
     }
     return pd.DataFrame(columns).sort_values("score", ascending=False, kind="stable")
 

@@ -40,7 +40,8 @@ class _Event(NamedTuple):
 
 
 def narrate(result: xr.Dataset) -> Section:
-    events, flags = _events(result), labels.unusual_vertices(result)
+    events, listed = _events(result), labels.unusual_vertices(result)
+    flags = listed[listed["flagged"].astype(bool)]
     evidence = _about_cycle(result) + _about_vertices(result, flags) + _about_volume(result)
     section = Section(
         "Changes",
@@ -60,7 +61,7 @@ def narrate(result: xr.Dataset) -> Section:
         weaker = count(len(events) - _MOST_EVENTS, "weaker event")
         section.notes.append(f"The result also holds {weaker}.")
     if len(flags):
-        section.tables.append(_table_of_vertices(result, flags))
+        section.tables.append(_table_of_vertices(result, listed))
     return section
 
 
@@ -99,7 +100,7 @@ def _about_vertices(result: xr.Dataset, flags: pd.DataFrame) -> list[str]:
     strongest = flags.drop_duplicates("vertex").head(_MOST_NAMED)
     named = [f"{flag.vertex} at {when[flag.position]}" for flag in strongest.itertuples()]
     vertices_behave = count(flags["vertex"].nunique(), "vertex behaves", "vertices behave")
-    most_of_all = ", most of all" if len(flags) > len(named) else ""
+    most_of_all = ", most of all" if flags["vertex"].nunique() > len(named) else ""
     return [f"{vertices_behave} unusually at some time{most_of_all}: {'; '.join(named)}."]
 
 
@@ -264,20 +265,21 @@ def _table(events: list[_Event], heading: str) -> Table:
     return Table(pd.DataFrame(rows), heading, caption, wide=True, long_cells=True)
 
 
-def _table_of_vertices(result: xr.Dataset, flags: pd.DataFrame) -> Table:
-    shown = flags.head(_MOST_FLAGS)
+def _table_of_vertices(result: xr.Dataset, listed: pd.DataFrame) -> Table:
+    shown = listed.head(_MOST_FLAGS)
     columns = {
         "vertex": shown["vertex"],
         "when": labels.time_labels(result)[shown["position"]],
         "score": shown["score"].map("{:.1f}".format),
         "strength less expected": shown["shift"].map(_signed),
+        "flagged": np.where(shown["flagged"], "yes", "no"),
     }
     caption = (
-        f"{count(len(flags), 'score')} of {result['vertex_anomaly'].size:,} passed the threshold "
+        f"{count(listed['flagged'].sum(), 'score')} of {result['vertex_anomaly'].size:,} passed the threshold "
         f"of {float(result['vertex_anomaly_threshold']):.1f}, which allows for their number."
     )
     table = pd.DataFrame(columns).reset_index(drop=True)
-    return Table(table, "Unusual vertices", caption, terminal_rows=_FLAGS_IN_TERMINAL)
+    return Table(table, "The most unusual vertices", caption, terminal_rows=_FLAGS_IN_TERMINAL)
 
 
 def _signed(value: float) -> str:

@@ -60,9 +60,11 @@ class Comparison:
         for group, is_member in zip(members, self._is_member, strict=True):
             rows = snapshots.views[0][group].astype(float)
             rows[:, ~snapshots.seen_in_both(group[:1], group[is_member][1:])] = 0
-            by_group.append(self._sums_of(rows, is_member))
+            by_group.append(self._sums_of(_with_unit_totals(rows), is_member))
         self._sums = _GroupSums(*map(np.array, zip(*by_group, strict=True)))
-        self._squares = np.diagonal(self._sums.products, axis1=1, axis2=2) + 1e-100
+        squares = np.diagonal(self._sums.products, axis1=1, axis2=2)
+        # A snapshot with no edge on the pairs that are compared is as thin as a single edge.
+        self._squares = np.where(squares > 0, squares, 1)
         self._rounding = _ROUNDING * self._squares.mean(axis=1)
 
     def _sums_of(self, rows: np.ndarray, is_member: np.ndarray) -> _GroupSums:
@@ -77,8 +79,7 @@ class Comparison:
         mean = weights @ rows[1:]
 
         # Unlike their roots, plain shares have the same expectation at every volume.
-        shares = rows * np.abs(rows) if self._are_roots else rows
-        shares = shares / (np.abs(shares).sum(axis=1, keepdims=True) + 1e-100)
+        shares = _with_unit_totals(rows * np.abs(rows)) if self._are_roots else rows
         mean_shares = weights @ shares[1:]
         # The shares add up to 1, so a pair moves the overlap only by how it differs from the rest.
         slopes = mean - np.sign(shares[0] + mean_shares) * (mean_shares @ mean)
@@ -162,3 +163,7 @@ class Comparison:
             at_lag = values[are_members & (lag == _LAGS)]
             by_lag.append(np.median(at_lag) if len(at_lag) else by_lag[-1])
         return np.broadcast_to(np.array(by_lag)[_LAGS], values.shape)
+
+
+def _with_unit_totals(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.abs(rows).sum(axis=1, keepdims=True) + 1e-100)
