@@ -15,6 +15,7 @@ from benchmarks import (
     events,
     findings,
     forecasts,
+    groups,
     in_memory,
     large_sparse,
     likelihoods,
@@ -77,6 +78,10 @@ BENCHMARKS = {
         changes.real_series,
         changes.anomalies,
         changes.long_series,
+        groups.real_communities,
+        groups.planted_communities,
+        groups.large_communities,
+        groups.graph_clusters,
         findings.half_of_the_vertices,
         findings.group_by_visit,
         findings.series_power,
@@ -98,7 +103,7 @@ _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-cal
 _NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memory")
 _NEED_DATA += ("half-of-the-vertices", "group-by-visit", "effect-sizes", "scan-lengths")
 _NEED_DATA += ("real-power", "real-nbs-power", "real-places", "real-prediction", "real-loadings")
-_NEED_DATA += ("tangent-prediction", "real-series")
+_NEED_DATA += ("tangent-prediction", "real-series", "real-communities", "graph-clusters")
 
 
 def main():

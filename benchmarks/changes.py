@@ -93,6 +93,17 @@ def _lasting(rng, means, phi):
     return (upper | upper.mT).astype(np.float32)
 
 
+def _symmetric(stack):
+    return np.triu(stack, 1) + np.triu(stack, 1).mT
+
+
+def _correlations(rng, m):
+    """Those of 100 samples, of 30 signals with three sources."""
+    mixing = rng.normal(size=(3, 30))
+    signals = rng.normal(size=(m, 100, 3)) @ mixing + 2 * rng.normal(size=(m, 100, 30))
+    return np.array([np.corrcoef(each.T) for each in signals])
+
+
 def _beside_anomaly(rng):
     stack, order = draw(rng, chances(rng, 30, changes=[12])), rng.permutation(45)
     stack[14] = stack[14][order][:, order]
@@ -121,6 +132,10 @@ STEADY = {
     "weekly cycle, bursty": lambda r: _weekly(r, 35, bursty=True),
     "members come and go": lambda r: _with_turnover(r, _hubs(r, np.full(30, 3.0))),
     "members come and go, drift": lambda r: _with_turnover(r, _latent(r, 30, 0.9)),
+    "lognormal weights": lambda r: _symmetric(r.lognormal(0, 1.5, (30, 45, 45)) * chances(r, 30)),
+    "correlations": lambda r: _correlations(r, 30),
+    "weekly cycle, three weeks": lambda r: _weekly(r, 21),
+    "6 snapshots": lambda r: draw(r, chances(r, 6)),
     "8 snapshots": lambda r: draw(r, chances(r, 8)),
     "8 snapshots, bursty": lambda r: _bursts(r, 8),
 }
@@ -135,6 +150,7 @@ PLANTED = {
     "members come and go": ([12], lambda r: _with_turnover(r, _counts(r, [3] * 30, changes=[12]))),
     "anomaly beside": ([12], _beside_anomaly),
     "three changes": ([10, 18, 30], lambda r: draw(r, chances(r, 40, changes=[10, 18, 30]))),
+    "a regime of three": ([20, 23], lambda r: _counts(r, np.full(40, 3.0), changes=[20, 23])),
     "one faint change": ([12], lambda r: draw(r, chances(r, 30, changes=[12], moved=2))),
     "10 snapshots": ([5], lambda r: draw(r, chances(r, 10, changes=[5]))),
 }

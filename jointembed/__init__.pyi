@@ -14,7 +14,13 @@ from jointembed.analyses.associate.run import table as table
 from jointembed.analyses.changes.figures import plot_timeline as plot_timeline
 from jointembed.analyses.classify.figures import plot_calibration as plot_calibration
 from jointembed.analyses.classify.figures import plot_confusion as plot_confusion
+from jointembed.analyses.clusters.figures import plot_clusters as plot_clusters
 from jointembed.analyses.collection.figures import plot_graphs as plot_graphs
+from jointembed.analyses.communities.figures import plot_communities as plot_communities
+from jointembed.analyses.communities.figures import (
+    plot_community_strengths as plot_community_strengths,
+)
+from jointembed.analyses.communities.figures import plot_flows as plot_flows
 from jointembed.analyses.embed.figures import plot_components as plot_components
 from jointembed.analyses.embed.figures import plot_loadings as plot_loadings
 from jointembed.analyses.embed.figures import plot_loadings_by as plot_loadings_by
@@ -63,6 +69,8 @@ __all__ = [
     "cancel",
     "changes",
     "classify",
+    "cluster_graphs",
+    "communities",
     "embed",
     "import_graphs",
     "info",
@@ -72,10 +80,14 @@ __all__ = [
     "open_result",
     "plot_association",
     "plot_calibration",
+    "plot_clusters",
+    "plot_communities",
+    "plot_community_strengths",
     "plot_components",
     "plot_confusion",
     "plot_dimensions",
     "plot_effect",
+    "plot_flows",
     "plot_graphs",
     "plot_group_effects",
     "plot_groups",
@@ -202,8 +214,8 @@ def associate(
     top : default 10
         How many vertices and edges to list.
     by : default None
-        Sum within and between the groups in this column of the vertex table; by default its first
-        text column with 2 to 12 groups.
+        Sum within and between the groups in this column of the vertex table, or in this result of
+        communities. By default, the first text column with 2 to 12 groups.
     output : default None
         Where to write.
     overwrite : default False
@@ -444,6 +456,171 @@ def classify(
     xarray.Dataset
         It holds `accuracy`, `balanced_accuracy`, `auroc`, `p_value`, `predicted(graph)`,
         `probability(graph, class)`, the table `confusion`, and a model for `predict`.
+    """
+
+def cluster_graphs(
+    graphs: Any,
+    n_clusters: int | Literal["auto"] = "auto",
+    *,
+    adjust: Sequence[str] | str = (),
+    ignore: Sequence[str] | str = (),
+    classes: Sequence[str] | str = (),
+    numbers: Sequence[str] | str = (),
+    weights: Literal[
+        "auto",
+        "raw",
+        "log",
+        "binary",
+        "rank",
+        "share",
+        "fisher",
+        "matrix-log",
+        "inverse-fisher",
+        "z-matrix-log",
+    ] = "auto",
+    top: int = 10,
+    where: Sequence[str] | str = (),
+    covariates: str | os.PathLike | pd.DataFrame | None = None,
+    id_column: str | None = None,
+    missing: Sequence[str] | str = (),
+    seed: int = 0,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Group the graphs by their shape, and not by their size.
+
+    Parameters
+    ----------
+    graphs : Graphs, path, array or list
+        Anything that `embed` takes.
+    n_clusters : default 'auto'
+        Number of clusters, or auto to choose it.
+    adjust : default ()
+        Take this covariate's part out first. Sites need no option. May be repeated.
+    ignore : default ()
+        This covariate is no site, though it looks like one. May be repeated.
+    classes : default ()
+        Take this covariate as categories. May be repeated.
+    numbers : default ()
+        Take this covariate as a number, with a straight line. May be repeated.
+    weights : default 'auto'
+        Transform of the weights: auto is share, or raw if some are negative.
+    top : default 10
+        How many vertices and edges to list.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    covariates : default None
+        A table of further covariates, joined by graph id.
+    id_column : default None
+        Its column of ids; by default the one that matches.
+    missing : default ()
+        Marks of a missing covariate besides n/a and the like, such as -999.
+    seed : default 0
+        Fixes everything random.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `cluster(graph)`, `stability(graph)` and the map `position(graph, axis)`. Along
+        `cluster_number` are the vertices and edges that set each cluster apart.
+    """
+
+def communities(
+    graphs: Any,
+    n_communities: int | Literal["auto"] = "auto",
+    *,
+    weights: Literal[
+        "auto",
+        "raw",
+        "log",
+        "binary",
+        "rank",
+        "share",
+        "fisher",
+        "matrix-log",
+        "inverse-fisher",
+        "z-matrix-log",
+    ] = "auto",
+    where: Sequence[str] | str = (),
+    seed: int = 0,
+    output: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    scheduler: str | None = None,
+    scheduler_file: str | os.PathLike | None = None,
+    tls_ca_file: str | os.PathLike | None = None,
+    tls_cert: str | os.PathLike | None = None,
+    tls_key: str | os.PathLike | None = None,
+    client: Any = None,
+    checkpoint: Any = None,
+) -> xr.Dataset:
+    """Find the groups that the vertices form, from all graphs together.
+
+    Parameters
+    ----------
+    graphs : Graphs, path, array or list
+        Anything that `embed` takes. Only positive weights are ties.
+    n_communities : default 'auto'
+        Number of communities, or auto to choose it on hidden pairs.
+    weights : default 'auto'
+        Transform of the weights: auto is share, or raw if some are negative.
+    where : default ()
+        Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
+    seed : default 0
+        Fixes everything random.
+    output : default None
+        Where to write.
+    overwrite : default False
+        Replace an output that jointembed wrote.
+    workers : default None
+        Start this many local worker processes; 0 works in this process.
+    memory_limit : default None
+        Memory for each local worker, as in 4GB.
+    scheduler : default None
+        Address of a running Dask scheduler.
+    scheduler_file : default None
+        The file that `dask scheduler --scheduler-file` wrote.
+    tls_ca_file : default None
+        For tls://, the CA's certificate.
+    tls_cert : default None
+        For tls://, this client's certificate.
+    tls_key : default None
+        For tls://, this client's private key.
+
+    Returns
+    -------
+    xarray.Dataset
+        It holds `community(vertex)` and `stability(vertex)`, each graph's
+        `strength(graph, community, other_community)`, and `membership(graph, vertex, community)`.
+        It can be given as `by` to `associate`, `interpret`, `regress` and `report`.
     """
 
 def embed(
@@ -771,8 +948,8 @@ def interpret(
     top : default 10
         How many vertices and edges to list.
     by : default None
-        Sum within and between the groups in this column of the vertex table; by default its first
-        text column with 2 to 12 groups.
+        Sum within and between the groups in this column of the vertex table, or in this result of
+        communities. By default, the first text column with 2 to 12 groups.
     resamples : default 20
         Refits on resampled graphs, which measure stability.
     group : default None
@@ -1202,8 +1379,8 @@ def regress(
     top : default 10
         How many vertices and edges to list.
     by : default None
-        Sum within and between the groups in this column of the vertex table; by default its first
-        text column with 2 to 12 groups.
+        Sum within and between the groups in this column of the vertex table, or in this result of
+        communities. By default, the first text column with 2 to 12 groups.
     output : default None
         Where to write.
     overwrite : default False
@@ -1268,7 +1445,8 @@ def report(
     where : default ()
         Use only graphs with NAME=VALUE, or !=, <, <=, >, >=. May be repeated.
     by : default None
-        Group the vertices of collections and fits by this column of theirs.
+        Group the vertices of collections and fits by this column of theirs, or by this result of
+        communities.
     figures : default ()
         Also save each figure in these formats, in a folder beside the page.
     glass_brain : default False

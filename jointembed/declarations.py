@@ -64,7 +64,7 @@ def annotated(result: "xr.Dataset", declared: Sequence[Variable]) -> "xr.Dataset
 
     Coordinates are not checked, because users' covariates are among them.
     """
-    lacking = {variable.name for variable in declared if not variable.when} - set(result.data_vars)
+    lacking = {variable.name for variable in declared if not variable.when} - set(result.variables)
     if lacking:
         raise DeclarationError(f"The result lacks the declared variables {sorted(lacking)}.")
     result = result.copy()  # it may share variables with the result that it was made from

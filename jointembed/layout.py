@@ -101,7 +101,7 @@ def _record(result: xr.Dataset) -> dict[str, Any]:
 
 def _labels_or_size(result: xr.Dataset, dim: str) -> int | list:
     size = result.sizes[dim]
-    if dim in POSITIONS or dim not in result.coords:
+    if dim in POSITIONS or dim not in result.indexes:
         return size
     labels = result.variables[dim].values
     counts_from_one = np.array_equal(labels, np.arange(1, size + 1))

@@ -16,6 +16,7 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    WrapValidator,
     model_validator,
 )
 
@@ -67,6 +68,18 @@ def _conditions_from_mapping(allowed: Mapping[str, Any]) -> list[str]:
     return conditions
 
 
+def _count_or_auto(value: Any, validate: Any) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError(f"-k cannot be {value!r}: give a whole number from 1, or auto.") from None
+
+
+def names_result(value: Any) -> bool:
+    """Whether a setting that may name a column is the path of a result."""
+    return isinstance(value, str) and value.rstrip("/").lower().endswith((".zarr", ".nc"))
+
+
 def n_bytes(size: str) -> int:
     """The bytes in a size like 4GB, 4 GiB or 4G."""
     return int(TypeAdapter(ByteSize).validate_python(size))
@@ -92,6 +105,9 @@ PathText = Annotated[str, IS_PATH]
 COMMA_SEPARATED = BeforeValidator(_split_at_commas)
 # Lets a tuple be written as one value, which may hold commas. Its flag may be repeated.
 REPEATABLE = BeforeValidator(_one_or_many)
+CountOrAuto = Annotated[
+    Annotated[int, Field(ge=1)] | Literal["auto"], WrapValidator(_count_or_auto)
+]
 Device = Annotated[Literal["cpu", "cuda"], Field(description="Where the arithmetic runs.")]
 Memory = Annotated[str, BeforeValidator(_worker_memory)]
 Seed = Annotated[int, Field(ge=0, description="Fixes everything random.")]
@@ -124,13 +140,14 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise InputError(_explain(error.errors()[0])) from None
 
-    @classmethod
-    def path_fields(cls) -> list[str]:
+    def path_fields(self) -> list[str]:
         """The names of the settings that hold a path, or several."""
         names = []
-        for name, field in cls.model_fields.items():
+        for name, field in type(self).model_fields.items():
             if IS_PATH in field.metadata or _holds_path(field.annotation):
                 names.append(name)
+        if names_result(getattr(self, "by", None)):
+            names.append("by")
         return names
 
     # A job asks the following of each of its stages, before any work. A verb overrides those

@@ -173,6 +173,40 @@ VERBS = (
         kind="scores",
     ),
     Verb(
+        "communities",
+        """Find the groups that the vertices form.
+
+        All of GRAPHS count together. The result gives each graph's strength within and between the
+        groups, and serves as --by for associate and report.""",
+        folder="communities",
+        function="communities",
+        settings="analyses.communities.settings:CommunitiesSettings",
+        arguments="GRAPHS",
+        output_required=False,
+        output="communities.zarr",
+        reads=(GRAPHS,),
+        kind="communities",
+        headlines=("n_communities",),
+        plots=("plot_communities", "plot_community_strengths", "plot_flows"),
+    ),
+    Verb(
+        "cluster-graphs",
+        """Find the kinds of graphs, by their shape.
+
+        Size plays no part. The result has a map of GRAPHS, and the vertices and edges that set
+        each cluster apart.""",
+        folder="clusters",
+        function="cluster_graphs",
+        settings="analyses.clusters.settings:ClusterGraphsSettings",
+        arguments="GRAPHS",
+        output_required=False,
+        output="clusters.zarr",
+        reads=(GRAPHS,),
+        kind="clusters",
+        headlines=("n_clusters",),
+        plots=("plot_clusters",),
+    ),
+    Verb(
         "regress",
         """Predict a number from the graphs, and test that.
 

@@ -15,6 +15,7 @@ import xarray as xr
 from pydantic.fields import FieldInfo
 
 from jointembed import declarations, layout, progress, schema
+from jointembed.analyses import grouping
 from jointembed.cluster.placement import runner_for
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import NO_CHECKPOINT, Checkpoint
@@ -33,6 +34,7 @@ from jointembed.verbs import BY_KIND
 from jointembed.version import __version__
 
 S = TypeVar("S", bound=Settings)
+G = TypeVar("G", bound=Graphs | xr.Dataset)
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Stored collections above this size go to worker processes when no place is named. A lower limit
@@ -66,6 +68,12 @@ class Request(Generic[S]):
         self.cluster = ClusterSettings.build(_pop_fields(options, ClusterSettings))
         destination = OutputSettings.build(_pop_fields(options, OutputSettings))
 
+        self._communities = None
+        if "by" in settings_class.model_fields and grouping.is_result(options.get("by")):
+            inputs = (*inputs, options["by"])
+            self._communities = grouping.names_of(options["by"])
+            options["by"] = grouping.COLUMN
+
         # Settings are stored as JSON, so a word stands in them for each DataFrame.
         self._frames = {}
         for name in _TABLE_SETTINGS:
@@ -87,6 +95,12 @@ class Request(Generic[S]):
     def given(self, name: str) -> Any:
         """The table of that setting, or its path, or None."""
         return self._frames.get(name, getattr(self.settings, name, None))
+
+    def with_groups(self, subject: G) -> G:
+        """A collection or a fit, with the communities in its vertex table if `by` gave any."""
+        if self._communities is None:
+            return subject
+        return grouping.with_communities(subject, self._communities)
 
     def check_output(self, output: str) -> None:
         """The verbs that write a collection override this."""

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from jointembed.settings import COMMA_SEPARATED, IS_PATH, Settings
 
-_SHORT_FLAGS = {"n_components": "-d", "output": "-o"}
+_SHORT_FLAGS = {"n_components": "-d", "output": "-o", "n_communities": "-k", "n_clusters": "-k"}
 _LIST_ENDING = ",..."  # of the placeholder for comma-separated values
 
 

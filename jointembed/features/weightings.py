@@ -18,6 +18,7 @@ from jointembed.features.weights import (
 )
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block
+from jointembed.graphs.statistics import statistics
 from jointembed.reduction import ByGraph, Rows
 
 # Correlation matrices have a weight at nearly every pair. With fewer, they were thresholded.
@@ -100,6 +101,14 @@ def weighting_of(graphs: Graphs, asked: Sequence[str]) -> Weighting:
         return Weighting(plain, views[0], views)
     of_kind = _CORRELATIONS if _FOR_FISHER_Z.keys() & views else _FISHER_Z
     return Weighting(plain, views[0], views, of_kind.as_correlations)
+
+
+def shape_weights(graphs: Graphs, asked: str) -> str:
+    """The transform for an analysis of the graphs' shapes, apart from their sizes."""
+    if asked != AUTO:
+        return names_for(graphs, [asked])[0]
+    # The root of a weight near 0 would magnify the noise of signed weights.
+    return "share" if statistics(graphs)["min_weight"] >= 0 else "raw"
 
 
 def names_for(graphs: Graphs, asked: Sequence[str]) -> list[str]:

@@ -13,6 +13,8 @@ from jointembed.verbs import GRAPHS, VERBS, Verb
 
 S = TypeVar("S", bound=Settings)
 
+COMMUNITIES = "communities"  # as a stage's `by`, the result of the stage of that name
+
 # By the name of its table, in the order in which a job runs them.
 STAGES = {verb.stage: verb for verb in VERBS if verb.output and verb.function}
 
@@ -64,10 +66,14 @@ class Stage:
         The `options` take the place of the stage's own settings.
         """
         options = self.settings.model_dump(exclude_unset=True) | options
+        takes_a_list = self.verb.arguments.endswith("...")
+        if options.get("by") == COMMUNITIES and COMMUNITIES in self.reads:
+            options["by"] = inputs[self.reads.index(COMMUNITIES)]
+            if not takes_a_list:
+                inputs = inputs[:-1]
         if self.verb.refits:
             options["graphs"] = inputs[-1]
             inputs = inputs[:-1]
-        takes_a_list = self.verb.arguments.endswith("...")
         if inputs and takes_a_list:
             return self.function(inputs, **options)
         return self.function(*inputs, **options)
@@ -108,6 +114,8 @@ def build_stage(
     settings = with_absolute_paths(settings, base).in_job(reads)
     if verb.refits:
         reads = (*reads, GRAPHS)
+    if getattr(settings, "by", None) == COMMUNITIES and COMMUNITIES in others:
+        reads = (*reads, COMMUNITIES)
     return Stage(verb, verb.load("run", verb.function), settings, reads, optional)
 
 

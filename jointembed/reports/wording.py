@@ -87,6 +87,11 @@ def p_value(p: float) -> str:
     return f"p = {p:.4g}" if f"{p:.2g}" == "0.05" else f"p = {p:.2g}"
 
 
+def signed(value: float) -> str:
+    """A difference, such as "+0.25" or "-1,200"."""
+    return f"{value:+,.0f}" if abs(value) >= 100 else f"{value:+.3g}"
+
+
 def chosen_graphs(settings: dict[str, Any]) -> list[str]:
     """The methods' sentence on `--where`, if that was used."""
     where = settings.get("where")

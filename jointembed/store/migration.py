@@ -145,7 +145,6 @@ def _with_timeline(result: xr.Dataset) -> xr.Dataset:
         time="time" if is_timed else "",
         period=1,
         period_name="",
-        partial_last_bin=0,
     )
 
 

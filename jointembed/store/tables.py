@@ -9,7 +9,7 @@ import xarray as xr
 from jointembed.verbs import BY_KIND
 
 # These dimensions spread across columns; the others run down the rows.
-_SPREAD_DIMS = ("component", "feature", "class")
+_SPREAD_DIMS = ("component", "feature", "class", "axis")
 # How the tables of `score` and `table`, and those that may have only one variable, begin.
 _OTHER_OPENINGS = (
     ["graph", "source", "target", "score"],
@@ -29,7 +29,12 @@ def main_table(result: xr.Dataset) -> pd.DataFrame:
     declared = [
         variable.name for variable in BY_KIND[result.attrs["kind"]].variables if variable.csv
     ]
-    variables = [result[name] for name in dict.fromkeys(declared) if name in result.data_vars]
+    # xarray makes a coordinate of a variable that has a dimension's name, as `community` does.
+    own = {*result.data_vars, *result.dims}
+    variables = [result[name] for name in dict.fromkeys(declared) if name in own]
+    if "community" in declared:
+        result = result.drop_vars("community")
+        variables = [variable.drop_vars("community") for variable in variables]
     columns: dict[str, xr.DataArray] = {}
     for variable in variables:
         if variable.dims[0] == variables[0].dims[0]:

@@ -25,7 +25,20 @@ def order_of(time=None, ignore=(), ids=None, **columns):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%Y-%m", "%b%Y", "%B %Y", "%Y_%b", "%d %b %Y", "%b %d, %Y"],
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%Y%m%d",
+        "%Y-%m",
+        "%b%Y",
+        "%B %Y",
+        "%Y_%b",
+        "%d %b %Y",
+        "%b %d, %Y",
+        "%m-%Y",
+        "%Y-%m-%dT00:00:00Z",
+        "%Y-%m-%d 00:00:00.000+01:00",
+    ],
 )
 def test_dates_give_the_order_however_they_are_spelt(spelling):
     texts = MONTHS.strftime(spelling)
@@ -36,6 +49,8 @@ def test_dates_give_the_order_however_they_are_spelt(spelling):
 def test_the_only_date_covariate_wins_over_ids_and_agrees_with_coarser_ones():
     assert order_of(date=MONTHS, year=MONTHS.year, score=np.arange(14)[::-1]) == list(range(14))
     assert order_of(start=MONTHS, end=MONTHS.shift(1), exported=[MONTHS[0]] * 14) == list(range(14))
+    assert order_of(collected=MONTHS.strftime("%Y%m%d").astype(int)) == list(range(14))
+    assert order_of(time="graph", ids=MONTHS.strftime("%b%Y")) == list(range(14))
     assert order_of(week=np.arange(14)) == list(range(14))
     assert order_of(ids=[f"scan{k}" for k in range(14)]) == SHUFFLED.tolist()
 
@@ -86,8 +101,32 @@ def test_phases_follow_the_dates_across_gaps():
     days = pd.date_range("2024-01-01", periods=len(stack))
     dated = replace(graphs, covariates=graphs.covariates.assign(day=days))
     result = je.changes(dated.take(np.delete(np.arange(len(stack)), [3, 16, 17, 30, 44])))
-    assert "A weekly cycle of 7 snapshots was taken out." in je.info(result)
+    assert "A weekly cycle was taken out." in je.info(result)
     assert not (result["anomaly"] | result["change"]).any()
+
+
+def test_a_week_of_working_days_is_five_snapshots():
+    stack = np.delete(STEADY["weekly cycle"](np.random.default_rng(1)), np.r_[0:56:7, 6:56:7], 0)
+    graphs = je.as_graphs(stack)  # whose Fridays differ
+    days = pd.bdate_range("2024-01-01", periods=40)
+    dated = replace(graphs, covariates=graphs.covariates.assign(day=days)).take(np.r_[:9, 10:40])
+    for period in ("auto", 5, 7):
+        result = je.changes(dated, period=period)
+        assert result.attrs["period_name"] == "week"
+        assert not result["anomaly"].any()
+
+
+def test_bins_that_a_log_fills_in_part_are_not_quiet(tmp_path):
+    rng = np.random.default_rng(0)
+    minutes = pd.date_range("2024-03-01 15:00", "2024-03-12 17:00", freq="min")
+    moments = minutes[(minutes.hour >= 9) & (minutes.hour < 17)]
+    ends = rng.integers(12, size=(2, len(moments)))
+    pd.DataFrame({"source": ends[0], "target": ends[1], "time": moments}).to_csv(
+        tmp_path / "log.csv", index=False
+    )
+    result = je.changes(je.import_graphs(tmp_path / "log.csv", time_column="time", every="1d"))
+    assert places(result["partial"]) == [0]  # the last day ends as every day does
+    assert not result["volume_anomaly"].any()
 
 
 def test_a_week_of_hours_is_found_beyond_the_day():

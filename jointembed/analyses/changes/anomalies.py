@@ -17,8 +17,8 @@ from scipy.ndimage import median_filter
 
 from jointembed.analyses.changes.jumps import running_median, step_spread
 from jointembed.analyses.changes.neighbours import FEWEST, Neighbours, nearest
-from jointembed.analyses.changes.signs import LEAST_SPREAD, REACH, SIGNS, Comparison
-from jointembed.analyses.series.snapshots import Snapshots
+from jointembed.analyses.changes.signs import LEAST_SPREAD, NEIGHBOURS, SIGNS, Comparison
+from jointembed.features.shapes import Shapes
 
 LEVEL = 0.05  # the chance of any false anomaly in a whole series
 # A median absolute deviation of n normal values is as precise as a standard deviation of so many n.
@@ -41,26 +41,29 @@ def threshold(n_snapshots: int, n_scores: float, prior_df: float = _PRIOR_DF) ->
 
 
 def structure_scores(
-    snapshots: Snapshots, regimes: np.ndarray, phases: np.ndarray
+    snapshots: Shapes, regimes: np.ndarray, phases: np.ndarray
 ) -> tuple[np.ndarray, Neighbours]:
     """The z-scores (snapshot, sign), and the neighbours that they compare each snapshot with."""
-    of_phase_in_regime = nearest(regimes * (phases.max() + 1) + phases, REACH)
+    of_phase_in_regime = nearest(regimes * (phases.max() + 1) + phases, NEIGHBOURS)
     has_enough = of_phase_in_regime.counts >= FEWEST
-    neighbours = of_phase_in_regime.where(has_enough, nearest(phases, REACH))
+    neighbours = of_phase_in_regime.where(has_enough, nearest(phases, NEIGHBOURS))
     is_suspect = _scores(snapshots, neighbours, phases).max(axis=1) > _SUSPECT
     neighbours = neighbours.without(is_suspect)
     scores = _scores(snapshots, neighbours, phases)
     if not has_enough.all():
         # Its regime is too short to repeat its phase. Then a snapshot is unusual only if it is
         # unlike both its phase in other regimes, and the other phases in its own.
-        in_regime = _scores(snapshots, nearest(regimes, REACH), np.zeros_like(phases))
-        scores[~has_enough] = np.minimum(scores, in_regime)[~has_enough]
+        in_regime = nearest(regimes, NEIGHBOURS)
+        other_scores = _scores(snapshots, in_regime, np.zeros_like(phases))
+        scores[~has_enough] = np.minimum(scores, other_scores)[~has_enough]
+        neighbours = neighbours.where(has_enough, in_regime)
     return scores, neighbours
 
 
-def volume_scores(logs: np.ndarray, phases: np.ndarray) -> np.ndarray:
+def volume_scores(logs: np.ndarray, regimes: np.ndarray, phases: np.ndarray) -> np.ndarray:
     """(graph,): signed z-scores of the log volumes, less their cycle, about the running median."""
     spread = max(step_spread(logs, np.ones(len(logs))), LEAST_SPREAD)
+    logs = logs - pd.Series(logs).groupby(regimes).transform("median").to_numpy()
     # An ordinary day between rainy ones is not unusual, so a longer median must agree.
     medians = running_median(logs), median_filter(logs, _LONG_WINDOW, mode="reflect")
     departures = logs - logs.clip(np.minimum(*medians), np.maximum(*medians))
@@ -70,7 +73,7 @@ def volume_scores(logs: np.ndarray, phases: np.ndarray) -> np.ndarray:
     return departures / spread / np.maximum(of_phase / max(sizes.quantile(0.75), spread), 1)
 
 
-def _scores(snapshots: Snapshots, neighbours: Neighbours, phases: np.ndarray) -> np.ndarray:
+def _scores(snapshots: Shapes, neighbours: Neighbours, phases: np.ndarray) -> np.ndarray:
     is_judged = neighbours.counts >= FEWEST
     scores = np.zeros((len(is_judged), len(SIGNS)))
     if is_judged.any():

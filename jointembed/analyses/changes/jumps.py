@@ -55,7 +55,7 @@ class NumberSeries:
     """Numbers with equal noise, such as the logarithms of the volumes."""
 
     values: np.ndarray
-    steps: np.ndarray  # (snapshot,): its time
+    times: np.ndarray  # (snapshot,): in whole steps
 
     def evidence(self, place: int, changes: Sequence[int]) -> float:
         """For a jump at the `place`, given the other `changes` within reach."""
@@ -63,11 +63,15 @@ class NumberSeries:
         return _log_bayes_factor(
             self.values[near],
             np.ones(len(self.values[near])),
-            self.steps[near],
+            self.times[near],
             place - near.start,
             np.array(changes, int) - near.start,
             least_spread=_ROUNDING,
         )
+
+    def contrasts(self) -> np.ndarray:
+        """(place,): by how much the few values before it differ from the few after it."""
+        return np.abs(np.diff(running_median(self.values), prepend=self.values[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +80,12 @@ class GraphSeries:
 
     distances: np.ndarray  # (snapshot, lag): to each later one, less the noise of both
     noise: np.ndarray  # (snapshot,): the squared length of its own noise
-    steps: np.ndarray  # (snapshot,): its time
+    times: np.ndarray  # (snapshot,): in whole steps
     period: int  # of the cycle that has been taken out of the view, or 1
     rounding: float  # a squared distance that is as good as 0
 
     @classmethod
-    def of(cls, view: np.ndarray, steps: np.ndarray, period: int) -> Self:
+    def of(cls, view: np.ndarray, times: np.ndarray, period: int) -> Self:
         rounding = _ROUNDING**2 * float(np.median(np.vecdot(view, view))) + 1e-300
         distances = _lagged_distances(view, 2 * REACH)
         noise, nearest = _noise(distances + rounding)
@@ -91,13 +95,13 @@ class GraphSeries:
         if period > 1:
             # Taking out their mean has set k snapshots of one phase apart, by a correlation of
             # −1 / (k − 1).
-            phases = steps % period
+            phases = times % period
             n_others = (np.bincount(phases)[phases] - 1).clip(min=1)
             set_apart = (noise[:, None] + noise[later]) / n_others[:, None]
             distances -= np.where(phases[later] == phases[:, None], set_apart, 0)
         distances[:, 0] = 0
         # The noise is itself an estimate, and may by chance be near 0.
-        return cls(distances, np.maximum(noise, nearest / 4), steps, period, rounding)
+        return cls(distances, np.maximum(noise, nearest / 4), times, period, rounding)
 
     def evidence(self, place: int, changes: Sequence[int]) -> float:
         """For a jump at the `place`, given the other `changes` within reach."""
@@ -126,18 +130,29 @@ class GraphSeries:
         along_line = distances @ (before / before.sum() - after / after.sum())
         n_fitted = 0
         if self.period > 1:
-            phases = self.steps[near] % self.period
+            phases = self.times[near] % self.period
             along_line, n_fitted = _without_own_cycles(along_line, regimes, phases, weights)
         return _log_bayes_factor(
             along_line,
             noise,
-            self.steps[near],
+            self.times[near],
             place - near.start,
             np.array(changes, int) - near.start,
             least_spread=self.rounding + _ROUNDING * np.ptp(along_line),
             on_fitted_line=True,
             n_fitted=n_fitted,
         )
+
+    def contrasts(self) -> np.ndarray:
+        """(place,): by how much the few snapshots before it differ from the few after it."""
+        n_snapshots = len(self.noise)
+        members = np.arange(SHORTEST, n_snapshots - SHORTEST + 1)[:, None] + np.arange(
+            -SHORTEST, SHORTEST
+        )
+        signs = np.repeat([-1, 1], SHORTEST)
+        one, other = np.triu_indices(2 * SHORTEST, 1)
+        squares = -self.distances[members[:, one], other - one] @ (signs[one] * signs[other])
+        return np.pad(squares / self.noise[members].sum(axis=1), (SHORTEST, SHORTEST - 1))
 
 
 def _without_own_cycles(

@@ -36,9 +36,14 @@ def listed_vertices(result: xr.Dataset, variable: str, most: int) -> np.ndarray:
     return schema.vertex_names(result).loc[vertices.ravel()].to_numpy().reshape(vertices.shape)
 
 
-def leading_vertices(result: xr.Dataset, variable: str = "top_vertex") -> list[str]:
-    """For each event, its first vertices by name."""
-    listed = listed_vertices(result, variable, _LEADERS)
+def leading_vertices(
+    result: xr.Dataset, variable: str = "top_vertex", signed: bool = False
+) -> list[str]:
+    """For each event, its first vertices by name; if `signed`, with what an anomaly did to them."""
+    listed = listed_vertices(result, variable, _LEADERS).astype(object)
+    if signed:
+        signs = np.where(result[f"{variable}_score"].values[:, :_LEADERS] > 0, " (+)", " (−)")
+        listed += np.where((result["event_kind"].values == "anomaly")[:, None], signs, "")
     return [", ".join(dict.fromkeys(names)) for names in listed]
 
 

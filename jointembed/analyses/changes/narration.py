@@ -46,6 +46,7 @@ def narrate(result: xr.Dataset) -> Section:
     section = Section(
         "Changes",
         findings=[Finding(_verdict(result), evidence, _about_strongest(result, events))],
+        facts=[_about_order(result)],
         key_numbers={
             "changes": int(result["change"].sum()),
             "anomalies": int(result["anomaly"].sum()),
@@ -88,7 +89,15 @@ def _about_cycle(result: xr.Dataset) -> list[str]:
     adjective = {"day": "daily ", "week": "weekly ", "year": "yearly "}.get(
         result.attrs["period_name"], ""
     )
-    return [f"A {adjective}cycle of {period:,} snapshots was taken out."]
+    length = "" if adjective else f" of {period:,} steps"
+    return [f"A {adjective}cycle{length} was taken out."]
+
+
+def _about_order(result: xr.Dataset) -> str:
+    if result.attrs["time"]:
+        return f"The graphs were taken in order of {result.attrs['time']}."
+    first = listing(result["graph"].values, 3)
+    return f"No dates were found, so the graphs were taken as they stand: {first}."
 
 
 def _about_vertices(result: xr.Dataset, flags: pd.DataFrame) -> list[str]:
@@ -114,7 +123,13 @@ def _about_volume(result: xr.Dataset) -> list[str]:
         "is unusually high": flagged & (scores > 0),
         "is unusually low": flagged & (scores < 0),
     }
-    clauses = [f"{what} at {listing(when[mask], 4)}" for what, mask in masks.items() if mask.any()]
+    dates = when.copy()
+    if "volume_change_earliest" in result:
+        by_id = pd.Series(when, result.indexes["graph"].astype(str))
+        earliest, latest = (result[f"volume_change_{end}"].values for end in ("earliest", "latest"))
+        for k in np.flatnonzero(earliest != latest):
+            dates[k] += f" ({by_id[earliest[k]]} to {by_id[latest[k]]})"
+    clauses = [f"{what} at {listing(dates[mask], 4)}" for what, mask in masks.items() if mask.any()]
     sentences = [f"Volume {'; '.join(clauses) or 'has no abrupt change and no unusual snapshot'}."]
 
     empty = result["empty"].values
@@ -123,9 +138,14 @@ def _about_volume(result: xr.Dataset) -> list[str]:
             when[first] if first == last else f"{when[first]} to {when[last]}"
             for first, last in labels.stretches(empty)
         ]
-        sentences.append(f"Empty, and so without structure ({empty.sum():,}): {listing(spans, 3)}.")
-    if result.attrs["partial_last_bin"]:
-        sentences.append("The last bin is only partly filled, so its volume was not judged.")
+        sentences.append(
+            f"Without an edge between two vertices ({empty.sum():,}): {listing(spans, 3)}."
+        )
+    if "partial" in result and result["partial"].any():
+        partial = listing(when[result["partial"].values])
+        sentences.append(
+            f"The log fills some bins only in part, so no volume is judged at {partial}."
+        )
     return sentences
 
 
@@ -189,7 +209,9 @@ def _events(result: xr.Dataset) -> list[_Event]:
     if "top_target_vertex" in result.data_vars:
         words = wording.side_words(recorded_space(result), plural=True)
         roles = dict(zip(words, ("top_vertex", "top_target_vertex"), strict=True))
-    leaders = {role: labels.leading_vertices(result, name) for role, name in roles.items()}
+    leaders = {
+        role: labels.leading_vertices(result, name, signed=True) for role, name in roles.items()
+    }
     intervals = _intervals(result)
     components = _shifted_components(result)
     edges = _top_edges(result)
@@ -239,7 +261,9 @@ def _top_edges(result: xr.Dataset) -> list[str]:
     texts = []
     for event in range(len(rows)):
         edges = zip(rows[event], cols[event], differences[event], strict=True)
-        texts.append(", ".join(f"{row} {link} {col} ({_signed(by)})" for row, col, by in edges))
+        texts.append(
+            ", ".join(f"{row} {link} {col} ({wording.signed(by)})" for row, col, by in edges)
+        )
     return texts
 
 
@@ -260,7 +284,7 @@ def _table(events: list[_Event], heading: str) -> Table:
         rows.append(row)
     caption = (
         "In brackets is the difference in mean weight from the regime before, or from a snapshot's "
-        "neighbours at its own volume."
+        "neighbours at its own volume. In an anomaly, a vertex gained (+) or lost (−) strength."
     )
     return Table(pd.DataFrame(rows), heading, caption, wide=True, long_cells=True)
 
@@ -271,7 +295,7 @@ def _table_of_vertices(result: xr.Dataset, listed: pd.DataFrame) -> Table:
         "vertex": shown["vertex"],
         "when": labels.time_labels(result)[shown["position"]],
         "score": shown["score"].map("{:.1f}".format),
-        "strength less expected": shown["shift"].map(_signed),
+        "strength less expected": shown["shift"].map(wording.signed),
         "flagged": np.where(shown["flagged"], "yes", "no"),
     }
     caption = (
@@ -280,10 +304,6 @@ def _table_of_vertices(result: xr.Dataset, listed: pd.DataFrame) -> Table:
     )
     table = pd.DataFrame(columns).reset_index(drop=True)
     return Table(table, "The most unusual vertices", caption, terminal_rows=_FLAGS_IN_TERMINAL)
-
-
-def _signed(value: float) -> str:
-    return f"{value:+,.0f}" if abs(value) >= 100 else f"{value:+.3g}"
 
 
 def _details(result: xr.Dataset, events: list[_Event]) -> Iterator[Picture | Table]:

@@ -26,10 +26,9 @@ from jointembed.analyses.request import Request, source_of, takes
 from jointembed.analyses.selection import matching
 from jointembed.analyses.series import cycles
 from jointembed.analyses.series.order import timeline_of
-from jointembed.analyses.series.snapshots import Snapshots, snapshots_of
+from jointembed.analyses.series.partial_bins import partial_bins
+from jointembed.features.shapes import Shapes, shapes_of
 from jointembed.errors import InputError, JointEmbedError
-from jointembed.features.weightings import names_for
-from jointembed.formats.events.continuing import ends_in_partial_bin
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 
@@ -70,7 +69,7 @@ def changes(fit: Any, *, graphs: Any = None, **options: Any) -> xr.Dataset:
     covariates = covariates[matching(covariates, settings.where)]
     stored_positions = collection.ids.get_indexer(covariates.index)
     timeline = timeline_of(covariates, settings.time, settings.ignore)
-    steps = timeline.steps(stored_positions)
+    times = timeline.in_steps(stored_positions)
     positions = stored_positions[timeline.order]
 
     with request.runner_over(collection) as runner:
@@ -79,10 +78,10 @@ def changes(fit: Any, *, graphs: Any = None, **options: Any) -> xr.Dataset:
             ordered = ordered.in_vertex_order(fitted.indexes["vertex"])
         if not np.array_equal(positions, np.arange(len(collection))):
             ordered = ordered.take(positions)
-        snapshots = _enough(snapshots_of(ordered, names_for(ordered, [settings.weights])[0]))
-        period = cycles.period_of(settings.period, snapshots, steps, timeline.step_in_days)
-        analysis = _Analysis(ordered, snapshots, steps, period, settings.penalty)
-        is_partial = (positions == len(collection) - 1) & ends_in_partial_bin(collection)
+        snapshots = _enough(shapes_of(ordered, settings.weights))
+        period = cycles.period_of(settings.period, snapshots, times, timeline.step_in_days)
+        analysis = _Analysis(ordered, snapshots, times, period, settings.penalty)
+        is_partial = np.isin(positions, partial_bins(collection.on(runner)))
         variables = analysis.structure_variables() | analysis.volume_variables(is_partial)
         variables |= events.describe(ordered, analysis.events, settings.top)
 
@@ -97,7 +96,6 @@ def changes(fit: Any, *, graphs: Any = None, **options: Any) -> xr.Dataset:
         "period": period,
         "period_name": cycles.period_name(period, timeline.step_in_days),
         "weights": snapshots.weights,
-        "partial_last_bin": bool(is_partial.any()),
         "warnings": "[]",
     }
     if fitted is not None:
@@ -129,7 +127,7 @@ def _inputs(given: Any, graphs: Any) -> tuple[xr.Dataset | None, Graphs]:
         ) from None
 
 
-def _enough(snapshots: Snapshots | None) -> Snapshots:
+def _enough(snapshots: Shapes | None) -> Shapes:
     if snapshots is None or len(snapshots.used) < _FEWEST:
         raise InputError(
             f"A series needs at least {_FEWEST} graphs with edges, and this has "
@@ -144,15 +142,15 @@ class _Analysis:
     """First the changes, then the anomalies within each regime. The graphs are in order of time."""
 
     graphs: Graphs
-    snapshots: Snapshots
-    steps: np.ndarray  # (graph,): its time
+    snapshots: Shapes
+    times: np.ndarray  # (graph,): its time
     period: int
     penalty: float
 
     @cached_property
     def changes(self) -> list[Change]:
-        steps = self.steps[self.snapshots.used]
-        return structure_changes(self.graphs, self.snapshots, steps, self.period, self.penalty)
+        times = self.times[self.snapshots.used]
+        return structure_changes(self.graphs, self.snapshots, times, self.period, self.penalty)
 
     @cached_property
     def regimes(self) -> np.ndarray:
@@ -162,7 +160,7 @@ class _Analysis:
 
     @cached_property
     def _comparison(self) -> tuple[np.ndarray, Neighbours]:
-        phases = self.steps[self.snapshots.used] % self.period
+        phases = self.times[self.snapshots.used] % self.period
         return anomalies.structure_scores(self.snapshots, self.regimes, phases)
 
     @property
@@ -208,25 +206,32 @@ class _Analysis:
     def volume_variables(self, is_partial: np.ndarray) -> dict[str, Any]:
         """A bin that `is_partial`, and a graph with no observed pair, have no volume to judge."""
         judged = np.flatnonzero(~is_partial & (self.snapshots.coverage > 0))
-        steps = self.steps[judged]
-        logs = cycles.without_cycle(self.snapshots.log_volumes[judged, None], steps, self.period)
-        found = find_changes(Evidence([NumberSeries(logs[:, 0], steps)]), self.penalty)
+        times = self.times[judged]
+        logs = cycles.without_cycle(self.snapshots.log_volumes[judged, None], times, self.period)
+        found = find_changes(Evidence([NumberSeries(logs[:, 0], times)]), self.penalty)
         starts = judged[[change.place for change in found]]
+        regimes = np.searchsorted(starts, judged, "right")
+        bounds = np.full((2, len(self.graphs)), "", object)
+        for start, change in zip(starts, found, strict=True):
+            bounds[:, start] = self.graphs.ids[judged[[change.earliest, change.latest]]].astype(str)
         scores = np.zeros(len(self.graphs))
-        scores[judged] = anomalies.volume_scores(logs[:, 0], steps % self.period)
+        scores[judged] = anomalies.volume_scores(logs[:, 0], regimes, times % self.period)
         # A volume may be too high or too low, and nothing is known of its spread.
         threshold = anomalies.threshold(len(judged), 2 * len(judged), prior_df=0)
         return {
             "volume": ("graph", self.snapshots.volumes),
             "volume_change": ("graph", np.isin(np.arange(len(scores)), starts)),
+            "volume_change_earliest": ("graph", bounds[0]),
+            "volume_change_latest": ("graph", bounds[1]),
+            "partial": ("graph", is_partial),
             "volume_score": ("graph", scores),
             "volume_anomaly": ("graph", np.abs(scores) > threshold),
         }
 
     def vertex_variables(self, kept: np.ndarray) -> dict[str, Any]:
         """For the vertices at the `kept` positions, which include all that have strengths."""
-        steps = self.steps[self.snapshots.used]
-        scores, shifts, threshold = vertex_scores(self.snapshots, self.regimes, steps, self.period)
+        times = self.times[self.snapshots.used]
+        scores, shifts, threshold = vertex_scores(self.snapshots, self.regimes, times, self.period)
         cells = np.ix_(self.snapshots.used, np.searchsorted(kept, self.snapshots.vertices))
 
         def whole(values: np.ndarray) -> np.ndarray:

@@ -16,6 +16,9 @@ from jointembed.analyses.changes.jumps import REACH, SHORTEST, GraphSeries, Numb
 _PATIENCE = 6
 # The prior that a change shows best in the last view, which for graphs is the profiles.
 _PRIOR_OF_LAST_VIEW = 0.75
+# A series hardly shows its noise if it is shorter than this. It is charged for as many places as
+# one of that length has, and so much more for each snapshot that it lacks.
+_SHORT_SERIES, _SHORTNESS_CHARGE = 10, 0.4
 _COVERAGE = 0.95  # of a date's interval
 
 
@@ -30,9 +33,11 @@ class Evidence:
     """The log Bayes factor of a change at a place given the others, averaged over some views."""
 
     def __init__(self, views: Sequence[GraphSeries | NumberSeries]) -> None:
-        self.n_snapshots = len(views[0].steps)
+        self.n_snapshots = len(views[0].times)
         # The places at which a change might have been, which each change is charged for.
-        self.log_places = np.log(max(self.n_snapshots - 2 * SHORTEST + 1, 1))
+        self.log_places = np.log(max(self.n_snapshots, _SHORT_SERIES) - 2 * SHORTEST + 1)
+        self.log_places += _SHORTNESS_CHARGE * max(_SHORT_SERIES - self.n_snapshots, 0)
+        self.contrasts = np.sum([view.contrasts() for view in views], axis=0)
         priors = [1.0] if len(views) == 1 else [1 - _PRIOR_OF_LAST_VIEW, _PRIOR_OF_LAST_VIEW]
 
         @cache
@@ -55,7 +60,9 @@ class Evidence:
 
 def find_changes(evidence: Evidence, penalty: float) -> list[Change]:
     """Forward selection, a second look at the dates, and then backward elimination."""
-    places = _forward_selection(evidence)
+    # Either end of a short regime is weak evidence without the other, but a sharp contrast.
+    searches = (_forward_selection(evidence, by_contrast) for by_contrast in (False, True))
+    _, places = max(searches, key=lambda search: search[0])
     for k in range(len(places)):
         nearby, factors = _nearby(evidence, places, k)
         places[k] = int(nearby[factors.argmax()])
@@ -70,11 +77,12 @@ def find_changes(evidence: Evidence, penalty: float) -> list[Change]:
     ]
 
 
-def _forward_selection(evidence: Evidence) -> list[int]:
+def _forward_selection(evidence: Evidence, by_contrast: bool) -> tuple[float, list[int]]:
     """Add the likeliest change again and again, and keep as many as give the best total.
 
     Changes hide each other by passing for drift, so the search goes on past weak ones. It is also
-    lenient: the charge for the k-th change falls by log k.
+    lenient: the charge for the k-th change falls by log k. Weak changes are tried in the order of
+    their evidence, or else `by_contrast`. Gives the best total, and its places.
     """
     n_snapshots = evidence.n_snapshots
     factors = np.empty(n_snapshots)
@@ -87,13 +95,15 @@ def _forward_selection(evidence: Evidence) -> list[int]:
     totals = [0.0]  # of the evidence less the charges, with 0, 1, 2, ... changes
     while len(added) - np.argmax(totals) < _PATIENCE and np.isfinite(factors.max()):
         best = int(factors.argmax())
+        if factors[best] < evidence.log_places and by_contrast:
+            best = int(np.where(np.isfinite(factors), evidence.contrasts, -np.inf).argmax())
         added.append(best)
         bisect.insort(places, best)
         totals.append(totals[-1] + factors[best] - evidence.log_places + np.log(len(added)))
         for place in range(max(best - REACH, 0), min(best + REACH, n_snapshots)):
             is_taken = places[bisect.bisect(places, place) - 1] == place
             factors[place] = -np.inf if is_taken else evidence(place, places)
-    return sorted(added[: np.argmax(totals)])
+    return max(totals), sorted(added[: np.argmax(totals)])
 
 
 def _nearby(evidence: Evidence, places: list[int], k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from jointembed.analyses.changes.neighbours import Neighbours, nan_median
-from jointembed.analyses.series.snapshots import Snapshots
+from jointembed.features.shapes import Shapes
 from jointembed.graphs.whitening import incidence
 
 SIGNS = ("edges", "vertices", "distance")
 # The neighbours on each side. More have a steadier mean, but they lag behind a drift.
-REACH = 4
+NEIGHBOURS = 4
 # Floors on the spreads, so that a nearly exact series has no anomalies of rounding. Higher ones
 # hide faint anomalies.
 LEAST_SPREAD = 1e-3
-_LEAST_LOG_SPREAD = 0.1
+_LEAST_LOG_SPREAD = 0.04
 _ROUNDING = 1e-6  # as a share of a squared length
 
 # (member, member): how many neighbours apart two members are.
-_OFFSETS = np.array([0, *range(-REACH, 0), *range(1, REACH + 1)])
+_OFFSETS = np.array([0, *range(-NEIGHBOURS, 0), *range(1, NEIGHBOURS + 1)])
 _LAGS = np.abs(_OFFSETS[:, None] - _OFFSETS)
 
 
@@ -39,6 +39,7 @@ class _GroupSums(NamedTuple):
     weights: np.ndarray  # (neighbour,): in their mean
     # Sums of squares of the snapshot less that mean:
     of_pairs: np.ndarray
+    of_squared_pairs: np.ndarray
     of_shares: np.ndarray  # in plain shares
     of_overlap: np.ndarray  # each pair's part in the overlap
     of_vertices: np.ndarray
@@ -48,7 +49,7 @@ class _GroupSums(NamedTuple):
 class Comparison:
     """The snapshots at the positions `judged`, each beside its neighbours."""
 
-    def __init__(self, snapshots: Snapshots, neighbours: Neighbours, judged: np.ndarray) -> None:
+    def __init__(self, snapshots: Shapes, neighbours: Neighbours, judged: np.ndarray) -> None:
         self._neighbours, self._judged = neighbours, judged
         self._to_vertices = incidence(snapshots.pairs)
         self._are_roots = snapshots.weights == "share"
@@ -83,12 +84,14 @@ class Comparison:
         mean_shares = weights @ shares[1:]
         # The shares add up to 1, so a pair moves the overlap only by how it differs from the rest.
         slopes = mean - np.sign(shares[0] + mean_shares) * (mean_shares @ mean)
+        at_pairs = (rows[0] - mean) ** 2
         at_vertices = ((rows[0] - mean) @ self._to_vertices) ** 2
         return _GroupSums(
             products,
             overlaps=shares @ rows.T,
             weights=weights,
-            of_pairs=np.sum((rows[0] - mean) ** 2),
+            of_pairs=at_pairs.sum(),
+            of_squared_pairs=np.sum(at_pairs**2),
             of_shares=np.sum((shares[0] - mean_shares) ** 2),
             of_overlap=np.sum(((shares[0] - mean_shares) * slopes) ** 2),
             of_vertices=at_vertices.sum(),
@@ -96,7 +99,12 @@ class Comparison:
         )
 
     def edges(self) -> Sign:
-        """How far the snapshot's overlap with its neighbours falls short of their own overlap."""
+        """How far the snapshot's overlap with its neighbours falls short of their own overlap.
+
+        The overlap of snapshots s and t is Σ p_s x_t over the pairs, where p are plain shares and x
+        is the structure: how usual in t are the pairs that s has used. With o the snapshot's mean
+        overlap with a neighbour, and e that of two neighbours, the value is 1.5 (1 − (o / e)^⅔).
+        """
         sums = self._sums
         with_own, between = self._mean_overlaps(sums.overlaps)
         usual_with_own, usual_between = self._mean_overlaps(self._usual(sums.overlaps))
@@ -120,19 +128,18 @@ class Comparison:
         sums = self._sums
         of_vertices = sums.of_vertices + 2 * self._rounding
         ratios = np.log(of_vertices / (sums.of_pairs + self._rounding))
-        # The spread of the logarithm of a sum of squares, from how many terms carry it.
-        spread = np.sqrt(2 / 3 * np.median(sums.of_squared_vertices / of_vertices**2))
+        spread = _spread_of_logarithm(of_vertices, sums.of_squared_vertices)
         # With more events, the roots of quiet vertices' weights grow faster than those of hubs.
         logs = np.log(self._thinness)
         volume_gaps = logs[:, 0] - np.vecdot(sums.weights, logs[:, 1:])
-        return Sign(ratios, np.hypot(max(spread, _LEAST_LOG_SPREAD), volume_gaps / 4))
+        return Sign(ratios, np.hypot(spread, volume_gaps / 4))
 
     def distance(self) -> Sign:
         """By 1 − cosine, which for counts grows at most as the inverse of the volume."""
         lengths = np.sqrt(self._squares)
         cosines = self._sums.products / lengths[:, :, None] / lengths[:, None]
         distances = (1 - cosines).clip(min=_ROUNDING)
-        thinness = self._thinness.clip(min=1)
+        thinness = self._thinness
         ratios = np.log(distances[:, 0] / self._usual(distances)[:, 0])
         # Thinness adds anything from nothing to that bound, so half of it is expected, give or take
         # as much.
@@ -141,7 +148,9 @@ class Comparison:
         def over_neighbours(values: np.ndarray) -> np.ndarray:
             return nan_median(np.where(self._is_member, values, np.nan)[:, 1:].T)
 
-        spreads = np.hypot(_LEAST_LOG_SPREAD, over_neighbours(allowances))
+        sums = self._sums
+        spread = _spread_of_logarithm(sums.of_pairs + self._rounding, sums.of_squared_pairs)
+        spreads = np.hypot(spread, over_neighbours(np.abs(allowances)))
         return Sign(over_neighbours(ratios - allowances), spreads)
 
     def _mean_overlaps(self, overlaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -163,6 +172,11 @@ class Comparison:
             at_lag = values[are_members & (lag == _LAGS)]
             by_lag.append(np.median(at_lag) if len(at_lag) else by_lag[-1])
         return np.broadcast_to(np.array(by_lag)[_LAGS], values.shape)
+
+
+def _spread_of_logarithm(squares: np.ndarray, fourth_powers: np.ndarray) -> float:
+    """That of a usual sum of squares, from how many terms carry it."""
+    return max(np.sqrt(2 / 3 * np.median(fourth_powers / squares**2)), _LEAST_LOG_SPREAD)
 
 
 def _with_unit_totals(rows: np.ndarray) -> np.ndarray:

@@ -5,21 +5,24 @@ import numpy as np
 from jointembed.analyses.changes.jumps import REACH, GraphSeries
 from jointembed.analyses.changes.search import Change, Evidence, find_changes
 from jointembed.analyses.series.cycles import without_cycle
-from jointembed.analyses.series.snapshots import Snapshots, snapshots_of
+from jointembed.features.shapes import Shapes, shapes_of
 from jointembed.graphs import Graphs
 
 # Volumes that differ by this factor across a change could have made it by themselves.
 _VOLUME_STEP = 1.25
+_CYCLE_CHARGE = 3  # in log Bayes factors, over the number of cycles
 
 
 def structure_changes(
-    graphs: Graphs, snapshots: Snapshots, steps: np.ndarray, period: int, penalty: float
+    graphs: Graphs, snapshots: Shapes, times: np.ndarray, period: int, penalty: float
 ) -> list[Change]:
-    """`steps` (snapshot,) are the times of the snapshots."""
-    views = _without_cycles(snapshots, steps, period)
-    changes = find_changes(_evidence(views, steps, period), penalty)
+    """`times` (snapshot,) are the times of the snapshots."""
+    views = _without_cycles(snapshots, times, period)
+    # A cycle that has come only a few times is itself uncertain, and leaves its errors behind.
+    charge = _CYCLE_CHARGE * period / (times[-1] - times[0] + 1) if period > 1 else 0
+    changes = find_changes(_evidence(views, times, period), penalty + charge)
     places = [change.place for change in changes]
-    bounds = [0, *places, len(steps)]
+    bounds = [0, *places, len(times)]
     sides = {
         place: (
             np.arange(max(start, place - REACH), place),
@@ -38,9 +41,9 @@ def structure_changes(
         if abs(logs[after].mean() - logs[before].mean()) > np.log(_VOLUME_STEP)
     ]
     if with_volume and snapshots.weights != "raw":
-        plain = snapshots_of(graphs, "raw")
+        plain = shapes_of(graphs, "raw")
         assert plain is not None
-        evidence = _evidence(_without_cycles(plain, steps, period), steps, period)
+        evidence = _evidence(_without_cycles(plain, times, period), times, period)
         false_places |= {place for place in with_volume if evidence(place, places) <= 0}
 
     # A pair that goes missing falls back to its mean, which is a jump if it had left that. So a
@@ -51,14 +54,14 @@ def structure_changes(
             start, stop = max(place - REACH, 0), place + REACH
             near = [other - start for other in places if start < other < stop]
             view = views[0][start:stop, is_compared]
-            if _evidence([view], steps[start:stop], period)(place - start, near) <= np.log(REACH):
+            if _evidence([view], times[start:stop], period)(place - start, near) <= np.log(REACH):
                 false_places.add(place)
     return [change for change in changes if change.place not in false_places]
 
 
-def _without_cycles(snapshots: Snapshots, steps: np.ndarray, period: int) -> list[np.ndarray]:
-    return [without_cycle(view, steps, period) for view in snapshots.views]
+def _without_cycles(snapshots: Shapes, times: np.ndarray, period: int) -> list[np.ndarray]:
+    return [without_cycle(view, times, period) for view in snapshots.views]
 
 
-def _evidence(views: list[np.ndarray], steps: np.ndarray, period: int) -> Evidence:
-    return Evidence([GraphSeries.of(view, steps, period) for view in views])
+def _evidence(views: list[np.ndarray], times: np.ndarray, period: int) -> Evidence:
+    return Evidence([GraphSeries.of(view, times, period) for view in views])

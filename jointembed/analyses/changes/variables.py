@@ -28,6 +28,18 @@ DECLARATIONS = (
         csv=True,
     ),
     Variable("volume_change", "graph", "Whether the level of the volume changes here", csv=True),
+    Variable(
+        "volume_change_earliest",
+        "graph",
+        "Id of the first graph at which that change may have come, or empty",
+    ),
+    Variable("volume_change_latest", "graph", "Id of the last such graph, or empty"),
+    Variable(
+        "partial",
+        "graph",
+        "Whether the log fills the bin only in part",
+        note="Its volume is then not judged.",
+    ),
     Variable("volume_anomaly", "graph", "Whether the volume is unusual", csv=True),
     Variable(
         "volume_score", "graph", "z-score of the log volume about its running median", csv=True
@@ -35,7 +47,7 @@ DECLARATIONS = (
     Variable(
         "empty",
         "graph",
-        "Whether the graph has no edges",
+        "Whether the graph has no edge between two vertices",
         note="Such a graph counts for volume only, and its anomaly score is 0.",
     ),
     Variable("sign_score", "graph, sign", "z-score of one sign of unusual structure"),
@@ -98,6 +110,6 @@ DECLARATIONS = (
         note="That is its mean in the regime before, or in the neighbours at equal volume.",
     ),
     Attribute("time", "The coordinate by which the graphs are ordered, or empty"),
-    Attribute("period", "The snapshots in the cycle that was taken out, or 1 for none"),
+    Attribute("period", "The steps of time in the cycle that was taken out, or 1 for none"),
     Attribute("weights", "The transform under which the graphs were compared"),
 )

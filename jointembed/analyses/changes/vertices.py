@@ -1,7 +1,7 @@
 """Vertices that behaved unusually in a snapshot, by their strength: the sum of their weights.
 
-A strength is taken at equal volume and under a square root, which gives counts an even spread. It
-is compared with the median of the snapshots around it, in units of the vertex's own spread.
+The logarithm of a strength at equal volume is compared with its median in the snapshots around, in
+units of the vertex's own spread.
 """
 
 from typing import NamedTuple
@@ -13,10 +13,10 @@ from scipy.stats import norm
 from jointembed.analyses.changes.anomalies import LEVEL, threshold
 from jointembed.analyses.changes.neighbours import FEWEST, Neighbours, nan_median, nearest
 from jointembed.analyses.series.cycles import without_cycle
-from jointembed.analyses.series.snapshots import Snapshots
+from jointembed.features.shapes import Shapes
 
 # The snapshots on each side. More have a steadier median, but they lag behind a drift.
-_REACH = 3
+_NEIGHBOURS = 3
 # A vertex's spread is shrunk to that of so many vertices of similar strength, which counts for so
 # many snapshots. A short series then does not take a chance run of equal values for the rule.
 _SIMILAR_VERTICES = 15
@@ -27,6 +27,8 @@ _TAIL_SHARES = 0.1, 0.01
 _FEWEST_IN_TAIL = 10
 # The most values that are compared at a time. More take more memory, and fewer calls.
 _VALUES_AT_ONCE = 2**20
+# This share of a vertex's mean strength is added before the logarithm, so that 0 is not infinite.
+_OFFSET = 0.1
 _OUTLIER = 2  # in spreads
 _ROUNDING = 1e-3
 
@@ -38,43 +40,60 @@ class VertexScores(NamedTuple):
 
 
 def vertex_scores(
-    snapshots: Snapshots, regimes: np.ndarray, steps: np.ndarray, period: int
+    snapshots: Shapes, regimes: np.ndarray, times: np.ndarray, period: int
 ) -> VertexScores:
-    relative_sizes = (snapshots.sizes / np.median(snapshots.sizes)).astype(np.float32)[:, None]
-    is_signed = np.nanmin(snapshots.strengths, initial=0) < 0
-    # Signed weights have no volume that their strengths would follow, and no counts.
-    values = snapshots.strengths if is_signed else np.sqrt(snapshots.strengths / relative_sizes)
-    neighbours = nearest(regimes, _REACH)
-    residuals = _residuals(without_cycle(values, steps, period), neighbours)
-    if period > 1:
-        # Once more without the outliers, or a storm would pass in part for its season.
-        limits = _OUTLIER * _spreads(residuals, values)
-        beyond = np.nan_to_num(residuals - residuals.clip(-limits, limits))
-        residuals = _residuals(without_cycle(values - beyond, steps, period) + beyond, neighbours)
-    expected = values - residuals
+    strengths = snapshots.strengths
+    sizes = (snapshots.sizes / np.median(snapshots.sizes)).astype(np.float32)[:, None]
+    neighbours = nearest(regimes, _NEIGHBOURS)
+    if np.nanmin(strengths, initial=0) < 0:
+        # Signed weights have no volume that their strengths would follow, and count nothing.
+        residuals = _residuals_beyond_cycle(strengths, neighbours, times, period)
+        least_spread = _ROUNDING * np.nanmean(np.abs(strengths))
+        spreads = np.maximum(_spreads(residuals, strengths), least_spread)
+        is_active = np.broadcast_to(np.nansum(np.abs(strengths), axis=0) > 0, strengths.shape)
+        shifts = residuals
+    else:
+        levels = strengths / sizes
+        usual = np.nansum(levels, axis=0) / np.sum(~np.isnan(levels), axis=0).clip(min=1)
+        offsets = (_OFFSET * usual + snapshots.least_weight).astype(np.float32)
+        logs = np.log(levels + offsets)
+        residuals = _residuals_beyond_cycle(logs, neighbours, times, period)
+        expected = np.maximum(np.exp(logs - residuals), offsets)  # with the offsets
 
-    # No spread is less than that of counting events, each of which has the least weight.
-    least_variances = np.full(len(values), 0.0)
-    if not is_signed:
-        of_one_event = snapshots.least_weight / relative_sizes[:, 0] / 4
-        least_variances = of_one_event + neighbours.median(of_one_event) / 2
-    least_variances += (_ROUNDING * np.nanmean(np.abs(values))) ** 2
-    spreads = np.maximum(
-        _spreads(residuals, values), np.sqrt(least_variances).astype(np.float32)[:, None]
-    )
+        # The spread is that of counting events of the least weight, and what the vertex adds.
+        of_one_event = snapshots.least_weight / sizes[:, 0]
+        of_both = np.sqrt(of_one_event + neighbours.median(of_one_event) / 2).astype(np.float32)
+        of_counting = 2 * of_both[:, None] / (np.sqrt(levels + offsets) + np.sqrt(expected))
+        added = _spreads(residuals, levels) ** 2 - np.nan_to_num(nan_median(of_counting)) ** 2
+        spreads = np.sqrt(of_counting**2 + added.clip(min=_ROUNDING**2))
 
-    # The volume is a sum, which an unusual vertex moves. So what most vertices share is taken out.
-    shared = _shared_change(residuals / spreads, expected / spreads)[:, None] * expected
-    residuals -= shared
-    expected += shared
+        # The volume is a sum, which an unusual vertex moves. So what most share is taken out.
+        slopes = 1 - offsets / expected
+        shared = _shared_change(residuals / spreads, slopes / spreads)[:, None] * slopes
+        residuals -= shared
+        expected = (expected * np.exp(shared) - offsets) * sizes
+        is_active = (strengths > 0) | (expected > snapshots.least_weight)
+        shifts = strengths - expected
+
     scores = np.abs(residuals) / spreads
-    is_active = (np.abs(values) > 0) | (np.abs(expected) > spreads)
     scores /= _unrest(scores, is_active)[:, None]
-
-    if not is_signed:
-        expected = expected.clip(min=0) ** 2 * relative_sizes
     limit = _threshold(scores[is_active & ~np.isnan(scores)], len(scores))
-    return VertexScores(scores, snapshots.strengths - expected, limit)
+    return VertexScores(scores, shifts, limit)
+
+
+def _residuals_beyond_cycle(
+    values: np.ndarray, neighbours: Neighbours, times: np.ndarray, period: int
+) -> np.ndarray:
+    residuals = _residuals(without_cycle(values, times, period), neighbours)
+    if period == 1:
+        return residuals
+    # Again without the outliers, or a storm would pass in part for its season.
+    limits = _OUTLIER * _spreads(residuals, values)
+    for _ in range(2):
+        outliers = np.where(np.abs(residuals) > limits, residuals, 0)
+        cleaned = without_cycle(values - outliers, times, period)
+        residuals = _residuals(cleaned + outliers, neighbours)
+    return residuals
 
 
 def _residuals(values: np.ndarray, neighbours: Neighbours) -> np.ndarray:

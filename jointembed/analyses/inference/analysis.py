@@ -133,7 +133,7 @@ def analyse_target(
 
     if set(settings.weights) - {AUTO}:
         raise InputError("A fit has its weights already. Leave out --weights, or give the graphs.")
-    fit = read_input(given, "embedding")
+    fit = request.with_groups(read_input(given, "embedding"))
     require_variables(fit, "features", TOTAL_WEIGHT)
     sample = _sample_of(fit, schema.labels(fit, "graph"), request)
     # Projected graphs had no part in their components, so there is nothing to refit.
@@ -158,7 +158,7 @@ def analyse_collection(
     choose: Callable[[Graphs], Weighting],
 ) -> xr.Dataset:
     """Do the `work` on all pairs of the graphs in use, with the weights that `choose` gives."""
-    collection = as_graphs(given)
+    collection = request.with_groups(as_graphs(given))
     if not collection.ids.is_unique:
         raise InputError("Some of these graphs have the same id. Give each graph once.")
     # The total weights are filled in by the survey, which reads only the sample's graphs.

@@ -12,8 +12,8 @@ Top = Annotated[int, Field(ge=1, le=10**5, description="How many vertices and ed
 By = Annotated[
     str | None,
     Field(
-        description="Sum within and between the groups in this column of the vertex table; "
-        "by default its first text column with 2 to 12 groups."
+        description="Sum within and between the groups in this column of the vertex table, or in "
+        "this result of communities. By default, the first text column with 2 to 12 groups."
     ),
 ]
 Covariates = Annotated[

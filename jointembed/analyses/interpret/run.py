@@ -79,7 +79,7 @@ def interpret(result: ResultOrPath, *, graphs: Any = None, **options: Any) -> xr
     """
     request = Request(InterpretSettings, options, result, graphs)
     settings = request.settings
-    fit = read_input(result, "embedding", "regression")
+    fit = request.with_groups(read_input(result, "embedding", "regression"))
     is_regression = fit.attrs["kind"] == "regression"
     if is_regression:
         require_graphs(fit)

@@ -8,7 +8,7 @@ from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.selection import matching
 from jointembed.analyses.series import cycles
 from jointembed.analyses.series.order import Timeline, timeline_of
-from jointembed.analyses.series.snapshots import snapshots_of
+from jointembed.features.shapes import shapes_of
 from jointembed.errors import InputError
 from jointembed.formats.events.continuing import ends_in_partial_bin
 from jointembed.graphs import Graphs
@@ -34,7 +34,7 @@ class ForecastSeries(NamedTuple):
             return 1
         if isinstance(settings.period, int):
             return settings.period
-        snapshots = snapshots_of(self.graphs.take(np.arange(n_known)))
+        snapshots = shapes_of(self.graphs.take(np.arange(n_known)))
         if snapshots is None:
             return 1
         return cycles.period_of("auto", snapshots, self.steps[:n_known], self.step_in_days)
@@ -47,7 +47,7 @@ class ForecastSeries(NamedTuple):
 def for_forecast(collection: Graphs, settings: LinkSettings) -> ForecastSeries:
     chosen = np.flatnonzero(matching(collection.covariates, settings.where))
     timeline = timeline_of(collection.covariates.iloc[chosen], settings.time, settings.ignore)
-    positions, steps = chosen[timeline.order], timeline.steps(chosen)
+    positions, steps = chosen[timeline.order], timeline.in_steps(chosen)
     partial_bin = ""
     ends_as_log_does = positions[-1] == len(collection) - 1 and len(positions) > 1
     if ends_as_log_does and not settings.keep_partial_bin and ends_in_partial_bin(collection):

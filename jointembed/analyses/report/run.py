@@ -8,9 +8,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from jointembed import progress, schema
+from jointembed.analyses import grouping
 from jointembed.analyses.collection.narration import narrate_unread
 from jointembed.analyses.inspection import (
     Subject,
@@ -85,7 +87,7 @@ def report(
     page = Page(datasets, settings.color, settings.glass_brain)
     _check_colors(page)
     _check_glass_brain(page)
-    subjects = [_grouped(subject, settings.by) for subject in subjects]
+    subjects = [_grouped(subject, request, page) for subject in subjects]
 
     behind = _collections_behind(subjects)
     collections = [*behind, *(subject for subject in subjects if isinstance(subject, Graphs))]
@@ -177,17 +179,34 @@ def _check_glass_brain(page: Page) -> None:
     )
 
 
-def _grouped(subject: Subject, by: str | None) -> Subject:
-    """A collection or a fit that is to be drawn with its vertices grouped by this column.
+def _grouped(subject: Subject, request: Request, page: Page) -> Subject:
+    """A collection or a fit that is to be drawn with its vertices grouped as `by` says.
 
-    Other results keep the groups that their sums were taken in.
+    Without that, and without groups of its own, it takes any communities on the page. Other results
+    keep the groups that their sums were taken in.
     """
-    if by and isinstance(subject, Graphs):
-        name = schema.column(subject.vertices.rename(columns=schema.coordinate_name), by).name
+    if kind_of(subject) not in ("collection", "embedding"):
+        return subject
+    subject, by = request.with_groups(subject), request.settings.by
+    bipartite = bool(subject.attrs.get("bipartite"))
+    if by is None and schema.vertex_groups(_vertex_table(subject), None, bipartite) is None:
+        for result in page.results:
+            if result.attrs["kind"] == "communities" and result["n_communities"] > 1:
+                names = grouping.names_of(result)
+                if grouping.covers(names, subject):
+                    subject, by = grouping.with_communities(subject, names), grouping.COLUMN
+    if by is None:
+        return subject
+    name = schema.column(_vertex_table(subject), by).name
+    if isinstance(subject, Graphs):
         return replace(subject, attrs={**subject.attrs, "by": name})
-    if by and isinstance(subject, xr.Dataset) and subject.attrs["kind"] == "embedding":
-        return subject.assign_attrs(by=schema.column(schema.labels(subject, "vertex"), by).name)
-    return subject
+    return subject.assign_attrs(by=name)
+
+
+def _vertex_table(subject: Subject) -> pd.DataFrame:
+    if isinstance(subject, Graphs):
+        return subject.vertices.rename(columns=schema.coordinate_name)
+    return schema.labels(subject, "vertex") if "vertex" in subject.dims else pd.DataFrame()
 
 
 def _entry(name: str, subject: Subject, section: Section, page: Page) -> Entry:

@@ -14,7 +14,9 @@ class ReportSettings(Settings):
     )
     where: Where = ()
     by: str | None = Field(
-        None, description="Group the vertices of collections and fits by this column of theirs."
+        None,
+        description="Group the vertices of collections and fits by this column of theirs, or by "
+        "this result of communities.",
     )
     figures: Annotated[tuple[Literal["svg", "pdf", "png"], ...], COMMA_SEPARATED] = Field(
         (), description="Also save each figure in these formats, in a folder beside the page."

@@ -1,1 +1,1 @@
-"""What `changes` and forecasts share: the order of a series, its snapshots in brief, its cycle."""
+"""What `changes` and forecasts share: a series' order, its cycle, and its partly filled bins."""

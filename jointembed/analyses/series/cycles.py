@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy import fft, stats
 from scipy.ndimage import uniform_filter1d
 
-from jointembed.analyses.series.snapshots import Snapshots
+from jointembed.features.shapes import Shapes
 from jointembed.errors import InputError
 
 _CALENDAR = {"day": 1.0, "week": 7.0, "year": 365.25}  # in days
@@ -34,19 +34,13 @@ _BACKFITTING_ROUNDS = 4
 
 
 def period_of(
-    asked: int | str, snapshots: Snapshots, steps: np.ndarray, step_in_days: float | None
+    asked: int | str, snapshots: Shapes, times: np.ndarray, step_in_days: float | None
 ) -> int:
-    """The period in steps, or 1 if there is no cycle. `asked` is the option `--period`."""
-    span = int(steps[-1]) + 1
+    """The period in steps, or 1 if there is no cycle. `times` (graph,) are in whole steps."""
+    span = int(times[-1]) + 1
     if isinstance(asked, int):
-        if span < _FEWEST_CYCLES * asked:
-            raise InputError(
-                f"A cycle can be told from the rest once it has come {_FEWEST_CYCLES} times, which "
-                f"at --period {asked} takes {_FEWEST_CYCLES * asked:,} snapshots, and there are "
-                f"{span:,}. Give a shorter period, or none."
-            )
-        return asked
-    if asked == "none" or span > _MOST_STEPS_PER_GRAPH * len(steps):
+        return given_period(asked, times)
+    if asked == "none" or span > _MOST_STEPS_PER_GRAPH * len(times):
         return 1
 
     longest = span // _FEWEST_CYCLES
@@ -55,8 +49,8 @@ def period_of(
     candidates = sorted({*of_calendar, *others})
     # The last view is the less noisy one.
     signals = [
-        _Steps.of(snapshots.log_volumes[:, None], steps),
-        _Steps.of(snapshots.views[-1], steps[snapshots.used]),
+        _Steps.of(snapshots.log_volumes[:, None], times),
+        _Steps.of(snapshots.views[-1], times[snapshots.used]),
     ]
     # A week of hours is found in two rounds: first the day, and then a multiple of it.
     period = 1
@@ -76,6 +70,25 @@ def period_of(
         period = max(strengths, key=strengths.__getitem__)
         candidates = [each for each in candidates if each > period and each % period == 0]
         signals = [signal.without(period) for signal in signals]
+
+
+def given_period(asked: int, times: np.ndarray) -> int:
+    """In times. A week of five working days is 5 snapshots, and 7 steps."""
+    span = int(times[-1]) + 1
+    with_gaps = asked * span / len(times)
+    fitting = [
+        period
+        for period in range(max(int(0.8 * with_gaps), asked), min(int(1.2 * with_gaps) + 2, span))
+        if period > asked == len(np.unique(times % period))
+    ]
+    period = min(fitting, default=asked) if span < _MOST_STEPS_PER_GRAPH * len(times) else asked
+    if span < _FEWEST_CYCLES * period - (period - asked):
+        raise InputError(
+            f"A cycle can be told from the rest once it has come {_FEWEST_CYCLES} times, which at "
+            f"--period {asked} takes {_FEWEST_CYCLES * asked:,} snapshots, and there are "
+            f"{len(times):,}. Give a shorter period, or none."
+        )
+    return period
 
 
 def period_name(period: int, step_in_days: float | None) -> str:
@@ -146,7 +159,9 @@ class _Steps:
             n_cycles = 1 + 2 * n_pairs / n_steps
             if n_cycles < _FEWEST_CYCLES - 0.5:
                 continue
-            share = min(products[period::period].sum() / n_pairs / mean_square, 1 - 1e-9)
+            phases = self.times % period
+            in_pairs = (np.bincount(phases)[phases] - 1) @ squares / 2 + 1e-300
+            share = min(products[period::period].sum() / in_pairs, 1 - 1e-9)
             ratio = (1 + (n_cycles - 1) * share) / (1 - share)
             n_phases = n_steps / n_cycles
             variance = squared_cosine * largest_squares[period::period].sum() / n_pairs
@@ -170,7 +185,7 @@ def _lagged_sums(rows: np.ndarray, times: np.ndarray) -> np.ndarray:
     return fft.irfft(power, size)[: len(on_grid)]
 
 
-def without_cycle(table: np.ndarray, steps: np.ndarray, period: int) -> np.ndarray:
+def without_cycle(table: np.ndarray, times: np.ndarray, period: int) -> np.ndarray:
     """The table (snapshot, column) less what is usual at each row's phase.
 
     The cycle and a running mean are fitted in turn. Rows that fit badly, such as holidays and those
@@ -178,7 +193,7 @@ def without_cycle(table: np.ndarray, steps: np.ndarray, period: int) -> np.ndarr
     """
     if period == 1:
         return table
-    phases = steps % period
+    phases = times % period
     is_seen = ~np.isnan(table)
     values = np.nan_to_num(table)
     seen = is_seen.astype(table.dtype) if not is_seen.all() else np.ones((len(table), 1), "f")

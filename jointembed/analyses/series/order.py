@@ -20,12 +20,13 @@ _MONTH = (
 _YEAR = r"(?:1[7-9]|2[01])\d\d"
 _DAY = r"\d\d?"
 _GAP = r"[-_ ./,]*"
-_CLOCK = r"(?:[T ]\d\d:\d\d(?::\d\d)?)?"
+_CLOCK = r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?(?:Z|UTC|[-+]\d\d:?\d\d))?)?"
 # Spellings in which the year, the month and the day cannot be mistaken for each other.
 _SPELLINGS = (
     rf"{_YEAR}[-_./]{_DAY}[-_./]{_DAY}{_CLOCK}",
     rf"{_YEAR}[01]\d[0-3]\d",
     rf"{_YEAR}[-_./][01]?\d",
+    rf"(?<!\d[-_./])[01]?\d[-_./]{_YEAR}",
     rf"{_YEAR}-?Q[1-4]",
     rf"{_YEAR}{_GAP}{_MONTH}(?:{_GAP}{_DAY})?",
     rf"{_MONTH}{_GAP}(?:{_DAY}[-_ ,]+)?{_YEAR}",
@@ -54,7 +55,7 @@ class Timeline:
             return None
         return float(np.median(np.diff(as_numbers(self.times))))
 
-    def steps(self, stored_positions: np.ndarray) -> np.ndarray:
+    def in_steps(self, stored_positions: np.ndarray) -> np.ndarray:
         """(graph,): each one's time, in whole usual steps from the first.
 
         Without times, the graphs' `stored_positions` in their collection stand in, so that one
@@ -75,7 +76,7 @@ def timeline_of(covariates: pd.DataFrame, time: str | None, ignore: Collection[s
     If several might, and they disagree, or if two graphs have the same time, the user is asked.
     """
     if time:
-        column = schema.column(covariates, time)
+        column = _ids(covariates) if time == GRAPH else schema.column(covariates, time)
         candidates = {str(column.name): _as_times(column)}
     else:
         candidates = _candidates(covariates, ignore)
@@ -102,26 +103,31 @@ def timeline_of(covariates: pd.DataFrame, time: str | None, ignore: Collection[s
     return Timeline(order, covariates.assign(**{name: times}).iloc[order], name)
 
 
+def timeline_if_clear(covariates: pd.DataFrame, ignore: Collection[str] = ()) -> Timeline:
+    """For graphs that need not be a series. Without one clear order, they stay as they stand."""
+    try:
+        return timeline_of(covariates, None, ignore)
+    except InputError:
+        return Timeline(np.arange(len(covariates)), covariates, "")
+
+
 def _candidates(covariates: pd.DataFrame, ignore: Collection[str]) -> dict[str, pd.Series]:
     """By name, the columns that may hold the graphs' times. `GRAPH` stands for their ids."""
     ignored = [schema.column(covariates, name).name for name in ignore if name != GRAPH]
     dates, numbers, unread = _columns_of_times(covariates.drop(columns=ignored))
     if "time" in dates:  # as an import of events makes it
         return {"time": dates["time"]}
-    if "time" in numbers:
-        return dates | {"time": numbers["time"]}
-    if dates:
-        return dates
-    if GRAPH not in ignore:
-        ids = covariates.index.to_series(name=GRAPH)
-        in_ids = _dates(ids, whole=False)
+    if not dates and GRAPH not in ignore:
+        in_ids = _dates(_ids(covariates), whole=False)
         if in_ids is not None and in_ids.is_unique:
-            return {GRAPH: in_ids}
-        if in_ids is None and _are_like_dates(ids):
-            unread.append(ids)
-    if unread and not numbers:
+            dates = {GRAPH: in_ids}
+        elif in_ids is None and _are_like_dates(_ids(covariates)):
+            unread.append(_ids(covariates))
+    if "time" in numbers:
+        return {"time": numbers["time"]} | dates
+    if unread and not (dates or numbers):
         raise _unreadable(unread[0])
-    return numbers
+    return dates or numbers
 
 
 def _columns_of_times(
@@ -132,42 +138,50 @@ def _columns_of_times(
     for name, values in covariates.items():
         if values.nunique() < 2:
             continue
-        if values.dtype.kind in "biuf":
+        if (read := _dates(values, whole=True)) is not None:
+            dates[str(name)] = read
+        elif values.dtype.kind in "biuf":
             if names.is_of_times(str(name)):
                 numbers[str(name)] = values
-        elif (read := _dates(values, whole=True)) is not None:
-            dates[str(name)] = read
         elif names.is_of_times(str(name)) or _are_like_dates(values):
             unread.append(values)
     return dates, numbers, unread
 
 
 def _as_times(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "iuf":
-        return column
-    dates = _dates(column, whole=False)
-    if dates is None:
+    dates = _dates(column, whole=column.dtype.kind in "iuf")
+    if dates is None and column.dtype.kind not in "iuf":
         raise _unreadable(column)
-    return dates
+    return column if dates is None else dates
+
+
+def _ids(covariates: pd.DataFrame) -> pd.Series:
+    return covariates.index.to_series(name=GRAPH)
 
 
 def _dates(values: pd.Series, whole: bool) -> pd.Series | None:
     """The values as dates, if they all have one spelling. Unless `whole`, words may surround it."""
     if values.dtype.kind == "M":
         return values
+    if values.dtype.kind in "bf":  # whole numbers may be dates, such as 20201231
+        return None
     texts = values.dropna().astype(str).str.strip()
     readings = []
     for spelling in _SPELLINGS:
         pattern = rf"^({spelling})$" if whole else rf"(?<!\d)({spelling})(?!\d)"
+        if texts.empty or not re.search(pattern, texts.iloc[0], re.IGNORECASE):
+            continue
         found = texts.str.extract(pattern, flags=re.IGNORECASE)[0]
-        if len(found) and found.notna().all():
+        if found.notna().all():
             readings.append(found)
     if not readings:
         return None
     fullest = max(readings, key=lambda found: found.str.len().sum())
-    plain = fullest.str.replace(r"[_./]", "-", regex=True)
-    dates = pd.to_datetime(plain, format="mixed", yearfirst=True, errors="coerce")
-    return None if dates.hasnans else dates.dt.as_unit("ns").reindex(values.index)
+    plain = fullest.str.replace(r"[_/]|(?<!:\d\d)\.", "-", regex=True)
+    dates = pd.to_datetime(plain, format="mixed", yearfirst=True, utc=True, errors="coerce")
+    if dates.hasnans:
+        return None
+    return dates.dt.tz_localize(None).dt.as_unit("ns").reindex(values.index)
 
 
 def _are_like_dates(values: pd.Series) -> bool:

@@ -10,7 +10,7 @@ from jointembed.formats.events.log import MOST_BINS, Log, record, too_many
 from jointembed.formats.events.times import on_clock
 from jointembed.graphs import Graphs
 
-_FILLED = 0.8  # a last bin whose events end before this share of it is only partly filled
+FILLED = 0.8  # a bin of which a log spans less than this share may be only partly filled
 _AGAIN = "import all the files again with --overwrite"
 
 
@@ -44,9 +44,9 @@ def recorded(log: Log, old: Graphs | None) -> dict[str, Any]:
     """Only the files that end in the last bin need a mark: the others are refused as too early."""
     before = record(old) if old else {}
     marks = before.get("marks", []) + [file.mark for file in log.files if file.last]
-    first = elapsed(log.first.time, log.bins, log.zone if log.reading.zoned else None)
+    first = _elapsed(log.first.time, log.bins, log.zone if log.reading.zoned else None)
     return {
-        "begins_within_bin": before.get("begins_within_bin", False) or first > 0,
+        "before_first": before.get("before_first", 0) if old else first,
         "n_events": before.get("n_events", 0) + log.n_events,
         "zone": log.zone,
         "zoned": log.reading.zoned,
@@ -57,23 +57,29 @@ def recorded(log: Log, old: Graphs | None) -> dict[str, Any]:
     }
 
 
-def elapsed(moment: int | float, bins: Bins, zone: str | None) -> float:
+def _elapsed(moment: int | float, bins: Bins, zone: str | None) -> float:
     """The share of its bin that lies before a moment. `zone` is None for times without one."""
     return bins.elapsed(on_clock(np.array([moment]), zone)[0] if zone else moment)
 
 
-def ends_in_partial_bin(graphs: Graphs) -> bool:
-    """Whether these are the bins of a log that stops well before the end of the last."""
+def covered_shares(graphs: Graphs) -> tuple[float, float]:
+    """How much of its first bin, and of its last, a log's events span. Other graphs get 1 and 1."""
     kept = record(graphs)
     if not kept or "time" not in graphs.covariates:
-        return False
+        return 1, 1
     bins = bins_of(graphs)
     number, moment, _ = max(kept["marks"])
     if number != bins.number_at(graphs.covariates["time"].iloc[-1]):
-        return False
-    share = elapsed(moment, bins, kept["zone"] if kept["zoned"] else None)
-    # Days without hours, binned by the day, all lie at the start of their bins.
-    return share < _FILLED and (share > 0 or kept.get("begins_within_bin", False))
+        return 1, 1
+    before_first = kept.get("before_first", 0)
+    before_last = _elapsed(moment, bins, kept["zone"] if kept["zoned"] else None)
+    if before_first == before_last == 0:  # as for days without hours, binned by the day
+        return 1, 1
+    return 1 - before_first, before_last
+
+
+def ends_in_partial_bin(graphs: Graphs) -> bool:
+    return covered_shares(graphs)[1] < FILLED
 
 
 def _check_alike(log: Log, old: Graphs) -> None:

@@ -112,11 +112,11 @@ def collect(
             "events": json.dumps(continuing.recorded(log, old)),
         },
     )
-    if continuing.ends_in_partial_bin(graphs):  # a short bin would pass for a quiet one
-        share = continuing.elapsed(log.last.time, log.bins, log.zone if log.reading.zoned else None)
+    _, share = continuing.covered_shares(graphs)
+    if share < continuing.FILLED:
         lines.append(
             f"The last bin may be partly filled: its events end {share:.0%} of the way through it. "
-            "Forecasts leave it out"
+            "If it is thin, forecasts leave it out"
         )
     graphs.attrs["account"] = json.dumps(lines)
     return graphs, n_kept

@@ -1,8 +1,8 @@
-"""A series in brief: a few tables with a row for each snapshot, from two passes over the graphs.
+"""The graphs' shapes in brief: a few tables with a row for each graph that has edges.
 
-A *snapshot* is a graph that has edges. Its *structure* is its transformed weights over their total,
-so that more of the same events leave it as it is. By default the transform is the square root,
-which keeps a burst on one pair from outweighing all others.
+A graph's *shape* is its transformed weights over their total, so that more of the same events leave
+it as it is. By default the transform is the square root, which keeps a burst on one pair from
+outweighing all others. It takes two passes.
 
 | View     | A column for each    | What it shows                                                 |
 |----------|----------------------|---------------------------------------------------------------|
@@ -19,14 +19,14 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from jointembed.features.weightings import shape_weights
 from jointembed.features.weights import AUTO, WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, GraphSum, SparseBlock
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.spectra import SMALL_VERTICES, eigenpairs
-from jointembed.graphs.statistics import statistics
 from jointembed.graphs.whitening import incidence
-from jointembed.reduction import ByGraph
+from jointembed.reduction import ByGraph, Rows
 
 # A view keeps the heaviest of its columns that fit in so many values, but at least so many columns.
 # Larger views see changes among lighter pairs, and take more of the driver's memory and time.
@@ -40,27 +40,27 @@ _SCALING_ROUNDS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshots:
-    """Some graphs in order of time."""
+class Shapes:
+    """A *row* is a graph that has edges."""
 
     weights: str  # the name of the transform
     volumes: np.ndarray  # (graph,): sums of the untransformed weights, without their signs
     coverage: np.ndarray  # (graph,): the share of the mean graph that lies on its observed pairs
-    used: np.ndarray  # (snapshot,): the position of each among the graphs
+    used: np.ndarray  # (row,): the position of each among the graphs
     pairs: Pairs  # those of the first view
-    views: list[np.ndarray]  # (snapshot, column) each: the pairs, and the profiles if there are any
-    is_seen: np.ndarray | None  # (snapshot, pair), if some are missing
+    views: list[np.ndarray]  # (row, column) each: the pairs, and the profiles if there are any
+    is_seen: np.ndarray | None  # (row, pair), if some are missing
     vertices: np.ndarray  # the positions of those whose strengths are kept, ascending
-    strengths: np.ndarray  # (snapshot, vertex): untransformed; NaN where the vertex is absent
+    strengths: np.ndarray  # (row, vertex): untransformed; NaN where the vertex is absent
     least_weight: float  # of any edge, which for counts is one event
 
     @property
     def sizes(self) -> np.ndarray:
-        """(snapshot,): the volume that it would have with no pair missing."""
+        """(row,): the volume that it would have with no pair missing."""
         return self.volumes[self.used] / self.coverage[self.used]
 
     def seen_in_both(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """(pair,): whether most of `some` snapshots have observed it, and most of the `others`."""
+        """(pair,): whether most of `some` rows have observed it, and most of the `others`."""
         if self.is_seen is None:
             return np.ones(len(self.pairs), bool)
         return np.minimum(self.is_seen[some].mean(axis=0), self.is_seen[others].mean(axis=0)) > 0.5
@@ -73,11 +73,9 @@ class Snapshots:
         return np.log1p(10 * relative)
 
 
-def snapshots_of(graphs: Graphs, weights: str = AUTO) -> Snapshots | None:
+def shapes_of(graphs: Graphs, weights: str = AUTO) -> Shapes | None:
     """None if no graph has an edge between two vertices."""
-    if weights == AUTO:
-        # The root of a weight near 0 would magnify the noise of signed weights.
-        weights = "share" if statistics(graphs)["min_weight"] >= 0 else "raw"
+    weights = shape_weights(graphs, weights)
     weight_map = WeightMap(weights)
     passes = graphs.passes(keep=False)
     survey = passes(_survey)
@@ -99,7 +97,7 @@ def snapshots_of(graphs: Graphs, weights: str = AUTO) -> Snapshots | None:
     )
     rows = passes(partial(_summarise, wanted))
     views = [rows.pairs[used], rows.profiles[used]] if is_complete else [_filled(rows.pairs[used])]
-    return Snapshots(
+    return Shapes(
         weights=weights,
         volumes=survey.volumes,
         coverage=np.where(survey.volumes > 0, rows.coverage.clip(min=1e-9), rows.coverage),
@@ -111,6 +109,12 @@ def snapshots_of(graphs: Graphs, weights: str = AUTO) -> Snapshots | None:
         strengths=rows.strengths[used],
         least_weight=float(survey.least_weights.min()),
     )
+
+
+def volumes(block: Block) -> Rows:
+    """A pass: the sum of each graph's weights between two vertices, without their signs."""
+    weights = np.abs(np.nan_to_num(block.with_zero_loops().weights), dtype=float)
+    return Rows(block.sum_by_graph(weights))
 
 
 # The first pass
@@ -213,11 +217,11 @@ def _summarise(wanted: _Wanted, block: Block) -> _Rows:
     raw, missing = _observed(block.copy().without_self_loops())
     transformed, _ = _observed(wanted.weight_map.transform_block(block.without_self_loops()))
     totals = transformed.sum_by_graph(np.abs(transformed.weights))
-    structure = transformed.with_weights(
+    shares = transformed.with_weights(
         transformed.weights / np.repeat(totals, np.diff(transformed.offsets))
     )
 
-    pairs = structure.astype(np.float32).columns(wanted.pairs).toarray()
+    pairs = shares.astype(np.float32).columns(wanted.pairs).toarray()
     strengths = _by_vertex(raw)[:, wanted.vertices]
     coverage = np.ones(len(block))
     if wanted.mean is not None:
@@ -226,7 +230,7 @@ def _summarise(wanted: _Wanted, block: Block) -> _Rows:
         coverage = _observed_share(unseen.sum_by_graph(unseen.weights), wanted.mean.weights.sum())
         shares = _observed_share(_by_vertex(unseen), _by_vertex(wanted.mean))[:, wanted.vertices]
         strengths /= np.where(shares > 0, shares, np.nan)
-    profiles = _profiles(structure, wanted.axes) if wanted.axes else np.zeros((len(block), 0))
+    profiles = _profiles(shares, wanted.axes) if wanted.axes else np.zeros((len(block), 0))
     return _Rows(pairs, profiles.astype(np.float32), strengths.astype(np.float32), coverage)
 
 
@@ -235,23 +239,23 @@ def _observed_share(unseen: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.round(1 - unseen / np.maximum(whole, 1e-300), 9)
 
 
-def _profiles(structure: SparseBlock, axes: _MainAxes) -> np.ndarray:
+def _profiles(shares: SparseBlock, axes: _MainAxes) -> np.ndarray:
     """(graph, end × axis): each graph's matrix times the axes."""
-    n_graphs, n_ends = len(structure), len(axes.scales)
-    starts = np.repeat(np.arange(n_graphs) * n_ends, np.diff(structure.offsets))
-    rows, cols = structure.pairs.stacked_ends
+    n_graphs, n_ends = len(shares), len(axes.scales)
+    starts = np.repeat(np.arange(n_graphs) * n_ends, np.diff(shares.offsets))
+    rows, cols = shares.pairs.stacked_ends
     products = np.zeros((n_graphs * n_ends, axes.vectors.shape[1]))
     for these, others in ((rows, cols), (cols, rows)):
-        entries = structure.weights * axes.scales[these], (starts + these, others)
+        entries = shares.weights * axes.scales[these], (starts + these, others)
         products += sp.coo_array(entries, (n_graphs * n_ends, n_ends)) @ axes.vectors
     return products.reshape(n_graphs, n_ends, -1)[:, axes.kept].reshape(n_graphs, -1)
 
 
 def _filled(table: np.ndarray) -> np.ndarray:
-    """The view (snapshot, pair), with each pair's mean wherever it is missing."""
+    """The view (row, pair), with each pair's mean wherever it is missing."""
     is_seen = ~np.isnan(table)
     values = np.nan_to_num(table).astype(float)
-    # A snapshot with fewer pairs gave each a larger share. So each snapshot is scaled to the total
+    # A graph with fewer pairs gave each a larger share. So each graph is scaled to the total
     # that the mean graph has on its own pairs, and the mean graph is found again.
     for _ in range(_SCALING_ROUNDS):
         sizes = np.abs(values)

@@ -1,0 +1,63 @@
+"""The map of the graphs."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from jointembed.reports import style
+
+_STABLE = 0.8
+_MOST_NAMED = 40  # the names of more graphs would cover each other
+
+
+def plot_clusters(clusters: xr.Dataset) -> Figure:
+    """The graphs on their first two axes, and the first against their volume, coloured by cluster.
+
+    Parameters
+    ----------
+    clusters : xarray.Dataset
+        A result of `cluster_graphs`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Two panels.
+
+    Examples
+    --------
+    >>> je.plot_clusters(je.cluster_graphs(graphs, 2)).savefig("clusters.png")
+    """
+    result = style.holding(clusters, "position", "cluster_graphs")
+    positions = np.pad(result["position"].values, [(0, 0), (0, 1)])  # there may be only one axis
+    classes, palette = style.colored_classes(pd.Series(result["cluster"].values))
+    shown = style.thinned(len(positions))
+    colors = palette[classes.codes[shown]]
+    faces = np.where(result["stability"].values[shown] >= _STABLE, colors, "white")
+    dots = style.dots(len(shown)) | {"linewidths": 0.8}
+
+    figure, (left, right) = style.panels(2, width=4.8, height=4.2)
+    left.scatter(*positions[shown, :2].T, facecolors=faces, edgecolors=colors, **dots)
+    left.set(xlabel="axis 1", ylabel="axis 2")
+    left.set_aspect("equal", adjustable="datalim")
+    if len(positions) <= _MOST_NAMED:
+        spacing = 0.06 * np.ptp(positions[:, :2], axis=0).max() * np.array([3, 0.7])
+        named: list[int] = []
+        for k, name in enumerate(result["graph"].values):
+            if (np.abs(positions[named, :2] - positions[k, :2]) > spacing).any(axis=1).all():
+                named.append(k)
+                place = tuple(positions[k, :2])
+                left.annotate(
+                    style.label(name, 16), place, (4, 3), textcoords="offset points", fontsize=7
+                )
+
+    volumes = result["volume"].values[shown]
+    right.scatter(positions[shown, 0], volumes, facecolors=faces, edgecolors=colors, **dots)
+    right.set(xlabel="axis 1", ylabel="volume")
+    if volumes.max() > 20 * volumes.min():
+        right.set_yscale("log")
+    if len(palette) > 1:
+        marks = [Line2D([], [], color=color, marker="o", linestyle="") for color in palette]
+        style.legend(figure, marks, classes.categories, "cluster")
+    return figure

@@ -1,0 +1,139 @@
+"""What a search for communities says."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jointembed import schema
+from jointembed.analyses.communities import reading
+from jointembed.analyses.inference.agreement import closest_column
+from jointembed.english import count, in_words
+from jointembed.reports import wording
+from jointembed.reports.section import Finding, Page, Picture, Section, Table
+
+_STABLE = 0.8  # a vertex that stays in fewer resamples is said to be unsure
+_MOST_MEMBERS = 4  # named for each community
+
+
+def narrate(result: xr.Dataset) -> Section:
+    k = int(result["n_communities"])
+    section = Section(
+        "Communities",
+        findings=[_finding(result) if k > 1 else _finding_of_one(result)],
+        key_numbers={"communities": k, "median stability": float(result["stability"].median())},
+        methods=_methods(result),
+        details=lambda page: _details(result, page),
+    )
+    n_without = int((result["community"] < 0).sum())
+    if n_without:
+        vertices_have = count(n_without, "vertex has", "vertices have")
+        section.facts.append(f"{vertices_have} no tie in any graph, and so no community (−1).")
+    if "membership" not in result:
+        section.facts.append("Memberships would take over 1 GB, and were left out.")
+    if k > 1:
+        section.tables.append(_table(result))
+        section.hints.append("To test these groups or to draw by them, give this result as --by.")
+    if k > 1 and "membership" in result and result.attrs["time"]:
+        movers = reading.movers(result)
+        if len(movers):
+            caption = (
+                "Most of each one's weight goes to one community until then, and to another after."
+            )
+            section.tables.append(Table(movers, "Vertices that move", caption, terminal_rows=10))
+    return section
+
+
+def _finding_of_one(result: xr.Dataset) -> Finding:
+    vertices = count(int((result["community"] == 0).sum()), "vertex", "vertices")
+    if "hidden_gain" not in result:
+        return Finding(f"The {vertices} were put in one community.")
+    return Finding(
+        f"The {vertices} show no communities.",
+        ["No grouping predicted hidden pairs clearly better than the vertices' degrees alone."],
+    )
+
+
+def _finding(result: xr.Dataset) -> Finding:
+    community = result["community"].values
+    sizes = np.bincount(community[community >= 0])
+    verb = "form" if "hidden_gain" in result else "were divided into"
+    answer = (
+        f"The {sizes.sum():,} vertices {verb} {len(sizes):,} communities, of "
+        f"{in_words((f'{size:,}' for size in sizes), 8)} vertices."
+    )
+    n_unsure = int((result["stability"] < _STABLE).sum())
+    unsure = count(n_unsure, "vertex stays", "vertices stay") if n_unsure else "No vertex stays"
+    evidence = [f"{unsure} in place in under {_STABLE:.0%} of the resamples."]
+    if "hidden_gain" not in result:
+        evidence.append("Their number was given, so it was not tested whether there are any.")
+
+    modularity = pd.Series(result["modularity"].values, reading.graph_names(result)).dropna()
+    if len(modularity) > 1:
+        evidence.append(
+            f"They keep together most in graph {modularity.idxmax()} (modularity "
+            f"{modularity.max():.2f}), and least in graph {modularity.idxmin()} "
+            f"({modularity.min():.2f})."
+        )
+    attributes = schema.labels(result, "vertex").drop(columns="community")
+    evidence += closest_column(community[community >= 0], attributes[community >= 0])
+    return Finding(answer, evidence)
+
+
+def _table(result: xr.Dataset) -> Table:
+    community, names = result["community"].values, schema.vertex_names(result).to_numpy()
+    busiest_first = pd.unique(np.concatenate(reading.shown_positions(result)))
+    within = np.diagonal(result["strength"].values, axis1=1, axis2=2)  # (graph, community)
+    graph_names = reading.graph_names(result)
+    rows = []
+    for number in range(int(result["n_communities"])):
+        members = busiest_first[community[busiest_first] == number]
+        is_known = not np.isnan(within[:, number]).all()
+        rows.append(
+            {
+                "community": number,
+                "vertices": int(np.sum(community == number)),
+                "stability": round(
+                    float(result["stability"].values[community == number].mean()), 2
+                ),
+                "strongest in": graph_names[np.nanargmax(within[:, number])] if is_known else "",
+                "some busy members": ", ".join(
+                    name[:28] for name in names[members[:_MOST_MEMBERS]]
+                ),
+            }
+        )
+    return Table(pd.DataFrame(rows), "The communities", wide=True)
+
+
+def _methods(result: xr.Dataset) -> list[str]:
+    settings = schema.settings(result)
+    sentences = [
+        f"Communities were sought in the positive part of {wording.transforms(result.attrs['weights'])}, "
+        "by a degree-corrected block model with its own degrees and block ratios in each graph, "
+        f"started from eigenvectors (seed {settings['seed']})."
+    ]
+    if "hidden_gain" in result:
+        sentences.append("Their number was chosen by the likelihood of hidden pairs.")
+    sentences.append(
+        "A vertex's stability is the share of resamples of the edges in which it stays."
+    )
+    return sentences + wording.chosen_graphs(settings)
+
+
+def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
+    from jointembed.analyses.communities import figures  # matplotlib is slow to import
+
+    if int(result["n_communities"]) == 1:
+        return
+    caption = "The mean graph. A hollow vertex is one whose community is unsure."
+    yield Picture(figures.plot_communities(result), "The graphs by community", caption)
+    if placed := figures.at_coordinates(result, page):
+        yield Picture(placed, "Communities at their coordinates")
+    caption = "The mean weight of a pair within each community, and between different ones."
+    yield Picture(figures.plot_community_strengths(result), "Strength in each graph", caption)
+    if "membership" in result and result.attrs["time"]:
+        caption = (
+            "In each stretch, a vertex is put with the community that gets most of its weight."
+        )
+        yield Picture(figures.plot_flows(result), "Flows over time", caption)
