@@ -22,7 +22,7 @@ def is_result(by: Any) -> bool:
 
 
 def names_of(communities: ResultOrPath) -> pd.Series:
-    """Each vertex's community as text that sorts by its number, indexed by the vertex's id as text."""
+    """Each vertex's community as text that sorts by its number, by the vertex's id as text."""
     result = as_result(communities, "communities")
     numbers = pd.Series(result["community"].values, result.indexes["vertex"].astype(str))
     width = len(str(numbers.max()))

@@ -31,7 +31,7 @@ def kmeans(
 
 
 def _spread_out(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    """The start of greedy k-means++: each centre is the best of a few, drawn far from the others."""
+    """As in greedy k-means++, each centre is the best of a few, drawn far from the others."""
     squares = np.vecdot(points, points)
 
     def distances(chosen: np.ndarray) -> np.ndarray:
@@ -53,7 +53,7 @@ def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def by_size(labels: np.ndarray) -> np.ndarray:
-    """The same groups, numbered from 0 for the largest. Of equal ones, the first to appear leads."""
+    """The same groups, numbered from 0 for the largest. Of equal ones, the earliest leads."""
     _, first, inverse, sizes = np.unique(
         labels, return_index=True, return_inverse=True, return_counts=True
     )

@@ -299,8 +299,8 @@ def _table_of_vertices(result: xr.Dataset, listed: pd.DataFrame) -> Table:
         "flagged": np.where(shown["flagged"], "yes", "no"),
     }
     caption = (
-        f"{count(listed['flagged'].sum(), 'score')} of {result['vertex_anomaly'].size:,} passed the threshold "
-        f"of {float(result['vertex_anomaly_threshold']):.1f}, which allows for their number."
+        f"{listed['flagged'].sum():,} of {result['vertex_anomaly'].size:,} scores passed the "
+        f"threshold of {float(result['vertex_anomaly_threshold']):.1f}, which allows for their number."
     )
     table = pd.DataFrame(columns).reset_index(drop=True)
     return Table(table, "The most unusual vertices", caption, terminal_rows=_FLAGS_IN_TERMINAL)

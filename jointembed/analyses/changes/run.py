@@ -27,8 +27,8 @@ from jointembed.analyses.selection import matching
 from jointembed.analyses.series import cycles
 from jointembed.analyses.series.order import timeline_of
 from jointembed.analyses.series.partial_bins import partial_bins
-from jointembed.features.shapes import Shapes, shapes_of
 from jointembed.errors import InputError, JointEmbedError
+from jointembed.features.shapes import Shapes, shapes_of
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
 

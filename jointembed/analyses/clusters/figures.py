@@ -6,14 +6,14 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from jointembed.analyses.inference.groups import STABLE
 from jointembed.reports import style
 
-_STABLE = 0.8
 _MOST_NAMED = 40  # the names of more graphs would cover each other
 
 
 def plot_clusters(clusters: xr.Dataset) -> Figure:
-    """The graphs on their first two axes, and the first against their volume, coloured by cluster.
+    """The graphs on their first axes, and the first against their volume, coloured by cluster.
 
     Parameters
     ----------
@@ -23,7 +23,7 @@ def plot_clusters(clusters: xr.Dataset) -> Figure:
     Returns
     -------
     matplotlib.figure.Figure
-        Two panels.
+        Two panels, or three if there are over three clusters.
 
     Examples
     --------
@@ -34,15 +34,19 @@ def plot_clusters(clusters: xr.Dataset) -> Figure:
     classes, palette = style.colored_classes(pd.Series(result["cluster"].values))
     shown = style.thinned(len(positions))
     colors = palette[classes.codes[shown]]
-    faces = np.where(result["stability"].values[shown] >= _STABLE, colors, "white")
+    faces = np.where(result["stability"].values[shown] >= STABLE, colors, "white")
     dots = style.dots(len(shown)) | {"linewidths": 0.8}
 
-    figure, (left, right) = style.panels(2, width=4.8, height=4.2)
-    left.scatter(*positions[shown, :2].T, facecolors=faces, edgecolors=colors, **dots)
-    left.set(xlabel="axis 1", ylabel="axis 2")
-    left.set_aspect("equal", adjustable="datalim")
+    # A plane cannot keep more than three clusters equally far apart.
+    n_planes = 2 if len(palette) > 3 and result.sizes["axis"] > 2 else 1
+    figure, axes = style.panels(n_planes + 1, width=9.6 / (n_planes + 1), height=4)
+    left, right = axes[0], axes[-1]
+    for up, ax in enumerate(axes[:-1], 1):
+        ax.scatter(*positions[shown][:, [0, up]].T, facecolors=faces, edgecolors=colors, **dots)
+        ax.set(xlabel="axis 1", ylabel=f"axis {up + 1}")
+        ax.set_aspect("equal", adjustable="datalim")
     if len(positions) <= _MOST_NAMED:
-        spacing = 0.06 * np.ptp(positions[:, :2], axis=0).max() * np.array([3, 0.7])
+        spacing = 0.06 * np.ptp(positions[:, :2], axis=0).max() * np.array([6, 1.2])
         named: list[int] = []
         for k, name in enumerate(result["graph"].values):
             if (np.abs(positions[named, :2] - positions[k, :2]) > spacing).any(axis=1).all():

@@ -8,14 +8,13 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.inference.agreement import closest_column
+from jointembed.analyses.inference import groups
 from jointembed.english import count, in_words
 from jointembed.errors import listing
 from jointembed.graphs.recorded import recorded_space
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
-_STABLE = 0.8  # a graph that stays in fewer resamples is said to be unsure
 _MOST_NAMED = 3  # graphs, vertices and edges of a cluster
 
 
@@ -51,14 +50,12 @@ def _finding(result: xr.Dataset) -> Finding:
     verb = "fall into" if "gap" in result else "were divided into"
     answer = (
         f"By their shape, the {len(labels):,} graphs {verb} {len(sizes):,} clusters, of "
-        f"{in_words((f'{size:,}' for size in sizes), 8)} graphs."
+        f"{groups.sizes_in_words(labels, 'graphs')}."
     )
-    n_unsure = int((result["stability"] < _STABLE).sum())
-    unsure = count(n_unsure, "graph stays", "graphs stay") if n_unsure else "No graph stays"
-    evidence = [f"{unsure} in place in under {_STABLE:.0%} of the resamples."]
+    evidence = [groups.about_stability(result["stability"].values, "graph", "graphs")]
     if "gap" not in result:
         evidence.append("Their number was given, so it was not tested whether there are any.")
-    return Finding(answer, evidence + closest_column(labels, _with_weekends(result)))
+    return Finding(answer, evidence + groups.closest_column(labels, _with_weekends(result)))
 
 
 def _with_weekends(result: xr.Dataset) -> pd.DataFrame:
@@ -103,8 +100,8 @@ def _table(result: xr.Dataset) -> Table:
     ]
     titles = [_title(result, number) for number in result["cluster_number"].values]
     caption = (
-        "In brackets is the difference in strength or weight from the other graphs, with all at the "
-        "median volume."
+        "In brackets is the difference in strength or weight from the other graphs, with all at "
+        "the median volume."
     )
     table = pd.DataFrame({"cluster": titles, **columns})
     return Table(table, "What sets each apart", caption, wide=True, long_cells=True)
@@ -124,10 +121,11 @@ def _title(result: xr.Dataset, number: int) -> str:
 def _methods(result: xr.Dataset) -> list[str]:
     settings = schema.settings(result)
     adjusted = json.loads(result.attrs["adjusted"])
+    weights = wording.transforms(result.attrs["weights"])
     after = f", after adjusting for {in_words(adjusted, 20)}" if adjusted else ""
     sentences = [
-        f"Graphs were compared at equal volume by {wording.transforms(result.attrs['weights'])}{after}, "
-        f"and clustered by k-means on their principal axes (seed {settings['seed']})."
+        f"Graphs were compared at equal volume by {weights}{after}, and clustered by k-means on "
+        f"their principal axes (seed {settings['seed']})."
     ]
     if "gap" in result:
         sentences.append("The number of clusters was chosen by the gap statistic.")

@@ -30,7 +30,7 @@ class Map(NamedTuple):
 
 
 def side_by_side(views: list[np.ndarray]) -> np.ndarray:
-    """(graph, column): the centred views, each scaled so that its median graph has a length of 1."""
+    """(graph, column): the centred views, each scaled so that its median graph has length 1."""
     scaled = []
     for view in views:
         centred = view - view.mean(axis=0)

@@ -24,11 +24,11 @@ from jointembed.reduction import Rows, Sum
 # groups nearer those of all graphs together.
 _PRIOR_EDGES = 2
 # A graph keeps ratios of its own as far as it departs from the common ones by more than so many
-# times chance. With less, the noise of many graphs without structure would drown a graph that has it.
+# times chance. With less, the noise of many graphs without structure would drown one that has it.
 _BEYOND_CHANCE = 1.5
-# A later start is taken only if its gain is so many times that of an earlier one. The gain alone
-# would often prefer roles, such as juniors and seniors, to groups that keep together.
-_CLEARLY_BETTER = 1.15
+# Groups that keep together may lose this share of their modularity as they are refined. With more,
+# the likelihood would turn them into hubs and spokes.
+_MOST_LOSS = 0.1
 _MOST_ROUNDS = 10  # of refining, each of which takes two passes
 _SETTLED = 0.01  # refining stops after a round that moves less than this share of the vertices
 # For the stability, the edges are dealt into so many parts, and the parts are drawn so many times.
@@ -88,17 +88,11 @@ def gain(sums: np.ndarray, by_degrees: np.ndarray, by_groups: np.ndarray) -> flo
     return float(np.sum(sums * np.log(by_groups) - by_degrees * (by_groups - 1)))
 
 
-def best_start(passes: Passes, groupings: list[np.ndarray], k: int) -> Grouping:
-    best, *others = map(Grouping, groupings, group_sums(passes, groupings, k))
-    for other in others:
-        if other.gain > _CLEARLY_BETTER * max(best.gain, 0):
-            best = other
-    return best
-
-
 def refined(passes: Passes, start: Grouping) -> Grouping:
     """Move every vertex to its likeliest group, for as long as that gains and empties none."""
     best, k = start, start.sums.shape[1]
+    at_start = start.excess_within.sum()
+    keep_together = at_start > np.abs(start.excess_within).sum() / 2
     for _ in range(_MOST_ROUNDS):
         likelihoods = _likelihoods(passes, best, n_parts=1, seed=0)[:, 0]
         labels = np.where(likelihoods.any(axis=1), likelihoods.argmax(axis=1), best.labels)
@@ -106,7 +100,8 @@ def refined(passes: Passes, start: Grouping) -> Grouping:
         if n_moved == 0 or len(np.unique(labels)) < len(np.unique(best.labels)):
             break
         moved = Grouping(labels, group_sums(passes, [labels], k)[0])
-        if moved.gain <= best.gain:
+        falls_apart = keep_together and moved.excess_within.sum() < (1 - _MOST_LOSS) * at_start
+        if moved.gain <= best.gain or falls_apart:
             break
         best = moved
         if n_moved < _SETTLED * len(labels):

@@ -11,11 +11,11 @@ from matplotlib.lines import Line2D
 
 from jointembed import schema
 from jointembed.analyses.communities import reading
+from jointembed.analyses.inference.groups import STABLE
 from jointembed.graphs.recorded import recorded_space
 from jointembed.reports import networks, style
 from jointembed.reports.section import Page
 
-_STABLE = 0.8
 _EDGES_PER_VERTEX = 4  # the strongest of each are drawn; more hide the vertices
 _MOST_NAMED_GRAPHS = 30
 _MOST_IN_KEY = 20
@@ -96,7 +96,7 @@ def _draw_network(ax: Axes, result: xr.Dataset) -> None:
 
 def _draw_vertices(ax: Axes, result: xr.Dataset, xy: np.ndarray, shown: np.ndarray) -> None:
     colors = list(_colors(result)[result["community"].values[shown]])
-    is_sure = result["stability"].values[shown] >= _STABLE
+    is_sure = result["stability"].values[shown] >= STABLE
     faces = [color if sure else "white" for color, sure in zip(colors, is_sure, strict=True)]
     dots = style.dots(len(shown)) | {"linewidths": 0.8, "alpha": 1}
     ax.scatter(*xy[shown].T, facecolors=faces, edgecolors=colors, zorder=3, **dots)
@@ -211,7 +211,7 @@ def plot_flows(communities: xr.Dataset) -> Figure:
     in_use = np.flatnonzero(counts.any(axis=0))
     lane_names = np.array([*map(str, range(n_states - 1)), "absent"])
     ax.set_yticks((lanes + counts.max(axis=0) / 2)[in_use], lane_names[in_use])
-    ax.set_xticks(range(len(names)), [style.label(name, 16) for name in names])
+    style.name_ticks(ax, names)
     ax.set(ylabel="community", xlabel="stretch, by its first graph")
     ax.invert_yaxis()
     return figure

@@ -8,13 +8,12 @@ import xarray as xr
 
 from jointembed import schema
 from jointembed.analyses.communities import reading
-from jointembed.analyses.inference.agreement import closest_column
-from jointembed.english import count, in_words
+from jointembed.analyses.inference import groups
+from jointembed.english import count
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Page, Picture, Section, Table
 
-_STABLE = 0.8  # a vertex that stays in fewer resamples is said to be unsure
-_MOST_MEMBERS = 4  # named for each community
+_MOST_MEMBERS = 3  # named for each community
 
 
 def narrate(result: xr.Dataset) -> Section:
@@ -61,23 +60,26 @@ def _finding(result: xr.Dataset) -> Finding:
     verb = "form" if "hidden_gain" in result else "were divided into"
     answer = (
         f"The {sizes.sum():,} vertices {verb} {len(sizes):,} communities, of "
-        f"{in_words((f'{size:,}' for size in sizes), 8)} vertices."
+        f"{groups.sizes_in_words(community[community >= 0], 'vertices')}."
     )
-    n_unsure = int((result["stability"] < _STABLE).sum())
-    unsure = count(n_unsure, "vertex stays", "vertices stay") if n_unsure else "No vertex stays"
-    evidence = [f"{unsure} in place in under {_STABLE:.0%} of the resamples."]
+    evidence = [groups.about_stability(result["stability"].values, "vertex", "vertices")]
     if "hidden_gain" not in result:
         evidence.append("Their number was given, so it was not tested whether there are any.")
 
     modularity = pd.Series(result["modularity"].values, reading.graph_names(result)).dropna()
-    if len(modularity) > 1:
+    if (modularity <= 0).mean() > 0.75:
+        evidence.append(
+            "They are roles: their members have fewer ties to each other than to the rest "
+            f"(median modularity {modularity.median():.2f})."
+        )
+    elif len(modularity) > 1:
         evidence.append(
             f"They keep together most in graph {modularity.idxmax()} (modularity "
             f"{modularity.max():.2f}), and least in graph {modularity.idxmin()} "
             f"({modularity.min():.2f})."
         )
     attributes = schema.labels(result, "vertex").drop(columns="community")
-    evidence += closest_column(community[community >= 0], attributes[community >= 0])
+    evidence += groups.closest_column(community[community >= 0], attributes[community >= 0])
     return Finding(answer, evidence)
 
 
@@ -98,9 +100,7 @@ def _table(result: xr.Dataset) -> Table:
                     float(result["stability"].values[community == number].mean()), 2
                 ),
                 "strongest in": graph_names[np.nanargmax(within[:, number])] if is_known else "",
-                "some busy members": ", ".join(
-                    name[:28] for name in names[members[:_MOST_MEMBERS]]
-                ),
+                "some busy members": ", ".join(names[members[:_MOST_MEMBERS]]),
             }
         )
     return Table(pd.DataFrame(rows), "The communities", wide=True)
@@ -109,7 +109,7 @@ def _table(result: xr.Dataset) -> Table:
 def _methods(result: xr.Dataset) -> list[str]:
     settings = schema.settings(result)
     sentences = [
-        f"Communities were sought in the positive part of {wording.transforms(result.attrs['weights'])}, "
+        f"Communities were sought in the positive {wording.transforms(result.attrs['weights'])}, "
         "by a degree-corrected block model with its own degrees and block ratios in each graph, "
         f"started from eigenvectors (seed {settings['seed']})."
     ]

@@ -1,6 +1,7 @@
 """How many communities there are, by how well each number predicts the weights of hidden pairs."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,15 +25,20 @@ _PATIENCE = 3
 # community must add this share of what the earlier ones gave on average, and stand out from the
 # differences between folds.
 _LEAST_ADDITION = 0.15
-# The products of degrees never fit exactly: hubs cannot be linked twice. Groups of equal degree
-# gain from that, and communities must gain so many times more.
+# Groups that do not keep together must gain so many times what groups of equal degree do.
 _BEYOND_DEGREES = 1.25
-_DEGREE_GROUPS = (2, 4, 8)
 
 
 class Choice(NamedTuple):
     number: int
     gains: np.ndarray  # (number,), from 1: on hidden pairs, for each unit of weight
+
+
+class _Hidden(NamedTuple):
+    """How a grouping does on the hidden pairs, for each unit of their weight."""
+
+    gain: float
+    modularity: float
 
 
 def choose(
@@ -49,23 +55,24 @@ def choose(
     for number in range(np.clip(_EDGES_TO_READ // n_edges, 2, _FOLDS)):
         fold = Fold(number, _FOLDS, seed, is_dense)
         training = prepared(fold)
-        starts = Starts.of(training, training(totals), most, seed)
-        if not starts.degrees.any():
+        its_totals = training(totals)
+        if not its_totals.n_edges:
             return Choice(1, np.zeros(1))
-        curve = [0.0]
-        while len(curve) < most and len(curve) - 1 - _elbow(np.array([curve])) < _PATIENCE:
-            k = len(curve) + 1
-            grouping = block_model.best_start(training, starts.groupings(k, rng), k)
-            curve.append(_hidden_gain(grouping, whole, fold))
+        starts = Starts.of(training, its_totals, most, seed)
+        curve = [_Hidden(0, 0)]
+        while len(curve) < most and len(curve) <= _elbow(np.array([curve])[..., 0]) + _PATIENCE:
+            curve.append(_on_hidden(starts.best(len(curve) + 1, rng), whole, fold))
         curves.append(curve)
-        of_degrees.append(_gain_of_degrees(starts, whole, fold))
+        by_degree = [_on_hidden(grouping, whole, fold).gain for grouping in starts.by_degree]
+        of_degrees.append(max([0, *by_degree]))
 
     length = max(map(len, curves))
-    table = np.array([np.pad(curve, (0, length - len(curve)), "edge") for curve in curves])
-    gains = table.mean(axis=0)
-    best = _elbow(table)
-    leads = table[:, best] - _BEYOND_DEGREES * np.array(of_degrees)
-    return Choice(best + 1 if _is_above_zero(leads) else 1, gains)
+    padded = [curve + curve[-1:] * (length - len(curve)) for curve in curves]
+    gains, modularities = np.moveaxis(np.array(padded), -1, 0)  # (fold, number) each
+    best = _elbow(gains)
+    keep_together = _is_above_zero(modularities[:, best])
+    beat_degrees = _is_above_zero(gains[:, best] - _BEYOND_DEGREES * np.array(of_degrees))
+    return Choice(best + 1 if keep_together or beat_degrees else 1, gains.mean(axis=0))
 
 
 def pruned(passes: Passes, grouping: Grouping) -> Grouping:
@@ -99,26 +106,18 @@ def _is_above_zero(by_fold: np.ndarray) -> bool:
     return bool(by_fold.mean() > 2 * error)
 
 
-def _gain_of_degrees(starts: Starts, whole: Passes, fold: Fold) -> float:
-    """What groups of equal degree gain because hubs have fewer ties to each other than expected.
-
-    If they have more, the hubs are a community.
-    """
-    gains = [0.0]
-    for k in _DEGREE_GROUPS:
-        labels = starts.by_degree(k)
-        grouping = Grouping(labels, group_sums(starts.passes, [labels], k)[0])
-        if grouping.excess_within.sum() < 0:
-            gains.append(_hidden_gain(grouping, whole, fold))
-    return max(gains)
-
-
-def _hidden_gain(trained: Grouping, whole: Passes, fold: Fold) -> float:
-    """The gain on the hidden pairs, with the ratios of the others, for each unit of weight."""
+def _on_hidden(trained: Grouping, whole: Passes, fold: Fold) -> _Hidden:
     sums = group_sums(whole, [trained.labels], trained.sums.shape[1])[0]
     hidden = sums - trained.sums
     if fold.as_missing:  # the training graphs had there what the degrees would give
         hidden += expected(sums) / fold.count
     hidden = hidden.clip(min=0)
-    gain = block_model.gain(hidden, expected(hidden), block_model.ratios(trained.sums))
-    return gain * fold.count / sums.sum()
+    # By the training degrees, since a thin graph's few hidden edges would explain themselves.
+    totals_of = partial(np.sum, axis=(1, 2), keepdims=True)
+    by_degrees = (
+        expected(trained.sums) * totals_of(hidden) / totals_of(trained.sums).clip(min=1e-30)
+    )
+    gain = block_model.gain(hidden, by_degrees, block_model.ratios(trained.sums))
+    excess = np.trace(hidden - by_degrees, axis1=1, axis2=2).sum()
+    weight = sums.sum() / fold.count
+    return _Hidden(gain / weight, excess / weight)

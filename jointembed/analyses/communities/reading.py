@@ -1,4 +1,4 @@
-"""Reading a finished result: its members, its graphs in order, and who moves between communities."""
+"""Reading a finished result: its graphs in order, and who moves between communities."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,9 @@ def shown_positions(result: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def in_time_order(result: xr.Dataset) -> xr.Dataset:
-    return result.sortby(result.attrs["time"]) if result.attrs["time"] else result
+    if not result.attrs["time"] or result[result.attrs["time"]].to_index().is_monotonic_increasing:
+        return result  # without a copy, since memberships may be large
+    return result.sortby(result.attrs["time"])
 
 
 def graph_names(result: xr.Dataset) -> pd.Index:
@@ -35,8 +37,8 @@ def graph_names(result: xr.Dataset) -> pd.Index:
 
 def flows(result: xr.Dataset) -> Flows:
     result = in_time_order(result)
-    n_graphs, names = result.sizes["graph"], graph_names(result)
-    stretches = np.array_split(np.arange(n_graphs), min(n_graphs, _STRETCHES))
+    names, with_ties = graph_names(result), np.flatnonzero(result["modularity"].notnull())
+    stretches = np.array_split(with_ties, min(len(with_ties), _STRETCHES))
     main = []
     for members in stretches:
         shares = np.nansum(result["membership"].values[members[0] : members[-1] + 1], axis=0)
@@ -50,7 +52,8 @@ def movers(result: xr.Dataset) -> pd.DataFrame:
     vertex_names = schema.vertex_names(result).to_numpy()
     switches = main[1:] != main[:-1]
     rows = []
-    for vertex in np.flatnonzero(switches.any(axis=0)):
+    busiest_first = pd.unique(np.concatenate([*shown_positions(result), np.arange(main.shape[1])]))
+    for vertex in busiest_first[switches.any(axis=0)[busiest_first]]:
         present = np.flatnonzero(main[:, vertex] >= 0)
         path = main[present, vertex]
         moves = np.flatnonzero(path[1:] != path[:-1]) + 1

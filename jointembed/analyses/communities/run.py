@@ -96,8 +96,7 @@ def _find(
         stability = np.ones(len(labels))
     else:
         starts = Starts.of(passes, whole, k, settings.seed)
-        groupings = starts.groupings(k, np.random.default_rng(settings.seed))
-        start = block_model.best_start(passes, groupings, k)
+        start = starts.best(k, np.random.default_rng(settings.seed))
         found = block_model.refined(passes, start)
         if settings.n_communities == "auto":
             found = number.pruned(passes, found)

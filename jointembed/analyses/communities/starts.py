@@ -1,9 +1,9 @@
 """First groupings of the vertices, by k-means on the eigenvectors of two matrices.
 
-| Matrix                   | It shows                                                           |
-|--------------------------|--------------------------------------------------------------------|
-| Σ_i (A_i − E_i)          | Groups with more ties within than between, as modularity does      |
-| Σ_i A_i², less its diagonal | Groups of any kind, even if the graphs cancel or few show them  |
+| Matrix                      | It shows                                                       |
+|-----------------------------|----------------------------------------------------------------|
+| Σ_i (A_i − E_i)             | Groups with more ties within than between, as modularity does  |
+| Σ_i A_i², less its diagonal | Groups of any kind, even if the graphs cancel or few show them |
 
 E_i is what the degrees of graph i alone would give. It is 0 at a vertex that is absent from the
 graph, so being absent together makes no group. The second matrix is Lei and Lin's bias-adjusted
@@ -12,13 +12,13 @@ sum of squares. Both are divided by the roots of the degrees on either side.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from jointembed.analyses.communities.block_model import expected, group_sums
+from jointembed.analyses.communities.block_model import Grouping, expected, group_sums
 from jointembed.analyses.communities.ties import Ties
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.preparation import Preparation
@@ -36,6 +36,10 @@ _SPARE_GROUPS = 3
 _TOLERANCE = 0.02
 _FEWEST_PASSES, _MOST_PASSES = 4, 30
 _EDGES_TO_READ = 3 * 10**8
+# A later start is taken only if its gain is so many times that of an earlier one. The gain alone
+# would often prefer roles, such as juniors and seniors, to groups that keep together.
+_CLEARLY_BETTER = 1.15
+_DEGREE_GROUPS = (2, 4, 8)
 _DENSE = 0.05  # from this density on, products of whole matrices are quicker
 
 
@@ -88,17 +92,25 @@ class Starts:
         of_squares = leading(_times_squares, squares, most_groups) if has_squares else None
         return cls(passes, degrees, of_sum, of_squares)
 
-    def groupings(self, k: int, rng: np.random.Generator) -> list[np.ndarray]:
-        """Labels (vertex,) below k, the one to be preferred first."""
+    def best(self, k: int, rng: np.random.Generator) -> Grouping:
+        """The first of three starts with k groups, unless a later one is clearly better."""
         too_many = min(k + _SPARE_GROUPS, self.of_sum.shape[1] + 1)
         finer = self._by_direction(self.of_sum[:, : too_many - 1], too_many, rng)
-        groupings = [
+        labelings = [
             self._by_direction(self.of_sum[:, : k - 1], k, rng),
             merged(finer, group_sums(self.passes, [finer], too_many)[0], k),
         ]
         if self.of_squares is not None:
-            groupings.append(self._by_direction(self.of_squares[:, :k], k, rng))
-        return groupings
+            labelings.append(self._by_direction(self.of_squares[:, :k], k, rng))
+
+        best, *others = map(Grouping, labelings, group_sums(self.passes, labelings, k))
+        for other in others:
+            gain = other.gain
+            if other.excess_within.sum() < best.excess_within.sum() and gain > best.gain:
+                gain -= max((grouping.gain for grouping in self.by_degree), default=0)
+            if gain > _CLEARLY_BETTER * max(best.gain, 0):
+                best = other
+        return best
 
     def _by_direction(self, vectors: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
         """The length of a vertex's row tells only its degree."""
@@ -106,12 +118,20 @@ class Starts:
         centres, _ = kmeans(directions[self.degrees > 0], k, rng)
         return nearest_centre(directions, centres)
 
-    def by_degree(self, k: int) -> np.ndarray:
-        """Groups of equal total degree, from the quietest vertices to the busiest."""
+    @cached_property
+    def by_degree(self) -> list[Grouping]:
+        """Groupings by degree alone, if hubs have fewer ties to each other than expected.
+
+        Products of degrees never fit exactly, since two hubs cannot be linked twice. These gain
+        from that, and are no communities.
+        """
         order = np.argsort(self.degrees, kind="stable")
-        labels = np.empty(len(order), int)
-        labels[order] = np.minimum(k * self.degrees[order].cumsum() / self.degrees.sum(), k - 1)
-        return labels
+        quantiles = np.empty(len(order))
+        quantiles[order] = self.degrees[order].cumsum() / self.degrees.sum()
+        labelings = [np.minimum(k * quantiles, k - 1).astype(int) for k in _DEGREE_GROUPS]
+        sums = group_sums(self.passes, labelings, max(_DEGREE_GROUPS))
+        groupings = map(Grouping, labelings, sums)
+        return [grouping for grouping in groupings if grouping.excess_within.sum() < 0]
 
 
 def merged(labels: np.ndarray, sums: np.ndarray, k: int) -> np.ndarray:

@@ -92,7 +92,7 @@ def random_parts(numbers: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 
 def prepare(weights: WeightMap, hidden: Fold | None, block: Block) -> Ties:
-    """Missing pairs, and those of the `hidden` fold, then say nothing for or against any grouping."""
+    """Missing pairs, and those of the `hidden` fold, then speak for no grouping."""
     edges = weights.transform_block(block.with_zero_loops()).astype(np.float32).to_sparse()
     edges = edges.only(~(edges.weights <= 0))  # NaN stays
     is_missing = np.isnan(edges.weights)

@@ -8,8 +8,8 @@ from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.selection import matching
 from jointembed.analyses.series import cycles
 from jointembed.analyses.series.order import Timeline, timeline_of
-from jointembed.features.shapes import shapes_of
 from jointembed.errors import InputError
+from jointembed.features.shapes import shapes_of
 from jointembed.formats.events.continuing import ends_in_partial_bin
 from jointembed.graphs import Graphs
 from jointembed.graphs.statistics import statistics

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from scipy import fft, stats
 from scipy.ndimage import uniform_filter1d
 
-from jointembed.features.shapes import Shapes
 from jointembed.errors import InputError
+from jointembed.features.shapes import Shapes
 
 _CALENDAR = {"day": 1.0, "week": 7.0, "year": 365.25}  # in days
 # What has happened twice, like the lunch break in two days of a school, is not yet usual.
