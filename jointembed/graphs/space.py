@@ -76,6 +76,13 @@ class PairSpace(ABC):
     def unpack(self, packed: np.ndarray) -> np.ndarray:
         """New matrices (..., row, col), from the weights (..., pair) of all their pairs."""
 
+    def n_pairs_among(self, mask: np.ndarray) -> int:
+        """How many pairs join two of the vertices in a `mask` (vertex,), without self-loops."""
+        n_entries = int(mask[self.row_vertices].sum()) * int(mask[self.col_vertices].sum())
+        looped, _ = self.ends(self.loop_ids())
+        n_entries -= int(mask[looped].sum())
+        return n_entries // 2 if self.symmetric else n_entries
+
     def all_ends(self) -> Ends:
         """The row and column of every pair. The arrays are shared, so do not change them."""
         return _all_ends(self)

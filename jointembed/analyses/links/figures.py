@@ -95,6 +95,8 @@ def plot_reconstructions(links: xr.Dataset, example: int = 0) -> Figure:
         style.title(ax, label)
     if links.attrs.get("directed"):
         _name_axes(figure, across="target", up="source")
+    elif links.attrs.get("bipartite"):
+        _name_axes(figure, across="right vertex", up="left vertex")
     else:
         _name_axes(figure, across="vertex", up="vertex")
     return figure
@@ -181,7 +183,8 @@ def plot_dimensions(
             style.strips(ax, pd.Series(links["example_block"].values.tolist()), values)
         else:
             ax.scatter(range(len(values)), values, color=style.COLORS[0], **style.dots(1000))
-    _name_axes(figure, across="block" if has_blocks else "vertex", up="position")
+    vertex = "left vertex" if links.attrs.get("bipartite") else "vertex"
+    _name_axes(figure, across="block" if has_blocks else vertex, up="position")
     return figure
 
 

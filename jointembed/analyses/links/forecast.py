@@ -126,9 +126,10 @@ class ForecastTrial(Trial):
         scores = prediction.at(self.likely)
         best = highest(scores, count)
         pairs = self.likely[best]
+        sources, targets = pairs.space.vertices_at(*pairs.ends)
         return {
-            "top_source": pairs.ends[0],
-            "top_target": pairs.ends[1],
+            "top_source": sources,
+            "top_target": targets,
             "top_score": scores[best],
             "top_weight": prediction.weights(pairs) if prediction.weights else None,
             "top_is_new": ~self.history.has_seen(pairs),

@@ -19,6 +19,7 @@ from jointembed.analyses.links.variables import (
 )
 from jointembed.english import count, in_words
 from jointembed.errors import listing
+from jointembed.graphs.space import BipartiteSpace, PairSpace, square_space
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
@@ -53,7 +54,8 @@ def narrate(links: xr.Dataset) -> Section:
 
 def _title(links: xr.Dataset) -> str:
     settings = schema.settings(links)
-    noun = "directed graph" if links.attrs.get("directed") else "graph"
+    space = _space(links)
+    noun = "graph" if space.symmetric else f"{space.kind} graph"
     if standings.is_forecast(links):
         split = "each forecast from earlier snapshots only"
     elif settings["test"]:
@@ -64,8 +66,15 @@ def _title(links: xr.Dataset) -> str:
         split += f", {settings['repeats']} times"
     return (
         f"Link prediction on {count(links.sizes['graph'], noun)} of "
-        f"{links.attrs['n_vertices']:,} vertices: {split}, threshold {settings['threshold']:g}"
+        f"{space.size_in_words} vertices: {split}, threshold {settings['threshold']:g}"
     )
+
+
+def _space(links: xr.Dataset) -> PairSpace:
+    n_vertices = links.attrs["n_vertices"]
+    if n_left := links.attrs.get("n_left_vertices"):
+        return BipartiteSpace(n_left, n_vertices - n_left)
+    return square_space(n_vertices, bool(links.attrs.get("directed")))
 
 
 def _facts(links: xr.Dataset) -> list[str]:
@@ -377,8 +386,11 @@ def _example_pictures(links: xr.Dataset) -> Iterator[Picture]:
 
     graph = f"Graph {links['example'].values[0]}"
     shown = graph
-    if links.sizes["shown_row"] < links.attrs["n_vertices"]:
-        shown += f", on {links.sizes['shown_row']} of its vertices"
+    space = _space(links)
+    n_rows, n_cols = links.sizes["shown_row"], links.sizes["shown_col"]
+    if (n_rows, n_cols) != space.shape:
+        size = f"{n_rows} × {n_cols}" if space.bipartite else n_rows
+        shown += f", on {size} of its vertices"
 
     caption = f"{shown}. Dark pairs score at least {links.attrs['threshold']:g}."
     yield Picture(figures.plot_reconstructions(links), "Reconstructions", caption)
@@ -396,7 +408,8 @@ def _example_pictures(links: xr.Dataset) -> Iterator[Picture]:
 def _likeliest_edges(links: xr.Dataset, edges: pd.DataFrame) -> Table:
     edges = edges.sort_values("top_score", ascending=False, kind="stable")
     table = pd.DataFrame()
-    for heading, column in (("graph", "graph"), ("from", "top_source"), ("to", "top_target")):
+    one, other = ("left", "right") if links.attrs.get("bipartite") else ("from", "to")
+    for heading, column in (("graph", "graph"), (one, "top_source"), (other, "top_target")):
         table[heading] = edges.get(f"{column}_name", edges[column]).astype(str)
     table["score"] = edges["top_score"]
     if "top_weight" in edges:

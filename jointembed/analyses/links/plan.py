@@ -73,7 +73,7 @@ class LinkPlan:
     @property
     def large_sparse(self) -> bool:
         """Whether the graphs are too large to be made dense, so that non-edges are sampled."""
-        return self.graphs.sparse and self.graphs.n_vertices > MOST_FULL_VERTICES
+        return self.graphs.sparse and self.graphs.space.square_size > MOST_FULL_VERTICES
 
     @property
     def seconds(self) -> float:
@@ -136,10 +136,11 @@ class LinkPlan:
                 f"To forecast {settings.forecast:,} snapshots takes at least one more before them, "
                 f"and there are {len(self.graphs):,}. Lower --forecast."
             )
-        if max(settings.ranks) > n and not settings.forecast:
+        space = self.graphs.space
+        if max(settings.ranks) > min(space.shape) and not settings.forecast:
             raise InputError(
-                f"Rank {max(settings.ranks)} is too high for {n} vertices. "
-                f"Use --ranks of {n} or less."
+                f"Rank {max(settings.ranks)} is too high for {space.size_in_words} vertices. "
+                f"Use --ranks of {min(space.shape)} or less."
             )
         for variable in self.layout.details:
             size = math.prod(self.layout.shape(variable, len(self.graphs), settings.examples))

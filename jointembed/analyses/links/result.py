@@ -73,7 +73,8 @@ def _with_ids(result: xr.Dataset, graphs: Graphs) -> xr.Dataset:
     texts = {}
     if "example" in result.dims:
         result = result.assign_coords(example=graphs.ids[: result.sizes["example"]].to_numpy())
-        texts["example_vertex"] = _looked_up(result["example_vertex"], ids)
+        for name in ("example_vertex", "example_col_vertex"):
+            texts[name] = _looked_up(result[name], ids)
         if "block" in graphs.vertices:
             blocks = graphs.vertices["block"].astype(str).fillna("").to_numpy(object)
             texts["example_block"] = _looked_up(result["example_vertex"], blocks)
@@ -101,6 +102,8 @@ def _finished(
         "non_edges_sampled": bool(sampling_note),
         "note": sampling_note,
     }
+    if graphs.space.bipartite:
+        result.attrs["n_left_vertices"] = graphs.space.shape[0]
     if plan.left_out:
         result.attrs["left_out"] = plan.left_out
     result = result.assign(_pooled_metrics(result, plan.layout, pooled))

@@ -140,7 +140,9 @@ DECLARATIONS = (
     ),
     Variable("reason_by_repeat", f"{_RUN}, repeat", "Why a split gave NaN", when="with `repeats`"),
     # Workers record a vertex by its position, and the result has its id.
-    _top("top_source", "One end of a top edge, or its source", dtype="int32", blank=-1),
+    _top(
+        "top_source", "One end of a top edge: its source, or its left one", dtype="int32", blank=-1
+    ),
     _top("top_target", "Its other end", dtype="int32", blank=-1),
     _top(
         "top_score",
@@ -192,8 +194,16 @@ DECLARATIONS = (
     _example(
         "example_vertex",
         "example, shown_row",
-        "Id of a vertex that the pictures show",
-        note="Examples are the first graphs, on at most 200 of their vertices.",
+        "Id of the vertex of a row that the pictures show",
+        note="Examples are the first graphs, on at most 200 rows and 200 columns.",
+        dtype="int64",
+        blank=0,
+    ),
+    _example(
+        "example_col_vertex",
+        "example, shown_col",
+        "Id of the vertex of such a column",
+        note="They differ from those of the rows only in bipartite graphs.",
         dtype="int64",
         blank=0,
     ),
@@ -231,6 +241,7 @@ DECLARATIONS = (
         given_by_method="curve",
     ),
     Attribute("non_edges_sampled", "Whether only a sample of the non-edges was tested"),
+    Attribute("n_left_vertices", "Number of vertices on the left", when="for bipartite graphs"),
     Attribute("note", "What that sampling means for the metrics, or empty"),
     Attribute("left_out", "Which methods did not run, and what to install", when="without torch"),
     Attribute("next", "Id of the next snapshot", when=_IN_FORECAST),

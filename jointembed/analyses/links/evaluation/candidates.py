@@ -1,17 +1,16 @@
 """Where a large sparse graph's likeliest edges are sought, since it has too many pairs to try."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from jointembed.analyses.links.methods.prediction import Prediction
 from jointembed.analyses.links.metrics import highest
-from jointembed.analyses.links.splits.training import Training
+from jointembed.analyses.links.splits.training import Training, sum_by_vertex
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import PairSpace
 
 # Raising any of these misses fewer likely edges, and takes more time and memory.
-_LEADING_VERTICES = 500  # all of whose pairs are tried
-_MOST_WALKS = 2**23  # of two steps, that are followed to find common neighbours
+_LEADING_VERTICES = 500  # of each side, all of whose pairs are tried
+_MOST_WALKS = 2**23  # that are followed to find near pairs
 _NEAR_PAIRS = 2**17  # that are kept of those
 
 
@@ -22,28 +21,35 @@ def with_longest_factors(prediction: Prediction, space: PairSpace) -> Pairs:
     left, right = prediction.low_rank
     if space.symmetric:
         return _among_leading(np.abs(left * right).sum(axis=1), space)
-    return _among_leading(np.sum(left**2 + right**2, axis=1), space)
+    lengths = sum_by_vertex(np.sum(left**2, axis=1), np.sum(right**2, axis=1), space)
+    return _among_leading(lengths, space)
 
 
 def near_pairs(training: Training) -> Pairs:
-    """The pairs of hubs, those with the most common neighbours, and each edge reversed."""
-    adjacency, space = training.adjacency, training.space
-    undirected = sp.csr_array(adjacency + adjacency.T > 0, dtype=np.float32)
-    degrees = undirected.sum(axis=0)
+    """The pairs of hubs, those that the most short walks join, and each edge reversed."""
+    space, neighbours = training.space, training.neighbours
+    n_steps = 3 if space.bipartite else 2  # the fewest that join a pair without an edge
+    degrees = neighbours.sum(axis=0)
 
+    n_walks_from = degrees
+    for _ in range(n_steps - 1):
+        n_walks_from = neighbours @ n_walks_from
     by_degree = np.argsort(-degrees, kind="stable")
-    n_walks_from = undirected @ degrees
     starts = by_degree[np.cumsum(n_walks_from[by_degree]) <= _MOST_WALKS]
-    common_neighbours = (undirected[starts] @ undirected).tocoo()
-    most = highest(common_neighbours.data, _NEAR_PAIRS)
+    walks = neighbours[starts]
+    for _ in range(n_steps - 1):
+        walks = walks @ neighbours
+    walks = walks.tocoo()
+    most = highest(walks.data, _NEAR_PAIRS)
 
-    edge_sources, edge_targets = adjacency.nonzero()
-    sources = np.concatenate([starts[common_neighbours.row[most]], edge_targets])
-    targets = np.concatenate([common_neighbours.col[most], edge_sources])
-    near = Pairs.between(sources, targets, space)[~space.is_loop(sources, targets)]
+    edge_sources, edge_targets = space.vertices_at(*training.adjacency.nonzero())
+    sources = np.concatenate([starts[walks.row[most]], edge_targets])
+    targets = np.concatenate([walks.col[most], edge_sources])
+    near = Pairs.between(sources, targets, space)[sources != targets]
     return _among_leading(degrees, space) | near
 
 
 def _among_leading(sizes: np.ndarray, space: PairSpace) -> Pairs:
-    """The pairs among the vertices with the largest `sizes` (vertex,)."""
-    return Pairs.among(np.sort(highest(sizes, _LEADING_VERTICES)), space)
+    """The pairs among each side's vertices with the largest `sizes` (vertex,)."""
+    leading = [side[highest(sizes[side], _LEADING_VERTICES)] for side in space.side_vertices]
+    return Pairs.among(np.unique(np.concatenate(leading)), space)

@@ -13,7 +13,7 @@ from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
 
 # More of each give finer pictures, and a larger result.
-MOST_SHOWN_VERTICES = 200
+MOST_SHOWN_VERTICES = 200  # along each side of a matrix
 MOST_SINGULAR_VALUES = 20
 HISTOGRAM_EDGES = np.linspace(0, 1, 21)
 
@@ -27,7 +27,8 @@ class ExampleGraph:
     def of_graph(self) -> Arrays:
         _, is_tested = self.trial.test.find(self._pairs)
         return {
-            "example_vertex": self._vertices,
+            "example_vertex": self._row_vertices,
+            "example_col_vertex": self._col_vertices,
             "example_input": self._matrix(self.trial.answers.at(self._pairs)),
             "example_tested": self._matrix(is_tested) == 1,
         }
@@ -47,30 +48,38 @@ class ExampleGraph:
             "example_histogram": np.stack([of_non_edges, of_edges]),
         }
         if prediction.embedding is not None:
-            values["example_embedding"] = prediction.embedding[self._vertices]
+            values["example_embedding"] = prediction.embedding[self._row_vertices]
         if prediction.curve is not None:
             values["example_training_loss"] = prediction.curve
         return values
 
     @cached_property
-    def _vertices(self) -> np.ndarray:
+    def _row_vertices(self) -> np.ndarray:
+        return self._shown_of(self.trial.answers.space.row_vertices)
+
+    @cached_property
+    def _col_vertices(self) -> np.ndarray:
+        return self._shown_of(self.trial.answers.space.col_vertices)
+
+    def _shown_of(self, vertices: np.ndarray) -> np.ndarray:
         """Those that are shown, ascending."""
-        n = self.trial.answers.space.n_vertices
-        count = min(n, MOST_SHOWN_VERTICES)
+        count = min(len(vertices), MOST_SHOWN_VERTICES)
         if self.trial.large_sparse:  # evenly spaced vertices would have hardly an edge among them
-            degrees = self.trial.training.rescaled_adjacency.sum(axis=0)
-            return np.sort(highest(degrees, count))
-        return np.arange(count) * n // count
+            degrees = self.trial.training.neighbours.sum(axis=0)
+            return np.sort(vertices[highest(degrees[vertices], count)])
+        return vertices[np.arange(count) * len(vertices) // count]
 
     @cached_property
     def _pairs(self) -> Pairs:
-        return Pairs.among(self._vertices, self.trial.answers.space)
+        shown = np.union1d(self._row_vertices, self._col_vertices)
+        return Pairs.among(shown, self.trial.answers.space)
 
     def _matrix(self, values: np.ndarray) -> np.ndarray:
-        """From the `values` of the shown pairs, their matrix, with NaN on its diagonal."""
-        size = len(self._vertices)
-        matrix = np.full((size, size), np.nan, np.float32)
-        rows, cols = (np.searchsorted(self._vertices, ends) for ends in self._pairs.ends)
+        """From the `values` of the shown pairs, their matrix, with NaN for the self-loops."""
+        matrix = np.full((len(self._row_vertices), len(self._col_vertices)), np.nan, np.float32)
+        sources, targets = self._pairs.space.vertices_at(*self._pairs.ends)
+        rows = np.searchsorted(self._row_vertices, sources)
+        cols = np.searchsorted(self._col_vertices, targets)
         matrix[rows, cols] = values
         if self._pairs.space.symmetric:
             matrix[cols, rows] = values

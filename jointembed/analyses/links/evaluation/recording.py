@@ -98,13 +98,13 @@ class RecordLayout:
         }
 
     def shape(self, variable: RecordedVariable, n_graphs: int, n_examples: int) -> tuple[int, ...]:
-        n_shown = min(self.space.n_vertices, MOST_SHOWN_VERTICES)
+        n_rows, n_cols = self.space.shape
         sizes = {
             "graph": n_graphs,
             "example": n_examples,
             "vertex": self.space.n_vertices,
-            "shown_row": n_shown,
-            "shown_col": n_shown,
+            "shown_row": min(n_rows, MOST_SHOWN_VERTICES),
+            "shown_col": min(n_cols, MOST_SHOWN_VERTICES),
             **{dim: len(values) for dim, values in self.coords.items()},
         }
         return tuple(sizes[dim] for dim in variable.dim_names)

@@ -89,14 +89,14 @@ class Trial:
         rows, cols = self.ranked_edges.ends
         edge_scores = prediction.at(self.ranked_edges)
         matrix = None if self.large_sparse else self._non_edge_matrix(prediction)
-        n_parts = math.ceil(len(rows) * self.answers.space.n_vertices / _RIVALS_AT_ONCE)
+        n_parts = math.ceil(len(rows) * max(self.answers.space.shape) / _RIVALS_AT_ONCE)
         n_above, n_tied = [], []
-        for vertices, in_rows in ((rows, True), (cols, False)):
-            for part in np.array_split(np.arange(len(vertices)), n_parts):
+        for lines, in_rows in ((rows, True), (cols, False)):
+            for part in np.array_split(np.arange(len(lines)), n_parts):
                 if matrix is None:
-                    leads = self._non_edge_lines(prediction, vertices[part], in_rows)
+                    leads = self._non_edge_lines(prediction, lines[part], in_rows)
                 else:
-                    leads = (matrix if in_rows else matrix.T)[vertices[part]]
+                    leads = (matrix if in_rows else matrix.T)[lines[part]]
                 leads -= edge_scores[part, None]  # (edge, rival): by how much the rival is ahead
                 margins = _TIE_TOLERANCE * np.abs(edge_scores[part, None])
                 n_above.append((leads > margins).sum(axis=1))
@@ -116,7 +116,7 @@ class Trial:
             pairs = self._non_edges
             scores = self._scores_of_non_edges(prediction)
         best = highest(scores, count)
-        sources, targets = pairs[best].ends
+        sources, targets = pairs.space.vertices_at(*pairs[best].ends)
         return {"top_source": sources, "top_target": targets, "top_score": scores[best]}
 
     # In a dense graph, every non-edge is scored.
@@ -137,7 +137,7 @@ class Trial:
         return self._non_edge_scores[prediction]
 
     def _non_edge_matrix(self, prediction: Prediction) -> np.ndarray:
-        """(vertex, vertex): the scores of the non-edges, and NaN elsewhere."""
+        """(row, col): the scores of the non-edges, and NaN elsewhere."""
         scores = np.full(self.answers.weights.shape, np.nan)
         scores[self._is_non_edge] = self._scores_of_non_edges(prediction)
         return self.answers.with_weights(scores).to_array()[0]
@@ -145,18 +145,18 @@ class Trial:
     # In a large sparse graph, only some are.
 
     def _non_edge_lines(
-        self, prediction: Prediction, vertices: np.ndarray, in_rows: bool
+        self, prediction: Prediction, lines: np.ndarray, in_rows: bool
     ) -> np.ndarray:
-        """(those vertices, vertex): their rows, or their columns, of the `_non_edge_matrix`."""
+        """(line, rival): these rows, or these columns, of the `_non_edge_matrix`."""
         space = self.answers.space
-        these = np.repeat(vertices, space.n_vertices)
-        others = np.tile(np.arange(space.n_vertices), len(vertices))
         if in_rows:
-            pairs = Pairs.between(these, others, space)
+            sources, targets = space.row_vertices[lines, None], space.col_vertices
         else:
-            pairs = Pairs.between(others, these, space)
-        is_non_edge = (self.answers.at(pairs) == 0) & ~space.is_loop(these, others)
-        return np.where(is_non_edge, prediction.at(pairs), np.nan).reshape(-1, space.n_vertices)
+            sources, targets = space.row_vertices, space.col_vertices[lines, None]
+        sources, targets = np.broadcast_arrays(sources, targets)
+        pairs = Pairs.between(sources.ravel(), targets.ravel(), space)
+        is_non_edge = (self.answers.at(pairs) == 0) & (sources != targets).ravel()
+        return np.where(is_non_edge, prediction.at(pairs), np.nan).reshape(sources.shape)
 
     @cached_property
     def _near_pairs(self) -> Pairs:

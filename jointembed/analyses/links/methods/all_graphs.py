@@ -11,7 +11,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from jointembed.analyses.links.methods.inputs import MethodInput, TrainingGraphs
-from jointembed.analyses.links.methods.prediction import LowRank, Prediction, Unpredictable
+from jointembed.analyses.links.methods.prediction import (
+    LowRank,
+    Prediction,
+    Unpredictable,
+    vertex_positions,
+)
 from jointembed.analyses.links.metrics import highest
 from jointembed.analyses.links.splits.split import Split
 from jointembed.analyses.links.splits.training import Training, out_and_in_degrees
@@ -23,9 +28,9 @@ from jointembed.graphs.blocks import Block, GraphSum, concatenate
 from jointembed.graphs.observations import Observations, Observer
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
+from jointembed.graphs.space import PairSpace
 from jointembed.models.bernoulli import BernoulliObjective
 from jointembed.models.joint import JointModel
-from jointembed.models.pattern import Pattern
 from jointembed.solvers import likelihood
 
 # Looser than that of `embed`, since scores settle long before components do. A smaller one takes
@@ -61,8 +66,8 @@ class PairCounts:
         )
 
     @cached_property
-    def degrees(self) -> np.ndarray:
-        """(2, vertex): out- and in-degrees, summed over the graphs."""
+    def degrees(self) -> tuple[np.ndarray, np.ndarray]:
+        """The degrees of the rows and of the columns, summed over the graphs."""
         return out_and_in_degrees(next(self.edges.matrices()))
 
     def mean(self, pairs: Pairs) -> np.ndarray:
@@ -119,16 +124,14 @@ class JointItem(NamedTuple):
     """One graph's part of a centred Joint Embedding."""
 
     counts: PairCounts  # which give the mean graph
-    pattern: Pattern  # the components, weighted by this graph's loadings
+    vectors: np.ndarray  # (vertex, rank): the components, stacked if they have two sides
+    loadings: np.ndarray  # (rank,)
 
 
 def learn_joint(graphs: TrainingGraphs, rank: int) -> list[JointItem]:
     fit = graphs.remember(f"joint-{rank}", lambda: _fit_joint(graphs, rank))
     counts = pair_counts(graphs)
-    return [
-        JointItem(counts, Pattern(fit["components"], loadings, fit.get("targets")))
-        for loadings in fit["loadings"]
-    ]
+    return [JointItem(counts, fit["vectors"], loadings) for loadings in fit["loadings"]]
 
 
 def _fit_joint(graphs: TrainingGraphs, rank: int) -> Arrays:
@@ -139,19 +142,17 @@ def _fit_joint(graphs: TrainingGraphs, rank: int) -> Arrays:
         raise Unpredictable(f"the joint fit failed: {error}") from None
     model = fitted.model
     assert isinstance(model, JointModel)
-    arrays = {"components": model.components, "loadings": fitted.record.embedding.loadings}
-    if model.target_components is not None:
-        arrays["targets"] = model.target_components
-    return arrays
+    return {"vectors": model.vectors, "loadings": fitted.record.embedding.loadings}
 
 
 def joint(given: MethodInput) -> Prediction:
     """A centred Joint Embedding: the score of (u, v) is mean[u, v] + Σ_k λ_k h_k[u] g_k[v]."""
     item: JointItem = given.learnt
+    space = given.training.space
     return Prediction(
         item.counts.mean,
-        low_rank=LowRank(*item.pattern.factors),
-        embedding=_source_positions(item.pattern),
+        low_rank=_factors(item, space),
+        embedding=_positions(item, space),
         suggested=item.counts.suggestions(given),
     )
 
@@ -220,10 +221,7 @@ def bernoulli(given: MethodInput) -> Prediction:
     """
     item: BernoulliItem = given.learnt
     space = given.training.space
-    sides = space.sides(item.vectors)
-    # Each of two stacked sides has been divided by √2.
-    pattern = Pattern(sides[0], item.loadings * space.n_sides, sides[-1])
-    left, right = pattern.factors
+    left, right = _factors(item, space)
     effects = space.sides(item.vertex_effects)
     row_effects, column_effects = effects[0], effects[-1]
     low_rank = LowRank(
@@ -236,10 +234,17 @@ def bernoulli(given: MethodInput) -> Prediction:
             return np.full(len(pairs), item.intercept)
         return item.intercept + item.pair_intercepts[pairs.ids]
 
-    embedding = _source_positions(pattern)
+    embedding = _positions(item, space)
     return Prediction(intercepts, low_rank=low_rank, logistic=True, embedding=embedding)
 
 
-def _source_positions(pattern: Pattern) -> np.ndarray:
-    """(vertex, rank): each vertex's latent position; if the graph is directed, as a source."""
-    return pattern.positions[:, : len(pattern.weights)]
+def _factors(item: JointItem | BernoulliItem, space: PairSpace) -> LowRank:
+    """Σ_k λ_k h_k g_kᵀ. Each of two stacked sides has been divided by √2."""
+    sides = space.sides(item.vectors)
+    return LowRank(sides[0] * (item.loadings * space.n_sides), sides[-1])
+
+
+def _positions(item: JointItem | BernoulliItem, space: PairSpace) -> np.ndarray:
+    """(vertex, rank): latent positions, whose products give that sum but for signs."""
+    sides = space.sides(item.vectors * np.sqrt(np.abs(item.loadings) * space.n_sides))
+    return vertex_positions(sides[0], sides[-1], space)

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from scipy.sparse.linalg import eigsh, svds
 
 from jointembed.analyses.links.methods.inputs import MethodInput
-from jointembed.analyses.links.methods.prediction import LowRank, Prediction
+from jointembed.analyses.links.methods.prediction import LowRank, Prediction, vertex_positions
 from jointembed.analyses.links.splits.training import Training
 
 # Up to this many vertices, finding every singular vector is quicker than iterating for a few.
@@ -24,9 +24,9 @@ class TruncatedSvd(NamedTuple):
     For an undirected graph these are eigenvectors and eigenvalues, so a value may be negative.
     """
 
-    left: np.ndarray  # (vertex, rank)
+    left: np.ndarray  # (row, rank)
     values: np.ndarray  # (rank,)
-    right: np.ndarray  # (vertex, rank)
+    right: np.ndarray  # (col, rank)
 
 
 def svd(given: MethodInput) -> Prediction:
@@ -35,12 +35,12 @@ def svd(given: MethodInput) -> Prediction:
     Negative eigenvalues stay negative, as graphs with more edges between groups than within need.
     """
     left, values, right = truncated_svd(given.training, given.rank)
-    embedding = left * np.sqrt(np.abs(values))
+    embedding = vertex_positions(left, right, given.training.space) * np.sqrt(np.abs(values))
     return Prediction(low_rank=LowRank(left * values, right), embedding=embedding)
 
 
 def nmf(given: MethodInput) -> Prediction:
-    """Non-negative matrix factorisation: minimise ‖A - WH‖² over W (vertex, rank), H ≥ 0.
+    """Non-negative matrix factorisation: minimise ‖A - WH‖² over W (row, rank), H ≥ 0.
 
     Scores are WH, or for an undirected graph (WH + HᵀWᵀ) / 2. WWᵀ would be wrong, since each column
     of W can be scaled at will if its row of H is scaled back.
@@ -52,7 +52,7 @@ def nmf(given: MethodInput) -> Prediction:
         low_rank = LowRank(np.hstack([w, h.T]) / 2, np.hstack([h.T, w]))
     else:
         low_rank = LowRank(w, h.T)
-    return Prediction(low_rank=low_rank, embedding=w)
+    return Prediction(low_rank=low_rank, embedding=vertex_positions(w, h.T, given.training.space))
 
 
 def _non_negative_factors(given: MethodInput, start: str) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +72,7 @@ def _non_negative_factors(given: MethodInput, start: str) -> tuple[np.ndarray, n
 def truncated_svd(training: Training, rank: int, tolerance: float = 1e-4) -> TruncatedSvd:
     """Of the rescaled adjacency matrix. The `tolerance` is relative, for the iterative solvers."""
     matrix = training.rescaled_adjacency
-    if min(matrix.shape) <= max(_FULL_DECOMPOSITION_VERTICES, 2 * rank):
+    if max(matrix.shape) <= _FULL_DECOMPOSITION_VERTICES or min(matrix.shape) <= 2 * rank:
         left, values, right = _all_triplets(matrix, training.space.symmetric)
     else:
         left, values, right = _leading_triplets(training, rank, tolerance)
@@ -85,7 +85,7 @@ def _all_triplets(matrix: Any, symmetric: bool) -> TruncatedSvd:
     if symmetric:
         values, vectors = eigh(dense, driver="evd")
         return TruncatedSvd(vectors, values, vectors)
-    left, values, right = np.linalg.svd(dense)
+    left, values, right = np.linalg.svd(dense, full_matrices=False)
     return TruncatedSvd(left, values, right.T)
 
 

@@ -33,15 +33,17 @@ def degree(given: MethodInput) -> Prediction:
     return Prediction(chances)
 
 
-def smoothed_degrees(training: Training) -> np.ndarray:
-    """(2, vertex): out- and in-degrees as they would be with no pair unknown, and never 0."""
-    seen = out_and_in_degrees(training.adjacency)
-    shares = training.known_shares
-    mean = max(seen.sum() / max(shares.sum(), 1), 1 / training.space.n_vertices)
-    # A vertex of which nothing is known gets the mean degree.
-    degrees = np.divide(seen, shares, out=np.full(seen.shape, mean), where=shares > 0)
-    smoothing = min(_MOST_SMOOTHING, mean)
-    return (degrees + smoothing) * mean / (mean + smoothing)  # which keeps their mean
+def smoothed_degrees(training: Training) -> list[np.ndarray]:
+    """Of the rows, and of the columns: the degrees as with no pair unknown, and never 0."""
+    sides = []
+    seen_degrees = out_and_in_degrees(training.adjacency)
+    for seen, shares in zip(seen_degrees, training.known_shares, strict=True):
+        mean = max(seen.sum() / max(shares.sum(), 1), 1 / len(seen))
+        # A vertex of which nothing is known gets the mean degree.
+        degrees = np.divide(seen, shares, out=np.full(seen.shape, mean), where=shares > 0)
+        smoothing = min(_MOST_SMOOTHING, mean)
+        sides.append((degrees + smoothing) * mean / (mean + smoothing))  # which keeps their mean
+    return sides
 
 
 def adamic_adar(given: MethodInput) -> Prediction:
@@ -72,37 +74,63 @@ def common_neighbours(
     return lambda pairs: counts[pairs.ends]
 
 
+def three_step_walks(training: Training) -> Callable[[Pairs], np.ndarray]:
+    """Of a bipartite graph, whose pairs have no common neighbours: the entries of A Aᵀ A."""
+    matrix = training.adjacency
+    if sp.issparse(matrix):
+        steps = training.neighbours
+        ones = np.ones(steps.shape[0])
+        return partial(_short_walks, matrix=steps, transpose=steps, weights=ones, third_step=1.0)
+    counts = np.linalg.multi_dot([matrix, matrix.T, matrix])
+    return lambda pairs: counts[pairs.ends]
+
+
 def katz(given: MethodInput) -> Prediction:
     """The Katz index: Σ_k β^k (the number of walks of k steps), which is (I - βA)⁻¹ (βA)².
 
     The sum begins at k = 2, so that a pair's own edge does not count. In a large sparse graph it
     ends at k = 3.
     """
-    matrix = given.training.adjacency
+    training = given.training
+    matrix = training.adjacency
     if sp.issparse(matrix):
         damping = _katz_damping(matrix)
-        weights = np.full(matrix.shape[0], damping**2)
+        steps = matrix if training.space.directed else training.neighbours
         walks = partial(
             _short_walks,
-            matrix=matrix,
-            transpose=matrix.T.tocsr(),
-            weights=weights,
+            matrix=steps,
+            transpose=steps.T.tocsr(),
+            weights=np.full(steps.shape[0], damping**2),
             third_step=damping,
         )
         return Prediction(walks)
 
+    walk_sums = _odd_walk_sums if training.space.bipartite else _walk_sums
+    scores = walk_sums(matrix).round(14)  # so that pairs which are alike are tied
+    return Prediction(lambda pairs: scores[pairs.ends])
+
+
+def _walk_sums(matrix: np.ndarray) -> np.ndarray:
     with_edges = np.flatnonzero(matrix.any(axis=0) | matrix.any(axis=1))
     among_those = np.ix_(with_edges, with_edges)
     step = _katz_damping(matrix[among_those]) * matrix[among_those]
     scores = np.zeros(matrix.shape)
-    # Rounded, so that pairs which are alike are tied.
-    scores[among_those] = np.linalg.solve(np.eye(len(step)) - step, step @ step).round(14)
-    return Prediction(lambda pairs: scores[pairs.ends])
+    scores[among_those] = np.linalg.solve(np.eye(len(step)) - step, step @ step)
+    return scores
+
+
+def _odd_walk_sums(matrix: np.ndarray) -> np.ndarray:
+    """Only walks of 3, 5, ... steps change sides. With G = β² A Aᵀ, they sum to (I - G)⁻¹ G βA."""
+    if matrix.shape[0] > matrix.shape[1]:  # G is to be of the shorter side
+        return _odd_walk_sums(matrix.T).T
+    step = _katz_damping(matrix) * matrix
+    there_and_back = step @ step.T
+    return np.linalg.solve(np.eye(len(step)) - there_and_back, there_and_back @ step)
 
 
 def _katz_damping(matrix: Any) -> float:
     """β, from the largest singular value, which bounds the eigenvalues, by power iteration."""
-    vector = np.ones(matrix.shape[0])
+    vector = np.ones(matrix.shape[1])
     squared_value = 0.0
     for _ in range(_POWER_STEPS):
         vector = matrix @ vector @ matrix
@@ -122,6 +150,8 @@ def _short_walks(
 ) -> np.ndarray:
     """(pair,): the entries of A W A + third_step A W A A, for W = diag(weights).
 
+    A is (vertex, vertex).
+
     Walks from one vertex are followed once for all its pairs. So each pair is taken from whichever
     of its ends more pairs have, which needs equal `weights` if there is a third step.
     """
@@ -137,7 +167,7 @@ def _short_walks(
         sums[order] = walk_sums(starts[order], ends[order], *indices_as_int64, weights, third_step)
         return sums
 
-    rows, cols = pairs.ends
+    rows, cols = pairs.space.vertices_at(*pairs.ends)
     n_pairs_at = np.bincount(np.concatenate([rows, cols]))
     forward = n_pairs_at[rows] >= n_pairs_at[cols]
     sums = np.empty(len(pairs))

@@ -10,6 +10,7 @@ import numpy as np
 
 if TYPE_CHECKING:
     from jointembed.graphs.pairs import Pairs
+    from jointembed.graphs.space import PairSpace
 
 
 class Unpredictable(Exception):
@@ -19,8 +20,8 @@ class Unpredictable(Exception):
 class LowRank(NamedTuple):
     """The matrix left @ right.T, which must be symmetric if the graph is undirected."""
 
-    left: np.ndarray  # (vertex, k)
-    right: np.ndarray  # (vertex, k)
+    left: np.ndarray  # (row, k)
+    right: np.ndarray  # (col, k)
 
     def at(self, pairs: Pairs) -> np.ndarray:
         rows, cols = pairs.ends
@@ -30,6 +31,14 @@ class LowRank(NamedTuple):
         for left, right in zip(self.left.T, self.right.T, strict=True):
             entries += left[rows] * right[cols]
         return entries
+
+
+def vertex_positions(of_rows: np.ndarray, of_cols: np.ndarray, space: PairSpace) -> np.ndarray:
+    """(vertex, k): an embedding. A vertex that has a row and a column is placed by its row."""
+    positions = np.empty((space.n_vertices, of_rows.shape[1]))
+    positions[space.col_vertices] = of_cols
+    positions[space.row_vertices] = of_rows
+    return positions
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ An epoch is one step on all of a graph's training pairs, for many graphs at once
 start, parameters and stopping point, so the others in its batch do not affect it.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -24,6 +25,7 @@ from jointembed.analyses.links.methods.sgd_losses import (
 )
 from jointembed.analyses.links.splits.training import Training
 from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory, torch_device
+from jointembed.graphs.space import PairSpace
 from jointembed.runner import SharedLimit
 
 # Matrix entries in a batch. More of them share each call's overhead, until they leave a CPU's cache
@@ -61,9 +63,7 @@ def train(
 ) -> list[Prediction]:
     """Dense graphs are trained in batches. Large sparse ones go singly."""
     device = torch_device(settings.device)
-    batch_size = (
-        1 if large_sparse else _batch_size(trainings[0].space.n_vertices, rank, settings.device)
-    )
+    batch_size = 1 if large_sparse else _batch_size(trainings[0].space, rank, settings.device)
     n_columns = rank + 1 if settings.vertex_biases else rank
     predictions = []
     for start in range(0, len(trainings), batch_size):
@@ -78,11 +78,12 @@ def train(
     return predictions
 
 
-def _batch_size(n_vertices: int, rank: int, device: str) -> int:
-    size = max(1, _BATCH_ENTRIES[device] // n_vertices**2)
+def _batch_size(space: PairSpace, rank: int, device: str) -> int:
+    n_entries = math.prod(space.shape)
+    size = max(1, _BATCH_ENTRIES[device] // n_entries)
     if device == "cpu":
         return size
-    bytes_per_graph = 4 * n_vertices * (_MATRIX_COPIES * n_vertices + _VECTOR_COPIES * rank)
+    bytes_per_graph = 4 * (_MATRIX_COPIES * n_entries + _VECTOR_COPIES * space.n_vertices * rank)
     return min(size, GpuMemory.now().batch_size(bytes_per_graph))
 
 
@@ -148,6 +149,7 @@ def _prediction(
     """
     vectors = trained.cpu().double()  # a copy, which later steps leave alone
     left, right = (factor.numpy() for factor in factors(vectors, settings.vertex_biases))
+    left, right = left[loss.space.row_vertices], right[loss.space.col_vertices]
     embedding = vectors.numpy()[:, :-1] if settings.vertex_biases else vectors.numpy()
     if settings.loss == "hinge":
         # It gives no probabilities. Its margins, -1 and 1, become the scores 0 and 1.

@@ -18,6 +18,7 @@ from jointembed.analyses.links.methods.inputs import MethodSettings
 from jointembed.analyses.links.splits.training import Training
 from jointembed.graphs.blocks import concatenate
 from jointembed.graphs.pairs import Pairs
+from jointembed.graphs.space import PairSpace
 
 # In a large sparse graph. More non-edges make a step less noisy, and slower.
 _NON_EDGES_PER_EDGE = 2
@@ -28,6 +29,7 @@ _STEPS_PER_DRAW = 4
 class TrainingLoss(Protocol):
     """Of a batch of graphs, as a function of `vectors` (graph, vertex, rank) and `bias` (graph)."""
 
+    space: PairSpace
     n_pairs: Tensor  # (graph,): that the loss is summed over
     first_bias: Tensor  # (graph,): the best one while the vectors are 0
     bias_correction: float  # added to the trained bias, to make good any sampling
@@ -78,7 +80,7 @@ class _PairLosses:
 
 
 class AllPairsLoss:
-    """Over every known pair of some dense graphs. They are whole matrices, so sums are halved."""
+    """Over every known pair of some dense graphs. A symmetric matrix has each pair twice."""
 
     bias_correction = 0.0
     patience = 2
@@ -86,9 +88,11 @@ class AllPairsLoss:
     def __init__(
         self, trainings: Sequence[Training], settings: MethodSettings, device: torch.device
     ) -> None:
+        space = trainings[0].space
         labels = concatenate([training.graph for training in trainings]).to_array()
-        vertices = np.arange(labels.shape[1])
-        labels[:, vertices, vertices] = np.nan
+        labels[:, *space.ends(space.loop_ids())] = np.nan
+        self.space = space
+        self._entries_per_pair = 2 if space.symmetric else 1
         self._losses = _PairLosses.of(labels, settings, device)
         self._vertex_biases = settings.vertex_biases
         self._buffer = torch.empty_like(self._losses.signed_weights)
@@ -101,18 +105,30 @@ class AllPairsLoss:
         self.first_bias = torch.tensor(log_odds, device=device)
 
     def value(self, vectors: Tensor, bias: Tensor) -> Tensor:
-        return self._losses.values(self._logits(vectors, bias)).sum(dim=2).sum(dim=1) / 2
+        return self._sum_over_pairs(self._losses.values(self._logits(vectors, bias)))
 
     def gradient(self, vectors: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        """With D the symmetric derivatives by the logits, that by the vectors is D R."""
+        """With D the derivatives by the logits, the columns' vectors get Dᵀ R and the rows' D R.
+
+        If D is symmetric, those are the same vectors, and one product has all their pairs.
+        """
         derivatives = self._losses.derivatives(self._logits(vectors, bias))
         _, right = factors(vectors, self._vertex_biases)
         right = right[..., : vectors.shape[-1]]
-        return (right.mT @ derivatives).mT, derivatives.sum(dim=2).sum(dim=1) / 2
+        n_rows, n_cols = self.space.shape
+        gradient = (right[:, :n_rows].mT @ derivatives).mT
+        if not self.space.symmetric:
+            gradient = torch.cat([derivatives @ right[:, -n_cols:], gradient], dim=1)
+        return gradient, self._sum_over_pairs(derivatives)
+
+    def _sum_over_pairs(self, matrices: Tensor) -> Tensor:
+        return matrices.sum(dim=2).sum(dim=1) / self._entries_per_pair
 
     def _logits(self, vectors: Tensor, bias: Tensor) -> Tensor:
         left, right = factors(vectors, self._vertex_biases)
-        return torch.bmm(left, right.mT, out=self._buffer).add_(bias[:, None, None])
+        n_rows, n_cols = self.space.shape
+        products = torch.bmm(left[:, :n_rows], right[:, -n_cols:].mT, out=self._buffer)
+        return products.add_(bias[:, None, None])
 
 
 class _PairSample(NamedTuple):
@@ -127,6 +143,7 @@ class SampledPairsLoss:
     patience = 8  # the steps are noisy, and in a very sparse graph progress starts late
 
     def __init__(self, training: Training, settings: MethodSettings, device: torch.device) -> None:
+        self.space = training.space
         self._training = training
         self._settings = settings
         self._device = device
@@ -190,7 +207,8 @@ class SampledPairsLoss:
         edges = self._edges
         drawn = Pairs.random(_NON_EDGES_PER_EDGE * len(edges), edges.space, self._rng)
         non_edges = drawn[self._training.graph.at(drawn) == 0]
-        rows, cols = torch.from_numpy(np.hstack([edges.ends, non_edges.ends])).to(self._device)
+        vertices = edges.space.vertices_at(*np.hstack([edges.ends, non_edges.ends]))
+        rows, cols = torch.from_numpy(np.array(vertices)).to(self._device)
         labels = np.repeat(np.array([1, 0], np.float32), [len(edges), len(non_edges)])
         return _PairSample(rows, cols, _PairLosses.of(labels, self._settings, self._device))
 

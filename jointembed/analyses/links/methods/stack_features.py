@@ -18,7 +18,7 @@ from jointembed.analyses.links.methods.all_graphs import BernoulliItem, PairCoun
 from jointembed.analyses.links.methods.history import LAST_ROW, History, Past, row_of
 from jointembed.analyses.links.methods.inputs import MethodInput
 from jointembed.analyses.links.methods.prediction import Prediction
-from jointembed.analyses.links.splits.training import out_and_in_degrees
+from jointembed.analyses.links.splits.training import out_and_in_degrees, sum_by_vertex
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import Ends
 
@@ -46,13 +46,14 @@ class HeldOutFeatures:
             scores["bernoulli"](pairs),
             logit(scores["degree"](pairs).clip(1e-12, 1 - 1e-3)),
             np.arcsinh(scores["svd"](pairs) / density),
-            np.log1p(scores["adamic_adar"](pairs)),
             np.log(scores["katz"](pairs) + 1e-6),
             np.full(len(pairs), logit(density)),
             *as_source[:, one],
             *as_target[:, other],
             *(matrix[one, other] for matrix in self._walk_matrices),
         ]
+        if "adamic_adar" in scores:
+            columns.append(np.log1p(scores["adamic_adar"](pairs)))
         if self.counts is not None:
             floor = 0.5 / self.counts.n_graphs
             columns.append(logit((scores["mean"](pairs).clip(0, 1) + floor) / (1 + 2 * floor)))
@@ -70,55 +71,53 @@ class HeldOutFeatures:
         predictions = {
             "bernoulli": all_graphs.bernoulli(replace(given, learnt=self.bernoulli)),
             "degree": heuristics.degree(given),
-            "adamic_adar": heuristics.adamic_adar(given),
             "katz": heuristics.katz(given),
             "svd": factorisations.svd(given) if given.training.n_edges else Prediction(0.0),
         }
+        if not given.training.space.bipartite:
+            predictions["adamic_adar"] = heuristics.adamic_adar(given)
         if self.counts is not None:
             predictions["mean"] = all_graphs.mean(replace(given, learnt=self.counts))
         return {name: prediction.before_logistic for name, prediction in predictions.items()}
 
     @cached_property
-    def _vertex_features(self) -> np.ndarray:
-        """(2, feature, vertex): of each vertex as a source, and as a target."""
-        matrix = self.given.training.adjacency
-        degrees = out_and_in_degrees(matrix)
-        out_degrees, in_degrees = degrees
+    def _vertex_features(self) -> list[np.ndarray]:
+        """(feature, row) and (feature, col): of each vertex as a source, and as a target."""
+        training = self.given.training
+        matrix = training.adjacency
+        both_degrees = out_degrees, in_degrees = out_and_in_degrees(matrix)
+        smoothed = heuristics.smoothed_degrees(training)
         # How much of its graph a vertex reaches tells the hub of a star from one of many hubs.
-        reach = np.array([matrix @ in_degrees, out_degrees @ matrix]) / max(out_degrees.sum(), 1)
-        n_with_edges = degrees.any(axis=0).sum()
-        features = [
-            np.log(heuristics.smoothed_degrees(self.given.training)),
-            degrees == 0,
-            reach,
-            degrees / max(n_with_edges, 1),
-        ]
-        if self.counts is not None:
-            degrees_elsewhere = self.counts.degrees - degrees
-            features.append(np.log((degrees_elsewhere + 1) / self.counts.n_graphs))
-        return np.stack(features, axis=1)
+        reach = matrix @ in_degrees, out_degrees @ matrix
+        n_with_edges = np.count_nonzero(sum_by_vertex(out_degrees, in_degrees, training.space))
+        sides = []
+        for side, degrees in enumerate(both_degrees):
+            features = [
+                np.log(smoothed[side]),
+                degrees == 0,
+                reach[side] / max(degrees.sum(), 1),
+                degrees / max(n_with_edges, 1),
+            ]
+            if self.counts is not None:
+                degrees_elsewhere = self.counts.degrees[side] - degrees
+                features.append(np.log((degrees_elsewhere + 1) / self.counts.n_graphs))
+            sides.append(np.array(features))
+        return sides
 
     @cached_property
     def _walk_matrices(self) -> list[np.ndarray]:
-        """(vertex, vertex) each: short walks in this graph, and through the other graphs' edges.
+        """(row, col) each: short walks in this graph, and through the other graphs' edges.
 
         Large sparse graphs go without.
         """
         adjacency = self.given.training.adjacency
         if sp.issparse(adjacency):
             return []
-        edges = _undirected(adjacency)
-        steps = _step_chances(edges)
-        normalised = edges / np.sqrt(edges.sum(axis=0).clip(min=1))
-        resource_allocation = edges @ steps
-        three_steps = normalised @ edges @ normalised.T
-        matrices = [np.log1p(resource_allocation), np.log1p(three_steps)]
+        elsewhere = None
         if self.counts is not None:
-            elsewhere = _undirected(self.counts.edges.to_array()[0] - adjacency)
-            here_then_elsewhere = steps @ elsewhere
-            twice_elsewhere = _step_chances(elsewhere) @ elsewhere
-            matrices += [here_then_elsewhere, here_then_elsewhere.T, np.log(twice_elsewhere + 0.01)]
-        return matrices
+            elsewhere = self.counts.edges.to_array()[0] > adjacency
+        walks = _walks_across_sides if self.given.training.space.bipartite else _short_walks
+        return walks(adjacency, elsewhere)
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,17 +183,17 @@ class PastFeatures:
         return np.log1p(4 * np.abs(weights) / self._usual_weight)
 
     @cached_property
-    def _activity(self) -> np.ndarray:
-        """(2, 3, vertex): mean degrees as a source and as a target; latest, recent and ever."""
-        space = self.history.pairs.space
-        degrees = np.empty((2, 3, space.n_vertices))
-        for side, ends in enumerate(self.history.pairs.ends):
-            for position, row in enumerate([_LATEST, _RECENT, _EVER]):
-                degrees[side, position] = np.bincount(ends, self._means[row], space.n_vertices)
-        if space.symmetric:
-            degrees = degrees + degrees[::-1]
-        mean_degree = degrees[0, -1].mean()
-        return degrees + 0.02 * mean_degree + 1e-9
+    def _activity(self) -> list[np.ndarray]:
+        """(3, row) and (3, col): the mean degrees; latest, recent and ever."""
+        pairs = self.history.pairs
+        means = self._means[[_LATEST, _RECENT, _EVER]]
+        sides = [
+            np.array([np.bincount(ends, shares, size) for shares in means])
+            for ends, size in zip(pairs.ends, pairs.space.shape, strict=True)
+        ]
+        if pairs.space.symmetric:
+            sides = [sides[0] + sides[1]] * 2
+        return [degrees + 0.02 * degrees[-1].mean() + 1e-9 for degrees in sides]
 
     @cached_property
     def _common_neighbours(self) -> list[Callable[[Pairs], np.ndarray]]:
@@ -204,6 +203,8 @@ class PastFeatures:
             self.history.graph_of(self._means[_RECENT] > 0.1),
             self.history.union,
         ]
+        if self.history.pairs.space.bipartite:
+            return [heuristics.three_step_walks(graph) for graph in graphs]
         return [heuristics.adamic_adar_index(graph) for graph in graphs]
 
 
@@ -219,6 +220,37 @@ def _ends_in_order(pairs: Pairs, sizes: np.ndarray) -> Ends:
         return rows, cols
     swapped = sizes[rows] < sizes[cols]
     return np.where(swapped, cols, rows), np.where(swapped, rows, cols)
+
+
+def _short_walks(adjacency: np.ndarray, in_others: np.ndarray | None) -> list[np.ndarray]:
+    """Of two and of three steps. `in_others` is a mask of the other graphs' edges."""
+    edges = _undirected(adjacency)
+    steps = _step_chances(edges)
+    normalised = edges / np.sqrt(edges.sum(axis=0).clip(min=1))
+    resource_allocation = edges @ steps
+    three_steps = normalised @ edges @ normalised.T
+    matrices = [np.log1p(resource_allocation), np.log1p(three_steps)]
+    if in_others is not None:
+        elsewhere = _undirected(in_others)
+        here_then_elsewhere = steps @ elsewhere
+        twice_elsewhere = _step_chances(elsewhere) @ elsewhere
+        matrices += [here_then_elsewhere, here_then_elsewhere.T, np.log(twice_elsewhere + 0.01)]
+    return matrices
+
+
+def _walks_across_sides(adjacency: np.ndarray, in_others: np.ndarray | None) -> list[np.ndarray]:
+    """The same for a bipartite graph, in which they all take three steps."""
+
+    def three_steps(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray:
+        return np.linalg.multi_dot([_step_chances(first), _step_chances(second.T), third])
+
+    here = adjacency.astype(np.float32)
+    matrices = [three_steps(here, here, here), three_steps(here.T, here.T, here.T).T]
+    if in_others is not None:
+        elsewhere = in_others.astype(np.float32)
+        matrices.append(three_steps(here, elsewhere, elsewhere))
+        matrices.append(three_steps(here.T, elsewhere.T, elsewhere.T).T)
+    return [np.log(matrix + 0.01) for matrix in matrices]
 
 
 def _undirected(matrix: np.ndarray) -> np.ndarray:

@@ -104,8 +104,13 @@ def _in_module(path: str) -> Callable[..., Any]:
 
 _SEVERAL_GRAPHS = Need(lambda graphs: len(graphs) > 1, "at least two graphs")
 _UNDIRECTED = Need(
-    lambda graphs: graphs.space.symmetric,
+    lambda graphs: not graphs.space.directed,
     "undirected graphs, and `bernoulli` does the same for directed ones",
+)
+_COMMON_NEIGHBOURS = Need(
+    lambda graphs: not graphs.space.bipartite,
+    "common neighbours, which the two sides of a bipartite graph never have; `katz` counts the "
+    "walks of three steps and more between them",
 )
 _SIMULATED = Need(
     lambda graphs: "true_probabilities" in graphs.truth or "true_loadings" in graphs.truth,
@@ -203,6 +208,7 @@ _ENTRIES = (
         "adamic-adar",
         "a count of common neighbours in which hubs count less",
         predict=_in_module("heuristics:adamic_adar"),
+        needs=(_COMMON_NEIGHBOURS,),
     ),
     Method(
         "katz",
