@@ -88,11 +88,12 @@ def test_scores_and_ranks_match_naive_mathematics(shape):
     ratios = np.log1p(-degree) / np.outer(of_rows, of_cols)
     np.testing.assert_allclose(ratios, ratios[0, 0], rtol=1e-4)
 
-    places = []
+    reciprocals = []
     for row, col in np.argwhere(tested & (graph == 1)):
         for rivals in (svd[row, graph[row] == 0], svd[graph[:, col] == 0, col]):
-            places.append(1 + np.sum(rivals > svd[row, col]))
-    assert links["mrr"][0] == pytest.approx(np.mean(1 / np.array(places)))
+            above, tied = np.sum(rivals > svd[row, col]), np.sum(rivals == svd[row, col])
+            reciprocals.append(np.mean(1 / (above + 1 + np.arange(tied + 1))))
+    assert links["mrr"][0] == pytest.approx(np.mean(reciprocals))
 
 
 def test_listed_edges_of_a_large_graph_are_judged_as_in_its_dense_form():

@@ -7,7 +7,7 @@ method predicts a snapshot from its past, and from the lessons of the snapshots 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,7 +46,6 @@ class ForecastTrial(Trial):
     history: History
     weights: np.ndarray  # (test pair,)
     likely: Pairs  # all pairs or, in a large snapshot, those that are all tested
-    sampling_rates: np.ndarray  # (test pair,): the chance that it is tested, if it is no edge
 
     @classmethod
     def after(cls, history: History, snapshot: Block | None, large_sparse: bool, seed: int) -> Self:
@@ -85,14 +84,6 @@ class ForecastTrial(Trial):
             likely=likely,
             sampling_rates=np.where(is_likely, 1, rate),
         )
-
-    @cached_property
-    def sampling_weights(self) -> np.ndarray:
-        """(test pair,): how many pairs each stands for, by the inverse of its sampling rate."""
-        return np.where(self.labels, 1, 1 / self.sampling_rates)
-
-    def counts(self, scores: np.ndarray) -> ScoreCounts:
-        return ScoreCounts.of(scores, self.labels, self.sampling_weights)
 
     def score_metrics(
         self, scores: np.ndarray, counts: ScoreCounts, threshold: float

@@ -8,17 +8,12 @@ from jointembed.analyses.links import standings
 from jointembed.analyses.links.evaluation.recording import RecordLayout, Records
 from jointembed.analyses.links.metrics import PooledCounts
 from jointembed.analyses.links.plan import LinkPlan
-from jointembed.analyses.links.splits.split import NON_EDGES_PER_EDGE
 from jointembed.analyses.links.variables import METRICS
 from jointembed.formats import bins
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays
 
-_SAMPLING_NOTE = (
-    f"Non-edges were sampled, about {NON_EDGES_PER_EDGE} for each held-out edge. AUROC and recall "
-    "estimate their values on all pairs; the other metrics describe only the sample."
-)
-_WEIGHTED_NOTE = "The least likely non-edges were sampled, and weighted to stand for all."
+_SAMPLING_NOTE = "The least likely non-edges were sampled, and weighted to stand for all."
 
 
 def of_splits(plan: LinkPlan, records: Records, non_edges_sampled: bool) -> xr.Dataset:
@@ -38,7 +33,7 @@ def of_forecast(plan: LinkPlan, records: Records) -> xr.Dataset:
         if name.startswith("top_")
     }
     result = result.isel(graph=slice(-1)).assign(next_edges)
-    note = _WEIGHTED_NOTE if plan.large_sparse else ""
+    note = _SAMPLING_NOTE if plan.large_sparse else ""
     result = _finished(result, plan, predicted, records.pooled, note)
     next_bin = bins.next_bin(plan.graphs)
     next_id = "next" if next_bin is None else str(next_bin.index[0])

@@ -17,7 +17,7 @@ from jointembed.analyses.links.evaluation.examples import (
 from jointembed.analyses.links.evaluation.trial import Trial
 from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
 from jointembed.analyses.links.methods.table import METHODS, Method
-from jointembed.analyses.links.metrics import PooledCounts
+from jointembed.analyses.links.metrics import PooledCounts, ScoreCounts
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.variables import RECORDED, RecordedVariable
 from jointembed.graphs.passes import Arrays
@@ -140,14 +140,15 @@ class Recorder:
                 self._write(self._details(graph, prediction, run.method), graph, run)
                 self._write(trial.weight_metrics(prediction), graph, run)
                 scores = prediction.at(trial.test)
-                counts = trial.counts(scores)
+                counts = trial.counts(scores, prediction, run.method.local)
                 metrics = trial.score_metrics(scores, counts, self._settings.threshold)
                 self._write(metrics | trial.rank_metrics(prediction), graph, run)
             except RUN_FAILURES as error:
                 self._write({"reason": str(error) or type(error).__name__}, graph, run)
             if counts is None:
                 # It is pooled as if it gave every pair 0, so that all runs pool the same pairs.
-                counts = trial.counts(np.zeros(len(trial.test)))
+                zeros = np.zeros(len(trial.test))
+                counts = ScoreCounts.of(zeros, trial.labels, trial.sampling_weights)
             self._pooled.add(run.number, counts.rounded())
 
     def arrays(self) -> Arrays:

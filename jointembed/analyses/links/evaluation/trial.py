@@ -1,8 +1,9 @@
 """One graph under one split: what methods train on, and how their predictions are judged."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -36,18 +37,24 @@ class Trial:
     test: Pairs
     large_sparse: bool  # whether there are too many pairs to list, so non-edges are sampled
     listed: bool = False  # whether a user's list made the split
+    sampling_rates: np.ndarray | float = 1.0  # (test pair,): its chance to be so, if it is no edge
+    # If the held-out non-edges were sampled evenly, this gives all that are among some pairs.
+    held_out_among: Callable[[Pairs], Pairs] | None = None
 
     # Both the ranks and the top edges of a prediction need these, so they are kept while it lives.
     _non_edge_scores: WeakKeyDictionary = field(default_factory=WeakKeyDictionary)
 
     @classmethod
     def of(cls, graph: Block, split: Split, key: int) -> Self:
+        test, rate = split.tested(graph, key)
         return cls(
             answers=split.answers(graph, key),
             training=split.training(graph, key),
-            test=split.test_pairs(graph, key),
+            test=test,
             large_sparse=split.large_sparse,
             listed=split.is_listed,
+            sampling_rates=rate,
+            held_out_among=partial(split.held_out_among, key=key) if rate < 1 else None,
         )
 
     @cached_property
@@ -55,9 +62,26 @@ class Trial:
         """(test pair,): whether it is an edge."""
         return self.answers.at(self.test) == 1
 
-    def counts(self, scores: np.ndarray) -> ScoreCounts:
-        """From the scores of the test pairs."""
-        return ScoreCounts.of(scores, self.labels)
+    @cached_property
+    def sampling_weights(self) -> np.ndarray:
+        """(test pair,): how many pairs each stands for, by the inverse of its sampling rate."""
+        return np.where(self.labels, 1, 1 / self.sampling_rates)
+
+    def counts(self, scores: np.ndarray, prediction: Prediction, local: bool) -> ScoreCounts:
+        """Of all held-out pairs, from the `scores` of the test pairs. `local` is the method's.
+
+        Precision depends on the few non-edges with the highest scores, and an even sample misses
+        most of those. So the sample is stratified: every held-out non-edge that the method is
+        likely to score highly is counted, and the sample stands only for the rest.
+        """
+        if self.held_out_among is None:
+            return ScoreCounts.of(scores, self.labels, self.sampling_weights)
+        likely = self.held_out_among(self._likely_non_edges(prediction, local))
+        _, is_likely = likely.find(self.test)
+        rest = ~is_likely
+        of_rest = ScoreCounts.of(scores[rest], self.labels[rest], self.sampling_weights[rest])
+        of_likely = ScoreCounts.of(prediction.at(likely), np.zeros(len(likely)))
+        return ScoreCounts.merged([of_rest, of_likely])
 
     def score_metrics(
         self, scores: np.ndarray, counts: ScoreCounts, threshold: float

@@ -171,7 +171,7 @@ class TestedSnapshot(NamedTuple):
     past: Past
     pairs: Pairs  # all its pairs or, if it is large, a sample that has all past and present edges
     weights: np.ndarray  # (pair,)
-    sampling_rates: np.ndarray  # (pair,): the chance that each was sampled, if it is no edge
+    sampling_rates: np.ndarray | float  # (pair,): each one's chance to be sampled, if it is no edge
     sampling_weights: np.ndarray  # (pair,): how many pairs each stands for
     seed: int
 

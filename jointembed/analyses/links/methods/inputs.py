@@ -20,7 +20,6 @@ T = TypeVar("T")
 class MethodSettings(NamedTuple):
     """Those of the `LinkSettings` that methods read. That class imports the table of methods."""
 
-    ranks: tuple[int, ...]
     seed: int
     top: int
     device: str
@@ -73,8 +72,11 @@ class TrainingGraphs:
 
     def inner(self, number: int) -> "TrainingGraphs":
         """The same graphs with further pairs hidden, on which a method can validate."""
-        checkpoint = self.checkpoint.under(f"inner-{number}")
-        return TrainingGraphs(self.unsplit, self.split.inner(number), self.settings, checkpoint)
+        name = f"inner-{number}"
+        split, checkpoint = self.split.inner(number), self.checkpoint.under(name)
+        return self.once(
+            name, lambda: TrainingGraphs(self.unsplit, split, self.settings, checkpoint)
+        )
 
     def once(self, name: str, compute: Callable[[], T]) -> T:
         """Compute something only once, however many methods and ranks ask for it."""

@@ -8,7 +8,6 @@ penalty pulls it towards its first feature, so that with few examples it does no
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -175,8 +174,8 @@ class StackItem(NamedTuple):
 def learn(graphs: TrainingGraphs, rank: int) -> list[StackItem]:
     def fit() -> Arrays:
         try:
-            examples = graphs.once("stack examples", partial(_held_out_examples, graphs))
-            return QuadraticLogit.fit(examples[rank], _HELD_OUT_PENALTIES)._asdict()
+            examples = _held_out_examples(graphs, rank)
+            return QuadraticLogit.fit(examples, _HELD_OUT_PENALTIES)._asdict()
         except Unpredictable as error:
             raise Unpredictable(f"the stack failed: {error}") from None
 
@@ -203,30 +202,26 @@ class _ExampleTask:
     key: int
     split: Split
     settings: MethodSettings
-    bernoulli: dict[int, BernoulliItem]  # by rank
+    rank: int
+    bernoulli: BernoulliItem
     counts: PairCounts | None
     size: int  # how many examples of each class are wanted
 
 
-def _held_out_examples(graphs: TrainingGraphs) -> dict[int, np.ndarray]:
-    """By rank: examples from inner splits, which see none of the pairs that are held out."""
-    ranks, runner = graphs.settings.ranks, graphs.unsplit.runner
-    by_graph: list[dict[int, np.ndarray]] = []
+def _held_out_examples(graphs: TrainingGraphs, rank: int) -> np.ndarray:
+    """Examples from inner splits, which see none of the pairs that are held out."""
+    by_graph: list[np.ndarray] = []
     for number in range(1, _MOST_SPLITS + 1):
-        tasks = _example_tasks(graphs.inner(number))
-        by_graph += runner.map(_examples_of_graph, tasks, "examples for stack")
-        n_edges = sum(examples[ranks[0]][:, _LABEL].sum() for examples in by_graph)
-        if n_edges >= _ENOUGH_EDGES:
+        tasks = _example_tasks(graphs.inner(number), rank)
+        by_graph += graphs.unsplit.runner.map(_examples_of_graph, tasks, "examples for stack")
+        if sum(examples[:, _LABEL].sum() for examples in by_graph) >= _ENOUGH_EDGES:
             break
-    by_rank = {}
-    for rank in ranks:
-        by_rank[rank] = np.vstack([examples[rank] for examples in by_graph])
-    return by_rank
+    return np.vstack(by_graph)
 
 
-def _example_tasks(inner: TrainingGraphs) -> list[_ExampleTask]:
+def _example_tasks(inner: TrainingGraphs, rank: int) -> list[_ExampleTask]:
     """For each graph or, if they are many, for some that are evenly spaced."""
-    fits = {rank: all_graphs.learn_bernoulli(inner, rank) for rank in inner.settings.ranks}
+    fits = all_graphs.learn_bernoulli(inner, rank)
     positions = range(0, len(inner), math.ceil(len(inner) / _MOST_GRAPHS))
     tasks = []
     for position in positions:
@@ -235,7 +230,8 @@ def _example_tasks(inner: TrainingGraphs) -> list[_ExampleTask]:
             key=inner.keys[position],
             split=inner.split.for_graphs(inner.keys[[position]]),
             settings=inner.settings,
-            bernoulli={rank: items[position] for rank, items in fits.items()},
+            rank=rank,
+            bernoulli=fits[position],
             counts=_counts_if_several(inner),
             size=_EXAMPLES_PER_SPLIT // len(positions),
         )
@@ -243,27 +239,17 @@ def _example_tasks(inner: TrainingGraphs) -> list[_ExampleTask]:
     return tasks
 
 
-def _examples_of_graph(task: _ExampleTask) -> dict[int, np.ndarray]:
-    """By rank: examples among the pairs that the inner split hides."""
+def _examples_of_graph(task: _ExampleTask) -> np.ndarray:
+    """Examples among the pairs that the inner split hides."""
     graph, split = task.load(), task.split
     training = split.training(graph, task.key)
-    pairs = split.test_pairs(graph, task.key)
+    pairs, sampling_rate = split.tested(graph, task.key)
     labels = split.answers(graph, task.key).at(pairs) == 1
-    # The chance that a hidden non-edge is among the pairs. Nearly all pairs of a large sparse graph
-    # are non-edges, so it is about (non-edges that were drawn) / (holdout × all pairs).
-    sampling_rate = 1.0
-    if split.large_sparse:
-        n_hidden = split.holdout * graph.space.n_pairs(loops=False)
-        sampling_rate = min(1, max(np.sum(~labels), 1) / n_hidden)
-
+    given = MethodInput(training, task.rank, task.settings, split.large_sparse)
+    with np.errstate(all="ignore"):
+        features = HeldOutFeatures(given, task.bernoulli, task.counts)(pairs)
     rng = np.random.default_rng(training.seed)
-    examples = {}
-    for rank, bernoulli in task.bernoulli.items():
-        given = MethodInput(training, rank, task.settings, split.large_sparse)
-        with np.errstate(all="ignore"):
-            features = HeldOutFeatures(given, bernoulli, task.counts)(pairs)
-        examples[rank] = _sample_examples(features, labels, sampling_rate, task.size, rng)
-    return examples
+    return _sample_examples(features, labels, sampling_rate, task.size, rng)
 
 
 # In a forecast

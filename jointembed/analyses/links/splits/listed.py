@@ -6,12 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from jointembed.analyses.links.splits.split import (
-    FEWEST_NON_EDGES,
-    NON_EDGES_PER_EDGE,
-    Split,
-    keys_of,
-)
+from jointembed.analyses.links.splits.split import Split, TestedPairs, keys_of
 from jointembed.analyses.links.splits.training import Training
 from jointembed.english import count
 from jointembed.errors import InputError, listing
@@ -65,18 +60,21 @@ class ListedSplit(Split):
         listed = self.lists[int(key)].pairs
         return Training(graph.with_weights_at(listed, 0), self._method_seed(key))
 
-    def test_pairs(self, graph: Block, key: int) -> Pairs:
+    def tested(self, graph: Block, key: int) -> TestedPairs:
         listed, labels = self.lists[int(key)]
         tested = listed[~np.isnan(labels)]
         if not self.only_edges:
-            return tested
+            return TestedPairs(tested)
         if self.large_sparse:
-            n_draws = max(NON_EDGES_PER_EDGE * len(tested), FEWEST_NON_EDGES)
-            others = self._random_pairs(graph, key, n_draws)
+            others, rate = self._random_pairs(graph, key, n_edges=len(tested))
         else:
-            others = graph.pairs
+            others, rate = graph.pairs, 1.0
         is_non_edge = self.answers(graph, key).at(others) == 0
-        return tested | others[is_non_edge & ~graph.space.is_loop(*others.ends)]
+        return TestedPairs(tested | others[is_non_edge & ~graph.space.is_loop(*others.ends)], rate)
+
+    def held_out_among(self, pairs: Pairs, key: int) -> Pairs:
+        """Listed edges are tested against every non-edge."""
+        return pairs
 
 
 def read_split(

@@ -3,14 +3,14 @@
 A dense graph is tested on all its held-out pairs, which are NaN in training. A large sparse graph
 has too many to list, so its split is *sampled*: a hash says whether a pair is held out, the
 held-out edges are removed for training, and the graph is tested on those and on a sample of the
-held-out non-edges.
+held-out non-edges, which is weighted to stand for all of them.
 """
 
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from jointembed.graphs.blocks import Block, concatenate
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import step_name
 
-# How many non-edges a sampled split tests. More of them steady the metrics, and take longer.
+# How many random pairs a sampled split draws. More of them steady the metrics, and take longer.
 NON_EDGES_PER_EDGE = 10
-FEWEST_NON_EDGES = 1000
+_FEWEST_DRAWS = 2**20
 # The share that an inner split hides. A larger one gives more examples to learn from, and
 # training graphs that are less like the real ones.
 _INNER_HOLDOUT = 0.1
@@ -36,6 +36,13 @@ def keys_of(ids: Iterable[object]) -> np.ndarray:
     """A number for each graph's id, so that a graph keeps its split in any collection."""
     digests = (hashlib.blake2b(str(name).encode(), digest_size=8).digest() for name in ids)
     return np.frombuffer(b"".join(digests), "<u8")
+
+
+class TestedPairs(NamedTuple):
+    """Every held-out edge of a graph, and all or some of its held-out non-edges."""
+
+    pairs: Pairs  # sorted
+    sampling_rate: float = 1.0  # the chance that a held-out non-edge is among them
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,14 +110,22 @@ class Split:
             return Training(graph.with_weights_at(held_out_edges, 0), seed)
         return Training(graph.with_weights_at(held_out, np.nan), seed)
 
-    def test_pairs(self, graph: Block, key: int) -> Pairs:
-        """The held-out pairs to be scored, sorted. Those that the data lack are left out."""
+    def tested(self, graph: Block, key: int) -> TestedPairs:
+        """The held-out pairs to be scored. Those that the data lack are left out."""
         graph = self.answers(graph, key)
         if self.large_sparse:
-            pairs = self._sample_of_held_out(graph, key)
+            drawn, rate = self._random_pairs(graph, key, n_edges=int(np.nansum(graph.weights)))
+            pairs = self.held_out_among(graph.pairs, key) | self.held_out_among(drawn, key)
         else:
-            pairs = self._all_held_out(graph, key)
-        return pairs[~np.isnan(graph.at(pairs))]
+            pairs, rate = self._all_held_out(graph, key), 1.0
+        return TestedPairs(pairs[~np.isnan(graph.at(pairs))], rate)
+
+    def held_out_among(self, pairs: Pairs, key: int) -> Pairs:
+        """Those of the pairs that a sampled split would test, if it tested all that it holds."""
+        pairs = pairs[self.holds(pairs, key)]
+        if self.outer and not self.is_listed:
+            pairs = pairs[~self.outer.holds(pairs, key)]
+        return pairs
 
     def trainings(self, block: Block, keys: np.ndarray) -> list[Training]:
         """`training` of each graph in a block."""
@@ -143,19 +158,11 @@ class Split:
         count = max(1, round(self.holdout * graph.space.n_pairs(loops=False)))
         return Pairs.random(count, graph.space, rng, replace=False)
 
-    def _sample_of_held_out(self, graph: Block, key: int) -> Pairs:
-        """Every held-out edge, and those of some random pairs that are held out."""
-        n_edges = np.nansum(graph.weights)
-        n_draws = max(NON_EDGES_PER_EDGE * n_edges, FEWEST_NON_EDGES / self.holdout)
-        pairs = graph.pairs | self._random_pairs(graph, key, int(n_draws))
-        pairs = pairs[self.holds(pairs, key)]
-        if self.outer and not self.is_listed:
-            pairs = pairs[~self.outer.holds(pairs, key)]
-        return pairs
-
-    def _random_pairs(self, graph: Block, key: int, count: int) -> Pairs:
+    def _random_pairs(self, graph: Block, key: int, n_edges: int) -> tuple[Pairs, float]:
+        """Enough to set against so many edges, and their share of all pairs."""
         rng = np.random.default_rng(self._seed(key, _DRAWING_NON_EDGES))
-        return Pairs.random(count, graph.space, rng)
+        drawn = Pairs.random(max(NON_EDGES_PER_EDGE * n_edges, _FEWEST_DRAWS), graph.space, rng)
+        return drawn, len(drawn) / graph.space.n_pairs(loops=False)
 
     def _method_seed(self, key: int) -> np.random.SeedSequence:
         return self._seed(key, _FITTING_METHODS)
