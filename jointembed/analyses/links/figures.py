@@ -175,7 +175,7 @@ def plot_dimensions(
     embedding = run.select(links["example_embedding"]).values  # (vertex, dimension)
     has_blocks = "example_block" in links
 
-    figure, axes = style.panels(min(run.rank, style.MOST_PANELS), 5, 2.1, 2.1)
+    figure, axes = style.panels(min(standings.rank_of(links, run), style.MOST_PANELS), 5, 2.1, 2.1)
     for dimension, ax in enumerate(axes):
         values = embedding[:, dimension]
         style.title(ax, f"{run.method}, dimension {dimension + 1}")
@@ -242,7 +242,9 @@ def plot_training_loss(links: xr.Dataset, example: int = 0) -> Figure:
     for curve, color in zip(losses.values, style.COLORS, strict=False):
         lines += ax.plot(losses["epoch"], curve, color=color)
     ax.set(xlabel="epoch", ylabel="training loss")
-    style.legend(figure, lines, losses["rank"].values, "rank")
+    [trained] = standings.methods_that_give(links, "curve")
+    runs = [standings.MethodRun(trained, rank) for rank in losses["rank"].values]
+    style.legend(figure, lines, [standings.rank_of(links, run) for run in runs], "rank")
     return figure
 
 

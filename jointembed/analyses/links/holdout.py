@@ -1,7 +1,8 @@
 """Comparing the methods on held-out pairs.
 
-For each split, the methods first learn what they need from the whole collection. The graphs then
-fan out in batches. A worker reads its own batch, hides the pairs, and runs every method on it.
+For each split, the methods first have their ranks chosen, and learn what they need from the whole
+collection. The graphs then fan out in batches. A worker reads its own batch, hides the pairs, and
+runs every method on it.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from jointembed.analyses.links.evaluation.recording import (
-    RUN_FAILURES,
     PlannedRun,
     Recorder,
     RecordLayout,
@@ -20,8 +20,9 @@ from jointembed.analyses.links.evaluation.recording import (
 )
 from jointembed.analyses.links.evaluation.trial import Trial
 from jointembed.analyses.links.methods.inputs import MethodInput, MethodSettings, TrainingGraphs
-from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
+from jointembed.analyses.links.methods.prediction import RUN_FAILURES, Prediction, Unpredictable
 from jointembed.analyses.links.plan import LinkPlan
+from jointembed.analyses.links.rank_choice import chosen_rank
 from jointembed.analyses.links.splits.split import Split
 from jointembed.graphs import Graphs
 from jointembed.graphs.gpu import GpuMemoryError, torch_device
@@ -34,6 +35,7 @@ class _GraphBatch:
     """A task: a few graphs under one split."""
 
     layout: RecordLayout
+    runs: list[PlannedRun]  # those of the layout, with any ranks that were chosen
     split: Split
     first_graph: int  # its position in the collection
     load: Load
@@ -70,9 +72,10 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
                 records.add(split.repeat, start, saved)
         if unfinished:
             training = TrainingGraphs(graphs, split, settings, checkpoint.under(split_name))
-            learnt = [_learn(run, training) for run in plan.layout.runs]
+            runs = _with_ranks(plan.layout, training)
+            learnt = [_learn(run, training) for run in runs]
             for step, span in unfinished.items():
-                waiting[step] = _batch(plan.layout, training, learnt, span)
+                waiting[step] = _batch(plan.layout, runs, training, learnt, span)
 
     if waiting:
         results = runner.map(_run_batch, list(waiting.values()), "predicting links")
@@ -80,6 +83,15 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
             checkpoint.save(step, arrays)
             records.add(batch.split.repeat, batch.first_graph, arrays)
     return records
+
+
+def _with_ranks(layout: RecordLayout, graphs: TrainingGraphs) -> list[PlannedRun]:
+    if not layout.chooses_ranks:
+        return layout.runs
+    return [
+        run._replace(rank=chosen_rank(run.method, graphs)) if run.method.has_rank else run
+        for run in layout.runs
+    ]
 
 
 def _learn(run: PlannedRun, graphs: TrainingGraphs) -> Sequence[Any]:
@@ -93,10 +105,15 @@ def _learn(run: PlannedRun, graphs: TrainingGraphs) -> Sequence[Any]:
 
 
 def _batch(
-    layout: RecordLayout, graphs: TrainingGraphs, learnt: list[Sequence[Any]], span: slice
+    layout: RecordLayout,
+    runs: list[PlannedRun],
+    graphs: TrainingGraphs,
+    learnt: list[Sequence[Any]],
+    span: slice,
 ) -> _GraphBatch:
     return _GraphBatch(
         layout=layout,
+        runs=runs,
         split=graphs.split.for_graphs(graphs.keys[span]),
         first_graph=span.start,
         load=graphs.unsplit.source(span.start, span.stop),
@@ -118,7 +135,7 @@ def _run_batch(batch: _GraphBatch) -> Arrays:
             Trial.of(graph, split, key) for graph, key in zip(graphs, batch.keys, strict=True)
         ]
         recorder = Recorder(layout, trials, batch.n_examples, with_details=split.repeat == 0)
-        for run, items in zip(layout.runs, batch.learnt, strict=True):
+        for run, items in zip(batch.runs, batch.learnt, strict=True):
             inputs = [
                 MethodInput(trial.training, run.rank, settings, split.large_sparse, item)
                 for trial, item in zip(trials, items, strict=True)

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import layout, schema
-from jointembed.analyses.links import standings
+from jointembed.analyses.links import chance, standings
 from jointembed.analyses.links.standings import MethodRun, entry_of
 from jointembed.analyses.links.variables import (
     COMPARED_METRICS,
@@ -80,6 +80,10 @@ def _space(links: xr.Dataset) -> PairSpace:
 def _facts(links: xr.Dataset) -> list[str]:
     """What was left out, sampled or chosen, and which runs failed."""
     facts = [links.attrs[name] for name in ("left_out", "note") if links.attrs.get(name)]
+    if schema.settings(links)["weights"] == "binary":
+        facts.append("Any nonzero weight is an edge.")
+    if "chosen_rank" in links and links["chosen_rank"].any():
+        facts.append("Each method's rank was chosen on the training pairs.")
     if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
         ranked = count(links["ranked_edges"].sum().item(), "sampled edge")
         facts.append(f"MRR and hits@10 are of {ranked}.")
@@ -103,21 +107,18 @@ def _facts(links: xr.Dataset) -> list[str]:
 
 
 def _hints(links: xr.Dataset) -> list[str]:
-    hints = []
+    if "top_score" not in links or not chance.runs_above_chance(links):
+        return []
     forecast = standings.is_forecast(links)
-    if not forecast and all(entry_of(name).default for name in standings.method_names(links)):
-        hints.append("On graphs with hubs, other methods do far better: add --methods all.")
-    if "top_score" in links:
-        which = "the next snapshot's likeliest" if forecast else "each graph's top-scoring absent"
-        hints.append(f"For {which} edges, run `jointembed edges` on this.")
-    return hints
+    which = "the next snapshot's likeliest" if forecast else "each graph's top-scoring absent"
+    return [f"For {which} edges, run `jointembed edges` on this."]
 
 
 # The finding
 
 
 def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
-    """Which run has the best mean average precision, and how it stands against the others."""
+    """Whether any run beats chance; if so, which is best, and how it stands against the others."""
     precisions = means["average_precision", "mean"].dropna().sort_values(ascending=False)
     ranked = [MethodRun(*run) for run in precisions.index]  # those that gave a result, best first
     best = standings.best_run(links)
@@ -128,6 +129,10 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
     forecast = standings.is_forecast(links)
 
     task = "predicted the next snapshot" if forecast else "predicted held-out edges"
+    tested = count(links.sizes["graph"], "snapshot" if forecast else "graph")
+    above_chance = chance.runs_above_chance(links)
+    if not above_chance:
+        return _no_better_than_chance(links, task, tested, means)
     if rivals:
         task += " best"
     precision = f"{precisions[best]:.3f}"
@@ -136,9 +141,12 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
         precision += f" (standard error {standard_error:.3f})"
     answer = f"The method {_quoted(links, best)} {task}, with an average precision of {precision}."
 
-    tested = count(links.sizes["graph"], "snapshot" if forecast else "graph")
     auroc = means["auroc", "mean"][best]
-    evidence = [f"Over {tested}, its AUROC is {auroc:.3f}, where chance is 0.5."]
+    evidence = [
+        f"Over {tested}, its AUROC is {auroc:.3f}, where chance is 0.5 ({_p_value(links, best)})."
+    ]
+    if best not in above_chance:
+        evidence.append(f"That may be luck, but {_quoted(links, above_chance[0])} beats chance.")
     if best in references:
         evidence.append(f"{_as_reference(best.method)}, but no other method gave a result.")
     elif references:
@@ -154,13 +162,36 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
                 "On pairs that were never an edge before, its average precision is "
                 f"{on_new_pairs:.3f}."
             )
-    if "weight_rmse" in links:
-        evidence += _about_weights(links, means["weight_rmse", "mean"].dropna().sort_values())
+    evidence += _about_weights(links, means)
     return Finding(answer, evidence, details=_limitations(links))
 
 
-def _about_weights(links: xr.Dataset, errors: pd.Series) -> list[str]:
-    """From each run's mean error, the least first."""
+def _no_better_than_chance(
+    links: xr.Dataset, task: str, tested: str, means: pd.DataFrame
+) -> Finding:
+    """No run is called the best, since one always comes first by luck."""
+    highest = standings.best_run(links, metric="auroc")
+    auroc = means["auroc", "mean"][highest]
+    evidence = [
+        f"Over {tested}, the highest AUROC is {auroc:.3f}, where chance is 0.5 "
+        f"({_p_value(links, highest)}).",
+        f"The test had {count(links['test_edges'].sum().item(), 'edge')}, and with few a weak "
+        "pattern can be missed.",
+        *_about_weights(links, means),
+    ]
+    return Finding(f"No method {task} better than chance.", evidence, _limitations(links))
+
+
+def _p_value(links: xr.Dataset, run: MethodRun) -> str:
+    """The normal approximation does not hold far out in its tail."""
+    p = run.select(chance.p_values(links)).item()
+    return "p < 0.001" if p < 0.001 else wording.p_value(p)
+
+
+def _about_weights(links: xr.Dataset, means: pd.DataFrame) -> list[str]:
+    if "weight_rmse" not in links:
+        return []
+    errors = means["weight_rmse", "mean"].dropna().sort_values()
     named = [(_quoted(links, MethodRun(*run)), error) for run, error in errors.head(2).items()]
     if not named:
         return []
@@ -226,7 +257,7 @@ def _role(run: MethodRun) -> str:
 def _quoted(links: xr.Dataset, run: MethodRun) -> str:
     """In quotes, since names such as mean and last are also words."""
     if standings.has_rank(links, run.method):
-        return f"‘{run.method}’ at rank {run.rank}"
+        return f"‘{run.method}’ at rank {standings.rank_text(links, run)}"
     return f"‘{run.method}’"
 
 
@@ -262,12 +293,16 @@ def _methods(links: xr.Dataset) -> list[str]:
         sentences.append(f"The pairs were scored by {'; by '.join(scorers)}.")
     with_rank = [f"‘{name}’" for name in names if standings.has_rank(links, name)]
     if with_rank:
-        ranks = in_words(links["rank"].values, _MOST_NAMES)
-        sentences.append(f"Of these, {in_words(with_rank, _MOST_NAMES)} ran at rank {ranks}.")
+        if "chosen_rank" in links:
+            ranks = "the rank that best predicted a further tenth of the training pairs"
+        else:
+            ranks = f"rank {in_words(links['rank'].values, _MOST_NAMES)}"
+        sentences.append(f"Of these, {in_words(with_rank, _MOST_NAMES)} ran at {ranks}.")
     sentences += [f"{_as_reference(name)}." for name in references]
     sentences.append(
-        "Methods were compared by average precision and AUROC; intervals of their differences, "
-        "where given, are paired t intervals."
+        "Each AUROC was compared with chance by a one-sided rank-sum test within graphs, with "
+        "Bonferroni's correction. Methods were compared by average precision and AUROC; intervals "
+        "of their differences, where given, are paired t intervals."
     )
     if links.attrs["note"]:
         sentences.append(links.attrs["note"])
@@ -345,7 +380,8 @@ def _run_table(
     labels = {
         "method": [run.method for run in runs],
         "rank": [
-            str(run.rank) if standings.has_rank(links, run.method) else _BLANK for run in runs
+            standings.rank_text(links, run) if standings.has_rank(links, run.method) else _BLANK
+            for run in runs
         ],
     }
     return Table(pd.DataFrame(labels | columns), heading, wide=True, terminal_rows=None)
@@ -416,4 +452,7 @@ def _likeliest_edges(links: xr.Dataset, edges: pd.DataFrame) -> Table:
         table["expected weight"] = edges["top_weight"]
     which = "edges of the next snapshot" if standings.is_forecast(links) else "absent edges"
     best = standings.run_label(links, standings.best_run(links))
-    return Table(table, f"Likeliest {which}, by {best}", wide=True)
+    heading = f"Likeliest {which}, by {best}"
+    if not chance.runs_above_chance(links):
+        heading += ", which did no better than chance"
+    return Table(table, heading, wide=True)

@@ -16,6 +16,8 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block
 from jointembed.graphs.collection import graphs_per_block
 from jointembed.graphs.observations import MOST_FULL_VERTICES
+from jointembed.graphs.statistics import statistics
+from jointembed.runner import Runner
 
 # The most values in one variable. The whole result is held in memory, and so many take 512 MB.
 MOST_KEPT_VALUES = 2**27
@@ -99,12 +101,32 @@ class LinkPlan:
     def prepared_graphs(self) -> Graphs:
         """The graphs without self-loops, in a form that does not depend on how they are stored."""
         graphs = self.graphs
-        prepare = partial(
-            _prepare_block, WeightMap(self.settings.weights), self._needs_binary, self.large_sparse
-        )
+        weights = WeightMap("raw" if self._keeps_weights else "binary")
+        prepare = partial(_prepare_block, weights, self._needs_binary, self.large_sparse)
         n_edges = graphs.n_edges if self.large_sparse else None
         chunk_size = graphs_per_block(len(graphs), graphs.space, n_edges)
         return replace(graphs.transformed(prepare), n_edges=n_edges, chunk_size=chunk_size)
+
+    def with_settled_weights(self, runner: Runner) -> Self:
+        """For a split: with `auto` replaced by what it does here, which may take a pass."""
+        if self.settings.weights != "auto":
+            return self
+        totals = statistics(self.graphs.on(runner))
+        if {totals["min_weight"], totals["max_weight"]} <= {0, 1}:
+            return self
+        n_known = len(self.graphs) * self.graphs.space.n_pairs(loops=False) - totals["n_missing"]
+        if totals["n_edges"] >= n_known and not self.settings.test:
+            raise InputError(
+                "Every pair has a weight, so these graphs have no absent edge to predict. Set the "
+                "weak weights to 0, or predict the weights with `embed` and `score`."
+            )
+        return replace(self, settings=self.settings.model_copy(update={"weights": "binary"}))
+
+    @property
+    def _keeps_weights(self) -> bool:
+        if self.settings.weights == "auto":
+            return bool(self.settings.forecast)
+        return self.settings.weights == "raw"
 
     @property
     def _needs_binary(self) -> bool:
@@ -137,9 +159,9 @@ class LinkPlan:
                 f"and there are {len(self.graphs):,}. Lower --forecast."
             )
         space = self.graphs.space
-        if max(settings.ranks) > min(space.shape) and not settings.forecast:
+        if max(settings.rank_labels) > min(space.shape) and not settings.forecast:
             raise InputError(
-                f"Rank {max(settings.ranks)} is too high for {space.size_in_words} vertices. "
+                f"Rank {max(settings.rank_labels)} is too high for {space.size_in_words} vertices. "
                 f"Use --ranks of {min(space.shape)} or less."
             )
         for variable in self.layout.details:
@@ -187,6 +209,6 @@ def _require_binary(weights: np.ndarray) -> None:
     others = weights[(weights != 0) & (weights != 1) & ~np.isnan(weights)]
     if len(others):
         raise InputError(
-            f"Link prediction needs unweighted graphs, and these have weights like {others[0]:g}. "
-            "Add --weights binary to count every nonzero weight as an edge."
+            f"Only a forecast can predict weights, and these graphs have some like {others[0]:g}. "
+            "Leave out --weights raw to count every nonzero weight as an edge."
         )

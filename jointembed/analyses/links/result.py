@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.links import standings
+from jointembed.analyses.links import chance, standings
 from jointembed.analyses.links.evaluation.recording import RecordLayout, Records
 from jointembed.analyses.links.metrics import PooledCounts
 from jointembed.analyses.links.plan import LinkPlan
@@ -51,14 +51,21 @@ def _dataset(layout: RecordLayout, repeats: list[Arrays]) -> xr.Dataset:
     result = by_repeat[metrics].to_dataarray().mean("repeat").to_dataset("variable")
     result["reason"] = by_repeat["reason"].isel(repeat=0).where(result["auroc"].isnull(), "")
     result = result.assign(by_repeat[["test_pairs", "test_edges", "ranked_edges"]].sum("repeat"))
+    of_each_split = [*metrics, "reason"]
+    if layout.chooses_ranks:
+        result["chosen_rank"] = by_repeat["chosen_rank"].isel(repeat=0)
+        of_each_split.append("chosen_rank")
     if len(repeats) > 1:
-        for name in [*metrics, "reason"]:
+        for name in of_each_split:
             result[f"{name}_by_repeat"] = by_repeat[name]
         result = result.assign_coords(repeat=np.arange(len(repeats)) + 1)
     for variable in layout.details:
         result[variable.name] = variable.dim_names, repeats[0][variable.name]
     coords = {dim: values for dim, values in layout.coords.items() if dim in result.dims}
-    return result.assign_coords(coords)
+    result = result.assign_coords(coords)
+    if layout.chooses_ranks and "dimension" in result.dims:  # there was room for any choice
+        result = result.isel(dimension=slice(max(result["chosen_rank"].max().item(), 1)))
+    return result
 
 
 def _with_ids(result: xr.Dataset, graphs: Graphs) -> xr.Dataset:
@@ -102,6 +109,7 @@ def _finished(
     if plan.left_out:
         result.attrs["left_out"] = plan.left_out
     result = result.assign(_pooled_metrics(result, plan.layout, pooled))
+    result["pooled_p_value"] = chance.p_values(result)
     return graphs.label(result.assign(standings.differences(result)))
 
 

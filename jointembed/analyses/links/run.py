@@ -34,6 +34,9 @@ _LARGE_SECONDS = 30
 def linkpred(graphs: Any, **options: Any) -> xr.Dataset:
     """Hold pairs out of every graph, and compare how well each method predicts them.
 
+    By default the methods are those that predict best, beside simple baselines, each at a rank that
+    is chosen on the training pairs. Any nonzero weight is an edge.
+
     With `forecast`, predict each of the last snapshots from the earlier ones instead: its edges
     and, in weighted graphs, their weights.
 
@@ -85,6 +88,7 @@ def _on_splits(request: Request, collection: Graphs) -> xr.Dataset:
     plan = LinkPlan.of(chosen, request.settings)
     checkpoint = _checkpoint(request, plan)
     with _runner(request, collection, plan) as runner:
+        plan = plan.with_settled_weights(runner)
         prepared = plan.prepared_graphs().on(runner)
         if plan.settings.test:
             return _on_listed_split(plan, prepared, checkpoint, request, collection)

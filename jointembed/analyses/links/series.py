@@ -41,7 +41,9 @@ class ForecastSeries(NamedTuple):
 
     def has_weights(self, settings: LinkSettings) -> bool:
         totals = statistics(self.graphs)
-        return settings.weights == "raw" and not totals["min_weight"] == totals["max_weight"] == 1
+        return (
+            settings.weights != "binary" and not totals["min_weight"] == totals["max_weight"] == 1
+        )
 
 
 def for_forecast(collection: Graphs, settings: LinkSettings) -> ForecastSeries:

@@ -17,6 +17,9 @@ else:
     MethodName = Literal[*METHODS]
 Rank = Annotated[int, Field(ge=1)]
 
+# Along a result's dimension `rank`, this stands for the rank that was chosen for each method.
+CHOSEN_RANK = 0
+
 # A check of sgd's loss costs more than a step. Rarer checks save time, and stop it later.
 _EPOCHS_BETWEEN_CHECKS = 5
 
@@ -36,11 +39,15 @@ class LinkSettings(Settings):
     methods: Annotated[tuple[MethodName | Literal["all"], ...], COMMA_SEPARATED] = Field(
         (), description=_methods_help()
     )
-    ranks: Annotated[tuple[Rank, ...], COMMA_SEPARATED] = Field(
-        (2, 4), min_length=1, description="Embedding dimensions to try."
+    ranks: Annotated[tuple[Rank | Literal["auto"], ...], COMMA_SEPARATED] = Field(
+        ("auto",),
+        min_length=1,
+        description="Ranks to try. auto chooses each method's own, on the training pairs.",
     )
-    weights: Literal["raw", "binary"] = Field(
-        "raw", description="raw needs weights of 0 and 1; binary makes any nonzero weight an edge."
+    weights: Literal["auto", "raw", "binary"] = Field(
+        "auto",
+        description="binary makes any nonzero weight an edge. raw keeps the weights, which only a "
+        "forecast can predict. auto is raw in a forecast, and otherwise binary.",
     )
     holdout: float = Field(0.05, ge=0.001, le=0.9, description="Share of the pairs to hold out.")
     test: PathText | None = Field(
@@ -64,7 +71,7 @@ class LinkSettings(Settings):
         0.2, gt=0, lt=1, description="Score from which a pair counts as a predicted edge."
     )
     loss: Literal["cross-entropy", "hinge"] = Field("cross-entropy", description="Loss of sgd.")
-    vertex_biases: bool = Field(False, description="sgd: give each vertex a bias, as hubs need.")
+    vertex_biases: bool = Field(True, description="sgd: give each vertex a bias, as hubs need.")
     l1: float = Field(0.0, ge=0, description="sgd: L1 penalty, added to the summed loss.")
     l2: float = Field(1.0, ge=0, description="sgd: L2 penalty, added to the summed loss.")
     positive_weight: float = Field(1.0, gt=0, description="sgd: weight of edges in the loss.")
@@ -90,6 +97,13 @@ class LinkSettings(Settings):
     @classmethod
     def _each_once(cls, values: tuple) -> tuple:
         return tuple(dict.fromkeys(values))
+
+    @field_validator("ranks")
+    @classmethod
+    def _chosen_or_given(cls, ranks: tuple) -> tuple:
+        if "auto" in ranks and len(ranks) > 1:
+            raise ValueError("give either auto or numbers")
+        return ranks
 
     @model_validator(mode="after")
     def _one_split(self) -> Self:
@@ -123,7 +137,16 @@ class LinkSettings(Settings):
             return [method for method in METHODS.values() if method.forecaster]
         if self.methods:
             return [method for method in METHODS.values() if method.predict]
-        return [method for method in METHODS.values() if method.default]
+        return [
+            method
+            for method in METHODS.values()
+            if method.default or not self.model_fields_set.isdisjoint(method.options)
+        ]
+
+    @property
+    def rank_labels(self) -> list[int]:
+        """The result's coordinate `rank`."""
+        return [CHOSEN_RANK if rank == "auto" else rank for rank in self.ranks]
 
     @property
     def checked_epochs(self) -> list[int]:

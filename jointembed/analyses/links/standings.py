@@ -62,9 +62,32 @@ def distinct_runs(links: xr.Dataset) -> list[MethodRun]:
     return runs
 
 
+def contenders(links: xr.Dataset, among: list[MethodRun] | None = None) -> list[MethodRun]:
+    """A reference, such as the true probabilities, competes only if there is nothing else."""
+    runs = among or distinct_runs(links)
+    return [run for run in runs if entry_of(run.method).role != "reference"] or runs
+
+
+def rank_of(links: xr.Dataset, run: MethodRun) -> int:
+    """The rank that it ran at: its label or, if it was chosen, that of the first split."""
+    if "chosen_rank" not in links:
+        return run.rank
+    return int(links["chosen_rank"].sel({"method": run.method}).max())
+
+
+def rank_text(links: xr.Dataset, run: MethodRun) -> str:
+    """Such as "4", or "4 to 8" if the splits chose differently."""
+    if "chosen_rank_by_repeat" not in links:
+        return str(rank_of(links, run))
+    ranks = links["chosen_rank_by_repeat"].sel({"method": run.method}).values
+    return str(ranks.min()) if ranks.min() == ranks.max() else f"{ranks.min()} to {ranks.max()}"
+
+
 def run_label(links: xr.Dataset, run: MethodRun) -> str:
     """For a table or a picture."""
-    return f"{run.method}, rank {run.rank}" if has_rank(links, run.method) else run.method
+    if has_rank(links, run.method):
+        return f"{run.method}, rank {rank_text(links, run)}"
+    return run.method
 
 
 def _replicates(links: xr.Dataset, metric: str) -> xr.DataArray:
@@ -95,21 +118,28 @@ def best_run(
     rank: int | None = None,
     metric: str = "average_precision",
 ) -> MethodRun:
-    """The run with the highest mean `metric`, among those of this `method` and `rank` if given.
-
-    A reference, such as the true probabilities, is chosen only if there is nothing else.
-    """
-    for dim, wanted in (("method", method), ("rank", rank)):
-        if wanted is None:
-            continue
-        present = links[dim].values.tolist()
-        if wanted not in present:
-            raise InputError(f"The result has no {dim} {wanted}. It has: {listing(present)}.")
-        links = links.sel({dim: [wanted]})
+    """The run with the highest mean `metric`, among those of this `method` and `rank` if given."""
     runs = distinct_runs(links)
-    contenders = [run for run in runs if entry_of(run.method).role != "reference"] or runs
+    if method is not None:
+        _require_among(method_names(links), "method", method)
+        runs = [run for run in runs if run.method == method]
+    if rank is not None:
+        runs = _at_rank(links, runs, rank)
     means = metric_table(links)[metric, "mean"].fillna(0)
-    return max(contenders, key=lambda run: means[run])
+    return max(contenders(links, runs), key=lambda run: means[run])
+
+
+def _at_rank(links: xr.Dataset, runs: list[MethodRun], rank: int) -> list[MethodRun]:
+    """Those of the runs that have this rank, or none."""
+    ranks = {run: rank_of(links, run) for run in runs if has_rank(links, run.method)}
+    if ranks:
+        _require_among(sorted(set(ranks.values())), "rank", rank)
+    return [run for run in runs if ranks.get(run, rank) == rank]
+
+
+def _require_among(present: list, dim: str, wanted: str | int) -> None:
+    if wanted not in present:
+        raise InputError(f"The result has no {dim} {wanted}. It has: {listing(present)}.")
 
 
 def differences(links: xr.Dataset) -> xr.Dataset:
@@ -167,5 +197,5 @@ def edge_table(
         if graph_names is not None:
             table.insert(1, "graph_name", np.repeat(graph_names.to_numpy(), links.sizes["place"]))
     table["method"] = run.method
-    table["rank"] = run.rank if has_rank(links, run.method) else ""
+    table["rank"] = rank_of(links, run) if has_rank(links, run.method) else ""
     return table.dropna(subset="top_score").reset_index(drop=True)

@@ -1,7 +1,8 @@
 """Each graph's metrics and top edges, for every method and rank.
 
-The values of a method without a rank repeat along that dimension. In a forecast, `graph` runs over
-the predicted snapshots.
+The values of a method without a rank repeat along that dimension. Unless `ranks` are given, it has
+the one label 0, which stands for each method's `chosen_rank`. In a forecast, `graph` runs over the
+predicted snapshots.
 """
 
 import math
@@ -61,6 +62,7 @@ class RecordedVariable(Variable):
     # It is recorded only if...
     option: str = ""  # ...this setting is on,
     given_by_method: str = ""  # ...some method `gives` this,
+    of_chosen_ranks: bool = False  # ...if so, the ranks are chosen,
     forecast_only: bool = False  # ...if so, this is a forecast,
     of_weights: bool = False  # ...and, if so, it is one of weighted graphs.
 
@@ -113,12 +115,30 @@ DECLARATIONS = (
     RecordedVariable(
         "reason", _RUN, "Why the metrics are NaN, or empty", csv=True, dtype="object", blank=""
     ),
+    RecordedVariable(
+        "chosen_rank",
+        "graph, method",
+        "Rank that was chosen on the training pairs",
+        when="unless `ranks` are given",
+        note="It is the same in every graph, and 0 for a method without one. With `repeats`, it is "
+        "that of the first split.",
+        csv=True,
+        dtype="int64",
+        blank=0,
+        of_chosen_ranks=True,
+    ),
     _count("test_pairs", "Number of pairs that were tested"),
     _count("test_edges", "Number of edges among them"),
     _count("ranked_edges", "Number of those that the two rank metrics are of"),
     *(
         Variable(f"pooled_{metric.name}", "method, rank", f"{metric.heading} of all graphs' pairs")
         for metric in RANKING_METRICS
+    ),
+    Variable(
+        "pooled_p_value",
+        "method, rank",
+        "P-value of the AUROC against chance",
+        note="It is one-sided, and allows for the number of runs by Bonferroni's correction.",
     ),
     *(
         Variable(
@@ -137,6 +157,12 @@ DECLARATIONS = (
             when="with `repeats`",
         )
         for metric in (*RANKING_METRICS, *PROBABILITY_METRICS)
+    ),
+    Variable(
+        "chosen_rank_by_repeat",
+        "graph, method, repeat",
+        "Rank that was chosen in each split",
+        when="with `repeats`, unless `ranks` are given",
     ),
     Variable("reason_by_repeat", f"{_RUN}, repeat", "Why a split gave NaN", when="with `repeats`"),
     # Workers record a vertex by its position, and the result has its id.

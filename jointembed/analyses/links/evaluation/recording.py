@@ -15,16 +15,15 @@ from jointembed.analyses.links.evaluation.examples import (
     ExampleGraph,
 )
 from jointembed.analyses.links.evaluation.trial import Trial
-from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
+from jointembed.analyses.links.methods.prediction import RUN_FAILURES, Prediction
 from jointembed.analyses.links.methods.table import METHODS, Method
 from jointembed.analyses.links.metrics import PooledCounts, ScoreCounts
-from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.links.rank_choice import ranks_to_try
+from jointembed.analyses.links.settings import CHOSEN_RANK, LinkSettings
 from jointembed.analyses.links.variables import RECORDED, RecordedVariable
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.space import PairSpace
 
-# What a method or a numerical library raises when one graph is beyond it.
-RUN_FAILURES = (Unpredictable, ArithmeticError, RuntimeError, ValueError)
 _POOLED_COUNTS = "pooled_counts"  # a further array beside the variables
 
 
@@ -33,7 +32,7 @@ class PlannedRun(NamedTuple):
 
     number: int  # among all runs, from 0
     method_name: str
-    rank: int  # 0 if the method has none
+    rank: int  # 0 if the method has none, or until it is chosen
     method_position: int
     rank_position: int | slice  # without a rank, its values fill that whole dimension
 
@@ -55,11 +54,20 @@ class RecordLayout:
         runs: list[PlannedRun] = []
         for method_position, name in enumerate(self.settings.methods):
             if METHODS[name].has_rank and not self.settings.forecast:
-                for rank_position, rank in enumerate(self.settings.ranks):
+                for rank_position, rank in enumerate(self.settings.rank_labels):
                     runs.append(PlannedRun(len(runs), name, rank, method_position, rank_position))
             else:
                 runs.append(PlannedRun(len(runs), name, 0, method_position, slice(None)))
         return runs
+
+    @property
+    def chooses_ranks(self) -> bool:
+        return self.settings.rank_labels == [CHOSEN_RANK] and not self.settings.forecast
+
+    @property
+    def _highest_rank(self) -> int:
+        ranks = ranks_to_try(self.space) if self.chooses_ranks else self.settings.rank_labels
+        return max(*ranks, 1)
 
     @property
     def outcomes(self) -> list[RecordedVariable]:
@@ -77,6 +85,8 @@ class RecordLayout:
             return False
         if variable.of_weights and not self.forecasts_weights:
             return False
+        if variable.of_chosen_ranks and not self.chooses_ranks:
+            return False
         if variable.option and not getattr(settings, variable.option):
             return False
         if variable.given_by_method:
@@ -88,9 +98,9 @@ class RecordLayout:
         settings = self.settings
         return {
             "method": np.array(settings.methods, object),
-            "rank": np.array(settings.ranks),
+            "rank": np.array(settings.rank_labels),
             "place": np.arange(min(settings.top, self.space.n_pairs(loops=False))) + 1,
-            "dimension": np.arange(max(settings.ranks)) + 1,
+            "dimension": np.arange(self._highest_rank) + 1,
             "epoch": np.array(settings.checked_epochs),
             "order": np.arange(min(MOST_SINGULAR_VALUES, *self.space.shape)) + 1,
             "is_edge": np.array([0, 1]),
@@ -134,6 +144,7 @@ class Recorder:
     def record_run(self, run: PlannedRun, predict: Callable[[int], Prediction]) -> None:
         """`predict` gives the prediction for the trial at a position. Any trial may fail alone."""
         for graph, trial in enumerate(self._trials):
+            self._write({"chosen_rank": run.rank}, graph, run)
             counts = None
             try:
                 prediction = predict(graph)

@@ -17,6 +17,10 @@ class Unpredictable(Exception):
     """A run cannot give a result for a graph. The message is recorded as its reason."""
 
 
+# What a method or a numerical library raises when one graph is beyond it.
+RUN_FAILURES = (Unpredictable, ArithmeticError, RuntimeError, ValueError)
+
+
 class LowRank(NamedTuple):
     """The matrix left @ right.T, which must be symmetric if the graph is undirected."""
 

@@ -74,7 +74,9 @@ class Method:
     forecaster: Forecaster | None = None
 
     has_rank: bool = False  # whether it runs once for each of `--ranks`; no forecast does
+    rank_of: str = ""  # a method that it builds on, and whose chosen rank it takes
     default: bool = False  # whether it runs unasked; in a forecast, all that can do so
+    options: tuple[str, ...] = ()  # the settings that only it reads. To give one is to ask for it.
     # A finding compares the best method with the best baseline. A reference is never the best.
     role: Literal["baseline", "model", "reference"] = "baseline"
     # The optional fields of `Prediction` that it fills in, for the result to keep.
@@ -136,7 +138,6 @@ _ENTRIES = (
         "the graph's non-negative matrix factorisation",
         predict=_in_module("factorisations:nmf"),
         has_rank=True,
-        default=True,
         role="model",
         gives=("embedding",),
         needs_edges=True,
@@ -149,7 +150,17 @@ _ENTRIES = (
         predict=_in_module("sgd:predict"),
         predict_together=_in_module("sgd:predict_together"),
         has_rank=True,
-        default=True,
+        options=(
+            "loss",
+            "vertex_biases",
+            "l1",
+            "l2",
+            "positive_weight",
+            "learning_rate",
+            "epochs",
+            "tolerance",
+            "curves",
+        ),
         role="model",
         gives=("embedding", "curve"),
         needs=(_UNDIRECTED,),
@@ -192,7 +203,6 @@ _ENTRIES = (
         predict=_in_module("all_graphs:joint"),
         learn=_in_module("all_graphs:learn_joint"),
         has_rank=True,
-        default=True,
         role="model",
         gives=("embedding",),
         needs=(_SEVERAL_GRAPHS,),
@@ -203,6 +213,7 @@ _ENTRIES = (
         "degree",
         "the chance of an edge given its ends' degrees",
         predict=_in_module("heuristics:degree"),
+        default=True,
     ),
     Method(
         "adamic-adar",
@@ -221,6 +232,7 @@ _ENTRIES = (
         predict=_in_module("all_graphs:bernoulli"),
         learn=_in_module("all_graphs:learn_bernoulli"),
         has_rank=True,
+        default=True,
         role="model",
         gives=("embedding",),
         seconds_per_entry=2e-6,
@@ -236,6 +248,8 @@ _ENTRIES = (
             description="a regression on the pair's past and its ends' activity",
         ),
         has_rank=True,
+        rank_of="bernoulli",
+        default=True,
         role="model",
         seconds_per_entry=5e-6,
         learns_all_edges=True,
