@@ -5,10 +5,13 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 import jointembed as je
 from benchmarks.cohorts import mrn114
 from benchmarks.measure import run_command
-from jointembed.analyses.links.standings import distinct_runs, run_label
+from jointembed.analyses.links.chance import runs_above_chance
+from jointembed.analyses.links.standings import best_run, distinct_runs, run_label
 from jointembed.errors import muted
 
 _METRICS = {"AUROC": "auroc", "AP": "average_precision", "MRR": "mrr", "hits@10": "hits_at_10"}
@@ -30,12 +33,69 @@ def _rows(case, graphs, **options):
 
 def real_links(setup):
     """Every method on connectomes and on airlines. Seconds are those of a case's whole call."""
+    plain = {"vertex_biases": False}
     brains = mrn114("graphml", setup.data)
-    yield from _rows("mrn114", brains, methods="all", weights="binary", ranks=[4, 30])
+    yield from _rows("mrn114", brains, methods="all", ranks=[4, 30], **plain)
     airlines = je.import_graphs(setup.data / "euair/EUAirTransportation_multiplex.edges")
-    yield from _rows("euair", airlines, methods="all", holdout=0.1, repeats=5, ranks=4)
-    biased = {"methods": "sgd", "vertex_biases": True}
-    yield from _rows("euair, biases", airlines, holdout=0.1, repeats=5, ranks=4, **biased)
+    yield from _rows("euair", airlines, methods="all", holdout=0.1, repeats=5, ranks=4, **plain)
+    yield from _rows("euair, biases", airlines, methods="sgd", holdout=0.1, repeats=5, ranks=4)
+
+
+def default_links(setup):
+    """The best run of the defaults, and that of the quick methods at ranks 2 and 4."""
+    data = setup.data
+    triples = {"source_column": 1, "graph_column": 2, "target_column": 3}
+    cases = {
+        "lazega": je.import_graphs(data / "lazega/lazega.edges", format="multiplex", directed=True),
+        "aucs": je.import_graphs(data / "aucs/edges.csv", graph_column="layer"),
+        "euair": je.import_graphs(data / "euair/EUAirTransportation_multiplex.edges"),
+        "kinships": je.import_graphs(data / "kinships/train.txt", directed=True, **triples),
+        "mrn114": mrn114("graphml", data),
+        "disjoint": je.simulate_sbm(graphs=20),
+        "overlapping": je.simulate_overlapping_sbm(graphs=20),
+    }
+    for case, graphs in cases.items():
+        methods = "svd,nmf,mean,joint" if graphs.space.directed else "svd,nmf,sgd,mean,joint"
+        quick = {"methods": methods, "ranks": [2, 4], "vertex_biases": False}
+        for name, options in {"default": {}, "quick": quick}.items():
+            start = time.process_time()
+            with muted():
+                links = je.linkpred(graphs, workers=0, **options)
+            seconds = time.process_time() - start
+            best = best_run(links)
+            precision = best.select(links["average_precision"]).mean().item()
+            label = run_label(links, best)
+            yield {
+                "case": case,
+                "options": name,
+                "best": label,
+                "AP": precision,
+                "seconds": seconds,
+            }
+
+
+def link_chance(setup, n_draws=100):
+    """How often some method is said to beat chance, on graphs whose edges are pure noise."""
+    quick = {"methods": "svd,mean,degree,katz", "ranks": [2, 4]}
+    cases = {
+        "defaults": ((4, 30, 30), {}),
+        "one graph": ((1, 40, 40), quick | {"methods": "svd,nmf,degree,katz"}),
+        "three repeats": ((3, 30, 30), quick | {"repeats": 3, "holdout": 0.2}),
+        "bipartite": ((4, 40, 20), quick),
+        "forecast": ((8, 20, 20), {"forecast": 3}),
+    }
+    rng = np.random.default_rng(0)
+    for case, (shape, options) in cases.items():
+        n_false = 0
+        for _ in range(n_draws):
+            stack = 1.0 * (rng.random(shape) < 0.3)
+            if case != "bipartite":
+                stack = np.triu(stack, 1) + np.triu(stack, 1).mT
+            graphs = je.as_graphs(stack, bipartite=case == "bipartite")
+            with muted():
+                links = je.linkpred(graphs, workers=0, examples=0, top=0, **options)
+            n_false += bool(runs_above_chance(links))
+        yield {"case": case, "draws": n_draws, "false positives": n_false}
 
 
 def block_links(setup, n_graphs=20):

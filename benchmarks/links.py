@@ -23,6 +23,7 @@ from jointembed.graphs.passes import NO_CHECKPOINT
 
 RANK = 4  # the standard case's blocks
 SPLIT = Split(holdout=0.05, seed=0, repeat=0, large_sparse=False)  # that of `linkpred` by default
+PLAIN = LinkSettings(vertex_biases=False)  # the model of `minibatch_adam`
 
 
 def trials_of(graphs):
@@ -65,12 +66,12 @@ def sgd_speed(setup, n_graphs=5):
     trainings = [trial.training for trial in trials]
     chances = truth.learn(TrainingGraphs(graphs, SPLIT, LinkSettings(), NO_CHECKPOINT), 0)[0]
     trainers = {
-        "sgd": lambda: train(trainings, RANK, LinkSettings(), large_sparse=False),
+        "sgd": lambda: train(trainings, RANK, PLAIN, large_sparse=False),
         "minibatch": lambda: [minibatch_adam(training) for training in trainings],
     }
     rows = []
     with threadpool_limits(1):
-        train(trainings[:1], RANK, LinkSettings(), large_sparse=False)  # neither pays for imports
+        train(trainings[:1], RANK, PLAIN, large_sparse=False)  # neither pays for imports
         minibatch_adam(trainings[0], epochs=1)
         torch.manual_seed(0)
         for name, trainer in trainers.items():

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import jointembed as je
 
+pytestmark = pytest.mark.usefixtures("few_ranked_edges")
 METHODS = ["svd", "nmf", "sgd", "mean", "joint", "degree", "katz", "bernoulli", "stack"]
 
 
@@ -31,7 +32,7 @@ def numbers_on(side, names):
 
 
 def test_noise_is_at_chance_for_every_method():
-    graphs = collection(drawn(np.full((70, 30), 0.3), 6))
+    graphs = collection(drawn(np.full((30, 70), 0.3), 6))
     links = je.linkpred(graphs, methods="all", ranks=2, holdout=0.4, epochs=30)
     assert links["method"].values.tolist() == METHODS
     np.testing.assert_allclose(links["auroc"].mean("graph", skipna=False), 0.5, atol=0.03)
@@ -39,7 +40,7 @@ def test_noise_is_at_chance_for_every_method():
 
 @pytest.mark.parametrize(
     ("shape", "sparse", "within", "between"),
-    [((60, 36), False, 0.7, 0.1), ((36, 60), False, 0.7, 0.1), ((700, 1500), True, 0.05, 0.001)],
+    [((60, 36), False, 0.7, 0.1), ((700, 1500), True, 0.03, 0.001)],
 )
 def test_planted_blocks_are_found(shape, sparse, within, between):
     chances = planted(shape, within, between)

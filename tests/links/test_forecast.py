@@ -66,6 +66,7 @@ def test_the_half_life_follows_the_series_and_stack_keeps_up():
         assert precision["stack"] > precision.drop("stack").max() - 0.02
 
 
+@pytest.mark.usefixtures("few_ranked_edges")
 def test_a_sample_of_a_large_snapshots_pairs_stands_for_all():
     rng, n = np.random.default_rng(0), 1010
     ends = rng.zipf(1.4, (4, 2, 1500)).clip(max=n) - 1

@@ -69,8 +69,8 @@ def test_hub_methods_win_on_layers_that_are_nearly_stars():
     options = {"ranks": 2, "holdout": 0.25}
     links = je.linkpred(stack, methods="sgd,degree,bernoulli,stack", **options).squeeze()
     auroc, precision = (links[f"pooled_{k}"].to_pandas() for k in ("auroc", "average_precision"))
-    biased = je.linkpred(stack, methods="sgd", vertex_biases=True, **options)["pooled_auroc"].item()
-    assert min(*auroc[1:], biased) > max(0.85, auroc["sgd"] + 0.1)
+    plain = je.linkpred(stack, methods="sgd", vertex_biases=False, **options)["pooled_auroc"].item()
+    assert auroc.min() > max(0.85, plain + 0.1)
     assert precision["stack"] > precision["degree"]
 
 
@@ -90,11 +90,12 @@ def test_all_runs_what_applies_to_directed_graphs():
 
 
 def test_workers_change_no_stack(client):
-    graphs = je.simulate_sbm(graphs=2, vertices=150, blocks=2, within=0.8, directed=True)
+    graphs = je.simulate_sbm(graphs=2, vertices=140, blocks=2, within=0.8, directed=True)
     here, there = (je.linkpred(graphs, methods="stack", ranks=1, client=c) for c in (None, client))
     np.testing.assert_allclose(there["auroc"], here["auroc"], atol=0.005)
 
 
+@pytest.mark.usefixtures("few_ranked_edges")
 def test_large_sparse_graphs_have_their_held_out_pairs_missing_and_not_absent():
     """As non-edges, they would halve the fitted density."""
     upper = sp.triu(sp.random_array((1010, 1010), density=0.01, rng=0) > 0, 1).astype(float)

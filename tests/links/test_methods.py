@@ -31,9 +31,7 @@ def test_standard_cases_come_close_to_the_truth(simulate, blocks, expected):
 
 def test_joint_is_best_on_real_connectomes(data, tmp_path):
     graphs = je.import_graphs(data / "mrn114" / "graphml", output=tmp_path / "g")
-    with pytest.raises(je.InputError, match="--weights binary"):
-        je.linkpred(graphs)
-    links = je.linkpred(graphs, methods="svd,mean,joint", ranks=10, weights="binary")
+    links = je.linkpred(graphs, methods="svd,mean,joint", ranks=10)
     auroc = mean_auroc(links)[10]
     assert auroc["joint"] >= 0.97
     assert auroc["joint"] > max(auroc["mean"], auroc["svd"])

@@ -27,7 +27,7 @@ def test_workers_chunks_and_storage_do_not_change_the_result(client, tmp_path):
 def test_a_failed_run_gets_a_reason_and_the_others_go_on(stack):
     stack[1], stack[2], stack[3] = 0, 1, np.nan
     with pytest.warns(je.JointEmbedWarning, match="15 of 30 runs gave NaN"):
-        links = je.linkpred(stack, ranks=2)
+        links = je.linkpred(stack, methods="svd,sgd,mean,joint,stack", ranks=2)
     assert (links["auroc"].isnull() == (links["reason"] != "")).all()
     assert links["auroc"].isnull().all(["method", "rank"]).values.tolist() == [0, 1, 1, 1, 0, 0]
     reasons = links["reason"].squeeze().to_pandas()
@@ -47,7 +47,9 @@ def test_a_method_that_breaks_down_fails_alone(stack, options, reason):
 
 
 def test_repeats_are_averaged_and_kept(stack):
-    once, thrice = (je.linkpred(stack, methods="svd,mean", repeats=count) for count in (1, 3))
+    once, thrice = (
+        je.linkpred(stack, methods="svd,mean", ranks=4, repeats=count) for count in (1, 3)
+    )
     each = thrice["auroc_by_repeat"]
     assert thrice["auroc"].dims == ("graph", "method", "rank")
     np.testing.assert_allclose(thrice["auroc"], each.mean("repeat"))
@@ -82,6 +84,7 @@ def test_an_interrupted_run_does_only_the_batches_that_were_left(tmp_path):
         ({"methods": "joint"}, "'joint' needs at least two graphs"),
         ({"methods": "svd,pca"}, "'methods' cannot be 'pca'"),
         ({"ranks": "2,41"}, "Rank 41 is too high for 40 vertices"),
+        ({"ranks": "auto,2"}, "either auto or numbers"),
         ({"ranks": 0}, "'ranks' cannot be 0"),
     ],
 )
@@ -95,13 +98,18 @@ def test_a_result_too_large_to_hold_is_refused():
         je.linkpred(je.simulate_sbm(graphs=10**5), embeddings=True)
 
 
-def test_weights_must_be_made_binary_but_self_loops_are_ignored(stack):
+def test_any_weight_is_an_edge_and_self_loops_are_ignored(stack):
     expected = je.linkpred(stack, methods="svd")["auroc"]
     assert je.linkpred(stack + 2 * np.eye(40), methods="svd")["auroc"].equals(expected)
     stack[-1] *= -0.5
-    with pytest.raises(je.InputError, match=r"like -0\.5\. Add --weights binary"):
-        je.linkpred(stack, methods="svd")
-    assert je.linkpred(stack, methods="svd", weights="binary")["auroc"].equals(expected)
+    for options in ({}, {"weights": "binary"}):
+        links = je.linkpred(stack, methods="svd", **options)
+        assert links["auroc"].equals(expected)
+        assert "Any nonzero weight is an edge" in je.info(links)
+    with pytest.raises(je.InputError, match=r"like -0\.5\. Leave out --weights raw"):
+        je.linkpred(stack, methods="svd", weights="raw")
+    with pytest.raises(je.InputError, match="Every pair has a weight"):
+        je.linkpred(stack + 2)
 
 
 @pytest.mark.filterwarnings("ignore::jointembed.JointEmbedWarning")
@@ -125,7 +133,8 @@ def test_from_the_command_line(cli, tmp_path):
 
     cli("edges", "links.zarr", "-o", "edges.csv")
     edges = pd.read_csv(tmp_path / "edges.csv")
-    assert {*zip(edges["method"], edges["rank"], strict=True)} == {auroc[:2].stack().idxmax()}
+    best = links["average_precision"].mean("graph").to_pandas()[:2].stack().idxmax()
+    assert {*zip(edges["method"], edges["rank"], strict=True)} == {best}
     assert len(edges) == 30
     matrices = je.open_graphs(tmp_path / "g").to_xarray().values
     assert not matrices[edges["graph"], edges["top_source"], edges["top_target"]].any()

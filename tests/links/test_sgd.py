@@ -30,10 +30,17 @@ def naive_loss(logits, labels, loss):
 
 @pytest.mark.parametrize("loss", ["cross-entropy", "hinge"])
 @pytest.mark.parametrize("large_sparse", [False, True])
-def test_loss_and_gradient_match_autograd(trainings, loss, large_sparse):
-    settings, cpu = LinkSettings(loss=loss, positive_weight=3), torch.device("cpu")
+@pytest.mark.parametrize("biases", [False, True])
+@pytest.mark.parametrize("bipartite", [False, True])
+def test_loss_and_gradient_match_autograd(trainings, loss, large_sparse, biases, bipartite):
+    settings = LinkSettings(loss=loss, positive_weight=3, vertex_biases=biases)
+    cpu = torch.device("cpu")
     training = trainings[0]
-    matrix = torch.from_numpy(training.graph.to_array()[0])
+    n_left = 12 if bipartite else 0
+    if bipartite:
+        corner = je.as_graphs(training.graph.to_array()[:, :n_left, n_left:], bipartite=True)
+        training = type(training)(corner.source(0, 1)(), training.seed)
+    matrix = torch.from_numpy(trainings[0].graph.to_array()[0])
     if large_sparse:
         training = type(training)(training.graph.to_sparse(), training.seed)
         objective = SampledPairsLoss(training, settings, cpu)
@@ -42,9 +49,15 @@ def test_loss_and_gradient_match_autograd(trainings, loss, large_sparse):
     else:
         objective = AllPairsLoss([training], settings, cpu)
         rows, cols = torch.nonzero(torch.triu(~matrix.isnan(), 1)).T
+        if bipartite:
+            across = (rows < n_left) & (cols >= n_left)
+            rows, cols = rows[across], cols[across]
     vectors = torch.randn(1, 30, 3, generator=torch.Generator().manual_seed(0), requires_grad=True)
     bias = torch.tensor([-0.5], requires_grad=True)
-    logits = (vectors[0, rows] * vectors[0, cols]).sum(dim=1) + bias
+    terms = vectors[0, rows] * vectors[0, cols]
+    if biases:
+        terms[:, -1] = vectors[0, rows, -1] + vectors[0, cols, -1]
+    logits = terms.sum(dim=1) + bias
     expected = naive_loss(logits, matrix[rows, cols], loss)
     expected.backward()
     with torch.no_grad():
@@ -83,7 +96,8 @@ def test_options_act_as_described(stack):
 def test_a_very_sparse_graph_is_not_stopped_before_it_starts_to_learn():
     n = 20_000
     graphs = je.simulate_sbm(graphs=1, vertices=n, within=20.4 / n, between=1.2 / n)
-    assert je.linkpred(graphs, methods="sgd", ranks=4, examples=0, top=0)["auroc"] > 0.72
+    options = {"methods": "sgd", "vertex_biases": False, "ranks": 4, "examples": 0, "top": 0}
+    assert je.linkpred(graphs, **options)["auroc"] > 0.72
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")

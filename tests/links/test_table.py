@@ -30,7 +30,7 @@ def test_the_tables_own_example_adds_a_method(cli_process, tmp_path, monkeypatch
     assert "common-neighbours" in cli_process("linkpred", "--help").stdout
     np.save(tmp_path / "g.npy", stack[:2])
     je.import_graphs(tmp_path / "g.npy", output=tmp_path / "g")
-    done = cli_process("linkpred", "g", "--methods", "all", "--ranks", 2, "-o", "links.zarr")
+    done = cli_process("linkpred", "g", "--methods", "common-neighbours", "-o", "links.zarr")
     assert "common-neighbours" in done.stdout
     cli_process("report", "links.zarr", "-o", "report.html")
     assert "the number of common neighbours" in (tmp_path / "report.html").read_text()
@@ -50,7 +50,7 @@ def test_help_imports_no_method_and_a_run_imports_no_torch_unasked():
         assert not {"scipy", "xarray", "torch"} & set(sys.modules)
 
         import jointembed as je
-        je.linkpred(je.simulate_sbm(graphs=2, vertices=30), methods="svd,joint", holdout=0.3)
+        je.linkpred(je.simulate_sbm(graphs=2, vertices=30), ranks=1, holdout=0.3)
         assert "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(program)], check=True)

@@ -33,16 +33,15 @@ def without_torch(cli_process, tmp_path, monkeypatch):
     return cli_process
 
 
-@pytest.mark.parametrize("methods", [[], ["all"]])
-def test_sgd_is_left_out_and_the_others_give_the_same(without_torch, tmp_path, methods):
-    flags = ["--methods", *methods] if methods else []
-    done = without_torch("linkpred", "g", *flags, "--ranks", 2, "--holdout", 0.2, "-o", "l.zarr")
+def test_sgd_is_left_out_and_the_others_give_the_same(without_torch, tmp_path):
+    flags = ["--methods", "all", "--ranks", 2, "--holdout", 0.2]
+    done = without_torch("linkpred", "g", *flags, "-o", "l.zarr")
     assert "'sgd' was left out" in done.stdout
     assert REMEDY in done.stdout
     links = je.open_result(tmp_path / "l.zarr")
     assert REMEDY in links.attrs["left_out"]
 
-    with_torch = je.linkpred(tmp_path / "g", methods=methods, ranks=2, holdout=0.2)
+    with_torch = je.linkpred(tmp_path / "g", methods="all", ranks=2, holdout=0.2)
     assert "left_out" not in with_torch.attrs
     for name in ("auroc", "mse", "mrr"):
         xr.testing.assert_allclose(links[name], with_torch[name].drop_sel({"method": "sgd"}))
@@ -65,7 +64,9 @@ def test_a_forecast_leaves_nothing_out(without_torch):
 
 
 def test_a_job_fans_out_over_workers(without_torch, tmp_path):
-    job = "graphs = 'g'\n[cluster]\nworkers = 2\n[linkpred]\nranks = [2]\nholdout = 0.2\n"
+    # With so many edges, stack needs one inner split and not five.
+    je.simulate_sbm(graphs=2, vertices=200, blocks=2, within=0.9, output=tmp_path / "full")
+    job = "graphs = 'full'\n[cluster]\nworkers = 2\n[linkpred]\nranks = [1]\nepochs = 50\n"
     (tmp_path / "job.toml").write_text(job)
     without_torch("submit", "job.toml", "-o", "out")
     assert je.open_result(tmp_path / "out/links.zarr")["auroc"].notnull().all()

@@ -40,10 +40,11 @@ def test_a_job_that_lacks_only_its_report_makes_only_that(folder, tmp_path):
     before = times_written(run)
     with pytest.raises(je.InputError, match="'classifier' has changed from 'nearest'"):
         je.submit("finished.toml", run, workers=0)
-    # The changelog's step for a job that left the classifier and the weights to their defaults.
+    # The changelog's step for a job that left these options to their defaults.
     text = Path("finished.toml").read_text(encoding="utf-8")
     job = folder / "finished-by-nearest.toml"
     text = text.replace("[associate]", '[associate]\nweights = "raw"')
+    text = text.replace("[linkpred]", "[linkpred]\nvertex_biases = false")
     job.write_text(text.replace("[classify]", '[classify]\nclassifier = "nearest"'))
     assert je.submit(job, run, workers=0).state == "finished"
     after = times_written(run)

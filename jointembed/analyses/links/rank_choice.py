@@ -22,19 +22,25 @@ from jointembed.graphs.space import PairSpace
 from jointembed.runner import Load
 
 _RANKS = (2, 4, 8, 16, 32, 64)
-_RANKS_IF_LARGE = (2, 4, 8, 16)  # a fit's time grows with its rank, and theirs take minutes
 # A higher rank must raise the average precision by this share, since it also takes longer.
 _LEAST_GAIN = 0.001
 # So many ranks in a row without a gain end the search. With fewer, luck ends it too soon.
 _PATIENCE = 2
+# One fit to large graphs may take minutes, and longer at a higher rank. Luck matters less there.
+_RANKS_IF_LARGE = (2, 4, 8, 16)
+_PATIENCE_IF_LARGE = 1
 # The choice is made on so many evenly spaced graphs at most. More support a higher rank of the
 # methods that learn from all graphs, and take longer.
 _MOST_GRAPHS = 32
 
 
 def ranks_to_try(space: PairSpace) -> list[int]:
-    ranks = _RANKS_IF_LARGE if space.square_size > MOST_FULL_VERTICES else _RANKS
+    ranks = _RANKS_IF_LARGE if _is_large(space) else _RANKS
     return [rank for rank in ranks if rank < min(space.shape)] or [1]
+
+
+def _is_large(space: PairSpace) -> bool:
+    return space.square_size > MOST_FULL_VERTICES
 
 
 def chosen_rank(method: Method, graphs: TrainingGraphs) -> int:
@@ -57,12 +63,13 @@ def _sample(graphs: TrainingGraphs) -> TrainingGraphs:
 def _best_rank(method: Method, inner: TrainingGraphs) -> int:
     """The lowest, if the method fails at all of them. Its run then says why."""
     ranks = ranks_to_try(inner.unsplit.space)
+    patience = _PATIENCE_IF_LARGE if _is_large(inner.unsplit.space) else _PATIENCE
     best, best_score = 0, 0.0
     for position, rank in enumerate(ranks):
         score = _score(method, inner, rank)
         if score > best_score * (1 + _LEAST_GAIN):
             best, best_score = position, score
-        if position - best >= _PATIENCE:
+        if position - best >= patience:
             break
     return ranks[best]
 
