@@ -838,8 +838,8 @@ def linkpred(
         | Literal["all"]
     ]
     | str = (),
-    ranks: Sequence[int] | int | str = (2, 4),
-    weights: Literal["raw", "binary"] = "raw",
+    ranks: Sequence[int | Literal["auto"]] | int | Literal["auto"] | str = ("auto",),
+    weights: Literal["auto", "raw", "binary"] = "auto",
     holdout: float = 0.05,
     test: str | os.PathLike | None = None,
     exclude: str | os.PathLike | None = None,
@@ -851,7 +851,7 @@ def linkpred(
     repeats: int = 1,
     threshold: float = 0.2,
     loss: Literal["cross-entropy", "hinge"] = "cross-entropy",
-    vertex_biases: bool = False,
+    vertex_biases: bool = True,
     l1: float = 0.0,
     l2: float = 1.0,
     positive_weight: float = 1.0,
@@ -879,6 +879,9 @@ def linkpred(
 ) -> xr.Dataset:
     """Hold pairs out of every graph, and compare how well each method predicts them.
 
+    By default the methods are those that predict best, beside simple baselines, each at a rank that
+    is chosen on the training pairs. Any nonzero weight is an edge.
+
     With `forecast`, predict each of the last snapshots from the earlier ones instead: its edges
     and, in weighted graphs, their weights.
 
@@ -887,20 +890,21 @@ def linkpred(
     graphs : Graphs, array, str or path
         Anything that `embed` takes.
     methods : default ()
-        Methods to compare. By default, those of svd, nmf, sgd, mean, joint and truth that apply, or
-        in a forecast last, mean, decay, seasonal and stack. svd: the graph's truncated SVD; nmf:
-        the graph's non-negative matrix factorisation; sgd: a logistic model of vertex vectors,
-        trained by Adam; last: the snapshot before; mean: the mean of the other graphs; decay: a
-        mean in which older snapshots count less; seasonal: the mean of the earlier snapshots at the
-        same phase of a cycle; joint: the mean graph plus a Joint Embedding of all graphs; degree:
-        the chance of an edge given its ends' degrees; adamic-adar: a count of common neighbours in
-        which hubs count less; katz: a count of walks in which longer ones count less; bernoulli: a
-        Bernoulli fit to all graphs, with vertex effects; stack: a logistic regression on several
-        other methods' scores; truth: the simulation's true probabilities.
-    ranks : default (2, 4)
-        Embedding dimensions to try.
-    weights : default 'raw'
-        raw needs weights of 0 and 1; binary makes any nonzero weight an edge.
+        Methods to compare. By default, those of svd, mean, degree, bernoulli, stack and truth that
+        apply, or in a forecast last, mean, decay, seasonal and stack. svd: the graph's truncated
+        SVD; nmf: the graph's non-negative matrix factorisation; sgd: a logistic model of vertex
+        vectors, trained by Adam; last: the snapshot before; mean: the mean of the other graphs;
+        decay: a mean in which older snapshots count less; seasonal: the mean of the earlier
+        snapshots at the same phase of a cycle; joint: the mean graph plus a Joint Embedding of all
+        graphs; degree: the chance of an edge given its ends' degrees; adamic-adar: a count of
+        common neighbours in which hubs count less; katz: a count of walks in which longer ones
+        count less; bernoulli: a Bernoulli fit to all graphs, with vertex effects; stack: a logistic
+        regression on several other methods' scores; truth: the simulation's true probabilities.
+    ranks : default ('auto',)
+        Ranks to try. auto chooses each method's own, on the training pairs.
+    weights : default 'auto'
+        binary makes any nonzero weight an edge. raw keeps the weights, which only a forecast can
+        predict. auto is raw in a forecast, and otherwise binary.
     holdout : default 0.05
         Share of the pairs to hold out.
     test : default None
@@ -923,7 +927,7 @@ def linkpred(
         Score from which a pair counts as a predicted edge.
     loss : default 'cross-entropy'
         Loss of sgd.
-    vertex_biases : default False
+    vertex_biases : default True
         sgd: give each vertex a bias, as hubs need.
     l1 : default 0.0
         sgd: L1 penalty, added to the summed loss.

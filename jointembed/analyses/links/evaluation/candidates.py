@@ -12,6 +12,7 @@ from jointembed.graphs.space import PairSpace
 _LEADING_VERTICES = 500  # of each side, all of whose pairs are tried
 _MOST_WALKS = 2**23  # that are followed to find near pairs
 _NEAR_PAIRS = 2**17  # that are kept of those
+_HUB_PAIRS = 2**20  # in the whole rows and columns of the largest hubs
 
 
 def with_longest_factors(prediction: Prediction, space: PairSpace) -> Pairs:
@@ -47,6 +48,18 @@ def near_pairs(training: Training) -> Pairs:
     targets = np.concatenate([walks.col[most], edge_sources])
     near = Pairs.between(sources, targets, space)[sources != targets]
     return _among_leading(degrees, space) | near
+
+
+def with_a_hub(training: Training) -> Pairs:
+    """Every pair that has one of the largest hubs at an end, however small its other end is."""
+    space = training.space
+    degrees = training.neighbours.sum(axis=0)
+    rows, cols = space.row_vertices, space.col_vertices
+    hub_rows = rows[highest(degrees[rows], max(_HUB_PAIRS // 2 // len(cols), 1))]
+    hub_cols = cols[highest(degrees[cols], max(_HUB_PAIRS // 2 // len(rows), 1))]
+    sources = np.concatenate([np.repeat(hub_rows, len(cols)), np.tile(rows, len(hub_cols))])
+    targets = np.concatenate([np.tile(cols, len(hub_rows)), np.repeat(hub_cols, len(rows))])
+    return Pairs.between(sources, targets, space)[sources != targets]
 
 
 def _among_leading(sizes: np.ndarray, space: PairSpace) -> Pairs:

@@ -77,6 +77,7 @@ class Trial:
         if self.held_out_among is None:
             return ScoreCounts.of(scores, self.labels, self.sampling_weights)
         likely = self.held_out_among(self._likely_non_edges(prediction, local))
+        likely |= self._held_out_at_hubs
         _, is_likely = likely.find(self.test)
         rest = ~is_likely
         of_rest = ScoreCounts.of(scores[rest], self.labels[rest], self.sampling_weights[rest])
@@ -185,6 +186,12 @@ class Trial:
     @cached_property
     def _near_pairs(self) -> Pairs:
         return candidates.near_pairs(self.training)
+
+    @cached_property
+    def _held_out_at_hubs(self) -> Pairs:
+        assert self.held_out_among is not None
+        pairs = self.held_out_among(candidates.with_a_hub(self.training))
+        return pairs[self.answers.at(pairs) == 0]
 
     def _likely_non_edges(self, prediction: Prediction, local: bool) -> Pairs:
         if local:
