@@ -35,7 +35,7 @@ def test_a_finished_sweep_is_not_run_again(tmp_path):
     assert times_written(run) == before
 
 
-def test_a_job_that_lacks_only_its_report_makes_only_that(folder, tmp_path):
+def test_a_job_that_lacks_only_its_report_makes_only_that(release, folder, tmp_path):
     run = shutil.copytree("finished", tmp_path / "run")
     before = times_written(run)
     with pytest.raises(je.InputError, match="'classifier' has changed from 'nearest'"):
@@ -44,7 +44,8 @@ def test_a_job_that_lacks_only_its_report_makes_only_that(folder, tmp_path):
     text = Path("finished.toml").read_text(encoding="utf-8")
     job = folder / "finished-by-nearest.toml"
     text = text.replace("[associate]", '[associate]\nweights = "raw"')
-    text = text.replace("[linkpred]", "[linkpred]\nvertex_biases = false")
+    if release != "b51101c":  # which had no such option
+        text = text.replace("[linkpred]", "[linkpred]\nvertex_biases = false")
     job.write_text(text.replace("[classify]", '[classify]\nclassifier = "nearest"'))
     assert je.submit(job, run, workers=0).state == "finished"
     after = times_written(run)
