@@ -172,11 +172,11 @@ def _no_better_than_chance(
     """No run is called the best, since one always comes first by luck."""
     highest = standings.best_run(links, metric="auroc")
     auroc = means["auroc", "mean"][highest]
+    n_edges = count(links["test_edges"].sum().item(), "tested edge")
     evidence = [
         f"Over {tested}, the highest AUROC is {auroc:.3f}, where chance is 0.5 "
         f"({_p_value(links, highest)}).",
-        f"The test had {count(links['test_edges'].sum().item(), 'edge')}, and with few a weak "
-        "pattern can be missed.",
+        f"A pattern too weak to show in {n_edges} is not ruled out.",
         *_about_weights(links, means),
     ]
     return Finding(f"No method {task} better than chance.", evidence, _limitations(links))
