@@ -44,13 +44,14 @@ def _is_large(space: PairSpace) -> bool:
 
 
 def chosen_rank(method: Method, graphs: TrainingGraphs) -> int:
-    judged = METHODS[method.rank_of or method.name]
+    if method.builds_on:
+        return max(chosen_rank(METHODS[name], graphs) for name in method.builds_on)
 
     def choose() -> Arrays:
         inner = graphs.once("sample", lambda: _sample(graphs)).inner(1)
-        return {"rank": np.array(_best_rank(judged, inner))}
+        return {"rank": np.array(_best_rank(method, inner))}
 
-    return int(graphs.remember(f"rank-of-{judged.name}", choose)["rank"])
+    return int(graphs.remember(f"rank-of-{method.name}", choose)["rank"])
 
 
 def _sample(graphs: TrainingGraphs) -> TrainingGraphs:

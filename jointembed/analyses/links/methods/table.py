@@ -74,7 +74,7 @@ class Method:
     forecaster: Forecaster | None = None
 
     has_rank: bool = False  # whether it runs once for each of `--ranks`; no forecast does
-    rank_of: str = ""  # a method that it builds on, and whose chosen rank it takes
+    builds_on: tuple[str, ...] = ()  # methods, of whose chosen ranks it takes the highest
     default: bool = False  # whether it runs unasked; in a forecast, all that can do so
     options: tuple[str, ...] = ()  # the settings that only it reads. To give one is to ask for it.
     # A finding compares the best method with the best baseline. A reference is never the best.
@@ -248,7 +248,7 @@ _ENTRIES = (
             description="a regression on the pair's past and its ends' activity",
         ),
         has_rank=True,
-        rank_of="bernoulli",
+        builds_on=("bernoulli", "svd"),
         default=True,
         role="model",
         seconds_per_entry=5e-6,
