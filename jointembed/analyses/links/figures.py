@@ -95,6 +95,8 @@ def plot_reconstructions(links: xr.Dataset, example: int = 0) -> Figure:
         style.title(ax, label)
     if links.attrs.get("directed"):
         _name_axes(figure, across="target", up="source")
+    elif links.attrs.get("bipartite"):
+        _name_axes(figure, across="right vertex", up="left vertex")
     else:
         _name_axes(figure, across="vertex", up="vertex")
     return figure
@@ -173,7 +175,7 @@ def plot_dimensions(
     embedding = run.select(links["example_embedding"]).values  # (vertex, dimension)
     has_blocks = "example_block" in links
 
-    figure, axes = style.panels(min(run.rank, style.MOST_PANELS), 5, 2.1, 2.1)
+    figure, axes = style.panels(min(standings.rank_of(links, run), style.MOST_PANELS), 5, 2.1, 2.1)
     for dimension, ax in enumerate(axes):
         values = embedding[:, dimension]
         style.title(ax, f"{run.method}, dimension {dimension + 1}")
@@ -181,7 +183,8 @@ def plot_dimensions(
             style.strips(ax, pd.Series(links["example_block"].values.tolist()), values)
         else:
             ax.scatter(range(len(values)), values, color=style.COLORS[0], **style.dots(1000))
-    _name_axes(figure, across="block" if has_blocks else "vertex", up="position")
+    vertex = "left vertex" if links.attrs.get("bipartite") else "vertex"
+    _name_axes(figure, across="block" if has_blocks else vertex, up="position")
     return figure
 
 
@@ -239,7 +242,9 @@ def plot_training_loss(links: xr.Dataset, example: int = 0) -> Figure:
     for curve, color in zip(losses.values, style.COLORS, strict=False):
         lines += ax.plot(losses["epoch"], curve, color=color)
     ax.set(xlabel="epoch", ylabel="training loss")
-    style.legend(figure, lines, losses["rank"].values, "rank")
+    [trained] = standings.methods_that_give(links, "curve")
+    runs = [standings.MethodRun(trained, rank) for rank in losses["rank"].values]
+    style.legend(figure, lines, [standings.rank_of(links, run) for run in runs], "rank")
     return figure
 
 

@@ -7,7 +7,7 @@ method predicts a snapshot from its past, and from the lessons of the snapshots 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,7 +46,6 @@ class ForecastTrial(Trial):
     history: History
     weights: np.ndarray  # (test pair,)
     likely: Pairs  # all pairs or, in a large snapshot, those that are all tested
-    sampling_rates: np.ndarray  # (test pair,): the chance that it is tested, if it is no edge
 
     @classmethod
     def after(cls, history: History, snapshot: Block | None, large_sparse: bool, seed: int) -> Self:
@@ -86,14 +85,6 @@ class ForecastTrial(Trial):
             sampling_rates=np.where(is_likely, 1, rate),
         )
 
-    @cached_property
-    def sampling_weights(self) -> np.ndarray:
-        """(test pair,): how many pairs each stands for, by the inverse of its sampling rate."""
-        return np.where(self.labels, 1, 1 / self.sampling_rates)
-
-    def counts(self, scores: np.ndarray) -> ScoreCounts:
-        return ScoreCounts.of(scores, self.labels, self.sampling_weights)
-
     def score_metrics(
         self, scores: np.ndarray, counts: ScoreCounts, threshold: float
     ) -> dict[str, float]:
@@ -126,9 +117,10 @@ class ForecastTrial(Trial):
         scores = prediction.at(self.likely)
         best = highest(scores, count)
         pairs = self.likely[best]
+        sources, targets = pairs.space.vertices_at(*pairs.ends)
         return {
-            "top_source": pairs.ends[0],
-            "top_target": pairs.ends[1],
+            "top_source": sources,
+            "top_target": targets,
             "top_score": scores[best],
             "top_weight": prediction.weights(pairs) if prediction.weights else None,
             "top_is_new": ~self.history.has_seen(pairs),

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import layout, schema
-from jointembed.analyses.links import standings
+from jointembed.analyses.links import chance, standings
 from jointembed.analyses.links.standings import MethodRun, entry_of
 from jointembed.analyses.links.variables import (
     COMPARED_METRICS,
@@ -19,6 +19,7 @@ from jointembed.analyses.links.variables import (
 )
 from jointembed.english import count, in_words
 from jointembed.errors import listing
+from jointembed.graphs.space import BipartiteSpace, PairSpace, square_space
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
@@ -53,7 +54,8 @@ def narrate(links: xr.Dataset) -> Section:
 
 def _title(links: xr.Dataset) -> str:
     settings = schema.settings(links)
-    noun = "directed graph" if links.attrs.get("directed") else "graph"
+    space = _space(links)
+    noun = "graph" if space.symmetric else f"{space.kind} graph"
     if standings.is_forecast(links):
         split = "each forecast from earlier snapshots only"
     elif settings["test"]:
@@ -64,13 +66,24 @@ def _title(links: xr.Dataset) -> str:
         split += f", {settings['repeats']} times"
     return (
         f"Link prediction on {count(links.sizes['graph'], noun)} of "
-        f"{links.attrs['n_vertices']:,} vertices: {split}, threshold {settings['threshold']:g}"
+        f"{space.size_in_words} vertices: {split}, threshold {settings['threshold']:g}"
     )
+
+
+def _space(links: xr.Dataset) -> PairSpace:
+    n_vertices = links.attrs["n_vertices"]
+    if n_left := links.attrs.get("n_left_vertices"):
+        return BipartiteSpace(n_left, n_vertices - n_left)
+    return square_space(n_vertices, bool(links.attrs.get("directed")))
 
 
 def _facts(links: xr.Dataset) -> list[str]:
     """What was left out, sampled or chosen, and which runs failed."""
     facts = [links.attrs[name] for name in ("left_out", "note") if links.attrs.get(name)]
+    if schema.settings(links)["weights"] == "binary":
+        facts.append("Any nonzero weight is an edge.")
+    if "chosen_rank" in links and links["chosen_rank"].any():
+        facts.append("Each method's rank was chosen on the training pairs.")
     if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
         ranked = count(links["ranked_edges"].sum().item(), "sampled edge")
         facts.append(f"MRR and hits@10 are of {ranked}.")
@@ -94,21 +107,18 @@ def _facts(links: xr.Dataset) -> list[str]:
 
 
 def _hints(links: xr.Dataset) -> list[str]:
-    hints = []
+    if "top_score" not in links or not chance.runs_above_chance(links):
+        return []
     forecast = standings.is_forecast(links)
-    if not forecast and all(entry_of(name).default for name in standings.method_names(links)):
-        hints.append("On graphs with hubs, other methods do far better: add --methods all.")
-    if "top_score" in links:
-        which = "the next snapshot's likeliest" if forecast else "each graph's top-scoring absent"
-        hints.append(f"For {which} edges, run `jointembed edges` on this.")
-    return hints
+    which = "the next snapshot's likeliest" if forecast else "each graph's top-scoring absent"
+    return [f"For {which} edges, run `jointembed edges` on this."]
 
 
 # The finding
 
 
 def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
-    """Which run has the best mean average precision, and how it stands against the others."""
+    """Whether any run beats chance; if so, which is best, and how it stands against the others."""
     precisions = means["average_precision", "mean"].dropna().sort_values(ascending=False)
     ranked = [MethodRun(*run) for run in precisions.index]  # those that gave a result, best first
     best = standings.best_run(links)
@@ -119,6 +129,10 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
     forecast = standings.is_forecast(links)
 
     task = "predicted the next snapshot" if forecast else "predicted held-out edges"
+    tested = count(links.sizes["graph"], "snapshot" if forecast else "graph")
+    above_chance = chance.runs_above_chance(links)
+    if not above_chance:
+        return _no_better_than_chance(links, task, tested, means)
     if rivals:
         task += " best"
     precision = f"{precisions[best]:.3f}"
@@ -127,9 +141,12 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
         precision += f" (standard error {standard_error:.3f})"
     answer = f"The method {_quoted(links, best)} {task}, with an average precision of {precision}."
 
-    tested = count(links.sizes["graph"], "snapshot" if forecast else "graph")
     auroc = means["auroc", "mean"][best]
-    evidence = [f"Over {tested}, its AUROC is {auroc:.3f}, where chance is 0.5."]
+    evidence = [
+        f"Over {tested}, its AUROC is {auroc:.3f}, where chance is 0.5 ({_p_value(links, best)})."
+    ]
+    if best not in above_chance:
+        evidence.append(f"That may be luck, but {_quoted(links, above_chance[0])} beats chance.")
     if best in references:
         evidence.append(f"{_as_reference(best.method)}, but no other method gave a result.")
     elif references:
@@ -145,13 +162,36 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
                 "On pairs that were never an edge before, its average precision is "
                 f"{on_new_pairs:.3f}."
             )
-    if "weight_rmse" in links:
-        evidence += _about_weights(links, means["weight_rmse", "mean"].dropna().sort_values())
+    evidence += _about_weights(links, means)
     return Finding(answer, evidence, details=_limitations(links))
 
 
-def _about_weights(links: xr.Dataset, errors: pd.Series) -> list[str]:
-    """From each run's mean error, the least first."""
+def _no_better_than_chance(
+    links: xr.Dataset, task: str, tested: str, means: pd.DataFrame
+) -> Finding:
+    """No run is called the best, since one always comes first by luck."""
+    highest = standings.best_run(links, metric="auroc")
+    auroc = means["auroc", "mean"][highest]
+    n_edges = count(links["test_edges"].sum().item(), "tested edge")
+    evidence = [
+        f"Over {tested}, the highest AUROC is {auroc:.3f}, where chance is 0.5 "
+        f"({_p_value(links, highest)}).",
+        f"A pattern too weak to show in {n_edges} is not ruled out.",
+        *_about_weights(links, means),
+    ]
+    return Finding(f"No method {task} better than chance.", evidence, _limitations(links))
+
+
+def _p_value(links: xr.Dataset, run: MethodRun) -> str:
+    """The normal approximation does not hold far out in its tail."""
+    p = run.select(chance.p_values(links)).item()
+    return "p < 0.001" if p < 0.001 else wording.p_value(p)
+
+
+def _about_weights(links: xr.Dataset, means: pd.DataFrame) -> list[str]:
+    if "weight_rmse" not in links:
+        return []
+    errors = means["weight_rmse", "mean"].dropna().sort_values()
     named = [(_quoted(links, MethodRun(*run)), error) for run, error in errors.head(2).items()]
     if not named:
         return []
@@ -217,7 +257,7 @@ def _role(run: MethodRun) -> str:
 def _quoted(links: xr.Dataset, run: MethodRun) -> str:
     """In quotes, since names such as mean and last are also words."""
     if standings.has_rank(links, run.method):
-        return f"‘{run.method}’ at rank {run.rank}"
+        return f"‘{run.method}’ at rank {standings.rank_text(links, run)}"
     return f"‘{run.method}’"
 
 
@@ -253,12 +293,16 @@ def _methods(links: xr.Dataset) -> list[str]:
         sentences.append(f"The pairs were scored by {'; by '.join(scorers)}.")
     with_rank = [f"‘{name}’" for name in names if standings.has_rank(links, name)]
     if with_rank:
-        ranks = in_words(links["rank"].values, _MOST_NAMES)
-        sentences.append(f"Of these, {in_words(with_rank, _MOST_NAMES)} ran at rank {ranks}.")
+        if "chosen_rank" in links:
+            ranks = "the rank that best predicted a further tenth of the training pairs"
+        else:
+            ranks = f"rank {in_words(links['rank'].values, _MOST_NAMES)}"
+        sentences.append(f"Of these, {in_words(with_rank, _MOST_NAMES)} ran at {ranks}.")
     sentences += [f"{_as_reference(name)}." for name in references]
     sentences.append(
-        "Methods were compared by average precision and AUROC; intervals of their differences, "
-        "where given, are paired t intervals."
+        "Each AUROC was compared with chance by a one-sided rank-sum test within graphs, with "
+        "Bonferroni's correction. Methods were compared by average precision and AUROC; intervals "
+        "of their differences, where given, are paired t intervals."
     )
     if links.attrs["note"]:
         sentences.append(links.attrs["note"])
@@ -336,7 +380,8 @@ def _run_table(
     labels = {
         "method": [run.method for run in runs],
         "rank": [
-            str(run.rank) if standings.has_rank(links, run.method) else _BLANK for run in runs
+            standings.rank_text(links, run) if standings.has_rank(links, run.method) else _BLANK
+            for run in runs
         ],
     }
     return Table(pd.DataFrame(labels | columns), heading, wide=True, terminal_rows=None)
@@ -377,8 +422,11 @@ def _example_pictures(links: xr.Dataset) -> Iterator[Picture]:
 
     graph = f"Graph {links['example'].values[0]}"
     shown = graph
-    if links.sizes["shown_row"] < links.attrs["n_vertices"]:
-        shown += f", on {links.sizes['shown_row']} of its vertices"
+    space = _space(links)
+    n_rows, n_cols = links.sizes["shown_row"], links.sizes["shown_col"]
+    if (n_rows, n_cols) != space.shape:
+        size = f"{n_rows} × {n_cols}" if space.bipartite else n_rows
+        shown += f", on {size} of its vertices"
 
     caption = f"{shown}. Dark pairs score at least {links.attrs['threshold']:g}."
     yield Picture(figures.plot_reconstructions(links), "Reconstructions", caption)
@@ -396,11 +444,15 @@ def _example_pictures(links: xr.Dataset) -> Iterator[Picture]:
 def _likeliest_edges(links: xr.Dataset, edges: pd.DataFrame) -> Table:
     edges = edges.sort_values("top_score", ascending=False, kind="stable")
     table = pd.DataFrame()
-    for heading, column in (("graph", "graph"), ("from", "top_source"), ("to", "top_target")):
+    one, other = ("left", "right") if links.attrs.get("bipartite") else ("from", "to")
+    for heading, column in (("graph", "graph"), (one, "top_source"), (other, "top_target")):
         table[heading] = edges.get(f"{column}_name", edges[column]).astype(str)
     table["score"] = edges["top_score"]
     if "top_weight" in edges:
         table["expected weight"] = edges["top_weight"]
     which = "edges of the next snapshot" if standings.is_forecast(links) else "absent edges"
     best = standings.run_label(links, standings.best_run(links))
-    return Table(table, f"Likeliest {which}, by {best}", wide=True)
+    heading = f"Likeliest {which}, by {best}"
+    if not chance.runs_above_chance(links):
+        heading += ", which did no better than chance"
+    return Table(table, heading, wide=True)

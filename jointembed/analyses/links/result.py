@@ -4,21 +4,16 @@ import numpy as np
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.links import standings
+from jointembed.analyses.links import chance, standings
 from jointembed.analyses.links.evaluation.recording import RecordLayout, Records
 from jointembed.analyses.links.metrics import PooledCounts
 from jointembed.analyses.links.plan import LinkPlan
-from jointembed.analyses.links.splits.split import NON_EDGES_PER_EDGE
 from jointembed.analyses.links.variables import METRICS
 from jointembed.formats import bins
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays
 
-_SAMPLING_NOTE = (
-    f"Non-edges were sampled, about {NON_EDGES_PER_EDGE} for each held-out edge. AUROC and recall "
-    "estimate their values on all pairs; the other metrics describe only the sample."
-)
-_WEIGHTED_NOTE = "The least likely non-edges were sampled, and weighted to stand for all."
+_SAMPLING_NOTE = "The least likely non-edges were sampled, and weighted to stand for all."
 
 
 def of_splits(plan: LinkPlan, records: Records, non_edges_sampled: bool) -> xr.Dataset:
@@ -38,7 +33,7 @@ def of_forecast(plan: LinkPlan, records: Records) -> xr.Dataset:
         if name.startswith("top_")
     }
     result = result.isel(graph=slice(-1)).assign(next_edges)
-    note = _WEIGHTED_NOTE if plan.large_sparse else ""
+    note = _SAMPLING_NOTE if plan.large_sparse else ""
     result = _finished(result, plan, predicted, records.pooled, note)
     next_bin = bins.next_bin(plan.graphs)
     next_id = "next" if next_bin is None else str(next_bin.index[0])
@@ -56,14 +51,21 @@ def _dataset(layout: RecordLayout, repeats: list[Arrays]) -> xr.Dataset:
     result = by_repeat[metrics].to_dataarray().mean("repeat").to_dataset("variable")
     result["reason"] = by_repeat["reason"].isel(repeat=0).where(result["auroc"].isnull(), "")
     result = result.assign(by_repeat[["test_pairs", "test_edges", "ranked_edges"]].sum("repeat"))
+    of_each_split = [*metrics, "reason"]
+    if layout.chooses_ranks:
+        result["chosen_rank"] = by_repeat["chosen_rank"].isel(repeat=0)
+        of_each_split.append("chosen_rank")
     if len(repeats) > 1:
-        for name in [*metrics, "reason"]:
+        for name in of_each_split:
             result[f"{name}_by_repeat"] = by_repeat[name]
         result = result.assign_coords(repeat=np.arange(len(repeats)) + 1)
     for variable in layout.details:
         result[variable.name] = variable.dim_names, repeats[0][variable.name]
     coords = {dim: values for dim, values in layout.coords.items() if dim in result.dims}
-    return result.assign_coords(coords)
+    result = result.assign_coords(coords)
+    if layout.chooses_ranks and "dimension" in result.dims:  # there was room for any choice
+        result = result.isel(dimension=slice(max(result["chosen_rank"].max().item(), 1)))
+    return result
 
 
 def _with_ids(result: xr.Dataset, graphs: Graphs) -> xr.Dataset:
@@ -73,7 +75,8 @@ def _with_ids(result: xr.Dataset, graphs: Graphs) -> xr.Dataset:
     texts = {}
     if "example" in result.dims:
         result = result.assign_coords(example=graphs.ids[: result.sizes["example"]].to_numpy())
-        texts["example_vertex"] = _looked_up(result["example_vertex"], ids)
+        for name in ("example_vertex", "example_col_vertex"):
+            texts[name] = _looked_up(result[name], ids)
         if "block" in graphs.vertices:
             blocks = graphs.vertices["block"].astype(str).fillna("").to_numpy(object)
             texts["example_block"] = _looked_up(result["example_vertex"], blocks)
@@ -101,9 +104,12 @@ def _finished(
         "non_edges_sampled": bool(sampling_note),
         "note": sampling_note,
     }
+    if graphs.space.bipartite:
+        result.attrs["n_left_vertices"] = graphs.space.shape[0]
     if plan.left_out:
         result.attrs["left_out"] = plan.left_out
     result = result.assign(_pooled_metrics(result, plan.layout, pooled))
+    result["pooled_p_value"] = chance.p_values(result)
     return graphs.label(result.assign(standings.differences(result)))
 
 

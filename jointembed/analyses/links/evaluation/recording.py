@@ -15,16 +15,15 @@ from jointembed.analyses.links.evaluation.examples import (
     ExampleGraph,
 )
 from jointembed.analyses.links.evaluation.trial import Trial
-from jointembed.analyses.links.methods.prediction import Prediction, Unpredictable
+from jointembed.analyses.links.methods.prediction import RUN_FAILURES, Prediction
 from jointembed.analyses.links.methods.table import METHODS, Method
-from jointembed.analyses.links.metrics import PooledCounts
-from jointembed.analyses.links.settings import LinkSettings
+from jointembed.analyses.links.metrics import PooledCounts, ScoreCounts
+from jointembed.analyses.links.rank_choice import ranks_to_try
+from jointembed.analyses.links.settings import CHOSEN_RANK, LinkSettings
 from jointembed.analyses.links.variables import RECORDED, RecordedVariable
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.space import PairSpace
 
-# What a method or a numerical library raises when one graph is beyond it.
-RUN_FAILURES = (Unpredictable, ArithmeticError, RuntimeError, ValueError)
 _POOLED_COUNTS = "pooled_counts"  # a further array beside the variables
 
 
@@ -33,7 +32,7 @@ class PlannedRun(NamedTuple):
 
     number: int  # among all runs, from 0
     method_name: str
-    rank: int  # 0 if the method has none
+    rank: int  # 0 if the method has none, or until it is chosen
     method_position: int
     rank_position: int | slice  # without a rank, its values fill that whole dimension
 
@@ -55,11 +54,20 @@ class RecordLayout:
         runs: list[PlannedRun] = []
         for method_position, name in enumerate(self.settings.methods):
             if METHODS[name].has_rank and not self.settings.forecast:
-                for rank_position, rank in enumerate(self.settings.ranks):
+                for rank_position, rank in enumerate(self.settings.rank_labels):
                     runs.append(PlannedRun(len(runs), name, rank, method_position, rank_position))
             else:
                 runs.append(PlannedRun(len(runs), name, 0, method_position, slice(None)))
         return runs
+
+    @property
+    def chooses_ranks(self) -> bool:
+        return self.settings.rank_labels == [CHOSEN_RANK] and not self.settings.forecast
+
+    @property
+    def _highest_rank(self) -> int:
+        ranks = ranks_to_try(self.space) if self.chooses_ranks else self.settings.rank_labels
+        return max(*ranks, 1)
 
     @property
     def outcomes(self) -> list[RecordedVariable]:
@@ -77,6 +85,8 @@ class RecordLayout:
             return False
         if variable.of_weights and not self.forecasts_weights:
             return False
+        if variable.of_chosen_ranks and not self.chooses_ranks:
+            return False
         if variable.option and not getattr(settings, variable.option):
             return False
         if variable.given_by_method:
@@ -88,9 +98,9 @@ class RecordLayout:
         settings = self.settings
         return {
             "method": np.array(settings.methods, object),
-            "rank": np.array(settings.ranks),
+            "rank": np.array(settings.rank_labels),
             "place": np.arange(min(settings.top, self.space.n_pairs(loops=False))) + 1,
-            "dimension": np.arange(max(settings.ranks)) + 1,
+            "dimension": np.arange(self._highest_rank) + 1,
             "epoch": np.array(settings.checked_epochs),
             "order": np.arange(min(MOST_SINGULAR_VALUES, *self.space.shape)) + 1,
             "is_edge": np.array([0, 1]),
@@ -98,13 +108,13 @@ class RecordLayout:
         }
 
     def shape(self, variable: RecordedVariable, n_graphs: int, n_examples: int) -> tuple[int, ...]:
-        n_shown = min(self.space.n_vertices, MOST_SHOWN_VERTICES)
+        n_rows, n_cols = self.space.shape
         sizes = {
             "graph": n_graphs,
             "example": n_examples,
             "vertex": self.space.n_vertices,
-            "shown_row": n_shown,
-            "shown_col": n_shown,
+            "shown_row": min(n_rows, MOST_SHOWN_VERTICES),
+            "shown_col": min(n_cols, MOST_SHOWN_VERTICES),
             **{dim: len(values) for dim, values in self.coords.items()},
         }
         return tuple(sizes[dim] for dim in variable.dim_names)
@@ -134,20 +144,22 @@ class Recorder:
     def record_run(self, run: PlannedRun, predict: Callable[[int], Prediction]) -> None:
         """`predict` gives the prediction for the trial at a position. Any trial may fail alone."""
         for graph, trial in enumerate(self._trials):
+            self._write({"chosen_rank": run.rank}, graph, run)
             counts = None
             try:
                 prediction = predict(graph)
                 self._write(self._details(graph, prediction, run.method), graph, run)
                 self._write(trial.weight_metrics(prediction), graph, run)
                 scores = prediction.at(trial.test)
-                counts = trial.counts(scores)
+                counts = trial.counts(scores, prediction, run.method.local)
                 metrics = trial.score_metrics(scores, counts, self._settings.threshold)
                 self._write(metrics | trial.rank_metrics(prediction), graph, run)
             except RUN_FAILURES as error:
                 self._write({"reason": str(error) or type(error).__name__}, graph, run)
             if counts is None:
                 # It is pooled as if it gave every pair 0, so that all runs pool the same pairs.
-                counts = trial.counts(np.zeros(len(trial.test)))
+                zeros = np.zeros(len(trial.test))
+                counts = ScoreCounts.of(zeros, trial.labels, trial.sampling_weights)
             self._pooled.add(run.number, counts.rounded())
 
     def arrays(self) -> Arrays:

@@ -1,8 +1,9 @@
 """One graph under one split: what methods train on, and how their predictions are judged."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 from weakref import WeakKeyDictionary
 
@@ -36,18 +37,24 @@ class Trial:
     test: Pairs
     large_sparse: bool  # whether there are too many pairs to list, so non-edges are sampled
     listed: bool = False  # whether a user's list made the split
+    sampling_rates: np.ndarray | float = 1.0  # (test pair,): its chance to be so, if it is no edge
+    # If the held-out non-edges were sampled evenly, this gives all that are among some pairs.
+    held_out_among: Callable[[Pairs], Pairs] | None = None
 
     # Both the ranks and the top edges of a prediction need these, so they are kept while it lives.
     _non_edge_scores: WeakKeyDictionary = field(default_factory=WeakKeyDictionary)
 
     @classmethod
     def of(cls, graph: Block, split: Split, key: int) -> Self:
+        test, rate = split.tested(graph, key)
         return cls(
             answers=split.answers(graph, key),
             training=split.training(graph, key),
-            test=split.test_pairs(graph, key),
+            test=test,
             large_sparse=split.large_sparse,
             listed=split.is_listed,
+            sampling_rates=rate,
+            held_out_among=partial(split.held_out_among, key=key) if rate < 1 else None,
         )
 
     @cached_property
@@ -55,9 +62,27 @@ class Trial:
         """(test pair,): whether it is an edge."""
         return self.answers.at(self.test) == 1
 
-    def counts(self, scores: np.ndarray) -> ScoreCounts:
-        """From the scores of the test pairs."""
-        return ScoreCounts.of(scores, self.labels)
+    @cached_property
+    def sampling_weights(self) -> np.ndarray:
+        """(test pair,): how many pairs each stands for, by the inverse of its sampling rate."""
+        return np.where(self.labels, 1, 1 / self.sampling_rates)
+
+    def counts(self, scores: np.ndarray, prediction: Prediction, local: bool) -> ScoreCounts:
+        """Of all held-out pairs, from the `scores` of the test pairs. `local` is the method's.
+
+        Precision depends on the few non-edges with the highest scores, and an even sample misses
+        most of those. So the sample is stratified: every held-out non-edge that the method is
+        likely to score highly is counted, and the sample stands only for the rest.
+        """
+        if self.held_out_among is None:
+            return ScoreCounts.of(scores, self.labels, self.sampling_weights)
+        likely = self.held_out_among(self._likely_non_edges(prediction, local))
+        likely |= self._held_out_at_hubs
+        _, is_likely = likely.find(self.test)
+        rest = ~is_likely
+        of_rest = ScoreCounts.of(scores[rest], self.labels[rest], self.sampling_weights[rest])
+        of_likely = ScoreCounts.of(prediction.at(likely), np.zeros(len(likely)))
+        return ScoreCounts.merged([of_rest, of_likely])
 
     def score_metrics(
         self, scores: np.ndarray, counts: ScoreCounts, threshold: float
@@ -89,14 +114,14 @@ class Trial:
         rows, cols = self.ranked_edges.ends
         edge_scores = prediction.at(self.ranked_edges)
         matrix = None if self.large_sparse else self._non_edge_matrix(prediction)
-        n_parts = math.ceil(len(rows) * self.answers.space.n_vertices / _RIVALS_AT_ONCE)
+        n_parts = math.ceil(len(rows) * max(self.answers.space.shape) / _RIVALS_AT_ONCE)
         n_above, n_tied = [], []
-        for vertices, in_rows in ((rows, True), (cols, False)):
-            for part in np.array_split(np.arange(len(vertices)), n_parts):
+        for lines, in_rows in ((rows, True), (cols, False)):
+            for part in np.array_split(np.arange(len(lines)), n_parts):
                 if matrix is None:
-                    leads = self._non_edge_lines(prediction, vertices[part], in_rows)
+                    leads = self._non_edge_lines(prediction, lines[part], in_rows)
                 else:
-                    leads = (matrix if in_rows else matrix.T)[vertices[part]]
+                    leads = (matrix if in_rows else matrix.T)[lines[part]]
                 leads -= edge_scores[part, None]  # (edge, rival): by how much the rival is ahead
                 margins = _TIE_TOLERANCE * np.abs(edge_scores[part, None])
                 n_above.append((leads > margins).sum(axis=1))
@@ -116,7 +141,7 @@ class Trial:
             pairs = self._non_edges
             scores = self._scores_of_non_edges(prediction)
         best = highest(scores, count)
-        sources, targets = pairs[best].ends
+        sources, targets = pairs.space.vertices_at(*pairs[best].ends)
         return {"top_source": sources, "top_target": targets, "top_score": scores[best]}
 
     # In a dense graph, every non-edge is scored.
@@ -137,7 +162,7 @@ class Trial:
         return self._non_edge_scores[prediction]
 
     def _non_edge_matrix(self, prediction: Prediction) -> np.ndarray:
-        """(vertex, vertex): the scores of the non-edges, and NaN elsewhere."""
+        """(row, col): the scores of the non-edges, and NaN elsewhere."""
         scores = np.full(self.answers.weights.shape, np.nan)
         scores[self._is_non_edge] = self._scores_of_non_edges(prediction)
         return self.answers.with_weights(scores).to_array()[0]
@@ -145,22 +170,28 @@ class Trial:
     # In a large sparse graph, only some are.
 
     def _non_edge_lines(
-        self, prediction: Prediction, vertices: np.ndarray, in_rows: bool
+        self, prediction: Prediction, lines: np.ndarray, in_rows: bool
     ) -> np.ndarray:
-        """(those vertices, vertex): their rows, or their columns, of the `_non_edge_matrix`."""
+        """(line, rival): these rows, or these columns, of the `_non_edge_matrix`."""
         space = self.answers.space
-        these = np.repeat(vertices, space.n_vertices)
-        others = np.tile(np.arange(space.n_vertices), len(vertices))
         if in_rows:
-            pairs = Pairs.between(these, others, space)
+            sources, targets = space.row_vertices[lines, None], space.col_vertices
         else:
-            pairs = Pairs.between(others, these, space)
-        is_non_edge = (self.answers.at(pairs) == 0) & ~space.is_loop(these, others)
-        return np.where(is_non_edge, prediction.at(pairs), np.nan).reshape(-1, space.n_vertices)
+            sources, targets = space.row_vertices, space.col_vertices[lines, None]
+        sources, targets = np.broadcast_arrays(sources, targets)
+        pairs = Pairs.between(sources.ravel(), targets.ravel(), space)
+        is_non_edge = (self.answers.at(pairs) == 0) & (sources != targets).ravel()
+        return np.where(is_non_edge, prediction.at(pairs), np.nan).reshape(sources.shape)
 
     @cached_property
     def _near_pairs(self) -> Pairs:
         return candidates.near_pairs(self.training)
+
+    @cached_property
+    def _held_out_at_hubs(self) -> Pairs:
+        assert self.held_out_among is not None
+        pairs = self.held_out_among(candidates.with_a_hub(self.training))
+        return pairs[self.answers.at(pairs) == 0]
 
     def _likely_non_edges(self, prediction: Prediction, local: bool) -> Pairs:
         if local:

@@ -74,7 +74,9 @@ class Method:
     forecaster: Forecaster | None = None
 
     has_rank: bool = False  # whether it runs once for each of `--ranks`; no forecast does
+    builds_on: tuple[str, ...] = ()  # methods, of whose chosen ranks it takes the highest
     default: bool = False  # whether it runs unasked; in a forecast, all that can do so
+    options: tuple[str, ...] = ()  # the settings that only it reads. To give one is to ask for it.
     # A finding compares the best method with the best baseline. A reference is never the best.
     role: Literal["baseline", "model", "reference"] = "baseline"
     # The optional fields of `Prediction` that it fills in, for the result to keep.
@@ -104,8 +106,13 @@ def _in_module(path: str) -> Callable[..., Any]:
 
 _SEVERAL_GRAPHS = Need(lambda graphs: len(graphs) > 1, "at least two graphs")
 _UNDIRECTED = Need(
-    lambda graphs: graphs.space.symmetric,
+    lambda graphs: not graphs.space.directed,
     "undirected graphs, and `bernoulli` does the same for directed ones",
+)
+_COMMON_NEIGHBOURS = Need(
+    lambda graphs: not graphs.space.bipartite,
+    "common neighbours, which the two sides of a bipartite graph never have; `katz` counts the "
+    "walks of three steps and more between them",
 )
 _SIMULATED = Need(
     lambda graphs: "true_probabilities" in graphs.truth or "true_loadings" in graphs.truth,
@@ -131,7 +138,6 @@ _ENTRIES = (
         "the graph's non-negative matrix factorisation",
         predict=_in_module("factorisations:nmf"),
         has_rank=True,
-        default=True,
         role="model",
         gives=("embedding",),
         needs_edges=True,
@@ -144,7 +150,17 @@ _ENTRIES = (
         predict=_in_module("sgd:predict"),
         predict_together=_in_module("sgd:predict_together"),
         has_rank=True,
-        default=True,
+        options=(
+            "loss",
+            "vertex_biases",
+            "l1",
+            "l2",
+            "positive_weight",
+            "learning_rate",
+            "epochs",
+            "tolerance",
+            "curves",
+        ),
         role="model",
         gives=("embedding", "curve"),
         needs=(_UNDIRECTED,),
@@ -187,7 +203,6 @@ _ENTRIES = (
         predict=_in_module("all_graphs:joint"),
         learn=_in_module("all_graphs:learn_joint"),
         has_rank=True,
-        default=True,
         role="model",
         gives=("embedding",),
         needs=(_SEVERAL_GRAPHS,),
@@ -198,11 +213,13 @@ _ENTRIES = (
         "degree",
         "the chance of an edge given its ends' degrees",
         predict=_in_module("heuristics:degree"),
+        default=True,
     ),
     Method(
         "adamic-adar",
         "a count of common neighbours in which hubs count less",
         predict=_in_module("heuristics:adamic_adar"),
+        needs=(_COMMON_NEIGHBOURS,),
     ),
     Method(
         "katz",
@@ -215,6 +232,7 @@ _ENTRIES = (
         predict=_in_module("all_graphs:bernoulli"),
         learn=_in_module("all_graphs:learn_bernoulli"),
         has_rank=True,
+        default=True,
         role="model",
         gives=("embedding",),
         seconds_per_entry=2e-6,
@@ -230,6 +248,8 @@ _ENTRIES = (
             description="a regression on the pair's past and its ends' activity",
         ),
         has_rank=True,
+        builds_on=("bernoulli", "svd"),
+        default=True,
         role="model",
         seconds_per_entry=5e-6,
         learns_all_edges=True,
