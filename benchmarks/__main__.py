@@ -55,6 +55,8 @@ BENCHMARKS = {
         links.worker_use,
         links.nmf_scoring,
         link_accuracy.real_links,
+        link_accuracy.default_links,
+        link_accuracy.link_chance,
         link_accuracy.block_links,
         link_accuracy.kinships,
         forecasts.forecasts,
@@ -104,6 +106,7 @@ _NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memor
 _NEED_DATA += ("half-of-the-vertices", "group-by-visit", "effect-sizes", "scan-lengths")
 _NEED_DATA += ("real-power", "real-nbs-power", "real-places", "real-prediction", "real-loadings")
 _NEED_DATA += ("tangent-prediction", "real-series", "real-communities", "graph-clusters")
+_NEED_DATA += ("default-links",)
 
 
 def main():

@@ -189,3 +189,15 @@ def test_a_random_split_of_a_series_must_be_meant():
     assert je.linkpred(dated(range(6)), methods="svd").sizes["graph"] == 6  # it sees one graph
     cohort = dated([0, 3, 50, 58, 200, 221])
     assert je.linkpred(cohort, methods="mean").sizes["graph"] == 6
+
+
+def test_complete_graphs_are_judged_by_their_weights_alone():
+    rng = np.random.default_rng(0)
+    stack = naive.symmetric(rng.normal(size=(20, 20)) + rng.normal(0, 0.3, (12, 20, 20)))
+    links = je.linkpred(stack, forecast=2)
+    errors = links["weight_rmse"].mean(["graph", "rank"]).to_pandas()
+    assert errors["stack"] < 1.05 * errors["mean"] < 0.9 * errors["last"]
+    assert "root mean squared error is least" in je.info(links)
+    assert "failed" not in je.info(links)
+    with pytest.raises(je.InputError, match="Give a shorter period"):
+        je.linkpred(stack, forecast=2, period=50)

@@ -23,12 +23,12 @@ from jointembed.analyses.links.metrics import ScoreCounts, highest
 from jointembed.analyses.links.plan import LinkPlan
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.links.splits.split import NON_EDGES_PER_EDGE
+from jointembed.features import shapes
 from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, SparseBlock
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays, Checkpoint
-from jointembed.reduction import Rows
 from jointembed.runner import Load, Runner
 
 # A forecast learns from so many snapshots with edges. More give steadier lessons, take longer, and
@@ -93,6 +93,8 @@ class ForecastTrial(Trial):
         The prefix `repeated_` is for pairs that have been an edge before, and `new_` for the
         others.
         """
+        if self.is_complete:
+            return {}
         if not counts.has_both_classes:
             raise Unpredictable("the snapshot has no edges, or no other pairs")
         metrics = counts.order_metrics() | counts.probability_metrics(threshold)
@@ -102,6 +104,14 @@ class ForecastTrial(Trial):
             for name, value in part.order_metrics().items():
                 metrics[f"{prefix}_{name}"] = value
         return metrics
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every pair is an edge, as in correlations, so that only weights can be judged."""
+        return len(self.test) > 0 and bool(self.labels.all())
+
+    def rank_metrics(self, prediction: Prediction) -> dict[str, float]:
+        return {} if self.is_complete else super().rank_metrics(prediction)
 
     def weight_metrics(self, prediction: Prediction) -> dict[str, float]:
         if prediction.weights is None or len(self.test) == 0:
@@ -145,15 +155,15 @@ class _SnapshotTask:
         )
 
 
-def forecast(plan: LinkPlan, graphs: Graphs, steps: np.ndarray, checkpoint: Checkpoint) -> Records:
-    """The records of the last snapshots, and then of the next. `steps` are the graphs' times."""
+def forecast(plan: LinkPlan, graphs: Graphs, times: np.ndarray, checkpoint: Checkpoint) -> Records:
+    """The records of the last snapshots, and then of the next. `times` are in whole steps."""
     settings = plan.settings
     assert settings.forecast
     first_predicted = len(graphs) - settings.forecast
     predicted = list(range(first_predicted, len(graphs) + 1))
     n_examples = min(settings.examples, settings.forecast)
-    volumes = graphs.passes(keep=False)(_volumes).values
-    phases = _phases_with_next(steps, plan.period)
+    volumes = graphs.passes(keep=False)(shapes.volumes).values
+    phases = _phases_with_next(times, plan.period)
     recent = {position: _teachers(position, volumes, phases) for position in predicted}
     if not _learners(settings):
         recent = {position: [] for position in predicted}
@@ -178,13 +188,9 @@ def forecast(plan: LinkPlan, graphs: Graphs, steps: np.ndarray, checkpoint: Chec
     return records
 
 
-def _volumes(block: Block) -> Rows:
-    return Rows(block.sum_by_graph(np.abs(np.nan_to_num(block.weights), dtype=float)))
-
-
-def _phases_with_next(steps: np.ndarray, period: int) -> np.ndarray:
+def _phases_with_next(times: np.ndarray, period: int) -> np.ndarray:
     """The next snapshot has the next phase that occurs: in a series of working days, a Monday."""
-    phases = steps % period
+    phases = times % period
     later = phases[phases > phases[-1]]
     return np.append(phases, later.min() if len(later) else phases.min())
 

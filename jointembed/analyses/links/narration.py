@@ -92,7 +92,7 @@ def _facts(links: xr.Dataset) -> list[str]:
             f"The last bin, {links.attrs['partial_bin']}, is only partly filled, and was left out."
         )
     if links.attrs.get("period", 1) > 1:
-        facts.append(f"The series has a cycle of {links.attrs['period']:,} snapshots.")
+        facts.append(f"The series has a cycle of {links.attrs['period']:,} steps.")
     if "half_life" in links:
         half_lives = listing(f"{value:g}" for value in np.unique(links["half_life"]))
         facts.append(f"The half-lives that were chosen, in snapshots: {half_lives}.")
@@ -122,6 +122,10 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
     precisions = means["average_precision", "mean"].dropna().sort_values(ascending=False)
     ranked = [MethodRun(*run) for run in precisions.index]  # those that gave a result, best first
     best = standings.best_run(links)
+    if best not in ranked and (of_weights := _about_weights(links, means)):
+        return Finding(
+            of_weights[0], ["No order of the pairs could be judged."], _limitations(links)
+        )
     if best not in ranked:
         return Finding("No method gave a result.", details=_limitations(links))
     references = [run for run in ranked if _role(run) == "reference"]
@@ -350,7 +354,8 @@ def _means_table(
     for metric in metrics:
         if metric.name in links:
             rows = means[metric.name][["mean", "sem"]].values
-            columns[metric.heading] = [_mean_text(mean, error) for mean, error in rows]
+            form = ".3g" if metric in WEIGHT_METRICS else ".3f"  # weights have any unit
+            columns[metric.heading] = [_mean_text(mean, error, form) for mean, error in rows]
     return _run_table(links, standings.distinct_runs(links), columns, heading)
 
 
@@ -387,12 +392,12 @@ def _run_table(
     return Table(pd.DataFrame(labels | columns), heading, wide=True, terminal_rows=None)
 
 
-def _mean_text(mean: float, standard_error: float = np.nan) -> str:
+def _mean_text(mean: float, standard_error: float = np.nan, form: str = ".3f") -> str:
     if np.isnan(mean):
         return _BLANK
     if np.isnan(standard_error):
-        return f"{mean:.3f}"
-    return f"{mean:.3f}±{standard_error:.3f}"
+        return f"{mean:{form}}"
+    return f"{mean:{form}}±{standard_error:{form}}"
 
 
 def _interval_text(mean: float, low: float, high: float) -> str:

@@ -133,7 +133,7 @@ def _forecast(request: Request, collection: Graphs) -> xr.Dataset:
         period, has_weights = ordered.period(settings), ordered.has_weights(settings)
         plan = LinkPlan.of(ordered.graphs, settings, period, has_weights)
         checkpoint = _checkpoint(request, plan)
-        records = forecast.forecast(plan, plan.prepared_graphs(), ordered.steps, checkpoint)
+        records = forecast.forecast(plan, plan.prepared_graphs(), ordered.times, checkpoint)
     links = result.of_forecast(plan, records)
     return links.assign_attrs(partial_bin=ordered.partial_bin, warnings="[]")
 

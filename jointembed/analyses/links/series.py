@@ -7,10 +7,10 @@ import numpy as np
 from jointembed.analyses.links.settings import LinkSettings
 from jointembed.analyses.selection import matching
 from jointembed.analyses.series import cycles
-from jointembed.analyses.series.order import Timeline, timeline_of
+from jointembed.analyses.series.order import Timeline, timeline_if_clear, timeline_of
+from jointembed.analyses.series.partial_bins import partial_bins
 from jointembed.errors import InputError
 from jointembed.features.shapes import shapes_of
-from jointembed.formats.events.continuing import ends_in_partial_bin
 from jointembed.graphs import Graphs
 from jointembed.graphs.statistics import statistics
 
@@ -22,7 +22,7 @@ _SHARE_OF_EVEN_STEPS = 0.7
 
 class ForecastSeries(NamedTuple):
     graphs: Graphs  # in order of time
-    steps: np.ndarray  # (graph,): its time
+    times: np.ndarray  # (graph,): in whole steps
     step_in_days: float | None
     partial_bin: str  # the id of a last bin that was left out, or ""
 
@@ -33,11 +33,11 @@ class ForecastSeries(NamedTuple):
         if settings.period == "none" or n_known < 1:
             return 1
         if isinstance(settings.period, int):
-            return settings.period
+            return cycles.given_period(settings.period, self.times)
         snapshots = shapes_of(self.graphs.take(np.arange(n_known)))
         if snapshots is None:
             return 1
-        return cycles.period_of("auto", snapshots, self.steps[:n_known], self.step_in_days)
+        return cycles.period_of("auto", snapshots, self.times[:n_known], self.step_in_days)
 
     def has_weights(self, settings: LinkSettings) -> bool:
         totals = statistics(self.graphs)
@@ -49,13 +49,17 @@ class ForecastSeries(NamedTuple):
 def for_forecast(collection: Graphs, settings: LinkSettings) -> ForecastSeries:
     chosen = np.flatnonzero(matching(collection.covariates, settings.where))
     timeline = timeline_of(collection.covariates.iloc[chosen], settings.time, settings.ignore)
-    positions, steps = chosen[timeline.order], timeline.in_steps(chosen)
+    positions, times = chosen[timeline.order], timeline.in_steps(chosen)
     partial_bin = ""
     ends_as_log_does = positions[-1] == len(collection) - 1 and len(positions) > 1
-    if ends_as_log_does and not settings.keep_partial_bin and ends_in_partial_bin(collection):
+    if (
+        ends_as_log_does
+        and not settings.keep_partial_bin
+        and positions[-1] in partial_bins(collection)
+    ):
         partial_bin = str(collection.ids[-1])
-        positions, steps = positions[:-1], steps[:-1]
-    return ForecastSeries(collection.take(positions), steps, timeline.step_in_days, partial_bin)
+        positions, times = positions[:-1], times[:-1]
+    return ForecastSeries(collection.take(positions), times, timeline.step_in_days, partial_bin)
 
 
 def refuse_unmeant_split(graphs: Graphs, settings: LinkSettings) -> None:
@@ -63,10 +67,7 @@ def refuse_unmeant_split(graphs: Graphs, settings: LinkSettings) -> None:
     is_meant = settings.test or not settings.model_fields_set.isdisjoint({"holdout", "repeats"})
     if is_meant or not any(method.learn for method in settings.wanted_methods):
         return
-    try:
-        timeline = timeline_of(graphs.covariates, None, settings.ignore)
-    except InputError:  # they have no one order, as when several scans share a day
-        return
+    timeline = timeline_if_clear(graphs.covariates, settings.ignore)
     if _has_even_steps(timeline):
         raise InputError(
             f"These graphs are a series in '{timeline.name}', and with pairs held out at random, "

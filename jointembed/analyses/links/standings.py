@@ -125,7 +125,10 @@ def best_run(
         runs = [run for run in runs if run.method == method]
     if rank is not None:
         runs = _at_rank(links, runs, rank)
-    means = metric_table(links)[metric, "mean"].fillna(0)
+    table = metric_table(links)
+    means = table[metric, "mean"].fillna(0)
+    if "weight_rmse" in links and not means.any():  # every pair is an edge
+        means = -table["weight_rmse", "mean"].fillna(np.inf)
     return max(contenders(links, runs), key=lambda run: means[run])
 
 

@@ -271,7 +271,7 @@ DECLARATIONS = (
     Attribute("note", "What that sampling means for the metrics, or empty"),
     Attribute("left_out", "Which methods did not run, and what to install", when="without torch"),
     Attribute("next", "Id of the next snapshot", when=_IN_FORECAST),
-    Attribute("period", "The snapshots in the cycle, or 1 for none", when=_IN_FORECAST),
+    Attribute("period", "The steps of time in the cycle, or 1 for none", when=_IN_FORECAST),
     Attribute("partial_bin", "Id of a last bin that was left out, or empty", when=_IN_FORECAST),
 )
 RECORDED = [entry for entry in DECLARATIONS if isinstance(entry, RecordedVariable)]

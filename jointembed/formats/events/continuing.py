@@ -78,10 +78,6 @@ def covered_shares(graphs: Graphs) -> tuple[float, float]:
     return 1 - before_first, before_last
 
 
-def ends_in_partial_bin(graphs: Graphs) -> bool:
-    return covered_shares(graphs)[1] < FILLED
-
-
 def _check_alike(log: Log, old: Graphs) -> None:
     before, bins, zoned = record(old), bins_of(old), log.reading.zoned
     if bool(bins.unit) != log.reading.dated:

@@ -269,8 +269,12 @@ def forecast(past: Past, lessons: list[Arrays]) -> Prediction:
     if not lessons:
         raise Unpredictable("stack needs two earlier snapshots with edges")
     examples = [each["examples"] for each in lessons]
-    model = QuadraticLogit.fit(np.vstack(examples), _FORECAST_PENALTIES, _recency_weights(examples))
-    presence = model.prediction(PastFeatures(past))
+    table = np.vstack(examples)
+    if table[:, _LABEL].all():  # every pair is always an edge, and only its weight is in question
+        presence = Prediction(1.0)
+    else:
+        model = QuadraticLogit.fit(table, _FORECAST_PENALTIES, _recency_weights(examples))
+        presence = model.prediction(PastFeatures(past))
     return replace(presence, weights=stack_weights.forecast(past, lessons))
 
 
