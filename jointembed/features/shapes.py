@@ -228,8 +228,8 @@ def _summarise(wanted: _Wanted, block: Block) -> _Rows:
         pairs[missing.columns(wanted.pairs).nonzero()] = np.nan
         unseen = missing.with_weights(wanted.mean.at(missing.pairs))
         coverage = _observed_share(unseen.sum_by_graph(unseen.weights), wanted.mean.weights.sum())
-        shares = _observed_share(_by_vertex(unseen), _by_vertex(wanted.mean))[:, wanted.vertices]
-        strengths /= np.where(shares > 0, shares, np.nan)
+        seen = _observed_share(_by_vertex(unseen), _by_vertex(wanted.mean))[:, wanted.vertices]
+        strengths /= np.where(seen > 0, seen, np.nan)
     profiles = _profiles(shares, wanted.axes) if wanted.axes else np.zeros((len(block), 0))
     return _Rows(pairs, profiles.astype(np.float32), strengths.astype(np.float32), coverage)
 

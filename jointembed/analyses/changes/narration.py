@@ -300,7 +300,8 @@ def _table_of_vertices(result: xr.Dataset, listed: pd.DataFrame) -> Table:
     }
     caption = (
         f"{listed['flagged'].sum():,} of {result['vertex_anomaly'].size:,} scores passed the "
-        f"threshold of {float(result['vertex_anomaly_threshold']):.1f}, which allows for their number."
+        f"threshold of {float(result['vertex_anomaly_threshold']):.1f}, "
+        "which allows for their number."
     )
     table = pd.DataFrame(columns).reset_index(drop=True)
     return Table(table, "The most unusual vertices", caption, terminal_rows=_FLAGS_IN_TERMINAL)

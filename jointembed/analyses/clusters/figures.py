@@ -35,7 +35,8 @@ def plot_clusters(clusters: xr.Dataset) -> Figure:
     shown = style.thinned(len(positions))
     colors = palette[classes.codes[shown]]
     faces = np.where(result["stability"].values[shown] >= STABLE, colors, "white")
-    dots = style.dots(len(shown)) | {"linewidths": 0.8}
+    dots = style.dots(len(shown))
+    dots.update(linewidths=0.8)
 
     # A plane cannot keep more than three clusters equally far apart.
     n_planes = 2 if len(palette) > 3 and result.sizes["axis"] > 2 else 1

@@ -98,7 +98,8 @@ def _draw_vertices(ax: Axes, result: xr.Dataset, xy: np.ndarray, shown: np.ndarr
     colors = list(_colors(result)[result["community"].values[shown]])
     is_sure = result["stability"].values[shown] >= STABLE
     faces = [color if sure else "white" for color, sure in zip(colors, is_sure, strict=True)]
-    dots = style.dots(len(shown)) | {"linewidths": 0.8, "alpha": 1}
+    dots = style.dots(len(shown))
+    dots.update(linewidths=0.8, alpha=1)
     ax.scatter(*xy[shown].T, facecolors=faces, edgecolors=colors, zorder=3, **dots)
 
 

@@ -46,7 +46,7 @@ def choose(
 ) -> Choice:
     """`prepared` gives passes over the graphs with a fold hidden, and `whole` has none hidden."""
     degrees, _, n_edges = of_whole
-    most = min(MOST, np.count_nonzero(degrees) // _FEWEST_MEMBERS)
+    most = min(MOST, int(np.count_nonzero(degrees)) // _FEWEST_MEMBERS)
     if most < 2:
         return Choice(1, np.zeros(1))
     rng = np.random.default_rng(seed)
@@ -110,7 +110,7 @@ def _on_hidden(trained: Grouping, whole: Passes, fold: Fold) -> _Hidden:
     sums = group_sums(whole, [trained.labels], trained.sums.shape[1])[0]
     hidden = sums - trained.sums
     if fold.as_missing:  # the training graphs had there what the degrees would give
-        hidden += expected(sums) / fold.count
+        hidden += expected(sums) / fold.n_folds
     hidden = hidden.clip(min=0)
     # By the training degrees, since a thin graph's few hidden edges would explain themselves.
     totals_of = partial(np.sum, axis=(1, 2), keepdims=True)
@@ -119,5 +119,5 @@ def _on_hidden(trained: Grouping, whole: Passes, fold: Fold) -> _Hidden:
     )
     gain = block_model.gain(hidden, by_degrees, block_model.ratios(trained.sums))
     excess = np.trace(hidden - by_degrees, axis1=1, axis2=2).sum()
-    weight = sums.sum() / fold.count
+    weight = sums.sum() / fold.n_folds
     return _Hidden(gain / weight, excess / weight)

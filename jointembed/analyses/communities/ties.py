@@ -72,15 +72,15 @@ def _summed(edges: SparseBlock, vertices: np.ndarray) -> sp.csr_array:
 
 
 class Fold(NamedTuple):
-    """One of `count` parts of the pairs. It is the same in all graphs, since those share edges."""
+    """A part of the pairs. It is the same in all graphs, since those share edges."""
 
     number: int
-    count: int
+    n_folds: int
     seed: int
     as_missing: bool  # whether its pairs are hidden as missing ones, or lose their edges
 
     def holds(self, pairs: Pairs) -> np.ndarray:
-        return random_parts(pairs.ids, self.count, self.seed) == self.number
+        return random_parts(pairs.ids, self.n_folds, self.seed) == self.number
 
 
 def random_parts(numbers: np.ndarray, count: int, seed: int) -> np.ndarray:
