@@ -96,6 +96,7 @@ def _z_scores(values: np.ndarray, least_spreads: np.ndarray, phases: np.ndarray)
     excess = pd.Series(departures**2 / stats.chi2.median(1) - least_spreads**2)
     overall = max(excess.median(), 0)
     of_phase = trust * excess.groupby(phases).transform("median").to_numpy() + (1 - trust) * overall
-    # The threshold counts on knowing part of the spread, and this part is not known.
-    beyond_sampling = np.maximum(of_phase, overall) * (1 + _PRIOR_DF / len(values))
+    # The threshold counts on knowing part of the spread, and this part is not known. Neighbours
+    # share their standards, so the values tell as much of it as half as many independent ones.
+    beyond_sampling = np.maximum(of_phase, overall) * (1 + _PRIOR_DF / (len(values) / 2))
     return departures / np.sqrt(least_spreads**2 + beyond_sampling)

@@ -43,8 +43,9 @@ _SPIKE = 3.0
 _ROUNDING = 1e-3
 # A snapshot's noise is measured against so many neighbours on each side.
 _NOISE_NEIGHBOURS = 4
-# Snapshots up to so many steps apart may be alike for that reason alone, which is allowed for.
-_MEMORY = 3
+# Snapshots a few steps apart may be alike for that reason alone. That is allowed for up to this
+# share of those within reach, and within these bounds. A longer memory takes part of a real change.
+_MEMORY_SHARE, _SHORTEST_MEMORY, _LONGEST_MEMORY = 0.2, 3, 5
 # Each side of a place must hold as much information as so many usual snapshots.
 _LEAST_INFORMATION = 2
 _NORMAL_QUARTILE = norm.ppf(0.75)
@@ -121,8 +122,9 @@ class GraphSeries:
         # If edges last, a snapshot is nearer to its own side of any place. So the usual distance
         # at each short lag, within regimes, is taken out.
         in_regime = (regimes[:, None] == regimes) * np.outer(weights, weights)
-        counts = np.bincount(lags.ravel(), in_regime.ravel())[: _MEMORY + 1]
-        sums = np.bincount(lags.ravel(), (in_regime * distances).ravel())[: _MEMORY + 1]
+        memory = int(np.clip(_MEMORY_SHARE * len(positions), _SHORTEST_MEMORY, _LONGEST_MEMORY))
+        counts = np.bincount(lags.ravel(), in_regime.ravel())[: memory + 1]
+        sums = np.bincount(lags.ravel(), (in_regime * distances).ravel())[: memory + 1]
         usual = sums[counts > 0] / counts[counts > 0]
         distances = distances - usual[lags.clip(max=len(usual) - 1)]
 

@@ -25,6 +25,7 @@ _PRIOR_SNAPSHOTS = 10
 # there on. Further out it would be truer, and more of it would be the anomalies themselves.
 _TAIL_SHARES = 0.1, 0.01
 _FEWEST_IN_TAIL = 10
+_TAIL_MARGIN = 1.15  # a tail that is measured on few scores may by chance look short
 # The most values that are compared at a time. More take more memory, and fewer calls.
 _VALUES_AT_ONCE = 2**20
 # This share of a vertex's mean strength is added before the logarithm, so that 0 is not infinite.
@@ -154,5 +155,5 @@ def _threshold(scores: np.ndarray, n_snapshots: int) -> float:
     if inner >= 1:
         return if_normal
     at_inner, at_outer = np.quantile(scores, [1 - inner, 1 - outer])
-    scale = (at_outer - at_inner) / np.log(inner / outer)
+    scale = _TAIL_MARGIN * (at_outer - at_inner) / np.log(inner / outer)
     return max(if_normal, float(at_outer + scale * np.log(outer * n_scores / LEVEL)))
