@@ -32,6 +32,8 @@ nav:
       - embedding.md
       - likelihoods.md
       - inference.md
+      - communities.md
+      - clusters.md
       - link-prediction.md
       - changes.md
       - forecasts.md
