@@ -82,6 +82,12 @@ def _coming_and_going(rng):
     return blocks(rng, [within_and_between(3, 0.5, 0.15)] * 20, 150, present=present)
 
 
+def _uneven_blocks(rng):
+    labels = np.repeat(range(4), [100, 100, 10, 10])
+    means = (np.diag([0.3, 0.3, 0.9, 0.9]) + 0.005)[labels][:, labels]
+    return draw(rng, np.tile(means, (3, 1, 1))), labels
+
+
 def _simulated(simulate, rng):
     graphs = simulate(graphs=10, seed=int(rng.integers(10**6)))
     return graphs, graphs.vertices["block"]
@@ -108,9 +114,14 @@ PLANTED_COMMUNITIES = {
     "eight blocks, with hubs": lambda r: blocks(
         r, [within_and_between(8, 0.3, 0.05)] * 6, 160, r.lognormal(0, 0.4, 160)
     ),
+    "one graph of two sides": lambda r: blocks(r, [within_and_between(2, 0.02, 0.4)], 60),
+    "two large blocks, two small": _uneven_blocks,
     "100 thin graphs": lambda r: blocks(r, [within_and_between(4, 0.01, 0.002)] * 100),
     "vertices come and go": _coming_and_going,
     "none: even degrees": lambda r: blocks(r, np.full((10, 1, 1), 0.1)),
+    "none: one graph, with hubs": lambda r: blocks(
+        r, np.full((1, 1, 1), 0.1), degrees=r.lognormal(0, 0.7, 120)
+    ),
     "none: hubs": lambda r: blocks(r, np.full((20, 1, 1), 0.08), degrees=r.lognormal(0, 0.9, 120)),
     "none: hubs that saturate": _saturating,
     "none: hubs, counts, uneven sizes": lambda r: blocks(

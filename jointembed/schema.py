@@ -106,6 +106,8 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
     of_vertices = table.index.name == "vertex"
     if "," in name and all(part.strip() in table for part in name.split(",")):
         remedy = "Name one at a time, as in --adjust Age --adjust Sex."
+    elif of_vertices and name.lower().endswith(".csv"):
+        remedy = "For communities, give their .zarr or .nc result. Import a table with --vertices."
     elif len(table.columns):
         remedy = suggestion(name, table.columns)
     elif of_vertices:

@@ -122,6 +122,7 @@ class Status(BaseModel):
 
     def __str__(self) -> str:
         lines = [f"Job {self.state}: {self.folder}"]
+        width = max([10, *map(len, self.stages)])
         for name, state in self.stages.items():
             if state == "finished":
                 details = self.outputs[name]
@@ -129,7 +130,7 @@ class Status(BaseModel):
                 details = ""
             else:
                 details = self.progress
-            lines.append(f"  {name:<10} {state:<9} {details}".rstrip())
+            lines.append(f"  {name:<{width}} {state:<9} {details}".rstrip())
         if self.state == "running" and self.driver:
             between_stages = "running" not in self.stages.values()
             if between_stages and self.progress:

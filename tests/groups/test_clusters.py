@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import jointembed as je
-from benchmarks.groups import PLANTED_CLUSTERS, agreement, kinds
+from benchmarks.groups import PLANTED_CLUSTERS, agreement, blocks, kinds, within_and_between
 from benchmarks.series import HOLIDAYS, bikes
 from jointembed.analyses.inference.groups import closest_column
 
@@ -22,6 +22,14 @@ def test_planted_kinds_and_their_number_are_found(name):
     assert found["n_clusters"] == len(set(known))
     assert agreement(known, found["cluster"]) == 1
     assert ("One group is enough" in je.info(found)) == name.startswith("none")
+
+
+def test_graphs_of_two_very_different_kinds_are_all_stable():
+    rng = np.random.default_rng(0)
+    stack, _ = blocks(rng, [within_and_between(3, 0.5, 0.05)] * 30, 60)
+    order = rng.permutation(60)
+    stack[15:] = stack[15:, order][:, :, order]
+    assert je.cluster_graphs(stack)["stability"].min() == 1
 
 
 def test_what_sets_a_cluster_apart_is_the_observed_difference():

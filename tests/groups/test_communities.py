@@ -28,7 +28,14 @@ def planted():
 
 @pytest.mark.parametrize(
     "name",
-    ["layers that cancel", "one layer in 20", "vertices come and go", "none: hubs that saturate"],
+    [
+        "layers that cancel",
+        "one layer in 20",
+        "vertices come and go",
+        "one graph of two sides",
+        "two large blocks, two small",
+        "none: hubs that saturate",
+    ],
 )
 def test_planted_blocks_and_their_number_are_found(name):
     graphs, known = PLANTED_COMMUNITIES[name](np.random.default_rng(1))
@@ -127,6 +134,13 @@ def test_a_vertex_that_moves_is_named(planted):
     table = je.info(je.communities(dated, 3)).partition("Vertices that move:\n")[2].splitlines()
     assert {line.split()[0] for line in table[1:3]} == {"0", "44"}
     assert table[3].startswith("Most of each")
+
+
+def test_no_vertex_is_said_to_move_by_chance():
+    stack, _ = blocks(np.random.default_rng(0), [within_and_between(3, 0.04, 0.02)] * 16, 150)
+    graphs = je.as_graphs(stack)
+    dated = replace(graphs, covariates=graphs.covariates.assign(day=np.arange(16)))
+    assert "Vertices that move" not in je.info(je.communities(dated, 3))
 
 
 def test_communities_serve_as_groups(planted, cli, tmp_path):

@@ -94,6 +94,9 @@ def _finding(trait: xr.Dataset) -> Finding:
 
     found = list(places(trait))
     where = [place.sentence for place in found] or ["No vertex or edge stands out on its own."]
+    has_asked_groups = schema.settings(trait).get("by") and "group_p_value" in trait.data_vars
+    if has_asked_groups and not reading.is_named(trait, "group").any():
+        where.append(f"By {trait.attrs['by']}, no pair of groups stands out on its own.")
     details = [place.detail for place in found if place.detail]
     n_significant = len(reading.significant_tests(trait))
     return Finding(

@@ -40,7 +40,7 @@ def _finding_of_one(result: xr.Dataset) -> Finding:
     if result.sizes["candidate"] == 1:
         reason = "They are too few, or too alike, for clusters to show."
     else:
-        reason = "No division of them is clearly tighter than one of evenly spread graphs."
+        reason = "No division of them is clearly sharper than chance, a drift or size would give."
     return Finding(f"One group is enough for the shapes of these {graphs}.", [reason])
 
 
@@ -69,6 +69,9 @@ def _facts(result: xr.Dataset) -> list[str]:
     facts = []
     if adjusted := json.loads(result.attrs["adjusted"]):
         facts.append(f"Adjusted for {in_words(adjusted, 20)}.")
+    for name in adjusted:
+        if name not in schema.settings(result)["adjust"]:
+            facts.append(f"{name} was taken for a site. If it is none, add --ignore {name}.")
     for reason, ids in json.loads(result.attrs["dropped"]).items():
         facts.append(f"Left out, with {reason} ({len(ids):,}): {listing(ids, 4)}.")
     return facts

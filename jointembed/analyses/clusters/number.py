@@ -26,7 +26,7 @@ _EVEN_SEPARATION, _MARGIN = np.sqrt(12), 6
 
 class Gaps(NamedTuple):
     values: np.ndarray  # (number,), from 1
-    best_first: list[int]  # the numbers that are better than chance
+    best_first: list[np.ndarray]  # the centres (cluster, axis) that are better than chance
 
 
 def gaps(points: np.ndarray, rng: np.random.Generator) -> Gaps:
@@ -55,10 +55,11 @@ def gaps(points: np.ndarray, rng: np.random.Generator) -> Gaps:
     for k, gap, error in zip(numbers, values, errors, strict=True):
         if gap < threshold * error or gap < widest + error:
             continue
-        labels = nearest_centre(centred, kmeans(centred, k, rng, n_starts=20)[0])
-        clusters = [centred[labels == number] for number in range(k)]
+        centres, _ = kmeans(points, k, rng, n_starts=20)
+        labels = nearest_centre(points, centres)
+        clusters = [points[labels == number] for number in range(k)]
         if all(_have_valley(*two) for two in combinations(clusters, 2)):
-            improvements.append(k)
+            improvements.append(centres)
             widest = gap
     return Gaps(np.append(0, values), improvements[::-1])
 

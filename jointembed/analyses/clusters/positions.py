@@ -62,6 +62,7 @@ def map_of(table: np.ndarray) -> Map:
     values, vectors = eigh(among, subset_by_index=[len(chosen) - n_axes, len(chosen) - 1])
     values, vectors = values[::-1], vectors[:, ::-1]
 
+    weakest = vectors[:, -1]
     n_kept = max(min(np.sum(values > 1e-6 * max(values[0], 1e-6)), _MOST_AXES, n_graphs - 1), 1)
     # The first axis that is left out shows what noise alone gives.
     floor = max(values[n_kept], 0) if n_kept < n_axes else 0
@@ -71,6 +72,10 @@ def map_of(table: np.ndarray) -> Map:
     positions -= np.average(positions, axis=0, weights=scales**2)
 
     off_the_map = (squares - np.vecdot(positions, positions)).clip(min=0) + 1e-12
-    # Noise spreads over many directions. The last axis shows how much of it falls on one.
-    on_last_axis = np.median(positions[:, -1] ** 2 / off_the_map) / 0.455  # the median of χ²
-    return Map(positions, min(on_last_axis, 1) * off_the_map, 1 - floor / values)
+    # Noise spreads over many directions. The weakest axis shows how much of it falls on one.
+    direction = (weakest * scales[chosen]) @ table[chosen]
+    along_it = (products @ weakest) ** 2 / max(direction @ direction, 1e-30)
+    share = np.median(along_it / off_the_map) / 0.455  # the median of χ²
+    # The map's axes are made of noisy graphs too, and the last one most so.
+    share *= 1 + np.median(off_the_map) / values[-1]
+    return Map(positions, min(share, 1) * off_the_map, 1 - floor / values)

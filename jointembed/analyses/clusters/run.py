@@ -135,25 +135,22 @@ def _clusters(
     axis_weights = np.sqrt(graph_map.signal_shares)
     points, is_reliable = graph_map.positions * axis_weights, graph_map.is_reliable
 
-    def labels_of(k: int) -> np.ndarray:
-        fitted = points[is_reliable] if is_reliable.sum() >= k else points
-        return by_size(nearest_centre(points, kmeans(fitted, k, rng, n_starts=20)[0]))
-
     variables: dict[str, Any] = {}
     if settings.n_clusters == "auto":
         gaps = number.gaps(points[is_reliable], rng)
         variables["gap"] = "candidate", gaps.values
         plain = side_by_side(plain_views)
-        proposed = map(labels_of, gaps.best_first)
-        labels = next(
-            (each for each in proposed if _differ_beyond_size(each, sizes, plain)), labels_of(1)
-        )
+        proposed = (by_size(nearest_centre(points, centres)) for centres in gaps.best_first)
+        accepted = (labels for labels in proposed if _differ_beyond_size(labels, sizes, plain))
+        labels = next(accepted, np.zeros(len(points), int))
     elif settings.n_clusters > len(points):
         raise InputError(
             f"{settings.n_clusters:,} clusters are too many for {len(points):,} graphs. Lower -k."
         )
     else:
-        labels = labels_of(settings.n_clusters)
+        fitted = points[is_reliable] if is_reliable.sum() >= settings.n_clusters else points
+        centres, _ = kmeans(fitted, settings.n_clusters, rng, n_starts=20)
+        labels = by_size(nearest_centre(points, centres))
 
     spreads = np.sqrt(graph_map.noise)[:, None] * axis_weights
     return variables | {

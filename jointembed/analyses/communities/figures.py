@@ -89,9 +89,9 @@ def _draw_network(ax: Axes, result: xr.Dataset) -> None:
     segments = xy[np.column_stack([rows[at_rows], cols[at_cols]])[is_tie]]
     ax.add_collection(LineCollection(list(segments), colors=style.GREY, linewidths=0.4, alpha=0.6))
     _draw_vertices(ax, result, xy, shown)
-    ax.set_aspect("equal")
+    ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
-    style.title(ax, f"each vertex's {_EDGES_PER_VERTEX} strongest ties")
+    ax.set_title(f"each vertex's {_EDGES_PER_VERTEX} strongest ties", loc="center")
 
 
 def _draw_vertices(ax: Axes, result: xr.Dataset, xy: np.ndarray, shown: np.ndarray) -> None:
@@ -119,7 +119,7 @@ def at_coordinates(result: xr.Dataset, page: Page) -> Figure | None:
         _draw_vertices(ax, result, points, style.thinned(len(points)))
     if stage.bar is not None:
         stage.bar.remove()
-        stage.figure.set_layout_engine("constrained")
+    stage.figure.set_layout_engine("compressed")
     _key(stage.figure, result)
     return stage.figure
 
@@ -183,7 +183,7 @@ def plot_flows(communities: xr.Dataset) -> Figure:
     >>> je.plot_flows(found).savefig("flows.png")
     """
     result = style.holding(communities, "membership", "communities")
-    names, main = reading.flows(result)
+    names, _, main = reading.flows(result)
     main = main[:, result["community"].values >= 0]
     colors = _colors(result)
     n_states = len(colors)

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.communities import reading
+from jointembed.analyses.communities import number, reading
 from jointembed.analyses.inference import groups
 from jointembed.english import count
 from jointembed.reports import wording
@@ -65,6 +65,8 @@ def _finding(result: xr.Dataset) -> Finding:
     evidence = [groups.about_stability(result["stability"].values, "vertex", "vertices")]
     if "hidden_gain" not in result:
         evidence.append("Their number was given, so it was not tested whether there are any.")
+    elif result["hidden_gain"].values.argmax() + 1 == number.MOST:
+        evidence.append(f"The search ends at {number.MOST}. There may be more: try a larger -k.")
 
     modularity = pd.Series(result["modularity"].values, reading.graph_names(result)).dropna()
     if (modularity <= 0).mean() > 0.75:
@@ -85,21 +87,27 @@ def _finding(result: xr.Dataset) -> Finding:
 
 def _table(result: xr.Dataset) -> Table:
     community, names = result["community"].values, schema.vertex_names(result).to_numpy()
-    busiest_first = pd.unique(np.concatenate(reading.shown_positions(result)))
-    within = np.diagonal(result["strength"].values, axis1=1, axis2=2)  # (graph, community)
+    # By turns from the rows and the columns, so that bipartite graphs show both sides.
+    sides = [pd.Series(shown) for shown in reading.shown_positions(result)]
+    turns = pd.concat([side.set_axis(side.groupby(community[side]).cumcount()) for side in sides])
+    busiest_first = pd.unique(turns.sort_index(kind="stable"))
+    strengths = result["strength"].values
+    # (graph, community), beside the graph's other strengths, or the heaviest would always lead.
+    totals = np.nansum(np.abs(strengths), axis=(1, 2))[:, None]
+    within = np.diagonal(strengths, axis1=1, axis2=2) / np.where(totals > 0, totals, np.nan)
     graph_names = reading.graph_names(result)
     rows = []
-    for number in range(int(result["n_communities"])):
-        members = busiest_first[community[busiest_first] == number]
-        is_known = not np.isnan(within[:, number]).all()
+    for label in range(int(result["n_communities"])):
+        members = busiest_first[community[busiest_first] == label]
+        is_known = not np.isnan(within[:, label]).all()
         rows.append(
             {
-                "community": number,
-                "vertices": int(np.sum(community == number)),
-                "stability": round(
-                    float(result["stability"].values[community == number].mean()), 2
-                ),
-                "strongest in": graph_names[np.nanargmax(within[:, number])] if is_known else "",
+                "community": label,
+                "vertices": int(np.sum(community == label)),
+                "stability": round(float(result["stability"].values[community == label].mean()), 2),
+                "stands out most in": graph_names[np.nanargmax(within[:, label])]
+                if is_known
+                else "",
                 "some busy members": ", ".join(names[members[:_MOST_MEMBERS]]),
             }
         )
@@ -126,7 +134,10 @@ def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
 
     if int(result["n_communities"]) == 1:
         return
-    caption = "The mean graph. A hollow vertex is one whose community is unsure."
+    caption = (
+        "The mean graph. Each community is drawn as a disc, so only the ties show how far they "
+        "are apart. A hollow vertex is one whose community is unsure."
+    )
     yield Picture(figures.plot_communities(result), "The graphs by community", caption)
     if placed := figures.at_coordinates(result, page):
         yield Picture(placed, "Communities at their coordinates")

@@ -5,15 +5,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import stats
 
 from jointembed import schema
 
 # A series is cut into so many stretches for its flows. More show finer moves, and more noise.
 _STRETCHES = 8
+_LEVEL = 0.05  # the chance of naming any vertex that has not moved
+_PRIOR_DF = 10  # the usual variance of a share counts for so many graphs
 
 
 class Flows(NamedTuple):
     names: list[str]  # of each stretch, by its first graph
+    starts: list[int]  # the positions of those graphs, in order of time
     main: np.ndarray  # (stretch, vertex): the community that gets most of its weight; −1 if absent
 
 
@@ -43,12 +47,22 @@ def flows(result: xr.Dataset) -> Flows:
     for members in stretches:
         shares = np.nansum(result["membership"].values[members[0] : members[-1] + 1], axis=0)
         main.append(np.where(shares.any(axis=1), shares.argmax(axis=1), -1))
-    return Flows([names[members[0]] for members in stretches], np.array(main))
+    starts = [members[0] for members in stretches]
+    return Flows(list(names[starts]), starts, np.array(main))
 
 
 def movers(result: xr.Dataset) -> pd.DataFrame:
-    """The vertices that have one main community for two stretches or more, and then another."""
-    names, main = flows(result)
+    """The vertices that have one main community for two stretches or more, and then another.
+
+    The move must be beyond chance, by a t-test over the graphs with Bonferroni's correction.
+    """
+    names, starts, main = flows(result)
+    membership = in_time_order(result)["membership"].values
+    n_tests = main.shape[1] * max(len(starts) - 3, 1)
+    # A vertex with few edges may by chance seem steady. The others tell how shares usually vary.
+    steps = np.diff(membership[:, :: max(main.shape[1] // 1000, 1)], axis=0)
+    squares = np.sum(steps**2, axis=2)
+    usual_variance = np.nanmean(squares) if np.isfinite(squares).any() else 1
     vertex_names = schema.vertex_names(result).to_numpy()
     switches = main[1:] != main[:-1]
     rows = []
@@ -57,6 +71,19 @@ def movers(result: xr.Dataset) -> pd.DataFrame:
         present = np.flatnonzero(main[:, vertex] >= 0)
         path = main[present, vertex]
         moves = np.flatnonzero(path[1:] != path[:-1]) + 1
-        if len(moves) == 1 and 2 <= moves[0] <= len(path) - 2:
-            rows.append((vertex_names[vertex], path[0], path[-1], names[present[moves[0]]]))
+        if len(moves) != 1 or not 2 <= moves[0] <= len(path) - 2:
+            continue
+        stretch = present[moves[0]]
+        leads = membership[:, vertex, path[0]] - membership[:, vertex, path[-1]]
+        if _p_value_of_fall(leads, starts[stretch], usual_variance) < _LEVEL / n_tests:
+            rows.append((vertex_names[vertex], path[0], path[-1], names[stretch]))
     return pd.DataFrame(rows, columns=["vertex", "from", "to", "about when"])
+
+
+def _p_value_of_fall(values: np.ndarray, place: int, usual_variance: float) -> float:
+    """Whether the `values` (graph,) are lower from this `place` on. NaN ones do not count."""
+    before, after = (part[~np.isnan(part)] for part in np.split(values, [place]))
+    df = len(before) + len(after) - 2 + _PRIOR_DF
+    squares = before.var() * len(before) + after.var() * len(after) + _PRIOR_DF * usual_variance
+    error = np.sqrt(squares / df * (1 / len(before) + 1 / len(after)))
+    return stats.t.sf((before.mean() - after.mean()) / max(error, 1e-9), df)

@@ -32,15 +32,15 @@ from jointembed.solvers.kmeans import kmeans, nearest_centre
 # eigenvector covers only a stretch of time, and the groups of each stretch are joined up so.
 _SPARE_GROUPS = 3
 # The eigenvectors need only be rough, since the groups are refined. A large collection gets fewer
-# passes: as many as read `_EDGES_TO_READ`, within these bounds.
+# passes: as many as read `_EDGES_IN_ALL_PASSES`, within these bounds.
 _TOLERANCE = 0.02
 _FEWEST_PASSES, _MOST_PASSES = 4, 30
-_EDGES_TO_READ = 3 * 10**8
+_EDGES_IN_ALL_PASSES = 3 * 10**8
 # A later start is taken only if its gain is so many times that of an earlier one. The gain alone
 # would often prefer roles, such as juniors and seniors, to groups that keep together.
 _CLEARLY_BETTER = 1.15
 _DEGREE_GROUPS = (2, 4, 8)
-_DENSE = 0.05  # from this density on, products of whole matrices are quicker
+_DENSITY_FOR_ARRAYS = 0.05  # from this density on, products of whole matrices are quicker
 
 
 class Totals(NamedTuple):
@@ -74,7 +74,8 @@ class Starts:
         # Adding a small degree keeps an eigenvector from settling on a vertex with hardly an edge.
         small_degree = np.quantile(degrees[degrees > 0], 0.1) if degrees.any() else 1
         scales = (1 / np.sqrt(degrees + small_degree))[:, None]
-        n_passes = int(np.clip(_EDGES_TO_READ // max(n_edges, 1), _FEWEST_PASSES, _MOST_PASSES))
+        affordable = _EDGES_IN_ALL_PASSES // max(n_edges, 1)
+        n_passes = int(np.clip(affordable, _FEWEST_PASSES, _MOST_PASSES))
 
         def leading(product: Callable[..., Sum], diagonal: np.ndarray, count: int) -> np.ndarray:
             def multiply(vectors: np.ndarray) -> np.ndarray:
@@ -88,7 +89,7 @@ class Starts:
 
         of_sum = leading(_times_sum, 0 * squares, most_groups + _SPARE_GROUPS - 1)
         # The squares of bipartite graphs would never put the two sides in one group.
-        has_squares = passes.n_graphs > 1 and not passes.space.bipartite
+        has_squares = not passes.space.bipartite
         of_squares = leading(_times_squares, squares, most_groups) if has_squares else None
         return cls(passes, degrees, of_sum, of_squares)
 
@@ -107,6 +108,7 @@ class Starts:
         for other in others:
             gain = other.gain
             if other.excess_within.sum() < best.excess_within.sum() and gain > best.gain:
+                # Groups that keep together less may only be sorting the vertices by degree.
                 gain -= max((grouping.gain for grouping in self.by_degree), default=0)
             if gain > _CLEARLY_BETTER * max(best.gain, 0):
                 best = other
@@ -184,7 +186,7 @@ def _times_squares(vectors: Vectors, ties: Ties) -> Sum:
     ]
     images = np.zeros(vectors.values.shape)
     for stack in [stacks[0] + stacks[1]] if ties.edges.space.symmetric else stacks:
-        table = stack.toarray() if stack.nnz > _DENSE * shape[0] * shape[1] else stack
+        table = stack.toarray() if stack.nnz > _DENSITY_FOR_ARRAYS * shape[0] * shape[1] else stack
         images += (table.T @ table) @ vectors.values
     return Sum(images)
 

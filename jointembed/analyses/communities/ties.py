@@ -43,7 +43,7 @@ class Ties:
         return len(self.edges), self.edges.space.n_vertices
 
     def arcs(self) -> Iterator[Arcs]:
-        """All of them, in one or two parts."""
+        """First the edges as they are stored. If they are undirected, then their reverses."""
         edges = self.edges
         graphs = np.repeat(np.arange(len(edges), dtype=np.int32), np.diff(edges.offsets))
         sources, targets = edges.space.vertices_at(edges.rows, edges.cols)
