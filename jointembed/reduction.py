@@ -13,6 +13,8 @@ import numpy as np
 
 R = TypeVar("R", bound=tuple)
 ByGraph = Annotated[np.ndarray, "a row for each graph"]
+# A sum that is large, and need not be precise. It is added, and sent, in single precision.
+Single = Annotated[np.ndarray, "float32"]
 
 
 class Sum(NamedTuple):
@@ -33,24 +35,25 @@ class FlatField(NamedTuple):
     name: str  # dotted, as in "outer.inner"
     value: Any
     by_graph: bool
+    single: bool
 
 
 def combine(parts: Iterable[R]) -> R:
     """One result from the blocks' results: `ByGraph` fields stacked, and the others added.
 
-    Sums are taken in the order given and in float64, so that the bits do not depend on timing.
-    There must be at least one part.
+    Sums are taken in the order given, so that the bits do not depend on timing.
+    They are in float64, unless the field is `Single`. There must be at least one part.
     """
     sums: dict[str, Any] = {}
     rows: dict[str, list[np.ndarray]] = {}
     for part in parts:
-        for name, value, by_graph in flatten(part):
+        for name, value, by_graph, single in flatten(part):
             if by_graph:
                 rows.setdefault(name, []).append(value)
             elif name in sums:
                 sums[name] += value
             elif isinstance(value, np.ndarray):
-                sums[name] = value.astype(float)  # a copy, so adding to it changes no part
+                sums[name] = value.astype(np.float32 if single else float)  # a copy, to add to
             else:
                 sums[name] = value
     stacked = {name: np.concatenate(arrays) for name, arrays in rows.items()}
@@ -66,7 +69,7 @@ def add_rows(result: R, graphs: np.ndarray) -> R:
     order = np.argsort(graphs, kind="stable")
     first_rows = np.flatnonzero(np.diff(graphs[order], prepend=-1))
     fields = {}
-    for name, value, by_graph in flatten(result):
+    for name, value, by_graph, _ in flatten(result):
         fields[name] = np.add.reduceat(value[order], first_rows) if by_graph else value
     return unflatten(type(result), fields)
 
@@ -79,7 +82,7 @@ def flatten(result: Any, prefix: str = "") -> Iterator[FlatField]:
             yield from flatten(value, f"{prefix}{name}.")
         elif value is not None:
             by_graph = hint == ByGraph or ByGraph in get_args(hint)  # as in `ByGraph | None`
-            yield FlatField(prefix + name, value, by_graph)
+            yield FlatField(prefix + name, value, by_graph, hint == Single)
 
 
 def unflatten(kind: type[R], values: Mapping[str, Any], prefix: str = "") -> R:

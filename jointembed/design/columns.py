@@ -1,7 +1,7 @@
 """What a covariate holds: numbers or classes, and perhaps subjects, sites or times."""
 
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,9 @@ class Columns:
 
     def __getitem__(self, name: str) -> pd.Series:
         return schema.column(self.table, name)
+
+    def of_graphs(self, mask: np.ndarray) -> "Columns":
+        return self if mask.all() else replace(self, table=self.table[mask])
 
     def stored_names(self, given: Collection[str]) -> set[Hashable]:
         """The table's own names for these columns. An unknown name is an error."""

@@ -4,6 +4,8 @@ Where the right analysis can be known it is chosen, and `Design.sentence` says s
 an `InputError` asks.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +21,7 @@ from jointembed.design.columns import (
     names_units,
 )
 from jointembed.design.flips import Flips, linear_p_value
+from jointembed.design.screen import target_names
 from jointembed.design.series import Series, series_by_times
 from jointembed.design.settings import GRAPH, MISSING_PAIRS, ORDER, DesignSettings
 from jointembed.design.study import LEAST_SHARE_LEFT, Design
@@ -54,8 +57,13 @@ def design_of(
 
     An analysis `has_steady_weights` if it can keep to weights whose mean noise does not shift.
     """
-    columns = _columns_of(table, settings)
-    targets = [target_of(columns, name, kind, settings.references) for name in settings.targets]
+    screen = _Screen(target_names(table, settings))
+    columns = _columns_of(table, settings, list(screen.is_named))
+    targets = []
+    for name in screen.is_named:
+        with screen.checking(name):
+            targets.append(target_of(columns, name, kind, settings.references))
+    targets = screen.kept(targets)
     candidates = _without_a_role(columns, settings, targets)
     units = Units.by_columns(columns, _groups(columns, settings, candidates))
     found = _confounders(columns, settings, targets, candidates, units)
@@ -67,23 +75,52 @@ def design_of(
     terms = Terms.of(columns, [*settings.adjusted, *found], units.count)
     design = Design(settings, columns, targets, terms, found, units, sketch.astype(float))
     design = replace(design, confounded_lengths=confounded)
+    found_terms = {name: Terms.of(columns, [name], len(design)).matrix for name in found}
     for target in targets:
-        _require_classes_that_repeat(design, target)
-        _require_something_left(design, target)
-    design = _with_dependence(design)
+        with screen.checking(target.name):
+            _require_classes_that_repeat(design, target)
+            _require_something_left(design, target, found_terms)
+    design = _with_dependence(replace(design, targets=screen.kept(targets)))
     _require_enough_units(design)
-    return design
+    for target in design.targets:
+        with screen.checking(target.name):
+            _require_enough_observed(design, target)
+    targets = [target.filled(design.basis_of(target)) for target in screen.kept(targets)]
+    return replace(design, targets=targets, skipped=screen.skipped)
+
+
+class _Screen:
+    """A target that cannot be tested is an error if the user named it, and is skipped if not."""
+
+    def __init__(self, is_named: dict[str, bool]) -> None:
+        self.is_named = is_named
+        self.skipped: dict[str, str] = {}
+
+    @contextmanager
+    def checking(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if self.is_named[name]:
+                raise
+            self.skipped[name] = str(error)
+
+    def kept(self, targets: list[Target]) -> list[Target]:
+        kept = [target for target in targets if target.name not in self.skipped]
+        if not kept:
+            raise InputError(f"No trait can be tested. {next(iter(self.skipped.values()))}")
+        return kept
 
 
 # What the covariates say
 
 
-def _columns_of(table: pd.DataFrame, settings: DesignSettings) -> Columns:
+def _columns_of(table: pd.DataFrame, settings: DesignSettings, targets: list[str]) -> Columns:
     as_classes = [*settings.classes, settings.strata] if settings.strata else settings.classes
     columns = Columns(table, as_classes, settings.numbers)
     # A misspelt name must not pass for an option that has no effect.
     columns.stored_names({*as_classes, *settings.numbers, *_ignored(columns, settings)})
-    of_targets = [name for target in settings.targets for name in covariates_in(target, table)]
+    of_targets = [name for target in targets for name in covariates_in(target, table)]
     for reference in settings.references:
         if reference.partition("=")[0] not in of_targets:
             raise InputError(
@@ -147,8 +184,9 @@ def _confounders(
     if MISSING_PAIRS in candidates and columns[MISSING_PAIRS].nunique() > 1:
         ranks = columns[MISSING_PAIRS].rank().to_numpy()[:, None]
         flips = Flips(units.of_graph, np.ones((len(ranks), 1)), None, settings.seed)
-        p_values = [linear_p_value(flips, _MISSING_FLIPS, each.values, ranks) for each in targets]
-        if min(p_values) < _MISSING_LEVEL:
+        p_values = (linear_p_value(flips, _MISSING_FLIPS, each.values, ranks) for each in targets)
+        # Among very many traits, some would go with it by chance alone.
+        if len(targets) * _MISSING_LEVEL >= 1 or any(p < _MISSING_LEVEL for p in p_values):
             found.append(MISSING_PAIRS)
     return list(dict.fromkeys(found))
 
@@ -207,7 +245,8 @@ def _with_dependence(design: Design) -> Design:
         return _as_series(design, orders[0])
     if design.matches_individuals:
         return design
-    basis = linear.basis(np.hstack([design.covariates_of(each) for each in design.targets]))
+    distinct = [design.targets[0], *(each for each in design.targets if each.main_effects)]
+    basis = linear.basis(np.hstack([design.covariates_of(each) for each in distinct]))
     units = _with_near_copies(design, basis)
     if design.units.count == len(design):  # a series from each subject is one unit already
         for order in orders:
@@ -234,8 +273,10 @@ def _with_near_copies(design: Design, basis: np.ndarray) -> Units:
     if GRAPH in design.settings.ignore:
         return design.units
     for target in design.targets:
-        if target.classes is not None and target.values.size:
-            small = np.flatnonzero(np.bincount(target.classes) <= len(design) / FEWEST_UNITS)
+        # The classes of many traits would leave nothing of the sketch.
+        if target.classes is not None and target.values.size and basis.shape[1] < len(design) / 2:
+            sizes = np.bincount(target.classes[target.observed])
+            small = np.flatnonzero(sizes <= len(design) / FEWEST_UNITS)
             basis = linear.extended(basis, 1.0 * (target.classes[:, None] == small))
     residuals = linear.residuals(design.sketch, basis)
     return design.units.with_near_copies(residuals, design.settings.seed)
@@ -278,7 +319,7 @@ def _require_classes_that_repeat(design: Design, target: Target) -> None:
     if target.classes is None or target.class_names is None:
         return
     groups = design.units.groups
-    units_in_class = pd.Series(design.units.of_graph).groupby(target.classes).nunique()
+    units_in_class = pd.Series(design.units.of_graph).groupby(target.classes).nunique().loc[0:]
     alone = target.class_names[units_in_class == 1]
     if len(alone) == 0:
         return
@@ -294,12 +335,14 @@ def _require_classes_that_repeat(design: Design, target: Target) -> None:
     )
 
 
-def _require_something_left(design: Design, target: Target) -> None:
+def _require_something_left(
+    design: Design, target: Target, found_terms: dict[str, np.ndarray]
+) -> None:
     if target.values.size == 0:
         return
     intercept = linear.span(design.terms.matrix[:, :1])
-    for name in design.found:
-        share = target.share_left(intercept, Terms.of(design.columns, [name], len(design)).matrix)
+    for name, terms in found_terms.items():
+        share = target.share_left(intercept, terms)
         if share < LEAST_SHARE_LEFT:
             remedies = [f"--adjust {name} to test what is left"] if share > 1e-9 else []
             if names_scan_lengths(design.columns[name]):
@@ -314,18 +357,28 @@ def _require_something_left(design: Design, target: Target) -> None:
                 f"{1 - share:.0%} of it. So a difference between the graphs might be due to "
                 f"either. Add {', or '.join(remedies)}."
             )
-    basis = design.basis_of(target)
-    if not linear.basis(target.values, basis).size:
+    basis = design.basis_of(target)[target.observed]
+    if not target.observed.all():
+        basis = linear.span(basis)
+    if not linear.basis(target.values[target.observed], basis).size:
         adjusted = listing([*design.terms.coding.levels, *target.main_effects])
         cause = f"follows exactly from {adjusted}" if adjusted else "hardly varies"
         raise InputError(
             f"Nothing is left to explain: '{target.name}' {cause}. Choose another target, or "
             "adjust for less."
         )
-    if len(design) - basis.shape[1] < 2:
+    if len(basis) - basis.shape[1] < 2:
         raise InputError(
-            f"Too little is left to test '{target.name}' on: there are {len(design):,} graphs "
+            f"Too little is left to test '{target.name}' on: there are {len(basis):,} graphs "
             f"and {basis.shape[1]:,} terms. Add graphs, or adjust for less."
+        )
+
+
+def _require_enough_observed(design: Design, target: Target) -> None:
+    if not target.observed.all() and design.n_units(target) < FEWEST_UNITS:
+        raise InputError(
+            f"'{target.name}' is known for only {count(design.n_units(target), 'independent unit')}"
+            f", and no p-value can reach 0.05 with fewer than {FEWEST_UNITS}."
         )
 
 

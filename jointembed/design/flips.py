@@ -9,9 +9,10 @@ Shuffling r instead would assume that any graph could stand in for any other. Th
 group or site is noisier, and it leaves an interaction nothing to shuffle.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -19,10 +20,10 @@ from scipy.sparse.linalg import LinearOperator
 from jointembed import progress
 from jointembed.design import linear
 from jointembed.design.draws import FLIPS_STREAM
-from jointembed.graphs.passes import NO_CHECKPOINT, Arrays, Checkpoint
 
 # The numbers in one batch of flips. More save passes over the graphs, and take more memory.
 _ENTRIES_IN_BATCH = 2**23
+_FEWEST_ENTRIES = 2**19
 # Products are single precision, so statistics that are the same may differ by this share.
 _TIE = 1e-5
 
@@ -89,44 +90,24 @@ class Flips:
         return flipped
 
 
-def resample(
-    flips: Flips,
-    n_flips: int,
-    statistic: Statistic,
-    entries_per_flip: int,
-    checkpoint: Checkpoint = NO_CHECKPOINT,
-) -> np.ndarray:
-    """(1 + flip, ...): the `statistic` of the data, and then of each flip."""
+def batches(numbers: range, entries_per_flip: int, n_wanted: int = 1) -> list[range]:
+    """The flips in batches that fit in memory, if each flip takes so many numbers.
 
-    def named(signs: np.ndarray) -> Arrays:
-        return {"statistics": statistic(signs)}
-
-    return resample_several(flips, n_flips, named, entries_per_flip, checkpoint)["statistics"]
-
-
-def resample_several(
-    flips: Flips,
-    n_flips: int,
-    statistics: Callable[[np.ndarray], Arrays],
-    entries_per_flip: int,
-    checkpoint: Checkpoint = NO_CHECKPOINT,
-) -> Arrays:
-    """As `resample`, for a function that gives several arrays by name.
-
-    Flips come in batches, each of which is a step of the `checkpoint`. The function is taken to
-    hold so many numbers for each flip.
+    There are `n_wanted` batches or more, unless those would be too short to be worth a task.
     """
+    entries = len(numbers) * entries_per_flip / n_wanted
+    entries = min(max(entries, _FEWEST_ENTRIES), _ENTRIES_IN_BATCH)
+    size = max(1, math.ceil(entries / entries_per_flip))
+    return [numbers[start : start + size] for start in range(0, len(numbers), size)]
 
-    def of_batch(numbers: range) -> Arrays:
-        return statistics(flips.signs(numbers))
 
-    size = max(1, _ENTRIES_IN_BATCH // entries_per_flip)
-    batches = []
-    for start in range(0, n_flips + 1, size):
-        progress.report("flips", start, n_flips)
-        numbers = range(start, min(start + size, n_flips + 1))
-        batches.append(checkpoint.remember(str(start), partial(of_batch, numbers)))
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+def resample(flips: Flips, n_flips: int, statistic: Statistic, entries_per_flip: int) -> np.ndarray:
+    """(1 + flip, ...): the `statistic` of the data, and then of each flip, in this process."""
+    statistics = []
+    for numbers in batches(range(n_flips + 1), entries_per_flip):
+        progress.report("flips", numbers.start, n_flips)
+        statistics.append(statistic(flips.signs(numbers)))
+    return np.concatenate(statistics)
 
 
 def p_values(observed: np.ndarray, null: np.ndarray) -> np.ndarray:

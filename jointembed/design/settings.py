@@ -13,8 +13,14 @@ MISSING_PAIRS = "missing_pairs"
 # In `ignore`, these stand for the graphs' stored order, and for that and their near copies.
 ORDER = "order"
 GRAPH = "graph"
+ALL_TARGETS = "all"
 # The least p-value of n flips is 1 / (n + 1), so fewer than this cannot reach 0.05.
 _FEWEST_FLIPS = 19
+
+
+def may_be_pattern(target: str) -> bool:
+    """Only the table can tell, since a covariate may have such a name."""
+    return target == ALL_TARGETS or "*" in target or "?" in target
 
 
 def _none_as_no_names(value: Any) -> Any:
@@ -104,6 +110,10 @@ class DesignSettings(Settings):
         return list(dict.fromkeys(names))
 
     # Only some verbs have these options.
+
+    @property
+    def takes_patterns(self) -> bool:
+        return False
 
     @property
     def references(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """A study's design, and all that the analyses ask of it. `discovery` works it out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -44,7 +45,8 @@ class Design:
     series: Series | None = None
     # The column of scan lengths, if it goes too closely with a target to be adjusted for.
     confounded_lengths: str | None = None
-    _spread_p_values: dict[str, float] = field(default_factory=dict, init=False)
+    skipped: Mapping[str, str] = field(default_factory=dict)  # traits of a screen, with the reasons
+    spread_p_values: dict[str, float] = field(default_factory=dict)  # those known so far
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -75,7 +77,10 @@ class Design:
             name for name in target.main_effects if name not in self.terms.coding.levels
         ]
         if main_effects:
-            parts.append(Terms.of(self.columns, main_effects, self.units.count).matrix[:, 1:])
+            terms = Terms.of(
+                self.columns.of_graphs(target.observed), main_effects, self.units.count
+            )
+            parts.append(target.on_all_graphs(terms.matrix[:, 1:]))
         if self._has_trend(target):
             parts.append(self._trend)
         return np.hstack(parts)
@@ -104,7 +109,16 @@ class Design:
                 lengths = np.sqrt(linear.unit_means(lengths[:, None] ** 2, units)[units, 0])
             weights = aslinearoperator(sp.diags_array(1 / lengths))
             decorrelation = weights if decorrelation is None else weights @ decorrelation
+        if not target.observed.all():
+            only_observed = aslinearoperator(sp.diags_array(target.observed.astype(float)))
+            decorrelation = (
+                only_observed if decorrelation is None else decorrelation @ only_observed
+            )
         return Flips(units, self.covariates_of(target), decorrelation, self.settings.seed)
+
+    def n_units(self, target: Target) -> int:
+        """Those that have the target."""
+        return len(np.unique(self.units.of_graph[target.observed]))
 
     def spread_p_value(self, target: Target) -> float:
         """Whether the graphs' distances from their fitted values go with the target.
@@ -113,12 +127,12 @@ class Design:
         """
         if target.values.size == 0:
             return np.nan
-        if target.name not in self._spread_p_values:
+        if target.name not in self.spread_p_values:
             ranks = spread.ranked_distances(self.sketch, self.basis_of(target), target.values)
-            self._spread_p_values[target.name] = linear_p_value(
+            self.spread_p_values[target.name] = linear_p_value(
                 self.flips(target), self.settings.permutations, target.values, ranks[:, None]
             )
-        return self._spread_p_values[target.name]
+        return self.spread_p_values[target.name]
 
     def has_unequal_spread(self, target: Target) -> bool:
         return self.spread_p_value(target) <= _SPREAD_LEVEL

@@ -10,8 +10,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ import pandas as pd
 from jointembed import schema
 from jointembed.design import linear
 from jointembed.design.columns import Columns, as_texts, names_subjects
+from jointembed.english import count
 from jointembed.errors import InputError, suggestion
 
 # Stored results have these words in their contrasts, and narrations look for them.
@@ -43,9 +44,12 @@ class Target:
     contrasts: list[str]  # what an effect of each compares, in words
     values: np.ndarray  # (graph, contrast)
     weights: np.ndarray  # (contrast,): so weighted, their squares add up as in an ANOVA
+    observed: (
+        np.ndarray
+    )  # (graph,): a mask of those that have the target. Others count for nothing.
     # Whether each contrast is taken beyond the others, as one with a reference must be.
     jointly: bool = False
-    classes: np.ndarray | None = None  # (graph,): the number of each one's class, if it has any
+    classes: np.ndarray | None = None  # (graph,): each one's class, or −1 if it is not observed
     class_names: np.ndarray | None = None
     names_individuals: bool = False  # whether each class is a subject
 
@@ -67,10 +71,29 @@ class Target:
         squares = (duals**2).sum(axis=0)
         return duals / np.where(squares > 1e-12 * squares.max(), squares, np.inf)
 
+    def filled(self, basis: np.ndarray) -> "Target":
+        """With its fit to the covariates' `basis` where it was not observed.
+
+        The residuals are then 0 there, and elsewhere those of a fit to the observed graphs alone.
+        So all that follows from the residuals needs no special case.
+        """
+        if self.observed.all():
+            return self
+        known = self.observed
+        slopes = np.linalg.lstsq(basis[known], self.values[known], linear.RANK_TOLERANCE)[0]
+        return replace(self, values=np.where(known[:, None], self.values, basis @ slopes))
+
+    def on_all_graphs(self, rows: np.ndarray, fill: Any = 0) -> np.ndarray:
+        """From a row for each observed graph, one for every graph."""
+        padded = np.full((len(self.observed), *rows.shape[1:]), fill, rows.dtype)
+        padded[self.observed] = rows
+        return padded
+
     def share_left(self, basis: np.ndarray, further: np.ndarray) -> float:
         """Of the target's variance beyond the `basis`, the share that `further` columns leave."""
-        before = linear.residuals(self.values, basis)
-        after = linear.residuals(before, linear.basis(further, basis))
+        basis = linear.span(basis[self.observed])
+        before = linear.residuals(self.values[self.observed], basis)
+        after = linear.residuals(before, linear.basis(further[self.observed], basis))
         return float(np.sum(after**2) / (np.sum(before**2) or np.inf))
 
 
@@ -86,6 +109,24 @@ def covariates_in(target: str, table: pd.DataFrame) -> tuple[str, ...]:
 
 def target_of(columns: Columns, name: str, kind: Kind, references: Sequence[str] = ()) -> Target:
     """`references` are like "dx=TC". Where either `kind` will do, two values are two classes."""
+    observed = observed_mask(columns.table, name)
+    if observed.sum() < 2:
+        raise InputError(f"'{name}' is known for {count(int(observed.sum()), 'graph')} only.")
+    complete = _complete(columns.of_graphs(observed), name, kind, references)
+    target = replace(complete, observed=observed)
+    values = target.on_all_graphs(complete.values, complete.values.mean(axis=0))
+    classes = None if complete.classes is None else target.on_all_graphs(complete.classes, -1)
+    return replace(target, values=values, classes=classes)
+
+
+def observed_mask(table: pd.DataFrame, target: str) -> np.ndarray:
+    """(graph,): whether it has a value of the target."""
+    names = covariates_in(target, table)
+    return np.all([schema.column(table, name).notna() for name in names], axis=0)
+
+
+def _complete(columns: Columns, name: str, kind: Kind, references: Sequence[str]) -> Target:
+    """The target of graphs that all have it."""
     parts = [
         _single(columns, each, kind, references) for each in covariates_in(name, columns.table)
     ]
@@ -103,11 +144,13 @@ def target_of(columns: Columns, name: str, kind: Kind, references: Sequence[str]
         contrasts=[f"({a}) × ({b})" for a in _named(first) for b in _named(second)],
         values=products.reshape(len(columns), -1),
         weights=np.outer(first.weights, second.weights).ravel(),
+        observed=first.observed,
         jointly=all(part.jointly or len(part.contrasts) == 1 for part in parts),
     )
 
 
 def _single(columns: Columns, name: str, kind: Kind, references: Sequence[str]) -> Target:
+    everywhere = np.ones(len(columns), bool)
     numbers = None if kind == "classes" else columns.numbers(name)
     if kind == "number" and numbers is None:
         remedy = "" if columns[name].dtype.kind not in "iuf" else f" Or add --numbers {name}."
@@ -120,7 +163,7 @@ def _single(columns: Columns, name: str, kind: Kind, references: Sequence[str]) 
         looks_like_classes = len(np.unique(numbers)) == 2 or stated
         if kind == "number" or columns.says_number(name) or not looks_like_classes:
             values = (numbers - numbers.min())[:, None]
-            return Target(name, (name,), [f"{PER_UNIT} {name}"], values, np.ones(1))
+            return Target(name, (name,), [f"{PER_UNIT} {name}"], values, np.ones(1), everywhere)
 
     classes, names = columns.classes(name)
     if len(names) > min(MOST_CLASSES, _MOST_ENTRIES // len(classes)):
@@ -130,6 +173,7 @@ def _single(columns: Columns, name: str, kind: Kind, references: Sequence[str]) 
             contrasts=[],
             values=np.empty((len(classes), 0)),
             weights=np.empty(0),
+            observed=everywhere,
             classes=classes,
             class_names=names,
             names_individuals=True,
@@ -149,6 +193,7 @@ def _single(columns: Columns, name: str, kind: Kind, references: Sequence[str]) 
         contrasts=contrasts,
         values=indicators,
         weights=weights,
+        observed=everywhere,
         jointly=reference is not None,
         classes=classes,
         class_names=names,

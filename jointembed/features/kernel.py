@@ -25,6 +25,7 @@ import xarray as xr
 from jointembed import schema
 from jointembed.features.feature_map import FeatureMap
 from jointembed.features.pair_tables import block_tables, table_passes, total_weights
+from jointembed.features.strips import assembled, strips
 from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs, whitening
 from jointembed.graphs.blocks import Block
@@ -36,6 +37,7 @@ from jointembed.graphs.tables import PairMoments, PairTables
 from jointembed.graphs.whitening import Whitening
 from jointembed.models.model import checked
 from jointembed.reduction import ByGraph, Rows, Sum
+from jointembed.runner import Task
 
 # A pair that is rare in the training graphs would be huge in a new graph that has it. So this share
 # of the mean variance is added to each. More would guard better, and standardise less.
@@ -59,10 +61,12 @@ class View:
 
         Half whitening both graphs of a kernel is the same as wholly whitening one of them.
         """
-        filters = (centred * self.scale).astype(np.float32)
+        scale = self.scale.astype(np.float32)
+        filters = np.multiply(centred, scale, dtype=np.float32)
         if self.whitening is not None:
-            filters = self.whitening.both_sides(pairs, filters) / float(self.whitening.trace or 1)
-        filters *= self.scale.astype(np.float32)
+            filters = self.whitening.both_sides(pairs, filters)
+            scale /= self.whitening.trace or 1
+        filters *= scale
         return filters
 
     @property
@@ -215,11 +219,11 @@ class KernelMap(FeatureMap[KernelValues]):
 # are those of `fit_folds`, and the kernels of several folds can share one pass.
 
 
-def filters_of_graphs(passes: Passes, kernel: KernelMap, chosen: np.ndarray) -> list[np.ndarray]:
-    """One pass: for each view, the filters (chosen graph, pair) of the graphs of a mask."""
-    filters = passes(partial(_graph_filters, kernel.pairs, kernel.views), chosen).values
-    filters *= _shortening([kernel])[chosen, :, None].astype(np.float32)
-    return list(filters.swapaxes(0, 1))
+def kernel_matrix(passes: Passes, kernel: KernelMap) -> Task:
+    """A task that gives the kernel (graph, graph) between all the graphs."""
+    assert kernel.shortening is not None
+    products = _KernelProducts(kernel.pairs, kernel.views, kernel.shortening.astype(np.float32))
+    return Task(assembled, *strips(passes, products, len(kernel.pairs) * len(kernel.views)))
 
 
 def filters_of_mixes(
@@ -359,22 +363,40 @@ def _covariances(
     total = np.zeros((*factors.shape[1:], *nothing.shape), nothing.dtype)
     for fold, number in np.ndindex(factors.shape[1:]):
         view, view_factors = views[fold][number], factors[:, fold, number]
-        for positions, rows in tables[number].centred(view.mean, view_factors > 0):
-            standardised = rows * view.scale * view_factors[positions, None]
-            total[fold, number] += whitening.vertex_covariance(pairs, standardised)
+        mean, scale = view.mean.astype(np.float32), view.scale.astype(np.float32)
+        for positions, rows in tables[number].centred(mean, view_factors > 0):
+            rows *= scale
+            rows *= view_factors[positions, None].astype(np.float32)
+            total[fold, number] += whitening.vertex_covariance(pairs, rows)
     return Sum(total)
 
 
-def _graph_filters(
-    pairs: Pairs, views: Sequence[View], tables: PairTables, chosen: np.ndarray
-) -> Rows:
-    """(chosen graph, view, pair)."""
-    filters = np.empty((chosen.sum(), len(views), len(pairs)), np.float32)
-    row_of_graph = chosen.cumsum() - 1
-    for number, view in enumerate(views):
-        for positions, rows in tables[number].centred(view.mean, chosen):
-            filters[row_of_graph[positions], number] = view.filters(pairs, rows)
-    return Rows(filters)
+class _KernelProducts(NamedTuple):
+    """The kernel, as `strips` computes it."""
+
+    pairs: Pairs
+    views: Sequence[View]
+    shortening: np.ndarray  # (graph, view)
+
+    def filters(self, tables: PairTables, graphs: slice) -> np.ndarray:
+        """(graph, view, pair)."""
+        shortening = self.shortening[graphs]
+        filters = np.empty((*shortening.shape, len(self.pairs)), np.float32)
+        for number, view in enumerate(self.views):
+            mean, all_graphs = view.mean.astype(np.float32), np.ones(len(filters), bool)
+            for positions, rows in tables[number].centred(mean, all_graphs):
+                rows *= shortening[positions, number, None]
+                filters[positions, number] = view.filters(self.pairs, rows)
+        return filters
+
+    def times(self, filters: np.ndarray, tables: PairTables, graphs: slice) -> np.ndarray:
+        by_view = []
+        for number, view in enumerate(self.views):
+            of_view = filters[:, number]
+            times_mean = np.einsum("kp,p->k", of_view, view.mean)
+            products = tables[number].inner_products(view.mean, of_view, times_mean)
+            by_view.append(products * self.shortening[graphs, number, None])
+        return np.sum(by_view, axis=0)
 
 
 def _mixes(

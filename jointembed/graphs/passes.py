@@ -19,7 +19,7 @@ from jointembed.graphs.blocks import Block
 from jointembed.graphs.sources import DivisibleSource, Source
 from jointembed.graphs.space import PairSpace
 from jointembed.reduction import R, add_rows, flatten, unflatten
-from jointembed.runner import Load, MapReduce, Runner
+from jointembed.runner import Load, LocalRunner, MapReduce, Runner, Task
 
 Arrays = dict[str, Any]
 
@@ -40,6 +40,26 @@ class Checkpoint:
             arrays = compute()
             self.save(step, arrays)
         return arrays
+
+    def compute(
+        self,
+        runner: Runner,
+        steps: Sequence[str | None],
+        task_at: Callable[[int], Task],
+        activity: str,
+    ) -> list[Any]:
+        """The arrays of each of the `steps`. For one that is not saved, `task_at(position)` runs.
+
+        Each is saved as soon as it is done, in whatever order that happens. A step without a name
+        is not saved, and may give anything.
+        """
+        results = [self.load(step) if step else None for step in steps]
+        wanted = [position for position, arrays in enumerate(results) if arrays is None]
+        for number, arrays in runner.compute(map(task_at, wanted), len(wanted), activity):
+            results[wanted[number]] = arrays
+            if step := steps[wanted[number]]:
+                self.save(step, arrays)
+        return results
 
     def under(self, prefix: str) -> "Checkpoint":
         """A checkpoint for one of several fits, whose steps would otherwise share their names."""
@@ -123,6 +143,40 @@ class Passes:
         graph_of_row = np.concatenate([np.arange(start, stop) for start, stop, _ in self._blocks])
         return add_rows(result, graph_of_row)
 
+    def later(
+        self,
+        function: Callable[..., R],
+        *by_graph: np.ndarray,
+        given: Sequence[Any] = (),
+        among: range | None = None,
+    ) -> Task:
+        """A task that makes a pass of `function(*given, block, *rows)`, for other tasks to use.
+
+        What is `given` may be tasks. With `among`, only the blocks with those graphs are read.
+        """
+        assert not self.of_pieces
+        among = among or range(self.n_graphs)
+        arguments = {}
+        for index, (start, stop) in enumerate(self.spans):
+            if start < among.stop and stop > among.start:
+                arguments[index] = tuple(array[start:stop] for array in by_graph)
+        return self._map_reduce.later(function, arguments, given)
+
+    @property
+    def holds_blocks(self) -> bool:
+        """If not, every pass reads and prepares them again."""
+        return self._map_reduce.holds_blocks
+
+    def within_task(self) -> Task | None:
+        """A task that gives these passes to another task, which then makes them all by itself.
+
+        It is None if one worker could not hold all the prepared blocks.
+        """
+        blocks = self._map_reduce.all_blocks()
+        if blocks is None:
+            return None
+        return Task(_passes_in_memory, blocks, self.spans, self.space, self.sparse, self.nbytes)
+
     def in_pieces(self) -> "Passes":
         """These passes over pieces of the blocks, if the source has any. A graph's rows add up."""
         return replace(self, of_pieces=True) if isinstance(self.source, DivisibleSource) else self
@@ -155,7 +209,7 @@ class Passes:
         """
 
         def compute_arrays() -> Arrays:
-            arrays = {name: value for name, value, _ in flatten(compute())}
+            arrays = {field.name: field.value for field in flatten(compute())}
             return arrays | {"passes": self.count}
 
         self._counter.steps += 1
@@ -180,6 +234,17 @@ class Passes:
         if self.prepare:
             loads = [partial(sources.load_then, load, self.prepare) for load in loads]
         return self.runner.map_reduce(loads, self.nbytes, self.keep)
+
+
+def _passes_in_memory(
+    blocks: list[Any], spans: Sequence[tuple[int, int]], space: PairSpace, sparse: bool, nbytes: int
+) -> Passes:
+    source = partial(_load_from_memory, dict(zip(spans, blocks, strict=True)))
+    return Passes(source, spans, space, sparse, nbytes, LocalRunner(), keep=False)
+
+
+def _load_from_memory(blocks: dict[tuple[int, int], Any], start: int, stop: int) -> Load:
+    return partial(blocks.get, (start, stop))
 
 
 def _unwrapped(value: Any) -> Any:

@@ -55,6 +55,10 @@ class PairTable:
             missing = block.indicator(mask).astype(np.float32).to_sparse().columns(pairs)
         return cls(block.columns(pairs), missing, block.nbytes)
 
+    def __getitem__(self, graphs: slice) -> "PairTable":
+        missing = None if self.missing is None else self.missing[graphs]
+        return PairTable(self.values[graphs], missing, self.nbytes)
+
     def moments(self, weights: np.ndarray, n_squared: int) -> PairMoments:
         """For the graphs' `weights` (graph, k). Only the first `n_squared` get sums of squares."""
         values = self.values.astype(float)
@@ -95,7 +99,18 @@ class PairTable:
         products = self.values @ filters.astype(np.float32, copy=False).T - of_mean
         if self.missing is None:
             return products
-        return products + self.missing @ (filters * mean).T
+        return products + self._times_missing(mean, filters)
+
+    def _times_missing(self, mean: np.ndarray, filters: np.ndarray) -> np.ndarray:
+        """(graph, k): what the `mean` at the missing pairs adds to the inner products."""
+        if not isinstance(self.values, np.ndarray):
+            return self.missing @ (filters * mean).T
+        # A sparse product would first copy all the filters into their transpose.
+        incomplete = np.flatnonzero(np.diff(self.missing.indptr))
+        products = np.zeros((len(self.values), len(filters)))
+        filled = self.missing[incomplete].toarray() * mean.astype(np.float32)
+        products[incomplete] = filled @ filters.astype(np.float32, copy=False).T
+        return products
 
     def lengths(self, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """(graph,): the Euclidean length of each centred graph, with its pairs times `scale`."""

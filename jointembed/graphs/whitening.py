@@ -135,6 +135,10 @@ class Whitening:
         products = (left @ _matrices(pairs, values) @ right).reshape(len(values), -1)
         return products.take(rows.astype(np.intp) * len(right) + cols, axis=1)
 
+    def squared(self) -> "Whitening":
+        """C⁻¹ in place of W. Applied to one of two graphs, it gives their product once whitened."""
+        return Whitening(tuple(self._inverse_covariances), np.nan)
+
     def squares(self, pairs: Pairs, values: np.ndarray) -> np.ndarray:
         """(k, 1 + vertex): sums of squares of the whitened graphs T in `values` (k, pair).
 

@@ -14,7 +14,7 @@ from jointembed.store.npy import reading_headers
 
 _DIGEST_BYTES = 32
 # Raise this whenever a step's name or arrays change their meaning.
-_STEPS_FOLDER = "steps-4"
+_STEPS_FOLDER = "steps-5"
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from jointembed.analyses.inference.ridge import Ridge
 from jointembed.analyses.regress.settings import RegressSettings
 from jointembed.design import linear
 from jointembed.design.discovery import design_of
-from jointembed.features.kernel import KernelMap
+from jointembed.features import strips
+from jointembed.features.kernel import KernelMap, kernel_matrix
 from jointembed.features.pair_tables import survey, table_passes
 from jointembed.features.weights import WeightMap
 from jointembed.formats.objects import as_graphs
@@ -61,13 +62,14 @@ def naive_kernel(graphs, training):
 
 def test_the_kernel_is_that_of_plain_matrices(cohort, monkeypatch):
     cohort[0][[3, 4]] *= 10
-    monkeypatch.setattr(kernel_features, "_ENTRIES_AT_ONCE", 5000)
+    monkeypatch.setattr(strips, "_ENTRIES_IN_STRIP", 5000)
     graphs, training = as_graphs(cohort[0]), np.arange(M) % 3 > 0
     weight_maps = tuple(map(WeightMap, ("log", "raw", "rank", "binary")))
     pairs = survey(graphs, weight_maps)[0]
     passes = table_passes(graphs, pairs, weight_maps)
     [kernels] = KernelMap(weight_maps, pairs, graphs.vertices).fit_folds(passes, training[:, None])
-    own, plain = (kernel_features.exact_features(passes, k, training).values for k in kernels)
+    matrices = [kernel_matrix(passes, kernel)() for kernel in kernels]
+    own, plain = (kernel_features.exact_features(each, training).values for each in matrices)
     centred = np.log1p(cohort[0][:, *UPPER])
     centred -= centred[training].mean(axis=0)
     for found, expected in (

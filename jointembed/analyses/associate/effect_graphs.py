@@ -19,8 +19,8 @@ from jointembed.features.pair_tables import ViewPasses
 from jointembed.features.sketch import buckets_of
 from jointembed.graphs import whitening
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.tables import PairTable
-from jointembed.reduction import ByGraph, Sum, combine
+from jointembed.graphs.tables import PairTable, PairTables
+from jointembed.reduction import ByGraph, Single, Sum, combine
 
 # No graph counts as shorter than this share of the usual length. With a lower limit, one that the
 # covariates fit almost exactly would have its rounding magnified to the size of the others.
@@ -41,11 +41,15 @@ class GraphSquares(NamedTuple):
     pooled_sums: np.ndarray  # (set,): the squares of the sums
 
 
+class Mixes(NamedTuple):
+    total: Single  # (k, pair)
+
+
 @dataclass(frozen=True, eq=False)
 class EffectGraphs:
     """Makes the effect graphs of one transform of the weights, and knows the noise in them."""
 
-    passes: ViewPasses
+    table: int  # which of a block's `PairTables` has this transform
     sets: PairSets
     basis: np.ndarray  # (graph, rank): the span of the covariates
     pair_coefficients: np.ndarray  # (rank, pair): on that span
@@ -67,14 +71,35 @@ class EffectGraphs:
         """(set,): whether any of its pairs varies."""
         return self.sets.sums(self.pair_scale[None])[0] > 0
 
-    def __call__(self, mixing: np.ndarray) -> np.ndarray:
-        """One pass: the effect graphs (k, pair), for the graphs' coefficients `mixing` (graph, k).
+    def mixes(self, mixing: np.ndarray, tables: PairTables, positions: np.ndarray) -> Mixes:
+        """A pass, for the coefficients `mixing` (graph, k) of all graphs.
 
-        Those must be orthogonal to the covariates, which takes the covariates out of every pair.
+        Those must be orthogonal to the covariates, which takes the covariates out of every pair. So
+        a pair's fit matters only where it is missing.
         """
-        of_block = partial(_mixes, self.pair_coefficients)
-        mixes = self.passes(of_block, self.basis, mixing.astype(np.float32)).total
-        return np.multiply(mixes, self.pair_scale, out=np.empty(mixes.shape, np.float32))
+        table = tables[self.table].imputed(self.basis[positions], self.pair_coefficients)
+        return Mixes(mixing[positions].T @ table.values)
+
+    def in_standard_units(self, mixes: Mixes) -> np.ndarray:
+        """(k, pair): the effect graphs."""
+        return mixes.total * self.pair_scale.astype(np.float32)
+
+    def rows(self, tables: PairTables, graphs: slice) -> np.ndarray:
+        """(graph, pair): these graphs' Z_i, before they are divided by their lengths."""
+        residuals, basis = (
+            _ScaledResiduals(self.pair_coefficients, self.pair_scale),
+            self.basis[graphs],
+        )
+        rows = np.empty((len(basis), len(self.pairs)), np.float32)
+        for positions, part in residuals.rows(tables[self.table], basis, np.ones(len(basis), bool)):
+            rows[positions] = part
+        return rows
+
+    def products(self, filters: np.ndarray, tables: PairTables, graphs: slice) -> np.ndarray:
+        """(graph, k): the inner products of those `rows` with the `filters` (k, pair)."""
+        basis, filters = self.basis[graphs], filters * self.pair_scale.astype(np.float32)
+        table = tables[self.table].imputed(basis, self.pair_coefficients)
+        return table.values @ filters.T - basis @ (self.pair_coefficients @ filters.T)
 
 
 def standardize(
@@ -107,7 +132,7 @@ def standardize(
     whiten = whitening.Whitening.of(covariance / sampled.sum(), sets.pairs.space)
     shown = regression.residual_squares * scale**2 * regression.n_graphs / n_graphs
     return EffectGraphs(
-        passes=passes,
+        table=passes.number,
         sets=sets,
         basis=basis,
         pair_coefficients=regression.coefficients,
@@ -207,10 +232,3 @@ def _squares(
         pooled = weights @ whitened, weights @ sets.sums(rows) ** 2
         parts.append(GraphSquares(by_set, whitened, rows @ buckets, *pooled))
     return combine(parts)
-
-
-def _mixes(
-    pair_coefficients: np.ndarray, table: PairTable, basis: np.ndarray, mixing: np.ndarray
-) -> Sum:
-    """(k, pair). The `mixing` is orthogonal to the basis, so the fit matters only where missing."""
-    return Sum(mixing.T @ table.imputed(basis, pair_coefficients).values)

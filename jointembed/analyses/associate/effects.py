@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax, stdtrit
 
-from jointembed.analyses.associate.flipping import Flipped, FlippedView
+from jointembed.analyses.associate.effect_graphs import EffectGraphs
+from jointembed.analyses.associate.flipping import FlippedView, GlobalFlips, LocalFlips
 from jointembed.analyses.associate.pair_regression import PairRegression, regress_pairs
 from jointembed.analyses.associate.pair_sets import ALL
 from jointembed.design import linear
 from jointembed.design.noise import Noise
+from jointembed.features.pair_tables import ViewPasses
 
 # The prior of the effects is a mixture of normals, whose spreads rise by this factor from the
 # narrowest, in standard errors. A finer grid takes longer, and hardly changes an estimate.
@@ -27,25 +29,31 @@ _LARGEST_T = 1000
 _LEAST_OWN_NOISE = 0.1
 
 
-class EffectSizes(NamedTuple):
-    """Means of the pairs' squared standardised effects. They are unbiased, and so may be < 0."""
+class EffectSize(NamedTuple):
+    """The mean of the pairs' squared standardised effects. It is unbiased, and so may be < 0."""
 
-    overall: float  # of the wide weights
-    interval: np.ndarray  # (bound,): of that
-    by_set: np.ndarray  # (set,): of the plain weights
+    mean_square: float
+    interval: np.ndarray  # (bound,)
 
 
-def effect_sizes(plain: FlippedView, wide: FlippedView, flipped: Flipped) -> EffectSizes:
-    """From the *excess* of each sum of T² over those of the flips."""
+def effect_size(wide: EffectGraphs, flipped: GlobalFlips, n_units: int) -> EffectSize:
+    """Of all pairs, from the *excess* of the sum of T² over those of the flips."""
+    noise = float(flipped.noise[0])
+    per_unit = _excess_per_unit(flipped.alignment, wide.set_variances)[ALL]
+    excess = float(_beyond_flips(flipped.squares)) * noise
+    return EffectSize(excess / per_unit, _bounds(excess, noise, flipped, n_units) / per_unit)
+
+
+def mean_squares_by_set(plain: FlippedView, flipped: LocalFlips) -> np.ndarray:
+    """(set,): the same for each set of pairs, without intervals."""
     noise = plain.noise(plain.unflipped, plain.graphs.squares.by_set)[0].astype(float)
     per_unit = _excess_per_unit(flipped.alignment, plain.graphs.set_variances)
-    by_set = _beyond_flips(flipped.squares) * noise / per_unit
+    return _beyond_flips(flipped.squares) * noise / per_unit
 
-    of_all = float(wide.noise(wide.unflipped, wide.graphs.squares.by_set[:, ALL]).item())
-    per_unit = _excess_per_unit(flipped.wide_alignment, wide.graphs.set_variances)[ALL]
-    excess = float(_beyond_flips(flipped.wide_squares)) * of_all
-    bounds = _bounds(excess, of_all, flipped, wide.design.units.count)
-    return EffectSizes(excess / per_unit, bounds / per_unit, by_set)
+
+def root(mean_squares: np.ndarray | float) -> np.ndarray:
+    """As an effect size. A standardised effect lies between −1 and 1."""
+    return np.sqrt(np.clip(mean_squares, 0, 1))
 
 
 def _beyond_flips(statistics: np.ndarray) -> np.ndarray:
@@ -58,7 +66,7 @@ def _excess_per_unit(alignments: np.ndarray, set_variances: np.ndarray) -> np.nd
     return np.where(excess > 0, excess, np.inf)
 
 
-def _bounds(excess: float, noise: float, flipped: Flipped, n_units: int) -> np.ndarray:
+def _bounds(excess: float, noise: float, flipped: GlobalFlips, n_units: int) -> np.ndarray:
     """The 95% interval of the excess of all pairs.
 
     Let T = δ + ε, for the effect δ and the noise ε. The excess estimates θ = ‖δ‖², with the error
@@ -68,8 +76,8 @@ def _bounds(excess: float, noise: float, flipped: Flipped, n_units: int) -> np.n
     A flip's overlap with the data is ε′·(δ + ε), for other noise ε′. Once the parts that are known
     have been taken out, its variance is λ θ + v / 2, which gives λ.
     """
-    v = flipped.wide_squares[1:].var() * noise**2
-    known = linear.basis(np.column_stack([flipped.own_overlap[1:], flipped.wide_alignment[1:]]))
+    v = flipped.squares[1:].var() * noise**2
+    known = linear.basis(np.column_stack([flipped.own_overlap[1:], flipped.alignment[1:]]))
     of_overlaps = linear.residuals(flipped.overlap[1:].astype(float), known).var()
     estimate = max(excess, 0)
     # No less than that of an effect that is shaped like the noise, since a weak one shows no λ.
@@ -92,7 +100,11 @@ class PairEffects(NamedTuple):
 
 
 def pair_effects(
-    plain: FlippedView, flipped: Flipped, regression: PairRegression, rows: np.ndarray
+    passes: ViewPasses,
+    plain: FlippedView,
+    flipped: LocalFlips,
+    regression: PairRegression,
+    rows: np.ndarray,
 ) -> PairEffects:
     """One pass, or two if pairs are missing. `rows` are the target's contrasts in `regression`.
 
@@ -103,7 +115,7 @@ def pair_effects(
     graphs, design, target = plain.graphs, plain.design, plain.target
     with_target = linear.extended(graphs.basis, target.values)
     no_contrasts = np.empty((len(design), 0))
-    errors = regress_pairs(graphs.passes, len(graphs.pairs), with_target, no_contrasts)
+    errors = regress_pairs(passes, len(graphs.pairs), with_target, no_contrasts)
     variances = errors.residual_squares / (errors.n_graphs - with_target.shape[1]).clip(min=1)
 
     contrasts = linear.standardized(target.beyond(graphs.basis))
@@ -114,10 +126,9 @@ def pair_effects(
     slopes, contrast_squares = regression.slopes[rows], regression.contrast_squares[rows]
     standard_errors = np.sqrt(factors[:, None] * variances / contrast_squares)
     varies = (regression.residual_squares > 0) & np.isfinite(contrast_squares)
+    squares_where_observed = regression.residual_squares * target.observed.mean()
     to_standard = np.sqrt(
-        np.divide(
-            contrast_squares, regression.residual_squares, np.zeros_like(slopes), where=varies
-        )
+        np.divide(contrast_squares, squares_where_observed, np.zeros_like(slopes), where=varies)
     )
 
     of_all_pairs = (
@@ -129,8 +140,8 @@ def pair_effects(
         if mask.any():
             scales = standard_errors[contrast, mask]
             shrunk[contrast, mask] = _shrunk(slopes[contrast, mask] / scales, common_noise) * scales
-    n_clusters = design.clusters.max() + 1
-    degrees_of_freedom = max(min(n_clusters - 1, len(design) - with_target.shape[1]), 1)
+    n_clusters = len(np.unique(design.clusters[target.observed]))
+    degrees_of_freedom = max(min(n_clusters - 1, target.observed.sum() - with_target.shape[1]), 1)
     quantile = stdtrit(degrees_of_freedom, 0.975)
     return PairEffects(slopes, standard_errors, shrunk, to_standard, quantile)
 

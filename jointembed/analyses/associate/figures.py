@@ -52,7 +52,7 @@ def plot_tests(association: xr.Dataset) -> Figure:
     >>> je.plot_tests(je.associate(graphs, "score", permutations=99)).savefig("tests.png")
     """
     association = style.holding(association, "test_p_value", "associate")
-    traits = reading.by_target(association)[: style.MOST_PANELS]
+    traits = reading.by_target(association, style.MOST_PANELS)
     least_p_value = 1 / (schema.settings(association)["permutations"] + 1)
     width = 4.6 if len(traits) == 1 else 2.75
     figure, axes = style.panels(len(traits), columns=3, width=width, height=2.7)

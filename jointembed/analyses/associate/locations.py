@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from jointembed.analyses.associate import shapes
-from jointembed.analyses.associate.combination import TESTS
-from jointembed.analyses.associate.effects import EffectSizes, PairEffects
-from jointembed.analyses.associate.flipping import FlippedView, edge_bins
+from jointembed.analyses.associate.effect_graphs import EffectGraphs
+from jointembed.analyses.associate.effects import PairEffects, root
+from jointembed.analyses.associate.flipping import FlippedView, LocalFlips, edge_bins
 from jointembed.analyses.associate.pair_sets import PairSets
 from jointembed.analyses.associate.set_tests import FamilyTests, q_values
 from jointembed.analyses.inference.reading import LEVEL
@@ -29,12 +29,11 @@ class Locations:
     """The tables of one trait. An *effect* in them is a slope, in the plain weights' units."""
 
     plain: FlippedView
-    wide: FlippedView
-    null: np.ndarray  # (1 + flip, test): the statistics of the data, and then of each flip
-    edge_counts: np.ndarray  # (bin,): over all flips
+    wide: EffectGraphs
+    flipped: LocalFlips
     vertex_tests: FamilyTests
     group_tests: FamilyTests | None
-    sizes: EffectSizes
+    mean_squares: np.ndarray  # (set,): of the standardised effects
     effects: PairEffects
     to_correlation: np.ndarray | None  # (pair,): the factor that gives a slope as a correlation's
 
@@ -53,17 +52,14 @@ class Locations:
         self, names: np.ndarray, kept: np.ndarray, n_clusters: int, n_edges: int
     ) -> xr.Dataset:
         """`names` are the vertices', and `kept` is a mask of the pairs that the result has."""
-        sides = shapes.supervised_component(self.wide.graphs, self.wide.observed)
+        sides = shapes.supervised_component(self.wide, self.flipped.wide_observed)
         rows, cols = self._sets.pairs.ends
         # Only at pairs that vary, so that self-loops, and how pairs are stored, play no part.
         outer = np.where(self.varies, sides[0][rows] * sides[-1][cols], 0)
-        contrast = np.abs(self.wide.observed @ outer).argmax()  # the one that fits it best
+        contrast = np.abs(self.flipped.wide_observed @ outer).argmax()  # the one that fits it best
         slopes = self.effects.slopes[contrast]
         variables: dict[str, Any] = {
             "contrast": self._contrasts[contrast],
-            "effect_size": _root(self.sizes.overall),
-            "effect_size_interval": ("bound", _root(self.sizes.interval)),
-            "mean_squared_effect": self.sizes.overall,
             "component_effect": slopes @ outer / (outer @ outer or 1),
             "total_effect": slopes.sum(),
         }
@@ -86,7 +82,7 @@ class Locations:
             "statistic": tests.statistic,
             "p_value": tests.p_value,
             "q_value": tests.q_value,
-            "effect_size": _root(self.sizes.by_set[family]),
+            "effect_size": root(self.mean_squares[family]),
         }
 
     def _vertex_columns(self) -> Columns:
@@ -95,7 +91,7 @@ class Locations:
         A directed graph's columns are for each direction too.
         """
         family = self._sets.of_vertices
-        strongest = np.abs(self._sets.sums(self.plain.observed)[:, family]).argmax(axis=0)
+        strongest = np.abs(self._sets.sums(self.flipped.observed)[:, family]).argmax(axis=0)
         vertices = np.arange(len(strongest))
 
         def sums(slopes: np.ndarray) -> np.ndarray:
@@ -136,8 +132,8 @@ class Locations:
     @cached_property
     def _pair_columns(self) -> Columns:
         """Each pair's test, and its effect on its strongest contrast."""
-        sizes = np.linalg.norm(self.plain.observed, axis=0)
-        strongest = np.abs(self.plain.observed).argmax(axis=0)
+        sizes = np.linalg.norm(self.flipped.observed, axis=0)
+        strongest = np.abs(self.flipped.observed).argmax(axis=0)
 
         def of_strongest(values: np.ndarray) -> np.ndarray:
             return np.take_along_axis(values, strongest[None], axis=0)[0].astype(np.float32)
@@ -147,7 +143,7 @@ class Locations:
         margins = errors * float(effects.quantile)
         columns = {
             "statistic": sizes,
-            "p_value": self._family_p_values("edge", sizes),
+            "p_value": p_values(sizes, self.flipped.edge),
             "q_value": q_values(self._pooled_p_values(sizes[self.varies]), self.varies),
             "effect": of_strongest(effects.slopes),
             "standard_error": errors,
@@ -163,15 +159,15 @@ class Locations:
 
     def _pooled_p_values(self, sizes: np.ndarray) -> np.ndarray:
         """The share of all flips' varying pairs that are in the bin of each size, or above it."""
-        at_least = np.cumsum(self.edge_counts[::-1])[::-1].clip(min=1)
-        shares = at_least / (len(self.null) * len(sizes))
+        at_least = np.cumsum(self.flipped.edge_counts.sum(axis=0)[::-1])[::-1].clip(min=1)
+        shares = at_least / (len(self.flipped.edge) * len(sizes))
         return shares[edge_bins(self.plain.target, sizes)].clip(max=1)
 
     def _edge_columns(self, names: np.ndarray, kept: np.ndarray, count: int) -> Columns:
         """Those of the `count` strongest among the `kept` pairs."""
         pairs, among = self._pair_columns, np.flatnonzero(kept)
         listed = among[np.argsort(-pairs["statistic"][among], kind="stable")[:count]]
-        one_end, other_end = self._vertices_of_pairs
+        one_end, other_end = self.vertices_of_pairs
         ends = {"row": names[one_end[listed]], "col": names[other_end[listed]]}
         return ends | {name: values[listed] for name, values in pairs.items()}
 
@@ -195,7 +191,7 @@ class Locations:
         of_pair = pairs["cluster"]
         clustered = of_pair > 0
         of_vertex = np.zeros(self._sets.pairs.space.n_vertices, int)
-        for vertices in self._vertices_of_pairs:
+        for vertices in self.vertices_of_pairs:
             of_vertex[vertices[clustered]] = of_pair[clustered]
 
         def by_cluster(clusters: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -205,7 +201,7 @@ class Locations:
         columns = {
             "edges": n_edges,
             "vertices": by_cluster(of_vertex),
-            "p_value": self._family_p_values("cluster", n_edges),
+            "p_value": p_values(n_edges, self.flipped.cluster),
         }
         for name in ("effect", "shrunk_effect"):
             columns[name] = by_cluster(of_pair, np.abs(pairs[name])) / np.maximum(n_edges, 1)
@@ -213,16 +209,12 @@ class Locations:
             "vertex_cluster": ("vertex", of_vertex)
         }
 
-    def _family_p_values(self, test: str, observed: np.ndarray) -> np.ndarray:
-        """Against the largest of each flip, so that they hold over the whole family."""
-        return p_values(observed, self.null[:, list(TESTS).index(test)])
-
     @property
     def _sets(self) -> PairSets:
         return self.plain.graphs.sets
 
     @property
-    def _vertices_of_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+    def vertices_of_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         pairs = self._sets.pairs
         return pairs.space.vertices_at(*pairs.ends)
 
@@ -231,9 +223,17 @@ class Locations:
         return np.array(self.plain.target.contrasts, object)
 
 
-def _root(mean_squares: np.ndarray | float) -> np.ndarray:
-    """A standardised effect lies between −1 and 1."""
-    return np.sqrt(np.clip(mean_squares, 0, 1))
+def tables_of(by_target: list[Locations], names: np.ndarray, top: int) -> xr.Dataset:
+    """Those of all targets, on the pairs that vary for any. `names` are the vertices'."""
+    kept = np.any([locations.varies for locations in by_target], axis=0)
+    n_notable = max(locations.n_notable_edges for locations in by_target)
+    n_edges = min(max(top, n_notable), int(kept.sum()))
+    tables = [locations.dataset(names, kept, top, n_edges) for locations in by_target]
+    one_end, other_end = by_target[0].vertices_of_pairs
+    result = xr.concat(tables, "target", data_vars="all").assign(
+        pair_from=("pair", names[one_end[kept]]), pair_to=("pair", names[other_end[kept]])
+    )
+    return result.assign_coords(edge_rank=np.arange(n_edges) + 1, cluster_rank=np.arange(top) + 1)
 
 
 def _along(dim: str, prefix: str, columns: Columns) -> dict[str, Any]:

@@ -3,27 +3,43 @@
 A `trait` is one target's part of the result. `places` says where it lies.
 """
 
+import json
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from jointembed import schema
 from jointembed.analyses.associate import reading
-from jointembed.analyses.associate.combination import TESTS
+from jointembed.analyses.associate.combination import GLOBAL_TESTS, TESTS
 from jointembed.analyses.associate.places import places
 from jointembed.analyses.inference import narration as inference
 from jointembed.analyses.inference import pattern_narration
 from jointembed.analyses.inference.reading import LEVEL
 from jointembed.design.targets import PER_UNIT
-from jointembed.english import in_words
+from jointembed.english import count, in_words
+from jointembed.errors import listing
 from jointembed.features.weights import TRANSFORMS
 from jointembed.reports import wording
 from jointembed.reports.section import Finding, Page, Picture, Section, Table
 
-# More targets get a key number and pictures of their own, and the page is slower to draw.
+# With more targets than this, a table speaks of all, and only the strongest are described.
 _MOST_DRAWN_TARGETS = 6
+_MOST_LISTED_TARGETS = 100
 
+# For the methods.
+_STATISTICS = {
+    "global": "the sum of their squares over what noise alone would give",
+    "whitened": "the sum of their squares after whitening",
+    "component": "the leading eigenvalue of the whitened effects",
+    "vertex": "the strongest vertex",
+    "edge": "the strongest edge",
+    "cluster": "the largest connected cluster beyond a threshold equivalent to |z| = 3 (as in the "
+    "network-based statistic)",
+    "total": "the total",
+}
+_WIDE_TESTS = ("global", "whitened", "component")
 _NO_TREND = (
     "There may still be differences that do not rise or fall with the number. To compare its "
     "values as classes, add --classes {}."
@@ -32,18 +48,28 @@ _NO_TREND = (
 
 def narrate(result: xr.Dataset) -> Section:
     settings = schema.settings(result)
-    traits = reading.by_target(result)
+    traits = reading.by_target(result, _MOST_DRAWN_TARGETS)
+    title, key_numbers = in_words(_name(trait) for trait in traits), _key_numbers(traits)
+    findings, tables = [], []
+    if result.sizes.get("target", 1) > _MOST_DRAWN_TARGETS:
+        title = count(result.sizes["target"], "trait")
+        key_numbers = {"traits found": int((result["family_p_value"] <= LEVEL).sum())}
+        findings, tables = [_finding_of_screen(result)], [_targets_table(result)]
+        traits = [
+            trait for trait in traits if reading.is_found(trait) and reading.is_located(trait)
+        ]
     resamples = inference.resamples(result, settings["permutations"])
     return Section(
-        f"Association with {in_words(_name(trait) for trait in traits)}",
-        findings=[_finding(trait) for trait in traits],
+        f"Association with {title}",
+        findings=findings + [_finding(trait) for trait in traits],
         facts=[
             f"Tested by {resamples}",
             inference.weights_fact(result, _weights_used(result)),
             *inference.sample_facts(result),
+            *_skipped_facts(result),
         ],
-        tables=[table for trait in traits for table in _tables(trait)],
-        key_numbers=_key_numbers(traits),
+        tables=tables + [table for trait in traits for table in _tables(trait)],
+        key_numbers=key_numbers,
         methods=_methods(result),
         details=lambda page: _details(result, page),
     )
@@ -59,13 +85,24 @@ def _tested_targets(result: xr.Dataset) -> list[str]:
 
 
 def _weights_used(result: xr.Dataset) -> list[str]:
-    wide = map(reading.wide_weights, reading.by_target(result))
-    return list(dict.fromkeys([result.attrs["weights"], *wide]))
+    wide = np.atleast_1d(result["wide_weights"].values) if "wide_weights" in result else []
+    plain = [result.attrs["weights"]] if reading.is_located(result) else []
+    return list(dict.fromkeys([*plain, *wide]))
+
+
+def _skipped_facts(result: xr.Dataset) -> list[str]:
+    skipped = json.loads(result.attrs.get("skipped", "{}"))
+    if not skipped:
+        return []
+    return [
+        f"Could not test {len(skipped):,} of the traits that match: {listing(skipped, 5)}. The "
+        f"attribute `skipped` has each reason, such as: {next(iter(skipped.values()))}"
+    ]
 
 
 def _key_numbers(traits: list[xr.Dataset]) -> dict[str, float]:
     numbers = {}
-    for trait in traits[:_MOST_DRAWN_TARGETS]:
+    for trait in traits:
         heading = f"p for {_name(trait)}"
         if len(_tested_targets(trait)) > 1:
             heading += ", over all targets"
@@ -78,19 +115,46 @@ def _key_numbers(traits: list[xr.Dataset]) -> dict[str, float]:
 # The finding
 
 
+def _finding_of_screen(result: xr.Dataset) -> Finding:
+    ranked = result[["family_p_value"]].assign(
+        q_value=result.get("q_value", result["family_p_value"])
+    )
+    ranked = ranked.isel(target=reading.strongest_targets(result))
+    is_sure = (ranked["family_p_value"] <= LEVEL).values
+    discovered = ranked["target"].values[is_sure | (ranked["q_value"] <= LEVEL).values]
+    traits = inference.beyond_covariates(f"the {result.sizes['target']:,} traits", result)
+    if not len(discovered):
+        answer = (
+            f"None of {traits} was found to go with the graphs, once their number is allowed for."
+        )
+        return Finding(answer, [inference.WEAK_EFFECT])
+    evidence = [f"Family-wise, {is_sure.sum() or 'none'} of them stand out."]
+    if not reading.is_located(result):
+        evidence.append("To find where a trait lies, test it again without --tests.")
+    return Finding(
+        f"The graphs are associated with {len(discovered):,} of {traits}, at a false discovery "
+        f"rate of {LEVEL:.0%}: {listing(discovered, 8)}.",
+        evidence,
+    )
+
+
 def _finding(trait: xr.Dataset) -> Finding:
     """Whether one target was found, how large its effect is, and where it lies."""
     target = inference.beyond_covariates(_name(trait), trait)
     significance = _significance(trait)
-    tested = f"{trait.sizes['test']} tests looked at all pairs in {inference.sample_phrase(trait)}"
+    tested = f"{count(trait.sizes['test'], 'test')} looked at all pairs in {_graphs_of(trait)}"
     size, spread = _size_sentence(trait), _spread_sentences(trait)
     if not reading.is_found(trait):
         answer = f"No association with {target} was found ({significance})."
         evidence = size or [inference.WEAK_EFFECT]
-        if trait["contrast"].item().startswith(PER_UNIT):
+        if "contrast" in trait and trait["contrast"].item().startswith(PER_UNIT):
             answer = f"No trend with {target} was found ({significance})."
             evidence.append(_NO_TREND.format(_name(trait)))
         return Finding(answer, evidence + spread, [f"{tested}."])
+
+    answer = f"The graphs are associated with {target} ({significance})."
+    if not reading.is_located(trait):
+        return Finding(answer, size + spread, [f"{tested}."])
 
     found = list(places(trait))
     where = [place.sentence for place in found] or ["No vertex or edge stands out on its own."]
@@ -100,10 +164,17 @@ def _finding(trait: xr.Dataset) -> Finding:
     details = [place.detail for place in found if place.detail]
     n_significant = len(reading.significant_tests(trait))
     return Finding(
-        f"The graphs are associated with {target} ({significance}).",
-        [*size, *where, _total_sentence(trait), *spread],
+        answer,
+        [*size, *where, *_total_sentences(trait), *spread],
         [*details, f"{tested}; {n_significant or 'none'} had p ≤ {LEVEL} alone."],
     )
+
+
+def _graphs_of(trait: xr.Dataset) -> str:
+    n_observed = int(trait.get("n_observed", trait["n_obs"]))
+    if n_observed == trait["n_obs"]:
+        return inference.sample_phrase(trait)
+    return f"the {n_observed:,} graphs that have {_name(trait)}"
 
 
 def _size_sentence(trait: xr.Dataset) -> list[str]:
@@ -141,8 +212,10 @@ def _significance(trait: xr.Dataset) -> str:
     return phrase
 
 
-def _total_sentence(trait: xr.Dataset) -> str:
+def _total_sentences(trait: xr.Dataset) -> list[str]:
     """The baseline: whether a graph's overall weight would have told as much."""
+    if "total" not in trait["test"].values:
+        return []
     transform = TRANSFORMS[trait.attrs["weights"]]
     total = f"The total of the {transform.description}"
     if transform.counts_edges:
@@ -150,7 +223,7 @@ def _total_sentence(trait: xr.Dataset) -> str:
         total += ", which follows the number of edges,"
     p_value = float(trait["test_p_value"].sel(test="total"))
     verdict = "changes" if p_value <= LEVEL else "was not shown to change"
-    return f"{total} {verdict} ({wording.p_value(p_value)})."
+    return [f"{total} {verdict} ({wording.p_value(p_value)})."]
 
 
 # The tables
@@ -158,17 +231,32 @@ def _total_sentence(trait: xr.Dataset) -> str:
 
 def _tables(trait: xr.Dataset) -> list[Table]:
     tables = [_tests_table(trait)]
-    if reading.is_found(trait):
+    if reading.is_found(trait) and reading.is_located(trait):
         tables += [place.table for place in places(trait) if place.table]
         if "group_p_value" not in trait.data_vars:
             tables += pattern_narration.group_tables(trait)
     return tables
 
 
+def _targets_table(result: xr.Dataset) -> Table:
+    headings = {
+        "n_observed": "graphs",
+        "effect_size": "effect size",
+        "p_value": "p",
+        "q_value": "q",
+        "family_p_value": "family-wise p",
+    }
+    columns = {heading: result[name].values for name, heading in headings.items() if name in result}
+    frame = pd.DataFrame({"trait": result["target"].values} | columns)
+    strongest = frame.iloc[reading.strongest_targets(result)[:_MOST_LISTED_TARGETS]]
+    caption = "q is the false discovery rate over all the traits. The CSV output lists every one."
+    return Table(strongest, "The strongest traits", caption, terminal_rows=10)
+
+
 def _tests_table(trait: xr.Dataset) -> Table:
     tests = trait["test"].values
     plain, wide = trait.attrs["weights"], reading.wide_weights(trait)
-    weights = dict.fromkeys(("global", "whitened", "component"), wide)
+    weights = dict.fromkeys(_WIDE_TESTS, wide)
     frame = pd.DataFrame(
         {
             "test": tests,
@@ -189,35 +277,45 @@ def _methods(result: xr.Dataset) -> list[str]:
     settings = schema.settings(result)
     targets = _tested_targets(result)
     plain, *wide = _weights_used(result)
+    names = result["test"].values.tolist()
     tests = [
         f"Association with {in_words(targets, 20)} was tested in "
-        f"{inference.sample_phrase(result)}, on {wording.transforms(plain)}, by statistics of the "
-        "standardised effects on all pairs of vertices: the strongest vertex, the strongest edge, "
-        "the largest connected cluster beyond a threshold equivalent to |z| = 3 (as in the "
-        "network-based statistic), and the total.",
-        "The leading eigenvalue of the whitened effects was tested on "
-        f"{wording.transforms(*wide or [plain])}.",
+        f"{inference.sample_phrase(result)}, by statistics of the standardised effects on all "
+        "pairs of vertices."
     ]
-    corrections = [
-        "The tests were combined by their smallest p-value, which was itself tested on the same "
-        "resamples; vertices, edges and clusters got family-wise p-values from the largest of "
-        "their kind in each."
-    ]
-    if "effect_size" in result.data_vars:
-        tests.append(
-            "Two global tests took the sum of the squared effects on those over what noise alone "
-            "would give, as it is and after whitening. The effect size is the root of the part "
-            "beyond noise, per pair."
+    for of_wide, weights in ((False, [plain]), (True, wide or [plain])):
+        chosen = [_STATISTICS[name] for name in names if (name in _WIDE_TESTS) == of_wide]
+        if chosen:
+            tests.append(f"On {wording.transforms(*weights)}, they were {in_words(chosen)}.")
+    corrections = []
+    if len(names) > 1:
+        corrections.append(
+            "The tests were combined by their smallest p-value, which was itself tested on the "
+            "same resamples."
         )
+    if "effect_size" in result.data_vars:
+        tests.append("The effect size is the root of the squares' part beyond noise, per pair.")
+    if "effect_size" in result.data_vars and len(names) > 1:
+        shares = {name: TESTS[name].share for name in names}
+        of_global = sum(shares.get(name, 0) for name in GLOBAL_TESTS) / sum(shares.values())
         corrections.append(
             "Each p-value was first divided by its test's share of the level, of which the global "
-            f"tests had {TESTS['global'].share + TESTS['whitened'].share:.0%}. False discovery "
-            "rates are Benjamini and Hochberg's, and edges' effects were shrunk by empirical Bayes."
+            f"tests had {of_global:.0%}."
+        )
+    if reading.is_located(result):
+        corrections.append(
+            "Vertices, edges and clusters got family-wise p-values from the largest of their kind "
+            "in each resample."
+        )
+    if "pair_q_value" in result.data_vars:
+        corrections.append(
+            "False discovery rates are Benjamini and Hochberg's, and edges' effects were shrunk by "
+            "empirical Bayes."
         )
     if len(targets) > 1:
         corrections.append("The combined p-values were also corrected over the targets.")
     design = inference.design_sentences(result, settings["permutations"])
-    return [" ".join([*tests, *design]), " ".join(corrections)]
+    return [" ".join(sentences) for sentences in ([*tests, *design], corrections) if sentences]
 
 
 def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
@@ -228,8 +326,8 @@ def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
     caption = "Points left of the line are significant at 5%, before allowing for several targets."
     yield Picture(figures.plot_tests(result), "The tests", caption)
 
-    for trait in reading.by_target(result)[:_MOST_DRAWN_TARGETS]:
-        if not reading.is_found(trait):
+    for trait in reading.by_target(result, _MOST_DRAWN_TARGETS):
+        if not (reading.is_found(trait) and reading.is_located(trait)):
             continue
         name = _name(trait)
         note = "Edges are chosen by their statistic, and coloured by their effect."

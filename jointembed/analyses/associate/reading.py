@@ -17,14 +17,32 @@ from jointembed.reports.wording import side_words, weight_unit
 _WIDEST_CLUSTER = 0.5
 
 
-def by_target(result: xr.Dataset) -> list[xr.Dataset]:
+def by_target(result: xr.Dataset, most: int | None = None) -> list[xr.Dataset]:
     """Each target's part of the result, with the strongest finding first."""
     if "vertex" not in result.dims:
         raise InputError("This association was cut to a single vertex. Give it with all of them.")
     if "target" not in result.dims:
         return [result]
-    order = np.argsort(result["p_value"].values, kind="stable")
-    return [result.isel(target=position) for position in order]
+    return [result.isel(target=position) for position in strongest_targets(result)[:most]]
+
+
+def strongest_targets(result: xr.Dataset) -> np.ndarray:
+    """Their positions. Many may have the least p-value, and then the effect size decides."""
+    sizes = result.get("effect_size", result["p_value"]).values
+    return np.lexsort([-sizes, result["family_p_value"].values, result["p_value"].values])
+
+
+def is_located(result: xr.Dataset) -> bool:
+    """Whether other tests were run than the global ones."""
+    return "vertex_p_value" in result.data_vars
+
+
+def require_places(result: xr.Dataset) -> None:
+    if "test" in result.dims and not is_located(result):
+        raise InputError(
+            "This association has only global tests, which locate nothing. Run `associate` again "
+            "without --tests, for the targets that were found."
+        )
 
 
 def is_found(trait: xr.Dataset) -> bool:

@@ -5,16 +5,21 @@
 | `pair_regression` | Each pair's fit to the covariates, and its slope on a target        |
 | `effect_graphs`   | Standardising the graphs, and mixing them by a target               |
 | `pair_sets`       | The pairs of a vertex, or between two groups of vertices            |
-| `flipping`        | The statistics of the data and of each flip, with those of `shapes` |
+| `flipping`        | A target's flips, and the noise in their effect graphs              |
+| `batches`         | The tasks that take their statistics, with those of `shapes`        |
+| `by_kernel`       | The same for the global tests alone, without effect graphs          |
+| `views`           | What the targets share, and sending their tasks                     |
 | `set_tests`       | The tests of vertices and of groups                                 |
 | `combination`     | The tests, and their one p-value                                    |
 | `effects`         | Effect sizes, standard errors and shrinkage                         |
 | `locations`       | The tables of vertices, groups, edges and clusters                  |
 """
 
+import json
 import os
 from collections.abc import Sequence
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,16 +27,27 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.associate.combination import TESTS, WHITENED_TESTS, significance
-from jointembed.analyses.associate.effect_graphs import EffectGraphs, standardize
-from jointembed.analyses.associate.effects import effect_sizes, pair_effects
-from jointembed.analyses.associate.flipping import Flipped, FlippedView, check_sets, flip, ratio
-from jointembed.analyses.associate.locations import Locations
-from jointembed.analyses.associate.pair_regression import PairRegression, regress_pairs
+from jointembed.analyses.associate.combination import WHITENED_TESTS, significance
+from jointembed.analyses.associate.effects import (
+    EffectSize,
+    effect_size,
+    mean_squares_by_set,
+    pair_effects,
+    root,
+)
+from jointembed.analyses.associate.flipping import (
+    Flipped,
+    FlippedView,
+    LocalFlips,
+    check_sets,
+    ratio,
+)
+from jointembed.analyses.associate.locations import Locations, tables_of
 from jointembed.analyses.associate.pair_sets import ALL, PairSets
-from jointembed.analyses.associate.set_tests import FamilyTests, family_tests
+from jointembed.analyses.associate.set_tests import family_tests, z_scores
 from jointembed.analyses.associate.settings import AssociateSettings, TableSettings
 from jointembed.analyses.associate.tables import table_of
+from jointembed.analyses.associate.views import Trial, Views
 from jointembed.analyses.inference.all_pairs import SurveyedGraphs
 from jointembed.analyses.inference.analysis import analyse_collection, is_result
 from jointembed.analyses.inference.sample import Sample
@@ -40,16 +56,18 @@ from jointembed.analyses.request import Request, protect, takes
 from jointembed.design.study import Design
 from jointembed.design.targets import Target
 from jointembed.errors import InputError, listing
-from jointembed.features.pair_tables import ViewPasses, table_passes
 from jointembed.features.weightings import Weighting, weighting_of
-from jointembed.features.weights import WeightMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.groups import VertexGroups
 from jointembed.graphs.passes import step_name
+from jointembed.runner import Runner, Shared, Task, in_order
 from jointembed.store.location import absolute
 from jointembed.store.results import ResultOrPath, as_result, write_file
 from jointembed.store.tables import to_csv
 
+# The flips of so many targets run together, if they are to be located. More keep more workers busy,
+# and the driver holds every vertex's statistic in all their flips.
+_LOCATED_AT_ONCE = 8
 # Each contrast takes an effect graph in every flip, so time and memory grow with this.
 _MOST_CONTRASTS = 100
 # A warning names a graph that is this many times as long as the median one. A lower limit would
@@ -70,11 +88,13 @@ def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Da
         The collection: anything that `embed` takes.
     target : str or list of str
         The covariates to test. Each holds numbers or classes, or is an interaction like "dx:sex".
+        A pattern like "score_*", or "all", stands for every trait that matches.
 
     Returns
     -------
     xarray.Dataset
-        It holds `p_value(target)`, `test_p_value(target, test)`, `effect_size(target)`, the
+        It holds `p_value(target)`, `q_value(target)`,
+        `test_p_value(target, test)`, `effect_size(target)`, the
         supervised `component(target, vertex)`, and tables of vertices, groups, edges and clusters
         with p-values, q-values and effects. Directed graphs also give `target_component`, and
         `vertex_direction`: whether a vertex's pairs "out" or "in" change more.
@@ -88,7 +108,7 @@ def associate(graphs: Any, target: str | Sequence[str], **options: Any) -> xr.Da
     request = Request(AssociateSettings, {"target": target, **options}, graphs)
     if is_result(graphs):
         raise InputError("`associate` reads the graphs themselves. Give the collection, not a fit.")
-    work = partial(_association, request.settings)
+    work = partial(_association, request)
     choose = partial(_weighting, request.settings.weights)
     return analyse_collection(request, "association", work, graphs, choose)
 
@@ -142,61 +162,73 @@ def _weighting(asked: str, graphs: Graphs) -> Weighting:
 
 
 def _association(
-    settings: AssociateSettings, sample: Sample, design: Design, surveyed: SurveyedGraphs
+    request: Request, sample: Sample, design: Design, surveyed: SurveyedGraphs
 ) -> xr.Dataset:
     """Test every target on all pairs, and find where each lives.
 
     All targets get the same flips, so their p-values can be combined over tests and targets.
     """
+    settings, names = request.settings, [target.name for target in design.targets]
     vertices, space = surveyed.graphs.vertices, surveyed.pairs.space
     groups = schema.vertex_groups(vertices, settings.by, space.bipartite)
     sets = PairSets(surveyed.pairs, None if groups is None else VertexGroups.of(groups, space))
     for target in design.targets:
         _check_size(target)
     check_sets(len(sets), settings.permutations, len(design))
-    located, on_raw = {}, {}
-    for targets in _with_the_same_covariates(design):
-        views = _Views(surveyed, sets, design, targets)
-        _warn_of_outlier(sample, views.graphs(surveyed.weighting.plain).lengths)
-        for target in targets:
-            located[target.name] = _locate(views, target)
-            if surveyed.weighting.also_on_raw and design.noise_goes_with(target):
-                on_raw[target.name] = _flip(views, target, "raw", "raw").null
-    by_target = [located[name] for name in settings.targets]
+    tests, left_out = settings.chosen_tests, WHITENED_TESTS if design.confounded_lengths else ()
+    if set(tests) <= set(left_out):
+        raise InputError(
+            f"{design.confounded_lengths} can hardly be told from the target, and whitening would "
+            "find just that. Add other --tests, such as global."
+        )
 
-    left_out = WHITENED_TESTS if design.confounded_lengths else ()
-    result = significance(np.array([locations.null for locations in by_target]), left_out)
-    if on_raw:
-        nulls = [on_raw.get(name, located[name].null) for name in settings.targets]
-        of_raw = significance(np.array(nulls), left_out)
-        for name in ("p_value", "family_p_value"):
+    design = _with_spread_tested(design, surveyed.graphs.runner)
+    by_name: dict[str, _Tested] = {}
+    for targets in _with_the_same_covariates(design):
+        views = Views(surveyed, sets, design, targets, tests)
+        _warn_of_outlier(sample, views.graphs(surveyed.weighting.plain).lengths)
+        size = _LOCATED_AT_ONCE if views.locates else len(targets)
+        for start in range(0, len(targets), size):
+            by_name |= _tested(views, targets[start : start + size])
+    tested = [by_name[name] for name in names]
+
+    result = significance(np.array([each.null for each in tested]), tests, left_out)
+    if any(each.null_on_raw is not None for each in tested):
+        nulls = [each.null if each.null_on_raw is None else each.null_on_raw for each in tested]
+        of_raw = significance(np.array(nulls), tests, left_out)
+        for name in ("p_value", "q_value", "family_p_value"):
             result[name] = np.maximum(result[name], of_raw[name])
 
-    names = vertices.index.to_numpy()
-    kept = np.any([locations.varies for locations in by_target], axis=0)
-    n_notable = max(locations.n_notable_edges for locations in by_target)
-    n_edges = min(max(settings.top, n_notable), int(kept.sum()))
-    tables = [locations.dataset(names, kept, settings.top, n_edges) for locations in by_target]
-    one_end, other_end = space.vertices_at(*surveyed.pairs.ends)
-    wide = [_wide_weights(design, target, surveyed.weighting) for target in design.targets]
-
+    mean_squares = np.array([each.size.mean_square for each in tested])
     result = result.assign(
+        effect_size=("target", root(mean_squares)),
+        effect_size_interval=(("target", "bound"), [root(each.size.interval) for each in tested]),
+        mean_squared_effect=("target", mean_squares),
+        n_observed=("target", [target.observed.sum() for target in design.targets]),
         spread_p_value=("target", [design.spread_p_value(target) for target in design.targets]),
-        wide_weights=("target", np.array(wide, object)),
-        also_on_raw=("target", [name in on_raw for name in settings.targets]),
-        pair_from=("pair", names[one_end[kept]]),
-        pair_to=("pair", names[other_end[kept]]),
+        wide_weights=("target", np.array([each.wide_weights for each in tested], object)),
+        also_on_raw=("target", [each.null_on_raw is not None for each in tested]),
     )
-    result = result.merge(xr.concat(tables, "target", data_vars="all"))
+    if located := [each.locations for each in tested if each.locations]:
+        result = result.merge(tables_of(located, vertices.index.to_numpy(), settings.top))
+        if groups is not None:
+            result.attrs["by"] = groups.name
     result = result.assign_coords(
-        edge_rank=np.arange(result.sizes["edge_rank"]) + 1,
-        cluster_rank=np.arange(result.sizes["cluster_rank"]) + 1,
-        target=np.array(settings.targets, object),
-        bound=np.array(["low", "high"], object),
+        target=np.array(names, object), bound=np.array(["low", "high"], object)
     )
     result = schema.with_labels(sample.label(result, design), "vertex", vertices)
-    result.attrs["weights"] = surveyed.weighting.plain
-    return result if groups is None else result.assign_attrs(by=groups.name)
+    # The result records the traits that a pattern stood for.
+    request.settings = settings.model_copy(update={"target": tuple(names)})
+    return result.assign_attrs(weights=surveyed.weighting.plain, skipped=json.dumps(design.skipped))
+
+
+def _with_spread_tested(design: Design, runner: Runner) -> Design:
+    """That test decides a target's weights, and takes flips of its own."""
+    shared = Shared.value(design)
+    tasks = [Task(Design.spread_p_value, shared, target) for target in design.targets]
+    names = [target.name for target in design.targets]
+    p_values = in_order(runner, tasks, "testing the spread")
+    return replace(design, spread_p_values=dict(zip(names, p_values, strict=True)))
 
 
 def _check_size(target: Target) -> None:
@@ -227,89 +259,70 @@ def _wide_weights(design: Design, target: Target, weighting: Weighting) -> str:
     return weighting.wide
 
 
-class _Views:
-    """The regressions and effect graphs of some targets, by transform. Each is made once."""
-
-    def __init__(
-        self, surveyed: SurveyedGraphs, sets: PairSets, design: Design, targets: list[Target]
-    ) -> None:
-        """The `targets` have the same covariates, so one regression gives the slopes on all."""
-        self.surveyed, self.sets, self.design = surveyed, sets, design
-        self.basis = design.basis_of(targets[0])
-        self._contrasts = np.hstack([target.beyond(self.basis) for target in targets])
-        self._of_contrast = np.array([each.name for each in targets for _ in each.contrasts])
-        self.passes = cache(self._passes)
-        self.regression = cache(self._regression)
-        self.graphs = cache(self._graphs)
-
-    def rows_of(self, target: Target) -> np.ndarray:
-        """Its contrasts, among those of a regression."""
-        return np.flatnonzero(self._of_contrast == target.name)
-
-    def _passes(self, name: str) -> ViewPasses:
-        surveyed = self.surveyed
-        if name in surveyed.weighting.views:
-            return surveyed.view(name)
-        return ViewPasses(table_passes(surveyed.graphs, surveyed.pairs, [WeightMap(name)]))
-
-    def _regression(self, name: str) -> PairRegression:
-        return regress_pairs(self.passes(name), len(self.sets.pairs), self.basis, self._contrasts)
-
-    def _graphs(self, name: str) -> EffectGraphs:
-        return standardize(self.passes(name), self.sets, self.basis, self.regression(name))
-
-
 class _Tested(NamedTuple):
-    plain: FlippedView
-    wide: FlippedView
-    flipped: Flipped
-    vertices: FamilyTests
+    null: np.ndarray  # (1 + flip, test): the statistics of the data, and then of each flip
+    null_on_raw: np.ndarray | None  # the same, if a finding must hold on the raw weights too
+    wide_weights: str
+    size: EffectSize
+    locations: Locations | None
 
-    @property
-    def null(self) -> np.ndarray:
-        """(1 + flip, test): the statistics of the data, and then of each flip."""
-        flipped = self.flipped
-        by_test = {
-            "global": flipped.wide_squares,
-            "whitened": flipped.wide_whitened,
-            "component": flipped.component,
-            "vertex": self.vertices.largest,
-            "edge": flipped.edge,
-            "cluster": flipped.cluster,
-            "total": flipped.sums[:, ALL],
+
+def _tested(views: Views, targets: list[Target]) -> dict[str, _Tested]:
+    design, weighting = views.design, views.surveyed.weighting
+    trials = [Trial(t, weighting.plain, _wide_weights(design, t, weighting)) for t in targets]
+    on_raw = [
+        Trial(target, "raw", "raw")
+        for target in targets
+        if weighting.also_on_raw and design.noise_goes_with(target)
+    ]
+    flips = views.flip(trials + on_raw)
+    nulls_on_raw = {
+        trial.target.name: _null(views, trial, flipped)
+        for trial, flipped in zip(on_raw, flips[len(trials) :], strict=True)
+    }
+    tested = {}
+    for trial, flipped in zip(trials, flips, strict=False):
+        tested[trial.target.name] = _Tested(
+            null=_null(views, trial, flipped),
+            null_on_raw=nulls_on_raw.get(trial.target.name),
+            wide_weights=trial.wide,
+            size=effect_size(views.graphs(trial.wide), flipped.wide, design.n_units(trial.target)),
+            locations=_locations(views, trial, flipped.local) if flipped.local else None,
+        )
+    return tested
+
+
+def _null(views: Views, trial: Trial, flipped: Flipped) -> np.ndarray:
+    by_test = {"global": flipped.wide.squares, "whitened": flipped.wide.whitened}
+    if local := flipped.local:
+        plain = FlippedView(views.graphs(trial.plain), views.design, trial.target)
+        by_test |= {
+            "component": local.component,
+            "vertex": z_scores(plain, local, views.sets.of_vertices).max(axis=1),
+            "edge": local.edge,
+            "cluster": local.cluster,
+            "total": local.sums[:, ALL],
         }
-        return np.column_stack([by_test[test] for test in TESTS]).astype(float)
+    return np.column_stack([by_test[test] for test in views.tests]).astype(float)
 
 
-def _flip(views: _Views, target: Target, plain_weights: str, wide_weights: str) -> _Tested:
-    design, ids = views.design, views.surveyed.graphs.ids
-    plain = wide = FlippedView(views.graphs(plain_weights), design, target)
-    if wide_weights != plain_weights:
-        wide = FlippedView(views.graphs(wide_weights), design, target)
-    step = step_name(plain_weights, ids, views.basis, design.units.of_graph, target.values)
-    flipped = flip(plain, wide, views.surveyed.checkpoint.under(step))
-    return _Tested(plain, wide, flipped, family_tests(plain, flipped, views.sets.of_vertices))
-
-
-def _locate(views: _Views, target: Target) -> Locations:
-    weighting, sets = views.surveyed.weighting, views.sets
-    tested = _flip(views, target, weighting.plain, _wide_weights(views.design, target, weighting))
-    plain, wide, flipped, vertex_tests = tested
-    regression = views.regression(weighting.plain)
+def _locations(views: Views, trial: Trial, flipped: LocalFlips) -> Locations:
+    as_correlations, sets = views.surveyed.weighting.as_correlations, views.sets
+    plain = FlippedView(views.graphs(trial.plain), views.design, trial.target)
+    regression, rows = views.regression(trial.plain), views.rows_of(trial.target)
     to_correlation = None
-    if weighting.as_correlations:
+    if as_correlations:
         # Fisher's z is nearly linear over a pair's range, so the slope is the ratio of spreads.
-        of_correlations = views.regression(weighting.as_correlations).residual_squares
+        of_correlations = views.regression(as_correlations).residual_squares
         to_correlation = np.sqrt(ratio(of_correlations, regression.residual_squares))
     return Locations(
         plain=plain,
-        wide=wide,
-        null=tested.null,
-        edge_counts=flipped.edge_counts.sum(axis=0),
-        vertex_tests=vertex_tests,
+        wide=views.graphs(trial.wide),
+        flipped=flipped,
+        vertex_tests=family_tests(plain, flipped, sets.of_vertices),
         group_tests=family_tests(plain, flipped, sets.of_groups) if sets.groups else None,
-        sizes=effect_sizes(plain, wide, flipped),
-        effects=pair_effects(plain, flipped, regression, views.rows_of(target)),
+        mean_squares=mean_squares_by_set(plain, flipped),
+        effects=pair_effects(views.passes(trial.plain), plain, flipped, regression, rows),
         to_correlation=to_correlation,
     )
 

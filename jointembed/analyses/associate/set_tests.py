@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from jointembed.analyses.associate.flipping import Flipped, FlippedView, ratio
+from jointembed.analyses.associate.flipping import FlippedView, LocalFlips, ratio
 from jointembed.analyses.associate.pair_sets import ALL
 from jointembed.design.flips import p_values
 
@@ -24,18 +24,22 @@ class FamilyTests(NamedTuple):
     statistic: np.ndarray  # (set,)
     p_value: np.ndarray  # family-wise
     q_value: np.ndarray
-    largest: np.ndarray  # (1 + flip,): of the family's statistics
 
 
-def family_tests(plain: FlippedView, flipped: Flipped, family: slice) -> FamilyTests:
-    null = np.maximum(_of_sums(plain, flipped, family), _of_squares(plain, flipped, family))
+def z_scores(plain: FlippedView, flipped: LocalFlips, family: slice) -> np.ndarray:
+    """(1 + flip, set)."""
+    return np.maximum(_of_sums(plain, flipped, family), _of_squares(plain, flipped, family))
+
+
+def family_tests(plain: FlippedView, flipped: LocalFlips, family: slice) -> FamilyTests:
+    null = z_scores(plain, flipped, family)
     observed, largest = null[0].astype(float), null.max(axis=1)
     varies = plain.graphs.varies_in_set[family]
     # Z-scores have about the same null in every set. So the sets pool their flips, for p-values
     # that are fine enough for a false discovery rate.
     alone = p_values(observed[varies], null[:, varies].ravel())
     family_wise = np.where(varies, p_values(observed, largest), 1)
-    return FamilyTests(observed, family_wise, q_values(alone, varies), largest)
+    return FamilyTests(observed, family_wise, q_values(alone, varies))
 
 
 def q_values(of_tested: np.ndarray, is_tested: np.ndarray) -> np.ndarray:
@@ -45,7 +49,7 @@ def q_values(of_tested: np.ndarray, is_tested: np.ndarray) -> np.ndarray:
     return values
 
 
-def _of_sums(plain: FlippedView, flipped: Flipped, family: slice) -> np.ndarray:
+def _of_sums(plain: FlippedView, flipped: LocalFlips, family: slice) -> np.ndarray:
     """(1 + flip, set). A chi-square over its df has a cube root of 1 − v ± √v, for v = 2 / 9 df."""
     df = float(plain.target.weights.sum())
     pooled = plain.graphs.squares.pooled_sums[family] / len(plain.design)
@@ -54,7 +58,7 @@ def _of_sums(plain: FlippedView, flipped: Flipped, family: slice) -> np.ndarray:
     return (roots - (1 - variance)) / variance**0.5
 
 
-def _of_squares(plain: FlippedView, flipped: Flipped, family: slice) -> np.ndarray:
+def _of_squares(plain: FlippedView, flipped: LocalFlips, family: slice) -> np.ndarray:
     """(1 + flip, set). Correlated pairs have unknown df, so the flips give the mean and spread."""
     squares, over_own_noise = plain.graphs.squares, flipped.whitened[:, family]
     own_roots = np.cbrt(over_own_noise)

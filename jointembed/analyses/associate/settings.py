@@ -1,20 +1,27 @@
 """Options of `associate`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from jointembed.analyses.inference.settings import By, Top, TraitSettings
 from jointembed.design.settings import Permutations, References
 from jointembed.features.weights import AUTO, WeightsOrAuto
-from jointembed.settings import REPEATABLE, Settings
+from jointembed.settings import COMMA_SEPARATED, REPEATABLE, Settings
+
+TestName = Literal["global", "whitened", "component", "vertex", "edge", "cluster", "total"]
 
 
 class AssociateSettings(TraitSettings):
     target: Annotated[tuple[str, ...], REPEATABLE] = Field(
         min_length=1,
         description="The covariate to test: numbers, classes, or an interaction such as dx:sex. "
-        "May be repeated.",
+        "A pattern such as 'score_*', or all, screens many. May be repeated.",
+    )
+    tests: Annotated[tuple[TestName, ...], COMMA_SEPARATED] = Field(
+        (),
+        description="The tests to combine; by default all. With only global or whitened, nothing "
+        "is located, which is far quicker for many targets.",
     )
     reference: References = Field(
         (),
@@ -31,6 +38,14 @@ class AssociateSettings(TraitSettings):
     @property
     def targets(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.target))
+
+    @property
+    def takes_patterns(self) -> bool:
+        return True
+
+    @property
+    def chosen_tests(self) -> list[str]:
+        return [name for name in get_args(TestName) if name in self.tests or not self.tests]
 
     @property
     def references(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.associate.reading import strongest_vertices
+from jointembed.analyses.associate.reading import require_places, strongest_vertices
 from jointembed.errors import InputError
 from jointembed.graphs.recorded import recorded_space
 from jointembed.verbs import BY_KIND
@@ -13,6 +13,7 @@ from jointembed.verbs import BY_KIND
 
 def table_of(result: xr.Dataset, rows: str) -> pd.DataFrame:
     """A row for each target and each of the "vertices", "groups" or "edges", strongest first."""
+    require_places(result)
     if "target" in result.dims:
         traits = [result.isel(target=position) for position in range(result.sizes["target"])]
     else:

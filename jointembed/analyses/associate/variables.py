@@ -3,7 +3,7 @@
 An effect is a least-squares slope in the units of the attribute `weights`: the change for each unit
 of a number, or a difference between classes. The p-value of a vertex, two groups, an edge or a
 cluster is family-wise over all of its kind, for that target. Its q-value is the least false
-discovery rate at which it is found.
+discovery rate at which it is found. Nothing is *located* if `tests` has only the global ones.
 """
 
 from dataclasses import replace
@@ -16,6 +16,7 @@ _BY_EDGE = "target, edge_rank"
 _BY_PAIR = "target, pair"
 _BY_CLUSTER = "target, cluster_rank"
 _BY_GROUPS = "target, row_group, col_group"
+_LOCATED = "if located"
 _DIRECTED = "if directed"
 _GROUPED = "with groups of vertices"
 _CORRELATIONS = "of correlations"
@@ -79,7 +80,7 @@ def _in_direction(direction: str, pairs: str) -> list[Variable]:
     ]
 
 
-DECLARATIONS = (
+_OF_TARGETS = (
     Variable(
         "p_value",
         "target",
@@ -95,6 +96,14 @@ DECLARATIONS = (
         note="Report this for several.",
         csv=True,
     ),
+    Variable(
+        "q_value",
+        "target",
+        "Least false discovery rate over the targets at which it is found",
+        note="Report this for a screen.",
+        csv=True,
+    ),
+    Variable("n_observed", "target", "Number of graphs that have the target", csv=True),
     Variable(
         "effect_size",
         "target",
@@ -124,6 +133,8 @@ DECLARATIONS = (
     replace(SPREAD, dims="target"),
     Variable("test_p_value", "target, test", "P-value of the test alone"),
     Variable("test_statistic", "target, test", "Statistic of the test"),
+)
+_OF_PLACES = (
     *_VERTEX_TEST,
     Variable(
         "vertex_direction",
@@ -212,7 +223,12 @@ DECLARATIONS = (
         "What the effects of the component, the total and the groups compare",
         note="Of many classes, it is the one that fits the component best.",
     ),
+)
+DECLARATIONS = (
+    *_OF_TARGETS,
+    *(replace(variable, when=variable.when or _LOCATED) for variable in _OF_PLACES),
     *SAMPLE,
+    Attribute("skipped", "Traits of a screen that could not be tested, with the reasons, as JSON"),
     Attribute("weights", "Transform on which edges are tested, and in whose units effects are"),
     replace(WEIGHTS_KIND, when=""),
     Attribute("by", "Column of the vertex table that has the groups", when=_GROUPED),

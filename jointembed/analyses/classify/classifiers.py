@@ -1,7 +1,7 @@
 """Nearest neighbour and logistic regression, as `Learner`s. Ridge regression is the third."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from jointembed.analyses.inference.learning import Fold, LearnerFit, LearningTas
 from jointembed.analyses.inference.ridge import Ridge
 from jointembed.design.draws import deal_folds
 from jointembed.design.flips import p_value, resample
+from jointembed.graphs.passes import Arrays
 
 # Noise of this share of a usual feature breaks ties between neighbours. It is about the rounding
 # of single precision; more would reorder neighbours that really differ.
@@ -23,7 +24,7 @@ _MOST_CALIBRATION_GRAPHS = 2000
 _INNER_FOLDS = 5
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Nearest:
     """1-nearest neighbour. A graph's score is 1 for the class of the nearest known graph."""
 
@@ -34,14 +35,9 @@ class Nearest:
     # Where all folds have the same features, a graph's neighbour can be sought among all graphs
     # outside its fold here. Many small folds then need no search of their own.
     fold_of_graph: np.ndarray | None = None
-    _neighbours: np.ndarray = field(init=False)  # (graph,): of each, while it was held out
-
-    def __post_init__(self) -> None:
-        self._neighbours = np.zeros_like(self.classes)
-        self._rng = np.random.default_rng(self.task.seed)
 
     def learn(self, fold: Fold) -> LearnerFit:
-        """Give each held-out graph the class of its nearest training graph, and note which it is.
+        """Give each held-out graph the class of its nearest training graph.
 
         Distances are between the features, less their fit to any covariates. For calibration, some
         training graphs are scored in the same way, by the nearest of another unit.
@@ -60,7 +56,8 @@ class Nearest:
             neighbours = _nearest(points, held_out, among=training, groups=all_graphs)
         else:
             neighbours = _nearest(points, held_out, among=all_graphs, groups=self.fold_of_graph)
-        self._neighbours[held_out] = neighbours
+        of_all_graphs = np.zeros(len(points), int)
+        of_all_graphs[held_out] = neighbours
 
         sampled = training[:: math.ceil(len(training) / _MOST_CALIBRATION_GRAPHS)]
         of_sampled = _nearest(points, sampled, among=training, groups=self.task.units)
@@ -71,15 +68,16 @@ class Nearest:
             covariate_slopes=covariate_slopes,
             slopes=None,
             answers=self.classes[neighbours],
+            for_test={"neighbours": of_all_graphs},
         )
 
-    def p_value(self) -> float:
+    def p_value(self, sums: Arrays) -> float:
         """The statistic is Σ_i r_i · r_j, for the classes' residuals r and the neighbour j of i.
 
         It grows with each right answer that the covariates would not have given. Neighbours do not
         depend on the classes, so one search serves every flip.
         """
-        task, neighbours = self.task, self._neighbours
+        task, neighbours = self.task, sums["neighbours"]
         if task.targets.size:
             agreements = np.vecdot(task.residuals, task.residuals[neighbours])
         else:  # among so many classes, chance gives next to no right answer
@@ -99,11 +97,11 @@ class Nearest:
         # Ties, as between edge counts, must not go to whichever graph is stored first.
         sizes = np.abs(points[points != 0])
         usual_size = np.median(sizes) if len(sizes) else 1
-        points += _JITTER * usual_size * self._rng.random(points.shape)
+        points += _JITTER * usual_size * np.random.default_rng(self.task.seed).random(points.shape)
         return points
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Logistic:
     """Logistic regression on standardised features, with an L2 penalty. Scores are its logits.
 
@@ -114,9 +112,6 @@ class Logistic:
     task: LearningTask
     classes: np.ndarray  # (graph,)
     n_flips: int = 0
-
-    def __post_init__(self) -> None:
-        self._test = Ridge(self.task, self.n_flips)
 
     def learn(self, fold: Fold) -> LearnerFit:
         """Fit to a fold's training graphs, and score those that are held out.
@@ -131,8 +126,10 @@ class Logistic:
         spreads = np.where(features[training].any(axis=0), features[training].std(axis=0), 1)
         features /= spreads
         model = _fit_logistic(features, self.classes, training)
+        for_test = None
         if self.n_flips:
-            self._test.learn(fold._replace(features=features))
+            ridge = Ridge(self.task, self.n_flips)
+            for_test = ridge.learn(fold._replace(features=features)).for_test
         calibration_graphs = np.flatnonzero(training)
         return LearnerFit(
             scores=features[fold.held_out] @ model.slopes,
@@ -141,10 +138,11 @@ class Logistic:
             covariate_slopes=covariate_slopes,
             slopes=model.slopes / spreads[:, None],
             answers=model.answers(features[fold.held_out]),
+            for_test=for_test,
         )
 
-    def p_value(self) -> float:
-        return self._test.p_value()
+    def p_value(self, sums: Arrays) -> float:
+        return Ridge(self.task, self.n_flips).p_value(sums)
 
     def _inner_scores(self, features: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """(position, class): these graphs' scores, by a cross-validation among themselves."""

@@ -19,7 +19,7 @@ from jointembed.analyses.inference import all_pairs, predictor
 from jointembed.analyses.inference.analysis import analyse_target, is_result
 from jointembed.analyses.inference.cross_validation import (
     Contender,
-    FinalFeatures,
+    FinalModel,
     FoldFeatures,
     TraitPredictions,
     cross_validate,
@@ -109,30 +109,31 @@ def _classification(
             return Logistic(task, classes, n_flips)
         return Nearest(task, classes, n_flips, cosine, fold_of_graph if merges_folds else None)
 
-    for_test = features.for_test(task)
-    tested = partial(learner, settings.permutations, cosine=features.of_kernel)
-    model = learner(cosine=features.of_kernel) if for_test else tested()
+    for_test, predict = features.for_test(task), partial(_predict, task)
+    tested = learner(settings.permutations, cosine=features.of_kernel)
     by_weight = Ridge(task) if features.of_kernel and has_scores else learner()
     contenders = {
-        "": Contender(partial(_predict, task, model)),
-        "total_weight_": Contender(
-            partial(_predict, task, by_weight), reads=lambda inputs: inputs.total_weight
-        ),
+        "": Contender(learner(cosine=features.of_kernel) if for_test else tested, predict),
+        "total_weight_": Contender(by_weight, predict, reads="total_weight"),
     }
     if has_scores:
-        contenders["covariates_"] = Contender(partial(_predict_by_covariates, task))
+        contenders["covariates_"] = Contender(None, partial(_predict_by_covariates, task))
     if has_scores and features.of_kernel:
-        plain = partial(_predict, task, Ridge(task))
-        contenders["plain_ridge_"] = Contender(plain, reads=lambda inputs: inputs.plain_pairs)
+        contenders["plain_ridge_"] = Contender(Ridge(task), predict, reads="plain_pairs")
+    # The neighbours in a kernel would be the collection itself, which is too much to store.
+    can_store = has_scores and not (features.of_kernel and settings.classifier == "nearest")
     trained_folds = fold_of_graph % _MERGED_FOLDS if merges_folds else fold_of_graph
-    predictions = cross_validate(features, task, trained_folds, contenders)
+    predictions, sums, final = cross_validate(
+        features, task, trained_folds, contenders, learner() if can_store else None
+    )
 
     measures: dict[str, Measure] = {"accuracy": Scorer.accuracy}
     if has_scores:
         measures |= {"balanced_accuracy": Scorer.balanced_accuracy, "auroc": Scorer.auroc}
-    p_value = (
-        p_value_on(for_test.values(), task, fold_of_graph, tested) if for_test else model.p_value()
-    )
+    if for_test:
+        p_value = p_value_on(for_test.values(), task, fold_of_graph, Contender(tested, predict))
+    else:
+        p_value = tested.p_value(sums)
     result = score_variables(design, classes, predictions, measures).assign(
         p_value=p_value,
         spread_p_value=design.spread_p_value(target),
@@ -144,11 +145,8 @@ def _classification(
     result.attrs |= {"permutations": settings.permutations, "tested_on": json.dumps(list(for_test))}
     if has_scores:
         result = result.assign(_tables_by_class(predictions[""], classes, names))
-        # The neighbours in a kernel would be the collection itself, which is too much to store.
-        can_store = not (features.of_kernel and settings.classifier == "nearest")
-        final = features.final(task) if can_store else None
-        if final is not None:
-            result = _with_model(result, final, task, learner())
+    if final is not None:
+        result = _with_model(result, features, final, task)
     return sample.label(result, design)
 
 
@@ -189,9 +187,9 @@ def _check_classifier(
         raise InputError("--classifier logistic is for a fit. For a collection, use ridge.")
 
 
-def _predict(task: LearningTask, learner: Learner, fold: Fold) -> TraitPredictions:
+def _predict(task: LearningTask, fold: Fold, fit: LearnerFit | None) -> TraitPredictions:
     """A classifier's own answers stand, unless the calibration has covariates to add."""
-    fit = learner.learn(fold)
+    assert fit is not None
     if task.targets.size == 0:
         assert fit.answers is not None
         return TraitPredictions(fit.answers)
@@ -203,7 +201,7 @@ def _predict(task: LearningTask, learner: Learner, fold: Fold) -> TraitPredictio
     return predictions._replace(values=fit.answers)
 
 
-def _predict_by_covariates(task: LearningTask, fold: Fold) -> TraitPredictions:
+def _predict_by_covariates(task: LearningTask, fold: Fold, _: object) -> TraitPredictions:
     """The calibration alone, with scores of 0."""
     known, held_out = fold.known, fold.held_out
     covariates, scores = task.covariates(fold), np.zeros_like(task.targets)
@@ -239,18 +237,20 @@ def _tables_by_class(
 
 
 def _with_model(
-    result: xr.Dataset, final: FinalFeatures, task: LearningTask, learner: Learner
+    result: xr.Dataset, features: FoldFeatures, final: FinalModel, task: LearningTask
 ) -> xr.Dataset:
     """Add the calibrated classifier of all graphs, as `predict` applies it."""
     terms = task.design.terms
     alone = Calibration.of(terms.matrix, np.zeros_like(task.targets), task.targets)
     result = predictor.with_covariates_model(result, terms, alone.slopes)
-    fit = learner.learn(final.fold)
+    fit = final.fit
     term_slopes, scale = _calibration(task, terms.matrix, fit)
     if fit.slopes is None:
+        stored, points = features.to_dataset(final.features, None), final.features.fold.features
         return predictor.with_nearest_neighbour(
-            result, final, terms, term_slopes, fit.covariate_slopes, scale
+            result, stored, points, terms, term_slopes, fit.covariate_slopes, scale
         )
     # The slopes are on the features less their fit to the covariates, and that goes to the terms.
     term_slopes = term_slopes - scale * fit.covariate_slopes @ fit.slopes
-    return predictor.with_linear_model(result, final, terms, term_slopes, scale * fit.slopes)
+    stored = features.to_dataset(final.features, scale * fit.slopes)
+    return predictor.with_linear_model(result, stored, terms, term_slopes)

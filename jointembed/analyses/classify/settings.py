@@ -19,6 +19,10 @@ class ClassifySettings(ValidationSettings):
     def _none_as_default(cls, count: Any) -> Any:
         return cls.model_fields["permutations"].default if count is None else count
 
+    @property
+    def by_ridge(self) -> bool:
+        return self.classifier in ("ridge", None)
+
     def in_job(self, reads: tuple[str, ...]) -> Self:
         return self.for_input(collection=GRAPHS in reads)
 

@@ -1,37 +1,48 @@
 """A collection as the input of an analysis, and each fold's features from its kernel."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference.cross_validation import FinalFeatures, FoldFeatures, FoldInputs
+from jointembed.analyses.inference.cross_validation import (
+    FinalFeatures,
+    FoldFeatures,
+    FoldInputs,
+    FoldPlan,
+    in_batches,
+)
 from jointembed.analyses.inference.kernel_features import (
     KernelFeatures,
     exact_features,
     krylov_features,
 )
 from jointembed.analyses.inference.learning import Fold, LearningTask
-from jointembed.analyses.inference.refitting import SMALL_BYTES
 from jointembed.analyses.inference.sample import Sample
 from jointembed.design.draws import deal_folds
 from jointembed.errors import InputError
-from jointembed.features.kernel import KernelMap
+from jointembed.features.kernel import KernelMap, kernel_matrix
 from jointembed.features.pair_tables import ViewPasses, table_passes
 from jointembed.features.weightings import Weighting
-from jointembed.features.weights import TRANSFORMS
 from jointembed.graphs import Graphs
 from jointembed.graphs.pairs import Pairs
-from jointembed.graphs.passes import Arrays, Checkpoint, Passes, step_name
-from jointembed.graphs.whitening import entries_per_graph
-from jointembed.runner import LocalRunner, Runner
+from jointembed.graphs.passes import Checkpoint, Passes, step_name
+from jointembed.graphs.whitening import MOST_VERTICES, entries_per_graph
+from jointembed.runner import Task
 
-# With more graphs than this the kernel is never formed, and Krylov steps stand in for it. The whole
-# kernel gives an exact test, but its time grows with the square of the graphs.
+# The whole kernel gives an exact test and learns from all training graphs, but its time grows with
+# the cube of their number. So Krylov steps stand in for it with more graphs than this.
 MOST_GRAPHS = 2000
+# They also do if a fold would take more than so many operations, which is about two seconds, and
+# also so many times those of the Krylov steps.
+_FEW_OPERATIONS, _WORTH_OF_EXACT = 1.5e11, 4
+# Up to this size of the tables, each worker holds them all and does whole folds. That saves sending
+# the filters around. Above it, the workers share each pass.
+SMALL_BYTES = 2**29
 # Folds share their passes while their partial sums hold no more numbers than this. More would save
 # passes, and take more of each worker's memory.
 _ENTRIES_IN_PASS = 2**23
@@ -72,7 +83,7 @@ class _Roles(NamedTuple):
     validation: np.ndarray | None
 
     def with_features(self, features: np.ndarray) -> Fold:
-        return Fold(features, self.training, self.validation)
+        return Fold(features.astype(float, copy=False), self.training, self.validation)
 
 
 class KernelFolds(FoldFeatures):
@@ -82,17 +93,18 @@ class KernelFolds(FoldFeatures):
     fixed = False
     graphs: Graphs
 
-    def __init__(self, sample: Sample, surveyed: SurveyedGraphs) -> None:
+    def __init__(self, sample: Sample, surveyed: SurveyedGraphs, by_ridge: bool = True) -> None:
+        """Only features that are learnt `by_ridge` may come from Krylov steps."""
         self.graphs = surveyed.graphs
         self.runner = surveyed.graphs.runner
-        self.supervised = len(surveyed.graphs) > MOST_GRAPHS  # Krylov steps start from the targets
+        # Krylov steps start from the targets.
+        self.supervised = len(self.graphs) > MOST_GRAPHS or (by_ridge and _is_dear(surveyed))
         self._sample = sample
         self._surveyed = surveyed
-        self._passes = surveyed.passes
+        self._by_ridge = by_ridge
         self._kernel = KernelMap(surveyed.weighting.maps, surveyed.pairs, surveyed.graphs.vertices)
 
-    def by_fold(self, task: LearningTask, fold_of_graph: np.ndarray) -> Iterator[FoldInputs]:
-        """Each fold in turn. They are solved in batches, each of which is a checkpoint's step."""
+    def plan(self, task: LearningTask, fold_of_graph: np.ndarray) -> FoldPlan:
         if self.supervised and self._filter_entries(task) > _MOST_FILTER_ENTRIES:
             raise InputError(
                 f"{task.targets.shape[1]:,} classes on {len(self._surveyed.pairs):,} pairs are too "
@@ -100,36 +112,27 @@ class KernelFolds(FoldFeatures):
                 "fit."
             )
         n_folds = fold_of_graph.max() + 1
-        roles = [self._roles(task, fold_of_graph != fold) for fold in range(n_folds)]
-        size = self._folds_in_batch(task)
-        batches = [roles[start : start + size] for start in range(0, n_folds, size)]
+        step = step_name("kernel", self.graphs.ids, self.supervised)
 
-        runner, passes = self._placement()
-        covariates = task.design.terms.matrix
-        solver = _FoldSolver(passes, self._kernel, covariates, task.targets)
-        step = step_name("folds", self.graphs.ids, covariates, task.targets)
-        solve = partial(solver.remembered, self._surveyed.checkpoint, step)
-        for batch, arrays in zip(batches, runner.map(solve, batches, "folds"), strict=True):
-            for number, of_fold in enumerate(batch):
-                mapped = of_fold.with_features(arrays[f"multi_view_{number}"].astype(float))
-                plain = of_fold.with_features(arrays[f"plain_{number}"].astype(float))
-                total_weight = Fold(self._sample.total_weight, mapped.known)
-                yield FoldInputs(mapped, total_weight, plain)
+        def inputs(batch: range) -> Task:
+            roles = [self._roles(task, fold_of_graph != fold) for fold in batch]
+            return self._placed(task, partial(_Solver.fold_inputs, roles=roles))
 
-    def final(self, task: LearningTask) -> FinalFeatures | None:
-        """The slopes become the map's own mixes, so that its `transform` gives the scores."""
+        batches = in_batches(n_folds, self._folds_in_batch(task, n_folds))
+        return FoldPlan(batches, inputs, self._surveyed.checkpoint.under(step))
+
+    def final(self, task: LearningTask) -> Task | None:
         if self._filter_entries(task) > _MOST_FILTER_ENTRIES:
             return None
         roles = self._roles(task, np.ones(len(self.graphs), bool))
-        [kernels] = self._kernel.fit_folds(self._passes, roles.training[:, None])
-        solver = _FoldSolver(self._passes, self._kernel, task.design.terms.matrix, task.targets)
-        [features] = solver.features([kernels.multi_view], [roles])
+        return self._placed(task, partial(_Solver.final_features, roles=roles))
 
-        def to_dataset(slopes: np.ndarray | None) -> xr.Dataset:
-            assert slopes is not None, "only a linear model of a kernel is stored"
-            return kernels.multi_view.with_mixes(self._passes, features.mixes @ slopes).to_dataset()
-
-        return FinalFeatures(roles.with_features(features.values), to_dataset)
+    def to_dataset(self, final: FinalFeatures, slopes: np.ndarray | None) -> xr.Dataset:
+        """The slopes become the map's own mixes, so that its `transform` gives the scores."""
+        assert slopes is not None, "only a linear model of a kernel is stored"
+        assert final.kernel is not None
+        assert final.mixes is not None
+        return final.kernel.with_mixes(self._surveyed.passes, final.mixes @ slopes).to_dataset()
 
     def for_test(self, task: LearningTask) -> dict[str, FoldFeatures]:
         """Single views, where some graphs are noisier than others.
@@ -140,8 +143,10 @@ class KernelFolds(FoldFeatures):
         [target] = task.design.targets
         if len(self._surveyed.weighting.views) == 1 or not task.design.noise_goes_with(target):
             return {}
-        names = self._surveyed.weighting.under_noise
-        return {name: KernelFolds(self._sample, self._surveyed.only(name)) for name in names}
+        return {
+            name: KernelFolds(self._sample, self._surveyed.only(name), self._by_ridge)
+            for name in self._surveyed.weighting.under_noise
+        }
 
     def _roles(self, task: LearningTask, known: np.ndarray) -> _Roles:
         """Divide the `known` graphs, if the features will have seen their training targets."""
@@ -154,26 +159,28 @@ class KernelFolds(FoldFeatures):
             return _Roles(known, known)
         return _Roles(known & ~validation, validation)
 
-    def _placement(self) -> tuple[Runner, Passes]:
-        """What maps over the folds, and the passes that each of them makes.
+    def _placed(self, task: LearningTask, solve: "_Solve") -> Task:
+        """Of a small collection, one task makes all the passes of `solve`. Otherwise this does."""
+        covariates, total_weight = task.design.terms.matrix, self._sample.total_weight
+        solver = _Solver(self._kernel, covariates, task.targets, total_weight)
+        if self._passes_within_task is None:
+            return solve(solver, self._surveyed.passes)
+        return Task(_solved_here, solve, solver, self._passes_within_task)
 
-        Of a small collection, one task does a whole fold, and transforms the weights for itself.
-        Otherwise the folds take turns here, and the workers share each pass and keep their tables.
-        """
-        views = self._surveyed.weighting.views
-        is_costly = any(TRANSFORMS[name].costly for name in views)
-        if is_costly or self.graphs.nbytes * len(views) > SMALL_BYTES:
-            return LocalRunner(), self._passes
-        within_task = self.graphs.without_covariates().on(LocalRunner())
-        pairs, weight_maps = self._surveyed.pairs, self._surveyed.weighting.maps
-        return self.runner, table_passes(within_task, pairs, weight_maps)
+    @property
+    def _passes_within_task(self) -> Task | None:
+        passes = self._surveyed.passes
+        return passes.within_task() if passes.nbytes <= SMALL_BYTES else None
 
-    def _folds_in_batch(self, task: LearningTask) -> int:
+    def _folds_in_batch(self, task: LearningTask, n_folds: int) -> int:
         """How many folds share their passes. An exact kernel fills its passes on its own."""
         if not self.supervised:
             return 1
         krylov_entries = task.targets.shape[1] * _USUAL_STEPS * len(self.graphs)
-        return max(1, _ENTRIES_IN_PASS // max(self._filter_entries(task), krylov_entries))
+        size = max(1, _ENTRIES_IN_PASS // max(self._filter_entries(task), krylov_entries))
+        if self._passes_within_task is None:
+            return size
+        return min(size, math.ceil(n_folds / self.runner.n_threads))  # so that none is idle
 
     def _filter_entries(self, task: LearningTask) -> int:
         """The numbers in a fold's filters: for each output, in each view and the plain one."""
@@ -182,39 +189,69 @@ class KernelFolds(FoldFeatures):
         return task.targets.shape[1] * (len(self._surveyed.weighting.views) + 1) * in_filter
 
 
-@dataclass(frozen=True, eq=False)
-class _FoldSolver:
-    """All that a worker needs to compute the features of some folds."""
+def _is_dear(surveyed: SurveyedGraphs) -> bool:
+    """Whether a fold's whole kernel would take too many operations, beside Krylov steps."""
+    m, n_pairs = float(len(surveyed.graphs)), len(surveyed.pairs)
+    n_views, n = len(surveyed.weighting.views), max(surveyed.pairs.space.shape)
+    covariance, whitening = (2 * n**3, 4 * n**3) if n <= MOST_VERTICES else (0, 0)  # for one graph
+    # There is the plain view too. A decomposition takes as long as 25 m³ operations in a product.
+    exact = n_views * m * (covariance + whitening) + (n_views + 1) * m**2 * n_pairs + 2 * 25 * m**3
+    step = n_views * whitening + (n_views + 1) * 4 * m * n_pairs
+    krylov = n_views * m * covariance + _USUAL_STEPS * step
+    return exact > max(_FEW_OPERATIONS, _WORTH_OF_EXACT * krylov)
 
-    passes: Passes
+
+@dataclass(frozen=True, eq=False)
+class _Solver:
+    """Each method makes the passes that it must wait for, and gives a task that does the rest."""
+
     unfitted: KernelMap
     covariates: np.ndarray
     targets: np.ndarray
+    total_weight: np.ndarray
 
-    def remembered(self, checkpoint: Checkpoint, step: str, batch: list[_Roles]) -> Arrays:
-        name = step_name(step, *(roles.training for roles in batch))
-        return checkpoint.remember(name, partial(self._of_batch, batch))
+    def fold_inputs(self, passes: Passes, roles: list[_Roles]) -> Task:
+        training = np.column_stack([of_fold.training for of_fold in roles])
+        kernels = [kernel for two in self.unfitted.fit_folds(passes, training) for kernel in two]
+        features = self._features(passes, kernels, [each for each in roles for _ in range(2)])
+        return Task(_as_fold_inputs, roles, self.total_weight, *features)
 
-    def features(
-        self, kernels: Sequence[KernelMap], roles: Sequence[_Roles]
-    ) -> list[KernelFeatures]:
+    def final_features(self, passes: Passes, roles: _Roles) -> Task:
+        [kernels] = self.unfitted.fit_folds(passes, roles.training[:, None])
+        [features] = self._features(passes, [kernels.multi_view], [roles])
+        return Task(_as_final_features, roles, kernels.multi_view, features)
+
+    def _features(
+        self, passes: Passes, kernels: Sequence[KernelMap], roles: Sequence[_Roles]
+    ) -> Sequence[KernelFeatures | Task]:
         """Those of each fitted kernel, given the roles that the graphs have for it."""
         masks = [of_kernel.training for of_kernel in roles]
         if roles[0].validation is not None:
-            return krylov_features(self.passes, kernels, masks, self.covariates, self.targets)
+            return krylov_features(passes, kernels, masks, self.covariates, self.targets)
         return [
-            exact_features(self.passes, kernel, training)
+            Task(exact_features, kernel_matrix(passes, kernel), training)
             for kernel, training in zip(kernels, masks, strict=True)
         ]
 
-    def _of_batch(self, batch: list[_Roles]) -> Arrays:
-        """The features `multi_view_k` and `plain_k`, for the k-th fold of the batch."""
-        training = np.column_stack([roles.training for roles in batch])
-        names, kernels, roles = [], [], []
-        for number, fitted in enumerate(self.unfitted.fit_folds(self.passes, training)):
-            for name, kernel in fitted._asdict().items():
-                names.append(f"{name}_{number}")
-                kernels.append(kernel)
-                roles.append(batch[number])
-        values = [features.values.astype(np.float32) for features in self.features(kernels, roles)]
-        return dict(zip(names, values, strict=True))
+
+_Solve = Callable[[_Solver, Passes], Task]
+
+
+def _solved_here(solve: _Solve, solver: _Solver, passes: Passes) -> Any:
+    return solve(solver, passes)()
+
+
+def _as_fold_inputs(
+    roles: list[_Roles], total_weight: np.ndarray, *features: KernelFeatures
+) -> list[FoldInputs]:
+    """The `features` are those of the multi-view and of the plain kernel, for each fold in turn."""
+    inputs = []
+    for of_fold, multi_view, plain in zip(roles, features[::2], features[1::2], strict=True):
+        mapped = of_fold.with_features(multi_view.values)
+        by_weight = Fold(total_weight, mapped.known)
+        inputs.append(FoldInputs(mapped, by_weight, of_fold.with_features(plain.values)))
+    return inputs
+
+
+def _as_final_features(roles: _Roles, kernel: KernelMap, features: KernelFeatures) -> FinalFeatures:
+    return FinalFeatures(roles.with_features(features.values), kernel, features.mixes)

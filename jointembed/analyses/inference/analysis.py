@@ -28,6 +28,7 @@ from jointembed.analyses.inference.refitting import EmbeddingFolds, Refitter
 from jointembed.analyses.inference.sample import Sample, covariates_of, select, with_measures
 from jointembed.analyses.request import Request, source_of
 from jointembed.design.discovery import design_of
+from jointembed.design.screen import target_names
 from jointembed.design.settings import MISSING_PAIRS, TOTAL_WEIGHT
 from jointembed.design.study import Design
 from jointembed.design.targets import Kind
@@ -109,7 +110,7 @@ def analyse_target(
     def on_kernel(sample: Sample, design: Design, surveyed: SurveyedGraphs) -> xr.Dataset:
         if design.confounded_lengths:  # or the scores would be those of the scans' lengths
             surveyed = surveyed.only(surveyed.weighting.plain)
-        result = work(sample, design, KernelFolds(sample, surveyed))
+        result = work(sample, design, KernelFolds(sample, surveyed, settings.by_ridge))
         result.attrs["views"] = json.dumps(surveyed.weighting.views)
         result = with_training_weights(result, sample)
         if "pair_slope" in result:  # `predict` compares new graphs with the training graphs
@@ -242,7 +243,9 @@ def analyse_fit(
 
 def _sample_of(fit: xr.Dataset, stored_covariates: pd.DataFrame, request: Request) -> Sample:
     covariates = covariates_of(stored_covariates, request)
-    return select(fit, covariates, request.settings.needed, request.settings.where)
+    settings = request.settings
+    targets = list(target_names(covariates, settings))
+    return select(fit, covariates, settings.needed, settings.where, targets)
 
 
 def _graphs_of(sample: Sample, graphs: Graphs) -> Graphs:

@@ -1,7 +1,8 @@
 """Cross-validation, for every prediction of a trait.
 
 `FoldFeatures` fits a feature map without each fold's graphs, and gives the features of all graphs.
-`cross_validate` hands those to each `Contender`, which predicts the graphs that were held out.
+`cross_validate` hands those to each `Contender`, which predicts the graphs that were held out. Both
+happen in tasks, and only the predictions come back to the driver.
 
 | Input        | `FoldFeatures`             | Its feature map |
 |--------------|----------------------------|-----------------|
@@ -10,16 +11,20 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference.learning import Fold, Learner, LearningTask
+from jointembed.analyses.inference.learning import Fold, Learner, LearnerFit, LearningTask
+from jointembed.features.kernel import KernelMap
 from jointembed.graphs import Graphs
-from jointembed.runner import Runner
+from jointembed.graphs.passes import Arrays, Checkpoint, step_name
+from jointembed.runner import Runner, Shared, Task
+
+_FOR_TEST = "for_test."  # begins the names of a test's sums, among a task's arrays
 
 
 class FoldInputs(NamedTuple):
@@ -34,9 +39,17 @@ class FinalFeatures(NamedTuple):
     """The features of a map that was fitted to all graphs, for the model that a result stores."""
 
     fold: Fold  # which holds out no graph
-    # From slopes (feature, output), or None if there are none: the feature map's `to_dataset`
-    # with those slopes.
-    to_dataset: Callable[[np.ndarray | None], xr.Dataset]
+    kernel: KernelMap | None = None
+    mixes: np.ndarray | None = None  # of that kernel, as `KernelFeatures` has them
+
+
+class FoldPlan(NamedTuple):
+    """How the folds are cut into tasks."""
+
+    batches: list[range]  # the numbers of the folds in each task
+    # From one of those, a task that gives each fold's `FoldInputs` in turn.
+    inputs: Callable[[range], Task]
+    checkpoint: Checkpoint  # of these features alone
 
 
 class FoldFeatures(ABC):
@@ -51,16 +64,24 @@ class FoldFeatures(ABC):
     runner: Runner
 
     @abstractmethod
-    def by_fold(self, task: LearningTask, fold_of_graph: np.ndarray) -> Iterator[FoldInputs]:
-        """Each fold in turn. `fold_of_graph` (graph,) numbers the folds from 0."""
+    def plan(self, task: LearningTask, fold_of_graph: np.ndarray) -> FoldPlan:
+        """`fold_of_graph` (graph,) numbers the folds from 0."""
 
     @abstractmethod
-    def final(self, task: LearningTask) -> FinalFeatures | None:
-        """The features as learnt from all graphs, or None if their map cannot be stored."""
+    def final(self, task: LearningTask) -> Task | None:
+        """A task that gives the `FinalFeatures`, or None if their map cannot be stored."""
+
+    @abstractmethod
+    def to_dataset(self, final: FinalFeatures, slopes: np.ndarray | None) -> xr.Dataset:
+        """That map's `to_dataset`, with the `slopes` (feature, output) if there are any."""
 
     def for_test(self, task: LearningTask) -> dict[str, "FoldFeatures"]:
         """Other features, by name, to test the target on where these would give false findings."""
         return {}
+
+
+def in_batches(n_folds: int, size: int) -> list[range]:
+    return [range(start, min(start + size, n_folds)) for start in range(0, n_folds, size)]
 
 
 class TraitPredictions(NamedTuple):
@@ -79,10 +100,21 @@ class TraitPredictions(NamedTuple):
 class Contender:
     """The model under test, or one of the baselines that it is compared with."""
 
-    # Trains on a fold's known graphs, and predicts those that are held out.
-    predict: Callable[[Fold], TraitPredictions]
-    # Picks the features that it learns from.
-    reads: Callable[[FoldInputs], Fold | None] = lambda inputs: inputs.mapped
+    learner: Learner | None  # None for one that `predict` trains by itself
+    # Predicts the held-out graphs of a fold, from what the learner made of it.
+    predict: Callable[[Fold, LearnerFit | None], TraitPredictions]
+    reads: str = "mapped"  # the field of `FoldInputs` that it learns from
+
+
+class FinalModel(NamedTuple):
+    features: FinalFeatures
+    fit: LearnerFit
+
+
+class Validation(NamedTuple):
+    predictions: dict[str, TraitPredictions]  # for all graphs, each made while it was held out
+    for_test: Arrays  # the sums for `Learner.p_value`. Only one contender may have flips.
+    final: FinalModel | None
 
 
 def cross_validate(
@@ -90,45 +122,80 @@ def cross_validate(
     task: LearningTask,
     fold_of_graph: np.ndarray,
     contenders: Mapping[str, Contender],
-) -> dict[str, TraitPredictions]:
-    """Each contender's predictions for all graphs, each made while its graph was held out.
+    final_learner: Learner | None = None,
+) -> Validation:
+    """With a `final_learner`, that is trained on all graphs while the folds run.
 
     The contenders take their turns within a fold, so that its features are computed only once and
     need not be kept.
     """
-    predictions: dict[str, TraitPredictions] = {}
-    for inputs in features.by_fold(task, fold_of_graph):
-        for name, contender in contenders.items():
-            fold = contender.reads(inputs)
-            assert fold is not None  # only a kernel has `plain_pairs`
-            of_fold = contender.predict(fold)
-            if name not in predictions:
-                predictions[name] = _blank_like(of_fold, len(fold_of_graph))
-            for whole, part in zip(predictions[name], of_fold, strict=True):
-                if whole is not None:
-                    whole[fold.held_out] = part
-    return predictions
+    plan = features.plan(task, fold_of_graph)
+    shared = Shared.value(contenders)
+    study = step_name("study", task.design.terms.matrix, task.targets, task.units, fold_of_graph)
+    steps: list[str | None] = [
+        step_name("predictions", study, list(contenders), batch) for batch in plan.batches
+    ]
+    final_features = features.final(task) if final_learner else None
+    if final_features:
+        steps.append(None)
+
+    def task_at(position: int) -> Task:
+        if steps[position] is None:
+            return Task(_trained, final_learner, final_features)
+        return Task(_predictions, shared, plan.inputs(plan.batches[position]))
+
+    by_batch = plan.checkpoint.compute(features.runner, steps, task_at, "folds")
+    model = by_batch.pop() if final_features else None
+    sums = _added({k: v for k, v in each.items() if k.startswith(_FOR_TEST)} for each in by_batch)
+    in_graph_order = np.argsort(np.argsort(fold_of_graph, kind="stable"))
+
+    def of_all_graphs(name: str) -> np.ndarray | None:
+        if name not in by_batch[0]:
+            return None
+        return np.concatenate([arrays[name] for arrays in by_batch])[in_graph_order]
+
+    predictions = {
+        prefix: TraitPredictions._make(of_all_graphs(prefix + k) for k in TraitPredictions._fields)
+        for prefix in contenders
+    }
+    return Validation(predictions, {k.removeprefix(_FOR_TEST): v for k, v in sums.items()}, model)
 
 
 def p_value_on(
     features: Iterable[FoldFeatures],
     task: LearningTask,
     fold_of_graph: np.ndarray,
-    new_learner: Callable[[], Learner],
+    tested: Contender,
 ) -> float:
-    """The largest p-value of a learner on any of the `features`, each cross-validated anew."""
-    p_values = []
-    for each in features:
-        learner = new_learner()
-        for inputs in each.by_fold(task, fold_of_graph):
-            learner.learn(inputs.mapped)
-        p_values.append(learner.p_value())
-    return max(p_values)
+    """The largest p-value of a contender on any of the `features`, each cross-validated anew."""
+    assert tested.learner is not None
+    validations = (cross_validate(each, task, fold_of_graph, {"": tested}) for each in features)
+    return max(tested.learner.p_value(validation.for_test) for validation in validations)
 
 
-def _blank_like(example: TraitPredictions, n_graphs: int) -> TraitPredictions:
-    values = np.zeros(n_graphs, example.values.dtype)
-    if example.probabilities is None:
-        return TraitPredictions(values)
-    shape = n_graphs, example.probabilities.shape[1]
-    return TraitPredictions(values, np.zeros(shape), np.zeros(shape))
+def _predictions(contenders: Mapping[str, Contender], folds: Iterable[FoldInputs]) -> Arrays:
+    """One task: the held-out graphs' predictions, fold after fold, and its part of the sums."""
+    parts: dict[str, list[np.ndarray]] = {}
+    for_test = []
+    for inputs in folds:
+        for prefix, contender in contenders.items():
+            fold = getattr(inputs, contender.reads)
+            fit = contender.learner.learn(fold) if contender.learner else None
+            if fit and fit.for_test:
+                for_test.append({_FOR_TEST + k: v for k, v in fit.for_test.items()})
+            for name, values in contender.predict(fold, fit)._asdict().items():
+                if values is not None:
+                    parts.setdefault(prefix + name, []).append(values)
+    return {name: np.concatenate(values) for name, values in parts.items()} | _added(for_test)
+
+
+def _trained(learner: Learner, features: FinalFeatures) -> FinalModel:
+    return FinalModel(features, learner.learn(features.fold))
+
+
+def _added(parts: Iterable[Arrays]) -> Arrays:
+    sums: Arrays = {}
+    for part in parts:
+        for name, values in part.items():
+            sums[name] = sums.get(name, 0) + values
+    return sums

@@ -11,13 +11,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf, dtrtri
 
 from jointembed.design import linear
-from jointembed.features.kernel import KernelMap, apply_filters, filters_of_graphs, filters_of_mixes
+from jointembed.features.kernel import KernelMap, apply_filters, filters_of_mixes
 from jointembed.graphs.passes import Passes
 
-# The numbers in the filters of one pass. More save passes, and take more of each worker's memory.
-_ENTRIES_AT_ONCE = 2**23
 # Limits of a Krylov space. A larger one suits smaller penalties, but each step takes two passes,
 # and each direction a number for every graph.
 _MOST_STEPS = 64
@@ -30,6 +29,9 @@ _TOLERANCE = 0.1
 _VIEWS_PER_PENALTY = 20
 # A kernel comes from single-precision products, so eigenvalues below this share are rounding.
 _SMALLEST_EIGENVALUE = 1e-6
+# A graph adds no feature if the others leave less than this share of a usual squared length. Even
+# the least penalty of ridge regression would ignore it.
+_LEAST_PIVOT = 1e-5
 
 
 class KernelFeatures(NamedTuple):
@@ -37,27 +39,24 @@ class KernelFeatures(NamedTuple):
     mixes: np.ndarray  # (graph, feature): each feature is the kernel with this mix of graphs
 
 
-def exact_features(passes: Passes, kernel: KernelMap, training: np.ndarray) -> KernelFeatures:
-    """Kernel PCA: from all graphs' kernel with those of the mask `training` (graph,).
+def exact_features(matrix: np.ndarray, training: np.ndarray) -> KernelFeatures:
+    """From the kernel `matrix` of all graphs, and the mask `training` (graph,).
 
-    The kernel is formed a few columns at a time, in two passes each.
+    Cholesky's factor is such a root, and takes a tenth of the time of an eigendecomposition. With
+    pivoting, it leaves out the graphs that the others determine.
     """
     positions = np.flatnonzero(training)
-    batch_size = max(1, _ENTRIES_AT_ONCE // (len(kernel.pairs) * len(kernel.views)))
-    columns = []
-    for start in range(0, len(positions), batch_size):
-        chosen = np.zeros(len(training), bool)
-        chosen[positions[start : start + batch_size]] = True
-        filters = filters_of_graphs(passes, kernel, chosen)
-        columns.append(apply_filters(passes, [kernel], [filters])[0])
-    matrix = np.hstack(columns)  # (graph, training graph)
-
-    eigenvalues, inverse_root = _inverse_root(matrix[training])
-    features = np.zeros((len(training), len(eigenvalues)))
-    features[training] = inverse_root * eigenvalues  # eigenvectors need no product with the kernel
-    features[~training] = matrix[~training] @ inverse_root
-    mixes = np.zeros_like(features)
-    mixes[training] = inverse_root
+    squares = matrix.diagonal()[training]
+    least = _LEAST_PIVOT * np.median(squares) + _SMALLEST_EIGENVALUE * squares.max()
+    factor, pivots, rank, _ = dpstrf(matrix[np.ix_(training, training)], max(least, 0), lower=True)
+    mixes = np.zeros((len(training), max(rank, 1)))
+    if rank == 0:  # the graphs are all alike, and get one feature of 0
+        return KernelFeatures(mixes, mixes)
+    factor, by_pivot = np.tril(factor[:, :rank]), positions[pivots - 1]
+    mixes[by_pivot[:rank]] = dtrtri(factor[:rank], lower=True)[0].T
+    features = np.empty_like(mixes)
+    features[by_pivot] = factor
+    features[~training] = matrix[~training] @ mixes
     return KernelFeatures(features, mixes)
 
 

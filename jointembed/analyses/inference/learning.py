@@ -9,6 +9,7 @@ import numpy as np
 from jointembed.design import linear
 from jointembed.design.flips import Flips
 from jointembed.design.study import Design
+from jointembed.graphs.passes import Arrays
 
 # What the covariates leave of a feature is rounding if it is below this share of the feature.
 _ROUNDING = 1e-9
@@ -82,14 +83,15 @@ class LearnerFit(NamedTuple):
     covariate_slopes: np.ndarray  # (term, feature): the features' slopes on the covariates
     slopes: np.ndarray | None  # (feature, output), unless the learner is not linear
     answers: np.ndarray | None = None  # (held-out graph,): the classes that a classifier names
+    for_test: Arrays | None = None  # this fold's terms of the sums that the test needs
 
 
 class Learner(Protocol):
     def learn(self, fold: Fold) -> LearnerFit:
-        """Train on one fold, and note what the test needs of it."""
+        """Train on one fold. A learner keeps nothing of it, so folds can be learnt anywhere."""
 
-    def p_value(self) -> float:
-        """Whether the features predict beyond the covariates, once all folds are learnt."""
+    def p_value(self, sums: Arrays) -> float:
+        """Whether the features predict beyond the covariates, from all folds' `for_test`."""
 
 
 def beyond_covariates(fold: Fold, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,23 +18,15 @@ softmax of a classification's outputs gives the probabilities.
 import numpy as np
 import xarray as xr
 
-from jointembed.analyses.inference.cross_validation import FinalFeatures
 from jointembed.analyses.inference.sample import Sample
 from jointembed.design.terms import Terms
 
 
 def with_linear_model(
-    result: xr.Dataset,
-    final: FinalFeatures,
-    terms: Terms,
-    term_slopes: np.ndarray,
-    feature_slopes: np.ndarray,
+    result: xr.Dataset, feature_map: xr.Dataset, terms: Terms, term_slopes: np.ndarray
 ) -> xr.Dataset:
-    """Store a model with the outputs covariates · `term_slopes` + features · `feature_slopes`.
-
-    The slopes are (term, output) on `terms.matrix`, and (feature, output).
-    """
-    return _merged(result, final.to_dataset(feature_slopes), _of_terms(terms, term_slopes))
+    """Store a `feature_map` that has its slopes, and the `term_slopes` on `terms.matrix`."""
+    return _merged(result, feature_map, _of_terms(terms, term_slopes))
 
 
 def with_covariates_model(result: xr.Dataset, terms: Terms, slopes: np.ndarray) -> xr.Dataset:
@@ -45,20 +37,21 @@ def with_covariates_model(result: xr.Dataset, terms: Terms, slopes: np.ndarray) 
 
 def with_nearest_neighbour(
     result: xr.Dataset,
-    final: FinalFeatures,
+    feature_map: xr.Dataset,
+    features: np.ndarray,
     terms: Terms,
     term_slopes: np.ndarray,
     covariate_slopes: np.ndarray,
     vote: float,
 ) -> xr.Dataset:
     """Store the training features, less their fit to the covariates by `covariate_slopes`."""
-    points = final.fold.features - terms.matrix @ covariate_slopes
+    points = features - terms.matrix @ covariate_slopes
     model = _of_terms(terms, term_slopes).assign(
         term_feature=(("predictor_term", "feature"), _in_own_units(terms, covariate_slopes)),
         neighbour_features=(("graph", "feature"), points),
         neighbour_vote=vote,
     )
-    return _merged(result, final.to_dataset(None), model)
+    return _merged(result, feature_map, model)
 
 
 def with_training_weights(result: xr.Dataset, sample: Sample) -> xr.Dataset:

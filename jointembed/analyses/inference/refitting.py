@@ -1,16 +1,22 @@
 """Fitting an embedding again on some of its graphs: for folds, and for bootstrap samples."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from jointembed import schema
-from jointembed.analyses.inference.cross_validation import FinalFeatures, FoldFeatures, FoldInputs
+from jointembed.analyses.inference.cross_validation import (
+    FinalFeatures,
+    FoldFeatures,
+    FoldInputs,
+    FoldPlan,
+    in_batches,
+)
 from jointembed.analyses.inference.learning import Fold, LearningTask
 from jointembed.analyses.inference.sample import Sample
 from jointembed.design.draws import bootstrap
@@ -20,13 +26,15 @@ from jointembed.features.settings import EmbedSettings
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays, Checkpoint, step_name
 from jointembed.models.joint import JointModel
-from jointembed.runner import LocalRunner, Runner
+from jointembed.runner import LocalRunner, Runner, Task
 
 # Up to this size, one task does a whole fold or resample. That saves a round trip to the workers
 # for each pass, but each task holds all the graphs. Above it, the workers share each pass.
 SMALL_BYTES = 2**27
 # Fits of less than this are mostly Python, and in threads they would only contend for the GIL.
 _TINY_BYTES = 2**22
+# With more folds than this, as when one graph is left out at a time, a task learns from several.
+_MOST_TASKS = 128
 
 # From the graphs, the unfitted map and the refit's number: what to keep, with `converged`.
 _Refit = Callable[[Graphs, EmbeddingMap, int], Arrays]
@@ -141,19 +149,36 @@ class EmbeddingFolds(FoldFeatures):
         self._refitter = refitter
         self._sample = refitter.sample
 
-    def by_fold(self, task: LearningTask, fold_of_graph: np.ndarray) -> Iterator[FoldInputs]:
-        features_by_fold: Iterator[np.ndarray]
+    def plan(self, task: LearningTask, fold_of_graph: np.ndarray) -> FoldPlan:
+        n_folds, fit = fold_of_graph.max() + 1, self._sample.fit
         if self.fixed:
-            features_by_fold = repeat(self._sample.fit["features"].values, fold_of_graph.max() + 1)
+            by_fold = [fit["features"].values] * n_folds
         else:
-            features_by_fold = self._refitter.without_each_fold(fold_of_graph)
-        total_weight = self._sample.total_weight
-        for number, features in enumerate(features_by_fold):
-            training = fold_of_graph != number
-            yield FoldInputs(Fold(features, training), Fold(total_weight, training))
+            by_fold = list(self._refitter.without_each_fold(fold_of_graph))
 
-    def final(self, task: LearningTask) -> FinalFeatures | None:
+        def inputs(batch: range) -> Task:
+            features = {number: by_fold[number] for number in batch}
+            return Task(_fold_inputs, features, self._sample.total_weight, fold_of_graph)
+
+        step = step_name("features", fit["features"].values)
+        batches = in_batches(n_folds, math.ceil(n_folds / _MOST_TASKS))
+        return FoldPlan(batches, inputs, self._refitter.checkpoint.under(step))
+
+    def final(self, task: LearningTask) -> Task | None:
         """The fit's own features. None if it has been cut so that it cannot embed new graphs."""
+        if self._stored_map is None:
+            return None
+        all_graphs = np.ones(len(self._sample), bool)
+        return Task(FinalFeatures, Fold(self._sample.fit["features"].values, all_graphs))
+
+    def to_dataset(self, final: FinalFeatures, slopes: np.ndarray | None) -> xr.Dataset:
+        assert self._stored_map is not None
+        if slopes is None:
+            return self._stored_map
+        return self._stored_map.assign(feature_slope=(("feature", "output"), slopes))
+
+    @cached_property
+    def _stored_map(self) -> xr.Dataset | None:
         fit = self._sample.fit
         try:
             stored_map = EmbeddingMap.from_dataset(fit).to_dataset()
@@ -162,18 +187,20 @@ class EmbeddingFolds(FoldFeatures):
         for dim in list(stored_map.dims):
             if dim in fit.indexes and dim != "vertex":  # components and features keep their numbers
                 stored_map = stored_map.assign_coords({dim: fit[dim].values})
+        stored_map["feature_mean"] = "feature", fit["features"].values.mean(axis=0)
+        stored_map["feature_spread"] = "feature", fit["features"].values.std(axis=0)
+        return stored_map
 
-        features = fit["features"].values
-        stored_map["feature_mean"] = "feature", features.mean(axis=0)
-        stored_map["feature_spread"] = "feature", features.std(axis=0)
 
-        def to_dataset(slopes: np.ndarray | None) -> xr.Dataset:
-            if slopes is None:
-                return stored_map
-            return stored_map.assign(feature_slope=(("feature", "output"), slopes))
-
-        all_graphs = np.ones(len(self._sample), bool)
-        return FinalFeatures(Fold(features, all_graphs), to_dataset)
+def _fold_inputs(
+    features: dict[int, np.ndarray], total_weight: np.ndarray, fold_of_graph: np.ndarray
+) -> list[FoldInputs]:
+    """For the folds that have `features`, by their numbers."""
+    inputs = []
+    for number, of_fold in features.items():
+        training = fold_of_graph != number
+        inputs.append(FoldInputs(Fold(of_fold, training), Fold(total_weight, training)))
+    return inputs
 
 
 def _remembered(

@@ -7,7 +7,7 @@ With X the training features and y the targets, each less its fit to the covaria
 So one decomposition of X serves every penalty α, and every flip of y.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -16,6 +16,7 @@ import numpy as np
 from jointembed.analyses.inference.learning import Fold, LearnerFit, LearningTask, beyond_covariates
 from jointembed.design import linear
 from jointembed.design.flips import p_value, resample
+from jointembed.graphs.passes import Arrays
 
 # As multiples of the mean eigenvalue e. The last leaves only the covariates. A finer grid would
 # take longer for each flip, and hardly change a prediction.
@@ -23,13 +24,11 @@ _PENALTIES = np.logspace(-4, 4, 33)
 # By so many standard errors must GCV's penalty beat REML's. With fewer, GCV would win by chance
 # and overfit. With more, traits in weak directions would be missed.
 _CLEAR_GAIN = 3
-# Features are stored in single precision, so a smaller cosine between two is rounding.
-_ORTHOGONAL = 1e-7
 # An eigenvalue below this share of the largest is rounding.
 _SMALLEST_EIGENVALUE = 1e-9
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Ridge:
     """A `Learner`. Its penalty is chosen by REML, or on a fold's validation graphs if it has any.
 
@@ -39,14 +38,9 @@ class Ridge:
 
     task: LearningTask
     n_flips: int = 0
-    _gains: np.ndarray = field(init=False)  # of the data as they are, and then of each flip
-    _fixed_scores: np.ndarray | None = None  # (graph, output), from folds with validation graphs
-
-    def __post_init__(self) -> None:
-        self._gains = np.zeros(self.n_flips + 1)
 
     def learn(self, fold: Fold) -> LearnerFit:
-        """Fit to a fold's training graphs, score those that are held out, and add to the test.
+        """Fit to a fold's training graphs, and score those that are held out.
 
         A fold has validation graphs if its features have seen the training targets. Those graphs
         then choose the penalty, and the test is approximate. In any other fold the training graphs
@@ -60,26 +54,28 @@ class Ridge:
         else:
             tuning = _tuned_on_validation(spectrum, residuals, fold, problem.features)
 
-        [slopes] = spectrum.slopes(np.array([tuning.penalty]), residuals[fold.training, None])
+        along_left = spectrum.along_left(residuals[fold.training, None])
+        slopes = spectrum.slopes(np.array([tuning.penalty]), along_left)[:, 0]
         scores = problem.held_out_coordinates @ slopes  # (graph, output)
+        for_test = {}
         if self.n_flips and fold.validation is None:
-            self._gains += self._flipped_gains(problem)
+            for_test["gains"] = self._flipped_gains(problem)
         elif self.n_flips:
-            if self._fixed_scores is None:
-                self._fixed_scores = np.zeros_like(task.targets)
-            self._fixed_scores[fold.held_out] = scores
+            for_test["scores"] = np.zeros_like(task.targets)
+            for_test["scores"][fold.held_out] = scores
         return LearnerFit(
             scores=scores,
             calibration_graphs=tuning.calibration_graphs,
             calibration_scores=tuning.calibration_scores,
             covariate_slopes=problem.covariate_slopes,
             slopes=spectrum.right @ slopes,
+            for_test=for_test,
         )
 
-    def p_value(self) -> float:
-        if self._fixed_scores is None:
-            return p_value(self._gains)
-        return p_value(self._products_with_fixed_scores(self._fixed_scores))
+    def p_value(self, sums: Arrays) -> float:
+        if "scores" in sums:
+            return p_value(self._products_with_fixed_scores(sums["scores"]))
+        return p_value(sums["gains"]) if self.n_flips else np.nan
 
     def _flipped_gains(self, problem: "_FoldProblem") -> np.ndarray:
         """(1 + flip,): the gains in one fold, with the regression fitted again to each flip.
@@ -98,13 +94,16 @@ class Ridge:
         if task.design.holds_out_new_sites:  # what a site's graphs share is no part of the test
             coordinates = coordinates - coordinates.mean(axis=0)
 
+        # Of two classes, the second's residuals are only the negatives of the first's.
+        targets = task.residuals[:, :1] if task.targets.shape[1] == 2 else task.residuals
+
         def gains(signs: np.ndarray) -> np.ndarray:
-            residuals = problem.residuals(flips.flipped(task.residuals, signs))
+            residuals = problem.residuals(flips.flipped(targets, signs))
             of_training = residuals[fold.training]  # (graph, flip, output)
-            of_held_out = residuals[fold.held_out].swapaxes(0, 1)
-            slopes = spectrum.slopes(spectrum.best_penalties(of_training), of_training)
-            scores = coordinates @ slopes  # (flip, graph, output)
-            return (scores * (2 * of_held_out - scores)).sum(axis=(1, 2))
+            along_left = spectrum.along_left(of_training)
+            slopes = spectrum.slopes(spectrum.best_penalties(of_training, along_left), along_left)
+            scores = np.tensordot(coordinates, slopes, 1)
+            return (scores * (2 * residuals[fold.held_out] - scores)).sum(axis=(0, 2))
 
         return resample(flips, self.n_flips, gains, task.targets.size)
 
@@ -171,11 +170,7 @@ class _Spectrum:
         if features.shape[1] > len(features):
             eigenvalues, left = _nonzero_eigenpairs(features @ features.T)
             return cls(left, eigenvalues, features.T @ left / np.sqrt(eigenvalues), covariates)
-        gram = features.T @ features
-        if _is_diagonal(gram):  # as for an exact kernel's features, if there are no covariates
-            eigenvalues = gram.diagonal()
-            return cls(features / np.sqrt(eigenvalues), eigenvalues, np.eye(len(gram)), covariates)
-        eigenvalues, right = _nonzero_eigenpairs(gram)
+        eigenvalues, right = _nonzero_eigenpairs(features.T @ features)
         return cls(features @ right / np.sqrt(eigenvalues), eigenvalues, right, covariates)
 
     @property
@@ -184,7 +179,11 @@ class _Spectrum:
         mean_eigenvalue = self.eigenvalues.sum() / max(len(self.eigenvalues), 1) or 1
         return mean_eigenvalue * _PENALTIES[::-1]
 
-    def best_penalties(self, residuals: np.ndarray) -> np.ndarray:
+    def along_left(self, residuals: np.ndarray) -> np.ndarray:
+        """z = Uᵀ y (rank, flip, output), for the targets `residuals` (graph, flip, output)."""
+        return np.tensordot(self.left.T, residuals, 1)
+
+    def best_penalties(self, residuals: np.ndarray, along_left: np.ndarray) -> np.ndarray:
         """(flip,): the penalty for each of the targets `residuals` (graph, flip, output).
 
         With z = Uᵀ y, shrinkage factors f = e / (e + α), and ν graphs less covariates, restricted
@@ -196,7 +195,7 @@ class _Spectrum:
         REML is the steadier, but it expects a trait in the strongest directions and misses one
         that lies only in weak ones. So GCV decides where its choice is clearly the better.
         """
-        z_squared = (np.tensordot(self.left.T, residuals, 1) ** 2).sum(axis=2)  # (rank, flip)
+        z_squared = (along_left**2).sum(axis=2)  # (rank, flip)
         total = (residuals**2).sum(axis=(0, 2))
         ratios = self.eigenvalues / self.penalties[:, None]  # (penalty, rank)
         shrinkage = ratios / (1 + ratios)
@@ -215,10 +214,10 @@ class _Spectrum:
         standard_error = np.sqrt(2 / df)  # of the logarithm of a mean square
         return self.penalties[np.where(gain > _CLEAR_GAIN * standard_error, by_gcv, by_reml)]
 
-    def slopes(self, penalties: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-        """Vᵀ β (penalty, rank, output), for `residuals` (graph, penalty or 1, output)."""
-        factors = np.sqrt(self.eigenvalues) / (self.eigenvalues + penalties[:, None])
-        return factors[..., None] * np.tensordot(self.left.T, residuals, 1).swapaxes(0, 1)
+    def slopes(self, penalties: np.ndarray, along_left: np.ndarray) -> np.ndarray:
+        """Vᵀ β (rank, penalty, output), for `along_left` (rank, penalty or 1, output)."""
+        eigenvalues = self.eigenvalues[:, None]
+        return (np.sqrt(eigenvalues) / (eigenvalues + penalties))[..., None] * along_left
 
     def left_out_scores(
         self, penalty: float, residuals: np.ndarray, units: np.ndarray
@@ -246,7 +245,8 @@ def _tuned_on_training(
     spectrum: _Spectrum, residuals: np.ndarray, training: np.ndarray, units: np.ndarray
 ) -> _Tuning:
     """By REML or GCV. `residuals` (graph, output) are all targets, less the covariates' fit."""
-    [penalty] = spectrum.best_penalties(residuals[training, None])
+    of_training = residuals[training, None]
+    [penalty] = spectrum.best_penalties(of_training, spectrum.along_left(of_training))
     scores = spectrum.left_out_scores(penalty, residuals[training], units[training])
     return _Tuning(penalty, np.flatnonzero(training), scores)
 
@@ -257,8 +257,12 @@ def _tuned_on_validation(
     """By the least squared error on the fold's validation graphs."""
     assert fold.validation is not None
     validation = np.flatnonzero(fold.validation)
-    slopes = spectrum.slopes(spectrum.penalties, residuals[fold.training, None])
-    scores = features[validation] @ spectrum.right @ slopes  # (penalty, graph, output)
+    slopes = spectrum.slopes(
+        spectrum.penalties, spectrum.along_left(residuals[fold.training, None])
+    )
+    scores = (
+        features[validation] @ spectrum.right @ slopes.swapaxes(0, 1)
+    )  # (penalty, graph, output)
     best = ((scores - residuals[validation]) ** 2).sum(axis=(1, 2)).argmin()
     return _Tuning(spectrum.penalties[best], validation, scores[best])
 
@@ -267,11 +271,3 @@ def _nonzero_eigenpairs(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     values, vectors = np.linalg.eigh(gram)
     kept = values > _SMALLEST_EIGENVALUE * values.max(initial=0)
     return values[kept], vectors[:, kept]
-
-
-def _is_diagonal(gram: np.ndarray) -> bool:
-    """Whether these are the inner products of orthogonal vectors, none of them next to 0."""
-    lengths = np.sqrt(gram.diagonal())
-    if not (lengths > 1e-4 * lengths.max(initial=0)).all():
-        return False
-    return np.count_nonzero(np.abs(gram) > _ORTHOGONAL * np.outer(lengths, lengths)) == len(gram)

@@ -14,7 +14,7 @@ from jointembed.analyses.selection import matching
 from jointembed.design.columns import as_numbers, as_texts
 from jointembed.design.settings import TOTAL_WEIGHT
 from jointembed.design.study import Design
-from jointembed.design.targets import covariates_in
+from jointembed.design.targets import covariates_in, observed_mask
 from jointembed.errors import InputError
 from jointembed.formats.covariates import join_covariates
 
@@ -103,15 +103,24 @@ def covariates_of(stored: pd.DataFrame, request: Request) -> pd.DataFrame:
 
 
 def select(
-    fit: xr.Dataset, covariates: pd.DataFrame, needed: Sequence[str], where: Sequence[str]
+    fit: xr.Dataset,
+    covariates: pd.DataFrame,
+    needed: Sequence[str],
+    where: Sequence[str],
+    targets: Sequence[str] = (),
 ) -> Sample:
-    """Of the graphs that match `where`, those with an embedding and all `needed` covariates."""
+    """Of the graphs that match `where`, those with an embedding and all `needed` covariates.
+
+    Of several `targets`, a graph needs only one.
+    """
     if where:
         mask = matching(covariates, where)
         fit, covariates = fit.isel(graph=mask), covariates[mask]
     table = with_measures(covariates, {TOTAL_WEIGHT: fit[TOTAL_WEIGHT].values})
-    names = [name for target in needed for name in covariates_in(target, table)]
+    names = [*covariates_in(targets[0], table), *needed] if len(targets) == 1 else needed
     lacking = {f"no {name}": schema.column(table, name).isna().to_numpy() for name in names}
+    if len(targets) > 1:
+        lacking["none of the targets"] = ~np.any([observed_mask(table, t) for t in targets], axis=0)
     if "features" in fit:
         lacking["no embedding"] = ~np.isfinite(fit["features"].values).all(axis=1)
     if "undetermined" in fit:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from jointembed.design.settings import TOTAL_WEIGHT, DesignSettings, Permutations
+from jointembed.design.settings import TOTAL_WEIGHT, DesignSettings, Permutations, may_be_pattern
 from jointembed.features.weights import WeightsOrAuto
 from jointembed.settings import COMMA_SEPARATED, PathText, Where
 
@@ -39,15 +39,16 @@ class TraitSettings(DesignSettings):
 
     @property
     def needed(self) -> list[str]:
-        """The covariates without which a graph is dropped."""
-        names = [*self.targets, *self.adjusted, *self.group]
+        """The covariates without which a graph is dropped, besides the targets."""
+        names = [*self.adjusted, *self.group]
         return [*names, self.held_out] if self.held_out else names
 
     def covariates_used(self) -> list[str]:
         if self.covariates:
             return []  # that table may supply them
-        # Only the table can tell an interaction from a name with a colon in it.
-        names = [name for name in self.needed if name != TOTAL_WEIGHT and ":" not in name]
+        # Only the table can tell an interaction or a pattern from a name that looks like one.
+        targets = [name for name in self.targets if not may_be_pattern(name) and ":" not in name]
+        names = [name for name in [*targets, *self.needed] if name != TOTAL_WEIGHT]
         return names + super().covariates_used()
 
 
@@ -72,3 +73,8 @@ class ValidationSettings(TraitSettings):
     @property
     def held_out(self) -> str | None:
         return self.hold_out
+
+    @property
+    def by_ridge(self) -> bool:
+        """Whether a collection would be learnt by ridge regression."""
+        return True

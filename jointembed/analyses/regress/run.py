@@ -15,13 +15,13 @@ from jointembed.analyses.inference import predictor
 from jointembed.analyses.inference.analysis import analyse_target
 from jointembed.analyses.inference.cross_validation import (
     Contender,
-    FinalFeatures,
+    FinalModel,
     FoldFeatures,
     TraitPredictions,
     cross_validate,
     p_value_on,
 )
-from jointembed.analyses.inference.learning import Fold, LearningTask, beyond_covariates
+from jointembed.analyses.inference.learning import Fold, LearnerFit, LearningTask, beyond_covariates
 from jointembed.analyses.inference.ridge import Ridge
 from jointembed.analyses.inference.sample import Sample
 from jointembed.analyses.inference.scores import Scorer, score_variables
@@ -84,13 +84,13 @@ def _regression(
     fold_of_graph = design.folds(settings.folds)
 
     if needs_ridge:
-        result, predictions = _ridge_predictions(features, task, fold_of_graph)
+        result, predictions, final = _ridge_predictions(features, task, fold_of_graph)
     else:
         result = in_sample_regression(sample, settings, task, features.graphs)
         predictions = {"": _least_squares_predictions(sample, features, task, fold_of_graph)}
-    final = features.final(task)
+        final = _least_squares_model(features, task)
     if final is not None:
-        result = _with_model(result, final, task, needs_ridge)
+        result = _with_model(result, features, final, task)
 
     predictions["total_weight_"] = _from_columns(task, sample.total_weight, fold_of_graph)
     predictions["covariates_"] = _from_columns(task, np.empty((len(target), 0)), fold_of_graph)
@@ -107,22 +107,22 @@ def _regression(
 
 def _ridge_predictions(
     features: FoldFeatures, task: LearningTask, fold_of_graph: np.ndarray
-) -> tuple[xr.Dataset, dict[str, TraitPredictions]]:
-    """The test, and the held-out predictions by prefix."""
-    tested = partial(Ridge, task, task.design.settings.permutations)
-    for_test = features.for_test(task)
-    model = Ridge(task) if for_test else tested()
-    contenders = {"": Contender(partial(_predict_by_ridge, model))}
+) -> tuple[xr.Dataset, dict[str, TraitPredictions], FinalModel | None]:
+    """The test, the held-out predictions by prefix, and the model of all graphs."""
+    tested = Ridge(task, task.design.settings.permutations)
+    for_test, predict = features.for_test(task), partial(_predict_by_ridge, task)
+    contenders = {"": Contender(Ridge(task) if for_test else tested, predict)}
     if features.of_kernel:
-        plain = partial(_predict_by_ridge, Ridge(task))
-        contenders["plain_ridge_"] = Contender(plain, reads=lambda inputs: inputs.plain_pairs)
-    predictions = cross_validate(features, task, fold_of_graph, contenders)
-    p_value = (
-        p_value_on(for_test.values(), task, fold_of_graph, tested) if for_test else model.p_value()
+        contenders["plain_ridge_"] = Contender(Ridge(task), predict, reads="plain_pairs")
+    predictions, sums, final = cross_validate(
+        features, task, fold_of_graph, contenders, final_learner=Ridge(task)
     )
-    return xr.Dataset(
-        {"p_value": p_value}, attrs={"tested_on": json.dumps(list(for_test))}
-    ), predictions
+    if for_test:
+        p_value = p_value_on(for_test.values(), task, fold_of_graph, Contender(tested, predict))
+    else:
+        p_value = tested.p_value(sums)
+    test = xr.Dataset({"p_value": p_value}, attrs={"tested_on": json.dumps(list(for_test))})
+    return test, predictions, final
 
 
 def _least_squares_predictions(
@@ -131,8 +131,8 @@ def _least_squares_predictions(
     """A fit's features span what its loadings do, so both predict the same."""
     if features.fixed:
         return _from_columns(task, embedded_terms(sample.fit).to_numpy(), fold_of_graph)
-    contenders = {"": Contender(partial(_predict_by_least_squares, task))}
-    return cross_validate(features, task, fold_of_graph, contenders)[""]
+    contenders = {"": Contender(None, partial(_predict_by_least_squares, task))}
+    return cross_validate(features, task, fold_of_graph, contenders).predictions[""]
 
 
 def _from_columns(
@@ -148,13 +148,13 @@ def _from_columns(
     return TraitPredictions(predicted)
 
 
-def _predict_by_ridge(ridge: Ridge, fold: Fold) -> TraitPredictions:
-    task = ridge.task
+def _predict_by_ridge(task: LearningTask, fold: Fold, fit: LearnerFit | None) -> TraitPredictions:
+    assert fit is not None
     of_covariates = task.covariates(fold)[fold.held_out] @ _target_slopes(task, fold)[:, 0]
-    return TraitPredictions(of_covariates + ridge.learn(fold).scores[:, 0])
+    return TraitPredictions(of_covariates + fit.scores[:, 0])
 
 
-def _predict_by_least_squares(task: LearningTask, fold: Fold) -> TraitPredictions:
+def _predict_by_least_squares(task: LearningTask, fold: Fold, _: object = None) -> TraitPredictions:
     columns = np.hstack([task.covariates(fold)[:, 1:], fold.features])
     return TraitPredictions(linear.predictions(columns, task.targets[:, 0], fold.held_out))
 
@@ -165,24 +165,32 @@ def _target_slopes(task: LearningTask, fold: Fold) -> np.ndarray:
     return np.linalg.lstsq(covariates, targets, linear.RANK_TOLERANCE)[0]
 
 
+def _least_squares_model(features: FoldFeatures, task: LearningTask) -> FinalModel | None:
+    """The regression on all graphs' features, which are few. It scores no graph."""
+    if (give_final := features.final(task)) is None:
+        return None
+    final = give_final()
+    columns, covariate_slopes = beyond_covariates(final.fold, task.design.terms.matrix)
+    # At unit length, so that a small feature is not taken for rounding.
+    lengths = np.linalg.norm(columns, axis=0).clip(min=np.finfo(float).tiny)
+    slopes = np.linalg.lstsq(columns / lengths, task.targets)[0] / lengths[:, None]
+    no_scores = np.empty((0, 1))
+    fit = LearnerFit(no_scores, np.empty(0, int), no_scores, covariate_slopes, slopes)
+    return FinalModel(final, fit)
+
+
 def _with_model(
-    result: xr.Dataset, final: FinalFeatures, task: LearningTask, by_ridge: bool
+    result: xr.Dataset, features: FoldFeatures, final: FinalModel, task: LearningTask
 ) -> xr.Dataset:
     """Add the regression on all graphs' features, as `predict` applies it."""
-    terms = task.design.terms
-    if by_ridge:
-        fit = Ridge(task).learn(final.fold)
-        assert fit.slopes is not None
-        covariate_slopes, slopes = fit.covariate_slopes, fit.slopes
-    else:
-        features, covariate_slopes = beyond_covariates(final.fold, terms.matrix)
-        # At unit length, so that a small feature is not taken for rounding.
-        lengths = np.linalg.norm(features, axis=0).clip(min=np.finfo(float).tiny)
-        slopes = np.linalg.lstsq(features / lengths, task.targets)[0] / lengths[:, None]
+    terms, slopes = task.design.terms, final.fit.slopes
+    assert slopes is not None
+    of_covariates = _target_slopes(task, final.features.fold)
     # The slopes are on the features less their fit to the covariates, and that goes to the terms.
-    term_slopes = _target_slopes(task, final.fold) - covariate_slopes @ slopes
-    result = predictor.with_covariates_model(result, terms, _target_slopes(task, final.fold))
-    return predictor.with_linear_model(result, final, terms, term_slopes, slopes)
+    term_slopes = of_covariates - final.fit.covariate_slopes @ slopes
+    result = predictor.with_covariates_model(result, terms, of_covariates)
+    stored = features.to_dataset(final.features, slopes)
+    return predictor.with_linear_model(result, stored, terms, term_slopes)
 
 
 def _is_wide(sample: Sample, task: LearningTask) -> bool:

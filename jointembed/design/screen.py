@@ -1,0 +1,52 @@
+"""A screen of many traits: the covariates that `--target all` or a pattern stands for."""
+
+from fnmatch import fnmatchcase
+
+import pandas as pd
+
+from jointembed import schema
+from jointembed.design.columns import names_scan_lengths, names_sites, names_times, names_units
+from jointembed.design.settings import (
+    ALL_TARGETS,
+    MISSING_PAIRS,
+    TOTAL_WEIGHT,
+    DesignSettings,
+    may_be_pattern,
+)
+from jointembed.errors import InputError, listing
+
+
+def target_names(table: pd.DataFrame, settings: DesignSettings) -> dict[str, bool]:
+    """Each target, and whether the user named it. One that only matches may be skipped."""
+    names: dict[str, bool] = {}
+    for target in settings.targets:
+        is_column = schema.coordinate_name(target) in table
+        if is_column or not (settings.takes_patterns and may_be_pattern(target)):
+            names[target] = True
+        else:
+            names |= {name: names.get(name, False) for name in _matching(table, settings, target)}
+    return names
+
+
+def _matching(table: pd.DataFrame, settings: DesignSettings, pattern: str) -> list[str]:
+    """Without those that have a part in the design, or are not the user's own."""
+    with_roles = [*settings.adjusted, *settings.group, *settings.ignore]
+    taken = {schema.coordinate_name(name) for name in [*with_roles, TOTAL_WEIGHT, MISSING_PAIRS]}
+    as_stored, matching = schema.coordinate_name(pattern), []
+    for name, values in table.items():
+        if name in taken or not (pattern == ALL_TARGETS or fnmatchcase(str(name), as_stored)):
+            continue
+        if not _describes_the_study(values):
+            matching.append(str(name))
+    if not matching:
+        raise InputError(
+            f"--target {pattern} matches no trait. Sites, subjects, times, scan lengths and what "
+            f"is adjusted for do not count. The covariates are {listing(table.columns)}."
+        )
+    return matching
+
+
+def _describes_the_study(values: pd.Series) -> bool:
+    is_id = values.dtype.kind not in "biufM" and values.dropna().is_unique
+    checks = names_sites, names_units, names_scan_lengths, names_times
+    return is_id or any(check(values) for check in checks)
