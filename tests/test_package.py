@@ -27,7 +27,7 @@ LOADED_BY_NAME = {
     "aiobotocore": "s3fs",
     "h5netcdf": "xarray",
     "s3fs": "fsspec",
-    "cryptography": "dask-jobqueue",
+    "cryptography": "distributed",
 }
 
 

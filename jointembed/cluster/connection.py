@@ -1,23 +1,20 @@
-"""Reaching a Dask scheduler, and moving a job's driver on to one of its workers."""
+"""Reaching a Dask scheduler."""
 
 import json
 import logging
 import os
 import time
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import dask.config
-from distributed import Client, Security, fire_and_forget, get_worker, secede
+from distributed import Client, Security
 from distributed.utils import silence_logging_cmgr
 
-from jointembed.cluster.remote import entrance, sealed
-from jointembed.cluster.waiting import in_thread, patiently, require_scheduler
+from jointembed.cluster.waiting import in_thread
 from jointembed.errors import ClusterError, InputError
 from jointembed.settings import ClusterSettings
 
@@ -88,35 +85,3 @@ def _security(settings: ClusterSettings) -> Security:
         if not os.path.isfile(path):
             raise InputError(f"The TLS file {path} does not exist.")
     return Security(**files)
-
-
-def start_on_cluster(drive: Callable[..., None], client: Client) -> Callable[[], None]:
-    """Start `drive(client=, worker=)` on a worker. Returns a function that raises if it failed.
-
-    The scheduler starts it again on another worker if that one dies or leaves.
-    """
-    call = sealed(partial(_on_worker, drive))
-    # The priority puts it ahead of any tasks that are waiting on the cluster.
-    future = client.submit(entrance(), call, key=f"driver-{uuid.uuid4().hex}", priority=10)
-    fire_and_forget(future)
-
-    def raise_if_failed() -> None:
-        require_scheduler(client)
-        if future.done():
-            patiently(client, future.result, report=lambda: None)
-
-    return raise_if_failed
-
-
-def _on_worker(drive: Callable[..., None]) -> None:
-    worker: Any = get_worker()
-    secede()  # give the thread's place to the tasks that the driver will wait for
-    # Dask's `worker_client` would look for a client's certificate, and workers have only their own.
-    security = Security(
-        require_encryption=worker.security.require_encryption,
-        tls_ca_file=worker.security.tls_ca_file,
-        tls_client_cert=worker.security.tls_worker_cert,
-        tls_client_key=worker.security.tls_worker_key,
-    )
-    with client_of(worker.scheduler.address, security, timeout=None) as client:
-        drive(client=client, worker=worker.address)

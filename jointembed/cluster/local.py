@@ -31,8 +31,9 @@ _CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    "distributed.comm.require-encryption": False,  # the user may have set it for another cluster
 }
+# A worker that dies is back within seconds. With none for this long, its nanny has gone too.
+_NO_WORKERS_TIMEOUT = "1 minute"
 # For workers to end by themselves. Longer kills fewer, and holds up the command's end for more.
 _EXIT_SECONDS = 2
 # Popen's options for a process that neither Ctrl-C nor the closing of our terminal reaches.
@@ -51,10 +52,11 @@ def child_environment() -> dict[str, str]:
 
 
 @contextmanager
-def local_scheduler(workers: int, memory_bytes: int) -> Iterator[str]:
-    """The address of a scheduler on loopback, whose workers have all started.
+def local_scheduler(workers: int, memory_bytes: int) -> Iterator[tuple[str, str]]:
+    """The address of a scheduler on loopback, whose workers have all started, and its key's folder.
 
-    Each worker has one thread, and `memory_bytes` of memory.
+    Each worker has one thread, and `memory_bytes` of memory. Other users of this machine can reach
+    loopback too, so all connections need a TLS key that only this user can read.
     """
     command = [sys.executable, "-P", "-m", __name__, str(workers), str(memory_bytes)]
     with (
@@ -77,19 +79,22 @@ def local_scheduler(workers: int, memory_bytes: int) -> Iterator[str]:
                 log.seek(0)
                 last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise ClusterError(f"Local workers could not start ({last_line}). Try --workers 0.")
-            yield address
+            yield address, scratch
         finally:
             _stop_host(host)
 
 
 def _stop_host(host: subprocess.Popen) -> None:
-    """Tell the host to end, and kill any of its descendants that outlast it."""
+    """Tell the host to end, and kill it and any of its descendants that do not."""
     descendants = []
     with suppress(psutil.Error):
         descendants = psutil.Process(host.pid).children(recursive=True)
     assert host.stdin
     host.stdin.close()
-    host.wait()
+    try:
+        host.wait(_EXIT_SECONDS)
+    except subprocess.TimeoutExpired:
+        host.kill()
     deadline = time.monotonic() + _EXIT_SECONDS
     for process in descendants:
         with suppress(psutil.Error):
@@ -125,14 +130,19 @@ def _host(workers: int, memory_limit: int, scratch: str) -> None:
     import dask.config
     from distributed import LocalCluster
 
+    from jointembed.cluster.tls import write_new_key
+
     dask.config.set({**_CONFIG, "distributed.worker.multiprocessing-method": method})
     dask.config.set({"temporary-directory": scratch})
+    timeout_key = "distributed.scheduler.no-workers-timeout"
+    dask.config.set({timeout_key: dask.config.get(timeout_key) or _NO_WORKERS_TIMEOUT})
     with LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         memory_limit=memory_limit,
         host="127.0.0.1",
-        protocol="tcp://",
+        protocol="tls://",
+        security=write_new_key(scratch),
         dashboard_address="127.0.0.1:0",
         worker_dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},

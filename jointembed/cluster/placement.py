@@ -7,7 +7,7 @@ import it, are imported here only where a cluster is used.
 import logging
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import dask.config
@@ -19,7 +19,7 @@ from jointembed.runner import LocalRunner, Runner, one_blas_thread
 from jointembed.settings import LEAST_WORKER_MEMORY, ClusterSettings, n_bytes
 
 if TYPE_CHECKING:
-    from jointembed.cluster.preflight import WorkerNeeds
+    from jointembed.cluster.roster import Roster
 
 # Clients of workers that we started here. Those share our code and our disk.
 _local_clients: weakref.WeakSet = weakref.WeakSet()
@@ -94,20 +94,22 @@ def runner_for(
             return
         from jointembed.cluster.dask_runner import DaskRunner
 
-        needs = check_cluster(connected, inputs, folders)
-        with closing(DaskRunner(connected, needs)) as runner:
+        with (
+            roster_for(connected, inputs, folders) as roster,
+            closing(DaskRunner(connected, roster)) as runner,
+        ):
             yield runner
 
 
-def check_cluster(
+def roster_for(
     client: Any, inputs: Sequence[str], folders: Sequence[str], modules: Sequence[str] = ()
-) -> "WorkerNeeds | None":
-    """`preflight.check_workers`, unless we started the workers here, when this returns None."""
-    from jointembed.cluster.preflight import check_workers
+) -> "AbstractContextManager[Roster | None]":
+    """`roster.checked_roster`, unless we started the workers here, when this yields None."""
+    from jointembed.cluster.roster import checked_roster
 
     if client in _local_clients:
-        return None
-    return check_workers(client, inputs, folders, modules)
+        return nullcontext()
+    return checked_roster(client, inputs, folders, modules)
 
 
 @contextmanager
@@ -120,16 +122,15 @@ def _local_client(workers: int, memory_limit: str | None) -> Iterator[Any]:
             "Use fewer."
         )
     worker_memory = min(n_bytes(memory_limit), memory) if memory_limit else memory // workers
-    with local_scheduler(workers, worker_memory) as address:
-        from distributed import Security
+    with local_scheduler(workers, worker_memory) as (address, key_folder):
         from distributed.utils import silence_logging_cmgr
 
         from jointembed.cluster.connection import client_of
+        from jointembed.cluster.tls import key_in
 
-        no_tls = Security(require_encryption=False)
         with (
             silence_logging_cmgr(logging.CRITICAL),
-            client_of(address, no_tls, timeout=None) as client,
+            client_of(address, key_in(key_folder), timeout=None) as client,
         ):
             _local_clients.add(client)
             yield client

@@ -1,12 +1,12 @@
 """Checking each worker before it gets any work. A failed check names the worker and harms none."""
 
 import os
-import sys
+import platform
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -15,11 +15,12 @@ from distributed import Client
 
 from jointembed import progress
 from jointembed.cluster.remote import entrance, off_the_event_loop, sealed
-from jointembed.cluster.waiting import Workers, patiently, request_worker, workers_of
+from jointembed.cluster.stalls import Workers, worker_name
+from jointembed.cluster.waiting import patiently, workers_of
 from jointembed.errors import ClusterError, StoreError
 from jointembed.settings import LEAST_WORKER_MEMORY
-from jointembed.store.atomic import write_bytes
-from jointembed.store.location import exists, is_remote, remove
+from jointembed.store.atomic import scratch_beside, write_bytes
+from jointembed.store.location import exists, is_remote
 from jointembed.store.opening import recover
 
 # These two estimate a worker's memory. Higher values refuse more workers that would have managed,
@@ -33,14 +34,19 @@ class StampedInput(NamedTuple):
     stamp: str | None  # what `_stamp` gave at the driver
 
 
+class MarkedFolder(NamedTuple):
+    folder: str
+    marker: str  # a file that the driver has put there: a worker may have a folder of that name
+
+
 @dataclass(frozen=True)
 class WorkerNeeds:
     """What one piece of work needs of every worker."""
 
     inputs: tuple[StampedInput, ...]
     modules: tuple[str, ...]
-    markers: tuple[str, ...] = ()  # a file that the driver left in each output folder
-    id: str = ""  # so that a worker's verdict is kept for this work alone
+    folders: tuple[MarkedFolder, ...]
+    id: str  # so that a worker's verdict is kept for this work alone
 
     def fault(self) -> str | None:
         """What this process lacks, if anything, in words that follow a worker's name."""
@@ -61,39 +67,70 @@ class WorkerNeeds:
         return None
 
     def _unwritable_folder(self) -> str | None:
-        for marker in self.markers:
-            folder = marker.rpartition("/")[0]
+        for folder, marker in self.folders:
             is_writable = is_remote(folder) or os.access(folder, os.W_OK)
             if not (exists(marker) and is_writable):
                 return f"cannot write to {folder}. Use a disk that all workers share, or S3."
         return None
 
 
-# Workers may join after the checks, so every task asks; the answer is worked out once.
-known_fault = lru_cache(maxsize=64)(WorkerNeeds.fault)
+@lru_cache(maxsize=64)
+def known_fault(needs: WorkerNeeds) -> str | None:
+    """Workers may join after the checks, so every task asks; the answer is worked out once."""
+    return needs.fault()
 
 
-def check_workers(
-    client: Client, inputs: Sequence[str], folders: Sequence[str], modules: Sequence[str] = ()
-) -> WorkerNeeds:
-    """Require workers that run this jointembed, have `modules`, see `inputs` and write `folders`.
+@contextmanager
+def needs_of(
+    inputs: Sequence[str], folders: Sequence[str], modules: Sequence[str]
+) -> Iterator[WorkerNeeds]:
+    """The markers stay in `folders` until the block ends, for the workers that join meanwhile."""
+    stamped = tuple(StampedInput(location, _stamp(location)) for location in inputs)
+    with ExitStack() as stack:
+        marked = []
+        for folder in folders:
+            # If this process is killed, the next to write here removes its scratch folder.
+            scratch = stack.enter_context(scratch_beside(f"{folder}/jointembed"))
+            marker = f"{folder}/{os.path.basename(scratch)}/marker"  # with no link resolved
+            write_bytes(b"", marker)
+            marked.append(MarkedFolder(folder, marker))
+        yield WorkerNeeds(stamped, tuple(modules), tuple(marked), uuid.uuid4().hex)
 
-    Returns what tasks must ask of any worker that joins later.
-    """
-    # The checks are not tasks, so a cluster that scales would take its worker for idle.
-    request = request_worker(client)
-    try:
-        workers = workers_of(client)
-        # These two come first, since a worker that fails them might not survive the others.
-        _check_least_memory(workers)
-        _check_python(patiently(client, client.get_versions, _report_checking))
-        stamped = tuple(StampedInput(location, _stamp(location)) for location in inputs)
-        needs = WorkerNeeds(stamped, tuple(modules), id=uuid.uuid4().hex)
-        with _markers_in(folders) as markers:
-            _ask_each_worker(client, workers, replace(needs, markers=markers))
-        return needs
-    finally:
-        request.release()
+
+def check_scheduler(client: Client) -> None:
+    versions: Any = patiently(client, client.get_versions, _report_checking)
+    if fault := _other_python(versions["scheduler"]["packages"]["python"]):
+        raise ClusterError(f"The scheduler {fault}")
+
+
+def find_faults(client: Client, workers: Workers, needs: WorkerNeeds) -> dict[str, str]:
+    """By address, a sentence on each of these workers that cannot do the work."""
+    # Memory and Python come first, since a worker that fails them might not survive the rest.
+    faults = {}
+    for address, worker in workers.items():
+        limit = worker["memory_limit"]  # 0 or None for no limit
+        if limit and limit < LEAST_WORKER_MEMORY:
+            lack = _lacks_memory(address, worker, LEAST_WORKER_MEMORY)
+            faults[address] = f"{lack} to load jointembed. Raise its memory limit."
+
+    unanswered = []
+    for address, answer in _ask(client, workers.keys() - faults, platform.python_version).items():
+        if isinstance(answer, Exception):
+            unanswered.append(address)
+        elif fault := _other_python(answer):
+            faults[address] = f"{worker_name(address, workers[address])} {fault}"
+    faults |= _unreachable(client, unanswered)
+
+    remaining = workers.keys() - faults - set(unanswered)
+    enter = off_the_event_loop(entrance())
+    call = sealed(partial(known_fault, needs))
+    for address, answer in _ask(client, remaining, enter, call).items():
+        has_just_left = isinstance(answer, OSError)
+        if isinstance(answer, ImportError):  # from `entrance`, which names the worker itself
+            faults[address] = str(answer)
+        elif answer is not None and not has_just_left:
+            faults[address] = f"{worker_name(address, workers[address])} {answer}"
+    return dict(sorted(faults.items()))
 
 
 def working_bytes(block_bytes: float, threads: int) -> float:
@@ -114,69 +151,55 @@ def check_memory(workers: Workers, block_bytes: float, n_blocks: int) -> None:
             )
 
 
-def _check_least_memory(workers: Workers) -> None:
-    for address, worker in workers.items():
-        limit = worker["memory_limit"]  # 0 or None for no limit
-        if limit and limit < LEAST_WORKER_MEMORY:
-            raise ClusterError(
-                f"{_lacks_memory(address, worker, LEAST_WORKER_MEMORY)} to load jointembed. "
-                "Raise its memory limit."
-            )
-
-
 def _lacks_memory(address: str, worker: dict[str, Any], needed: float) -> str:
     return (
-        f"{_worker_name(address, worker)} has {format_bytes(worker['memory_limit'])} of memory, "
+        f"{worker_name(address, worker)} has {format_bytes(worker['memory_limit'])} of memory, "
         f"and needs {format_bytes(int(needed))}"
     )
 
 
-def _check_python(versions: Any) -> None:
-    """Functions sent whole are bytecode, which only the same minor version of Python can read.
+def _other_python(version: str) -> str | None:
+    """Functions sent whole are bytecode, which only the same minor version of Python can read."""
+    ours = ".".join(platform.python_version_tuple()[:2])
+    theirs = ".".join(version.split(".")[:2])
+    return None if theirs == ours else f"runs Python {theirs}, not {ours}. Use the same on all."
 
-    `versions` is the answer of `Client.get_versions`.
+
+def _ask(
+    client: Client, addresses: Collection[str], function: Callable, *arguments: Any
+) -> dict[str, Any]:
+    """Each worker's answer to a call outside any task, or else the exception in its place."""
+    if not addresses:
+        return {}
+    call = partial(client.run, function, *arguments, workers=list(addresses), on_error="return")
+    return patiently(client, call, _report_checking)
+
+
+def _unreachable(client: Client, unanswered: list[str]) -> dict[str, str]:
+    """The faults of the workers that go on sending heartbeats, and still take no connection.
+
+    The others that gave no answer have left, or were only busy.
     """
-    ours = f"{sys.version_info.major}.{sys.version_info.minor}"
-    peers = {"The scheduler": versions["scheduler"]}
-    for address, software in versions["workers"].items():
-        peers[f"Worker {address}"] = software
-    for name, software in peers.items():
-        theirs = ".".join(software["packages"]["python"].split(".")[:2])
-        if theirs != ours:
-            raise ClusterError(f"{name} runs Python {theirs}, not {ours}. Use the same on all.")
-
-
-def _ask_each_worker(client: Client, workers: Workers, needs: WorkerNeeds) -> None:
-    """Have every worker look for its own `fault`, and raise the first."""
-    enter = off_the_event_loop(entrance())
-    call = sealed(needs.fault)
-    answers = patiently(
-        client, lambda: client.run(enter, call, on_error="return"), _report_checking
-    )
-    faults = []
-    for address, answer in sorted(answers.items()):
-        has_just_left = isinstance(answer, OSError)
-        if answer is None or has_just_left:
-            continue
-        if isinstance(answer, ImportError):  # from `entrance`, which names the worker itself
-            faults.append(str(answer))
-        else:
-            faults.append(f"{_worker_name(address, workers.get(address, {}))} {answer}")
-    if len(faults) > 1:
-        raise ClusterError(f"{faults[0]} {len(faults) - 1} more of {len(answers)} workers failed.")
-    if faults:
-        raise ClusterError(faults[0])
+    faults = {}
+    while unanswered:
+        before = workers_of(client)
+        answers = _ask(client, before.keys() & unanswered, platform.python_version)
+        unanswered = []
+        for address, worker in workers_of(client).items():
+            if not isinstance(answers.get(address), OSError):
+                continue
+            if worker["last_seen"] == before[address]["last_seen"]:
+                unanswered.append(address)  # it will speak again, or the scheduler will drop it
+            else:
+                faults[address] = (
+                    f"{worker_name(address, worker)} reaches the scheduler, but the scheduler "
+                    "cannot connect to it. Open its port, or start it with the right --interface."
+                )
+    return faults
 
 
 def _report_checking() -> None:
     progress.report("checking the workers", 0, 0)
-
-
-def _worker_name(address: str, worker: dict[str, Any]) -> str:
-    name = worker.get("name", address)
-    if name == address:
-        return f"Worker {address}"
-    return f"Worker {address} ({name})"
 
 
 def _stamp(location: str) -> str | None:
@@ -186,17 +209,3 @@ def _stamp(location: str) -> str | None:
         # An append changes the root, but not what the collection began as.
         return root.lineage[0]
     return "" if exists(location) else None
-
-
-@contextmanager
-def _markers_in(folders: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """A new file in each folder: a worker may have a folder of its own with the same name."""
-    markers = tuple(f"{folder}/.jointembed-{uuid.uuid4().hex[:8]}" for folder in folders)
-    try:
-        for marker in markers:
-            write_bytes(b"", marker)
-        yield markers
-    finally:
-        for marker in markers:
-            with suppress(OSError):
-                remove(marker)

@@ -1,6 +1,7 @@
 """A Slurm cluster that starts and stops with a job."""
 
 import logging
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -48,7 +49,9 @@ def slurm_cluster(settings: SlurmSettings, logs: str) -> Iterator[Client]:
         client = stack.enter_context(
             client_of(cluster.scheduler_address, cluster.security, timeout=None)
         )
-        job_ids = [job.job_id for job in cluster.workers.values()]
+        job_ids: dict[str | None, set[str]] = {}
+        for job in cluster.workers.values():
+            job_ids.setdefault(job.slurm_cluster, set()).add(job.job_id)
         stack.enter_context(progress.listening(_QueueWatcher(job_ids, logs).on_progress))
         workers_per_job = settings.processes or settings.cores
         _await_workers(client, settings.jobs * workers_per_job)
@@ -81,8 +84,8 @@ def _await_workers(client: Client, expected: int) -> None:
 class _QueueWatcher:
     """Listens to progress, and ends a wait for workers that will never come."""
 
-    def __init__(self, job_ids: list[str], logs: str) -> None:
-        self.job_ids = set(job_ids)
+    def __init__(self, job_ids: dict[str | None, set[str]], logs: str) -> None:
+        self.job_ids = job_ids  # by Slurm cluster
         self.logs = logs
         self.last_query = time.monotonic()
 
@@ -90,10 +93,20 @@ class _QueueWatcher:
         if activity != NO_WORKERS or time.monotonic() - self.last_query < _SECONDS_BETWEEN_QUERIES:
             return
         self.last_query = time.monotonic()
-        command = ["squeue", "--me", "--noheader", "--format=%i"]
-        queue = subprocess.run(command, capture_output=True, text=True, check=False)
-        if queue.returncode == 0 and self.job_ids.isdisjoint(queue.stdout.split()):
+        if all(_have_ended(ids, slurm_cluster) for slurm_cluster, ids in self.job_ids.items()):
             raise ClusterError(
                 "The Slurm jobs have all ended: they failed, were cancelled or reached their "
                 f"walltime. Their logs are in {self.logs}. Submit again to resume."
             )
+
+
+def _have_ended(job_ids: set[str], slurm_cluster: str | None) -> bool:
+    """Whether Slurm answers, and has none of these jobs in its queue."""
+    # Without --all, jobs in hidden partitions are left out.
+    command = ["squeue", "--all", "--me", "--noheader", "--format=%i"]
+    if slurm_cluster:
+        command.append(f"--clusters={slurm_cluster}")
+    # A user's defaults, such as SQUEUE_PARTITION or SQUEUE_STATES, would filter the list too.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    queue = subprocess.run(command, env=plain, capture_output=True, text=True, check=False)
+    return queue.returncode == 0 and job_ids.isdisjoint(queue.stdout.split())

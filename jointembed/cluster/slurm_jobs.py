@@ -8,19 +8,22 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 import dask.config
 from dask_jobqueue.slurm import SLURMCluster, SLURMJob
 from distributed import Security
 
+from jointembed.cluster.tls import write_new_key
 from jointembed.errors import ClusterError, InputError
 from jointembed.settings import SlurmSettings, n_bytes
 
 # Dask's own setting has glibc give back each block's memory, which halves the speed of streaming.
 # With these, it reuses allocations of up to 32 MiB, and keeps up to 256 MiB of freed memory.
 _REUSE_MEMORY = "export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456"
+# A worker that pauses with nothing to spill never resumes. Without it, one that runs out of memory
+# is restarted, and its tasks run again.
+_NEVER_PAUSE = "export DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False"
 
 
 @contextmanager
@@ -35,7 +38,8 @@ def cluster_without_jobs(settings: SlurmSettings, logs: str) -> Iterator[SLURMCl
     os.makedirs(logs, exist_ok=True)
     with ExitStack() as stack:
         private = stack.enter_context(tempfile.TemporaryDirectory(prefix=".tls-", dir=logs))
-        options = {"job_cls": _QuotedJob, "security": _new_key(private), **_options(settings, logs)}
+        # dask-jobqueue would write a key too, but expand any $ in the folder's name.
+        options = {"job_cls": _Job, "security": write_new_key(private), **_options(settings, logs)}
         try:
             cluster = stack.enter_context(SLURMCluster(**options))
         except (RuntimeError, ValueError, OSError) as error:
@@ -43,8 +47,14 @@ def cluster_without_jobs(settings: SlurmSettings, logs: str) -> Iterator[SLURMCl
         yield cluster
 
 
-class _QuotedJob(SLURMJob):
-    """A job whose script quotes the paths of its TLS files and of its logs."""
+class _Job(SLURMJob):
+    """A job whose script quotes the paths of its TLS files and of its logs.
+
+    It also knows its Slurm cluster, which sbatch chooses if a directive or the environment has
+    `--clusters`. A job's number means another job, or none, on any other cluster.
+    """
+
+    slurm_cluster: str | None = None  # None for this machine's own
 
     def __init__(self, *arguments: Any, security: Security, **options: Any) -> None:
         files = security.get_tls_config_for_role("worker")
@@ -61,21 +71,12 @@ class _QuotedJob(SLURMJob):
                 f"{directive} {self.log_directory}/", f'{directive} "{escaped}"/'
             )
 
-
-def _new_key(folder: str) -> Security:
-    """A throwaway key and certificate for all roles, as files in `folder`.
-
-    dask-jobqueue would write them too, but expand any $ in the folder's name.
-    """
-    in_memory: Any = Security.temporary()
-    cert = Path(folder, "cert.pem")
-    key = Path(folder, "key.pem")
-    cert.write_text(in_memory.tls_ca_file, encoding="ascii")  # it is self-signed
-    key.write_text(in_memory.tls_worker_key, encoding="ascii")
-    files: dict[str, Any] = {"tls_ca_file": str(cert)}
-    for role in ("client", "scheduler", "worker"):
-        files |= {f"tls_{role}_cert": str(cert), f"tls_{role}_key": str(key)}
-    return Security(require_encryption=True, **files)
+    def _job_id_from_submit_output(self, out: str) -> str:
+        """sbatch prints "Submitted batch job 7", or "Submitted batch job 7 on cluster north"."""
+        if match := re.search(r"Submitted batch job \d+ on cluster (\S+)", out):
+            self.slurm_cluster = match[1]
+            self.cancel_command = f"scancel --clusters={shlex.quote(match[1])}"
+        return super()._job_id_from_submit_output(out)
 
 
 def _options(settings: SlurmSettings, logs: str) -> dict[str, Any]:
@@ -93,7 +94,7 @@ def _options(settings: SlurmSettings, logs: str) -> dict[str, Any]:
         "account": settings.account,
         "interface": settings.interface,
         "job_extra_directives": list(settings.directives) or None,
-        "job_script_prologue": [_REUSE_MEMORY, *settings.prologue],
+        "job_script_prologue": [_REUSE_MEMORY, _NEVER_PAUSE, *settings.prologue],
         "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
         "scheduler_options": scheduler_options,
         # Dask's configuration may give a command of several words, which is the user's to quote.

@@ -9,7 +9,7 @@ from distributed import Reschedule, get_worker
 
 from jointembed import progress
 from jointembed.cluster.preflight import WorkerNeeds, known_fault
-from jointembed.errors import ClusterError
+from jointembed.cluster.waiting import UnfitWorker
 from jointembed.reduction import combine
 from jointembed.runner import Load, one_blas_thread
 
@@ -30,7 +30,7 @@ def run(needs: WorkerNeeds | None, function: Callable[..., Any], *arguments: Any
     worker = get_worker()
     fault = known_fault(needs) if needs else None
     if fault:
-        raise ClusterError(f"Worker {worker.address} {fault}")
+        raise UnfitWorker(f"Worker {worker.address} {fault}")
     task = worker.state.tasks.get(worker.get_current_task())
 
     def stop_if_unwanted(activity: str, done: int, total: int) -> None:

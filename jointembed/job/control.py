@@ -11,7 +11,14 @@ from jointembed.cluster.placement import client_for, names_scheduler
 from jointembed.errors import InputError, warn
 from jointembed.job.background import start_in_background
 from jointembed.job.claim import Cancelled, Claim, claimed, require_idle
-from jointembed.job.driver import check_workers_for, drive, drive_detached, log_folder, new_status
+from jointembed.job.driver import (
+    check_workers_for,
+    drive,
+    drive_detached,
+    driver_check,
+    log_folder,
+    new_status,
+)
 from jointembed.job.file import folder_of, read_job
 from jointembed.job.ledger import Ledger
 from jointembed.job.stages import Stage
@@ -199,10 +206,12 @@ def _hand_over(
     driver = partial(drive_detached, ledger, overwrite, claim.status.model_copy(deep=True))
     if client:
         # This loads `distributed`, which is slow, and which small jobs do not need.
-        from jointembed.cluster.connection import start_on_cluster
+        from jointembed.cluster.detaching import start_on_cluster
 
         check_workers_for(job, remaining, client, detached=True)
-        raise_if_failed = start_on_cluster(driver, client)
+        raise_if_failed = start_on_cluster(
+            driver, driver_check(job, remaining, claim.status), client
+        )
     else:
         raise_if_failed = start_in_background(driver, log_folder(job))
 

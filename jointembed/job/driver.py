@@ -1,18 +1,20 @@
 """Running a job's stages, in the submitting process or detached from it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from jointembed import progress, schema
 from jointembed.analyses.inspection import open_graphs
-from jointembed.cluster.placement import check_cluster, client_for
+from jointembed.cluster.placement import client_for, roster_for
+from jointembed.errors import StoreError
 from jointembed.job.claim import Claim, claimed
 from jointembed.job.ledger import Ledger
 from jointembed.job.plan import Job
 from jointembed.job.stages import Stage
-from jointembed.job.state import RECORDS, Status
+from jointembed.job.state import RECORDS, Status, read_record, run_file
 from jointembed.store.location import exists, is_remote
 from jointembed.verbs import GRAPHS
 
@@ -35,7 +37,7 @@ def drive(ledger: Ledger, overwrite: bool, claim: Claim, client: Any) -> None:
         if stage not in remaining:
             progress.note(f"[{stage.name}] finished earlier; skipped")
     if remaining:
-        with _where_to_run(job, remaining, client) as place:
+        with _where_to_run(job, remaining, client, claim.status) as place:
             _run_stages(ledger, remaining, claim, place)
     ledger.warn_of_changes()
 
@@ -56,15 +58,44 @@ def check_workers_for(
     job: Job, remaining: list[Stage], client: Any, detached: bool = False
 ) -> None:
     """Find out before any work whether the workers lack something that a stage needs."""
+    inputs = _inputs_of_workers(job, remaining, detached)
+    with roster_for(client, inputs, [f"{job.folder}/{RECORDS}"], _required_modules(remaining)):
+        pass  # the checks are made on the way in
+
+
+def driver_check(job: Job, remaining: list[Stage], status: Status) -> Callable[[], str | None]:
+    """A function that says what its process lacks, if anything, to go on from the run `status`."""
+    from jointembed.cluster.preflight import needs_of  # this loads `distributed`, which is slow
+
+    inputs = _inputs_of_workers(job, remaining, detached=True)
+    with needs_of(inputs, [], _required_modules(remaining)) as needs:
+        return partial(_fault_as_driver, needs.fault, status.model_copy(deep=True))
+
+
+def _fault_as_driver(find_fault: Callable[[], str | None], status: Status) -> str | None:
+    # A worker may have a folder of its own with the same name, but not with this submission.
+    try:
+        seen = read_record(Status, run_file(status.folder, status.run))
+    except StoreError as error:
+        return f"cannot use the storage. {error}"
+    is_writable = is_remote(status.folder) or os.access(status.folder, os.W_OK)
+    if seen is None or seen.submission != status.submission or not is_writable:
+        return f"cannot write to {status.folder}. Use a disk that all workers share, or S3."
+    return find_fault()
+
+
+def _inputs_of_workers(job: Job, remaining: list[Stage], detached: bool) -> list[str]:
     inputs = [job.graphs] if job.graphs else []
-    modules: list[str] = []
     for stage in remaining:
-        modules += stage.required_modules()
         for setting, paths in stage.files.items():
             # Workers read the graphs. Tables are read by the driver, which if detached is a worker.
             if setting == "source" or detached:
                 inputs += [paths[0], paths[-1]]  # these two stand for what may be thousands
-    check_cluster(client, inputs, [f"{job.folder}/{RECORDS}"], modules)
+    return inputs
+
+
+def _required_modules(stages: list[Stage]) -> list[str]:
+    return [module for stage in stages for module in stage.required_modules()]
 
 
 def log_folder(job: Job) -> str:
@@ -110,7 +141,9 @@ def _check_covariates(collection: str, stages: list[Stage]) -> None:
 
 
 @contextmanager
-def _where_to_run(job: Job, remaining: list[Stage], client: Any) -> Iterator[dict[str, Any]]:
+def _where_to_run(
+    job: Job, remaining: list[Stage], client: Any, status: Status
+) -> Iterator[dict[str, Any]]:
     """Start or reach one cluster for all stages, and yield the options that send a verb there.
 
     If the job names none, each verb chooses by the size of its work.
@@ -124,6 +157,11 @@ def _where_to_run(job: Job, remaining: list[Stage], client: Any) -> Iterator[dic
         client = stack.enter_context(client_for(job.cluster, client))
         if client is None:
             yield job.cluster.model_dump(exclude_none=True)
-        else:
+            return
+        from jointembed.cluster.roster import within_job  # `distributed` is loaded by now
+
+        is_on_a_worker = status.driver is not None and status.driver.worker is not None
+        if not is_on_a_worker:  # or else the submitter has checked them
             check_workers_for(job, remaining, client)
+        with within_job(_required_modules(remaining)):
             yield {"client": client}

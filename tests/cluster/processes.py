@@ -22,7 +22,7 @@ PRELOADED = [
     "distributed.cli.dask_scheduler",
     "distributed.cli.dask_worker",
     "jointembed.cli.commands",
-    "jointembed.cluster.connection",
+    "jointembed.cluster.detaching",
     "jointembed.cluster.dask_runner",
     "jointembed.job",
     "s3fs",
@@ -148,9 +148,12 @@ class Cluster:
         own = ["--no-nanny", "--nthreads", "1", "--local-directory", str(self.site.folder)]
         return [self.address, *LOOPBACK, *own, *map(str, (*self.options, *options))]
 
-    def add_worker(self, *options, **environment):
+    def add_worker(self, *options, site=None, **environment):
+        """A worker of another `site` has that one's folder as its working directory."""
         arguments = self.worker_arguments(*options)
-        worker = self.site.start("distributed.cli.dask_worker:main", *arguments, **environment)
+        worker = (site or self.site).start(
+            "distributed.cli.dask_worker:main", *arguments, **environment
+        )
         until(lambda: "Registered to" in worker.output)
         self.workers.append(worker)
         return worker

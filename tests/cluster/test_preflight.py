@@ -6,14 +6,18 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+import dask.config
+import numpy as np
 import pytest
 from distributed import Client
 
 import jointembed as je
 from jointembed.cluster.placement import runner_for
 from jointembed.errors import ClusterError
+from jointembed.reduction import Rows
 from jointembed.settings import ClusterSettings
 from tests.cluster.processes import until
 
@@ -53,7 +57,10 @@ def test_a_worker_without_this_jointembed(site, tmp_path):
 
         # It joined after this runner's checks.
         cluster.workers[0].kill()
-        with pytest.raises(ClusterError, match=r"\(odd\).*holds other code"):
+        with (
+            dask.config.set({"jointembed.stall-timeout": "100ms"}),
+            pytest.raises(ClusterError, match=r"\(odd\).*holds other code.*No other worker"),
+        ):
             list(earlier.map(abs, [1], "trying"))
         with Client(cluster.address, set_as_default=False) as client:
             assert client.submit(os.getpid).result() == worker.pid
@@ -77,6 +84,33 @@ def test_a_worker_with_another_disk(site, tmp_path, monkeypatch):
     with pytest.raises(ClusterError, match=rf"\(far\) cannot write to {here}"):
         je.simulate_mreg(**SMALL, output=f"{here}/new.zarr", scheduler=cluster.address)
     assert os.listdir() == ["g.zarr"]
+
+
+@pytest.mark.parametrize("work", ["map", "pass"])
+def test_a_late_worker_without_the_output_folder_is_left_out(
+    site, far_site, work, monkeypatch, caplog
+):
+    cluster, here = site.cluster(workers=1), "/proc/self/cwd"
+    monkeypatch.chdir(site.folder)
+
+    def write(number):
+        Path(here, f"{number}.out").touch()
+        return Rows(np.array([number]))
+
+    with runner_for(ClusterSettings(scheduler=cluster.address), None, False, [], [here]) as runner:
+        far = cluster.add_worker("--name", "far", site=far_site)
+        until(lambda: runner.n_threads == 2)
+        if work == "map":
+            numbers = [rows.values[0] for rows in runner.map(write, range(8), "writing")]
+        else:
+            one_pass = runner.map_reduce([partial(int, i) for i in range(8)], 2**29, keep=False)
+            numbers = one_pass(write, [()] * 8, "writing").values.tolist()
+    assert numbers == list(range(8))
+    assert len(list(site.folder.glob("*.out"))) == 8
+    assert not list(far_site.folder.glob("*.out"))
+    assert f"(far) cannot write to {here}" in caplog.text
+    assert far.running
+    assert not list(site.folder.glob(".jointembed*"))
 
 
 def test_a_worker_without_memory_for_a_block(site):

@@ -1,12 +1,16 @@
 """Passes and maps on real workers, and the workers that we start."""
 
 import os
+import socket
+import ssl
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+import dask.config
 import numpy as np
 import psutil
 import pytest
@@ -88,12 +92,57 @@ def test_running_tasks_stop_when_their_caller_does(where, client, tmp_path):
     until(lambda: not any(tmp_path.iterdir()))
 
 
-def test_local_workers_stay_on_loopback_and_survive_a_deadly_task():
+def greeting(address, context):
+    """Dask's first byte to a new TLS connection, or none if it refuses that."""
+    host, port = address.removeprefix("tls://").split(":")
+    with (
+        socket.create_connection((host, int(port))) as plain,
+        suppress(ssl.SSLError, ConnectionError),
+        context.wrap_socket(plain) as encrypted,
+    ):
+        return encrypted.recv(1)
+    return b""
+
+
+def assert_only_our_key_connects(client):
+    ours = client.security.get_connection_args("client")["ssl_context"]
+    keyless = ssl.create_default_context(cafile=client.security.tls_ca_file)
+    keyless.check_hostname = False
+    keyless.verify_flags = ours.verify_flags
+    addresses = [client.scheduler.address]
+    for address, worker in client.scheduler_info()["workers"].items():
+        addresses += [address, worker["nanny"]]
+    for address in addresses:
+        assert greeting(address, ours)
+        assert not greeting(address, keyless)
+    assert os.stat(os.path.dirname(client.security.tls_client_key)).st_mode & 0o077 == 0
+
+
+def test_local_workers_are_private_and_survive_a_deadly_task_or_result():
+    class DeadlyToSend:
+        def __init__(self, item):
+            pass
+
+        def __reduce__(self):
+            os._exit(1)
+
     others = set(psutil.Process().children(recursive=True))
     with runner_for(ClusterSettings(workers=2, memory_limit="1GB"), None, False, []) as runner:
         family = set(psutil.Process().children(recursive=True)) - others
         sockets = [each for process in family for each in process.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        assert_only_our_key_connects(runner.client)
+        impatient = {
+            "jointembed.stall-timeout": "250ms",
+            "distributed.scheduler.allowed-failures": 1,
+        }
+        with (
+            dask.config.set(impatient),
+            pytest.raises(
+                ClusterError, match=r"One result was lost with 2 workers in turn.*memory"
+            ),
+        ):
+            list(runner.map(DeadlyToSend, [1], "sending"))
         with pytest.raises(ClusterError, match=r"One task ended 4 workers in turn.*memory"):
             list(runner.map(os._exit, [1], "dying"))
         assert list(runner.map(os.getenv, ["OPENBLAS_NUM_THREADS"], "asking")) == ["1"]

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 import jointembed as je
-from tests.cluster.conftest import site  # noqa: F401
+from tests.cluster.conftest import far_site, site  # noqa: F401
 from tests.jobs.small import SMALL, write_job
 
 

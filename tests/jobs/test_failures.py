@@ -61,6 +61,25 @@ def test_a_detached_job_outlives_a_worker_that_leaves(site, job, folder, undistu
     assert_undisturbed(folder, undisturbed)
 
 
+def test_a_driver_that_restarts_on_a_worker_without_the_folder_moves_on(
+    site, far_site, job, undisturbed, monkeypatch
+):
+    cluster, folder = site.cluster(workers=1), "/proc/self/cwd/run"
+    monkeypatch.chdir(site.folder)
+    je.submit(job, folder, scheduler=cluster.address, detach=True)
+    cluster.workers[0].signal(signal.SIGSTOP)
+    far = cluster.add_worker(site=far_site)
+    cluster.workers[0].kill()
+    # The submitter and the first driver have connected, and now the restarted one does.
+    until(lambda: cluster.scheduler.output.count("Receive client connection") == 3)
+    near = cluster.add_worker()
+
+    assert je.status(folder, wait=True).driver.pid == near.pid
+    assert_undisturbed(folder, undisturbed)
+    assert far.running
+    assert not (far_site.folder / "run").exists()
+
+
 def test_a_killed_client_is_resumed(site, job, folder, undisturbed):
     cluster = site.cluster()
     client = submit_unfinished(site, job, "--scheduler", cluster.address)

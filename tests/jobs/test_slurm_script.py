@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 
+import dask.config
 import pytest
+from distributed import Client
 
 import jointembed as je
 from jointembed.cluster.slurm_jobs import cluster_without_jobs
@@ -25,7 +27,10 @@ def test_paths_reach_the_worker_as_they_are(tmp_path, monkeypatch):
             until(lambda: cluster.scheduler.workers or job.poll() is not None)
             assert job.poll() is None
             (address,) = cluster.scheduler.workers
+            with Client(cluster, set_as_default=False) as client:
+                pause = client.run(dask.config.get, "distributed.worker.memory.pause")
             os.killpg(job.pid, signal.SIGKILL)
+    assert pause == {address: False}
     assert address.startswith("tls://")
     assert os.listdir(tmp_path) == [ODD_NAME]
     assert not os.listdir(logs)  # the key has gone
