@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import (
+    analyses,
     appending,
     association,
     changes,
@@ -67,6 +68,10 @@ BENCHMARKS = {
         many_workers.traffic,
         many_workers.subspace_traffic,
         many_workers.driver,
+        analyses.analysis_speed,
+        analyses.analysis_workers,
+        analyses.drivers_memory,
+        analyses.large_screen,
         association.power,
         association.nbs_power,
         association.nbs_speed,
@@ -106,7 +111,7 @@ _NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memor
 _NEED_DATA += ("half-of-the-vertices", "group-by-visit", "effect-sizes", "scan-lengths")
 _NEED_DATA += ("real-power", "real-nbs-power", "real-places", "real-prediction", "real-loadings")
 _NEED_DATA += ("tangent-prediction", "real-series", "real-communities", "graph-clusters")
-_NEED_DATA += ("default-links",)
+_NEED_DATA += ("default-links", "analysis-speed", "analysis-workers")
 
 
 def main():

@@ -48,7 +48,8 @@ def _counted(path):
     return {
         "passes": fit.passes,
         "loss": fit.relative_loss,
-        **{f"{name} tasks a pass": tasks[name] / fit.passes for name in ("pass", "merge")},
+        "reading tasks a pass": tasks["reduce_blocks"] / fit.passes,
+        "merging tasks a pass": tasks["merge"] / fit.passes,
         **{f"sums a pass {where}": count / fit.passes for where, count in sent.items()},
         "MB a pass in all": moved / 1e6 / fit.passes,
     }

@@ -56,9 +56,9 @@ def solvers(setup):
         stack = workloads.weighted(m, n).to_xarray().values
         signal = stack[:, 0, :20] @ np.resize([1, -1], 20)
         trait = signal / signal.std() + np.random.default_rng(0).normal(size=m)
-        for solver, most in {"exact": all_pairs.MOST_GRAPHS, "iterative": 0}.items():
-            if solver == "iterative" or m <= most:
-                with patch.object(all_pairs, "MOST_GRAPHS", most):
+        for solver in ("exact", "iterative"):
+            if solver == "iterative" or m <= all_pairs.MOST_GRAPHS:
+                with patch.object(all_pairs, "_is_dear", return_value=solver == "iterative"):
                     options = {"covariates": cohorts.table(y=trait)}
                     seconds, found = timed(lambda: je.regress(stack, "y", **options))  # noqa: B023
                 scores = {k: float(found[k]) for k in ("cv_r_squared", "plain_ridge_cv_r_squared")}

@@ -22,7 +22,7 @@ _STUDIES = {"abide, dx": 240, "abide, age": 120, "mrn114, Sex": 70}
 
 
 @cache
-def _signals(data):
+def abide_signals(data):
     table = pd.read_csv(data / "abide/participants.csv", index_col=0)
     signals = [np.load(data / f"abide/timeseries/{id_}.npy").astype(float) for id_ in table.index]
     return signals, table[["dx", "age", "sex", "site", "mean_fd"]].reset_index(drop=True)
@@ -34,7 +34,7 @@ def _cohort(name, data):
     if name == "mrn114":
         graphs = cohorts.mrn114("graphml", data)
         return graphs.to_xarray().values, cohorts.table(Sex=graphs.covariates["Sex"].to_numpy())
-    signals, table = _signals(data)
+    signals, table = abide_signals(data)
     graphs = je.as_graphs(signals, timeseries=True)
     return graphs.to_xarray().values, cohorts.table(**table, **graphs.covariates)
 
@@ -127,7 +127,7 @@ def real_places(setup):
 
 def scan_lengths(setup):
     """False findings in 100 of abide's scans, in random groups that differ only in their length."""
-    long_enough = [each for each in _signals(setup.data)[0] if len(each) >= 140]
+    long_enough = [each for each in abide_signals(setup.data)[0] if len(each) >= 140]
     marks = np.arange(100) % 2
     cases = {
         "60 against 120": lambda rng: np.where(marks, 60, 120),
@@ -205,19 +205,26 @@ def real_loadings(setup):
 
 def tangent_prediction(setup):
     """The same from nilearn's tangent space and scikit-learn's RidgeCV, in the same folds."""
-    from nilearn.connectome import ConnectivityMeasure
-
-    signals, table = _signals(setup.data)
-    signals = [(each - each.mean(axis=0)) / each.std(axis=0).clip(min=1e-300) for each in signals]
+    signals, table = abide_signals(setup.data)
     targets = np.column_stack([table["dx"] == "TC", table["sex"] == "M", table["age"]])
     for name, folds in _folds(table).items():
-        predicted = np.zeros(targets.shape)
-        for fold in np.unique(folds):
-            training, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            space = ConnectivityMeasure(kind="tangent", vectorize=True, discard_diagonal=True)
-            features = space.fit_transform([signals[k] for k in training])
-            ridge = RidgeCV(np.logspace(-2, 4, 13), alpha_per_target=True)
-            ridge.fit(features, targets[training])
-            predicted[held_out] = ridge.predict(space.transform([signals[k] for k in held_out]))
+        predicted = tangent_predictions(signals, targets, folds)
         scores = {trait: _score(trait, table, predicted[:, k]) for k, trait in enumerate(TRAITS)}
         yield {"folds": name, **scores}
+
+
+def tangent_predictions(signals, targets, folds):
+    """(graph, target), each while it was held out."""
+    from nilearn.connectome import ConnectivityMeasure
+
+    signals = [(each - each.mean(axis=0)) / each.std(axis=0).clip(min=1e-300) for each in signals]
+    predicted = np.zeros(targets.shape)
+    for fold in np.unique(folds):
+        training, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        space = ConnectivityMeasure(kind="tangent", vectorize=True, discard_diagonal=True)
+        features = space.fit_transform([signals[k] for k in training])
+        ridge = RidgeCV(np.logspace(-2, 4, 13), alpha_per_target=True)
+        ridge.fit(features, targets[training])
+        of_fold = ridge.predict(space.transform([signals[k] for k in held_out]))
+        predicted[held_out] = of_fold.reshape(len(held_out), -1)
+    return predicted

@@ -140,6 +140,10 @@ def associate(
     covariates: str | os.PathLike | pd.DataFrame | None = None,
     id_column: str | None = None,
     missing: Sequence[str] | str = (),
+    tests: Sequence[
+        Literal["global", "whitened", "component", "vertex", "edge", "cluster", "total"]
+    ]
+    | str = (),
     reference: Sequence[str] | str = (),
     weights: Literal[
         "auto",
@@ -178,6 +182,7 @@ def associate(
         The collection: anything that `embed` takes.
     target : str or list of str
         The covariates to test. Each holds numbers or classes, or is an interaction like "dx:sex".
+        A pattern like "score_*", or "all", stands for every trait that matches.
     adjust : default ()
         Test over and above this covariate, or total_weight. May be repeated.
     group : default ()
@@ -206,6 +211,9 @@ def associate(
         Its column of ids; by default the one that matches.
     missing : default ()
         Marks of a missing covariate besides n/a and the like, such as -999.
+    tests : default ()
+        The tests to combine; by default all. With only global or whitened, nothing is located,
+        which is far quicker for many targets.
     reference : default ()
         The class that effects are measured from, as in dx=TC; by default one that is named like a
         control. May be repeated.
@@ -238,7 +246,8 @@ def associate(
     Returns
     -------
     xarray.Dataset
-        It holds `p_value(target)`, `test_p_value(target, test)`, `effect_size(target)`, the
+        It holds `p_value(target)`, `q_value(target)`,
+        `test_p_value(target, test)`, `effect_size(target)`, the
         supervised `component(target, vertex)`, and tables of vertices, groups, edges and clusters
         with p-values, q-values and effects. Directed graphs also give `target_component`, and
         `vertex_direction`: whether a vertex's pairs "out" or "in" change more.

@@ -1,70 +1,38 @@
-"""Runs passes and maps on a Dask cluster."""
+"""Runs tasks on a Dask cluster, and sends them again if they went to the wrong worker."""
 
 import logging
-import math
+import threading
 import time
-import uuid
-import warnings
-import weakref
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 from distributed import Client, Future
 
 from jointembed import progress
-from jointembed.cluster import tasks
-from jointembed.cluster.preflight import check_memory, working_bytes
-from jointembed.cluster.remote import entrance, in_our_span, sealed
 from jointembed.cluster.roster import Roster
+from jointembed.cluster.shares import FAN_IN, DaskMapReduce, count_threads
 from jointembed.cluster.stalls import StrandedTasks, Workers, timeout_seconds
-from jointembed.cluster.waiting import (
-    UnfitWorker,
-    Watch,
-    patiently,
-    request_worker,
-    require_scheduler,
-    workers_of,
-)
-from jointembed.reduction import combine
-from jointembed.runner import Load, MapReduce
+from jointembed.cluster.submission import Submitter, count_tasks
+from jointembed.cluster.waiting import UnfitWorker, Watch, patiently, request_worker, workers_of
+from jointembed.runner import Load, MapReduce, Task
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Held blocks take at most this fraction of a worker's memory. More holds larger collections, and
-# leaves less room for the blocks of a worker that has died.
-_HELD_FRACTION = 0.4
-# Above this fraction of its memory, a worker writes to disk, which is no faster than streaming.
-_SPILL_FRACTION = 0.7
-# The most data for one task of a pass. A longer task loses more when its worker dies; a shorter one
-# sends more partial sums.
-_TASK_BYTES = 2**30
-# A cluster that scales starts no more workers than there are tasks. So on one that we did not
-# start, a pass has up to `_TASKS_TO_GROW`, as long as each has `_SHORT_TASK_BYTES`. More and
-# shorter tasks let it grow faster, and cost the scheduler more in every pass.
-_TASKS_TO_GROW = 16
-_SHORT_TASK_BYTES = 2**27
-# Partial sums merged by one task. More make the tree shallower, and gather more on one worker.
-_FAN_IN = 4
-# Tasks sent but not yet read, for each thread, in a map. More keep the workers busy behind a slow
-# task, and take up more of their memory with unread results.
+# Tasks sent but not yet read, for each thread. More keep the workers busy behind a slow task, and
+# take up more of their memory with unread results.
 _TASKS_AHEAD = 16
-# Blocks are shared out again once the cluster has grown by this factor. A higher one reads the
-# blocks again less often, and leaves new workers idle for longer.
-_GROWTH = 1.5
 # Tasks that an unfit or paused worker has taken are sent again this often. More outlasts more such
 # workers, and takes longer to fail where every worker would pause in turn.
 _RESENDS = 3
 
 
-class _Share(NamedTuple):
-    """The blocks that one task of a pass visits."""
-
-    indices: np.ndarray
-    blocks: Future | bytes  # held on a worker, or else their sealed loads
+class _Sent(NamedTuple):
+    task: Task
+    future: Future
+    size: int  # its number of tasks, with those that it needs
 
 
 class DaskRunner:
@@ -79,175 +47,122 @@ class DaskRunner:
     def __init__(self, client: Client, roster: Roster | None = None) -> None:
         self.client = client
         self._roster = roster
-        self._tag = uuid.uuid4().hex  # in the key of each task
-        self._enter = entrance(check_code=roster is not None)
-        self._worker_request = request_worker(client)  # it lasts while we refer to it
-        self._futures = weakref.WeakSet([self._worker_request])
+        self._submitter = Submitter(client, roster)
+        self._worker_request = request_worker(client)
 
     @property
     def n_threads(self) -> int:
-        return _count_threads(self._workers())
+        return count_threads(self._workers())
 
     def close(self) -> None:
-        """Stop the tasks and free the blocks, even if a traceback still refers to them."""
-        for future in list(self._futures):
-            future.release()
+        self._submitter.close()
+        self._worker_request.release()
 
     def map(self, function: Callable[[T], R], items: Sequence[T], activity: str) -> Iterator[R]:
-        """Keeps a window of tasks on the cluster, and fills it up whenever it is half empty."""
+        tasks = (Task(function, item) for item in items)
+        for _, result in self._results(tasks, len(items), activity, ordered=True):
+            yield result
 
-        def send(indices: Sequence[int]) -> list[Future]:
-            return self._submit("map", function, [(sealed(items[i]),) for i in indices])
-
-        pending: deque[Future] = deque()
-        n_done = 0
-        window = 0
-        n_resends = 0
-        while n_done < len(items):
-            n_sent = n_done + len(pending)
-            if n_sent < len(items) and len(pending) <= window // 2:
-                window = _TASKS_AHEAD * self.n_threads  # the cluster may have changed its size
-                pending += send(range(n_sent, min(n_done + window, len(items))))
-            # Wait for the next result, and fetch along with it those that are ready behind it.
-            ready = [pending.popleft()]
-            while ready[-1].done() and pending and pending[0].done():
-                ready.append(pending.popleft())
-            try:
-                results = self._gather(
-                    ready, partial(progress.report, activity, n_done, len(items))
-                )
-            except (UnfitWorker, StrandedTasks) as error:
-                self._prepare_to_resend(error, n_resends)
-                n_resends += 1
-                pending.extendleft(reversed(ready))
-                positions = _positions_to_resend(pending, error)
-                futures = send([n_done + position for position in positions])
-                for position, future in zip(positions, futures, strict=True):
-                    pending[position].release()
-                    pending[position] = future
-                continue
-            yield from results
-            del results  # or they would stay in memory while the next arrive
-            n_done += len(ready)
-            n_resends = 0
-        progress.report(activity, len(items), len(items))
+    def compute(
+        self, tasks: Iterable[Task], count: int, activity: str
+    ) -> Iterator[tuple[int, Any]]:
+        return self._results(tasks, count, activity, ordered=False)
 
     def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
-        shares: list[_Share] = []
-        threads_when_shared = 0
-
-        def attempt(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
-            nonlocal threads_when_shared
-            could_use_more_threads = threads_when_shared < len(loads)
-            if could_use_more_threads:
-                workers = self._workers()
-                if _count_threads(workers) >= _GROWTH * threads_when_shared:
-                    _free(shares)  # before the blocks are loaded again
-                    shares.extend(self._share_out(loads, nbytes, keep, workers))
-                    threads_when_shared = _count_threads(workers)
-            task = partial(tasks.reduce_blocks, function)
-            task_arguments = []
-            for share in shares:
-                by_block = [arguments[index] for index in share.indices]
-                task_arguments.append((share.blocks, sealed(by_block)))
-            return self._reduce(self._submit("pass", task, task_arguments), activity)
-
-        def one_pass(function: Callable, arguments: Sequence[tuple], activity: str) -> Any:
-            nonlocal threads_when_shared
-            n_resends = 0
-            while True:
-                try:
-                    return attempt(function, arguments, activity)
-                except (UnfitWorker, StrandedTasks) as error:
-                    self._prepare_to_resend(error, n_resends)
-                    n_resends += 1
-                    threads_when_shared = 0  # so the blocks are shared out anew
-
-        return one_pass
+        return DaskMapReduce(self, self._workers, self._roster is not None, loads, nbytes, keep)
 
     def _workers(self) -> Workers:
         return self._roster.fit_workers() if self._roster else workers_of(self.client)
 
-    def _prepare_to_resend(self, error: UnfitWorker | StrandedTasks, n_resends: int) -> None:
-        """See that new tasks avoid the worker behind `error`, or raise it if that will not help."""
-        if n_resends == _RESENDS:
+    def _results(
+        self, tasks: Iterable[Task], count: int, activity: str, ordered: bool
+    ) -> Iterator[tuple[int, Any]]:
+        """Keeps a window of tasks on the cluster, and fills it up whenever it is half empty."""
+        unsent = enumerate(tasks)
+        pending: dict[int, _Sent] = {}  # by position, ascending
+        news = threading.Event()  # set whenever one of those ends
+        n_done = n_resends = window = 0
+        try:
+            while n_done < count:
+                in_flight = sum(sent.size for sent in pending.values())
+                if n_done + len(pending) < count and in_flight <= window // 2:
+                    # The cluster may have changed its size. A pass's few branches need not ask.
+                    window = _TASKS_AHEAD * self.n_threads if count > FAN_IN else 0
+                    self._send(_enough(unsent, window - in_flight), pending, news)
+                report = partial(progress.report, activity, n_done, count)
+                try:
+                    ready = self._ready(pending, news, ordered, report)
+                    results = self._gather([pending[position].future for position in ready], report)
+                except (UnfitWorker, StrandedTasks) as error:
+                    self._resend(error, n_resends, pending, news)
+                    n_resends += 1
+                    continue
+                for position in ready:
+                    pending.pop(position).future.release()
+                    yield position, results.pop(0)
+                n_done, n_resends = n_done + len(ready), 0
+            progress.report(activity, count, count)
+        finally:
+            news.set()  # or a thread whose wait was cut short would never end
+            for sent in pending.values():
+                sent.future.release()  # after an error, its traceback would keep the tasks going
+
+    def _send(
+        self, tasks: dict[int, Task], pending: dict[int, _Sent], news: threading.Event
+    ) -> None:
+        futures = self._submitter.submit(list(tasks.values()))
+        for (position, task), future in zip(tasks.items(), futures, strict=True):
+            pending[position] = _Sent(task, future, count_tasks(task))
+            future.add_done_callback(lambda _: news.set())
+
+    def _ready(
+        self,
+        pending: dict[int, _Sent],
+        news: threading.Event,
+        ordered: bool,
+        report: Callable[[], None],
+    ) -> list[int]:
+        """Wait until some results can be read, and give their positions."""
+
+        def is_done(position: int) -> bool:
+            return pending[position].future.done()
+
+        report()
+        watch = self._watch()
+        while True:
+            news.clear()
+            if ready := list(takewhile(is_done, pending) if ordered else filter(is_done, pending)):
+                return ready
+            patiently(self.client, news.wait, report, watch)
+
+    def _resend(
+        self,
+        error: UnfitWorker | StrandedTasks,
+        n_resends: int,
+        pending: dict[int, _Sent],
+        news: threading.Event,
+    ) -> None:
+        """Send tasks again so that they avoid the worker behind `error`, or raise it.
+
+        A task that may be running is left alone, since two copies could write the same file.
+        """
+        is_stranded = isinstance(error, StrandedTasks)  # and then none is running
+        if n_resends == _RESENDS or not (is_stranded or self._roster):
             raise error
-        if isinstance(error, StrandedTasks):  # Dask gives no new task to a paused worker
+        if is_stranded:  # Dask gives no new task to a paused worker
             progress.note(f"{error} The tasks go to the other workers.", logging.WARNING)
         elif self._roster:
             self._roster.check_newcomers()
-        else:
-            raise error
-
-    def _share_out(
-        self, loads: Sequence[Load], nbytes: int, keep: bool, workers: Workers
-    ) -> list[_Share]:
-        """Cut the blocks into runs, one for each task of a pass, and hold them if they fit."""
-        block_bytes = nbytes / len(loads)
-        check_memory(workers, block_bytes, len(loads))
-        n_threads = _count_threads(workers)
-        n_tasks = min(self._tasks_wanted(nbytes, n_threads), len(loads))
-        groups = np.array_split(np.arange(len(loads)), n_tasks)
-        blocks: list[Any] = []
-        for group in groups:
-            blocks.append(sealed([loads[index] for index in group]))
-        bytes_per_thread = nbytes / min(n_threads, n_tasks)
-        room = min(_room_per_thread(worker, block_bytes) for worker in workers.values())
-        if keep and bytes_per_thread <= room:
-            # Loaded by tasks, so that they come back if a worker dies. Dask spreads them over the
-            # idle workers; even a loose pin would never run again once all workers had gone.
-            blocks = self._submit("hold", tasks.hold, [(sealed_loads,) for sealed_loads in blocks])
-        return [_Share(group, held) for group, held in zip(groups, blocks, strict=True)]
-
-    def _tasks_wanted(self, nbytes: int, n_threads: int) -> int:
-        """For a pass over `nbytes`. A multiple of `n_threads`, so that all finish together."""
-        least = max(1, nbytes / _TASK_BYTES)
-        may_scale = self._roster is not None
-        if may_scale:
-            least = max(least, min(_TASKS_TO_GROW, nbytes // _SHORT_TASK_BYTES))
-        return n_threads * math.ceil(least / n_threads)
-
-    def _reduce(self, futures: list[Future], activity: str) -> Any:
-        """Combine along a fixed tree, so that the driver receives only a few partial sums."""
-        while len(futures) > _FAN_IN:
-            starts = range(0, len(futures), _FAN_IN)
-            branches = [futures[start : start + _FAN_IN] for start in starts]
-            futures = self._submit("merge", tasks.merge, branches, priority=1)
-            del branches  # or the workers would keep their partial sums after merging them
-
-        def report() -> None:
-            progress.report(activity, sum(future.done() for future in futures), len(futures))
-
-        try:
-            return combine(self._gather(futures, report))
-        finally:
-            for future in futures:
-                future.release()  # after an error, its traceback would keep the tasks going
-
-    def _submit(
-        self, name: str, function: Callable, task_arguments: Sequence[Sequence], **options: Any
-    ) -> list[Future]:
-        """A task for each list of arguments. The function is sent to the scheduler once."""
-        require_scheduler(self.client)
-        needs = None
-        if self._roster:
-            needs = self._roster.needs
-            options["workers"] = self._roster.restriction()
-        call = sealed(partial(tasks.run, needs, function))
-        prefix = f"{name}-{uuid.uuid4().hex}-{self._tag}"
-        # In a Dask graph, a task is a tuple of a function and its arguments.
-        task_graph = {}
-        for number, arguments in enumerate(task_arguments):
-            task_graph[prefix, number] = (self._enter, call, *arguments)
-        with in_our_span(), warnings.catch_warnings():
-            # Graphs that the user holds in memory have no other way to the workers.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            futures = self.client.get(task_graph, list(task_graph), sync=False, **options)
-        self._futures.update(futures)
-        return futures
+        self._submitter.forget_shared(only_failed=not is_stranded)
+        again = {}
+        for position, (task, future, _) in pending.items():
+            if future.status == "error" or (is_stranded and future.status != "finished"):
+                future.release()
+                again[position] = task
+        self._send(again, pending, news)
 
     def _gather(self, futures: list[Future], report: Callable[[], None]) -> list[Any]:
-        report()
+        """The results of tasks that have ended."""
         overdue = timeout_seconds("stall-timeout")
         last_unfinished = time.monotonic()
 
@@ -262,33 +177,19 @@ class DaskRunner:
 
         # Through the scheduler, which knows at once when a worker has died.
         gather = partial(self.client.gather, futures, direct=False)
-        watch = Watch(self.client, self._tag, restricted=bool(self._roster and self._roster.faults))
-        return patiently(self.client, gather, report_and_check, watch)
+        return patiently(self.client, gather, report_and_check, self._watch())
+
+    def _watch(self) -> Watch:
+        is_restricted = bool(self._roster and self._roster.faults)
+        return Watch(self.client, self._submitter.tag, is_restricted)
 
 
-def _positions_to_resend(
-    pending: Sequence[Future], error: UnfitWorker | StrandedTasks
-) -> list[int]:
-    """A task that may be running is left alone, since two copies could write the same file."""
-    if isinstance(error, StrandedTasks):  # none is running
-        return [i for i, future in enumerate(pending) if future.status != "finished"]
-    return [i for i, future in enumerate(pending) if future.status == "error"]
-
-
-def _free(shares: list[_Share]) -> None:
-    for share in shares:
-        if isinstance(share.blocks, Future):
-            share.blocks.release()
-    shares.clear()
-
-
-def _count_threads(workers: Workers) -> int:
-    return sum(worker["nthreads"] for worker in workers.values())
-
-
-def _room_per_thread(worker: dict[str, Any], block_bytes: float) -> float:
-    """The bytes of blocks that a worker may hold for each of its threads."""
-    limit = worker["memory_limit"] or math.inf
-    n_threads = worker["nthreads"]
-    before_spilling = _SPILL_FRACTION * limit - working_bytes(block_bytes, n_threads)
-    return min(_HELD_FRACTION * limit, before_spilling) / n_threads
+def _enough(unsent: Iterator[tuple[int, Task]], room: int) -> dict[int, Task]:
+    """The next tasks, until they fill the `room`. They are at least the branches of one pass."""
+    tasks = {}
+    for position, task in unsent:
+        tasks[position] = task
+        room -= count_tasks(task)
+        if room <= 0 and len(tasks) >= FAN_IN:
+            break
+    return tasks

@@ -20,6 +20,10 @@ class HeldBlocks:
 
     blocks: list[Any]
 
+    def __getitem__(self, index: int) -> Load:
+        """So that they can stand in for the loads of blocks that are not held."""
+        return lambda: self.blocks[index]
+
     def __sizeof__(self) -> int:
         # Told the true size, the scheduler moves tasks to the blocks and not the reverse.
         return sum(block.nbytes for block in self.blocks)
@@ -43,21 +47,15 @@ def run(needs: WorkerNeeds | None, function: Callable[..., Any], *arguments: Any
 
 
 def hold(loads: list[Load]) -> HeldBlocks:
-    return HeldBlocks([_load_unless_cancelled(load) for load in loads])
+    blocks = []
+    for load in loads:
+        progress.report("loading", 0, 0)  # which is where a cancelled task stops
+        blocks.append(load())
+    return HeldBlocks(blocks)
 
 
-def reduce_blocks(
-    function: Callable, share: HeldBlocks | list[Load], arguments: list[tuple]
-) -> Any:
-    """One task's part of a pass: `function(block, *arguments[i])` for each block, combined."""
-
-    # A function of its own, so that no name keeps a block in memory while the next one loads.
-    def on_block(index: int) -> Any:
-        if isinstance(share, HeldBlocks):
-            return function(share.blocks[index], *arguments[index])
-        return function(_load_unless_cancelled(share[index]), *arguments[index])
-
-    return combine(on_block(index) for index in range(len(arguments)))
+def blocks_of(*shares: HeldBlocks) -> list[Any]:
+    return [block for share in shares for block in share.blocks]
 
 
 def merge(*parts: tuple) -> Any:
@@ -66,8 +64,3 @@ def merge(*parts: tuple) -> Any:
 
 def _unsealed(argument: Any) -> Any:
     return pickle.loads(argument) if isinstance(argument, bytes) else argument
-
-
-def _load_unless_cancelled(load: Load) -> Any:
-    progress.report("loading", 0, 0)  # which is where a cancelled task stops
-    return load()

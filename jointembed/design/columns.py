@@ -117,12 +117,12 @@ def as_texts(values: pd.Series) -> list[str]:
 
 def names_units(values: pd.Series) -> bool:
     """Whether a column's name and values are those of subjects or families."""
-    name, n_values = str(values.name), values.nunique()
-    if not _holds_labels(values):
+    name = str(values.name)
+    if not ((names.is_of_units(name) or names.may_be_of_units(name)) and _holds_labels(values)):
         return False
     if names.is_of_units(name):
-        return names.is_of_subjects(name) or n_values > 2  # and not a yes or a no
-    return names.may_be_of_units(name) and n_values >= FEWEST_UNITS
+        return names.is_of_subjects(name) or values.nunique() > 2  # and not a yes or a no
+    return values.nunique() >= FEWEST_UNITS
 
 
 def names_subjects(values: pd.Series) -> bool:

@@ -76,14 +76,14 @@ class Flips:
         bits = np.unpackbits(words.view(np.uint8), axis=1, count=n_units)
         if numbers.start == 0:
             bits[0] = 0
-        return (1 - 2.0 * bits)[:, self.units]
+        return (1 - 2 * bits.T[self.units].view(np.int8)).T
 
     def flipped(self, residuals: np.ndarray, signs: np.ndarray) -> np.ndarray:
         """(graph, flip, k): `residuals` (graph, k) after each flip, at their own lengths again."""
         products = signs.T[:, :, None] * residuals[:, None, :]
         flipped = linear.residuals(products.reshape(len(residuals), -1), self.basis)
         flipped = flipped.reshape(products.shape)
-        lengths = np.linalg.norm(flipped, axis=0)
+        lengths = np.sqrt(np.einsum("gfk,gfk->fk", flipped, flipped))
         own_lengths = np.linalg.norm(residuals, axis=0)
         # A flip may turn the target into a covariate, and leave only rounding.
         flipped *= own_lengths / np.where(lengths > 1e-9 * own_lengths, lengths, np.inf)
@@ -144,7 +144,7 @@ def linear_p_value(flips: Flips, n_flips: int, target: np.ndarray, columns: np.n
     def statistic(signs: np.ndarray) -> np.ndarray:
         flipped = flips.flipped(residuals, signs)
         explained = (np.tensordot(added.T, flipped, 1) ** 2).sum(axis=(0, 2))
-        expected = leverages @ (flipped**2).sum(axis=2)
+        expected = np.einsum("g,gfk,gfk->f", leverages, flipped, flipped)
         return explained / np.where(expected > 0, expected, np.inf)
 
     return p_value(resample(flips, n_flips, statistic, residuals.size))

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
-from scipy.sparse.linalg import aslinearoperator
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from jointembed.design import draws, linear, spread
 from jointembed.design.columns import Columns
@@ -101,19 +100,19 @@ class Design:
             # small, and magnifying those would give false findings.
             residuals = linear.residuals(self.sketch, linear.extended(basis, target.values))
             decorrelation = self.units.decorrelation(residuals)
+        weights = np.ones(len(self))
         if lengths is not None:
             if self.has_unequal_spread(target):
                 lengths = spread.expected_lengths(lengths, linear.extended(basis, target.values))
             if not self.series:
                 # One weight for each subject, so that what its scans share still cancels.
                 lengths = np.sqrt(linear.unit_means(lengths[:, None] ** 2, units)[units, 0])
-            weights = aslinearoperator(sp.diags_array(1 / lengths))
-            decorrelation = weights if decorrelation is None else weights @ decorrelation
-        if not target.observed.all():
-            only_observed = aslinearoperator(sp.diags_array(target.observed.astype(float)))
-            decorrelation = (
-                only_observed if decorrelation is None else decorrelation @ only_observed
-            )
+            weights = 1 / lengths
+        # A graph that lacks the target gets the weight 0, before it is mixed with any other.
+        if decorrelation is not None:
+            decorrelation = _diagonal(weights) @ decorrelation @ _diagonal(target.observed)
+        elif lengths is not None or not target.observed.all():
+            decorrelation = _diagonal(weights * target.observed)
         return Flips(units, self.covariates_of(target), decorrelation, self.settings.seed)
 
     def n_units(self, target: Target) -> int:
@@ -235,3 +234,12 @@ class Design:
         if name in coding.reciprocals:
             return f"1 / {name}"
         return f"{name} (a spline)" if name in coding.knots else name
+
+
+def _diagonal(weights: np.ndarray) -> LinearOperator:
+    """It keeps the precision of what it multiplies, and is quicker than a sparse matrix."""
+
+    def times(values: np.ndarray) -> np.ndarray:
+        return values * weights.astype(values.dtype)[:, None]
+
+    return LinearOperator((len(weights),) * 2, None, matmat=times, rmatmat=times, dtype=float)

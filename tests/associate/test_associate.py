@@ -105,15 +105,15 @@ def test_each_p_value_is_a_share_of_the_same_flips(noise, people):
 def test_a_clear_finding_of_one_test_outweighs_chance_in_those_with_larger_shares():
     nulls = np.random.default_rng(0).gumbel(size=(1, 100, len(combination.TESTS)))
     nulls[0, 0] = 0
-    assert combination.significance(nulls).p_value > 0.5
+    assert combination.significance(nulls, list(combination.TESTS)).p_value > 0.5
     nulls[0, 0, -1] = 20
-    assert combination.significance(nulls).p_value == 0.01
+    assert combination.significance(nulls, list(combination.TESTS)).p_value == 0.01
 
 
 def test_a_test_that_is_left_out_keeps_its_own_p_value_and_decides_nothing():
     nulls = np.random.default_rng(0).gumbel(size=(1, 100, len(combination.TESTS)))
     nulls[0, 0] = [20 if name == "whitened" else 0 for name in combination.TESTS]
-    found = combination.significance(nulls, left_out=["whitened"])
+    found = combination.significance(nulls, list(combination.TESTS), left_out=["whitened"])
     assert found.test_p_value.sel(test="whitened") == 0.01
     assert found.p_value > 0.5
 

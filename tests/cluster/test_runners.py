@@ -41,7 +41,7 @@ class Both(NamedTuple):
 
 
 def test_a_tree_of_tasks_sums_in_a_fixed_order(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("jointembed.cluster.dask_runner._TASK_BYTES", 1)
+    monkeypatch.setattr("jointembed.cluster.shares._TASK_BYTES", 1)
     values = np.random.default_rng(0).standard_normal(40) * 10.0 ** np.arange(-20, 20)
 
     def load(index):

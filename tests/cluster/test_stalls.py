@@ -84,7 +84,7 @@ def test_a_paused_workers_tasks_go_to_another(site, work):
             pids = [rows.values[0] for rows in runner.map(leaking_task(), [0, 1], "leaking")]
         else:
             with pytest.MonkeyPatch.context() as patch:
-                patch.setattr("jointembed.cluster.dask_runner._TASK_BYTES", 1)
+                patch.setattr("jointembed.cluster.shares._TASK_BYTES", 1)
                 one_pass = runner.map_reduce([partial(np.zeros, 1)] * 2, 2, keep=False)
                 pids = one_pass(leaking_task(), [()] * 2, "leaking").values.tolist()
     assert len(pids) == 2

@@ -268,6 +268,8 @@ def _component_network(trait: xr.Dataset) -> Network:
 def _chosen_trait(
     association: xr.Dataset, target: str | None, needed: str = "vertex_p_value"
 ) -> xr.Dataset:
+    if isinstance(association, xr.Dataset):
+        reading.require_places(association)
     association = style.holding(association, needed, "associate")
     traits = reading.by_target(association)
     if target is None:

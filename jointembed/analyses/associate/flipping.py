@@ -94,7 +94,8 @@ class FlippedView:
 
     def flipped(self, signs: np.ndarray) -> np.ndarray:
         """(graph, flip × contrast): the target's residuals after each flip."""
-        return self.flips.flipped(self._residuals, signs).reshape(len(self.design), -1)
+        flipped = self.flips.flipped(self._residuals, signs)
+        return flipped.reshape(len(self.design), -1).astype(np.float32)
 
     def mixing(self, flipped: np.ndarray) -> np.ndarray:
         """The graphs' coefficients in the effect graphs, whose entries are then about z-scores."""
@@ -138,7 +139,7 @@ class FlippedView:
         spreads = np.sqrt((values**2).sum(axis=0) / df)
         standard = values / np.where(spreads > 1e-9 * spreads.max(), spreads, np.inf)
         coefficients = self.flips.on_graphs(flipped).reshape(len(values), -1, values.shape[1])
-        products = np.einsum("gfk,gk->fk", coefficients, standard) * self._scale
+        products = np.einsum("gfk,gk->fk", coefficients, standard.astype(np.float32)) * self._scale
         weights = self.target.weights
         return products @ np.sqrt(weights) / weights.sum()
 
@@ -163,13 +164,13 @@ class FlippedView:
 
     def _unscaled_noise(self, flipped: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """Σ_i c_i² × squares_i, times what the sketch shows of leverage and of shared noise."""
-        weights = self.flips.on_graphs(flipped) ** 2
-        if_independent = self._sketch_squares @ weights
-        weights *= self._sketch_noise(flipped) / np.where(
-            if_independent > 0, if_independent, np.inf
+        weights = self.flips.on_graphs(flipped).astype(np.float32, copy=False) ** 2
+        factors = ratio(self._sketch_noise(flipped), self._sketch_squares @ weights)
+        by_contrast = (weights.T @ squares.reshape(len(weights), -1)) * factors[:, None]
+        by_flip = by_contrast.reshape(-1, len(self.target.contrasts), *squares.shape[1:]).sum(
+            axis=1
         )
-        by_flip = weights.reshape(len(weights), -1, len(self.target.contrasts)).sum(axis=2)
-        return by_flip.T.astype(np.float32) @ squares
+        return by_flip.astype(np.float32)
 
     @cached_property
     def _sketch_noise(self) -> Noise:
@@ -178,7 +179,7 @@ class FlippedView:
 
     @cached_property
     def _sketch_squares(self) -> np.ndarray:
-        return (self.graphs.squares.sketch.astype(float) ** 2).sum(axis=1)
+        return np.vecdot(self.graphs.squares.sketch, self.graphs.squares.sketch)
 
 
 def ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:

@@ -85,7 +85,7 @@ def _tested_targets(result: xr.Dataset) -> list[str]:
 
 
 def _weights_used(result: xr.Dataset) -> list[str]:
-    wide = np.atleast_1d(result["wide_weights"].values) if "wide_weights" in result else []
+    wide = np.ravel(result.get("wide_weights", [])).tolist()
     plain = [result.attrs["weights"]] if reading.is_located(result) else []
     return list(dict.fromkeys([*plain, *wide]))
 

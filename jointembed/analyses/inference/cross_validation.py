@@ -113,7 +113,7 @@ class FinalModel(NamedTuple):
 
 class Validation(NamedTuple):
     predictions: dict[str, TraitPredictions]  # for all graphs, each made while it was held out
-    for_test: Arrays  # the sums for `Learner.p_value`. Only one contender may have flips.
+    for_test: Arrays  # the model's sums, for `Learner.p_value`
     final: FinalModel | None
 
 
@@ -126,7 +126,8 @@ def cross_validate(
 ) -> Validation:
     """With a `final_learner`, that is trained on all graphs while the folds run.
 
-    The contenders take their turns within a fold, so that its features are computed only once and
+    The keys of the `contenders` are the prefixes of their variables, and the model's is empty.
+    They take their turns within a fold, so that its features are computed only once and
     need not be kept.
     """
     plan = features.plan(task, fold_of_graph)
@@ -181,7 +182,7 @@ def _predictions(contenders: Mapping[str, Contender], folds: Iterable[FoldInputs
         for prefix, contender in contenders.items():
             fold = getattr(inputs, contender.reads)
             fit = contender.learner.learn(fold) if contender.learner else None
-            if fit and fit.for_test:
+            if not prefix and fit and fit.for_test:
                 for_test.append({_FOR_TEST + k: v for k, v in fit.for_test.items()})
             for name, values in contender.predict(fold, fit)._asdict().items():
                 if values is not None:
