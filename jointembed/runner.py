@@ -3,10 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -44,6 +45,14 @@ class Runner(Protocol):
 
     def map(self, function: Callable[[T], R], items: Sequence[T], activity: str) -> Iterator[R]:
         """One task for each item; yields the results in order and reports progress."""
+
+    def map_unordered(
+        self, function: Callable[[T], R], items: Sequence[T], activity: str
+    ) -> Iterator[tuple[int, R]]:
+        """Like `map`, but yields each item's position and result as soon as that is ready.
+
+        A caller that saves results should use this, or it loses those that wait for a slow task.
+        """
 
     def map_reduce(self, loads: Sequence[Load], nbytes: int, keep: bool) -> MapReduce:
         """A function that makes one pass over the blocks each time that it is called.
@@ -84,7 +93,60 @@ class LocalRunner:
     def _threaded(
         self, function: Callable[[T], R], items: Sequence[T], report: Callable[[], None]
     ) -> Iterator[R]:
-        """The results in order. If the caller stops reading, tasks stop at their next report."""
+        """The results in order."""
+
+        def wait_for(future: Future[R]) -> R:
+            while not wait([future], timeout=_REPORT_SECONDS).done:
+                report()
+            return future.result()
+
+        # Executor.map would start everything at once and let unread results pile up.
+        pending: deque[Future[R]] = deque()
+        with self._threads_for(function) as start:
+            for item in items:
+                pending.append(start(item))
+                if len(pending) > _ITEMS_AHEAD * self.n_threads:
+                    yield wait_for(pending.popleft())
+            while pending:
+                yield wait_for(pending.popleft())
+
+    def map_unordered(
+        self, function: Callable[[T], R], items: Sequence[T], activity: str
+    ) -> Iterator[tuple[int, R]]:
+        done = 0
+
+        def report() -> None:
+            progress.report(activity, done, len(items))
+
+        report()
+        results: Iterator[tuple[int, R]]
+        if self.n_threads == 1 or len(items) == 1:
+            results = enumerate(map(function, items))
+        else:
+            results = self._as_completed(function, items, report)
+        for result in results:
+            yield result
+            done += 1  # only now, so that what is counted has been saved
+            report()
+
+    def _as_completed(
+        self, function: Callable[[T], R], items: Sequence[T], report: Callable[[], None]
+    ) -> Iterator[tuple[int, R]]:
+        unstarted = enumerate(items)
+        positions: dict[Future[R], int] = {}  # of the items that are begun but not yet read
+        with self._threads_for(function) as start:
+            for _ in items:
+                room = _ITEMS_AHEAD * self.n_threads - len(positions)
+                for position, item in islice(unstarted, room):
+                    positions[start(item)] = position
+                while not (ready := wait(positions, _REPORT_SECONDS, FIRST_COMPLETED).done):
+                    report()
+                future = min(ready, key=positions.__getitem__)
+                yield positions.pop(future), future.result()
+
+    @contextmanager
+    def _threads_for(self, function: Callable[[T], R]) -> Iterator[Callable[[T], Future[R]]]:
+        """Gives a function that starts a task. Those left at the end stop at their next report."""
         abandoned = threading.Event()
 
         def stop_if_abandoned(activity: str, done: int, total: int) -> None:
@@ -95,21 +157,9 @@ class LocalRunner:
             with progress.listening(stop_if_abandoned):
                 return function(item)
 
-        def wait_for(future: Future[R]) -> R:
-            while not wait([future], timeout=_REPORT_SECONDS).done:
-                report()
-            return future.result()
-
-        # Executor.map would start everything at once and let unread results pile up.
         pool = ThreadPoolExecutor(self.n_threads)
-        pending: deque[Future[R]] = deque()
         try:
-            for item in items:
-                pending.append(pool.submit(call, item))
-                if len(pending) > _ITEMS_AHEAD * self.n_threads:
-                    yield wait_for(pending.popleft())
-            while pending:
-                yield wait_for(pending.popleft())
+            yield lambda item: pool.submit(call, item)
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)

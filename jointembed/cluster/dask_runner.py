@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from distributed import Client, Future
+from distributed import Client, Future, as_completed
 
 from jointembed import progress
 from jointembed.cluster import tasks
@@ -100,6 +100,27 @@ class DaskRunner:
             while ready[-1].done() and pending and pending[0].done():
                 ready.append(pending.popleft())
             yield from self._gather(ready, partial(progress.report, activity, n_done, len(items)))
+            n_done += len(ready)
+        progress.report(activity, len(items), len(items))
+
+    def map_unordered(
+        self, function: Callable[[T], R], items: Sequence[T], activity: str
+    ) -> Iterator[tuple[int, R]]:
+        completed = as_completed(loop=self.client.loop)
+        positions: dict[Future, int] = {}  # of the items that are sent but not yet read
+        n_done = 0
+        window = 0
+        while n_done < len(items):
+            n_sent = n_done + len(positions)
+            if n_sent < len(items) and len(positions) <= window // 2:
+                window = _TASKS_AHEAD * self.n_threads
+                batch = range(n_sent, min(n_done + window, len(items)))
+                futures = self._submit("map", function, [(sealed(items[i]),) for i in batch])
+                positions.update(zip(futures, batch, strict=True))
+                completed.update(futures)
+            report = partial(progress.report, activity, n_done, len(items))
+            ready = patiently(self.client, completed.next_batch, report)
+            yield from zip(map(positions.pop, ready), self._gather(ready, report), strict=True)
             n_done += len(ready)
         progress.report(activity, len(items), len(items))
 

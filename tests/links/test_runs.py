@@ -72,7 +72,7 @@ def test_an_interrupted_run_does_only_the_batches_that_were_left(tmp_path):
         je.linkpred(graphs, checkpoint=tmp_path / "saved", **options)
     with progress.listening(lambda activity, done, total: seen.append((activity, total))):
         resumed = je.linkpred(graphs, checkpoint=tmp_path / "saved", **options)
-    assert ("predicting links", 5) in seen
+    assert ("predicting links", 4) in seen
     assert not any(activity == "pass 2" for activity, _ in seen)  # the joint fit was kept too
     xr.testing.assert_identical(resumed, je.linkpred(graphs, **options))
 

@@ -182,7 +182,7 @@ def forecast(plan: LinkPlan, graphs: Graphs, times: np.ndarray, checkpoint: Chec
     rounds = _Rounds(graphs.runner, partial(pasts, graphs, volumes, phases), checkpoint)
     teaching = sorted(set().union(*recent.values()))
     lessons.update(rounds.run("learning", _learn, learning_task, teaching))
-    records = Records(n_repeats=1)
+    records = Records(n_repeats=1, first_graphs=predicted)
     for position, arrays in rounds.run("forecasting", _predict, predicting_task, predicted):
         records.add(0, position, arrays)
     return records
@@ -228,7 +228,7 @@ class _Rounds(NamedTuple):
         make_task: Callable[[int, Past], _SnapshotTask],
         positions: list[int],
     ) -> Iterator[tuple[int, Arrays]]:
-        """Each position with the result of its task, from the checkpoint if that has it."""
+        """Each position with its result, from its task or from the checkpoint, in any order."""
         unfinished = []
         for position in positions:
             saved = self.checkpoint.load(f"{activity}-{position}")
@@ -244,8 +244,8 @@ class _Rounds(NamedTuple):
             group = unfinished[start : start + group_size]
             progress.report(activity, positions.index(group[0]), len(positions))
             tasks = [make_task(position, next(their_pasts)) for position in group]
-            results = self.runner.map(work, tasks, "snapshots")
-            for position, arrays in zip(group, results, strict=True):
+            for number, arrays in self.runner.map_unordered(work, tasks, "snapshots"):
+                position = group[number]
                 self.checkpoint.save(f"{activity}-{position}", arrays)
                 yield position, arrays
 

@@ -58,7 +58,7 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
         list(runner.map(_check_device, [plan.settings.device], "checking the device"))
 
     settings = MethodSettings.of(plan.settings)
-    records = Records(len(splits))
+    records = Records(len(splits), [start for start, _ in plan.batch_spans])
     waiting: dict[str, _GraphBatch] = {}  # by its name in the checkpoint
     for split in splits:
         split_name = split.step
@@ -78,9 +78,10 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
                 waiting[step] = _batch(plan.layout, runs, training, learnt, span)
 
     if waiting:
-        results = runner.map(_run_batch, list(waiting.values()), "predicting links")
-        for (step, batch), arrays in zip(waiting.items(), results, strict=True):
-            checkpoint.save(step, arrays)
+        steps, batches = list(waiting), list(waiting.values())
+        for position, arrays in runner.map_unordered(_run_batch, batches, "predicting links"):
+            checkpoint.save(steps[position], arrays)
+            batch = batches[position]
             records.add(batch.split.repeat, batch.first_graph, arrays)
     return records
 

@@ -1,9 +1,11 @@
 """The arrays that a worker fills in, as `variables.py` declares them, and the filling in."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -212,15 +214,23 @@ class Recorder:
 class Records:
     """What the tasks of a comparison have recorded, gathered as they finish."""
 
-    def __init__(self, n_repeats: int) -> None:
+    def __init__(self, n_repeats: int, first_graphs: Sequence[int]) -> None:
+        """`first_graphs` has the position of each task's first graph, within a repeat."""
         self.pooled = PooledCounts()
         self._parts: list[dict[int, Arrays]] = [{} for _ in range(n_repeats)]
+        self._unpooled = deque(product(range(n_repeats), first_graphs))
 
     def add(self, repeat: int, first_graph: int, arrays: Arrays) -> None:
         """Take the `Recorder.arrays` of the graphs from the position `first_graph` on."""
-        variables = dict(arrays)
-        self.pooled.add_array(variables.pop(_POOLED_COUNTS))
-        self._parts[repeat][first_graph] = variables
+        self._parts[repeat][first_graph] = dict(arrays)
+        # Counts are pooled in a fixed order, so that the bits do not depend on timing.
+        while self._unpooled:
+            next_repeat, next_first_graph = self._unpooled[0]
+            part = self._parts[next_repeat].get(next_first_graph)
+            if part is None:
+                break
+            self.pooled.add_array(part.pop(_POOLED_COUNTS))
+            self._unpooled.popleft()
 
     def pop_repeats(self) -> list[Arrays]:
         """For each repeat, the arrays of all graphs. The parts are let go, as they may be large."""
