@@ -7,12 +7,12 @@ import pytest
 from jointembed.graphs import Graphs, unnamed
 from jointembed.graphs.blocks import DenseBlock
 from jointembed.graphs.edge_products import EdgeBlock
-from jointembed.graphs.gpu import TorchBlock
 from jointembed.graphs.operators import FullMatrices
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import PackedBlock, Vectors
 from jointembed.graphs.space import BipartiteSpace, DirectedSpace, SymmetricSpace
 from jointembed.graphs.strip_products import StripBlock
+from jointembed.graphs.torch_products import TorchBlock, TorchStripBlock
 
 SPACES = [SymmetricSpace(11), DirectedSpace(11), BipartiteSpace(4, 13), BipartiteSpace(13, 4)]
 PRODUCTS = {
@@ -21,6 +21,7 @@ PRODUCTS = {
     "strips": StripBlock,
     "edges": lambda block: EdgeBlock(block.to_sparse()),
     "torch": lambda block: TorchBlock(block, None, "cpu"),
+    "torch strips": lambda block: TorchStripBlock(block, None, "cpu"),
 }
 pytestmark = pytest.mark.parametrize("space", SPACES, ids=repr)
 

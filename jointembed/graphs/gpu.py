@@ -1,19 +1,17 @@
-"""Products on a GPU: how much of its memory to take, and what to say when that runs out.
+"""Using a GPU: how much of its memory to take, at what precision, and what to say when it fails.
 
 torch is an optional extra and slow to import, so each function imports it for itself.
 """
 
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jointembed.errors import InputError, JointEmbedError, require_extra
-from jointembed.graphs.blocks import Block
-from jointembed.graphs.products import PackedBlock, Vectors, packed_outer
-from jointembed.graphs.space import PairSpace
+from jointembed.runner import SharedLimit
 
 # Blocks that stay on the GPU leave this much free for the products, whichever is more. A larger
 # reserve is safer, and makes more blocks cross over for each product. A block's part of the largest
@@ -25,7 +23,15 @@ _RESERVED_SHARE = 0.25
 _BATCH_SHARE = 0.25
 
 
-class GpuMemoryError(JointEmbedError):
+class GpuError(JointEmbedError):
+    """The GPU has failed, which says nothing about the graphs."""
+
+
+class NoGpuError(InputError):
+    """This process has no GPU, though other workers may have one."""
+
+
+class GpuMemoryError(GpuError):
     """The GPU has run out of memory."""
 
 
@@ -58,7 +64,7 @@ def torch_device(name: str) -> Any:
     import torch
 
     if name == "cuda" and not torch.cuda.is_available():
-        raise InputError(
+        raise NoGpuError(
             "--device cuda needs a GPU and a CUDA build of torch where the work runs, "
             "and none was found. Use --device cpu."
         )
@@ -66,90 +72,60 @@ def torch_device(name: str) -> Any:
 
 
 @contextmanager
-def explaining_out_of_memory() -> Iterator[None]:
+def using_device(name: str) -> Iterator[Any]:
+    """Gives the torch device, on which products then have float32's full precision.
+
+    A fault of the GPU becomes a `GpuError`. As a RuntimeError, `linkpred` would record it as the
+    failure of one run, and go on.
+    """
+    device = torch_device(name)
     import torch
 
     try:
-        yield
+        with _full_precision():
+            yield device
     except torch.cuda.OutOfMemoryError:
         raise GpuMemoryError(
             "The GPU has run out of memory. Let fewer workers share it, ask for fewer components "
             "or a lower rank, store the graphs with a smaller --chunk-size, or use --device cpu."
         ) from None
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        # torch raises a plain RuntimeError for faults of cuBLAS, of the driver and of malloc alike.
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if "DefaultCPUAllocator" in cause:
+            raise MemoryError(cause) from None
+        if name == "cpu":
+            raise
+        raise GpuError(
+            f"The work on the GPU failed: {cause}. Check the GPU with nvidia-smi, and restart any "
+            "workers, since CUDA may stay broken in their processes. Or use --device cpu."
+        ) from error
 
 
-class TorchBlock(PackedBlock):
-    """A dense block whose products run on a torch device.
+@SharedLimit
+def _full_precision() -> Callable[[], None]:
+    """Turn off TF32, which keeps 10 of float32's 23 bits, until the last of our products ends.
 
-    Its table stays there if there is room, and otherwise crosses over for each product.
+    A user's program may have turned it on, as may TORCH_ALLOW_TF32_CUBLAS_OVERRIDE. torch has two
+    ways to set it, and refuses to mix them, so we take the one that was used.
     """
+    import torch
 
-    # A GPU runs one product at a time anyway, and so needs the memory for only one.
-    _one_at_a_time = threading.Lock()
-
-    def __init__(self, block: Block, total_weights: np.ndarray | None, device: str) -> None:
-        super().__init__(block, total_weights)
-        self._device = device
-        self._held: Any = None  # the table on the device, if it stays there
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_held": None}  # another worker's GPU may have no room for it
-
-    def quadratic_forms(self, vectors: Vectors) -> np.ndarray:
-        with self._using_device():
-            outer = vectors.derived(_packed_outer_on, self._space, self._device)
-            return (self._table_on_device() @ outer).cpu().double().numpy()
-
-    def cores(self, basis: Vectors, graphs: slice) -> np.ndarray:
-        with self._using_device():
-            sides = self._space.sides(self._vectors_on_device(basis))
-            cores = []
-            for matrix in self._matrices_on_device(graphs):
-                cores.append((sides[0].T @ (matrix @ sides[-1])).cpu().numpy())
-            return np.array(cores, float)
-
-    def squared_products(self, vectors: Vectors) -> np.ndarray:
-        with self._using_device():
-            values = self._vectors_on_device(vectors)
-            total = values.new_zeros(values.shape)
-            sides, side_totals = self._space.sides(values), self._space.sides(total)
-            for matrix in self._matrices_on_device(slice(None)):
-                side_totals[0] += matrix @ (matrix.T @ sides[0] / self._scale)
-                if not self._space.symmetric:
-                    side_totals[1] += matrix.T @ (matrix @ sides[1] / self._scale)
-            return total.cpu().double().numpy() * self._scale
-
-    def _times_table(self, rows: np.ndarray) -> np.ndarray:
-        with self._using_device():
-            return (_tensor(rows, self._device) @ self._table_on_device()).cpu().numpy()
-
-    @contextmanager
-    def _using_device(self) -> Iterator[None]:
-        torch_device(self._device)
-        with self._one_at_a_time, explaining_out_of_memory():
-            yield
-
-    def _vectors_on_device(self, vectors: Vectors) -> Any:
-        return _tensor(vectors.values.astype(np.float32), self._device)
-
-    def _matrices_on_device(self, graphs: slice) -> Iterator[Any]:
-        table = self._table_on_device()[graphs]
-        if not self._space.symmetric:
-            return (packed.reshape(self._space.shape) for packed in table)
-        entry_ids = _tensor(self._space.entry_ids(), self._device)
-        return (packed[entry_ids] for packed in table)
-
-    def _table_on_device(self) -> Any:
-        if self._held is None and self._device == "cuda" and GpuMemory.now().can_hold(self.nbytes):
-            self._held = _tensor(self._table, self._device)
-        return _tensor(self._table, self._device) if self._held is None else self._held
+    try:
+        precision = torch.get_float32_matmul_precision()
+    except RuntimeError:  # it was set by `fp32_precision`
+        matmul = torch.backends.cuda.matmul
+        restore = partial(setattr, matmul, "fp32_precision", matmul.fp32_precision)
+        matmul.fp32_precision = "ieee"
+        return restore
+    if precision == "highest":
+        return lambda: None
+    torch.set_float32_matmul_precision("highest")
+    return partial(torch.set_float32_matmul_precision, precision)
 
 
-def _packed_outer_on(vectors: Vectors, space: PairSpace, device: str) -> Any:
-    return _tensor(packed_outer(vectors, space), device)
-
-
-def _tensor(array: np.ndarray, device: str) -> Any:
+def to_device(array: np.ndarray, device: str) -> Any:
+    """The array as a tensor on that device."""
     import torch
 
     return torch.from_numpy(array).to(device)

@@ -8,11 +8,11 @@ import numpy as np
 
 from jointembed.graphs.blocks import Block, DenseBlock, GraphSum, SparseBlock
 from jointembed.graphs.centring import Centring
-from jointembed.graphs.gpu import TorchBlock
 from jointembed.graphs.masking import MaskedBlock
 from jointembed.graphs.passes import Passes
 from jointembed.graphs.products import PackedBlock, PreparedBlock, Vectors
 from jointembed.graphs.strip_products import StripBlock
+from jointembed.graphs.torch_products import TorchBlock, TorchStripBlock
 
 
 class PairSums(NamedTuple):
@@ -106,7 +106,8 @@ class Preparation:
             block = block.astype(np.float32)
         dense = isinstance(block, DenseBlock)
         if dense and self.torch_device:
-            return TorchBlock(block, total_weights, self.torch_device)
+            on_device = TorchBlock if self.packed else TorchStripBlock
+            return on_device(block, total_weights, self.torch_device)
         if self.packed:
             return PackedBlock(block, total_weights)
         if dense:

@@ -1,8 +1,8 @@
 """The arithmetic that a least-squares fit asks of some graphs A_i.
 
 `PreparedBlock` lists it, and `PackedBlock` does it by matrix products with a block's table of
-graphs by pairs. The subclasses in `strip_products`, `edge_products` and `gpu` do the same for large
-dense graphs, for large sparse ones and on a GPU. `centring` and `masking` wrap any of them.
+graphs by pairs. The subclasses in `strip_products`, `edge_products` and `torch_products` do the
+same for large dense graphs, large sparse ones and a GPU. `centring` and `masking` wrap any of them.
 
 A *mix* is a linear combination of graphs. Mixes are arrays (k, pair), in the order of `Pairs.all`.
 Unless the graphs are symmetric, vectors are stacked and A_i stands for its dilation: see `space`.

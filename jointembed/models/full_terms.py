@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jointembed.graphs.gpu import explaining_out_of_memory, torch_device
+from jointembed.graphs.gpu import to_device, using_device
 from jointembed.graphs.observations import FullObservations
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.products import Vectors, multiply_each
@@ -41,8 +41,7 @@ class _Backend:
             array = array.astype(np.float32, copy=False)
         if self.device is None:
             return array
-        device = torch_device(self.device)
-        return self.library.from_numpy(array).to(device)
+        return to_device(array, self.device)
 
     def get(self, array: Any) -> Any:
         if array is None or self.device is None:
@@ -64,7 +63,7 @@ def full_terms(
     pairs = Pairs.all(space)
     batch_size = max(1, _BATCH_ENTRIES // len(pairs))
     batches = np.split(np.arange(n_graphs), range(batch_size, n_graphs, batch_size))
-    with explaining_out_of_memory() if backend.device else nullcontext():
+    with using_device(backend.device) if backend.device else nullcontext():
         outer = backend.put(pairs.outer(predictor.vectors.astype(np.float32)))
         losses, derivatives = combine(
             _batch_terms(observed, family, predictor, squared, positions, pairs, outer)

@@ -2,19 +2,20 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from jointembed.graphs import strip_products
+from jointembed.graphs import strip_products, torch_products
 from jointembed.graphs.blocks import SparseBlock, concatenate
 from jointembed.graphs.edge_products import EdgeBlock
-from jointembed.graphs.gpu import TorchBlock
 from jointembed.graphs.products import PackedBlock, Vectors
 from jointembed.graphs.space import square_space
 from jointembed.graphs.strip_products import StripBlock
+from jointembed.graphs.torch_products import TorchBlock, TorchStripBlock
 
 ENGINES = {
     "edges": EdgeBlock,
     "strips": lambda block: StripBlock(block.to_dense()),
     "table": PackedBlock,
     "torch": lambda block: TorchBlock(block.to_dense(), None, "cpu"),
+    "torch strips": lambda block: TorchStripBlock(block.to_dense(), None, "cpu"),
 }
 
 
@@ -23,6 +24,7 @@ ENGINES = {
 @pytest.mark.parametrize("engine", ENGINES)
 def test_products_match_scipy_on_long_short_and_empty_graphs(engine, k, directed, monkeypatch):
     monkeypatch.setattr(strip_products, "_STRIP_ENTRIES", 20000)
+    monkeypatch.setattr(torch_products, "_STRIP_ENTRIES", 20000)
     rng, n = np.random.default_rng(0), 150
     graphs, last = [], square_space(n, directed).n_pairs() - 1
     for edges in (12000, 0, 3, 700):

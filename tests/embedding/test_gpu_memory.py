@@ -1,9 +1,16 @@
 """The decisions that `--device cuda` makes from the GPU's memory. They need no GPU."""
 
+import tracemalloc
+
+import numpy as np
 import pytest
 
 from jointembed.errors import JointEmbedError
-from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory
+from jointembed.graphs.blocks import DenseBlock
+from jointembed.graphs.gpu import GpuMemory, using_device
+from jointembed.graphs.preparation import Preparation
+from jointembed.graphs.products import Vectors
+from jointembed.graphs.space import SymmetricSpace
 
 GIB, BLOCK = 2**30, 2**24
 
@@ -27,7 +34,25 @@ def test_running_out_is_our_error_and_not_one_graphs_failure():
     torch = pytest.importorskip("torch")
     with (
         pytest.raises(JointEmbedError, match=r"GPU has run out.*--device cpu") as raised,
-        explaining_out_of_memory(),
+        using_device("cpu"),
     ):
         raise torch.cuda.OutOfMemoryError
     assert not isinstance(raised.value, ValueError | RuntimeError)  # which `linkpred` records
+
+
+def test_the_host_makes_nothing_of_the_size_of_a_large_graph():
+    pytest.importorskip("torch")
+    space, rng = SymmetricSpace(701), np.random.default_rng(0)
+    block = DenseBlock(rng.random((1, space.n_pairs()), np.float32), space)
+    prepared = Preparation(packed=False, torch_device="cpu")(block)
+    vectors = Vectors(rng.standard_normal((space.n_vertices, 4)))
+    tracemalloc.start()  # it sees NumPy's arrays, and not the tensors that stand for the GPU's
+    try:
+        prepared.quadratic_forms(vectors)
+        prepared.weighted_products(vectors, np.ones((1, 4)))
+        prepared.cores(vectors, slice(None))
+        prepared.squared_products(vectors)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < block.nbytes / 2

@@ -16,6 +16,7 @@ from jointembed.analyses.links.methods.prediction import RUN_FAILURES, Unpredict
 from jointembed.analyses.links.methods.table import METHODS, Method
 from jointembed.analyses.links.metrics import ScoreCounts
 from jointembed.analyses.links.splits.split import Split
+from jointembed.graphs.gpu import NoGpuError
 from jointembed.graphs.observations import MOST_FULL_VERTICES
 from jointembed.graphs.passes import Arrays
 from jointembed.graphs.space import PairSpace
@@ -124,6 +125,8 @@ def _sum_of_precisions(task: _ValidationTask) -> float:
     try:
         with np.errstate(all="ignore"):
             scores = predict(given).at(pairs)
+    except NoGpuError:
+        raise
     except RUN_FAILURES:
         return 0.0
     return ScoreCounts.of(scores, labels).average_precision() * labels.sum()

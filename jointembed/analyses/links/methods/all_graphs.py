@@ -25,6 +25,7 @@ from jointembed.features.embedding import EmbeddingMap, solver_options
 from jointembed.features.settings import EmbedSettings
 from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, GraphSum, concatenate
+from jointembed.graphs.gpu import NoGpuError
 from jointembed.graphs.observations import Observations, Observer
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays
@@ -201,6 +202,8 @@ def _fit_bernoulli(graphs: TrainingGraphs, rank: int) -> Arrays:
         solution = likelihood.solve(
             observed_passes, totals, observer, solver_options(settings), True
         )
+    except NoGpuError:
+        raise
     except InputError as error:
         raise Unpredictable(f"the bernoulli fit failed: {error}") from None
     assert isinstance(solution.objective, BernoulliObjective)

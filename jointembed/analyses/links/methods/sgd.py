@@ -24,7 +24,7 @@ from jointembed.analyses.links.methods.sgd_losses import (
     factors,
 )
 from jointembed.analyses.links.splits.training import Training
-from jointembed.graphs.gpu import GpuMemory, explaining_out_of_memory, torch_device
+from jointembed.graphs.gpu import GpuMemory, using_device
 from jointembed.graphs.space import PairSpace
 from jointembed.runner import SharedLimit
 
@@ -57,24 +57,23 @@ def _one_torch_thread() -> Callable[[], None]:
     return partial(torch.set_num_threads, torch.get_num_threads())
 
 
-@explaining_out_of_memory()
 def train(
     trainings: Sequence[Training], rank: int, settings: MethodSettings, large_sparse: bool
 ) -> list[Prediction]:
     """Dense graphs are trained in batches. Large sparse ones go singly."""
-    device = torch_device(settings.device)
-    batch_size = 1 if large_sparse else _batch_size(trainings[0].space, rank, settings.device)
     n_columns = rank + 1 if settings.vertex_biases else rank
     predictions = []
-    for start in range(0, len(trainings), batch_size):
-        batch = trainings[start : start + batch_size]
-        loss: TrainingLoss
-        if large_sparse:
-            loss = SampledPairsLoss(batch[0], settings, device)
-        else:
-            loss = AllPairsLoss(batch, settings, device)
-        vectors = np.stack([_random_start(training, n_columns) for training in batch])
-        predictions += _descend(loss, torch.from_numpy(vectors).to(device), settings)
+    with using_device(settings.device) as device:
+        batch_size = 1 if large_sparse else _batch_size(trainings[0].space, rank, settings.device)
+        for start in range(0, len(trainings), batch_size):
+            batch = trainings[start : start + batch_size]
+            loss: TrainingLoss
+            if large_sparse:
+                loss = SampledPairsLoss(batch[0], settings, device)
+            else:
+                loss = AllPairsLoss(batch, settings, device)
+            vectors = np.stack([_random_start(training, n_columns) for training in batch])
+            predictions += _descend(loss, torch.from_numpy(vectors).to(device), settings)
     return predictions
 
 
