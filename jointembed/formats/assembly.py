@@ -19,7 +19,7 @@ from jointembed.graphs.blocks import Block, concatenate, from_records
 from jointembed.graphs.passes import Source
 from jointembed.graphs.space import PairSpace
 from jointembed.runner import Load
-from jointembed.store.location import filesystem
+from jointembed.store.location import accessing, filesystem, parent_of
 
 # Dense blocks are the faster to fit, so they are given up only where that saves much room: below
 # this share of edges among the pairs, and from this number of vertices on.
@@ -73,15 +73,23 @@ def spooling(folder: str | None) -> Iterator[Spool]:
         return
     location = f"{folder}/{uuid.uuid4().hex}"  # a task may run twice, if its worker dies
     fs, _ = filesystem(location)
-    with fs.open(location, "wb") as file:
+    # Only our own calls are explained so, since the caller may fill another disk.
+    writing = partial(accessing, parent_of(folder), "write in")
+    with writing():
+        file = fs.open(location, "wb")
 
-        def write(block: Block) -> SpooledBlock:
-            records, offsets = block.records()
-            first_byte = file.tell()
+    def write(block: Block) -> SpooledBlock:
+        records, offsets = block.records()
+        first_byte = file.tell()
+        with writing():
             file.write(np.ascontiguousarray(records).view(np.uint8).data)
-            return SpooledBlock(location, first_byte, records.dtype, offsets, block.space)
+        return SpooledBlock(location, first_byte, records.dtype, offsets, block.space)
 
+    try:
         yield write
+    finally:
+        with writing():
+            file.close()
 
 
 def _keep_in_memory(block: Block) -> SpooledBlock:

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jointembed.errors import InputError
+from jointembed.store.litter import is_litter
 from jointembed.store.location import accessing, exists, filesystem, is_remote, read_bytes
 from jointembed.store.root import Root, read_root
 
@@ -122,8 +123,7 @@ def _files_at(location: str) -> dict[str, FileInfo]:
         own_files = root.own(ending.removeprefix("/") for ending in by_ending)
         counted = {f"/{name}" for name in own_files}
     else:
-        # macOS leaves these wherever someone has looked at a folder.
-        counted = {ending for ending in by_ending if not ending.endswith(".DS_Store")}
+        counted = {ending for ending in by_ending if not is_litter(ending)}
     return {path + ending: info for ending, info in by_ending.items() if ending in counted}
 
 

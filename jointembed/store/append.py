@@ -172,7 +172,7 @@ def _drop_unchanged(draft: str, location: str, old: Root, new: Root) -> None:
     """Take out of the draft what the store has already, such as the vertex table."""
     fs, folder = filesystem(draft)
     old_checksums, new_checksums = old.checksums or {}, new.checksums or {}
-    for path in files_in(draft):
+    for path in new.files.intersection(files_in(draft)):  # without litter
         if not is_chunk(path):
             node = node_of(path)
             unchanged = node in old.nodes and old.nodes[node] == new.nodes[node]

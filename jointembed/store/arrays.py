@@ -1,13 +1,36 @@
 """Zarr arrays that a user wrote. Unlike in a collection, an absent chunk holds the fill value."""
 
+from collections.abc import AsyncIterator
 from typing import Any
 
 import numpy as np
 import xarray as xr
 import zarr
+from zarr.storage import WrapperStore
 
 from jointembed.errors import InputError
 from jointembed.store.datasets import zarr_store
+from jointembed.store.location import accessing
+
+
+class _ExplainingStore(WrapperStore):
+    """Names the location when a read fails, which for a lazy array may be long after it opened."""
+
+    def __init__(self, location: str) -> None:
+        super().__init__(zarr_store(location, read_only=True))
+        self._location = location
+
+    def with_read_only(self, read_only: bool = False) -> "_ExplainingStore":
+        return self  # it is never written to
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        with accessing(self._location):
+            return await self._store.get(key, prototype, byte_range)
+
+    async def list_dir(self, prefix: str) -> AsyncIterator[str]:
+        with accessing(self._location):
+            async for name in self._store.list_dir(prefix):
+                yield name
 
 
 def open_arrays(
@@ -54,7 +77,7 @@ def _as_text(labels: np.ndarray) -> np.ndarray:
 
 def _open(location: str) -> zarr.Array | zarr.Group:
     try:
-        return zarr.open(zarr_store(location, read_only=True), mode="r")
+        return zarr.open(_ExplainingStore(location), mode="r")
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, KeyError) as error:
         raise InputError(
             f"{location} is neither a collection nor a Zarr array. "
@@ -71,5 +94,4 @@ def _labelled(location: str, arrays: dict[str, Any]) -> xr.DataArray | None:
     # Zarr 3 names dimensions in its metadata. In Zarr 2, xarray keeps them as an attribute.
     if not (getattr(array.metadata, "dimension_names", None) or "_ARRAY_DIMENSIONS" in array.attrs):
         return None
-    store = zarr_store(location, read_only=True)
-    return xr.open_zarr(store, chunks={}, consolidated=False)[names[0]]
+    return xr.open_zarr(_ExplainingStore(location), chunks={}, consolidated=False)[names[0]]

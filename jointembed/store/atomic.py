@@ -5,8 +5,9 @@ append, and any store on S3, goes through a `journal`.
 """
 
 import errno
+import itertools
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from jointembed.errors import ConflictError, StoreError
@@ -86,12 +87,24 @@ def write_bytes(content: bytes, location: str) -> None:
         if is_remote(location):
             fs, path = filesystem(location)
             fs.pipe_file(path, content)  # an object appears whole or not at all
-            return
-        target = resolved(location)
-        with disk.drafting(target) as draft:
-            with open(draft, "wb") as file:
-                file.write(content)
-            disk.publish(draft, target, replace=True)
+        else:
+            disk.publish_files([(resolved(location), content)])
+
+
+def write_with_companions(
+    content: bytes, location: str, companions: Iterable[tuple[str, bytes]]
+) -> None:
+    """Write a file after those that belong to it, which are given by location and content.
+
+    A disk that has no room for all of them is left as it was.
+    """
+    files = itertools.chain(companions, [(location, content)])
+    if is_remote(location):
+        for place, its_content in files:
+            write_bytes(its_content, place)
+    else:
+        with _writing(location):
+            disk.publish_files((resolved(place), its_content) for place, its_content in files)
 
 
 @contextmanager

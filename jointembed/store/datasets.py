@@ -7,6 +7,7 @@ import re
 from collections.abc import Container, Mapping
 from typing import Any
 
+import fsspec
 import numpy as np
 import xarray as xr
 import zarr
@@ -45,8 +46,20 @@ def codecs() -> tuple[BloscCodec, Crc32cCodec]:
 
 def zarr_store(location: str, read_only: bool = False) -> ZarrStore:
     if is_remote(location):
-        return FsspecStore.from_url(location, storage_options=S3_OPTIONS, read_only=read_only)
-    return LocalStore(location, read_only=read_only)
+        # `FsspecStore.from_url` would take "::" in a name for a chain of file systems.
+        fs = fsspec.filesystem("s3", asynchronous=True, **S3_OPTIONS)
+        return FsspecStore(fs, read_only=read_only, path=location.removeprefix("s3://"))
+    return _DiskStore(location, read_only=read_only)
+
+
+class _DiskStore(LocalStore):
+    """Zarr's store on a disk, without its need for hard links, which exFAT and some mounts lack."""
+
+    async def set_if_not_exists(self, key: str, value: Any) -> None:
+        # Zarr calls this only for the groups above a new node. We make those first, so no two
+        # writers race here.
+        if not await self.exists(key):
+            await self.set(key, value)
 
 
 def checked_store(location: str, nodes: Mapping[str, Metadata], checksums: Checksums) -> ZarrStore:
@@ -131,7 +144,8 @@ def write_dataset(
     for first, *others in groups:
         columns.write(location, first, {name: labels[name].values for name in others})
     if groups:  # xarray has listed as coordinates only those that it wrote
-        zarr.open_group(zarr_store(location), mode="r+").attrs["coordinates"] = " ".join(labels)
+        group = zarr.open_group(zarr_store(location), mode="r+", zarr_format=3)
+        group.attrs["coordinates"] = " ".join(labels)
 
 
 def date_encoding(variable: xr.Variable) -> dict[str, str]:

@@ -2,15 +2,17 @@
 
 import errno
 import os
+import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from logging import WARNING
 from pathlib import Path
 
 from jointembed import progress
 from jointembed.errors import StoreError
 from jointembed.store.drafts import drafts_of, is_abandoned, new_draft
+from jointembed.store.litter import is_litter
 from jointembed.store.location import concurrently, files_in, remove
 
 # Windows renames nothing that another program, such as a virus scanner, has open.
@@ -59,6 +61,27 @@ def publish(draft: str, target: str, replace: bool) -> None:
     # A folder that has content is never renamed over, so of two racing writers one fails.
     rename(draft, target)
     flush([os.path.dirname(target)])
+
+
+def publish_files(files: Iterable[tuple[str, bytes]]) -> None:
+    """Write each target's content. None takes its name before the disk has had room for all."""
+    drafts = {}
+    with ExitStack() as cleanup:
+        for target, content in files:
+            folder = os.path.dirname(target)
+            if not os.path.exists(folder):
+                cleanup.callback(_remove_if_empty, folder)
+            drafts[target] = cleanup.enter_context(drafting(target))
+            Path(drafts[target]).write_bytes(content)
+        flush(drafts.values())
+        for target, draft in drafts.items():
+            rename(draft, target)
+        flush({os.path.dirname(target) for target in drafts})
+
+
+def _remove_if_empty(folder: str) -> None:
+    with suppress(OSError):
+        os.rmdir(folder)
 
 
 def recover(target: str) -> None:
@@ -157,8 +180,8 @@ def rename(source: str, target: str) -> None:
 
 
 def flush_all(path: str) -> None:
-    """A file, or a folder with all that it holds."""
-    names = files_in(path)
+    """A file, or a folder with all that it holds but litter, which may go at any moment."""
+    names = [name for name in files_in(path) if not is_litter(name)]
     parts = {Path(), *map(Path, names), *_folders_above(names)}
     flush(str(path / part) for part in parts)
 
@@ -171,6 +194,8 @@ def flush(paths: Iterable[str]) -> None:
     else:
         for path in paths:
             _flush(path)
+    if paths:
+        _flush_drive(paths[-1])
 
 
 def _flush(path: str) -> None:
@@ -185,6 +210,24 @@ def _flush(path: str) -> None:
             raise
     finally:
         os.close(descriptor)
+
+
+def _flush_drive(path: str) -> None:
+    """On macOS, `fsync` leaves data in the drive's cache, and F_FULLFSYNC empties that.
+
+    It is slow, and covers all that was given to `fsync` on the same drive (see `man fcntl`).
+    """
+    if sys.platform == "darwin":
+        import fcntl  # Windows lacks it
+
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY):  # a network disk
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def _folders_above(names: Iterable[str]) -> list[Path]:

@@ -27,7 +27,7 @@ _STALE_SECONDS = 24 * 3600
 
 def new_draft(target: str) -> str:
     """Never the same twice, since workers of a killed run may still write to its draft."""
-    return beside(target, f"{_host()}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial")
+    return beside(target, f"{host_digest()}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial")
 
 
 def drafts_of(target: str) -> list[str]:
@@ -40,7 +40,7 @@ def drafts_of(target: str) -> list[str]:
 
 def is_abandoned(draft: str) -> bool:
     writer = re.search(rf"\.{_ENDING}$", draft)
-    return bool(writer and writer["host"] == _host() and has_ended(int(writer["pid"])))
+    return bool(writer and writer["host"] == host_digest() and has_ended(int(writer["pid"])))
 
 
 def has_ended(pid: int) -> bool:
@@ -69,7 +69,7 @@ def _is_stale(location: str) -> bool:
     return bool(files) and all(age > _STALE_SECONDS for age in ages)
 
 
-def _host() -> str:
+def host_digest() -> str:
     """A digest of the host's name, its process namespace and the user.
 
     Containers share their host's name but not its processes, and users may not see each other's.

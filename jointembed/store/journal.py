@@ -61,7 +61,7 @@ def commit(draft: str, target: str, old: Root | None, files: set[str], extends: 
     new = read_root(draft)
     assert new
     state = old.state if old else None
-    names = files_in(draft)
+    names = sorted(new.files.intersection(files_in(draft)))  # without litter
     if extends:  # the old root can serve until one of its own files is replaced
         last = [name for name in names if name in files]
     else:  # a reader without a manifest tells by the metadata that the chunks are not its own

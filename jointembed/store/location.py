@@ -5,11 +5,12 @@ import os
 import posixpath
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import fsspec
 
@@ -22,6 +23,9 @@ T = TypeVar("T")
 S3_OPTIONS = {"use_listings_cache": False, "max_concurrency": 1}
 # More requests at once hide more of S3's latency, and hold more threads and connections.
 _REQUESTS_AT_ONCE = 32
+# The seconds to wait before each new attempt after a stale NFS handle. More outlast a busier
+# writer, and delay the error if the whole mount is stale.
+_STALE_PAUSES = (0, 0.05, 0.25, 1, 2)
 
 
 def is_remote(location: str) -> bool:
@@ -113,26 +117,68 @@ def accessing(location: str, verb: str = "read") -> Iterator[None]:
 
 def failure(verb: str, location: str, error: Exception) -> StoreError:
     if is_remote(location):
-        # The client's own words may quote a key or a signed URL, so only their kind is told.
-        cause: object = _s3_code(error) or type(error).__name__
+        cause: object = s3_cause(error)
         remedy = "Check the bucket's name, your AWS credentials and AWS_ENDPOINT_URL."
     else:
         cause = getattr(error, "strerror", None) or error
-        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = "Free some space and run it again." if full else "Check the path and permissions."
+        remedy = "Check the path and permissions."
+        if is_disk_full(error):
+            remedy = "Free some space and run it again."
     return StoreError(f"Cannot {verb} {location}: {cause}. {remedy}")
 
 
+def is_disk_full(error: BaseException) -> bool:
+    """Whether a write failed for want of room: on the disk, in a quota, or in one file."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def _again_if_stale(request: Callable[[], T]) -> T:
+    """NFS says ESTALE of a file that another host has replaced. Asking again finds the new one."""
+    for pause in _STALE_PAUSES:
+        try:
+            return request()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+        time.sleep(pause)
+    return request()
+
+
+def s3_cause(error: Exception) -> str:
+    """The client's own words may quote a key or a signed URL, so only their kind is told."""
+    return _s3_code(error) or type(error).__name__
+
+
 def _s3_code(error: Exception) -> str | None:
-    """Such as NoSuchBucket. s3fs raises an OSError whose cause holds S3's response."""
-    response = getattr(error.__cause__, "response", None) or {}
-    return response.get("Error", {}).get("Code")
+    """Such as NoSuchBucket."""
+    return _s3_response(error).get("Error", {}).get("Code")
+
+
+def is_unsupported(error: OSError) -> bool:
+    """Whether S3 said "400 Bad Request" or "501 Not Implemented", as of a header that it lacks."""
+    return _s3_response(error).get("ResponseMetadata", {}).get("HTTPStatusCode") in (400, 501)
+
+
+def _s3_response(error: Exception) -> dict[str, Any]:
+    """s3fs raises an OSError whose cause holds it."""
+    return getattr(error.__cause__, "response", None) or {}
 
 
 def exists(location: str) -> bool:
     fs, path = filesystem(location)
     with accessing(location):
-        return fs.exists(path)
+        if is_remote(location):
+            return fs.exists(path)
+        # Python and fsspec would take a disk's failure to answer for the file's absence.
+        try:
+            _again_if_stale(lambda: os.stat(path))
+        except OSError as error:
+            if error.errno in (errno.ESTALE, errno.EIO, errno.ETIMEDOUT):
+                raise
+            return False
+        except ValueError:  # a name with a null character
+            return False
+        return True
 
 
 def is_folder(location: str) -> bool:
@@ -146,7 +192,7 @@ def read_bytes(location: str) -> bytes:
     """A file's content. Raises FileNotFoundError if there is none."""
     fs, path = filesystem(location)
     with accessing(location):
-        return fs.cat_file(path)
+        return _again_if_stale(lambda: fs.cat_file(path))
 
 
 def read_if_present(location: str) -> bytes | None:
@@ -155,7 +201,7 @@ def read_if_present(location: str) -> bytes | None:
     denied = (PermissionError,) if is_remote(location) else ()
     absent = FileNotFoundError, NotADirectoryError, IsADirectoryError
     with accessing(location), suppress(*absent, *denied):
-        return fs.cat_file(path)
+        return _again_if_stale(lambda: fs.cat_file(path))
     return None
 
 
@@ -165,9 +211,9 @@ def create(location: str, content: bytes) -> bool:
     No other writer may have the same content: S3's client repeats a request whose answer was lost,
     and is then refused because of its own first attempt.
     """
-    fs, path = filesystem(location)
     if not is_remote(location):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return _create_on_disk(location, content)
+    fs, path = filesystem(location)
     try:
         with fs.open(path, "xb") as file:
             file.write(content)
@@ -176,6 +222,20 @@ def create(location: str, content: bytes) -> bool:
         if present is None and not is_conflict(error):
             raise
         return present == content
+    return True
+
+
+def _create_on_disk(path: str, content: bytes) -> bool:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    try:
+        Path(path).touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    try:
+        Path(path).write_bytes(content)
+    except OSError:
+        os.remove(path)  # a full disk would leave it empty, and its name taken
+        raise
     return True
 
 
@@ -211,8 +271,8 @@ def names_in(folder: str) -> list[str]:
     """What lies directly in a folder; nothing, if it is not one."""
     fs, path = filesystem(folder)
     with suppress(FileNotFoundError), accessing(folder):
-        entries = (entry for entry in fs.ls(path, detail=False) if entry.rstrip("/") != path)
-        return [entry.rpartition("/")[2] for entry in entries]
+        entries = _again_if_stale(lambda: fs.ls(path, detail=False))
+        return [entry.rpartition("/")[2] for entry in entries if entry.rstrip("/") != path]
     return []
 
 
@@ -223,9 +283,16 @@ def remove(location: str) -> None:
         if is_remote(location):
             concurrently(fs.rm_file, fs.find(path))
         elif os.path.isdir(path) and not os.path.islink(path):
-            shutil.rmtree(path)
+            shutil.rmtree(path, onerror=_raise_unless_gone)
         else:
             os.remove(path)
+
+
+def _raise_unless_gone(function: Callable, path: str, exc_info: tuple) -> None:
+    """macOS deletes `._NAME` along with `NAME`, which would stop `rmtree` before Python 3.13."""
+    error = exc_info[1]
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def concurrently(request: Callable[[str], T], names: Iterable[str]) -> list[T]:

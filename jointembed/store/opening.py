@@ -24,7 +24,7 @@ from jointembed.store.location import (
     read_if_present,
     resolved,
 )
-from jointembed.store.root import MANIFEST, ROOT, Root, read_root
+from jointembed.store.root import MANIFEST, ROOT, Root, check_root_readable, read_root
 
 T = TypeVar("T")
 
@@ -57,6 +57,7 @@ class Store:
             return
         names_manifest = self.root is not None and MANIFEST in self.root.nodes
         if names_manifest or read_if_present(f"{self.location}/{MANIFEST}/{ROOT}") is not None:
+            check_root_readable(self.location)
             fault = "changed" if self.root else "lost"
             raise damaged(self.location, f"its {ROOT} has been {fault}")
 

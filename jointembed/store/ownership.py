@@ -1,13 +1,13 @@
 """Telling jointembed's own outputs, which --overwrite may replace, from everything else."""
 
 import csv
-import re
 from typing import Any
 
 from jointembed.errors import InputError, listing
 from jointembed.store import journal, netcdf, tables
+from jointembed.store.litter import is_litter
 from jointembed.store.location import accessing, exists, files_in, filesystem, has_ending
-from jointembed.store.root import Root, read_root
+from jointembed.store.root import Root, check_root_readable, read_root
 
 # Stands in the head of every page that jointembed writes.
 HTML_MARK = '<meta name="generator" content="jointembed">'
@@ -19,11 +19,6 @@ _PICTURE_SIGNATURES = {
 # How much of a file is searched for its header or signature. More would serve wider tables, and
 # read more of a stranger's file.
 _BYTES_SEARCHED = 2**16
-# What file managers and NFS leave in any folder, and the journal of an append.
-_HARMLESS = re.compile(
-    r"(.*/)?(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|\.nfs[0-9a-f]{16,})"
-    rf"|{journal.FOLDER.pattern}/.*"
-)
 
 
 def own_attributes(location: str) -> dict[str, Any] | None:
@@ -45,6 +40,7 @@ def check_replaceable(location: str, overwrite: bool, collection: bool = False) 
     root = read_root(location)
     is_ours = root.is_ours if root else _is_own_file(location)
     if not is_ours:
+        check_root_readable(location)
         raise InputError(
             f"{location} already exists and is not a complete output of jointembed, so it will "
             "not be replaced, even with --overwrite. Choose another output, or delete it yourself."
@@ -68,7 +64,12 @@ def foreign_files(location: str, root: Root) -> list[str]:
     """What someone put into a store, at any depth."""
     files = files_in(location)
     others = set(files) - root.own(files)
-    return sorted(name for name in others if not _HARMLESS.fullmatch(name))
+    return sorted(name for name in others if not (is_litter(name) or _is_in_journal(name)))
+
+
+def _is_in_journal(name: str) -> bool:
+    folder, _, within = name.partition("/")
+    return bool(within and journal.FOLDER.fullmatch(folder))
 
 
 def _is_own_file(location: str) -> bool:

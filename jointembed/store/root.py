@@ -9,18 +9,28 @@ tell one write from the next.
 """
 
 import hashlib
+import itertools
 import json
 import math
 import re
 import unicodedata
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from jointembed.errors import StoreError
-from jointembed.store.location import concurrently, files_in, filesystem, is_remote, read_if_present
+from jointembed.store.litter import is_litter
+from jointembed.store.location import (
+    concurrently,
+    files_in,
+    filesystem,
+    is_remote,
+    read_bytes,
+    read_if_present,
+)
 
 ROOT = "zarr.json"
 MANIFEST = "_manifest"
@@ -132,6 +142,13 @@ def read_root(location: str) -> Root | None:
     return None if content is None else Root(content)
 
 
+def check_root_readable(location: str) -> None:
+    """Raise if S3 refuses to give the root, which `read_root` takes for its absence."""
+    if is_remote(location):
+        with suppress(FileNotFoundError):
+            read_bytes(f"{location}/{ROOT}")
+
+
 def placeholder(state: str) -> bytes:
     """A root that no program opens, for while a store's files are being exchanged."""
     return f"jointembed is replacing the state {state}".encode()  # Zarr would take any JSON
@@ -183,13 +200,22 @@ def seal(
     """Complete a store with its `attrs` and a manifest.
 
     For an append, the nodes and chunks that stay where they are count as if they were here,
-    and the `earlier` states are recorded.
+    and the `earlier` states are recorded. Files that the metadata does not call for are removed.
     """
-    files = files_in(draft)
-    nodes = {**kept_nodes, **_read_nodes(draft, files)}
-    checksums = {**kept_checksums, **stored_checksums(draft, files)}
-    if "" not in nodes or len(checksums) != sum(map(_n_chunks, nodes.values())):
+    files = set(files_in(draft))
+    metadata_files = {path for path in files if not (is_chunk(path) or is_litter(path))}
+    nodes = {**kept_nodes, **_read_nodes(draft, sorted(metadata_files))}
+    chunks = {chunk for path, metadata in nodes.items() for chunk in _chunk_paths(path, metadata)}
+    checksums = {**kept_checksums, **stored_checksums(draft, files & chunks)}
+    # Chunks without their array's metadata mean that this was lost.
+    strays = files - metadata_files - chunks
+    has_lost_array = any(_CHUNK_PATH.fullmatch(path) and not is_litter(path) for path in strays)
+    if "" not in nodes or checksums.keys() != chunks or has_lost_array:
         raise StoreError(f"Files have vanished from the draft {draft}. Run this again.")
+    fs, folder = filesystem(draft)
+    for path in strays:
+        with suppress(OSError):  # NFS keeps a file while it is open
+            fs.rm_file(f"{folder}/{path}")
 
     manifest: Metadata = {"checksums": dict(sorted(checksums.items()))}
     if earlier or is_remote(draft):  # journals need each state to be new, even for equal content
@@ -201,15 +227,13 @@ def seal(
     manifest["digest"] = _digest(document)  # the document holds this very dictionary
 
     root = Root(json.dumps(document).encode())
-    fs, folder = filesystem(draft)
     fs.pipe_file(f"{folder}/{MANIFEST}/{ROOT}", json.dumps(nodes[MANIFEST]).encode())
     fs.pipe_file(f"{folder}/{ROOT}", root.content)
     return root
 
 
-def _read_nodes(location: str, files: list[str]) -> dict[str, Metadata]:
+def _read_nodes(location: str, paths: list[str]) -> dict[str, Metadata]:
     fs, folder = filesystem(location)
-    paths = [path for path in files if not is_chunk(path)]
     contents = _read_all(location, lambda path: fs.cat_file(f"{folder}/{path}"), paths)
     return {node_of(path): json.loads(text) for path, text in zip(paths, contents, strict=True)}
 
@@ -221,11 +245,13 @@ def _read_all(location: str, read: Callable[[str], bytes], paths: list[str]) -> 
     return [read(path) for path in paths]
 
 
-def _n_chunks(metadata: Metadata) -> int:
+def _chunk_paths(node: str, metadata: Metadata) -> list[str]:
+    """Those of all the chunks of an array, such as `weights/c/3/0`. A group has none."""
     if metadata["node_type"] == "group":
-        return 0
+        return []
     sizes = zip(metadata["shape"], chunk_shape(metadata), strict=True)
-    return math.prod(math.ceil(size / chunk_size) for size, chunk_size in sizes)
+    grid = [range(math.ceil(size / chunk_size)) for size, chunk_size in sizes]
+    return ["/".join([node, "c", *map(str, index)]) for index in itertools.product(*grid)]
 
 
 def chunk_shape(metadata: Metadata) -> list[int]:

@@ -62,7 +62,7 @@ def write(graphs: Graphs, location: str, first: int = 0, n_old: int = 0) -> Writ
     """
     store = datasets.zarr_store(location)
     if graphs.sparse:
-        zarr.create_group(store, path="edges")
+        zarr.create_group(store, path="edges", zarr_format=3)
     else:
         zarr.create_array(
             store,
@@ -72,6 +72,7 @@ def write(graphs: Graphs, location: str, first: int = 0, n_old: int = 0) -> Writ
             dtype=graphs.dtype,
             dimension_names=("graph", "pair"),
             compressors=datasets.codecs(),
+            zarr_format=3,
         )
     positions = np.arange(first, len(graphs))
     to_write = replace(
@@ -157,9 +158,10 @@ def _write_block(
     start = int(positions[0])
     arrays = _stored_arrays(sparse, dtype, block)
     if sparse:
-        _write_edges(zarr.open_group(store, path=f"edges/{start // chunk_size}"), arrays)
+        group = zarr.open_group(store, path=f"edges/{start // chunk_size}", zarr_format=3)
+        _write_edges(group, arrays)
     else:
-        stored = zarr.open_array(store, path="weights", mode="r+")
+        stored = zarr.open_array(store, path="weights", mode="r+", zarr_format=3)
         stored = stored.with_config(datasets.WRITE_EVERY_CHUNK)
         stored[start : start + len(block)] = arrays["weights"]
     if is_new.all():

@@ -9,13 +9,16 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 
 import jointembed as je
 from jointembed.errors import StoreError
 from jointembed.job.claim import claimed
 from jointembed.job.state import Status
-from jointembed.store.atomic import write_bytes
+from jointembed.store import bucket
+from jointembed.store.atomic import check_output, write_bytes
 from jointembed.store.collections import write_collection
+from jointembed.store.datasets import zarr_store
 from jointembed.store.location import files_in, names_in, remove
 from jointembed.store.results import write_result
 from jointembed.store.root import read_root
@@ -141,6 +144,7 @@ def test_a_conditional_write_whose_answer_is_lost_still_counts(folder, gateway, 
             else response
         )
 
+    check_output(f"{folder}/g", overwrite=False)  # its probe is made once
     gateway.answer = lose_the_first_answer
     with claimed(Status(folder=f"{folder}/job")):
         for name in "ab":
@@ -168,3 +172,83 @@ def test_no_credentials_is_a_short_message(s3, cli_process, monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     assert "NoCredentials" in cli_process("info", f"{s3}/fit.zarr", fails=True).stderr
+
+
+def refusing(header, status, code):
+    """A provider that refuses every request with this header."""
+    return lambda request, forward: (
+        refusal(status, code) if header in request.headers else forward()
+    )
+
+
+def test_a_provider_without_conditional_deletes_can_overwrite(folder, gateway, old, new):
+    target = f"{folder}/fit.zarr"
+    write_result(old, target)
+    gateway.answer = refusing("If-Match", 501, "NotImplemented")
+    check_output(target, overwrite=True)
+    write_result(new, target)
+    xr.testing.assert_identical(je.open_result(target), new)
+    assert set(files_in(target)) == read_root(target).files
+
+
+def test_without_conditional_deletes_a_later_file_of_the_same_name_stays(folder, gateway):
+    write_bytes(b"earlier", f"{folder}/chunk")
+    outdated = bucket.prepare("", folder, {"chunk"})
+    write_bytes(b"later", f"{folder}/chunk")
+    gateway.answer = refusing("If-Match", 400, "InvalidRequest")
+    bucket.delete(outdated, folder, "")
+    assert names_in(folder) == ["chunk"]
+
+
+@pytest.mark.parametrize(
+    ("header", "status", "code"),
+    [("If-None-Match", 501, "NotImplemented"), ("If-Match", 403, "AccessDenied")],
+)
+def test_a_provider_that_would_stop_a_write_is_refused_before_the_work(
+    folder, gateway, graphs, header, status, code
+):
+    gateway.answer = refusing(header, status, code)
+    with pytest.raises(StoreError, match=rf"refused a conditional request \({code}\)"):
+        je.embed(graphs, 1000, output=f"{folder}/fit.zarr")
+    assert names_in(folder) == []
+
+
+def test_a_provider_that_ignores_conditional_writes_gets_a_warning(folder, gateway):
+    def ignore_the_condition(request, forward):
+        request.environ.pop("HTTP_IF_NONE_MATCH", None)
+        return forward()
+
+    gateway.answer = ignore_the_condition
+    with pytest.warns(je.JointEmbedWarning, match="ignores conditional writes"):
+        check_output(f"{folder}/fit.zarr", overwrite=False)
+
+
+def denying(ending):
+    def answer(request, forward):
+        is_denied = request.method == "GET" and request.path.endswith(ending)
+        return refusal(403, "AccessDenied") if is_denied else forward()
+
+    return answer
+
+
+@pytest.mark.parametrize("ending", ["stack.zarr/zarr.json", "/c/0/0/0"])
+def test_a_refused_read_of_a_users_array_is_explained(folder, gateway, ending):
+    zarr.create_array(zarr_store(f"{folder}/stack.zarr"), data=np.ones((2, 3, 3)))
+    gateway.answer = denying(ending)
+    with pytest.raises(StoreError, match=r"Cannot read .*stack\.zarr: AccessDenied"):
+        je.embed(f"{folder}/stack.zarr", 1)
+
+
+def test_a_refused_root_is_not_called_damage_or_a_strangers_folder(folder, gateway):
+    for name in ("zarr.json", "_manifest/zarr.json"):
+        write_bytes(b"{}", f"{folder}/fit.zarr/{name}")
+    gateway.answer = denying("fit.zarr/zarr.json")
+    with pytest.raises(StoreError, match="AccessDenied"):
+        je.open_result(f"{folder}/fit.zarr")
+    with pytest.raises(StoreError, match="AccessDenied"):
+        check_output(f"{folder}/fit.zarr", overwrite=True)
+
+
+def test_two_colons_in_a_name_are_no_chain_of_file_systems(folder):
+    zarr.create_group(zarr_store(f"{folder}/a::b"))
+    assert files_in(folder) == ["a::b/zarr.json"]

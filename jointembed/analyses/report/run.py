@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -31,11 +31,12 @@ from jointembed.graphs import Graphs
 from jointembed.reports import images, networks
 from jointembed.reports.page import Entry, render
 from jointembed.reports.section import Page, Picture, Section
+from jointembed.store.atomic import write_with_companions
 from jointembed.store.collections import source_collection
 from jointembed.store.inputs import stored_attributes
+from jointembed.store.litter import is_litter
 from jointembed.store.location import absolute, is_folder, names_in
 from jointembed.store.ownership import check_replaceable
-from jointembed.store.results import write_file
 from jointembed.verbs import BY_KIND
 from jointembed.version import __version__
 
@@ -106,8 +107,10 @@ def report(
                 entries += _quality_entries(subject, datasets)
 
     html = render(settings.title, entries, _methods(entries, settings.where))
-    _save_figures(_figure_files(entries, location, settings.figures), request.overwrite)
-    write_file(html.encode(errors="replace"), location, request.overwrite)
+    figures = _figure_files(entries, location, settings.figures)
+    for path in [*figures, location]:  # all first, so that a refusal writes nothing
+        check_replaceable(path, request.overwrite)
+    write_with_companions(html.encode(errors="replace"), location, _printed(figures))
     return location
 
 
@@ -125,7 +128,8 @@ def _stores_at(location: str) -> list[str]:
     """The location itself; or, of a job's folder, its stores in the order of their stages."""
     if _stored_kind(location) or not is_folder(location):
         return [location]
-    inside = [f"{location}/{name}" for name in sorted(names_in(location)) if name.endswith(".zarr")]
+    names = [name for name in sorted(names_in(location)) if not is_litter(name)]
+    inside = [f"{location}/{name}" for name in names if name.endswith(".zarr")]
     order = {kind: place for place, kind in enumerate(BY_KIND)}
     return sorted(inside, key=lambda store: order.get(_stored_kind(store), -1)) or [location]
 
@@ -267,10 +271,8 @@ def _figure_files(
     return files
 
 
-def _save_figures(files: dict[str, Picture], overwrite: bool) -> None:
-    for path in files:  # all first, so that a refusal writes nothing
-        check_replaceable(path, overwrite)
+def _printed(files: dict[str, Picture]) -> Iterator[tuple[str, bytes]]:
     for done, (path, picture) in enumerate(files.items()):
         progress.report("saving figures", done, len(files))
         file_format = path.rpartition(".")[2]
-        write_file(images.for_print(picture.figure, file_format), path, overwrite)
+        yield path, images.for_print(picture.figure, file_format)

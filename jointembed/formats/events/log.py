@@ -21,6 +21,7 @@ from jointembed.formats.events.names import VertexCodes
 from jointembed.formats.events.tally import Tally
 from jointembed.formats.events.times import Reading
 from jointembed.formats.parts import mixed_kinds
+from jointembed.formats.scratch import naming_full_temporary_folder
 from jointembed.formats.settings import ImportOptions
 from jointembed.graphs import Graphs
 
@@ -195,7 +196,7 @@ class Log:
 
 @contextmanager
 def reading(paths: Sequence[str], options: ImportOptions, old: Graphs | None) -> Iterator[Log]:
-    with tempfile.TemporaryFile() as scratch:
+    with naming_full_temporary_folder(), tempfile.TemporaryFile() as scratch:
         log = Log(options, old, Tally(scratch))
         log.read(paths)
         yield log

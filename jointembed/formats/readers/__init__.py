@@ -10,6 +10,7 @@ from jointembed.errors import InputError, JointEmbedError
 from jointembed.formats import compression, networks, unread
 from jointembed.formats.merging import AsymmetryError, RepeatError
 from jointembed.formats.parts import Edges, Matrices, UnclearAxisError
+from jointembed.formats.scratch import naming_full_temporary_folder
 from jointembed.formats.settings import ImportOptions
 
 Reader = Callable[[str, ImportOptions], Iterator[Matrices | Edges]]
@@ -115,7 +116,8 @@ def _format_of(path: str, stated: str | None) -> _FileFormat:
 def naming(path: str, directed: bool = False) -> Iterator[None]:
     """Whatever goes wrong in reading a file becomes a short error that names it."""
     try:
-        yield
+        with naming_full_temporary_folder():
+            yield
     except UnclearAxisError:  # it has no message until all files have been seen
         raise
     except AsymmetryError as error:
