@@ -6,7 +6,6 @@ stops.
 """
 
 import os
-import socket
 import threading
 import time
 import uuid
@@ -22,10 +21,11 @@ from jointembed.job.state import (
     cancel_file,
     latest_run,
     latest_status,
+    reserve_file,
     run_file,
     write_record,
 )
-from jointembed.store.location import accessing, create, exists, is_remote
+from jointembed.store.location import accessing, create, exists, is_remote, remove
 
 # Between heartbeats. Longer asks less of the disk or of S3, and makes `status` and `cancel` lag.
 _BEAT_SECONDS = 1.0
@@ -35,6 +35,8 @@ _FRESH_SECONDS = 5 * _BEAT_SECONDS
 # With no heartbeat for this long, a driver looks at its folder before it goes on. It must be well
 # under `state.SILENCE`, after which another may take over. Shorter waits more on a slow disk.
 _OVERDUE_SECONDS = 10 * _BEAT_SECONDS
+# Held on a disk until a run ends, so that its last status can say that the disk is full.
+_RESERVE_BYTES = 2**15
 _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "FSSPEC_S3_SECRET")
 
 
@@ -64,8 +66,9 @@ class Claim:
                 self._reason_to_stop = "Another driver has taken over the job's folder."
             elif exists(cancel_file(self.status)):
                 self._reason_to_stop = "The job was cancelled. Submit it again to resume it."
-            self._last_beat = self.status.updated = time.time()
+            self.status.updated = time.time()
             write_record(self.status, run_file(folder, run))
+            self._last_beat = self.status.updated
 
     def has_lost_folder(self) -> bool:
         """Whether the folder has been moved or deleted."""
@@ -151,7 +154,8 @@ def claimed(status: Status, worker: str | None = None) -> Iterator[Claim]:
         raise
     finally:
         ended.set()
-        with suppress(JointEmbedError, OSError):  # on a full disk, the first error matters more
+        _release_reserve(status)
+        with suppress(JointEmbedError, OSError):  # the first error matters more
             claim.publish()
         if claim.has_lost_folder():
             claim.remove_stray_folders()
@@ -183,13 +187,25 @@ def _start_next_run(status: Status, worker: str | None) -> Status:
     status = status.model_copy(deep=True)
     status.run = last.run + 1 if last else 1
     status.submission = status.submission or uuid.uuid4().hex[:12]
-    status.driver = Driver(host=socket.gethostname(), pid=os.getpid(), worker=worker)
+    status.driver = Driver.this_process(worker)
     status.updated = time.time()
     with accessing(folder, "write"):
+        _hold_reserve(status)
         was_first = create(run_file(folder, status.run), status.model_dump_json().encode())
     if not was_first:
         raise _already_running(folder, None)
     return status
+
+
+def _hold_reserve(status: Status) -> None:
+    if not is_remote(status.folder):
+        create(reserve_file(status), os.urandom(_RESERVE_BYTES))  # a disk may compress zeros
+
+
+def _release_reserve(status: Status) -> None:
+    if not is_remote(status.folder):
+        with suppress(OSError):
+            remove(reserve_file(status))
 
 
 def _already_running(folder: str, driver: Driver | None) -> InputError:

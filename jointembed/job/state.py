@@ -4,6 +4,7 @@ The *driver* is the process that runs a job's stages. Each driver that a folder 
 *run*, with a status file of its own. Beside the outputs, the folder holds:
 
     .job/runs/N.json              the status of run N (see `claim`)
+    .job/runs/N.reserve           room that is held for the run's last status
     .job/cancelled/SUBMISSION     an empty file that asks that submission's driver to stop
     .job/outputs/OUTPUT.json      what made each output (see `ledger`)
     .job/checkpoints/STAGE/KEY/   the saved steps of an unfinished stage
@@ -11,8 +12,11 @@ The *driver* is the process that runs a job's stages. Each driver that a folder 
 """
 
 import os
+import shutil
 import socket
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -20,8 +24,8 @@ from pydantic import BaseModel, Field, ValidationError
 from jointembed.errors import StoreError
 from jointembed.store.atomic import write_bytes
 from jointembed.store.disk import JOB_RECORDS
-from jointembed.store.drafts import has_ended
-from jointembed.store.location import filesystem, is_remote, names_in, read_bytes
+from jointembed.store.drafts import has_ended, host_digest
+from jointembed.store.location import accessing, filesystem, is_remote, names_in, read_bytes
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -29,6 +33,8 @@ RECORDS = JOB_RECORDS
 # A driver writes its status every second. After this many seconds without, it counts as gone.
 # Longer forgives slower disks and clocks that differ, and delays resuming after a crash.
 SILENCE = 30
+# A disk with fewer free bytes than this is called full.
+_NEARLY_NO_ROOM = 2**16
 
 
 class Driver(BaseModel):
@@ -37,16 +43,33 @@ class Driver(BaseModel):
     host: str
     pid: int
     worker: str | None = None  # its address, if it is a Dask worker
+    pid_scope: str | None = None  # tells where its `pid` means this process
+
+    @classmethod
+    def this_process(cls, worker: str | None) -> "Driver":
+        host = socket.gethostname()
+        return cls(host=host, pid=os.getpid(), worker=worker, pid_scope=_pid_scope())
 
     @property
     def known_dead(self) -> bool:
-        """Only a process on this machine can be looked at."""
-        return self.host == socket.gethostname() and has_ended(self.pid)
+        """Only a process on this machine, and in this container, can be looked at."""
+        return self.pid_scope == _pid_scope() and has_ended(self.pid)
 
     def __str__(self) -> str:
         if self.worker:
             return f"worker {self.worker}"
         return f"process {self.pid} on {self.host}"
+
+
+def _pid_scope() -> str:
+    """The same for all processes that see each other.
+
+    Containers and cloned machines share a host's name. Linux gives each running kernel a random id.
+    """
+    boot_id = ""
+    with suppress(OSError):
+        boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return f"{host_digest()}-{boot_id}"
 
 
 class Status(BaseModel):
@@ -156,7 +179,9 @@ def latest_status(folder: str) -> Status | None:
     status = read_record(Status, run_file(folder, run))
     if status is None:  # claimed, but not yet written
         fs, path = filesystem(run_file(folder, run))
-        status = Status(folder=folder, run=run, updated=fs.modified(path).timestamp())
+        status = Status(folder=folder, run=run)
+        with suppress(FileNotFoundError), accessing(folder):  # NFS may be late to show a new file
+            status.updated = fs.modified(path).timestamp()
     recorded_folder = status.folder
     status.folder = folder  # it may have been moved or copied
     if status.state != "running":
@@ -170,9 +195,20 @@ def latest_status(folder: str) -> Status | None:
         status.end("interrupted")
         last_heard = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(status.updated))
         status.error = f"The driver ({status.driver}) was last heard from at {last_heard}."
-        if status.driver and status.driver.worker:
+        if _is_on_full_disk(folder):
+            status.error += " The disk that holds the job's folder is full: free some space."
+        elif status.driver and status.driver.worker:
             status.error += " The logs of that worker and of the scheduler should say why."
     return status
+
+
+def _is_on_full_disk(folder: str) -> bool:
+    if is_remote(folder):
+        return False
+    with suppress(OSError):
+        usage = shutil.disk_usage(folder)
+        return usage.total > 0 and usage.free < _NEARLY_NO_ROOM  # some mounts give no sizes
+    return False
 
 
 def _driver_went_on_in(recorded_folder: str, status: Status) -> bool:
@@ -205,6 +241,10 @@ def latest_run(folder: str) -> int:
 
 def run_file(folder: str, run: int) -> str:
     return f"{folder}/{RECORDS}/runs/{run}.json"
+
+
+def reserve_file(status: Status) -> str:
+    return f"{status.folder}/{RECORDS}/runs/{status.run}.reserve"
 
 
 def cancel_file(status: Status) -> str:
