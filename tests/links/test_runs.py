@@ -62,17 +62,18 @@ def test_repeats_are_averaged_and_kept(stack):
 def test_an_interrupted_run_does_only_the_batches_that_were_left(tmp_path):
     graphs = je.simulate_sbm(graphs=8, vertices=40, output=tmp_path / "g")
     options = {"methods": "svd,joint", "ranks": 1, "holdout": 0.2}
-    seen = []
+    seen, left = [], []
 
     def interrupt(activity, done, total):
-        if activity == "predicting links" and done == 4:
+        if activity == "predicting links" and done >= 4:  # several may end at once
+            left.append(total - done)
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt), progress.listening(interrupt):
         je.linkpred(graphs, checkpoint=tmp_path / "saved", **options)
     with progress.listening(lambda activity, done, total: seen.append((activity, total))):
         resumed = je.linkpred(graphs, checkpoint=tmp_path / "saved", **options)
-    assert ("predicting links", 4) in seen
+    assert ("predicting links", left[0]) in seen
     assert not any(activity == "pass 2" for activity, _ in seen)  # the joint fit was kept too
     xr.testing.assert_identical(resumed, je.linkpred(graphs, **options))
 

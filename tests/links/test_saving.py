@@ -45,9 +45,9 @@ def test_a_slow_first_batch_keeps_no_other_from_being_saved(place, request, tmp_
 
 
 class LastFirst(LocalRunner):
-    def map_unordered(self, function, items, activity):
-        for position in reversed(range(len(items))):
-            yield position, function(items[position])
+    def compute(self, tasks, count, activity):
+        for position, task in reversed(list(enumerate(tasks))):
+            yield position, task()
 
 
 def test_a_forecast_does_not_depend_on_which_snapshot_is_done_first(stack):

@@ -29,7 +29,7 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.blocks import Block, SparseBlock
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.passes import Arrays, Checkpoint
-from jointembed.runner import Load, Runner
+from jointembed.runner import Load, Runner, Task
 
 # A forecast learns from so many snapshots with edges. More give steadier lessons, take longer, and
 # reach back to when the series may have been different.
@@ -243,8 +243,8 @@ class _Rounds(NamedTuple):
         for start in range(0, len(unfinished), group_size):
             group = unfinished[start : start + group_size]
             progress.report(activity, positions.index(group[0]), len(positions))
-            tasks = [make_task(position, next(their_pasts)) for position in group]
-            for number, arrays in self.runner.map_unordered(work, tasks, "snapshots"):
+            tasks = [Task(work, make_task(position, next(their_pasts))) for position in group]
+            for number, arrays in self.runner.compute(tasks, len(tasks), "snapshots"):
                 position = group[number]
                 self.checkpoint.save(f"{activity}-{position}", arrays)
                 yield position, arrays

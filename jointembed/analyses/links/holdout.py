@@ -27,7 +27,7 @@ from jointembed.analyses.links.splits.split import Split
 from jointembed.graphs import Graphs
 from jointembed.graphs.gpu import GpuMemoryError, torch_device
 from jointembed.graphs.passes import Arrays, Checkpoint
-from jointembed.runner import Load
+from jointembed.runner import Load, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,8 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
 
     if waiting:
         steps, batches = list(waiting), list(waiting.values())
-        for position, arrays in runner.map_unordered(_run_batch, batches, "predicting links"):
+        tasks = [Task(_run_batch, batch) for batch in batches]
+        for position, arrays in runner.compute(tasks, len(tasks), "predicting links"):
             checkpoint.save(steps[position], arrays)
             batch = batches[position]
             records.add(batch.split.repeat, batch.first_graph, arrays)
