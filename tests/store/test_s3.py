@@ -181,13 +181,13 @@ def refusing(header, status, code):
     )
 
 
-def test_a_provider_without_conditional_deletes_can_overwrite(folder, gateway, old, new):
-    target = f"{folder}/fit.zarr"
-    write_result(old, target)
+def test_a_provider_without_conditional_deletes_can_overwrite(folder, gateway, new):
+    target, empty = f"{folder}/fit.zarr", new[[]]
+    write_result(new, target)
     gateway.answer = refusing("If-Match", 501, "NotImplemented")
     check_output(target, overwrite=True)
-    write_result(new, target)
-    xr.testing.assert_identical(je.open_result(target), new)
+    write_result(empty, target)
+    xr.testing.assert_identical(je.open_result(target), empty)
     assert set(files_in(target)) == read_root(target).files
 
 
