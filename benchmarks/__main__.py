@@ -27,7 +27,6 @@ from benchmarks import (
     out_of_core,
     peers,
     prediction,
-    products,
     real_traits,
     start_up,
     targets,
@@ -103,7 +102,6 @@ BENCHMARKS = {
         real_traits.tangent_prediction,
         prediction.sex,
         prediction.solvers,
-        products.products,
     )
 }
 _NEED_DATA = ("real", "start-up", "power", "nbs-power", "nbs-speed", "corpus-callosum", "sex")

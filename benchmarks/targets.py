@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks import in_memory, large_sparse, out_of_core, peers, products, revisions, workloads
+from benchmarks import in_memory, large_sparse, out_of_core, peers, revisions, workloads
 from benchmarks.measure import in_new_process, local_workers, run_command
 
 RELEASE = "b51101c"
@@ -51,9 +51,6 @@ def targets(setup):
     for row in in_memory.folds(setup):
         target = Target(f"10 folds of {row['collection']}: fits' time", most=3)
         yield target.row(row["fits"], row | {"seconds": row["refits, s"]})
-    for row in products.products(setup):
-        target = Target(f"{row['verb']}, {row['m']:,} × {row['n']}: times its products", most=2)
-        yield target.row(row["ratio"], row, {"seconds": row["products"]})
 
 
 def _large_graphs(setup, release):

@@ -26,7 +26,7 @@ from jointembed.reports.section import Finding, Page, Picture, Section, Table
 
 # With more targets than this, a table speaks of all, and only the strongest are described.
 _MOST_DRAWN_TARGETS = 6
-_MOST_LISTED_TARGETS = 100
+_FEWEST_LISTED = 10  # in that table, which has all that were found
 
 # For the methods.
 _STATISTICS = {
@@ -248,9 +248,10 @@ def _targets_table(result: xr.Dataset) -> Table:
     }
     columns = {heading: result[name].values for name, heading in headings.items() if name in result}
     frame = pd.DataFrame({"trait": result["target"].values} | columns)
-    strongest = frame.iloc[reading.strongest_targets(result)[:_MOST_LISTED_TARGETS]]
+    n_discovered = int((frame.get("q", frame["family-wise p"]) <= LEVEL).sum())
+    strongest = frame.iloc[reading.strongest_targets(result)[: max(n_discovered, _FEWEST_LISTED)]]
     caption = "q is the false discovery rate over all the traits. The CSV output lists every one."
-    return Table(strongest, "The strongest traits", caption, terminal_rows=10)
+    return Table(strongest, "The strongest traits", caption)
 
 
 def _tests_table(trait: xr.Dataset) -> Table:

@@ -20,6 +20,7 @@ from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
 # With fewer graphs, no share of their variance means anything.
+_MOST_TARGETS = 6
 _FEWEST_GRAPHS = 12
 # As these grow the tables show more, and are harder to read.
 _MOST_TARGETS = 3
@@ -36,9 +37,7 @@ def section_of(graphs: Graphs, results: Sequence[xr.Dataset]) -> Section | None:
     for result in results:
         # A target may have come from a table that was given to the analysis.
         used = schema.labels(result, "graph").reindex(covariates.index)
-        covariates = covariates.assign(
-            **{name: used[name] for name in used if name not in covariates}
-        )
+        covariates = covariates.join(used.drop(columns=covariates.columns, errors="ignore"))
         for name in _classes(result, covariates):
             covariates = covariates.assign(**{name: covariates[name].astype(object)})
         targets += _targets(result, covariates)
@@ -59,6 +58,8 @@ def _targets(result: xr.Dataset, covariates: pd.DataFrame) -> list[str]:
     """The covariates that the result tested, but for those that name individuals."""
     asked = schema.settings(result)["target"]
     targets = [asked] if isinstance(asked, str) else asked
+    if result.sizes.get("target", 1) > _MOST_TARGETS:  # a screen
+        targets = result["p_value"].to_series().nsmallest(_MOST_TARGETS).index
     parts = [part for target in targets for part in covariates_in(target, covariates)]
     stored = [name if name in covariates else schema.coordinate_name(name) for name in parts]
     return [name for name in stored if name in covariates and _describes(covariates[name])]
