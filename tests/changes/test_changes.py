@@ -56,7 +56,7 @@ def test_what_changed_is_the_observed_difference():
 
 
 def test_only_pairs_seen_on_both_sides_are_named():
-    stack = series(changes=[12], moved=3, counts=True, volumes=4)
+    stack = series(changes=[12], moved=6, counts=True, volumes=4)
     newcomers = [0, 1, 10, 25, 40]
     stack[:, newcomers] *= 5
     stack[:, :, newcomers] *= 5

@@ -60,7 +60,7 @@ def test_the_jobs_data_are_documented():
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("cl", ["classify"]),
+        ("cla", ["classify"]),
         ("--v", ["--version"]),
         ("simulate o", ["overlapping-sbm"]),
         ("embed g.zarr --we", ["--weights"]),

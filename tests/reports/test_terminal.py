@@ -70,10 +70,11 @@ def test_of_many_events_the_strongest_are_told_in_order_of_time():
     rng = np.random.default_rng(0)
     chances = np.full((500, 30, 30), 0.05)
     chances[:, :15, :15] = 0.9
-    chances[10::20] = chances[10::20, ::-1, ::-1]  # in 25 graphs the other half is the dense one
+    odd = np.arange(5, 500, 20) + rng.integers(10, size=25)  # at even steps they would be a cycle
+    chances[odd] = chances[odd, ::-1, ::-1]  # the other half is the dense one
     upper = np.triu(rng.random(chances.shape) < chances, 1).astype(float)
     stack = upper + upper.transpose(0, 2, 1)
-    result = je.changes(je.embed(stack, 2), graphs=stack)
+    result = je.changes(stack)
     assert result.sizes["event"] > 20
     assert not result["change"].any()
 
