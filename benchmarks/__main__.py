@@ -97,6 +97,7 @@ BENCHMARKS = {
         real_traits.real_nbs_power,
         real_traits.real_places,
         real_traits.scan_lengths,
+        real_traits.screen_levels,
         real_traits.real_prediction,
         real_traits.real_loadings,
         real_traits.tangent_prediction,
@@ -109,7 +110,7 @@ _NEED_DATA += ("anomalies", "real-links", "kinships", "forecasts", "counts-memor
 _NEED_DATA += ("half-of-the-vertices", "group-by-visit", "effect-sizes", "scan-lengths")
 _NEED_DATA += ("real-power", "real-nbs-power", "real-places", "real-prediction", "real-loadings")
 _NEED_DATA += ("tangent-prediction", "real-series", "real-communities", "graph-clusters")
-_NEED_DATA += ("default-links", "analysis-speed", "analysis-workers")
+_NEED_DATA += ("default-links", "analysis-speed", "analysis-workers", "screen-levels")
 
 
 def main():

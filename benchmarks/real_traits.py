@@ -228,3 +228,37 @@ def tangent_predictions(signals, targets, folds):
         of_fold = ridge.predict(space.transform([signals[k] for k in held_out]))
         predicted[held_out] = of_fold.reshape(len(held_out), -1)
     return predicted
+
+
+def screen_levels(setup):
+    """Screens of 200 traits in 300 of `abide`'s people, by the two global tests.
+
+    Twenty traits are age or the diagnosis with noise, and the others are random. Each is missing
+    at a third of the sites, and for a tenth of the other people.
+    """
+    runs = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        (stack, table), _, _ = _part("abide, dx", 300, seed, setup.data)
+        real = np.column_stack([table["age"] / table["age"].std(), 2.0 * (table["dx"] == "TC")])
+        sites = pd.factorize(table["site"])[0]
+        traits = rng.normal(size=(300, 200)) + rng.normal(size=(sites.max() + 1, 200))[sites]
+        traits[:, :20] += 2 * np.tile(real, 10)
+        lacking = (rng.random((sites.max() + 1, 200)) < 1 / 3)[sites] | (
+            rng.random((300, 200)) < 0.1
+        )
+        traits = pd.DataFrame(traits).mask(lacking).add_prefix("trait_")
+        covariates = cohorts.table(**table[["site", "n_volumes"]], **traits)
+        with muted():
+            found = je.associate(stack, "trait_*", covariates=covariates, tests="global,whitened")
+        is_real = np.isin(found["target"], traits.columns[:20])
+        discovered = found["q_value"].values <= 0.05
+        runs.append(
+            {
+                "null traits with p ≤ 0.05": (found["p_value"].values[~is_real] <= 0.05).mean(),
+                "false share of discoveries": discovered[~is_real].sum() / max(discovered.sum(), 1),
+                "real traits found by q": discovered[is_real].mean(),
+                "by family-wise p": (found["family_p_value"].values[is_real] <= 0.05).mean(),
+            }
+        )
+    yield dict(pd.DataFrame(runs).mean())
