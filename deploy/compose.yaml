@@ -1,4 +1,4 @@
-# A Dask cluster on one machine. No port is published. See docs/deploy.md.
+# A Dask cluster on one machine. No port is published. Run make-key.sh first. See docs/deploy.md.
 name: jointembed
 
 x-node: &node
@@ -10,6 +10,21 @@ x-node: &node
   security_opt: ["no-new-privileges:true"]
   volumes:
     - ${JOINTEMBED_WORK:-../jobs}:/work
+  secrets: [tls.crt, tls.key]
+  environment:
+    DASK_SCHEDULER_ADDRESS: tls://scheduler:8786
+    DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
+    DASK_DISTRIBUTED__COMM__TLS__CA_FILE: /run/secrets/tls.crt
+    DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: /run/secrets/tls.crt
+    DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__KEY: /run/secrets/tls.key
+    DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT: /run/secrets/tls.crt
+    DASK_DISTRIBUTED__COMM__TLS__WORKER__KEY: /run/secrets/tls.key
+    DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT: /run/secrets/tls.crt
+    DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY: /run/secrets/tls.key
+    # A worker that pauses with nothing to spill never resumes. This way it is restarted.
+    DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE: "False"
+    # Work fails once there has been no worker for this long.
+    DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT: 5 minutes
 
 services:
   scheduler:
@@ -19,7 +34,7 @@ services:
   worker:
     <<: *node
     command: >-
-      dask worker tcp://scheduler:8786 --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:0
+      dask worker --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:0
       --memory-limit ${JOINTEMBED_MEMORY:-4GiB}
     depends_on: [scheduler]
     restart: unless-stopped
@@ -33,9 +48,11 @@ services:
   jointembed:
     <<: *node
     entrypoint: [jointembed]
-    environment:
-      DASK_SCHEDULER_ADDRESS: tcp://scheduler:8786
     profiles: [command]
+
+secrets:
+  tls.crt: {file: tls/tls.crt}
+  tls.key: {file: tls/tls.key}
 
 networks:
   default:

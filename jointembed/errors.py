@@ -36,6 +36,10 @@ class ClusterError(JointEmbedError):
     """The cluster cannot be reached or cannot do the work."""
 
 
+class SchedulerLost(ClusterError):
+    """The scheduler has ended or is out of reach."""
+
+
 class JointEmbedWarning(UserWarning):
     """The work went on, but its result needs care."""
 

@@ -18,6 +18,8 @@ spec:
             volumes:
               - name: work
                 persistentVolumeClaim: {claimName: jointembed-work}
+              - name: tls
+                secret: {secretName: jointembed-tls}
           containers:
             - <<: &container
                 image: registry.example.org/jointembed:0.1.0
@@ -26,10 +28,14 @@ spec:
                   capabilities: {drop: [ALL]}
                 volumeMounts:
                   - {name: work, mountPath: /work}
+                  - {name: tls, mountPath: /tls, readOnly: true}
+                env:  # the operator would give a tcp:// address
+                  - {name: DASK_SCHEDULER_ADDRESS, value: "tls://jointembed-job-scheduler:8786"}
                 envFrom:
+                  - configMapRef: {name: jointembed-dask}
                   - secretRef: {name: jointembed-s3, optional: true}
               name: worker
-              # The operator sets DASK_SCHEDULER_ADDRESS and DASK_WORKER_NAME.
+              # The operator sets DASK_WORKER_NAME.
               args: [dask, worker, --name=$(DASK_WORKER_NAME), --nthreads=1, --memory-limit=4GiB]
               resources:
                 requests: {cpu: "1", memory: 4Gi}

@@ -14,7 +14,7 @@ import dask.config
 
 from jointembed.cluster.local import local_scheduler
 from jointembed.cluster.resources import free_memory, usable_cores, usable_memory
-from jointembed.errors import InputError
+from jointembed.errors import InputError, SchedulerLost
 from jointembed.runner import LocalRunner, Runner, one_blas_thread
 from jointembed.settings import LEAST_WORKER_MEMORY, ClusterSettings, n_bytes
 
@@ -58,8 +58,13 @@ def client_for(settings: ClusterSettings, client: Any, large: bool = False) -> I
         affordable = usable_memory() // n_bytes(settings.memory_limit or _USUAL_WORKER_MEMORY)
         workers = max(1, min(usable_cores(), affordable))
     if client is not None:
-        if getattr(client, "status", None) != "running" or not hasattr(client, "submit"):
+        if not (hasattr(client, "submit") and hasattr(client, "scheduler_info")):
             raise InputError("`client` must be a running distributed.Client.")
+        if client.status != "running":  # a job may lose its scheduler between two stages
+            raise SchedulerLost(
+                "The Dask client is closed, or its connection to the scheduler was lost. "
+                "Run this again when a scheduler is up; a job goes on from its last checkpoint."
+            )
         yield client
     elif names_scheduler(settings):
         from jointembed.cluster.connection import connect

@@ -49,10 +49,7 @@ def slurm_cluster(settings: SlurmSettings, logs: str) -> Iterator[Client]:
         client = stack.enter_context(
             client_of(cluster.scheduler_address, cluster.security, timeout=None)
         )
-        job_ids: dict[str | None, set[str]] = {}
-        for job in cluster.workers.values():
-            job_ids.setdefault(job.slurm_cluster, set()).add(job.job_id)
-        stack.enter_context(progress.listening(_QueueWatcher(job_ids, logs).on_progress))
+        stack.enter_context(progress.listening(_QueueWatcher(_job_ids(cluster), logs).on_progress))
         workers_per_job = settings.processes or settings.cores
         _await_workers(client, settings.jobs * workers_per_job)
         yield client
@@ -69,6 +66,14 @@ def _check_slurm_accepts(script: str) -> None:
 async def _submitted(cluster: Any) -> None:
     """`scale` returns at once. Awaiting the cluster waits until each job has its id."""
     await cluster
+
+
+def _job_ids(cluster: Any) -> dict[str | None, set[str]]:
+    """By Slurm cluster. Only the ids are kept: Dask fails to close while we refer to a job."""
+    job_ids: dict[str | None, set[str]] = {}
+    for job in cluster.workers.values():
+        job_ids.setdefault(job.slurm_cluster, set()).add(job.job_id)
+    return job_ids
 
 
 def _await_workers(client: Client, expected: int) -> None:

@@ -25,7 +25,7 @@ from jointembed.cluster.stalls import (
     timeout_seconds,
     with_status,
 )
-from jointembed.errors import ClusterError
+from jointembed.errors import ClusterError, SchedulerLost
 
 R = TypeVar("R")
 
@@ -38,10 +38,6 @@ _SECONDS_BETWEEN_SNAPSHOTS = 2
 
 class UnfitWorker(ClusterError):
     """A task came to a worker that lacks our code, an input or the output's folder."""
-
-
-class SchedulerLost(ClusterError):
-    """The scheduler has ended or is out of reach."""
 
 
 def in_thread(call: Callable[[], R]) -> Future[R]:

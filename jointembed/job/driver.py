@@ -9,7 +9,7 @@ from typing import Any
 from jointembed import progress, schema
 from jointembed.analyses.inspection import open_graphs
 from jointembed.cluster.placement import client_for, roster_for
-from jointembed.errors import StoreError
+from jointembed.errors import SchedulerLost, StoreError
 from jointembed.job.claim import Claim, claimed
 from jointembed.job.ledger import Ledger
 from jointembed.job.plan import Job
@@ -17,6 +17,13 @@ from jointembed.job.stages import Stage
 from jointembed.job.state import RECORDS, Status, read_record, run_file
 from jointembed.store.location import exists, is_remote
 from jointembed.verbs import GRAPHS
+
+
+class _CutOff(BaseException):
+    """A driver on a worker has lost the scheduler, which may be starting another in its place.
+
+    So the job has not failed. Like Ctrl-C, this is recorded as an interruption.
+    """
 
 
 def new_status(job: Job, remaining: list[Stage]) -> Status:
@@ -50,8 +57,17 @@ def drive_detached(
     On a cluster, this is given a `client` and the address of the `worker` that it runs on. Dask
     calls it again if that worker dies.
     """
-    with claimed(status, worker) as claim:
-        drive(ledger, overwrite, claim, client)
+    try:
+        with claimed(status, worker) as claim:
+            try:
+                drive(ledger, overwrite, claim, client)
+            except SchedulerLost as error:
+                if worker is None:
+                    raise
+                claim.status.error = str(error)
+                raise _CutOff from error
+    except _CutOff as cut_off:
+        raise SchedulerLost(claim.status.error) from cut_off.__cause__
 
 
 def check_workers_for(

@@ -6,9 +6,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import dask.config
 import jsonschema
 import pytest
 import yaml
+from distributed import Client, Security
 from distributed.cli import dask_scheduler, dask_worker
 
 from jointembed.cli.commands import submit_command
@@ -52,7 +54,10 @@ def schema_of(kind):
 def test_a_manifest_fits_its_schema(kind):
     validator, manifest = jsonschema.Draft202012Validator(schema_of(kind)), MANIFESTS[kind]
     validator.validate(manifest)
-    assert not validator.is_valid({**manifest, "spec": {**manifest["spec"], "misspelt": 1}})
+    misspelt = {"misspelt": 1}
+    if "spec" in manifest:
+        misspelt = {"spec": manifest["spec"] | misspelt}
+    assert not validator.is_valid(manifest | misspelt)
 
 
 def test_services_and_the_network_policy_select_their_own_pods():
@@ -82,6 +87,42 @@ def test_every_container_has_a_valid_command():
     for _, verb, *arguments in commands:
         parsed = parsers[verb].make_context(verb, arguments).params
         assert not parsed.get("preload_argv")  # where Dask puts options that it does not know
+
+
+def test_every_pod_has_the_key_and_the_schedulers_tls_address():
+    for kind, cluster in clusters().items():
+        name = MANIFESTS[kind]["metadata"]["name"]
+        pods = [cluster["scheduler"], cluster["worker"], MANIFESTS[kind]["spec"].get("job")]
+        for pod in filter(None, pods):
+            [container] = pod["spec"]["containers"]
+            assert container["env"][0]["value"] == f"tls://{name}-scheduler:8786"
+            assert {"configMapRef": MANIFESTS["ConfigMap"]["metadata"]} in container["envFrom"]
+            mounts = {mount["mountPath"]: mount["name"] for mount in container["volumeMounts"]}
+            secrets = [volume["name"] for volume in pod["spec"]["volumes"] if "secret" in volume]
+            assert secrets == [mounts["/tls"]]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+@pytest.mark.parametrize("key_folder", ["/run/secrets", "/tls"], ids=["compose", "kubernetes"])
+def test_the_environment_gives_tls_and_workers_that_never_pause(key_folder, site, monkeypatch):
+    environment = MANIFESTS["ConfigMap"]["data"]
+    if key_folder == "/run/secrets":
+        environment = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["x-node"]["environment"]
+    subprocess.run([DEPLOY / "make-key.sh", site.folder], check=True, capture_output=True)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value.replace(f"{key_folder}/", f"{site.folder}/"))
+    cluster = site.cluster(workers=1)
+    assert cluster.address.startswith("tls://")
+    tls = dask.config.collect_env()["distributed"]["comm"]["tls"]
+    security = Security(
+        tls_ca_file=tls["ca_file"],
+        tls_client_cert=tls["client"]["cert"],
+        tls_client_key=tls["client"]["key"],
+    )
+    with Client(cluster.address, security=security, set_as_default=False) as client:
+        pause = client.run(lambda dask_worker: dask_worker.memory_manager.memory_pause_fraction)
+        assert list(pause.values()) == [False]
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.no_workers_timeout)
 
 
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not installed")

@@ -4,10 +4,16 @@ import os
 import signal
 
 import psutil
+import pytest
 from distributed import Client
 
 import jointembed as je
 from jointembed import progress
+from jointembed.errors import ClusterError
+from jointembed.job.driver import drive_detached, new_status
+from jointembed.job.file import read_job
+from jointembed.job.ledger import Ledger
+from jointembed.job.state import latest_status
 from tests.cluster.processes import alive, until
 from tests.jobs.small import SMALL, assert_undisturbed, submit_unfinished, until_mid_fit, write_job
 
@@ -78,6 +84,17 @@ def test_a_driver_that_restarts_on_a_worker_without_the_folder_moves_on(
     assert_undisturbed(folder, undisturbed)
     assert far.running
     assert not (far_site.folder / "run").exists()
+
+
+def test_a_driver_that_is_cut_off_leaves_its_job_for_another(site, job, folder):
+    cluster, ledger = site.cluster(workers=0), Ledger(read_job(job, None, {}))
+    with Client(cluster.address, set_as_default=False) as client:
+        cluster.scheduler.signal(signal.SIGKILL)
+        with pytest.raises(ClusterError, match="scheduler was lost"):
+            drive_detached(ledger, False, new_status(ledger.job, []), client, "tcp://node:1")
+    status = latest_status(str(folder))
+    assert status.state == "interrupted"  # `status --wait` would give up on a failed job
+    assert "scheduler was lost" in status.error
 
 
 def test_a_killed_client_is_resumed(site, job, folder, undisturbed):

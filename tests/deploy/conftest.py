@@ -1,0 +1,1 @@
+from tests.cluster.conftest import site  # noqa: F401
