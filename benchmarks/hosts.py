@@ -3,12 +3,13 @@
     python -m benchmarks.hosts
 
 One host has the scheduler and the submitter, and three have a worker each, all set up as in
-deploy/compose.yaml. Each fault strikes once, half way through the embedding. The job must end in
-time, with the numbers of an undisturbed run. The workers log each task that they begin, which
-shows what had to be done again.
+deploy/compose.yaml. One fault strikes each run, half way through the embedding or late in the
+job. The job must end in time, with the numbers of an undisturbed run. The workers log each task
+that they begin, which shows what had to be done again.
 """
 
 import argparse
+import math
 import os
 import shutil
 import signal
@@ -16,7 +17,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import yaml
@@ -30,14 +34,16 @@ from tests.cluster.processes import until
 ROOT = Path(__file__).parents[1]
 JOB = """
 [simulate]
-graphs = 600
-vertices = 100
-n_components = 6
-chunk_size = 25
-loading_ranges = [[2, 14], [2, 12], [2, 10], [2, 8], [2, 6], [2, 4]]
+graphs = 1000
+vertices = 50
+n_components = 10
+chunk_size = 50
+loading_ranges = [
+    [1, 8], [1, 7.5], [1, 7], [1, 6.5], [1, 6], [1, 5.5], [1, 5], [1, 4.5], [1, 4], [1, 3.5],
+]
 
 [embed]
-n_components = 6
+n_components = 10
 method = "greedy"
 
 [regress]
@@ -46,7 +52,7 @@ folds = 4
 
 [linkpred]
 methods = ["svd"]
-ranks = [6]
+ranks = [10]
 """
 # Dask's own 5 minutes would only make the benchmark longer.
 WORKER_TTL = "30s"
@@ -105,13 +111,13 @@ class Trial:
         follower.wait(HANG_SECONDS)
         return latest_status(self.folder)
 
-    def tasks(self, kind):
-        """The tasks of a kind that were begun, as (the batch that they were sent in, number)."""
+    def tasks(self):
+        """The key of each task that was begun: its function with its graph's id, and its number."""
         lines = (self.scratch / "tasks.log").read_text().splitlines()
-        return [tuple(line.split()) for line in lines if line.startswith(f"{kind}-")]
+        return [tuple(line.split()) for line in lines]
 
     def n_passes(self):
-        return len({batch for batch, _ in self.tasks("pass")})
+        return len({task[0] for task in self.tasks() if task[0].startswith("reduce_blocks-")})
 
 
 def wait_for(condition):
@@ -153,71 +159,88 @@ def restart_all_hosts(trial):
     trial.submit()
 
 
-# Each fault, and whether its job is detached.
-FAULTS = {
-    cut_a_workers_link: False,
-    stop_a_worker: False,
-    cut_the_drivers_link: True,
-    restart_the_scheduler: False,
-    restart_all_hosts: True,
+class Scenario(NamedTuple):
+    fault: Callable[[Trial], None]
+    detach: bool = False
+    late: bool = False  # once nine tenths of the tasks have begun, and not during the embedding
+
+
+SCENARIOS = {
+    "cut-worker": Scenario(cut_a_workers_link),
+    "stopped-worker": Scenario(stop_a_worker),
+    "cut-driver": Scenario(cut_the_drivers_link, detach=True),
+    "scheduler-restart": Scenario(restart_the_scheduler),
+    "power-cut": Scenario(restart_all_hosts, detach=True),
+    "late-power-cut": Scenario(restart_all_hosts, late=True),
 }
 
 
-def run(scratch, fault=None, at_pass=0):
-    """The trial, its last status, and the seconds from its submission to its end."""
+@contextmanager
+def submitted(scratch, detach=False):
+    """A trial whose job has just been submitted."""
     scratch.mkdir()
     with hosts_on_a_switch(["head", "node1", "node2", "node3"]) as hosts:
-        trial = Trial(hosts, scratch, detach=FAULTS.get(fault, False))
+        trial = Trial(hosts, scratch, detach)
         trial.start_cluster()
-        start = time.monotonic()
         trial.submit()
-        if fault:
-            wait_for(lambda: trial.n_passes() >= at_pass)
-            fault(trial)
-        return trial, trial.finish(), time.monotonic() - start
+        yield trial
 
 
-def compare(scratch, faults):
-    """Prints a row for each fault. Returns whether every job gave the undisturbed answer."""
-    calm, status, seconds = run(scratch / "undisturbed")
-    expected = numbers(status)
-    fit_passes = je.open_result(status.results["embed"]).attrs["passes"]
-    print(
-        f"Undisturbed: {seconds:.0f} s, {calm.n_passes()} passes ({fit_passes} in the embedding), "
-        f"{len(calm.tasks('map'))} other tasks",
-        flush=True,
-    )
-    rows = []
-    for fault in faults:
-        trial, status, seconds = run(scratch / fault.__name__, fault, at_pass=fit_passes // 2)
-        row = {"fault": fault.__name__.replace("_", " "), "state": status.state}
-        row |= {"seconds": round(seconds), "submissions": trial.submissions}
-        row["difference"] = (
-            difference(numbers(status), expected) if status.state == "finished" else 1
-        )
-        row["passes again"] = trial.n_passes() - calm.n_passes()
-        row["tasks of passes moved"] = len(trial.tasks("pass")) - len(set(trial.tasks("pass")))
-        row["other tasks again"] = len(trial.tasks("map")) - len(calm.tasks("map"))
-        rows.append(row)
-        print(f"{row['fault']}: {status.error or status.state}", flush=True)
-    print(pd.DataFrame(rows).to_string(index=False, float_format="{:.0e}".format))
-    return all(row["difference"] <= TOLERANCE for row in rows)
+def disturbed(scratch, scenario, calm):
+    """The figures of one run with a fault. `calm` is the finished trial that had none."""
+    expected = latest_status(calm.folder)
+    half_way = je.open_result(expected.results["embed"]).attrs["passes"] // 2
+    with submitted(scratch, scenario.detach) as trial:
+        if scenario.late:
+            wait_for(lambda: len(trial.tasks()) >= 0.9 * len(calm.tasks()))
+        else:
+            wait_for(lambda: trial.n_passes() > half_way)
+        stages = latest_status(trial.folder).stages
+        struck = time.monotonic()
+        scenario.fault(trial)
+        status = trial.finish()
+        seconds = time.monotonic() - struck
+    row = {"during": next((name for name in stages if stages[name] == "running"), "")}
+    row |= {"state": status.state, "submissions": trial.submissions}
+    row["seconds to the end"] = round(seconds)
+    row["difference"] = math.inf
+    if status.state == "finished":
+        row["difference"] = difference(numbers(status), numbers(expected))
+    row["passes again"] = trial.n_passes() - calm.n_passes()
+    row["tasks moved"] = len(trial.tasks()) - len(set(trial.tasks()))
+    row["tasks in all"] = len(trial.tasks())
+    return row
+
+
+def compare(scratch, names):
+    """Prints a row for each scenario. Returns whether every job gave the undisturbed answer."""
+    with submitted(scratch / "undisturbed") as calm:
+        start = time.monotonic()
+        status = calm.finish()
+        seconds = time.monotonic() - start
+    if status.state != "finished":
+        sys.exit(str(status))
+    print(f"undisturbed: {seconds:.0f} s, {calm.n_passes()} passes, {len(calm.tasks())} tasks")
+    rows = {}
+    for name in names:
+        rows[name] = disturbed(scratch / name, SCENARIOS[name], calm)
+        print(f"{name}: {rows[name]['state']}", flush=True)
+    print(pd.DataFrame.from_dict(rows, orient="index").to_string(float_format="{:.0e}".format))
+    return all(row["difference"] <= TOLERANCE for row in rows.values())
 
 
 def main():
-    by_name = {fault.__name__.replace("_", "-"): fault for fault in FAULTS}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--fault", choices=by_name, action="append", help="by default, all")
+    parser.add_argument("--only", choices=SCENARIOS, action="append", help="by default, all")
     parser.add_argument("--keep", metavar="FOLDER", help="a new folder for the logs and results")
     arguments = parser.parse_args()
     if sys.platform != "linux" or os.geteuid() != 0 or not shutil.which("ip"):
         parser.error("this needs Linux, root and iproute2")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up too
-    faults = [by_name[name] for name in arguments.fault or by_name]
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(arguments.keep or temporary).absolute()
         scratch.mkdir(exist_ok=True)
-        return not compare(scratch, faults)
+        return not compare(scratch, arguments.only or SCENARIOS)
 
 
 if __name__ == "__main__":
