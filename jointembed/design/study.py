@@ -1,12 +1,12 @@
 """A study's design, and all that the analyses ask of it. `discovery` works it out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
-from scipy.sparse.linalg import aslinearoperator
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from jointembed.design import draws, linear, spread
 from jointembed.design.columns import Columns
@@ -44,7 +44,8 @@ class Design:
     series: Series | None = None
     # The column of scan lengths, if it goes too closely with a target to be adjusted for.
     confounded_lengths: str | None = None
-    _spread_p_values: dict[str, float] = field(default_factory=dict, init=False)
+    skipped: Mapping[str, str] = field(default_factory=dict)  # traits of a screen, with the reasons
+    spread_p_values: dict[str, float] = field(default_factory=dict)  # those known so far
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -75,7 +76,10 @@ class Design:
             name for name in target.main_effects if name not in self.terms.coding.levels
         ]
         if main_effects:
-            parts.append(Terms.of(self.columns, main_effects, self.units.count).matrix[:, 1:])
+            terms = Terms.of(
+                self.columns.of_graphs(target.observed), main_effects, self.units.count
+            )
+            parts.append(target.on_all_graphs(terms.matrix[:, 1:]))
         if self._has_trend(target):
             parts.append(self._trend)
         return np.hstack(parts)
@@ -96,15 +100,24 @@ class Design:
             # small, and magnifying those would give false findings.
             residuals = linear.residuals(self.sketch, linear.extended(basis, target.values))
             decorrelation = self.units.decorrelation(residuals)
+        weights = np.ones(len(self))
         if lengths is not None:
             if self.has_unequal_spread(target):
                 lengths = spread.expected_lengths(lengths, linear.extended(basis, target.values))
             if not self.series:
                 # One weight for each subject, so that what its scans share still cancels.
                 lengths = np.sqrt(linear.unit_means(lengths[:, None] ** 2, units)[units, 0])
-            weights = aslinearoperator(sp.diags_array(1 / lengths))
-            decorrelation = weights if decorrelation is None else weights @ decorrelation
+            weights = 1 / lengths
+        # A graph that lacks the target gets the weight 0, before it is mixed with any other.
+        if decorrelation is not None:
+            decorrelation = _diagonal(weights) @ decorrelation @ _diagonal(target.observed)
+        elif lengths is not None or not target.observed.all():
+            decorrelation = _diagonal(weights * target.observed)
         return Flips(units, self.covariates_of(target), decorrelation, self.settings.seed)
+
+    def n_units(self, target: Target) -> int:
+        """Those that have the target."""
+        return len(np.unique(self.units.of_graph[target.observed]))
 
     def spread_p_value(self, target: Target) -> float:
         """Whether the graphs' distances from their fitted values go with the target.
@@ -113,12 +126,12 @@ class Design:
         """
         if target.values.size == 0:
             return np.nan
-        if target.name not in self._spread_p_values:
+        if target.name not in self.spread_p_values:
             ranks = spread.ranked_distances(self.sketch, self.basis_of(target), target.values)
-            self._spread_p_values[target.name] = linear_p_value(
+            self.spread_p_values[target.name] = linear_p_value(
                 self.flips(target), self.settings.permutations, target.values, ranks[:, None]
             )
-        return self._spread_p_values[target.name]
+        return self.spread_p_values[target.name]
 
     def has_unequal_spread(self, target: Target) -> bool:
         return self.spread_p_value(target) <= _SPREAD_LEVEL
@@ -221,3 +234,12 @@ class Design:
         if name in coding.reciprocals:
             return f"1 / {name}"
         return f"{name} (a spline)" if name in coding.knots else name
+
+
+def _diagonal(weights: np.ndarray) -> LinearOperator:
+    """It keeps the precision of what it multiplies, and is quicker than a sparse matrix."""
+
+    def times(values: np.ndarray) -> np.ndarray:
+        return values * weights.astype(values.dtype)[:, None]
+
+    return LinearOperator((len(weights),) * 2, None, matmat=times, rmatmat=times, dtype=float)

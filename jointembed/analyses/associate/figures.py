@@ -52,7 +52,7 @@ def plot_tests(association: xr.Dataset) -> Figure:
     >>> je.plot_tests(je.associate(graphs, "score", permutations=99)).savefig("tests.png")
     """
     association = style.holding(association, "test_p_value", "associate")
-    traits = reading.by_target(association)[: style.MOST_PANELS]
+    traits = reading.by_target(association, style.MOST_PANELS)
     least_p_value = 1 / (schema.settings(association)["permutations"] + 1)
     width = 4.6 if len(traits) == 1 else 2.75
     figure, axes = style.panels(len(traits), columns=3, width=width, height=2.7)
@@ -268,6 +268,8 @@ def _component_network(trait: xr.Dataset) -> Network:
 def _chosen_trait(
     association: xr.Dataset, target: str | None, needed: str = "vertex_p_value"
 ) -> xr.Dataset:
+    if isinstance(association, xr.Dataset):
+        reading.require_places(association)
     association = style.holding(association, needed, "associate")
     traits = reading.by_target(association)
     if target is None:

@@ -27,7 +27,7 @@ from jointembed.analyses.links.splits.split import Split
 from jointembed.graphs import Graphs
 from jointembed.graphs.gpu import GpuMemoryError, torch_device
 from jointembed.graphs.passes import Arrays, Checkpoint
-from jointembed.runner import Load
+from jointembed.runner import Load, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
         list(runner.map(_check_device, [plan.settings.device], "checking the device"))
 
     settings = MethodSettings.of(plan.settings)
-    records = Records(len(splits))
+    records = Records(len(splits), [start for start, _ in plan.batch_spans])
     waiting: dict[str, _GraphBatch] = {}  # by its name in the checkpoint
     for split in splits:
         split_name = split.step
@@ -78,9 +78,11 @@ def compare(plan: LinkPlan, graphs: Graphs, splits: list[Split], checkpoint: Che
                 waiting[step] = _batch(plan.layout, runs, training, learnt, span)
 
     if waiting:
-        results = runner.map(_run_batch, list(waiting.values()), "predicting links")
-        for (step, batch), arrays in zip(waiting.items(), results, strict=True):
-            checkpoint.save(step, arrays)
+        steps, batches = list(waiting), list(waiting.values())
+        tasks = [Task(_run_batch, batch) for batch in batches]
+        for position, arrays in runner.compute(tasks, len(tasks), "predicting links"):
+            checkpoint.save(steps[position], arrays)
+            batch = batches[position]
             records.add(batch.split.repeat, batch.first_graph, arrays)
     return records
 
