@@ -3,9 +3,9 @@
     python -m benchmarks.hosts
 
 One host has the scheduler and the submitter, and three have a worker each, all set up as in
-deploy/compose.yaml. One fault strikes each run, half way through the embedding or late in the
-job. The job must end in time, with the numbers of an undisturbed run. The workers log each task
-that they begin, which shows what had to be done again.
+deploy/compose.yaml. One fault strikes each run, half way through the embedding or through link
+prediction. The job must end in time, with the numbers of an undisturbed run. The workers log each
+task that they begin, which shows what had to be done again.
 """
 
 import argparse
@@ -119,6 +119,9 @@ class Trial:
     def n_passes(self):
         return len({task[0] for task in self.tasks() if task[0].startswith("reduce_blocks-")})
 
+    def n_link_batches(self):
+        return sum(task[0].startswith("run_batch-") for task in self.tasks())
+
 
 def wait_for(condition):
     return until(condition, HANG_SECONDS, pause=0.05)
@@ -162,7 +165,7 @@ def restart_all_hosts(trial):
 class Scenario(NamedTuple):
     fault: Callable[[Trial], None]
     detach: bool = False
-    late: bool = False  # once nine tenths of the tasks have begun, and not during the embedding
+    late: bool = False  # during link prediction, and not during the embedding
 
 
 SCENARIOS = {
@@ -192,7 +195,7 @@ def disturbed(scratch, scenario, calm):
     half_way = je.open_result(expected.results["embed"]).attrs["passes"] // 2
     with submitted(scratch, scenario.detach) as trial:
         if scenario.late:
-            wait_for(lambda: len(trial.tasks()) >= 0.9 * len(calm.tasks()))
+            wait_for(lambda: trial.n_link_batches() > calm.n_link_batches() // 2)
         else:
             wait_for(lambda: trial.n_passes() > half_way)
         stages = latest_status(trial.folder).stages
@@ -207,8 +210,8 @@ def disturbed(scratch, scenario, calm):
     if status.state == "finished":
         row["difference"] = difference(numbers(status), numbers(expected))
     row["passes again"] = trial.n_passes() - calm.n_passes()
+    row["link batches again"] = trial.n_link_batches() - calm.n_link_batches()
     row["tasks moved"] = len(trial.tasks()) - len(set(trial.tasks()))
-    row["tasks in all"] = len(trial.tasks())
     return row
 
 
@@ -221,6 +224,7 @@ def compare(scratch, names):
     if status.state != "finished":
         sys.exit(str(status))
     print(f"undisturbed: {seconds:.0f} s, {calm.n_passes()} passes, {len(calm.tasks())} tasks")
+    print(f"{calm.n_link_batches()} of those tasks are batches of link prediction")
     rows = {}
     for name in names:
         rows[name] = disturbed(scratch / name, SCENARIOS[name], calm)
