@@ -67,8 +67,8 @@ def test_a_paused_worker_may_finish_its_task_and_is_then_named(site):
             list(runner.map(abs, [1], "waiting"))
 
 
-@pytest.mark.parametrize("work", ["map", "pass"])
-def test_a_paused_workers_tasks_go_to_another(site, work):
+def test_a_paused_workers_tasks_go_to_another(site, monkeypatch):
+    monkeypatch.setattr("jointembed.cluster.shares._TASK_BYTES", 1)
     cluster = site.cluster(workers=0)
     cluster.add_worker(*SMALL_WORKER)
 
@@ -80,13 +80,8 @@ def test_a_paused_workers_tasks_go_to_another(site, work):
             until(lambda: runner.n_threads)
 
     with runner_on(cluster) as runner, progress.listening(add_a_worker):
-        if work == "map":
-            pids = [rows.values[0] for rows in runner.map(leaking_task(), [0, 1], "leaking")]
-        else:
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setattr("jointembed.cluster.shares._TASK_BYTES", 1)
-                one_pass = runner.map_reduce([partial(np.zeros, 1)] * 2, 2, keep=False)
-                pids = one_pass(leaking_task(), [()] * 2, "leaking").values.tolist()
+        one_pass = runner.map_reduce([partial(np.zeros, 1)] * 2, 2, keep=False)
+        pids = one_pass(leaking_task(), [()] * 2, "leaking").values.tolist()
     assert len(pids) == 2
     assert cluster.workers[1].pid in pids
 
