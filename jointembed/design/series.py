@@ -40,11 +40,16 @@ _RUNS_PER_LEVEL = 1.5  # since a site may have come in two batches
 class Series:
     order: np.ndarray  # the graphs' positions, from the first in time to the last
     time: str | None  # the covariate that gives that order, or None if they stand in it
+    gaps: np.ndarray | float = 1.0  # (graph − 1,): from each to the next, in usual steps
 
     @property
     def place(self) -> np.ndarray:
         """(graph,): each one's place in time, from 0."""
         return np.argsort(self.order)
+
+    def of_graphs(self, mask: np.ndarray) -> "Series":
+        gaps = np.diff(np.sort(self.place[mask]))
+        return Series(np.argsort(self.place[mask]), self.time, gaps / np.median(gaps))
 
     def runs(self) -> np.ndarray:
         """(graph,): each one's run. A longer series gets longer runs, of about √m / 2 graphs."""
@@ -73,16 +78,17 @@ class Series:
 
         A test sums products of target and graphs. Those are uncorrelated as soon as either factor
         is, so φ is the smaller of the two autocorrelations. The larger would erase a target that
-        changes only once.
+        changes only once. Across a gap of g steps it is φ^g, and the row is scaled to match.
         """
         n_graphs = len(self.order)
         phi = min(self.autocorrelation(target, basis), self.autocorrelation(sketch, basis))
         # An estimate from residuals falls short, by about this for each term that was fitted.
         phi += (2 * phi + basis.shape[1] * (1 + phi)) / n_graphs
         phi = float(np.clip(phi, 0, 0.99))
-        diagonal = np.ones(n_graphs)
-        diagonal[self.order[0]] = math.sqrt(1 - phi**2)
-        lagged = np.full(n_graphs - 1, phi), (self.order[1:], self.order[:-1])
+        carried = np.append(0, np.broadcast_to(phi**self.gaps, n_graphs - 1))
+        scales = np.sqrt((1 - phi**2) / (1 - carried**2))
+        diagonal = scales[self.place]
+        lagged = (carried * scales)[1:], (self.order[1:], self.order[:-1])
         return sp.diags_array(diagonal) - sp.csr_array(lagged, (n_graphs, n_graphs))
 
     def has_even_steps(self, table: pd.DataFrame) -> bool:

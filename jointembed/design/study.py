@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from jointembed.design import draws, linear, spread
@@ -93,8 +94,13 @@ class Design:
         units, basis = self.units.of_graph, self.basis_of(target)
         decorrelation = None
         if self.series:
-            matrix = self.series.decorrelation(target.values, self.sketch, basis)
-            decorrelation = aslinearoperator(matrix)
+            # Among the graphs that have the target, or a gap would be a jump in all series alike.
+            known = target.observed
+            series, to_known = self.series.of_graphs(known), sp.eye_array(len(self)).tocsr()[known]
+            matrix = series.decorrelation(
+                target.values[known], self.sketch[known], linear.span(basis[known])
+            )
+            decorrelation = aslinearoperator(to_known.T @ matrix @ to_known)
         elif self.units.groups and self.units.count < len(self):
             # Not for graphs that only likeness has joined: their differences were chosen for being
             # small, and magnifying those would give false findings.

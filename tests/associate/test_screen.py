@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import jointembed as je
+from benchmarks.series import autoregressive
 from jointembed.analyses.associate import by_kernel
 from jointembed.features import strips
 
@@ -79,6 +80,18 @@ def test_graphs_that_lack_a_trait_cannot_make_a_finding(noise, people):
     assert found.n_obs == 60
     assert (found.p_value <= 0.05).sum() <= 8
     assert 0.35 < found.p_value.mean() < 0.65
+
+
+def test_gaps_in_the_traits_of_a_series_make_no_findings():
+    rng = np.random.default_rng(0)
+    halves = autoregressive(rng, 0.8, 90, 12, 12)
+    traits = pd.DataFrame(autoregressive(rng, 0.8, 90, 60)).mask(rng.random((90, 60)) < 0.25)
+    traits = traits.add_prefix("t").assign(day=np.arange(90)).rename_axis("graph")
+    found = je.associate(
+        halves + halves.mT, "t*", covariates=traits, tests="global", permutations=99
+    )
+    assert "a series by day" in found.attrs["study_design"]
+    assert (found.p_value <= 0.05).sum() <= 8
 
 
 def test_a_screen_from_the_command_line(noise, people, cli, tmp_path):
