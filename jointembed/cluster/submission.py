@@ -101,7 +101,7 @@ class _Graph:
         self._suffix = f"{uuid.uuid4().hex}-{tag}"
         self._uses = _uses(roots)
         # By the ids of the objects, so that what many tasks have in common is sent only once.
-        self._calls: dict[int, bytes] = {}
+        self._calls: dict[tuple[int, bool], bytes] = {}
         self._values: dict[int, bytes] = {}
         for root in roots:
             self._reference(root)
@@ -118,8 +118,10 @@ class _Graph:
         return self.keys[task]
 
     def _entry(self, task: Task) -> tuple:
-        if id(task.function) not in self._calls:
-            self._calls[id(task.function)] = sealed(partial(tasks.run, self._needs, task.function))
+        kind = id(task.function), isinstance(task, Shared)
+        if kind not in self._calls:
+            function = partial(tasks.share, task.function) if kind[1] else task.function
+            self._calls[kind] = sealed(partial(tasks.run, self._needs, function))
         inputs = _own_inputs(task)
         arguments: list[Any] = []
         for argument in task.arguments:
@@ -132,4 +134,4 @@ class _Graph:
                 arguments.append(self._entry(argument))
             else:
                 arguments.append(self._reference(argument))
-        return self._enter, self._calls[id(task.function)], *arguments
+        return self._enter, self._calls[kind], *arguments

@@ -3,12 +3,14 @@
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from distributed import Reschedule, get_worker
 
 from jointembed import progress
 from jointembed.cluster.preflight import WorkerNeeds, known_fault
+from jointembed.cluster.remote import sealed
 from jointembed.cluster.waiting import UnfitWorker
 from jointembed.reduction import combine
 from jointembed.runner import Load, one_blas_thread
@@ -27,6 +29,30 @@ class HeldBlocks:
     def __sizeof__(self) -> int:
         # Told the true size, the scheduler moves tasks to the blocks and not the reverse.
         return sum(block.nbytes for block in self.blocks)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Parcel:
+    """A shared value as it lies on a worker, where it is opened once.
+
+    It travels as it was sealed. The value itself may be filling its caches in one thread while Dask
+    pickles it in another, and Dask waits for ever for a result that it has failed to pickle.
+    """
+
+    content: bytes
+
+    @cached_property
+    def opened(self) -> Any:
+        return pickle.loads(self.content)
+
+    def __reduce__(self) -> tuple:
+        return Parcel, (self.content,)
+
+
+def share(function: Callable[..., Any], *arguments: Any) -> HeldBlocks | Parcel:
+    """A `Shared` task. Blocks are too large to be kept twice."""
+    result = function(*arguments)
+    return result if isinstance(result, HeldBlocks) else Parcel(sealed(result))
 
 
 def run(needs: WorkerNeeds | None, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -55,7 +81,7 @@ def hold(loads: list[Load]) -> HeldBlocks:
 
 
 def blocks_of(*shares: HeldBlocks) -> list[Any]:
-    return [block for share in shares for block in share.blocks]
+    return [block for held in shares for block in held.blocks]
 
 
 def merge(*parts: tuple) -> Any:
@@ -63,4 +89,6 @@ def merge(*parts: tuple) -> Any:
 
 
 def _unsealed(argument: Any) -> Any:
+    if isinstance(argument, Parcel):
+        return argument.opened
     return pickle.loads(argument) if isinstance(argument, bytes) else argument

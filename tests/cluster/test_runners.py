@@ -5,8 +5,9 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from jointembed.cluster.dask_runner import DaskRunner
 from jointembed.cluster.placement import runner_for
 from jointembed.errors import ClusterError
 from jointembed.reduction import ByGraph
-from jointembed.runner import LocalRunner
+from jointembed.runner import LocalRunner, Shared, Task, in_order
 from jointembed.settings import ClusterSettings
 from tests.cluster.processes import alive, until
 
@@ -166,3 +167,17 @@ def test_a_script_needs_no_main_guard_and_keeps_its_environment(tmp_path):
         [sys.executable, tmp_path / "script.py"], env=environment, capture_output=True, text=True
     )
     assert done.stdout == "started\n8 []\n", done.stderr
+
+
+def test_a_shared_value_reaches_every_worker_whatever_tasks_do_to_it(client):
+    """Tasks fill a value's caches, and such a value may no longer be fit to be pickled."""
+
+    def lock_up(value):
+        value.setdefault("lock", threading.Lock())
+
+    with closing(DaskRunner(client)) as runner:
+        shared = Shared.value({})
+        in_order(runner, [Task(lock_up, shared)], "locking")
+        [future] = runner._submitter._shared.values()
+        client.replicate([future])
+        assert len(client.who_has([future])[future.key]) == 2

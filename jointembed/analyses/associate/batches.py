@@ -18,6 +18,7 @@ from jointembed.analyses.associate.flipping import (
     FlippedView,
     GlobalFlips,
     LocalFlips,
+    TargetViews,
     edge_bins,
     ratio,
 )
@@ -37,27 +38,31 @@ class ViewAtWorkers(NamedTuple):
     """What tasks need to make a view's effect graphs."""
 
     passes: Passes
-    view: Shared  # gives the `FlippedView`
+    views: Shared  # gives the `TargetViews`
 
-    def mixes(self, numbers: range) -> Task:
+    def mixes(self, target: str, numbers: range) -> Task:
         """A pass, for the data and then these flips."""
-        mixing = Task(_mixing, self.view, numbers)
+        mixing = Task(_mixing, self.views, target, numbers)
         positions = np.arange(self.passes.n_graphs)
-        return self.passes.later(_mixes, positions, given=[self.view, mixing])
+        return self.passes.later(_mixes, positions, given=[self.views, mixing])
 
 
 def batch_of_flips(
-    plain: ViewAtWorkers | None, wide: ViewAtWorkers, numbers: range, with_component: bool
+    target: str,
+    numbers: range,
+    plain: ViewAtWorkers | None,
+    wide: ViewAtWorkers,
+    with_component: bool,
 ) -> Task:
     """A task that gives `Flipped.to_arrays`. Without a `plain` view, it has only `GlobalFlips`.
 
     Flips count from 1. Every batch makes the data's effect graph too, and the first one keeps it.
     """
-    of_wide = wide.view, wide.mixes(numbers)
+    of_wide = wide.views, wide.mixes(target, numbers)
     if plain is None:
-        return Task(_global_statistics, numbers, *of_wide)
-    of_plain = () if plain is wide else (plain.view, plain.mixes(numbers))
-    return Task(_all_statistics, numbers, with_component, *of_wide, *of_plain)
+        return Task(_global_statistics, target, numbers, *of_wide)
+    of_plain = () if plain is wide else (plain.views, plain.mixes(target, numbers))
+    return Task(_all_statistics, target, numbers, with_component, *of_wide, *of_plain)
 
 
 def _with_the_data(view: FlippedView, numbers: range) -> np.ndarray:
@@ -65,20 +70,22 @@ def _with_the_data(view: FlippedView, numbers: range) -> np.ndarray:
     return np.hstack([view.unflipped, view.flipped(view.flips.signs(numbers))])
 
 
-def _mixing(view: FlippedView, numbers: range) -> np.ndarray:
+def _mixing(views: TargetViews, target: str, numbers: range) -> np.ndarray:
+    view = views.of(target)
     return view.mixing(_with_the_data(view, numbers))
 
 
 def _mixes(
-    view: FlippedView, mixing: np.ndarray, tables: PairTables, positions: np.ndarray
+    views: TargetViews, mixing: np.ndarray, tables: PairTables, positions: np.ndarray
 ) -> Mixes:
-    return view.graphs.mixes(mixing, tables, positions)
+    return views.graphs.mixes(mixing, tables, positions)
 
 
 class _Batch:
     """The effect graphs of some flips in one view, and their sums of squares."""
 
-    def __init__(self, numbers: range, view: FlippedView, mixes: Mixes) -> None:
+    def __init__(self, target: str, numbers: range, views: TargetViews, mixes: Mixes) -> None:
+        view = views.of(target)
         graphs, n_contrasts = view.graphs, len(view.target.contrasts)
         effects = graphs.in_standard_units(mixes).reshape(-1, n_contrasts, len(graphs.pairs))
         is_first = numbers.start == 1
@@ -105,19 +112,24 @@ class _Batch:
         )
 
 
-def _global_statistics(numbers: range, view: FlippedView, mixes: Mixes) -> Arrays:
-    return Flipped(_Batch(numbers, view, mixes).global_flips(), None).to_arrays()
+def _global_statistics(target: str, numbers: range, views: TargetViews, mixes: Mixes) -> Arrays:
+    return Flipped(_Batch(target, numbers, views, mixes).global_flips(), None).to_arrays()
 
 
 def _all_statistics(
-    numbers: range, with_component: bool, view: FlippedView, mixes: Mixes, *of_plain: Any
+    name: str,
+    numbers: range,
+    with_component: bool,
+    views: TargetViews,
+    mixes: Mixes,
+    *of_plain: Any,
 ) -> Arrays:
     """`of_plain` is the plain view and its mixes, if that is not the wide one."""
-    wide = _Batch(numbers, view, mixes)
-    plain = _Batch(numbers, *of_plain) if of_plain else wide
+    wide = _Batch(name, numbers, views, mixes)
+    plain = _Batch(name, numbers, *of_plain) if of_plain else wide
     component = np.zeros(len(wide.effects))
     if with_component:
-        [component] = wide.in_parts(lambda part: (shapes.largest_components(view.graphs, part),))
+        [component] = wide.in_parts(lambda part: (shapes.largest_components(views.graphs, part),))
     graphs, target = plain.view.graphs, plain.view.target
     edge, cluster, sums, edge_counts = plain.in_parts(partial(_of_places, graphs, target))
     local = LocalFlips(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jointembed.analyses.associate.effect_graphs import EffectGraphs
-from jointembed.analyses.associate.flipping import Flipped, FlippedView
+from jointembed.analyses.associate.flipping import Flipped, TargetViews
 from jointembed.features.strips import assembled, strips
 from jointembed.graphs.passes import Arrays, Passes
 from jointembed.graphs.tables import PairTables
@@ -40,8 +40,9 @@ def kernels_of(passes: Passes, graphs: EffectGraphs, with_whitened: bool) -> Ker
     return Kernels(kernel(whitened=False), kernel(whitened=True) if with_whitened else None)
 
 
-def statistics(view: FlippedView, kernels: Kernels, numbers: range) -> Arrays:
+def statistics(target: str, numbers: range, views: TargetViews, kernels: Kernels) -> Arrays:
     """The `Flipped.to_arrays` of these flips. They count from 1, and the data come first."""
+    view = views.of(target)
     flipped = view.flipped(view.flips.signs(range(numbers.stop) if numbers.start == 1 else numbers))
     mixing, n_contrasts = view.mixing(flipped), len(view.target.contrasts)
 

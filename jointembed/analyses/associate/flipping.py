@@ -7,9 +7,9 @@ A sum of T² over a set of pairs is divided by what the graphs' noise alone woul
 left is Chen and Qin's U-statistic, and a noisier group does not raise it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -180,6 +180,22 @@ class FlippedView:
     @cached_property
     def _sketch_squares(self) -> np.ndarray:
         return np.vecdot(self.graphs.squares.sketch, self.graphs.squares.sketch)
+
+
+@dataclass(frozen=True, eq=False)
+class TargetViews:
+    """All targets' flips in one view. A worker works out a target's once, for all its batches."""
+
+    graphs: EffectGraphs
+    design: Design
+
+    def of(self, name: str) -> FlippedView:
+        return self._recent(name)
+
+    @cached_property
+    def _recent(self) -> Callable[[str], FlippedView]:
+        targets = {target.name: target for target in self.design.targets}
+        return lru_cache(4)(lambda name: FlippedView(self.graphs, self.design, targets[name]))
 
 
 def ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The views that some targets are tested in, and running all their flips as tasks."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from jointembed.analyses.associate import by_kernel
 from jointembed.analyses.associate.batches import ViewAtWorkers, batch_of_flips
 from jointembed.analyses.associate.combination import GLOBAL_TESTS
 from jointembed.analyses.associate.effect_graphs import EffectGraphs, standardize
-from jointembed.analyses.associate.flipping import Flipped, FlippedView
+from jointembed.analyses.associate.flipping import Flipped, TargetViews
 from jointembed.analyses.associate.pair_regression import PairRegression, regress_pairs
 from jointembed.analyses.associate.pair_sets import PairSets
 from jointembed.analyses.inference.all_pairs import SurveyedGraphs
@@ -60,8 +60,7 @@ class Views:
         self.passes = cache(self._passes)
         self.regression = cache(self._regression)
         self.graphs = cache(self._graphs)
-        self._shared_design = Shared.value(design)
-        self._shared_graphs = cache(lambda name: Shared.value(self.graphs(name)))
+        self._at_workers = cache(self._view_at_workers)
         self._shared_kernels = cache(self._kernels)
 
     def rows_of(self, target: Target) -> np.ndarray:
@@ -79,20 +78,17 @@ class Views:
         by_trial = [self._batches(trial, len(trials)) for trial in trials]
         work = [(k, numbers) for k, of_trial in enumerate(by_trial) for numbers in of_trial]
 
-        @lru_cache(maxsize=2)  # the workers let go of a trial's views when the next one begins
-        def at_workers(number: int, name: str) -> ViewAtWorkers:
-            view = Shared(FlippedView, *self._parts_of_view(name, trials[number].target))
-            return ViewAtWorkers(self.passes(name).passes, view)
-
         def task_at(position: int) -> Task:
             number, numbers = work[position]
             target, plain, wide = trials[number]
+            of_wide = self._at_workers(wide)
             if self._by_kernel:
-                view = Task(FlippedView, *self._parts_of_view(wide, target))
-                return Task(by_kernel.statistics, view, self._shared_kernels(wide), numbers)
-            of_plain = at_workers(number, plain) if self.locates else None
-            with_component = "component" in self.tests
-            return batch_of_flips(of_plain, at_workers(number, wide), numbers, with_component)
+                kernels = self._shared_kernels(wide)
+                return Task(by_kernel.statistics, target.name, numbers, of_wide.views, kernels)
+            of_plain = self._at_workers(plain) if self.locates else None
+            return batch_of_flips(
+                target.name, numbers, of_plain, of_wide, "component" in self.tests
+            )
 
         graphs = self.surveyed.graphs
         study = step_name("study", graphs.ids, self.basis, self.design.units.of_graph)
@@ -110,8 +106,9 @@ class Views:
             numbers, entries_per_flip, 1 if reads_again else _LEAST_TASKS // n_trials or 1
         )
 
-    def _parts_of_view(self, name: str, target: Target) -> tuple[Shared, Shared, Target]:
-        return self._shared_graphs(name), self._shared_design, target
+    def _view_at_workers(self, name: str) -> ViewAtWorkers:
+        views = TargetViews(self.graphs(name), self.design)
+        return ViewAtWorkers(self.passes(name).passes, Shared.value(views))
 
     def _passes(self, name: str) -> ViewPasses:
         surveyed = self.surveyed
