@@ -1,24 +1,13 @@
-"""Graphs in delimited text, read in three steps: describe the file, parse it, check the result."""
+"""Tables in delimited text, and those in xlsx and Parquet files, which are first made such text.
 
-from collections.abc import Callable, Iterator
+Every table is opened by the same four modules:
 
-from jointembed.errors import InputError
-from jointembed.formats.delimited import parsing
-from jointembed.formats.delimited.layouts import describe
-from jointembed.formats.parts import Edges, Matrices
-from jointembed.formats.settings import ImportOptions
+- `lines` decodes the file, a stretch of lines at a time.
+- `dialect` decides the separator and what begins a comment.
+- `header` finds the header, below any titles.
+- `table` joins those, and parses the columns of a long table.
 
-
-def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
-    found, batches = describe(path, options)
-    if options.directed and "triangle" in found.layout:
-        raise InputError(
-            f"It is only the {found.layout} of a matrix, which has no directions. Leave out "
-            "--directed, or save the whole matrix."
-        )
-    readers: dict[str, Callable] = {"edges": parsing.edges, "flattened": parsing.flattened}
-    if found.bipartite:
-        readers["matrix"] = parsing.rectangle
-    for part in readers.get(found.layout, parsing.matrix)(found, batches, options):
-        part.notes, part.warnings = [str(found), *found.notes], found.warnings
-        yield part
+`graphs` then chooses between `matrices` and `edges`. The second reads edge lists, tables of many
+graphs and logs alike: `roles` tells what each column holds, by the words in `headings`, and
+`checks` asks about what was only assumed.
+"""

@@ -1,6 +1,12 @@
-"""Step three: do the edges bear out what was only assumed of the columns?"""
+"""Questions about what was only assumed of a table of edges or events.
+
+Each stops the import, and names the options that settle it.
+"""
 
 import re
+from collections.abc import Iterable
+from itertools import combinations, islice
+from shlex import quote as quoted
 
 import numpy as np
 import pandas as pd
@@ -8,166 +14,274 @@ import pandas as pd
 from jointembed import sides
 from jointembed.errors import InputError, listing
 from jointembed.formats import text
-from jointembed.formats.delimited import edge_columns
-from jointembed.formats.delimited.description import Description
-from jointembed.formats.delimited.edge_columns import overlap, shape
+from jointembed.formats.delimited import header, headings
+from jointembed.formats.delimited.dialect import Dialect
+from jointembed.formats.delimited.header import Rows
+from jointembed.formats.delimited.table import ROWS_CHECKED, Description, Table
 from jointembed.formats.parts import Edges, WrongShapeError
 from jointembed.formats.settings import ImportOptions
-from jointembed.formats.text import Lines
+from jointembed.formats.text import is_number, is_word, shape
 
-_ROWS_CHECKED = 1000  # more rows are surer, and slower for many small files
+_MOST_VERTICES_ABOVE = 20_000  # more read further into every list whose sources never repeat
 # The ranges of years and of dates as YYYYMM and YYYYMMDD, and those of Unix time from 1980 to 2100
 # in seconds and finer units.
 _CALENDAR_TIMES = [(1900 * 100**k, 2100 * 100**k) for k in range(3)]
 _UNIX_TIMES = [(3 * 10**k, 40 * 10**k) for k in (8, 11, 14, 17)]
 _TIMES = _CALENDAR_TIMES + _UNIX_TIMES
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d\d")
 _TWO_SETS = "No source is also a target. If they are two sets of vertices, add --bipartite yes"
 
 
-def check_columns(
-    found: Description, lines: Lines, cells: np.ndarray, options: ImportOptions
-) -> None:
-    """From the `cells` (line, column) of the first `lines`."""
-    rows, roles = cells[:_ROWS_CHECKED].tolist(), found.roles
-    if "weight" in found.by_position:
-        column, name = cells[:_ROWS_CHECKED, roles["weight"]], str(roles["weight"] + 1)
-        if all(map(text.is_word, column)) and text.END not in column:
-            advice = edge_columns.advice(found, lines)
-            raise InputError(f"Its column {name} holds words, and so no weights.{advice}")
-        if _are_times(column, _UNIX_TIMES if found.header else _TIMES):
-            raise edge_columns.time_or_weight(name)
-    first, second, third = (roles["source"] + k for k in range(3))
-    assumed = "source" in found.by_position and "graph" not in roles and not options.format
-    if not assumed or third >= found.width or len(rows) < 4:
+def refuse_list_of_vertices(table: Table, options: ImportOptions) -> None:
+    """Such a list names each vertex once, perhaps with a label, and the edges then use only those."""
+    if options.skip_lines is not None or options.format == "edgelist":
         return
-    usual, shifted = overlap(rows, first, second), overlap(rows, second, third)
-    pairs, triples = (len({tuple(row[first:end]) for row in rows}) for end in (third, third + 1))
-    repeats = pairs < triples > 0.8 * len(rows)
-    values, ends = (pd.to_numeric(cells[:_ROWS_CHECKED, at], "coerce") for at in (first, second))
-    counter = (
-        (np.diff(values) == 1).all() and values[0] < 2 and len(rows) > max(7, 1.3 * ends.max())
-    )
-    rising = (np.diff(values) >= 0).all() and len(set(values)) > 2 and (counter or not usual)
-    loops = [any(row[at] == row[at + 1] for row in rows) for at in (first, second)]
-    layered = repeats and (shifted > usual or (shifted > 0.3 and loops == [True, False]))
-    if repeats and overlap(rows, first, third) > max(0.3, 2 * usual, shifted):
+    rows = islice(table.lazy_rows(), _MOST_VERTICES_ABOVE)
+    above: dict[str, list[str]] = {}  # by their first cells
+    below, last_line = [], 0
+    for line, row in rows:
+        if row[0] in above:
+            below = [row, *(row for _, row in islice(rows, 100))]
+            break
+        above[row[0]], last_line = row, line
+    if len(above) < 3 or len(below) < 2 or any(not above.keys() >= {*row[:2]} for row in below):
+        return
+    *listed, last = above.values()
+    has_header = all(headings.columns_for(last, end) for end in ("source", "target"))
+    labels = {row[1] for row in above.values() if len(row) == len(below[0]) > 1}
+    # Edges from every vertex to a single hub look like a list too.
+    is_list = len(labels) != 1 and labels.isdisjoint(above) and len(below[0]) > 1
+    if is_list or (has_header and len(listed) > 1 and below[0][0] != last[0]):
+        skip = last_line - 1 if has_header else last_line
         raise InputError(
-            f"Its column {second + 1} may be a relation between the others. For a graph of each, "
-            f"add --graph-column {second + 1}. If it holds the targets, add --format edgelist."
+            f"Its first {skip:,} lines seem to list the vertices, and the rest the edges. Add "
+            f"--skip-lines {skip}, and give the vertices in a file of their own with --vertices. "
+            "If all its lines are edges, add --format edgelist."
         )
-    if layered or (rising and shifted > 0.4) or (_are_times(values) and not _are_times(ends)):
+
+
+def of_ends(found: Description, body: Rows, candidates: list[int]) -> None:
+    """The ends of events were taken in order from the `candidates`. Are two others more alike?"""
+    first, second = sorted(found.roles[role] for role in ("source", "target"))
+    likeness = _likenesses(body, sorted({first, second, *candidates[:12]}))
+    best = max(likeness, key=likeness.__getitem__, default=(first, second))
+    if likeness.get(best, 0) > 2 * likeness.get((first, second), 0):
         raise InputError(
-            f"Its column {first + 1} may be a layer, a time or a row number, since the next two "
+            f"It has {found.width} columns, and it is unclear which two are the ends of an "
+            f"event. Name them, as in --source-column {best[0] + 1} --target-column {best[1] + 1}."
+        )
+
+
+def of_columns(found: Description, table: Table, options: ImportOptions) -> None:
+    """Do the first edges bear out the roles that only the order of the columns gave?"""
+    if not found.by_position:
+        return
+    rows = [row for row in table.sample(found.start, ROWS_CHECKED) if len(row) == found.width]
+    if "weight" in found.by_position and rows:
+        weights, name = [row[found.roles["weight"]] for row in rows], found.roles["weight"] + 1
+        if all(map(is_word, weights)):
+            raise InputError(f"Its column {name} holds words, and so no weights.{advice(table)}")
+        if _are_times(_as_numbers(weights), _UNIX_TIMES if found.header else _TIMES):
+            raise time_or_weight(str(name))
+    first = found.roles["source"]
+    is_assumed = "source" in found.by_position and "graph" not in found.roles and not options.format
+    if is_assumed and found.roles["target"] == first + 1 < found.width - 1 and len(rows) > 3:
+        _of_three_columns([row[first : first + 3] for row in rows], first + 1)
+
+
+def _of_three_columns(rows: Rows, first: int) -> None:
+    """Source, target and weight may also be source, relation and target, or begin with a layer."""
+    usual, shifted, outer = _overlap(rows, 0, 1), _overlap(rows, 1, 2), _overlap(rows, 0, 2)
+    n_pairs, n_triples = len({(a, b) for a, b, _ in rows}), len(set(map(tuple, rows)))
+    pairs_repeat = n_pairs < n_triples > 0.8 * len(rows)
+    if pairs_repeat and outer > max(0.3, 2 * usual, shifted):
+        raise _relation_or_target(first + 1)
+
+    values, ends = (_as_numbers([row[at] for row in rows]) for at in (0, 1))
+    steps = np.diff(values)
+    counts_rows = (steps == 1).all() and values[0] < 2 and len(rows) > max(7, 1.3 * ends.max())
+    rises = (steps >= 0).all() and len(set(values)) > 2 and (counts_rows or not usual)
+    has_loops = [any(row[at] == row[at + 1] for row in rows) for at in (0, 1)]
+    is_layer = pairs_repeat and (shifted > usual or (shifted > 0.3 and has_loops == [True, False]))
+    if is_layer or (rises and shifted > 0.4) or (_are_times(values) and not _are_times(ends)):
+        raise InputError(
+            f"Its column {first} may be a layer, a time or a row number, since the next two "
             "look like the ends of edges. For a graph at each of its values, add --format "
-            f"multiplex; for one graph, --source-column {second + 1} --target-column {third + 1} "
+            f"multiplex; for one graph, --source-column {first + 1} --target-column {first + 2} "
             "--weight-column none. If it does hold the sources, add --format edgelist."
         )
 
 
-def check_edges(found: Description, part: Edges, options: ImportOptions) -> None:
-    names, known = list(part.names or ()), set(part.names or ())
-    for name in names:
-        if " # " not in name or options.comments:
-            continue
-        if text.plain_name(name.partition(" # ")[0]) in known:
+def of_edges(found: Description, part: Edges, written: Dialect, options: ImportOptions) -> None:
+    """Do all the edges look like a graph's?"""
+    names = list(part.names or ())
+    for name in names if not options.comments else ():
+        if " # " in name and text.plain_name(name.partition(" # ")[0]) in names:
             raise InputError(
                 f"In '{name[:50]}', # may begin a comment or be part of the name. "
                 "Add --comments yes or --comments no."
             )
-    if found.bipartite is None:
-        check_sides(part.rows, part.cols, names)
-    if not (found.header or options.header) and _may_have_header(found, part, names):
+    if not (found.header or options.header) and _may_have_header(found, part, written):
         raise InputError(
             f"Its first row ({names[part.rows[0]]}, {names[part.cols[0]]}) may be a header, counts "
             "or an edge. Add --header yes to pass over it, or --header no."
         )
-    n_sources, n_targets = (np.count_nonzero(np.bincount(ends)) for ends in (part.rows, part.cols))
-    are_apart = n_sources + n_targets == len(names) and min(n_sources, n_targets) > 1
-    if (
-        are_apart
-        and not (options.bipartite or found.bipartite)
-        and len(part.rows) >= 2 * len(names)
-    ):
+    sources, targets = (np.flatnonzero(np.bincount(ends)) for ends in (part.rows, part.cols))
+    are_apart = len(sources) + len(targets) == len(names) and min(len(sources), len(targets)) > 1
+    may_have_sides = are_apart and len(part.rows) >= 2 * len(names)
+    if may_have_sides and not (options.bipartite or found.bipartite):
         found.notes.append(_TWO_SETS)
     if options.format or options.source_column or options.weight_column:
         return
-    if found.bipartite:
-        _check_labels([sides.label_of(name) for name in names])
+
+    labels = [sides.label_of(name) for name in names] if found.bipartite else names
+    if measures := [label for label in labels if "." in label and is_number(label)]:
+        raise WrongShapeError(
+            f"{listing(measures, 3)} do not look like vertices. Add --format matrix if the table "
+            "is a matrix, and --format edgelist if it lists edges."
+        )
+    if found.bipartite or len(part.rows) < 2:
         return
-    numeric = np.array([name[-1].isdigit() and text.is_number(name) for name in names], bool)
-    if len(part.rows) > 1 and numeric[part.cols].all() and not numeric[part.rows].any():
+    source_names, target_names = ([names[at] for at in ends] for ends in (sources, targets))
+    if all(map(is_number, target_names)) and not any(map(is_number, source_names)):
         raise WrongShapeError(
             "Its first column holds words and its second numbers, which are hardly the same "
             "vertices. Add --format multiplex if the words name graphs, or --format edgelist."
         )
-    if measures := [names[at] for at in np.flatnonzero(numeric) if "." in names[at]]:
-        raise WrongShapeError(
-            f"{listing(measures, 3)} do not look like vertices, nor is the table a square matrix. "
-            "If it lists edges, add --format edgelist."
-        )
+    if found.by_position >= {"target", "weight"} and part.ids is None:
+        _of_targets(source_names, target_names, part.weights, found.roles["target"] + 1)
 
 
-def check_margins(found: Description, matrix: np.ndarray, row_labels: list[str]) -> None:
-    """A pivot table's totals fit into a bipartite graph's matrix as well as any vertex does."""
-    for noun, labels, lines in (("row", row_labels, matrix), ("column", found.header, matrix.T)):
-        for label, weights in zip(labels or (), lines, strict=False):
-            is_called_total = re.fullmatch(r"(?i)\s*(all|sum|(grand )?totals?)\s*", label)
-            if is_called_total and np.allclose(
-                2 * np.nan_to_num(weights), np.nansum(lines, axis=0)
-            ):
-                raise InputError(
-                    f"Its {noun} '{label}' adds up the others, and is no vertex. Remove it."
-                )
+def _of_targets(sources: list[str], targets: list[str], weights: np.ndarray, column: int) -> None:
+    """Between two numbered ends, a relation has few values or is a word, and weights are ends."""
+    are_few = 2 * len(targets) <= len(sources) and len(weights) > 4
+    if not (are_few or not any(map(is_number, targets))) or (weights % 1).any():
+        return
+    ends, others = set(text.distinct_whole_numbers(sources)), set(np.unique(weights).tolist())
+    if not ends or len(others) < 2 or (are_few and len(others) <= len(targets)):
+        return
+    span_alike = max(ends) < 2 * max(others) and max(others) < 2 * max(ends)
+    if span_alike or len(ends & others) > 0.5 * len(ends | others):
+        raise _relation_or_target(column)
 
 
-def _check_labels(labels: list[str]) -> None:
-    """A bipartite graph's matrix of a few columns looks like a list, but for its weights."""
-    if measures := [label for label in labels if "." in label and text.is_number(label)]:
-        raise InputError(
-            f"{listing(measures, 3)} do not look like vertices. Add --format matrix if the table "
-            "is a matrix, and else --format edgelist."
-        )
-
-
-def check_sides(rows: np.ndarray, cols: np.ndarray, names: list[str]) -> None:
+def of_sides(sources: np.ndarray, targets: np.ndarray, names: list[str]) -> None:
     """For edges that may be bipartite."""
-    if len(shared := np.intersect1d(rows, cols)):
+    if len(shared := np.intersect1d(sources, targets)):
         raise InputError(
             f"It seems to join two sets of vertices, but both have {names[shared[0]]}. Add "
             "--bipartite yes if each side has its own numbers, and else --bipartite no."
         )
 
 
-def _are_times(cells: np.ndarray, spans: list[tuple[int, int]] = _TIMES) -> bool:
-    """Nearly all, as a few may be unknown. Counts this large would differ far more."""
-    values = pd.to_numeric(cells, "coerce").astype(float)
-    if len(values := values[(values > 0) & np.isfinite(values)]) < max(3, len(cells) / 2):
-        return False
-    low, high = values.min(), values.max()
-    whole = low > 1e8 or not (values % 1).any()
-    return whole and high < 2 * low and any(a <= low and high <= b for a, b in spans)
-
-
-def _may_have_header(found: Description, part: Edges, names: list[str]) -> bool:
+def _may_have_header(found: Description, part: Edges, written: Dialect) -> bool:
     """A first row that counts the edges, or whose names are unlike the rest and never recur."""
     if len(part.rows) < 3 or part.ids is not None:
         return False
+    names = part.names or []
     ends, weight = [names[part.rows[0]], names[part.cols[0]]], part.weights[0]
-    last = f"{weight:.0f}" if "weight" in found.roles else ends[1]
+    is_weighted, n_others = "weight" in found.roles, str(len(part.rows) - 1)
     degrees = np.bincount(np.concatenate([part.rows, part.cols]))
-    alone = degrees[[part.rows[0], part.cols[0]]].sum() == 2 and degrees.max() > 1
-    if last == str(len(part.rows) - 1) and ends[0].isdecimal():
+    source_is_alone = bool(degrees[part.rows[0]] == 1)
+    is_alone = bool(source_is_alone and degrees[part.cols[0]] == 1 < degrees.max())
+
+    if ends[0].isdecimal() and n_others == (f"{weight:.0f}" if is_weighted else ends[1]):
         used = np.union1d(part.rows[1:], part.cols[1:])
         largest = max(text.whole_number(names[at]) or 0 for at in used)
-        return int(ends[0]) in (len(used), largest, largest + 1) or bool(alone)
-    if ends[0] == str(len(part.rows) - 1) and ends[1].isdecimal():
-        return bool(alone or degrees[part.rows[0]] == 1 < len(part.rows) / len(names))
-    if ends == ["0", "1"] and (weight == 2 or "weight" not in found.roles):
+        return is_alone or int(ends[0]) in (len(used), largest, largest + 1)
+    if ends[0] == n_others and ends[1].isdecimal():
+        return is_alone or (source_is_alone and len(part.rows) > len(names))
+    if ends == ["0", "1"] and (weight == 2 or not is_weighted):
         # So pandas heads unnamed columns. A real first vertex would have more edges than this.
-        lone = found.separator == "," and degrees[part.rows[0]] == 1 and degrees.mean() > 4
-        return bool(lone or (weight == 2 and (part.weights[1:] % 1).all()))
+        is_odd = written.separator == "," and source_is_alone and degrees.mean() > 4
+        return bool(is_odd or (weight == 2 and (part.weights[1:] % 1).all()))
     # A column of weights may be headed 0, as by pandas, or by a year.
-    if not alone or ("weight" in found.roles and weight != 0 and weight not in range(1900, 2100)):
+    if not is_alone or (is_weighted and weight != 0 and weight not in range(1900, 2100)):
         return False
-    others = {shape(name) for name in names[:_ROWS_CHECKED] if name not in ends}
-    return not re.search(r"\d", "".join(ends)) or others.isdisjoint(map(shape, ends))
+    other_shapes = {shape(name) for name in names[:ROWS_CHECKED] if name not in ends}
+    return not re.search(r"\d", "".join(ends)) or other_shapes.isdisjoint(map(shape, ends))
+
+
+def advice(table: Table) -> str:
+    """The options that take the two columns most alike for the ends of edges."""
+    rows = table.spread(1)
+    width = header.usual_width(rows)
+    body = [row for row in (rows[1:] if len(rows) > 2 else rows) if len(row) == width]
+    likeness = _likenesses(body, range(min(width, 12)))
+    ends = max(likeness, key=likeness.__getitem__, default=(0, 1))
+    other = next(at for at in range(3) if at not in ends)
+    words = (cell for row in table.rows[:3] if all(map(is_word, row[1:])) for cell in row)
+    times = [name for name in words if headings.is_time(name)]
+    times += [str(at + 1) for row in rows[-1:] for at, cell in enumerate(row) if _DATE.match(cell)]
+    return (
+        f" If it lists edges, name its columns, as in --source-column {ends[0] + 1} "
+        f"--target-column {ends[1] + 1} --weight-column none, or that of the weights; "
+        f"--graph-column {other + 1} makes a graph for each value of that one."
+        + (_as_log(times[0]) if times else "")
+    )
+
+
+def time_or_weight(heading: str) -> InputError:
+    name = quoted(heading)
+    return InputError(
+        f"Its column {name} may be a time or a layer, and no weight. Add --graph-column {name} "
+        f"for a graph at each, --weight-column {name}, or --weight-column none.{_as_log(heading)}"
+    )
+
+
+def unread_column(heading: str, values: Iterable[object]) -> InputError:
+    """For a column that is not read, though its `values` tell the rows apart."""
+    name, shown = quoted(heading), listing(values, 3)
+    if headings.fits(headings.MEASURE, heading):
+        return InputError(
+            f"Its column {name} shows that the weights measure different things ({shown}). Save "
+            "a table for each. If they belong together, add --repeats sum."
+        )
+    return InputError(
+        f"Its column {name} may tell many graphs apart ({shown}). For a graph at each value, add "
+        f"--graph-column {name}; for one graph of all the edges, --format edgelist."
+        + (_as_log(heading) if headings.is_time(heading) else "")
+    )
+
+
+def _relation_or_target(column: int) -> InputError:
+    return InputError(
+        f"Its column {column} may be a relation between the others. For a graph of each, add "
+        f"--graph-column {column}. If it holds the targets, add --format edgelist."
+    )
+
+
+def _as_log(heading: str) -> str:
+    option = f"--time-column {quoted(heading)} --every 1d"
+    return f" If these are events, {option} makes a graph for each day."
+
+
+def _overlap(rows: Rows, one: int, other: int) -> float:
+    """The share of two columns' values that both have."""
+    first, second = ({row[at] for row in rows} for at in (one, other))
+    return len(first & second) / len(first | second)
+
+
+def _likenesses(body: Rows, columns: Iterable[int]) -> dict[tuple[int, int], float]:
+    """How much each pair of columns looks like the two ends of edges."""
+    counts = {at: len({row[at] for row in body}) for at in columns}
+    # Two columns of groups are alike too, but have few values. A row counter never repeats.
+    varied = [at for at, count in counts.items() if count > 1 and (at or count < len(body))]
+    return {
+        (a, b): _overlap(body, a, b) * min(counts[a], counts[b]) ** 0.5 / (b - a)
+        for a, b in combinations(varied, 2)
+    }
+
+
+def _as_numbers(cells: list[str]) -> np.ndarray:
+    return pd.to_numeric(np.array(cells, object), "coerce").astype(float)
+
+
+def _are_times(values: np.ndarray, spans: list[tuple[int, int]] = _TIMES) -> bool:
+    """Nearly all, as a few may be unknown. Counts this large would differ far more."""
+    known = values[(values > 0) & np.isfinite(values)]
+    if len(known) < max(3, len(values) / 2):
+        return False
+    low, high = known.min(), known.max()
+    are_whole = low > 1e8 or not (known % 1).any()
+    return are_whole and high < 2 * low and any(a <= low and high <= b for a, b in spans)

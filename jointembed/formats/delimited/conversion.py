@@ -1,0 +1,59 @@
+"""Spreadsheets and Parquet files as CSV, so that one reader serves every table."""
+
+import csv
+import io
+import os
+from collections.abc import Callable
+from itertools import islice
+from typing import IO
+
+from jointembed.errors import InputError, require_extra
+from jointembed.formats.limits import Unpacked
+
+_ROWS_AT_ONCE = 2**13  # of a Parquet file; more convert faster, and take more memory
+
+
+def _write_sheet(path: str, file: IO[bytes]) -> None:
+    """Each row goes on the line of its number."""
+    from jointembed.formats.sheets import read_rows
+
+    rows = read_rows(path)
+    width = max(map(len, islice(rows.values(), 100)))  # a sheet leaves out a row's empty end
+    unpacked = Unpacked(os.path.getsize(path), "save the sheet as CSV")
+    unpacked.add(width * len(rows))
+    content = io.StringIO()
+    writer = csv.writer(content)
+    for number in range(1, max(rows) + 1):
+        row = rows.get(number, [])
+        writer.writerow(row and row + [""] * (width - len(row)))
+    file.write(content.getvalue().encode())
+
+
+def _write_parquet(path: str, file: IO[bytes]) -> None:
+    require_extra("pyarrow", "formats", "Reading Parquet")
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+    from pyarrow import parquet
+
+    unpacked = Unpacked(os.path.getsize(path), "save the table as CSV")
+    try:
+        with parquet.ParquetFile(path) as table:
+            fields = [field for field in table.schema_arrow if not pa.types.is_nested(field.type)]
+            # pandas puts a frame's unnamed index last. In CSV it is first, and has no heading.
+            index = [field.name for field in fields if field.name == "__index_level_0__"]
+            names = index + [field.name for field in fields if field.name not in index]
+            for number, batch in enumerate(table.iter_batches(_ROWS_AT_ONCE, columns=names)):
+                unpacked.add(batch.nbytes, n_records=len(batch))
+                batch = batch.select(names).rename_columns([""] * len(index) + names[len(index) :])
+                arrow_csv.write_csv(batch, file, arrow_csv.WriteOptions(include_header=not number))
+    except pa.ArrowException as error:
+        raise InputError(f"It cannot be read as a Parquet table: {error}") from None
+
+
+# By the ending of a file's name.
+CONVERTERS: dict[str, Callable[[str, IO[bytes]], None]] = {
+    "xlsx": _write_sheet,
+    "xlsm": _write_sheet,
+    "parquet": _write_parquet,
+    "pq": _write_parquet,
+}

@@ -1,0 +1,193 @@
+"""How a file writes its cells: the separator, the decimal mark, and what is a comment."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from jointembed.errors import InputError
+from jointembed.formats import text
+from jointembed.formats.delimited.lines import INNER_BREAK, Line, Stretch
+from jointembed.formats.settings import ImportOptions
+
+SPACE = " "  # as a separator, any run of spaces and tabs
+SAMPLE_LINES = 60  # that show a file's layout; more are surer, and slower for many small files
+UNPAIRED = "Its quotation marks do not pair up. Put them around whole cells only."
+
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": SPACE}
+# A spreadsheet's #N/A or #REF! is no comment, nor is a column headed #.
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|[,;\t]))")
+_TAG = re.compile(r"\s*[#%][^\s#%]")
+_WORD_TAG = re.compile(r"\s*[#%][^\W\d]")  # unlike `#1 2`, no edge that was commented out
+_COMMENT_AFTER_NUMBER = re.compile(r"^([^#]*[\s,;|][\d.e-]+) # .*")
+# networkx ends each line with the edge's attributes, as in {'weight': 3.0}.
+_ATTRIBUTES = re.compile(r"(?m)\{.*\}[ \t]*$")
+_WEIGHT = re.compile(r"""['"]weight['"]: *(?:np\.\w+\()?([^,})]+)""")
+
+
+@dataclass
+class Dialect:
+    separator: str
+    decimal: str | None  # None until a number with a comma has shown it
+    # Whether # and % begin comments: "yes" or "no" as stated, "tags" if names too begin with them,
+    # or None if nothing shows that they do.
+    comments: str | None
+    numeric: tuple[bool, ...] = ()  # which cells of a usual row are numbers
+    has_attributes: bool = False  # as networkx writes them
+
+    def __str__(self) -> str:
+        name = next(name for name, mark in _SEPARATORS.items() if mark == self.separator)
+        facts = [f"{name}-separated"]
+        if self.decimal == "comma":
+            facts.append("decimal comma")
+        if self.comments == "tags":
+            facts.append("# in names")
+        return ", ".join(facts)
+
+    def split(self, line: str) -> list[str]:
+        """A line's cells. They may still have spaces around them."""
+        if '"' not in line:
+            return line.split(None if self.separator == SPACE else self.separator)
+        if self.separator == SPACE:
+            line = line.strip().replace("\t", " ")
+        line = line.replace(INNER_BREAK, "\n")
+        try:
+            return next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
+        except csv.Error:
+            raise InputError(UNPAIRED) from None
+
+    def cells(self, line: str) -> list[str]:
+        """The same without those spaces, and without the empty cells at the end."""
+        return text.trimmed(self.split(line))
+
+    def is_empty(self, line: str) -> bool:
+        return not line.strip(f'{self.separator}" \t')
+
+    def wrong_width(self, line: Line, width: int) -> InputError:
+        return InputError(
+            f"On line {line.number}, '{line.text.strip()[:50]}' has {len(self.cells(line.text))} "
+            f"cells, where {width} are expected. Correct or remove the line"
+            + (f", or add --skip-lines {line.number}." if line.number < 4 else ".")
+        )
+
+    def is_comment(self, line: str) -> bool:
+        if self.comments == "no" or not _COMMENT.match(line):
+            return False
+        return not (self.comments == "tags" and self._is_like_a_row(line))
+
+    def data(self, stretch: Stretch) -> Stretch:
+        """With blanks for comments, and with networkx's attributes as plain weights."""
+        content = stretch.text
+        if self.comments != "no" and _has_comments(content):
+            self._check_comments(stretch)
+            content = "\n".join(map(self._without_comment, content.split("\n")))
+        if self.has_attributes:
+            content = _ATTRIBUTES.sub(_weight, content)
+        return Stretch(stretch.first, content)
+
+    def _without_comment(self, line: str) -> str:
+        if self.is_comment(line):
+            return ""
+        before, mark, _ = line.partition(" # ")
+        if not mark or before.count('"') % 2:
+            return line
+        follows_number = not text.is_word(before.split(self.separator)[-1])
+        is_comment = self.comments == "yes" or self.separator == SPACE or follows_number
+        return before if is_comment else line
+
+    def _numeric_cells(self, line: str) -> tuple[bool, ...]:
+        return tuple(not text.is_word(cell) for cell in self.cells(line[:4000])[:50])
+
+    def _is_like_a_row(self, line: str) -> bool:
+        if _COMMENT.match(line) and not _TAG.match(line):
+            return False
+        return len(self.numeric) > 1 and self._numeric_cells(line)[1:] == self.numeric[1:]
+
+    def _check_comments(self, stretch: Stretch) -> None:
+        """A line such as `#python,ml,2` is an edge, or one that was commented out."""
+        if self.comments or self.numeric[:1] != (False,):
+            return
+        lines = stretch.text.split("\n")
+        names: set[str] = set()
+        for number, line in enumerate(lines, stretch.first):
+            if not (_TAG.match(line) and self._is_like_a_row(line)):
+                continue
+            rows = (self.cells(each) for each in lines if not _COMMENT.match(each))
+            names = names or {cell for row in rows for cell in row}
+            may_be_prose = not any(self.numeric) and (number == 1 or self.separator == SPACE)
+            if not may_be_prose or names.intersection(self.cells(line)):
+                raise InputError(
+                    f"On line {number}, '{line[:50]}' may be a comment or an edge. "
+                    "Add --comments yes or --comments no."
+                )
+
+
+def decide(start: Stretch, options: ImportOptions) -> Dialect:
+    """The dialect of a file that begins with these lines, as far as the options leave it open."""
+    lines = (line.text for line in start.lines())
+    lines = (line for line in lines if _WORD_TAG.match(line) or not _COMMENT.match(line))
+    rows = list(islice(lines, 2 * SAMPLE_LINES))
+    unmarked = [row for row in rows if not _COMMENT.match(row)]
+    separator = _SEPARATORS.get(options.separator or "") or _separator(unmarked or rows)
+    dialect = Dialect(separator, options.decimal, options.comments)
+    dialect.has_attributes = bool(unmarked and _ATTRIBUTES.search(unmarked[0][:2000]))
+    if options.comments or not rows or not ("#" in start.text or "%" in start.text):
+        return dialect
+
+    [(dialect.numeric, _)] = Counter(map(dialect._numeric_cells, rows)).most_common(1)
+    marked = (line for line in start.text.split("\n") if "#" in line[1:])
+    marked = (line for line in marked if not _COMMENT.match(line) or dialect._is_like_a_row(line))
+    later_cells = (cell for line in marked for cell in dialect.cells(line)[1:])
+    if any(map(_TAG.match, later_cells)) or (rows[1:] and all(map(_WORD_TAG.match, rows[1:]))):
+        dialect.comments = "tags"
+    return dialect
+
+
+def _has_comments(content: str) -> bool:
+    """A quick test, which spares most stretches a look at each line."""
+    if "#" not in content and "%" not in content:
+        return False
+    return " # " in content or bool(re.search(r"\n[ \t]*[#%]", "\n" + content))
+
+
+def _separator(rows: Sequence[str]) -> str:
+    """The one that splits most of the first lines alike."""
+    lines = []
+    for row in rows[:SAMPLE_LINES]:
+        line = _ATTRIBUTES.sub("1", row[:2000])
+        if " # " in line:
+            line = _COMMENT_AFTER_NUMBER.sub(r"\1", line)
+        if line := re.sub(r'"[^"]*"', "x", line).strip():
+            lines.append(line)
+    body = lines[len(lines) // 2 :]
+    marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in body) >= len(body) > 0]
+    # As in `Smith, Ann;Lee, Bo`.
+    commas_in_names = len(marks) > 1 and not any(re.search(r",\S", line) for line in body)
+    if "," in marks and (_commas_are_decimal(body) or (commas_in_names and ",\t" not in body[0])):
+        marks.remove(",")
+    if marks == ["\t"] and all(re.fullmatch(r"[\d.]+ +[\d.]+\s+[-\d.e]+", line) for line in body):
+        return SPACE
+    if len(marks) > 1 and all(re.search(r"[,;]\t", line) for line in body):
+        marks.remove("\t")  # it only pads the cells
+
+    def n_lines_alike(mark: str) -> int:
+        return max(Counter(line.count(mark) for line in lines if mark in line).values())
+
+    return max(marks, key=n_lines_alike, default=SPACE)
+
+
+def _commas_are_decimal(lines: list[str]) -> bool:
+    rows = [re.split(r"[\s;|]+", line) for line in lines]
+    with_comma = (cell for row in rows for cell in row[:50] if "," in cell)
+    are_numbers = (text.is_number(cell) and not cell.endswith(",") for cell in with_comma)
+    return any(len(row) > 1 for row in rows) and all(are_numbers)
+
+
+def _weight(attributes: re.Match) -> str:
+    if weight := _WEIGHT.search(attributes[0]):
+        return weight[1]
+    if re.search(r": *(np\.|[-\d])", attributes[0]):
+        raise InputError(f"The attributes {attributes[0][:60]} have numbers but no 'weight'.")
+    return "1"

@@ -1,0 +1,63 @@
+"""The graphs in a table: does it list edges, or is it a matrix?"""
+
+from collections.abc import Iterator
+
+from jointembed.errors import InputError
+from jointembed.formats import unread
+from jointembed.formats.delimited import afni, edges, grids, matrices, roles
+from jointembed.formats.delimited.dialect import SAMPLE_LINES
+from jointembed.formats.delimited.table import Description, Table
+from jointembed.formats.parts import Edges, Matrices, UnclearTableError
+from jointembed.formats.settings import ImportOptions
+
+_EDGE_ENDINGS = "edgelist", "edges", "edge", "el", "ncol"
+_MATRIX_FORMATS = "matrix", "triangle", "strict-triangle"
+_READERS = {"edges": edges.graphs, "flattened": grids.flattened, "rectangle": grids.rectangle}
+
+
+def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    table = Table(path, options)
+    if afni.is_afni(table):
+        yield afni.read(path, options)
+        return
+    found = _describe(table, unread.ending(path) in _EDGE_ENDINGS, options)
+    if options.directed and "triangle" in found.layout:
+        raise InputError(
+            f"It is only the {found.layout} of a matrix, which has no directions. Leave out "
+            "--directed, or save the whole matrix."
+        )
+    parts: Iterator[Matrices | Edges]
+    if isinstance(found, matrices.Square):
+        parts = iter([matrices.read(table, found)])
+    else:
+        parts = _READERS[found.layout](table, found, options)
+    for part in parts:
+        part.notes, part.warnings = found.account(table) + part.notes, found.warnings
+        yield part
+
+
+def _describe(table: Table, is_named_as_edges: bool, options: ImportOptions) -> Description:
+    rows, is_matrix = table.rows, options.format in _MATRIX_FORMATS
+    if not any(rows):
+        if options.flattened or is_matrix or not (options.format or is_named_as_edges):
+            raise UnclearTableError("It is empty. For a graph without edges, add --format edgelist.")
+        return roles.describe(table, options)
+    if options.flattened:
+        return grids.describe_flattened(table, options)
+    if is_matrix and options.two_sided:
+        return grids.describe_rectangle(table, options)
+    if is_matrix:
+        return matrices.describe(table, options)
+    if options.format or roles.are_stated(options) or roles.are_evident(table, options):
+        return roles.describe(table, options)
+
+    if options.two_sided:
+        if not is_named_as_edges and grids.is_rectangle(rows):
+            return grids.describe_rectangle(table, options)
+    elif max(map(len, rows[-2:])) > 4 or len(rows[len(rows) // 2]) > 8:
+        return matrices.describe(table, options)
+    # "No" answers a question about a list of edges, so a narrow table is then one.
+    elif len(rows) < SAMPLE_LINES and options.bipartite != "no":
+        if small := matrices.describe_small(table, is_named_as_edges, options):
+            return small
+    return roles.describe(table, options)

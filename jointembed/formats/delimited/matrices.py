@@ -1,0 +1,286 @@
+"""A square matrix or a triangle of one. Its shape shows whether it has names, and where."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from jointembed.errors import InputError, listing
+from jointembed.formats import limits, text
+from jointembed.formats.delimited import checks, grids, header, headings
+from jointembed.formats.delimited.dialect import SAMPLE_LINES, SPACE
+from jointembed.formats.delimited.header import Rows
+from jointembed.formats.delimited.lines import Line
+from jointembed.formats.delimited.table import Description, Table
+from jointembed.formats.flattened import flattened_advice
+from jointembed.formats.parts import Matrices, NotAGraphError, UnclearTableError, WrongShapeError
+from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
+from jointembed.formats.text import distinct_whole_numbers, is_word
+
+# A matrix may have so many rows of titles and blanks. More read further into a list of edges.
+_SPARE_ROWS = 50
+_ROWS_COUNTED = 2000  # for the message about a table that is not square
+
+
+@dataclass
+class Square(Description):
+    lines: list[Line] = field(default_factory=list)  # of the weights
+    has_diagonal: bool = True
+    has_blank_rows: bool = False  # those are vertices, all of whose weights are missing
+
+
+def describe(table: Table, options: ImportOptions) -> Description:
+    """Rows that are each a whole symmetric matrix are that. Any other shape is refused."""
+    lines = _all_lines(table)
+    found = _square(table, lines, options) or grids.describe_whole_matrices(table, options)
+    if not found:
+        raise _not_square(table, lines)
+    return found
+
+
+def describe_small(table: Table, is_named_as_edges: bool, options: ImportOptions) -> Square | None:
+    """The matrix in a table that is narrow enough to list edges; None if it does list them."""
+    found = _square(table, _all_lines(table), options)
+    if not found:
+        return None
+    body = [row for row in table.rows_of(found.lines) if row]
+    values, n = [row[found.row_names :] for row in body], found.width - found.row_names
+    if sum(is_word(cell) for row in values for cell in row) > (n > 3):
+        return None
+    rows = [row for row in table.rows if not all(map(is_word, row))]
+    ends = (cell for row in rows for cell in row[:2])
+    are_ends = all(is_word(cell) or text.plain_name(cell).isdecimal() for cell in ends)
+    if not (are_ends and header.usual_width(table.rows) in (2, 3) and len({*map(len, rows)}) < 2):
+        return found
+
+    cells = np.array([[text.plain_name(cell) for cell in [*row, *"0" * n][:n]] for row in values])
+    upper, lower = cells[np.triu_indices(len(cells), 1)], cells.T[np.triu_indices(len(cells), 1)]
+    is_undirected = (upper == lower).all() or (upper == "0").all() or (lower == "0").all()
+    is_plausible = n >= 3 and (is_undirected or options.directed)
+    if is_named_as_edges or ((found.header or found.row_names) and not is_plausible):
+        return None
+    if found.header == [row[0] for row in body]:
+        return found
+    raise UnclearTableError(
+        f"It could be a {n}×{n} matrix or a list of edges, so it is ambiguous. "
+        "Add --format matrix or --format edgelist."
+    )
+
+
+def read(table: Table, found: Square) -> Matrices:
+    start, n = found.row_names, found.width - found.row_names
+    limits.check_size(1, n, dense=True)
+    table.settle_decimal(found.lines, start)
+    values, row_names = np.zeros((n, n)), []
+    # Without names, a lower triangle that has no diagonal has no line for its first row.
+    first = int(found.layout == "lower triangle" and len(found.lines) < n)
+    for k, line in enumerate(found.lines, first):
+        columns = {
+            "matrix": range(n),
+            "lower triangle": range(k + found.has_diagonal),
+            "upper triangle": range(k + 1 - found.has_diagonal, n),
+        }[found.layout]
+        cells = table.row(line, start + len(columns))
+        if found.layout == "matrix" and not (cells[start + k].strip() or found.has_blank_rows):
+            cells[start + k] = "0"  # the diagonal
+        row_names += cells[start - 1 : start]
+        weights = text.numbers(cells[start:], table.dialect.decimal, line.number)
+        values[k, columns.start : columns.stop] = weights
+    down, across = grids.distinct_names(row_names), grids.distinct_names(found.header)
+    names, order = _agreed_names(down or across, across or down)
+    return Matrices(values[None][:, :, order], names=names or None)
+
+
+def _all_lines(table: Table) -> list[Line]:
+    """Unless there are too many for a square. NumPy's header, in a comment, is among them."""
+    lines, most = table.lines, 0
+    while len(lines) >= most:
+        some = lines[0], lines[len(lines) // 2], lines[-1]
+        wanted = 2 * max(len(table.dialect.split(line.text)) for line in some) + _SPARE_ROWS
+        if wanted <= most:
+            break
+        lines, most = table.head(wanted), wanted
+
+    names = table.commented_header()
+    fewest_names = 13 if table.dialect.separator == SPACE else 5  # fewer may be a sentence
+    is_header = len(set(names)) >= fewest_names and all(map(is_word, names))
+    if is_header and not any(map(is_word, table.rows[0])):
+        return [Line(lines[0].number - 1, table.comments[-1]), *lines]
+    return lines
+
+
+def _square(table: Table, lines: list[Line], options: ImportOptions) -> Square | None:
+    """The first reading that is square. The last line of words is the header, or a title too."""
+    filled = [line for line in lines if not table.dialect.is_empty(line.text)]
+    top = table.rows_of(filled[: header.MOST_TITLE_LINES])
+    n_titles = header.find(top, is_data=lambda row: not _is_title(row)).start
+    attempts = [filled[skipped:] for skipped in sorted({0, max(n_titles - 1, 0), n_titles})]
+    if len(filled) < len(lines):  # blank lines may be vertices
+        attempts.insert(0, lines)
+    for attempt in filter(None, attempts):
+        if found := _as_square(table, attempt, options):
+            if attempt[0].number > filled[0].number:
+                found.note_title(filled[0].text)
+            return found
+    return None
+
+
+def _is_title(row: list[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    return is_word(row[0]) and 2 * sum(map(is_word, cells)) >= len(cells)
+
+
+def _as_square(table: Table, lines: list[Line], options: ImportOptions) -> Square | None:
+    sample = lines[:SAMPLE_LINES] + lines[SAMPLE_LINES:][-1:]
+    rows = [[cell.strip() for cell in table.dialect.split(line.text)] or [""] for line in sample]
+    if len(rows) > 2 and rows[0][:2] == rows[1][:2] == ["data", "data"]:
+        n_above = start = 2  # DSI Studio puts each region's size above its name, and beside it
+    else:
+        n_above, start = map(int, _has_names(rows, len(lines), options))
+    body, lines = rows[n_above:], lines[n_above:]
+    layout, n = _shape(body, len(lines), start, bool(n_above or start), options)
+    names = text.trimmed(rows[n_above - 1]) if n_above else []
+    if not layout or (n_above and not names):
+        return None
+    if names:
+        n_corner = len(names) - n
+        if n_corner not in (0, start or not names[0]) or not "".join(names[n_corner:][:1]):
+            return None
+        names = names[n_corner:]
+    blank = [at for at, line in enumerate(lines) if table.dialect.is_empty(line.text)]
+    if any(any(row[start + at : start + at + 1]) for row in body for at in blank):
+        return None
+
+    found = Square(layout, width=start + n, header=names, row_names=start, lines=lines)
+    found.has_diagonal = max(len(text.trimmed(row)) for row in body) == start + n
+    found.has_blank_rows = bool(blank)
+    if blank[-1:] == [n - 1] and not names:
+        found.warnings.append(
+            "A blank last row and column are read as a vertex whose weights are missing. If "
+            "they are only padding, remove them"
+        )
+    return found
+
+
+def _has_names(rows: Rows, n_rows: int, options: ImportOptions) -> tuple[bool, bool]:
+    """Whether the first row holds names, and whether the first column does."""
+    top, corner, side = text.trimmed(rows[0]), rows[0][0], [row[0] for row in rows[1:]]
+    extra_rows = n_rows - max(len(text.trimmed(row) or row) for row in rows)
+    side_is_worded = 2 * sum(map(is_word, side)) > len(side)
+    top_is_worded = 2 * sum(map(is_word, top[1:50])) > len(top[1:50])
+    side_is_numbered = not side or bool(distinct_whole_numbers(side))
+    if options.header == "no":
+        on_top, on_side = False, is_word(corner) or extra_rows == -1
+    elif options.header == "yes" or top_is_worded:
+        on_top, on_side = True, side_is_worded or (extra_rows == 0 and side_is_numbered)
+    elif side_is_worded or options.row_names == "yes":
+        on_top, on_side = extra_rows == 0 or (side_is_worded and not is_word(corner)), True
+    elif extra_rows or options.row_names == "no":
+        on_top = extra_rows == 1 and bool(distinct_whole_numbers(top))
+        on_side = extra_rows == -1 and bool(distinct_whole_numbers([corner, *side]))
+    else:
+        on_top = on_side = side_is_numbered and _has_numbered_margins(rows, top, side)
+    return on_top, options.row_names == "yes" if options.row_names else on_side
+
+
+def _has_numbered_margins(rows: Rows, top: list[str], side: list[str]) -> bool:
+    """Whether a square of numbers has vertex numbers along its top and its side."""
+    if not side or not distinct_whole_numbers(top[1:]):
+        return False
+    if len(rows[0]) < len(rows[-1]) == len(rows[1]) or is_word(rows[0][0]):
+        return True
+    if not rows[0][0]:
+        return any(rows[1][1:2]) or not any(rows[1][1:])
+    down, across = (distinct_whole_numbers(cells[: len(side) - 1]) for cells in (side, top[1:]))
+    if len(side) > 5 and down == across == sorted(down):
+        raise InputError(
+            f"Its first row and column ({listing(side, 4)}) may be vertex numbers or weights. "
+            "Add --header yes or --header no."
+        )
+    return False
+
+
+def _shape(
+    body: Rows, n: int, start: int, is_named: bool, options: ImportOptions
+) -> tuple[str, int]:
+    """The layout and the vertices of `n` rows, of which `body` is a sample; "" if none fits."""
+    lengths = [max(len(text.trimmed(row)) - start, 0) for row in body]
+    is_strict = options.format == "strict-triangle"
+    if body and not is_strict and max(lengths) <= n <= min(map(len, body)) - start:
+        return "matrix", n
+    steps = set(np.diff(lengths[: SAMPLE_LINES - 2]))
+    if steps not in ({1}, {-1}) or max(lengths) not in (n, n - is_named):
+        return "", 0
+    is_lower = steps == {1}
+    ends = {text.plain_name(text.trimmed(row)[-1] if is_lower else row[0]) for row in body if any(row)}
+    has_diagonal = len(ends) == 1 and re.fullmatch(r"(?i)[01]|-?inf|nan?", ends.pop())
+    if not (is_named or is_strict or has_diagonal or options.format == "triangle"):
+        raise InputError(
+            f"It is a triangle of {n} vertices with the diagonal, or of {n + 1} without. "
+            "Add --format triangle or --format strict-triangle."
+        )
+    layout = "lower triangle" if is_lower else "upper triangle"
+    return layout, n + 1 if is_strict and not is_named else n
+
+
+def _agreed_names(rows: list[str], columns: list[str]) -> tuple[list[str], slice | list[int]]:
+    """The vertex names, and the order that puts the columns as the rows are."""
+    if rows == columns:
+        return rows, slice(None)
+    # A header may be in capitals, or R may have rewritten it.
+    spellings = str, headings.spelt_plainly, lambda name: headings.spelt_plainly(name).lstrip("x")
+    for spell in spellings:
+        position = {spell(name): at for at, name in enumerate(columns)}
+        order = [position.get(spell(name), -1) for name in rows]
+        if sorted(order) == list(range(len(rows))):
+            return rows, order
+    for counted, kept in ((columns, rows), (rows, columns)):
+        if text.are_counting([re.sub(r"^(V|X|Var)", "", name) for name in counted]):
+            return kept, slice(None)
+    raise InputError(
+        f"Its rows and columns have different names: {listing(sorted({*rows} ^ {*columns}), 6)}. "
+        "A graph has the same vertices along both."
+    )
+
+
+def _not_square(table: Table, lines: list[Line]) -> InputError:
+    """The likeliest cause."""
+    rows = [row for row in table.rows if row]
+    n_words = sum(is_word(cell) for row in rows[1:] for cell in row[1:])
+    if headings.starts_with_ids(rows[0]) and n_words >= len(rows) - 1:
+        return NotAGraphError(f"Its columns ({listing(rows[0])}) are not those of a graph.")
+
+    lines = table.head(max(len(lines), _ROWS_COUNTED))
+    last_line = lines[-1]
+    lines = [line for line in lines if not table.dialect.is_empty(line.text)]
+    lengths = [len(table.dialect.cells(line.text)) for line in lines]
+    [(width, _)] = Counter(lengths[len(lengths) // 2 :]).most_common(1)
+    n_above = header.find(rows, is_data=lambda row: not text.are_words(row)).start
+    headers = [row for row, length in zip(rows[:n_above], lengths, strict=False) if length > width - 3]
+    if len(headers) > 1:
+        return WrongShapeError(str(header.two_rows(*headers[:2])))
+    odd = [at for at, length in enumerate(lengths) if at >= max(n_above, 1) and length != width]
+    if odd and abs(len(lines) - width) <= 2:
+        return table.dialect.wrong_width(lines[odd[0]], width)
+
+    side = [row[0] for row in rows[n_above:]]
+    n_rows, n_columns = len(lines) - n_above, width - text.are_words(side)
+    if n_rows == n_columns:
+        names = headers[0][1:] if headers else side
+        fault = "one is empty" if "" in names + side else "they are not one for each vertex"
+        return InputError(
+            f"Its weights are a square of {n_rows:,} vertices, but of their names "
+            f"({listing(map(repr, names), 4)}), {fault}. Give each vertex a name."
+        )
+    limits.check_size(1, max(min(width, len(lines)), 1), dense=True)
+    advice = flattened_advice(n_columns)
+    if width < 13:  # a wider table lists no edges
+        advice += checks.advice(table)
+    if n_columns == width and (after_ids := flattened_advice(width - 1)):
+        advice += f" If its first column holds ids, add --row-names yes.{after_ids}"
+    at_least = "at least " if table.has_lines_after(last_line) else ""
+    return WrongShapeError(
+        f"It has {at_least}{n_rows:,} rows and {n_columns:,} columns, so it is not a square "
+        f"matrix.{advice} {BIPARTITE_HINT}"
+    )

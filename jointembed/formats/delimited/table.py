@@ -1,0 +1,241 @@
+"""An open table: its first lines to look at, and then all its rows or columns."""
+
+import io
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice, takewhile
+
+import numpy as np
+import pandas as pd
+
+from jointembed.errors import InputError
+from jointembed.formats import limits, text, unread
+from jointembed.formats.delimited import dialect
+from jointembed.formats.delimited.conversion import CONVERTERS
+from jointembed.formats.delimited.dialect import SAMPLE_LINES, SPACE, Dialect
+from jointembed.formats.delimited.header import Rows
+from jointembed.formats.delimited.lines import INNER_BREAK, Line, Stretch, stretches
+from jointembed.formats.settings import ImportOptions
+
+ROWS_CHECKED = 1000  # for what a column holds; more are surer, and slower for many small files
+
+_LONGEST_ROW = 30 * limits.MOST_DENSE_VERTICES  # in characters, of the largest matrix
+_LONGEST_SAMPLE = 4000  # so many characters of a line show what kind it is
+
+
+@dataclass
+class Description:
+    """All that is decided about a table of graphs before it is parsed, besides its dialect."""
+
+    layout: str  # "edges", "events", "matrix", "lower triangle", "rectangle", "flattened", ...
+    start: int = 1  # the number of the first line of data
+    width: int = 0
+    header: list[str] = field(default_factory=list)
+    row_names: int = 0  # columns before the data
+    bipartite: bool | None = False  # None if it may be
+    roles: dict[str, int] = field(default_factory=dict)  # of the columns of edges or events
+    by_position: set[str] = field(default_factory=set)  # the roles that nothing named
+    unread: list[int] = field(default_factory=list)  # columns that must not tell rows apart
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def heading(self, column: int) -> str:
+        """What an option would call it."""
+        return (self.header and self.header[column]) or str(column + 1)
+
+    def account(self, table: "Table") -> list[str]:
+        facts = [self.layout, table.converted_from or str(table.dialect)]
+        facts.append("header" if self.header else "no header")
+        if self.row_names:
+            facts.append("row names")
+        if self.bipartite:
+            facts.append("bipartite")
+        for role, column in self.roles.items():
+            name = (self.header and self.header[column][:30]) or f"column {column + 1}"
+            facts.append(f"{name} as {role}")
+        return [f"Read as {', '.join(facts)}", *self.notes]
+
+    def note_title(self, title: str) -> None:
+        self.notes.append(f"Passed over as a title: '{title.strip()[:60]}'")
+
+
+class Table:
+    """A file is read once. What `head` has looked at is kept for `stretches`, which ends that."""
+
+    def __init__(self, path: str, options: ImportOptions) -> None:
+        self.name, ending = os.path.basename(path), unread.ending(path)
+        self.converted_from = ending if ending in CONVERTERS else None
+        if self.converted_from:
+            options = options.model_copy(update={"separator": "comma", "comments": "no"})
+        rest = stretches(path, options.skip_lines or 0)
+        first = next(rest, Stretch(1, ""))
+        self.dialect = dialect.decide(first, options)
+        self._read = [self.dialect.data(first)]
+        self._unread = map(self.dialect.data, rest)
+
+        above = takewhile(self.dialect.is_comment, (line.text for line in first.lines()))
+        self.comments = [comment.lstrip("#% ") for comment in above]
+        self.lines = self.head(SAMPLE_LINES)
+        self.rows = self.rows_of(self.lines)
+
+    def head(self, most: int) -> list[Line]:
+        """The first lines of data, and fewer if they are too long for any matrix."""
+        lines = list(islice(chain.from_iterable(map(Stretch.lines, self._read)), most))
+        while len(lines) < most and all(len(line.text) < _LONGEST_ROW for line in lines[-2:]):
+            if not (stretch := next(self._unread, None)):
+                break
+            self._read.append(stretch)
+            lines += islice(stretch.lines(), most - len(lines))
+        return lines
+
+    def has_lines_after(self, line: Line) -> bool:
+        """Only for a message, as it may read on."""
+        return any(stretch.text.strip() for stretch in self.stretches(line.number + 1))
+
+    def rows_of(self, lines: list[Line]) -> Rows:
+        """The first cells of each."""
+        return [self.dialect.cells(line.text[:_LONGEST_SAMPLE]) for line in lines]
+
+    def lazy_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The number and the cells of each filled line that has been read so far."""
+        for line in chain.from_iterable(map(Stretch.lines, self._read)):
+            if row := self.dialect.cells(line.text[:_LONGEST_SAMPLE]):
+                yield line.number, row
+
+    def sample(self, start: int, most: int) -> Rows:
+        """The first filled rows from the line `start` on."""
+        return list(islice((row for number, row in self.lazy_rows() if number >= start), most))
+
+    def spread(self, start: int) -> Rows:
+        """Filled rows from all over the first stretch, from the line `start` on."""
+        lines = "\n".join(stretch.starting_at(start).text for stretch in self._read[:2]).split("\n")
+        some = lines[:: len(lines) // ROWS_CHECKED + 1]
+        return [row for line in some if (row := self.dialect.cells(line[:_LONGEST_SAMPLE]))]
+
+    def commented_header(self) -> list[str]:
+        """The last comment above the data, if it has a name for each column, as NumPy's has."""
+        if not (self.comments and self.lines):
+            return []
+        names = self.dialect.cells(self.comments[-1].replace("#", ""))
+        return names if len(names) == len(self.dialect.cells(self.lines[0].text)) else []
+
+    def stretches(self, start: int) -> Iterator[Stretch]:
+        """From the line `start` to the end."""
+        while self._read:
+            yield self._read.pop(0).starting_at(start)
+        yield from (stretch.starting_at(start) for stretch in self._unread)
+
+    def row(self, line: Line, width: int) -> list[str]:
+        """Its cells, of which there must be so many."""
+        cells = self.dialect.split(line.text)
+        if len(cells) < width or "".join(cells[width:]).strip():
+            raise self.dialect.wrong_width(line, width)
+        return cells[:width]
+
+    def settle_decimal(self, lines: list[Line], first_column: int) -> None:
+        """By lines that have only numbers from this column on."""
+
+        def rows() -> Iterator[list[str]]:
+            return (self.dialect.split(line.text)[first_column:] for line in lines)
+
+        mark = '"' if self.dialect.separator == "," else ","
+        may_have_commas = not self.dialect.decimal and any(mark in line.text for line in lines)
+        if may_have_commas and any("," in "".join(row) for row in rows()):
+            self.dialect.decimal = text.weight_mark(chain.from_iterable(rows()), None)
+
+    def numbers(self, cells: np.ndarray, lines: np.ndarray) -> np.ndarray:
+        """Those of a column, as floats."""
+        if cells.dtype != object:
+            return cells.astype(float, copy=False)
+        texts = cells.tolist()
+        if not self.dialect.decimal and "," in "".join(texts):
+            self.dialect.decimal = text.weight_mark(texts, None)
+        return text.numbers(texts, self.dialect.decimal, lines)
+
+    def columns(
+        self, found: Description, as_text: Collection[int]
+    ) -> Iterator[tuple[np.ndarray, dict[int, np.ndarray]]]:
+        """Many rows at a time: their lines, and the cells of each column that is to be read.
+
+        The cells are text, or numbers if they are all plainly such and not wanted `as_text`.
+        """
+        as_text = set(as_text)
+        wanted = sorted({*found.roles.values(), *found.unread, _last_needed(found, self.dialect)})
+        # Names such as 1.10 or TRUE keep their spelling, and 1.250 may be over a thousand.
+        fractions = [found.roles.get(role) for role in ("time", "weight")]
+        for stretch in self.stretches(found.start):
+            stretch = Stretch(stretch.first, stretch.text.rstrip("\n"))
+            if not stretch.text:
+                continue
+            cells = self._parsed(stretch, found.width, wanted, as_text)
+            for column in wanted:
+                allows_fractions = column in fractions and self.dialect.decimal != "comma"
+                if cells[column].dtype.kind not in ("iOf" if allows_fractions else "iO"):
+                    as_text.add(column)
+            if any(cells[column].dtype != object for column in as_text.intersection(wanted)):
+                cells = self._parsed(stretch, found.width, wanted, as_text)
+
+            kept = self._data_rows(stretch, found, cells)
+            if not kept.all():
+                cells = {column: each[kept] for column, each in cells.items()}
+            if kept.any():
+                yield stretch.first + np.flatnonzero(kept), cells
+
+    def _parsed(
+        self, stretch: Stretch, width: int, wanted: list[int], as_text: set[int]
+    ) -> dict[int, np.ndarray]:
+        """A cell for each line, in the `wanted` columns and in the one beyond the last."""
+        separator = self.dialect.separator
+        # Under a header of our own, pandas takes rows of any length.
+        header = separator.join(map(str, range(width + 1)))
+        content = f"{header}\n{stretch.text}\n".replace(INNER_BREAK, "\n").encode()
+        try:
+            frame = pd.read_csv(
+                io.BytesIO(content),
+                sep=r"\s+" if separator == SPACE else separator,
+                usecols=[*wanted, width],
+                index_col=False,
+                dtype={str(column): object for column in (*as_text, width)},
+                na_filter=False,
+                skipinitialspace=" " in stretch.text,  # which takes time
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+        except pd.errors.ParserError:
+            raise InputError(dialect.UNPAIRED) from None
+        if '"' in stretch.text and len(frame) != stretch.text.count("\n") + 1:
+            raise InputError(dialect.UNPAIRED)
+        return {column: frame[str(column)].to_numpy() for column in (*wanted, width)}
+
+    def _data_rows(
+        self, stretch: Stretch, found: Description, cells: dict[int, np.ndarray]
+    ) -> np.ndarray:
+        """A mask of the rows that are not blank, nor the header again. Uneven ones are refused."""
+        is_odd = cells.pop(found.width).astype(bool)  # too long
+        kept = np.ones(len(is_odd), bool)
+        n_needed = _last_needed(found, self.dialect) + 1
+        if (last := cells[n_needed - 1]).dtype == object:
+            is_odd |= ~last.astype(bool)
+            if found.header and found.header[n_needed - 1] in last:
+                # Files that were joined end to end repeat theirs.
+                kept = np.any([each != found.header[at] for at, each in cells.items()], axis=0)
+        lines = stretch.text.split("\n") if is_odd.any() else []
+        for at in np.flatnonzero(is_odd).tolist():
+            if self.dialect.is_empty(lines[at]):
+                kept[at] = False
+                continue
+            row = self.dialect.split(lines[at])
+            if len(row) < n_needed or "".join(row[found.width :]).strip():
+                raise self.dialect.wrong_width(Line(stretch.first + at, lines[at]), found.width)
+        return kept
+
+
+def _last_needed(found: Description, written: Dialect) -> int:
+    """The last column that a row must have. Between spaces, nothing shows which cell is lacking."""
+    in_spaced_log = found.layout == "events" and written.separator == SPACE
+    return found.width - 1 if in_spaced_log else max(found.roles.values())
+
+
+def as_text(cells: np.ndarray) -> np.ndarray:
+    return cells if cells.dtype == object else cells.astype(str).astype(object)
