@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 import zlib
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -23,7 +24,9 @@ _MOST_DEFAULT_GROUPS = 12
 
 # What a stored name cannot hold: a leading dot or two underscores, white space, slashes,
 # control characters, and the name of Zarr's own metadata.
-_NOT_IN_NAMES = re.compile(r"^(\.|__)|[\s/\\\x00-\x1f]|^zarr\.json$")
+_NOT_IN_NAMES = re.compile(r"^(\.|__)|[\s/\\\x00-\x1f\x7f]|^zarr\.json$")
+# netCDF wants a name to begin with a letter, a digit or an underscore.
+_BEFORE_LEADING_SIGN = re.compile(r"^(?=[!-/:-@\[-^`{-~])")
 _LETTER = r"[^\W\d]"
 
 # Names that a covariate may not take, because collections and fits use them.
@@ -64,8 +67,12 @@ def embedding_settings(result: xr.Dataset) -> dict[str, Any]:
 
 
 def coordinate_name(column: Hashable) -> str:
-    """A table's column as a variable name that xarray can store: no spaces or slashes."""
-    name = _NOT_IN_NAMES.sub("_", str(column)) or "_"
+    """A table's column as a variable name that xarray can store: no spaces or slashes.
+
+    A sign at its start is kept behind an underscore, so that #n and %n stay two names.
+    """
+    name = _NOT_IN_NAMES.sub("_", unicodedata.normalize("NFC", str(column))) or "_"
+    name = _BEFORE_LEADING_SIGN.sub("_", name)
     encoded = name.encode()
     if len(encoded) > _LONGEST_NAME_BYTES:  # the checksum tells apart names that begin alike
         name = f"{encoded[:200].decode(errors='ignore')}_{zlib.crc32(encoded):08x}"
@@ -100,7 +107,7 @@ def labels(dataset: xr.Dataset, dim: str) -> pd.DataFrame:
 def column(table: pd.DataFrame, name: str) -> pd.Series:
     """A column of covariates or of the vertex table, by the name that its user knows."""
     stored = coordinate_name(name)
-    for candidate in (stored, f"{stored}_"):
+    for candidate in (stored, f"{stored}_", name):
         if candidate in table:
             return table[candidate]
     of_vertices = table.index.name == "vertex"

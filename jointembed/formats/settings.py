@@ -27,6 +27,7 @@ Format = Literal[
     "npy",
     "npz",
     "mat",
+    "netcdf",
     "zarr",
 ]
 
@@ -114,7 +115,7 @@ class ImportOptions(Settings):
         None, description="Where time runs in those files, if their labels and lengths do not tell."
     )
     variable: str | None = Field(
-        None, description="The array to read in a MATLAB, .npz or Zarr file; * matches several."
+        None, description="The array to read in a file that has several; * matches several."
     )
     symmetrize: Literal["mean", "max", "sum"] | None = Field(
         None, description="How to combine the two directions of an edge, and repeated edges."

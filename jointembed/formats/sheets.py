@@ -6,7 +6,7 @@ from collections import Counter
 import pandas as pd
 
 from jointembed.errors import InputError, listing
-from jointembed.formats import text, unread
+from jointembed.formats import statistics_files, text, unread
 
 # Each line's number and its cells, without the empty ones at its end.
 Rows = dict[int, list[str]]
@@ -37,6 +37,8 @@ def read_rows(path: str) -> Rows:
         from jointembed.formats.workbooks import read_sheet  # openpyxl is slow to import
 
         rows = read_sheet(path)
+    elif unread.ending(path) in statistics_files.ENDINGS:
+        rows = statistics_files.read_rows(path, unread.ending(path))
     else:
         rows = _delimited(path)
     rows = {line: text.trimmed(map(text.plain_text, cells)) for line, cells in rows.items()}

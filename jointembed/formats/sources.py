@@ -16,16 +16,16 @@ from jointembed.store.ownership import own_attributes
 _COMPANION = re.compile(
     r"(readme|licen[cs]e)([._-].*)?|(changes|changelog|copying|notes)(\.txt)?|citation\.cff"
     r"|~\$.*|.*~|thumbs\.db|desktop\.ini|icon\r|(slurm-\d+|nohup)\.out"
-    r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|nc|bib|tex|css|node"
+    r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|dta|z?sav|bib|tex|css|node"
     r"|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|(?<!pconn\.)nii|gii|mif|mgz|bval|bvec|tck|trk)(\.gz)?"
     r"|(covariates|demographics|pheno\w*)\.\w+"
     r"|(subjects?|rois?|regions?|nodes?|labels)([_-]?(list|ids|names|labels))?\.(txt|[ct]sv)"
     r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg)\.[ct]sv(\.gz)?",
     re.IGNORECASE,
 )
-# These too, but only beside other files. Archives and CIFTI are then mostly copies of those.
+# These too, but only beside other files. Archives, CIFTI and netCDF are then copies or results.
 _SECONDARY = re.compile(
-    r"(.*_)?(motion|outliers|confounds|design|nodeindices)\.[ct]sv(\.gz)?|.*\.pconn\..*"
+    r"(.*_)?(motion|outliers|confounds|design|nodeindices)\.[ct]sv(\.gz)?|.*\.pconn\..*|.*\.nc"
     r"|waytotal(\.txt)?|tmpnetmaskfile|(.*_)?(config|layout)\.txt"
     r"|.*_(labels|assignments|lut)\.(txt|[ct]sv)",
     re.IGNORECASE,
@@ -88,8 +88,8 @@ def graph_files(paths: Sequence[str], wanted: Wanted) -> list[str]:
     if any(_RELMAT.search(names[path]) for path in kept):
         kept = [path for path in kept if not _OTHER_BIDS.fullmatch(names[path])]
     primary = [path for path in kept if not (is_archive(path) or _SECONDARY.fullmatch(names[path]))]
-    archives_and_cifti = [path for path in kept if is_archive(path) or ".pconn." in path]
-    return primary or archives_and_cifti or kept
+    packed = [path for path in kept if is_archive(path) or re.search(r"\.pconn\.|\.nc$", path)]
+    return primary or packed or kept
 
 
 def is_hidden(name: str) -> bool:

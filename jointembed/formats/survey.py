@@ -246,7 +246,7 @@ def _read_archive(
                 remedy = "It is a link or another archive. Unpack them, and import the folder."
                 errors[member] = InputError(f"{member}: {remedy}")
             elif sources.graph_files([member], options):
-                with compression.copied(content, name) as copy:
+                with compression.copied(content, name, path) as copy:
                     try:
                         files[member] = _read_file(files[member], copy, options, spool)
                     except InputError as error:

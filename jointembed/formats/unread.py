@@ -53,9 +53,25 @@ _FORMATS = (
     _UnreadFormat(
         "Parquet and Feather are not read. Save the table as CSV.", "parquet feather", b"PAR1\x15"
     ),
-    _UnreadFormat("SPSS and Stata files are not read. Save the table as CSV.", "sav dta", b""),
-    _UnreadFormat("This kind of spreadsheet is not read. Save the sheet as CSV.", "xls ods", b""),
-    _UnreadFormat("This kind of archive is not read. Unpack it first.", "7z rar zst", b""),
+    _UnreadFormat(
+        "It is netCDF with 64-bit data (CDF-5). Convert it with `nccopy -k nc4`.", "", b"CDF\5"
+    ),
+    _UnreadFormat("SAS files are not read. Save the table as CSV.", "sas7bdat xpt", b""),
+    _UnreadFormat(
+        "This kind of spreadsheet is not read, nor one with a password. Save the sheet as CSV.",
+        "xls xlsb ods numbers",
+        b"\xd0\xcf\x11\xe0",
+    ),
+    _UnreadFormat(
+        "This kind of archive is not read. Unpack it first.",
+        "7z rar zst",
+        b"7z\xbc\xaf|Rar!\x1a|\\(\xb5/\xfd",
+    ),
+    _UnreadFormat(
+        "It is compressed, but its name does not say so. Add .gz, .bz2 or .xz to it, or unpack it.",
+        "",
+        b"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ",
+    ),
 )
 
 
@@ -70,6 +86,8 @@ def start_of(path: str) -> bytes:
         start = file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip()
     for format in _FORMATS:
         if format.beginning and re.match(format.beginning, start):
+            if format is _FORMATS[-1]:
+                check_ending(path)  # RData is compressed too
             raise InputError(format.remedy)
     return start
 

@@ -6,15 +6,15 @@ It is streamed: a sheet's whole range, out to its furthest cell, may have billio
 from collections.abc import Iterator
 from contextlib import closing
 from typing import IO, Any, NamedTuple
+from xml.etree.ElementTree import iterparse
 
-from defusedxml.ElementTree import iterparse
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 
 from jointembed.errors import InputError
+from jointembed.formats import compression
 
-# Higher limits admit larger sheets, which openpyxl takes minutes and gigabytes to read.
-_MOST_BYTES = 2**28
+# A higher limit admits larger sheets, which openpyxl takes minutes and gigabytes to read.
 _MOST_CELLS = 2**24
 
 
@@ -29,10 +29,9 @@ class _CellRange(NamedTuple):
 
 def read_sheet(path: str) -> dict[int, list[str]]:
     """The rows that have a value, by number."""
+    _check_limit(path)
     reader = ExcelReader(path, read_only=True, data_only=True, keep_links=False)
     with closing(reader.archive) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-            raise InputError(f"It unpacks to over {_MOST_BYTES >> 20} MB. Save the sheet as CSV.")
         reader.read()
         sheet = next(each for each in reader.wb.worksheets if each.sheet_state == "visible")
         rows = _rows(sheet)
@@ -42,6 +41,13 @@ def read_sheet(path: str) -> dict[int, list[str]]:
         if merged.left == merged.right:  # one that spans columns is a title
             _fill_down(rows, merged)
     return rows
+
+
+def _check_limit(path: str) -> None:
+    """A workbook is a zip archive, which takes far less to unpack than openpyxl takes to read."""
+    for _, member in compression.zip_members(path, remedy="save the sheet as CSV"):
+        while member.read(2**20):
+            pass
 
 
 def _rows(sheet: Any) -> dict[int, list[str]]:
@@ -82,6 +88,7 @@ def _merged_ranges(sheet: IO[bytes]) -> Iterator[_CellRange]:
     """From the sheet's XML, since openpyxl's stream leaves these out.
 
     That stream also gives a formula without a value as an empty cell, so those are refused here.
+    It has read the sheet already, and has refused any XML entities.
     """
     for _, element in iterparse(sheet):
         tag = element.tag.rpartition("}")[2]

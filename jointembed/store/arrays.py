@@ -3,14 +3,13 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-import numpy as np
 import xarray as xr
 import zarr
 from zarr.storage import WrapperStore
 
 from jointembed.errors import InputError
 from jointembed.store.datasets import zarr_store
-from jointembed.store.location import accessing
+from jointembed.store.location import accessing, exists
 
 
 class _ExplainingStore(WrapperStore):
@@ -33,46 +32,51 @@ class _ExplainingStore(WrapperStore):
                 yield name
 
 
-def open_arrays(
-    location: str, bipartite: bool = False
-) -> tuple[dict[str, Any], dict[str, list[str]]]:
-    """The lazy arrays at a location, and the labels of their graphs and vertices, if any."""
+def open_arrays(location: str) -> dict[str, Any]:
+    """The lazy arrays at a location, by name, with their values as they are stored."""
     node = _open(location)
+    return {"array": node} if isinstance(node, zarr.Array) else dict(node.arrays())
+
+
+def open_labelled(location: str, **options: Any) -> xr.Dataset | None:
+    """The arrays at a location as xarray opens them with these `options`, if xarray wrote them.
+
+    One array of such a store comes with the labels that lie beside it.
+    """
+    node = _open(location)
+    own_name = None
     if isinstance(node, zarr.Array):
-        return {"array": node}, {}
-    arrays = dict(node.arrays())
-    stack = _labelled(location, arrays)
-    if stack is None:
-        return arrays, {}
-    dims = {"graph": stack.dims[0], "vertex": stack.dims[1]}
-    if bipartite:
-        dims = dict(zip(("graph", "row", "col"), stack.dims, strict=True))
-    labels = {
-        role: _as_text(stack[dim].values).tolist()
-        for role, dim in dims.items()
-        if dim in stack.coords and (bipartite or stack.shape[1] == stack.shape[2])
-    }
-    return arrays, labels
+        location, _, own_name = location.rstrip("/").rpartition("/")
+        roots = (f"{location}/{name}" for name in ("zarr.json", ".zgroup"))
+        if not _has_dimensions(node) or not any(map(exists, roots)):
+            return None
+        node = _open(location)
+    arrays = dict(node.arrays())  # type: ignore[union-attr]
+    if not any(array.ndim > 1 and _has_dimensions(array) for array in arrays.values()):
+        return None
+    others = [
+        name
+        for name, array in arrays.items()
+        if not _has_dimensions(array) or (array.ndim > 1 and own_name not in (None, name))
+    ]
+    store = _ExplainingStore(location)
+    return xr.open_dataset(
+        store, engine="zarr", consolidated=False, drop_variables=others, **options
+    )
 
 
 def open_stack(location: str) -> Any:
     """The one lazy three-dimensional array at a location; an xarray one if it has labels."""
-    node = _open(location)
-    if isinstance(node, zarr.Array):
-        return node
-    stacks = {name: array for name, array in node.arrays() if array.ndim == 3}
+    arrays = open_arrays(location)
+    stacks = [array for array in arrays.values() if array.ndim == 3 or len(arrays) == 1]
     if len(stacks) != 1:
         raise InputError(
             f"{location} holds {len(stacks)} arrays of three dimensions, not one. "
             "Give the path of the array of graphs itself."
         )
-    labelled = _labelled(location, stacks)
-    return next(iter(stacks.values())) if labelled is None else labelled
-
-
-def _as_text(labels: np.ndarray) -> np.ndarray:
-    """NumPy's strings of any length cannot be cast to `str`, as all other labels can."""
-    return labels if labels.dtype.kind == "T" else labels.astype(str)
+    is_labelled = stacks[0].ndim == 3 and _has_dimensions(stacks[0])
+    labelled = open_labelled(location, chunks={}) if is_labelled else None
+    return stacks[0] if labelled is None else labelled
 
 
 def _open(location: str) -> zarr.Array | zarr.Group:
@@ -85,13 +89,9 @@ def _open(location: str) -> zarr.Array | zarr.Group:
         ) from error
 
 
-def _labelled(location: str, arrays: dict[str, Any]) -> xr.DataArray | None:
-    """The only stack among these arrays, if xarray wrote it."""
-    names = [name for name, array in arrays.items() if array.ndim == 3]
-    if len(names) != 1:
-        return None
-    array = arrays[names[0]]
-    # Zarr 3 names dimensions in its metadata. In Zarr 2, xarray keeps them as an attribute.
-    if not (getattr(array.metadata, "dimension_names", None) or "_ARRAY_DIMENSIONS" in array.attrs):
-        return None
-    return xr.open_zarr(_ExplainingStore(location), chunks={}, consolidated=False)[names[0]]
+def _has_dimensions(array: Any) -> bool:
+    """Zarr 3 names them in its metadata. In Zarr 2, xarray keeps them as an attribute."""
+    if array.metadata.zarr_format == 2:
+        return "_ARRAY_DIMENSIONS" in array.attrs
+    names = array.metadata.dimension_names or ()
+    return len(names) == array.ndim and all(names)

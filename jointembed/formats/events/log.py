@@ -228,7 +228,7 @@ def _plain_files(paths: Sequence[str], options: ImportOptions) -> Iterator[tuple
                     continue
                 if content is None or compression.is_archive(name):
                     raise InputError(f"{name} is a link or another archive. Unpack them first.")
-                with compression.copied(content, name) as copy:
+                with compression.copied(content, name, path) as copy:
                     yield os.path.join(path, *steps), copy
 
 

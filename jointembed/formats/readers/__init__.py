@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from jointembed.errors import InputError, JointEmbedError
-from jointembed.formats import compression, networks, unread
+from jointembed.formats import compression, networks, statistics_files, unread
 from jointembed.formats.merging import AsymmetryError, RepeatError
 from jointembed.formats.parts import Edges, Matrices, UnclearAxisError
 from jointembed.formats.scratch import naming_full_temporary_folder
@@ -27,9 +27,9 @@ class _FileFormat(NamedTuple):
 
 _FORMATS = {
     "graphml": _FileFormat("readers.graphml:read", (b"<?xml", b"<graphml", b"<!")),
-    "gexf": _FileFormat("readers.by_libraries:read_gexf", (b"<gexf",)),
+    "gexf": _FileFormat("readers.gexf:read", (b"<gexf",)),
     "cifti": _FileFormat(
-        "readers.by_libraries:read_cifti",
+        "readers.cifti:read",
         (b"\x1c\2\0\0n+2", b"\0\0\2\x1cn+2"),
         needs_seeking=True,
         timeseries_reader="read_cifti",
@@ -53,6 +53,12 @@ _FORMATS = {
         needs_seeking=True,
         timeseries_reader="read_mat",
     ),
+    "netcdf": _FileFormat(
+        "readers.labelled:read_netcdf",
+        (b"cdf\1", b"cdf\2"),
+        needs_seeking=True,
+        timeseries_reader="read_netcdf",
+    ),
     "zarr": _FileFormat("readers.numpy_files:read_zarr"),
 }
 _DELIMITED_TEXT = _FileFormat("delimited:read", timeseries_reader="read_text")  # any other file
@@ -75,7 +81,9 @@ def _read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     name = format.reader
     if options.timeseries:
         if format.timeseries_reader is None:
-            raise InputError("Time series are read from text, NumPy, MATLAB and CIFTI files.")
+            raise InputError(
+                "Time series are read from text, NumPy, MATLAB, netCDF and CIFTI files."
+            )
         name = f"timeseries.files:{format.timeseries_reader}"
     reader: Reader = resolve_name(f"jointembed.formats.{name}")
     unpacked_name = compression.unpacked_name(path)
@@ -84,7 +92,7 @@ def _read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
         return
     with (
         compression.open_bytes(path) as content,
-        compression.copied(content, unpacked_name) as copy,
+        compression.copied(content, unpacked_name, path) as copy,
     ):
         yield from reader(copy, options)
 
@@ -98,10 +106,14 @@ def _format_of(path: str, stated: str | None) -> _FileFormat:
         return _FORMATS.get(stated, _DELIMITED_TEXT)
     unread.check_ending(path)
     ending = unread.ending(path)
+    if ending in statistics_files.ENDINGS:
+        raise InputError("Stata and SPSS files are read as tables of covariates or of vertices.")
     if ending == "xlsx":
         raise InputError("Graphs are not read from spreadsheets. Save the sheet as CSV.")
     if start.startswith(b"<") and b"<gexf" in start:  # it may begin as any XML does
         return _FORMATS["gexf"]
+    if ending in ("nc", "nc4") and b"\0" in start:  # netCDF-4 begins as any HDF5 does
+        return _FORMATS["netcdf"]
     for format in _FORMATS.values():
         if start.startswith(format.beginnings):
             return format
@@ -133,7 +145,8 @@ def naming(path: str, directed: bool = False) -> Iterator[None]:
     except (JointEmbedError, MemoryError):
         raise
     except Exception as error:  # each library's parser fails in its own ways
-        cause = getattr(error, "strerror", None) or f"{error}; it may be damaged or cut short"
+        remedy = "If it was cut short, copy it again. Or else save it anew, or in another format"
+        cause = getattr(error, "strerror", None) or f"{str(error).rstrip('.')}. {remedy}"
         raise InputError(f"{path}: It cannot be read: {cause}.") from error
 
 

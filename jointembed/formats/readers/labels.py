@@ -85,16 +85,16 @@ def labels_of(
     lengths_differ = n_graphs not in shape
 
     labels = ArrayLabels()
-    id_list = _id_list(name, by_graph) if n_graphs > 1 else None
-    if id_list:
-        _read_ids(labels, id_list, lists[id_list])
+    id_key = id_list(name, by_graph) if n_graphs > 1 else None
+    if id_key:
+        _read_ids(labels, id_key, lists[id_key])
     if bipartite:
-        others = {key: array for key, array in nearest.items() if key != id_list}
+        others = {key: array for key, array in nearest.items() if key != id_key}
         _read_side_names(labels, others, n_graphs, shape)
     else:
-        _read_names(labels, _name_lists(_of_length(nearest, shape[0]), lengths_differ))
+        _read_names(labels, name_lists(_of_length(nearest, shape[0]), lengths_differ))
     if lengths_differ:
-        _read_covariates(labels, {key: array for key, array in by_graph.items() if key != id_list})
+        _read_covariates(labels, {key: array for key, array in by_graph.items() if key != id_key})
     objects = [key for key, array in nearest.items() if isinstance(array, MatlabObject)]
     if objects:
         labels.notes.append(f"Not read, as MATLAB objects: {listing(objects)}")
@@ -125,7 +125,8 @@ def _of_length(lists: Mapping[str, Any], length: int) -> dict[str, Any]:
     }
 
 
-def _id_list(name: str, lists: Mapping[str, Any]) -> str | None:
+def id_list(name: str, lists: Mapping[str, Any]) -> str | None:
+    """The list that most surely holds the ids of the graphs with this `name`, if any does."""
     ranks = {key: _id_rank(key, name, array) for key, array in lists.items()}
     if all(rank is _IdRank.NOT_IDS for rank in ranks.values()):
         return None
@@ -147,7 +148,7 @@ def _id_rank(key: str, graphs_name: str, array: Any) -> _IdRank:
         return _IdRank.UNREAD if names_subjects or names_ids else _IdRank.NOT_IDS
     if not (names_subjects or names_ids or _is_text(array)):
         return _IdRank.NOT_IDS
-    if len(set(_texts(array))) < _length(array):
+    if len(set(texts(array))) < _length(array):
         return _IdRank.REPEATED_SUBJECTS if names_subjects else _IdRank.NOT_IDS
     if names_subjects:
         return _IdRank.SUBJECTS
@@ -159,17 +160,17 @@ def _read_ids(labels: ArrayLabels, key: str, array: Any) -> None:
         labels.unread_ids = f"Its ids, '{key}', are {_why_unread(array)}"
         labels.warnings.append(f"Only the graphs' positions are known. {labels.unread_ids}")
     else:
-        labels.ids = _made_distinct(_texts(array))
+        labels.ids = made_distinct(texts(array))
         labels.notes.append(f"Graph ids read from {key}")
 
 
-def _name_lists(by_vertex: Mapping[str, Any], lengths_differ: bool) -> dict[str, Any]:
+def name_lists(by_vertex: Mapping[str, Any], lengths_differ: bool) -> dict[str, Any]:
     """Those that may name the vertices: by their own names, or by being the only text that fits."""
-    texts = {key: array for key, array in by_vertex.items() if _is_text(array)}
-    hinted = {key: array for key, array in texts.items() if _VERTEX_HINT.search(key)}
+    worded = {key: array for key, array in by_vertex.items() if _is_text(array)}
+    hinted = {key: array for key, array in worded.items() if _VERTEX_HINT.search(key)}
     if hinted:
         return hinted
-    readable = {key: array for key, array in texts.items() if not isinstance(array, MatlabObject)}
+    readable = {key: array for key, array in worded.items() if not isinstance(array, MatlabObject)}
     return readable if lengths_differ and len(readable) == 1 else {}
 
 
@@ -180,7 +181,7 @@ def _read_names(labels: ArrayLabels, lists: Mapping[str, Any]) -> None:
         if array.dtype.hasobject:
             unread.append(f"The names, '{key}', are {_why_unread(array)}")
             continue
-        names = [text.plain_name(name) for name in _texts(array)]
+        names = [text.plain_name(name) for name in texts(array)]
         if len(set(names) - {""}) == len(names):
             labels.names = names
             labels.notes.append(f"Vertex names read from {key}")
@@ -201,7 +202,7 @@ def _read_side_names(
         fitting = _of_length(lists, length)
         named = {key: array for key, array in fitting.items() if _SIDE_HINTS[side].search(key)}
         if not named and [n_graphs, *shape].count(length) == 1:
-            named = _name_lists(fitting, lengths_differ=True)
+            named = name_lists(fitting, lengths_differ=True)
         of_side = ArrayLabels(notes=labels.notes, warnings=labels.warnings)
         _read_names(of_side, named)
         found.append(of_side.names)
@@ -223,7 +224,7 @@ def _read_covariates(labels: ArrayLabels, lists: Mapping[str, Any]) -> None:
             continue
         values = np.ravel(array[:])
         if _is_text(values):
-            values = values.astype(str).astype(object)
+            values = np.array(texts(values), object)
         else:
             values = values.astype(np.result_type(values, 1.0))  # a float, which can be NaN
         labels.covariates.setdefault(_field_name(key), values)
@@ -257,14 +258,17 @@ def _length(array: Any) -> int:
     return longest if prod(array.shape) == longest else 0
 
 
-def _texts(array: Any) -> list[str]:
+def texts(array: Any) -> list[str]:
     values = np.ravel(array[:])
-    if values.dtype.kind in "US":
-        return values.astype(str).tolist()
+    if values.dtype.kind in "USO":
+        cells = values.tolist()
+        return [
+            cell.decode(errors="replace") if type(cell) is bytes else str(cell) for cell in cells
+        ]
     return [text.plain_name(str(value)) for value in values.tolist()]
 
 
-def _made_distinct(ids: list[str]) -> list[str]:
+def made_distinct(ids: list[str]) -> list[str]:
     """If any id repeats, each gets the number of its repeat, as in 7_rep-2."""
     if len(set(ids)) == len(ids):
         return ids

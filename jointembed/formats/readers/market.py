@@ -3,7 +3,9 @@
 import io
 import re
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import scipy.io
 
 from jointembed.errors import InputError
@@ -12,40 +14,88 @@ from jointembed.formats.compression import open_bytes
 from jointembed.formats.limits import check_claim, check_shape
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 
-# A line that is neither a comment nor plain numbers. SciPy stops at the first character that it
-# does not expect, and so would read 1,5 as 1.
-_STRAY = re.compile(r"^(?![ \t]*%)(?:[-+.0-9e \t]|nan|inf(?:inity)?)*+(?!$).*", re.M | re.I)
+_BANNER = re.compile(
+    r"%+matrixmarket\s+matrix\s+(coordinate|array)\s+(\S+)"
+    r"\s+(general|symmetric|skew-symmetric|hermitian)\b"
+)
+_REAL_FIELDS = ("real", "double", "integer", "unsigned-integer")
+_INDEX = r"\+?\d++"
+_VALUE = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:[ed][-+]?\d++)?|nan|inf(?:inity)?)"
+_SIZE_LINE = re.compile(r"^[ \t]*[^\s].*", re.MULTILINE)
 
 
 def read(path: str, options: ImportOptions) -> Iterator[parts.Matrices | parts.Edges]:
     content = _checked_content(path)
-    n, n_columns, n_entries, layout, _, _ = scipy.io.mminfo(io.BytesIO(content))
-    if n != n_columns and not options.two_sided:
+    n, n_columns, n_entries, layout, _, symmetry = _call(scipy.io.mminfo, content)
+    if n != n_columns and not (options.two_sided and symmetry == "general"):
         raise InputError(
             f"It has {n:,} rows and {n_columns:,} columns, but a graph is square. {BIPARTITE_HINT}"
         )
     check_shape(1, (n, n_columns), dense=layout == "array")
     check_claim(n_entries - n, len(content))  # a triangle of one-digit values takes this
-    matrix = scipy.io.mmread(io.BytesIO(content), spmatrix=False)
-    if layout == "array":
-        yield parts.one_graph(matrix, options.two_sided)
+    matrix = _call(scipy.io.mmread, content, spmatrix=False)
+    if layout == "coordinate" and options.repeats:
+        yield parts.from_entries(matrix, options.two_sided)
         return
-    parts.check_numeric(matrix.dtype)
-    yield parts.from_entries(matrix, options.two_sided)
+    if layout == "coordinate" and symmetry != "general":
+        _refuse_both_triangles(matrix.row[:n_entries], matrix.col[:n_entries], n)
+    yield parts.one_graph(matrix, options.two_sided)  # which adds up repeated entries
+
+
+def _call(function: Any, content: bytes, **options: Any) -> Any:
+    try:
+        return function(io.BytesIO(content), **options)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"It is not valid Matrix Market. {str(error).rstrip('.')}.") from None
+
+
+def _refuse_both_triangles(rows: np.ndarray, cols: np.ndarray, n: int) -> None:
+    """Given the entries as listed. SciPy would mirror each, and so double its weight."""
+    pairs = np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
+    if (rows < cols).any() and np.isin(pairs[rows < cols], pairs[rows > cols]).any():
+        raise InputError(
+            "It calls itself symmetric, and yet lists some pairs in both triangles. Add --repeats "
+            "max to count each pair once, or --repeats sum to add them up."
+        )
 
 
 def _checked_content(path: str) -> bytes:
     """The whole file, in the one spelling that SciPy reads."""
-    with open_bytes(path) as stored, io.TextIOWrapper(stored, "utf-8-sig") as file:
-        banner = file.readline(1024).lower()
-        rest = file.read()
-    stray = _STRAY.search(rest)
-    if stray:
-        line = rest.count("\n", 0, stray.start()) + 2
+    # Only a comment may have other characters than ASCII's.
+    with open_bytes(path) as stored, io.TextIOWrapper(stored, "utf-8-sig", "replace") as file:
+        banner = _BANNER.match(file.readline(1024).strip().lower())
+        body = re.sub(r"(?m)^[ \t]*%.*", "", file.read()).lower()
+    if not banner:
         raise InputError(
-            f"On line {line}, '{stray[0][:40]}' is not plain numbers. "
-            "Matrix Market has spaces between them, and decimal points."
+            "Its first line is not like '%%MatrixMarket matrix coordinate real general'. Correct it."
         )
-    banner = banner.replace("matrixmarket", "MatrixMarket")
-    banner = banner.replace("integer", "real")  # or SciPy would read 1.5 there as 1
-    return f"{banner.lstrip()}{rest}\n".encode()
+    layout, field, symmetry = banner.groups()
+    if field not in (*_REAL_FIELDS, "pattern"):
+        raise InputError(f"Weights must be real numbers, but these have the type {field}.")
+    _check_lines(body, layout, field)
+    # SciPy would read 1.5 among integers as 1. It knows neither + nor Fortran's 1d3.
+    field = "real" if field in _REAL_FIELDS else field
+    body = body.replace("+", "").replace("d", "e")
+    return f"%%MatrixMarket matrix {layout} {field} {symmetry}\n{body}\n".encode()
+
+
+def _check_lines(body: str, layout: str, field: str) -> None:
+    """SciPy leaves a line at the first character that it does not expect, and so reads 1,5 as 1."""
+    if layout == "array":
+        cells, expected = [_VALUE], "one number"
+    elif field == "pattern":
+        cells, expected = [_INDEX, _INDEX], "a row and a column, as 'pattern' on line 1 says"
+    else:
+        cells, expected = [_INDEX, _INDEX, _VALUE], "a row, a column and a number"
+    entry = r"[ \t]++".join(cells)
+    size = _SIZE_LINE.search(body)
+    if not size or not re.fullmatch(rf"(\s*{_INDEX}){{2,3}}\s*", size[0], re.ASCII):
+        raise InputError("Its first line of numbers must give its rows, columns and entries.")
+    strays = re.compile(rf"^[ \t]*+(?!(?:{entry}[ \t]*+)?$).+", re.MULTILINE | re.ASCII)
+    stray = strays.search(body, size.end())
+    if stray:
+        line = body.count("\n", 0, stray.start()) + 2
+        raise InputError(
+            f"On line {line}, '{stray[0][:40]}' is not {expected}. "
+            "Matrix Market has spaces between numbers, and decimal points."
+        )

@@ -5,7 +5,7 @@ A file's variables are walked once, and each is sorted into the arrays of graphs
 one array of graphs, and a cell array of texts or of numbers is one list.
 """
 
-import os
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,19 +19,28 @@ import scipy.io
 import scipy.sparse as sp
 from scipy.io.matlab import MatlabOpaque
 
-from jointembed.errors import InputError, listing
-from jointembed.formats.limits import MOST_COMPRESSION, check_claim
+from jointembed.errors import listing
+from jointembed.formats.compression import naming_damage, stored_bytes
+from jointembed.formats.limits import Unpacked
 from jointembed.formats.parts import Edges, Matrices, WrongShapeError
-from jointembed.formats.readers import stacks
+from jointembed.formats.readers import hdf5, labelled, labels, stacks
 from jointembed.formats.readers.labels import MatlabObject
 from jointembed.formats.readers.numpy_files import checked_sparse
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 
 # In HDF5 a struct may hold itself. A greater depth finds graphs further down, and then is slow.
 _DEEPEST_STRUCT = 4
+# Looking at a node of HDF5 takes as long as reading so many lines of text.
+_RECORDS_IN_NODE = 50
+# In v5, a variable is an element: its type and its length in 4 bytes each, and then its content.
+_V5_HEADER_BYTES = 128
+_COMPRESSED_TYPE = 15
 
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+    if hdf5.is_netcdf(path):
+        yield from labelled.read_netcdf(path, options)
+        return
     with contents_of(path, options) as contents:
         yield from contents.graphs()
 
@@ -50,9 +59,9 @@ def contents_of(path: str, options: ImportOptions) -> Iterator["_MatContents"]:
         if major_version == 1:  # which is v5
             # One at a time, since SciPy cannot list a file with objects, and calls them all None.
             for _, one_variable in scipy.io.matlab.varmats_from_mat(file):
-                contents.add_file(one_variable)
+                contents.add_file(one_variable, _unpacked_bytes(one_variable))
         else:
-            contents.add_file(file)
+            contents.add_file(file, 0)
     yield contents
 
 
@@ -61,7 +70,7 @@ class _MatContents:
 
     def __init__(self, path: str, options: ImportOptions) -> None:
         self.options = options
-        self.possible_bytes = os.path.getsize(path) * MOST_COMPRESSION
+        self.unpacked = Unpacked(stored_bytes(path))
         self.graph_arrays: dict[str, stacks.GraphArray] = {}
         self.lists: dict[str, Any] = {}
         self.as_stored: dict[str, Any] = {}  # every variable and field
@@ -121,11 +130,19 @@ class _MatContents:
 class _V5Contents(_MatContents):
     """SciPy gives a struct as a record array, and a cell array as an array of objects."""
 
-    def add_file(self, file: IO[bytes]) -> None:
+    def add_file(self, file: IO[bytes], n_bytes: int) -> None:
+        """`n_bytes` is its size once unpacked."""
+        n_values = n_bytes // 4  # of a cell or a struct, whose types are not known yet
         with suppress(TypeError):  # an object has no shape
             for _, shape, kind in scipy.io.whosmat(file):
-                if kind not in ("sparse", "logical"):
-                    check_claim(prod(map(int, shape)), self.possible_bytes)
+                size = prod(map(int, shape))
+                if kind in ("cell", "struct"):
+                    self.unpacked.add(0, n_records=size)
+                elif kind == "logical":  # as a sparse matrix of them is called too
+                    n_values = n_bytes
+                elif kind != "sparse":
+                    n_values = size
+        self.unpacked.add(max(n_bytes, n_values), n_values)
         for name, value in scipy.io.loadmat(file, spmatrix=False).items():
             if isinstance(value, MatlabOpaque) and name == "None":
                 name = value[0][0].decode()  # an object's first field is its name
@@ -175,6 +192,7 @@ class _Hdf5Contents(_MatContents):
         for field in _fields(group):
             name = prefix + field
             node = group[field]
+            self.unpacked.add(0, n_records=_RECORDS_IN_NODE)
             self.as_stored[name] = node
             if _is_object(node):
                 self.lists[name] = MatlabObject(np.bytes_(node.attrs["MATLAB_class"]).decode())
@@ -183,7 +201,12 @@ class _Hdf5Contents(_MatContents):
             elif isinstance(node, h5py.Group):
                 if name.count(".") < _DEEPEST_STRUCT:
                     self.add_group(node, f"{name}.")
+            elif not isinstance(node, h5py.Dataset) or not node.shape:
+                continue  # a type, or a single value
+            elif h5py.check_string_dtype(node.dtype):
+                self.lists[name] = np.array(labels.texts(self._checked(node)), str)
             elif h5py.check_ref_dtype(node.dtype):
+                self.unpacked.add(0, n_records=node.size * _RECORDS_IN_NODE)
                 references = self._checked(node)[:].ravel()
                 self._add_cells(name, [node.file[reference] for reference in references])
             elif _is_text(node):
@@ -225,11 +248,19 @@ class _Hdf5Contents(_MatContents):
         return checked_sparse(matrix)
 
     def _checked(self, dataset: h5py.Dataset) -> h5py.Dataset:
-        """The dataset, if it lies in this file and can be as large as it claims."""
-        if dataset.external or dataset.is_virtual:
-            raise InputError("It keeps data in other files, which are not followed.")
-        check_claim(dataset.nbytes, self.possible_bytes)
-        return dataset
+        return hdf5.checked(dataset, self.unpacked)
+
+
+def _unpacked_bytes(one_variable: IO[bytes]) -> int:
+    """The length that the variable in a v5 file states, within any compression."""
+    header = one_variable.read(_V5_HEADER_BYTES)
+    order: Any = "little" if header.endswith(b"IM") else "big"
+    element = one_variable.read(2**12)
+    one_variable.seek(0)
+    if int.from_bytes(element[:4], order) == _COMPRESSED_TYPE:
+        with naming_damage():
+            element = zlib.decompressobj().decompress(element[8:], 8)
+    return int.from_bytes(element[4:8], order)
 
 
 def _class_of(opaque: Any) -> str:

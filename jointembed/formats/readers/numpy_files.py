@@ -1,7 +1,6 @@
 """NumPy's .npy and .npz, SciPy's sparse .npz, and Zarr arrays. Nothing is unpickled."""
 
 import os
-import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from math import prod
@@ -12,12 +11,12 @@ import scipy.sparse as sp
 from numpy.lib import format as npy
 
 from jointembed.errors import InputError
-from jointembed.formats import parts
-from jointembed.formats.limits import MOST_COMPRESSION, check_claim
+from jointembed.formats import compression, parts
+from jointembed.formats.limits import Unpacked, check_claim
 from jointembed.formats.parts import Edges, Matrices
-from jointembed.formats.readers import stacks
+from jointembed.formats.readers import labelled, stacks
 from jointembed.formats.settings import ImportOptions
-from jointembed.store.arrays import open_arrays
+from jointembed.store.arrays import open_arrays, open_labelled
 from jointembed.store.npy import reading_headers
 
 
@@ -67,14 +66,16 @@ def read_npy(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
 
 @contextmanager
 def npz_arrays(path: str) -> Iterator[dict[str, _NpyArray]]:
-    possible_bytes = os.path.getsize(path) * MOST_COMPRESSION
-    with zipfile.ZipFile(path) as archive, ExitStack() as open_members:
+    unpacked = Unpacked(compression.stored_bytes(path))
+    with compression.open_zip(path) as archive, ExitStack() as open_members:
         arrays = {}
         for member in archive.infolist():
             if member.filename.endswith(".npy"):
-                file = open_members.enter_context(archive.open(member))
-                size = min(member.file_size, possible_bytes)
-                arrays[member.filename.removesuffix(".npy")] = _NpyArray(file, size)
+                array = _NpyArray(
+                    open_members.enter_context(archive.open(member)), member.file_size
+                )
+                unpacked.add_array(array.shape, array.dtype.itemsize)
+                arrays[member.filename.removesuffix(".npy")] = array
         yield arrays
 
 
@@ -96,15 +97,25 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
 
 
 def read_zarr(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
-    arrays, labels = open_arrays(path, options.two_sided)
+    arrays = open_arrays(path)
+    unpacked = Unpacked(compression.stored_bytes(path))
+    for array in arrays.values():
+        # A chunk is unpacked whole, and may be larger than its array.
+        unpacked.add_array(list(map(max, array.shape, array.chunks)), array.dtype.itemsize)
+    dataset = open_labelled(path, **labelled.LAZILY)
+    if dataset is not None:
+        yield from labelled.read({"": dataset}, options)
+        return
     graph_arrays = {
         name: stacks.from_matrices(array, options)
         for name, array in arrays.items()
         if stacks.is_graph_shape(array.shape, options)
     }
-    lists = {name: np.array(texts, str) for name, texts in labels.items()}
-    if options.flattened or not graph_arrays:  # to be unflattened, or named in the refusal
-        lists |= arrays
+    lists = {
+        name: np.array(array[:].tolist(), str) if array.dtype.kind == "T" and array.ndim else array
+        for name, array in arrays.items()
+        if options.flattened or name not in graph_arrays
+    }
     yield from stacks.read_chosen(graph_arrays, lists, options)
 
 

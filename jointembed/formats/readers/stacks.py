@@ -6,7 +6,7 @@ on the disk. Its axes are *reversed* if it is stored in Fortran's order, or by M
 """
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -20,7 +20,7 @@ from jointembed.formats import parts
 from jointembed.formats.flattened import flattened_advice, flattened_size, unflattened
 from jointembed.formats.limits import check_shape
 from jointembed.formats.parts import Edges, Matrices
-from jointembed.formats.readers.labels import MatlabObject, labels_of
+from jointembed.formats.readers.labels import ArrayLabels, MatlabObject, labels_of
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 
 # Larger slabs take fewer reads, and more memory.
@@ -37,6 +37,7 @@ class GraphArray:
     n_graphs: int
     shape: tuple[int, ...]  # of each matrix
     read: Callable[[], Iterator[Matrices | Edges]]
+    labels: Callable[[], ArrayLabels] | None = None  # if the file says which lists are its own
 
 
 def is_graph_shape(shape: tuple[int, ...], options: ImportOptions) -> bool:
@@ -94,10 +95,13 @@ def read_chosen(
         raise parts.WrongShapeError(
             f"It holds no {matrix}, stack of them, or cell array of them. {_contents(lists)}"
         )
-    chosen = _choose(arrays, options.variable)
+    chosen = choose(arrays, options.variable, "graphs")
     for name in chosen:
         array = arrays[name]
-        labels = labels_of(name, array.n_graphs, array.shape, lists, arrays, options.two_sided)
+        if array.labels:
+            labels = array.labels()
+        else:
+            labels = labels_of(name, array.n_graphs, array.shape, lists, arrays, options.two_sided)
         ids = labels.ids
         if len(chosen) > 1 and array.n_graphs == 1:
             ids = [name]
@@ -118,17 +122,18 @@ def read_chosen(
             )
 
 
-def _choose(arrays: Mapping[str, GraphArray], stated: str | None) -> list[str]:
+def choose(arrays: Collection[str], stated: str | None, contents: str) -> list[str]:
+    """Of the arrays that may hold these `contents`, the only one or those that are stated."""
     if stated is None and len(arrays) > 1:
         raise InputError(
-            f"Several of its variables could be the graphs: {listing(arrays)}. "
+            f"Several of its variables could be the {contents}: {listing(arrays)}. "
             "Choose with --variable NAME; a * in the name takes several."
         )
     if not stated:
         return list(arrays)
     chosen = [name for name in arrays if name == stated or fnmatchcase(name, stated)]
     if not chosen:
-        raise InputError(f"It has no graphs named '{stated}'. {suggestion(stated, arrays)}")
+        raise InputError(f"It has no {contents} named '{stated}'. {suggestion(stated, arrays)}")
     return chosen
 
 
@@ -220,7 +225,7 @@ def _read_matrices(
         return
     stored_last = saved_last != axes_reversed
     start = 0
-    for slab in _slabs(array, graph_axis=2 if stored_last else 0):
+    for slab in slabs(array, graph_axis=2 if stored_last else 0):
         yield Matrices(slab.swapaxes(1, 2) if axes_reversed else slab, n_left=n_left, first=start)
         start += len(slab)
 
@@ -239,7 +244,7 @@ def _graphs_are_last(
     return False if options.two_sided and not of_matlab else None
 
 
-def _slabs(array: Any, graph_axis: int) -> Iterator[np.ndarray]:
+def slabs(array: Any, graph_axis: int) -> Iterator[np.ndarray]:
     """Consecutive graphs as (graph, row, col), reading each stored value once."""
     # Without chunks, the values of one index of the first axis lie together.
     chunks = getattr(array, "chunks", None) or (1, *array.shape[1:])

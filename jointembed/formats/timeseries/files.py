@@ -3,16 +3,15 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jointembed.errors import InputError, listing, suggestion
+from jointembed.errors import InputError
 from jointembed.formats import text
 from jointembed.formats.parts import Matrices, UnclearAxisError, WrongShapeError, slice_ids
-from jointembed.formats.readers import by_libraries, numpy_files, stacks
+from jointembed.formats.readers import cifti, labelled, numpy_files, stacks
 from jointembed.formats.readers.labels import labels_of
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.sources import MASK_ENDING
@@ -35,7 +34,7 @@ def read_text(path: str, options: ImportOptions) -> Iterator[Matrices]:
 
 def read_cifti(path: str, options: ImportOptions) -> Iterator[Matrices]:
     """A .ptseries.nii, whose header says which axis is time."""
-    values, names = by_libraries.parcel_series(path)
+    values, names = cifti.parcel_series(path)
     return _matrices([_Scan(partial(Signals, values, None, names, "rows"))], path, options)
 
 
@@ -50,10 +49,18 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices]:
 
 
 def read_mat(path: str, options: ImportOptions) -> Iterator[Matrices]:
-    from jointembed.formats.readers import matlab  # h5py is slow to import
+    from jointembed.formats.readers import hdf5, matlab  # h5py is slow to import
 
+    if hdf5.is_netcdf(path):
+        yield from read_netcdf(path, options)
+        return
     with matlab.contents_of(path, options) as contents:
         yield from _from_arrays(contents.lists | contents.arrays, contents.cells, path, options)
+
+
+def read_netcdf(path: str, options: ImportOptions) -> Iterator[Matrices]:
+    with labelled.netcdf_groups(path) as groups:
+        yield from _from_arrays(labelled.plain_arrays(groups), {}, path, options)
 
 
 def _from_arrays(
@@ -69,7 +76,9 @@ def _from_arrays(
         is_table = array.dtype.kind in "biuf" and len(array.shape) in (2, 3)
         if is_table and sorted(array.shape)[-2] > 1:
             loads[name] = []
-    chosen = _chosen(list(loads), options.variable)
+    if not loads:
+        raise WrongShapeError("It holds no table of numbers, so it is no time series.")
+    chosen = stacks.choose(loads, options.variable, "time series")
     lists = {name: array for name, array in arrays.items() if name not in loads}
 
     scans = []
@@ -88,22 +97,6 @@ def _from_arrays(
         if by_rows.unread_ids and options.covariates:
             raise InputError(f"Covariates cannot be joined. {by_rows.unread_ids}.")
     yield from _matrices(scans, path, options)
-
-
-def _chosen(names: list[str], stated: str | None) -> list[str]:
-    if not names:
-        raise WrongShapeError("It holds no table of numbers, so it is no time series.")
-    if stated is None and len(names) > 1:
-        raise InputError(
-            f"Several of its variables could be the time series: {listing(names)}. "
-            "Choose with --variable NAME; a * in the name takes several."
-        )
-    chosen = [name for name in names if not stated or name == stated or fnmatchcase(name, stated)]
-    if not chosen:
-        raise InputError(
-            f"It has no time series named '{stated}'. {suggestion(str(stated), names)}"
-        )
-    return chosen
 
 
 def _tables_of(array: Any, graph_axis: str | None) -> list[Callable[[], Any]]:

@@ -1,4 +1,4 @@
-"""GEXF through networkx, and CIFTI through nibabel. Both come with the `formats` extra."""
+"""CIFTI files of parcels, through nibabel, which comes with the `formats` extra."""
 
 import os
 from collections.abc import Iterator
@@ -9,48 +9,26 @@ from typing import Any
 import numpy as np
 
 from jointembed.errors import InputError, require_extra
-from jointembed.formats import compression, parts, text
+from jointembed.formats import parts, text
 from jointembed.formats.limits import check_claim, check_size
 from jointembed.formats.parts import Edges, Matrices
-from jointembed.formats.readers import graphml
 from jointembed.formats.settings import ImportOptions
 
 
-def read_gexf(path: str, options: ImportOptions) -> Iterator[Edges]:
-    require_extra("networkx", "formats", "Reading GEXF")
-    import networkx as nx  # it is optional, and slow to import
-
-    with graphml.without_entities(path), compression.open_bytes(path) as file:
-        network = nx.read_gexf(file)
-    weight = options.weight_column or "weight"
-    if options.weight_column not in (None, "none") and not nx.get_edge_attributes(network, weight):
-        raise InputError(f"Its edges have no attribute '{weight}'.")
-    nodes = {}
-    for node, data in network.nodes.items():
-        coordinates = data.get("viz", {}).get("position", {})
-        nodes[node] = {
-            name: str(value)
-            for name, value in (data | coordinates).items()
-            if isinstance(value, str | int | float)
-        }
-    part = parts.from_network(network, weight)
-    if network.graph.get("mode") == "dynamic":
-        part.warnings.append("The times in a dynamic GEXF file are not read: all its edges count")
-    yield graphml.with_vertices(part, nodes, options)
-
-
-def read_cifti(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
+def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     """A .pconn.nii: the connectivity between parcels."""
     remedy = "Make a .pconn.nii, as with wb_command -cifti-parcellate and -cifti-correlation."
     image, axes = _cifti(path, remedy)
     if _kinds(axes) != ["ParcelsAxis"] * 2:
         raise parts.WrongShapeError(f"It is CIFTI, but not parcels by parcels. {remedy}")
-    rows = [text.plain_name(str(name)) for name in axes[0].name]
-    cols = [text.plain_name(str(name)) for name in axes[1].name]
-    if rows != cols or len(set(rows)) < len(rows):
+    # CIFTI's first axis runs along a row, and so counts the columns.
+    cols, rows = ([text.plain_name(str(name)) for name in axis.name] for axis in axes)
+    if sorted(rows) != sorted(cols) or len(set(rows)) < len(rows):
         raise InputError("Its rows and columns must be the same parcels, each with its own name.")
     check_size(1, len(rows), dense=True)
-    yield replace(parts.one_graph(image.get_fdata()), names=rows)
+    column_of = {name: position for position, name in enumerate(cols)}
+    matrix = image.get_fdata()[[column_of[name] for name in rows]].T
+    yield replace(parts.one_graph(matrix), names=rows)
 
 
 def parcel_series(path: str) -> tuple[np.ndarray, list[str]]:
@@ -59,7 +37,6 @@ def parcel_series(path: str) -> tuple[np.ndarray, list[str]]:
     image, axes = _cifti(path, remedy)
     if _kinds(axes) != ["SeriesAxis", "ParcelsAxis"]:
         raise parts.WrongShapeError(f"It is CIFTI, but no series of parcels. {remedy}")
-    check_claim(prod(image.shape), os.path.getsize(path))
     return image.get_fdata(), [text.plain_name(str(name)) for name in axes[1].name]
 
 
@@ -72,9 +49,11 @@ def _cifti(path: str, remedy: str) -> tuple[Any, list[Any]]:
         with imageglobals.LoggingOutputSuppressor():
             files = cifti2.Cifti2Image.make_file_map({"image": path})
             image = cifti2.Cifti2Image.from_file_map(files)
-            return image, [image.header.get_axis(dim) for dim in range(image.ndim)]
+            axes = [image.header.get_axis(dim) for dim in range(image.ndim)]
     except Exception as error:  # nibabel's errors have no common base
-        raise InputError(f"It is NIfTI, but not CIFTI, or is damaged ({error}). {remedy}") from None
+        raise InputError(f"It is NIfTI, but not CIFTI ({error}). {remedy}") from None
+    check_claim(prod(image.shape) * image.get_data_dtype().itemsize, os.path.getsize(path))
+    return image, axes
 
 
 def _kinds(axes: list[Any]) -> list[str]:
