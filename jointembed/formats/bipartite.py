@@ -14,7 +14,7 @@ import pandas as pd
 
 from jointembed import sides
 from jointembed.errors import InputError, listing
-from jointembed.formats import side_tables, vertex_tables, vertices
+from jointembed.formats import numbering, side_tables, spellings, vertex_tables, vertices
 from jointembed.formats.limits import check_size
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.vertices import LEFT_OUT, Alignment, Origins, VertexSet
@@ -51,7 +51,8 @@ def align(
     `counts` says how many files have each set of vertices.
     """
     if old is None or options.vertices:
-        alignment = of_files(origins, counts, options.vertices, options.drop_unlisted)
+        match = options.match_vertices
+        alignment = of_files(origins, counts, options.vertices, options.drop_unlisted, match)
         return alignment if old is None else _after(old, alignment, options)
 
     # A matrix without names has the vertices that the collection has had so far.
@@ -63,7 +64,7 @@ def align(
             )
     named = {each: origin for each, origin in origins.items() if each.names}
     if named:
-        alignment = _after(old, of_files(named, counts), options)
+        alignment = _after(old, of_files(named, counts, match=options.match_vertices), options)
     else:
         alignment = Alignment(old.vertices, {})
     return replace(alignment, row_positions=vertices.positions_of_old(old, alignment.table))
@@ -74,6 +75,7 @@ def of_files(
     counts: Mapping[VertexSet, int],
     table_path: str | None = None,
     drop_unlisted: bool = False,
+    match: str | None = None,
 ) -> Alignment:
     """The vertices that the files name. A side that the table describes has those of the table."""
     _check_shapes(origins)
@@ -85,13 +87,16 @@ def of_files(
 
     halves = []
     for side in sides.BOTH:
+        if match != "exact":
+            numbering.counted_sets(of_side[side].origins)  # which refuses unequal sizes
         if table_path and side in tables:
-            half = vertex_tables.declared(labelled[side], tables[side], table_path, drop_unlisted)
+            table = tables[side]
+            half = vertex_tables.declared(labelled[side], table, table_path, drop_unlisted, match)
             position_of = {sides.name_of(side, k): at for k, at in half.position_of.items()}
             notes = [f"{note} ({side} side)" for note in half.notes]
             halves.append(Alignment(half.table, position_of, notes))
         else:
-            halves.append(vertices.inferred(*of_side[side]))
+            halves.append(vertices.inferred(*of_side[side], match))
     left, right = halves
 
     position_of = dict(left.position_of)
@@ -131,7 +136,7 @@ def _by_label(origins: Origins) -> dict[VertexSet, str]:
 def _after(old: Graphs, alignment: Alignment, options: ImportOptions) -> Alignment:
     """On each side the new vertices follow the old, so no row or column changes its number."""
     names = alignment.table.index
-    known = vertices.lookup(names, old.vertices.index)
+    known = spellings.lookup(names, old.vertices.index)
     is_new = ~names.isin(known)
     # A few later events may well be among newcomers alone.
     if is_new.all() and not options.every:

@@ -4,8 +4,7 @@ Throughout, `old` is the collection that the graphs are to be appended to, or No
 """
 
 import json
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,18 +13,25 @@ import pandas as pd
 
 from jointembed.english import count
 from jointembed.errors import InputError
-from jointembed.formats import account, attributes, bipartite, graph_table, vertex_tables, vertices
+from jointembed.formats import (
+    account,
+    aligning,
+    attributes,
+    batches,
+    bipartite,
+    graph_table,
+    vertices,
+)
 from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse
 from jointembed.formats.covariates import TableSource
 from jointembed.formats.limits import MOST_DENSE_VERTICES
 from jointembed.formats.parts import mixed_kinds
 from jointembed.formats.settings import ImportSettings, option_for
 from jointembed.formats.survey import SurveyedFile, SurveyedPart
-from jointembed.formats.vertices import Alignment, Origins, VertexSet
+from jointembed.formats.vertices import Alignment, VertexSet
 from jointembed.graphs import Graphs
 from jointembed.graphs.collection import graphs_per_block
 from jointembed.graphs.space import PairSpace, square_space
-from jointembed.store.location import absolute
 
 # A collection that began with a few graphs has chunks of a few. They are made anew when the usual
 # size has become this many times theirs. A lower ratio gives better chunks, and more rewriting.
@@ -41,10 +47,12 @@ def collect(
     settings: ImportSettings,
     old: Graphs | None,
     covariates: TableSource | None,
+    choose: Callable[[pd.DataFrame], np.ndarray],
 ) -> Graphs:
     """The lazy collection of the files' graphs, after those of `old`.
 
-    `passed_over` are the paths that were not surveyed, for the account.
+    `passed_over` are the paths that were not surveyed, for the account. `choose` gives a mask of
+    the graphs in a table that `--where` is going to keep.
     """
     files = [_copy(file) for file in surveyed if file.parts]
     two_sided = _are_bipartite(files)
@@ -52,14 +60,17 @@ def collect(
         check_kind(old, settings, two_sided)
     parts = [part for file in files for part in file.parts]
 
+    table, join_notes = graph_table.of_files(files, settings, old, covariates)
+    kept_files = _files_with(files, choose(table)) if settings.where else files
+    last_batch = batches.checked(kept_files, settings, old, isinstance(table.index, pd.RangeIndex))
+
     label_notes = attributes.match_by_labels(parts, old.vertices if old else None)
-    alignment = _align(files, settings, old, two_sided)
+    alignment = aligning.align(files, settings, old, two_sided)
     if not old:
         alignment = attributes.with_attributes(alignment, parts)
     space = space_of(alignment.table, settings, two_sided)
     vertex_sets = {part.vertices for part in parts}
     positions = {vertex_set: alignment.positions(vertex_set) for vertex_set in vertex_sets}
-    table, join_notes = graph_table.of_files(files, settings, old, covariates)
 
     times_connected = _times_connected(parts, positions, space.n_vertices)
     missing_if_empty = _missing_if_empty(settings, times_connected)
@@ -92,6 +103,7 @@ def collect(
 
     settings = with_earlier_chunk_size(settings, old)
     attrs: dict[str, Any] = {"settings": settings.model_dump_json(), "account": json.dumps(lines)}
+    attrs["last_batch"] = last_batch
     if _is_reordered(alignment, positions, settings, old):
         attrs["reordered"] = "yes"
     # A stack without ids is known by its path, so that it is not appended twice.
@@ -181,6 +193,12 @@ def _copy(file: SurveyedFile) -> SurveyedFile:
     return replace(file, parts=[replace(part) for part in file.parts])
 
 
+def _files_with(files: list[SurveyedFile], mask: np.ndarray) -> list[SurveyedFile]:
+    """Those that have some graph in the `mask`."""
+    file_of_graph = np.repeat(np.arange(len(files)), [file.n_graphs for file in files])
+    return [files[position] for position in np.unique(file_of_graph[mask])]
+
+
 def _are_bipartite(files: list[SurveyedFile]) -> bool:
     """A file may say so itself, and then all those that have vertices must."""
     path_of_kind = {
@@ -201,66 +219,6 @@ def _storage(settings: ImportSettings, old: Graphs | None, space: PairSpace) -> 
         return "dense"
     # New vertices make a dense collection choose again, since every chunk is written anew.
     return old.attrs["storage"] if old and (old.sparse or old.space == space) else "auto"
-
-
-def _align(
-    files: list[SurveyedFile], settings: ImportSettings, old: Graphs | None, two_sided: bool
-) -> Alignment:
-    """The vertices of the `--vertices` table, or else those of `old`, or else the files' own."""
-    origins: dict[VertexSet, str] = {}
-    for file in files:
-        for part in file.parts:
-            origins.setdefault(part.vertices, file.path)
-    counts = Counter(file.parts[0].vertices for file in files)
-    nameless = [path for vertex_set, path in origins.items() if vertex_set.names is None]
-    if nameless and old and "reordered" in old.attrs and not settings.vertices:
-        raise InputError(
-            f"{nameless[0]} has no vertex names, and {old.path} does not take its order from a "
-            "matrix. Save the matrix with its names, or confirm the order with --vertices."
-        )
-
-    if two_sided:
-        return bipartite.align(origins, counts, settings, old)
-    if settings.vertices:
-        alignment = _align_to_table(files, origins, settings.vertices, settings.drop_unlisted)
-        if not old:
-            return alignment
-        if not alignment.table.index.equals(old.vertices.index):
-            raise InputError(
-                f"{settings.vertices} does not list the vertices of {old.path} in their order. "
-                "Graphs are appended only on the same vertices."
-            )
-        return replace(alignment, table=old.vertices)
-
-    if not old:
-        return vertices.inferred(origins, counts)
-    return vertices.existing(origins, old.vertices, str(old.path))
-
-
-def _align_to_table(
-    files: list[SurveyedFile], origins: Origins, path: str, drop_unlisted: bool
-) -> Alignment:
-    matrix_size = max((each.size for each in origins if each.complete), default=None)
-    connected_rows = _connected_rows(files, matrix_size)
-    unpadded_size = None
-    if drop_unlisted and connected_rows is not None:
-        unpadded_size = int(connected_rows.sum())
-    used = set(vertices.used_names(origins))
-    table = vertex_tables.read(absolute(path), used, matrix_size, unpadded_size)
-    return vertex_tables.declared(origins, table, path, drop_unlisted, connected_rows)
-
-
-def _connected_rows(files: list[SurveyedFile], matrix_size: int | None) -> np.ndarray | None:
-    """A mask of the rows that have an edge in some matrix without names, if that is known."""
-    counts = []
-    for file in files:
-        for part in file.parts:
-            if part.vertices.names is not None:
-                continue
-            if part.times_connected is None or len(part.times_connected) != matrix_size:
-                return None
-            counts.append(part.times_connected)
-    return np.any(counts, axis=0) if counts else None
 
 
 def _times_connected(

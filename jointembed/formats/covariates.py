@@ -1,5 +1,7 @@
 """Joining each graph to its row of a table of covariates."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -8,16 +10,23 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import id_columns, readers, sheets, tables
+from jointembed.formats import id_columns, readers, sheets, tables, text
 from jointembed.formats.matching import GraphNames, GraphRows
 from jointembed.store.location import absolute
 
 TableSource: TypeAlias = str | pd.DataFrame  # a path, or the table itself
+IN_ORDER = "none"  # as the id column: the graphs take the rows one by one
+
+_REDCAP_EVENT = "redcap_event_name"
+# NDA puts a row of descriptions under the header, and Qualtrics two.
+_MOST_DESCRIPTION_ROWS = 2
+_ROUNDED_ID = re.compile(r"\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)")  # as a spreadsheet saves a long number
 
 
 @dataclass
 class JoinedTable:
-    table: pd.DataFrame  # a row for each graph; the first column is the row's own id
+    table: pd.DataFrame  # a row for each graph
+    id_column: str | None  # its first column, which has the row's own id, if rows have ids
     without_row: list  # graph ids
     without_graph: list[str]  # the table's ids
     in_order: bool  # the graphs had no ids, and took the rows one by one
@@ -28,7 +37,9 @@ def join_covariates(
     ids: pd.Index, source: TableSource, id_column: str | None = None, missing: Sequence[str] = ()
 ) -> pd.DataFrame:
     """The table's row for each id. An id without one gets NaN, with a warning."""
-    joined = join(pd.DataFrame(index=ids), source, id_column, missing)
+    # The graphs of an array have the ids 0 to m - 1, and so have the rows of a plain DataFrame.
+    is_plain_frame = isinstance(source, pd.DataFrame) and _are_positions(source.index)
+    joined = join(pd.DataFrame(index=ids), source, id_column, missing, has_order=is_plain_frame)
     lacking = joined.without_row
     if lacking:
         warn(f"{name_of(source)} has no row for {len(lacking):,}: {listing(lacking)}.")
@@ -45,6 +56,7 @@ def join(
     id_column: str | None,
     missing: Sequence[str] = (),
     decimal: str | None = None,
+    has_order: bool = False,
 ) -> JoinedTable:
     """Find each graph's row by its id.
 
@@ -56,11 +68,13 @@ def join(
     source
         The table of covariates.
     id_column
-        Its column of ids. By default, the one that matches the graphs.
+        Its column of ids. By default, the one that matches the graphs. It may be `IN_ORDER`.
     missing
         Cells that stand for a missing value, besides the usual ones.
     decimal
         The decimal mark, "point" or "comma", if the user has stated it.
+    has_order
+        Whether the rows are known to have the order of graphs that have no ids.
     """
     name = name_of(source)
     numbered = _are_positions(graphs.index)
@@ -73,38 +87,114 @@ def join(
             frame = tables.from_frame(source, numbered)
             cells = tables.as_text(frame)
 
-        stated = id_columns.stated_column(cells, id_column) if id_column else None
         if numbered:
-            column, rows = id_columns.match_numbers(len(graphs), cells, stated)
-        else:
-            match = id_columns.match_names(GraphNames(graphs), cells, stated)
-            column, rows = match.column, match.rows
-        in_order = rows is None
-        if rows is None:
-            warn(f"The graphs have no ids, so they take the rows of {name} in order.")
-            rows = [(position,) for position in range(len(graphs))]
+            cells = _without_surplus_rows(cells, len(graphs)) if frame is None else cells
+        column, found = _find_rows(graphs, cells, id_column, has_order)
+        rows = [(position,) for position in range(len(graphs))] if found is None else found
+        row_ids = cells[column] if column else pd.Series("", cells.index)
 
+        id_names = [column] if column else []
+        is_joined = np.zeros(len(cells), bool)
+        is_joined[[row for of_graph in rows for row in of_graph]] = True
+        is_note = np.zeros(len(cells), bool)
         if frame is None:
-            values = tables.typed(cells.drop(columns=column), name, missing, decimal)
+            is_note = _note_rows(cells) & ~is_joined
+            texts = cells.drop(columns=id_names)
+            texts.loc[is_note] = ""
+            values = tables.typed(texts, name, missing, decimal, is_joined)
         else:
-            values = frame.mask(cells.isin(missing)).drop(columns=column)
+            values = frame.mask(cells.isin(missing)) if missing else frame
+            values = values.drop(columns=id_names)
         values = _without_row_numbers(values, cells)
-        table, notes = _values_by_graph(values, rows, cells[column])
+        if _REDCAP_EVENT in values:
+            values = _with_single_forms_spread(values, row_ids)
+        table, notes = _values_by_graph(values, rows, row_ids)
     for warning in (*notes, *tables.sentinels(table)):
         warn(f"{name}: {warning}")
 
-    row_ids = cells[column].tolist()
-    table.insert(0, column, [row_ids[of_graph[0]] if of_graph else np.nan for of_graph in rows])
-    used_ids = {row_ids[row] for of_graph in rows for row in of_graph}
+    ids = row_ids.tolist()
+    how = "Joined in order" if found is None else f"Joined by the column {column}"
+    if column:
+        of_graphs = pd.Series([ids[of_graph[0]] if of_graph else np.nan for of_graph in rows])
+        table = pd.concat([of_graphs.rename(column), table], axis=1)
+        how += f": {_examples(graphs.index, rows, ids)}"
+    used_ids = set(row_ids[is_joined | is_note])
     has_row = np.array([bool(of_graph) for of_graph in rows])
-    how = "in order" if in_order else f"by the column {column}"
     return JoinedTable(
         table=table.set_index(graphs.index),
+        id_column=column,
         without_row=graphs.index[~has_row].tolist(),
-        without_graph=[id_ for id_ in dict.fromkeys(row_ids) if id_ and id_ not in used_ids],
-        in_order=in_order,
-        notes=[f"Joined {how}: {_examples(graphs.index, rows, row_ids)}", *notes],
+        without_graph=[id_ for id_ in dict.fromkeys(ids) if id_ and id_ not in used_ids],
+        in_order=found is None,
+        notes=[how, *notes],
     )
+
+
+def _find_rows(
+    graphs: pd.DataFrame, cells: pd.DataFrame, id_column: str | None, has_order: bool
+) -> tuple[str | None, list[GraphRows] | None]:
+    """The column of ids, and each graph's rows. Those are None if they are taken in order."""
+    in_order = id_column == IN_ORDER and IN_ORDER not in cells
+    stated = id_columns.stated_column(cells, id_column) if id_column and not in_order else None
+    if _are_positions(graphs.index):
+        return id_columns.match_numbers(len(graphs), cells, stated, in_order, has_order)
+    if in_order:
+        raise InputError(
+            f"--id-column {IN_ORDER} is for graphs without ids, but these have "
+            f"{listing(graphs.index, 3)}. Name the column that holds those."
+        )
+    try:
+        match = id_columns.match_names(GraphNames(graphs), cells, stated)
+    except InputError:
+        _check_not_rounded(cells[stated or cells.columns[0]])
+        raise
+    if not all(match.rows):
+        _check_not_rounded(cells[match.column])
+    return match.column, match.rows
+
+
+def _check_not_rounded(ids: pd.Series) -> None:
+    rounded = next(filter(_ROUNDED_ID.fullmatch, ids), None)
+    if rounded:
+        raise InputError(
+            f"A spreadsheet has rounded the ids in its column {ids.name}, as in {rounded}. Format "
+            "that column as text, enter them again, and save it."
+        )
+
+
+def _note_rows(cells: pd.DataFrame) -> np.ndarray:
+    """A mask of the rows that may describe the columns, at the top, or sum them up, at the end."""
+    is_note = np.zeros(len(cells), bool)
+    for row in range(min(_MOST_DESCRIPTION_ROWS, len(cells) - 1)):
+        given = [cell for cell in cells.iloc[row] if cell]
+        if len(given) < 2 or not all(map(text.is_word, given)):
+            break
+        is_note[row] = True
+    for row in reversed(range(1, len(cells))):
+        if not tables.is_summary(cells.iloc[row].tolist()):
+            break
+        is_note[row] = True
+    return is_note
+
+
+def _without_surplus_rows(cells: pd.DataFrame, n_graphs: int) -> pd.DataFrame:
+    """For graphs without ids, notes are told from subjects by how many rows they leave."""
+    is_note = _note_rows(cells)
+    # A table of words alone looks like descriptions from its first row on.
+    if not any(map(text.is_number, cells[~is_note].iloc[:1].to_numpy().ravel())):
+        is_note[:_MOST_DESCRIPTION_ROWS] = False
+    is_summary = tables.is_summary(cells.iloc[-1].tolist())
+    return cells[~is_note] if is_summary or (~is_note).sum() == n_graphs else cells
+
+
+def _with_single_forms_spread(values: pd.DataFrame, row_ids: pd.Series) -> pd.DataFrame:
+    """REDCap has a row for each event. What only one event records, such as sex, holds for all."""
+    is_given = values.notna()
+    n_events = is_given.groupby(values[_REDCAP_EVENT].to_numpy()).any().sum()
+    most_values = is_given.groupby(row_ids.to_numpy()).sum().max()
+    names = values.columns[(n_events == 1) & (most_values == 1)]
+    spread = values[names].groupby(row_ids.to_numpy()).transform("first")
+    return pd.concat([values.drop(columns=names), spread], axis=1)[values.columns]
 
 
 def _are_positions(ids: pd.Index) -> bool:
@@ -133,39 +223,40 @@ def _values_by_graph(
 
     `row_ids` is indexed by line.
     """
-    # No row is labelled -1, so that gives NaN.
-    first_rows = [of_graph[0] if of_graph else -1 for of_graph in rows]
-    table = values.reset_index(drop=True).reindex(first_rows).reset_index(drop=True)
-    disputed = _disputed(values, rows)
+    values = values.reset_index(drop=True)
+    if all(len(of_graph) < 2 for of_graph in rows):
+        # No row is labelled -1, so that gives NaN.
+        only_rows = [of_graph[0] if of_graph else -1 for of_graph in rows]
+        return values.reindex(only_rows).reset_index(drop=True), []
+
+    # REDCap's own columns only tell a subject's rows apart.
+    values = values.loc[:, ~values.columns.str.startswith("redcap_")]
+    graph_of_row = np.repeat(np.arange(len(rows)), [len(of_graph) for of_graph in rows])
+    by_graph = values.iloc[[row for of_graph in rows for row in of_graph]].groupby(graph_of_row)
+    everyone = pd.RangeIndex(len(rows))
+    table = by_graph.first().reindex(everyone)  # which passes over empty cells
+    disputed = by_graph.nunique().reindex(everyone, fill_value=0).to_numpy() > 1
     if not disputed.any():
         return table, []
 
-    is_affected = disputed.any(axis=1)
-    example_rows = list(rows[is_affected.argmax()])
+    example_rows = list(rows[disputed.any(axis=1).argmax()])
     example = (
         f"'{row_ids.iat[example_rows[0]]}' is repeated with different values, on lines "
         f"{listing(row_ids.index[example_rows])}"
     )
-    has_row = [bool(of_graph) for of_graph in rows]
-    always_disputed = disputed[has_row].all(axis=0)
+    # An empty cell contradicts nothing. But in a column that changes between visits, the only value
+    # of a subject with several scans may be that of any of them.
+    n_graphs_with = Counter(rows)
+    n_rows = np.array([len(of_graph) for of_graph in rows])
+    is_shared = np.array([n_graphs_with[of_graph] > 1 for of_graph in rows])
+    n_values = by_graph.count().reindex(everyone, fill_value=0).to_numpy()
+    disputed |= disputed.any(axis=0) & is_shared[:, None] & (n_values < n_rows[:, None])
+
+    always_disputed = disputed[n_rows > 0].all(axis=0)
     if always_disputed.all():
         raise InputError(f"The id {example}. Keep one row for each id.")
     note = (
-        f"Left out of {is_affected.sum():,} graphs, as a subject's rows disagree: "
+        f"Left out of {disputed.any(axis=1).sum():,} graphs, as a subject's rows disagree: "
         f"{listing(values.columns[disputed.any(axis=0)])}. For one, {example}"
     )
     return table.mask(disputed).loc[:, ~always_disputed], [note]
-
-
-def _disputed(values: pd.DataFrame, rows: list[GraphRows]) -> np.ndarray:
-    """(graph, column): a mask of the values on which a graph's several rows disagree."""
-    disputed = np.zeros((len(rows), len(values.columns)), bool)
-    repeated = {of_graph for of_graph in rows if len(of_graph) > 1}
-    if not repeated or values.columns.empty:
-        return disputed
-    codes = np.column_stack([pd.factorize(column)[0] for _, column in values.items()])
-    differ = {of_graph: np.ptp(codes[list(of_graph)], axis=0) > 0 for of_graph in repeated}
-    for graph, of_graph in enumerate(rows):
-        if of_graph in differ:
-            disputed[graph] = differ[of_graph]
-    return disputed

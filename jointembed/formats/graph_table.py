@@ -12,7 +12,6 @@ from jointembed import schema
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import covariates, ids
 from jointembed.formats.covariates import JoinedTable, TableSource
-from jointembed.formats.matching import last_word
 from jointembed.formats.parts import slice_ids
 from jointembed.formats.settings import ImportSettings
 from jointembed.formats.survey import SurveyedFile
@@ -52,7 +51,7 @@ def appended(old: Graphs, new: pd.DataFrame, files: Sequence[SurveyedFile]) -> p
         new_ids = [f"{stem}_{id_}" for id_ in slice_ids(len(new))]
         new = new.set_index(pd.Index(new_ids, name="graph"))
     before = old.covariates.set_axis(old.ids.astype(str))
-    repeated = before.index[before.index.isin(new.index)]
+    repeated = before.index[ids.unpadded(before.index).isin(ids.unpadded(new.index))]
     if len(repeated):
         raise InputError(
             f"{old.path} already has the ids {listing(repeated, 5)}. Leave those duplicates out, "
@@ -63,15 +62,8 @@ def appended(old: Graphs, new: pd.DataFrame, files: Sequence[SurveyedFile]) -> p
         warn(f"The new graphs have no {listing(lacking)}. Give --covariates to fill those in.")
 
     before, new = _blank_columns_like(before, new), _blank_columns_like(new, before)
-    table = pd.concat([_text_columns_like(before, new), _text_columns_like(new, before)])
-    still_typed = _typed_columns(table)
-    became_text = [name for name in _typed_columns(before) if name not in still_typed]
-    if became_text:
-        warn(
-            f"{listing(became_text)} held numbers or dates, and is now text, as the new graphs' "
-            "values are. To undo that, correct those and import all the graphs again."
-        )
-    return table
+    new = _typed_like(new, before, str(old.path))
+    return pd.concat([before, _text_columns_like(new, before)])
 
 
 def _fewest_folders(old_ids: pd.Index) -> int:
@@ -93,38 +85,23 @@ def _with_saved_covariates(table: pd.DataFrame, files: Sequence[SurveyedFile]) -
 
 def _with_joined(table: pd.DataFrame, joined: JoinedTable) -> pd.DataFrame:
     """Add the user's columns. They replace those of the same name, unless the files know better."""
-    row_ids = joined.table.iloc[:, 0]
     given = joined.table
-    if row_ids.name in table or row_ids.name == "graph":
-        given = given.drop(columns=row_ids.name)
-
-    # One row cannot give the session of a subject's several scans: their names do.
-    in_both = table[table.columns.intersection(given.columns)]
-    varies_within_row = (in_both.groupby(row_ids.to_numpy()).nunique() > 1).any()
-    given = given.drop(columns=varies_within_row.index[varies_within_row])
-    for name in ("session", "run"):
-        if name not in table or name not in given:
-            continue
-        mismatched = _mismatched_ids(table[name], given[name])
-        if mismatched:
-            warn(
-                f"{listing(mismatched, 4)} got the row of another {name}, their subject's only one."
-            )
-            given = given.drop(columns=name)
+    if joined.id_column:
+        row_ids = given[joined.id_column]
+        if joined.id_column in table or joined.id_column == "graph":
+            given = given.drop(columns=joined.id_column)
+        # One row cannot give the session of a subject's several scans: their names do.
+        in_both = table[table.columns.intersection(given.columns)]
+        varies_within_row = (in_both.groupby(row_ids.to_numpy()).nunique() > 1).any()
+        given = given.drop(columns=varies_within_row.index[varies_within_row])
+    # Nor does a table take a graph's session away, where it has no row or no value for it.
+    lacking = [name for name in ("session", "run") if name in given and given[name].hasnans]
+    given = given.drop(columns=table.columns.intersection(lacking))
 
     table = pd.concat([table.drop(columns=given.columns, errors="ignore"), given], axis=1)
-    if joined.in_order and row_ids.is_unique:  # the graphs had no ids of their own
-        table = table.set_index(pd.Index(row_ids, name="graph"))
+    if joined.in_order and joined.id_column and row_ids.is_unique:
+        table = table.set_index(pd.Index(row_ids, name="graph"))  # the graphs had no ids
     return table
-
-
-def _mismatched_ids(from_names: pd.Series, from_table: pd.Series) -> list:
-    """The graphs whose session, or the like, is another in their name than in their row."""
-    return [
-        id_
-        for id_, one, other in zip(from_names.index, from_names, from_table, strict=True)
-        if pd.notna(one) and pd.notna(other) and last_word(one) != last_word(other)
-    ]
 
 
 def _join_notes(joined: JoinedTable, source: TableSource) -> list[str]:
@@ -153,10 +130,6 @@ def _with_stored_names(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(names, axis=1)
 
 
-def _typed_columns(table: pd.DataFrame) -> pd.Index:
-    return table.select_dtypes(["number", "datetime"]).columns
-
-
 def _blank_columns_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     """A column without any value has no type, and must not change that of the other table's."""
     blank = {}
@@ -164,6 +137,28 @@ def _blank_columns_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFram
         if table[name].isna().all() and other[name].notna().any():
             blank[name] = other[name].iloc[:0].reindex(table.index)
     return table.assign(**blank)
+
+
+def _typed_like(new: pd.DataFrame, before: pd.DataFrame, location: str) -> pd.DataFrame:
+    """A column of numbers or of dates stays one, or the old graphs' values would become text."""
+    new = new.copy()
+    for name in before.select_dtypes(["number", "datetime"]).columns.intersection(new.columns):
+        if before[name].dtype.kind == "M":
+            kind, is_odd = "dates", new[name].notna() & (new[name].dtype.kind != "M")
+        else:
+            cells = new[name] if new[name].dtype.kind in "biuf" else new[name].astype(str)
+            numbers = pd.to_numeric(cells, errors="coerce")
+            kind, is_odd = "numbers", new[name].notna() & numbers.isna()
+        if is_odd.any():
+            odd = new[name][is_odd]
+            raise InputError(
+                f"{name} holds {kind} in {location}, but is '{odd.iat[0]}' for the new graph "
+                f"{odd.index[0]}. Correct that, or name it in --missing if it marks a missing "
+                "value. To change the column's type, import all the graphs again with --overwrite."
+            )
+        if kind == "numbers":
+            new[name] = numbers
+    return new
 
 
 def _text_columns_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:

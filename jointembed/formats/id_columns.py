@@ -14,6 +14,10 @@ from jointembed.formats.matching import ColumnMatch, GraphNames, GraphRows
 
 # Headings that say that a column holds ids, or that it may.
 _ID = re.compile(r"(participant|subj(ect)?|sub|scan|graph)[ _.]?(id)?|id", re.IGNORECASE)
+_ID_HEADING = re.compile(
+    r"(.*[\W_])?(id|subject\w*|patient|mouse|animal|ursi|file(name)?)|.*(?-i:I[Dd])|name|code",
+    re.IGNORECASE,
+)
 _ID_HINT = re.compile(r"id\b|_id|sub|particip|patient|name|file|scan|code|ursi", re.IGNORECASE)
 # Headings that programs give to a column of row numbers.
 _COUNTER = re.compile(
@@ -40,14 +44,15 @@ def stated_column(table: pd.DataFrame, wanted: str) -> str:
 
 
 def match_numbers(
-    n_graphs: int, table: pd.DataFrame, stated: str | None
-) -> tuple[str, list[GraphRows] | None]:
+    n_graphs: int, table: pd.DataFrame, stated: str | None, in_order: bool, has_order: bool
+) -> tuple[str | None, list[GraphRows] | None]:
     """The column of ids and each graph's rows, for graphs that are known only by position.
 
-    The rows are None if no column numbers the graphs, so that they can only be taken in order.
+    The rows are None if they are to be taken in order. If the table has ids, nothing shows that the
+    graphs have its order, unless the user has asked for `in_order` or the table `has_order`.
     """
     column = stated or _column_for_numbered_graphs(table)
-    if stated or not _MEASURE.fullmatch(column):
+    if not in_order and (stated or not _MEASURE.fullmatch(column)):
         rows = _rows_by_number(n_graphs, table[column].tolist())
         if rows is not None:
             return column, rows
@@ -56,7 +61,14 @@ def match_numbers(
             f"It has {len(table):,} rows, but the {n_graphs:,} graphs have no ids to join by. "
             "Give one row for each graph, in order, or number the rows' graphs from 0."
         )
-    return column, None
+    ids = stated or next((name for name in (column, *table) if _holds_ids(table, name)), None)
+    if ids and not (in_order or has_order):
+        raise InputError(
+            f"Its column {ids} has ids ({listing(table[ids], 3)}), but the graphs have none. If "
+            "they are in the order of its rows, add --id-column none. Otherwise save the ids with "
+            "the graphs, as a list named 'subjects'."
+        )
+    return ids, None
 
 
 def match_names(names: GraphNames, table: pd.DataFrame, stated: str | None) -> ColumnMatch:
@@ -89,6 +101,7 @@ def match_names(names: GraphNames, table: pd.DataFrame, stated: str | None) -> C
                 contenders.append(match)
     best = _undisputed(contenders, table)
     _check_heading_is_no_id(best, names)
+    names.check_sessions(table, best)
     return best
 
 
@@ -141,6 +154,8 @@ def _try_columns(
     matches = []
     errors = []
     for column in columns:
+        if not names.may_have(table[column].tolist()):
+            continue
         try:
             match = names.match(table, column)
         except InputError as error:
@@ -149,6 +164,9 @@ def _try_columns(
             continue
         if match.n_ids:
             matches.append(match)
+        elif any(match.ids) and (column == stated or _is_headed(table, column)):
+            cause = f"Its column {column} has the graphs' ids, but only for other sessions or runs."
+            errors.append(InputError(f"{cause} Give the rows that go with these graphs."))
     return sorted(matches, key=lambda match: -match.n_ids), errors
 
 
@@ -220,6 +238,18 @@ def _counter_fits(match: ColumnMatch, table: pd.DataFrame, n_matched: int) -> bo
     return n_matched == n_graphs and min(numbers) in matched_numbers
 
 
+def _holds_ids(table: pd.DataFrame, column: str) -> bool:
+    """Whether it tells the subjects, where no graph's id can show that."""
+    cells = table[column]
+    if _MEASURE.fullmatch(column) or (_counts_rows(cells) and not _is_headed(table, column)):
+        return False
+    if _is_headed(table, column) or (_ID_HEADING.fullmatch(column) and cells.is_unique):
+        return True
+    are_codes = all(re.fullmatch(r"\d{4,}", cell) or text.is_word(cell) for cell in cells)
+    is_first = column == table.columns[0] or _is_row_counter(table, table.columns[0])
+    return is_first and are_codes and cells.is_unique and len(cells) > 2
+
+
 def _may_hold_ids(table: pd.DataFrame, column: str) -> bool:
     """Short numbers under any other heading are measurements, and would match by chance."""
     if _MEASURE.fullmatch(column):
@@ -239,7 +269,7 @@ def _is_headed(table: pd.DataFrame, column: str) -> bool:
     """Whether its heading, or BIDS's prefix on its values, says that it holds ids."""
     if _ID.fullmatch(column) and not _is_unnamed(table, column):
         return True
-    return table[column].iat[0].startswith("sub-")
+    return table[column].iat[0].startswith(("sub-", "sub."))
 
 
 def _is_row_counter(table: pd.DataFrame, column: str) -> bool:

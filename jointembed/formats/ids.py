@@ -34,6 +34,11 @@ def entities(name: str) -> dict[str, str]:
     return pairs if "subject" in pairs else {}
 
 
+def unpadded(ids: pd.Index) -> pd.Index:
+    """The ids as a spreadsheet may leave them: 007 and 7.0 are 7, and sub-07 is sub-7."""
+    return ids.astype(str).str.replace(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0$", "", regex=True)
+
+
 def identify(
     files: Sequence[SurveyedFile], pattern: str | None, fewest_folders: int = 0
 ) -> pd.DataFrame:
@@ -67,6 +72,8 @@ def identify(
     if len(files) == 1 and not inner_ids[0] and not pattern:
         return table.set_index(unnamed(counts[0], "graph").index)
     ids = [id_ for given in inner_ids for id_ in given]
+    for path, given in zip(paths, inner_ids, strict=True):
+        _check_one_spelling(given, path)
     if len(set(ids)) < len(table):  # some are lacking, or repeated in another file
         ids = []
         for name, given, count in zip(by_file.index, inner_ids, counts, strict=True):
@@ -81,6 +88,20 @@ def identify(
 def _inner_ids(file: SurveyedFile) -> list[str]:
     """The ids that the file itself gives to its graphs."""
     return [str(id_) for part in file.parts for id_ in part.ids or ()]
+
+
+def _check_one_spelling(ids: list[str], path: str) -> None:
+    """A table of many graphs that has both 007 and 7 has split one graph in two."""
+    if len(ids) < 2:
+        return
+    distinct = pd.Index(dict.fromkeys(ids).keys())
+    plain = unpadded(distinct)
+    if plain.has_duplicates:
+        one, other, *_ = distinct[plain == plain[plain.duplicated()][0]]
+        raise InputError(
+            f"{path}: The ids '{one}' and '{other}' differ only in zeros, as when some rows have "
+            "been through a spreadsheet. Spell each id in one way."
+        )
 
 
 def _file_names(paths: Sequence[str], fewest_folders: int) -> list[str]:

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from jointembed import sides
 from jointembed.errors import InputError, warn
-from jointembed.formats import bipartite, networks, parts, vertices
+from jointembed.formats import bipartite, networks, numbering, parts, vertices
 from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse
 from jointembed.formats.limits import check_size
 from jointembed.formats.merging import AsymmetryError
@@ -59,6 +59,9 @@ def from_list(items: list[Any], ids: pd.Index | None, kind: str | None) -> Graph
         alignment = bipartite.of_files(origins, Counter(vertex_sets))
         space = bipartite.space_of(alignment.table)
     else:
+        aligned = numbering.aligned_by_position(origins)
+        vertex_sets = [aligned.get(each, each) for each in vertex_sets]
+        origins = {aligned.get(each, each): origin for each, origin in origins.items()}
         alignment = vertices.inferred(origins, Counter(vertex_sets))
         directed = kind == "directed" if kind else any(map(_has_directions, items))
         space = square_space(len(alignment.table), directed)
@@ -149,7 +152,7 @@ def _as_graph(item: Any, two_sided: bool) -> Any:
         return item
     if not isinstance(item, pd.DataFrame):
         return np.asanyarray(item)
-    if set(item.index) == set(item.columns) and not two_sided:
+    if not two_sided and set(item.index) == set(item.columns) and list(item) != list(item.index):
         return item[item.index]  # the columns in the order of the rows
     return item
 
@@ -181,7 +184,8 @@ def _vertices(item: Any, id_: Any) -> VertexSet:
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
         raise InputError(f"In graph {id_}, two vertices have the same name. Rename one.")
-    return VertexSet(len(names), names, complete=True)
+    # Only pandas' own labels are taken for positions, as there is no option to overrule that.
+    return VertexSet(len(names), names, complete=True, of_matrix=isinstance(labels, pd.RangeIndex))
 
 
 def _two_sides(item: Any, id_: Any) -> VertexSet:

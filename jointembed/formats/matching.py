@@ -2,13 +2,15 @@
 
 Both are reduced to *words*, without case, zero padding, a subject prefix or an extension. An id
 matches a graph if its words stand together among the graph's. So the id 7 matches the graph
-`sub-007_ses-2`, whose words are ("7", "ses", "2").
+`sub-007_ses-2`, whose words are ("7", "ses", "2"). Among the rows of that id, the graph's session
+and the like then choose.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -21,7 +23,7 @@ Words = tuple[str, ...]
 # A graph's rows in a table, by position: none, one, or several where nothing chooses among them.
 GraphRows = tuple[int, ...]
 
-_SUBJECT_PREFIX = re.compile(r"(?<![^\W_])(?:sub(?:j|ject)?|participant)(?:[-_ ]+|(?=\d))")
+_SUBJECT_PREFIX = re.compile(r"(?<![^\W_])(?:sub(?:j|ject)?|participant)(?:[-_ .]+|(?=\d))")
 _ENDING = re.compile(r"\.(txt|[cts]sv|mat|np[yz]|graphml|mtx|edgelist|edges)(\.gz)?$|(?<=\d)\.0$")
 _ZERO_PADDING = re.compile(r"(?<!\d)0+(?=\d)")
 # Words, and the symbols that are more than punctuation, as in A+ and A-.
@@ -30,6 +32,14 @@ _DATE = re.compile(r"(19|20)\d\d([01]\d[0-3]\d(t?\d{4,6})?)?")
 # A number after one of these words is not a subject's.
 _COUNTERS = {"ses", "session", "run", "visit", "rep", "acq", "res", "echo", "atlas", "slice"}
 _REMEDY = "Import with an --id-pattern whose group (?P<subject>...) picks out the id."
+_SESSION_IN_NAME = re.compile(r"(?<![^\W_])(?:ses|session|visit)[-_ ]?(\d+)(?![^\W_])", re.I)
+# Other headings of a column of sessions. REDCap's events end in their arm, as visit_1_arm_1 does.
+_VISIT_HEADING = re.compile(r"visit([\W_]?(id|no|number))?|time_?point|(redcap_)?event_?name", re.I)
+_LABEL_VALUE = re.compile(
+    r"(?:ses|session|visit|scan|run|timepoint|tp|wave|[vts])?0*(\d+)(?:st|nd|rd|th)?"
+)
+_DIGITS_ONLY = re.compile(r"[0-9\n]*")
+_FEWEST_JOINED_DIGITS = 5  # 1_2 is more often a subject and a visit than the id 12
 
 
 @dataclass
@@ -69,34 +79,67 @@ class GraphNames:
         self._names = []
         for id_, record in zip(self.ids, records, strict=True):
             given = {str(key): value for key, value in record.items() if pd.notna(value)}
-            self._names.append(_GraphName(id_, _words(id_), entities(id_) | given))
+            session = _SESSION_IN_NAME.search(id_)
+            labels = ({"session": session[1]} if session else {}) | entities(id_) | given
+            self._names.append(_GraphName(id_, _words(id_), labels))
+        self._are_r_names = _are_r_names(self.ids)
+        texts = " ".join([*self.ids, *(str(v) for k in self._names for v in k.labels.values())])
+        self._numbers = {number.lstrip("0") for number in re.findall(r"\d+", texts)}
+
+    def may_have(self, row_ids: list[str]) -> bool:
+        """A quick test, which spares `match` most columns of measurements in a wide table."""
+        if not _DIGITS_ONLY.fullmatch("\n".join(row_ids)):
+            return True
+        return not self._numbers.isdisjoint(id_.lstrip("0") for id_ in row_ids if id_)
 
     def match(self, table: pd.DataFrame, column: str) -> ColumnMatch:
         """Look for this column's ids in every graph's name."""
         row_ids = table[column].tolist()
-        rows_of: dict[Words, list[int]] = defaultdict(list)
-        for row, id_ in enumerate(row_ids):
-            rows_of[_words(id_)].append(row)
-        rows_of.pop((), None)  # empty cells
-        # In a table with a row for each session, even a subject's only row may be another's.
-        ids_repeat = any(len(rows) > 1 for rows in rows_of.values())
-        row_labels = self._row_labels(table, column) if ids_repeat else {}
+        known = _KnownIds(row_ids, self._are_r_names)
         # The label that holds this column's ids, if a pattern or BIDS has picked them out.
         id_label = next((key for key in self._covariates if _same_heading(key, column)), "subject")
 
         match = ColumnMatch(column, ids=[], rows=[], example="")
         places = _IdPlaces()
         for name in self._names:
-            subject = _words(name.labels.get(id_label, ""))
-            id_ = _find_id(name, subject, rows_of)
-            rows = _narrow_rows(name, rows_of[id_], row_ids, row_labels) if id_ else ()
+            subject = _words(name.labels[id_label]) if id_label in name.labels else ()
+            id_ = _find_id(name, subject, known)
             if id_ and not subject:
                 places.check(name, id_)
             match.ids.append(id_)
+        if not any(match.ids):
+            match.rows = [()] * len(self._names)
+            return match
+
+        row_labels = self._row_labels(table, column, known.repeat)
+        for name, id_ in zip(self._names, match.ids, strict=True):
+            rows: GraphRows = ()
+            if id_:
+                # An id that is the graph's whole name leaves no doubt about its session.
+                is_whole = id_ == name.words and not known.repeat
+                rows = _narrow_rows(name, known.rows(id_), row_ids, {} if is_whole else row_labels)
             match.rows.append(rows)
             if rows and not match.example:
                 match.example = f"'{row_ids[rows[0]]}' in '{name.text}'"
         return match
+
+    def check_sessions(self, table: pd.DataFrame, match: ColumnMatch) -> None:
+        """A row that names its session must not go to the graphs of several sessions."""
+        heading = next((name for name in table if _same_heading("session", name)), None)
+        if heading is None or heading == match.column:
+            return
+        first_with: dict[GraphRows, _GraphName] = {}
+        cells = table[heading].tolist()
+        for name, rows in zip(self._names, match.rows, strict=True):
+            if len(rows) != 1 or "session" not in name.labels or text.is_missing(cells[rows[0]]):
+                continue
+            first = first_with.setdefault(rows, name)
+            if len({label_value("session", each.labels["session"]) for each in (first, name)}) > 1:
+                raise InputError(
+                    f"Its row for the {heading} '{cells[rows[0]]}' would go to both '{first.text}' "
+                    f"and '{name.text}'. Write the sessions as the graphs' names do, or remove the "
+                    "column if each row holds for all of a subject's sessions."
+                )
 
     def is_partial(self, match: ColumnMatch, headed: bool, unique: bool) -> bool:
         """Whether the rest of the names tells the graphs apart, as beside a site or scan number.
@@ -123,14 +166,66 @@ class GraphNames:
             return True
         return len(rests) > len(ids) and (ids_are_short or not (headed or unique))
 
-    def _row_labels(self, table: pd.DataFrame, id_column: str) -> dict[str, list[Words]]:
-        """For each label of the graphs that the table has too, its value in each row."""
+    def _row_labels(
+        self, table: pd.DataFrame, id_column: str, ids_repeat: bool
+    ) -> dict[str, list[str]]:
+        """For each label of the graphs that the table has too, its value in each row.
+
+        Even a subject's only row may be that of another session or run.
+        """
         by_label = {}
-        for label in {label for name in self._names for label in name.labels}:
-            for heading in table:
-                if heading != id_column and _same_heading(label, heading):
-                    by_label[label] = [last_word(cell) for cell in table[heading]]
+        labels = {label for name in self._names for label in name.labels}
+        for label in labels if ids_repeat else labels & {"session", "run"}:
+            given = {name.labels[label] for name in self._names if label in name.labels}
+            of_graphs = {label_value(label, value) for value in given}
+            headings = [heading for heading in table if _same_heading(label, heading)]
+            is_synonym = label == "session" and not headings and (ids_repeat or len(given) > 1)
+            if is_synonym:
+                headings = list(filter(_VISIT_HEADING.fullmatch, table))
+            for heading in headings:
+                values = [label_value(label, cell) for cell in table[heading]]
+                if heading != id_column and _are_alike(set(values) - {""}, of_graphs, is_synonym):
+                    by_label[label] = values
         return by_label
+
+
+class _KnownIds:
+    """The rows of a column's ids, by their words.
+
+    BIDS allows no separator within an id, so NDAR_INV01 is also known as NDARINV01. R puts an X
+    before a name that begins with a digit, in the table or in the graphs' names.
+    """
+
+    def __init__(self, row_ids: list[str], graphs_have_r_names: bool) -> None:
+        self._rows: dict[Words, list[int]] = defaultdict(list)
+        for row, id_ in enumerate(row_ids):
+            self._rows[_words(id_)].append(row)
+        self._rows.pop((), None)  # empty cells
+        self.repeat = any(len(rows) > 1 for rows in self._rows.values())
+
+        has_r_names = _are_r_names(row_ids)
+        others: dict[Words, list[list[int]]] = defaultdict(list)
+        for words, rows in self._rows.items():
+            id_ = row_ids[rows[0]]
+            if len(words) > 1 and (joined := _without_separators(id_)):
+                others[_words(joined)].append(rows)
+            if has_r_names and re.match(r"X\d", id_):
+                others[_words(id_[1:])].append(rows)
+            if graphs_have_r_names and id_[0].isdecimal():
+                others[_words(f"X{id_}")].append(rows)
+        for words, owners in others.items():
+            if len(owners) == 1:
+                self._rows.setdefault(words, owners[0])
+
+    def rows(self, words: Words) -> list[int]:
+        """Those of the id that these words of a graph's name spell. They may be none."""
+        if words in self._rows:
+            return self._rows[words]
+        joined = ("".join(words),)
+        if joined not in self._rows:
+            return []
+        joins_numbers = any(a[-1].isdigit() and b[0].isdigit() for a, b in pairwise(words))
+        return [] if joins_numbers else self._rows[joined]
 
 
 class _IdPlaces:
@@ -154,9 +249,41 @@ class _IdPlaces:
             )
 
 
-def last_word(label: object) -> Words:
-    """What stays of a session or the like, whether it is written 1, ses-01 or V1."""
-    return tuple(re.sub(r"^[vt](?=\d+$)", "", word) for word in _words(label)[-1:])
+def label_value(label: str, value: object) -> str:
+    """What stays of a session or the like, whether it is written 1, ses-01, V1 or 1st."""
+    spelt = text.plain_name(str(value)).casefold()
+    if text.is_missing(spelt):
+        return ""
+    if label == "subject":
+        return "".join(_words(spelt))
+    spelt = re.sub(rf"^(ses|{re.escape(label.casefold())})[-_ .]", "", spelt)
+    # An arm's number stands apart in REDCap's event, and not in a session that is named after it.
+    bare = re.sub(r"arm\d+$", "", re.sub(r"[\W_]", "", spelt)) or spelt
+    number = _LABEL_VALUE.fullmatch(bare)
+    return number[1] if number else _ZERO_PADDING.sub("", bare)
+
+
+def _are_alike(of_rows: set[str], of_graphs: set[str], is_synonym: bool) -> bool:
+    """Whether a column's values are written like the graphs' labels, and can be compared.
+
+    Visits may count from another number than sessions do, so they must fit more closely.
+    """
+    if is_synonym:
+        return bool(of_rows) and (of_rows <= of_graphs or of_graphs <= of_rows)
+    are_small_numbers = all(re.fullmatch(r"\d\d?", value) for value in of_rows | of_graphs)
+    return are_small_numbers or not of_rows.isdisjoint(of_graphs)
+
+
+def _are_r_names(ids: Iterable[str]) -> bool:
+    """Whether some are like X101, and none is like 101 or Y101."""
+    starts = {re.sub(r"\d", "0", id_[:2]) for id_ in ids}
+    return "X0" in starts and not any(re.match(r"0|[^X]0", start) for start in starts)
+
+
+def _without_separators(id_: str) -> str | None:
+    joined = re.sub(r"[-_ .]", "", _SUBJECT_PREFIX.sub("", _ENDING.sub("", id_.casefold())))
+    is_number = joined.isdecimal() and (len(joined) < _FEWEST_JOINED_DIGITS or text.is_number(id_))
+    return None if is_number or re.search(r"[-_ .]$|(?<!\d)\d[\W_]\d(?!\d)", id_) else joined
 
 
 def _words(id_: object) -> Words:
@@ -169,14 +296,14 @@ def _words(id_: object) -> Words:
     return tuple(spelt.split())  # it is all symbols
 
 
-def _find_id(name: _GraphName, subject: Words, known: Container[Words]) -> Words | None:
+def _find_id(name: _GraphName, subject: Words, known: _KnownIds) -> Words | None:
     """The longest known id among a graph's words. If the subject is known, it must be in it."""
     words = name.words
     for length in range(len(words), 0, -1):
         candidates = set()
         for start in range(len(words) - length + 1):
             id_ = words[start : start + length]
-            if id_ not in known or _is_counter(words, start):
+            if not known.rows(id_) or _is_counter(words, start):
                 continue
             if id_ == words or set(subject) <= set(id_):
                 candidates.add(id_)
@@ -187,7 +314,7 @@ def _find_id(name: _GraphName, subject: Words, known: Container[Words]) -> Words
             )
         if candidates:
             return candidates.pop()
-    return subject if subject in known else None
+    return subject if known.rows(subject) else None
 
 
 def _is_counter(words: Words, position: int) -> bool:
@@ -216,15 +343,18 @@ def _numbers_in(names: set[Words], digits: int) -> set[Words]:
 
 
 def _narrow_rows(
-    name: _GraphName, rows: list[int], row_ids: list[str], row_labels: dict[str, list[Words]]
+    name: _GraphName, rows: list[int], row_ids: list[str], row_labels: dict[str, list[str]]
 ) -> GraphRows:
     """Among the rows of one id: those with its exact spelling, and its session and the like."""
     if len({row_ids[row] for row in rows}) > 1:
         exact = [row for row in rows if _has_whole_word(name.text, row_ids[row])]
         rows = exact or rows
     for label in name.labels.keys() & row_labels.keys():
-        wanted = last_word(name.labels[label])
-        rows = [row for row in rows if row_labels[label][row] == wanted]
+        values = row_labels[label]
+        wanted = label_value(label, name.labels[label])
+        # A row that leaves the session empty holds for any that has no row of its own.
+        own = [row for row in rows if values[row] == wanted]
+        rows = own or [row for row in rows if not values[row]]
     return tuple(rows)
 
 

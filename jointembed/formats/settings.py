@@ -93,7 +93,7 @@ class ImportOptions(Settings):
         None, description="A table (CSV, TSV or xlsx) with a row for each subject."
     )
     id_column: str | None = Field(
-        None, description="The covariates' column of ids; by default the one that matches."
+        None, description="The covariates' column of ids, if unclear; 'none' joins in order."
     )
     id_pattern: str | None = Field(
         None,
@@ -177,6 +177,13 @@ class ImportOptions(Settings):
     )
     name_attribute: str | None = Field(
         None, description="The GraphML or GEXF attribute of vertex names; 'none' keeps the ids."
+    )
+    match_vertices: Literal["exact", "loose", "position"] | None = Field(
+        None,
+        description="Match vertices by their labels as written, in any spelling, or by position.",
+    )
+    allow_mixed: bool = Field(
+        False, description="Import files together that seem to differ in measure, unit or atlas."
     )
     drop_unlisted: bool = Field(
         False, description="Leave out the vertices that --vertices does not list, such as padding."

@@ -12,7 +12,8 @@ import pandas as pd
 from jointembed import sides
 from jointembed.errors import InputError, listing
 from jointembed.formats import text, vertex_tables
-from jointembed.formats.vertices import Origins, lookup, used_names
+from jointembed.formats.spellings import lookup
+from jointembed.formats.vertices import Origins, used_names
 from jointembed.store.location import absolute
 
 _SIDE_WORDS = {

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jointembed import sides
 from jointembed.errors import InputError
-from jointembed.formats import compression, readers, sources, symmetry, unread
+from jointembed.formats import compression, merging, readers, sources, spellings, symmetry, unread
 from jointembed.formats.assembly import Spool, SpooledBlock, fits_float32, spooling
 from jointembed.formats.limits import MOST_DENSE_VERTICES
 from jointembed.formats.merging import Adjustments
@@ -37,6 +38,27 @@ _TASKS_PER_THREAD = 4
 # Finding the vertices without edges takes a byte for each vertex of each graph in a part. Beyond
 # this many, the memory matters more than the note in the account.
 _LARGEST_VERTEX_MASK = 2**26
+# What kind of weights a file has is told from so many of them, and from no fewer than so many.
+_SAMPLED_WEIGHTS = 2000
+_FEWEST_WEIGHTS = 3
+
+
+class WeightSummary(NamedTuple):
+    """What tells one measure from another. The sizes are absolute values."""
+
+    largest: float
+    median: float  # of those that are not 0
+    are_whole: bool  # or halves, as the mean of two directions gives
+    are_signed: bool
+
+    @property
+    def are_counts(self) -> bool:
+        return self.are_whole and not self.are_signed and self.largest > 1
+
+    @property
+    def are_correlations(self) -> bool:
+        """Or Fisher's z, or shares."""
+        return not self.are_whole and (self.largest <= 1 or (self.are_signed and self.median < 1))
 
 
 @dataclass
@@ -65,7 +87,8 @@ class SurveyedFile:
     adjustments: Adjustments = field(default_factory=Adjustments)
     notes: dict[str, None] = field(default_factory=dict)  # each once, in order
     warnings: dict[str, None] = field(default_factory=dict)
-    largest_weight: float = 0  # in absolute value
+    weights: WeightSummary | None = None  # of its first graphs with enough edges
+    is_triangle: bool = False  # whether many listed edges all lie on one side of the diagonal
     unread_ids: str | None = None
     refusal: InputError | None = None  # why it was not read, if other files may excuse that
 
@@ -75,11 +98,16 @@ class SurveyedFile:
 
 
 def survey(
-    paths: Sequence[str], options: ImportOptions, runner: Runner, scratch: str | None
+    paths: Sequence[str],
+    options: ImportOptions,
+    runner: Runner,
+    scratch: str | None,
+    follow_halved: bool = False,
 ) -> list[SurveyedFile]:
     """Read every file, and spool its graphs in the folder `scratch`, or else in memory.
 
-    A file that makes no sense alone is judged by the files beside it.
+    A file that makes no sense alone is judged by the files beside it. `follow_halved` is whether
+    the graphs are appended to directed ones whose one-way edges were halved by the mean.
     """
     files = _read_all(paths, options, runner, scratch)
     if options.timeseries:
@@ -93,12 +121,25 @@ def survey(
         raise _refusal(unclear[0])
     if not formats:
         raise _refusal(next((file for file in files if file.refusal), files[0]))
-    if not unclear:
-        return files
+    if unclear:
+        # A small table that may be a matrix or a list of edges is what all the other files are.
+        like_the_rest = options.model_copy(update={"format": formats.pop()})
+        files = _read_again(files, unclear, like_the_rest, runner, scratch)
 
-    # A small table that may be a matrix or a list of edges is what all the other files are.
-    like_the_rest = options.model_copy(update={"format": formats.pop()})
-    return _read_again(files, unclear, like_the_rest, runner, scratch)
+    any_halved = follow_halved or any(file.adjustments[symmetry.HALVED] for file in files)
+    mirrored = [file for file in files if _may_be_directed_list(file)]
+    if options.symmetrize != "mean" or not (any_halved and mirrored):
+        return files
+    # Among lists of directed graphs, one without any two-way edge is directed too.
+    if unclear:
+        options = options.model_copy(update={"format": options.format or "edgelist"})
+    return _read_again(files, mirrored, options, runner, scratch, one_way=True)
+
+
+def _may_be_directed_list(file: SurveyedFile) -> bool:
+    if not file.adjustments[merging.MIRRORED] or file.is_triangle:
+        return False
+    return not file.parts[0].vertices.complete
 
 
 def _with_time_axis(
@@ -129,12 +170,13 @@ def _read_again(
     options: ImportOptions,
     runner: Runner,
     scratch: str | None,
+    one_way: bool = False,
 ) -> list[SurveyedFile]:
     """The `files`, with the `unclear` ones among them read under `options` that settle them."""
     on_disk = sorted({file.path_on_disk for file in unclear})
     members = {file.path for file in unclear}
     settled = {}
-    for file in _read_all(on_disk, options, runner, scratch, members):
+    for file in _read_all(on_disk, options, runner, scratch, members, one_way):
         if file.refusal:
             raise file.refusal
         settled[file.path] = file
@@ -182,13 +224,15 @@ def _read_all(
     runner: Runner,
     scratch: str | None,
     members: Collection[str] = (),
+    one_way: bool = False,
 ) -> list[SurveyedFile]:
     """If `members` are given, no other member of an archive is read."""
     size = min(_MOST_FILES_IN_TASK, math.ceil(len(paths) / (_TASKS_PER_THREAD * runner.n_threads)))
     batches = [paths[start : start + size] for start in range(0, len(paths), size)]
     files = []
     pool = _VertexSetPool()
-    for batch in runner.map(partial(_read_batch, options, scratch, members), batches, "reading"):
+    read_batch = partial(_read_batch, options, scratch, members, one_way)
+    for batch in runner.map(read_batch, batches, "reading"):
         for file in batch:
             for part in file.parts:
                 part.vertices = pool.shared(part.vertices)
@@ -211,20 +255,24 @@ class _VertexSetPool:
 
 
 def _read_batch(
-    options: ImportOptions, scratch: str | None, members: Collection[str], paths: Sequence[str]
+    options: ImportOptions,
+    scratch: str | None,
+    members: Collection[str],
+    one_way: bool,
+    paths: Sequence[str],
 ) -> list[SurveyedFile]:
     files = []
     with spooling(scratch) as spool:
         for path in paths:
             if compression.is_archive(path) and options.format != "npz":
-                files += _read_archive(path, options, spool, members)
+                files += _read_archive(path, options, spool, members, one_way)
             else:
-                files.append(_read_file(SurveyedFile(path, path), path, options, spool))
+                files.append(_read_file(SurveyedFile(path, path), path, options, spool, one_way))
     return files
 
 
 def _read_archive(
-    path: str, options: ImportOptions, spool: Spool, members: Collection[str]
+    path: str, options: ImportOptions, spool: Spool, members: Collection[str], one_way: bool
 ) -> list[SurveyedFile]:
     """As a folder would be read, but one member at a time, from a scratch copy of each.
 
@@ -248,7 +296,7 @@ def _read_archive(
             elif sources.graph_files([member], options):
                 with compression.copied(content, name) as copy:
                     try:
-                        files[member] = _read_file(files[member], copy, options, spool)
+                        files[member] = _read_file(files[member], copy, options, spool, one_way)
                     except InputError as error:
                         errors[member] = error
 
@@ -270,7 +318,7 @@ def _read_archive(
 
 
 def _read_file(
-    blank: SurveyedFile, path: str, options: ImportOptions, spool: Spool, one_way: bool = False
+    blank: SurveyedFile, path: str, options: ImportOptions, spool: Spool, one_way: bool
 ) -> SurveyedFile:
     """`blank` has only the names of the file, whose content is at `path`.
 
@@ -284,9 +332,6 @@ def _read_file(
         return replace(blank, refusal=error)
     if not file.parts:
         raise InputError(f"{file.path}: It holds no graphs.")
-    if not one_way and not file.parts[0].vertices.complete and symmetry.is_uneven(file.adjustments):
-        # In a table of directed graphs, one without any two-way edge is directed too.
-        return _read_file(blank, path, options, spool, one_way=True)
     return file
 
 
@@ -316,10 +361,24 @@ def _add_part(file: SurveyedFile, checked: _CheckedPart, spool: Spool) -> None:
         )
     )
     file.adjustments += adjustments
-    file.largest_weight = np.fmax.reduce(np.abs(block.weights), None, initial=file.largest_weight)
+    file.weights = file.weights or _summary(block.weights)
+    file.is_triangle = file.n_graphs == 1 and isinstance(part, Edges) and symmetry.is_triangle(part)
     file.unread_ids = file.unread_ids or part.unread_ids
     file.notes |= dict.fromkeys(part.notes)
     file.warnings |= dict.fromkeys(part.warnings)
+
+
+def _summary(weights: np.ndarray) -> WeightSummary | None:
+    sample = weights.ravel()[:: weights.size // _SAMPLED_WEIGHTS + 1]
+    sample = sample[np.abs(sample) > 0]
+    if len(sample) < _FEWEST_WEIGHTS:
+        return None
+    return WeightSummary(
+        largest=float(np.fmax.reduce(np.abs(weights), None)),
+        median=float(np.sort(np.abs(sample))[len(sample) // 2]),
+        are_whole=not (sample % 0.5).any(),
+        are_signed=bool(sample.min() < 0),
+    )
 
 
 def _checked_parts(
@@ -337,18 +396,20 @@ def _checked_parts(
         for part in readers.read(path, options):
             if isinstance(part, Matrices) or part.kind != "list":
                 names = tuple(part.names) if part.names else None
-                vertices = VertexSet(part.n_vertices, names, complete=True, n_left=part.n_left)
+                vertices = VertexSet(part.n_vertices, names, True, part.n_left, _is_matrix(part))
                 yield _CheckedPart(part, vertices, *as_block(part))
                 continue
             # Sorted, so that lists on the same vertices share one `VertexSet`. The parts of a
             # table of many graphs have the very same names, which are sorted once.
             if sorted_names is None or part.names is not sorted_names.as_listed:
-                sorted_names = _sort_names(part.names or [], part.n_left)
+                sorted_names = _sort_names(part.names or [], part.n_left, options.match_vertices)
             part = replace(
                 part,
                 rows=sorted_names.positions[part.rows],
                 cols=sorted_names.positions[part.cols],
                 names=sorted_names.vertices.names,
+                n_vertices=sorted_names.vertices.size,
+                n_left=sorted_names.vertices.n_left,
                 kind="directed" if one_way else "list",
             )
             try:
@@ -360,15 +421,27 @@ def _checked_parts(
             yield _CheckedPart(part, sorted_names.vertices, block, adjustments)
 
 
+def _is_matrix(part: Matrices | Edges) -> bool:
+    """Whether its names label rows. A network's nodes have their own, except igraph's n0, n1."""
+    if not part.names:
+        return False
+    if isinstance(part, Matrices) or part.kind == "matrix":
+        return True
+    return part.names[0] == "n0" and not part.label
+
+
 class _SortedNames(NamedTuple):
     as_listed: Sequence[str]
     vertices: VertexSet
     positions: np.ndarray  # of each listed name among the sorted ones
 
 
-def _sort_names(names: Sequence[str], n_left: int | None) -> _SortedNames:
+def _sort_names(names: Sequence[str], n_left: int | None, match: str | None) -> _SortedNames:
     """The names of bipartite graphs begin with their sides, so this puts the left ones first."""
-    order = sorted(range(len(names)), key=lambda position: natural_key(names[position]))
-    in_order = tuple(names[position] for position in order)
-    vertices = VertexSet(len(names), in_order, complete=False, n_left=n_left)
-    return _SortedNames(names, vertices, np.argsort(order))
+    spelt = list(spellings.usual(names).values()) if match == "loose" else names
+    in_order = tuple(sorted(dict.fromkeys(spelt), key=natural_key))
+    if n_left is not None and len(in_order) < len(names):
+        n_left = sides.count_left(in_order)
+    position_of = {name: position for position, name in enumerate(in_order)}
+    positions = np.array([position_of[name] for name in spelt], int)
+    return _SortedNames(names, VertexSet(len(in_order), in_order, False, n_left), positions)

@@ -17,6 +17,8 @@ from jointembed.formats.parts import Edges, Matrices, float_type
 from jointembed.graphs.blocks import Block, DenseBlock, SparseBlock
 from jointembed.graphs.space import BipartiteSpace, DirectedSpace, SymmetricSpace
 
+HALVED = f"{merging.SYMMETRIZED} by mean"  # the adjustment that halves one-way edges
+
 # More matrix entries at once take fewer calls, until they fall out of the processor's cache.
 _ENTRIES_AT_ONCE = 2**17
 # So many edges, all on one side of the diagonal, suggest an undirected graph. A list needs more,
@@ -64,9 +66,11 @@ def strict_block(part: Matrices | Edges, directed: bool) -> Block:
     return block
 
 
-def is_uneven(adjustments: Adjustments) -> bool:
-    """Whether the mean halved one-way edges in some graphs, while others were mirrored."""
-    return bool(adjustments[merging.MIRRORED] and adjustments[f"{merging.SYMMETRIZED} by mean"])
+def is_triangle(part: Edges) -> bool:
+    """Whether too many edges for chance all lie on one side of the diagonal."""
+    n_above = np.count_nonzero(part.rows < part.cols)
+    n_below = np.count_nonzero(part.rows > part.cols)
+    return min(n_above, n_below) == 0 and n_above + n_below >= _FEWEST_ONE_SIDED["list"]
 
 
 def _undirected_matrices(part: Matrices, rule: Rule | None, adjustments: Adjustments) -> DenseBlock:

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,28 @@ _WORDED_DATE = re.compile(rf"(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{4}}", r
 # Numbers that surveys write for a missing value, such as -999, 8888 and 77777.
 _REPEATED_DIGITS = [int(digit * length) for digit in "987" for length in range(3, 8)]
 _SENTINELS = [-9, -99, 99, *_REPEATED_DIGITS, *(-number for number in _REPEATED_DIGITS)]
+# Whole lines, each of which is a cell that is not plainly a number. One search of a whole column is
+# much quicker than a test of each cell.
+_ODD_LINE = re.compile(
+    r"\n(?!-?\d{1,15}+(?:\.\d++)?+(?:[eE][-+]?\d++)?+\n)([^\n]*+)(?=\n)", re.ASCII
+)
 # Among words, 'none' or '-' may be a category. Among numbers, all of text.MISSING count.
 _MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
+
+# The headings that R and pandas give to a column of row numbers when they read it back.
+ROW_NUMBERS = re.compile(r"X(\.\d)?|\.\.\.1|Unnamed: ?0|Unnamed\.\.0")
+TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?(\W*\(.*\))?:?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    rf"{TOTAL.pattern}|(totals? .*|.* totals?|totale|gesamt|summe|sum"
+    r"|mean|average|median|std|st\.? ?dev):?",
+    re.IGNORECASE,
+)
+
+
+def is_summary(row: list[str], known: Container[str] = (), label: re.Pattern = _SUMMARY) -> bool:
+    """Whether a row begins with Total, Mean or the like, and that is none of the `known` names."""
+    first = next(filter(None, row), "")
+    return bool(label.fullmatch(first)) and first.casefold() not in known
 
 
 def from_frame(frame: pd.DataFrame, numbered: bool) -> pd.DataFrame:
@@ -39,10 +60,14 @@ def from_frame(frame: pd.DataFrame, numbered: bool) -> pd.DataFrame:
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
     """The cells as a file would hold them."""
-    texts = frame.astype(object).map(
-        lambda cell: f"{cell:.17g}" if isinstance(cell, float) else str(cell).strip()
-    )
-    return texts.where(frame.notna(), "")
+    cells = np.empty(frame.shape, object)
+    for position, (_, column) in enumerate(frame.items()):
+        cells[:, position] = [
+            f"{cell:.17g}" if isinstance(cell, float) else str(cell).strip()
+            for cell in column.tolist()
+        ]
+    cells[frame.isna().to_numpy()] = ""
+    return pd.DataFrame(cells, frame.index, frame.columns, object)
 
 
 def _plain(column: pd.Series) -> Any:
@@ -51,6 +76,8 @@ def _plain(column: pd.Series) -> Any:
         return pd.Categorical(_plain(column.astype(object)))
     if pd.api.types.is_datetime64_any_dtype(column):
         return pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy()
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column.to_numpy()
     column = pd.Series(column.to_numpy(object, na_value=np.nan)).infer_objects()
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy()
@@ -58,28 +85,38 @@ def _plain(column: pd.Series) -> Any:
 
 
 def typed(
-    table: pd.DataFrame, path: str, missing: Sequence[str] = (), decimal: str | None = None
+    table: pd.DataFrame,
+    path: str,
+    missing: Sequence[str] = (),
+    decimal: str | None = None,
+    is_needed: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """Columns of numbers as numbers, of dates as dates, and NaN for missing marks."""
+    """Columns of numbers as numbers, of dates as dates, and NaN for missing marks.
+
+    A few words among numbers do not count in the rows that the mask `is_needed` leaves out.
+    """
     marks = {mark.casefold() for mark in missing}
     numeric_marks = [float(mark) for mark in marks if _is_float(mark)]
-    columns: dict[str, Any] = {
-        name: ["" if cell.casefold() in marks else cell for cell in cells]
-        for name, cells in zip(table.columns, table.to_numpy().T.tolist(), strict=True)
-    }
-    numeric = {k for k, cells in columns.items() if _holds_numbers(cells, k, table.index, path)}
-    of_numbers = {name: cells for name, cells in columns.items() if name in numeric}
+    columns: dict[str, Any] = dict(zip(table.columns, table.to_numpy().T.tolist(), strict=True))
+    of_numbers = {}
+    for name, cells in columns.items():
+        if marks:
+            cells = columns[name] = ["" if cell.casefold() in marks else cell for cell in cells]
+        if (numbers := _number_cells(cells, name, table.index, path, is_needed)) is not None:
+            of_numbers[name] = numbers
     decimals = _decimal_marks(of_numbers, decimal, table.attrs.get(sheets.SEMICOLONS, False))
     for name, cells in columns.items():
         if name in decimals:
-            values = text.numbers(cells, decimals[name], table.index)
-            values[np.isin(values, numeric_marks)] = np.nan
+            values = text.numbers(of_numbers[name], decimals[name], table.index)
+            if numeric_marks:
+                values[np.isin(values, numeric_marks)] = np.nan
             whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
             columns[name] = values.astype(np.int64) if whole else values
         elif (dates := _dates(cells, name, path)) is not None:
             columns[name] = dates
         else:
-            words = [np.nan if cell.casefold() in _MISSING_WORDS else cell for cell in cells]
+            blanks = {cell for cell in set(cells) if cell.casefold() in _MISSING_WORDS}
+            words = [np.nan if cell in blanks else cell for cell in cells]
             columns[name] = pd.Series(words, table.index, object)
     return pd.DataFrame(columns, index=table.index)
 
@@ -90,6 +127,8 @@ def _decimal_marks(
     """By column. A comma among decimal points, as in the list 1,2, makes a column text."""
     dotted = [name for name, cells in columns.items() if "." in "".join(cells)]
     with_commas = [name for name, cells in columns.items() if "," in "".join(cells)]
+    if not (with_commas or stated):
+        return dict.fromkeys(columns, "point")
     given = [cell for name in with_commas + dotted for cell in columns[name]]
     try:
         usual = stated or text.decimal_mark(given)
@@ -163,12 +202,27 @@ def _is_float(mark: str) -> bool:
     return re.fullmatch(r"-?\d+(\.\d+)?", mark) is not None
 
 
-def _holds_numbers(cells: list[str], name: str, lines: pd.Index, path: str) -> bool:
-    given = [cell for cell in dict.fromkeys(cells) if not text.is_missing(cell)]
-    words = [cell for cell in given if not text.is_number(cell) or cell.isalpha()]
-    if words and 4 * len(words) <= len(given):
-        warn(
-            f"{path}: The column {name} is read as text, because '{words[0][:40]}' on line "
-            f"{lines[cells.index(words[0])]} is not a number. Correct it, or write n/a."
-        )
-    return not words and not any(cell.isdecimal() and len(cell) > 15 for cell in given)
+def _number_cells(
+    cells: list[str], name: str, lines: pd.Index, path: str, is_needed: np.ndarray | None
+) -> list[str] | None:
+    """The cells, with "nan" for each that is missing, or None if they are not numbers."""
+    joined = "\n".join(["", *cells, ""])
+    has_line_breaks = joined.count("\n") > len(cells) + 1
+    odd = dict.fromkeys(cells if has_line_breaks else _ODD_LINE.findall(joined))
+    if any(cell.isdecimal() and len(cell) > 15 for cell in odd):  # a float would round them
+        return None
+    blanks = set(filter(text.is_missing, odd))
+    words = [k for k in odd if k not in blanks and (not text.is_number(k) or k.isalpha())]
+    if words:
+        if 4 * len(words) > len(set(cells) - blanks):
+            return None
+        needed = set(cells if is_needed is None else compress(cells, is_needed))
+        word = next((word for word in words if word in needed), None)
+        if word:
+            warn(
+                f"{path}: The column {name} is read as text, because '{word[:40]}' on line "
+                f"{lines[cells.index(word)]} is not a number. Correct it, or write n/a."
+            )
+            return None
+        blanks.update(words)
+    return ["nan" if cell in blanks else cell for cell in cells] if blanks else cells

@@ -12,13 +12,15 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import readers, sheets, tables, text
+from jointembed.formats.spellings import lookup
 from jointembed.formats.vertices import (
+    AS_NAMES,
     LEFT_OUT,
     Alignment,
     Origins,
+    VertexSet,
     check_within,
     integers,
-    lookup,
     name_index,
     used_names,
 )
@@ -39,13 +41,14 @@ def read(
     `unpadded_size` is that size without the empty rows, if those are to be dropped.
     """
     with readers.naming(path):
-        rows = sheets.read_rows(path)
+        rows = _without_totals(sheets.read_rows(path), used, matrix_size)
         n_vertices = matrix_size
         if unpadded_size in (len(rows), len(rows) - 1) and matrix_size != len(rows):
             n_vertices = unpadded_size
         table = sheets.under_header(_with_header(rows, path, used, n_vertices))
         if _has_row_numbers(table, used):
             table = table.iloc[:, 1:]
+        table = _without_synonyms(table, used, matrix_size)
         return pd.concat([table.iloc[:, :1], tables.typed(table.iloc[:, 1:], path)], axis=1)
 
 
@@ -54,33 +57,36 @@ def declared(
     table: pd.DataFrame,
     path: str,
     drop_unlisted: bool,
+    match: str | None = None,
     connected_rows: np.ndarray | None = None,
 ) -> Alignment:
     """The vertices of a table, matched through whichever column holds the files' names.
 
     With `drop_unlisted`, the vertices that the table lacks, or calls padding, are left out.
-    `connected_rows` is a mask of the rows that have an edge in some matrix without names.
+    `match` is the option `match_vertices`, and `connected_rows` a mask of the rows that have an
+    edge in some matrix without names.
     """
     used = used_names(origins)
     notes = []
     is_padding = _padding_mask(table)
-    n_regions = len(table) - is_padding.sum()
-    if connected_rows is not None and is_padding.any() and len(connected_rows) == n_regions:
-        # The atlas lists its background, for which the matrices have no row.
+    if is_padding.any() and _lack_background(origins, table, is_padding, match):
         table = table[~is_padding]
         is_padding = is_padding[~is_padding]
         notes.append(f"Rows of {path} passed over, as the background")
 
-    column, row_of = _name_column(table, used, drop_unlisted)
+    column, row_of = _name_column(table, [] if match == "position" else used, drop_unlisted)
     names = [text.plain_name(name) for name in table[column].fillna("").astype(str)]
     if column != table.columns[0]:
         notes.append(f"Vertices matched by the column {column}")
     if used and not row_of:
-        row_of = _rows_by_counting(used, names, path)
+        if match != "exact" and not (is_padding.any() and integers(names)):
+            row_of = _rows_by_counting(used, names, path, is_stated=match == "position")
         if row_of:
             notes.append(f"Vertices matched to the rows of {path} in order, not by name")
         else:
             row_of = lookup(used, names)
+    if match not in ("exact", "position") and (drop_unlisted or is_padding.any()):
+        _check_not_shifted(used, row_of, is_padding, path)
 
     position_of = row_of
     row_positions = None
@@ -105,6 +111,80 @@ def declared(
     )
     check_within(origins, alignment, path, remedy)
     return alignment
+
+
+def takes_as_names(table: pd.DataFrame, counted: VertexSet) -> bool:
+    """Whether the labels of a matrix, which count its rows, are also the table's own numbers."""
+    labels = list(counted.names or ())
+    is_region = ~_padding_mask(table)
+    for column in table:
+        cells = np.array([text.plain_name(str(cell)) for cell in table[column]], object)
+        n_found = len(set(lookup(labels, cells[is_region]).values()))
+        if set(cells) == set(labels) or n_found == is_region.sum() == len(labels):
+            return True
+        if n_found == len(labels) and not integers(labels):  # V1 and V2 are regions too
+            return True
+
+    numbers = _vertex_numbers(table[is_region]).tolist()
+    if numbers != sorted(numbers):  # then the order of its rows says nothing
+        return True
+    # It may list only some of the rows. pandas's 0 is not an atlas's, unless the table has it.
+    is_subset = bool(numbers) and set(map(str, numbers)) < set(labels)
+    return is_subset and (labels[0] == "1" or numbers[0] == 0)
+
+
+def _without_totals(rows: sheets.Rows, used: set[str], matrix_size: int | None) -> sheets.Rows:
+    """A spreadsheet often ends with a row that sums the others, which is no vertex."""
+    folded = {name.casefold() for name in used}
+    kept = dict(rows)
+    while len(kept) > 2 and tables.is_summary(list(kept.values())[-1], folded):
+        kept.popitem()
+    if _ends_with_bare_sums(list(kept.values())):
+        kept.popitem()
+    if matrix_size in (len(kept), len(kept) - 1):
+        return kept
+    top = next(iter(kept))
+    return {
+        line: row
+        for line, row in kept.items()
+        if line == top or not tables.is_summary(row, folded, tables.TOTAL)
+    }
+
+
+def _ends_with_bare_sums(rows: list[list[str]]) -> bool:
+    """Whether the last row has only numbers and no name, below rows that all have one."""
+    *above, last = rows
+    is_bare = not last[0] and all(map(text.is_number, filter(None, last)))
+    return is_bare and len(above) > 2 and all(row[0] for row in above[1:])
+
+
+def _without_synonyms(table: pd.DataFrame, used: set[str], matrix_size: int | None) -> pd.DataFrame:
+    """A lookup table may give one number two rows, for an old and a new name. Keep the first."""
+    numbers = table.iloc[:, 0]
+    if numbers.is_unique or not integers(numbers.tolist()):
+        return table
+    distinct = table[~numbers.duplicated()]
+    if matrix_size is not None:
+        sizes = [{len(each), int((~_padding_mask(each)).sum())} for each in (distinct, table)]
+        fits = matrix_size in sizes[0] - sizes[1]
+    else:
+        is_index = sheets.ID_HEADING.fullmatch(table.columns[0])
+        fits = bool(is_index) and used <= set(numbers) and 2 * len(distinct) > len(table)
+    return distinct if fits else table
+
+
+def _lack_background(
+    origins: Origins, table: pd.DataFrame, is_padding: np.ndarray, match: str | None
+) -> bool:
+    """Whether the graphs have no vertex for the rows that an atlas has for its background."""
+    used = used_names(origins)
+    n_regions = len(table) - is_padding.sum()
+    sizes = {vertices.size for vertices in origins if vertices.complete}
+    if match == "position" and not sizes:
+        return True
+    of_background = table[is_padding].astype(str).to_numpy()
+    names = [of_background[:, 0], *(k for k in of_background.T if not any(map(text.is_number, k)))]
+    return sizes == {n_regions} and not any(lookup(used, cells) for cells in names)
 
 
 def _with_header(
@@ -157,7 +237,8 @@ def _has_row_numbers(table: pd.DataFrame, used: set[str]) -> bool:
     """Whether R or pandas put numbers before the names, which are not those that graphs use."""
     first = table.iloc[:, 0].tolist()
     numbers = integers(first)
-    if not table.attrs[sheets.UNNAMED] or table.shape[1] < 3 or not numbers:
+    is_unnamed = table.attrs[sheets.UNNAMED] or tables.ROW_NUMBERS.fullmatch(table.columns[0])
+    if not is_unnamed or table.shape[1] < 3 or not numbers:
         return False
     second = table.iloc[:, 1]
     are_names = second.is_unique and all(map(text.is_word, second))
@@ -199,7 +280,9 @@ def _name_column(table: pd.DataFrame, used: list[str], drop_unlisted: bool) -> _
     return _NameColumn(table.columns[0], {})
 
 
-def _rows_by_counting(used: list[str], names: list[str], path: str) -> dict[str, int]:
+def _rows_by_counting(
+    used: list[str], names: list[str], path: str, is_stated: bool
+) -> dict[str, int]:
     """Vertices that are only numbered, from 0 or from 1, are the table's rows in order.
 
     This gives each one's row, or nothing if they do not count the rows.
@@ -212,17 +295,39 @@ def _rows_by_counting(used: list[str], names: list[str], path: str) -> dict[str,
     if max(numbers) >= first + len(names):
         return {}
     table_numbers = integers(names)
-    if table_numbers:
+    if table_numbers and not is_stated:
         # The table has numbers of its own, so the files must plainly count the same rows.
         if len(numbers) < len(names) or table_numbers != sorted(table_numbers):
             return {}
-        warn(f"{path} numbers its vertices from {table_numbers[0]}, but the graphs from {first}.")
     elif first == 1 and max(numbers) < len(names):
         raise InputError(
             f"The graphs use the vertices {min(numbers)} to {max(numbers)}, which may count the "
             f"{len(names):,} rows of {path} from 0 or from 1. Add a column of the numbers to it."
         )
     return {name: number - first for name, number in zip(used, numbers, strict=True)}
+
+
+def _check_not_shifted(
+    used: list[str], row_of: dict[str, int], is_padding: np.ndarray, path: str
+) -> None:
+    """Graphs that count from 0 overhang an atlas that counts from 1, and the other way round.
+
+    Their number at one end then has no region, and the region at the other end has no edge.
+    """
+    numbers = sorted(integers(used) or ())
+    regions = np.flatnonzero(~is_padding)
+    if len(numbers) < 2 or len(regions) < 2 or numbers[0] > 1:
+        return
+    lost = [k for k in numbers if str(k) not in row_of or is_padding[row_of[str(k)]]]
+    used_rows = set(row_of.values())
+    starts_early = lost == [0] and numbers[-1] < len(regions) and regions[-1] not in used_rows
+    ends_late = lost == [len(regions)] and numbers[0] == 1 and regions[0] not in used_rows
+    if starts_early or ends_late:
+        raise InputError(
+            f"The graphs number their vertices {numbers[0]} to {numbers[-1]}, but {lost[0]} is "
+            f"none of the {len(regions):,} regions of {path}. If the numbers count those regions "
+            f"in order, add --match-vertices position. {AS_NAMES}"
+        )
 
 
 def _table_rows(table: pd.DataFrame, connected_rows: np.ndarray, path: str) -> np.ndarray:

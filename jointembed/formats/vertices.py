@@ -1,7 +1,6 @@
 """One set of vertices for all files, and where each file's vertices lie in it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,16 +9,22 @@ import pandas as pd
 
 from jointembed import sides
 from jointembed.errors import InputError, listing, warn
+from jointembed.formats import spellings
 from jointembed.formats.limits import check_size
 from jointembed.formats.text import natural_key
 from jointembed.graphs import Graphs, unnamed
 
 LEFT_OUT = -1  # the position of a file's vertex that the collection does not have
+AS_NAMES = "If they are names as they stand, add --match-vertices exact."
 
 _INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)  # so many digits fit in an int64
 # A vertex number that is this many times the next largest may be a slip of the hand. A lower
 # ratio finds more slips, and warns of more files that are right.
 _STRAY_NUMBER_RATIO = 1000
+# Two lists of edges with no vertex in common name the same vertices in two ways, if each has so
+# many and together they have this share of all. Sparser graphs are often apart by chance.
+_FEWEST_RENAMED = 5
+_RENAMED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class VertexSet:
     names: tuple[str, ...] | None  # None where vertices are known only by position
     complete: bool  # an edge list is not: it leaves out the vertices that have no edges
     n_left: int | None = None  # of bipartite graphs, whose left vertices come first
+    of_matrix: bool = False  # whether the names are labels of rows, which a program may have made
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -42,7 +48,7 @@ class VertexSet:
         """The vertices on one side of bipartite graphs."""
         part = slice(self.n_left) if side == sides.LEFT else slice(self.n_left, None)
         names = None if self.names is None else self.names[part]
-        return VertexSet(len(range(self.size)[part]), names, self.complete)
+        return VertexSet(len(range(self.size)[part]), names, self.complete, None, self.of_matrix)
 
 
 # Each distinct set of vertices, with the first file (or object) that has it, for messages.
@@ -68,14 +74,19 @@ class Alignment:
         return None if in_place else positions
 
 
-def inferred(origins: Origins, counts: Mapping[VertexSet, int]) -> Alignment:
-    """The vertices that the files name between them. `counts` says how many files have each set."""
+def inferred(
+    origins: Origins, counts: Mapping[VertexSet, int], match: str | None = None
+) -> Alignment:
+    """The vertices that the files name between them.
+
+    `counts` says how many files have each set, and `match` is the option `match_vertices`.
+    """
     named = [vertices for vertices in origins if vertices.names is not None]
     nameless = _only_nameless_set(origins, counts)
     if nameless and not named:
         return Alignment(unnamed(nameless.size, "vertex"), {})
 
-    spelling, notes = _usual_spellings(named)
+    spelling, notes = _usual_spellings(origins, match)
     names = list(dict.fromkeys(spelling.values()))
     if not names:
         raise InputError(f"{origins[named[0]]} has no edges, and no other file names a vertex.")
@@ -91,7 +102,8 @@ def inferred(origins: Origins, counts: Mapping[VertexSet, int]) -> Alignment:
     position_of_usual = {name: position for position, name in enumerate(names)}
     position_of = {name: position_of_usual[usual] for name, usual in spelling.items()}
     alignment = Alignment(pd.DataFrame(index=name_index(names)), position_of, notes)
-    _check_overlap(origins, alignment)
+    if match != "exact":
+        _check_overlap(origins, alignment)
     if nameless:
         _check_order_is_known(origins, nameless, alignment)
         notes.append("Matrices without names taken to have the other files' vertex order")
@@ -100,7 +112,7 @@ def inferred(origins: Origins, counts: Mapping[VertexSet, int]) -> Alignment:
 
 def existing(origins: Origins, table: pd.DataFrame, location: str) -> Alignment:
     """The vertices of the collection at `location`, which the graphs are to join."""
-    alignment = Alignment(table, lookup(used_names(origins), table.index.astype(str)))
+    alignment = Alignment(table, spellings.lookup(used_names(origins), table.index.astype(str)))
     remedy = "Graphs are appended only on the same vertices."
     check_within(origins, alignment, location, remedy)
     for vertices, origin in origins.items():
@@ -139,7 +151,10 @@ def check_within(origins: Origins, alignment: Alignment, owner: str, remedy: str
         positions = [alignment.position_of[name] for name in vertices.names]
         kept = [position for position in positions if position != LEFT_OUT]
         if len(set(kept)) < len(kept):
-            raise InputError(f"{origin} spells a vertex of {owner} in two ways. Use one.")
+            raise InputError(
+                f"{origin} spells a vertex of {owner} in two ways. Use one, or for a list of "
+                "edges add --match-vertices loose."
+            )
 
 
 def name_index(names: Sequence[str]) -> pd.Index:
@@ -158,20 +173,6 @@ def integers(names: Sequence[str]) -> list[int] | None:
     return list(map(int, names)) if all(map(_INTEGER.fullmatch, names)) else None
 
 
-def lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
-    """The position among `names` of each used name that is there, in any letter case if clear."""
-    exact = {name: position for position, name in enumerate(names)}
-    n_spellings = Counter(name.casefold() for name in exact)
-    any_case = {name.casefold(): position for name, position in exact.items()}
-    position_of = {}
-    for name in used:
-        if name in exact:
-            position_of[name] = exact[name]
-        elif n_spellings[name.casefold()] == 1:
-            position_of[name] = any_case[name.casefold()]
-    return position_of
-
-
 def _only_nameless_set(origins: Origins, counts: Mapping[VertexSet, int]) -> VertexSet | None:
     """The vertices of the matrices without names, if there are any. All must have one size."""
     nameless = [vertices for vertices in origins if vertices.names is None]
@@ -186,23 +187,31 @@ def _only_nameless_set(origins: Origins, counts: Mapping[VertexSet, int]) -> Ver
     return nameless[0] if nameless else None
 
 
-def _usual_spellings(named: list[VertexSet]) -> tuple[dict[str, str], list[str]]:
-    """Each name's first spelling in any letter case, and notes for the account.
+def _usual_spellings(origins: Origins, match: str | None) -> tuple[dict[str, str], list[str]]:
+    """The name that each used one stands for, and notes for the account.
 
-    Case tells vertices apart only if it does so within a file.
+    Two spellings are one vertex if no file has both. A matrix that has both shows that they are
+    two, but a list of edges may have been typed or pasted together.
     """
-    used = used_names(named)
-    first_spelling: dict[str, str] = {}
-    spelling = {name: first_spelling.setdefault(name.casefold(), name) for name in used}
-    if len(first_spelling) == len(used):
+    used = used_names(origins)
+    as_written = {name: name for name in used}
+    spelling = as_written if match == "exact" else spellings.usual(used)
+    if spelling == as_written:
         return spelling, []
     variants = listing(f"{usual} and {name}" for name, usual in spelling.items() if name != usual)
-    for vertices in named:
-        if len({spelling[name] for name in vertices.names or ()}) < vertices.size:
-            warn(
-                f"Names that differ only in letter case are kept as different vertices: {variants}."
-            )
-            return {name: name for name in used}, []
+    with_both = [
+        vertices
+        for vertices in origins
+        if vertices.names and len({spelling[name] for name in vertices.names}) < vertices.size
+    ]
+    if any(vertices.complete for vertices in with_both):
+        return as_written, []
+    if with_both and match != "loose":
+        raise InputError(
+            f"{origins[with_both[0]]} has names that differ only in letter case, or as R or a "
+            f"spreadsheet rewrites them: {variants}. Add --match-vertices loose if they are the "
+            "same vertex, or else --match-vertices exact."
+        )
     return spelling, [f"Taken for one vertex: {variants}"]
 
 
@@ -224,7 +233,8 @@ def _numbered_vertices(
     Edge lists do not show isolated vertices. So if their numbers seem to count vertices, from 0
     or from 1, the gaps are filled.
     """
-    _warn_of_odd_numbers(named, numbers)
+    if len(numbers) > 2 and numbers[-1] > _STRAY_NUMBER_RATIO * numbers[-2] > 0:
+        warn(f"The vertex {numbers[-1]} is far past the next largest, {numbers[-2]}. A mistake?")
     if any(vertices.complete for vertices in named) or numbers[0] < 0:
         return numbers, []
     first = 0 if numbers[0] == 0 else 1
@@ -244,21 +254,9 @@ def _numbered_vertices(
     return range(first, last + 1), [f"Vertices in no file, kept as isolated: {listing(gaps)}"]
 
 
-def _warn_of_odd_numbers(named: list[VertexSet], numbers: list[int]) -> None:
-    if len(numbers) > 2 and numbers[-1] > _STRAY_NUMBER_RATIO * numbers[-2] > 0:
-        warn(f"The vertex {numbers[-1]} is far past the next largest, {numbers[-2]}. A mistake?")
-    last = str(numbers[-1])
-    ends_by_file = [{"0", last}.intersection(vertices.names or ()) for vertices in named]
-    shifted = {"0"} in ends_by_file and {last} in ends_by_file and {"0", last} not in ends_by_file
-    if shifted and len(numbers) > 5:  # among fewer, it happens by chance
-        warn(
-            f"Some files have the vertex 0 and others {last}, but none has both. If some "
-            "count from 0 and others from 1, renumber them: vertices are matched by name."
-        )
-
-
 def _check_overlap(origins: Origins, alignment: Alignment) -> None:
     """Files that name their vertices in different ways must not be laid side by side."""
+    size = len(alignment.table)
     names_of = {vertices: vertices.names for vertices in origins if vertices.names}
     largest = max(names_of, key=lambda vertices: vertices.size)
     in_largest = {alignment.position_of[name] for name in names_of[largest]}
@@ -272,9 +270,11 @@ def _check_overlap(origins: Origins, alignment: Alignment) -> None:
         only_one_is_numbered = (integers(names) is None) != (integers(names_of[largest]) is None)
         if vertices.complete or largest.complete or only_one_is_numbered:
             raise InputError(f"{message} Name the vertices alike in all files.")
+        both_sizes = vertices.size + largest.size
+        if vertices.size >= _FEWEST_RENAMED and both_sizes >= _RENAMED_SHARE * size:
+            raise InputError(f"{message} Name the vertices alike in all files. {AS_NAMES}")
         warn(message)  # two edge lists may well have no vertex in common
         break
-    size = len(alignment.table)
     short = [origins[each] for each in names_of if each.complete and each.size < size]
     if short:
         warn(f"Of the {size:,} vertices, some are absent from {listing(short, 3)}.")

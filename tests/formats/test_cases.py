@@ -64,6 +64,14 @@ def run(cli, tmp_path):
             LAYERS,
             None,
         ),
+        ("lookup-synonyms m.csv --vertices lut.txt", [PRODUCTS], range(1, 7)),
+        ("lookup-synonyms m.csv --vertices lut.txt --drop-unlisted", [PRODUCTS], range(1, 7)),
+        ("pandas-numbers-shift m.csv --vertices with_background.csv", [PRODUCTS], range(1, 7)),
+        (
+            "pandas-numbers-shift m.csv --vertices from_one.csv --drop-unlisted",
+            [PRODUCTS],
+            range(1, 7),
+        ),
         ("r-write-table-edges edges.txt", ELEVEN, None),
         ("side-files subjects", [PRODUCTS] * 2, None),
         ("time-column-by-position time_first.csv --weight-column none", ELEVEN, None),
@@ -93,6 +101,9 @@ def test_reads(run, line, expected, names):
         ("layer-first-no-header train.txt", "--format multiplex"),
         ("layer-first-no-header train.txt --symmetrize max", "--format multiplex"),
         ("lfs-pointers graphs", "Git LFS"),
+        ("mixed-measures cpac", "desc-partialnilearn, desc-pearsonnilearn"),
+        ("mixed-measures mrtrix", "connectome, meanlength"),
+        ("pandas-numbers-lost-region graphs", "s3.csv has 5 vertices"),
         ("time-column-by-position time_first.csv", "--graph-column timestamp"),
         ("time-column-by-position time_last.csv", "--graph-column timestamp"),
         ("triples triples.tsv", "--source-column 1 --target-column 3"),
@@ -133,6 +144,32 @@ def test_scan_numbers_are_no_ids(run, option):
     assert list(graphs.covariates["Age"]) == [28, 28, 45, 45, 61, 61]
     assert "Visit" not in graphs.covariates
     assert "rows disagree: Visit" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("nda-tables graphs --covariates underscore.csv", {"age": [110, 111, 112]}),
+        ("nda-tables graphs --covariates described.tsv", {"age": [110, 111, 112]}),
+        (
+            "redcap-events one_scan --covariates export.csv",
+            {"age": [31, 32, 33], "score": [11, 12, 13]},
+        ),
+        (
+            "redcap-events two_scans --covariates visits.csv",
+            {"age": [31, 31, 32, 32, 33, 33], "score": [11, 21, 12, 22, 13, 23]},
+        ),
+        (
+            "session-row-mismatch graphs --covariates first_visit.csv",
+            {"score": [11, np.nan, 21, np.nan, 31, np.nan]},
+        ),
+    ],
+)
+def test_covariates(run, line, expected):
+    graphs, done = run(line)
+    for name, values in expected.items():
+        assert_array_equal(graphs.covariates[name], values)
+    assert "Warning" not in done.stderr
 
 
 def test_sentinel(run):

@@ -118,20 +118,6 @@ def test_a_side_file_is_passed_over_and_a_damaged_graph_is_not(tmp_path):
         je.import_graphs(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("names", "scale", "message"),
-    [
-        (("sub-1_seg-A_relmat.tsv", "sub-2_seg-B_relmat.tsv"), 1, "seg-a, seg-b"),
-        (("s1_FA.txt", "s1_count.txt"), 1, "count, fa"),
-        (("s1.txt", "s2.txt"), 1000, "weights reach"),
-    ],
-)
-def test_a_mixture_is_pointed_out(tmp_path, names, scale, message):
-    write(tmp_path, dict(zip(names, map(table, [A[0], scale * A[1]]), strict=True)))
-    with pytest.warns(je.JointEmbedWarning, match=message):
-        je.import_graphs(tmp_path)
-
-
 @pytest.mark.parametrize("writer", [table, edge_lines])
 def test_a_region_that_some_subjects_lack(tmp_path, writer):
     values = A.copy()

@@ -97,20 +97,6 @@ def test_a_stray_vertex_number_is_only_a_name(tmp_path):
         assert je.import_graphs(tmp_path).n_vertices == 7
 
 
-def test_files_that_count_from_different_numbers_are_pointed_out(tmp_path):
-    write(tmp_path, {"a": edge_lines(A[0]), "b": edge_lines(A[1], range(1, 7))})
-    with pytest.warns(je.JointEmbedWarning, match="count from 0"):
-        je.import_graphs(tmp_path)
-
-
-def test_letter_case_tells_vertices_apart_only_within_a_file(tmp_path):
-    write(tmp_path, {"a": edge_lines(A[0], "abcdef"), "b": edge_lines(A[1], "ABCDEF")})
-    assert_array_equal(read(tmp_path), A[:2])
-    write(tmp_path, {"b": edge_lines(A[1], "abcdeE")})
-    with pytest.warns(je.JointEmbedWarning, match="letter case"):
-        assert je.import_graphs(tmp_path).n_vertices == 7
-
-
 @pytest.mark.parametrize("writer", [table, lambda x: edge_lines(x, both=True)])
 def test_symmetry_rules(tmp_path, writer):
     directed = np.triu(A[0]) + np.tril(A[1])

@@ -62,15 +62,9 @@ def test_a_row_for_each_session(tmp_path):
     assert list(joined(tmp_path, content)["age"]) == [20, 21, 30, 40]
 
 
-def test_graphs_without_ids_take_numbered_rows_or_rows_in_order(tmp_path):
+def test_graphs_without_ids_take_numbered_rows(tmp_path):
     for content in ("id,x\n2,c\n0,a\n1,b\n", "id,x\n3,c\n1,a\n2,b\n"):
         assert list(joined(tmp_path, content, pd.RangeIndex(3))["x"]) == ["a", "b", "c"]
-    np.save(tmp_path / "stack.npy", A)
-    write(tmp_path, {"t.csv": "id,x\nz,1\ny,-999\nx,3\n"})
-    with pytest.warns(je.JointEmbedWarning, match="in order"):
-        graphs = je.import_graphs(tmp_path, covariates=tmp_path / "t.csv", missing="-999")
-    assert list(graphs.ids) == ["z", "y", "x"]
-    assert_array_equal(graphs.covariates["x"], [1, np.nan, 3])
 
 
 @pytest.mark.parametrize(
@@ -215,12 +209,12 @@ def test_a_subjects_only_row_may_be_another_sessions(tmp_path):
     assert_array_equal(table["score"], [5, 6, np.nan, 8])
 
 
-def test_a_shared_row_does_not_overwrite_the_sessions(tmp_path):
+def test_a_row_does_not_overwrite_the_sessions(tmp_path):
     files = {f"g/sub-1_ses-{k}.txt": edge_lines(A[k]) for k in (1, 2)}
     write(tmp_path, files | {"t.csv": "id,session,age\n1,1,20\n"})
     table = je.import_graphs(tmp_path / "g", covariates=tmp_path / "t.csv").covariates
     assert list(table["session"]) == ["1", "2"]
-    assert list(table["age"]) == [20, 20]
+    assert_array_equal(table["age"], [20, np.nan])
 
 
 def test_a_scan_number_is_an_id_only_where_there_is_no_other(tmp_path):

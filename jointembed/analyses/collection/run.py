@@ -13,6 +13,7 @@ import numpy as np
 from jointembed.analyses.request import LARGE_BYTES, Request, S, takes
 from jointembed.analyses.selection import matching
 from jointembed.errors import ConflictError, InputError, listing
+from jointembed.formats import batches
 from jointembed.formats.collection import check_kind, collect
 from jointembed.formats.events import series
 from jointembed.formats.events.log import Log, reading
@@ -106,11 +107,11 @@ def import_graphs(
             request.runner(paths[0], paths[-1], large=large, writes=True)
         )
         parsed: Log | list[SurveyedFile]
+        old = stored.graphs if stored else None
         if settings.every:
-            old = stored.graphs if stored else None
             parsed = resources.enter_context(reading(paths, settings, old))
         else:
-            parsed = survey(paths, settings, runner, scratch)
+            parsed = survey(paths, settings, runner, scratch, batches.were_halved(old))
 
         extend = partial(_extend, request, parsed, passed_over, scratch)
         if not output:
@@ -216,7 +217,8 @@ def _extend(
     if isinstance(parsed, Log):
         graphs, n_unchanged = series.collect(parsed, passed_over, settings, old, scratch)
     else:
-        graphs = collect(parsed, passed_over, settings, old, request.table)
+        choose = partial(matching, where=settings.where)
+        graphs = collect(parsed, passed_over, settings, old, request.table, choose)
         n_unchanged = len(old) if old else 0
     if settings.where:
         graphs = _narrowed(graphs, settings.where, n_unchanged)

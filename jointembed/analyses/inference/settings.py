@@ -20,7 +20,7 @@ Covariates = Annotated[
     PathText | None, Field(description="A table of further covariates, joined by graph id.")
 ]
 IdColumn = Annotated[
-    str | None, Field(description="Its column of ids; by default the one that matches.")
+    str | None, Field(description="Its column of ids, if unclear; 'none' joins in order.")
 ]
 Missing = Annotated[
     tuple[str, ...],

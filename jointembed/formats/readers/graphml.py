@@ -93,11 +93,6 @@ def with_vertices(part: Edges, nodes: dict[str, dict[str, str]], options: Import
         part.notes.append(f"Vertex names read from the attribute {label}")
         del attributes[label]
         return replace(part, names=as_names[label], attributes=attributes)
-    if ids_only_count and likely and not (label or stated):
-        part.warnings.append(
-            f"The attribute {likely[0]} is repeated or empty for some nodes, so vertices are "
-            "matched by position. Give each node its own name"
-        )
     if len(set(ids)) < len(ids):
         raise InputError("Some node ids differ only by spaces or leading zeros. Rename them.")
     return replace(part, names=ids, attributes=attributes, label=label)

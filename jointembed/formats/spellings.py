@@ -1,0 +1,76 @@
+"""One vertex under several spellings: in another letter case, or as a program has rewritten it.
+
+R's `make.names` turns `Left-Amygdala` into `Left.Amygdala`, and `1001` into `X1001`. A spreadsheet
+turns the gene `SEPT2` into the date `2-Sep`, and rounds long numbers.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_LIKE_A_DATE = re.compile(rf"{_MONTH}(?:t|c|ch|il|e|y)?[- ]?(\d\d?)")
+# Only such a name can have been rewritten. Most files have none, and need no further search.
+_MAY_BE_REWRITTEN = re.compile(rf"\.|^x[\d_]|^\d\d?-{_MONTH}$|^{_MONTH}-\d\d$|^\d{{11,}}0$")
+# A spreadsheet keeps 15 digits of a number, and saves only 6 of one that has 12 or more.
+_DIGITS_KEPT = 15
+_DIGITS_SAVED = 6
+_FEWEST_ROUNDED_DIGITS = 12
+
+
+def as_r_name(name: str) -> str:
+    """What R makes of a column's name when it reads a table."""
+    dotted = re.sub(r"[^\w.]", ".", name)
+    return dotted if re.match(r"[^\W\d_]|\.(?!\d)", name) else f"X{dotted}"
+
+
+def usual(names: Collection[str]) -> dict[str, str]:
+    """For each name, the one that it may stand for: its original, in the first case that occurs."""
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        first_spelling.setdefault(name.casefold(), name)
+    for rewritten, original in _originals(first_spelling, first_spelling).items():
+        first_spelling[rewritten] = first_spelling[original]
+    return {name: first_spelling[name.casefold()] for name in names}
+
+
+def lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
+    """The position among `names` of each used name that is there, in any spelling if clear."""
+    exact = {name: position for position, name in enumerate(names)}
+    position_of = {name: exact.get(name, -1) for name in used}
+    unknown = {name: name.casefold() for name, position in position_of.items() if position < 0}
+    if not unknown:
+        return position_of
+
+    n_spellings = Counter(name.casefold() for name in exact)
+    known = {name.casefold(): at for name, at in exact.items() if n_spellings[name.casefold()] == 1}
+    folded = set(unknown.values())
+    # Either the graphs or the table may have been through the other program.
+    known_as = _originals(folded, known)
+    known_as |= {original: rewritten for rewritten, original in _originals(known, folded).items()}
+    for name, key in unknown.items():
+        position_of[name] = known.get(key, known.get(known_as.get(key, key), -1))
+    return {name: position for name, position in position_of.items() if position >= 0}
+
+
+def _originals(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
+    """The names that are rewritten from exactly one of the candidates. All are in lower case."""
+    suspects = set(filter(_MAY_BE_REWRITTEN.search, names))
+    if not suspects:
+        return {}
+    found = defaultdict(list)
+    for candidate in candidates:
+        for form in suspects.intersection(_rewritten_forms(candidate)) - {candidate}:
+            found[form].append(candidate)
+    return {form: originals[0] for form, originals in found.items() if len(originals) == 1}
+
+
+def _rewritten_forms(name: str) -> list[str]:
+    forms = [as_r_name(name).casefold()]
+    if date := _LIKE_A_DATE.fullmatch(name):
+        month, day = date[1], int(date[2])
+        forms += [f"{day}-{month}", f"{day:02}-{month}", f"{month}-{day:02}"]
+    if name.isdecimal() and _FEWEST_ROUNDED_DIGITS <= len(name) <= 2 * _DIGITS_KEPT:
+        forms.append(name[:_DIGITS_KEPT].ljust(len(name), "0"))
+        forms.append(str(round(int(name), _DIGITS_SAVED - len(name))))
+    return forms

@@ -1,0 +1,199 @@
+"""Labels that are no names, one vertex in two spellings, and atlas rows that are no vertex."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import jointembed as je
+from tests.formats.samples import edge_lines, matrices, read, stack, write
+
+pytestmark = pytest.mark.filterwarnings("error::jointembed.errors.JointEmbedWarning")
+
+A = stack()
+LETTERS = list("ABCDEF")
+COUNTED = {
+    "pandas": list(range(6)),
+    "R": list(range(1, 7)),
+    "R's frames": [f"V{k}" for k in range(1, 7)],
+    "read.csv": [f"X{k}" for k in range(1, 7)],
+}
+FROM_ONE = "index,name\n" + "".join(f"{k},{name}\n" for k, name in enumerate(LETTERS, 1))
+WITH_BACKGROUND = FROM_ONE.replace("name\n", "name\n0,Background\n")
+
+
+def labelled(matrix, labels):
+    return pd.DataFrame(matrix, labels, labels).to_csv()
+
+
+def with_atlas(folder, graph, atlas, **options):
+    write(folder, {"g.csv": graph, "atlas.csv": atlas})
+    return je.import_graphs(folder / "g.csv", vertices=folder / "atlas.csv", **options)
+
+
+def names_of(graphs):
+    return list(graphs.vertices.get("name", graphs.vertices.index))
+
+
+@pytest.mark.parametrize("labels", COUNTED.values(), ids=COUNTED)
+@pytest.mark.parametrize("drop_unlisted", [False, True])
+@pytest.mark.parametrize(
+    "atlas", [FROM_ONE, WITH_BACKGROUND, "name\nUnknown\n" + "\n".join(LETTERS)]
+)
+def test_counted_labels_take_the_regions_in_order(tmp_path, labels, atlas, drop_unlisted):
+    graphs = with_atlas(tmp_path, labelled(A[0], labels), atlas, drop_unlisted=drop_unlisted)
+    assert names_of(graphs) == LETTERS
+    assert_array_equal(matrices(graphs), A[:1])
+
+
+def test_counted_labels_are_names_if_the_atlas_has_the_same(tmp_path):
+    atlas = "index,name\n" + "".join(f"{k},{LETTERS[k - 1]}\n" for k in range(6, 0, -1))
+    graphs = with_atlas(tmp_path, labelled(A[0], COUNTED["R"]), atlas)
+    assert_array_equal(matrices(graphs)[0], A[0, ::-1, ::-1])
+    some = "index,name\n1,A\n2,B\n4,D\n"
+    graphs = with_atlas(tmp_path, labelled(A[0], COUNTED["R"]), some, drop_unlisted=True)
+    assert_array_equal(matrices(graphs)[0], A[0][np.ix_([0, 1, 3], [0, 1, 3])])
+
+
+@pytest.mark.parametrize("labels", COUNTED.values(), ids=COUNTED)
+def test_counted_labels_do_not_show_which_region_is_lost(tmp_path, labels):
+    short = labelled(A[1, :5, :5], labels[:5])
+    write(tmp_path / "g", {"a.csv": labelled(A[0], labels), "b.csv": short})
+    with pytest.raises(je.InputError, match=r"b\.csv has 5 vertices.*--match-vertices exact"):
+        read(tmp_path / "g")
+    assert_array_equal(
+        read(tmp_path / "g", match_vertices="exact")[1], np.pad(A[1, :5, :5], (0, 1))
+    )
+    with pytest.raises(je.InputError, match="has 5 vertices"):
+        with_atlas(tmp_path, short, FROM_ONE)
+
+
+def test_frames_with_pandas_own_labels_must_have_one_size():
+    with pytest.raises(je.InputError, match="only count positions"):
+        je.as_graphs([pd.DataFrame(A[0]), pd.DataFrame(A[1, :5, :5])])
+
+
+def test_a_skipped_number_shows_that_the_labels_are_names(tmp_path):
+    kept = [0, 1, 3, 4, 5]
+    files = {"a": labelled(A[0, :5, :5], range(5)), "b": labelled(A[1][np.ix_(kept, kept)], kept)}
+    with pytest.warns(je.JointEmbedWarning, match="absent"):
+        found = read(write(tmp_path, files))
+    assert (found[0, 3, 4], found[1, 3, 4]) == (A[0, 3, 4], A[1, 3, 4])
+
+
+def test_labels_that_different_programs_counted_are_aligned(tmp_path):
+    write(tmp_path / "g", {f"{k}.csv": labelled(A[0], each) for k, each in COUNTED.items()})
+    assert_array_equal(read(tmp_path / "g"), [A[0]] * 4)
+    write(tmp_path / "g", {"z.csv": edge_lines(A[1], range(1, 7))})
+    assert_array_equal(read(tmp_path / "g"), [*[A[0]] * 4, A[1]])
+    options = {"output": tmp_path / "g.zarr", "append": True}
+    je.import_graphs(tmp_path / "g/R.csv", **options)
+    assert_array_equal(read(tmp_path / "g/pandas.csv", **options), [A[0]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("first", "atlas", "drop_unlisted"),
+    [
+        (0, WITH_BACKGROUND, False),
+        (0, WITH_BACKGROUND, True),
+        (0, FROM_ONE, True),
+        (1, "index,name\n" + "".join(f"{k},{name}\n" for k, name in enumerate(LETTERS)), True),
+    ],
+)
+def test_edges_that_overhang_the_atlas_are_a_question(tmp_path, first, atlas, drop_unlisted):
+    edges = edge_lines(A[0], range(first, first + 6))
+    with pytest.raises(je.InputError, match="--match-vertices position"):
+        with_atlas(tmp_path, edges, atlas, drop_unlisted=drop_unlisted)
+    for options in ({"drop_unlisted": drop_unlisted, "match_vertices": "position"}, {}):
+        graphs = with_atlas(tmp_path, edges, atlas if options else FROM_ONE, **options)
+        assert names_of(graphs) == LETTERS
+        assert_array_equal(matrices(graphs), A[:1])
+
+
+def test_files_that_count_from_different_numbers_are_a_question(tmp_path):
+    write(tmp_path, {"a": edge_lines(A[0]), "b": edge_lines(A[1], range(1, 7))})
+    with pytest.raises(je.InputError, match=r"count from 0.*--match-vertices exact"):
+        read(tmp_path)
+    assert_array_equal(read(tmp_path, match_vertices="exact")[1, 1:, 1:], A[1])
+
+
+def test_lists_that_name_all_their_vertices_differently_are_refused(tmp_path):
+    write(tmp_path, {"a": edge_lines(A[0], LETTERS), "b": edge_lines(A[1], list("uvwxyz"))})
+    with pytest.raises(je.InputError, match="shares no vertex"):
+        read(tmp_path)
+    assert read(tmp_path, match_vertices="exact").shape == (2, 12, 12)
+
+
+ORIGINAL = ["7Net_Vis", "Left-Insula", "MARCH1", "SEPT2", "ant cing", "z"]
+REWRITTEN = {
+    "case": [name.swapcase() for name in ORIGINAL],
+    "R": ["X7Net_Vis", "Left.Insula", "MARCH1", "SEPT2", "ant.cing", "z"],
+    "spreadsheet": ["7Net_Vis", "Left-Insula", "1-Mar", "02-Sep", "ant cing", "z"],
+}
+
+
+@pytest.mark.parametrize("names", REWRITTEN.values(), ids=REWRITTEN)
+def test_a_vertex_may_be_spelt_differently_in_each_file(tmp_path, names):
+    files = {"a.csv": labelled(A[0], ORIGINAL), "b.csv": labelled(A[1, ::-1, ::-1], names[::-1])}
+    graphs = je.import_graphs(write(tmp_path / "g", files))
+    assert list(graphs.vertices.index) == ORIGINAL
+    assert_array_equal(matrices(graphs), A[:2])
+    for in_graph, in_atlas in ((names, ORIGINAL), (ORIGINAL, names)):
+        atlas = "name,size\n" + "".join(f"{name},1\n" for name in in_atlas[::-1])
+        graphs = with_atlas(tmp_path, labelled(A[0], in_graph), atlas)
+        assert_array_equal(matrices(graphs)[0], A[0, ::-1, ::-1])
+
+
+@pytest.mark.parametrize("other", ["sept2", "2-Sep"])
+def test_two_spellings_in_one_list_are_a_question(tmp_path, other):
+    write(tmp_path, {"g.csv": f"from,to,weight\nSEPT2,x,1\n{other},y,2\nx,y,3\n"})
+    with pytest.raises(je.InputError, match="--match-vertices loose"):
+        read(tmp_path)
+    assert_array_equal(read(tmp_path, match_vertices="loose"), [[[0, 1, 2], [1, 0, 3], [2, 3, 0]]])
+    assert read(tmp_path, match_vertices="exact").shape == (1, 4, 4)
+
+
+def test_a_matrix_shows_that_case_tells_vertices_apart(tmp_path):
+    files = {"a.csv": labelled(A[0], list("abcdeE")), "b.csv": edge_lines(A[1], "abcdeE")}
+    assert_array_equal(read(write(tmp_path, files)), A[:2])
+
+
+def igraph_file(names):
+    key = '<key id="n" for="node" attr.name="name" attr.type="string"/>'
+    nodes = [f'<node id="n{k}"><data key="n">{name}</data></node>' for k, name in enumerate(names)]
+    edge = '<edge source="n0" target="n1"/>'
+    return f'<graphml>{key}<graph edgedefault="undirected">{"".join(nodes)}{edge}</graph></graphml>'
+
+
+def test_repeated_names_show_whether_positions_agree(tmp_path):
+    write(tmp_path, {"a.graphml": igraph_file("xxy"), "b.graphml": igraph_file("xxy")})
+    assert read(tmp_path)[:, 0, 1].tolist() == [1, 1]
+    write(tmp_path, {"b.graphml": igraph_file("yxx")})
+    with pytest.raises(je.InputError, match="--match-vertices position"):
+        read(tmp_path)
+    assert read(tmp_path, match_vertices="position")[:, 0, 1].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("ending", ["Total,21\n", ",\nTOTAL:,21\nMean,3.5\n", ",21\n"])
+@pytest.mark.parametrize(
+    "graph",
+    [edge_lines(A[0]), edge_lines(A[0], LETTERS), pd.DataFrame(A[0]).to_csv(index=False)],
+    ids=["numbers", "names", "matrix"],
+)
+def test_a_total_is_no_vertex(tmp_path, graph, ending):
+    atlas = "name,size\n" + "".join(f"{name},{k}\n" for k, name in enumerate(LETTERS, 1))
+    graphs = with_atlas(tmp_path, graph, atlas + ending)
+    assert graphs.vertices["size"].to_dict() == dict(zip(LETTERS, range(1, 7), strict=True))
+    assert_array_equal(matrices(graphs), A[:1])
+
+
+def test_a_vertex_may_be_called_total(tmp_path):
+    names = [*LETTERS[:5], "Total"]
+    assert names_of(with_atlas(tmp_path, edge_lines(A[0], names), "\n".join(names))) == names
+
+
+def test_synonyms_in_a_lookup_table_of_a_list(tmp_path):
+    atlas = FROM_ONE.replace("3,C\n", "3,C\n3,C-Proper\n")
+    graphs = with_atlas(tmp_path, edge_lines(A[0], range(1, 7)), atlas)
+    assert names_of(graphs) == LETTERS
+    assert_array_equal(matrices(graphs), A[:1])
