@@ -16,9 +16,9 @@ from jointembed.errors import InputError
 from jointembed.graphs.collection import Graphs
 
 SECOND = 10**6
-_DAY = 86_400 * SECOND
-_FIRST_MONDAY = 4 * _DAY
-_MICROSECONDS = {"w": 7 * _DAY, "d": _DAY, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND}
+DAY = 86_400 * SECOND
+_FIRST_MONDAY = 4 * DAY
+_MICROSECONDS = {"w": 7 * DAY, "d": DAY, "h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND}
 _MICROSECONDS |= {"ms": 1000, "us": 1}
 _MONTHS = {"y": 12, "mo": 1}
 _SPELLINGS = {"year": "y", "yr": "y", "month": "mo", "week": "w", "day": "d", "hour": "h"}
@@ -84,7 +84,7 @@ class Bins:
         if not self.unit:
             return _spelt(self.width)
         units = _MONTHS if self.unit == "M" else _MICROSECONDS
-        weeks = self.origin % _DAY == 0 and self.origin != 0  # 7d begins on a Thursday, as 1970 did
+        weeks = self.origin % DAY == 0 and self.origin != 0  # 7d begins on a Thursday, as 1970 did
         unit = next(k for k, size in units.items() if not self.width % size and (k != "w" or weeks))
         return f"{self.width // units[unit]}{unit}"
 
@@ -119,7 +119,7 @@ class Bins:
             if starts[0] < pd.Timestamp.min or starts[-1] > pd.Timestamp.max:
                 raise InputError("A bin begins outside the years 1678 to 2261. Shorten --every.")
             starts = starts.as_unit("ns").to_numpy()
-            steps = {"D": _DAY, "m": 60 * SECOND, "s": SECOND, "ms": 1000, "us": 1}
+            steps = {"D": DAY, "m": 60 * SECOND, "s": SECOND, "ms": 1000, "us": 1}
             exact = (k for k, step in steps.items() if not self.width % step + self.origin % step)
             shown: Any = "D" if self.unit == "M" else next(exact)
             ids = np.datetime_as_string(starts, shown).tolist()

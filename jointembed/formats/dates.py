@@ -11,9 +11,10 @@ from jointembed.errors import InputError
 from jointembed.formats import text
 
 ISO = "ISO8601"
-# A spreadsheet's dates count the days since 1899-12-30. Those from 1954 to 2119 are told as such.
-SERIAL_RANGE = 20_000, 80_000
+# A spreadsheet's dates count the days since 1899-12-30. Only those from 1970 to 2099 are told as
+# such, as R, SAS and Stata count their days in smaller numbers.
 SERIAL_1970 = 25_569
+SERIAL_RANGE = SERIAL_1970, 73_051
 
 _ISO_CLOCK = r"[T ][\d:.]+ ?(Z|UTC|[-+][\d:]+)?"
 _ISO_DATE = re.compile(rf"\d{{4}}([-/]\d\d?([-/]\d\d?({_ISO_CLOCK})?)?|\d{{4}}{_ISO_CLOCK})")
@@ -54,7 +55,7 @@ _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%
 
 
 def formats(sample: Sequence[str]) -> list[str]:
-    """That of most cells: none if they are no dates, several if the order of their parts is open."""
+    """That of most cells: none if they are no dates, and several if their order is open."""
     votes = Counter(tuple(_formats_of(cell)) for cell in sample)
     if any("%B" in format for each in votes for format in each):  # May is a short name too
         votes = Counter({each: n for each, n in votes.items() if "%b" not in "".join(each)})
@@ -81,6 +82,17 @@ def parse(cells: np.ndarray, format: str, zoned: bool) -> np.ndarray:
     # pandas would read the words now and today.
     texts = ["" if cell.isalpha() else cell for cell in map(str.strip, distinct)]
     return _by_pandas(texts, format)[positions]
+
+
+def from_serial(days: np.ndarray) -> np.ndarray:
+    """As datetime64[us], to the nearest second, since 1/24 is saved as 0.04167."""
+    seconds = np.round((days - SERIAL_1970) * 86_400.0)
+    return seconds.astype("M8[s]").astype("M8[us]")
+
+
+def is_heading(name: str) -> bool:
+    """Whether a column is called a date, as are scan_date, StartDate and DOB."""
+    return bool(re.search(r"(?i:(?<![a-z])(date(time)?|datum|dob))(?![a-z])|Date(?![a-z])", name))
 
 
 def _by_pandas(cells: Sequence[str] | np.ndarray, format: str) -> np.ndarray:

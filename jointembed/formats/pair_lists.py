@@ -4,7 +4,6 @@ Throughout, `graphs` and `vertices` are the collection's tables, indexed by id a
 position of -1 stands for a cell that names none of their rows.
 """
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +11,9 @@ import pandas as pd
 
 from jointembed import schema, sides
 from jointembed.errors import InputError, listing
-from jointembed.formats import readers, sheets, tables, text
-from jointembed.formats.delimited.edge_columns import is_time, role_of
+from jointembed.formats import dates, readers, sheets, tables, text
+from jointembed.formats.delimited.header import MOST_TITLE_LINES
+from jointembed.formats.delimited.headings import is_time, role_of
 from jointembed.formats.vertices import lookup
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import PairSpace
@@ -22,7 +22,6 @@ from jointembed.store.location import absolute
 
 ROLES = ("graph", "source", "target")
 _LABELS = {"1": 1, "true": 1, "0": 0, "false": 0, "-1": -1}
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")  # a bin's start has no zone
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +88,7 @@ def _cells(source: str | pd.DataFrame) -> pd.DataFrame:
         table = tables.as_text(source).set_axis(np.arange(len(source)) + 1)
     else:
         rows = sheets.read_rows(absolute(source))
-        leading = list(rows.values())[: sheets.MOST_TITLE_LINES]
+        leading = list(rows.values())[:MOST_TITLE_LINES]
         if any({"source", "target"} <= set(map(role_of, row)) for row in leading):
             table = sheets.under_header(rows)
         else:
@@ -177,8 +176,8 @@ def _positions_by_time(cells: pd.Series, graphs: pd.DataFrame) -> np.ndarray:
     times = pd.Index(graphs["time"])
     if times.dtype.kind != "M":
         return times.get_indexer(pd.to_numeric(distinct, errors="coerce"))[codes]
-    dates = [cell if _DATE.fullmatch(cell) else None for cell in map(text.plain_text, distinct)]
-    return times.get_indexer(pd.to_datetime(dates, format="ISO8601", errors="coerce"))[codes]
+    starts = dates.parse(distinct.to_numpy(object), dates.ISO, zoned=False)  # as bins have them
+    return times.get_indexer(pd.DatetimeIndex(starts))[codes]
 
 
 def _vertex_positions(

@@ -47,7 +47,7 @@ def _as_text(value: Any) -> Any:
 # Text that Python and job files may give as a number or a date.
 Spelt = Annotated[str, BeforeValidator(_as_text)]
 
-_ONLY_FOR_EVENTS = "time_unit", "time_format", "time_zone", "origin", "max_bins"
+_ONLY_FOR_EVENTS = "time_unit", "time_format", "time_zone", "origin", "max_bins", "overlap"
 # Options that a log of events does not take, each with the one value that it implies anyway.
 _NOT_FOR_EVENTS = {
     "covariates": None,
@@ -72,6 +72,7 @@ _NOT_FOR_TIMESERIES = (
     "source_column",
     "target_column",
     "weight_column",
+    "missing_ends",
     "empty_vertices",
 )
 _ONLY_SQUARE = ("triangle", "strict-triangle", "extended-multiplex", "cifti")
@@ -155,14 +156,18 @@ class ImportOptions(Settings):
     weight_column: Spelt | None = Field(
         None, description="The column or GraphML attribute of weights; 'none' makes them all 1."
     )
+    missing_ends: Literal["drop", "keep"] | None = Field(
+        None, description="Leave out rows that lack a source or target, or take NA for a name."
+    )
     time_column: Spelt | None = Field(
         None, description="The column of each event's time, in a log. It goes with --every."
     )
     every: Spelt | None = Field(
         None, description="Make a graph for each 1y, 1mo, 1w, 1d, 1h, 15min, 30s, or plain number."
     )
-    time_unit: Literal["s", "ms", "us", "ns", "number"] | None = Field(
-        None, description="The unit of Unix times, or 'number' for times that are no dates."
+    time_unit: Literal["s", "ms", "us", "ns", "serial", "number"] | None = Field(
+        None,
+        description="That of Unix times; 'serial' for a spreadsheet's days; 'number' for no dates.",
     )
     time_format: str | None = Field(
         None, description="How dates are written, as in '%d/%m/%Y %H:%M', where that is unclear."
@@ -175,6 +180,9 @@ class ImportOptions(Settings):
     )
     max_bins: int | None = Field(
         None, ge=1, le=2**26, description="Allow this many bins, even if nearly all are empty."
+    )
+    overlap: Literal["drop", "keep"] | None = Field(
+        None, description="Count an event that two logs have once, or once for each."
     )
     name_attribute: str | None = Field(
         None, description="The GraphML or GEXF attribute of vertex names; 'none' keeps the ids."

@@ -1,12 +1,18 @@
-"""The cells of a table, as text, from CSV, TSV, space-separated or xlsx files."""
+"""The cells of a table of subjects, vertices or pairs, as text."""
 
 import re
 from collections import Counter
+from itertools import islice
 
 import pandas as pd
 
 from jointembed.errors import InputError, listing
 from jointembed.formats import statistics_files, text, unread
+from jointembed.formats.delimited.dialect import SAMPLE_LINES, SPACE
+from jointembed.formats.delimited.header import find, is_second_row_of_header, two_rows
+from jointembed.formats.delimited.lines import INNER_BREAK
+from jointembed.formats.delimited.table import Table
+from jointembed.formats.settings import ImportOptions
 
 # Each line's number and its cells, without the empty ones at its end.
 Rows = dict[int, list[str]]
@@ -18,8 +24,6 @@ ID_HEADING = re.compile(
 )
 UNNAMED = "unnamed"  # a table's attribute: the name given to a first column without a heading
 SEMICOLONS = "semicolons"  # another: whether it has them, as where commas mark decimals
-# A header is looked for among so many lines. More allow longer titles, and more false headers.
-MOST_TITLE_LINES = 20
 
 
 def read_table(path: str) -> pd.DataFrame:
@@ -52,20 +56,18 @@ def read_rows(path: str) -> Rows:
 
 
 def _delimited(path: str) -> Rows:
-    lines = {}
-    for batch in text.line_batches(path):
-        for number, line in zip(batch.numbers.tolist(), batch.texts, strict=True):
-            if not _is_comment(line, path):
-                lines[number] = line
-    separator = text.find_separator(list(lines.values()))
-    rows = {number: text.split(line, separator) for number, line in lines.items()}
+    table = Table(path, ImportOptions(comments="no"))
+    lines = [line for stretch in table.stretches(1) for line in stretch.lines()]
+    lines = [line for line in lines if not _is_comment(line.text, path)]
+    dialect = table.dialect
+    rows = {line.number: dialect.split(line.text) for line in lines}
     widths = [len(cells) for cells in rows.values()]
-    uneven = len(set(widths[len(widths) // 2 :])) > 1 or 1 in widths[:1]
-    if separator == text.WHITESPACE and uneven:
-        # Uneven rows are one column of names with spaces in them.
-        separator, rows = ",", {number: text.split(line, ",") for number, line in lines.items()}
+    is_uneven = len(set(widths[len(widths) // 2 :])) > 1 or 1 in widths[:1]
+    if dialect.separator == SPACE and is_uneven:  # it is one column of names with spaces in them
+        dialect.separator = ","
+        rows = {line.number: dialect.split(line.text) for line in lines}
     # R writes no heading for its row names. Between bare commas, that is more likely a mistake.
-    if len(rows) > 1 and (separator != "," or next(iter(lines.values())).startswith('"')):
+    if len(rows) > 1 and (dialect.separator != "," or lines[0].text.startswith('"')):
         top, *body = rows.values()
         if all(len(text.trimmed(row)) == len(top) + 1 for row in body):
             top.insert(0, "")
@@ -73,20 +75,24 @@ def _delimited(path: str) -> Rows:
 
 
 def _is_comment(line: str, path: str) -> bool:
-    """Or Excel's line sep=;. Only in BrainNet Viewer's files does any # begin a comment."""
-    return bool(re.match(r"#( |$)|sep=.$", line)) or (line[0] == "#" and path.endswith(".node"))
+    """Ids and headings may begin with #, except in BrainNet Viewer's files."""
+    if line.startswith("#") and path.endswith(".node"):
+        return True
+    return bool(re.match(r"#( |$)|sep=.$", line)) and INNER_BREAK not in line
 
 
 def under_header(rows: Rows) -> pd.DataFrame:
     """The table, indexed by line. Titles above its header are passed over."""
-    line = list(rows)[_header_position(list(rows.values()))]
-    header = rows[line]
+    top = list(islice(rows.values(), SAMPLE_LINES))
+    at = find(top, lambda at: _is_headed(top, at), required=True).at or 0
+    line, header = list(rows)[at], top[at]
     below = {k: _without_note(row, len(header)) for k, row in rows.items() if k > line}
     body = {number: row for number, row in below.items() if any(row) and row != header}
     if not body:
         raise InputError("It has a header but no rows.")
     if all(map(text.is_number, header[1:] or header)) and not ID_HEADING.fullmatch(header[0]):
         raise InputError(f"Its first row ({listing(header, 4)}) is not a header. Add column names.")
+    _refuse_two_rows(top, at)
     repeated = [name for name, count in Counter(header).items() if name and count > 1]
     if repeated:
         raise InputError(f"It has two columns named {listing(repeated)}. Rename one.")
@@ -118,37 +124,19 @@ def _without_note(row: list[str], width: int) -> list[str]:
     return row[:width] if beyond and not beyond[0] and text.is_word(beyond[-1]) else row
 
 
-def _header_position(rows: list[list[str]]) -> int:
-    """Which row is the header, below any titles."""
-    widths = Counter(map(len, rows[len(rows) // 2 :]))
-    usual_width = max(widths, key=lambda width: (widths[width], width))
-    leading = rows[:MOST_TITLE_LINES]
-    headed = next((index for index, row in enumerate(leading) if _is_headed(row)), 0)
-    if headed and len(rows[headed]) > max(map(len, rows[:headed])):
-        return headed
-
-    position = 0
-    if usual_width > 1:
-        wide = (index for index, row in enumerate(leading) if len(row) >= max(2, usual_width - 1))
-        position = next(wide, 0)
-    while position + 2 < len(leading):
-        row, below, third = rows[position : position + 3]
-        if not _is_title(row, below, third, usual_width):
-            break
-        position += 1
-    return position
+def _refuse_two_rows(rows: list[list[str]], at: int) -> None:
+    """A heading that spans columns is repeated or left blank, above a row of their names."""
+    header, below = rows[at], rows[at + 1]
+    is_whole = len(set(filter(None, header[1:])) - {header[0]}) >= max(len(header), len(below)) - 1
+    if not is_whole and is_second_row_of_header(below, [row for row in rows[at + 2 :] if row[1:]]):
+        raise two_rows(header, below)
+    if at and len(set(header)) < len(header) and any(rows[at - 1][1:]):
+        raise two_rows(rows[at - 1], header)
 
 
-def _is_title(row: list[str], below: list[str], third: list[str], usual_width: int) -> bool:
-    """A title with separators in it is told from a header by the fuller row of words below it."""
-    if any(map(text.is_number, below)):
+def _is_headed(rows: list[list[str]], at: int) -> bool:
+    """Whether a row begins with a heading of ids, and those above may be titles."""
+    row, above = rows[at], rows[:at]
+    if not (row[0] and ID_HEADING.fullmatch(row[0])) or any(map(text.is_number, row)):
         return False
-    if _is_headed(below):
-        return True
-    is_fuller = sum(map(bool, below)) > sum(map(bool, row)) and len(below) >= usual_width
-    return is_fuller and bool(row[0]) and any(map(text.is_number, third))
-
-
-def _is_headed(row: list[str]) -> bool:
-    """Whether it begins with a heading of ids, and has no numbers."""
-    return bool(row[0] and ID_HEADING.fullmatch(row[0])) and not any(map(text.is_number, row))
+    return at < 3 or all(len(title) < len(row) for title in above)

@@ -66,6 +66,9 @@ def find_files(
     paths = [path for path in dict.fromkeys(paths) if path not in tables]
     is_one_file = len(matches) == 1 and not _is_folder(matches[0])  # which is read by any name
     files = paths if is_one_file else graph_files(paths, wanted)
+    if not files:  # beside other graphs, a spreadsheet is mostly a table of subjects
+        names = {path: re.sub(r"(?i)\.xlsx$", ".csv", path) for path in paths}
+        files = [path for path in paths if graph_files([names[path]], wanted)]
     if not files:
         has_series = any(_TIMESERIES.fullmatch(os.path.basename(path)) for path in paths)
         hint = f" {TIMESERIES_HINT}" if has_series else ""

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from contextlib import suppress
 from itertools import compress
 from typing import Any
 
@@ -11,13 +10,11 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import sheets, text
+from jointembed.formats import dates, sheets, text
 
-_ISO_DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?([T ]\d\d:\d\d.*)?")
-_LOCAL_DATE = re.compile(r"\d\d?([/.-])\d\d?\1\d{4}( \d\d?:\d\d(:\d\d)?)?")
-_SHORT_YEAR = re.compile(r"\d\d?(/\d\d?/|-[A-Za-z]{3}-)\d\d")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_WORDED_DATE = re.compile(rf"(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{4}}", re.IGNORECASE)
+_LIKE_A_DATE = re.compile(
+    r"^(\d+([-/.])\d\d?\2\d|\d\d?[ -]?[A-Za-z]{3,}[ -]?\d\d|\w+ \d\d?,? \d{4})"
+)
 # Numbers that surveys write for a missing value, such as -999, 8888 and 77777.
 _REPEATED_DIGITS = [int(digit * length) for digit in "987" for length in range(3, 8)]
 _SENTINELS = [-9, -99, 99, *_REPEATED_DIGITS, *(-number for number in _REPEATED_DIGITS)]
@@ -112,8 +109,10 @@ def typed(
                 values[np.isin(values, numeric_marks)] = np.nan
             whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
             columns[name] = values.astype(np.int64) if whole else values
-        elif (dates := _dates(cells, name, path)) is not None:
-            columns[name] = dates
+            if _are_serial_dates(name, values):
+                columns[name] = dates.from_serial(values).astype("M8[ns]")
+        elif (column := _dates(cells, name, path)) is not None:
+            columns[name] = column
         else:
             blanks = {cell for cell in set(cells) if cell.casefold() in _MISSING_WORDS}
             words = [np.nan if cell in blanks else cell for cell in cells]
@@ -174,28 +173,30 @@ def sentinel_values(values: np.ndarray) -> list[int]:
 
 
 def _dates(cells: list[str], name: str, path: str) -> np.ndarray | None:
-    given = [None if text.is_missing(cell) else cell for cell in cells]
-    if all(map(_ISO_DATE.fullmatch, filter(None, given))):
-        formats, given = ["ISO8601"], [cell and cell.replace("/", "-") for cell in given]
-    elif all(map(_LOCAL_DATE.fullmatch, filter(None, given))):
-        time = ["", " %H:%M", " %H:%M:%S"][next(filter(None, given)).count(":")]
-        formats = [f"%d/%m/%Y{time}", f"%m/%d/%Y{time}"]
-        given = [cell and re.sub("[.-]", "/", cell) for cell in given]
-    elif all(map(_WORDED_DATE.fullmatch, filter(None, given))):
-        formats = ["mixed"]
-    elif all(map(_SHORT_YEAR.fullmatch, filter(None, given))):
-        formats = []
-    else:
+    """If all cells that are not missing look like dates, with a day."""
+    if not all(_LIKE_A_DATE.search(cell) or text.is_missing(cell) for cell in cells):
         return None
-    readings = []
-    for each in formats:
-        with suppress(ValueError):
-            readings.append(pd.to_datetime(given, format=each, utc=True).as_unit("ns"))
-    if readings and readings[0].equals(readings[-1]):
-        return readings[0].tz_localize(None).to_numpy()
+    is_given = np.array([not text.is_missing(cell) for cell in cells])
+    given = np.array(cells, object)[is_given]
+    formats = dates.formats(given[:100].tolist())
+    if not formats:
+        return None
+    has_century = [format for format in formats if "%y" not in format]
+    readings = [dates.parse(given, each, dates.has_zone(each, given)) for each in has_century]
+    earliest, latest = np.array(["1678", "2262"], "M8[us]")  # as nanoseconds allow
+    readings = [each for each in readings if ((earliest <= each) & (each < latest)).all()]
+    if readings and np.array_equal(readings[0], readings[-1]):
+        column = np.full(len(cells), "NaT", "M8[ns]")
+        column[is_given] = readings[0]
+        return column
     doubt = "may have the day or the month first" if readings else "are invalid, or lack a century"
     warn(f"{path}: The dates in {name} {doubt}, and are kept as text. Write them as YYYY-MM-DD.")
     return None
+
+
+def _are_serial_dates(name: str, values: np.ndarray) -> bool:
+    low, high = dates.SERIAL_RANGE
+    return dates.is_heading(name) and low <= np.fmax.reduce(values) < high and not any(values < 1)
 
 
 def _is_float(mark: str) -> bool:

@@ -50,9 +50,7 @@ _FORMATS = (
     ),
     _UnreadFormat(f"GML is not read. {_TO_GRAPHML}", "gml", rb"(?s)(Creator.{,200})?graph\s*\["),
     _UnreadFormat(f"JSON is not read. {_TO_GRAPHML}", "json", b""),
-    _UnreadFormat(
-        "Parquet and Feather are not read. Save the table as CSV.", "parquet feather", b"PAR1\x15"
-    ),
+    _UnreadFormat("Feather is not read. Save the table as Parquet or CSV.", "feather", b"ARROW1"),
     _UnreadFormat(
         "It is netCDF with 64-bit data (CDF-5). Convert it with `nccopy -k nc4`.", "", b"CDF\5"
     ),

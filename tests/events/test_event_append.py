@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import jointembed as je
-from jointembed.errors import InputError, JointEmbedWarning, StoreError
+from jointembed.errors import InputError, StoreError
 from jointembed.store.collections import as_of
 from tests.events.logs import edges, expected, random_log
 
@@ -69,6 +69,7 @@ def test_refusals_change_nothing(append, tmp_path):
         (first, {}, "counted twice"),
         (second + "a,c,2020-01-09\n", {}, "counted twice"),
         ("a,c,2020-01-09\na,c,2020-01-05\n", {}, "line 2.*before the last bin"),
+        ("a,c,2020-01-06\n", {}, "--overlap drop.*--overlap keep"),
         ("a,c,2020-01-09\n", {"every": "1d"}, "--every 1w"),
         ("a,c,2020-01-09\n", {"origin": "2020-01-01"}, "without --origin"),
         ("a,c,2020-01-09\n", {"time_zone": "Asia/Tokyo"}, "zone UTC"),
@@ -81,8 +82,6 @@ def test_refusals_change_nothing(append, tmp_path):
     with pytest.raises(InputError, match="only events can extend"):
         je.import_graphs(tmp_path / "log.csv", output=tmp_path / "g.zarr", append=True)
     assert je.open_graphs(tmp_path / "g.zarr").attrs["fingerprint"] == state
-    with pytest.warns(JointEmbedWarning, match="overlap"):
-        append("a,c,2020-01-06\n")
 
 
 def test_zone_and_origin_are_kept(cli, tmp_path):

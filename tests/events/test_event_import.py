@@ -8,9 +8,9 @@ import xarray as xr
 
 import jointembed as je
 from jointembed.errors import InputError, JointEmbedWarning
-from jointembed.formats import text
+from jointembed.formats import sorting
 from jointembed.formats.bins import next_bin
-from jointembed.formats.events import tally
+from jointembed.formats.delimited import lines
 from tests.events.logs import edges, expected, random_log, unix
 
 SLICES_WITHOUT_INDEX = xr.__version__ >= "2026"
@@ -22,8 +22,8 @@ SECONDS = "".join(f"a,b,{1_600_000_000 + 3600 * k}\n" for k in range(19))
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(text, "_BATCH_CHARACTERS", 900)
-    monkeypatch.setattr(tally, "_EVENTS_IN_BLOCK", 50)
+    monkeypatch.setattr(lines, "_STRETCH_CHARACTERS", 900)
+    monkeypatch.setattr(sorting, "_ROWS_IN_GROUP", 50)
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -173,7 +173,6 @@ def test_a_file_that_was_split_keeps_its_columns(tmp_path):
 
 WARNED = {
     "rounded": ("a,b,1.61539E+12\na,b,1.61542E+12\n" * 2, "lost their last digits"),
-    "NA": (DAYS + "NA,b,2020-01-01\n", "'NA' is read as the name"),
     "many strays": (DAYS + "a,b,2019-01-01\n" * 3, "line 20.*far from the others"),
 }
 
@@ -268,8 +267,9 @@ def test_remedies_work(read):
     assert read("a,b,01/02/2020\n", time_format="%d/%m/%Y").ids[0] == "2020-02-01"
     assert read("a,b,01112020\n", time_format="%d%m%Y").ids[0] == "2020-11-01"
     assert read("a,b,1990\na,b,1991\n", "1y", time_format="%Y").ids[1] == "1991-01-01"
-    with pytest.warns(JointEmbedWarning, match="--weight-column 3"):
-        assert edges(read("a b 5 1\nb a 2 1\n", 1, 4)) == {(1, "a", "b"): 2}
+    with pytest.raises(InputError, match=r"--weight-column 3.*--weight-column none"):
+        read("a b 5 1\nb a 2 1\n", 1, 4)
+    assert edges(read("a b 5 1\nb a 2 1\n", 1, 4, weight_column="none")) == {(1, "a", "b"): 2}
     assert edges(read("a b 5 1\nb a 2 1\n", 1, 4, weight_column="3")) == {(1, "a", "b"): 7}
 
 
@@ -277,7 +277,7 @@ def test_remedies_work(read):
 @pytest.mark.parametrize("spell", [unix, np.asarray], ids=["Unix", "ISO"])
 def test_a_log_without_the_options_is_pointed_to_them(read, header, spell):
     content = LOG.assign(time=spell(LOG["time"])).to_csv(index=False, header=header)
-    with pytest.raises((InputError, JointEmbedWarning), match="--time-column"):
+    with pytest.raises(InputError, match="--time-column"):
         read(content, None, None)
 
 

@@ -171,7 +171,6 @@ def test_what_the_evidence_settles(tmp_path, content, expected):
 
 def test_the_account_prints_the_description(tmp_path):
     write(tmp_path, {"g.csv": "fa;from;to;relation\n0,5;a;b;x\n1;b;c;y\n"})
-    with pytest.warns(je.JointEmbedWarning, match="--graph-column relation"):
-        graphs = je.import_graphs(tmp_path, source_column="from")
+    graphs = je.import_graphs(tmp_path, source_column="from", format="edgelist")
     facts = "semicolon-separated, decimal comma, header, from as source, to as target, fa as weight"
     assert f"Read as edges, {facts}" in je.info(graphs)

@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jointembed as je
-from jointembed.formats import text
-from jointembed.formats.delimited import parsing
+from jointembed.formats import sorting
 from jointembed.formats.readers import stacks
 from tests.formats.samples import edge_lines, matrices, read, stack, write
 
@@ -133,8 +132,8 @@ def test_options_settle_what_is_ambiguous(tmp_path):
 
 
 def test_named_columns_of_a_long_table_in_many_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_BATCH_CHARACTERS", 200)
-    monkeypatch.setattr(parsing, "_ROWS_IN_PART", 20)
+    monkeypatch.setattr("jointembed.formats.delimited.lines._STRETCH_CHARACTERS", 200)
+    monkeypatch.setattr(sorting, "_ROWS_IN_GROUP", 20)
     values = stack(m=9)
     lines = [f"7,{e},s{k}" for k, x in enumerate(values) for e in edge_lines(x, None, ",").split()]
     write(tmp_path, {"t.csv": "\n".join(["length,a,b,fa,who", *sorted(lines)])})

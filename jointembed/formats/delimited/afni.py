@@ -7,8 +7,8 @@ import numpy as np
 
 from jointembed.errors import InputError, listing
 from jointembed.formats import limits, text
-from jointembed.formats.delimited.lines import Line, stretches
 from jointembed.formats.delimited.grids import distinct_names
+from jointembed.formats.delimited.lines import Line, stretches
 from jointembed.formats.delimited.table import Table
 from jointembed.formats.parts import Matrices
 from jointembed.formats.settings import ImportOptions

@@ -33,10 +33,10 @@ _TWO_SETS = "No source is also a target. If they are two sets of vertices, add -
 
 
 def refuse_list_of_vertices(table: Table, options: ImportOptions) -> None:
-    """Such a list names each vertex once, perhaps with a label, and the edges then use only those."""
+    """Such a list has each vertex once, perhaps with a label, and the edges use only those."""
     if options.skip_lines is not None or options.format == "edgelist":
         return
-    rows = islice(table.lazy_rows(), _MOST_VERTICES_ABOVE)
+    rows = islice(table.numbered_rows(), _MOST_VERTICES_ABOVE)
     above: dict[str, list[str]] = {}  # by their first cells
     below, last_line = [], 0
     for line, row in rows:
@@ -76,7 +76,8 @@ def of_columns(found: Description, table: Table, options: ImportOptions) -> None
     """Do the first edges bear out the roles that only the order of the columns gave?"""
     if not found.by_position:
         return
-    rows = [row for row in table.sample(found.start, ROWS_CHECKED) if len(row) == found.width]
+    sample = islice(table.numbered_rows(found.start), ROWS_CHECKED)
+    rows = [row for _, row in sample if len(row) == found.width]
     if "weight" in found.by_position and rows:
         weights, name = [row[found.roles["weight"]] for row in rows], found.roles["weight"] + 1
         if all(map(is_word, weights)):
@@ -235,7 +236,7 @@ def unread_column(heading: str, values: Iterable[object]) -> InputError:
     if headings.fits(headings.MEASURE, heading):
         return InputError(
             f"Its column {name} shows that the weights measure different things ({shown}). Save "
-            "a table for each. If they belong together, add --repeats sum."
+            "a table for each. If they belong together, add --allow-mixed."
         )
     return InputError(
         f"Its column {name} may tell many graphs apart ({shown}). For a graph at each value, add "

@@ -17,8 +17,8 @@ SAMPLE_LINES = 60  # that show a file's layout; more are surer, and slower for m
 UNPAIRED = "Its quotation marks do not pair up. Put them around whole cells only."
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": SPACE}
-# A spreadsheet's #N/A or #REF! is no comment, nor is a column headed #.
-_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|[,;\t]))")
+# #N/A or #REF! is no comment, nor is a column headed #. Excel's line sep=; is one.
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|[,;\t])|sep=.$)")
 _TAG = re.compile(r"\s*[#%][^\s#%]")
 _WORD_TAG = re.compile(r"\s*[#%][^\W\d]")  # unlike `#1 2`, no edge that was commented out
 _COMMENT_AFTER_NUMBER = re.compile(r"^([^#]*[\s,;|][\d.e-]+) # .*")
@@ -61,9 +61,6 @@ class Dialect:
     def cells(self, line: str) -> list[str]:
         """The same without those spaces, and without the empty cells at the end."""
         return text.trimmed(self.split(line))
-
-    def is_empty(self, line: str) -> bool:
-        return not line.strip(f'{self.separator}" \t')
 
     def wrong_width(self, line: Line, width: int) -> InputError:
         return InputError(

@@ -18,6 +18,7 @@ from jointembed.formats.settings import ImportOptions
 from jointembed.formats.sorting import DiskSort
 
 _NO_VERTEX = -1
+_NO_NUMBERS = np.zeros(0, np.int32)
 _NO_IDS = frozenset({"", "nan", "n/a", "#n/a"})  # a graph may be called NA or None
 
 
@@ -29,6 +30,11 @@ class Batch(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray | None
     cells: dict[str, np.ndarray]  # by role: text, or numbers if the whole column is plainly such
+
+    def only(self, mask: np.ndarray) -> "Batch":
+        weights = None if self.weights is None else self.weights[mask]
+        cells = {role: column[mask] for role, column in self.cells.items()}
+        return Batch(self.lines[mask], self.sources[mask], self.targets[mask], weights, cells)
 
 
 class Vertices:
@@ -75,14 +81,35 @@ class Vertices:
         return len(name) == 2 and name.isalpha() and 2 * n_codes > len(others)
 
 
-_NO_NUMBERS = np.zeros(0, np.int32)
-
-
 def batches(
     table: Table, found: Description, vertices: Vertices, options: ImportOptions
 ) -> Iterator[Batch]:
     if not found.roles:  # it is empty
         return
+    for lines, cells in _cells(table, found, options):
+        sources, targets = (
+            vertices.of(cells[end], side if found.bipartite else "")
+            for end, side in zip(ENDS, sides.BOTH, strict=True)
+        )
+        batch = Batch(lines, sources, targets, None, cells)
+        if min(sources.min(), targets.min()) == _NO_VERTEX:
+            lacks_end = (sources == _NO_VERTEX) | (targets == _NO_VERTEX)
+            if options.missing_ends != "drop":
+                raise _missing_end(batch.only(lacks_end))
+            vertices.n_dropped += int(lacks_end.sum())
+            batch = batch.only(~lacks_end)
+        if found.bipartite is None:
+            checks.of_sides(batch.sources, batch.targets, list(vertices.numbers))
+        if "weight" in cells:
+            batch = batch._replace(weights=table.numbers(batch.cells["weight"], batch.lines))
+        if len(batch.lines):
+            yield batch
+
+
+def _cells(
+    table: Table, found: Description, options: ImportOptions
+) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+    """Many rows at a time: their lines, and their cells by role."""
     # Ids keep their spelling, the date 01022020 its zero, and the weight of an edge all its digits.
     spelt = {"graph", "target's graph", *TIME_PARTS}
     if options.time_format:
@@ -101,28 +128,12 @@ def batches(
         for part in TIME_PARTS:
             if part in cells:
                 cells["time"] = as_text(cells["time"]) + " " + cells.pop(part)
-
-        sources, targets = (
-            vertices.of(cells[end], side if found.bipartite else "")
-            for end, side in zip(ENDS, sides.BOTH, strict=True)
-        )
-        if min(sources.min(), targets.min()) == _NO_VERTEX:
-            kept = (sources != _NO_VERTEX) & (targets != _NO_VERTEX)
-            if options.missing_ends != "drop":
-                at = int(kept.argmin())
-                end = "source" if sources[at] == _NO_VERTEX else "target"
-                raise _missing_end(lines[at], end, cells[end][at].strip())
-            vertices.n_dropped += int((~kept).sum())
-            lines, sources, targets = lines[kept], sources[kept], targets[kept]
-            cells = {role: each[kept] for role, each in cells.items()}
-        if found.bipartite is None:
-            checks.of_sides(sources, targets, list(vertices.numbers))
-        if len(lines):
-            weights = table.numbers(cells["weight"], lines) if "weight" in cells else None
-            yield Batch(lines, sources, targets, weights, cells)
+        yield lines, cells
 
 
-def _missing_end(line: int, end: str, cell: str) -> InputError:
+def _missing_end(rows: Batch) -> InputError:
+    line, end = rows.lines[0], "source" if rows.sources[0] == _NO_VERTEX else "target"
+    cell = rows.cells[end][0].strip()
     remedy = "To leave out such rows and count them, add --missing-ends drop"
     if not cell:
         return InputError(f"On line {line}, the {end} is missing. {remedy}.")

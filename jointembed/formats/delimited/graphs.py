@@ -40,7 +40,9 @@ def _describe(table: Table, is_named_as_edges: bool, options: ImportOptions) -> 
     rows, is_matrix = table.rows, options.format in _MATRIX_FORMATS
     if not any(rows):
         if options.flattened or is_matrix or not (options.format or is_named_as_edges):
-            raise UnclearTableError("It is empty. For a graph without edges, add --format edgelist.")
+            raise UnclearTableError(
+                "It is empty. For a graph without edges, add --format edgelist."
+            )
         return roles.describe(table, options)
     if options.flattened:
         return grids.describe_flattened(table, options)
@@ -52,12 +54,11 @@ def _describe(table: Table, is_named_as_edges: bool, options: ImportOptions) -> 
         return roles.describe(table, options)
 
     if options.two_sided:
-        if not is_named_as_edges and grids.is_rectangle(rows):
-            return grids.describe_rectangle(table, options)
-    elif max(map(len, rows[-2:])) > 4 or len(rows[len(rows) // 2]) > 8:
+        is_matrix = not is_named_as_edges and grids.is_rectangle(rows)
+        return (grids.describe_rectangle if is_matrix else roles.describe)(table, options)
+    if max(map(len, rows[-2:])) > 4 or len(rows[len(rows) // 2]) > 8:
         return matrices.describe(table, options)
     # "No" answers a question about a list of edges, so a narrow table is then one.
-    elif len(rows) < SAMPLE_LINES and options.bipartite != "no":
-        if small := matrices.describe_small(table, is_named_as_edges, options):
-            return small
-    return roles.describe(table, options)
+    is_small = len(rows) < SAMPLE_LINES and options.bipartite != "no"
+    small = matrices.describe_small(table, is_named_as_edges, options) if is_small else None
+    return small or roles.describe(table, options)

@@ -38,13 +38,15 @@ def distinct_names(cells: Sequence[str]) -> list[str]:
 def _bands(table: Table, found: Description) -> Iterator[tuple[list[str], np.ndarray]]:
     """Many rows at a time: the names of any that have one, and the numbers (row, column)."""
     for stretch in table.stretches(found.start):
-        lines = [line for line in stretch.lines() if not table.dialect.is_empty(line.text)]
+        lines = table.filled(stretch.lines())
         table.settle_decimal(lines, found.row_names)
         names, values = [], []
         for line in lines:
             cells = table.row(line, found.width)
             names += [cell.strip() for cell in cells[: found.row_names]]
-            values.append(text.numbers(cells[found.row_names :], table.dialect.decimal, line.number))
+            values.append(
+                text.numbers(cells[found.row_names :], table.dialect.decimal, line.number)
+            )
         if values:
             yield names, np.array(values)
 
@@ -73,7 +75,7 @@ def is_rectangle(rows: Rows) -> bool:
 
 def describe_rectangle(table: Table, options: ImportOptions) -> Description:
     found = Description("rectangle", bipartite=True)
-    lines = [line for line in table.lines if not table.dialect.is_empty(line.text)]
+    lines = table.filled(table.lines)
     rows = [[cell.strip() for cell in table.dialect.split(line.text)] for line in lines]
     while not any(row[-1:] != [""] for row in rows):  # a separator may end every line
         rows = [row[:-1] for row in rows]
@@ -161,7 +163,9 @@ def _refuse_totals(noun: str, names: list[str], rows: np.ndarray) -> None:
     for name, weights in zip(names, rows, strict=False):
         is_called_total = re.fullmatch(r"(?i)all|sum|(grand )?totals?", name)
         if is_called_total and np.allclose(2 * np.nan_to_num(weights), np.nansum(rows, axis=0)):
-            raise InputError(f"Its {noun} '{name}' adds up the others, and is no vertex. Remove it.")
+            raise InputError(
+                f"Its {noun} '{name}' adds up the others, and is no vertex. Remove it."
+            )
 
 
 # Flattened graphs
@@ -170,7 +174,7 @@ def _refuse_totals(noun: str, names: list[str], rows: np.ndarray) -> None:
 def describe_flattened(table: Table, options: ImportOptions) -> Description:
     if options.flattened and options.graph_axis == "last":
         raise InputError("In a text file, each flattened graph must be a row. Transpose the table.")
-    lines = [line for line in table.lines if not table.dialect.is_empty(line.text)]
+    lines = table.filled(table.lines)
     top, last = table.dialect.cells(lines[0].text), table.dialect.cells(lines[-1].text)
     steps = set(np.diff(text.distinct_whole_numbers(top[1:])))
     is_worded = all(map(is_word, top[1:50] or top)) or is_word(top[0]) > is_word(last[0])

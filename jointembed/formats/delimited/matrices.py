@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
@@ -112,44 +113,70 @@ def _all_lines(table: Table) -> list[Line]:
 
 def _square(table: Table, lines: list[Line], options: ImportOptions) -> Square | None:
     """The first reading that is square. The last line of words is the header, or a title too."""
-    filled = [line for line in lines if not table.dialect.is_empty(line.text)]
+    filled = table.filled(lines)
     top = table.rows_of(filled[: header.MOST_TITLE_LINES])
     n_titles = header.find(top, is_data=lambda row: not _is_title(row)).start
     attempts = [filled[skipped:] for skipped in sorted({0, max(n_titles - 1, 0), n_titles})]
     if len(filled) < len(lines):  # blank lines may be vertices
         attempts.insert(0, lines)
     for attempt in filter(None, attempts):
-        if found := _as_square(table, attempt, options):
-            if attempt[0].number > filled[0].number:
-                found.note_title(filled[0].text)
-            return found
+        sample = attempt[:SAMPLE_LINES] + attempt[SAMPLE_LINES:][-1:]
+        rows = [list(map(str.strip, table.dialect.split(line.text))) or [""] for line in sample]
+        for n_above, n_beside in _margins(rows, options):
+            if found := _as_square(table, attempt[n_above:], rows, n_beside, n_above, options):
+                if attempt[0].number > filled[0].number:
+                    found.note_title(filled[0].text)
+                return found
     return None
 
 
 def _is_title(row: list[str]) -> bool:
     cells = [cell for cell in row if cell]
-    return is_word(row[0]) and 2 * sum(map(is_word, cells)) >= len(cells)
+    return bool(row) and is_word(row[0]) and 2 * sum(map(is_word, cells)) >= len(cells)
 
 
-def _as_square(table: Table, lines: list[Line], options: ImportOptions) -> Square | None:
-    sample = lines[:SAMPLE_LINES] + lines[SAMPLE_LINES:][-1:]
-    rows = [[cell.strip() for cell in table.dialect.split(line.text)] or [""] for line in sample]
+def _margins(rows: Rows, options: ImportOptions) -> list[tuple[int, int]]:
+    """How many rows above the weights may hold names, and how many columns; the likeliest first."""
     if len(rows) > 2 and rows[0][:2] == rows[1][:2] == ["data", "data"]:
-        n_above = start = 2  # DSI Studio puts each region's size above its name, and beside it
-    else:
-        n_above, start = map(int, _has_names(rows, len(lines), options))
-    body, lines = rows[n_above:], lines[n_above:]
+        return [(2, 2)]  # DSI Studio puts each region's size above its name, and beside it
+    corner, top, side = rows[0][0], text.trimmed(rows[0])[1:], [row[0] for row in rows[1:]]
+
+    def choices(cells: list[str], stated: str | None) -> list[int]:
+        if stated:
+            return [int(stated == "yes")]
+        return [1] if text.are_words(cells) else [0, 1] if distinct_whole_numbers(cells) else [0]
+
+    margins = list(product(choices(top, options.header), choices(side, options.row_names)))
+    if not {(0, 0), (1, 1)} <= set(margins):
+        return margins
+    # Numbers along both sides leave it square either way, and only the corner can tell.
+    is_blank = not corner and (any(rows[1][1:2]) or not any(rows[1][1:]))
+    if is_blank or is_word(corner) or len(rows[0]) < len(rows[-1]) == len(rows[1]):
+        return margins[::-1]
+    down, across = (distinct_whole_numbers(cells[: len(side) - 1]) for cells in (side, top))
+    if len(side) > 5 and down == across == sorted(down):
+        raise InputError(
+            f"Its first row and column ({listing(side, 4)}) may be vertex numbers or weights. "
+            "Add --header yes or --header no."
+        )
+    return margins[:-1]
+
+
+def _as_square(
+    table: Table, lines: list[Line], rows: Rows, start: int, n_above: int, options: ImportOptions
+) -> Square | None:
+    """`lines` have the weights, from the column `start` on. `rows` are a sample, with the header."""
+    body = rows[n_above:]
     layout, n = _shape(body, len(lines), start, bool(n_above or start), options)
     names = text.trimmed(rows[n_above - 1]) if n_above else []
-    if not layout or (n_above and not names):
-        return None
-    if names:
+    if n_above:
         n_corner = len(names) - n
-        if n_corner not in (0, start or not names[0]) or not "".join(names[n_corner:][:1]):
+        if not names or n_corner not in (0, start or not names[0]):
             return None
         names = names[n_corner:]
-    blank = [at for at, line in enumerate(lines) if table.dialect.is_empty(line.text)]
-    if any(any(row[start + at : start + at + 1]) for row in body for at in blank):
+    blank = [at for at, line in enumerate(lines) if not table.filled([line])]
+    on_blank = any(any(row[start + at : start + at + 1]) for row in body for at in blank)
+    if not layout or on_blank or names[:1] == [""]:
         return None
 
     found = Square(layout, width=start + n, header=names, row_names=start, lines=lines)
@@ -161,44 +188,6 @@ def _as_square(table: Table, lines: list[Line], options: ImportOptions) -> Squar
             "they are only padding, remove them"
         )
     return found
-
-
-def _has_names(rows: Rows, n_rows: int, options: ImportOptions) -> tuple[bool, bool]:
-    """Whether the first row holds names, and whether the first column does."""
-    top, corner, side = text.trimmed(rows[0]), rows[0][0], [row[0] for row in rows[1:]]
-    extra_rows = n_rows - max(len(text.trimmed(row) or row) for row in rows)
-    side_is_worded = 2 * sum(map(is_word, side)) > len(side)
-    top_is_worded = 2 * sum(map(is_word, top[1:50])) > len(top[1:50])
-    side_is_numbered = not side or bool(distinct_whole_numbers(side))
-    if options.header == "no":
-        on_top, on_side = False, is_word(corner) or extra_rows == -1
-    elif options.header == "yes" or top_is_worded:
-        on_top, on_side = True, side_is_worded or (extra_rows == 0 and side_is_numbered)
-    elif side_is_worded or options.row_names == "yes":
-        on_top, on_side = extra_rows == 0 or (side_is_worded and not is_word(corner)), True
-    elif extra_rows or options.row_names == "no":
-        on_top = extra_rows == 1 and bool(distinct_whole_numbers(top))
-        on_side = extra_rows == -1 and bool(distinct_whole_numbers([corner, *side]))
-    else:
-        on_top = on_side = side_is_numbered and _has_numbered_margins(rows, top, side)
-    return on_top, options.row_names == "yes" if options.row_names else on_side
-
-
-def _has_numbered_margins(rows: Rows, top: list[str], side: list[str]) -> bool:
-    """Whether a square of numbers has vertex numbers along its top and its side."""
-    if not side or not distinct_whole_numbers(top[1:]):
-        return False
-    if len(rows[0]) < len(rows[-1]) == len(rows[1]) or is_word(rows[0][0]):
-        return True
-    if not rows[0][0]:
-        return any(rows[1][1:2]) or not any(rows[1][1:])
-    down, across = (distinct_whole_numbers(cells[: len(side) - 1]) for cells in (side, top[1:]))
-    if len(side) > 5 and down == across == sorted(down):
-        raise InputError(
-            f"Its first row and column ({listing(side, 4)}) may be vertex numbers or weights. "
-            "Add --header yes or --header no."
-        )
-    return False
 
 
 def _shape(
@@ -213,7 +202,9 @@ def _shape(
     if steps not in ({1}, {-1}) or max(lengths) not in (n, n - is_named):
         return "", 0
     is_lower = steps == {1}
-    ends = {text.plain_name(text.trimmed(row)[-1] if is_lower else row[0]) for row in body if any(row)}
+    ends = {
+        text.plain_name(text.trimmed(row)[-1] if is_lower else row[0]) for row in body if any(row)
+    }
     has_diagonal = len(ends) == 1 and re.fullmatch(r"(?i)[01]|-?inf|nan?", ends.pop())
     if not (is_named or is_strict or has_diagonal or options.format == "triangle"):
         raise InputError(
@@ -252,12 +243,14 @@ def _not_square(table: Table, lines: list[Line]) -> InputError:
         return NotAGraphError(f"Its columns ({listing(rows[0])}) are not those of a graph.")
 
     lines = table.head(max(len(lines), _ROWS_COUNTED))
-    last_line = lines[-1]
-    lines = [line for line in lines if not table.dialect.is_empty(line.text)]
+    at_least = "at least " if len(lines) >= _ROWS_COUNTED else ""
+    lines = table.filled(lines)
     lengths = [len(table.dialect.cells(line.text)) for line in lines]
     [(width, _)] = Counter(lengths[len(lengths) // 2 :]).most_common(1)
     n_above = header.find(rows, is_data=lambda row: not text.are_words(row)).start
-    headers = [row for row, length in zip(rows[:n_above], lengths, strict=False) if length > width - 3]
+    headers = [
+        row for row, length in zip(rows[:n_above], lengths, strict=False) if length > width - 3
+    ]
     if len(headers) > 1:
         return WrongShapeError(str(header.two_rows(*headers[:2])))
     odd = [at for at, length in enumerate(lengths) if at >= max(n_above, 1) and length != width]
@@ -279,7 +272,6 @@ def _not_square(table: Table, lines: list[Line]) -> InputError:
         advice += checks.advice(table)
     if n_columns == width and (after_ids := flattened_advice(width - 1)):
         advice += f" If its first column holds ids, add --row-names yes.{after_ids}"
-    at_least = "at least " if table.has_lines_after(last_line) else ""
     return WrongShapeError(
         f"It has {at_least}{n_rows:,} rows and {n_columns:,} columns, so it is not a square "
         f"matrix.{advice} {BIPARTITE_HINT}"

@@ -1,6 +1,7 @@
 """A table of edges or of events: where its data begin, and what each of its columns holds."""
 
 import re
+from typing import NamedTuple
 
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
@@ -26,6 +27,13 @@ _DATE = re.compile(r"(19|20)\d{6}|\w+([-/.])\w+\2\d+|[\w ,]*[A-Za-z]{3}[\w ,]*\d
 _AFTER_CLOCK = {"AM or PM": r"[AaPp][Mm]", "zone": r"[-+]\d\d:?\d\d|UTC|GMT"}
 
 
+class Headings(NamedTuple):
+    """The columns of a log's first file that has a header. Later files follow it."""
+
+    header: list[str]
+    roles: dict[str, int]
+
+
 def are_stated(options: ImportOptions) -> bool:
     return any(getattr(options, f"{role}_column") for role in _STATED)
 
@@ -38,7 +46,7 @@ def are_evident(table: Table, options: ImportOptions) -> bool:
     return _find_header(table, table.rows, options).is_known or bool(_commented(table, options))
 
 
-def describe(table: Table, options: ImportOptions) -> Description:
+def describe(table: Table, options: ImportOptions, earlier: Headings | None = None) -> Description:
     """That of a log if the options name a column of times. An empty file gets no roles."""
     found = Description("events" if options.time_column else "edges", bipartite=options.two_sided)
     if not any(table.rows):
@@ -50,6 +58,8 @@ def describe(table: Table, options: ImportOptions) -> Description:
         found.header = found.header + [""] * (found.width - n_headings)
 
     found.roles = _stated_roles(found, options)
+    if earlier:
+        _set_as_before(found, earlier, options)
     if options.time_column:
         _set_event_roles(found, table, options)
     else:
@@ -57,7 +67,7 @@ def describe(table: Table, options: ImportOptions) -> Description:
     if n_headings - 1 in found.roles.values():  # then further cells are a mistake
         found.header, found.width = found.header[:n_headings], n_headings
     found.bipartite = _is_bipartite(found, table.comments, options)
-    if not options.repeats and "weight" in found.roles:
+    if not options.allow_mixed and "weight" in found.roles:
         found.unread += [at for at in _spare(found) if fits(headings.MEASURE, found.heading(at))]
     if _spare(found):
         found.notes.append(f"Columns not read: {listing(map(found.heading, _spare(found)))}")
@@ -68,7 +78,7 @@ def describe(table: Table, options: ImportOptions) -> Description:
 
 
 def _set_header(found: Description, table: Table, options: ImportOptions) -> bool:
-    """Set the header, the start and the width. The result is whether the header's words are known."""
+    """Set the header, the start and the width, and tell whether the header's words are known."""
     rows = list(table.rows)
     if counted := _counts_the_rows(table):
         rows[0] = []
@@ -111,17 +121,17 @@ def _find_header(table: Table, rows: Rows, options: ImportOptions) -> header.Hea
         return header.find(rows, lambda at: _names_the_ends(rows[at], rows[at + 1 :], options))
 
     stated = options.time_column
+    column = slice(int(stated) - 1, int(stated)) if stated.isdecimal() else slice(None)
 
     def is_event(row: list[str]) -> bool:
-        times = "".join(row[int(stated) - 1 : int(stated)]) if stated.isdecimal() else None
-        if times is None:
-            return len(row) >= fewest_cells and any(map(_ANY_TIME.match, row))
-        return len(row) >= fewest_cells and bool(_ANY_TIME.match(times) or not is_word(times))
+        lacks_time = stated.isdecimal() and text.is_missing("".join(row[column]))
+        return len(row) >= fewest_cells and (lacks_time or any(map(_ANY_TIME.match, row[column])))
 
     def is_header(at: int) -> bool:
         if not stated.isdecimal():
             return len(rows[at]) > 2 and _column(rows[at], "time", options) is not None
-        is_last = all(map(is_event, [row for row in rows[at + 1 :] if row][:1]))
+        below = next(filter(None, rows[at + 1 :]), ["0"])
+        is_last = any(map(_ANY_TIME.match, below))
         return len(rows[at]) >= fewest_cells and is_last and not any(map(is_event, rows[: at + 1]))
 
     found = header.find(rows, is_header, is_event)
@@ -164,7 +174,7 @@ def _counts_the_rows(table: Table) -> bool:
     top = table.rows[0]
     if not top or len(top) == header.usual_width(table.rows) or not "".join(top).isdecimal():
         return False
-    return len(top) == 1 or str(sum(1 for _ in table.lazy_rows()) - 1) in top
+    return len(top) == 1 or str(sum(1 for _ in table.numbered_rows()) - 1) in top
 
 
 def _has_row_names(table: Table, start: int, is_known: bool, options: ImportOptions) -> bool:
@@ -248,9 +258,20 @@ def _stated_roles(found: Description, options: ImportOptions) -> dict[str, int]:
     return roles
 
 
+def _set_as_before(found: Description, earlier: Headings, options: ImportOptions) -> None:
+    """Columns keep their roles in any order. A file without a header has the earlier one."""
+    is_alike = found.width == len(earlier.header) and found.roles["time"] == earlier.roles["time"]
+    names = found.header or (earlier.header if is_alike else [])
+    kept = {role: earlier.header[at] for role, at in earlier.roles.items() if role in _STATED}
+    if all(names.count(heading) == 1 for heading in kept.values()):
+        for role, heading in kept.items():
+            if (getattr(options, f"{role}_column") or "1").isdecimal():
+                found.roles[role] = names.index(heading)
+
+
 def _set_by_heading(found: Description, roles: list[str], options: ImportOptions) -> None:
     for role in roles:
-        if not getattr(options, f"{role}_column"):
+        if role not in found.roles and not getattr(options, f"{role}_column"):
             at = _column(found.header, role, options)
             if at is not None and at not in found.roles.values():
                 found.roles[role] = at
@@ -374,7 +395,7 @@ def _set_ends_and_graph(
 def _set_weight(found: Description, table: Table, options: ImportOptions) -> None:
     """Find the weights among the spare columns, and ask about any that may tell graphs apart."""
     roles, spare = found.roles, _spare(found)
-    body = table.sample(found.start, len(table.rows)) if spare else []
+    body = table.rows_of([line for line in table.lines if line.number >= found.start and spare])
     layers = [at for at in spare if _tells_graphs_apart(found.heading(at))]
     follows_ends = spare == [max(roles[end] for end in ENDS) + 1]
     follows_ends &= bool(found.by_position or not found.header)

@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, takewhile
 
@@ -89,23 +90,20 @@ class Table:
             lines += islice(stretch.lines(), most - len(lines))
         return lines
 
-    def has_lines_after(self, line: Line) -> bool:
-        """Only for a message, as it may read on."""
-        return any(stretch.text.strip() for stretch in self.stretches(line.number + 1))
+    def filled(self, lines: Iterable[Line]) -> list[Line]:
+        """Without those whose cells are all empty."""
+        blank = f'{self.dialect.separator}" \t'
+        return [line for line in lines if line.text.strip(blank)]
 
     def rows_of(self, lines: list[Line]) -> Rows:
         """The first cells of each."""
         return [self.dialect.cells(line.text[:_LONGEST_SAMPLE]) for line in lines]
 
-    def lazy_rows(self) -> Iterator[tuple[int, list[str]]]:
-        """The number and the cells of each filled line that has been read so far."""
+    def numbered_rows(self, start: int = 1) -> Iterator[tuple[int, list[str]]]:
+        """The number and the cells of each filled line that has been read, from `start` on."""
         for line in chain.from_iterable(map(Stretch.lines, self._read)):
-            if row := self.dialect.cells(line.text[:_LONGEST_SAMPLE]):
+            if line.number >= start and (row := self.dialect.cells(line.text[:_LONGEST_SAMPLE])):
                 yield line.number, row
-
-    def sample(self, start: int, most: int) -> Rows:
-        """The first filled rows from the line `start` on."""
-        return list(islice((row for number, row in self.lazy_rows() if number >= start), most))
 
     def spread(self, start: int) -> Rows:
         """Filled rows from all over the first stretch, from the line `start` on."""
@@ -135,14 +133,11 @@ class Table:
 
     def settle_decimal(self, lines: list[Line], first_column: int) -> None:
         """By lines that have only numbers from this column on."""
-
-        def rows() -> Iterator[list[str]]:
-            return (self.dialect.split(line.text)[first_column:] for line in lines)
-
-        mark = '"' if self.dialect.separator == "," else ","
-        may_have_commas = not self.dialect.decimal and any(mark in line.text for line in lines)
-        if may_have_commas and any("," in "".join(row) for row in rows()):
-            self.dialect.decimal = text.weight_mark(chain.from_iterable(rows()), None)
+        # Between commas, a number with a comma is quoted.
+        comma = r'"[^",]*\d,\d' if self.dialect.separator == "," else ","
+        if not self.dialect.decimal and any(re.search(comma, line.text) for line in lines):
+            rows = (self.dialect.split(line.text)[first_column:] for line in lines)
+            self.dialect.decimal = text.weight_mark(chain.from_iterable(rows), None)
 
     def numbers(self, cells: np.ndarray, lines: np.ndarray) -> np.ndarray:
         """Those of a column, as floats."""
@@ -222,12 +217,12 @@ class Table:
                 kept = np.any([each != found.header[at] for at, each in cells.items()], axis=0)
         lines = stretch.text.split("\n") if is_odd.any() else []
         for at in np.flatnonzero(is_odd).tolist():
-            if self.dialect.is_empty(lines[at]):
+            line = Line(stretch.first + at, lines[at])
+            row = self.dialect.split(line.text)
+            if not "".join(row).strip():
                 kept[at] = False
-                continue
-            row = self.dialect.split(lines[at])
-            if len(row) < n_needed or "".join(row[found.width :]).strip():
-                raise self.dialect.wrong_width(Line(stretch.first + at, lines[at]), found.width)
+            elif len(row) < n_needed or "".join(row[found.width :]).strip():
+                raise self.dialect.wrong_width(line, found.width)
         return kept
 
 

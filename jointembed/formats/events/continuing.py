@@ -4,62 +4,100 @@ from typing import Any
 
 import numpy as np
 
-from jointembed.errors import InputError, warn
-from jointembed.formats.bins import Bins, bins_of
+from jointembed.errors import InputError
+from jointembed.formats.bins import SECOND, Bins, bins_of
 from jointembed.formats.events.log import MOST_BINS, Log, record, too_many
 from jointembed.formats.events.times import on_clock
 from jointembed.graphs import Graphs
 
 FILLED = 0.8  # a bin of which a log spans less than this share may be only partly filled
 _AGAIN = "import all the files again with --overwrite"
+_CHOICE = (
+    "To append only the events after the last stored one, add --overlap drop; if all are new, "
+    "--overlap keep."
+)
+_HOUR = 3600 * SECOND
 
 
 def start(log: Log, old: Graphs) -> tuple[int, int]:
-    """The first bin to be written, and how many old graphs come before it."""
+    """The first bin to be written, and the bin of the first old graph."""
     _check_alike(log, old)
-    before, last = record(old), log.bins.number_at(old.covariates["time"].iloc[-1])
-    for _, moment, digest in before["marks"]:
-        repeated = [file.path for file in log.files if file.digests.get(moment) == digest]
-        if repeated:
-            raise InputError(
-                f"{repeated[0]}: It holds events that {old.path} already has, which would be "
-                f"counted twice. Append only the later ones, or {_AGAIN}."
-            )
-    if log.first.bin < last:
+    oldest, last = (log.bins.number_at(old.covariates["time"].iloc[at]) for at in (0, -1))
+    latest = max(moment for _, moment, _ in record(old)["marks"])
+    if log.n_known:
+        _check_left_out(log, old, latest)
+    if log.options.overlap != "keep":
+        _refuse_known_files(log, old)
+
+    earliest = min((file.earliest for file in log.files), key=lambda event: event.time)
+    # Where clocks go back, later events fall into bins of the hour before.
+    reach = _clock(latest, log.zone if log.reading.zoned else None) - _HOUR
+    reopened = min(last, log.bins.numbers(np.array([reach]))[0]) if log.reading.dated else last
+    if log.first.bin < reopened:
         raise InputError(
-            f"{log.first} lies before the last bin of {old.path}, {old.ids[-1]}. Append only "
-            f"later events, or {_AGAIN}."
+            f"{log.first} lies before the last bin of {old.path}, {old.ids[-1]}. If the logs "
+            f"overlap, add --overlap drop to append only the later events. Or else {_AGAIN}."
         )
-    if (size := len(old) + log.last.bin - last) > (log.options.max_bins or MOST_BINS):
+    if earliest.time < latest and log.options.overlap != "keep":
+        raise InputError(
+            f"{earliest} is earlier than the last event of {old.path}, so the logs may overlap. "
+            f"{_CHOICE}"
+        )
+    if (size := log.last.bin - oldest + 1) > (log.options.max_bins or MOST_BINS):
         raise too_many(log.last, size, log.bins)
-    if log.first.bin == last and any(log.first.time < mark[1] for mark in before["marks"]):
-        warn(
-            f"{log.first} is earlier than the last event of {old.path}. If the logs overlap, "
-            "some events are now counted twice."
+    return min(log.first.bin, last + 1), oldest
+
+
+def _refuse_known_files(log: Log, old: Graphs) -> None:
+    for _, moment, digest in record(old)["marks"]:
+        for file in log.files:
+            if file.earliest.time <= moment and log.digests.get((file.path, moment)) == digest:
+                raise InputError(
+                    f"{file.path}: It holds events that {old.path} already has, which would be "
+                    f"counted twice. {_CHOICE}"
+                )
+
+
+def _check_left_out(log: Log, old: Graphs, latest: int | float) -> None:
+    """A log that repeats the stored events has those of their last moment, and no others there."""
+    stored = {digest for _, moment, digest in record(old)["marks"] if moment == latest}
+    given = {digest for (_, moment), digest in log.digests.items() if moment == latest}
+    if sum(given) != sum(stored):
+        raise InputError(
+            f"{log.files[0].path}: Its events at the last moment of {old.path} are not the stored "
+            f"ones, so it is unclear which are new. Append only the new ones, or {_AGAIN}."
         )
-    return (last, len(old) - 1) if log.first.bin == last else (last + 1, len(old))
 
 
-def recorded(log: Log, old: Graphs | None) -> dict[str, Any]:
-    """Only the files that end in the last bin need a mark: the others are refused as too early."""
+def recorded(log: Log, old: Graphs | None, n_events: int) -> dict[str, Any]:
+    """`n_events` are added. Files that end before the bin of the latest event need no mark."""
     before = record(old) if old else {}
-    marks = before.get("marks", []) + [file.mark for file in log.files if file.last]
+    marks = before.get("marks", []) + [
+        [file.latest.bin, file.latest.time, log.digests[file.path, file.latest.time]]
+        for file in log.files
+    ]
+    latest_bin = max(marks, key=lambda mark: mark[1])[0]
     first = _elapsed(log.first.time, log.bins, log.zone if log.reading.zoned else None)
     return {
         "before_first": before.get("before_first", 0) if old else first,
-        "n_events": before.get("n_events", 0) + log.n_events,
+        "n_events": before.get("n_events", 0) + n_events,
         "zone": log.zone,
         "zoned": log.reading.zoned,
         "format": log.reading.format,
         "headings": log.headings,
         "weighted": log.weighted,
-        "marks": [mark for mark in marks if mark[0] == log.last.bin],
+        "marks": [mark for mark in marks if mark[0] >= latest_bin],
     }
 
 
+def _clock(moment: int | float, zone: str | None) -> int | float:
+    """`zone` is None for times without one."""
+    return on_clock(np.array([moment]), zone)[0] if zone else moment
+
+
 def _elapsed(moment: int | float, bins: Bins, zone: str | None) -> float:
-    """The share of its bin that lies before a moment. `zone` is None for times without one."""
-    return bins.elapsed(on_clock(np.array([moment]), zone)[0] if zone else moment)
+    """The share of its bin that lies before a moment."""
+    return bins.elapsed(_clock(moment, zone))
 
 
 def covered_shares(graphs: Graphs) -> tuple[float, float]:

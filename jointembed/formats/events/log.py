@@ -2,27 +2,31 @@
 
 import json
 import os
-import tempfile
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from jointembed.errors import InputError
-from jointembed.formats import compression, readers, sources, text, unread
+from jointembed.formats import compression, readers, sources, unread
 from jointembed.formats.bins import Bins, bins_of, parse_every
-from jointembed.formats.delimited import checks
-from jointembed.formats.events import columns, times
-from jointembed.formats.events.columns import EventBatch, Headings
-from jointembed.formats.events.names import VertexCodes
-from jointembed.formats.events.tally import Tally
+from jointembed.formats.delimited import edges, roles
+from jointembed.formats.delimited.conversion import CONVERTERS
+from jointembed.formats.delimited.edges import Batch, Vertices
+from jointembed.formats.delimited.roles import Headings
+from jointembed.formats.delimited.table import Description, Table
+from jointembed.formats.events import times
 from jointembed.formats.events.times import Reading
 from jointembed.formats.parts import mixed_kinds
 from jointembed.formats.scratch import naming_full_temporary_folder
 from jointembed.formats.settings import ImportOptions
+from jointembed.formats.sorting import DiskSort
 from jointembed.graphs import Graphs
 
 MOST_BINS = 10**6  # unless --max-bins allows more; a stray date must not fill the disk
@@ -45,110 +49,131 @@ class Event(NamedTuple):
 
 @dataclass
 class LogFile:
-    """A file is known again by its last moment, and by a digest of the events at that moment."""
-
     path: str
-    last: Event | None = None
-    digests: dict[int | float, int] = field(default_factory=lambda: defaultdict(int))
-
-    @property
-    def mark(self) -> list:
-        assert self.last
-        return [self.last.bin, self.last.time, self.digests[self.last.time]]
+    earliest: Event
+    latest: Event
 
 
 class Log:
     """All the events of an import. `old` is the series that they are to extend, if any."""
 
-    reading: Reading
+    reading: Reading  # that of the first file
     bins: Bins
+    # By their bins. Where clocks go back, those need not be the earliest event and the latest.
     first: Event
     last: Event
 
-    def __init__(self, options: ImportOptions, old: Graphs | None, tally: Tally) -> None:
-        self.options, self.tally, self.names = options, tally, VertexCodes()
+    def __init__(self, options: ImportOptions, old: Graphs | None, sort: DiskSort) -> None:
+        self.options, self.sort, self.vertices = options, sort, Vertices(options)
         self._old, self._before = old, record(old) if old else {}
         self.zone: str = options.time_zone or self._before.get("zone", "UTC")
-        self.watched = [time for _, time, _ in self._before.get("marks", ())]
-        self.files: list[LogFile] = []
-        self._path_of_kind: dict[bool, str] = {}  # a file that is bipartite, and one that is not
+        stored = self._before.get("headings")
+        self.headings = Headings(*stored) if stored else None
+        self.files: list[LogFile] = []  # those that have events
+        self.empty_files: list[str] = []
+        self.readings: dict[Reading, None] = {}
         self.notes: Counter[str] = Counter()
         self.warnings: dict[str, None] = {}
-        self.weighted, self.n_events = False, 0
-        self.readings: dict[Reading, None] = {}  # of all files; `reading` is that of the first
-        self.headings = (
-            Headings(*self._before["headings"]) if self._before.get("headings") else None
-        )
-
-    def read(self, paths: Sequence[str]) -> None:
-        for shown, path in _plain_files(paths, self.options):
-            file = LogFile(shown)
-            with readers.naming(shown):
-                unread.start_of(path)
-                for batch in columns.batches(path, self.options, self.headings):
-                    if not file.last:
-                        reading = self._open(batch, path, paths)
-                        self._path_of_kind[bool(batch.found.bipartite)] = shown
-                    self._add(file, batch, reading)
-                    if self.last.bin - self.first.bin >= (self.options.max_bins or MOST_BINS):
-                        break
-            self.files.append(file)
-            if self.n_events:
-                self._check_span()
-        if not self.n_events:
-            raise InputError(f"{paths[0]}: It holds no events.")
-        if len(self._path_of_kind) > 1:
-            raise mixed_kinds(self._path_of_kind[True], self._path_of_kind[False])
+        self.weighted = False
+        self.n_events = 0
+        self.n_known = 0  # the events that were left out, since `old` has them
+        # A file is known again by the events at its last moment. These are digests of a file's
+        # events at that moment, and at the last moments of the files of `old`.
+        self.digests: dict[tuple[str, int | float], int] = defaultdict(int)
+        self._checksums = np.zeros(0, np.uint64)  # of the vertices' names
+        self._path_of_kind: dict[bool, str] = {}  # a file that is bipartite, and one that is not
+        self._may_overlap = False
 
     @property
     def bipartite(self) -> bool:
         return True in self._path_of_kind
 
-    def _open(self, batch: EventBatch, path: str, paths: Sequence[str]) -> Reading:
-        """From a file's first events: how its times are read."""
-        found, reading = batch.found, self._reading(batch, [path, *paths])
+    def read(self, paths: Sequence[str]) -> None:
+        is_several = len(paths) > 1 or compression.is_archive(paths[0])
+        self._may_overlap = is_several and self.options.overlap != "keep"
+        for shown, path in _plain_files(paths, self.options):
+            with readers.naming(shown):
+                self._read_file(shown, path, paths)
+            if not self.files or self.files[-1].path != shown:
+                self.empty_files.append(shown)
+            elif self._is_too_long():
+                middle = self.sort.median()
+                far = max(self.first, self.last, key=lambda event: abs(event.bin - middle))
+                raise too_many(far, self.last.bin - self.first.bin + 1, self.bins)
         if not self.n_events:
-            self._begin(reading, "weight" in batch.cells)
-        if self.weighted != ("weight" in batch.cells):
+            later = " after the last one that is stored" if self.n_known else ""
+            raise InputError(f"{paths[0]}: It holds no events{later}.")
+        if len(self._path_of_kind) > 1:
+            raise mixed_kinds(self._path_of_kind[True], self._path_of_kind[False])
+
+    def _read_file(self, shown: str, path: str, paths: Sequence[str]) -> None:
+        table, found = self._opened(path)
+        reading = None
+        for batch in edges.batches(table, found, self.vertices, self.options):
+            if not reading:
+                reading = self._begin_file(table, found, batch, [path, *paths])
+                self._path_of_kind[bool(found.bipartite)] = shown
+            moments = times.values(batch, table, reading, guessed=not self.options.time_unit)
+            if times.are_rounded(batch, reading, moments):
+                self.warnings[_ROUNDED] = None
+            self._add(shown, batch, moments)
+            if self.n_events and self._is_too_long():
+                return
+
+    def _is_too_long(self) -> bool:
+        return self.last.bin - self.first.bin >= (self.options.max_bins or MOST_BINS)
+
+    def _opened(self, path: str) -> tuple[Table, Description]:
+        _require_table(path)
+        table = Table(path, self.options)
+        return table, roles.describe(table, self.options, self.headings)
+
+    def _begin_file(
+        self, table: Table, found: Description, batch: Batch, paths: Sequence[str]
+    ) -> Reading:
+        """From a file's first events: how its times are read."""
+        reading = self._reading(batch, found.heading(found.roles["time"]), paths)
+        if not self.readings:
+            self._begin(reading, batch.weights is not None)
+        if self.weighted != (batch.weights is not None):
             raise InputError(
                 "Only some of the files have a column of weights. Name it with --weight-column, "
                 "or count the events with --weight-column none."
             )
         # Files may spell their times differently, if those are on one clock.
-        alike = (reading.dated, reading.zoned) == (self.reading.dated, self.reading.zoned)
-        reading = reading if alike and parse_every(str(self.options.every))[1] else self.reading
+        is_alike = (reading.dated, reading.zoned) == (self.reading.dated, self.reading.zoned)
+        if not (is_alike and parse_every(str(self.options.every))[1]):
+            reading = self.reading
         self.readings[reading] = None
         if found.header and not self.headings:
             self.headings = Headings(found.header, found.roles)
-        self.notes.update([str(found), *found.notes])
-        self.warnings |= dict.fromkeys(found.warnings)
+        self.notes.update(found.account(table))
         return reading
 
     def _begin(self, reading: Reading, weighted: bool) -> None:
         """The first file decides the bins."""
         options, self.reading, self.weighted = self.options, reading, weighted
-        if options.time_zone and not self.reading.dated:
+        if options.time_zone and not reading.dated:
             raise InputError(
                 "Its times are plain numbers, which have no zone. Leave out --time-zone, or add "
                 "--time-unit s if they are Unix times."
             )
-        self.bins = self.reading.bins(str(options.every), options.origin)
-        if self._old and "every" in self._old.attrs and not options.origin:
+        self.bins = reading.bins(str(options.every), options.origin)
+        if self._old and not options.origin:
             theirs = bins_of(self._old)
             if (theirs.width, theirs.unit) == (self.bins.width, self.bins.unit):
                 self.bins = theirs
 
-    def _reading(self, batch: EventBatch, paths: Sequence[str]) -> Reading:
+    def _reading(self, batch: Batch, heading: str, paths: Sequence[str]) -> Reading:
         """Where the order of day and month is open, earlier events or later ones may settle it."""
-        options = self.options
-        choices = times.readings(batch, options.time_unit, options.time_format)
+        if self._old and not bins_of(self._old).unit:
+            heading = ""  # a series of plain numbers goes on as such
+        choices = times.readings(batch, heading, self.options)
         formats = [self._before.get("format"), *(each.format for each in self.readings)]
         if known := [each for each in choices if each.format in formats]:
             return known[0]
         if len(choices) > 1:
-            files = (path for _, path in _plain_files(paths, self.options))
-            later = (b for path in files for b in columns.batches(path, options, self.headings))
-            choices = times.settled(choices, later)
+            choices = times.settled(choices, self._all_batches(paths))
         if len(choices) > 1:
             remedy = " or ".join(f"--time-format '{each.format}'" for each in choices)
             raise InputError(
@@ -157,47 +182,66 @@ class Log:
             )
         return choices[0]
 
-    def _add(self, file: LogFile, batch: EventBatch, reading: Reading) -> None:
-        moments = times.values(batch, reading, guessed=not self.options.time_unit)
-        bins = self.bins.numbers(times.on_clock(moments, self.zone) if reading.zoned else moments)
-        sources, targets = self.names.of(batch, "source"), self.names.of(batch, "target")
-        if not file.last and times.are_rounded(batch, reading, moments):
-            self.warnings[_ROUNDED] = None
-        if batch.found.bipartite is None:
-            checks.check_sides(sources, targets, list(self.names.codes))
-        if self.weighted:
-            self.tally.add(bins, sources, targets, _weights(batch))
-        else:
-            self.tally.add(bins, sources, targets)
+    def _all_batches(self, paths: Sequence[str]) -> Iterator[Batch]:
+        for _, path in _plain_files(paths, self.options):
+            yield from edges.batches(*self._opened(path), Vertices(self.options), self.options)
+
+    def _add(self, path: str, batch: Batch, moments: np.ndarray) -> None:
+        if batch.weights is not None and (is_infinite := np.isinf(batch.weights)).any():
+            raise InputError(
+                f"On line {batch.lines[is_infinite.argmax()]}, the weight is infinite. Write a "
+                "number, or NaN if it is unknown."
+            )
+        stored_moments = [moment for _, moment, _ in self._before.get("marks", ())]
+        for moment in {moments.max().item(), *stored_moments}:
+            self.digests[path, moment] += self._digest(batch, moments == moment)
+        if stored_moments and self.options.overlap == "drop":
+            is_new = moments > max(stored_moments)
+            self.n_known += int((~is_new).sum())
+            batch, moments = batch.only(is_new), moments[is_new]
+            if not len(moments):
+                return
+
+        local = times.on_clock(moments, self.zone) if self.reading.zoned else moments
+        bins = self.bins.numbers(local)
 
         def event(at: Any) -> Event:
-            place = file.path, int(batch.lines[at]), str(batch.cells["time"][at]).strip()[:40]
+            place = path, int(batch.lines[at]), str(batch.cells["time"][at]).strip()[:40]
             return Event(int(bins[at]), moments[at].item(), *place)
 
-        # Where clocks go back, the first moment need not be in the first bin.
-        orders = [moments] if self.zone == "UTC" else [moments, bins]
-        ends = [event(pick(each)) for each in orders for pick in (np.argmin, np.argmax)]
-        file.last = max(*ends, file.last or ends[0])
-        if self.n_events:
-            ends += [self.first, self.last]
+        earliest, latest = event(moments.argmin()), event(moments.argmax())
+        if not self.files or self.files[-1].path != path:
+            self.files.append(LogFile(path, earliest, latest))
+        file = self.files[-1]
+        file.earliest = min(file.earliest, earliest, key=lambda each: each.time)
+        file.latest = max(file.latest, latest, key=lambda each: each.time)
+        ends = [earliest, latest, *([self.first, self.last] if self.n_events else [])]
+        if local is not moments:
+            ends += [event(bins.argmin()), event(bins.argmax())]
         self.first, self.last = min(ends), max(ends)
         self.n_events += len(bins)
-        for moment in {file.last.time, *self.watched}:
-            if len(at := np.flatnonzero(moments == moment)):
-                file.digests[moment] += self.names.digest(sources[at], targets[at])
 
-    def _check_span(self) -> None:
-        size, most = self.last.bin - self.first.bin + 1, self.options.max_bins or MOST_BINS
-        if size > most:
-            middle = self.tally.middle()
-            far = max(self.first, self.last, key=lambda event: abs(event.bin - middle))
-            raise too_many(far, size, self.bins)
+        columns = {"sources": batch.sources, "targets": batch.targets}
+        if batch.weights is not None:
+            columns["weights"] = batch.weights
+        if self._may_overlap:
+            columns["times"] = moments.astype(float)
+            columns["files"] = np.full(len(bins), len(self.files) - 1, np.int32)
+        self.sort.add(bins, columns)
+
+    def _digest(self, batch: Batch, mask: np.ndarray) -> int:
+        """Of some events, whatever their order. Those of two sets add up to that of both."""
+        new = islice(self.vertices.numbers, len(self._checksums), None)
+        checksums = np.array([zlib.crc32(name.encode()) for name in new], np.uint64)
+        self._checksums = np.append(self._checksums, checksums)
+        pairs = self._checksums[batch.sources[mask]] << 32 | self._checksums[batch.targets[mask]]
+        return int((pd.util.hash_array(pairs) >> 32).sum())
 
 
 @contextmanager
 def reading(paths: Sequence[str], options: ImportOptions, old: Graphs | None) -> Iterator[Log]:
-    with naming_full_temporary_folder(), tempfile.TemporaryFile() as scratch:
-        log = Log(options, old, Tally(scratch))
+    with naming_full_temporary_folder(), DiskSort() as sort:
+        log = Log(options, old, sort)
         log.read(paths)
         yield log
 
@@ -212,6 +256,16 @@ def too_many(event: Event, size: int, bins: Bins) -> InputError:
         f"{event} stretches the series to {size:,} bins of {bins.every}. Correct or remove it. "
         "If it is right, widen --every, or allow that many with --max-bins."
     )
+
+
+def _require_table(path: str) -> None:
+    start = b"\0" if os.path.isdir(path) else unread.start_of(path)
+    is_text = b"\0" not in start and not start.startswith((b"<?xml", b'{"', b"[{"))
+    if not (is_text or unread.ending(path) in CONVERTERS):
+        raise InputError(
+            "It is not a table in xlsx, Parquet or UTF-8 text, from which logs are read. Save it "
+            "as CSV in UTF-8. If it holds graphs, leave out --time-column and --every."
+        )
 
 
 def _plain_files(paths: Sequence[str], options: ImportOptions) -> Iterator[tuple[str, str]]:
@@ -230,17 +284,3 @@ def _plain_files(paths: Sequence[str], options: ImportOptions) -> Iterator[tuple
                     raise InputError(f"{name} is a link or another archive. Unpack them first.")
                 with compression.copied(content, name, path) as copy:
                     yield os.path.join(path, *steps), copy
-
-
-def _weights(batch: EventBatch) -> np.ndarray:
-    cells, found = batch.cells["weight"], batch.found
-    if cells.dtype == object:
-        if not found.decimal and "," in "".join(cells):
-            found.decimal = text.weight_mark(cells, None)
-        cells = text.numbers(cells.tolist(), found.decimal, batch.lines)
-    if (infinite := np.isinf(cells)).any():
-        raise InputError(
-            f"On line {batch.lines[infinite.argmax()]}, the weight is infinite. Write a number, "
-            "or NaN if it is unknown."
-        )
-    return cells.astype(float)

@@ -1,9 +1,7 @@
 """From a log to a collection with a graph for each bin, and the account of how it was read."""
 
 import json
-import os
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,13 +19,14 @@ from jointembed.formats.collection import (
     space_of,
     with_earlier_chunk_size,
 )
-from jointembed.formats.events import continuing
+from jointembed.formats.events import continuing, overlap
 from jointembed.formats.events.log import Log, record, too_many
+from jointembed.formats.events.tally import Tally
 from jointembed.formats.limits import check_size
 from jointembed.formats.settings import ImportSettings
 from jointembed.formats.vertices import VertexSet
 from jointembed.graphs import Graphs
-from jointembed.graphs.blocks import Block, concatenate
+from jointembed.graphs.blocks import concatenate
 from jointembed.store.location import absolute
 
 # Events that a gap sets apart are strays if it has this many empty bins for each bin that the rest
@@ -50,20 +49,22 @@ def collect(
     """The series, after that of `old` if there is one, and how many of its graphs are as before."""
     if old:
         check_kind(old, settings, log.bipartite)
-    first, n_kept = continuing.start(log, old) if old else (log.first.bin, 0)
-    stop = log.last.bin + 1
-    counts = log.tally.counts(first, stop)
+    if not settings.overlap and overlap.is_possible(log):
+        overlap.refuse(log)
+    first, oldest = continuing.start(log, old) if old else (log.first.bin, log.first.bin)
+    n_kept = max(first - oldest, 0)
+    stop = max(log.last.bin + 1, oldest + len(old or ()))
+    counts = log.sort.counts(first, stop)
     _check_spread(log, counts, old)
     alignment = _align(log, settings, old)
-    positions = np.array([alignment.position_of[name] for name in log.names.codes], np.int32)
+    positions = np.array([alignment.position_of[name] for name in log.vertices.numbers], np.int32)
     space = space_of(alignment.table, settings, log.bipartite)
-    table = log.bins.table(first, stop)
-    lines = _account(log, table, counts, old)
+    table = added_bins = log.bins.table(first, stop)
 
-    runs = []
+    runs, notes = [], log.vertices.notes()
     n_weights = 0
     narrow = True  # whether float32 holds every weight
-    reopened = None  # the last of the old graphs, if events are added to it
+    reopened = None  # the last of the old graphs, if events are added to them
     has_new_vertices = old is not None and space.n_vertices > old.n_vertices
     if old:
         widened = vertices.positions_of_old(old, alignment.table)
@@ -72,23 +73,26 @@ def collect(
         n_weights = n_stored_weights(old)
         narrow = old.dtype == "float32"
         if n_kept < len(old):
-            reopened = replace(old.source(n_kept, len(old))().to_sparse(), space=space)
+            parts = old.take(range(n_kept, len(old)))
+            reopened = concatenate([parts.source(*span)() for span in parts.spans]).to_sparse()
             n_weights -= len(reopened.weights)
-            lines.append(f"Events added to the last bin, {old.ids[-1]}: {counts[0]:,}")
+            n_added = counts[: oldest + len(old) - first].sum()
+            bins = "bin" if len(reopened) == 1 else f"{len(reopened)} bins"
+            notes.append(f"Events added to the last {bins}, to {old.ids[-1]}: {n_added:,}")
+    tally = Tally(log, positions, space)
     with spooling(scratch) as spool:
-        block: Block
-        for block in log.tally.blocks(first, stop, positions, space):
-            if reopened is not None:
-                block = _added(reopened, block)
-                reopened = None
+        for block in tally.blocks(first, stop, reopened, oldest + n_kept):
             n_weights += block.weights.size
             if fits_float32(block.weights):
                 block = block.astype(np.float32)
             else:
                 narrow = False
             runs.append(GraphRun(len(block), spool(block).source))
-    unread = [file.path for file in log.files if not file.last]
-    lines += [*alignment.notes, *account.passed_over(unread + passed_over)]
+    n_events = log.n_events - tally.n_copies
+    if n_repeated := log.n_known + tally.n_copies:
+        notes.append(f"Events left out, as the logs overlap: {n_repeated:,}")
+    lines = _account(log, n_events, added_bins, counts, old) + notes + alignment.notes
+    lines += account.passed_over(log.empty_files + passed_over)
 
     settings = with_earlier_chunk_size(settings, old)
     storage = settings.storage
@@ -109,7 +113,7 @@ def collect(
         attrs={
             "settings": settings.model_dump_json(),
             "every": log.bins.every,
-            "events": json.dumps(continuing.recorded(log, old)),
+            "events": json.dumps(continuing.recorded(log, old, n_events)),
         },
     )
     _, share = continuing.covered_shares(graphs)
@@ -120,13 +124,6 @@ def collect(
         )
     graphs.attrs["account"] = json.dumps(lines)
     return graphs, n_kept
-
-
-def _added(graph: Block, block: Block) -> Block:
-    """The block, with the weights of `graph` added to those of its first."""
-    head, rest = block.take(np.arange(1)), block.take(np.arange(1, len(block)))
-    total = concatenate([graph, head]).graph_sum().to_sparse().only_edges()
-    return concatenate([total, rest])
 
 
 def _check_spread(log: Log, counts: np.ndarray, old: Graphs | None) -> None:
@@ -163,12 +160,14 @@ def _check_spread(log: Log, counts: np.ndarray, old: Graphs | None) -> None:
 def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.Alignment:
     """Vertices that are new follow the old ones, whose graphs then stay as they are stored."""
     if log.bipartite:
-        used = tuple(sorted(log.names.codes, key=text.natural_key))
+        used = tuple(sorted(log.vertices.numbers, key=text.natural_key))
         vertex_set = VertexSet(len(used), used, complete=False, n_left=sides.count_left(used))
         return bipartite.align({vertex_set: log.first.path}, {}, settings, old)
     known = [] if old is None else old.vertices.index.astype(str).tolist()
     names = tuple(
-        log.names.codes if settings.vertices else dict.fromkeys([*known, *log.names.codes])
+        log.vertices.numbers
+        if settings.vertices
+        else dict.fromkeys([*known, *log.vertices.numbers])
     )
     origins = {VertexSet(len(names), names, False): log.first.path}
     if settings.vertices:
@@ -193,22 +192,10 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     return vertices.Alignment(table, position, notes)
 
 
-def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | None) -> list[str]:
-    files = [file for file in log.files if file.last]
-    twins = {tuple(file.mark): file.path for file in files}
-    warnings = list(log.warnings)
-    if copy := next((file for file in files if twins[tuple(file.mark)] != file.path), None):
-        both = " and ".join(map(os.path.basename, (copy.path, twins[tuple(copy.mark)])))
-        warnings.append(
-            f"{both} end with the same events. If one is a copy, leave it out: both are counted"
-        )
-    labels = map(sides.label_of, log.names.codes) if log.bipartite else log.names.codes
-    if placeholders := [label for label in labels if text.is_missing(label) or label == r"\N"]:
-        warnings.append(
-            f"'{placeholders[0]}' is read as the name of a vertex. If it marks a missing source or "
-            "target, remove those lines"
-        )
-    for warning in warnings:
+def _account(
+    log: Log, n_events: int, table: pd.DataFrame, counts: np.ndarray, old: Graphs | None
+) -> list[str]:
+    for warning in log.warnings:
         warn(f"{warning}.")
     times = f"Times read as {' or '.join(map(str, log.readings))}"
     if log.reading.dated:
@@ -221,8 +208,8 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
         else "both ways (--directed keeps them apart)"
     )
     return [
-        f"{'Appended' if old else 'Imported'} {count(log.n_events, 'event')} from "
-        f"{count(len(files), 'file')}",
+        f"{'Appended' if old else 'Imported'} {count(n_events, 'event')} from "
+        f"{count(len(log.files), 'file')}",
         *(
             f"{note} ({count(number, 'file')})"
             for note, number in log.notes.most_common(account.MOST_NOTES)
@@ -231,5 +218,5 @@ def _account(log: Log, table: pd.DataFrame, counts: np.ndarray, old: Graphs | No
         f"Bins of {log.bins.every}: {len(table):,}, the first at {table.index[0]} and the last at "
         f"{table.index[-1]}; {(counts == 0).sum():,} empty",
         f"Weights are {'sums' if log.weighted else 'counts'} of the events {both}",
-        *warnings,
+        *log.warnings,
     ]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jointembed.errors import InputError, JointEmbedError
 from jointembed.formats import compression, networks, statistics_files, unread
+from jointembed.formats.delimited.conversion import CONVERTERS
 from jointembed.formats.merging import AsymmetryError, RepeatError
 from jointembed.formats.parts import Edges, Matrices, UnclearAxisError
 from jointembed.formats.scratch import naming_full_temporary_folder
@@ -61,7 +62,7 @@ _FORMATS = {
     ),
     "zarr": _FileFormat("readers.numpy_files:read_zarr"),
 }
-_DELIMITED_TEXT = _FileFormat("delimited:read", timeseries_reader="read_text")  # any other file
+_DELIMITED_TEXT = _FileFormat("delimited.graphs:read", timeseries_reader="read_text")  # any other
 
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
@@ -108,8 +109,8 @@ def _format_of(path: str, stated: str | None) -> _FileFormat:
     ending = unread.ending(path)
     if ending in statistics_files.ENDINGS:
         raise InputError("Stata and SPSS files are read as tables of covariates or of vertices.")
-    if ending == "xlsx":
-        raise InputError("Graphs are not read from spreadsheets. Save the sheet as CSV.")
+    if ending in CONVERTERS:
+        return _DELIMITED_TEXT
     if start.startswith(b"<") and b"<gexf" in start:  # it may begin as any XML does
         return _FORMATS["gexf"]
     if ending in ("nc", "nc4") and b"\0" in start:  # netCDF-4 begins as any HDF5 does

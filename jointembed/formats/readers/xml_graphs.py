@@ -18,7 +18,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
 from jointembed.formats.compression import open_bytes
-from jointembed.formats.delimited.edge_columns import is_time
+from jointembed.formats.delimited.headings import is_time
 from jointembed.formats.limits import check_size
 from jointembed.formats.parts import Edges
 from jointembed.formats.settings import ImportOptions
@@ -252,11 +252,6 @@ def _with_vertices(part: Edges, nodes: dict[str, dict[str, str]], options: Impor
         part.notes.append(f"Vertex names read from the attribute {label}")
         del attributes[label]
         return replace(part, names=as_names[label], attributes=attributes)
-    if ids_only_count and likely and not (label or stated):
-        part.warnings.append(
-            f"The attribute {likely[0]} is repeated or empty for some nodes, so vertices are "
-            "matched by position. Give each node its own name"
-        )
     if len(set(ids)) < len(ids):
         raise InputError("Some node ids differ only by spaces or leading zeros. Rename them.")
     return replace(part, names=ids, attributes=attributes, label=label)

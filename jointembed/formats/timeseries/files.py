@@ -10,6 +10,7 @@ import numpy as np
 
 from jointembed.errors import InputError
 from jointembed.formats import text
+from jointembed.formats.delimited.lines import stretches
 from jointembed.formats.parts import Matrices, UnclearAxisError, WrongShapeError, slice_ids
 from jointembed.formats.readers import cifti, labelled, numpy_files, stacks
 from jointembed.formats.readers.labels import labels_of
@@ -148,7 +149,7 @@ def _flagged_volumes(path: str, n_volumes: int) -> np.ndarray | None:
         name = name.rpartition("_")[0]
         mask_path = os.path.join(folder, name + MASK_ENDING)
         if os.path.isfile(mask_path):
-            _, *cells = (line for lines in text.line_batches(mask_path) for line in lines.texts)
+            _, *cells = (line.text for part in stretches(mask_path) for line in part.lines())
             flags = text.numbers(cells, None, np.arange(len(cells)) + 2) != 0
             return flags if len(flags) == n_volumes else None
     return None

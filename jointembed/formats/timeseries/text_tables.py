@@ -1,18 +1,18 @@
 """A scan in delimited text: a table of numbers, with any titles, header and columns of labels."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
 from jointembed.errors import InputError
 from jointembed.formats import text
-from jointembed.formats.delimited.description import COMMENT, SEPARATORS
+from jointembed.formats.delimited.dialect import SAMPLE_LINES
+from jointembed.formats.delimited.header import find, usual_width
+from jointembed.formats.delimited.lines import Line
+from jointembed.formats.delimited.table import Table
 from jointembed.formats.parts import WrongShapeError
 from jointembed.formats.settings import ImportOptions
-from jointembed.formats.text import Lines
 from jointembed.formats.timeseries.signals import (
     Signals,
     TimeAxis,
@@ -27,22 +27,17 @@ _TIME_HEADING = re.compile(r"(t|tr|time|time_?point|seconds|volume|frame|index)(
 _ID_HEADING = re.compile(r"(sub|subject|participant|session|run|scan)(_?id)?|id")
 # So many numbers in a row that could be labels are too many for chance.
 _FEWEST_LABELS = 3
+_NO_TABLE = "It has no table of numbers, so it is no time series."
 
 
 def read(path: str, options: ImportOptions) -> Signals:
-    batches = text.line_batches(path, options.skip_lines or 0)
-    lines = reduce(Lines.then, batches, Lines(np.zeros(0, int), []))
-    comments = [line for line in lines.texts if COMMENT.match(line)]
-    kept = [at for at, line in enumerate(lines.texts) if not COMMENT.match(line)]
-    if len(kept) < 2:
-        raise WrongShapeError("It has no table of numbers, so it is no time series.")
-    lines = Lines(lines.numbers[kept], [lines.texts[at] for at in kept])
-    separator = SEPARATORS.get(options.separator or "") or text.find_separator(lines.texts)
-    lines = lines.filled(f'{separator}" \t')
-
-    start, header = _header(lines, comments[: kept[0]], separator, options)
-    lines = lines.part(start)
-    cells = _cells(lines, separator, header)
+    table = Table(path, options.model_copy(update={"comments": options.comments or "yes"}))
+    start, header = _header(table, options)
+    lines = [line for stretch in table.stretches(start) for line in stretch.lines()]
+    lines = table.filled(lines)
+    if not lines or len(table.lines) < 2:
+        raise WrongShapeError(_NO_TABLE)
+    cells = _cells(table, lines, header)
     decimal = text.weight_mark(cells[:, -2:].flat, options.decimal)
     # R leaves out the heading of the row names.
     header = header and [""] * (cells.shape[1] - len(header)) + header
@@ -53,7 +48,7 @@ def read(path: str, options: ImportOptions) -> Signals:
     columns = np.arange(n_labels, cells.shape[1])
     if header:  # a column of times or ids may stand anywhere
         columns = columns[[not _is_no_region(header[at]) for at in columns]]
-    line_of_cell = np.repeat(lines.numbers, len(columns))
+    line_of_cell = np.repeat([line.number for line in lines], len(columns))
     values = text.numbers(cells[:, columns].ravel().tolist(), decimal, line_of_cell)
     column_names = _names([header[at] for at in columns]) if header else None
     row_names = _names(cells[:, 0].tolist()) if n_labels == 1 else None
@@ -67,39 +62,30 @@ def read(path: str, options: ImportOptions) -> Signals:
     return Signals(values.reshape(len(cells), -1), row_names, column_names, time_axis)
 
 
-def _header(
-    lines: Lines, comments: list[str], separator: str, options: ImportOptions
-) -> tuple[int, list[str]]:
-    """The number of lines before the data, and the names of the columns if it has any."""
-    rows = [text.trimmed(text.split(line, separator)) for line in lines.texts[: text.SAMPLE_LINES]]
-    width = max(map(len, rows[len(rows) // 2 :]), default=0)
-    start = next((at for at, row in enumerate(rows) if not _is_worded(row)), None)
-    if start is None or width < 2:
-        raise WrongShapeError("It has no table of numbers, so it is no time series.")
+def _header(table: Table, options: ImportOptions) -> tuple[int, list[str]]:
+    """The first line of data, and the names of the columns if it has any."""
+    lines = table.filled(table.lines)
+    rows = [table.dialect.cells(line.text) for line in lines]
+    if usual_width(rows) < 2 or all(map(text.are_words, rows)):
+        raise WrongShapeError(_NO_TABLE)
+    at, start, _ = find(rows, is_data=lambda row: not text.are_words(row))
+    body = [cell for row in rows[start + 1 : start + 50] for cell in row[1:]]
     if options.header == "no":
-        return start, []
-    if start and len(rows[start - 1]) >= width - 1:  # any shorter line of words is a title
-        return start, rows[start - 1]
-    body = [cell for row in rows[start + 1 :] for cell in row[1:]]
-    if options.header == "yes" or _are_labels(rows[start][1:], body):
-        return start + 1, rows[start]
-    # AFNI and NumPy write the names as a comment.
-    commented = text.trimmed(text.split(re.sub("[#%]", "", "".join(comments[-1:])), separator))
-    return start, commented if len(commented) == width else []
+        return lines[start - 1].number + 1 if start else 1, []
+    if at is None and (options.header == "yes" or _are_labels(rows[start][1:], body)):
+        at = start
+    if at is None:  # AFNI and NumPy write the names as a comment
+        return lines[start].number, table.commented_header()
+    return lines[at].number + 1, rows[at]
 
 
-def _cells(lines: Lines, separator: str, header: list[str]) -> np.ndarray:
+def _cells(table: Table, lines: list[Line], header: list[str]) -> np.ndarray:
     """(row, column), as text. A separator at the end of every line begins no column."""
-    if not lines.texts:
-        raise WrongShapeError("It has no table of numbers, so it is no time series.")
-    sample = lines.texts[: text.SAMPLE_LINES]
-    [(width, _)] = Counter(len(text.split(line, separator)) for line in sample).most_common(1)
-    cells = text.parse(lines, separator, width)
-    while width > max(len(header), 1) and not "".join(cells[:, width - 1]).strip(f"{text.END} "):
+    rows = [table.dialect.split(line.text) for line in lines[:SAMPLE_LINES]]
+    width = usual_width(rows)
+    cells = np.array([table.row(line, width) for line in lines], object)
+    while width > max(len(header), 1) and not "".join(cells[:, width - 1]).strip():
         width -= 1
-    is_short = (cells[:, :width] == text.END).any(axis=1)
-    if is_short.any():
-        raise text.uneven(lines, is_short.argmax(), separator, width)
     return cells[:, :width]
 
 
@@ -110,24 +96,18 @@ def _label_columns(
     if options.row_names:
         return int(options.row_names == "yes")
     n_worded = 0
-    while n_worded < cells.shape[1] - 1 and _is_worded(cells[:, n_worded].tolist()):
+    while n_worded < cells.shape[1] - 1 and text.are_words(cells[:, n_worded].tolist()):
         n_worded += 1
     if n_worded:
         return n_worded
     if header and (not header[0] or _is_about_time(header[0])):
         return 1
     first = cells[:, 0].tolist()
-    if _are_labels(first, cells[: text.SAMPLE_LINES, 1:].ravel().tolist()):
+    if _are_labels(first, cells[:SAMPLE_LINES, 1:].ravel().tolist()):
         return 1
     if any(map(text.is_word, first)):
         return 0
     return int(is_clock(text.numbers(first, decimal, 0)))
-
-
-def _is_worded(cells: list[str]) -> bool:
-    """Whether most of these cells are words. The first few may label a row of numbers."""
-    filled = [cell for cell in cells[: text.SAMPLE_LINES] if cell.strip()]
-    return 2 * sum(map(text.is_word, filled)) > len(filled)
 
 
 def _are_labels(cells: list[str], others: list[str]) -> bool:
