@@ -1,9 +1,10 @@
-"""Damage text and GraphML files at random: each must be read, or refused clearly and quickly.
+"""Damage text and XML files at random: each must be read, or refused clearly and quickly.
 
-python -m benchmarks.fuzzing [--runs 20000]
+python -m benchmarks.fuzzing [--runs 20000] [--kinds gexf mtx]
 """
 
 import argparse
+import io
 import signal
 import tempfile
 from collections import Counter
@@ -12,6 +13,8 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
+import scipy.io
+import scipy.sparse as sp
 
 import jointembed as je
 from jointembed.errors import muted
@@ -35,6 +38,14 @@ OPTIONS = [
     {"weight_column": "none", "symmetrize": "sum"},
     {"bipartite": "yes"},
 ]
+NETWORK_OPTIONS = [
+    *[{}] * 3,
+    {"directed": True},
+    {"repeats": "sum"},
+    {"graph_column": "time", "weight_column": "fibers"},
+    {"graph_column": "fibers"},
+]
+KINDS = [*["graphs"] * 4, "graphml", "gexf", "mtx", "subjects", "vertices"]
 
 
 def damaged(content, rng):
@@ -47,16 +58,37 @@ def damaged(content, rng):
     return bytes(content)
 
 
-def trial(path, rng):
-    kind = dialects.pick(rng, ["graphs"] * 4 + ["graphml", "subjects", "vertices"])
+def network_file(kind, rng):
+    """GraphML or GEXF with labels, a default, and perhaps times."""
+    network = nx.from_numpy_array(stack(1, 4)[0])
+    nx.set_node_attributes(network, dict(enumerate("abcd")), "label")
+    nx.set_edge_attributes(network, 2, "fibers")
+    network.graph["edge_default"] = {"fibers": 1}
+    if kind == "graphml":
+        return "\n".join(nx.generate_graphml(network)).encode()
+    if rng.integers(2):
+        network.edges[0, 1]["spells"] = [(1, 2), (4, 5)]
+        network.edges[1, 2]["fibers"] = [(3, 1, 2), (4, 2, 5)]
+    return "\n".join(nx.generate_gexf(network)).encode()
+
+
+def market_file(rng):
+    file = io.BytesIO()
+    layout = dialects.pick(rng, [sp.coo_array, np.array])
+    symmetry = dialects.pick(rng, ["general", "symmetric"])
+    scipy.io.mmwrite(file, layout(stack(1, 4)[0]), symmetry=symmetry)
+    return file.getvalue()
+
+
+def trial(path, rng, kinds):
+    kind = dialects.pick(rng, kinds)
     if kind == "graphs":
         path.write_bytes(damaged(dialects.collection(rng)[0]["g0.txt"].encode(), rng))
         matrices(je.import_graphs(path, workers=0, **dialects.pick(rng, OPTIONS)))
-    elif kind == "graphml":
-        network = nx.from_numpy_array(stack(1, 4)[0])
-        nx.set_node_attributes(network, dict(enumerate("abcd")), "label")
-        path.write_bytes(damaged("\n".join(nx.generate_graphml(network)).encode(), rng))
-        matrices(je.import_graphs(path, workers=0))
+    elif kind in ("graphml", "gexf", "mtx"):
+        content = market_file(rng) if kind == "mtx" else network_file(kind, rng)
+        path.write_bytes(damaged(content, rng))
+        matrices(je.import_graphs(path, workers=0, **dialects.pick(rng, NETWORK_OPTIONS)))
     else:
         ids, content, _ = dialects.subjects(rng)
         path.write_bytes(damaged(content.encode(), rng))
@@ -75,13 +107,15 @@ def hang(*_):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.fuzzing", description=__doc__)
     parser.add_argument("--runs", type=int, default=20000)
+    parser.add_argument("--kinds", nargs="+", choices=sorted(set(KINDS)), default=KINDS)
+    arguments = parser.parse_args()
     signal.signal(signal.SIGALRM, hang)
     outcomes = Counter()
     with tempfile.TemporaryDirectory() as folder, muted():
-        for seed in range(parser.parse_args().runs):
+        for seed in range(arguments.runs):
             signal.alarm(SECONDS)
             try:
-                trial(Path(folder, "file"), np.random.default_rng(seed))
+                trial(Path(folder, "file"), np.random.default_rng(seed), arguments.kinds)
                 outcome = "read"
             except je.InputError as error:
                 # Only an error of ours names a cause. Any other was caught by the last resort.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jointembed import schema
-from jointembed.errors import listing
+from jointembed.errors import InputError, listing
 from jointembed.formats.survey import SurveyedPart
 from jointembed.formats.text import plain_name
 from jointembed.formats.vertices import Alignment
@@ -30,6 +30,9 @@ def match_by_labels(parts: Sequence[SurveyedPart], old_vertices: pd.DataFrame | 
     if not labelled:
         return []
     attribute = labelled[0][0].label
+    if any(len(set(labels) - {""}) < len(labels) for _, labels in labelled):
+        _check_one_order(labelled, str(attribute))
+        return []
     column = schema.coordinate_name(attribute)
     old_name_of = {}
     if old_vertices is not None and column in old_vertices:
@@ -55,6 +58,20 @@ def match_by_labels(parts: Sequence[SurveyedPart], old_vertices: pd.DataFrame | 
             key: cells for key, cells in part.attributes.items() if key != part.label
         }
     return [f"Vertices matched by the attribute {attribute}, since their ids differ between files"]
+
+
+def _check_one_order(labelled: list[tuple[SurveyedPart, list[str]]], attribute: str) -> None:
+    """Labels that repeat cannot match vertices. Ids can, if each always has the same label."""
+    label_of: dict[str, str] = {}
+    for part, labels in labelled:
+        for id_, label in zip(part.vertices.names or (), labels, strict=True):
+            if label and label_of.setdefault(id_, label) != label:
+                raise InputError(
+                    f"The node {id_} has the {attribute} '{label_of[id_]}' in one file and "
+                    f"'{label}' in another, and some nodes have no {attribute} of their own to be "
+                    "matched by. Name another attribute with --name-attribute, or match nodes by "
+                    "their ids with --name-attribute none."
+                )
 
 
 def with_attributes(alignment: Alignment, parts: Sequence[SurveyedPart]) -> Alignment:

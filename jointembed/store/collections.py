@@ -209,12 +209,12 @@ def from_tables(tables: xr.Dataset, root: Root, location: str) -> Graphs:
     may_be_divided = chunks.sparse and root.checksums is not None and not attrs["n_missing"]
     if may_be_divided and chunks.has_large_blocks:
         source = DivisibleSource(source, reader.piece_loads)
-    vertices = schema.labels(tables, "vertex")[attrs["vertex_attributes"]]
+    vertices = _table(tables, "vertex", attrs["vertex_attributes"])
     if chunks.space.bipartite:  # a covariate may have taken the name of this first column
         vertices = vertices.rename(columns={vertices.columns[0]: sides.COLUMN})
     graphs = Graphs(
         source=source,
-        covariates=schema.labels(tables, "graph")[attrs["covariates"]],
+        covariates=_table(tables, "graph", attrs["covariates"]),
         vertices=vertices,
         chunk_size=chunks.chunk_size,
         n_edges=sum(attrs[name] for name in _ENTRY_COUNTS) if chunks.sparse else None,
@@ -226,6 +226,11 @@ def from_tables(tables: xr.Dataset, root: Root, location: str) -> Graphs:
         space=chunks.space,
     )
     return migration.as_bipartite(graphs)
+
+
+def _table(tables: xr.Dataset, dim: str, columns: list[str]) -> pd.DataFrame:
+    """Earlier releases stored names such as #n, which netCDF refuses."""
+    return schema.labels(tables, dim)[columns].rename(columns=schema.coordinate_name)
 
 
 def _check_attributes(attrs: Mapping[str, Any]) -> None:

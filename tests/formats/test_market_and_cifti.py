@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import scipy.io
-import scipy.sparse as sp
 from nibabel import cifti2
 from numpy.testing import assert_array_equal
 
@@ -17,10 +16,10 @@ def market(folder, kind, *lines):
 
 
 def test_repeated_entries_add_up_as_in_scipy(tmp_path):
-    matrix = sp.coo_array(([2.0, 2, 3, 4], ([0, 0, 1, 1], [1, 1, 2, 2])), (3, 3))
-    scipy.io.mmwrite(tmp_path / "g.mtx", matrix)
+    market(tmp_path, "real general", "1 2 2", "1 2 2", "3 2 3", "3 2 4")
+    matrix = scipy.io.mmread(tmp_path / "g.mtx", spmatrix=False)
     assert_array_equal(read(tmp_path, directed=True)[0], matrix.toarray())
-    assert read(tmp_path, directed=True, repeats="max")[0, 1, 2] == 4
+    assert read(tmp_path, directed=True, repeats="max")[0, 2, 1] == 4
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,9 @@ LABELS = {"dx": {1: "control", 2: "patient"}, "mood": {1: "low", 5: "high"}}
 
 
 def stata(path):
-    table = TABLE.assign(iq=[100.5, "a", 90])  # Stata's .a
-    labels = LABELS | {"iq": {"a": "refused"}}
-    pyreadstat.write_dta(
-        table, path, variable_value_labels=labels, missing_user_values={"iq": ["a"]}
-    )
+    pyreadstat.write_dta(TABLE, path, variable_value_labels=LABELS)
+    missing_a = bytes.fromhex("000000000001e07f")  # Stata's .a
+    path.write_bytes(path.read_bytes().replace(np.float64(-99).tobytes(), missing_a))
 
 
 def spss(path):
@@ -51,7 +49,9 @@ def test_labels_missing_values_and_dates(tmp_path, joined, name, save):
 
 
 def test_statas_single_precision_and_days(tmp_path, joined):
-    table = TABLE.assign(fd=np.float32([0.1, 0.2, 0.3]), site=pd.Categorical(["é", "b", None]))
+    table = TABLE.drop(columns="iq").assign(
+        fd=np.float32([0.1, 0.2, 0.3]), site=pd.Categorical(["é", "b", None])
+    )
     table.to_stata(tmp_path / "t.dta", write_index=False, convert_dates={"seen": "td"}, version=118)
     found = joined(tmp_path / "t.dta")
     assert list(found["fd"]) == [0.2, 0.3, 0.1]

@@ -60,7 +60,7 @@ def test_a_matrix_of_nearly_all_zeros_is_read(tmp_path):
     matrix = np.zeros((1800, 1800))
     matrix[0, 1] = matrix[1, 0] = 5
     np.savez_compressed(tmp_path / "g.npz", matrix)
-    assert je.import_graphs(tmp_path).attrs["n_edges"] == 1
+    assert matrices(je.import_graphs(tmp_path))[0, 0, 1] == 5
 
 
 @pytest.mark.parametrize(

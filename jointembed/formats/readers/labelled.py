@@ -24,6 +24,7 @@ from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 from jointembed.formats.text import plain_name
 
 _GRAPH_DIMENSION = re.compile(r"graph|sub|particip|patient|scan|session|time|layer", re.IGNORECASE)
+_TIME_DIMENSION = re.compile(r"(time|timepoint|t|tr|volume|frame)s?", re.IGNORECASE)
 _ROW_DIMENSION = re.compile(r"(.*_)?(row|left|source|src|from|origin|sender)s?(_.*)?", re.I)
 _COL_DIMENSION = re.compile(
     r"(.*_)?(col|column|right|target|dst|to|dest|destination|receiver)s?(_.*)?", re.I
@@ -85,11 +86,25 @@ def plain_arrays(groups: Mapping[str, xr.Dataset]) -> dict[str, Any]:
     }
 
 
+def axes_of_scans(dims: list[str]) -> dict[str, str]:
+    """The options `time_axis` and `graph_axis`, as far as the dimensions of time series tell."""
+    axes = {}
+    others = [dim for dim in dims if not _TIME_DIMENSION.fullmatch(dim)]
+    of_scans = [dim for dim in others if len(dims) == 3 and _GRAPH_DIMENSION.match(dim)]
+    if of_scans in (dims[:1], dims[-1:]):
+        axes["graph_axis"] = "first" if of_scans == dims[:1] else "last"
+        dims = [dim for dim in dims if dim not in of_scans]
+    if len(dims) == 2 and (dims[0] in others) != (dims[1] in others):
+        axes["time_axis"] = "columns" if dims[0] in others else "rows"
+    return axes
+
+
 class _LazyValues:
     """A variable as an array that is read when it is sliced."""
 
     def __init__(self, variable: xr.Variable) -> None:
         self.shape, self.dtype = variable.shape, variable.dtype
+        self.dims = list(map(str, variable.dims))
         self.chunks = variable.encoding.get("chunksizes") or variable.encoding.get("chunks")
         # netCDF lets rows and columns be one dimension, which xarray cannot slice.
         self._variable = variable.copy(deep=False)

@@ -25,14 +25,19 @@ _SIZE_LINE = re.compile(r"^[ \t]*[^\s].*", re.MULTILINE)
 
 
 def read(path: str, options: ImportOptions) -> Iterator[parts.Matrices | parts.Edges]:
-    content = _checked_content(path)
-    n, n_columns, n_entries, layout, _, symmetry = _call(scipy.io.mminfo, content)
+    layout, field, symmetry, body = _banner_and_body(path)
+    # SciPy would read 1.5 among integers as 1. It knows neither + nor Fortran's 1d3.
+    field = "real" if field in _REAL_FIELDS else field
+    plain = body.replace("+", "").replace("d", "e")
+    content = f"%%MatrixMarket matrix {layout} {field} {symmetry}\n{plain}\n".encode()
+    n, n_columns, n_entries, *_ = _call(scipy.io.mminfo, content)
     if n != n_columns and not (options.two_sided and symmetry == "general"):
         raise InputError(
             f"It has {n:,} rows and {n_columns:,} columns, but a graph is square. {BIPARTITE_HINT}"
         )
     check_shape(1, (n, n_columns), dense=layout == "array")
     check_claim(n_entries - n, len(content))  # a triangle of one-digit values takes this
+    _check_lines(body, layout, field)
     matrix = _call(scipy.io.mmread, content, spmatrix=False)
     if layout == "coordinate" and options.repeats:
         yield parts.from_entries(matrix, options.two_sided)
@@ -59,24 +64,20 @@ def _refuse_both_triangles(rows: np.ndarray, cols: np.ndarray, n: int) -> None:
         )
 
 
-def _checked_content(path: str) -> bytes:
-    """The whole file, in the one spelling that SciPy reads."""
+def _banner_and_body(path: str) -> tuple[str, str, str, str]:
+    """The layout, field and symmetry on line 1, and the other lines with their comments blank."""
     # Only a comment may have other characters than ASCII's.
     with open_bytes(path) as stored, io.TextIOWrapper(stored, "utf-8-sig", "replace") as file:
         banner = _BANNER.match(file.readline(1024).strip().lower())
         body = re.sub(r"(?m)^[ \t]*%.*", "", file.read()).lower()
     if not banner:
         raise InputError(
-            "Its first line is not like '%%MatrixMarket matrix coordinate real general'. Correct it."
+            "Its first line must be like '%%MatrixMarket matrix coordinate real general'."
         )
     layout, field, symmetry = banner.groups()
     if field not in (*_REAL_FIELDS, "pattern"):
         raise InputError(f"Weights must be real numbers, but these have the type {field}.")
-    _check_lines(body, layout, field)
-    # SciPy would read 1.5 among integers as 1. It knows neither + nor Fortran's 1d3.
-    field = "real" if field in _REAL_FIELDS else field
-    body = body.replace("+", "").replace("d", "e")
-    return f"%%MatrixMarket matrix {layout} {field} {symmetry}\n{body}\n".encode()
+    return layout, field, symmetry, body
 
 
 def _check_lines(body: str, layout: str, field: str) -> None:

@@ -122,7 +122,7 @@ def weight_attribute(network: Network, options: ImportOptions) -> str | None:
             network.cells(name, "") == network.cells(chosen[0], "") for name in chosen[1:]
         )
     elif named:
-        rivals = [name for name in names if name not in named and _LIKE_WEIGHT.fullmatch(name)]
+        rivals = [name for name in names if name not in named and _is_weight(network, name)]
         rivals = [name for name in rivals if _varies_in_numbers(network, name)]
         chosen, is_clear = [named[0], *rivals], not rivals
     else:
@@ -156,7 +156,7 @@ def _varies_in_numbers(network: Network, attribute: str) -> bool:
 
 
 def _is_weight(network: Network, attribute: str) -> bool:
-    """Whether the only attribute with numbers may be taken for the weight unasked."""
+    """Whether an attribute with numbers may hold weights, by its name and its type."""
     if _LIKE_WEIGHT.fullmatch(attribute):
         return True
     is_other = is_time(attribute) or _LIKE_GRAPH.fullmatch(attribute)
@@ -253,10 +253,7 @@ def _with_vertices(part: Edges, nodes: dict[str, dict[str, str]], options: Impor
         del attributes[label]
         return replace(part, names=as_names[label], attributes=attributes)
     if ids_only_count and likely and not (label or stated):
-        part.warnings.append(
-            f"The attribute {likely[0]} is repeated or empty for some nodes, so vertices are "
-            "matched by position. Give each node its own name"
-        )
+        label = likely[0]  # it cannot name them, but can show that files order them differently
     if len(set(ids)) < len(ids):
         raise InputError("Some node ids differ only by spaces or leading zeros. Rename them.")
     return replace(part, names=ids, attributes=attributes, label=label)

@@ -60,7 +60,12 @@ def read_mat(path: str, options: ImportOptions) -> Iterator[Matrices]:
 
 def read_netcdf(path: str, options: ImportOptions) -> Iterator[Matrices]:
     with labelled.netcdf_groups(path) as groups:
-        yield from _from_arrays(labelled.plain_arrays(groups), {}, path, options)
+        arrays = labelled.plain_arrays(groups)
+        tables = [name for name, array in arrays.items() if len(array.shape) > 1]
+        name = options.variable or (tables[0] if len(tables) == 1 else None)
+        axes = labelled.axes_of_scans(arrays[name].dims) if name in tables else {}
+        unstated = {key: axis for key, axis in axes.items() if not getattr(options, key)}
+        yield from _from_arrays(arrays, {}, path, options.model_copy(update=unstated))
 
 
 def _from_arrays(
