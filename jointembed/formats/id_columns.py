@@ -153,8 +153,10 @@ def _try_columns(
     """The columns that match any graph, those with most ids first, and the errors that matter."""
     matches = []
     errors = []
+    fewest_ids = 0.0  # a column with fewer values is no rival of one that is headed as ids
     for column in columns:
-        if not names.may_have(table[column].tolist()):
+        values = set(table[column].tolist())
+        if len(values) < fewest_ids or not names.may_have(values):
             continue
         try:
             match = names.match(table, column)
@@ -164,6 +166,8 @@ def _try_columns(
             continue
         if match.n_ids:
             matches.append(match)
+            if _is_headed(table, column):
+                fewest_ids = max(fewest_ids, match.n_ids / 2)
         elif any(match.ids) and (column == stated or _is_headed(table, column)):
             cause = f"Its column {column} has the graphs' ids, but only for other sessions or runs."
             errors.append(InputError(f"{cause} Give the rows that go with these graphs."))

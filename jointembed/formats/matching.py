@@ -86,7 +86,7 @@ class GraphNames:
         texts = " ".join([*self.ids, *(str(v) for k in self._names for v in k.labels.values())])
         self._numbers = {number.lstrip("0") for number in re.findall(r"\d+", texts)}
 
-    def may_have(self, row_ids: list[str]) -> bool:
+    def may_have(self, row_ids: set[str]) -> bool:
         """A quick test, which spares `match` most columns of measurements in a wide table."""
         if not _DIGITS_ONLY.fullmatch("\n".join(row_ids)):
             return True

@@ -122,7 +122,7 @@ def takes_as_names(table: pd.DataFrame, counted: VertexSet) -> bool:
         n_found = len(set(lookup(labels, cells[is_region]).values()))
         if set(cells) == set(labels) or n_found == is_region.sum() == len(labels):
             return True
-        if n_found == len(labels) and not integers(labels):  # V1 and V2 are regions too
+        if set(labels) < set(cells) and not integers(labels):  # V1 and V2 are regions too
             return True
 
     numbers = _vertex_numbers(table[is_region]).tolist()

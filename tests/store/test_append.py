@@ -70,7 +70,7 @@ def test_appends_give_what_one_import_gives_and_leave_full_chunks(files, tmp_pat
 
 
 @pytest.mark.parametrize(("value", "kind"), [("2020-01-15", "M"), ("1.5", "f")])
-def test_blanks_leave_a_columns_type_and_text_changes_it_with_a_warning(
+def test_blanks_leave_a_columns_type_and_text_is_refused(
     files, tmp_path, value, kind
 ):
     def append(k, cell):
@@ -80,8 +80,8 @@ def test_blanks_leave_a_columns_type_and_text_changes_it_with_a_warning(
 
     column = [append(k, cell) for k, cell in enumerate(["", value, ""])][-1]
     assert (column.dtype.kind, column.notna().tolist()) == (kind, [False, True, False])
-    with pytest.warns(je.JointEmbedWarning, match="visit held numbers or dates"):
-        assert append(3, "pending").dropna().tolist() == [value, "pending"]
+    with pytest.raises(je.InputError, match=r"is 'pending' for the new graph s3.*--missing"):
+        append(3, "pending")
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="needs a second disk")
