@@ -212,6 +212,22 @@ def test_origin_and_numbers(read):
     assert next_bin(tenths)["time"].iloc[0] == 0.8
 
 
+def test_serial_dates(read):
+    days = (LOG["time"] - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")
+    hours = read(LOG.assign(time=days.round(6)).to_csv(index=False), "6h")
+    assert edges(hours) == expected(LOG, LOG["time"].dt.floor("6h"))
+    assert edges(read(LOG.assign(time=days.astype(int)).to_csv(index=False), 1)) == BY_DAY
+    assert read("a,b,44197.08333\n", "1h", time_unit="serial").ids[0] == "2021-01-01T02:00"
+    assert read("from,to,time\na,b,31220\na,b,44197\n", "1h").ids[0] == "28800"
+
+
+def test_headings_that_r_has_rewritten(read):
+    content = '"X","X1st.stop","X2nd.stop","Start.Time"\n1,"a","b",5\n'
+    ends = {"source_column": "2nd stop", "target_column": "1st stop"}
+    assert edges(read(content, 1, "Start Time", directed=True, **ends)) == {(5, "b", "a"): 1}
+    assert edges(read(content, 1, "Start.Time", directed=True)) == {(5, "a", "b"): 1}
+
+
 def test_a_late_line_settles_day_and_month(read, small_batches):
     assert read("a,b,01/02/2020\n" * 200 + "a,b,02/13/2020\n").ids[0] == "2020-01-02"
 

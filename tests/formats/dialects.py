@@ -4,6 +4,7 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
 
 from tests.formats.samples import stack
 
@@ -21,6 +22,15 @@ NAMES = [
     lambda k: "abcdefghijklmnopqrstuvwxyz"[k] * 3,
 ]
 HEADERS = ["source target weight", "from to w", "V1 V2 V3", "left right fibres", "i j value"]
+LOG_HEADERS = ["source target time", "sender recipient date", "user friend at", "u i ts"]
+TIMES = [
+    lambda times: times.as_unit("s").asi8,
+    lambda times: times.as_unit("ms").asi8,
+    lambda times: times.strftime("%Y-%m-%d"),
+    lambda times: times.strftime("%Y-%m-%dT%H:%M:%SZ"),
+    lambda times: times.strftime("%d.%m.%Y %H:%M"),
+    lambda times: times.strftime("%d %b %Y"),
+]
 
 
 def pick(rng, choices):
@@ -83,6 +93,27 @@ def collection(rng):
             tables = [[[str(k), *row] for k, row in enumerate(rows)] for rows in tables]
         tables = [[heading] * bool(header) + rows for rows in tables]
     return {f"g{k}.txt": dialect.text(rows) for k, rows in enumerate(tables)}, values, names
+
+
+def log(rng):
+    """A log's text, its column of times, and the events' days, sources, targets and weights."""
+    size, name = int(rng.integers(20, 60)), pick(rng, NAMES)
+    times = pd.Timestamp("2021-03-13") + pd.to_timedelta(rng.integers(0, 9 * 86_400, size), "s")
+    events = pd.DataFrame(rng.integers(0, 9, (size, 2)), columns=["source", "target"]).map(name)
+    spelling, headings = pick(rng, TIMES), pick(rng, LOG_HEADERS).split()
+    columns = dict(
+        zip(headings, [events["source"], events["target"], spelling(times)], strict=True)
+    )
+    has_header, events["weight"] = rng.random() < 0.7, 1.0
+    if has_header and rng.random() < 0.4:
+        columns["weight"] = events["weight"] = rng.integers(1, 9, size) / 4
+    if has_header and rng.random() < 0.4:
+        columns["note"] = rng.choice(["", "a, b", '"hi"', "one\n# two"], size).tolist()
+    order = sorted(columns) if has_header and headings[0] != "user" else list(columns)
+    rows = [order] * has_header + [*zip(*(columns[heading] for heading in order), strict=True)]
+    by_number = not has_header or rng.random() < 0.3
+    time_column = order.index(headings[2]) + 1 if by_number else headings[2]
+    return Dialect(rng).text(rows), time_column, events.assign(day=times.floor("D"))
 
 
 def subjects(rng):

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 import jointembed as je
 from jointembed.errors import muted
 from jointembed.formats.covariates import join_covariates
+from tests.events import logs
 from tests.formats import dialects
 from tests.formats.samples import matrices, write
 
@@ -30,6 +31,14 @@ def test_random_collections(tmp_path):
         assert_array_equal(matrices(graphs)[:, order][:, :, order], values, str(seed))
         n_read += 1
     assert n_read > 150  # the rest are mostly several graphs in a table without a header
+
+
+def test_random_logs(tmp_path):
+    for seed in range(60):
+        content, time_column, log = dialects.log(np.random.default_rng(seed))
+        path = write(tmp_path, {"log": content}) / "log"
+        graphs = je.import_graphs(path, time_column=time_column, every="1d", directed=True)
+        assert logs.edges(graphs) == logs.expected(log, log["day"], True, log["weight"]), seed
 
 
 def test_random_tables(tmp_path):
@@ -121,6 +130,27 @@ DOUBTS = {
     "7 1 8\n7 1 9\n8 2 9\n9 1 10\n10 2 7\n": {
         "--graph-column 2": "1/7-8,1/7-9,2/8-9,1/9-10,2/7-10"
     },
+    "1 likes 2\n2 knows 3\n3 likes 1\n": {"--graph-column 2": "likes/1-2,knows/2-3,likes/1-3"},
+    "1 0 2\n2 1 3\n3 0 4\n4 1 5\n5 0 1\n": {
+        "--graph-column 2": "0/1-2,1/2-3,0/3-4,1/4-5,0/1-5",
+    },
+    "head,relation,tail\n1,0,2\n2,1,3\n": {"--graph-column relation": "0/1-2,1/2-3"},
+    "from,to,w,type\na,b,2,x\nb,c,3,y\n": {
+        "--graph-column type": "x/a-b:2,y/b-c:3",
+        "--format edgelist": "a-b:2,b-c:3",
+    },
+    "from,to,w,year\n" + "a,b,2,2001\n" * 70 + "b,c,3,2002\n": {
+        "--graph-column year": "2001/a-b:2,2002/b-c:3"
+    },
+    "1 Ann\n2 Bo\n3 Cy\n#\n1 2\n2 3\n": {"--skip-lines 3": "1-2,2-3"},
+    "a\nb\nc\nd\na b\nb c\nc d\n": {"--skip-lines 4": "a-b,b-c,c-d"},
+    "id,group\n1,2\n2,1\n3,1\n\nfrom,to\n1,2\n2,3\n": {"--skip-lines 5": "1-2,2-3"},
+    "Nodes\na,x\nb,x\nc,y\nsource,target,w\na,b,2\nb,c,1\n": {"--skip-lines 4": "a-b:2,b-c"},
+    "from,to\nann,bo\nbo,NULL\nbo,cy\n": {
+        "--missing-ends drop": "ann-bo,bo-cy",
+        "--missing-ends keep": "ann-bo,NULL-bo,bo-cy",
+    },
+    "from,to\n1,2\n\\N,3\n2,3\n3,\n": {"--missing-ends drop": "1-2,2-3"},
     "1 a b 2\n1 b c 1\n2 a c 3\n": {"--format multiplex": "1/a-b:2,1/b-c,2/a-c:3"},
     "9 7\n1 2 5\n2 3 1\n3 4 1\n1 4 2\n": {"--skip-lines 1": "1-2:5,2-3,3-4,1-4:2"},
     "1 2 3 4 5 6\n0 0 0 0 0 7\n": {
@@ -147,6 +177,17 @@ def test_following_the_advice_gives_the_right_graph(tmp_path, content):
     ("content", "expected"),
     [
         ('from,to\n"a\nb",c\nc,"d, ""e"""\n', 'a\nb-c;c-d, "e"'),
+        ('from,to,w,note\n#a,#b,2,"x\ny"\n#b,c,3,\n', "#a-#b:2;#b-c:3"),
+        ('# see, "this\na,b,2\nb,c,3\n"c",d,1\nd,a,1\n', "a-b:2;b-c:3;c-d;a-d"),
+        ("from,to\nUS,NA\nNA,ZA\nZA,US\n", "NA-US;NA-ZA;US-ZA"),
+        ("from,to\na,b\nfrom,to\nb,c\n", "a-b;b-c"),
+        ("1 9\n2 9\n3 9\n1 2\n2 3\n", "1-9;2-9;3-9;1-2;2-3"),
+        ("X.1,X,from,to,edge.weight\n1,1,a,b,2\n2,2,b,c,3\n", "a-b:2;b-c:3"),
+        ("...1,ï..source,target\n1,a,b\n2,b,c\n", "a-b;b-c"),
+        ("X,Y,n\n1,5,2\n2,5,3\n3,6,1\n4,6,1\n", "1-5:2;2-5:3;3-6;4-6"),
+        (",X3rd.V,X1001,a.b\n3rd V,0,2,0\n1001,2,0,3\na-b,0,3,0\n", "3rd V-1001:2;1001-a-b:3"),
+        ("sep=;\nfrom;to\na;b\nb;c\n", "a-b;b-c"),
+        ("  1  2\n   \n\t2 3\n\n 3 " + "9" * 30 + "\n1 3\n", f"1-2;2-3;1-3;3-{'9' * 30}"),
         ("4 3\n1 2 5\n2 3 1\n1 4 1\n", "1-2:5;2-3;1-4"),
         ('"1" 4 5\n"2" 4 6\n"3" 5 6\n"4" 6 7\n', "4-5;4-6;5-6;6-7"),
         ('"who" "whom"\n"3" "a" "b"\n"8" "b" "c"\n', "a-b;b-c"),

@@ -122,7 +122,7 @@ def _square(table: Table, lines: list[Line], options: ImportOptions) -> Square |
     for attempt in filter(None, attempts):
         sample = attempt[:SAMPLE_LINES] + attempt[SAMPLE_LINES:][-1:]
         rows = [list(map(str.strip, table.dialect.split(line.text))) or [""] for line in sample]
-        for n_above, n_beside in _margins(rows, options):
+        for n_above, n_beside in _margins(rows, len(attempt), options):
             if found := _as_square(table, attempt[n_above:], rows, n_beside, n_above, options):
                 if attempt[0].number > filled[0].number:
                     found.note_title(filled[0].text)
@@ -135,7 +135,7 @@ def _is_title(row: list[str]) -> bool:
     return bool(row) and is_word(row[0]) and 2 * sum(map(is_word, cells)) >= len(cells)
 
 
-def _margins(rows: Rows, options: ImportOptions) -> list[tuple[int, int]]:
+def _margins(rows: Rows, n_rows: int, options: ImportOptions) -> list[tuple[int, int]]:
     """How many rows above the weights may hold names, and how many columns; the likeliest first."""
     if len(rows) > 2 and rows[0][:2] == rows[1][:2] == ["data", "data"]:
         return [(2, 2)]  # DSI Studio puts each region's size above its name, and beside it
@@ -147,25 +147,30 @@ def _margins(rows: Rows, options: ImportOptions) -> list[tuple[int, int]]:
         return [1] if text.are_words(cells) else [0, 1] if distinct_whole_numbers(cells) else [0]
 
     margins = list(product(choices(top, options.header), choices(side, options.row_names)))
-    if not {(0, 0), (1, 1)} <= set(margins):
+    # Empty cells at the end of each row may be missing weights, but are more often nothing.
+    extra_rows = n_rows - max(len(text.trimmed(row) or row) for row in rows)
+    margins.sort(key=lambda margin: margin[0] - margin[1] != extra_rows)
+    if is_word(corner):
+        return [margin for margin in margins if any(margin)]
+    if margins[:2] != [(0, 0), (1, 1)]:
         return margins
     # Numbers along both sides leave it square either way, and only the corner can tell.
     is_blank = not corner and (any(rows[1][1:2]) or not any(rows[1][1:]))
-    if is_blank or is_word(corner) or len(rows[0]) < len(rows[-1]) == len(rows[1]):
-        return margins[::-1]
+    if is_blank or len(rows[0]) < len(rows[-1]) == len(rows[1]):
+        return margins[1:]
     down, across = (distinct_whole_numbers(cells[: len(side) - 1]) for cells in (side, top))
     if len(side) > 5 and down == across == sorted(down):
         raise InputError(
             f"Its first row and column ({listing(side, 4)}) may be vertex numbers or weights. "
             "Add --header yes or --header no."
         )
-    return margins[:-1]
+    return [(0, 0)]
 
 
 def _as_square(
     table: Table, lines: list[Line], rows: Rows, start: int, n_above: int, options: ImportOptions
 ) -> Square | None:
-    """`lines` have the weights, from the column `start` on. `rows` are a sample, with the header."""
+    """`lines` have the weights from the column `start` on. `rows` sample them and the header."""
     body = rows[n_above:]
     layout, n = _shape(body, len(lines), start, bool(n_above or start), options)
     names = text.trimmed(rows[n_above - 1]) if n_above else []

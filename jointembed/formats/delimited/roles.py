@@ -64,7 +64,7 @@ def describe(table: Table, options: ImportOptions, earlier: Headings | None = No
         _set_event_roles(found, table, options)
     else:
         _set_edge_roles(found, table, is_known, options)
-    if n_headings - 1 in found.roles.values():  # then further cells are a mistake
+    if found.header and n_headings - 1 in found.roles.values():  # then further cells are a mistake
         found.header, found.width = found.header[:n_headings], n_headings
     found.bipartite = _is_bipartite(found, table.comments, options)
     if not options.allow_mixed and "weight" in found.roles:
@@ -299,10 +299,13 @@ def _free(found: Description) -> list[int]:
     return [at for at in range(found.row_names, found.width) if at not in found.roles.values()]
 
 
+def _named(found: Description) -> list[int]:
+    """The free columns that have a heading, if there are headings."""
+    return [at for at in _free(found) if not found.header or found.header[at]]
+
+
 def _spare(found: Description) -> list[int]:
-    """The free columns that have a heading, if there are headings, and are no ids of rows."""
-    named = [at for at in _free(found) if not found.header or found.header[at]]
-    return [at for at in named if not fits(headings.ROW_ID, found.heading(at))]
+    return [at for at in _named(found) if not fits(headings.ROW_ID, found.heading(at))]
 
 
 def _is_bipartite(found: Description, comments: list[str], options: ImportOptions) -> bool | None:
@@ -442,12 +445,14 @@ def _set_event_roles(found: Description, table: Table, options: ImportOptions) -
     if "weight" in found.roles or options.weight_column:
         return
     # Other numbers in a log are mostly classes or ids, so none is taken for a weight unasked.
-    spare = [at for at in _spare(found) if any(row[at] for row in body)]
+    spare = [at for at in _named(found) if any(row[at] for row in body)]
     for at in spare:
         words, cells = headings.words(found.heading(at)), {row[at] for row in body}
         stands_as_weight = spare == [at] and at > found.roles["target"]
-        is_other = words & {"id", "label", "class", "type"} or is_time(found.heading(at))
-        may_weigh = words & {"weight", "count", "amount"} or (stands_as_weight and not is_other)
+        is_other = words & {"id", "idx", "index", "key", "label", "class", "type"} or is_time(
+            found.heading(at)
+        )
+        may_weigh = "weight" in words or (stands_as_weight and not is_other)
         if may_weigh and not any(map(is_word, cells)) and cells - {"1", "1.0"}:
             name = checks.quoted(found.heading(at))
             raise InputError(

@@ -164,11 +164,9 @@ class Table:
             if not stretch.text:
                 continue
             cells = self._parsed(stretch, found.width, wanted, as_text)
-            for column in wanted:
-                allows_fractions = column in fractions and self.dialect.decimal != "comma"
-                if cells[column].dtype.kind not in ("iOf" if allows_fractions else "iO"):
-                    as_text.add(column)
-            if any(cells[column].dtype != object for column in as_text.intersection(wanted)):
+            may_be_float = fractions if self.dialect.decimal != "comma" else []
+            if odd := {at for at in wanted if not _is_plain(cells[at], at in may_be_float)}:
+                as_text |= odd
                 cells = self._parsed(stretch, found.width, wanted, as_text)
 
             kept = self._data_rows(stretch, found, cells)
@@ -199,7 +197,7 @@ class Table:
             )
         except pd.errors.ParserError:
             raise InputError(dialect.UNPAIRED) from None
-        if '"' in stretch.text and len(frame) != stretch.text.count("\n") + 1:
+        if len(frame) != stretch.text.count("\n") + 1:
             raise InputError(dialect.UNPAIRED)
         return {column: frame[str(column)].to_numpy() for column in (*wanted, width)}
 
@@ -224,6 +222,12 @@ class Table:
             elif len(row) < n_needed or "".join(row[found.width :]).strip():
                 raise self.dialect.wrong_width(line, found.width)
         return kept
+
+
+def _is_plain(cells: np.ndarray, may_be_float: bool) -> bool:
+    """Whether pandas has lost nothing of a column's spelling that matters."""
+    kind = cells.dtype.kind
+    return kind == "i" or (kind == "f" and may_be_float) or isinstance(cells[0], str)
 
 
 def _last_needed(found: Description, written: Dialect) -> int:

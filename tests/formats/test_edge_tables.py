@@ -1,0 +1,155 @@
+"""Tables of edges, logs and matrices in xlsx and Parquet, and those that programs write."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import jointembed as je
+from jointembed.formats.covariates import join_covariates
+from tests.events.logs import edges, expected, random_log
+from tests.formats.samples import matrices, read, stack, write
+
+CASES = Path(__file__).with_name("cases")
+A = stack() / 4
+NAMES = [f"area {k}, left" for k in range(6)]
+LOG = random_log(60)
+
+
+@pytest.fixture(params=["xlsx", "parquet"])
+def save(request, tmp_path):
+    def run(frame, name="t", **options):
+        path = tmp_path / f"{name}.{request.param}"
+        if request.param == "parquet":
+            pytest.importorskip("pyarrow")
+        (frame.to_excel if request.param == "xlsx" else frame.to_parquet)(path, **options)
+        return path
+
+    return run
+
+
+def test_a_table_of_many_graphs(save):
+    graphs, rows, cols = np.nonzero(np.triu(A))
+    ends = {"source": np.take(NAMES, rows), "target": np.take(NAMES, cols)}
+    table = pd.DataFrame({"subject": graphs, **ends, "weight": A[graphs, rows, cols]})
+    found = je.import_graphs(save(table.sort_values(["source", "target", "subject"])))
+    assert_array_equal(found.to_xarray().sel(graph=["0", "1", "2"], row=NAMES, col=NAMES), A)
+
+
+def test_a_folder_of_matrices(save, tmp_path):
+    values = A.copy()
+    values[0, 5, 4] = values[0, 4, 5] = np.nan
+    for k, matrix in enumerate(values):
+        save(pd.DataFrame(matrix, NAMES, NAMES), f"s{k}")
+    graphs = je.import_graphs(tmp_path)
+    assert_array_equal(matrices(graphs), values)
+    assert list(graphs.vertices.index) == NAMES
+
+
+def test_a_log(save):
+    log = LOG.assign(source=LOG["source"].mask(LOG.index == 3), note="one,\ntwo")
+    graphs = je.import_graphs(save(log), time_column="time", every="6h", missing_ends="drop")
+    assert edges(graphs) == expected(LOG.drop(3), LOG["time"].drop(3).dt.floor("6h"))
+
+
+def test_a_sheet_with_a_title_and_a_margin(tmp_path):
+    with pd.ExcelWriter(tmp_path / "m.xlsx") as book:
+        pd.DataFrame(A[0]).to_excel(book, header=False, index=False, startrow=2, startcol=1)
+        book.sheets["Sheet1"]["B1"] = "Subject one"
+    assert_array_equal(read(tmp_path / "m.xlsx"), A[:1])
+
+
+def test_a_log_in_another_format_is_named_as_that(tmp_path):
+    np.save(tmp_path / "log.npy", A)
+    with pytest.raises(je.InputError, match=r"not a table.*leave out --time-column"):
+        je.import_graphs(tmp_path / "log.npy", time_column=3, every=1)
+
+
+def test_afnis_matrices():
+    path = CASES / "afni-netcc/s.netcc"
+    with pytest.raises(je.InputError, match=r"CC, FZ\. Choose one, as in --variable CC"):
+        je.import_graphs(path)
+    graphs = je.import_graphs(path, variable="CC")
+    products = np.outer(range(1, 7), range(1, 7)) / 40
+    np.fill_diagonal(products, 1)
+    assert_allclose(matrices(graphs), [products])
+    assert list(graphs.vertices.index) == list("ABCDEF")
+
+
+def test_afnis_single_matrix_without_labels(tmp_path):
+    top = "# 2  # Number of network ROIs\n# 1  # Number of grid matrices\n  17 \t  53\n# NT\n"
+    graphs = je.import_graphs(write(tmp_path, {"s.grid": top + "  0\t  4\n  4\t  0\n"}))
+    assert graphs.to_xarray().sel(row=17, col=53).item() == 4
+
+
+def test_jodies_logs():
+    folder = CASES / "jodie-logs"
+    graphs = je.import_graphs(folder / "raw.csv", time_column=3, every="1d", bipartite=True)
+    raw = np.loadtxt(folder / "raw.csv", delimiter=",", skiprows=1).astype(int)
+    counts = np.zeros(graphs.to_xarray().shape)
+    np.add.at(counts, (raw[:, 2] // 86_400, raw[:, 0], raw[:, 1]), 1)
+    assert_array_equal(graphs.to_xarray(), counts)
+
+    graphs = je.import_graphs(folder / "indexed.csv", time_column="ts", every="1d", directed=True)
+    log = pd.read_csv(folder / "indexed.csv").rename(columns={"u": "source", "i": "target"})
+    assert edges(graphs) == expected(log, log["ts"] // 86_400 * 86_400, directed=True)
+
+
+def test_trips_without_an_end():
+    path = CASES / "trips-without-end/trips.csv"
+    options = {"time_column": "started_at", "every": "1w", "directed": True}
+    with pytest.raises(je.InputError, match=r"line 5, the target is missing.*--missing-ends drop"):
+        je.import_graphs(path, **options)
+    graphs = je.import_graphs(path, missing_ends="drop", **options)
+    log = pd.read_csv(path, names=["id", "time", "source", "target"], header=0).dropna()
+    weeks = pd.to_datetime(log["time"]).dt.to_period("W").dt.start_time
+    assert edges(graphs) == expected(log, weeks, directed=True)
+    assert "Imported 10 events" in je.info(graphs)
+    assert "as they lack an end: 2" in je.info(graphs)
+
+
+def test_measures_in_one_table_are_not_pooled(tmp_path):
+    write(tmp_path, {"t.csv": "subject,from,to,measure,value\ns,a,b,fa,0.5\ns,b,c,count,70\n"})
+    with pytest.raises(je.InputError, match=r"different things \(count, fa\).*--allow-mixed"):
+        read(tmp_path)
+    assert read(tmp_path, allow_mixed=True).sum() == 141
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ((CASES / "square-not-square/m.csv").read_text(), "square of 6 vertices.*one is empty"),
+        ("from,to,length\nid,id,mm\n1,2,3\n2,3,4\n1,3,5\n", "header of two rows"),
+        (",,L,L,R\n,,a,b,c\nL,a,0,1,2\nL,b,1,0,3\nR,c,2,3,0\n", "header of two rows"),
+        ("from,to\na,b,3\nb,c,4\nc,d,5\n", "line 2.*3 cells, where 2"),
+    ],
+)
+def test_the_message_names_the_cause(tmp_path, content, message):
+    with pytest.raises(je.InputError, match=message):
+        read(write(tmp_path, {"g.csv": content}))
+
+
+def joined(tmp_path, content, ids=("s1", "s2")):
+    return join_covariates(pd.Index(ids), str(write(tmp_path, {"t.csv": content}) / "t.csv"))
+
+
+@pytest.mark.parametrize("header", ["id,score,score\n,a,b", "id,score,\n,a,b"])
+def test_covariates_under_a_header_of_two_rows(tmp_path, header):
+    with pytest.raises(je.InputError, match="header of two rows"):
+        joined(tmp_path, f"{header}\ns1,1,2\ns2,3,4\n")
+
+
+def test_a_row_that_begins_with_a_hash_keeps_its_quoted_lines(tmp_path):
+    table = joined(tmp_path, 'id,note,age\n#1,"one\ntwo",20\n# 2,"a\nb",30\n', ["#1", "# 2"])
+    assert table.to_numpy().tolist() == [["one\ntwo", 20], ["a\nb", 30]]
+
+
+def test_serial_dates_among_covariates(tmp_path):
+    table = joined(tmp_path, "id,scan_date,income\ns1,44197,44197\ns2,44228.5,50000\n")
+    assert list(table["scan_date"]) == [
+        pd.Timestamp("2021-01-01"),
+        pd.Timestamp("2021-02-01 12:00"),
+    ]
+    assert list(table["income"]) == [44197, 50000]
