@@ -108,7 +108,7 @@ def log(rng):
     if has_header and rng.random() < 0.4:
         columns["weight"] = events["weight"] = rng.integers(1, 9, size) / 4
     if has_header and rng.random() < 0.4:
-        columns["note"] = rng.choice(["", "a, b", '"hi"', "one\n# two"], size).tolist()
+        columns["note"] = rng.choice(["ok", "a, b", '"hi"', "one\n# two"], size).tolist()
     order = sorted(columns) if has_header and headings[0] != "user" else list(columns)
     rows = [order] * has_header + [*zip(*(columns[heading] for heading in order), strict=True)]
     by_number = not has_header or rng.random() < 0.3

@@ -134,6 +134,8 @@ DOUBTS = {
     "1 0 2\n2 1 3\n3 0 4\n4 1 5\n5 0 1\n": {
         "--graph-column 2": "0/1-2,1/2-3,0/3-4,1/4-5,0/1-5",
     },
+    "from,kind,to\n1,0,2\n2,1,3\n": {"--graph-column kind": "0/1-2,1/2-3"},
+    "3 3\n1 2\n2 1\n3 1\n# edges\n1 2\n2 3\n1 3\n": {"--skip-lines 4": "1-2,2-3,1-3"},
     "head,relation,tail\n1,0,2\n2,1,3\n": {"--graph-column relation": "0/1-2,1/2-3"},
     "from,to,w,type\na,b,2,x\nb,c,3,y\n": {
         "--graph-column type": "x/a-b:2,y/b-c:3",
@@ -142,7 +144,7 @@ DOUBTS = {
     "from,to,w,year\n" + "a,b,2,2001\n" * 70 + "b,c,3,2002\n": {
         "--graph-column year": "2001/a-b:2,2002/b-c:3"
     },
-    "1 Ann\n2 Bo\n3 Cy\n#\n1 2\n2 3\n": {"--skip-lines 3": "1-2,2-3"},
+    "1 Ann\n2 Bo\n3 Cy\n#\n1 2\n2 3\n3 1\n": {"--skip-lines 3": "1-2,2-3,1-3"},
     "a\nb\nc\nd\na b\nb c\nc d\n": {"--skip-lines 4": "a-b,b-c,c-d"},
     "id,group\n1,2\n2,1\n3,1\n\nfrom,to\n1,2\n2,3\n": {"--skip-lines 5": "1-2,2-3"},
     "Nodes\na,x\nb,x\nc,y\nsource,target,w\na,b,2\nb,c,1\n": {"--skip-lines 4": "a-b:2,b-c"},

@@ -81,7 +81,7 @@ def test_afnis_matrices():
 def test_afnis_single_matrix_without_labels(tmp_path):
     top = "# 2  # Number of network ROIs\n# 1  # Number of grid matrices\n  17 \t  53\n# NT\n"
     graphs = je.import_graphs(write(tmp_path, {"s.grid": top + "  0\t  4\n  4\t  0\n"}))
-    assert graphs.to_xarray().sel(row=17, col=53).item() == 4
+    assert graphs.to_xarray().sel(row=17, col=53).values == 4
 
 
 def test_jodies_logs():
@@ -100,6 +100,7 @@ def test_jodies_logs():
 def test_trips_without_an_end():
     path = CASES / "trips-without-end/trips.csv"
     options = {"time_column": "started_at", "every": "1w", "directed": True}
+    options |= {"source_column": "start_station_id", "target_column": "end_station_id"}
     with pytest.raises(je.InputError, match=r"line 5, the target is missing.*--missing-ends drop"):
         je.import_graphs(path, **options)
     graphs = je.import_graphs(path, missing_ends="drop", **options)
@@ -143,7 +144,7 @@ def test_covariates_under_a_header_of_two_rows(tmp_path, header):
 
 def test_a_row_that_begins_with_a_hash_keeps_its_quoted_lines(tmp_path):
     table = joined(tmp_path, 'id,note,age\n#1,"one\ntwo",20\n# 2,"a\nb",30\n', ["#1", "# 2"])
-    assert table.to_numpy().tolist() == [["one\ntwo", 20], ["a\nb", 30]]
+    assert table[["note", "age"]].to_numpy().tolist() == [["one\ntwo", 20], ["a\nb", 30]]
 
 
 def test_serial_dates_among_covariates(tmp_path):

@@ -4,7 +4,7 @@ Each stops the import, and names the options that settle it.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
 from shlex import quote as quoted
 
@@ -33,31 +33,40 @@ _TWO_SETS = "No source is also a target. If they are two sets of vertices, add -
 
 
 def refuse_list_of_vertices(table: Table, options: ImportOptions) -> None:
-    """Such a list has each vertex once, perhaps with a label, and the edges use only those."""
     if options.skip_lines is not None or options.format == "edgelist":
         return
-    rows = islice(table.numbered_rows(), _MOST_VERTICES_ABOVE)
+    n_lines = _lines_of_vertices(table.numbered_rows())
+    if not n_lines and "".join(table.rows[0]).isdecimal():  # it may count the vertices
+        n_lines = _lines_of_vertices(islice(table.numbered_rows(), 1, None))
+    if n_lines:
+        raise InputError(
+            f"Its first {n_lines:,} lines seem to list the vertices, and the rest the edges. Add "
+            f"--skip-lines {n_lines}, and give the vertices in a file of their own with "
+            "--vertices. If all its lines are edges, add --format edgelist."
+        )
+
+
+def _lines_of_vertices(rows: Iterator[tuple[int, list[str]]]) -> int:
+    """Such a list has each vertex once, perhaps with a label, and the edges use only those."""
     above: dict[str, list[str]] = {}  # by their first cells
-    below, last_line = [], 0
-    for line, row in rows:
+    last_line = 0
+    for line, row in islice(rows, _MOST_VERTICES_ABOVE):
         if row[0] in above:
-            below = [row, *(row for _, row in islice(rows, 100))]
             break
         above[row[0]], last_line = row, line
+    else:
+        return 0
+    below = [row, *(row for _, row in islice(rows, 100))]
     if len(above) < 3 or len(below) < 2 or any(not above.keys() >= {*row[:2]} for row in below):
-        return
-    *listed, last = above.values()
-    has_header = all(headings.columns_for(last, end) for end in ("source", "target"))
-    labels = {row[1] for row in above.values() if len(row) == len(below[0]) > 1}
+        return 0
+    *_, last = above.values()
+    if all(headings.columns_for(last, end) for end in ("source", "target")):
+        return last_line - 1
+    is_set_apart = line > last_line + 1 and text.are_counting(list(above))
+    labels = {each[1] for each in above.values() if len(each) == len(row) > 1}
     # Edges from every vertex to a single hub look like a list too.
-    is_list = len(labels) != 1 and labels.isdisjoint(above) and len(below[0]) > 1
-    if is_list or (has_header and len(listed) > 1 and below[0][0] != last[0]):
-        skip = last_line - 1 if has_header else last_line
-        raise InputError(
-            f"Its first {skip:,} lines seem to list the vertices, and the rest the edges. Add "
-            f"--skip-lines {skip}, and give the vertices in a file of their own with --vertices. "
-            "If all its lines are edges, add --format edgelist."
-        )
+    has_labels = len(labels) != 1 and labels.isdisjoint(above)
+    return last_line if len(row) > 1 and (is_set_apart or has_labels) else 0
 
 
 def of_ends(found: Description, body: Rows, candidates: list[int]) -> None:
@@ -87,15 +96,16 @@ def of_columns(found: Description, table: Table, options: ImportOptions) -> None
     first = found.roles["source"]
     is_assumed = "source" in found.by_position and "graph" not in found.roles and not options.format
     if is_assumed and found.roles["target"] == first + 1 < found.width - 1 and len(rows) > 3:
-        _of_three_columns([row[first : first + 3] for row in rows], first + 1)
+        _of_three_columns([row[first : first + 3] for row in rows], first + 1, options.two_sided)
 
 
-def _of_three_columns(rows: Rows, first: int) -> None:
+def _of_three_columns(rows: Rows, first: int, has_sides: bool) -> None:
     """Source, target and weight may also be source, relation and target, or begin with a layer."""
     usual, shifted, outer = _overlap(rows, 0, 1), _overlap(rows, 1, 2), _overlap(rows, 0, 2)
     n_pairs, n_triples = len({(a, b) for a, b, _ in rows}), len(set(map(tuple, rows)))
     pairs_repeat = n_pairs < n_triples > 0.8 * len(rows)
-    if pairs_repeat and outer > max(0.3, 2 * usual, shifted):
+    is_verb = not usual and outer > 0.3 and is_word(rows[0][1]) and not has_sides
+    if is_verb or (pairs_repeat and outer > max(0.3, 2 * usual, shifted)):
         raise _relation_or_target(first + 1)
 
     values, ends = (_as_numbers([row[at] for row in rows]) for at in (0, 1))
@@ -225,7 +235,7 @@ def advice(table: Table) -> str:
 def time_or_weight(heading: str) -> InputError:
     name = quoted(heading)
     return InputError(
-        f"Its column {name} may be a time or a layer, and no weight. Add --graph-column {name} "
+        f"Its column {name} may be a time, a layer or a relation, and no weight. Add --graph-column {name} "
         f"for a graph at each, --weight-column {name}, or --weight-column none.{_as_log(heading)}"
     )
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from jointembed.errors import InputError
 from jointembed.formats import text
@@ -34,7 +34,7 @@ class Dialect:
     # Whether # and % begin comments: "yes" or "no" as stated, "tags" if names too begin with them,
     # or None if nothing shows that they do.
     comments: str | None
-    numeric: tuple[bool, ...] = ()  # which cells of a usual row are numbers
+    numeric: tuple[bool, ...] = ()  # for each column, whether it holds numbers
     has_attributes: bool = False  # as networkx writes them
 
     def __str__(self) -> str:
@@ -94,13 +94,15 @@ class Dialect:
         is_comment = self.comments == "yes" or self.separator == SPACE or follows_number
         return before if is_comment else line
 
-    def _numeric_cells(self, line: str) -> tuple[bool, ...]:
-        return tuple(not text.is_word(cell) for cell in self.cells(line[:4000])[:50])
-
     def _is_like_a_row(self, line: str) -> bool:
+        """Whether it has a cell that is no word wherever the usual rows have a number."""
         if _COMMENT.match(line) and not _TAG.match(line):
             return False
-        return len(self.numeric) > 1 and self._numeric_cells(line)[1:] == self.numeric[1:]
+        cells = self.cells(line[:4000])
+        needed = [at for at, is_numeric in enumerate(self.numeric) if at and is_numeric]
+        has_room = max(needed, default=1) < len(self.split(line[:4000]))
+        words = [at for at in needed if text.is_word("".join(cells[at : at + 1]))]
+        return has_room and len(cells) <= len(self.numeric) and not words
 
     def _check_comments(self, stretch: Stretch) -> None:
         """A line such as `#python,ml,2` is an edge, or one that was commented out."""
@@ -133,7 +135,11 @@ def decide(start: Stretch, options: ImportOptions) -> Dialect:
     if options.comments or not rows or not ("#" in start.text or "%" in start.text):
         return dialect
 
-    [(dialect.numeric, _)] = Counter(map(dialect._numeric_cells, rows)).most_common(1)
+    body = [dialect.split(row[:4000]) for row in rows[len(rows) // 2 :]]
+    dialect.numeric = tuple(
+        any(map(text.is_number, column)) and not any(map(text.is_word, column))
+        for column in zip_longest(*body, fillvalue="")
+    )
     marked = (line for line in start.text.split("\n") if "#" in line[1:])
     marked = (line for line in marked if not _COMMENT.match(line) or dialect._is_like_a_row(line))
     later_cells = (cell for line in marked for cell in dialect.cells(line)[1:])

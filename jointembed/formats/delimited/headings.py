@@ -23,7 +23,7 @@ _TIME = (
     r"year|month|week|day|(date|unix)?(time)?(stamp|point|step)?|ts?|epoch|wave|visit|snapshot(id)?"
 )
 
-RELATION = r"(edge|link)?(relation(ship)?|rel|predicate|interaction)?(type)?|relationid"
+RELATION = r"(edge|link)?(relation(ship)?|rel|predicate|interaction)?(type)?|rel(ation)?id"
 MEASURE = r"(measure|metric|stat|statistic|modality|atlas|variable|band|units?)(name|type)?"
 ITEM = r"(item|movie|product|book|song|artist|paper|article|event|group|pollinator|tag)(id)?"
 ROW_ID = r"id|idx|index|key|(event|message|edge|row)id"

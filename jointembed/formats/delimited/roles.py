@@ -420,9 +420,12 @@ def _set_weight(found: Description, table: Table, options: ImportOptions) -> Non
             "weight. Choose one with --weight-column, or give --weight-column none."
         )
     if candidates:
-        if candidates[0] in layers or not (follows_ends or found.header):
-            raise checks.time_or_weight(found.heading(candidates[0]))
-        roles["weight"] = candidates[0]
+        [at] = candidates
+        is_between = roles["source"] < at < roles["target"]  # as a relation is
+        may_be_code = is_between and all(row[at].isdecimal() for row in body if at < len(row))
+        if at in layers or may_be_code or not (follows_ends or found.header):
+            raise checks.time_or_weight(found.heading(at))
+        roles["weight"] = at
         found.by_position.add("weight")
     if not ("graph" in roles or options.format or options.weight_column):
         found.unread += layers
