@@ -136,8 +136,8 @@ def _of_one_shape(characters: np.ndarray, length: int) -> np.ndarray:
 
 def _formats_of(cell: str) -> list[str]:
     """In strftime's codes."""
-    if re.fullmatch(r"(19|20)\d+", cell):
-        return [_COMPACT[len(cell)]] if len(cell) in _COMPACT else []
+    if cell.isdigit():
+        return [_COMPACT[len(cell)]] if len(cell) in _COMPACT and cell[:2] in ("19", "20") else []
     if _ISO_DATE.fullmatch(cell):
         return [ISO]
     if re.search(r"[%{}]|^[-+]?\d*[.,]\d+$", cell):  # 3.2020 is a number

@@ -6,6 +6,7 @@ Each stops the import, and names the options that settle it.
 import re
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
+from operator import eq
 from shlex import quote as quoted
 
 import numpy as np
@@ -56,8 +57,10 @@ def _lines_of_vertices(rows: Iterator[tuple[int, list[str]]]) -> int:
         above[row[0]], last_line = row, line
     else:
         return 0
-    below = [row, *(row for _, row in islice(rows, 100))]
-    if len(above) < 3 or len(below) < 2 or any(not above.keys() >= {*row[:2]} for row in below):
+    if len(above) < 3 or not above.keys() >= {*row[:2]}:
+        return 0
+    below = [each for _, each in islice(rows, 100)]
+    if not below or any(not above.keys() >= {*each[:2]} for each in below):
         return 0
     *_, last = above.values()
     if all(headings.columns_for(last, end) for end in ("source", "target")):
@@ -81,39 +84,47 @@ def of_ends(found: Description, body: Rows, candidates: list[int]) -> None:
         )
 
 
-def of_columns(found: Description, table: Table, options: ImportOptions) -> None:
+def column_after_ends(found: Description, options: ImportOptions) -> list[int]:
+    """That which `of_columns` compares with the ends, if they were only assumed."""
+    first = found.roles["source"]
+    is_assumed = "source" in found.by_position and "graph" not in found.roles and not options.format
+    return (
+        [first + 2] if is_assumed and found.roles["target"] == first + 1 < found.width - 1 else []
+    )
+
+
+def of_columns(
+    found: Description, table: Table, columns: dict[int, np.ndarray], options: ImportOptions
+) -> None:
     """Do the first edges bear out the roles that only the order of the columns gave?"""
-    if not found.by_position:
-        return
-    sample = islice(table.numbered_rows(found.start), ROWS_CHECKED)
-    rows = [row for _, row in sample if len(row) == found.width]
-    if "weight" in found.by_position and rows:
-        weights, name = [row[found.roles["weight"]] for row in rows], found.roles["weight"] + 1
+    if "weight" in found.by_position:
+        weights, name = columns[found.roles["weight"]][:ROWS_CHECKED], found.roles["weight"] + 1
         if all(map(is_word, weights)):
             raise InputError(f"Its column {name} holds words, and so no weights.{advice(table)}")
         if _are_times(_as_numbers(weights), _UNIX_TIMES if found.header else _TIMES):
             raise time_or_weight(str(name))
-    first = found.roles["source"]
-    is_assumed = "source" in found.by_position and "graph" not in found.roles and not options.format
-    if is_assumed and found.roles["target"] == first + 1 < found.width - 1 and len(rows) > 3:
-        _of_three_columns([row[first : first + 3] for row in rows], first + 1, options.two_sided)
+    for last in column_after_ends(found, options):
+        three = [columns[at][:ROWS_CHECKED] for at in range(last - 2, last + 1)]
+        if len(three[0]) > 3:
+            _of_three_columns(three, last - 1, options.two_sided)
 
 
-def _of_three_columns(rows: Rows, first: int, has_sides: bool) -> None:
+def _of_three_columns(columns: list[np.ndarray], first: int, has_sides: bool) -> None:
     """Source, target and weight may also be source, relation and target, or begin with a layer."""
-    usual, shifted, outer = _overlap(rows, 0, 1), _overlap(rows, 1, 2), _overlap(rows, 0, 2)
-    n_pairs, n_triples = len({(a, b) for a, b, _ in rows}), len(set(map(tuple, rows)))
-    pairs_repeat = n_pairs < n_triples > 0.8 * len(rows)
-    is_verb = not usual and outer > 0.3 and is_word(rows[0][1]) and not has_sides
+    a, b, c = (list(map(str, column.tolist())) for column in columns)
+    usual, shifted, outer = _overlap(a, b), _overlap(b, c), _overlap(a, c)
+    n_pairs, n_triples = len(set(zip(a, b, strict=True))), len(set(zip(a, b, c, strict=True)))
+    pairs_repeat = n_pairs < n_triples > 0.8 * len(a)
+    is_verb = not usual and outer > 0.3 and is_word(b[0]) and not has_sides
     if is_verb or (pairs_repeat and outer > max(0.3, 2 * usual, shifted)):
         raise _relation_or_target(first + 1)
 
-    values, ends = (_as_numbers([row[at] for row in rows]) for at in (0, 1))
+    values, ends = _as_numbers(columns[0]), _as_numbers(columns[1])
     steps = np.diff(values)
-    counts_rows = (steps == 1).all() and values[0] < 2 and len(rows) > max(7, 1.3 * ends.max())
-    rises = (steps >= 0).all() and len(set(values)) > 2 and (counts_rows or not usual)
-    has_loops = [any(row[at] == row[at + 1] for row in rows) for at in (0, 1)]
-    is_layer = pairs_repeat and (shifted > usual or (shifted > 0.3 and has_loops == [True, False]))
+    counts_rows = (steps == 1).all() and values[0] < 2 and len(a) > max(7, 1.3 * ends.max())
+    rises = (steps >= 0).all() and len(set(a)) > 2 and (counts_rows or not usual)
+    loops_only_first = any(map(eq, a, b)) and not any(map(eq, b, c))
+    is_layer = pairs_repeat and (shifted > usual or (shifted > 0.3 and loops_only_first))
     if is_layer or (rises and shifted > 0.4) or (_are_times(values) and not _are_times(ends)):
         raise InputError(
             f"Its column {first} may be a layer, a time or a row number, since the next two "
@@ -267,25 +278,27 @@ def _as_log(heading: str) -> str:
     return f" If these are events, {option} makes a graph for each day."
 
 
-def _overlap(rows: Rows, one: int, other: int) -> float:
+def _overlap(one: Iterable[str], other: Iterable[str]) -> float:
     """The share of two columns' values that both have."""
-    first, second = ({row[at] for row in rows} for at in (one, other))
+    first, second = set(one), set(other)
     return len(first & second) / len(first | second)
 
 
 def _likenesses(body: Rows, columns: Iterable[int]) -> dict[tuple[int, int], float]:
     """How much each pair of columns looks like the two ends of edges."""
-    counts = {at: len({row[at] for row in body}) for at in columns}
+    values = {at: {row[at] for row in body} for at in columns}
     # Two columns of groups are alike too, but have few values. A row counter never repeats.
-    varied = [at for at, count in counts.items() if count > 1 and (at or count < len(body))]
+    varied = [at for at, each in values.items() if len(each) > 1 and (at or len(each) < len(body))]
     return {
-        (a, b): _overlap(body, a, b) * min(counts[a], counts[b]) ** 0.5 / (b - a)
+        (a, b): _overlap(values[a], values[b])
+        * min(len(values[a]), len(values[b])) ** 0.5
+        / (b - a)
         for a, b in combinations(varied, 2)
     }
 
 
-def _as_numbers(cells: list[str]) -> np.ndarray:
-    return pd.to_numeric(np.array(cells, object), "coerce").astype(float)
+def _as_numbers(cells: np.ndarray) -> np.ndarray:
+    return pd.to_numeric(cells, "coerce").astype(float)
 
 
 def _are_times(values: np.ndarray, spans: list[tuple[int, int]] = _TIMES) -> bool:

@@ -114,12 +114,17 @@ def _cells(
     spelt = {"graph", "target's graph", *TIME_PARTS}
     if options.time_format:
         spelt.add("time")
+    text_columns, is_checked = list(found.unread), found.layout != "edges"
     if found.layout == "edges":
         spelt.add("weight")
-    text_columns = [at for role, at in found.roles.items() if role in spelt] + found.unread
+        text_columns += checks.column_after_ends(found, options)
+    text_columns += [at for role, at in found.roles.items() if role in spelt]
     unread_values: dict[int, set[str]] = {at: set() for at in found.unread}
 
     for lines, columns in table.columns(found, text_columns):
+        if not is_checked:
+            checks.of_columns(found, table, columns, options)
+            is_checked = True
         for at, values in unread_values.items():
             values.update(filter(None, map(str.strip, pd.unique(columns[at]))))
             if len(values) > 1:
@@ -145,7 +150,6 @@ def _missing_end(rows: Batch) -> InputError:
 
 def graphs(table: Table, found: Description, options: ImportOptions) -> Iterator[Edges]:
     """Those of an edge list, or of a table of many graphs whose rows may come in any order."""
-    checks.of_columns(found, table, options)
     vertices = Vertices(options)
     rows = batches(table, found, vertices, options)
     if "graph" in found.roles:

@@ -1,6 +1,7 @@
 """What a column holds, going by its heading."""
 
 import re
+from functools import lru_cache
 
 _VERTEX = r"(node|vertex|roi|region|gene|protein|id|v|var|x|user|person|actor|author|name|country)"
 _ROLES = {
@@ -31,6 +32,7 @@ ROW_ID = r"id|idx|index|key|(event|message|edge|row)id"
 UNNAMED = re.compile(r"(Unnamed[:.][ .]0|X(\.1)?|\.\.\.1)?")
 
 
+@lru_cache(maxsize=2**12)  # files repeat one another's headings
 def fits(pattern: str, heading: str) -> bool:
     """Whether the heading is that, in any letter case and with any punctuation."""
     word = spelt_plainly(heading)
@@ -59,7 +61,7 @@ def columns_for(header: list[str], role: str) -> list[int]:
     columns = [at for at, heading in enumerate(header) if fits(_ROLES[role], heading)]
     if columns or role not in _OTHER_ENDS:
         return columns
-    plain = list(map(spelt_plainly, header))
+    plain = list(map(str.casefold, header))
     for pair in _LETTER_PAIRS:
         if set(pair) <= set(plain):
             return [plain.index(pair[role == "target"])]

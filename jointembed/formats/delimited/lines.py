@@ -17,7 +17,7 @@ from jointembed.formats.delimited.conversion import CONVERTERS
 # every real carriage return a line feed.
 INNER_BREAK = "\r"
 
-_STRETCH_CHARACTERS = 2**22  # longer stretches parse faster, and take more memory
+_STRETCH_CHARACTERS = 2**21  # longer stretches take fewer calls, and more memory
 # A quoted cell may span so many lines. More allow longer notes, and let a stray quotation mark
 # hide more rows.
 _MOST_QUOTED_LINES = 200

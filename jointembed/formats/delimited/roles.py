@@ -145,8 +145,10 @@ def _find_header(table: Table, rows: Rows, options: ImportOptions) -> header.Hea
 
 
 def _names_the_ends(row: list[str], below: Rows, options: ImportOptions) -> bool:
+    if not row or is_number(row[0]) or (len(row) > 8 and not text.are_words(row[:9])):
+        return False
     source, target = (_column(row, role, options) for role in ENDS)
-    if source is None or target is None or is_number(row[0]):
+    if source is None or target is None:
         return False
     is_plain = fits("source|from|src", row[source]) or bool(options.source_column)
     numbers = [cell for cell in row if is_number(cell)]  # pandas heads a Series 0

@@ -62,7 +62,7 @@ class Description:
 
 
 class Table:
-    """A file is read once. What `head` has looked at is kept for `stretches`, which ends that."""
+    """A file is read once. What `head` has looked at is kept, and `stretches` reads the rest."""
 
     def __init__(self, path: str, options: ImportOptions) -> None:
         self.name, ending = os.path.basename(path), unread.ending(path)
@@ -99,14 +99,14 @@ class Table:
         """The first cells of each."""
         return [self.dialect.cells(line.text[:_LONGEST_SAMPLE]) for line in lines]
 
-    def numbered_rows(self, start: int = 1) -> Iterator[tuple[int, list[str]]]:
-        """The number and the cells of each filled line that has been read, from `start` on."""
+    def numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The number and the cells of each filled line that has been read."""
         for line in chain.from_iterable(map(Stretch.lines, self._read)):
-            if line.number >= start and (row := self.dialect.cells(line.text[:_LONGEST_SAMPLE])):
+            if row := self.dialect.cells(line.text[:_LONGEST_SAMPLE]):
                 yield line.number, row
 
     def spread(self, start: int) -> Rows:
-        """Filled rows from all over the first stretch, from the line `start` on."""
+        """Filled rows from all over the first stretch that has any, from the line `start` on."""
         lines = "\n".join(stretch.starting_at(start).text for stretch in self._read[:2]).split("\n")
         some = lines[:: len(lines) // ROWS_CHECKED + 1]
         return [row for line in some if (row := self.dialect.cells(line[:_LONGEST_SAMPLE]))]
@@ -120,9 +120,7 @@ class Table:
 
     def stretches(self, start: int) -> Iterator[Stretch]:
         """From the line `start` to the end."""
-        while self._read:
-            yield self._read.pop(0).starting_at(start)
-        yield from (stretch.starting_at(start) for stretch in self._unread)
+        return (stretch.starting_at(start) for stretch in chain(self._read, self._unread))
 
     def row(self, line: Line, width: int) -> list[str]:
         """Its cells, of which there must be so many."""
@@ -151,12 +149,13 @@ class Table:
     def columns(
         self, found: Description, as_text: Collection[int]
     ) -> Iterator[tuple[np.ndarray, dict[int, np.ndarray]]]:
-        """Many rows at a time: their lines, and the cells of each column that is to be read.
+        """Many rows at a time: their lines, and the cells by column.
 
-        The cells are text, or numbers if they are all plainly such and not wanted `as_text`.
+        Those are the columns `as_text`, and those that have a role. The latter are numbers if all
+        their cells plainly are.
         """
         as_text = set(as_text)
-        wanted = sorted({*found.roles.values(), *found.unread, _last_needed(found, self.dialect)})
+        wanted = sorted({*found.roles.values(), *as_text, _last_needed(found, self.dialect)})
         # Names such as 1.10 or TRUE keep their spelling, and 1.250 may be over a thousand.
         fractions = [found.roles.get(role) for role in ("time", "weight")]
         for stretch in self.stretches(found.start):

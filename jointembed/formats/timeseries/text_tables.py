@@ -8,7 +8,7 @@ import numpy as np
 from jointembed.errors import InputError
 from jointembed.formats import text
 from jointembed.formats.delimited.dialect import SAMPLE_LINES
-from jointembed.formats.delimited.header import find, usual_width
+from jointembed.formats.delimited.header import MOST_TITLE_LINES, find, usual_width
 from jointembed.formats.delimited.lines import Line
 from jointembed.formats.delimited.table import Table
 from jointembed.formats.parts import WrongShapeError
@@ -64,12 +64,12 @@ def read(path: str, options: ImportOptions) -> Signals:
 
 def _header(table: Table, options: ImportOptions) -> tuple[int, list[str]]:
     """The first line of data, and the names of the columns if it has any."""
-    lines = table.filled(table.lines)
+    lines = table.filled(table.lines)[: MOST_TITLE_LINES + 4]
     rows = [table.dialect.cells(line.text) for line in lines]
     if usual_width(rows) < 2 or all(map(text.are_words, rows)):
         raise WrongShapeError(_NO_TABLE)
     at, start, _ = find(rows, is_data=lambda row: not text.are_words(row))
-    body = [cell for row in rows[start + 1 : start + 50] for cell in row[1:]]
+    body = [cell for row in rows[start + 1 :] for cell in row[1:]]
     if options.header == "no":
         return lines[start - 1].number + 1 if start else 1, []
     if at is None and (options.header == "yes" or _are_labels(rows[start][1:], body)):
@@ -81,8 +81,7 @@ def _header(table: Table, options: ImportOptions) -> tuple[int, list[str]]:
 
 def _cells(table: Table, lines: list[Line], header: list[str]) -> np.ndarray:
     """(row, column), as text. A separator at the end of every line begins no column."""
-    rows = [table.dialect.split(line.text) for line in lines[:SAMPLE_LINES]]
-    width = usual_width(rows)
+    width = usual_width([table.dialect.split(line.text) for line in lines[:9]])
     cells = np.array([table.row(line, width) for line in lines], object)
     while width > max(len(header), 1) and not "".join(cells[:, width - 1]).strip():
         width -= 1
