@@ -23,8 +23,9 @@ def read(path: str, options: ImportOptions) -> Iterator[Edges]:
     directions: list[str | None] = []  # where an edge says so itself
     for tag, element in xml_graphs.elements(path):
         if tag == "edge":
-            for name, value in _values(element, edge_names).items():
-                network.edge_values[name][len(directions)] = value
+            for data in element:
+                key = data.get("key", "")
+                network.edge_values[edge_names.get(key, key)][len(directions)] = data.text or ""
             network.sources.append(required(element, "source"))
             network.targets.append(required(element, "target"))
             directions.append(element.get("directed"))
@@ -32,7 +33,7 @@ def read(path: str, options: ImportOptions) -> Iterator[Edges]:
         elif tag == "node":
             if any(child.tag.endswith("graph") for child in element):
                 raise InputError("It nests graphs inside nodes. Save it as one flat graph.")
-            network.nodes[required(element, "id")] = _values(element, node_names)
+            network.nodes[required(element, "id")] = _node_values(element, node_names)
             element.clear()
         elif tag == "key":
             keys.append(element)
@@ -65,10 +66,10 @@ def _name(key: Element) -> str:
     return key.get("attr.name", "label" if "yfiles.type" in key.attrib else key.attrib["id"])
 
 
-def _values(element: Element, names: dict[str, str]) -> dict[str, str]:
-    """A node's or edge's values, by the name of their attribute."""
+def _node_values(node: Element, names: dict[str, str]) -> dict[str, str]:
+    """By the name of their attribute."""
     values = {}
-    for data in element:
+    for data in node:
         key = data.get("key")
         # yEd keeps a node's label inside its drawing.
         value = data.findtext(".//{*}NodeLabel") if len(data) else data.text

@@ -7,7 +7,8 @@ dimension gives ids or a covariate, and one along the rows gives vertex names or
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -68,10 +69,7 @@ def read(groups: Mapping[str, xr.Dataset], options: ImportOptions) -> Iterator[M
             is_marked = options.bipartite is None and variable.attrs.get("bipartite") == 1
             two_sided = options.two_sided or is_marked
             if variable.dtype.kind in "biufc" and _may_be_graphs(variable.shape, two_sided):
-                stack = _Stack(dataset, str(name), options, two_sided)
-                arrays[f"{prefix}{name}"] = stacks.GraphArray(
-                    stack.n_graphs, stack.shape, stack.read, stack.labels
-                )
+                arrays[f"{prefix}{name}"] = _graph_array(dataset, str(name), options, two_sided)
     # Otherwise they are to be unflattened, or named in the refusal.
     lists = {} if arrays and not options.flattened else plain_arrays(groups)
     yield from stacks.read_chosen(arrays, lists, options)
@@ -119,171 +117,173 @@ def _may_be_graphs(shape: tuple[int, ...], two_sided: bool) -> bool:
     return len(shape) in (2, 3) and len(long) >= 2 and (two_sided or len(set(long)) < len(long))
 
 
-class _Stack:
-    """A variable of graphs. What is in doubt about it is refused only if it is read."""
+class _Dimension:
+    """A dimension of a dataset, with the variables that lie along it."""
 
-    def __init__(
-        self, dataset: xr.Dataset, name: str, options: ImportOptions, two_sided: bool
-    ) -> None:
-        self._dataset, self._name, self._options = dataset, name, options
-        self._two_sided = two_sided
-        self._variable = dataset.variables[name]
-        self._dims = [str(dim) for dim in self._variable.dims]
-        self._graph_axes = self._likely_graph_axes() if len(self._dims) == 3 else []
-        row_dim, col_dim = (
-            dim for axis, dim in enumerate(self._dims) if axis not in self._graph_axes[:1]
-        )
-        self._is_transposed = bool(
-            _COL_DIMENSION.fullmatch(row_dim) and _ROW_DIMENSION.fullmatch(col_dim)
-        )
-        self._row_dim, self._col_dim = (
-            (col_dim, row_dim) if self._is_transposed else (row_dim, col_dim)
-        )
-        self.shape = dataset.sizes[self._row_dim], dataset.sizes[self._col_dim]
-        self.n_graphs = self._variable.size // (self.shape[0] * self.shape[1])
+    def __init__(self, dataset: xr.Dataset, name: str) -> None:
+        self.name = name
+        self.size = dataset.sizes[name]
+        self.lists = {
+            str(key): _values(variable)
+            for key, variable in dataset.variables.items()
+            if variable.dims == (name,)
+        }
+        self.index = _texts(self.lists[name]) if name in self.lists else None
+        self.only_counts = self.index == [str(position) for position in range(self.size)]
+        if self.only_counts:  # then it is neither ids nor names
+            del self.lists[name]
 
-    def _likely_graph_axes(self) -> list[int]:
-        """Those that may count the graphs, by the shape, the option, the labels and the names."""
-        axes = [0, 1, 2]
-        if not self._two_sided:
-            axes = [axis for axis in axes if len(set(np.delete(self._variable.shape, axis))) == 1]
-        if len(axes) > 1 and self._options.graph_axis:
-            return [0 if self._options.graph_axis == "first" else 2]
+    def name_list(self) -> str | None:
+        """The variable that names the vertices, if the dimension is one of vertices."""
+        if self.name in self.lists:
+            return self.name
+        lists = labels.name_lists(self.lists, lengths_differ=True)
+        return next((key for key, names in lists.items() if len(set(names)) == self.size), None)
 
-        def leaves_one_set_of_vertices(axis: int) -> bool:
-            one, other = self._dims[:axis] + self._dims[axis + 1 :]
-            names = set(self._index(one) or [one]), set(self._index(other) or [other])
-            return not self._two_sided and names[0] == names[1]
+    def labels(self) -> list[str] | None:
+        """Those by which rows are paired with columns."""
+        key = self.name_list()
+        return [plain_name(name) for name in _texts(self.lists[key])] if key else self.index
 
-        axes = list(filter(leaves_one_set_of_vertices, axes)) or axes
-        named = [axis for axis in axes if _GRAPH_DIMENSION.match(self._dims[axis])]
-        if self._two_sided and len(named) != 1:
-            return [0]
-        return named or axes
-
-    def read(self) -> Iterator[Matrices]:
-        parts.check_numeric(self._variable.dtype)
-        check_shape(self.n_graphs, self.shape, dense=True)
-        if len(self._graph_axes) > 1:
-            raise InputError(
-                f"Its graphs may lie along any of the dimensions {listing(self._dims)}. "
-                "Add --graph-axis first or --graph-axis last."
-            )
-        values = _LazyValues(self._variable)
-        slabs = stacks.slabs(values, self._graph_axes[0]) if self._graph_axes else [values[:][None]]
-        columns = slice(None) if self._two_sided else self._columns_of_rows()
-        n_left = self.shape[0] if self._two_sided else None
-        start = 0
-        for slab in slabs:
-            matrices = (slab.swapaxes(1, 2) if self._is_transposed else slab)[:, :, columns]
-            yield Matrices(matrices, n_left=n_left, first=start if self._graph_axes else None)
-            start += len(slab)
-
-    def _columns_of_rows(self) -> slice | np.ndarray:
-        """The column of each row's vertex."""
-        rows, cols = self._labels(self._row_dim), self._labels(self._col_dim)
-        if rows is None or cols is None or rows == cols:
-            return slice(None)
-        if len(set(rows)) == len(rows) and set(rows) == set(cols):
-            return pd.Index(cols).get_indexer(rows)
-        one_only_counts = _counts_positions(rows) or _counts_positions(cols)
-        if set(rows).isdisjoint(cols) and (one_only_counts or self._options.bipartite == "no"):
-            return slice(None)
-        remedy = BIPARTITE_HINT
-        if set(rows).isdisjoint(cols):
-            remedy += " If they are the same vertices in the same order, add --bipartite no."
-        raise InputError(
-            f"The labels of {self._row_dim} ({listing(rows, 4)}) are not those of "
-            f"{self._col_dim} ({listing(cols, 4)}). {remedy}"
-        )
-
-    def labels(self) -> ArrayLabels:
-        found = ArrayLabels()
-        self._read_graph_labels(found)
-        rows, cols = self._vertex_table(self._row_dim), self._vertex_table(self._col_dim)
-        if self._two_sided:
-            table = sides.joined(rows, cols).drop(columns=sides.COLUMN)
-            is_named = any(not isinstance(each.index, pd.RangeIndex) for each in (rows, cols))
-        else:
-            only_cols = isinstance(rows.index, pd.RangeIndex)
-            table = rows.set_axis(cols.index) if only_cols and self._in_one_order() else rows
-            is_named = not isinstance(table.index, pd.RangeIndex)
-        found.attributes = {str(name): table[name].fillna("").tolist() for name in table}
-        found.names = table.index.tolist() if is_named else None
-        return found
-
-    def _in_one_order(self) -> bool:
-        return isinstance(self._columns_of_rows(), slice)
-
-    def _read_graph_labels(self, found: ArrayLabels) -> None:
-        dim = self._dims[self._graph_axes[0]] if self._graph_axes else None
-        columns = self._along(dim) if dim else {}
-        # What is left of the labels once xarray has selected some graphs, or one.
-        for name, variable in self._dataset.variables.items():
-            if not variable.ndim and (self.n_graphs == 1 or name in self._dataset.coords):
-                columns[str(name)] = np.repeat(_values(variable), self.n_graphs)
-
-        if dim and self.n_graphs > 1 and self._index(dim):
-            key: str | None = dim
-        else:
-            varied = {k: v for k, v in columns.items() if k != dim or self._index(k)}
-            if self.n_graphs > 1:
-                varied = {k: v for k, v in varied.items() if len(set(v)) > 1}
-            key = labels.id_list(self._name, varied)
-        if key is None and dim in columns and self.n_graphs > 1:
-            key = dim
-        if key:
-            ids = _texts(columns[key])
-            found.ids = labels.made_distinct(ids)
-            found.notes.append(f"Graph ids read from {key}")
-            if found.ids == ids and columns[key].dtype.kind != "M":  # or else it says more
-                del columns[key]
-        if dim in columns and not self._index(dim):
-            del columns[dim]
-        found.covariates = {name: _as_covariate(values) for name, values in columns.items()}
-        if columns:
-            found.notes.append(f"Covariates read from {listing(columns)}")
-
-    def _vertex_table(self, dim: str) -> pd.DataFrame:
-        """The variables along a dimension as text, indexed by the vertices' names if it has any."""
-        lists = {name: _texts(values) for name, values in self._along(dim).items() if name != dim}
-        table = pd.DataFrame(lists, pd.RangeIndex(self._dataset.sizes[dim]), dtype=object)
-        key = self._name_list(dim)
-        if key is None:
+    def vertex_table(self) -> pd.DataFrame:
+        """The variables as text, indexed by the vertices' names if each has its own."""
+        cells = {key: _texts(values) for key, values in self.lists.items()}
+        table = pd.DataFrame(cells, pd.RangeIndex(self.size), dtype=object)
+        key, names = self.name_list(), self.labels() or []
+        if key is None or len(set(names) - {""}) < self.size:
             return table
-        names = self._labels(dim) or []
-        if len(set(names) - {""}) < len(names):
-            return table.assign(**{key: names})
-        return table.drop(columns=key, errors="ignore").set_axis(pd.Index(names))
-
-    def _name_list(self, dim: str) -> str | None:
-        """The variable that names the vertices along a dimension."""
-        if self._index(dim):
-            return dim
-        lists = labels.name_lists(self._along(dim), lengths_differ=True)
-        return next((key for key, names in lists.items() if len(set(names)) == len(names)), None)
-
-    def _labels(self, dim: str) -> list[str] | None:
-        key = self._name_list(dim) or dim
-        if key not in self._along(dim):
-            return None
-        return [plain_name(label) for label in _texts(self._along(dim)[key])]
-
-    def _index(self, dim: str) -> list[str] | None:
-        """A dimension's own labels, unless they only count its positions."""
-        variable = self._dataset.variables.get(dim) if dim in self._dataset.coords else None
-        if variable is None or variable.dims != (dim,):
-            return None
-        texts = _texts(_values(variable))
-        return None if _counts_positions(texts) else texts
-
-    def _along(self, dim: str) -> dict[str, np.ndarray]:
-        variables = self._dataset.variables.items()
-        return {str(name): _values(each) for name, each in variables if each.dims == (dim,)}
+        return table.drop(columns=key).set_axis(pd.Index(names))
 
 
-def _counts_positions(labels: list[str]) -> bool:
-    return labels == [str(position) for position in range(len(labels))]
+class _Layout(NamedTuple):
+    """What the dimensions of a variable of graphs stand for."""
+
+    graph_axes: list[int]  # those that may count the graphs: none for one matrix
+    graphs: _Dimension | None
+    rows: _Dimension
+    cols: _Dimension
+    is_transposed: bool  # whether the columns come before the rows
+    two_sided: bool
+
+
+def _graph_array(
+    dataset: xr.Dataset, name: str, options: ImportOptions, two_sided: bool
+) -> stacks.GraphArray:
+    """What is in doubt about it is refused only if it is read."""
+    variable = dataset.variables[name]
+    dims = [_Dimension(dataset, str(dim)) for dim in variable.dims]
+    graph_axes = _likely_graph_axes(dims, options, two_sided) if len(dims) == 3 else []
+    graphs = dims.pop(graph_axes[0]) if graph_axes else None
+    one, other = (dim.name for dim in dims)
+    is_transposed = bool(_COL_DIMENSION.fullmatch(one) and _ROW_DIMENSION.fullmatch(other))
+    rows, cols = dims[::-1] if is_transposed else dims
+    layout = _Layout(graph_axes, graphs, rows, cols, is_transposed, two_sided)
+    return stacks.GraphArray(
+        graphs.size if graphs else 1,
+        (rows.size, cols.size),
+        partial(_matrices, _LazyValues(variable), layout, options),
+        partial(_labels, dataset, name, layout),
+    )
+
+
+def _likely_graph_axes(
+    dims: list[_Dimension], options: ImportOptions, two_sided: bool
+) -> list[int]:
+    """By the shape, then the option, then the labels, and then the dimensions' names."""
+    others = {axis: dims[:axis] + dims[axis + 1 :] for axis in range(3)}
+    axes = [axis for axis, (one, other) in others.items() if two_sided or one.size == other.size]
+    if len(axes) > 1 and options.graph_axis:
+        return [0 if options.graph_axis == "first" else 2]
+
+    def leaves_one_set_of_vertices(axis: int) -> bool:
+        one, other = (set(dim.labels() or [dim.name]) for dim in others[axis])
+        return one == other and not two_sided
+
+    axes = list(filter(leaves_one_set_of_vertices, axes)) or axes
+    named = [axis for axis in axes if _GRAPH_DIMENSION.match(dims[axis].name)]
+    if two_sided and len(named) != 1:
+        return [0]
+    return named or axes
+
+
+def _matrices(values: _LazyValues, layout: _Layout, options: ImportOptions) -> Iterator[Matrices]:
+    parts.check_numeric(values.dtype)
+    shape = layout.rows.size, layout.cols.size
+    check_shape(layout.graphs.size if layout.graphs else 1, shape, dense=True)
+    if len(layout.graph_axes) > 1:
+        raise InputError(
+            f"Its graphs may lie along any of the dimensions {listing(values.dims)}. "
+            "Add --graph-axis first or --graph-axis last."
+        )
+    slabs = stacks.slabs(values, layout.graph_axes[0]) if layout.graphs else [values[:][None]]
+    columns = slice(None) if layout.two_sided else _columns_of_rows(layout, options)
+    n_left = shape[0] if layout.two_sided else None
+    start = 0
+    for slab in slabs:
+        matrices = (slab.swapaxes(1, 2) if layout.is_transposed else slab)[:, :, columns]
+        yield Matrices(matrices, n_left=n_left, first=start if layout.graphs else None)
+        start += len(slab)
+
+
+def _columns_of_rows(layout: _Layout, options: ImportOptions) -> slice | np.ndarray:
+    """The column of each row's vertex."""
+    rows, cols = layout.rows.labels(), layout.cols.labels()
+    if rows is None or cols is None or rows == cols:
+        return slice(None)
+    if len(set(rows)) == len(rows) and set(rows) == set(cols):
+        return pd.Index(cols).get_indexer(pd.Index(rows))
+    remedy = BIPARTITE_HINT
+    if set(rows).isdisjoint(cols):
+        if layout.rows.only_counts or layout.cols.only_counts or options.bipartite == "no":
+            return slice(None)
+        remedy += " If they are the same vertices in the same order, add --bipartite no."
+    raise InputError(
+        f"The labels of {layout.rows.name} ({listing(rows, 4)}) are not those of "
+        f"{layout.cols.name} ({listing(cols, 4)}). {remedy}"
+    )
+
+
+def _labels(dataset: xr.Dataset, name: str, layout: _Layout) -> ArrayLabels:
+    found = _graph_labels(dataset, name, layout.graphs)
+    rows, cols = layout.rows.vertex_table(), layout.cols.vertex_table()
+    named = [table.index for table in (rows, cols) if not isinstance(table.index, pd.RangeIndex)]
+    if layout.two_sided:
+        table = sides.joined(rows, cols).drop(columns=sides.COLUMN)
+        found.names = table.index.tolist() if named else None
+    else:
+        table = rows
+        # The columns' names serve if the rows have none, unless they are the rows' numbers.
+        are_numbers = layout.rows.only_counts and set(cols.index) == set(layout.rows.index or ())
+        found.names = named[0].tolist() if named and not are_numbers else None
+    found.attributes = {str(key): table[key].fillna("").tolist() for key in table}
+    return found
+
+
+def _graph_labels(dataset: xr.Dataset, name: str, graphs: _Dimension | None) -> ArrayLabels:
+    """The ids and covariates of the graphs in the variable `name`."""
+    n_graphs = graphs.size if graphs else 1
+    columns = dict(graphs.lists) if graphs else {}
+    # Selecting one subject, say, leaves its labels as single values.
+    for key, variable in dataset.variables.items():
+        if not variable.ndim and (n_graphs == 1 or key in dataset.coords):
+            columns[str(key)] = np.repeat(_values(variable), n_graphs)
+
+    if graphs and n_graphs > 1:
+        id_key = graphs.name if graphs.name in columns else labels.id_list(name, graphs.lists)
+    else:
+        id_key = labels.id_list(name, columns)
+    found = ArrayLabels()
+    if id_key:
+        ids = _texts(columns[id_key])
+        found.ids = labels.made_distinct(ids)
+        found.notes.append(f"Graph ids read from {id_key}")
+        # Dates, and subjects that repeat, are covariates too.
+        if found.ids == ids and columns[id_key].dtype.kind != "M":
+            del columns[id_key]
+    found.covariates = {key: _as_covariate(values) for key, values in columns.items()}
+    if columns:
+        found.notes.append(f"Covariates read from {listing(columns)}")
+    return found
 
 
 def _values(variable: xr.Variable) -> np.ndarray:

@@ -29,7 +29,7 @@ def read(path: str, options: ImportOptions) -> Iterator[parts.Matrices | parts.E
     # SciPy would read 1.5 among integers as 1. It knows neither + nor Fortran's 1d3.
     field = "real" if field in _REAL_FIELDS else field
     plain = body.replace("+", "").replace("d", "e")
-    content = f"%%MatrixMarket matrix {layout} {field} {symmetry}\n{plain}\n".encode()
+    content = f"%%MatrixMarket matrix {layout} {field} {symmetry}\n{plain}".encode()
     n, n_columns, n_entries, *_ = _call(scipy.io.mminfo, content)
     if n != n_columns and not (options.two_sided and symmetry == "general"):
         raise InputError(
@@ -39,12 +39,14 @@ def read(path: str, options: ImportOptions) -> Iterator[parts.Matrices | parts.E
     check_claim(n_entries - n, len(content))  # a triangle of one-digit values takes this
     _check_lines(body, layout, field)
     matrix = _call(scipy.io.mmread, content, spmatrix=False)
-    if layout == "coordinate" and options.repeats:
-        yield parts.from_entries(matrix, options.two_sided)
+    if layout == "array":
+        yield parts.one_graph(matrix, options.two_sided)
         return
-    if layout == "coordinate" and symmetry != "general":
-        _refuse_both_triangles(matrix.row[:n_entries], matrix.col[:n_entries], n)
-    yield parts.one_graph(matrix, options.two_sided)  # which adds up repeated entries
+    if not options.repeats:
+        if symmetry != "general":
+            _refuse_both_triangles(matrix.row[:n_entries], matrix.col[:n_entries], n)
+        matrix = matrix.tocsr().tocoo()  # which adds up repeated entries
+    yield parts.from_entries(matrix, options.two_sided)
 
 
 def _call(function: Any, content: bytes, **options: Any) -> Any:
@@ -57,7 +59,7 @@ def _call(function: Any, content: bytes, **options: Any) -> Any:
 def _refuse_both_triangles(rows: np.ndarray, cols: np.ndarray, n: int) -> None:
     """Given the entries as listed. SciPy would mirror each, and so double its weight."""
     pairs = np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
-    if (rows < cols).any() and np.isin(pairs[rows < cols], pairs[rows > cols]).any():
+    if np.isin(pairs[rows < cols], pairs[rows > cols]).any():
         raise InputError(
             "It calls itself symmetric, and yet lists some pairs in both triangles. Add --repeats "
             "max to count each pair once, or --repeats sum to add them up."
@@ -69,7 +71,7 @@ def _banner_and_body(path: str) -> tuple[str, str, str, str]:
     # Only a comment may have other characters than ASCII's.
     with open_bytes(path) as stored, io.TextIOWrapper(stored, "utf-8-sig", "replace") as file:
         banner = _BANNER.match(file.readline(1024).strip().lower())
-        body = re.sub(r"(?m)^[ \t]*%.*", "", file.read()).lower()
+        body = re.sub("%.*", "", file.read()).lower() + "\n"
     if not banner:
         raise InputError(
             "Its first line must be like '%%MatrixMarket matrix coordinate real general'."
@@ -92,11 +94,11 @@ def _check_lines(body: str, layout: str, field: str) -> None:
     size = _SIZE_LINE.search(body)
     if not size or not re.fullmatch(rf"(\s*{_INDEX}){{2,3}}\s*", size[0], re.ASCII):
         raise InputError("Its first line of numbers must give its rows, columns and entries.")
-    strays = re.compile(rf"^[ \t]*+(?!(?:{entry}[ \t]*+)?$).+", re.MULTILINE | re.ASCII)
-    stray = strays.search(body, size.end())
-    if stray:
-        line = body.count("\n", 0, stray.start()) + 2
+    entries = re.compile(rf"\s*+(?:{entry}[ \t]*+\n\s*+)*+(.*)", re.ASCII)
+    stray = entries.match(body, size.end())
+    if stray and stray[1]:
+        line = body.count("\n", 0, stray.start(1)) + 2
         raise InputError(
-            f"On line {line}, '{stray[0][:40]}' is not {expected}. "
+            f"On line {line}, '{stray[1][:40]}' is not {expected}. "
             "Matrix Market has spaces between numbers, and decimal points."
         )

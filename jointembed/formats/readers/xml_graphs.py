@@ -145,8 +145,7 @@ def weight_attribute(network: Network, options: ImportOptions) -> str | None:
 
 
 def _is_not_all_ones(network: Network, attribute: str) -> bool:
-    given = {*network.edge_values.get(attribute, {}).values()}
-    given.add(network.edge_defaults.get(attribute, "1"))
+    given = [*network.edge_values[attribute].values(), network.edge_defaults.get(attribute, "1")]
     return any(text.plain_name(cell) != "1" for cell in given)
 
 
@@ -183,10 +182,11 @@ def as_part(
 
     `weights` has the weight of each, from this `attribute`, and `graphs` has the id of its graph.
     """
-    ends = pd.Index(list(network.nodes), object).get_indexer(network.sources + network.targets)
-    if (ends < 0).any():
-        unknown = (network.sources + network.targets)[ends.argmin()]
-        raise InputError(f"An edge ends at '{unknown}', which is not among its nodes.")
+    position_of = {node: position for position, node in enumerate(network.nodes)}
+    try:
+        ends = np.array([position_of[end] for end in network.sources + network.targets], int)
+    except KeyError as error:
+        raise InputError(f"An edge ends at {error}, which is not among its nodes.") from None
     is_directed = np.array(network.directed, bool)
     rows, cols = ends.reshape(2, -1)[:, edges]
     taken = np.arange(len(edges))
