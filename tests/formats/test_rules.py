@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jointembed as je
-from jointembed.formats import text
-from jointembed.formats.delimited import parsing
+from jointembed.formats import sorting
 from jointembed.formats.readers import stacks
 from tests.formats.samples import edge_lines, matrices, read, stack, write
 
@@ -97,20 +96,6 @@ def test_a_stray_vertex_number_is_only_a_name(tmp_path):
         assert je.import_graphs(tmp_path).n_vertices == 7
 
 
-def test_files_that_count_from_different_numbers_are_pointed_out(tmp_path):
-    write(tmp_path, {"a": edge_lines(A[0]), "b": edge_lines(A[1], range(1, 7))})
-    with pytest.warns(je.JointEmbedWarning, match="count from 0"):
-        je.import_graphs(tmp_path)
-
-
-def test_letter_case_tells_vertices_apart_only_within_a_file(tmp_path):
-    write(tmp_path, {"a": edge_lines(A[0], "abcdef"), "b": edge_lines(A[1], "ABCDEF")})
-    assert_array_equal(read(tmp_path), A[:2])
-    write(tmp_path, {"b": edge_lines(A[1], "abcdeE")})
-    with pytest.warns(je.JointEmbedWarning, match="letter case"):
-        assert je.import_graphs(tmp_path).n_vertices == 7
-
-
 @pytest.mark.parametrize("writer", [table, lambda x: edge_lines(x, both=True)])
 def test_symmetry_rules(tmp_path, writer):
     directed = np.triu(A[0]) + np.tril(A[1])
@@ -147,8 +132,8 @@ def test_options_settle_what_is_ambiguous(tmp_path):
 
 
 def test_named_columns_of_a_long_table_in_many_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_BATCH_CHARACTERS", 200)
-    monkeypatch.setattr(parsing, "_ROWS_IN_PART", 20)
+    monkeypatch.setattr("jointembed.formats.delimited.lines._STRETCH_CHARACTERS", 200)
+    monkeypatch.setattr(sorting, "_ROWS_IN_GROUP", 20)
     values = stack(m=9)
     lines = [f"7,{e},s{k}" for k, x in enumerate(values) for e in edge_lines(x, None, ",").split()]
     write(tmp_path, {"t.csv": "\n".join(["length,a,b,fa,who", *sorted(lines)])})

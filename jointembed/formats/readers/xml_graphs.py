@@ -18,7 +18,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
 from jointembed.formats.compression import open_bytes
-from jointembed.formats.delimited.edge_columns import is_time
+from jointembed.formats.delimited.headings import is_time
 from jointembed.formats.limits import check_size
 from jointembed.formats.parts import Edges
 from jointembed.formats.settings import ImportOptions
