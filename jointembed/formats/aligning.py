@@ -18,7 +18,7 @@ from jointembed.formats.vertices import Alignment, Origins, VertexSet
 from jointembed.graphs import Graphs
 from jointembed.store.location import absolute
 
-_NAME_ATTRIBUTE = re.compile(r"name|label|^(region|roi)s?$", re.IGNORECASE)
+_NAME_ATTRIBUTE = re.compile(r"name|label|region|roi", re.IGNORECASE)
 
 
 def align(
@@ -28,7 +28,7 @@ def align(
     if match == "position":
         whole = [each for each in _origins(files) if each.complete]
         _replace_vertices(files, {each: numbering.without_names(each) for each in whole})
-    elif not settings.name_attribute:
+    else:
         _check_same_order(files)
 
     if two_sided:
@@ -81,23 +81,22 @@ def _replace_vertices(files: list[SurveyedFile], new: Mapping[VertexSet, VertexS
 
 
 def _check_same_order(files: list[SurveyedFile]) -> None:
-    """Names that repeat cannot match the vertices, but they show if the files' orders differ."""
-    first_seen: dict[str, tuple[str, list[str]]] = {}
+    """Matrices whose names are unread, or repeat, are matched by position, which may be wrong."""
+    remedy = "If all files have their vertices in the same order, add --match-vertices position."
+    first_with_names: SurveyedFile | None = None
     for file in files:
+        if file.unread_names and len(files) > 1:
+            raise InputError(f"{file.path}: {file.unread_names}. {remedy}")
         part = file.parts[0]
-        keys = list(filter(_NAME_ATTRIBUTE.search, part.attributes))
-        if not keys or (part.vertices.names and not numbering.is_counted(part.vertices)):
+        if part.vertices.names or not part.attributes:
             continue
-        for key in keys:
-            path, names = first_seen.setdefault(key, (file.path, part.attributes[key]))
-            for one, other in zip(names, part.attributes[key], strict=False):
-                if one and other and one.casefold() != other.casefold():
-                    raise InputError(
-                        f"{file.path} has the {key} '{other}' where {path} has '{one}', and its "
-                        f"vertices cannot be matched by {key}, which is repeated or empty for "
-                        "some. Give each its own. If the order is the same in all files, add "
-                        "--match-vertices position."
-                    )
+        first_with_names = first_with_names or file
+        for key, names in first_with_names.parts[0].attributes.items():
+            if _NAME_ATTRIBUTE.search(key) and part.attributes.get(key, names) != names:
+                raise InputError(
+                    f"{file.path} has other {key} than {first_with_names.path}, and they cannot "
+                    f"match its vertices, as some repeat. Give each its own name. {remedy}"
+                )
 
 
 def _check_order_of_old(

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -179,12 +180,13 @@ class GraphNames:
             given = {name.labels[label] for name in self._names if label in name.labels}
             of_graphs = {label_value(label, value) for value in given}
             headings = [heading for heading in table if _same_heading(label, heading)]
-            is_synonym = label == "session" and not headings and (ids_repeat or len(given) > 1)
-            if is_synonym:
+            fits = _are_alike
+            if label == "session" and not headings and (ids_repeat or len(given) > 1):
                 headings = list(filter(_VISIT_HEADING.fullmatch, table))
+                fits = partial(_are_same_visits, ids_repeat=ids_repeat)
             for heading in headings:
                 values = [label_value(label, cell) for cell in table[heading]]
-                if heading != id_column and _are_alike(set(values) - {""}, of_graphs, is_synonym):
+                if heading != id_column and fits(set(values) - {""}, of_graphs):
                     by_label[label] = values
         return by_label
 
@@ -263,15 +265,16 @@ def label_value(label: str, value: object) -> str:
     return number[1] if number else _ZERO_PADDING.sub("", bare)
 
 
-def _are_alike(of_rows: set[str], of_graphs: set[str], is_synonym: bool) -> bool:
-    """Whether a column's values are written like the graphs' labels, and can be compared.
-
-    Visits may count from another number than sessions do, so they must fit more closely.
-    """
-    if is_synonym:
-        return bool(of_rows) and (of_rows <= of_graphs or of_graphs <= of_rows)
+def _are_alike(of_rows: set[str], of_graphs: set[str]) -> bool:
+    """Whether a column's values are written like the graphs' labels, and can be compared."""
     are_small_numbers = all(re.fullmatch(r"\d\d?", value) for value in of_rows | of_graphs)
     return are_small_numbers or not of_rows.isdisjoint(of_graphs)
+
+
+def _are_same_visits(of_rows: set[str], of_graphs: set[str], ids_repeat: bool) -> bool:
+    """Visits may be counted otherwise than sessions, as from 0, so they must fit more closely."""
+    has_every_session = ids_repeat and of_graphs <= of_rows and "0" not in of_rows - of_graphs
+    return bool(of_rows) and (of_rows <= of_graphs or has_every_session)
 
 
 def _are_r_names(ids: Iterable[str]) -> bool:

@@ -14,7 +14,7 @@ from jointembed import schema, sides
 from jointembed.errors import InputError, listing
 from jointembed.formats import readers, sheets, tables, text
 from jointembed.formats.delimited.edge_columns import is_time, role_of
-from jointembed.formats.vertices import lookup
+from jointembed.formats.spellings import lookup
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import PairSpace
 from jointembed.graphs.timeline import times_of

@@ -49,6 +49,7 @@ class Part:
     n_left: int | None = None
     ids: Sequence[Any] | None = None  # of the graphs, where the file gives them
     unread_ids: str | None = None  # why the file's ids are not read, if it has such
+    unread_names: str | None = None  # the same for the names of its vertices
     first: int | None = None  # the position of the first graph, in a file of several
     notes: list[str] = field(default_factory=list)  # choices made in reading, for the account
     warnings: list[str] = field(default_factory=list)  # those that the user should see at once

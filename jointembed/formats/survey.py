@@ -90,6 +90,7 @@ class SurveyedFile:
     weights: WeightSummary | None = None  # of its first graphs with enough edges
     is_triangle: bool = False  # whether many listed edges all lie on one side of the diagonal
     unread_ids: str | None = None
+    unread_names: str | None = None
     refusal: InputError | None = None  # why it was not read, if other files may excuse that
 
     @property
@@ -364,6 +365,7 @@ def _add_part(file: SurveyedFile, checked: _CheckedPart, spool: Spool) -> None:
     file.weights = file.weights or _summary(block.weights)
     file.is_triangle = file.n_graphs == 1 and isinstance(part, Edges) and symmetry.is_triangle(part)
     file.unread_ids = file.unread_ids or part.unread_ids
+    file.unread_names = file.unread_names or part.unread_names
     file.notes |= dict.fromkeys(part.notes)
     file.warnings |= dict.fromkeys(part.warnings)
 

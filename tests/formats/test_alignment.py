@@ -158,20 +158,18 @@ def test_a_matrix_shows_that_case_tells_vertices_apart(tmp_path):
     assert_array_equal(read(write(tmp_path, files)), A[:2])
 
 
-def igraph_file(names):
-    key = '<key id="n" for="node" attr.name="name" attr.type="string"/>'
-    nodes = [f'<node id="n{k}"><data key="n">{name}</data></node>' for k, name in enumerate(names)]
-    edge = '<edge source="n0" target="n1"/>'
-    return f'<graphml>{key}<graph edgedefault="undirected">{"".join(nodes)}{edge}</graph></graphml>'
-
-
-def test_repeated_names_show_whether_positions_agree(tmp_path):
-    write(tmp_path, {"a.graphml": igraph_file("xxy"), "b.graphml": igraph_file("xxy")})
-    assert read(tmp_path)[:, 0, 1].tolist() == [1, 1]
-    write(tmp_path, {"b.graphml": igraph_file("yxx")})
+@pytest.mark.parametrize(
+    "names", [np.array(list("yxxabc")), np.array(LETTERS, object)], ids=["repeated", "pickled"]
+)
+@pytest.mark.filterwarnings("ignore:Only the vertices' positions")
+def test_positions_that_names_cannot_confirm_are_a_question(tmp_path, names):
+    for name in "ab":
+        np.savez(tmp_path / name, SC=A[0], roi_names=list("xxyabc"))
+    assert_array_equal(read(tmp_path), [A[0]] * 2)
+    np.savez(tmp_path / "b", SC=A[1], roi_names=names)
     with pytest.raises(je.InputError, match="--match-vertices position"):
         read(tmp_path)
-    assert read(tmp_path, match_vertices="position")[:, 0, 1].tolist() == [1, 1]
+    assert_array_equal(read(tmp_path, match_vertices="position"), A[:2])
 
 
 @pytest.mark.parametrize("ending", ["Total,21\n", ",\nTOTAL:,21\nMean,3.5\n", ",21\n"])

@@ -70,9 +70,7 @@ def test_appends_give_what_one_import_gives_and_leave_full_chunks(files, tmp_pat
 
 
 @pytest.mark.parametrize(("value", "kind"), [("2020-01-15", "M"), ("1.5", "f")])
-def test_blanks_leave_a_columns_type_and_text_is_refused(
-    files, tmp_path, value, kind
-):
+def test_blanks_leave_a_columns_type_and_text_is_refused(files, tmp_path, value, kind):
     def append(k, cell):
         (tmp_path / "t.csv").write_text(f"id,visit,_manifest\ns{k},{cell},1\n")
         options = {"covariates": tmp_path / "t.csv", "id_column": "id", "append": True}

@@ -169,7 +169,7 @@ def import_under(ids, stack, output, **options):
     table = stack.with_suffix(".csv")
     pd.DataFrame({"id": ids, "score": [int(id_[1:]) for id_ in ids]}).to_csv(table, index=False)
     options = options or {"overwrite": True, "chunk_size": 1}
-    graphs = je.import_graphs(stack, covariates=table, output=output, **options)
+    graphs = je.import_graphs(stack, covariates=table, id_column="none", output=output, **options)
     assert graphs.ids[-len(ids) :].tolist() == ids
     return graphs
 

@@ -61,6 +61,7 @@ class ArrayLabels:
     ids: list[str] | None = None
     names: list[str] | None = None
     unread_ids: str | None = None
+    unread_names: str | None = None
     covariates: dict[str, np.ndarray] = field(default_factory=dict)
     attributes: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -190,6 +191,7 @@ def _read_names(labels: ArrayLabels, lists: Mapping[str, Any]) -> None:
         if not labels.attributes:
             labels.attributes = {_field_name(key): names}
     if unread:
+        labels.unread_names = unread[0]
         labels.warnings.append(f"Only the vertices' positions are known. {unread[0]}")
 
 

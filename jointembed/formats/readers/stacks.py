@@ -115,6 +115,7 @@ def read_chosen(
                 ids=ids[graphs] if ids else None,
                 names=labels.names,
                 unread_ids=labels.unread_ids,
+                unread_names=labels.unread_names,
                 covariates={key: values[graphs] for key, values in labels.covariates.items()},
                 attributes=labels.attributes,
                 notes=[*part.notes, *labels.notes],
