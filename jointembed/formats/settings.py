@@ -92,7 +92,7 @@ class ImportOptions(Settings):
     """How to read the sources."""
 
     covariates: PathText | None = Field(
-        None, description="A table (CSV, TSV or xlsx) with a row for each subject."
+        None, description="A table (CSV, TSV, xlsx, Stata or SPSS) with a row for each subject."
     )
     id_column: str | None = Field(
         None, description="The covariates' column of ids, if unclear; 'none' joins in order."

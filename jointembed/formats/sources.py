@@ -16,8 +16,9 @@ from jointembed.store.ownership import own_attributes
 _COMPANION = re.compile(
     r"(readme|licen[cs]e)([._-].*)?|(changes|changelog|copying|notes)(\.txt)?|citation\.cff"
     r"|~\$.*|.*~|thumbs\.db|desktop\.ini|icon\r|(slurm-\d+|nohup)\.out"
-    r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|dta|z?sav|bib|tex|css|node"
-    r"|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|(?<!pconn\.)nii|gii|mif|mgz|bval|bvec|tck|trk)(\.gz)?"
+    r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|bib|tex|css|node"
+    r"|dta|z?sav|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|(?<!pconn\.)nii|gii|mif|mgz|bval|bvec"
+    r"|tck|trk)(\.gz)?"
     r"|(covariates|demographics|pheno\w*)\.\w+"
     r"|(subjects?|rois?|regions?|nodes?|labels)([_-]?(list|ids|names|labels))?\.(txt|[ct]sv)"
     r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg)\.[ct]sv(\.gz)?",

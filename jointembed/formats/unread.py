@@ -65,12 +65,8 @@ _FORMATS = (
         "7z rar zst",
         b"7z\xbc\xaf|Rar!\x1a|\\(\xb5/\xfd",
     ),
-    _UnreadFormat(
-        "It is compressed, but its name does not say so. Add .gz, .bz2 or .xz to it, or unpack it.",
-        "",
-        b"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ",
-    ),
 )
+_COMPRESSED = re.compile(b"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ")
 
 
 def start_of(path: str) -> bytes:
@@ -84,9 +80,12 @@ def start_of(path: str) -> bytes:
         start = file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip()
     for format in _FORMATS:
         if format.beginning and re.match(format.beginning, start):
-            if format is _FORMATS[-1]:
-                check_ending(path)  # RData is compressed too
             raise InputError(format.remedy)
+    if _COMPRESSED.match(start):
+        check_ending(path)  # RData is compressed too
+        raise InputError(
+            "It is compressed, but its name does not say so. Add .gz, .bz2 or .xz, or unpack it."
+        )
     return start
 
 

@@ -4,18 +4,21 @@ It is streamed: a sheet's whole range, out to its furthest cell, may have billio
 """
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from itertools import islice
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 
-from jointembed.errors import InputError
+from jointembed.errors import InputError, listing
 from jointembed.formats import compression
 
 # A higher limit admits larger sheets, which openpyxl takes minutes and gigabytes to read.
 _MOST_CELLS = 2**24
+_TOO_MANY_CELLS = f"It spans over {_MOST_CELLS:,} cells. Save the table as CSV."
+_MOST_TITLE_ROWS = 20
 
 
 class _CellRange(NamedTuple):
@@ -29,35 +32,65 @@ class _CellRange(NamedTuple):
 
 def read_sheet(path: str) -> dict[int, list[str]]:
     """The rows that have a value, by number."""
-    _check_limit(path)
-    reader = ExcelReader(path, read_only=True, data_only=True, keep_links=False)
-    with closing(reader.archive) as archive:
-        reader.read()
-        sheet = next(each for each in reader.wb.worksheets if each.sheet_state == "visible")
-        rows = _rows(sheet)
+    with _opened(path) as (reader, sheets):
+        rows = _rows(sheets[0])
         links = {entry.name: link for entry, link in reader.parser.find_sheets()}
-        merged_ranges = list(_merged_ranges(archive.open(links[sheet.title].target)))
-    for merged in merged_ranges:
-        if merged.left == merged.right:  # one that spans columns is a title
-            _fill_down(rows, merged)
+        merged = list(_merged_ranges(reader.archive.open(links[sheets[0].title].target)))
+    # A range that spans columns is a title.
+    columns = [each for each in merged if each.left == each.right and each.top in rows]
+    if sum(each.left * min(each.bottom - each.top, len(rows)) for each in columns) > _MOST_CELLS:
+        raise InputError(_TOO_MANY_CELLS)
+    for column in columns:
+        _fill_down(rows, column)
     return rows
 
 
-def _check_limit(path: str) -> None:
-    """A workbook is a zip archive, which takes far less to unpack than openpyxl takes to read."""
+def refuse_sheets_alike(path: str) -> None:
+    """Sheets that begin as the first does hold more graphs or events, which would be lost."""
+    with _opened(path) as (_, sheets):
+        first, *others = map(_beginning, sheets)
+    alike = [sheet.title for sheet, row in zip(sheets[1:], others, strict=True) if row == first]
+    if first and alike:
+        raise InputError(
+            f"Only its first sheet would be read, and not those like it: {listing(alike)}. Save "
+            "each as a file of its own, or hide those that you do not want."
+        )
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[tuple[Any, list[Any]]]:
+    """openpyxl's reader, and the visible sheets."""
+    # A workbook is a zip archive, which takes far less to unpack than openpyxl takes to read.
     for _, member in compression.zip_members(path, remedy="save the sheet as CSV"):
         while member.read(2**20):
             pass
+    reader = ExcelReader(path, read_only=True, data_only=True, keep_links=False)
+    with closing(reader.archive):
+        reader.read()
+        sheets = [sheet for sheet in reader.wb.worksheets if sheet.sheet_state == "visible"]
+        if not sheets:  # openpyxl knows none in the strict variant of the format
+            raise InputError("No sheet is found in it. Save it as an ordinary workbook, or as CSV.")
+        for sheet in sheets:  # or every row would be as long as the file claims the longest is
+            sheet.reset_dimensions()
+        yield reader, sheets
+
+
+def _beginning(sheet: Any) -> list[str]:
+    """The first row of several values, without its first cell, and with all numbers alike."""
+    for row in islice(sheet.iter_rows(values_only=True), _MOST_TITLE_ROWS):
+        values = [value for value in row[1:] if value is not None]
+        if values:
+            return [value if isinstance(value, str) else "0" for value in values]
+    return []
 
 
 def _rows(sheet: Any) -> dict[int, list[str]]:
-    sheet.reset_dimensions()  # or every row would be as long as the file claims the longest is
     rows = {}
     n_cells = 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
         n_cells += len(cells) + 1  # an empty row takes time too
         if n_cells > _MOST_CELLS:
-            raise InputError(f"It spans over {_MOST_CELLS:,} cells. Save the table as CSV.")
+            raise InputError(_TOO_MANY_CELLS)
         row = [_as_shown(cell) for cell in cells]
         if any(row):
             rows[number] = row
@@ -73,7 +106,7 @@ def _as_shown(cell: Any) -> str:
 def _fill_down(rows: dict[int, list[str]], merged: _CellRange) -> None:
     """Give the value of a merged column, which only its top cell holds, to all its rows."""
     column = merged.left - 1
-    top_row = rows.get(merged.top, [])
+    top_row = rows[merged.top]
     if column >= len(top_row) or not top_row[column]:
         return
     last = min(merged.bottom, merged.top + len(rows))  # a range may reach the sheet's end

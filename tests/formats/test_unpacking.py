@@ -7,10 +7,12 @@ import zipfile
 import h5py
 import numpy as np
 import openpyxl
+import pyarrow as pa
 import pytest
 import scipy.io
 import xarray as xr
 import zarr
+from pyarrow import parquet
 
 import jointembed as je
 from tests.formats.samples import edge_lines, matrices, stack, write
@@ -46,6 +48,12 @@ BOMBS = {
     "g.zarr": lambda path: zarr.create_array(path, shape=ZEROS.shape, dtype="u1"),
     "many.zip": lambda path: zipped(path, {f"{k}.txt": bytes(10**7) for k in range(3)}),
     "nested.zip": nested,
+    "rows.parquet": lambda path: parquet.write_table(pa.table({"a": ZEROS[0].ravel()}), path),
+    "texts.parquet": lambda path: parquet.write_table(
+        pa.table({"a": pa.DictionaryArray.from_arrays([0] * 10**4, ["a" * 10**6])}),
+        path,
+        store_schema=False,
+    ),
 }
 
 
@@ -80,6 +88,19 @@ def test_a_workbook_has_the_same_limit(tmp_path, member, after, filler):
     zipped(tmp_path / "t.xlsx", members)
     with pytest.raises(je.InputError, match=r"past the limit.*save the sheet as CSV"):
         je.import_graphs(write(tmp_path, {"g": LINES}) / "g", covariates=tmp_path / "t.xlsx")
+
+
+def test_graphs_on_further_sheets_are_not_lost(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, matrix in zip([book.active, book.create_sheet("s2")], stack(2), strict=True):
+        for row in matrix.tolist():
+            sheet.append(row)
+    book.save(tmp_path / "g.xlsx")
+    with pytest.raises(je.InputError, match="not those like it: s2"):
+        je.import_graphs(tmp_path / "g.xlsx")
+    book["s2"].sheet_state = "hidden"
+    book.save(tmp_path / "g.xlsx")
+    assert (matrices(je.import_graphs(tmp_path / "g.xlsx")) == stack(2)[:1]).all()
 
 
 @pytest.mark.parametrize(

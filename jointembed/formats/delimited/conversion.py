@@ -2,12 +2,12 @@
 
 import csv
 import io
-import os
 from collections.abc import Callable
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
 from jointembed.errors import InputError, require_extra
+from jointembed.formats.compression import stored_bytes
 from jointembed.formats.limits import Unpacked
 
 _ROWS_AT_ONCE = 2**13  # of a Parquet file; more convert faster, and take more memory
@@ -16,10 +16,12 @@ _ROWS_AT_ONCE = 2**13  # of a Parquet file; more convert faster, and take more m
 def _write_sheet(path: str, file: IO[bytes]) -> None:
     """Each row goes on the line of its number."""
     from jointembed.formats.sheets import read_rows
+    from jointembed.formats.workbooks import refuse_sheets_alike  # openpyxl is slow to import
 
     rows = read_rows(path)
+    refuse_sheets_alike(path)
     width = max(map(len, islice(rows.values(), 100)))  # a sheet leaves out a row's empty end
-    unpacked = Unpacked(os.path.getsize(path), "save the sheet as CSV")
+    unpacked = Unpacked(stored_bytes(path), "save the sheet as CSV")
     unpacked.add(width * len(rows))
     content = io.StringIO()
     writer = csv.writer(content)
@@ -35,19 +37,34 @@ def _write_parquet(path: str, file: IO[bytes]) -> None:
     from pyarrow import csv as arrow_csv
     from pyarrow import parquet
 
-    unpacked = Unpacked(os.path.getsize(path), "save the table as CSV")
+    unpacked = Unpacked(stored_bytes(path), "save the table as CSV")
     try:
-        with parquet.ParquetFile(path) as table:
+        about = parquet.read_metadata(path)
+        groups = map(about.row_group, range(about.num_row_groups))
+        unpacked.add(sum(group.total_byte_size for group in groups), n_records=about.num_rows)
+        # Each text is then held once, until its repeats have been counted.
+        with parquet.ParquetFile(path, read_dictionary=range(about.num_columns)) as table:
             fields = [field for field in table.schema_arrow if not pa.types.is_nested(field.type)]
             # pandas puts a frame's unnamed index last. In CSV it is first, and has no heading.
             index = [field.name for field in fields if field.name == "__index_level_0__"]
             names = index + [field.name for field in fields if field.name not in index]
             for number, batch in enumerate(table.iter_batches(_ROWS_AT_ONCE, columns=names)):
-                unpacked.add(batch.nbytes, n_records=len(batch))
+                unpacked.add(sum(map(_bytes_as_text, batch.columns)))
                 batch = batch.select(names).rename_columns([""] * len(index) + names[len(index) :])
                 arrow_csv.write_csv(batch, file, arrow_csv.WriteOptions(include_header=not number))
     except pa.ArrowException as error:
         raise InputError(f"It cannot be read as a Parquet table: {error}") from None
+
+
+def _bytes_as_text(column: Any) -> int:
+    """At least. A text counts each time that it is repeated."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    if not pa.types.is_dictionary(column.type):
+        return len(column)
+    lengths = compute.binary_length(column.dictionary.cast(pa.large_string()))
+    return len(column) + (compute.sum(lengths.take(column.indices)).as_py() or 0)
 
 
 # By the ending of a file's name.
