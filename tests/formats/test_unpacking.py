@@ -7,12 +7,10 @@ import zipfile
 import h5py
 import numpy as np
 import openpyxl
-import pyarrow as pa
 import pytest
 import scipy.io
 import xarray as xr
 import zarr
-from pyarrow import parquet
 
 import jointembed as je
 from tests.formats.samples import edge_lines, matrices, stack, write
@@ -38,6 +36,12 @@ def nested(path):
     zipped(path, {"g.npy.gz": gzip.compress(b"\x93NUMPY" + noise + bytes(2**16)) * 400})
 
 
+def repeats_in_parquet(path, n_rows, text):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    column = pa.DictionaryArray.from_arrays(np.zeros(n_rows, np.int32), [text])
+    parquet.write_table(pa.table({"a": column}), path, store_schema=False)
+
+
 BOMBS = {
     "g.npz": lambda path: np.savez_compressed(path, ZEROS),
     "g.mat": lambda path: scipy.io.savemat(path, {"fc": ZEROS}, do_compression=True),
@@ -48,12 +52,8 @@ BOMBS = {
     "g.zarr": lambda path: zarr.create_array(path, shape=ZEROS.shape, dtype="u1"),
     "many.zip": lambda path: zipped(path, {f"{k}.txt": bytes(10**7) for k in range(3)}),
     "nested.zip": nested,
-    "rows.parquet": lambda path: parquet.write_table(pa.table({"a": ZEROS[0].ravel()}), path),
-    "texts.parquet": lambda path: parquet.write_table(
-        pa.table({"a": pa.DictionaryArray.from_arrays([0] * 10**4, ["a" * 10**6])}),
-        path,
-        store_schema=False,
-    ),
+    "rows.parquet": lambda path: repeats_in_parquet(path, 10**6, "a"),
+    "texts.parquet": lambda path: repeats_in_parquet(path, 10**4, "a" * 10**6),
 }
 
 
