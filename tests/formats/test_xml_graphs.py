@@ -94,6 +94,12 @@ def test_an_attribute_tells_the_graphs_apart(tmp_path, writer):
     assert_array_equal(matrices(graphs), stack()[::-1])
 
 
+def test_other_xml_is_not_read_as_graphml(imported):
+    weighted = edge("ab", 'weight="2"')
+    with pytest.raises(je.InputError, match="Save it as GraphML or GEXF"):
+        imported(f'<?xml version="1.0"?><graph>{NODES}{weighted}</graph>')
+
+
 GRAPHML_DEFAULTS = (
     '<graphml><key id="s" for="node" attr.name="lobe"><default>front</default></key>'
     '<key id="w" for="edge" attr.name="fibers" attr.type="int"><default>4</default></key><graph>'

@@ -111,7 +111,8 @@ def _format_of(path: str, stated: str | None) -> _FileFormat:
         raise InputError("Stata and SPSS files are read as tables of covariates or of vertices.")
     if ending in CONVERTERS:
         return _DELIMITED_TEXT
-    if start.startswith(b"<") and b"<gexf" in start:  # it may begin as any XML does
+    is_gexf = b"<gexf" in start or (ending == "gexf" and b"<graphml" not in start)
+    if start.startswith(b"<") and is_gexf:  # it may begin as any XML does
         return _FORMATS["gexf"]
     if ending in ("nc", "nc4") and b"\0" in start:  # netCDF-4 begins as any HDF5 does
         return _FORMATS["netcdf"]

@@ -54,7 +54,7 @@ class _Graph:
 
 def read(path: str, options: ImportOptions) -> Iterator[Edges]:
     graph = _Graph()
-    for tag, element in xml_graphs.elements(path):
+    for tag, element in xml_graphs.elements(path, "gexf"):
         if tag == "edge":
             _add_edge(graph, element)
             element.clear()

@@ -21,7 +21,7 @@ def read(path: str, options: ImportOptions) -> Iterator[Edges]:
     edge_names: dict[str, str] = {}
     network = Network()
     directions: list[str | None] = []  # where an edge says so itself
-    for tag, element in xml_graphs.elements(path):
+    for tag, element in xml_graphs.elements(path, "graphml"):
         if tag == "edge":
             for data in element:
                 key = data.get("key", "")

@@ -5,7 +5,7 @@ dimension gives ids or a covariate, and one along the rows gives vertex names or
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -65,11 +65,12 @@ def read(groups: Mapping[str, xr.Dataset], options: ImportOptions) -> Iterator[M
         if dataset.attrs.get("software") == "jointembed":
             raise parts.NotAGraphError("It is a result of jointembed, and holds no graphs.")
         for name in dataset.data_vars:
-            variable = dataset.variables[name]
+            own = _without_single_dimensions(dataset, name)
+            variable = own.variables[name]
             is_marked = options.bipartite is None and variable.attrs.get("bipartite") == 1
             two_sided = options.two_sided or is_marked
             if variable.dtype.kind in "biufc" and _may_be_graphs(variable.shape, two_sided):
-                arrays[f"{prefix}{name}"] = _graph_array(dataset, str(name), options, two_sided)
+                arrays[f"{prefix}{name}"] = _graph_array(own, str(name), options, two_sided)
     # Otherwise they are to be unflattened, or named in the refusal.
     lists = {} if arrays and not options.flattened else plain_arrays(groups)
     yield from stacks.read_chosen(arrays, lists, options)
@@ -110,6 +111,13 @@ class _LazyValues:
 
     def __getitem__(self, index: Any) -> np.ndarray:
         return self._variable[index].to_numpy()
+
+
+def _without_single_dimensions(dataset: xr.Dataset, name: Hashable) -> xr.Dataset:
+    """Those of length 1, such as one frequency band, that a variable has beyond its three."""
+    variable = dataset.variables[name]
+    single = [dim for dim, size in variable.sizes.items() if size == 1]
+    return dataset.squeeze(single) if variable.ndim > 3 and single else dataset
 
 
 def _may_be_graphs(shape: tuple[int, ...], two_sided: bool) -> bool:

@@ -148,6 +148,8 @@ def _contents(lists: Mapping[str, Any]) -> str:
     shapes = {name: _saved_shape(array) for name, array in lists.items()}
     message = f"It has {listing(f'{name} {shape}' for name, shape in shapes.items())}."
     largest = max(shapes.values(), key=prod)
+    if len(largest) > 3:
+        message += " A stack has three axes: save one for each session, band or the like."
     if len(largest) in (1, 2):
         message += flattened_advice(largest[-1])
     if len(largest) in (2, 3) and min(largest) > 1:

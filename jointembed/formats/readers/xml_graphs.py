@@ -57,12 +57,17 @@ class Network:
         return {text.plain_name(cell) for cell in set(self.cells(attribute, ""))} - {""}
 
 
-def elements(path: str) -> Iterator[tuple[str, Element]]:
+def elements(path: str, root: str) -> Iterator[tuple[str, Element]]:
     """Each element as it ends, with its tag without the namespace. No entity is expanded."""
     try:
         # Entities are declared before the first element, so the slow, guarded parser stops there.
         with open_bytes(path) as file:
-            next(ElementTree.iterparse(file, events=("start",)))
+            _, first = next(ElementTree.iterparse(file, events=("start",)))
+        found = first.tag.rpartition("}")[2]
+        if found != root:  # others have nodes and edges too, but their weights elsewhere
+            is_read = found in ("graphml", "gexf")
+            remedy = f"Add --format {found}." if is_read else "Save it as GraphML or GEXF."
+            raise InputError(f"It is XML that begins with <{found}>, and not <{root}>. {remedy}")
         with open_bytes(path) as file:
             for _, element in iterparse(file):
                 yield element.tag.rpartition("}")[2], element
