@@ -1,6 +1,5 @@
 """Joining each graph to its row of a table of covariates."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ IN_ORDER = "none"  # as the id column: the graphs take the rows one by one
 _REDCAP_EVENT = "redcap_event_name"
 # NDA puts a row of descriptions under the header, and Qualtrics two.
 _MOST_DESCRIPTION_ROWS = 2
-_ROUNDED_ID = re.compile(r"\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)")  # as a spreadsheet saves a long number
 
 
 @dataclass
@@ -154,7 +152,7 @@ def _find_rows(
 
 
 def _check_not_rounded(ids: pd.Series) -> None:
-    rounded = next(filter(_ROUNDED_ID.fullmatch, ids), None)
+    rounded = next(filter(text.ROUNDED.fullmatch, ids), None)
     if rounded:
         raise InputError(
             f"A spreadsheet has rounded the ids in its column {ids.name}, as in {rounded}. Format "

@@ -1,7 +1,7 @@
 """One vertex under several spellings: in another letter case, or as a program has rewritten it.
 
 R's `make.names` turns `Left-Amygdala` into `Left.Amygdala`, and `1001` into `X1001`. A spreadsheet
-turns the gene `SEPT2` into the date `2-Sep`, and rounds long numbers.
+turns the gene `SEPT2` into the date `2-Sep`, and keeps 15 digits of a long number.
 """
 
 import re
@@ -11,14 +11,11 @@ from collections.abc import Collection, Iterable
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _LIKE_A_DATE = re.compile(rf"{_MONTH}(?:t|c|ch|il|e|y)?[- ]?(\d\d?)")
 # Only such a name can have been rewritten. Most files have none, and need no further search.
-_MAY_BE_REWRITTEN = re.compile(rf"\.|^x[\d_]|^\d\d?-{_MONTH}$|^{_MONTH}-\d\d$|^\d{{11,}}0$")
-# A spreadsheet keeps 15 digits of a number, and saves only 6 of one that has 12 or more.
+_MAY_BE_REWRITTEN = re.compile(rf"\.|^x[\d_]|^\d\d?-{_MONTH}$|^{_MONTH}-\d\d$|^\d{{15,}}0$")
 _DIGITS_KEPT = 15
-_DIGITS_SAVED = 6
-_FEWEST_ROUNDED_DIGITS = 12
 
 
-def as_r_name(name: str) -> str:
+def _as_r_name(name: str) -> str:
     """What R makes of a column's name when it reads a table."""
     dotted = re.sub(r"[^\w.]", ".", name)
     return dotted if re.match(r"[^\W\d_]|\.(?!\d)", name) else f"X{dotted}"
@@ -66,11 +63,10 @@ def _originals(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str
 
 
 def _rewritten_forms(name: str) -> list[str]:
-    forms = [as_r_name(name).casefold()]
+    forms = [_as_r_name(name).casefold()]
     if date := _LIKE_A_DATE.fullmatch(name):
         month, day = date[1], int(date[2])
         forms += [f"{day}-{month}", f"{day:02}-{month}", f"{month}-{day:02}"]
-    if name.isdecimal() and _FEWEST_ROUNDED_DIGITS <= len(name) <= 2 * _DIGITS_KEPT:
+    if name.isdecimal() and len(name) > _DIGITS_KEPT:
         forms.append(name[:_DIGITS_KEPT].ljust(len(name), "0"))
-        forms.append(str(round(int(name), _DIGITS_SAVED - len(name))))
     return forms

@@ -172,31 +172,48 @@ def sentinel_values(values: np.ndarray) -> list[int]:
     ]
 
 
+def _are_serial_dates(values: np.ndarray, name: str) -> bool:
+    """Whether they are the days that a spreadsheet counts, in a column that is named as a time."""
+    earliest, latest = dates.SERIAL_RANGE
+    if _BIRTH_HEADING.fullmatch(name):
+        earliest = _EARLIEST_BIRTH
+    elif not (dates.is_heading(name) or _TIME_HEADING.fullmatch(name)):
+        return False
+    given = values[~np.isnan(values)]
+    is_in_range = len(given) > 0 and earliest <= given.min() and given.max() < latest
+    return bool(is_in_range) and not _DURATION_HEADING.search(name)
+
+
 def _dates(cells: list[str], name: str, path: str) -> np.ndarray | None:
-    """If all cells that are not missing look like dates, with a day."""
-    if not all(_LIKE_A_DATE.search(cell) or text.is_missing(cell) for cell in cells):
+    """Only whole dates count, since a month or a number with dots may be a category."""
+    given = [cell for cell in dict.fromkeys(cells) if not text.is_missing(cell)]
+    sample = given[:_SAMPLED_DATES]
+    if not given or any(map(text.is_number, sample)) or not dates.formats(given[:1]):
         return None
-    is_given = np.array([not text.is_missing(cell) for cell in cells])
-    given = np.array(cells, object)[is_given]
-    formats = dates.formats(given[:100].tolist())
-    if not formats:
+    formats = dates.formats(sample)
+    is_whole = _WHOLE_DATE.match(given[0]) if formats == [dates.ISO] else "%d" in "".join(formats)
+    if not is_whole or re.fullmatch(r"(\d\d?[-.]){2}\d\d?", given[0]):
         return None
-    has_century = [format for format in formats if "%y" not in format]
-    readings = [dates.parse(given, each, dates.has_zone(each, given)) for each in has_century]
-    earliest, latest = np.array(["1678", "2262"], "M8[us]")  # as nanoseconds allow
-    readings = [each for each in readings if ((earliest <= each) & (each < latest)).all()]
+
+    readings = [_parsed(np.array(given, object), each) for each in formats if "%y" not in each]
+    readings = [each for each in readings if ((each >= _YEARS[0]) & (each < _YEARS[1])).all()]
     if readings and np.array_equal(readings[0], readings[-1]):
-        column = np.full(len(cells), "NaT", "M8[ns]")
-        column[is_given] = readings[0]
-        return column
+        return pd.Series(readings[0].astype("M8[ns]"), given).reindex(cells).to_numpy()
     doubt = "may have the day or the month first" if readings else "are invalid, or lack a century"
     warn(f"{path}: The dates in {name} {doubt}, and are kept as text. Write them as YYYY-MM-DD.")
     return None
 
 
-def _are_serial_dates(name: str, values: np.ndarray) -> bool:
-    low, high = dates.SERIAL_RANGE
-    return dates.is_heading(name) and low <= np.fmax.reduce(values) < high and not any(values < 1)
+def _parsed(cells: np.ndarray, format: str) -> np.ndarray:
+    """Cells that were typed in another format are read too, if that leaves no doubt."""
+    values = dates.parse(cells, format, dates.has_zone(format, cells.tolist()))
+    rest = cells[np.isnat(values)]
+    others = dates.formats(rest[:_SAMPLED_DATES].tolist())
+    if len(others) == 1 and "%y" not in others[0]:
+        zoned = dates.has_zone(others[0], rest.tolist())
+        values = values.copy()
+        values[np.isnat(values)] = dates.parse(rest, others[0], zoned)
+    return values
 
 
 def _is_float(mark: str) -> bool:

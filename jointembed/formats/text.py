@@ -14,6 +14,8 @@ from jointembed.errors import InputError
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "#n/a", "#na", "<na>", ".", "-", "--", "?"}
 )
+# A spreadsheet saves a number of 12 digits or more so, and the rest of them are lost.
+ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+(1[1-9]|[2-9]\d)")
 _GROUPED = {
     "point": re.compile(r"[+-]?[1-9]\d{0,2}([, '’\xa0\u202f]\d{3})+(\.\d*)?"),
     "comma": re.compile(r"[+-]?[1-9]\d{0,2}([. '’\xa0\u202f]\d{3})+(,\d*)?"),
@@ -57,6 +59,8 @@ def whole_number(cell: str) -> int | None:
     """The integer in 7, 007, 7.0, 7.000e+00 or R's 1e+05."""
     if re.fullmatch(r"[+-]?[0-9]{1,18}", cell):
         return int(cell)
+    if ROUNDED.fullmatch(cell):
+        return None
     if re.fullmatch(r"-?\d{1,15}([.,]0+|([.,]\d+)?[eE]\+\d\d)", cell):
         value = float(cell.replace(",", "."))
         return int(value) if value.is_integer() and abs(value) < 2**53 else None

@@ -19,6 +19,7 @@ from jointembed.formats.vertices import (
     Alignment,
     Origins,
     VertexSet,
+    check_not_rounded,
     check_within,
     integers,
     name_index,
@@ -66,6 +67,8 @@ def declared(
     `match` is the option `match_vertices`, and `connected_rows` a mask of the rows that have an
     edge in some matrix without names.
     """
+    if match != "exact":
+        check_not_rounded(origins)
     used = used_names(origins)
     notes = []
     is_padding = _padding_mask(table)
@@ -109,7 +112,7 @@ def declared(
     remedy = (
         "Every vertex needs a row there. To leave out those that have none, add --drop-unlisted."
     )
-    check_within(origins, alignment, path, remedy)
+    check_within(origins, alignment, path, remedy, match)
     return alignment
 
 

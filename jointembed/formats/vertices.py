@@ -11,7 +11,7 @@ from jointembed import sides
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import spellings
 from jointembed.formats.limits import check_size
-from jointembed.formats.text import natural_key
+from jointembed.formats.text import ROUNDED, natural_key
 from jointembed.graphs import Graphs, unnamed
 
 LEFT_OUT = -1  # the position of a file's vertex that the collection does not have
@@ -86,6 +86,8 @@ def inferred(
     if nameless and not named:
         return Alignment(unnamed(nameless.size, "vertex"), {})
 
+    if match != "exact":
+        check_not_rounded(origins)
     spelling, notes = _usual_spellings(origins, match)
     names = list(dict.fromkeys(spelling.values()))
     if not names:
@@ -131,7 +133,20 @@ def positions_of_old(old: Graphs, table: pd.DataFrame) -> np.ndarray | None:
     return table.index.astype(str).get_indexer(old.vertices.index.astype(str))
 
 
-def check_within(origins: Origins, alignment: Alignment, owner: str, remedy: str) -> None:
+def check_not_rounded(origins: Origins) -> None:
+    for vertices, origin in origins.items():
+        suspects = (sides.label_of(name) for name in vertices.names or () if "E+" in name)
+        if rounded := next(filter(ROUNDED.fullmatch, suspects), None):
+            raise InputError(
+                f"{origin}: A spreadsheet has rounded the names of its vertices, as in {rounded}, "
+                "so different ones may have become one. Export it again, with those columns as "
+                f"text. {AS_NAMES}"
+            )
+
+
+def check_within(
+    origins: Origins, alignment: Alignment, owner: str, remedy: str, match: str | None = None
+) -> None:
     """Require a place for every file's vertices. `owner` is whose vertices those places are."""
     size = len(alignment.table)
     n_rows = size if alignment.row_positions is None else len(alignment.row_positions)
@@ -150,7 +165,8 @@ def check_within(origins: Origins, alignment: Alignment, owner: str, remedy: str
             )
         positions = [alignment.position_of[name] for name in vertices.names]
         kept = [position for position in positions if position != LEFT_OUT]
-        if len(set(kept)) < len(kept):
+        may_merge = match == "loose" and not vertices.complete
+        if len(set(kept)) < len(kept) and not may_merge:
             raise InputError(
                 f"{origin} spells a vertex of {owner} in two ways. Use one, or for a list of "
                 "edges add --match-vertices loose."

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import jointembed as je
+from jointembed.errors import muted
 from tests.formats.samples import edge_lines, matrices, read, stack, write
 
 pytestmark = pytest.mark.filterwarnings("error::jointembed.errors.JointEmbedWarning")
@@ -153,6 +154,21 @@ def test_two_spellings_in_one_list_are_a_question(tmp_path, other):
     assert read(tmp_path, match_vertices="exact").shape == (1, 4, 4)
 
 
+def test_two_spellings_in_a_log(tmp_path):
+    write(tmp_path, {"log.csv": "from,to,time\nAnn,bob,1\nann,bob,1\nbob,cy,2\n"})
+    options = {"time_column": "time", "every": 1}
+    with pytest.raises(je.InputError, match="--match-vertices loose"):
+        read(tmp_path, **options)
+    assert read(tmp_path, match_vertices="loose", **options)[0, 0].tolist() == [0, 2, 0]
+
+
+@pytest.mark.parametrize("other", ["1.23458E+11", "123456789012", "x"])
+def test_names_that_a_spreadsheet_has_rounded_are_refused(tmp_path, other):
+    write(tmp_path, {"g.csv": f"from,to,weight\n1.23457E+11,1,1\n{other},2,2\n1,2,3\n"})
+    with pytest.raises(je.InputError, match=r"rounded the names.*1\.23457E\+11"):
+        read(tmp_path)
+
+
 def test_a_matrix_shows_that_case_tells_vertices_apart(tmp_path):
     files = {"a.csv": labelled(A[0], list("abcdeE")), "b.csv": edge_lines(A[1], "abcdeE")}
     assert_array_equal(read(write(tmp_path, files)), A[:2])
@@ -161,7 +177,6 @@ def test_a_matrix_shows_that_case_tells_vertices_apart(tmp_path):
 @pytest.mark.parametrize(
     "names", [np.array(list("yxxabc")), np.array(LETTERS, object)], ids=["repeated", "pickled"]
 )
-@pytest.mark.filterwarnings("ignore:Only the vertices' positions")
 def test_positions_that_names_cannot_confirm_are_a_question(tmp_path, names):
     for name in "ab":
         np.savez(tmp_path / name, SC=A[0], roi_names=list("xxyabc"))
@@ -169,7 +184,8 @@ def test_positions_that_names_cannot_confirm_are_a_question(tmp_path, names):
     np.savez(tmp_path / "b", SC=A[1], roi_names=names)
     with pytest.raises(je.InputError, match="--match-vertices position"):
         read(tmp_path)
-    assert_array_equal(read(tmp_path, match_vertices="position"), A[:2])
+    with muted():  # that the pickled names are not read
+        assert_array_equal(read(tmp_path, match_vertices="position"), A[:2])
 
 
 @pytest.mark.parametrize("ending", ["Total,21\n", ",\nTOTAL:,21\nMean,3.5\n", ",21\n"])
@@ -182,6 +198,13 @@ def test_a_total_is_no_vertex(tmp_path, graph, ending):
     atlas = "name,size\n" + "".join(f"{name},{k}\n" for k, name in enumerate(LETTERS, 1))
     graphs = with_atlas(tmp_path, graph, atlas + ending)
     assert graphs.vertices["size"].to_dict() == dict(zip(LETTERS, range(1, 7), strict=True))
+    assert_array_equal(matrices(graphs), A[:1])
+
+
+def test_r_rewrites_only_the_header_of_a_matrix(tmp_path):
+    write(tmp_path, {"g.csv": pd.DataFrame(A[0], ORIGINAL, REWRITTEN["R"]).to_csv()})
+    graphs = je.import_graphs(tmp_path)
+    assert list(graphs.vertices.index) == ORIGINAL
     assert_array_equal(matrices(graphs), A[:1])
 
 

@@ -118,3 +118,13 @@ def test_a_stack_takes_rows_without_ids_in_order(tmp_path):
     write(tmp_path, {"t.csv": "age,sex\n31,F\n25,M\n40,F\n"})
     graphs = je.import_graphs(tmp_path / "s.npy", covariates=tmp_path / "t.csv")
     assert graphs.covariates["age"].to_dict() == {0: 31, 1: 25, 2: 40}
+
+
+def test_serial_numbers_are_dates_under_the_heading_of_a_time(tmp_path):
+    headings = "id,scan_date,DOB,time,reaction_time,age_day"
+    rows = ["a,43831,18264,43831.5,43831,30000", "b,,29221,43832,43832,31000"]
+    table = joined(tmp_path, "\n".join([headings, *rows]), "a b")
+    assert_array_equal(table["scan_date"], pd.to_datetime(["2020-01-01", None]))
+    assert_array_equal(table["DOB"], pd.to_datetime(["1950-01-01", "1980-01-01"]))
+    assert table["time"].iat[0] == pd.Timestamp("2020-01-01 12:00")
+    assert table.loc["a", ["reaction_time", "age_day"]].tolist() == [43831, 30000]

@@ -173,12 +173,12 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     if settings.vertices:
         table = vertex_tables.read(absolute(settings.vertices), set(names))
         alignment = vertex_tables.declared(
-            origins, table, settings.vertices, settings.drop_unlisted
+            origins, table, settings.vertices, settings.drop_unlisted, settings.match_vertices
         )
     elif old and len(names) == len(known):
         return vertices.Alignment(old.vertices, {name: at for at, name in enumerate(known)})
     else:
-        alignment = vertices.inferred(origins, Counter(origins.keys()))
+        alignment = vertices.inferred(origins, Counter(origins.keys()), settings.match_vertices)
     if not old:
         return alignment
     listed = alignment.table.index.astype(str)
