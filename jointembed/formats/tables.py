@@ -12,9 +12,15 @@ import pandas as pd
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import dates, sheets, text
 
-_LIKE_A_DATE = re.compile(
-    r"^(\d+([-/.])\d\d?\2\d|\d\d?[ -]?[A-Za-z]{3,}[ -]?\d\d|\w+ \d\d?,? \d{4})"
+_WHOLE_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d")  # 2019-20 may be a school year
+_SAMPLED_DATES = 50  # that show a column's format
+_TIME_HEADING = re.compile(
+    r"((scan|acq|acquisition|visit|session|start|end)[\W_]?)?(time(stamp)?|date)", re.IGNORECASE
 )
+_BIRTH_HEADING = re.compile(r"dob|birth[\W_]?(date|day)|date[\W_]?of[\W_]?birth", re.IGNORECASE)
+_DURATION_HEADING = re.compile(r"(?<![a-z])(age|since|from|to|per)(?![a-z])", re.IGNORECASE)
+_EARLIEST_BIRTH = 3654  # 1910, as a serial date; a lower number is more likely a year
+_YEARS = np.datetime64("1678"), np.datetime64("2262")  # those that xarray decodes
 # Numbers that surveys write for a missing value, such as -999, 8888 and 77777.
 _REPEATED_DIGITS = [int(digit * length) for digit in "987" for length in range(3, 8)]
 _SENTINELS = [-9, -99, 99, *_REPEATED_DIGITS, *(-number for number in _REPEATED_DIGITS)]
@@ -109,7 +115,7 @@ def typed(
                 values[np.isin(values, numeric_marks)] = np.nan
             whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
             columns[name] = values.astype(np.int64) if whole else values
-            if _are_serial_dates(name, values):
+            if _are_serial_dates(values, name):
                 columns[name] = dates.from_serial(values).astype("M8[ns]")
         elif (column := _dates(cells, name, path)) is not None:
             columns[name] = column

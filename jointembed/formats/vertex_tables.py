@@ -294,7 +294,8 @@ def _rows_by_counting(
     numbers = [int(match[1]) for match in matches if match]
     if len(set(numbers)) < len(used):
         return {}
-    first = 0 if 0 in numbers else 1
+    starts_with_background = _PADDING.fullmatch(names[0]) and max(numbers) < len(names)
+    first = 0 if 0 in numbers or starts_with_background else 1
     if max(numbers) >= first + len(names):
         return {}
     table_numbers = integers(names)

@@ -136,7 +136,8 @@ def of_edges(found: Description, part: Edges, written: Dialect, options: ImportO
         return
 
     labels = [sides.label_of(name) for name in names] if found.bipartite else names
-    if measures := [label for label in labels if "." in label and is_number(label)]:
+    measures = [label for label in labels if "." in label and is_number(label)]
+    if measures and not any(map(text.ROUNDED.fullmatch, measures)):  # those are refused later
         raise WrongShapeError(
             f"{listing(measures, 3)} do not look like vertices. Add --format matrix if the table "
             "is a matrix, and --format edgelist if it lists edges."
