@@ -10,7 +10,7 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import id_columns, readers, sheets, tables, text
-from jointembed.formats.matching import GraphNames, GraphRows
+from jointembed.formats.matching import VISIT_HEADING, GraphNames, GraphRows
 from jointembed.store.location import absolute
 
 TableSource: TypeAlias = str | pd.DataFrame  # a path, or the table itself
@@ -19,6 +19,7 @@ IN_ORDER = "none"  # as the id column: the graphs take the rows one by one
 _REDCAP_EVENT = "redcap_event_name"
 # NDA puts a row of descriptions under the header, and Qualtrics two.
 _MOST_DESCRIPTION_ROWS = 2
+_ROWS_CHECKED = 5  # below those, for numbers
 
 
 @dataclass
@@ -85,24 +86,20 @@ def join(
             frame = tables.from_frame(source, numbered)
             cells = tables.as_text(frame)
 
-        if numbered:
-            cells = _without_surplus_rows(cells, len(graphs)) if frame is None else cells
+        if numbered and frame is None:
+            cells = _without_surplus_rows(cells, len(graphs))
         column, found = _find_rows(graphs, cells, id_column, has_order)
         rows = [(position,) for position in range(len(graphs))] if found is None else found
-        row_ids = cells[column] if column else pd.Series("", cells.index)
 
         id_names = [column] if column else []
-        is_joined = np.zeros(len(cells), bool)
-        is_joined[[row for of_graph in rows for row in of_graph]] = True
-        is_note = np.zeros(len(cells), bool)
         if frame is None:
-            is_note = _note_rows(cells) & ~is_joined
-            texts = cells.drop(columns=id_names)
-            texts.loc[is_note] = ""
-            values = tables.typed(texts, name, missing, decimal, is_joined)
+            cells, rows = _without_notes(cells, rows)
+            is_joined = _joined_mask(rows, len(cells))
+            values = tables.typed(cells.drop(columns=id_names), name, missing, decimal, is_joined)
         else:
             values = frame.mask(cells.isin(missing)) if missing else frame
             values = values.drop(columns=id_names)
+        row_ids = cells[column] if column else pd.Series("", cells.index)
         values = _without_row_numbers(values, cells)
         if _REDCAP_EVENT in values:
             values = _with_single_forms_spread(values, row_ids)
@@ -116,7 +113,7 @@ def join(
         of_graphs = pd.Series([ids[of_graph[0]] if of_graph else np.nan for of_graph in rows])
         table = pd.concat([of_graphs.rename(column), table], axis=1)
         how += f": {_examples(graphs.index, rows, ids)}"
-    used_ids = set(row_ids[is_joined | is_note])
+    used_ids = set(row_ids[_joined_mask(rows, len(ids))])
     has_row = np.array([bool(of_graph) for of_graph in rows])
     return JoinedTable(
         table=table.set_index(graphs.index),
@@ -164,10 +161,12 @@ def _note_rows(cells: pd.DataFrame) -> np.ndarray:
     """A mask of the rows that may describe the columns, at the top, or sum them up, at the end."""
     is_note = np.zeros(len(cells), bool)
     for row in range(min(_MOST_DESCRIPTION_ROWS, len(cells) - 1)):
-        given = [cell for cell in cells.iloc[row] if cell]
-        if len(given) < 2 or not all(map(text.is_word, given)):
+        if any(map(text.is_number, cells.iloc[row])):
             break
         is_note[row] = True
+    # A table of words alone looks like descriptions from its first row on.
+    if not any(map(text.is_number, cells[~is_note].iloc[:_ROWS_CHECKED].to_numpy().ravel())):
+        is_note[:] = False
     for row in reversed(range(1, len(cells))):
         if not tables.is_summary(cells.iloc[row].tolist()):
             break
@@ -175,12 +174,22 @@ def _note_rows(cells: pd.DataFrame) -> np.ndarray:
     return is_note
 
 
+def _without_notes(
+    cells: pd.DataFrame, rows: list[GraphRows]
+) -> tuple[pd.DataFrame, list[GraphRows]]:
+    """Without the notes that join no graph, and each graph's rows among the rest."""
+    is_kept = ~_note_rows(cells) | _joined_mask(rows, len(cells))
+    position = (np.cumsum(is_kept) - 1).tolist()
+    return cells[is_kept], [tuple(position[row] for row in of_graph) for of_graph in rows]
+
+
+def _joined_mask(rows: list[GraphRows], n_rows: int) -> np.ndarray:
+    return np.isin(np.arange(n_rows), [row for of_graph in rows for row in of_graph])
+
+
 def _without_surplus_rows(cells: pd.DataFrame, n_graphs: int) -> pd.DataFrame:
     """For graphs without ids, notes are told from subjects by how many rows they leave."""
     is_note = _note_rows(cells)
-    # A table of words alone looks like descriptions from its first row on.
-    if not any(map(text.is_number, cells[~is_note].iloc[:1].to_numpy().ravel())):
-        is_note[:_MOST_DESCRIPTION_ROWS] = False
     is_summary = tables.is_summary(cells.iloc[-1].tolist())
     return cells[~is_note] if is_summary or (~is_note).sum() == n_graphs else cells
 
@@ -227,6 +236,7 @@ def _values_by_graph(
         only_rows = [of_graph[0] if of_graph else -1 for of_graph in rows]
         return values.reindex(only_rows).reset_index(drop=True), []
 
+    has_visits = any(map(VISIT_HEADING.fullmatch, values))
     # REDCap's own columns only tell a subject's rows apart.
     values = values.loc[:, ~values.columns.str.startswith("redcap_")]
     graph_of_row = np.repeat(np.arange(len(rows)), [len(of_graph) for of_graph in rows])
@@ -245,12 +255,11 @@ def _values_by_graph(
     # An empty cell contradicts nothing. But in a column that changes between visits, the only value
     # of a subject with several scans may be that of any of them.
     n_graphs_with = Counter(rows)
-    n_rows = np.array([len(of_graph) for of_graph in rows])
     is_shared = np.array([n_graphs_with[of_graph] > 1 for of_graph in rows])
-    n_values = by_graph.count().reindex(everyone, fill_value=0).to_numpy()
-    disputed |= disputed.any(axis=0) & is_shared[:, None] & (n_values < n_rows[:, None])
+    if has_visits:
+        disputed |= disputed.any(axis=0) & is_shared[:, None]
 
-    always_disputed = disputed[n_rows > 0].all(axis=0)
+    always_disputed = disputed[[bool(of_graph) for of_graph in rows]].all(axis=0)
     if always_disputed.all():
         raise InputError(f"The id {example}. Keep one row for each id.")
     note = (

@@ -15,7 +15,7 @@ from jointembed.formats.matching import ColumnMatch, GraphNames, GraphRows
 # Headings that say that a column holds ids, or that it may.
 _ID = re.compile(r"(participant|subj(ect)?|sub|scan|graph)[ _.]?(id)?|id", re.IGNORECASE)
 _ID_HEADING = re.compile(
-    r"(.*[\W_])?(id|subject\w*|patient|mouse|animal|ursi|file(name)?)|.*(?-i:I[Dd])|name|code",
+    r"(.*[\W_])?([a-z]?id|guid|subject\w*|patient|mouse|animal|ursi|file(name)?)|.*(?-i:I[Dd])|name|code",
     re.IGNORECASE,
 )
 _ID_HINT = re.compile(r"id\b|_id|sub|particip|patient|name|file|scan|code|ursi", re.IGNORECASE)

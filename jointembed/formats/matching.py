@@ -35,7 +35,7 @@ _COUNTERS = {"ses", "session", "run", "visit", "rep", "acq", "res", "echo", "atl
 _REMEDY = "Import with an --id-pattern whose group (?P<subject>...) picks out the id."
 _SESSION_IN_NAME = re.compile(r"(?<![^\W_])(?:ses|session|visit)[-_ ]?(\d+)(?![^\W_])", re.I)
 # Other headings of a column of sessions. REDCap's events end in their arm, as visit_1_arm_1 does.
-_VISIT_HEADING = re.compile(r"visit([\W_]?(id|no|number))?|time_?point|(redcap_)?event_?name", re.I)
+VISIT_HEADING = re.compile(r"visit([\W_]?(id|no|number))?|time_?point|(redcap_)?event_?name", re.I)
 _LABEL_VALUE = re.compile(
     r"(?:ses|session|visit|scan|run|timepoint|tp|wave|[vts])?0*(\d+)(?:st|nd|rd|th)?"
 )
@@ -132,7 +132,7 @@ class GraphNames:
         first_with: dict[GraphRows, _GraphName] = {}
         cells = table[heading].tolist()
         for name, rows in zip(self._names, match.rows, strict=True):
-            if len(rows) != 1 or "session" not in name.labels or text.is_missing(cells[rows[0]]):
+            if not rows or "session" not in name.labels or text.is_missing(cells[rows[0]]):
                 continue
             first = first_with.setdefault(rows, name)
             if len({label_value("session", each.labels["session"]) for each in (first, name)}) > 1:
@@ -172,17 +172,17 @@ class GraphNames:
     ) -> dict[str, list[str]]:
         """For each label of the graphs that the table has too, its value in each row.
 
-        Even a subject's only row may be that of another session or run.
+        Even a subject's only row may be that of another session, run or task.
         """
         by_label = {}
         labels = {label for name in self._names for label in name.labels}
-        for label in labels if ids_repeat else labels & {"session", "run"}:
+        for label in labels if ids_repeat else labels & {"session", "run", "task"}:
             given = {name.labels[label] for name in self._names if label in name.labels}
             of_graphs = {label_value(label, value) for value in given}
             headings = [heading for heading in table if _same_heading(label, heading)]
             fits = _are_alike
             if label == "session" and not headings and (ids_repeat or len(given) > 1):
-                headings = list(filter(_VISIT_HEADING.fullmatch, table))
+                headings = list(filter(VISIT_HEADING.fullmatch, table))
                 fits = partial(_are_same_visits, ids_repeat=ids_repeat)
             for heading in headings:
                 values = [label_value(label, cell) for cell in table[heading]]

@@ -146,12 +146,11 @@ def _without_totals(rows: sheets.Rows, used: set[str], matrix_size: int | None) 
         kept.popitem()
     if matrix_size in (len(kept), len(kept) - 1):
         return kept
-    top = next(iter(kept))
-    return {
-        line: row
-        for line, row in kept.items()
-        if line == top or not tables.is_summary(row, folded, tables.TOTAL)
-    }
+    for line, row in list(kept.items())[1:]:
+        has_own_number = row[0].isdecimal() and row[0] not in used
+        if tables.is_summary(row[1:] if has_own_number else row, folded, tables.TOTAL):
+            del kept[line]
+    return kept
 
 
 def _ends_with_bare_sums(rows: list[list[str]]) -> bool:
@@ -162,17 +161,24 @@ def _ends_with_bare_sums(rows: list[list[str]]) -> bool:
 
 
 def _without_synonyms(table: pd.DataFrame, used: set[str], matrix_size: int | None) -> pd.DataFrame:
-    """A lookup table may give one number two rows, for an old and a new name. Keep the first."""
+    """A lookup table may give one number two rows, for an old and a new name.
+
+    The row with a used name stays, or else the first.
+    """
     numbers = table.iloc[:, 0]
     if numbers.is_unique or not integers(numbers.tolist()):
         return table
-    distinct = table[~numbers.duplicated()]
+    is_used = table.isin({name for name in used if not name.isdecimal()}).any(axis=1)
+    kept = is_used.groupby(numbers, sort=False).idxmax()
+    distinct = table.loc[kept]
+    if is_used.sum() > is_used[kept].sum():  # the graphs tell those rows apart
+        return table
     if matrix_size is not None:
         sizes = [{len(each), int((~_padding_mask(each)).sum())} for each in (distinct, table)]
         fits = matrix_size in sizes[0] - sizes[1]
     else:
-        is_index = sheets.ID_HEADING.fullmatch(table.columns[0])
-        fits = bool(is_index) and used <= set(numbers) and 2 * len(distinct) > len(table)
+        is_index = sheets.ID_HEADING.fullmatch(table.columns[0]) and 2 * len(distinct) > len(table)
+        fits = bool(is_index) and used <= set(numbers)
     return distinct if fits else table
 
 

@@ -213,8 +213,10 @@ def test_a_vertex_may_be_called_total(tmp_path):
     assert names_of(with_atlas(tmp_path, edge_lines(A[0], names), "\n".join(names))) == names
 
 
-def test_synonyms_in_a_lookup_table_of_a_list(tmp_path):
+def test_synonyms_in_a_lookup_table(tmp_path):
     atlas = FROM_ONE.replace("3,C\n", "3,C\n3,C-Proper\n")
-    graphs = with_atlas(tmp_path, edge_lines(A[0], range(1, 7)), atlas)
+    names = ["A", "B", "C-Proper", "D", "E", "F"]
+    assert names_of(with_atlas(tmp_path, labelled(A[0], names), atlas)) == names
+    graphs = with_atlas(tmp_path, edge_lines(A[0], range(1, 7)), atlas + "7,Total\n")
     assert names_of(graphs) == LETTERS
     assert_array_equal(matrices(graphs), A[:1])

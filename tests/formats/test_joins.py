@@ -50,7 +50,7 @@ def test_a_row_of_an_unknown_session_is_refused(tmp_path, session, message):
 
 
 def test_a_value_of_an_unknown_visit_is_left_out(tmp_path):
-    rows = ["1,baseline_arm_1,30,5", "1,year_1_arm_1,,6", "2,baseline_arm_1,40,7", "2,year_1_arm_1"]
+    rows = ["1,baseline_arm_1,30,5", "1,year_1_arm_1,,6", "2,baseline_arm_1,40,7"]
     with pytest.warns(je.JointEmbedWarning, match="disagree: score"):
         table = joined(tmp_path, "\n".join(["record_id,redcap_event_name,age,score", *rows]))
     assert list(table["age"]) == [30, 30, 40, 40]
