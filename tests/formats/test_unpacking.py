@@ -36,6 +36,12 @@ def nested(path):
     zipped(path, {"g.npy.gz": gzip.compress(b"\x93NUMPY" + noise + bytes(2**16)) * 400})
 
 
+def repeats_in_parquet(path, n_rows, text):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    column = pa.DictionaryArray.from_arrays(np.zeros(n_rows, np.int32), [text])
+    parquet.write_table(pa.table({"a": column}), path, store_schema=False)
+
+
 BOMBS = {
     "g.npz": lambda path: np.savez_compressed(path, ZEROS),
     "g.mat": lambda path: scipy.io.savemat(path, {"fc": ZEROS}, do_compression=True),
@@ -46,6 +52,8 @@ BOMBS = {
     "g.zarr": lambda path: zarr.create_array(path, shape=ZEROS.shape, dtype="u1"),
     "many.zip": lambda path: zipped(path, {f"{k}.txt": bytes(10**7) for k in range(3)}),
     "nested.zip": nested,
+    "rows.parquet": lambda path: repeats_in_parquet(path, 10**6, "a"),
+    "texts.parquet": lambda path: repeats_in_parquet(path, 10**4, "a" * 10**6),
 }
 
 
@@ -80,6 +88,19 @@ def test_a_workbook_has_the_same_limit(tmp_path, member, after, filler):
     zipped(tmp_path / "t.xlsx", members)
     with pytest.raises(je.InputError, match=r"past the limit.*save the sheet as CSV"):
         je.import_graphs(write(tmp_path, {"g": LINES}) / "g", covariates=tmp_path / "t.xlsx")
+
+
+def test_graphs_on_further_sheets_are_not_lost(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, matrix in zip([book.active, book.create_sheet("s2")], stack(2), strict=True):
+        for row in matrix.tolist():
+            sheet.append(row)
+    book.save(tmp_path / "g.xlsx")
+    with pytest.raises(je.InputError, match="not those like it: s2"):
+        je.import_graphs(tmp_path / "g.xlsx")
+    book["s2"].sheet_state = "hidden"
+    book.save(tmp_path / "g.xlsx")
+    assert (matrices(je.import_graphs(tmp_path / "g.xlsx")) == stack(2)[:1]).all()
 
 
 @pytest.mark.parametrize(
