@@ -63,8 +63,8 @@ def analysis_speed(setup):
 
     ours, found = best_of(2, lambda: je.classify(graphs, "dx"))
     folds = found["fold"].values
-    tangent, _ = timed(lambda: tangent_predictions(signals, is_control[:, None], folds))
-    yield _row("classify abide", ours, "nilearn's tangent space, without a test", tangent)
+    tangent, _ = timed(lambda: tangent_predictions(signals, is_control[:, None], folds, 1))
+    yield _row("classify abide", ours, "ten times one fold of nilearn's tangent", 10 * tangent)
     bare, _ = best_of(2, lambda: _bare_ridge(stack, is_control, folds))
     yield _row("classify abide", ours, "one kernel in NumPy", bare)
 
@@ -74,7 +74,7 @@ def analysis_speed(setup):
     edgewise = partial(
         permuted_ols, is_control[:, None], pairs, sites, n_perm=FLIPS, random_state=0
     )
-    theirs = min(timed(partial(edgewise, n_jobs=jobs))[0] for jobs in (1, -1, -1))
+    theirs = min(timed(partial(edgewise, n_jobs=jobs))[0] for jobs in (1, -1))
     yield _row("associate abide", ours, "nilearn's permuted_ols", theirs)
 
     options = {"covariates": _random_traits(graphs.ids, 500), "tests": "global"}
@@ -136,7 +136,7 @@ def _first(options, count):
 
 
 def _with_drivers_share(run, client):
-    """The seconds, and this process's share of the processor time. It has the scheduler too."""
+    """The seconds, and this process's share of the processor time, beside the workers'."""
 
     def at_workers():
         return sum(client.run(time.process_time).values())

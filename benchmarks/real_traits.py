@@ -213,13 +213,13 @@ def tangent_prediction(setup):
         yield {"folds": name, **scores}
 
 
-def tangent_predictions(signals, targets, folds):
-    """(graph, target), each while it was held out."""
+def tangent_predictions(signals, targets, folds, n_folds=None):
+    """(graph, target), each while it was held out, in all folds or the first `n_folds`."""
     from nilearn.connectome import ConnectivityMeasure
 
     signals = [(each - each.mean(axis=0)) / each.std(axis=0).clip(min=1e-300) for each in signals]
     predicted = np.zeros(targets.shape)
-    for fold in np.unique(folds):
+    for fold in np.unique(folds)[:n_folds]:
         training, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         space = ConnectivityMeasure(kind="tangent", vectorize=True, discard_diagonal=True)
         features = space.fit_transform([signals[k] for k in training])

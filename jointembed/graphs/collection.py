@@ -1,5 +1,6 @@
 """An ordered collection of graphs on the same vertices, read a block at a time."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -244,8 +245,9 @@ def graphs_per_block(n_graphs: int, space: PairSpace, n_edges: int | None = None
     """The default chunk size, for dense blocks or for sparse ones with `n_edges` in all."""
     graph_bytes = 4 * space.n_pairs() if n_edges is None else 12 * n_edges // n_graphs + 8
     fewest = min(_FEWEST_GRAPHS_IN_BLOCK, _LARGEST_BLOCK_BYTES // graph_bytes)
-    size = max(_USUAL_BLOCK_BYTES // graph_bytes, fewest, 1)
-    return min(size, _MOST_GRAPHS_IN_BLOCK, n_graphs)
+    most = min(max(_USUAL_BLOCK_BYTES // graph_bytes, fewest, 1), _MOST_GRAPHS_IN_BLOCK)
+    # Blocks of equal size, or the worker with a short last one would stand idle.
+    return math.ceil(n_graphs / math.ceil(n_graphs / most))
 
 
 def _matrices(source: Source, positions: np.ndarray) -> np.ndarray:
