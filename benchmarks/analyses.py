@@ -1,9 +1,8 @@
 """The speed of `associate`, `regress` and `classify`, and who does their work."""
 
-import os
 import time
 import tracemalloc
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
@@ -107,32 +106,26 @@ def _bare_ridge(stack, target, folds):
 
 
 def analysis_workers(setup):
-    """One worker and two, on `abide` and on 1,200 graphs of 200 vertices."""
-    abide, path = _abide(setup), str(setup.scratch / "cohort.zarr")
-    counts, trait = _counts(1200, 200)
-    write_collection(je.as_graphs(counts), path)
-    os.sync()
-    traits = {"covariates": cohorts.table(age=trait, dx=trait > 0)}
-    cohorts_by_name = {"abide": (abide.path, {}), "1,200 × 200": (path, traits)}
-    verbs = {"associate": "dx", "regress": "age", "classify": "dx"}
-    rows = {(cohort, verb): {} for cohort in cohorts_by_name for verb in verbs}
-    for count in (1, 2):
+    """One worker and two on `abide`, by turns, and the best of two runs of each."""
+    path = _abide(setup).path
+    cases = {
+        "associate": partial(je.associate, path, "dx"),
+        "associate, 9,999 flips": partial(je.associate, path, "dx", permutations=9999),
+        "regress": partial(je.regress, path, "age"),
+        "classify": partial(je.classify, path, "dx"),
+    }
+    counts, trait = _counts(40, 30)
+    runs = defaultdict(list)
+    for count in (1, 2, 1, 2):
         with local_workers(count) as client, muted():
-            for verb, target in verbs.items():  # so that the imports are not timed
-                getattr(je, verb)(
-                    counts[:40, :10, :10], target, **_first(traits, 40), client=client
-                )
-            for (cohort, verb), row in rows.items():
-                graphs, options = cohorts_by_name[cohort]
-                run = partial(getattr(je, verb), graphs, verbs[verb], **options, client=client)
-                row[f"{count} workers, s"], row["driver's share"] = _with_drivers_share(run, client)
-    for (cohort, verb), row in rows.items():
-        speed_up = row["1 workers, s"] / row["2 workers, s"]
-        yield {"cohort": cohort, "verb": verb, **row, "speed-up": speed_up}
-
-
-def _first(options, count):
-    return {"covariates": options["covariates"][:count]}
+            for verb in (je.associate, je.regress):  # so that the imports are not timed
+                verb(counts, "y", covariates=cohorts.table(y=trait), client=client)
+            for case, run in cases.items():
+                runs[case, count].append(_with_drivers_share(partial(run, client=client), client))
+    for case in cases:
+        (one, _), (two, share) = min(runs[case, 1]), min(runs[case, 2])
+        row = {"case": case, "one worker, s": one, "two, s": two}
+        yield row | {"speed-up": one / two, "driver's share": share}
 
 
 def _with_drivers_share(run, client):
