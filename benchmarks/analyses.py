@@ -2,7 +2,7 @@
 
 import time
 import tracemalloc
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
@@ -158,50 +158,37 @@ def drivers_memory(setup):
 
 def large_screen(setup):
     """Parts of a screen of 500 traits in 50,000 graphs of 400 vertices, on 100 workers."""
-    m, n, traits = 500, 400, 3
-    path = str(setup.scratch / "share.zarr")
-    write_collection(workloads.weighted(m, n), path)
-    with local_workers(1) as client:
-        yield {"run": f"one worker's share, {m} × {n}"} | _screened(path, traits, client)
+    cases = {
+        "one worker's share, 500 × 400": (workloads.weighted(500, 400), local_workers(1)),
+        "all the people, 50,000 × 10": (workloads.weighted(50_000, 10), local_workers(1)),
+        "16 small workers, 128 × 400": (
+            replace(workloads.weighted(128, 400), chunk_size=8),
+            dask_workers(16, memory_limit=0, processes=False),
+        ),
+    }
+    for number, (case, (graphs, workers)) in enumerate(cases.items()):
+        path = str(setup.scratch / f"{number}.zarr")
+        write_collection(graphs, path)
+        with workers as client:
+            two, four = (_screen_costs(path, n_traits, client) for n_traits in (2, 4))
+        for_each = (four - two) / 2
+        yield {"case": case, "cost": "once", **(two - 2 * for_each)}
+        yield {"case": case, "cost": "each trait", **for_each}
 
-    path = str(setup.scratch / "spread.zarr")
-    write_collection(replace(workloads.weighted(32 * 8, n), chunk_size=8), path)
-    with dask_workers(32, memory_limit=0, processes=False) as client:
-        yield {"run": f"32 small workers, {32 * 8} × {n}"} | _screened(path, 1, client)
 
-    path = str(setup.scratch / "long.zarr")
-    write_collection(workloads.weighted(50_000, 10), path)
-    with local_workers(1) as client:
-        yield {"run": "all the people, 50,000 × 10"} | _screened(path, traits, client)
-
-
-def _screened(path, n_traits, client):
-    """For each trait, the tasks of its flips and their seconds; and the traffic in all."""
+def _screen_costs(path, n_traits, client):
     options = {"tests": "global", "weights": "raw", "client": client}
     traits = _random_traits(je.open_graphs(path).ids, n_traits)
     sent, start = psutil.net_io_counters().bytes_sent, time.process_time()
     no_kernel = patch.object(by_kernel, "_MOST_GRAPHS", 0)  # as with so many graphs
     with get_task_stream(client) as stream, muted(), no_kernel:
         je.associate(path, "trait_*", covariates=traits, **options)
-    row = {"driver, s": time.process_time() - start}
-    row["MB sent"] = (psutil.net_io_counters().bytes_sent - sent) / 1e6
-    first_flip = min(_span(task)[0] for task in stream.data if _name(task) == "mixing")
-    counts, seconds, before = Counter(), Counter(), 0.0
-    for task in stream.data:
-        began, ended = _span(task)
-        if began < first_flip:
-            before += ended - began
-        else:
-            counts[_name(task)] += 1 / n_traits
-            seconds[_name(task)] += (ended - began) / n_traits
-    by_task = {f"{name}, s": seconds[name] for name in sorted(seconds)}
-    return row | {"before the flips, s": before, "tasks": sum(counts.values()), **by_task}
-
-
-def _name(task):
-    return task["key"][0].split("-")[0]
-
-
-def _span(task):
-    [computing] = [each for each in task["startstops"] if each["action"] == "compute"]
-    return computing["start"], computing["stop"]
+    spans = [span for task in stream.data for span in task["startstops"]]
+    computing = [span["stop"] - span["start"] for span in spans if span["action"] == "compute"]
+    costs = {
+        "tasks": len(stream.data),
+        "their seconds": sum(computing),
+        "this process, s": time.process_time() - start,
+        "MB sent": (psutil.net_io_counters().bytes_sent - sent) / 1e6,
+    }
+    return pd.Series(costs)

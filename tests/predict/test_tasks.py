@@ -27,12 +27,14 @@ def refuse(*arguments):
     raise AssertionError("The driver did this.")
 
 
-@pytest.mark.parametrize("verb", ["associate", "classify", "classify in strips"])
+@pytest.mark.parametrize(
+    "verb", ["associate", "associate with few flips", "classify", "classify in strips"]
+)
 def test_the_driver_leaves_the_work_to_the_workers(study, client, monkeypatch, verb):
     graphs, people = study
     run = getattr(je, verb.split()[0])
-    options = {"covariates": people, "permutations": 99, "weights": "raw"}
-    options |= {} if verb == "associate" else {"folds": 2}
+    options = {"covariates": people, "permutations": 39 if "few" in verb else 99, "weights": "raw"}
+    options |= {} if "associate" in verb else {"folds": 2}
     expected = run(graphs, "y", **options)
 
     # Patches hold in this process alone.
@@ -44,7 +46,7 @@ def test_the_driver_leaves_the_work_to_the_workers(study, client, monkeypatch, v
         monkeypatch.setattr(all_pairs, "SMALL_BYTES", 0)
         monkeypatch.setattr(strips, "_NARROWEST", 15)
     found = run(graphs, "y", client=client, **options)
-    name = "test_statistic" if verb == "associate" else "probability"
+    name = "test_statistic" if "associate" in verb else "probability"
     assert_allclose(found[name], expected[name], atol=1e-3)
     assert_allclose(found.p_value, expected.p_value)
 

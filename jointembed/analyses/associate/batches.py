@@ -39,10 +39,14 @@ class ViewAtWorkers(NamedTuple):
 
     passes: Passes
     views: Shared  # gives the `TargetViews`
+    n_effect_graphs: int  # of all targets and flips
 
     def mixes(self, target: str, numbers: range) -> Task:
         """A pass, for the data and then these flips."""
         mixing = Task(_mixing, self.views, target, numbers)
+        # A worker either sends its part of every effect graph, or is sent every graph once.
+        if self.passes.n_graphs < self.n_effect_graphs and (held := self.passes.within_task()):
+            return Task(_mixes_here, self.views, mixing, held)
         positions = np.arange(self.passes.n_graphs)
         return self.passes.later(_mixes, positions, given=[self.views, mixing])
 
@@ -79,6 +83,10 @@ def _mixes(
     views: TargetViews, mixing: np.ndarray, tables: PairTables, positions: np.ndarray
 ) -> Mixes:
     return views.graphs.mixes(mixing, tables, positions)
+
+
+def _mixes_here(views: TargetViews, mixing: np.ndarray, passes: Passes) -> Mixes:
+    return passes(partial(_mixes, views, mixing), np.arange(passes.n_graphs))
 
 
 class _Batch:

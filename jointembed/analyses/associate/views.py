@@ -53,9 +53,9 @@ class Views:
         self._contrasts = np.empty((len(design), 0))
         if self.locates:
             self._contrasts = np.hstack([target.beyond(self.basis) for target in targets])
-        n_effect_graphs = design.settings.permutations * len(self._of_contrast)
+        self._n_effect_graphs = design.settings.permutations * len(self._of_contrast)
         self._by_kernel = not self.locates and by_kernel.is_quicker(
-            len(design), len(sets.pairs), n_effect_graphs
+            len(design), len(sets.pairs), self._n_effect_graphs
         )
         self.passes = cache(self._passes)
         self.regression = cache(self._regression)
@@ -108,7 +108,7 @@ class Views:
 
     def _view_at_workers(self, name: str) -> ViewAtWorkers:
         views = TargetViews(self.graphs(name), self.design)
-        return ViewAtWorkers(self.passes(name).passes, Shared.value(views))
+        return ViewAtWorkers(self.passes(name).passes, Shared.value(views), self._n_effect_graphs)
 
     def _passes(self, name: str) -> ViewPasses:
         surveyed = self.surveyed
