@@ -78,7 +78,7 @@ def _is_comment(line: str, path: str) -> bool:
     """Ids and headings may begin with #, except in BrainNet Viewer's files."""
     if line.startswith("#") and path.endswith(".node"):
         return True
-    return bool(re.match(r"#( |$)|sep=.$", line)) and INNER_BREAK not in line
+    return bool(re.match(r"#( |$)|sep=.$|```\w*$", line)) and INNER_BREAK not in line
 
 
 def under_header(rows: Rows) -> pd.DataFrame:

@@ -363,7 +363,8 @@ def _add_part(file: SurveyedFile, checked: _CheckedPart, spool: Spool) -> None:
     )
     file.adjustments += adjustments
     file.weights = file.weights or _summary(block.weights)
-    file.is_triangle = file.n_graphs == 1 and isinstance(part, Edges) and symmetry.is_triangle(part)
+    is_only_graph = len(file.parts) == len(block) == 1
+    file.is_triangle = is_only_graph and isinstance(part, Edges) and symmetry.is_triangle(part)
     file.unread_ids = file.unread_ids or part.unread_ids
     file.unread_names = file.unread_names or part.unread_names
     file.notes |= dict.fromkeys(part.notes)

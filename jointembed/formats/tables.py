@@ -29,6 +29,7 @@ _SENTINELS = [-9, -99, 99, *_REPEATED_DIGITS, *(-number for number in _REPEATED_
 _ODD_LINE = re.compile(
     r"\n(?!-?\d{1,15}+(?:\.\d++)?+(?:[eE][-+]?\d++)?+\n)([^\n]*+)(?=\n)", re.ASCII
 )
+_FORMULA_ERROR = re.compile(r"#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?")
 # Among words, 'none' or '-' may be a category. Among numbers, all of text.MISSING count.
 _MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
 
@@ -235,7 +236,7 @@ def _number_cells(
     odd = dict.fromkeys(cells if has_line_breaks else _ODD_LINE.findall(joined))
     if any(cell.isdecimal() and len(cell) > 15 for cell in odd):  # a float would round them
         return None
-    blanks = set(filter(text.is_missing, odd))
+    blanks = {cell for cell in odd if text.is_missing(cell) or _FORMULA_ERROR.fullmatch(cell)}
     words = [k for k in odd if k not in blanks and (not text.is_number(k) or k.isalpha())]
     if words:
         if 4 * len(words) > len(set(cells) - blanks):

@@ -5,6 +5,7 @@ Throughout, `used` are the names that the graph files give to their vertices.
 
 import re
 from collections import Counter
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,8 @@ def read(
         if unpadded_size in (len(rows), len(rows) - 1) and matrix_size != len(rows):
             n_vertices = unpadded_size
         table = sheets.under_header(_with_header(rows, path, used, n_vertices))
+        if _starts_with_units(table, used, matrix_size):
+            table = table.iloc[1:]
         if _has_row_numbers(table, used):
             table = table.iloc[:, 1:]
         table = _without_synonyms(table, used, matrix_size)
@@ -240,6 +243,17 @@ def _starts_with_a_vertex(rows: list[list[str]], used: set[str], n_vertices: int
             "Start the file with the heading 'name'."
         )
     return False
+
+
+def _starts_with_units(table: pd.DataFrame, used: set[str], matrix_size: int | None) -> bool:
+    """Whether the row under the header has words, such as mm, where the others have numbers."""
+    top, *below = table.iloc[:6].to_numpy().tolist()
+    if len(below) < 2 or matrix_size == len(table) or used.intersection(top):
+        return False
+    is_numeric = [all(map(text.is_number, cells)) for cells in zip(*below, strict=True)]
+    over_numbers = list(compress(top, is_numeric))
+    lacks_name = not top[0] or is_numeric[0] or matrix_size == len(table) - 1
+    return lacks_name and any(map(text.is_word, over_numbers)) and not any(map(text.is_number, top))
 
 
 def _has_row_numbers(table: pd.DataFrame, used: set[str]) -> bool:

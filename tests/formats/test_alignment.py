@@ -208,6 +208,12 @@ def test_r_rewrites_only_the_header_of_a_matrix(tmp_path):
     assert_array_equal(matrices(graphs), A[:1])
 
 
+def test_a_row_of_units_is_no_vertex(tmp_path):
+    atlas = "name,x\n,mm\n" + "".join(f"{name},{k}\n" for k, name in enumerate(LETTERS))
+    graphs = with_atlas(tmp_path, edge_lines(A[0], range(1, 7)), atlas)
+    assert graphs.vertices["x"].to_dict() == dict(zip(LETTERS, range(6), strict=True))
+
+
 def test_a_vertex_may_be_called_total(tmp_path):
     names = [*LETTERS[:5], "Total"]
     assert names_of(with_atlas(tmp_path, edge_lines(A[0], names), "\n".join(names))) == names

@@ -7,10 +7,13 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jointembed as je
+from tests.events import logs
 from tests.formats.samples import matrices
 
 CASES = Path(__file__).with_name("cases")
@@ -52,6 +55,9 @@ def run(cli, tmp_path):
         ("dsi-studio s1.connectogram.txt", [PRODUCTS], "ABCDEF"),
         ("flattened-rows netmats.txt", GROWING, None),
         ("flattened-rows vectors.npy --flattened lower", GROWING, None),
+        ("gexf-namespace g.gexf", [[[0, 2, 0], [2, 0, 3], [0, 3, 0]]], "abc"),
+        ("gexf-weights attribute.gexf", [[[0, 5, 0], [5, 0, 3], [0, 3, 0]]], "abc"),
+        ("gexf-weights dynamic.gexf --repeats sum", [[[0, 12, 0], [12, 0, 3], [0, 3, 0]]], "abc"),
         ("graphml-labels graphs", [[[0, 1, 0], [1, 0, 0], [0, 0, 0]]] * 2, "ABC"),
         ("header-as-edge users.csv", ELEVEN, [f"TP{k + 1}" for k in range(8)]),
         ("header-as-edge r_names.csv", ELEVEN, None),
@@ -63,6 +69,11 @@ def run(cli, tmp_path):
             "--weight-column 5",
             LAYERS,
             None,
+        ),
+        (
+            "log-not-text log.xlsx --time-column time --every 1",
+            [[[0, 1, 0], [1, 0, 0], [0, 0, 0]], [[0, 0, 0], [0, 0, 1], [0, 1, 0]]],
+            "abc",
         ),
         ("lookup-synonyms m.csv --vertices lut.txt", [PRODUCTS], range(1, 7)),
         ("lookup-synonyms m.csv --vertices lut.txt --drop-unlisted", [PRODUCTS], range(1, 7)),
@@ -98,12 +109,14 @@ def test_reads(run, line, expected, names):
     ("line", "message"),
     [
         ("flattened-rows vectors.npy", "--flattened lower (6 vertices)"),
+        ("gexf-weights dynamic.gexf", "change with time"),
         ("layer-first-no-header train.txt", "--format multiplex"),
         ("layer-first-no-header train.txt --symmetrize max", "--format multiplex"),
         ("lfs-pointers graphs", "Git LFS"),
         ("mixed-measures cpac", "desc-partialnilearn, desc-pearsonnilearn"),
         ("mixed-measures mrtrix", "connectome, meanlength"),
         ("pandas-numbers-lost-region graphs", "s3.csv has 5 vertices"),
+        ("square-not-square m.csv", "one is empty"),
         ("time-column-by-position time_first.csv", "--graph-column timestamp"),
         ("time-column-by-position time_last.csv", "--graph-column timestamp"),
         ("triples triples.tsv", "--source-column 1 --target-column 3"),
@@ -150,6 +163,7 @@ def test_scan_numbers_are_no_ids(run, option):
     ("line", "expected"),
     [
         ("nda-tables graphs --covariates underscore.csv", {"age": [110, 111, 112]}),
+        ("netcdf no_coords.nc --covariates y.csv", {"y": [10, 11, 12, 13]}),
         ("nda-tables graphs --covariates described.tsv", {"age": [110, 111, 112]}),
         (
             "redcap-events one_scan --covariates export.csv",
@@ -216,3 +230,59 @@ def test_repeated_names_become_an_attribute(run):
     graphs, done = run("vertex-tables g.txt --vertices repeated.txt")
     assert list(graphs.vertices["name"][:3]) == ["Alpha", "Alpha", "Beta"]
     assert "'Alpha' is repeated" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "netcdf labelled.nc",
+        "netcdf classic.nc",
+        "xarray-zarr plain.zarr",
+        "xarray-zarr packed.zarr",
+        "xarray-zarr reversed.zarr --directed",
+    ],
+)
+def test_labelled_arrays_are_read_as_xarray_reads_them(run, line):
+    graphs = run(line)[0]
+    with xr.open_dataset(CASES.joinpath(*line.split()[:2])) as saved:
+        assert_allclose(matrices(graphs), saved["fc"].sel(roi2=list("ABCDEF")), rtol=1e-6)
+    assert graphs.covariates["age"].to_dict() == {"s1": 21, "s2": 22, "s3": 23, "s4": 24}
+    assert list(graphs.vertices.index) == list("ABCDEF")
+
+
+def test_afnis_matrices():
+    path = CASES / "afni-netcc/s.netcc"
+    with pytest.raises(je.InputError, match=r"CC, FZ\. Choose one, as in --variable CC"):
+        je.import_graphs(path)
+    graphs = je.import_graphs(path, variable="CC")
+    products = np.outer(range(1, 7), range(1, 7)) / 40
+    np.fill_diagonal(products, 1)
+    assert_allclose(matrices(graphs), [products])
+    assert list(graphs.vertices.index) == list("ABCDEF")
+
+
+def test_jodies_logs():
+    folder = CASES / "jodie-logs"
+    graphs = je.import_graphs(folder / "raw.csv", time_column=3, every="1d", bipartite=True)
+    raw = np.loadtxt(folder / "raw.csv", delimiter=",", skiprows=1).astype(int)
+    counts = np.zeros(graphs.to_xarray().shape)
+    np.add.at(counts, (raw[:, 2] // 86_400, raw[:, 0], raw[:, 1]), 1)
+    assert_array_equal(graphs.to_xarray(), counts)
+
+    graphs = je.import_graphs(folder / "indexed.csv", time_column="ts", every="1d", directed=True)
+    log = pd.read_csv(folder / "indexed.csv").rename(columns={"u": "source", "i": "target"})
+    assert logs.edges(graphs) == logs.expected(log, log["ts"] // 86_400 * 86_400, directed=True)
+
+
+def test_trips_without_an_end():
+    path = CASES / "trips-without-end/trips.csv"
+    options = {"time_column": "started_at", "every": "1w", "directed": True}
+    options |= {"source_column": "start_station_id", "target_column": "end_station_id"}
+    with pytest.raises(je.InputError, match=r"line 5, the target is missing.*--missing-ends drop"):
+        je.import_graphs(path, **options)
+    graphs = je.import_graphs(path, missing_ends="drop", **options)
+    log = pd.read_csv(path, names=["id", "time", "source", "target"], header=0).dropna()
+    weeks = pd.to_datetime(log["time"]).dt.to_period("W").dt.start_time
+    assert logs.edges(graphs) == logs.expected(log, weeks, directed=True)
+    assert "Imported 10 events" in je.info(graphs)
+    assert "as they lack an end: 2" in je.info(graphs)

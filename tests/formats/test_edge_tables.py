@@ -1,18 +1,16 @@
 """Tables of edges, logs and matrices in xlsx and Parquet, and those that programs write."""
 
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import jointembed as je
 from jointembed.formats.covariates import join_covariates
 from tests.events.logs import edges, expected, random_log
 from tests.formats.samples import matrices, read, stack, write
 
-CASES = Path(__file__).with_name("cases")
 A = stack() / 4
 NAMES = [f"area {k}, left" for k in range(6)]
 LOG = random_log(60)
@@ -67,48 +65,10 @@ def test_a_log_in_another_format_is_named_as_that(tmp_path):
         je.import_graphs(tmp_path / "log.npy", time_column=3, every=1)
 
 
-def test_afnis_matrices():
-    path = CASES / "afni-netcc/s.netcc"
-    with pytest.raises(je.InputError, match=r"CC, FZ\. Choose one, as in --variable CC"):
-        je.import_graphs(path)
-    graphs = je.import_graphs(path, variable="CC")
-    products = np.outer(range(1, 7), range(1, 7)) / 40
-    np.fill_diagonal(products, 1)
-    assert_allclose(matrices(graphs), [products])
-    assert list(graphs.vertices.index) == list("ABCDEF")
-
-
 def test_afnis_single_matrix_without_labels(tmp_path):
     top = "# 2  # Number of network ROIs\n# 1  # Number of grid matrices\n  17 \t  53\n# NT\n"
     graphs = je.import_graphs(write(tmp_path, {"s.grid": top + "  0\t  4\n  4\t  0\n"}))
     assert graphs.to_xarray().sel(row=17, col=53).values == 4
-
-
-def test_jodies_logs():
-    folder = CASES / "jodie-logs"
-    graphs = je.import_graphs(folder / "raw.csv", time_column=3, every="1d", bipartite=True)
-    raw = np.loadtxt(folder / "raw.csv", delimiter=",", skiprows=1).astype(int)
-    counts = np.zeros(graphs.to_xarray().shape)
-    np.add.at(counts, (raw[:, 2] // 86_400, raw[:, 0], raw[:, 1]), 1)
-    assert_array_equal(graphs.to_xarray(), counts)
-
-    graphs = je.import_graphs(folder / "indexed.csv", time_column="ts", every="1d", directed=True)
-    log = pd.read_csv(folder / "indexed.csv").rename(columns={"u": "source", "i": "target"})
-    assert edges(graphs) == expected(log, log["ts"] // 86_400 * 86_400, directed=True)
-
-
-def test_trips_without_an_end():
-    path = CASES / "trips-without-end/trips.csv"
-    options = {"time_column": "started_at", "every": "1w", "directed": True}
-    options |= {"source_column": "start_station_id", "target_column": "end_station_id"}
-    with pytest.raises(je.InputError, match=r"line 5, the target is missing.*--missing-ends drop"):
-        je.import_graphs(path, **options)
-    graphs = je.import_graphs(path, missing_ends="drop", **options)
-    log = pd.read_csv(path, names=["id", "time", "source", "target"], header=0).dropna()
-    weeks = pd.to_datetime(log["time"]).dt.to_period("W").dt.start_time
-    assert edges(graphs) == expected(log, weeks, directed=True)
-    assert "Imported 10 events" in je.info(graphs)
-    assert "as they lack an end: 2" in je.info(graphs)
 
 
 def test_measures_in_one_table_are_not_pooled(tmp_path):
@@ -121,7 +81,6 @@ def test_measures_in_one_table_are_not_pooled(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ((CASES / "square-not-square/m.csv").read_text(), "square of 6 vertices.*one is empty"),
         ("from,to,length\nid,id,mm\n1,2,3\n2,3,4\n1,3,5\n", "header of two rows"),
         (",,L,L,R\n,,a,b,c\nL,a,0,1,2\nL,b,1,0,3\nR,c,2,3,0\n", "header of two rows"),
         ("from,to\na,b,3\nb,c,4\nc,d,5\n", "line 2.*3 cells, where 2"),
