@@ -158,8 +158,10 @@ class _Dimension:
         cells = {key: _texts(values) for key, values in self.lists.items()}
         table = pd.DataFrame(cells, pd.RangeIndex(self.size), dtype=object)
         key, names = self.name_list(), self.labels() or []
-        if key is None or len(set(names) - {""}) < self.size:
+        if key is None:
             return table
+        if len(set(names) - {""}) < self.size:
+            return table if "name" in table else table.rename(columns={key: "name"})
         return table.drop(columns=key).set_axis(pd.Index(names))
 
 
