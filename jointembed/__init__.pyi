@@ -208,7 +208,7 @@ def associate(
     covariates : default None
         A table of further covariates, joined by graph id.
     id_column : default None
-        Its column of ids; by default the one that matches.
+        Its column of ids, if unclear; 'none' joins in order.
     missing : default ()
         Marks of a missing covariate besides n/a and the like, such as -999.
     tests : default ()
@@ -427,7 +427,7 @@ def classify(
     covariates : default None
         A table of further covariates, joined by graph id.
     id_column : default None
-        Its column of ids; by default the one that matches.
+        Its column of ids, if unclear; 'none' joins in order.
     missing : default ()
         Marks of a missing covariate besides n/a and the like, such as -999.
     folds : default 10
@@ -530,7 +530,7 @@ def cluster_graphs(
     covariates : default None
         A table of further covariates, joined by graph id.
     id_column : default None
-        Its column of ids; by default the one that matches.
+        Its column of ids, if unclear; 'none' joins in order.
     missing : default ()
         Marks of a missing covariate besides n/a and the like, such as -999.
     seed : default 0
@@ -760,6 +760,7 @@ def import_graphs(
         "npy",
         "npz",
         "mat",
+        "netcdf",
         "zarr",
     ]
     | None = None,
@@ -782,14 +783,18 @@ def import_graphs(
     source_column: str | None = None,
     target_column: str | None = None,
     weight_column: str | None = None,
+    missing_ends: Literal["drop", "keep"] | None = None,
     time_column: str | None = None,
     every: str | None = None,
-    time_unit: Literal["s", "ms", "us", "ns", "number"] | None = None,
+    time_unit: Literal["s", "ms", "us", "ns", "serial", "number"] | None = None,
     time_format: str | None = None,
     time_zone: str | None = None,
     origin: str | None = None,
     max_bins: int | None = None,
+    overlap: Literal["drop", "keep"] | None = None,
     name_attribute: str | None = None,
+    match_vertices: Literal["exact", "loose", "position"] | None = None,
+    allow_mixed: bool = False,
     drop_unlisted: bool = False,
     empty_vertices: Literal["isolated", "missing"] | None = None,
     storage: Literal["auto", "dense", "sparse"] = "auto",
@@ -816,9 +821,9 @@ def import_graphs(
         A file, a folder, an archive or a glob, or a list of them. Each file's format is told from
         its content.
     covariates : default None
-        A table (CSV, TSV or xlsx) with a row for each subject.
+        A table (CSV, TSV, xlsx, Stata or SPSS) with a row for each subject.
     id_column : default None
-        The covariates' column of ids; by default the one that matches.
+        The covariates' column of ids, if unclear; 'none' joins in order.
     id_pattern : default None
         A regular expression to find in each file name. Its group 'id', else the whole match, is the
         graph's id; other named groups become covariates.
@@ -833,7 +838,7 @@ def import_graphs(
     time_axis : default None
         Where time runs in those files, if their labels and lengths do not tell.
     variable : default None
-        The array to read in a MATLAB, .npz or Zarr file; * matches several.
+        The array to read in a file that has several; * matches several.
     symmetrize : default None
         How to combine the two directions of an edge, and repeated edges.
     directed : default False
@@ -866,12 +871,14 @@ def import_graphs(
         The column of each edge's second vertex.
     weight_column : default None
         The column or GraphML attribute of weights; 'none' makes them all 1.
+    missing_ends : default None
+        Leave out rows that lack a source or target, or take NA for a name.
     time_column : default None
         The column of each event's time, in a log. It goes with --every.
     every : default None
         Make a graph for each 1y, 1mo, 1w, 1d, 1h, 15min, 30s, or plain number.
     time_unit : default None
-        The unit of Unix times, or 'number' for times that are no dates.
+        That of Unix times; 'serial' for a spreadsheet's days; 'number' for no dates.
     time_format : default None
         How dates are written, as in '%d/%m/%Y %H:%M', where that is unclear.
     time_zone : default None
@@ -880,8 +887,14 @@ def import_graphs(
         A date or number at which some bin begins. Weeks begin on Monday.
     max_bins : default None
         Allow this many bins, even if nearly all are empty.
+    overlap : default None
+        Count an event that two logs have once, or once for each.
     name_attribute : default None
         The GraphML or GEXF attribute of vertex names; 'none' keeps the ids.
+    match_vertices : default None
+        Match vertices by their labels as written, in any spelling, or by position.
+    allow_mixed : default False
+        Import files together that seem to differ in measure, unit or atlas.
     drop_unlisted : default False
         Leave out the vertices that --vertices does not list, such as padding.
     empty_vertices : default None
@@ -968,7 +981,7 @@ def interpret(
     covariates : default None
         A table of further covariates, joined by graph id.
     id_column : default None
-        Its column of ids; by default the one that matches.
+        Its column of ids, if unclear; 'none' joins in order.
     missing : default ()
         Marks of a missing covariate besides n/a and the like, such as -999.
     seed : default 0
@@ -1204,7 +1217,7 @@ def predict(
     covariates : default None
         A table of further covariates, joined by graph id.
     id_column : default None
-        Its column of ids; by default the one that matches.
+        Its column of ids, if unclear; 'none' joins in order.
     missing : default ()
         Marks of a missing covariate besides n/a and the like, such as -999.
     output : default None
@@ -1377,7 +1390,7 @@ def regress(
     covariates : default None
         A table of further covariates, joined by graph id.
     id_column : default None
-        Its column of ids; by default the one that matches.
+        Its column of ids, if unclear; 'none' joins in order.
     missing : default ()
         Marks of a missing covariate besides n/a and the like, such as -999.
     folds : default 10

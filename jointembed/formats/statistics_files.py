@@ -23,10 +23,9 @@ def read_rows(path: str, ending: str) -> dict[int, list[str]]:
     try:
         with compression.open_bytes(path) as file, compression.copied(file, name, path) as copy:
             _, about = read(copy, metadataonly=True)
-            most_rows = _MOST_CELLS // max(about.number_columns, 1)
-            # A file need not say how many cases it has.
-            n_rows = about.number_rows if (about.number_rows or -1) >= 0 else 0
-            _check_size(about, n_rows, path)
+            # A file need not say how many cases it has, so they are counted again.
+            _check_size(about, max(about.number_rows or 0, 0), path)
+            most_rows = _MOST_CELLS // (about.number_columns or 1)
             table, about = read(copy, row_limit=most_rows + 1)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         program = "Stata" if ending == "dta" else "SPSS"

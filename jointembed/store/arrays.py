@@ -59,7 +59,7 @@ def open_labelled(location: str, **options: Any) -> xr.Dataset | None:
         for name, array in arrays.items()
         if not _has_dimensions(array) or (array.ndim > 1 and own_name not in (None, name))
     ]
-    store = _ExplainingStore(location)
+    store: Any = _ExplainingStore(location)
     return xr.open_dataset(
         store, engine="zarr", consolidated=False, drop_variables=others, **options
     )

@@ -1,6 +1,5 @@
 """Tables of edges, logs and matrices in xlsx and Parquet, and those that programs write."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
