@@ -1,4 +1,4 @@
-"""Prints the table of targets, in 15 minutes; or the benchmarks named. `all` takes four hours."""
+"""Runs the benchmarks that are named. `all` takes about four hours."""
 
 import argparse
 import os
@@ -29,14 +29,12 @@ from benchmarks import (
     prediction,
     real_traits,
     start_up,
-    targets,
 )
 from benchmarks.measure import Setup
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
     for function in (
-        targets.targets,
         peers.planted,
         peers.real,
         peers.agreement,
@@ -115,12 +113,12 @@ _NEED_DATA += ("default-links", "analysis-speed", "analysis-workers", "screen-le
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("names", nargs="+", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--graspologic", metavar="PYTHON", help="a Python that has graspologic")
     parser.add_argument("--pykeen", metavar="PYTHON", help="a Python that has PyKEEN")
     parser.add_argument("--scratch", metavar="FOLDER", help="for up to 9 GB of temporary files")
     options = parser.parse_args()
-    names = list(BENCHMARKS) if options.names == ["all"] else options.names or ["targets"]
+    names = list(BENCHMARKS) if options.names == ["all"] else options.names
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"there is no benchmark named {unknown[0]}")
     data = Path(os.environ.get("JOINTEMBED_DATA", Path(__file__).parents[2] / "shared" / "data"))

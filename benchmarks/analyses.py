@@ -141,13 +141,13 @@ def _with_drivers_share(run, client):
 
 
 def drivers_memory(setup):
-    """The most MB that the driver allocates, as the graphs on 200 vertices grow in number."""
+    """The most MB that the driver allocates, as the graphs grow in number and in size."""
     with local_workers(2) as client, muted():
-        for m in (500, 2000, 8000):
-            path = str(setup.scratch / f"{m}.zarr")
-            write_collection(workloads.weighted(m, 200), path)
+        for m, n in ((2000, 100), (2000, 400), (8000, 200)):
+            path = str(setup.scratch / f"{m}-{n}.zarr")
+            write_collection(workloads.weighted(m, n), path)
             options = {"covariates": cohorts.table(y=np.random.default_rng(0).normal(size=m))}
-            row = {"graphs": m, "their MB": je.open_graphs(path).nbytes / 1e6}
+            row = {"graphs": m, "vertices": n, "their MB": je.open_graphs(path).nbytes / 1e6}
             for verb in (je.associate, je.regress):
                 tracemalloc.start()
                 verb(path, "y", **options, weights="raw", client=client)
