@@ -244,7 +244,13 @@ class OutputSettings(Settings):
     overwrite: bool = Field(False, description="Replace an output that jointembed wrote.")
 
 
-class InfoSettings(Settings):
+class DetailsSettings(Settings):
+    """The option of every command that describes a result."""
+
+    details: bool = Field(False, description="Print all the evidence and every table.")
+
+
+class InfoSettings(DetailsSettings):
     """Options of `info`."""
 
     where: Where = ()

@@ -11,8 +11,8 @@ from jointembed.cluster.placement import runner_for
 from jointembed.errors import InputError
 from jointembed.formats.objects import as_graphs
 from jointembed.graphs import Graphs
-from jointembed.reports import terminal
 from jointembed.reports.section import Section
+from jointembed.reports.terminal import Terminal
 from jointembed.settings import ClusterSettings, InfoSettings
 from jointembed.store import results, verification
 from jointembed.store.location import absolute
@@ -70,6 +70,7 @@ def info(
     *,
     where: str | Sequence[str] = (),
     verify: bool = False,
+    details: bool = False,
 ) -> str:
     """Give a short account of a collection or a result.
 
@@ -81,6 +82,8 @@ def info(
         Describe only the graphs that meet these conditions, such as `"age>30"`.
     verify : bool, optional
         First check every byte that is stored, and raise an error for any damage.
+    details : bool, optional
+        Give all the evidence and every table, and not only the finding, the design and one table.
 
     Returns
     -------
@@ -94,12 +97,18 @@ def info(
     >>> je.info(graphs, verify=True).splitlines()[-1]
     'Verified: all 16 files match the manifest.'
     """
-    settings = InfoSettings.build({"where": where, "verify": verify})
+    settings = InfoSettings.build({"where": where, "verify": verify, "details": details})
+    return account(thing, settings, Terminal())
+
+
+def account(thing: Subject | str | os.PathLike, settings: InfoSettings, terminal: Terminal) -> str:
+    """What `info` gives, laid out for this terminal."""
     verdict = _verify(thing) if settings.verify else ""
     subject = narrowed(as_subject(thing), settings.where)
     with needing_whole_result():
-        account = terminal.render(narrate(subject))
-    return f"{account}\n{verdict}" if verdict else account
+        section = narrate(subject)
+    text = terminal.detailed(section) if settings.details else terminal.short(section)
+    return f"{text}\n{verdict}" if verdict else text
 
 
 def as_subject(thing: Subject | str | os.PathLike) -> Subject:

@@ -8,11 +8,8 @@ import click
 import jointembed as je
 from jointembed.cli.console import say
 from jointembed.cli.flags import StrictCommand, complete_path, flags, typed
-from jointembed.settings import ClusterSettings, InfoSettings, OutputSettings
+from jointembed.settings import ClusterSettings, DetailsSettings, InfoSettings, OutputSettings
 from jointembed.verbs import GROUPS, VERBS, Verb
-
-_MOST_ROWS = 40  # of a table that is printed; more would scroll its first rows off the screen
-_MOST_COLUMNS = 10
 
 
 def command_named(name: str) -> click.Command | None:
@@ -31,9 +28,12 @@ def _verb_command(verb: Verb) -> click.Command:
     options = [option for option in _options(verb) if option.name not in argument_names]
 
     def run(**values: Any) -> None:
+        from jointembed.cli import accounts  # slow to import, and not needed for --help
+
         inputs = [values.pop(name) for name in argument_names]
+        details = bool(values.pop("details", False))
         returned = getattr(je, verb.function)(*inputs, **typed(values))
-        say(_account(verb, returned, values["output"]))
+        say(accounts.of_verb(verb, returned, values["output"], details))
 
     name = verb.name.split()[-1]
     return StrictCommand(name, callback=run, params=[*arguments, *options], help=verb.help)
@@ -52,6 +52,8 @@ def _options(verb: Verb) -> list[click.Parameter]:
     for option in options:
         if option.name == "output":
             option.required = verb.output_required
+    if verb.name != "report":  # which prints only where its page is
+        options += flags(DetailsSettings)
     if verb.takes_workers:
         options += flags(ClusterSettings)
     if verb.refits:
@@ -62,36 +64,16 @@ def _options(verb: Verb) -> list[click.Parameter]:
     return options
 
 
-def _account(verb: Verb, returned: Any, output: str | None) -> str:
-    """A verb returns a collection, a result, a table, or the place of the file that it wrote."""
-    import pandas as pd  # slow to import, and not needed for --help
-
-    if isinstance(returned, str):
-        return f"Wrote {returned}"
-    if isinstance(returned, pd.DataFrame):
-        return _table_account(returned, "edges" if verb.name == "edges" else "rows", output)
-    return je.info(returned)
-
-
-def _table_account(table: Any, items: str, output: str | None) -> str:
-    """The first rows of a table of `items`, such as edges, and where the rest are."""
-    first_rows = table.head(_MOST_ROWS).to_string(index=False, max_cols=_MOST_COLUMNS)
-    text = f"No {items} to list." if table.empty else first_rows
-    if output:
-        text += f"\nWrote {len(table):,} {items} to {output}"
-    elif len(table) > _MOST_ROWS:
-        text += f"\n... and {len(table) - _MOST_ROWS:,} more. Add -o {items}.csv for all of them."
-    return text
-
-
 @click.command("info", StrictCommand, params=flags(InfoSettings))
 @click.argument("path", shell_complete=complete_path)
 def info_command(path: str, **options: Any) -> None:
     """Describe a collection or a result."""
-    say(je.info(path, **typed(options)))
+    from jointembed.cli import accounts  # slow to import, and not needed for --help
+
+    say(accounts.of_subject(path, **typed(options)))
 
 
-@click.command("submit", StrictCommand, params=flags(ClusterSettings))
+@click.command("submit", StrictCommand, params=flags(DetailsSettings) + flags(ClusterSettings))
 @click.argument("job", shell_complete=complete_path)
 @click.option(
     "-o",
@@ -104,27 +86,28 @@ def info_command(path: str, **options: Any) -> None:
 @click.option(
     "--overwrite", is_flag=True, help="Replace results whose data or settings have changed."
 )
-def submit_command(job: str, **options: Any) -> None:
+def submit_command(job: str, details: bool | None, **options: Any) -> None:
     """Run the stages of a TOML job file into one folder.
 
     Submitting it again resumes it, and skips the stages that have finished.
     """
+    from jointembed.cli import accounts  # slow to import, and not needed for --help
+
     try:
         status = je.submit(job, **typed(options))
     except KeyboardInterrupt:
         raise click.ClickException("Interrupted. Submit the job again to resume it.") from None
     if status.state == "finished":
-        for stage, output in status.results.items():
-            if stage != "report":
-                say(je.info(output) + "\n")
+        say(accounts.of_job(status.folder, status.results, bool(details)))
+        return
     say(str(status.model_copy(update={"warnings": []})))  # they were shown as they arose
     if status.state == "running":
         say(f"Follow it with: jointembed status {shlex.quote(status.folder)}", err=True)
-    elif status.state != "finished":
+    else:
         raise SystemExit(1)
 
 
-@click.command("demo", StrictCommand, params=flags(ClusterSettings))
+@click.command("demo", StrictCommand, params=flags(DetailsSettings) + flags(ClusterSettings))
 @click.option(
     "-o",
     "--output",

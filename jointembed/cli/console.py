@@ -17,7 +17,11 @@ import click
 from jointembed import progress
 from jointembed.errors import JointEmbedError
 
-_SECONDS_BETWEEN_LINES = 10  # of progress in a log: longer makes it shorter, and less up to date
+# Between lines of progress in a log. The wait grows to a share of the time so far, so long work
+# does not fill the log. Longer makes the log shorter, and less up to date.
+_FEWEST_SECONDS = 10
+_MOST_SECONDS = 600
+_SHARE_OF_TIME = 0.25
 
 
 class _Display:
@@ -25,25 +29,32 @@ class _Display:
 
     def __init__(self) -> None:
         self.bar: Any = None
-        self.last_line = time.monotonic()
+        self.begin()
+
+    def begin(self) -> None:
+        self.meter = progress.Meter()
+        self.began_at = time.monotonic()
+        self.next_line_at = self.began_at + _FEWEST_SECONDS
 
     def update(self, activity: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        text = _printable(self.meter.read(activity, done, total, now))
         if sys.stderr.isatty():
-            self._draw(activity, done, total)
-        elif time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
-            self.last_line = time.monotonic()
-            click.echo(_printable(progress.describe(activity, done, total)), err=True)
+            self._draw(text, self.meter.share_done)
+        elif now > self.next_line_at:
+            wait = max(_FEWEST_SECONDS, _SHARE_OF_TIME * (now - self.began_at))
+            self.next_line_at = now + min(wait, _MOST_SECONDS)
+            click.echo(text, err=True)
 
-    def _draw(self, activity: str, done: int, total: int) -> None:
+    def _draw(self, text: str, share_done: float | None) -> None:
         if self.bar is None:
             from tqdm import tqdm  # slow to import, and only a terminal needs it
 
-            self.bar = tqdm(leave=False, miniters=0, bar_format="{desc}")
-        meter = " {bar:30} {n_fmt}/{total_fmt}" if total else ""
-        self.bar.bar_format = "{desc}" + meter + " [{elapsed}]"
-        self.bar.desc = _printable(activity)
-        self.bar.total = total
-        self.bar.n = done
+            self.bar = tqdm(leave=False, miniters=0, total=1, bar_format="{desc}")
+        meter = "" if share_done is None else "|{bar:16}| "
+        self.bar.bar_format = "[{elapsed}] " + meter + "{desc}"
+        self.bar.desc = text
+        self.bar.n = share_done or 0
         self.bar.update(0)  # redraws, unless it has only just done so
 
     def clear(self) -> None:
@@ -87,6 +98,7 @@ def user_console() -> Iterator[None]:
     # `kill` then tidies up as Ctrl-C does.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _display.begin()
     try:
         with warnings.catch_warnings(), progress.listening(_display.update):
             warnings.showwarning = _show_warning

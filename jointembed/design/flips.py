@@ -107,6 +107,7 @@ def resample(flips: Flips, n_flips: int, statistic: Statistic, entries_per_flip:
     for numbers in batches(range(n_flips + 1), entries_per_flip):
         progress.report("flips", numbers.start, n_flips)
         statistics.append(statistic(flips.signs(numbers)))
+    progress.report("flips", n_flips, n_flips)
     return np.concatenate(statistics)
 
 

@@ -50,6 +50,7 @@ class Claim:
     def __init__(self, status: Status) -> None:
         self.status = status
         self._lock = threading.Lock()
+        self._meter = progress.Meter()
         self._last_beat = 0.0
         self._reason_to_stop: str | None = None
         self._inodes = _inodes_from(status.folder)
@@ -98,7 +99,7 @@ class Claim:
             raise Cancelled(self._reason_to_stop)
 
     def on_progress(self, activity: str, done: int, total: int) -> None:
-        self.status.progress = progress.describe(activity, done, total)
+        self.status.progress = self._meter.read(activity, done, total, time.monotonic())
         self.stop_if_asked()
 
     def beat_until(self, ended: threading.Event) -> None:

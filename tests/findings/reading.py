@@ -6,7 +6,7 @@ from jointembed.analyses.inspection import narrate
 def said(result):
     """Every sentence of the result's one finding."""
     [finding] = narrate(result).findings
-    return " ".join([finding.answer, *finding.evidence, *finding.details])
+    return " ".join([finding.answer, *finding.sentences])
 
 
 def table(result, heading):

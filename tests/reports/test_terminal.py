@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 import jointembed as je
+from jointembed import progress
 from jointembed.analyses.inspection import narrate
-from jointembed.reports import terminal
 from jointembed.reports.section import Finding, Section, Table
+from jointembed.reports.terminal import MORE, Terminal
 
 WITHOUT_MATPLOTLIB = """
 import sys
@@ -28,33 +29,88 @@ print("matplotlib" in sys.modules)
 """
 
 
-def test_the_terminal_leaves_out_what_is_for_the_page():
-    scores = pd.DataFrame({"method": ["svd", "mean"], "score": [0.123456, np.nan]})
-    section = Section(
+@pytest.fixture
+def section():
+    scores = pd.DataFrame({"method": ["svd", "mean"], "score": [0.123456, np.nan], "rank": [2, 10]})
+    table = Table(scores, "Scores")
+    finding = Finding("Yes.", ["Because it is so.", "And so.", "Yet again."], ["Also."], ["But."])
+    return Section(
         "Heading",
         "Title",
-        findings=[Finding("Yes.", ["Because."], ["Also."]), Finding("In sum.", page_only=True)],
-        facts=["Used 3 graphs"],
-        tables=[Table(scores, "Scores"), Table(scores[:1], "Best", "A caption.", long_cells=True)],
+        findings=[finding, Finding("In sum.", page_only=True)],
+        facts=["Tested by flips"],
+        design=["Dropped 1"],
+        tables=[table, Table(scores[:1], "Best", "A caption.", long_cells=True)],
+        short_table=table.shortened("method", "score", rows=1),
         notes=["A note."],
         hints=["Run this."],
         key_numbers={"graphs": 3},
         methods=["It was done."],
         details=lambda page: pytest.fail("the details were made"),
     )
-    assert terminal.render(section).split("\n\n") == [
-        "Title\nYes.\nBecause.\nUsed 3 graphs",
-        "Scores:\nmethod  score\n   svd 0.1235\n  mean      -",
-        "Best:\nsvd\n  score: 0.1235\nA caption.",
+
+
+def test_a_command_gives_the_finding_the_design_and_one_table(section):
+    assert Terminal().short(section).split("\n\n") == [
+        "Title\nYes.\n  Because it is so.\n  And so.\n  Yet again.\n  But.",
+        "Tested by flips\nDropped 1",
+        "Scores:\nmethod   score\nsvd     0.1235\n... and 1 more",
+        f"Run this.\n{MORE}",
+    ]
+
+
+def test_the_details_leave_out_only_what_is_for_the_page(section):
+    assert Terminal().detailed(section).split("\n\n") == [
+        "Title\nYes.\n  Because it is so.\n  And so.\n  Yet again.\n  Also.\n  But.",
+        "Tested by flips\nDropped 1",
+        "Scores:\nmethod   score  rank\nsvd     0.1235     2\nmean         -    10",
+        "Best:\nsvd\n  score: 0.1235\n  rank: 2\nA caption.",
         "A note.\nRun this.",
     ]
+
+
+def test_a_job_keeps_the_caveats_and_the_design(section):
+    lines = ["[embed] Yes.", "  Because it is so.", "  And so.", "  But.", "  Dropped 1"]
+    assert Terminal().in_job(section, "embed").splitlines() == lines
+
+
+def test_sentences_are_wrapped_and_tables_are_not(section):
+    text = Terminal(width=13).detailed(section)
+    assert "  Because it\n    is so.\n" in text
+    assert "\nsvd     0.1235     2\n" in text
+
+
+def test_the_details_are_one_flag_away(cli, association, tmp_path):
+    association.to_netcdf(tmp_path / "found.nc")
+    short, detailed = (cli("info", "found.nc", *flag).stdout for flag in ([], ["--details"]))
+    assert short.endswith(f"{MORE}\n")
+    assert detailed == je.info(association, details=True) + "\n"
+    assert ("Edges for dose" in short, "Edges for dose" in detailed) == (False, True)
+
+
+def test_the_time_left_is_that_of_the_outermost_activity():
+    reports = [
+        ("starting", 0, 0, 0, "starting"),
+        ("folds", 2, 10, 100, "folds: 2/10"),  # resumed, so two took no time
+        ("pass 1", 3, 4, 110, "folds: 2/10 (pass 1)"),
+        ("folds", 3, 10, 160, "folds: 3/10, about 7 min left"),
+        ("folds", 9, 10, 520, "folds: 9/10, about 60 s left"),
+        ("pass 1", 1, 4, 560, "folds: 9/10, about 20 s left (pass 1)"),
+        ("folds", 9, 10, 600, "folds: 9/10"),  # overdue
+        ("folds", 10, 10, 610, "folds: 10/10"),
+        ("flips", 0, 3, 620, "flips: 0/3"),
+        ("flips", 1, 3, 4220, "flips: 1/3, about 2.0 h left"),
+    ]
+    meter = progress.Meter()
+    assert [meter.read(*report) for *report, _ in reports] == [text for *_, text in reports]
 
 
 def test_the_page_has_every_sentence_that_the_terminal_has(tmp_path, graphs, fit, regression):
     je.report([graphs, fit, regression], tmp_path / "page.html")
     page = html.unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
     for subject in (graphs, fit, regression):
-        opening = je.info(subject).partition("\n\n")[0].splitlines()
+        before_tables = je.info(subject, details=True).partition(":\n")[0]
+        opening = [line.strip() for line in before_tables.splitlines()[:-1]]
         assert len(opening) >= 3
         assert [line for line in opening if line not in page] == []
 

@@ -103,6 +103,7 @@ class _Batch:
         for start in range(0, len(self.effects), size):
             progress.report("flips", start, len(self.effects))
             parts.append(function(self.effects[start : start + size]))
+        progress.report("flips", len(self.effects), len(self.effects))
         return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
     def global_flips(self) -> GlobalFlips:

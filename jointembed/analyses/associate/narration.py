@@ -5,6 +5,7 @@ A `trait` is one target's part of the result. `places` says where it lies.
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,11 +23,12 @@ from jointembed.english import count, in_words
 from jointembed.errors import listing
 from jointembed.features.weights import TRANSFORMS
 from jointembed.reports import wording
-from jointembed.reports.section import Finding, Page, Picture, Section, Table
+from jointembed.reports.section import SHORT_ROWS, Finding, Page, Picture, Section, Table
 
 # With more targets than this, a table speaks of all, and only the strongest are described.
 _MOST_DRAWN_TARGETS = 6
 _FEWEST_LISTED = 10  # in that table, which has all that were found
+_MOST_PLACES = 3  # kinds of place in a finding's evidence; the others are among its details
 
 # For the methods.
 _STATISTICS = {
@@ -39,6 +41,7 @@ _STATISTICS = {
     "network-based statistic)",
     "total": "the total",
 }
+_FURTHER_COLUMNS = ("standardised", "95% from", "95% to")  # which a short table leaves out
 _WIDE_TESTS = ("global", "whitened", "component")
 _NO_TREND = (
     "There may still be differences that do not rise or fall with the number. To compare its "
@@ -65,10 +68,10 @@ def narrate(result: xr.Dataset) -> Section:
         facts=[
             f"Tested by {resamples}",
             inference.weights_fact(result, _weights_used(result)),
-            *inference.sample_facts(result),
-            *_skipped_facts(result),
         ],
+        design=inference.design(result) + _skipped_facts(result),
         tables=tables + [table for trait in traits for table in _tables(trait)],
+        short_table=tables[0].shortened() if tables else _short_table(traits[0]),
         key_numbers=key_numbers,
         methods=_methods(result),
         details=lambda page: _details(result, page),
@@ -146,15 +149,15 @@ def _finding(trait: xr.Dataset) -> Finding:
     size, spread = _size_sentence(trait), _spread_sentences(trait)
     if not reading.is_found(trait):
         answer = f"No association with {target} was found ({significance})."
-        evidence = size or [inference.WEAK_EFFECT]
+        caveats = [] if size else [inference.WEAK_EFFECT]
         if "contrast" in trait and trait["contrast"].item().startswith(PER_UNIT):
             answer = f"No trend with {target} was found ({significance})."
-            evidence.append(_NO_TREND.format(_name(trait)))
-        return Finding(answer, evidence + spread, [f"{tested}."])
+            caveats.append(_NO_TREND.format(_name(trait)))
+        return Finding(answer, size, [f"{tested}."], caveats + spread)
 
     answer = f"The graphs are associated with {target} ({significance})."
     if not reading.is_located(trait):
-        return Finding(answer, size + spread, [f"{tested}."])
+        return Finding(answer, size, [f"{tested}."], spread)
 
     found = list(places(trait))
     where = [place.sentence for place in found] or ["No vertex or edge stands out on its own."]
@@ -162,11 +165,12 @@ def _finding(trait: xr.Dataset) -> Finding:
     if has_asked_groups and not reading.is_named(trait, "group").any():
         where.append(f"By {trait.attrs['by']}, no pair of groups stands out on its own.")
     details = [place.detail for place in found if place.detail]
-    n_significant = len(reading.significant_tests(trait))
+    alone = f"{tested}; {len(reading.significant_tests(trait)) or 'none'} had p ≤ {LEVEL} alone."
     return Finding(
         answer,
-        [*size, *where, *_total_sentences(trait), *spread],
-        [*details, f"{tested}; {n_significant or 'none'} had p ≤ {LEVEL} alone."],
+        [*size, *where[:_MOST_PLACES], *_total_sentences(trait)],
+        [*where[_MOST_PLACES:], *details, alone],
+        spread,
     )
 
 
@@ -236,6 +240,17 @@ def _tables(trait: xr.Dataset) -> list[Table]:
         if "group_p_value" not in trait.data_vars:
             tables += pattern_narration.group_tables(trait)
     return tables
+
+
+def _short_table(trait: xr.Dataset) -> Table:
+    """The first table of places or, if the target has none, that of its tests."""
+    if reading.is_found(trait) and reading.is_located(trait):
+        for place in places(trait):
+            if place.table:
+                kept = [name for name in place.table.frame if name not in _FURTHER_COLUMNS]
+                top = replace(place.table, frame=place.table.frame.head(SHORT_ROWS))
+                return top.shortened(*kept)
+    return _tests_table(trait).shortened("test", "looks for", "p", rows=trait.sizes["test"])
 
 
 def _targets_table(result: xr.Dataset) -> Table:

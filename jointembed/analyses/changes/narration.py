@@ -16,7 +16,7 @@ from jointembed.errors import listing
 from jointembed.features.weights import TRANSFORMS
 from jointembed.graphs.recorded import recorded_space
 from jointembed.reports import wording
-from jointembed.reports.section import Finding, Picture, Section, Table
+from jointembed.reports.section import SHORT_ROWS, Finding, Picture, Section, Table
 
 # As these grow, more is said of the events, at greater length.
 _MOST_EVENTS = 20
@@ -42,11 +42,16 @@ class _Event(NamedTuple):
 def narrate(result: xr.Dataset) -> Section:
     events, listed = _events(result), labels.unusual_vertices(result)
     flags = listed[listed["flagged"].astype(bool)]
-    evidence = _about_cycle(result) + _about_vertices(result, flags) + _about_volume(result)
+    finding = Finding(
+        _verdict(result),
+        _about_vertices(result, flags) + _about_volume(result),
+        _about_strongest(result, events),
+        [] if result["change"].any() else ["A small change, or a slow drift, may still be there."],
+    )
     section = Section(
         "Changes",
-        findings=[Finding(_verdict(result), evidence, _about_strongest(result, events))],
-        facts=[_about_order(result)],
+        findings=[finding],
+        design=[_about_order(result), *_about_cycle(result)],
         key_numbers={
             "changes": int(result["change"].sum()),
             "anomalies": int(result["anomaly"].sum()),
@@ -57,12 +62,14 @@ def narrate(result: xr.Dataset) -> Section:
         details=lambda page: _details(result, events),
     )
     if events:
-        section.tables.append(_table(_strongest(events), "What is behind each"))
+        section.tables.append(_table(_strongest(events, _MOST_EVENTS), "What is behind each"))
+        section.short_table = _short_table(events)
     if len(events) > _MOST_EVENTS:
         weaker = count(len(events) - _MOST_EVENTS, "weaker event")
         section.notes.append(f"The result also holds {weaker}.")
     if len(flags):
         section.tables.append(_table_of_vertices(result, listed))
+        section.short_table = section.short_table or section.tables[0].shortened()
     return section
 
 
@@ -166,8 +173,6 @@ def _about_strongest(result: xr.Dataset, events: list[_Event]) -> list[str]:
             f"The strongest {kind} is at {event.when} ({_measures(event)}, "
             f"against a threshold of {threshold:.2g}), and is led by {who}."
         )
-    if not result["change"].any():
-        sentences.append("A small change, or a slow drift, may still be there.")
     return sentences
 
 
@@ -267,11 +272,25 @@ def _top_edges(result: xr.Dataset) -> list[str]:
     return texts
 
 
-def _strongest(events: list[_Event]) -> list[_Event]:
-    """As many as the table takes, still in order of time. Changes count before anomalies."""
+def _strongest(events: list[_Event], most: int) -> list[_Event]:
+    """At most so many, still in order of time. Changes count before anomalies."""
     strengths = [(event.kind == "change", event.score) for event in events]
     ranking = sorted(range(len(events)), key=strengths.__getitem__, reverse=True)
-    return [events[k] for k in sorted(ranking[:_MOST_EVENTS])]
+    return [events[k] for k in sorted(ranking[:most])]
+
+
+def _short_table(events: list[_Event]) -> Table:
+    shown = _strongest(events, SHORT_ROWS)
+    rows = [(event.kind, event.when, event.interval, round(event.score, 1)) for event in shown]
+    frame = pd.DataFrame(rows, columns=["event", "when", "95% interval", "score"])
+    if not any(event.interval for event in shown):
+        del frame["95% interval"]
+    heading = "The events"
+    if len(shown) < len(events):
+        heading = f"The {len(shown)} strongest of {len(events):,} events"
+    kinds = dict.fromkeys(event.kind for event in shown)
+    measures = " and ".join(f"a {_MEASURES[kind]} for each {kind}" for kind in kinds)
+    return Table(frame, heading, f"The score is {measures}.")
 
 
 def _table(events: list[_Event], heading: str) -> Table:

@@ -87,8 +87,8 @@ def _forward_selection(evidence: Evidence, by_contrast: bool) -> tuple[float, li
     n_snapshots = evidence.n_snapshots
     factors = np.empty(n_snapshots)
     for place in range(n_snapshots):
-        progress.report("seeking changes", place, n_snapshots)
         factors[place] = evidence(place, [])
+        progress.report("seeking changes", place + 1, n_snapshots)
 
     added: list[int] = []
     places: list[int] = []  # the same, ascending

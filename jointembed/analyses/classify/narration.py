@@ -1,6 +1,7 @@
 """What a classification says: whether the graphs tell the classes apart, and how well."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 import xarray as xr
@@ -36,22 +37,22 @@ def narrate(result: xr.Dataset) -> Section:
     classifier = _CLASSIFIERS[settings["classifier"]]
     scores = {heading: name for heading, name in _SCORES.items() if name in result.data_vars}
     p_value = float(result["p_value"])
+    table = inference.scores_table(result, scores, compared=list(scores)[-1])
+    table = replace(table, caption=_below_chance_note(result))
     section = Section(
         f"Classification of {settings['target']}",
         findings=[_finding(result)],
         facts=inference.prediction_facts(result, classifier, p_value, result.attrs["permutations"]),
-        tables=[
-            inference.scores_table(result, scores, compared=list(scores)[-1]),
-            *inference.site_tables(result, scores),
-        ],
-        notes=_below_chance_note(result),
+        design=inference.design(result),
+        tables=[table, *inference.site_tables(result, scores)],
+        short_table=inference.short_scores(table),
         key_numbers=inference.key_numbers(result, _KEY_NUMBERS),
         methods=_methods(result, classifier),
         details=lambda page: _details(result),
     )
     misclassified = _misclassified(result)
     if len(misclassified):
-        section.facts.append(f"Misclassified: {listing(misclassified['graph'])}")
+        section.notes.append(f"Misclassified: {listing(misclassified['graph'])}")
     if "confusion" in result.data_vars and len(result["confusion"]) <= _MOST_TABULATED_CLASSES:
         section.tables.append(_confusion_table(result))
     return section
@@ -78,13 +79,11 @@ def _finding(result: xr.Dataset) -> Finding:
     else:
         is_null = p_value > LEVEL or float(result["accuracy"]) <= float(result["majority_accuracy"])
         comparison = inference.against_baselines(result, "accuracy", "accuracy", is_null)
-    if p_value > LEVEL:
-        evidence.append(inference.WEAK_EFFECT)
-    evidence += inference.spread_sentences(result, schema.settings(result)["target"])
     return Finding(
         inference.answer(result, p_value, result.attrs["permutations"]),
         evidence,
-        comparison + inference.refit_caveat(result),
+        comparison,
+        inference.prediction_caveats(result, p_value),
     )
 
 
@@ -105,17 +104,17 @@ def _auroc_sentence(result: xr.Dataset) -> str:
     return f"{sentence}, where chance is {_CHANCE_AUROC}."
 
 
-def _below_chance_note(result: xr.Dataset) -> list[str]:
+def _below_chance_note(result: xr.Dataset) -> str:
     """An AUROC that is clearly below chance looks like a fault or a finding, and is neither."""
     for prefix in ["", *inference.baselines(result)]:
         _, high = inference.interval(result, f"{prefix}auroc")
         if high < _CHANCE_AUROC:
-            return [
+            return (
                 "A model with an AUROC below 0.5 has learnt nothing: where a covariate is balanced "
                 "over the classes, holding a graph out leaves fewer of its class among those like "
                 "it."
-            ]
-    return []
+            )
+    return ""
 
 
 def _confusion_table(result: xr.Dataset) -> Table:

@@ -16,6 +16,7 @@ from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
 _MOST_NAMED = 3  # graphs, vertices and edges of a cluster
+_MOST_SHORT_ROWS = 10  # in the short table
 
 
 def narrate(result: xr.Dataset) -> Section:
@@ -23,13 +24,14 @@ def narrate(result: xr.Dataset) -> Section:
     section = Section(
         "Clusters of graphs",
         findings=[_finding(result) if k > 1 else _finding_of_one(result)],
-        facts=_facts(result),
+        design=_design(result),
         key_numbers={"clusters": k, "median stability": float(result["stability"].median())},
         methods=_methods(result),
         details=lambda page: _details(result),
     )
     if k > 1:
         section.tables.append(_table(result))
+        section.short_table = _short_table(result)
     return section
 
 
@@ -53,9 +55,11 @@ def _finding(result: xr.Dataset) -> Finding:
         f"{groups.sizes_in_words(labels, 'graphs')}."
     )
     evidence = [groups.about_stability(result["stability"].values, "graph", "graphs")]
+    evidence += groups.closest_column(labels, _with_weekends(result))
+    caveats = []
     if "gap" not in result:
-        evidence.append("Their number was given, so it was not tested whether there are any.")
-    return Finding(answer, evidence + groups.closest_column(labels, _with_weekends(result)))
+        caveats.append("Their number was given, so it was not tested whether there are any.")
+    return Finding(answer, evidence, caveats=caveats)
 
 
 def _with_weekends(result: xr.Dataset) -> pd.DataFrame:
@@ -65,7 +69,7 @@ def _with_weekends(result: xr.Dataset) -> pd.DataFrame:
     return covariates
 
 
-def _facts(result: xr.Dataset) -> list[str]:
+def _design(result: xr.Dataset) -> list[str]:
     facts = []
     if adjusted := json.loads(result.attrs["adjusted"]):
         facts.append(f"Adjusted for {in_words(adjusted, 20)}.")
@@ -110,15 +114,30 @@ def _table(result: xr.Dataset) -> Table:
     return Table(table, "What sets each apart", caption, wide=True, long_cells=True)
 
 
+def _short_table(result: xr.Dataset) -> Table:
+    rows = []
+    for number in result["cluster_number"].values:
+        members = _members(result, number)
+        rows.append((number, members.sizes["graph"], listing(members["graph"].values[:2])))
+    frame = pd.DataFrame(rows, columns=["cluster", "graphs", "the most typical"])
+    return Table(frame, "The clusters", terminal_rows=_MOST_SHORT_ROWS)
+
+
 def _title(result: xr.Dataset, number: int) -> str:
+    members = _members(result, number)
+    typical = in_words(members["graph"].values[:_MOST_NAMED])
+    return (
+        f"Cluster {number}: {count(members.sizes['graph'], 'graph')} such as {typical}, with a "
+        f"median volume of {wording.cell(float(members['volume'].median()))}"
+    )
+
+
+def _members(result: xr.Dataset, number: int) -> xr.Dataset:
+    """The graphs of one cluster, with the most typical first."""
     members = result.isel(graph=result["cluster"].values == number)
     positions = members["position"].values
     distances = np.linalg.norm(positions - np.median(positions, axis=0), axis=1)
-    typical = members["graph"].values[np.argsort(distances, kind="stable")[:_MOST_NAMED]]
-    return (
-        f"Cluster {number}: {count(len(positions), 'graph')} such as {in_words(typical)}, with a "
-        f"median volume of {wording.cell(float(members['volume'].median()))}"
-    )
+    return members.isel(graph=np.argsort(distances, kind="stable"))
 
 
 def _methods(result: xr.Dataset) -> list[str]:

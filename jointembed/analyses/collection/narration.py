@@ -21,6 +21,8 @@ _MOST_VALUES = 4  # a column with more different numbers or dates is described b
 def narrate(graphs: Graphs) -> Section:
     counts = statistics(graphs)
     account = json.loads(graphs.attrs.get("account", "[]"))  # what the import said of its files
+    if "simulation" in graphs.attrs:
+        account.append(f"Simulated from the model {_simulated_model(graphs)}, with its truth kept")
     graphs_are = "graph" if graphs.space.symmetric else f"{graphs.space.kind} graph"
     storage = f"{'sparse' if graphs.sparse else 'dense'}, {graphs.dtype}"
     vertices = vertex_count(graphs.space)
@@ -28,11 +30,8 @@ def narrate(graphs: Graphs) -> Section:
         "Data",
         f"Collection of {count(len(graphs), graphs_are)} on {vertices} ({storage})",
         findings=[_finding(graphs, counts)],
-        facts=[
-            *_edge_facts(graphs, counts),
-            *_label_facts(graphs),
-            *(line for line in account if line != DIRECTED_HINT),
-        ],
+        facts=[*_edge_facts(graphs, counts), *_label_facts(graphs)],
+        design=[*_gaps(counts), *(line for line in account if line != DIRECTED_HINT)],
         hints=[line for line in account if line == DIRECTED_HINT],
         key_numbers={"graphs": len(graphs), "vertices": graphs.n_vertices},
         methods=[_method(graphs)],
@@ -78,11 +77,7 @@ def _edge_facts(graphs: Graphs, counts: dict[str, Any]) -> list[str]:
     edges = f"Edges: {counts['n_edges']:,}, density {density:.3g}"
     if not graphs.bipartite:
         edges += f", and {count(counts['n_self_loops'], 'self-loop')}"
-    return [
-        edges,
-        f"Weights: {counts['min_weight']:.7g} to {counts['max_weight']:.7g}",
-        *_gaps(counts),
-    ]
+    return [edges, f"Weights: {counts['min_weight']:.7g} to {counts['max_weight']:.7g}"]
 
 
 def _gaps(counts: dict[str, Any]) -> list[str]:
@@ -111,8 +106,6 @@ def _label_facts(graphs: Graphs) -> list[str]:
         columns = [_column_name(column) for _, column in table.items()]
         if columns:
             lines.append(f"{title}: {listing(columns, 12)}")
-    if "simulation" in graphs.attrs:
-        lines.append(f"Simulated from the model {_simulated_model(graphs)}, with its truth kept")
     return lines
 
 

@@ -14,6 +14,7 @@ from jointembed.reports import wording
 from jointembed.reports.section import Finding, Page, Picture, Section, Table
 
 _MOST_MEMBERS = 3  # named for each community
+_MOST_SHORT_ROWS = 10  # in the short table
 
 
 def narrate(result: xr.Dataset) -> Section:
@@ -28,11 +29,12 @@ def narrate(result: xr.Dataset) -> Section:
     n_without = int((result["community"] < 0).sum())
     if n_without:
         vertices_have = count(n_without, "vertex has", "vertices have")
-        section.facts.append(f"{vertices_have} no tie in any graph, and so no community (−1).")
+        section.design.append(f"{vertices_have} no tie in any graph, and so no community (−1).")
     if "membership" not in result:
         section.facts.append("Memberships would take over 1 GB, and were left out.")
     if k > 1:
         section.tables.append(_table(result))
+        section.short_table = section.tables[0].shortened(rows=_MOST_SHORT_ROWS)
         section.hints.append("To test these groups or to draw by them, give this result as --by.")
     if k > 1 and "membership" in result and result.attrs["time"]:
         movers = reading.movers(result)
@@ -63,10 +65,11 @@ def _finding(result: xr.Dataset) -> Finding:
         f"{groups.sizes_in_words(community[community >= 0], 'vertices')}."
     )
     evidence = [groups.about_stability(result["stability"].values, "vertex", "vertices")]
+    caveats = []
     if "hidden_gain" not in result:
-        evidence.append("Their number was given, so it was not tested whether there are any.")
+        caveats.append("Their number was given, so it was not tested whether there are any.")
     elif result["hidden_gain"].values.argmax() + 1 == number.MOST:
-        evidence.append(f"The search ends at {number.MOST}. There may be more: try a larger -k.")
+        caveats.append(f"The search ends at {number.MOST}. There may be more: try a larger -k.")
 
     modularity = pd.Series(result["modularity"].values, reading.graph_names(result)).dropna()
     if (modularity <= 0).mean() > 0.75:
@@ -82,7 +85,7 @@ def _finding(result: xr.Dataset) -> Finding:
         )
     attributes = schema.labels(result, "vertex").drop(columns="community")
     evidence += groups.closest_column(community[community >= 0], attributes[community >= 0])
-    return Finding(answer, evidence)
+    return Finding(answer, evidence, caveats=caveats)
 
 
 def _table(result: xr.Dataset) -> Table:

@@ -44,9 +44,10 @@ def narrate(fit: xr.Dataset) -> Section:
     )
     covariates = schema.labels(fit, "graph").columns
     if len(covariates):
-        section.facts.append(f"Covariates: {listing(covariates)}")
+        section.notes.append(f"Covariates: {listing(covariates)}")
     if "loadings" in fit.data_vars:
-        section.tables.append(Table(_components(fit), "Components", wide=True))
+        components = Table(_components(fit), "Components", wide=True)
+        section.tables, section.short_table = [components], components.shortened()
     return section
 
 
@@ -136,10 +137,9 @@ def _finding(fit: xr.Dataset) -> Finding:
         first_sides = JointModel.from_dataset(fit, with_mean=False).sides[:, :, 0]
         leaders = wording.leaders_of(fit, first_sides)
         details.append(f"Component {fit['component'].values[0]} is led by {leaders}.")
-    if not fit.attrs["converged"]:
-        details.append("The fit did not converge.")
     details.append("This describes the graphs, and tests nothing.")
-    return Finding(_share_explained(fit), details=details)
+    caveats = [] if fit.attrs["converged"] else ["The fit did not converge."]
+    return Finding(_share_explained(fit), details=details, caveats=caveats)
 
 
 def _share_explained(fit: xr.Dataset) -> str:

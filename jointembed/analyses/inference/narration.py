@@ -22,6 +22,7 @@ from jointembed.reports.section import Picture, Table
 WEAK_EFFECT = "A weak effect may still be there."  # what follows a test that found nothing
 # More rows show every site of a larger study, and make the terminal's table longer.
 _MOST_PRINTED_SITES = 40
+_GAIN = "model's gain in "  # begins a column's heading
 
 # The sample and the design
 
@@ -59,13 +60,12 @@ def sample_phrase(result: xr.Dataset) -> str:
     return phrase
 
 
-def sample_facts(result: xr.Dataset) -> list[str]:
-    """The design, how many graphs were used, and which were joined or dropped."""
-    n_used = int(result["n_obs"])
-    facts = [
-        result.attrs["study_design"],
-        f"Used {n_used:,} of {count(n_used + _n_dropped(result), 'graph')}",
-    ]
+def design(result: xr.Dataset) -> list[str]:
+    """The study's design, and which graphs were joined or dropped."""
+    facts = [result.attrs["study_design"]]
+    if n_dropped := _n_dropped(result):
+        n_used = int(result["n_obs"])
+        facts.append(f"Used {n_used:,} of {count(n_used + n_dropped, 'graph')}")
     near_copies = json.loads(result.attrs["near_copies"])
     if near_copies:
         sets = (" ≈ ".join(map(str, ids)) for ids in near_copies)
@@ -221,10 +221,12 @@ def against_baselines(result: xr.Dataset, score: str, name: str, is_null: bool) 
     return [f"The {name} is {'; it is '.join(clauses)}."] if clauses else []
 
 
-def refit_caveat(result: xr.Dataset) -> list[str]:
+def prediction_caveats(result: xr.Dataset, p_value: float) -> list[str]:
+    caveats = [WEAK_EFFECT] if p_value > LEVEL else []
+    caveats += spread_sentences(result, schema.settings(result)["target"])
     if _is_of_fit(result) and not result.attrs.get("refitted"):
-        return ["The embedding was not refitted in the folds."]
-    return []
+        caveats.append("The embedding was not refitted in the folds.")
+    return caveats
 
 
 def weights_fact(result: xr.Dataset, names: Iterable[str]) -> str:
@@ -238,12 +240,12 @@ def weights_fact(result: xr.Dataset, names: Iterable[str]) -> str:
 def prediction_facts(
     result: xr.Dataset, learner: str, p_value: float, n_resamples: int
 ) -> list[str]:
-    """What was predicted from what, on which graphs, in which folds, and how it was tested."""
+    """What was predicted from what, in which folds, and how it was tested."""
     model = f"Model of {schema.settings(result)['target']}: {learner} on {inputs(result)}"
     weights = (
         [] if _is_of_fit(result) else [weights_fact(result, json.loads(result.attrs["views"]))]
     )
-    facts = [model, *weights, *sample_facts(result), f"Cross-validated in {_folds(result)}"]
+    facts = [model, *weights, f"Cross-validated in {_folds(result)}"]
     if n_resamples:
         facts.append(f"Tested by {resamples(result, n_resamples)}: p = {p_value:.3g}")
     return facts
@@ -275,13 +277,21 @@ def scores_table(result: xr.Dataset, scores: dict[str, str], compared: str) -> T
             cells = {heading: _cell(result, prefix + score) for heading, score in scores.items()}
             if f"{scores[compared]}_gain" in result.data_vars:
                 over = gain(result, scores[compared], prefix) if prefix else None
-                cells[f"model's gain in {compared}"] = _gain_cell(over)
+                cells[_GAIN + compared] = _gain_cell(over)
             rows.append({"predictor": predictor, **cells})
 
     heading = "Beside the baselines, in the same folds"
     if "bound" in result.dims:
         heading += ", with 95% intervals"
     return Table(pd.DataFrame(rows), heading, wide=True)
+
+
+def short_scores(table: Table) -> Table:
+    """The `scores_table` with only the score that is compared, and the model's gain in it."""
+    gains = [name for name in table.frame if name.startswith(_GAIN)]
+    if not gains:
+        return table
+    return table.shortened("predictor", gains[0].removeprefix(_GAIN), *gains)
 
 
 def site_tables(result: xr.Dataset, scores: dict[str, str]) -> list[Table]:

@@ -39,19 +39,16 @@ def _narrate_effect(result: xr.Dataset) -> Section:
 
     finding = Finding(
         f"The {pattern} is largest at {pattern_narration.leaders(result)}.",
-        [
-            "This is no test: it means little unless the regression found an effect.",
-            _stability_sentence(result),
-        ],
+        [_stability_sentence(result)],
+        caveats=["This is no test: it means little unless the regression found an effect."],
     )
+    top = pattern_narration.top_table(result, "Top vertices and edges of the pattern")
     section = Section(
         f"Interpretation of the effect on {target}",
         pattern[0].upper() + pattern[1:],
         findings=[finding],
-        tables=[
-            pattern_narration.top_table(result, "Top vertices and edges of the pattern"),
-            *pattern_narration.group_tables(result),
-        ],
+        tables=[top, *pattern_narration.group_tables(result)],
+        short_table=top.shortened(),
         methods=methods + _stability_methods(result),
         details=lambda page: _effect_details(result),
     )
@@ -69,11 +66,13 @@ def _effect_details(result: xr.Dataset) -> Iterator[Picture]:
 
 
 def _narrate_components(result: xr.Dataset) -> Section:
+    tables = _component_tables(result)
     return Section(
         "Interpretation",
         f"Interpretation of {count(result.sizes['component'], 'component')}",
         findings=[_components_finding(result)],
-        tables=_component_tables(result),
+        tables=tables,
+        short_table=tables[0].shortened(),
         key_numbers=_components_key_numbers(result),
         methods=_components_methods(result),
         details=lambda page: _components_details(result),

@@ -248,6 +248,7 @@ class _Rounds(NamedTuple):
                 position = group[number]
                 self.checkpoint.save(f"{activity}-{position}", arrays)
                 yield position, arrays
+        progress.report(activity, len(positions), len(positions))
 
 
 def _learn(task: _SnapshotTask) -> Arrays:

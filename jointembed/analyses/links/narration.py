@@ -1,6 +1,7 @@
 """What a link prediction or a forecast says: which method did best, and by how much."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from jointembed.reports.section import Finding, Picture, Section, Table
 
 _MOST_REASONS = 5
 _MOST_NAMES = 20  # of methods or ranks, in a sentence
+_MOST_SHORT_RUNS = 12  # in the short table, which has all the default methods
 _BLANK = "-"
 _ABBREVIATIONS = (
     "AP: average precision. MRR: filtered mean reciprocal rank. NE: normalised entropy."
@@ -35,12 +37,15 @@ def narrate(links: xr.Dataset) -> Section:
     means = standings.metric_table(links)
     best_by_auroc = standings.best_run(links, metric="auroc")
     best_auroc = means["auroc", "mean"][best_by_auroc]
+    tables = list(_tables(links, means))
     return Section(
         "Forecast" if standings.is_forecast(links) else "Link prediction",
         _title(links),
         findings=[_finding(links, means)],
         facts=_facts(links),
-        tables=list(_tables(links, means)),
+        design=_design(links),
+        tables=tables,
+        short_table=_short_table(tables[0], means),
         notes=[_ABBREVIATIONS],
         hints=_hints(links),
         key_numbers={
@@ -78,24 +83,30 @@ def _space(links: xr.Dataset) -> PairSpace:
 
 
 def _facts(links: xr.Dataset) -> list[str]:
-    """What was left out, sampled or chosen, and which runs failed."""
-    facts = [links.attrs[name] for name in ("left_out", "note") if links.attrs.get(name)]
-    if schema.settings(links)["weights"] == "binary":
-        facts.append("Any nonzero weight is an edge.")
+    """What was sampled or chosen."""
+    facts = []
     if "chosen_rank" in links and links["chosen_rank"].any():
         facts.append("Each method's rank was chosen on the training pairs.")
     if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
         ranked = count(links["ranked_edges"].sum().item(), "sampled edge")
         facts.append(f"MRR and hits@10 are of {ranked}.")
-    if links.attrs.get("partial_bin"):
-        facts.append(
-            f"The last bin, {links.attrs['partial_bin']}, is only partly filled, and was left out."
-        )
     if links.attrs.get("period", 1) > 1:
         facts.append(f"The series has a cycle of {links.attrs['period']:,} steps.")
     if "half_life" in links:
         half_lives = listing(f"{value:g}" for value in np.unique(links["half_life"]))
         facts.append(f"The half-lives that were chosen, in snapshots: {half_lives}.")
+    return facts
+
+
+def _design(links: xr.Dataset) -> list[str]:
+    """What counted as an edge, what was left out, and which runs failed."""
+    facts = [links.attrs[name] for name in ("left_out", "note") if links.attrs.get(name)]
+    if schema.settings(links)["weights"] == "binary":
+        facts.append("Any nonzero weight is an edge.")
+    if links.attrs.get("partial_bin"):
+        facts.append(
+            f"The last bin, {links.attrs['partial_bin']}, is only partly filled, and was left out."
+        )
     by_reason, n_runs = standings.failures(links)
     if len(by_reason):
         commonest = [f"{reason} ({n:,})" for reason, n in by_reason.head(_MOST_REASONS).items()]
@@ -149,16 +160,19 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
     evidence = [
         f"Over {tested}, its AUROC is {auroc:.3f}, where chance is 0.5 ({_p_value(links, best)})."
     ]
+    evidence += _against_rivals(links, best, rivals, precisions)
+    caveats, details = [], []
     if best not in above_chance:
-        evidence.append(f"That may be luck, but {_quoted(links, above_chance[0])} beats chance.")
+        caveats.append(f"That may be luck, but {_quoted(links, above_chance[0])} beats chance.")
     if best in references:
-        evidence.append(f"{_as_reference(best.method)}, but no other method gave a result.")
+        caveats.append(f"{_as_reference(best.method)}, but no other method gave a result.")
     elif references:
         evidence.append(
             f"{_as_reference(references[0].method)}; its average precision is "
             f"{precisions[references[0]]:.3f}."
         )
-    evidence += _against_rivals(links, best, rivals, precisions)
+    if rivals:
+        details.append("The best was chosen on these same pairs, which flatters it a little.")
     if forecast:
         on_new_pairs = means["new_average_precision", "mean"][best]
         if np.isfinite(on_new_pairs):
@@ -167,7 +181,7 @@ def _finding(links: xr.Dataset, means: pd.DataFrame) -> Finding:
                 f"{on_new_pairs:.3f}."
             )
     evidence += _about_weights(links, means)
-    return Finding(answer, evidence, details=_limitations(links))
+    return Finding(answer, evidence, details + _limitations(links), caveats)
 
 
 def _no_better_than_chance(
@@ -180,10 +194,11 @@ def _no_better_than_chance(
     evidence = [
         f"Over {tested}, the highest AUROC is {auroc:.3f}, where chance is 0.5 "
         f"({_p_value(links, highest)}).",
-        f"A pattern too weak to show in {n_edges} is not ruled out.",
         *_about_weights(links, means),
     ]
-    return Finding(f"No method {task} better than chance.", evidence, _limitations(links))
+    caveat = f"A pattern too weak to show in {n_edges} is not ruled out."
+    answer = f"No method {task} better than chance."
+    return Finding(answer, evidence, _limitations(links), [caveat])
 
 
 def _p_value(links: xr.Dataset, run: MethodRun) -> str:
@@ -231,8 +246,6 @@ def _against_rivals(
         sentences.append("The best method is itself a simple baseline.")
     elif not best_is_baseline and not baselines:
         sentences.append("No simple baseline was run beside it.")
-    if rivals:
-        sentences.append("The best was chosen on these same pairs, which flatters it a little.")
     return sentences
 
 
@@ -246,7 +259,7 @@ def _lead(gap: xr.DataArray) -> str:
 
 
 def _limitations(links: xr.Dataset) -> list[str]:
-    """What a reader of the finding alone should know. The facts have it at more length."""
+    """What a reader of the finding alone should know. The design has it at more length."""
     sentences = [links.attrs["note"]] if links.attrs["note"] else []
     by_reason, n_runs = standings.failures(links)
     if len(by_reason):
@@ -345,6 +358,14 @@ def _tables(links: xr.Dataset, means: pd.DataFrame) -> Iterator[Table]:
         yield _pooled_table(links)
     if spread and len(means) > 1:
         yield _differences_table(links)
+
+
+def _short_table(ranking: Table, means: pd.DataFrame) -> Table:
+    """The ranking by its two main metrics, with the best run first."""
+    best_first = np.argsort(-means["average_precision", "mean"].to_numpy(), kind="stable")
+    frame = ranking.frame.iloc[best_first].rename(columns={"AP": "average precision"})
+    columns = ("method", "rank", "AUROC", "average precision")
+    return replace(ranking, frame=frame).shortened(*columns, rows=_MOST_SHORT_RUNS)
 
 
 def _means_table(

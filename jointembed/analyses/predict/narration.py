@@ -29,18 +29,20 @@ def narrate(result: xr.Dataset) -> Section:
         "The predictions were not checked against observed values.",
         "The model's cross-validation says how good it is.",
     ]
-    findings = [Finding(_answer(predictions, target), details=[] if scores else unchecked)]
+    findings = [Finding(_answer(predictions, target), caveats=[] if scores else unchecked)]
     if scores:
         findings.insert(0, _score_finding(result, scores))
     facts = []
     if np.isfinite(shift := float(result.get("cohort_shift", np.nan))):
         facts.append(f"Shift from the training graphs' mean: {shift:.2f} standard deviations")
+    table = Table(predictions, "By graph", terminal_rows=_MOST_PRINTED_GRAPHS)
     return Section(
         f"Predicted {target}",
         f"Predicted {target} for {graphs}",
         findings=findings,
         facts=facts,
-        tables=[Table(predictions, "By graph", terminal_rows=_MOST_PRINTED_GRAPHS)],
+        tables=[table],
+        short_table=table.shortened(),
         key_numbers={"graphs": len(predictions)} | inference.key_numbers(result, scores),
         methods=[f"A model trained on all its graphs then predicted {target} for {graphs}."],
         details=lambda page: _details(predictions, target),

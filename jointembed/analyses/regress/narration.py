@@ -34,15 +34,17 @@ def narrate(result: xr.Dataset) -> Section:
         f"Regression of {settings['target']}",
         findings=[_finding(result)],
         facts=inference.prediction_facts(result, _learner(result), _p_value(result), n_resamples),
+        design=inference.design(result),
         key_numbers=inference.key_numbers(result, _KEY_NUMBERS),
         methods=_methods(result),
         details=lambda page: _details(result, page),
     )
     scores = {"R²": "r_squared", **_HELD_OUT} if _is_least_squares(result) else _HELD_OUT
     section.tables.append(inference.scores_table(result, scores, compared="cross-validated R²"))
+    section.short_table = inference.short_scores(section.tables[0])
     section.tables += inference.site_tables(result, _HELD_OUT)
     if _is_least_squares(result):
-        section.facts.append(_f_test_fact(result))
+        section.notes.append(_f_test_fact(result))
         section.tables.append(_coefficient_table(result))
     if _has_pattern(result):
         section.tables += _top_and_group_tables(result)
@@ -74,18 +76,17 @@ def _finding(result: xr.Dataset) -> Finding:
     """Whether the graphs predict the target, how well, and whether a baseline does as well."""
     settings = schema.settings(result)
     p_value = _p_value(result)
-    evidence = [_r_squared_sentence(result)]
-    if p_value > LEVEL:
-        evidence.append(inference.WEAK_EFFECT)
-    evidence += inference.spread_sentences(result, settings["target"])
-
     is_null = p_value > LEVEL or float(result["cv_r_squared"]) <= 0
     details = inference.against_baselines(result, "cv_r_squared", "R²", is_null)
     if _is_found(result) and _has_pattern(result):
         leaders = pattern_narration.leaders(result)
         details.append(f"The fitted graph changes most at {leaders}; places are not tested.")
-    details += inference.refit_caveat(result)
-    return Finding(inference.answer(result, p_value, settings["permutations"]), evidence, details)
+    return Finding(
+        inference.answer(result, p_value, settings["permutations"]),
+        [_r_squared_sentence(result)],
+        details,
+        inference.prediction_caveats(result, p_value),
+    )
 
 
 def _r_squared_sentence(result: xr.Dataset) -> str:

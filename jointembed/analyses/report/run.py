@@ -105,6 +105,7 @@ def report(
             entries.append(_entry(_file_name(given), subject, narrate(subject), page))
             if isinstance(subject, Graphs):
                 entries += _quality_entries(subject, datasets)
+        progress.report("drawing", len(subjects), len(subjects))
 
     html = render(settings.title, entries, _methods(entries, settings.where))
     figures = _figure_files(entries, location, settings.figures)
@@ -276,3 +277,4 @@ def _printed(files: dict[str, Picture]) -> Iterator[tuple[str, bytes]]:
         progress.report("saving figures", done, len(files))
         file_format = path.rpartition(".")[2]
         yield path, images.for_print(picture.figure, file_format)
+    progress.report("saving figures", len(files), len(files))

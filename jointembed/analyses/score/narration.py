@@ -16,11 +16,13 @@ def narrate(result: xr.Dataset) -> Section:
     columns = ("graph", "source", "target", "score")
     pairs = pd.DataFrame({name: result[name].values for name in columns})
     meaning = _meaning(result)
+    table = Table(pairs, "The pairs, as listed")
     return Section(
         "Scores of listed pairs",
         f"Scores of {count(len(pairs), 'pair')}: each one's {meaning}",
         findings=[_finding(pairs, meaning)],
-        tables=[Table(pairs, "The pairs, as listed")],
+        tables=[table],
+        short_table=table.shortened(),
         key_numbers={"pairs": len(pairs)},
         methods=[
             embedding_sentence(result),
@@ -47,11 +49,11 @@ def _finding(pairs: pd.DataFrame, meaning: str) -> Finding:
     graph, source, target, highest = pairs.loc[pairs["score"].idxmax()]
     return Finding(
         f"Of {listed}, the highest {meaning} is {highest:.3g}.",
-        details=[
+        [
             f"That is the pair ({source}, {target}) in graph {graph}.",
             f"The median is {pairs['score'].median():.3g}.",
-            "These are fitted values, and were not checked against held-out edges.",
         ],
+        caveats=["These are fitted values, and were not checked against held-out edges."],
     )
 
 

@@ -16,6 +16,7 @@ from jointembed.reports.section import Finding, Picture, Section, Table
 
 _MOST_FINDINGS = 4  # more would crowd out the other results' findings
 _TERMINAL_ROWS = 100  # the table is the whole result, so it may be long
+_SHORT_ROWS = 20
 
 
 def narrate(sweep: xr.Dataset) -> Section:
@@ -26,11 +27,13 @@ def narrate(sweep: xr.Dataset) -> Section:
     if repeats > 1:
         title += f": means and standard deviations of {repeats:,} repeats"
     scores = [score for score in shown_scores(sweep) if means[score].notna().any()]
+    table = Table(means, "Means", wide=True, terminal_rows=_TERMINAL_ROWS)
     return Section(
         "Sweep",
         title,
         findings=[_range_of(score, means, sweep) for score in scores[:_MOST_FINDINGS]],
-        tables=[Table(means, "Means", wide=True, terminal_rows=_TERMINAL_ROWS)],
+        tables=[table],
+        short_table=table.shortened(rows=_SHORT_ROWS),
         notes=[f"Scores stored: {', '.join(stored_scores(sweep))}"],
         hints=["Figure: sweep.png, in the job's folder"],
         key_numbers={"cases": cases, "repeats": repeats},
