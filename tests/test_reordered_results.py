@@ -66,7 +66,7 @@ def test_projection_gives_the_fits_own_features(graphs, name):
     np.testing.assert_allclose(expected["features"], fit["features"], atol=1e-3)
     for edit in EDITS.values():
         xr.testing.assert_identical(projected(edit(fit)), expected)
-        assert je.info(edit(fit)) == je.info(fit)
+        assert je.info(edit(fit), details=True) == je.info(fit, details=True)
 
 
 def test_analyses_of_a_fit(fit):
@@ -79,7 +79,7 @@ def test_analyses_of_a_fit(fit):
         result = analyse(fit)
         for edit in EDITS.values():
             xr.testing.assert_identical(analyse(edit(fit)), result)
-            assert je.info(edit(result)) == je.info(result)
+            assert je.info(edit(result), details=True) == je.info(result, details=True)
 
 
 def test_the_effect_of_a_regression(fit):
@@ -95,7 +95,7 @@ def test_predicted_links():
     links = je.linkpred(je.simulate_sbm(graphs=3, vertices=30), methods="svd,mean", holdout=0.3)
     for edit in EDITS.values():
         pd.testing.assert_frame_equal(je.top_edges(edit(links)), je.top_edges(links))
-        assert je.info(edit(links)) == je.info(links)
+        assert je.info(edit(links), details=True) == je.info(links, details=True)
 
 
 def test_the_report(fit, tmp_path):

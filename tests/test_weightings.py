@@ -158,7 +158,7 @@ def test_groups_that_differ_only_in_scan_length_are_not_told_apart(verb):
     found = verb(graphs, "y", covariates=table())
     assert found.p_value > 0.05
     assert "n_volumes can hardly be told from the target" in found.study_design
-    assert "matrix-log" not in je.info(found)
+    assert "matrix-log" not in je.info(found, details=True)
     with pytest.raises(je.InputError, match="--weights fisher"):
         verb(graphs, "y", covariates=table(), weights="matrix-log")
 

@@ -43,7 +43,7 @@ def test_fewer_tests_are_combined_and_places_remain(noise, people):
     found = je.associate(graphs, "score", covariates=people, tests="edge,total", permutations=99)
     assert found["test"].values.tolist() == ["edge", "total"]
     assert (found.p_value.item(), found.edge_row[0, 0], found.edge_col[0, 0]) == (0.01, 3, 8)
-    assert "whitened" not in je.info(found)
+    assert "whitened" not in je.info(found, details=True)
 
 
 def test_a_missing_value_drops_the_graph_for_that_trait_only(noise, people, tmp_path):

@@ -76,7 +76,7 @@ def test_a_date_that_is_uncertain_gets_an_interval():
     stack[10:14] = series(m=4, counts=True, volumes=0.01)  # too thin to tell their regime
     result = je.changes(stack)
     assert 10 <= result["event_earliest"].item() < result["event_latest"].item() <= 14
-    assert "95% interval graph" in je.info(result)
+    assert "95% interval graph" in je.info(result, details=True)
 
 
 def test_an_anomaly_beside_a_change_and_empty_bins(stack):

@@ -203,7 +203,7 @@ def test_the_analyses_of_a_fit(people, tmp_path):
     assert_allclose(
         pd.read_csv(tmp_path / "a.csv")["target_vertex_score_2"], fit.target_components[:, 1]
     )
-    assert "target score" in je.info(regions)
+    assert "target score" in je.info(regions, details=True)
 
     found = je.associate(directed(stack), "score", covariates=people, permutations=19)
     image = je.plot_association(found).axes[3].images[0].get_array()

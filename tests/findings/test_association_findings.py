@@ -69,7 +69,7 @@ def test_a_cluster_of_most_vertices_is_no_place(association, size, among):
     dose = association.sel(target="dose")
     dose = dose.assign(cluster_vertices=dose["cluster_vertices"] * 0 + size)
     assert among in said(dose)
-    assert ("Significant clusters" in je.info(dose)) == (size == 5)
+    assert ("Significant clusters" in je.info(dose, details=True)) == (size == 5)
 
 
 def test_a_directed_place_has_its_direction(cohort):
@@ -90,7 +90,7 @@ def test_the_design_is_told(cohort):
         "The 29 graphs were taken as independent, and the analysis was adjusted for age (a spline) "
         "and wing (3 categories)."
     )
-    assert narrate(found).facts[2:] == [design, "Used 29 of 30 graphs", "Dropped 1 with no age: 29"]
+    assert narrate(found).design == [design, "Used 29 of 30 graphs", "Dropped 1 with no age: 29"]
     assert f"{design} P-values came from 39 sign flips" in methods(found)
     assert len(table(found, "Edges")) == 2
 

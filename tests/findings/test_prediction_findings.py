@@ -25,7 +25,7 @@ def test_a_null_regression_names_no_place(fit):
     p_value = float(null["permutation_p_value"])
     assert f"loadings were not shown to predict noise (p = {p_value:.2g})" in said(null)
     assert "vertex" not in said(null)
-    assert "No effect was shown, so this may be noise." in je.info(null)
+    assert "No effect was shown, so this may be noise." in je.info(null, details=True)
 
 
 def test_without_flips_nothing_is_claimed(fit, cohort):
@@ -38,7 +38,7 @@ def test_without_flips_nothing_is_claimed(fit, cohort):
 def test_the_f_test_is_a_fact_and_no_finding(regression):
     result = regression.assign(f_p_value=0.3)
     assert said(result) == said(regression)
-    assert narrate(result).facts[-1].endswith("and p = 0.3")
+    assert narrate(result).notes[-1].endswith("and p = 0.3")
 
 
 @pytest.mark.parametrize("low", [-0.1, 0.1])

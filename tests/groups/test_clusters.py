@@ -77,7 +77,7 @@ def test_bipartite_graphs_and_the_command(cli, tmp_path):
     stack = np.random.default_rng(0).poisson(2, (16, 20, 6))
     stack[:7, :4, 2] += 8
     je.import_graphs(_saved(stack, tmp_path), bipartite=True, output=tmp_path / "graphs.zarr")
-    told = cli("cluster-graphs", "graphs.zarr", "-k", 2, "-o", "clusters.csv").stdout
+    told = cli("cluster-graphs", "graphs.zarr", "-k", 2, "-o", "clusters.csv", "--details").stdout
     assert "right vertices: right_2 (+" in told
     assert pd.read_csv(tmp_path / "clusters.csv")["cluster"].tolist() == [1] * 7 + [0] * 9
     assert "Lower -k" in cli("cluster-graphs", "graphs.zarr", "-k", 17, fails=True).stderr

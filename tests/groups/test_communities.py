@@ -131,7 +131,11 @@ def test_a_vertex_that_moves_is_named(planted):
     stack[6:] = stack[6:, order][:, :, order]
     graphs = je.as_graphs(stack[::-1])
     dated = replace(graphs, covariates=graphs.covariates.assign(year=np.arange(2012, 2000, -1)))
-    table = je.info(je.communities(dated, 3)).partition("Vertices that move:\n")[2].splitlines()
+    table = (
+        je.info(je.communities(dated, 3), details=True)
+        .partition("Vertices that move:\n")[2]
+        .splitlines()
+    )
     assert {line.split()[0] for line in table[1:3]} == {"0", "44"}
     assert table[3].startswith("Most of each")
 
@@ -140,7 +144,7 @@ def test_no_vertex_is_said_to_move_by_chance():
     stack, _ = blocks(np.random.default_rng(0), [within_and_between(3, 0.04, 0.02)] * 16, 150)
     graphs = je.as_graphs(stack)
     dated = replace(graphs, covariates=graphs.covariates.assign(day=np.arange(16)))
-    assert "Vertices that move" not in je.info(je.communities(dated, 3))
+    assert "Vertices that move" not in je.info(je.communities(dated, 3), details=True)
 
 
 def test_communities_serve_as_groups(planted, cli, tmp_path):

@@ -85,7 +85,7 @@ def test_edges_are_those_of_the_next_bin(cli, tmp_path, client):
     log = pd.DataFrame({"source": sources, "target": targets, "time": times})
     log.to_csv(tmp_path / "log.csv", index=False)
     cli("import", "log.csv", "--time-column", "time", "--every", "1d", "-o", "g.zarr")
-    told = cli("linkpred", "g.zarr", "--forecast", 2, "-o", "links.zarr").stdout
+    told = cli("linkpred", "g.zarr", "--forecast", 2, "-o", "links.zarr", "--details").stdout
     assert "new: AP" in told
     edges = je.top_edges(tmp_path / "links.zarr")
     assert set(edges["graph"]) == {"2024-03-03"}
@@ -198,6 +198,6 @@ def test_complete_graphs_are_judged_by_their_weights_alone():
     errors = links["weight_rmse"].mean(["graph", "rank"]).to_pandas()
     assert errors["stack"] < 1.05 * errors["mean"] < 0.9 * errors["last"]
     assert "root mean squared error is least" in je.info(links)
-    assert "failed" not in je.info(links)
+    assert "failed" not in je.info(links, details=True)
     with pytest.raises(je.InputError, match="Give a shorter period"):
         je.linkpred(stack, forecast=2, period=50)

@@ -71,7 +71,7 @@ def test_with_covariates_the_headline_is_the_gain(source):
     # The two scores rise and fall together, and the paired interval knows it.
     assert np.ptp(gain.auroc_gain_interval.values) < np.ptp(result.auroc_interval.values) / 2
     assert "does not rule out that the graphs add nothing" in " ".join(je.info(result).split())
-    assert "chance" not in je.info(result)
+    assert "chance" not in je.info(result, details=True)
 
 
 @pytest.fixture(scope="module")

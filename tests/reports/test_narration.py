@@ -73,5 +73,5 @@ def test_a_vertex_number_does_not_read_as_a_count(fit):
 def test_the_data_section_gives_no_advice_on_importing(graphs):
     imported = replace(graphs, attrs={"account": json.dumps(["Imported", DIRECTED_HINT])})
     section = narrate(imported)
-    assert section.facts[-1] == "Imported"
+    assert section.design == ["Imported"]
     assert section.hints == [DIRECTED_HINT]

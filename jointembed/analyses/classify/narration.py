@@ -37,15 +37,17 @@ def narrate(result: xr.Dataset) -> Section:
     classifier = _CLASSIFIERS[settings["classifier"]]
     scores = {heading: name for heading, name in _SCORES.items() if name in result.data_vars}
     p_value = float(result["p_value"])
-    table = inference.scores_table(result, scores, compared=list(scores)[-1])
+    compared = list(scores)[-1]
+    by_site = inference.site_tables(result, scores)
+    table = inference.scores_table(result, scores, compared)
     table = replace(table, caption=_below_chance_note(result))
     section = Section(
         f"Classification of {settings['target']}",
         findings=[_finding(result)],
         facts=inference.prediction_facts(result, classifier, p_value, result.attrs["permutations"]),
         design=inference.design(result),
-        tables=[table, *inference.site_tables(result, scores)],
-        short_table=inference.short_scores(table),
+        tables=[table, *by_site],
+        short_table=inference.short_table(table, by_site, compared),
         key_numbers=inference.key_numbers(result, _KEY_NUMBERS),
         methods=_methods(result, classifier),
         details=lambda page: _details(result),

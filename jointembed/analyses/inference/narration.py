@@ -22,6 +22,7 @@ from jointembed.reports.section import Picture, Table
 WEAK_EFFECT = "A weak effect may still be there."  # what follows a test that found nothing
 # More rows show every site of a larger study, and make the terminal's table longer.
 _MOST_PRINTED_SITES = 40
+_MOST_SHORT_SITES = 20
 _GAIN = "model's gain in "  # begins a column's heading
 
 # The sample and the design
@@ -286,12 +287,11 @@ def scores_table(result: xr.Dataset, scores: dict[str, str], compared: str) -> T
     return Table(pd.DataFrame(rows), heading, wide=True)
 
 
-def short_scores(table: Table) -> Table:
-    """The `scores_table` with only the score that is compared, and the model's gain in it."""
-    gains = [name for name in table.frame if name.startswith(_GAIN)]
-    if not gains:
-        return table
-    return table.shortened("predictor", gains[0].removeprefix(_GAIN), *gains)
+def short_table(scores: Table, by_site: list[Table], compared: str) -> Table:
+    """With only the score that is `compared`: by site if any were held out, or else by model."""
+    if by_site:
+        return by_site[0].shortened("held out", "graphs", compared, rows=_MOST_SHORT_SITES)
+    return scores.shortened("predictor", compared, _GAIN + compared)
 
 
 def site_tables(result: xr.Dataset, scores: dict[str, str]) -> list[Table]:

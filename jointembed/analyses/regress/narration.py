@@ -40,9 +40,11 @@ def narrate(result: xr.Dataset) -> Section:
         details=lambda page: _details(result, page),
     )
     scores = {"R²": "r_squared", **_HELD_OUT} if _is_least_squares(result) else _HELD_OUT
-    section.tables.append(inference.scores_table(result, scores, compared="cross-validated R²"))
-    section.short_table = inference.short_scores(section.tables[0])
-    section.tables += inference.site_tables(result, _HELD_OUT)
+    [compared] = _HELD_OUT
+    table = inference.scores_table(result, scores, compared)
+    by_site = inference.site_tables(result, _HELD_OUT)
+    section.tables = [table, *by_site]
+    section.short_table = inference.short_table(table, by_site, compared)
     if _is_least_squares(result):
         section.notes.append(_f_test_fact(result))
         section.tables.append(_coefficient_table(result))
