@@ -1,9 +1,8 @@
 """The speed of `associate`, `regress` and `classify`, and who does their work."""
 
-import os
 import time
 import tracemalloc
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
@@ -63,8 +62,8 @@ def analysis_speed(setup):
 
     ours, found = best_of(2, lambda: je.classify(graphs, "dx"))
     folds = found["fold"].values
-    tangent, _ = timed(lambda: tangent_predictions(signals, is_control[:, None], folds))
-    yield _row("classify abide", ours, "nilearn's tangent space, without a test", tangent)
+    tangent, _ = timed(lambda: tangent_predictions(signals, is_control[:, None], folds, 1))
+    yield _row("classify abide", ours, "ten times one fold of nilearn's tangent", 10 * tangent)
     bare, _ = best_of(2, lambda: _bare_ridge(stack, is_control, folds))
     yield _row("classify abide", ours, "one kernel in NumPy", bare)
 
@@ -74,7 +73,7 @@ def analysis_speed(setup):
     edgewise = partial(
         permuted_ols, is_control[:, None], pairs, sites, n_perm=FLIPS, random_state=0
     )
-    theirs = min(timed(partial(edgewise, n_jobs=jobs))[0] for jobs in (1, -1, -1))
+    theirs = min(timed(partial(edgewise, n_jobs=jobs))[0] for jobs in (1, -1))
     yield _row("associate abide", ours, "nilearn's permuted_ols", theirs)
 
     options = {"covariates": _random_traits(graphs.ids, 500), "tests": "global"}
@@ -107,36 +106,30 @@ def _bare_ridge(stack, target, folds):
 
 
 def analysis_workers(setup):
-    """One worker and two, on `abide` and on 1,200 graphs of 200 vertices."""
-    abide, path = _abide(setup), str(setup.scratch / "cohort.zarr")
-    counts, trait = _counts(1200, 200)
-    write_collection(je.as_graphs(counts), path)
-    os.sync()
-    traits = {"covariates": cohorts.table(age=trait, dx=trait > 0)}
-    cohorts_by_name = {"abide": (abide.path, {}), "1,200 × 200": (path, traits)}
-    verbs = {"associate": "dx", "regress": "age", "classify": "dx"}
-    rows = {(cohort, verb): {} for cohort in cohorts_by_name for verb in verbs}
-    for count in (1, 2):
+    """One worker and two on `abide`, by turns, and the best of two runs of each."""
+    path = _abide(setup).path
+    cases = {
+        "associate": partial(je.associate, path, "dx"),
+        "associate, 9,999 flips": partial(je.associate, path, "dx", permutations=9999),
+        "regress": partial(je.regress, path, "age"),
+        "classify": partial(je.classify, path, "dx"),
+    }
+    counts, trait = _counts(40, 30)
+    runs = defaultdict(list)
+    for count in (1, 2, 1, 2):
         with local_workers(count) as client, muted():
-            for verb, target in verbs.items():  # so that the imports are not timed
-                getattr(je, verb)(
-                    counts[:40, :10, :10], target, **_first(traits, 40), client=client
-                )
-            for (cohort, verb), row in rows.items():
-                graphs, options = cohorts_by_name[cohort]
-                run = partial(getattr(je, verb), graphs, verbs[verb], **options, client=client)
-                row[f"{count} workers, s"], row["driver's share"] = _with_drivers_share(run, client)
-    for (cohort, verb), row in rows.items():
-        speed_up = row["1 workers, s"] / row["2 workers, s"]
-        yield {"cohort": cohort, "verb": verb, **row, "speed-up": speed_up}
-
-
-def _first(options, count):
-    return {"covariates": options["covariates"][:count]}
+            for verb in (je.associate, je.regress):  # so that the imports are not timed
+                verb(counts, "y", covariates=cohorts.table(y=trait), client=client)
+            for case, run in cases.items():
+                runs[case, count].append(_with_drivers_share(partial(run, client=client), client))
+    for case in cases:
+        (one, _), (two, share) = min(runs[case, 1]), min(runs[case, 2])
+        row = {"case": case, "one worker, s": one, "two, s": two}
+        yield row | {"speed-up": one / two, "driver's share": share}
 
 
 def _with_drivers_share(run, client):
-    """The seconds, and this process's share of the processor time. It has the scheduler too."""
+    """The seconds, and this process's share of the processor time, beside the workers'."""
 
     def at_workers():
         return sum(client.run(time.process_time).values())
@@ -148,13 +141,13 @@ def _with_drivers_share(run, client):
 
 
 def drivers_memory(setup):
-    """The most MB that the driver allocates, as the graphs on 200 vertices grow in number."""
+    """The most MB that the driver allocates, as the graphs grow in number and in size."""
     with local_workers(2) as client, muted():
-        for m in (500, 2000, 8000):
-            path = str(setup.scratch / f"{m}.zarr")
-            write_collection(workloads.weighted(m, 200), path)
+        for m, n in ((2000, 100), (2000, 400), (8000, 200)):
+            path = str(setup.scratch / f"{m}-{n}.zarr")
+            write_collection(workloads.weighted(m, n), path)
             options = {"covariates": cohorts.table(y=np.random.default_rng(0).normal(size=m))}
-            row = {"graphs": m, "their MB": je.open_graphs(path).nbytes / 1e6}
+            row = {"graphs": m, "vertices": n, "their MB": je.open_graphs(path).nbytes / 1e6}
             for verb in (je.associate, je.regress):
                 tracemalloc.start()
                 verb(path, "y", **options, weights="raw", client=client)
@@ -165,50 +158,37 @@ def drivers_memory(setup):
 
 def large_screen(setup):
     """Parts of a screen of 500 traits in 50,000 graphs of 400 vertices, on 100 workers."""
-    m, n, traits = 500, 400, 3
-    path = str(setup.scratch / "share.zarr")
-    write_collection(workloads.weighted(m, n), path)
-    with local_workers(1) as client:
-        yield {"run": f"one worker's share, {m} × {n}"} | _screened(path, traits, client)
+    cases = {
+        "one worker's share, 500 × 400": (workloads.weighted(500, 400), local_workers(1)),
+        "all the people, 50,000 × 10": (workloads.weighted(50_000, 10), local_workers(1)),
+        "16 small workers, 128 × 400": (
+            replace(workloads.weighted(128, 400), chunk_size=8),
+            dask_workers(16, memory_limit=0, processes=False),
+        ),
+    }
+    for number, (case, (graphs, workers)) in enumerate(cases.items()):
+        path = str(setup.scratch / f"{number}.zarr")
+        write_collection(graphs, path)
+        with workers as client:
+            two, four = (_screen_costs(path, n_traits, client) for n_traits in (2, 4))
+        for_each = (four - two) / 2
+        yield {"case": case, "cost": "once", **(two - 2 * for_each)}
+        yield {"case": case, "cost": "each trait", **for_each}
 
-    path = str(setup.scratch / "spread.zarr")
-    write_collection(replace(workloads.weighted(32 * 8, n), chunk_size=8), path)
-    with dask_workers(32, memory_limit=0, processes=False) as client:
-        yield {"run": f"32 small workers, {32 * 8} × {n}"} | _screened(path, 1, client)
 
-    path = str(setup.scratch / "long.zarr")
-    write_collection(workloads.weighted(50_000, 10), path)
-    with local_workers(1) as client:
-        yield {"run": "all the people, 50,000 × 10"} | _screened(path, traits, client)
-
-
-def _screened(path, n_traits, client):
-    """For each trait, the tasks of its flips and their seconds; and the traffic in all."""
+def _screen_costs(path, n_traits, client):
     options = {"tests": "global", "weights": "raw", "client": client}
     traits = _random_traits(je.open_graphs(path).ids, n_traits)
     sent, start = psutil.net_io_counters().bytes_sent, time.process_time()
     no_kernel = patch.object(by_kernel, "_MOST_GRAPHS", 0)  # as with so many graphs
     with get_task_stream(client) as stream, muted(), no_kernel:
         je.associate(path, "trait_*", covariates=traits, **options)
-    row = {"driver, s": time.process_time() - start}
-    row["MB sent"] = (psutil.net_io_counters().bytes_sent - sent) / 1e6
-    first_flip = min(_span(task)[0] for task in stream.data if _name(task) == "mixing")
-    counts, seconds, before = Counter(), Counter(), 0.0
-    for task in stream.data:
-        began, ended = _span(task)
-        if began < first_flip:
-            before += ended - began
-        else:
-            counts[_name(task)] += 1 / n_traits
-            seconds[_name(task)] += (ended - began) / n_traits
-    by_task = {f"{name}, s": seconds[name] for name in sorted(seconds)}
-    return row | {"before the flips, s": before, "tasks": sum(counts.values()), **by_task}
-
-
-def _name(task):
-    return task["key"][0].split("-")[0]
-
-
-def _span(task):
-    [computing] = [each for each in task["startstops"] if each["action"] == "compute"]
-    return computing["start"], computing["stop"]
+    spans = [span for task in stream.data for span in task["startstops"]]
+    computing = [span["stop"] - span["start"] for span in spans if span["action"] == "compute"]
+    costs = {
+        "tasks": len(stream.data),
+        "their seconds": sum(computing),
+        "this process, s": time.process_time() - start,
+        "MB sent": (psutil.net_io_counters().bytes_sent - sent) / 1e6,
+    }
+    return pd.Series(costs)

@@ -14,7 +14,7 @@ from jointembed.errors import InputError, listing
 from jointembed.formats import dates, readers, sheets, tables, text
 from jointembed.formats.delimited.header import MOST_TITLE_LINES
 from jointembed.formats.delimited.headings import is_time, role_of
-from jointembed.formats.vertices import lookup
+from jointembed.formats.spellings import lookup
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import PairSpace
 from jointembed.graphs.timeline import times_of

@@ -5,6 +5,7 @@ Throughout, `used` are the names that the graph files give to their vertices.
 
 import re
 from collections import Counter
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from jointembed.formats.vertices import (
     Alignment,
     Origins,
     VertexSet,
+    check_not_rounded,
     check_within,
     integers,
     name_index,
@@ -46,6 +48,8 @@ def read(
         if unpadded_size in (len(rows), len(rows) - 1) and matrix_size != len(rows):
             n_vertices = unpadded_size
         table = sheets.under_header(_with_header(rows, path, used, n_vertices))
+        if _starts_with_units(table, used, matrix_size):
+            table = table.iloc[1:]
         if _has_row_numbers(table, used):
             table = table.iloc[:, 1:]
         table = _without_synonyms(table, used, matrix_size)
@@ -66,6 +70,8 @@ def declared(
     `match` is the option `match_vertices`, and `connected_rows` a mask of the rows that have an
     edge in some matrix without names.
     """
+    if match != "exact":
+        check_not_rounded(origins)
     used = used_names(origins)
     notes = []
     is_padding = _padding_mask(table)
@@ -109,7 +115,7 @@ def declared(
     remedy = (
         "Every vertex needs a row there. To leave out those that have none, add --drop-unlisted."
     )
-    check_within(origins, alignment, path, remedy)
+    check_within(origins, alignment, path, remedy, match)
     return alignment
 
 
@@ -143,12 +149,11 @@ def _without_totals(rows: sheets.Rows, used: set[str], matrix_size: int | None) 
         kept.popitem()
     if matrix_size in (len(kept), len(kept) - 1):
         return kept
-    top = next(iter(kept))
-    return {
-        line: row
-        for line, row in kept.items()
-        if line == top or not tables.is_summary(row, folded, tables.TOTAL)
-    }
+    for line, row in list(kept.items())[1:]:
+        has_own_number = row[0].isdecimal() and row[0] not in used
+        if tables.is_summary(row[1:] if has_own_number else row, folded, tables.TOTAL):
+            del kept[line]
+    return kept
 
 
 def _ends_with_bare_sums(rows: list[list[str]]) -> bool:
@@ -159,17 +164,24 @@ def _ends_with_bare_sums(rows: list[list[str]]) -> bool:
 
 
 def _without_synonyms(table: pd.DataFrame, used: set[str], matrix_size: int | None) -> pd.DataFrame:
-    """A lookup table may give one number two rows, for an old and a new name. Keep the first."""
+    """A lookup table may give one number two rows, for an old and a new name.
+
+    The row with a used name stays, or else the first.
+    """
     numbers = table.iloc[:, 0]
     if numbers.is_unique or not integers(numbers.tolist()):
         return table
-    distinct = table[~numbers.duplicated()]
+    is_used = table.isin({name for name in used if not name.isdecimal()}).any(axis=1)
+    kept = is_used.groupby(numbers, sort=False).idxmax()
+    distinct = table.loc[kept]
+    if is_used.sum() > is_used[kept].sum():  # the graphs tell those rows apart
+        return table
     if matrix_size is not None:
         sizes = [{len(each), int((~_padding_mask(each)).sum())} for each in (distinct, table)]
         fits = matrix_size in sizes[0] - sizes[1]
     else:
-        is_index = sheets.ID_HEADING.fullmatch(table.columns[0])
-        fits = bool(is_index) and used <= set(numbers) and 2 * len(distinct) > len(table)
+        is_index = sheets.ID_HEADING.fullmatch(table.columns[0]) and 2 * len(distinct) > len(table)
+        fits = bool(is_index) and used <= set(numbers)
     return distinct if fits else table
 
 
@@ -233,6 +245,17 @@ def _starts_with_a_vertex(rows: list[list[str]], used: set[str], n_vertices: int
     return False
 
 
+def _starts_with_units(table: pd.DataFrame, used: set[str], matrix_size: int | None) -> bool:
+    """Whether the row under the header has words, such as mm, where the others have numbers."""
+    top, *below = table.iloc[:6].to_numpy().tolist()
+    if len(below) < 2 or matrix_size == len(table) or used.intersection(top):
+        return False
+    is_numeric = [all(map(text.is_number, cells)) for cells in zip(*below, strict=True)]
+    over_numbers = list(compress(top, is_numeric))
+    lacks_name = not top[0] or is_numeric[0] or matrix_size == len(table) - 1
+    return lacks_name and any(map(text.is_word, over_numbers)) and not any(map(text.is_number, top))
+
+
 def _has_row_numbers(table: pd.DataFrame, used: set[str]) -> bool:
     """Whether R or pandas put numbers before the names, which are not those that graphs use."""
     first = table.iloc[:, 0].tolist()
@@ -291,7 +314,8 @@ def _rows_by_counting(
     numbers = [int(match[1]) for match in matches if match]
     if len(set(numbers)) < len(used):
         return {}
-    first = 0 if 0 in numbers else 1
+    starts_with_background = _PADDING.fullmatch(names[0]) and max(numbers) < len(names)
+    first = 0 if 0 in numbers or starts_with_background else 1
     if max(numbers) >= first + len(names):
         return {}
     table_numbers = integers(names)
