@@ -251,9 +251,9 @@ def _starts_with_units(table: pd.DataFrame, used: set[str], matrix_size: int | N
     if len(below) < 2 or matrix_size == len(table) or used.intersection(top):
         return False
     is_numeric = [all(map(text.is_number, cells)) for cells in zip(*below, strict=True)]
-    over_numbers = list(compress(top, is_numeric))
-    lacks_name = not top[0] or is_numeric[0] or matrix_size == len(table) - 1
-    return lacks_name and any(map(text.is_word, over_numbers)) and not any(map(text.is_number, top))
+    has_units = any(map(text.is_word, compress(top, is_numeric)))
+    has_room = is_numeric[0] or matrix_size == len(table) - 1
+    return not any(map(text.is_number, top)) and (not top[0] or (has_units and has_room))
 
 
 def _has_row_numbers(table: pd.DataFrame, used: set[str]) -> bool:
