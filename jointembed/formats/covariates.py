@@ -89,7 +89,7 @@ def join(
         if numbered and frame is None:
             cells = _without_surplus_rows(cells, len(graphs))
         column, found = _find_rows(graphs, cells, id_column, has_order)
-        rows = [(position,) for position in range(len(graphs))] if found is None else found
+        rows: list[GraphRows] = found or [(position,) for position in range(len(graphs))]
 
         id_names = [column] if column else []
         if frame is None:

@@ -68,8 +68,8 @@ def strict_block(part: Matrices | Edges, directed: bool) -> Block:
 
 def is_triangle(part: Edges) -> bool:
     """Whether too many edges for chance all lie on one side of the diagonal."""
-    n_above = np.count_nonzero(part.rows < part.cols)
-    n_below = np.count_nonzero(part.rows > part.cols)
+    n_above = int(np.sum(part.rows < part.cols))
+    n_below = int(np.sum(part.rows > part.cols))
     return min(n_above, n_below) == 0 and n_above + n_below >= _FEWEST_ONE_SIDED["list"]
 
 
