@@ -37,6 +37,15 @@ OPTIONS = [
     {"graph_column": "1"},
     {"weight_column": "none", "symmetrize": "sum"},
     {"bipartite": "yes"},
+    {"timeseries": True, "time_axis": "rows"},
+]
+LOG_OPTIONS = [
+    *[{}] * 3,
+    {"header": "yes"},
+    {"header": "no"},
+    {"bipartite": "yes"},
+    {"missing_ends": "drop"},
+    {"time_unit": "serial"},
 ]
 NETWORK_OPTIONS = [
     *[{}] * 3,
@@ -45,7 +54,7 @@ NETWORK_OPTIONS = [
     {"graph_column": "time", "weight_column": "fibers"},
     {"graph_column": "fibers"},
 ]
-KINDS = [*["graphs"] * 4, "graphml", "gexf", "mtx", "subjects", "vertices"]
+KINDS = [*["graphs"] * 4, "log", "log", "graphml", "gexf", "mtx", "subjects", "vertices"]
 
 
 def damaged(content, rng):
@@ -85,6 +94,11 @@ def trial(path, rng, kinds):
     if kind == "graphs":
         path.write_bytes(damaged(dialects.collection(rng)[0]["g0.txt"].encode(), rng))
         matrices(je.import_graphs(path, workers=0, **dialects.pick(rng, OPTIONS)))
+    elif kind == "log":
+        content, time_column, _ = dialects.log(rng)
+        path.write_bytes(damaged(content.encode(), rng))
+        options = {"time_column": time_column, "every": "1w", **dialects.pick(rng, LOG_OPTIONS)}
+        matrices(je.import_graphs(path, workers=0, **options))
     elif kind in ("graphml", "gexf", "mtx"):
         content = market_file(rng) if kind == "mtx" else network_file(kind, rng)
         path.write_bytes(damaged(content, rng))

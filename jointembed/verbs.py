@@ -91,8 +91,9 @@ VERBS = (
         """Read graph files into a collection.
 
         Each SOURCE is a file, a folder, an archive or a glob. Formats are told from the files: edge
-        lists, delimited matrices, tables of many graphs, GraphML, GEXF, CIFTI, Matrix Market,
-        NumPy, MATLAB and Zarr. With --timeseries, regions' signals become correlation matrices.""",
+        lists, matrices and tables of many graphs in text, xlsx or Parquet; GraphML, GEXF, CIFTI,
+        Matrix Market, NumPy, MATLAB, netCDF and Zarr. With --timeseries, regions' signals become
+        correlation matrices.""",
         folder="collection",
         function="import_graphs",
         settings="formats.settings:ImportSettings",

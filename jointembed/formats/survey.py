@@ -415,13 +415,7 @@ def _checked_parts(
                 n_left=sorted_names.vertices.n_left,
                 kind="directed" if one_way else "list",
             )
-            try:
-                block, adjustments = as_block(part)
-            except InputError as error:  # a column that is not read may be why edges conflict
-                for warning in part.warnings:
-                    error.add_note(f" {warning}.")
-                raise
-            yield _CheckedPart(part, sorted_names.vertices, block, adjustments)
+            yield _CheckedPart(part, sorted_names.vertices, *as_block(part))
 
 
 def _is_matrix(part: Matrices | Edges) -> bool:

@@ -188,6 +188,8 @@ def test_following_the_advice_gives_the_right_graph(tmp_path, content):
         ("...1,ï..source,target\n1,a,b\n2,b,c\n", "a-b;b-c"),
         ("X,Y,n\n1,5,2\n2,5,3\n3,6,1\n4,6,1\n", "1-5:2;2-5:3;3-6;4-6"),
         (",X3rd.V,X1001,a.b\n3rd V,0,2,0\n1001,2,0,3\na-b,0,3,0\n", "3rd V-1001:2;1001-a-b:3"),
+        ("from,to\n1,9\n2,9\n3,9\n1,2\n2,3\n", "1-9;2-9;3-9;1-2;2-3"),
+        ("from,to,w\na,b,NA\nc,d,1\nd,e,2\n", "a-b:nan;c-d;d-e:2"),
         ("sep=;\nfrom;to\na;b\nb;c\n", "a-b;b-c"),
         ("  1  2\n   \n\t2 3\n\n 3 " + "9" * 30 + "\n1 3\n", f"1-2;2-3;1-3;3-{'9' * 30}"),
         ("4 3\n1 2 5\n2 3 1\n1 4 1\n", "1-2:5;2-3;1-4"),

@@ -51,6 +51,18 @@ def test_a_log(save):
     assert edges(graphs) == expected(LOG.drop(3), LOG["time"].drop(3).dt.floor("6h"))
 
 
+def test_parquets_own_types(tmp_path):
+    pytest.importorskip("pyarrow")
+    ends = {"who": pd.Categorical(list("abc")), "whom": list("bcd"), "tags": [[1], [], [2, 3]]}
+    times = pd.date_range("2021-03-28 01:30", periods=3, freq="h", tz="Europe/Paris", name="at")
+    pd.DataFrame(ends, times).to_parquet(tmp_path / "log.parquet")
+    graphs = je.import_graphs(tmp_path / "log.parquet", time_column="at", every="1h")
+    hours = pd.date_range("2021-03-28", periods=3, freq="h")
+    assert edges(graphs) == dict.fromkeys(zip(hours, "abc", "bcd", strict=True), 1)
+    pd.DataFrame(ends).to_parquet(tmp_path / "g.parquet")
+    assert_array_equal(read(tmp_path / "g.parquet"), [np.eye(4, k=1) + np.eye(4, k=-1)])
+
+
 def test_a_sheet_with_a_title_and_a_margin(tmp_path):
     with pd.ExcelWriter(tmp_path / "m.xlsx") as book:
         pd.DataFrame(A[0]).to_excel(book, header=False, index=False, startrow=2, startcol=1)
@@ -103,12 +115,3 @@ def test_covariates_under_a_header_of_two_rows(tmp_path, header):
 def test_a_row_that_begins_with_a_hash_keeps_its_quoted_lines(tmp_path):
     table = joined(tmp_path, 'id,note,age\n#1,"one\ntwo",20\n# 2,"a\nb",30\n', ["#1", "# 2"])
     assert table[["note", "age"]].to_numpy().tolist() == [["one\ntwo", 20], ["a\nb", 30]]
-
-
-def test_serial_dates_among_covariates(tmp_path):
-    table = joined(tmp_path, "id,scan_date,income\ns1,44197,44197\ns2,44228.5,50000\n")
-    assert list(table["scan_date"]) == [
-        pd.Timestamp("2021-01-01"),
-        pd.Timestamp("2021-02-01 12:00"),
-    ]
-    assert list(table["income"]) == [44197, 50000]

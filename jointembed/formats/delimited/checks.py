@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
 from operator import eq
-from shlex import quote as quoted
+from shlex import quote
 
 import numpy as np
 import pandas as pd
@@ -62,9 +62,11 @@ def _lines_of_vertices(rows: Iterator[tuple[int, list[str]]]) -> int:
     below = [each for _, each in islice(rows, 100)]
     if not below or any(not above.keys() >= {*each[:2]} for each in below):
         return 0
-    *_, last = above.values()
-    if all(headings.columns_for(last, end) for end in ("source", "target")):
-        return last_line - 1
+    heads_edges = [
+        all(headings.columns_for(each, end) for end in headings.ENDS) for each in above.values()
+    ]
+    if any(heads_edges):
+        return last_line - 1 if heads_edges[-1] else 0
     is_set_apart = line > last_line + 1 and text.are_counting(list(above))
     labels = {each[1] for each in above.values() if len(each) == len(row) > 1}
     # Edges from every vertex to a single hub look like a list too.
@@ -74,7 +76,7 @@ def _lines_of_vertices(rows: Iterator[tuple[int, list[str]]]) -> int:
 
 def of_ends(found: Description, body: Rows, candidates: list[int]) -> None:
     """The ends of events were taken in order from the `candidates`. Are two others more alike?"""
-    first, second = sorted(found.roles[role] for role in ("source", "target"))
+    first, second = sorted(found.roles[role] for role in headings.ENDS)
     likeness = _likenesses(body, sorted({first, second, *candidates[:12]}))
     best = max(likeness, key=likeness.__getitem__, default=(first, second))
     if likeness.get(best, 0) > 2 * likeness.get((first, second), 0):
@@ -136,9 +138,9 @@ def _of_three_columns(columns: list[np.ndarray], first: int, has_sides: bool) ->
 
 def of_edges(found: Description, part: Edges, written: Dialect, options: ImportOptions) -> None:
     """Do all the edges look like a graph's?"""
-    names = list(part.names or ())
+    names, known = list(part.names or ()), set(part.names or ())
     for name in names if not options.comments else ():
-        if " # " in name and text.plain_name(name.partition(" # ")[0]) in names:
+        if " # " in name and text.plain_name(name.partition(" # ")[0]) in known:
             raise InputError(
                 f"In '{name[:50]}', # may begin a comment or be part of the name. "
                 "Add --comments yes or --comments no."
@@ -245,16 +247,17 @@ def advice(table: Table) -> str:
 
 
 def time_or_weight(heading: str) -> InputError:
-    name = quoted(heading)
+    name = quote(heading)
     return InputError(
-        f"Its column {name} may be a time, a layer or a relation, and no weight. Add --graph-column {name} "
-        f"for a graph at each, --weight-column {name}, or --weight-column none.{_as_log(heading)}"
+        f"Its column {name} may be a time, a layer or a relation, and no weight. Add "
+        f"--graph-column {name} for a graph at each, --weight-column {name}, or --weight-column "
+        f"none.{_as_log(heading)}"
     )
 
 
 def unread_column(heading: str, values: Iterable[object]) -> InputError:
     """For a column that is not read, though its `values` tell the rows apart."""
-    name, shown = quoted(heading), listing(values, 3)
+    name, shown = quote(heading), listing(values, 3)
     if headings.fits(headings.MEASURE, heading):
         return InputError(
             f"Its column {name} shows that the weights measure different things ({shown}). Save "
@@ -275,7 +278,7 @@ def _relation_or_target(column: int) -> InputError:
 
 
 def _as_log(heading: str) -> str:
-    option = f"--time-column {quoted(heading)} --every 1d"
+    option = f"--time-column {quote(heading)} --every 1d"
     return f" If these are events, {option} makes a graph for each day."
 
 

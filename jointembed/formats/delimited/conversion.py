@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Callable
 from itertools import islice
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from jointembed.errors import InputError, require_extra
 from jointembed.formats.compression import stored_bytes
@@ -44,14 +44,16 @@ def _write_parquet(path: str, file: IO[bytes]) -> None:
         unpacked.add(sum(group.total_byte_size for group in groups), n_records=about.num_rows)
         # Each text is then held once, until its repeats have been counted.
         with parquet.ParquetFile(path, read_dictionary=range(about.num_columns)) as table:
-            fields = [field for field in table.schema_arrow if not pa.types.is_nested(field.type)]
-            # pandas puts a frame's unnamed index last. In CSV it is first, and has no heading.
-            index = [field.name for field in fields if field.name == "__index_level_0__"]
-            names = index + [field.name for field in fields if field.name not in index]
+            schema = table.schema_arrow
+            names = [field.name for field in schema if not pa.types.is_nested(field.type)]
+            # pandas puts a frame's index last. In CSV it is first, and may have no heading.
+            index = (schema.pandas_metadata or {}).get("index_columns", [])
+            names.sort(key=lambda name: name not in index)
+            header = ["" if name.startswith("__index_level_") else name for name in names]
             for number, batch in enumerate(table.iter_batches(_ROWS_AT_ONCE, columns=names)):
                 unpacked.add(sum(map(_bytes_as_text, batch.columns)))
-                batch = batch.select(names).rename_columns([""] * len(index) + names[len(index) :])
-                arrow_csv.write_csv(batch, file, arrow_csv.WriteOptions(include_header=not number))
+                options = arrow_csv.WriteOptions(include_header=number == 0)
+                arrow_csv.write_csv(batch.select(names).rename_columns(header), file, options)
     except pa.ArrowException as error:
         raise InputError(f"It cannot be read as a Parquet table: {error}") from None
 
@@ -67,10 +69,13 @@ def _bytes_as_text(column: Any) -> int:
     return len(column) + (compute.sum(lengths.take(column.indices)).as_py() or 0)
 
 
+class Converter(NamedTuple):
+    write_as_csv: Callable[[str, IO[bytes]], None]
+    options: dict[str, str]  # those of an import that hold for what it writes
+
+
+_CSV = {"separator": "comma", "comments": "no"}
+_SHEET = Converter(_write_sheet, _CSV)
+_PARQUET = Converter(_write_parquet, _CSV | {"header": "yes", "decimal": "point"})
 # By the ending of a file's name.
-CONVERTERS: dict[str, Callable[[str, IO[bytes]], None]] = {
-    "xlsx": _write_sheet,
-    "xlsm": _write_sheet,
-    "parquet": _write_parquet,
-    "pq": _write_parquet,
-}
+CONVERTERS = {"xlsx": _SHEET, "xlsm": _SHEET, "parquet": _PARQUET, "pq": _PARQUET}

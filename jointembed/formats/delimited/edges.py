@@ -11,7 +11,8 @@ from jointembed import sides
 from jointembed.errors import InputError
 from jointembed.formats import text
 from jointembed.formats.delimited import checks
-from jointembed.formats.delimited.roles import ENDS, TIME_PARTS
+from jointembed.formats.delimited.headings import ENDS
+from jointembed.formats.delimited.roles import TIME_PARTS
 from jointembed.formats.delimited.table import Description, Table, as_text
 from jointembed.formats.parts import Edges
 from jointembed.formats.settings import ImportOptions

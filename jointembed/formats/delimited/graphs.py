@@ -17,6 +17,7 @@ _READERS = {"edges": edges.graphs, "flattened": grids.flattened, "rectangle": gr
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     table = Table(path, options)
+    options = table.options
     if afni.is_afni(table):
         yield afni.read(path, options)
         return

@@ -61,13 +61,11 @@ def usual_width(rows: Rows) -> int:
 
 
 def is_second_row_of_header(row: list[str], later: Rows) -> bool:
-    """Whether it has no numbers, as a row of units has not, though all the later rows have."""
-    return (
-        any(map(is_word, row))
-        and not any(any(map(str.isdigit, cell[:1])) or is_number(cell) for cell in row)
-        and len(later) > 1
-        and all(any(map(is_number, each)) for each in later if each)
-    )
+    """As a row of units, it has no numbers, and a word where all later rows have one."""
+    if len(later) < 2 or any(map(is_number, row)) or any(row[0] in each[:2] for each in later):
+        return False
+    worded = [at for at, cell in enumerate(row) if is_word(cell)]
+    return any(all(is_number("".join(each[at : at + 1])) for each in later) for at in worded)
 
 
 def two_rows(first: list[str], second: list[str]) -> InputError:

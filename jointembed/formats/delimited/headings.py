@@ -3,6 +3,11 @@
 import re
 from functools import lru_cache
 
+from jointembed.errors import InputError, listing
+from jointembed.formats.settings import ImportOptions
+
+ENDS = "source", "target"
+
 _VERTEX = r"(node|vertex|roi|region|gene|protein|id|v|var|x|user|person|actor|author|name|country)"
 _ROLES = {
     "graph": r"(graph|layer|subject|sub|participant|network|scan|session)(id|name)?",
@@ -49,7 +54,7 @@ def spelt_plainly(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def columns_called(header: list[str], name: str) -> list[int]:
+def _columns_called(header: list[str], name: str) -> list[int]:
     """Those with that very heading, or else with another spelling of it."""
     exact = [at for at, heading in enumerate(header) if heading == name]
     pattern = ("x?" if name[:1].isdigit() else "") + spelt_plainly(name)
@@ -66,6 +71,18 @@ def columns_for(header: list[str], role: str) -> list[int]:
         if set(pair) <= set(plain):
             return [plain.index(pair[role == "target"])]
     return [at for at, heading in enumerate(header) if fits(_OTHER_ENDS[role], heading)]
+
+
+def column_of(names: list[str], role: str, options: ImportOptions) -> int | None:
+    """The one that an option names, or else that is headed like the role."""
+    stated = getattr(options, f"{role}_column")
+    found = _columns_called(names, stated) if stated else columns_for(names, role)
+    if len(found) > 1 and role in ("graph", "weight"):
+        raise InputError(
+            f"Each of the columns {listing(names[at] for at in found)} could be the {role}. "
+            f"Choose one with --{role}-column."
+        )
+    return found[0] if len(found) == 1 else None
 
 
 def role_of(heading: object) -> str | None:

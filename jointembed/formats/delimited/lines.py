@@ -69,13 +69,13 @@ def stretches(path: str, skip: int = 0) -> Iterator[Stretch]:
 
 @contextmanager
 def _opened(path: str) -> Iterator[IO[bytes]]:
-    write_as_csv = CONVERTERS.get(unread.ending(path))
-    if not write_as_csv:
+    converter = CONVERTERS.get(unread.ending(path))
+    if not converter:
         with open_bytes(path) as file:
             yield file
         return
     with tempfile.TemporaryFile() as copy:
-        write_as_csv(path, copy)
+        converter.write_as_csv(path, copy)
         copy.seek(0)
         yield copy
 

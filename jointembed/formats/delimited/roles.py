@@ -1,28 +1,26 @@
-"""A table of edges or of events: where its data begin, and what each of its columns holds."""
+"""A table of edges or of events: what each of its columns holds."""
 
 import re
+from shlex import quote
 from typing import NamedTuple
 
 from jointembed.errors import InputError, listing, suggestion
-from jointembed.formats import text
-from jointembed.formats.delimited import checks, header, headings
-from jointembed.formats.delimited.dialect import SPACE
+from jointembed.formats.delimited import checks, edge_header, headings
+from jointembed.formats.delimited.edge_header import CLOCK
 from jointembed.formats.delimited.header import Rows
-from jointembed.formats.delimited.headings import fits, is_time
+from jointembed.formats.delimited.headings import ENDS, fits, is_time
 from jointembed.formats.delimited.table import Description, Table
 from jointembed.formats.parts import NotAGraphError, WrongShapeError
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.sources import TIMESERIES_HINT
-from jointembed.formats.text import is_number, is_word, shape
+from jointembed.formats.text import is_number, is_word
 
-ENDS = "source", "target"
 TIME_PARTS = "time of day", "AM or PM", "zone"  # the roles of columns that follow a date
 
 _STATED = "graph", *ENDS, "weight", "time"  # the roles that have an option
 # muxViz's extended list. A row whose two layers differ couples them, and belongs to neither.
 _EXTENDED = {"source": 0, "graph": 1, "target": 2, "target's graph": 3, "weight": 4}
-_ANY_TIME = re.compile(r"[-+.]?\d|.*\d\D+\d|[A-Za-z]+[ ./-]\d\d(\d\d)?$")
-_CLOCK = re.compile(r"\d\d?:\d\d\S*( ?[AaPp][Mm])?")
+_NO_WEIGHTS = {"id", "idx", "index", "key", "label", "class", "type"}  # words in a heading
 _DATE = re.compile(r"(19|20)\d{6}|\w+([-/.])\w+\2\d+|[\w ,]*[A-Za-z]{3}[\w ,]*\d{4}")
 _AFTER_CLOCK = {"AM or PM": r"[AaPp][Mm]", "zone": r"[-+]\d\d:?\d\d|UTC|GMT"}
 
@@ -43,7 +41,7 @@ def are_evident(table: Table, options: ImportOptions) -> bool:
     top = table.rows[0]
     if _is_extended(table.rows) or (len(top) < 6 and any(fits("layer", cell) for cell in top[:2])):
         return True
-    return _find_header(table, table.rows, options).is_known or bool(_commented(table, options))
+    return edge_header.names_the_ends(table, options)
 
 
 def describe(table: Table, options: ImportOptions, earlier: Headings | None = None) -> Description:
@@ -52,7 +50,7 @@ def describe(table: Table, options: ImportOptions, earlier: Headings | None = No
     if not any(table.rows):
         return found
     checks.refuse_list_of_vertices(table, options)
-    is_known = _set_header(found, table, options)
+    is_known = edge_header.describe(found, table, options)
     n_headings = len(found.header)
     if found.header:  # JODIE's last heading stands for all the further cells
         found.header = found.header + [""] * (found.width - n_headings)
@@ -74,170 +72,7 @@ def describe(table: Table, options: ImportOptions, earlier: Headings | None = No
     return found
 
 
-# The header
-
-
-def _set_header(found: Description, table: Table, options: ImportOptions) -> bool:
-    """Set the header, the start and the width, and tell whether the header's words are known."""
-    rows = list(table.rows)
-    if counted := _counts_the_rows(table):
-        rows[0] = []
-    at, start, is_known = _find_header(table, rows, options)
-    names = rows[at] if at is not None else []
-    if not is_known and (commented := _commented(table, options)):
-        at, start, is_known, names = None, 0, True, commented
-
-    width = header.usual_width(rows[start:])
-    lacks_corner = len(names) == width - 1 > 1 and _has_row_names(table, start, is_known, options)
-    if not (is_known or lacks_corner or len(names) == width):
-        at, names = None, []
-    if options.header == "yes" and not (names or counted):
-        at, start, names = start, start + 1, rows[start]
-    body = [row for row in rows[start:] if row]
-    if is_known and body and header.is_second_row_of_header(body[0], body[1:]):
-        raise header.two_rows(names, body[0])
-    if titles := [row for row in table.rows[: start if at is None else at] if row]:
-        found.note_title(" ".join(titles[0]))
-
-    found.start = table.lines[start - 1].number + 1 if start else 1
-    found.header, found.width = _aligned(names, body, lacks_corner, table), max(len(names), width)
-    if options.time_column and not names:  # its last column may be mostly empty
-        cells = [table.dialect.split(line.text) for line in table.lines[start:]]
-        found.width = header.usual_width(cells)
-    found.row_names = _count_row_names(found, table, start, is_known, options)
-    return is_known
-
-
-def _find_header(table: Table, rows: Rows, options: ImportOptions) -> header.Header:
-    fewest_cells = min(header.usual_width(rows), 3)  # a title has fewer
-    if options.header == "no":
-        starts = (
-            at
-            for at, row in enumerate(rows)
-            if len(row) >= fewest_cells or (len(row) > 1 and is_number(row[0]))
-        )
-        return header.Header(None, next(starts, 0))
-    if not options.time_column:
-        return header.find(rows, lambda at: _names_the_ends(rows[at], rows[at + 1 :], options))
-
-    stated = options.time_column
-    column = slice(int(stated) - 1, int(stated)) if stated.isdecimal() else slice(None)
-
-    def is_event(row: list[str]) -> bool:
-        lacks_time = stated.isdecimal() and text.is_missing("".join(row[column]))
-        return len(row) >= fewest_cells and (lacks_time or any(map(_ANY_TIME.match, row[column])))
-
-    def is_header(at: int) -> bool:
-        if not stated.isdecimal():
-            return len(rows[at]) > 2 and _column(rows[at], "time", options) is not None
-        below = next(filter(None, rows[at + 1 :]), ["0"])
-        is_last = any(map(_ANY_TIME.match, below))
-        return len(rows[at]) >= fewest_cells and is_last and not any(map(is_event, rows[: at + 1]))
-
-    found = header.find(rows, is_header, is_event)
-    top = rows[found.start] if found.at is None else []
-    if len(rows) > 1 and top[:1] == ["0"] and text.are_counting(top) and not options.header:
-        raise InputError(
-            f"Its first row ({listing(top)}) may be a header or an event. Add --header yes to "
-            "pass over it, or --header no."
-        )
-    return found
-
-
-def _names_the_ends(row: list[str], below: Rows, options: ImportOptions) -> bool:
-    if not row or is_number(row[0]) or (len(row) > 8 and not text.are_words(row[:9])):
-        return False
-    source, target = (_column(row, role, options) for role in ENDS)
-    if source is None or target is None:
-        return False
-    is_plain = fits("source|from|src", row[source]) or bool(options.source_column)
-    numbers = [cell for cell in row if is_number(cell)]  # pandas heads a Series 0
-    if numbers not in ([], ["0"]) and not (is_plain and is_word(row[source])):
-        return False
-    # Vertices, too, may be called node1 and node2, or u and v, in a list or above a matrix.
-    if list(map(shape, row)).count(shape(row[source])) > (2 if row[source][1:] else 5):
-        return False
-    last = (below or [row])[-1]
-    heads_weights = len(row) > 2 and is_word(row[-1]) and any(map(is_number, last[-1:]))
-    if is_plain or heads_weights:
-        return True
-    return all(shape(cell) != shape(row[source]) for later in below for cell in later)
-
-
-def _commented(table: Table, options: ImportOptions) -> list[str]:
-    """The header, if it is written as a comment, as by NumPy and SNAP."""
-    names = table.commented_header() if options.header != "no" else []
-    names_the_time = options.time_column in names and not any(map(is_number, names))
-    return names if names_the_time or _names_the_ends(names, table.rows[:2], options) else []
-
-
-def _counts_the_rows(table: Table) -> bool:
-    """Whether the first line is like `vertices edges`, and unlike an edge in its length."""
-    top = table.rows[0]
-    if not top or len(top) == header.usual_width(table.rows) or not "".join(top).isdecimal():
-        return False
-    return len(top) == 1 or str(sum(1 for _ in table.numbered_rows()) - 1) in top
-
-
-def _has_row_names(table: Table, start: int, is_known: bool, options: ImportOptions) -> bool:
-    """R's write.table begins each row with its name, mostly quoted, and gives those no heading."""
-    if options.row_names:
-        return options.row_names == "yes"
-    body = [row for row in table.rows[start:] if row]
-    firsts = [row[0] for row in body]
-    recur = any(is_word(row[1]) and row[1] in firsts for row in body if len(row) > 1)
-    if len(set(firsts)) < len(firsts) or recur or not body:
-        return False
-    if is_known or table.lines[start].text.startswith('"'):
-        return True
-    if firsts[0] == "1" and text.are_counting(firsts) and len(body) > 3:
-        raise InputError(
-            f"Its first line ({listing(table.rows[start - 1])}) may be a title, or a header that "
-            "leaves out a column of row numbers. Add --row-names no or --row-names yes."
-        )
-    return False
-
-
-def _aligned(names: list[str], body: Rows, lacks_corner: bool, table: Table) -> list[str]:
-    """With a blank heading for a time of day that a space set apart, or for R's row names."""
-    if table.dialect.separator == SPACE and names and body and len(names) == len(body[0]) - 1:
-        for at, cell in enumerate(body[0]):
-            if at and _CLOCK.fullmatch(cell):
-                return [*names[:at], "", *names[at:]]
-    return ["", *names] if lacks_corner else names
-
-
-def _count_row_names(
-    found: Description, table: Table, start: int, is_known: bool, options: ImportOptions
-) -> int:
-    """How many columns only number the rows. Each saving by R or pandas may have added one."""
-    if options.row_names:
-        return int(options.row_names == "yes")
-    body = [row for row in table.rows[start:] if len(row) == found.width]
-    firsts = [row[0] for row in body]
-    if not found.header:  # R quotes its row names, though they are numbers
-        line = table.lines[start].text
-        before_number = re.match(r'"\d+"[\s,;]+[-\d]', line) and len(set(firsts)) == len(firsts)
-        before_word = re.match(r'"1"[\s,;]+"\D', line) and text.are_counting(firsts)
-        return int(found.width > 2 and bool(before_number or before_word))
-    names = found.header
-    if names[0] == "X" and ("Y" in names or not (is_known or text.are_counting(firsts))):
-        return 0
-    return next((at for at, name in enumerate(names) if not headings.UNNAMED.fullmatch(name)), 0)
-
-
 # The roles that options and headings give
-
-
-def _column(names: list[str], role: str, options: ImportOptions) -> int | None:
-    stated = getattr(options, f"{role}_column")
-    found = headings.columns_called(names, stated) if stated else headings.columns_for(names, role)
-    if len(found) > 1 and role in ("graph", "weight"):
-        raise InputError(
-            f"Each of the columns {listing(names[at] for at in found)} could be the {role}. "
-            f"Choose one with --{role}-column."
-        )
-    return found[0] if len(found) == 1 else None
 
 
 def _stated_roles(found: Description, options: ImportOptions) -> dict[str, int]:
@@ -248,7 +83,7 @@ def _stated_roles(found: Description, options: ImportOptions) -> dict[str, int]:
             continue
         if stated.isdecimal() and 1 <= int(stated) <= found.width and stated not in found.header:
             at = int(stated) - 1
-        elif (named := _column(found.header, role, options)) is not None:
+        elif (named := headings.column_of(found.header, role, options)) is not None:
             at = named
         else:
             remedy = f"It has no header: give a number from 1 to {found.width}."
@@ -274,7 +109,7 @@ def _set_as_before(found: Description, earlier: Headings, options: ImportOptions
 def _set_by_heading(found: Description, roles: list[str], options: ImportOptions) -> None:
     for role in roles:
         if role not in found.roles and not getattr(options, f"{role}_column"):
-            at = _column(found.header, role, options)
+            at = headings.column_of(found.header, role, options)
             if at is not None and at not in found.roles.values():
                 found.roles[role] = at
 
@@ -447,22 +282,22 @@ def _set_event_roles(found: Description, table: Table, options: ImportOptions) -
     if len(candidates) > n_lacking > 0 and not options.two_sided:
         checks.of_ends(found, body, candidates)
 
-    if "weight" in found.roles or options.weight_column:
-        return
-    # Other numbers in a log are mostly classes or ids, so none is taken for a weight unasked.
+    if "weight" not in found.roles and not options.weight_column:
+        _ask_about_weights(found, body)
+
+
+def _ask_about_weights(found: Description, body: Rows) -> None:
+    """Other numbers in a log are mostly classes or ids, so none is taken for a weight unasked."""
     spare = [at for at in _named(found) if any(row[at] for row in body)]
     for at in spare:
-        words, cells = headings.words(found.heading(at)), {row[at] for row in body}
-        stands_as_weight = spare == [at] and at > found.roles["target"]
-        is_other = words & {"id", "idx", "index", "key", "label", "class", "type"} or is_time(
-            found.heading(at)
-        )
-        may_weigh = "weight" in words or (stands_as_weight and not is_other)
+        heading, cells = found.heading(at), {row[at] for row in body}
+        is_other = headings.words(heading) & _NO_WEIGHTS or is_time(heading)
+        stands_as_weight = spare == [at] and at > found.roles["target"] and not is_other
+        may_weigh = stands_as_weight or "weight" in headings.words(heading)
         if may_weigh and not any(map(is_word, cells)) and cells - {"1", "1.0"}:
-            name = checks.quoted(found.heading(at))
             raise InputError(
-                f"Its column {name} may hold weights. To add them up, give --weight-column "
-                f"{name}; to count the events, --weight-column none."
+                f"Its column {quote(heading)} may hold weights. To add them up, give "
+                f"--weight-column {quote(heading)}; to count the events, --weight-column none."
             )
 
 
@@ -473,10 +308,10 @@ def _set_time_parts(found: Description, row: list[str], format: str | None) -> N
     near = [k for k in near if not re.search("(?i)dur|length|elapsed", found.heading(k))]
     near += [k for k in free if fits("date|time|timeofday|clock", found.heading(k))]
     date = clock = None
-    if _CLOCK.fullmatch(row[at]):
+    if CLOCK.fullmatch(row[at]):
         date, clock = next((k for k in near if _DATE.fullmatch(row[k])), None), at
     elif _DATE.fullmatch(row[at]) and (not format or re.search("%[HIXT]", format)):
-        date, clock = at, next((k for k in near if _CLOCK.fullmatch(row[k])), None)
+        date, clock = at, next((k for k in near if CLOCK.fullmatch(row[k])), None)
     if date is None or clock is None:
         return
     found.roles |= {"time": date, "time of day": clock}

@@ -68,7 +68,8 @@ class Table:
         self.name, ending = os.path.basename(path), unread.ending(path)
         self.converted_from = ending if ending in CONVERTERS else None
         if self.converted_from:
-            options = options.model_copy(update={"separator": "comma", "comments": "no"})
+            options = options.model_copy(update=CONVERTERS[ending].options)
+        self.options = options
         rest = stretches(path, options.skip_lines or 0)
         first = next(rest, Stretch(1, ""))
         self.dialect = dialect.decide(first, options)

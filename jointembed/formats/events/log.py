@@ -126,7 +126,7 @@ class Log:
     def _opened(self, path: str) -> tuple[Table, Description]:
         _require_table(path)
         table = Table(path, self.options)
-        return table, roles.describe(table, self.options, self.headings)
+        return table, roles.describe(table, table.options, self.headings)
 
     def _begin_file(
         self, table: Table, found: Description, batch: Batch, paths: Sequence[str]

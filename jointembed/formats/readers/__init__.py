@@ -136,12 +136,12 @@ def naming(path: str, directed: bool = False) -> Iterator[None]:
         raise
     except AsymmetryError as error:
         remedy = "Add --directed to keep its directions, or choose --symmetrize mean, max or sum."
-        raise InputError(f"{path}: {error} {remedy}{_notes(error)}") from None
+        raise InputError(f"{path}: {error} {remedy}") from None
     except RepeatError as error:
         remedy = "Choose --repeats mean, max or sum."
         if not directed:
             remedy += " To merge the two directions too, --symmetrize mean, max or sum."
-        raise InputError(f"{path}: {error} {remedy}{_notes(error)}") from None
+        raise InputError(f"{path}: {error} {remedy}") from None
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
     except (JointEmbedError, MemoryError):
@@ -150,8 +150,3 @@ def naming(path: str, directed: bool = False) -> Iterator[None]:
         remedy = "If it was cut short, copy it again. Or else save it anew, or in another format"
         cause = getattr(error, "strerror", None) or f"{str(error).rstrip('.')}. {remedy}"
         raise InputError(f"{path}: It cannot be read: {cause}.") from error
-
-
-def _notes(error: Exception) -> str:
-    """What was added to it with `add_note`."""
-    return "".join(getattr(error, "__notes__", ()))

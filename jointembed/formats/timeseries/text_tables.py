@@ -32,7 +32,7 @@ _NO_TABLE = "It has no table of numbers, so it is no time series."
 
 def read(path: str, options: ImportOptions) -> Signals:
     table = Table(path, options.model_copy(update={"comments": options.comments or "yes"}))
-    start, header = _header(table, options)
+    start, header = _header(table, table.options)
     lines = [line for stretch in table.stretches(start) for line in stretch.lines()]
     lines = table.filled(lines)
     if not lines or len(table.lines) < 2:
