@@ -152,7 +152,7 @@ DOUBTS = {
         "--missing-ends drop": "ann-bo,bo-cy",
         "--missing-ends keep": "ann-bo,NULL-bo,bo-cy",
     },
-    "from,to\n1,2\n\\N,3\n2,3\n3,\n": {"--missing-ends drop": "1-2,2-3"},
+    "from,to\n1,2\n\\N,3\n2,3\nTotal,\n": {"--missing-ends drop": "1-2,2-3"},
     "1 a b 2\n1 b c 1\n2 a c 3\n": {"--format multiplex": "1/a-b:2,1/b-c,2/a-c:3"},
     "9 7\n1 2 5\n2 3 1\n3 4 1\n1 4 2\n": {"--skip-lines 1": "1-2:5,2-3,3-4,1-4:2"},
     "1 2 3 4 5 6\n0 0 0 0 0 7\n": {

@@ -94,6 +94,7 @@ def test_measures_in_one_table_are_not_pooled(tmp_path):
     [
         ("from,to,length\nid,id,mm\n1,2,3\n2,3,4\n1,3,5\n", "header of two rows"),
         (",,L,L,R\n,,a,b,c\nL,a,0,1,2\nL,b,1,0,3\nR,c,2,3,0\n", "header of two rows"),
+        (",a,b,c,Total\na,0,1,2,3\nb,1,0,3,4\nc,2,3,0,5\nTotal,3,4,5,12\n", "adds up the others"),
         ("from,to\na,b,3\nb,c,4\nc,d,5\n", "line 2.*3 cells, where 2"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -65,21 +66,30 @@ class Vertices:
             self._seen[key] = seen, numbers
         return numbers.take(places)
 
+    def are_missing(self, cells: np.ndarray) -> np.ndarray:
+        """A mask of the cells that name no vertex."""
+        if cells.dtype != object:
+            return np.zeros(len(cells), bool)
+        positions, distinct = pd.factorize(cells)
+        names = list(map(str.strip, distinct))
+        return np.array([self._is_missing(name, names) for name in names], bool)[positions]
+
     def notes(self) -> list[str]:
         return [f"Rows left out, as they lack an end: {self.n_dropped:,}"] if self.n_dropped else []
 
     def _number(self, name: str, side: str, beside: list[str]) -> int:
-        is_mark = (name.casefold() in text.MISSING or name == r"\N") and not self._keeps_marks
-        if not name or (is_mark and not self._is_code(name, beside)):
+        if self._is_missing(name, beside):
             return _NO_VERTEX
         name = sides.name_of(side, name) if side else name
         return self.numbers.setdefault(name, len(self.numbers))
 
-    def _is_code(self, name: str, beside: list[str]) -> bool:
-        """Among codes of two letters, NA is Namibia or North America, and Na is sodium."""
-        others = {*beside, *map(sides.label_of, self.numbers)} - {name}
+    def _is_missing(self, name: str, beside: list[str]) -> bool:
+        if self._keeps_marks or not (name.casefold() in text.MISSING or name == r"\N"):
+            return not name
+        # Among codes of two letters, NA is Namibia or North America, and Na is sodium.
+        others = {*beside, *map(sides.label_of, islice(self.numbers, 1000))} - {name}
         n_codes = sum(len(other) == 2 and other.isalpha() for other in others)
-        return len(name) == 2 and name.isalpha() and 2 * n_codes > len(others)
+        return not (name.casefold() == "na" and 2 * n_codes > len(others))
 
 
 def batches(
@@ -88,23 +98,21 @@ def batches(
     if not found.roles:  # it is empty
         return
     for lines, cells in _cells(table, found, options):
-        sources, targets = (
-            vertices.of(cells[end], side if found.bipartite else "")
-            for end, side in zip(ENDS, sides.BOTH, strict=True)
-        )
-        batch = Batch(lines, sources, targets, None, cells)
-        if min(sources.min(), targets.min()) == _NO_VERTEX:
-            lacks_end = (sources == _NO_VERTEX) | (targets == _NO_VERTEX)
-            if options.missing_ends != "drop":
-                raise _missing_end(batch.only(lacks_end))
-            vertices.n_dropped += int(lacks_end.sum())
-            batch = batch.only(~lacks_end)
+        if options.missing_ends == "drop":
+            kept = ~(vertices.are_missing(cells["source"]) | vertices.are_missing(cells["target"]))
+            vertices.n_dropped += int((~kept).sum())
+            lines, cells = lines[kept], {role: column[kept] for role, column in cells.items()}
+            if not len(lines):
+                continue
+        ends = []
+        for end, side in zip(ENDS, sides.BOTH, strict=True):
+            ends.append(vertices.of(cells[end], side if found.bipartite else ""))
+            if ends[-1][at := ends[-1].argmin()] == _NO_VERTEX:
+                raise _missing_end(lines[at], end, cells[end][at].strip())
         if found.bipartite is None:
-            checks.of_sides(batch.sources, batch.targets, list(vertices.numbers))
-        if "weight" in cells:
-            batch = batch._replace(weights=table.numbers(batch.cells["weight"], batch.lines))
-        if len(batch.lines):
-            yield batch
+            checks.of_sides(ends[0], ends[1], list(vertices.numbers))
+        weights = table.numbers(cells["weight"], lines) if "weight" in cells else None
+        yield Batch(lines, ends[0], ends[1], weights, cells)
 
 
 def _cells(
@@ -137,9 +145,7 @@ def _cells(
         yield lines, cells
 
 
-def _missing_end(rows: Batch) -> InputError:
-    line, end = rows.lines[0], "source" if rows.sources[0] == _NO_VERTEX else "target"
-    cell = rows.cells[end][0].strip()
+def _missing_end(line: int, end: str, cell: str) -> InputError:
     remedy = "To leave out such rows and count them, add --missing-ends drop"
     if not cell:
         return InputError(f"On line {line}, the {end} is missing. {remedy}.")

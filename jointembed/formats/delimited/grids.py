@@ -21,6 +21,8 @@ from jointembed.formats.parts import Matrices, NotAGraphError
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import are_counting, is_word
 
+TOTAL = re.compile(r"(?i)all|sum|(grand )?totals?")
+
 _WIDEST_LIST = 4  # graph, source, target and weight
 # So many whole numbers in rising order may be names. Fewer would often be weights.
 _FEWEST_RISING = 5
@@ -150,19 +152,20 @@ def rectangle(table: Table, found: Description, options: ImportOptions) -> Itera
     if not bands:
         raise InputError("It has a header but no rows.")
     values = np.vstack(bands)
-    _refuse_totals("row", row_names, values)
-    _refuse_totals("column", found.header, values.T)
+    refuse_totals("row", row_names, values)
+    refuse_totals("column", found.header, values.T)
     left = sides.names_of(sides.LEFT, distinct_names(row_names) or range(len(values)))
     right = sides.names_of(sides.RIGHT, distinct_names(found.header) or range(n_columns))
     is_named = row_names or found.header
     yield Matrices(values[None], names=left + right if is_named else None, n_left=len(values))
 
 
-def _refuse_totals(noun: str, names: list[str], rows: np.ndarray) -> None:
-    """A pivot table's totals fit into a bipartite graph's matrix as well as any vertex does."""
+def refuse_totals(noun: str, names: list[str], rows: np.ndarray) -> None:
+    """A pivot table's totals fit into a matrix as well as any vertex does."""
     for name, weights in zip(names, rows, strict=False):
-        is_called_total = re.fullmatch(r"(?i)all|sum|(grand )?totals?", name)
-        if is_called_total and np.allclose(2 * np.nan_to_num(weights), np.nansum(rows, axis=0)):
+        if TOTAL.fullmatch(name) and np.allclose(
+            2 * np.nan_to_num(weights), np.nansum(rows, axis=0)
+        ):
             raise InputError(
                 f"Its {noun} '{name}' adds up the others, and is no vertex. Remove it."
             )

@@ -64,7 +64,8 @@ def is_second_row_of_header(row: list[str], later: Rows) -> bool:
     """As a row of units, it has no numbers, and a word where all later rows have one."""
     if len(later) < 2 or any(map(is_number, row)) or any(row[0] in each[:2] for each in later):
         return False
-    worded = [at for at, cell in enumerate(row) if is_word(cell)]
+    names_nothing = not any(row[:2])
+    worded = [at for at, cell in enumerate(row) if is_word(cell) or (cell and names_nothing)]
     return any(all(is_number("".join(each[at : at + 1])) for each in later) for at in worded)
 
 

@@ -90,6 +90,7 @@ def read(table: Table, found: Square) -> Matrices:
         values[k, columns.start : columns.stop] = weights
     down, across = grids.distinct_names(row_names), grids.distinct_names(found.header)
     names, order = _agreed_names(down or across, across or down)
+    grids.refuse_totals("row", down[-1:], values[::-1])
     return Matrices(values[None][:, :, order], names=names or None)
 
 
@@ -240,6 +241,10 @@ def _agreed_names(rows: list[str], columns: list[str]) -> tuple[list[str], slice
     )
 
 
+def _holds_weights(row: list[str]) -> bool:
+    return not text.are_words(row) and (bool(row[0]) or any(map(text.is_number, row)))
+
+
 def _not_square(table: Table, lines: list[Line]) -> InputError:
     """The likeliest cause."""
     rows = [row for row in table.rows if row]
@@ -252,15 +257,16 @@ def _not_square(table: Table, lines: list[Line]) -> InputError:
     lines = table.filled(lines)
     lengths = [len(table.dialect.cells(line.text)) for line in lines]
     [(width, _)] = Counter(lengths[len(lengths) // 2 :]).most_common(1)
-    n_above = header.find(rows, is_data=lambda row: not text.are_words(row)).start
-    headers = [
-        row for row, length in zip(rows[:n_above], lengths, strict=False) if length > width - 3
-    ]
+    n_above = header.find(rows, is_data=_holds_weights).start
+    headers = [rows[at] for at in range(n_above) if lengths[at] > width - 3]
     if len(headers) > 1:
         return WrongShapeError(str(header.two_rows(*headers[:2])))
     odd = [at for at, length in enumerate(lengths) if at >= max(n_above, 1) and length != width]
     if odd and abs(len(lines) - width) <= 2:
         return table.dialect.wrong_width(lines[odd[0]], width)
+
+    if grids.TOTAL.fullmatch(table.dialect.split(lines[-1].text)[0].strip()):
+        return InputError(f"Its line {lines[-1].number} holds totals, and is no vertex. Remove it.")
 
     side = [row[0] for row in rows[n_above:]]
     n_rows, n_columns = len(lines) - n_above, width - text.are_words(side)
