@@ -16,6 +16,12 @@ validation:
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
+  - Guides:
+      - functional-cohort.md
+      - structural-cohort.md
+      - multiplex-network.md
+      - event-log.md
+      - on-a-cluster.md
   - Data:
       - importing.md
       - text-files.md
@@ -27,27 +33,26 @@ nav:
   - Analyses:
       - association.md
       - prediction.md
-      - covariates.md
+      - design.md
       - weights.md
       - embedding.md
-      - likelihoods.md
-      - inference.md
       - communities.md
-      - clusters.md
       - link-prediction.md
       - changes.md
-      - forecasts.md
       - reports.md
   - Running:
       - jobs.md
       - sweeps.md
       - cluster.md
       - deploy.md
-  - Reference:
+      - limits.md
+  - Evidence:
+      - methods.md
+      - validation.md
+      - performance.md
+  - API reference:
       - api.md
       - results.md
+  - More:
       - glossary.md
-      - experiments.md
-      - performance.md
-      - limits.md
       - architecture.md

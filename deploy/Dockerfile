@@ -8,7 +8,7 @@ RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[${EXTRA
 
 # These caches must be writable by whichever user the container is told to run as.
 ENV MPLCONFIGDIR=/tmp/matplotlib NUMBA_CACHE_DIR=/tmp/numba DASK_TEMPORARY_DIRECTORY=/tmp
-# Dask's own setting halves the speed at which workers stream blocks: see docs/performance.md.
+# Dask's own setting halves the speed at which workers stream blocks: see docs/cluster.md.
 ENV MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
 RUN useradd --uid 1000 --user-group jointembed && install -d -o jointembed -g jointembed /work
 USER 1000:1000

@@ -1,6 +1,6 @@
 """Readings of "Laplacian Eigenmap" in the paper's classification experiment, in plain NumPy.
 
-It prints the table in docs/experiments.md: python scripts/eigenmap_variants.py
+docs/validation.md cites its table: python scripts/eigenmap_variants.py
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Each walk of docs/tutorial.md, run from its text. A `text` block quotes the output before it."""
+"""The tutorial and the guides, run from their text. A `text` block quotes the output before it."""
 
 import contextlib
 import io
@@ -13,8 +13,7 @@ import pytest
 from tests.conftest import ROOT
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-SECTIONS = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").split("\n## ")[1:]
-WALKS = {text.partition(":")[0]: BLOCK.findall(text) for text in SECTIONS if "```" in text}
+WALKS = ["tutorial", "structural-cohort", "multiplex-network", "event-log"]
 PROGRAMS = {"python": [sys.executable], "pip": [sys.executable, "-m", "pip"]}
 
 
@@ -38,23 +37,37 @@ def python(code):
     return printed.getvalue()
 
 
-def test_there_are_three_walks():
-    assert list(WALKS) == ["A cohort", "A multiplex network", "An event log"]
+def blocks_of(walk):
+    """A guide ends with how to get its files, which has to be done first."""
+    page = (ROOT / "docs" / f"{walk}.md").read_text(encoding="utf-8")
+    steps, _, files = page.partition("## The files")
+    return BLOCK.findall(files + steps)
 
 
 @pytest.mark.parametrize("walk", WALKS)
 def test_a_walk_prints_what_the_page_says(walk, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    output = ""
-    for language, text in WALKS[walk]:
+    follow(walk, cli)
+
+
+def test_so_does_the_walk_whose_files_are_in_no_wheel(cli, tmp_path, monkeypatch, data):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").symlink_to(data)
+    follow("functional-cohort", cli)
+
+
+def follow(walk, cli):
+    output, n_quotes = "", 0
+    for language, text in blocks_of(walk):
         if language == "sh":
             output = "".join(shell(line, cli) for line in text.splitlines())
         elif language == "python":
             output = python(text)
-        else:
-            assert language == "text"
+        elif language == "text":
+            n_quotes += 1
             for line in text.splitlines():
                 assert_shown(line, output)
+    assert n_quotes
 
 
 def assert_shown(line, output):
@@ -63,8 +76,6 @@ def assert_shown(line, output):
     pattern = r"(\d+\.\d+)".join(map(re.escape, parts[::2]))
     found = re.search(pattern, " ".join(output.split()))
     assert found, f"{line}\nis not in\n{output}"
-    share = (
-        0.1 if line.lstrip().startswith("joint") else 0.01
-    )  # rounding can choose its local optimum
-    expected = pytest.approx(list(map(float, parts[1::2])), rel=share, abs=0.0011)
-    assert list(map(float, found.groups())) == expected, line
+    for shown, quoted in zip(found.groups(), parts[1::2], strict=True):
+        last_digit = 10.0 ** -len(quoted.partition(".")[2])
+        assert float(shown) == pytest.approx(float(quoted), rel=0.01, abs=1.1 * last_digit), line
