@@ -75,7 +75,8 @@ def check_atlases(origins: Origins) -> None:
 
 
 def _sign_in_names(names: Sequence[str]) -> str | None:
-    names = [name.casefold() for name in names]
+    # Without their subjects, thousands of names are mostly a few.
+    names = list({re.sub(r"(?<=sub-)[^\W_]+", "0", name.casefold()) for name in names})
     method_of = {name: _method(name) for name in names}
     short_words = {name: set(_SHORT_METHOD_WORD.findall(name)) for name in names}
     if 2 * sum(map(bool, short_words.values())) >= len(names):
@@ -109,7 +110,7 @@ def _has_plain_twin(method_of: Mapping[str, frozenset[str]]) -> bool:
         rest = _METHOD_WORD.sub("", _METHOD_ENTITY.sub("", name))
         is_sure = rest != name
         if is_sure or not method:
-            subjects[is_sure].add(tuple(re.findall(r"(?<=sub-)[^\W_]+|\d+", rest)))
+            subjects[is_sure].add(tuple(re.findall(r"\d+", rest)))
     return bool(subjects[True] & subjects[False] - {()})
 
 
