@@ -1,6 +1,12 @@
 """What a column holds, going by its heading."""
 
 import re
+from functools import lru_cache
+
+from jointembed.errors import InputError, listing
+from jointembed.formats.settings import ImportOptions
+
+ENDS = "source", "target"
 
 _VERTEX = r"(node|vertex|roi|region|gene|protein|id|v|var|x|user|person|actor|author|name|country)"
 _ROLES = {
@@ -31,6 +37,7 @@ ROW_ID = r"id|idx|index|key|(event|message|edge|row)id"
 UNNAMED = re.compile(r"(Unnamed[:.][ .]0|X(\.1)?|\.\.\.1)?")
 
 
+@lru_cache(maxsize=2**12)  # files repeat one another's headings
 def fits(pattern: str, heading: str) -> bool:
     """Whether the heading is that, in any letter case and with any punctuation."""
     word = spelt_plainly(heading)
@@ -47,7 +54,7 @@ def spelt_plainly(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def columns_called(header: list[str], name: str) -> list[int]:
+def _columns_called(header: list[str], name: str) -> list[int]:
     """Those with that very heading, or else with another spelling of it."""
     exact = [at for at, heading in enumerate(header) if heading == name]
     pattern = ("x?" if name[:1].isdigit() else "") + spelt_plainly(name)
@@ -59,11 +66,23 @@ def columns_for(header: list[str], role: str) -> list[int]:
     columns = [at for at, heading in enumerate(header) if fits(_ROLES[role], heading)]
     if columns or role not in _OTHER_ENDS:
         return columns
-    plain = list(map(spelt_plainly, header))
+    plain = list(map(str.casefold, header))
     for pair in _LETTER_PAIRS:
         if set(pair) <= set(plain):
             return [plain.index(pair[role == "target"])]
     return [at for at, heading in enumerate(header) if fits(_OTHER_ENDS[role], heading)]
+
+
+def column_of(names: list[str], role: str, options: ImportOptions) -> int | None:
+    """The one that an option names, or else that is headed like the role."""
+    stated = getattr(options, f"{role}_column")
+    found = _columns_called(names, stated) if stated else columns_for(names, role)
+    if len(found) > 1 and role in ("graph", "weight"):
+        raise InputError(
+            f"Each of the columns {listing(names[at] for at in found)} could be the {role}. "
+            f"Choose one with --{role}-column."
+        )
+    return found[0] if len(found) == 1 else None
 
 
 def role_of(heading: object) -> str | None:

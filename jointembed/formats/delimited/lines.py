@@ -17,7 +17,7 @@ from jointembed.formats.delimited.conversion import CONVERTERS
 # every real carriage return a line feed.
 INNER_BREAK = "\r"
 
-_STRETCH_CHARACTERS = 2**22  # longer stretches parse faster, and take more memory
+_STRETCH_CHARACTERS = 2**21  # longer stretches take fewer calls, and more memory
 # A quoted cell may span so many lines. More allow longer notes, and let a stray quotation mark
 # hide more rows.
 _MOST_QUOTED_LINES = 200
@@ -69,13 +69,13 @@ def stretches(path: str, skip: int = 0) -> Iterator[Stretch]:
 
 @contextmanager
 def _opened(path: str) -> Iterator[IO[bytes]]:
-    write_as_csv = CONVERTERS.get(unread.ending(path))
-    if not write_as_csv:
+    converter = CONVERTERS.get(unread.ending(path))
+    if not converter:
         with open_bytes(path) as file:
             yield file
         return
     with tempfile.TemporaryFile() as copy:
-        write_as_csv(path, copy)
+        converter.write_as_csv(path, copy)
         copy.seek(0)
         yield copy
 
