@@ -9,7 +9,12 @@ import pandas as pd
 from jointembed.errors import InputError, listing
 from jointembed.formats import statistics_files, text, unread
 from jointembed.formats.delimited.dialect import SAMPLE_LINES, SPACE
-from jointembed.formats.delimited.header import find, is_second_row_of_header, two_rows
+from jointembed.formats.delimited.header import (
+    find,
+    is_second_row_of_header,
+    two_rows,
+    without_margins,
+)
 from jointembed.formats.delimited.lines import INNER_BREAK
 from jointembed.formats.delimited.table import Table
 from jointembed.formats.settings import ImportOptions
@@ -45,14 +50,7 @@ def read_rows(path: str) -> Rows:
         rows = statistics_files.read_rows(path, unread.ending(path))
     else:
         rows = _delimited(path)
-    rows = {line: text.trimmed(map(text.plain_text, cells)) for line, cells in rows.items()}
-    if not any(rows.values()):
-        raise InputError("It is empty.")
-    starts = {line: row.index(next(filter(None, row))) for line, row in rows.items() if row}
-    margin = min(starts.values())
-    # A row that begins to the right of the table is a stray cell.
-    reach = max(len(rows[line]) for line, start in starts.items() if start <= margin + 1)
-    return {line: rows[line][margin:] for line, start in starts.items() if start <= reach}
+    return without_margins(rows)
 
 
 def _delimited(path: str) -> Rows:

@@ -72,6 +72,10 @@ DOUBTS = {
         "--format triangle": "0-0,0-1:2,1-1:3,0-2:4,1-2:5,2-2:6",
         "--format strict-triangle": "0-1,0-2:2,1-2:3,0-3:4,1-3:5,2-3:6",
     },
+    "a\nb,5\nc,2,3\nd,0,4,6\n": {
+        "--format triangle": "b-b:5,b-c:2,c-c:3,c-d:4,d-d:6",
+        "--format strict-triangle": "a-b:5,a-c:2,b-c:3,b-d:4,c-d:6",
+    },
     "a;b;1,250\nb;c;3\nc;d;1\n": {
         "--decimal comma": "a-b:1.25,b-c:3,c-d",
         "--decimal point": "a-b:1250,b-c:3,c-d",
@@ -190,6 +194,7 @@ def test_following_the_advice_gives_the_right_graph(tmp_path, content):
         (",X3rd.V,X1001,a.b\n3rd V,0,2,0\n1001,2,0,3\na-b,0,3,0\n", "3rd V-1001:2;1001-a-b:3"),
         ("from,to\n1,9\n2,9\n3,9\n1,2\n2,3\n", "1-9;2-9;3-9;1-2;2-3"),
         ("from,to,w\na,b,NA\nc,d,1\nd,e,2\n", "a-b:nan;c-d;d-e:2"),
+        ("My study\na,0\nb,2,0\nc,0,3,0\nd,0,0,4,0\n", "a-b:2;b-c:3;c-d:4"),
         ("sep=;\nfrom;to\na;b\nb;c\n", "a-b;b-c"),
         ("  1  2\n   \n\t2 3\n\n 3 " + "9" * 30 + "\n1 3\n", f"1-2;2-3;1-3;3-{'9' * 30}"),
         ("4 3\n1 2 5\n2 3 1\n1 4 1\n", "1-2:5;2-3;1-4"),

@@ -8,6 +8,7 @@ from typing import IO, Any, NamedTuple
 
 from jointembed.errors import InputError, require_extra
 from jointembed.formats.compression import stored_bytes
+from jointembed.formats.delimited.header import without_margins
 from jointembed.formats.limits import Unpacked
 
 _ROWS_AT_ONCE = 2**13  # of a Parquet file; more convert faster, and take more memory
@@ -15,11 +16,10 @@ _ROWS_AT_ONCE = 2**13  # of a Parquet file; more convert faster, and take more m
 
 def _write_sheet(path: str, file: IO[bytes]) -> None:
     """Each row goes on the line of its number."""
-    from jointembed.formats.sheets import read_rows
-    from jointembed.formats.workbooks import refuse_sheets_alike  # openpyxl is slow to import
+    from jointembed.formats import workbooks  # openpyxl is slow to import
 
-    rows = read_rows(path)
-    refuse_sheets_alike(path)
+    rows = without_margins(workbooks.read_sheet(path))
+    workbooks.refuse_sheets_alike(path)
     width = max(map(len, islice(rows.values(), 100)))  # a sheet leaves out a row's empty end
     unpacked = Unpacked(stored_bytes(path), "save the sheet as CSV")
     unpacked.add(width * len(rows))

@@ -1,6 +1,6 @@
 """The graphs in a table: does it list edges, or is it a matrix?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from jointembed.errors import InputError
 from jointembed.formats import unread
@@ -12,7 +12,11 @@ from jointembed.formats.settings import ImportOptions
 
 _EDGE_ENDINGS = "edgelist", "edges", "edge", "el", "ncol"
 _MATRIX_FORMATS = "matrix", "triangle", "strict-triangle"
-_READERS = {"edges": edges.graphs, "flattened": grids.flattened, "rectangle": grids.rectangle}
+_READERS: dict[str, Callable] = {
+    "edges": edges.graphs,
+    "flattened": grids.flattened,
+    "rectangle": grids.rectangle,
+}
 
 
 def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:

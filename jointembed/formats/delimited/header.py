@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jointembed.errors import InputError, listing
-from jointembed.formats.text import is_number, is_word
+from jointembed.formats.text import is_number, is_word, plain_text, trimmed
 
 Rows = list[list[str]]  # the cells of each, without the empty ones at its end
 
@@ -53,6 +53,18 @@ def find(
         return Header(wide[-1] if wide and not any(rows[wide[-1] + 1 : start]) else None, start)
     at = max(wide, key=lambda at: _fullness(rows[at]), default=start)
     return Header(at, max(start, at + 1))
+
+
+def without_margins(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """The rows of a sheet that have a value, by number, without empty columns to their left."""
+    rows = {line: trimmed(map(plain_text, cells)) for line, cells in rows.items()}
+    if not any(rows.values()):
+        raise InputError("It is empty.")
+    starts = {line: row.index(next(filter(None, row))) for line, row in rows.items() if row}
+    margin = min(starts.values())
+    # A row that begins to the right of the table is a stray cell.
+    reach = max(len(rows[line]) for line, start in starts.items() if start <= margin + 1)
+    return {line: rows[line][margin:] for line, start in starts.items() if start <= reach}
 
 
 def usual_width(rows: Rows) -> int:

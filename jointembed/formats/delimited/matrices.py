@@ -173,7 +173,7 @@ def _as_square(
 ) -> Square | None:
     """`lines` have the weights from the column `start` on. `rows` sample them and the header."""
     body = rows[n_above:]
-    layout, n = _shape(body, len(lines), start, bool(n_above or start), options)
+    layout, n = _shape(body, len(lines), start, bool(n_above), options)
     names = text.trimmed(rows[n_above - 1]) if n_above else []
     if n_above:
         n_corner = len(names) - n
@@ -197,10 +197,11 @@ def _as_square(
 
 
 def _shape(
-    body: Rows, n: int, start: int, is_named: bool, options: ImportOptions
+    body: Rows, n: int, start: int, has_header: bool, options: ImportOptions
 ) -> tuple[str, int]:
     """The layout and the vertices of `n` rows, of which `body` is a sample; "" if none fits."""
-    lengths = [max(len(text.trimmed(row)) - start, 0) for row in body]
+    weights = [text.trimmed(row)[start:] for row in body]
+    lengths, is_named = list(map(len, weights)), has_header or bool(start)
     is_strict = options.format == "strict-triangle"
     if body and not is_strict and max(lengths) <= n <= min(map(len, body)) - start:
         return "matrix", n
@@ -208,11 +209,15 @@ def _shape(
     if steps not in ({1}, {-1}) or max(lengths) not in (n, n - is_named):
         return "", 0
     is_lower = steps == {1}
-    ends = {
-        text.plain_name(text.trimmed(row)[-1] if is_lower else row[0]) for row in body if any(row)
-    }
-    has_diagonal = len(ends) == 1 and re.fullmatch(r"(?i)[01]|-?inf|nan?", ends.pop())
-    if not (is_named or is_strict or has_diagonal or options.format == "triangle"):
+    ends = {text.plain_name(row[-1] if is_lower else row[0]) for row in weights if row}
+    has_diagonal = options.format == "triangle" or (
+        len(ends) == 1 and re.fullmatch(r"(?i)[01]|-?inf|nan?", ends.pop())
+    )
+    may_have_title = not (has_header or weights[0])  # or else a first vertex without weights
+    if may_have_title and has_diagonal and not is_strict:
+        return "", 0
+    if not (is_strict or has_diagonal or (is_named and not may_have_title)):
+        n -= may_have_title
         raise InputError(
             f"It is a triangle of {n} vertices with the diagonal, or of {n + 1} without. "
             "Add --format triangle or --format strict-triangle."
