@@ -69,8 +69,12 @@ def whole_number(cell: str) -> int | None:
 
 def distinct_whole_numbers(cells: Sequence[str]) -> list[int]:
     """Those of cells that could number rows or columns; else none."""
-    found = [number for number in map(whole_number, cells) if number is not None]
-    return found if len(set(found)) == len(cells) else []
+    found = []
+    for cell in cells:
+        if (number := whole_number(cell)) is None:
+            return []
+        found.append(number)
+    return found if len(set(found)) == len(found) else []
 
 
 def are_counting(cells: Sequence[str]) -> bool:

@@ -17,7 +17,7 @@ from jointembed.formats.delimited.conversion import CONVERTERS
 # every real carriage return a line feed.
 INNER_BREAK = "\r"
 
-_STRETCH_CHARACTERS = 2**21  # longer stretches take fewer calls, and more memory
+_STRETCH_CHARACTERS = 2**22  # longer stretches take fewer calls, and more memory
 # A quoted cell may span so many lines. More allow longer notes, and let a stray quotation mark
 # hide more rows.
 _MOST_QUOTED_LINES = 200
@@ -26,7 +26,6 @@ _LONGEST_LINE = 2**24
 _MOST_CELLS = 2**21
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _OPENS_CELL = re.compile(r'(?:(?:.*[,;|\t])? *|[^,;|\t]* )"')
-_NOT_QUOTES_OR_BREAKS = bytes(set(range(256)) - set(b'"\n'))
 _NOT_TEXT = "It is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')."
 
 
@@ -40,10 +39,13 @@ class Stretch(NamedTuple):
     text: str
 
     def lines(self) -> Iterator[Line]:
-        """Those that are not blank."""
-        for number, line in enumerate(re.finditer("(?m)^.*", self.text), self.first):
-            if line[0].strip(" "):
-                yield Line(number, line[0])
+        """Those that are not blank, one by one, since mostly only the first are wanted."""
+        number, start = self.first, 0
+        while start < len(self.text):
+            stop = self.text.find("\n", start) % (len(self.text) + 1)  # -1 becomes the end
+            if (line := self.text[start:stop]).strip(" "):
+                yield Line(number, line)
+            number, start = number + 1, stop + 1
 
     def starting_at(self, number: int) -> "Stretch":
         if number <= self.first:
@@ -57,8 +59,8 @@ def stretches(path: str, skip: int = 0) -> Iterator[Stretch]:
     with _opened(path) as stored, io.TextIOWrapper(stored, "utf-8-sig") as file:
         try:
             number = 1 + sum(1 for _ in islice(file, skip))
-            while text := _whole_lines(file):
-                text = text.removesuffix("\n")
+            while start := file.read(_STRETCH_CHARACTERS):
+                text = _to_end_of_line(start, file)
                 if _has_open_quotes(text):
                     text = _with_whole_rows(text.split("\n"), number, file)
                 yield Stretch(number, text)
@@ -80,24 +82,28 @@ def _opened(path: str) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def _whole_lines(file: IO[str]) -> str:
-    text, rest = file.read(_STRETCH_CHARACTERS), file.readline(_LONGEST_LINE)
+def _to_end_of_line(text: str, file: IO[str]) -> str:
+    """With the rest of its last line, and without that line's break."""
+    rest = file.readline(_LONGEST_LINE)
     if len(rest) == _LONGEST_LINE:
         raise InputError(f"A line is longer than the limit of {_LONGEST_LINE:,} characters.")
     last = text[text.rfind("\n") + 1 :] + rest
     if max(map(last.count, ",;| \t")) > _MOST_CELLS:
         raise InputError(f"A line has more than the limit of {_MOST_CELLS:,} cells.")
-    text += rest
+    text = text + rest.removesuffix("\n") if rest else text.removesuffix("\n")
     if "\0" in text:
         raise InputError(_NOT_TEXT)
     return text.replace("\x1a", " ")  # with which old programs end a file
 
 
+def only_marks(content: bytes, marks: str) -> bytes:
+    """Those characters and the line breaks, which quickly shows how many each line has."""
+    return content.translate(None, bytes(set(range(256)) - set(f"{marks}\n".encode())))
+
+
 def _has_open_quotes(text: str) -> bool:
     """Whether any line has an odd number of quotation marks."""
-    if '"' not in text:
-        return False
-    return b'"' in text.encode().translate(None, _NOT_QUOTES_OR_BREAKS).replace(b'""', b"")
+    return '"' in text and b'"' in only_marks(text.encode(), '"').replace(b'""', b"")
 
 
 def _with_whole_rows(lines: list[str], first: int, file: IO[str]) -> str:

@@ -16,7 +16,7 @@ from jointembed.formats.delimited import dialect
 from jointembed.formats.delimited.conversion import CONVERTERS
 from jointembed.formats.delimited.dialect import SAMPLE_LINES, SPACE, Dialect
 from jointembed.formats.delimited.header import Rows
-from jointembed.formats.delimited.lines import INNER_BREAK, Line, Stretch, stretches
+from jointembed.formats.delimited.lines import INNER_BREAK, Line, Stretch, only_marks, stretches
 from jointembed.formats.settings import ImportOptions
 
 ROWS_CHECKED = 1000  # for what a column holds; more are surer, and slower for many small files
@@ -168,6 +168,8 @@ class Table:
             if odd := {at for at in wanted if not _is_plain(cells[at], at in may_be_float)}:
                 as_text |= odd
                 cells = self._parsed(stretch, found.width, wanted, as_text)
+            # pandas is quicker if it need not find out again that these are words.
+            as_text |= {at for at in wanted if text.is_word(str(cells[at][0]))}
 
             kept = self._data_rows(stretch, found, cells)
             if not kept.all():
@@ -178,16 +180,19 @@ class Table:
     def _parsed(
         self, stretch: Stretch, width: int, wanted: list[int], as_text: set[int]
     ) -> dict[int, np.ndarray]:
-        """A cell for each line, in the `wanted` columns and in the one beyond the last."""
-        separator = self.dialect.separator
+        """A cell for each line in the `wanted` columns, and beyond the last if any line may be."""
+        separator, content = self.dialect.separator, stretch.text.encode()
+        marks = only_marks(content, " \t" if separator == SPACE else separator)
+        if separator.encode() * width in marks.replace(b"\t", separator.encode()):
+            wanted = [*wanted, width]
         # Under a header of our own, pandas takes rows of any length.
-        header = separator.join(map(str, range(width + 1)))
-        content = f"{header}\n{stretch.text}\n".replace(INNER_BREAK, "\n").encode()
+        header = separator.join(map(str, range(max(width, wanted[-1] + 1)))).encode()
+        content = b"\n".join([header, content.replace(INNER_BREAK.encode(), b"\n"), b""])
         try:
             frame = pd.read_csv(
                 io.BytesIO(content),
                 sep=r"\s+" if separator == SPACE else separator,
-                usecols=[*wanted, width],
+                usecols=wanted,
                 index_col=False,
                 dtype={str(column): object for column in (*as_text, width)},
                 na_filter=False,
@@ -197,17 +202,17 @@ class Table:
             )
         except pd.errors.ParserError:
             raise InputError(dialect.UNPAIRED) from None
-        if len(frame) != stretch.text.count("\n") + 1:
+        if len(frame) != marks.count(b"\n") + 1:
             raise InputError(dialect.UNPAIRED)
-        return {column: frame[str(column)].to_numpy() for column in (*wanted, width)}
+        return {column: frame[str(column)].to_numpy() for column in wanted}
 
     def _data_rows(
         self, stretch: Stretch, found: Description, cells: dict[int, np.ndarray]
     ) -> np.ndarray:
         """A mask of the rows that are not blank, nor the header again. Uneven ones are refused."""
-        is_odd = cells.pop(found.width).astype(bool)  # too long
-        kept = np.ones(len(is_odd), bool)
         n_needed = _last_needed(found, self.dialect) + 1
+        kept = np.ones(len(cells[n_needed - 1]), bool)
+        is_odd = cells.pop(found.width, ~kept).astype(bool)  # too long
         if (last := cells[n_needed - 1]).dtype == object:
             is_odd |= ~last.astype(bool)
             if found.header and found.header[n_needed - 1] in last:

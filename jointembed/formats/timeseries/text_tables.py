@@ -82,7 +82,9 @@ def _header(table: Table, options: ImportOptions) -> tuple[int, list[str]]:
 def _cells(table: Table, lines: list[Line], header: list[str]) -> np.ndarray:
     """(row, column), as text. A separator at the end of every line begins no column."""
     width = usual_width([table.dialect.split(line.text) for line in lines[:9]])
-    cells = np.array([table.row(line, width) for line in lines], object)
+    cells = np.empty((len(lines), width), object)
+    for row, line in zip(cells, lines, strict=True):
+        row[:] = table.row(line, width)
     while width > max(len(header), 1) and not "".join(cells[:, width - 1]).strip():
         width -= 1
     return cells[:, :width]
@@ -111,9 +113,8 @@ def _label_columns(
 
 def _are_labels(cells: list[str], others: list[str]) -> bool:
     """Whether they are different whole numbers, which either count up or stand beside fractions."""
-    numbers = [text.whole_number(cell.strip()) for cell in cells]
-    wholes = [number for number in numbers if number is not None]
-    if len(set(wholes)) < len(cells):
+    wholes = text.distinct_whole_numbers([cell.strip() for cell in cells])
+    if not wholes:
         return False
     if len(wholes) >= _FEWEST_LABELS and set(np.diff(wholes)) == {1}:
         return True
