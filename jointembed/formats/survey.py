@@ -39,7 +39,7 @@ _TASKS_PER_THREAD = 4
 # this many, the memory matters more than the note in the account.
 _LARGEST_VERTEX_MASK = 2**26
 # What kind of weights a file has is told from so many of them, and from no fewer than so many.
-_SAMPLED_WEIGHTS = 2000
+_SAMPLED_WEIGHTS = 1000
 _FEWEST_WEIGHTS = 3
 
 
@@ -376,10 +376,11 @@ def _summary(weights: np.ndarray) -> WeightSummary | None:
     sample = sample[np.abs(sample) > 0]
     if len(sample) < _FEWEST_WEIGHTS:
         return None
+    fractions = sample - np.floor(sample)
     return WeightSummary(
         largest=float(np.fmax.reduce(np.abs(weights), None)),
         median=float(np.sort(np.abs(sample))[len(sample) // 2]),
-        are_whole=not (sample % 0.5).any(),
+        are_whole=bool(np.all((fractions == 0) | (fractions == 0.5))),
         are_signed=bool(sample.min() < 0),
     )
 
