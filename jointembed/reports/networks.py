@@ -200,6 +200,7 @@ def _on_circle(network: Network) -> Figure:
     bar = figure.add_axes((0.2, 0.058, 0.6, 0.013))
     style.color_bar(figure, _scale(network), None, network.units, cax=bar, orientation="horizontal")
     _group_key(figure, network, shown, loc="lower center", bbox_to_anchor=(0.5, 0.066), ncols=4)
+    style.side_key(figure, network.result, loc="upper right", bbox_to_anchor=(1, 0.97))
     return figure
 
 
@@ -231,6 +232,7 @@ def _at_places(network: Network, layout: Layout) -> Figure:
         else {"loc": "outside lower center", "ncols": 4}
     )
     _group_key(drawn.figure, network, network.linked, **place)
+    style.side_key(drawn.figure, network.result, loc="upper right", ncols=2)
     return drawn.figure
 
 
@@ -380,7 +382,8 @@ def _draw_vertices(ax: Axes, network: Network, points: np.ndarray, shown: np.nda
         colors = palette[classes.codes[shown]]
     sizes = 14 + 70 * network.strengths[shown]
     x, y = points[shown].T
-    ax.scatter(x, y, sizes, colors, edgecolors="white", linewidths=0.5, zorder=3)
+    dots = ax.scatter(x, y, sizes, colors, edgecolors="white", linewidths=0.5, zorder=3)
+    style.mark_sides(dots, network.result, shown)
 
 
 def name_vertices(
@@ -396,7 +399,7 @@ def name_vertices(
     covered: list[Bbox] = []  # in inches
     for vertex in strongest[: 3 * most]:
         name = style.label(names[vertex], 22)
-        width = 1.15 * _LETTER_INCHES * len(name)
+        width = 1.3 * _LETTER_INCHES * len(name)
         place = (points[vertex] - low) / (high - low)  # from 0 to 1, across and up the panel
         x, y = place * panel_inches
         # At the sides of the panel a name runs inwards.

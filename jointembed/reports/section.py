@@ -91,6 +91,6 @@ class Section:
 
     # Only the page shows these.
     key_numbers: dict[str, Any] = field(default_factory=dict)  # in large type, by name
-    methods: list[str] = field(default_factory=list)  # sentences of the methods paragraph
+    methods: list[str] = field(default_factory=list)  # sentences of its paragraph of methods
     # Pictures and further tables. This is a function so that the terminal does not pay for them.
     details: Callable[[Page], Iterable[Picture | Table]] = _no_details

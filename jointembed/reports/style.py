@@ -12,8 +12,11 @@ import xarray as xr
 from matplotlib import colormaps, dates
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
 from matplotlib.ticker import MaxNLocator
 
 from jointembed import schema
@@ -28,6 +31,7 @@ from jointembed.store.results import restored
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
 GREY = "#9AA3AD"
 _INK = "#333333"
+_SIDE_MARKERS = {"left vertex": "o", "right vertex": "s"}
 
 # As these grow a figure shows more of the data, and is heavier and slower to draw.
 MOST_PANELS = 12
@@ -72,7 +76,9 @@ def panels(
     """A figure of `count` panels, each of this size in inches, in at most so many `columns`."""
     rows = math.ceil(count / columns)
     columns = math.ceil(count / rows)  # so that the last row is as full as it can be
-    figure = Figure((columns * width, rows * height), dpi=150, layout="constrained")
+    figure = Figure((columns * width, rows * height), dpi=150)
+    # With less room, a colour bar's name would seem to belong to the next panel.
+    figure.set_layout_engine("constrained", wspace=0.05)
     axes = [figure.add_subplot(rows, columns, number) for number in range(1, count + 1)]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
@@ -161,6 +167,24 @@ def dots(count: int) -> dict[str, Any]:
     many = count > _MOST_VECTOR_POINTS
     size = float(np.clip(240 / np.sqrt(max(count, 1)), 4, 26))
     return {"s": size, "alpha": 0.6 if many else 0.85, "linewidths": 0, "rasterized": many}
+
+
+def mark_sides(points: PathCollection, result: xr.Dataset, shown: np.ndarray) -> None:
+    """In bipartite graphs, make squares of the right vertices among the `points` of the `shown`."""
+    if not result.attrs.get("bipartite"):
+        return
+    markers = map(MarkerStyle, _SIDE_MARKERS.values())
+    left, right = (marker.get_path().transformed(marker.get_transform()) for marker in markers)
+    points.set_paths([left if is_left else right for is_left in schema.is_left(result)[shown]])
+
+
+def side_key(figure: Figure, result: xr.Dataset, **place: Any) -> None:
+    """The legend of `mark_sides`. `place` is passed on to `Figure.legend`."""
+    if not result.attrs.get("bipartite"):
+        return
+    look: dict[str, Any] = {"color": _INK, "markersize": 5, "linestyle": ""}
+    marks = [Line2D([], [], marker=marker, **look) for marker in _SIDE_MARKERS.values()]
+    figure.legend(marks, _SIDE_MARKERS, fontsize=7.5, handletextpad=0, frameon=False, **place)
 
 
 def histogram(ax: Axes, values: np.ndarray, name: str, counted: str = "graphs") -> None:

@@ -37,7 +37,7 @@ def test_a_lead_in_link_prediction_needs_an_interval_without_zero(links):
         said = text(links.assign(average_precision=precision.copy(data=values[:, None])))
         assert said.startswith("The method ‘svd’ at rank 2 predicted held-out edges best")
         assert verdict in said.partition("‘sgd’ at rank 2, has 0.400")[2].partition("baseline")[0]
-        assert "The best baseline, ‘mean’, has 0.100" in said
+        assert "The best baseline, ‘mean’, has an average precision of 0.100" in said
 
 
 def test_a_vertex_with_almost_no_weight_is_not_called_a_leader():

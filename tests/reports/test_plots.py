@@ -119,3 +119,15 @@ def test_the_wrong_result_or_covariate_is_explained(fit):
         je.plot_confusion(fit)
     with pytest.raises(je.InputError, match="Did you mean 'age'"):
         je.plot_loadings(fit.assign_coords(age=fit["residual"]), "ages")
+
+
+def test_the_right_vertices_of_a_bipartite_network_are_squares():
+    stack = np.random.default_rng(0).poisson(2, (4, 9, 5))
+    graphs = je.as_graphs(stack, bipartite=True)
+    circle = je.plot_network(je.embed(graphs, 1))
+    discs = je.plot_communities(je.communities(graphs, 2))
+    for figure, ax in ((circle, circle.axes[0]), (discs, discs.axes[1])):
+        is_square = [len(path.vertices) == 5 for path in ax.collections[-1].get_paths()]
+        assert is_square == [False] * 9 + [True] * 5
+        key = [text.get_text() for text in figure.legends[-1].texts]
+        assert key == ["left vertex", "right vertex"]

@@ -39,8 +39,8 @@ def test_a_confounder_and_the_unusual_graphs_are_named(cohort):
     assert "Near copies: 1 set (8 ≈ 9)." in said
     assert tables_of(section)["Graphs that are far from the rest"]["graph"][0] == 7
     shares = tables_of(section)["What shows in the graphs"].set_index("covariate")
-    assert shares["% of graphs"]["mean_fd"] == pytest.approx(100 * 0.11 / 1.15, rel=0.3)
-    assert shares["% of graphs"]["n_volumes"] < 0.5
+    assert shares["% of variance in graphs"]["mean_fd"] == pytest.approx(100 * 0.11 / 1.15, rel=0.3)
+    assert shares["% of variance in graphs"]["n_volumes"] < 0.5
     assert shares["p for dx"]["site"] > 0.5
 
     adjusted = je.associate(cohort, "dx", adjust="mean_fd", permutations=19)

@@ -160,10 +160,12 @@ def plot_vertex_effects(
         last_on_top = order[::-1]
         x, y = points[last_on_top].T
         marks = {"c": colors[last_on_top], "linewidths": rings[last_on_top], "edgecolors": "black"}
-        ax.scatter(x, y, areas[last_on_top], zorder=3, **marks)
+        dots = ax.scatter(x, y, areas[last_on_top], zorder=3, **marks)
+        style.mark_sides(dots, trait, last_on_top)
         networks.name_vertices(ax, trait, points, order[is_named[order]], stage.most_named)
     title = f"{style.label(trait['target'].item(), 36)}: effect sizes up to {sizes.max():.2g}"
     stage.finish(title, scale, units)
+    style.side_key(stage.figure, trait, loc="upper right", ncols=2)
     return stage.figure
 
 

@@ -32,8 +32,8 @@ _MOST_PLACES = 3  # kinds of place in a finding's evidence; the others are among
 
 # For the methods.
 _STATISTICS = {
-    "global": "the sum of their squares over what noise alone would give",
-    "whitened": "the sum of their squares after whitening",
+    "global": "the sum of the squared effects over what noise alone would give",
+    "whitened": "the sum of the squared effects after whitening",
     "component": "the leading eigenvalue of the whitened effects",
     "vertex": "the strongest vertex",
     "edge": "the strongest edge",
@@ -160,7 +160,11 @@ def _finding(trait: xr.Dataset) -> Finding:
         return Finding(answer, size, [f"{tested}."], spread)
 
     found = list(places(trait))
-    where = [place.sentence for place in found] or ["No vertex or edge stands out on its own."]
+    where = [place.sentence for place in found if place.table]
+    # A place without a table says that the effect is widespread, which bears on all the others.
+    widespread = [place.sentence for place in found if not place.table]
+    if not found:
+        where.append("No vertex or edge stands out on its own.")
     has_asked_groups = schema.settings(trait).get("by") and "group_p_value" in trait.data_vars
     if has_asked_groups and not reading.is_named(trait, "group").any():
         where.append(f"By {trait.attrs['by']}, no pair of groups stands out on its own.")
@@ -170,7 +174,7 @@ def _finding(trait: xr.Dataset) -> Finding:
         answer,
         [*size, *where[:_MOST_PLACES], *_total_sentences(trait)],
         [*where[_MOST_PLACES:], *details, alone],
-        spread,
+        widespread + spread,
     )
 
 
@@ -299,10 +303,12 @@ def _methods(result: xr.Dataset) -> list[str]:
         f"{inference.sample_phrase(result)}, by statistics of the standardised effects on all "
         "pairs of vertices."
     ]
-    for of_wide, weights in ((False, [plain]), (True, wide or [plain])):
-        chosen = [_STATISTICS[name] for name in names if (name in _WIDE_TESTS) == of_wide]
-        if chosen:
-            tests.append(f"On {wording.transforms(*weights)}, they were {in_words(chosen)}.")
+    by_weights: dict[str, list[str]] = {}
+    for name in names:
+        weights = wide if wide and name in _WIDE_TESTS else [plain]
+        by_weights.setdefault(wording.transforms(*weights), []).append(_STATISTICS[name])
+    for transforms, statistics in by_weights.items():
+        tests.append(f"On {transforms}, they were {in_words(statistics, len(TESTS))}.")
     corrections = []
     if len(names) > 1:
         corrections.append(
@@ -339,7 +345,9 @@ def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
     from jointembed.analyses.associate import figures  # matplotlib is slow to import
     from jointembed.reports import networks
 
-    caption = "Points left of the line are significant at 5%, before allowing for several targets."
+    caption = "Points left of the line are significant at 5%."
+    if len(_tested_targets(result)) > 1:
+        caption += " That is before allowing for the number of targets."
     yield Picture(figures.plot_tests(result), "The tests", caption)
 
     for trait in reading.by_target(result, _MOST_DRAWN_TARGETS):
@@ -367,8 +375,8 @@ def _size_pictures(trait: xr.Dataset, page: Page) -> Iterator[Picture]:
     if layout := networks.placed_layout(trait, page):
         caption = (
             "A vertex grows with the effect size over its pairs. Its colour is their effect, "
-            "if it is significant at a false discovery rate of 5%. A ring marks those that are "
-            "significant family-wise."
+            "if it is significant at a false discovery rate of 5%. A thick ring marks those that "
+            "are significant family-wise."
         )
         figure = figures.plot_vertex_effects(trait, layout=layout)
         yield Picture(figure, f"The effect of {name} at each vertex", caption)
@@ -385,7 +393,8 @@ def _where_caption(trait: xr.Dataset) -> str:
     from jointembed.reports import style  # matplotlib is slow to import
 
     sentences = [
-        "In the panel of the vertices, orange ones are significant family-wise.",
+        "The component's entries are coloured by their sign.",
+        "Among the effect sizes, orange vertices are significant family-wise.",
         "The matrix shows the edges' effects, significant or not.",
     ]
     if "pair" in trait.dims:

@@ -89,6 +89,8 @@ def _groups(trait: xr.Dataset) -> Place:
     names = np.array([pattern_narration.edge_name(trait, row, col) for row, col in ends])
     contrast = contrast_phrase(trait, trait["contrast"].item())
     caption = f"{_p_and_q(trait)} Effects are in {reading.unit(trait)}, {contrast}."
+    if reading.has_many_classes(trait):
+        caption += " The effect size, p and q are of all the classes."
     by = trait.attrs["by"]
     return Place(
         f"By {by}, they change in {_named(frame, names, 'pair of groups', 'pairs of groups')}.",

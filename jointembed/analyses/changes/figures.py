@@ -185,10 +185,12 @@ def _rule(ax: Axes, x: np.ndarray, linestyle: str = "-") -> None:
 
 def _legend(figure: Figure, result: xr.Dataset) -> None:
     keys: dict[str, Artist] = {
-        "change of structure": Line2D([], [], **_CHANGE_LINE),
-        "change of volume": Line2D([], [], linestyle=":", **_CHANGE_LINE),
-        "unusual": Line2D([], [], color=_FLAG_COLOR, marker="D", markersize=4.5, linestyle=""),
+        "unusual": Line2D([], [], color=_FLAG_COLOR, marker="D", markersize=4.5, linestyle="")
     }
+    if result["change"].any():
+        keys["change of structure"] = Line2D([], [], **_CHANGE_LINE)
+    if result["volume_change"].any():
+        keys["change of volume"] = Line2D([], [], linestyle=":", **_CHANGE_LINE)
     if "vertex_anomaly" in result and result["vertex_anomaly"].any():
         for name, (marker, color) in _VERTEX_MARKS.items():
             keys[name] = Line2D([], [], color=color, marker=marker, linestyle="")

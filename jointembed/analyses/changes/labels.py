@@ -37,12 +37,12 @@ def listed_vertices(result: xr.Dataset, variable: str, most: int) -> np.ndarray:
 
 
 def leading_vertices(
-    result: xr.Dataset, variable: str = "top_vertex", signed: bool = False
+    result: xr.Dataset, variable: str = "top_vertex", signed: bool = False, most: int = _LEADERS
 ) -> list[str]:
     """For each event, its first vertices by name; if `signed`, with what an anomaly did to them."""
-    listed = listed_vertices(result, variable, _LEADERS).astype(object)
+    listed = listed_vertices(result, variable, most).astype(object)
     if signed:
-        signs = np.where(result[f"{variable}_score"].values[:, :_LEADERS] > 0, " (+)", " (−)")
+        signs = np.where(result[f"{variable}_score"].values[:, :most] > 0, " (+)", " (−)")
         listed += np.where((result["event_kind"].values == "anomaly")[:, None], signs, "")
     return [", ".join(dict.fromkeys(names)) for names in listed]
 

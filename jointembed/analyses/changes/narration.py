@@ -22,7 +22,7 @@ from jointembed.reports.section import SHORT_ROWS, Finding, Picture, Section, Ta
 _MOST_EVENTS = 20
 _MOST_FLAGS = 200  # of vertices, on the page
 _FLAGS_IN_TERMINAL = 10
-_MOST_NAMED = 3  # components and edges of an event
+_MOST_NAMED = 3  # vertices, components and edges of an event
 
 _MEASURES = {"change": "log Bayes factor", "anomaly": "z-score"}
 
@@ -42,16 +42,19 @@ class _Event(NamedTuple):
 def narrate(result: xr.Dataset) -> Section:
     events, listed = _events(result), labels.unusual_vertices(result)
     flags = listed[listed["flagged"].astype(bool)]
+    caveats = _about_cycle(result)
+    if not result["change"].any():
+        caveats.append("A small change, or a slow drift, may still be there.")
     finding = Finding(
         _verdict(result),
         _about_vertices(result, flags) + _about_volume(result),
         _about_strongest(result, events),
-        [] if result["change"].any() else ["A small change, or a slow drift, may still be there."],
+        caveats,
     )
     section = Section(
         "Changes",
         findings=[finding],
-        design=[_about_order(result), *_about_cycle(result)],
+        design=[_about_order(result)],
         key_numbers={
             "changes": int(result["change"].sum()),
             "anomalies": int(result["anomaly"].sum()),
@@ -62,7 +65,7 @@ def narrate(result: xr.Dataset) -> Section:
         details=lambda page: _details(result, events),
     )
     if events:
-        section.tables.append(_table(_strongest(events, _MOST_EVENTS), "What is behind each"))
+        section.tables.append(_table(_strongest(events, _MOST_EVENTS), "What is behind each event"))
         section.short_table = _short_table(events)
     if len(events) > _MOST_EVENTS:
         weaker = count(len(events) - _MOST_EVENTS, "weaker event")
@@ -70,6 +73,8 @@ def narrate(result: xr.Dataset) -> Section:
     if len(flags):
         section.tables.append(_table_of_vertices(result, listed))
         section.short_table = section.short_table or section.tables[0].shortened()
+    if result["volume_anomaly"].any():
+        section.tables.append(_table_of_volumes(result))
     return section
 
 
@@ -135,7 +140,7 @@ def _about_volume(result: xr.Dataset) -> list[str]:
         by_id = pd.Series(when, result.indexes["graph"].astype(str))
         earliest, latest = (result[f"volume_change_{end}"].values for end in ("earliest", "latest"))
         for k in np.flatnonzero(earliest != latest):
-            dates[k] += f" ({by_id[earliest[k]]} to {by_id[latest[k]]})"
+            dates[k] += f" (95% interval {by_id[earliest[k]]} to {by_id[latest[k]]})"
     clauses = [f"{what} at {listing(dates[mask], 4)}" for what, mask in masks.items() if mask.any()]
     sentences = [f"Volume {'; '.join(clauses) or 'has no abrupt change and no unusual snapshot'}."]
 
@@ -171,8 +176,10 @@ def _about_strongest(result: xr.Dataset, events: list[_Event]) -> list[str]:
         who = " and ".join(f"the {role} {names}" for role, names in event.leaders.items())
         sentences.append(
             f"The strongest {kind} is at {event.when} ({_measures(event)}, "
-            f"against a threshold of {threshold:.2g}), and is led by {who}."
+            f"against a threshold of {threshold:.1f}), and is led by {who}."
         )
+        if kind == "anomaly":
+            sentences[-1] += " They gained (+) or lost (−) strength."
     return sentences
 
 
@@ -215,7 +222,8 @@ def _events(result: xr.Dataset) -> list[_Event]:
         words = wording.side_words(recorded_space(result), plural=True)
         roles = dict(zip(words, ("top_vertex", "top_target_vertex"), strict=True))
     leaders = {
-        role: labels.leading_vertices(result, name, signed=True) for role, name in roles.items()
+        role: labels.leading_vertices(result, name, signed=True, most=_MOST_NAMED)
+        for role, name in roles.items()
     }
     intervals = _intervals(result)
     components = _shifted_components(result)
@@ -323,15 +331,27 @@ def _table_of_vertices(result: xr.Dataset, listed: pd.DataFrame) -> Table:
         "which allows for their number."
     )
     table = pd.DataFrame(columns).reset_index(drop=True)
-    return Table(table, "The most unusual vertices", caption, terminal_rows=_FLAGS_IN_TERMINAL)
+    return Table(
+        table, "The most unusual vertices", caption, wide=True, terminal_rows=_FLAGS_IN_TERMINAL
+    )
+
+
+def _table_of_volumes(result: xr.Dataset) -> Table:
+    columns = {
+        "when": labels.time_labels(result),
+        "volume": result["volume"].values,
+        "score": result["volume_score"].values.round(1),
+    }
+    table = pd.DataFrame(columns)[result["volume_anomaly"].values]
+    return Table(table, "Unusual volumes", "The score is a z-score, and negative for a low volume.")
 
 
 def _details(result: xr.Dataset, events: list[_Event]) -> Iterator[Picture | Table]:
     from jointembed.analyses.changes import figures  # matplotlib is slow to import
 
-    caption = (
-        "Volume is the sum of the weights. A band shows the 95% interval of an uncertain date."
-    )
+    caption = "Volume is the sum of the weights. The dashed line is the threshold of an anomaly."
+    if any(event.interval for event in events):
+        caption += " A band shows the 95% interval of an uncertain date."
     if "scaled_loadings" in result:
         caption += (
             " Loadings are at equal volume, each about its median and on its own scale: red is "

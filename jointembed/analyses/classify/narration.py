@@ -9,7 +9,6 @@ import xarray as xr
 from jointembed import schema
 from jointembed.analyses.inference import narration as inference
 from jointembed.analyses.inference.reading import LEVEL
-from jointembed.errors import listing
 from jointembed.reports.section import Finding, Picture, Section, Table
 
 # With more classes than this the confusion table is only drawn, as its lines would be too long.
@@ -52,11 +51,11 @@ def narrate(result: xr.Dataset) -> Section:
         methods=_methods(result, classifier),
         details=lambda page: _details(result),
     )
-    misclassified = _misclassified(result)
-    if len(misclassified):
-        section.notes.append(f"Misclassified: {listing(misclassified['graph'])}")
     if "confusion" in result.data_vars and len(result["confusion"]) <= _MOST_TABULATED_CLASSES:
         section.tables.append(_confusion_table(result))
+    misclassified = _misclassified(result)
+    if len(misclassified):
+        section.tables.append(Table(misclassified, "Misclassified graphs"))
     return section
 
 
@@ -137,15 +136,15 @@ def _methods(result: xr.Dataset, classifier: str) -> list[str]:
     return methods
 
 
-def _details(result: xr.Dataset) -> Iterator[Picture | Table]:
+def _details(result: xr.Dataset) -> Iterator[Picture]:
     from jointembed.analyses.classify import figures  # matplotlib is slow to import
 
     yield from inference.site_pictures(result)
     if "confusion" in result.data_vars:
         yield Picture(figures.plot_confusion(result), "Confusion table", "Counts of graphs.")
     if "probability" in result.data_vars:
-        caption = "Held-out probabilities of every class, in bins of equal width."
+        caption = (
+            "Held-out probabilities of every class, in bins of equal width. Points on the line "
+            "came true as often as was predicted."
+        )
         yield Picture(figures.plot_calibration(result), "Calibration", caption)
-    misclassified = _misclassified(result)
-    if len(misclassified):
-        yield Table(misclassified, "Misclassified graphs")

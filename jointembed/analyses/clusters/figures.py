@@ -47,9 +47,9 @@ def plot_clusters(clusters: xr.Dataset) -> Figure:
         ax.set(xlabel="axis 1", ylabel=f"axis {up + 1}")
         ax.set_aspect("equal", adjustable="datalim")
     if len(positions) <= _MOST_NAMED:
-        spacing = 0.06 * np.ptp(positions[:, :2], axis=0).max() * np.array([6, 1.2])
+        spacing = 0.06 * np.ptp(positions[:, :2], axis=0).max() * np.array([6, 2])
         named: list[int] = []
-        for k, name in enumerate(result["graph"].values):
+        for k, name in enumerate(_without_common_ending(result["graph"].values)):
             if (np.abs(positions[named, :2] - positions[k, :2]) > spacing).any(axis=1).all():
                 named.append(k)
                 place = tuple(positions[k, :2])
@@ -66,3 +66,11 @@ def plot_clusters(clusters: xr.Dataset) -> Figure:
         marks = [Line2D([], [], color=color, marker="o", linestyle="") for color in palette]
         style.legend(figure, marks, classes.categories, "cluster")
     return figure
+
+
+def _without_common_ending(ids: np.ndarray) -> list[str]:
+    """Such as "sub-1" for "sub-1_dti", since a long id is cut in the middle, where ids differ."""
+    words = [str(graph).split("_") for graph in ids]
+    while all(len(each) > 1 and each[-1] == words[0][-1] for each in words):
+        words = [each[:-1] for each in words]
+    return ["_".join(each) for each in words]

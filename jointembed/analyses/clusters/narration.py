@@ -55,7 +55,7 @@ def _finding(result: xr.Dataset) -> Finding:
         f"{groups.sizes_in_words(labels, 'graphs')}."
     )
     evidence = [groups.about_stability(result["stability"].values, "graph", "graphs")]
-    evidence += groups.closest_column(labels, _with_weekends(result))
+    evidence += groups.closest_column(labels, _with_weekends(result), "clusters")
     caveats = []
     if "gap" not in result:
         caveats.append("Their number was given, so it was not tested whether there are any.")

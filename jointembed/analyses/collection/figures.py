@@ -23,6 +23,7 @@ from jointembed.store.location import absolute
 _MOST_BYTES = 2**27  # of graphs to read: more give a truer picture, more slowly
 # Where this share of the pairs has an edge, counting edges says nothing, and weights are drawn.
 _FULL = 0.9
+_MOST_BARS = 10  # more graphs than this get a histogram
 
 
 def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
@@ -62,9 +63,10 @@ def plot_graphs(graphs: Graphs | str | os.PathLike) -> Figure:
     if "every" in graphs.attrs:
         _draw_edges_over_time(axes[1], pd.Series(view.edges, sampled), graphs.covariates["time"])
     elif is_full:
-        style.histogram(axes[1], view.totals / view.edges.clip(min=1), "mean weight in a graph")
+        mean_weights = view.totals / view.edges.clip(min=1)
+        _draw_by_graph(axes[1], mean_weights, graphs.ids[sampled], "mean weight in a graph")
     else:
-        style.histogram(axes[1], view.edges, "edges in a graph")
+        _draw_by_graph(axes[1], view.edges, graphs.ids[sampled], "edges in a graph")
     measure, sums = ("strength", view.strengths) if is_full else ("degree", view.degrees)
     for side, vertices in enumerate(space.side_vertices):
         direction = ("out-", "in-")[side] if space.directed else ""
@@ -106,8 +108,19 @@ def _runs(vertices: np.ndarray, n_runs: int) -> tuple[np.ndarray, np.ndarray]:
     return vertices[firsts], sizes
 
 
+def _draw_by_graph(ax: Axes, values: np.ndarray, ids: pd.Index, name: str) -> None:
+    """A bar for each of a few graphs, such as the layers of a multiplex, or else a histogram."""
+    if len(ids) > _MOST_BARS:
+        style.histogram(ax, values, name)
+        return
+    ax.barh(range(len(ids)), values, color=style.COLORS[0])
+    ax.set_yticks(range(len(ids)), [style.label(graph, 20) for graph in ids])
+    ax.set(xlabel=name, ylabel="graph")
+    ax.invert_yaxis()
+
+
 def _draw_edges_over_time(ax: Axes, edges: pd.Series, times: pd.Series) -> None:
     """`edges` is indexed by position, and the line breaks at the graphs that were not sampled."""
     x = style.time_axis(ax, times, most=4)
-    ax.plot(x, edges.reindex(range(len(times))).to_numpy(), drawstyle="steps-post")
+    ax.plot(x, edges.reindex(range(len(times))).to_numpy(), drawstyle="steps-post", lw=0.7)
     ax.set(xlabel="time", ylabel="edges", ylim=(0, None))

@@ -143,5 +143,7 @@ def _values(column: pd.Series) -> str:
             return f"{cell(column.min())} to {cell(column.max())}, median {cell(column.median())}"
         if column.dtype.kind == "M":
             return f"{column.min()} to {column.max()}".replace(" 00:00:00", "")
+        if column.is_unique:
+            return f"all different: {listing(column, 2)}"
     tally = column.value_counts().items()
     return listing((f"{cell(value, 40)} ({times:,})" for value, times in tally), _MOST_VALUES)

@@ -15,10 +15,12 @@ from jointembed.analyses.inference.groups import STABLE
 from jointembed.graphs.recorded import recorded_space
 from jointembed.reports import networks, style
 from jointembed.reports.section import Page
+from jointembed.reports.wording import side_words
 
 _EDGES_PER_VERTEX = 4  # the strongest of each are drawn; more hide the vertices
 _MOST_NAMED_GRAPHS = 30
 _MOST_IN_KEY = 20
+_SQUARE_AREA = 26  # of a right vertex, in square points
 
 
 def plot_communities(communities: xr.Dataset) -> Figure:
@@ -91,7 +93,8 @@ def _draw_network(ax: Axes, result: xr.Dataset) -> None:
     _draw_vertices(ax, result, xy, shown)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
-    ax.set_title(f"each vertex's {_EDGES_PER_VERTEX} strongest ties", loc="center")
+    vertex = side_words(recorded_space(result))[0]  # only the rows' ties are drawn
+    ax.set_title(f"each {vertex}'s {_EDGES_PER_VERTEX} strongest ties", loc="center", fontsize=9)
 
 
 def _draw_vertices(ax: Axes, result: xr.Dataset, xy: np.ndarray, shown: np.ndarray) -> None:
@@ -100,13 +103,17 @@ def _draw_vertices(ax: Axes, result: xr.Dataset, xy: np.ndarray, shown: np.ndarr
     faces = [color if sure else "white" for color, sure in zip(colors, is_sure, strict=True)]
     dots = style.dots(len(shown))
     dots.update(linewidths=0.8, alpha=1)
-    ax.scatter(*xy[shown].T, facecolors=faces, edgecolors=colors, zorder=3, **dots)
+    if result.attrs.get("bipartite"):  # small squares could not be told from discs
+        dots["s"] = np.where(schema.is_left(result)[shown], dots["s"], max(dots["s"], _SQUARE_AREA))
+    points = ax.scatter(*xy[shown].T, facecolors=faces, edgecolors=colors, zorder=3, **dots)
+    style.mark_sides(points, result, shown)
 
 
 def _key(figure: Figure, result: xr.Dataset) -> None:
     colors = _colors(result)[:-1][:_MOST_IN_KEY]
     marks = [Line2D([], [], color=color, marker="o", linestyle="") for color in colors]
     style.legend(figure, marks, range(len(colors)), "community")
+    style.side_key(figure, result, loc="outside right lower")
 
 
 def at_coordinates(result: xr.Dataset, page: Page) -> Figure | None:

@@ -74,17 +74,18 @@ def _finding(result: xr.Dataset) -> Finding:
     modularity = pd.Series(result["modularity"].values, reading.graph_names(result)).dropna()
     if (modularity <= 0).mean() > 0.75:
         evidence.append(
-            "They are roles: their members have fewer ties to each other than to the rest "
+            "The communities are roles: their members have fewer ties to each other than to the rest "
             f"(median modularity {modularity.median():.2f})."
         )
     elif len(modularity) > 1:
         evidence.append(
-            f"They keep together most in graph {modularity.idxmax()} (modularity "
-            f"{modularity.max():.2f}), and least in graph {modularity.idxmin()} "
+            f"The communities keep together most in graph {modularity.idxmax()} "
+            f"(modularity {modularity.max():.2f}), and least in graph {modularity.idxmin()} "
             f"({modularity.min():.2f})."
         )
     attributes = schema.labels(result, "vertex").drop(columns="community")
-    evidence += groups.closest_column(community[community >= 0], attributes[community >= 0])
+    has_one = community >= 0
+    evidence += groups.closest_column(community[has_one], attributes[has_one], "communities")
     return Finding(answer, evidence, caveats=caveats)
 
 
@@ -114,7 +115,8 @@ def _table(result: xr.Dataset) -> Table:
                 "some busy members": ", ".join(names[members[:_MOST_MEMBERS]]),
             }
         )
-    return Table(pd.DataFrame(rows), "The communities", wide=True)
+    caption = "A community stands out where it has the largest share of a graph's strengths."
+    return Table(pd.DataFrame(rows), "The communities", caption, wide=True)
 
 
 def _methods(result: xr.Dataset) -> list[str]:

@@ -18,6 +18,7 @@ from jointembed.reports.section import Finding, Page, Picture, Section, Table
 # More of each show more, and make the page longer and slower to draw.
 _MOST_COLORINGS = 2
 _MOST_NETWORKS = 4
+_PLACES = ("largest", "second", "third", "fourth")  # of a component's entries
 
 _LOSSES = {
     "squared": "least squares",
@@ -44,7 +45,7 @@ def narrate(fit: xr.Dataset) -> Section:
     )
     covariates = schema.labels(fit, "graph").columns
     if len(covariates):
-        section.notes.append(f"Covariates: {listing(covariates)}")
+        section.facts.append(f"Covariates: {listing(covariates)}")
     if "loadings" in fit.data_vars:
         components = Table(_components(fit), "Components", wide=True)
         section.tables, section.short_table = [components], components.shortened()
@@ -268,7 +269,7 @@ def _largest_entries(fit: xr.Dataset) -> pd.DataFrame:
     model = JointModel.from_dataset(fit, with_mean=False)
     names = schema.vertex_names(fit).to_numpy()
     entries = model.sides  # (side, vertex, component)
-    leaders = model.leading_vertices(4)  # (side, component, place)
+    leaders = model.leading_vertices(len(_PLACES))  # (side, component, place)
     words = wording.side_words(model.space, plural=True)
     roles = [""] if model.space.symmetric else [f" {word}" for word in words]
     rows = []
@@ -276,4 +277,4 @@ def _largest_entries(fit: xr.Dataset) -> pd.DataFrame:
         for side, role in enumerate(roles):
             cells = [f"{names[v]:.80} ({entries[side, v, k]:.2g})" for v in leaders[side, k]]
             rows.append([f"{number}{role}", *cells])
-    return pd.DataFrame(rows, columns=["component", *range(1, len(rows[0]))])
+    return pd.DataFrame(rows, columns=["component", *_PLACES[: len(rows[0]) - 1]])

@@ -29,7 +29,7 @@ def about_stability(stability: np.ndarray, noun: str, plural: str) -> str:
     return f"{unsure} in place in under {STABLE:.0%} of the resamples."
 
 
-def closest_column(labels: np.ndarray, table: pd.DataFrame) -> list[str]:
+def closest_column(labels: np.ndarray, table: pd.DataFrame, groups: str) -> list[str]:
     """A sentence on the column of categories with the highest adjusted Rand index, if high."""
     indexes = {}
     for name, values in table.items():
@@ -40,7 +40,8 @@ def closest_column(labels: np.ndarray, table: pd.DataFrame) -> list[str]:
     if max(indexes.values(), default=0) < _LEAST_INDEX:
         return []
     closest = max(indexes, key=indexes.__getitem__)
-    return [f"They agree best with ‘{closest}’ (adjusted Rand index {indexes[closest]:.2f})."]
+    index = f"adjusted Rand index {indexes[closest]:.2f}"
+    return [f"The {groups} agree best with ‘{closest}’ ({index})."]
 
 
 def _adjusted_rand_index(counts: np.ndarray) -> float:

@@ -102,9 +102,12 @@ def design_sentences(result: xr.Dataset, n_resamples: int) -> list[str]:
     settings = schema.settings(result)
     sentences = [result.attrs["study_design"]]
     if n_resamples:
+        flipped = "what the covariates left of the target"
+        if not adjusted_for(result):
+            flipped = "the centred target"
         sentences.append(
-            f"P-values came from {resamples(result, n_resamples)} of what the covariates left of "
-            f"the target (seed {settings['seed']})."
+            f"P-values came from {resamples(result, n_resamples)} of {flipped} "
+            f"(seed {settings['seed']})."
         )
     return sentences + wording.chosen_graphs(settings)
 
@@ -340,6 +343,8 @@ def key_numbers(result: xr.Dataset, variables: dict[str, str]) -> dict[str, floa
     for heading, name in variables.items():
         if name.startswith("covariates_") and not adjusted_for(result):
             continue  # with no covariates, their baseline only guesses
+        if name.startswith("total_weight_") and adjusted_for(result):
+            heading += " and covariates"
         if name in result.data_vars and not np.isnan(float(result[name])):
             numbers[heading] = float(result[name])
     return numbers

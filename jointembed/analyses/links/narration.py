@@ -28,9 +28,12 @@ _MOST_REASONS = 5
 _MOST_NAMES = 20  # of methods or ranks, in a sentence
 _MOST_SHORT_RUNS = 12  # in the short table, which has all the default methods
 _BLANK = "-"
-_ABBREVIATIONS = (
-    "AP: average precision. MRR: filtered mean reciprocal rank. NE: normalised entropy."
-)
+_ABBREVIATIONS = {
+    "AP": "AP is average precision.",
+    "MRR": "MRR is the filtered mean reciprocal rank.",
+    "MSE": "MSE is the mean squared error.",
+    "NE": "NE is normalised entropy, which is 1 for guessing the density.",
+}
 
 
 def narrate(links: xr.Dataset) -> Section:
@@ -46,7 +49,6 @@ def narrate(links: xr.Dataset) -> Section:
         design=_design(links),
         tables=tables,
         short_table=_short_table(tables[0], means),
-        notes=[_ABBREVIATIONS],
         hints=_hints(links),
         key_numbers={
             "graphs": links.sizes["graph"],
@@ -84,7 +86,7 @@ def _space(links: xr.Dataset) -> PairSpace:
 
 def _facts(links: xr.Dataset) -> list[str]:
     """What was sampled or chosen."""
-    facts = []
+    facts = [f"In all, {count(links['test_edges'].sum().item(), 'edge was', 'edges were')} tested."]
     if "chosen_rank" in links and links["chosen_rank"].any():
         facts.append("Each method's rank was chosen on the training pairs.")
     if "ranked_edges" in links and (links["ranked_edges"] < links["test_edges"]).any():
@@ -238,7 +240,8 @@ def _against_rivals(
             "The best other baseline," if best_is_baseline else "The best baseline,"
         )
     sentences = [
-        f"{introduction} {_quoted(links, run)}, has {precisions[run]:.3f}{_lead(run.select(gaps))}."
+        f"{introduction} {_quoted(links, run)}, has an average precision of "
+        f"{precisions[run]:.3f}{_lead(run.select(gaps))}."
         for run, introduction in introductions.items()
     ]
 
@@ -365,7 +368,7 @@ def _short_table(ranking: Table, means: pd.DataFrame) -> Table:
     best_first = np.argsort(-means["average_precision", "mean"].to_numpy(), kind="stable")
     frame = ranking.frame.iloc[best_first].rename(columns={"AP": "average precision"})
     columns = ("method", "rank", "AUROC", "average precision")
-    return replace(ranking, frame=frame).shortened(*columns, rows=_MOST_SHORT_RUNS)
+    return replace(ranking, frame=frame, caption="").shortened(*columns, rows=_MOST_SHORT_RUNS)
 
 
 def _means_table(
@@ -410,7 +413,9 @@ def _run_table(
             for run in runs
         ],
     }
-    return Table(pd.DataFrame(labels | columns), heading, wide=True, terminal_rows=None)
+    words = " ".join(columns).split()
+    caption = " ".join(meaning for short, meaning in _ABBREVIATIONS.items() if short in words)
+    return Table(pd.DataFrame(labels | columns), heading, caption, wide=True, terminal_rows=None)
 
 
 def _mean_text(mean: float, standard_error: float = np.nan, form: str = ".3f") -> str:
@@ -433,7 +438,7 @@ def _details(links: xr.Dataset) -> Iterator[Picture | Table]:
 
     caption = "A point is a graph, and a line their mean."
     yield Picture(figures.plot_metric(links), "AUROC", caption)
-    yield Picture(figures.plot_metric(links, "average_precision"), "Average precision")
+    yield Picture(figures.plot_metric(links, "average_precision"), "Average precision", caption)
     if "example_input" in links:
         yield from _example_pictures(links)
     if "top_score" in links:
@@ -454,13 +459,16 @@ def _example_pictures(links: xr.Dataset) -> Iterator[Picture]:
         size = f"{n_rows} × {n_cols}" if space.bipartite else n_rows
         shown += f", on {size} of its vertices"
 
-    caption = f"{shown}. Dark pairs score at least {links.attrs['threshold']:g}."
+    threshold = links.attrs["threshold"]
+    caption = f"{shown}. Dark pairs are edges of the input, or score at least {threshold:g}."
     yield Picture(figures.plot_reconstructions(links), "Reconstructions", caption)
     caption = "The share of held-out pairs at each score. The dashed line is the threshold."
     yield Picture(figures.plot_scores(links), "Scores", f"{graph}. {caption}")
     if standings.methods_that_give(links, "embedding"):
-        yield Picture(figures.plot_dimensions(links), "Vertex embedding", f"{shown}.")
-    yield Picture(figures.plot_singular_values(links), "Singular values", f"{graph}.")
+        caption = f"{shown}. A point is a vertex, at its position in one dimension."
+        yield Picture(figures.plot_dimensions(links), "Vertex embedding", caption)
+    caption = f"{graph}. Where the values level off, a higher rank adds little."
+    yield Picture(figures.plot_singular_values(links), "Singular values", caption)
     if "example_training_loss" in links:
         trained = standings.methods_that_give(links, "curve")
         heading = f"Training loss of {in_words(trained)}"

@@ -20,7 +20,6 @@ from jointembed.reports import wording
 from jointembed.reports.section import Finding, Picture, Section, Table
 
 # With fewer graphs, no share of their variance means anything.
-_MOST_TARGETS = 6
 _FEWEST_GRAPHS = 12
 # As these grow the tables show more, and are harder to read.
 _MOST_TARGETS = 3
@@ -107,7 +106,9 @@ def _narrate(quality: Quality, results: Sequence[xr.Dataset]) -> Section:
                 verbs = in_words(dict.fromkeys(each.attrs["kind"] for each in lacking))
                 treatment = f"It was not adjusted for in the {verbs}: --adjust {name} does that."
             sentence += f", and goes with {in_words(linked)}. {treatment}"
-        evidence.append(sentence.removesuffix(".") + ".")
+        # What could confound comes first.
+        place = len(confounders) - 1 if name in confounders else len(evidence)
+        evidence.insert(place, sentence.removesuffix(".") + ".")
 
     rows = []
     for name in [*quality.nuisances, *quality.targets]:
@@ -117,15 +118,18 @@ def _narrate(quality: Quality, results: Sequence[xr.Dataset]) -> Section:
         row: dict = {"covariate": name, "kind": quality.nuisances.get(name, "target")}
         if quality.sites:
             overall = quality.with_graphs(name, within_sites=False)
-            row["% of graphs, across sites"] = round(100 * overall.share, 2)
+            row["% of variance in graphs, across sites"] = round(100 * overall.share, 2)
         for outcome, link in links.items():
-            row |= {f"% of {outcome}": round(100 * link.share, 2), f"p for {outcome}": link.p_value}
+            row[f"% of variance in {outcome}"] = round(100 * link.share, 2)
+            row[f"p for {outcome}"] = link.p_value
         rows.append(row)
     caption = (
-        "Each share of the variance is beyond what chance gives, and within any sites unless it "
-        "says otherwise. The graphs' is that of their standardised pairs, "
-        f"as {wording.transforms(quality.weighting.wide)}."
+        "Each covariate explains this share of the variance, beyond what chance gives. The graphs' "
+        "variance is that of their standardised pairs, as "
+        f"{wording.transforms(quality.weighting.wide)}."
     )
+    if quality.sites:
+        caption += " Shares are within sites, but for a site's own and where the heading says so."
     tables = list(_cohort_tables(quality))
     if rows:
         tables.append(Table(pd.DataFrame(rows), "What shows in the graphs", caption, wide=True))
@@ -233,6 +237,6 @@ def _pictures(quality: Quality) -> Iterator[Picture]:
     caption = (
         f"Each graph's distance from {_centre(quality)}, as a multiple of the median one. Those "
         "above the dashed line are far from the rest. A class that lies higher is noisier, as "
-        "when its scans are shorter."
+        "when its scans are shorter, or else its graphs differ from the others."
     )
     yield Picture(figure, "How far each graph lies from the rest", caption)

@@ -29,7 +29,7 @@ from jointembed.english import in_words
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion
 from jointembed.graphs import Graphs
 from jointembed.reports import images, networks
-from jointembed.reports.page import Entry, render
+from jointembed.reports.page import Entry, pictures_of, render
 from jointembed.reports.section import Page, Picture, Section
 from jointembed.store.atomic import write_with_companions
 from jointembed.store.collections import source_collection
@@ -221,7 +221,8 @@ def _entry(name: str, subject: Subject, section: Section, page: Page) -> Entry:
     return Entry(
         name,
         section,
-        parts=[*section.tables, *section.details(page)],
+        # The main table comes first, and the pictures before the lesser ones.
+        parts=[*section.tables[:1], *section.details(page), *section.tables[1:]],
         rank=_RANKS.get(kind_of(subject), 0),
         warnings=json.loads(attrs.get("warnings", "[]")),
         record=settings | {key: attrs[key] for key in _ORIGIN if attrs.get(key)},
@@ -246,16 +247,18 @@ def _quality_entries(graphs: Graphs, results: Sequence[xr.Dataset]) -> list[Entr
 
 
 def _methods(entries: list[Entry], where: Sequence[str]) -> list[str]:
-    """The data first. Analyses that share a step, such as a fit, describe it once."""
-    sentences = []
+    """A paragraph for each entry, with the data first. A step that several share is told once."""
+    paragraphs, told = [], set()
     for entry in sorted(entries, key=lambda entry: entry.rank != _RANKS["collection"]):
-        sentences += entry.section.methods
+        new = [sentence for sentence in entry.section.methods if sentence not in told]
+        told.update(new)
+        paragraphs.append(" ".join(new))
     if where:
-        sentences.append(f"Of collections and fits, only graphs with {in_words(where)} are shown.")
+        paragraphs.append(f"Of collections and fits, only graphs with {in_words(where)} are shown.")
     records = [entry.record for entry in entries if entry.rank != _QUALITY_RANK]
     versions = sorted({record.get("software_version", __version__) for record in records})
-    sentences.append(f"The software was jointembed {in_words(versions)}.")
-    return list(dict.fromkeys(sentences))
+    paragraphs.append(f"The software was jointembed {in_words(versions)}.")
+    return [paragraph for paragraph in paragraphs if paragraph]
 
 
 def _figure_files(
@@ -263,9 +266,8 @@ def _figure_files(
 ) -> dict[str, Picture]:
     """The pictures to save, by path. They are numbered as on the page."""
     folder = page_path.rpartition(".")[0] + "-figures"
-    pictures = [part for entry in entries for part in entry.parts if isinstance(part, Picture)]
     files = {}
-    for number, picture in enumerate(pictures, 1):
+    for number, picture in enumerate(pictures_of(entries), 1):
         words = "-".join(re.findall("[a-z0-9]+", picture.heading.lower()))[:60]
         for file_format in file_formats:
             files[f"{folder}/{number:02}-{words}.{file_format}"] = picture
