@@ -36,7 +36,8 @@ def test_a_lead_in_link_prediction_needs_an_interval_without_zero(links):
         values = np.array([0.5 + spread * np.tile([1, -1], 6), [0.4] * 12, [0.1] * 12])
         said = text(links.assign(average_precision=precision.copy(data=values[:, None])))
         assert said.startswith("The method ‘svd’ at rank 2 predicted held-out edges best")
-        assert verdict in said.partition("‘sgd’ at rank 2, has 0.400")[2].partition("baseline")[0]
+        of_sgd = said.partition("‘sgd’ at rank 2, has an average precision of 0.400")[2]
+        assert verdict in of_sgd.partition("baseline")[0]
         assert "The best baseline, ‘mean’, has an average precision of 0.100" in said
 
 

@@ -47,7 +47,7 @@ def everything(tmp_path_factory, graphs, fit, regression, classes, links, associ
 def test_the_page_shows_each_result(everything, fit, regression, classes):
     page = Page(everything)
     headlines = fit.attrs["relative_loss"], regression["r_squared"], classes["accuracy"]
-    assert {f"{float(value):.4g}" for value in headlines} <= set(page.texts)
+    assert {f"{float(value):.3g}" for value in headlines} <= set(page.texts)
     assert set(page.pictures) >= {
         *("The graphs", "Loss curve", "Components", "Forward pattern", "Confusion table"),
         *("Stability", "Reconstructions", "Scores", "Singular values", "Training loss of sgd"),
@@ -64,7 +64,7 @@ def test_findings_and_their_warnings_come_first_and_methods_last(everything):
     assert answers[1].startswith("The graphs are associated with dose (p = 0.01, the least")
     assert "Mind <b>this</b>." in opening
     assert {address[1:] for address in page.addresses if address[0] == "#"} <= page.ids
-    methods = next(filter(None, page.texts[page.texts.index("9. Methods") + 1 :]))
+    methods = " ".join(filter(None, page.texts[page.texts.index("9. Methods") + 1 :]))
     assert methods.startswith("The data were 12 undirected graphs on 20 vertices")
     assert methods.count("were embedded by") == 1  # though four results come from that fit
     assert "with 2 components (untransformed weights; least squares" in methods

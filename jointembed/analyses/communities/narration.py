@@ -74,14 +74,14 @@ def _finding(result: xr.Dataset) -> Finding:
     modularity = pd.Series(result["modularity"].values, reading.graph_names(result)).dropna()
     if (modularity <= 0).mean() > 0.75:
         evidence.append(
-            "The communities are roles: their members have fewer ties to each other than to the rest "
-            f"(median modularity {modularity.median():.2f})."
+            "The communities are roles: their members have fewer ties to each other than to the "
+            f"rest (median modularity {modularity.median():.2f})."
         )
     elif len(modularity) > 1:
         evidence.append(
             f"The communities keep together most in graph {modularity.idxmax()} "
-            f"(modularity {modularity.max():.2f}), and least in graph {modularity.idxmin()} "
-            f"({modularity.min():.2f})."
+            f"(modularity {modularity.max():.2f}), and least in graph "
+            f"{modularity.idxmin()} ({modularity.min():.2f})."
         )
     attributes = schema.labels(result, "vertex").drop(columns="community")
     has_one = community >= 0

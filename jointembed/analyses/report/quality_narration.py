@@ -86,7 +86,8 @@ def _is_number(column: pd.Series) -> bool:
 
 def _narrate(quality: Quality, results: Sequence[xr.Dataset]) -> Section:
     with_graphs, with_target = cache(quality.with_graphs), cache(quality.with_target)
-    evidence, confounders = [], []
+    evidence: list[str] = []
+    confounders: list[str] = []
     for name in quality.nuisances:
         in_graphs = with_graphs(name)
         if not in_graphs.is_significant:
