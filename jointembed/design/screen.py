@@ -13,7 +13,7 @@ from jointembed.design.settings import (
     DesignSettings,
     may_be_pattern,
 )
-from jointembed.errors import InputError, listing
+from jointembed.errors import InputError, listing, warn
 
 
 def target_names(table: pd.DataFrame, settings: DesignSettings) -> dict[str, bool]:
@@ -32,16 +32,24 @@ def _matching(table: pd.DataFrame, settings: DesignSettings, pattern: str) -> li
     """Without those that have a part in the design, or are not the user's own."""
     with_roles = [*settings.adjusted, *settings.group, *settings.ignore]
     taken = {schema.coordinate_name(name) for name in [*with_roles, TOTAL_WEIGHT, MISSING_PAIRS]}
-    as_stored, matching = schema.coordinate_name(pattern), []
+    as_stored = schema.coordinate_name(pattern)
+    matching, left_out = [], []
     for name, values in table.items():
         if name in taken or not (pattern == ALL_TARGETS or fnmatchcase(str(name), as_stored)):
             continue
-        if not _describes_the_study(values):
+        if _describes_the_study(values):
+            left_out.append(str(name))
+        else:
             matching.append(str(name))
     if not matching:
         raise InputError(
             f"--target {pattern} matches no trait. Sites, subjects, times, scan lengths and what "
             f"is adjusted for do not count. The covariates are {listing(table.columns)}."
+        )
+    if left_out and pattern != ALL_TARGETS:
+        warn(
+            f"--target {pattern} leaves out what looks like an id, a site, a subject, a time or a "
+            f"scan length: {listing(left_out)}. To test such a column, name it with --target."
         )
     return matching
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import jointembed as je
 from benchmarks.series import autoregressive
-from jointembed.analyses.associate import by_kernel
+from jointembed.analyses.associate import by_kernel, narration
 from jointembed.features import strips
 
 
@@ -127,3 +127,25 @@ def test_a_screen_from_the_command_line(noise, people, cli, tmp_path):
 def _page(result, folder):
     je.report(result, folder / "report.html")
     return (folder / "report.html").read_text()
+
+
+def test_a_pattern_says_what_it_leaves_out(noise, people):
+    traits = people[["score"]].assign(s_one=people.age, s_family=np.arange(60) % 7)
+    with pytest.warns(je.JointEmbedWarning, match="leaves out .*: s_family"):
+        found = je.associate(noise, "s_*", covariates=traits, tests="global", permutations=19)
+    assert found.target.values.tolist() == ["s_one"]
+
+
+def test_the_report_of_a_screen_agrees_with_its_result(tmp_path):
+    rng = np.random.default_rng(0)
+    scans = je.as_graphs(list(rng.normal(size=(40, 50, 10))), timeseries=True)
+    traits = pd.DataFrame(rng.normal(size=(40, 8))).add_prefix("t").rename_axis("graph")
+    traits.loc[:9, "t0"] = np.nan
+    found = je.associate(scans, "t*", covariates=traits, tests="global", permutations=19)
+    found["q_value"][:3] = 0.01
+    section = narration.narrate(found)
+    assert section.key_numbers == {"traits found": 3}
+    assert "associated with 3 of" in section.findings[0].answer
+    methods = " ".join(section.methods)
+    assert "matrix logarithm" in methods
+    assert "at least 30" in methods

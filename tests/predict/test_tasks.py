@@ -75,3 +75,27 @@ def test_finished_folds_keep_their_flips(study, tmp_path, monkeypatch):
     assert len(flipped) == 2
     assert found.p_value == expected.p_value
     assert_allclose(found.probability, expected.probability)
+
+
+def test_a_fold_of_a_large_collection_is_saved_before_the_next_begins(study, tmp_path, monkeypatch):
+    graphs, people = study
+    monkeypatch.setattr(all_pairs, "SMALL_BYTES", 0)
+    saved_before, original = [], kernel.KernelMap.fit_folds
+
+    def fit_folds(*given):
+        saved_before.append(sum("predictions" in path.name for path in tmp_path.rglob("*")))
+        return original(*given)
+
+    monkeypatch.setattr(kernel.KernelMap, "fit_folds", fit_folds)
+    options = {"folds": 3, "permutations": 0, "checkpoint": tmp_path / "steps"}
+    je.classify(graphs, "y", covariates=people, client=LocalRunner(2), **options)
+    assert saved_before == [0, 1, 2, 3]
+
+
+def test_flips_are_not_reused_for_other_groups_of_vertices(study, tmp_path):
+    graphs, people = study
+    options = {"covariates": people, "permutations": 99, "by": tmp_path / "groups.zarr"}
+    for n_communities in (2, 3):
+        je.communities(graphs, n_communities, output=options["by"], overwrite=True)
+        found = je.associate(graphs, "y", checkpoint=tmp_path / "steps", **options)
+    assert_allclose(found.group_p_value, je.associate(graphs, "y", **options).group_p_value)

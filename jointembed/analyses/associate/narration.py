@@ -56,7 +56,7 @@ def narrate(result: xr.Dataset) -> Section:
     findings, tables = [], []
     if result.sizes.get("target", 1) > _MOST_DRAWN_TARGETS:
         title = count(result.sizes["target"], "trait")
-        key_numbers = {"traits found": int((result["family_p_value"] <= LEVEL).sum())}
+        key_numbers = {"traits found": int(_is_discovered(result).sum())}
         findings, tables = [_finding_of_screen(result)], [_targets_table(result)]
         traits = [
             trait for trait in traits if reading.is_found(trait) and reading.is_located(trait)
@@ -87,10 +87,13 @@ def _tested_targets(result: xr.Dataset) -> list[str]:
     return list(dict.fromkeys(schema.settings(result)["target"]))
 
 
+def _wide_weights(result: xr.Dataset) -> list[str]:
+    return list(dict.fromkeys(np.ravel(result.get("wide_weights", [])).tolist()))
+
+
 def _weights_used(result: xr.Dataset) -> list[str]:
-    wide = np.ravel(result.get("wide_weights", [])).tolist()
     plain = [result.attrs["weights"]] if reading.is_located(result) else []
-    return list(dict.fromkeys([*plain, *wide]))
+    return list(dict.fromkeys([*plain, *_wide_weights(result)]))
 
 
 def _skipped_facts(result: xr.Dataset) -> list[str]:
@@ -118,13 +121,16 @@ def _key_numbers(traits: list[xr.Dataset]) -> dict[str, float]:
 # The finding
 
 
+def _is_discovered(result: xr.Dataset) -> np.ndarray:
+    """(target,): whether it is found family-wise, or by the false discovery rate."""
+    family_wise = result["family_p_value"]
+    return np.minimum(family_wise.values, result.get("q_value", family_wise).values) <= LEVEL
+
+
 def _finding_of_screen(result: xr.Dataset) -> Finding:
-    ranked = result[["family_p_value"]].assign(
-        q_value=result.get("q_value", result["family_p_value"])
-    )
-    ranked = ranked.isel(target=reading.strongest_targets(result))
-    is_sure = (ranked["family_p_value"] <= LEVEL).values
-    discovered = ranked["target"].values[is_sure | (ranked["q_value"] <= LEVEL).values]
+    strongest = reading.strongest_targets(result)
+    is_sure = (result["family_p_value"] <= LEVEL).values
+    discovered = result["target"].values[strongest][_is_discovered(result)[strongest]]
     traits = inference.beyond_covariates(f"the {result.sizes['target']:,} traits", result)
     if not len(discovered):
         answer = (
@@ -296,7 +302,7 @@ def _methods(result: xr.Dataset) -> list[str]:
     """The methods paragraph: the tests, the design, and the corrections."""
     settings = schema.settings(result)
     targets = _tested_targets(result)
-    plain, *wide = _weights_used(result)
+    plain, wide = result.attrs["weights"], _wide_weights(result)
     names = result["test"].values.tolist()
     tests = [
         f"Association with {in_words(targets, 20)} was tested in "
@@ -309,6 +315,11 @@ def _methods(result: xr.Dataset) -> list[str]:
         by_weights.setdefault(wording.transforms(*weights), []).append(_STATISTICS[name])
     for transforms, statistics in by_weights.items():
         tests.append(f"On {transforms}, they were {in_words(statistics, len(TESTS))}.")
+    if len(wide) > 1:
+        tests.append("The variable `wide_weights` says which transform each target had.")
+    fewest = int(result.get("n_observed", result["n_obs"]).min())
+    if fewest < result["n_obs"]:
+        tests.append(f"Each target was tested in the graphs that have it, at least {fewest:,}.")
     corrections = []
     if len(names) > 1:
         corrections.append(
@@ -336,6 +347,8 @@ def _methods(result: xr.Dataset) -> list[str]:
         )
     if len(targets) > 1:
         corrections.append("The combined p-values were also corrected over the targets.")
+    if len(targets) > 1 and "q_value" in result.data_vars:
+        corrections.append("That was done both family-wise and by the false discovery rate.")
     design = inference.design_sentences(result, settings["permutations"])
     return [" ".join(sentences) for sentences in ([*tests, *design], corrections) if sentences]
 

@@ -91,7 +91,8 @@ class Views:
             )
 
         graphs = self.surveyed.graphs
-        study = step_name("study", graphs.ids, self.basis, self.design.units.of_graph)
+        groups = self.sets.groups.codes if self.sets.groups else ()
+        study = step_name("study", graphs.ids, self.basis, self.design.units.of_graph, groups)
         names = [step_name(study, each.plain, each.wide, each.target.values) for each in trials]
         steps = [step_name("flips", names[k], [each.start, each.stop]) for k, each in work]
         found = iter(self.surveyed.checkpoint.compute(graphs.runner, steps, task_at, "flips"))

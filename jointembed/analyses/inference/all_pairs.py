@@ -119,7 +119,8 @@ class KernelFolds(FoldFeatures):
             return self._placed(task, partial(_Solver.fold_inputs, roles=roles))
 
         batches = in_batches(n_folds, self._folds_in_batch(task, n_folds))
-        return FoldPlan(batches, inputs, self._surveyed.checkpoint.under(step))
+        waits = self._passes_within_task is None
+        return FoldPlan(batches, inputs, self._surveyed.checkpoint.under(step), waits)
 
     def final(self, task: LearningTask) -> Task | None:
         if self._filter_entries(task) > _MOST_FILTER_ENTRIES:
@@ -160,7 +161,11 @@ class KernelFolds(FoldFeatures):
         return _Roles(known & ~validation, validation)
 
     def _placed(self, task: LearningTask, solve: "_Solve") -> Task:
-        """Of a small collection, one task makes all the passes of `solve`. Otherwise this does."""
+        """A task that gives what `solve` finds.
+
+        With a small collection, that task makes all the passes by itself. With a large one they are
+        shared among the workers, and this call waits for them.
+        """
         covariates, total_weight = task.design.terms.matrix, self._sample.total_weight
         solver = _Solver(self._kernel, covariates, task.targets, total_weight)
         if self._passes_within_task is None:

@@ -13,7 +13,8 @@ happen in tasks, and only the predictions come back to the driver.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -22,7 +23,7 @@ from jointembed.analyses.inference.learning import Fold, Learner, LearnerFit, Le
 from jointembed.features.kernel import KernelMap
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays, Checkpoint, step_name
-from jointembed.runner import Runner, Shared, Task
+from jointembed.runner import LocalRunner, Runner, Shared, Task, in_order
 
 _FOR_TEST = "for_test."  # begins the names of a test's sums, among a task's arrays
 
@@ -50,6 +51,8 @@ class FoldPlan(NamedTuple):
     # From one of those, a task that gives each fold's `FoldInputs` in turn.
     inputs: Callable[[range], Task]
     checkpoint: Checkpoint  # of these features alone
+    # Whether `inputs` and `FoldFeatures.final` wait for passes before they give their task.
+    waits: bool = False
 
 
 class FoldFeatures(ABC):
@@ -136,17 +139,22 @@ def cross_validate(
     steps: list[str | None] = [
         step_name("predictions", study, list(contenders), batch) for batch in plan.batches
     ]
-    final_features = features.final(task) if final_learner else None
-    if final_features:
+    if final_learner:
         steps.append(None)
 
     def task_at(position: int) -> Task:
         if steps[position] is None:
-            return Task(_trained, final_learner, final_features)
+            return Task(_trained, final_learner, features.final(task))
         return Task(_predictions, shared, plan.inputs(plan.batches[position]))
 
-    by_batch = plan.checkpoint.compute(features.runner, steps, task_at, "folds")
-    model = by_batch.pop() if final_features else None
+    def result_at(position: int) -> Any:
+        return in_order(features.runner, [task_at(position)], "learning")[0]
+
+    if plan.waits:  # then one batch is finished and saved before the next is begun
+        by_batch = plan.checkpoint.compute(LocalRunner(), steps, partial(Task, result_at), "folds")
+    else:
+        by_batch = plan.checkpoint.compute(features.runner, steps, task_at, "folds")
+    model = by_batch.pop() if final_learner else None
     sums = _added({k: v for k, v in each.items() if k.startswith(_FOR_TEST)} for each in by_batch)
     in_graph_order = np.argsort(np.argsort(fold_of_graph, kind="stable"))
 
@@ -190,8 +198,8 @@ def _predictions(contenders: Mapping[str, Contender], folds: Iterable[FoldInputs
     return {name: np.concatenate(values) for name, values in parts.items()} | _added(for_test)
 
 
-def _trained(learner: Learner, features: FinalFeatures) -> FinalModel:
-    return FinalModel(features, learner.learn(features.fold))
+def _trained(learner: Learner, features: FinalFeatures | None) -> FinalModel | None:
+    return FinalModel(features, learner.learn(features.fold)) if features else None
 
 
 def _added(parts: Iterable[Arrays]) -> Arrays:
