@@ -67,15 +67,28 @@ def find_files(
     paths = [path for path in dict.fromkeys(paths) if path not in tables]
     is_one_file = len(matches) == 1 and not _is_folder(matches[0])  # which is read by any name
     files = paths if is_one_file else graph_files(paths, wanted)
-    if not files:  # beside other graphs, a spreadsheet is mostly a table of subjects
-        names = {path: re.sub(r"(?i)\.xlsx$", ".csv", path) for path in paths}
-        files = [path for path in paths if graph_files([names[path]], wanted)]
+    chosen = {*files, *_spreadsheets(paths, files, set(map(absolute, sources)), wanted)}
+    files = [path for path in paths if path in chosen]
     if not files:
         has_series = any(_TIMESERIES.fullmatch(os.path.basename(path)) for path in paths)
         hint = f" {TIMESERIES_HINT}" if has_series else ""
         raise InputError(f"There are no graph files in {', '.join(sources)}.{hint}")
     require_utf8_names(files)
     return files, sorted(set(paths) - set(files), key=natural_key)
+
+
+def _spreadsheets(paths: list[str], files: list[str], named: set[str], wanted: Wanted) -> list[str]:
+    """Beside other `files`, one is mostly a table of subjects, or else a copy of one of them."""
+    stems = {os.path.splitext(path)[0] for path in files}
+    patterns = {re.sub(r"\d+", "", stem) for stem in stems}
+    found = []
+    for path in paths:
+        stem, ending = os.path.splitext(path)
+        if ending.lower() == ".xlsx" and stem not in stems and graph_files([f"{stem}.csv"], wanted):
+            is_named_alike = re.sub(r"\d+", "", stem) in patterns
+            if not files or path in named or is_named_alike:
+                found.append(path)
+    return found
 
 
 def graph_files(paths: Sequence[str], wanted: Wanted) -> list[str]:

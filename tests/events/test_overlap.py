@@ -38,7 +38,7 @@ SHARING = {
 @pytest.mark.parametrize("case", SHARING)
 def test_shared_events_are_a_question(imported, case):
     logs = SHARING[case]
-    with pytest.raises(je.InputError, match=r"0\.csv and 1\.csv share.*--overlap drop"):
+    with pytest.raises(je.InputError, match=r"0\.csv and .*1\.csv share.*--overlap drop"):
         imported(*logs)
     assert edges(imported(*logs, overlap="drop")) == by_week(LOG)
     assert edges(imported(*logs, overlap="keep")) == by_week(pd.concat(logs, ignore_index=True))

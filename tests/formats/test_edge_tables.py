@@ -63,6 +63,14 @@ def test_parquets_own_types(tmp_path):
     assert_array_equal(read(tmp_path / "g.parquet"), [np.eye(4, k=1) + np.eye(4, k=-1)])
 
 
+def test_a_spreadsheet_among_files_that_are_named_like_it(tmp_path):
+    LOG[:30].to_csv(tmp_path / "month-1.csv")
+    for name, log in {"month-1": LOG[:30], "month-2": LOG[30:], "stations": LOG[:1]}.items():
+        log.to_excel(tmp_path / f"{name}.xlsx")
+    graphs = je.import_graphs(tmp_path, time_column="time", every="1d")
+    assert edges(graphs) == expected(LOG, LOG["time"].dt.floor("D"))
+
+
 def test_a_sheet_with_a_title_and_a_margin(tmp_path):
     with pd.ExcelWriter(tmp_path / "m.xlsx") as book:
         pd.DataFrame(A[0]).to_excel(book, header=False, index=False, startrow=2, startcol=1)

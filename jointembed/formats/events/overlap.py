@@ -5,7 +5,6 @@ second is matched only with another file's second. Where times are coarse, files
 events by chance.
 """
 
-import os
 from collections import Counter
 from itertools import accumulate
 
@@ -61,7 +60,7 @@ def refuse(log: Log) -> None:
     if not n_own.all() or n_shared.total() >= beyond_chance:
         [((one, other), count)] = n_shared.most_common(1)
         raise InputError(
-            f"{log.files[one].path} and {os.path.basename(log.files[other].path)} share {count:,} "
+            f"{log.files[one].path} and {log.files[other].path} share {count:,} "
             "of their events, which would be counted twice. To count each once, add --overlap "
             "drop; if they are different events, --overlap keep."
         )
