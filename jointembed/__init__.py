@@ -15,6 +15,7 @@ _MODULES = {
     "as_graphs": "formats.objects",
     **dict.fromkeys(("open_graphs", "open_result", "info"), "analyses.inspection"),
     **dict.fromkeys(("submit", "status", "cancel"), "job"),
+    "init": "job.drafting.run",
     **{verb.function: f"analyses.{verb.folder}.run" for verb in _VERBS if verb.function},
     **{plot: f"analyses.{verb.folder}.figures" for verb in _VERBS for plot in verb.plots},
 }

@@ -178,7 +178,7 @@ class Settings(BaseModel):
         return self
 
     def check_job(self, stages: Mapping[str, Any]) -> None:
-        """Refuse a job in which this stage cannot run. `stages` has every stage's settings."""
+        """Refuse a stage that cannot run. `stages` has the settings of those that lead to it."""
 
     def check_sweep(self) -> None:
         """Refuse settings whose result is not one case of a sweep."""

@@ -23,7 +23,7 @@ RESULTS_PAGE = DOCS / "results.md"
 
 COMMON = OutputSettings.model_fields | ClusterSettings.model_fields
 COMMANDS = {verb.function: verb.name for verb in VERBS if verb.function}
-COMMANDS |= {name: name for name in ("info", "submit", "status", "cancel")}
+COMMANDS |= {name: name for name in ("info", "init", "submit", "status", "cancel")}
 # The other members of a collection are what analyses are built from.
 MEMBERS = {"Graphs": ("ids", "n_vertices", "sparse", "nbytes", "take", "to_xarray")}
 
@@ -89,7 +89,9 @@ def page():
             body += entry(name)
         if title == "Jobs":
             fields = ", ".join(f"`{name}`" for name in Status.model_fields)
-            body.append(f"All three return a `Status`, with the fields {fields}.")
+            body.append(
+                f"`submit`, `status` and `cancel` return a `Status`, with the fields {fields}."
+            )
             body.append(f"Its `results`: {Status.results.__doc__}")
     opening = [API_HEAD, table(["Topic", "Names"], contents)]
     common = [COMMON_HEAD, option_table(COMMON)]
@@ -101,7 +103,7 @@ def topic(name):
         return "Errors"
     if name.startswith("plot_"):
         return "Plots"
-    if name in ("submit", "status", "cancel"):
+    if name in ("init", "submit", "status", "cancel"):
         return "Jobs"
     if name.lower().endswith("graphs") or name.startswith(("simulate", "open", "info")):
         return "Collections"

@@ -13,7 +13,7 @@ _SUMMARIES = {
     **GROUPS,
     "info": "Describe a collection or a result.",
     "demo": "Run a small job on simulated graphs.",
-    "init": "Write a job file to start from.",
+    "init": "Write a job file for your graphs.",
     "submit": "Run a job file.",
     "status": "Show how far a job has come.",
     "cancel": "Stop a running job.",

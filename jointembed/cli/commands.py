@@ -8,6 +8,7 @@ import click
 import jointembed as je
 from jointembed.cli.console import say
 from jointembed.cli.flags import StrictCommand, complete_path, flags, typed
+from jointembed.formats.settings import ImportOptions
 from jointembed.settings import ClusterSettings, InfoSettings, OutputSettings
 from jointembed.verbs import GROUPS, VERBS, Verb
 
@@ -143,14 +144,40 @@ def demo_command(ctx: click.Context, **options: Any) -> None:
     ctx.invoke(submit_command, job=str(DEMO), **options)
 
 
-@click.command("init")
-@click.argument("job", default="job.toml", shell_complete=complete_path)
-def init_command(job: str) -> None:
-    """Write a job file to start from. JOB is its name, by default job.toml."""
-    from jointembed.job.examples import write_starter  # jobs import xarray, which is slow
+@click.command("init", StrictCommand)
+@click.argument(
+    "paths", nargs=-1, metavar="[GRAPHS [TABLE]] [JOB.toml]", shell_complete=complete_path
+)
+@click.option(
+    "--source",
+    multiple=True,
+    metavar="PATH",
+    shell_complete=complete_path,
+    help="The graphs, in place of GRAPHS. May be repeated.",
+)
+@click.option(
+    "--target",
+    multiple=True,
+    metavar="NAME",
+    help="A covariate to test; by default the traits that are found. May be repeated.",
+)
+@click.option(
+    "-o", "--output", metavar="PATH", shell_complete=complete_path, help="In place of JOB.toml."
+)
+def init_command(paths: tuple[str, ...], **options: Any) -> None:
+    """Write a job file for your graphs, which runs as it stands.
 
-    write_starter(job)
-    say(f"Wrote {job}. Name your files in it, then run: jointembed submit {shlex.quote(job)}")
+    GRAPHS is a file, a folder or a glob, and TABLE has their covariates. The job file is job.toml,
+    unless a path ends in .toml. Without GRAPHS, it is one to fill in. From --covariates on, the
+    options are those of import.
+    """
+    job = je.init(*paths, **typed(options))
+    has_graphs = options["source"] or set(paths) - {job}
+    step = "Read it over" if has_graphs else "Name your files in it"
+    say(f"Wrote {job}. {step}, then run: jointembed submit {shlex.quote(job)}")
+
+
+init_command.params += [flag for flag in flags(ImportOptions) if flag.name != "append"]
 
 
 @click.command("status")

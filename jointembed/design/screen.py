@@ -36,7 +36,7 @@ def _matching(table: pd.DataFrame, settings: DesignSettings, pattern: str) -> li
     for name, values in table.items():
         if name in taken or not (pattern == ALL_TARGETS or fnmatchcase(str(name), as_stored)):
             continue
-        if not _describes_the_study(values):
+        if not part_in_study(values):
             matching.append(str(name))
     if not matching:
         raise InputError(
@@ -46,7 +46,15 @@ def _matching(table: pd.DataFrame, settings: DesignSettings, pattern: str) -> li
     return matching
 
 
-def _describes_the_study(values: pd.Series) -> bool:
-    is_id = values.dtype.kind not in "biufM" and values.dropna().is_unique
-    checks = names_sites, names_units, names_scan_lengths, names_times
-    return is_id or any(check(values) for check in checks)
+def part_in_study(values: pd.Series) -> str | None:
+    """What a column holds if it describes the study, and None if it may be a trait."""
+    checks = {
+        "sites": names_sites,
+        "subjects or families": names_units,
+        "scan lengths": names_scan_lengths,
+        "times": names_times,
+    }
+    for part, check in checks.items():
+        if check(values):
+            return part
+    return "ids" if values.dtype.kind not in "biufM" and values.dropna().is_unique else None

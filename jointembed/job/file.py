@@ -8,8 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion, warn
+from jointembed.job.names import Tables, tables_of
 from jointembed.job.plan import Job
-from jointembed.job.stages import STAGES, Stage, build_stage, check_connected, with_absolute_paths
+from jointembed.job.stages import (
+    STAGES,
+    Stage,
+    build_stage,
+    check_connected,
+    in_running_order,
+    may_repeat,
+    with_absolute_paths,
+)
 from jointembed.job.sweep import sweep_stage
 from jointembed.job.toml import read_toml
 from jointembed.settings import ClusterSettings, PathText, Settings, SlurmSettings
@@ -60,7 +69,7 @@ def _default_folder(file: Path, top_level: _TopLevel) -> str:
     return top_level.output or str(file.parent / "results" / file.stem)
 
 
-def _read(file: Path) -> tuple[_TopLevel, dict[str, Any]]:
+def _read(file: Path) -> tuple[_TopLevel, Tables]:
     """The file's top-level keys, and its tables by name. Their contents are not yet checked."""
     if not file.is_file():
         raise InputError(f"There is no job file at {file}.")
@@ -69,11 +78,14 @@ def _read(file: Path) -> tuple[_TopLevel, dict[str, Any]]:
         is_table = isinstance(value, dict)
         if name in _TopLevel.model_fields:
             keys[name] = value
+        elif name in STAGES and may_repeat(name):
+            with _locating_errors(file):
+                tables |= tables_of(name, value)
         elif name in _TABLES and is_table:
             tables[name] = value
         elif name in _TABLES:
             raise InputError(f"{file.name}: '{name}' must be one table, headed [{name}].")
-        elif is_table:
+        elif is_table or (value and isinstance(value, list) and isinstance(value[0], dict)):
             raise InputError(f"{file.name}: unknown table [{name}]. {suggestion(name, _TABLES)}")
         else:
             hint = suggestion(name, _TopLevel.model_fields)
@@ -110,7 +122,7 @@ def _overridden(in_file: ClusterSettings, given: ClusterSettings) -> ClusterSett
     return ClusterSettings.build(kept | given.model_dump(exclude_none=True))
 
 
-def _stages(file: Path, tables: dict[str, Any], has_collection: bool) -> tuple[Stage, ...]:
+def _stages(file: Path, tables: Tables, has_collection: bool) -> tuple[Stage, ...]:
     """The stages in the order in which they run. The last is always the report."""
     base = str(file.parent)
     report_table = tables.pop("report", {})
@@ -119,14 +131,13 @@ def _stages(file: Path, tables: dict[str, Any], has_collection: bool) -> tuple[S
         with _locating_errors(file, "sweep"):
             stages.append(sweep_stage(tables, base, has_collection))
     else:
-        for name in STAGES:
-            if name in tables:
-                with _locating_errors(file, name):
-                    stages.append(build_stage(name, tables[name], base, others=tables))
+        for name in in_running_order(tables):
+            with _locating_errors(file, name):
+                stages.append(build_stage(name, tables[name], base, others=tables))
         with _locating_errors(file):
             check_connected(stages, has_collection)
     with _locating_errors(file, "report"):
-        report = build_stage("report", report_table, base)
+        report = build_stage("report", report_table, base, others=[stage.name for stage in stages])
 
     stages = [stage for stage in stages if _can_run_here(stage)]
     reported = [GRAPHS if stage.makes_graphs else stage.name for stage in stages]

@@ -1,21 +1,20 @@
 """The stages that a job can have. Each calls one verb, with that verb's own settings."""
 
 import os
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 from jointembed.errors import InputError, suggestion
+from jointembed.job.names import file_named, name_of, of_verb, stage_named, verb_of
 from jointembed.settings import Settings
 from jointembed.store.location import absolute, is_remote
 from jointembed.verbs import GRAPHS, VERBS, Verb
 
 S = TypeVar("S", bound=Settings)
 
-COMMUNITIES = "communities"  # as a stage's `by`, the result of the stage of that name
-
-# By the name of its table, in the order in which a job runs them.
+# The verbs that can be stages, by name, in the order in which a job runs them.
 STAGES = {verb.stage: verb for verb in VERBS if verb.output and verb.function}
 
 
@@ -23,20 +22,18 @@ STAGES = {verb.stage: verb for verb in VERBS if verb.output and verb.function}
 class Stage:
     """One table of a job file, validated and ready to run."""
 
+    name: str  # as its table is headed: "embed", or "embed.log"
     verb: Verb
     function: Callable[..., Any]
     settings: Settings
     reads: tuple[str, ...] = ()  # its inputs: the names of earlier stages, or GRAPHS
     optional: bool = False  # whether it is skipped, and not refused, without its required modules
-
-    @property
-    def name(self) -> str:
-        return self.verb.stage
+    grouped_by: str | None = None  # the stage of communities, among `reads`, that `by` means
 
     @property
     def output(self) -> str:
         """Its file in the job's folder."""
-        return self.verb.output
+        return file_named(self.verb.output, name_of(self.name))
 
     @property
     def makes_graphs(self) -> bool:
@@ -67,8 +64,8 @@ class Stage:
         """
         options = self.settings.model_dump(exclude_unset=True) | options
         takes_a_list = self.verb.arguments.endswith("...")
-        if options.get("by") == COMMUNITIES and COMMUNITIES in self.reads:
-            options["by"] = inputs[self.reads.index(COMMUNITIES)]
+        if self.grouped_by:
+            options["by"] = inputs[self.reads.index(self.grouped_by)]
             if not takes_a_list:
                 inputs = inputs[:-1]
         if self.verb.refits:
@@ -80,28 +77,28 @@ class Stage:
 
 
 def build_stage(
-    name: str, table: Mapping[str, Any], base: str, others: Container[str] = ()
+    name: str, table: Mapping[str, Any], base: str, others: Collection[str] = ()
 ) -> Stage:
     """Validate the table [name], whose paths are relative to the folder `base`.
 
     `others` has the names of the job's other tables, which decide what the stage reads by default.
     """
-    verb = STAGES[name]
+    verb = STAGES[verb_of(name)]
     # Three keys belong to the job and not to the verb: `model`, `result` and `optional`. A table
     # has only those that give it a choice.
     values = dict(table)
     job_keys = []
 
-    models = {other.name.split()[-1]: other for other in VERBS if other.stage == name}
+    models = {other.name.split()[-1]: other for other in VERBS if other.stage == verb.stage}
     if len(models) > 1:
         job_keys.append("model")
         verb = models[_choice("model", values.pop("model", None), list(models))]
 
     result = None
-    if len(verb.reads) > 1:
+    if verb.reads not in ((), (GRAPHS,)):
         job_keys.append("result")
         result = values.pop("result", None)
-    reads = _main_input(verb, result, others)
+    reads = _main_input(name, result, others)
 
     optional = False
     if _may_be_optional(verb):
@@ -114,9 +111,22 @@ def build_stage(
     settings = with_absolute_paths(settings, base).in_job(reads)
     if verb.refits:
         reads = (*reads, GRAPHS)
-    if getattr(settings, "by", None) == COMMUNITIES and COMMUNITIES in others:
-        reads = (*reads, COMMUNITIES)
-    return Stage(verb, verb.load("run", verb.function), settings, reads, optional)
+    by = getattr(settings, "by", None)
+    grouped_by = _maker("by", by, name, of_verb("communities", others)) if by else None
+    if grouped_by:
+        reads = (*reads, grouped_by)
+    function = verb.load("run", verb.function)
+    return Stage(name, verb, function, settings, reads, optional, grouped_by)
+
+
+def in_running_order(names: Collection[str]) -> list[str]:
+    """By verb. The tables of one verb keep their order."""
+    return [name for verb in STAGES for name in of_verb(verb, names)]
+
+
+def may_repeat(verb: str) -> bool:
+    """A job has one collection, and one report."""
+    return bool(STAGES[verb].reads)
 
 
 def check_connected(stages: Sequence[Stage], has_collection: bool) -> None:
@@ -134,12 +144,16 @@ def check_connected(stages: Sequence[Stage], has_collection: bool) -> None:
         )
     if not stages:
         raise InputError("There is nothing to do. Add a stage, such as [embed].")
-    settings_by_stage = {stage.name: stage.settings for stage in stages}
+    # For each stage, its own settings and those of the stages that lead to it, by verb.
+    lineages: dict[str, dict[str, Settings]] = {GRAPHS: {}}
     for stage in stages:
+        lineage = {stage.verb.stage: stage.settings}
         for name in stage.reads:
-            if name != GRAPHS and name not in settings_by_stage:
+            if name not in lineages:
                 raise InputError(f"[{stage.name}] needs the result of [{name}]. Add that table.")
-        stage.settings.check_job(settings_by_stage)
+            lineage |= lineages[name]
+        stage.settings.check_job(lineage)
+        lineages[stage.name] = lineage
 
 
 def with_absolute_paths(settings: S, base: str) -> S:
@@ -160,19 +174,53 @@ def _absolute_path(path: str, base: str) -> str:
     return absolute(os.path.join(base, os.path.expanduser(path)))
 
 
-def _main_input(verb: Verb, result: Any, others: Container[str]) -> tuple[str, ...]:
-    """The stage whose output the verb reads, or GRAPHS; nothing for a verb that has no input.
+def _main_input(name: str, result: Any, others: Collection[str]) -> tuple[str, ...]:
+    """The stage whose output the table [name] reads, or GRAPHS; nothing if it has no input.
 
     `result` is the table's key of that name, if it has one. By default the verb reads the first of
     its possible inputs that the job has.
     """
-    if not verb.reads:
+    kinds = STAGES[verb_of(name)].reads
+    if not kinds:
         return ()
-    made_by = {_result_name(other): stage for stage, other in STAGES.items()}
-    made_by[GRAPHS] = GRAPHS
-    present = [name for name in verb.reads if name == GRAPHS or made_by[name] in others]
-    absent = [name for name in verb.reads if name not in present]
-    return (made_by[_choice("result", result, present + absent)],)
+    verbs = {_result_name(verb): verb_name for verb_name, verb in STAGES.items()} | {GRAPHS: GRAPHS}
+    makers = {kind: of_verb(verbs[kind], [GRAPHS, *others]) for kind in kinds}
+    candidates = [stage for kind in kinds for stage in makers[kind]]
+    present = [kind for kind in kinds if makers[kind]]
+    choices = dict.fromkeys([*present, *map(_file_stem, candidates), *kinds])
+    stated = [stage for stage in candidates if _file_stem(stage) == result]
+    if stated:
+        return (stated[0],)
+    result = _choice("result", result, list(choices))
+    # `check_connected` asks for a table that is lacking.
+    return (_maker("result", result, name, candidates) or verbs[result],)
+
+
+def _maker(key: str, value: str, reader: str, candidates: list[str]) -> str | None:
+    """Which of the `candidates` the table [reader] means by `key = value`, if any.
+
+    The value is a file's stem, such as "fit-log", or the kind "fit". Of several fits, that is the
+    one with the reader's own name, or else the one without a name.
+    """
+    by_stem = {_file_stem(stage): stage for stage in candidates}
+    of_kind = [stem for stem in by_stem if stem.partition("-")[0] == value]
+    if len(of_kind) == 1:
+        return by_stem[of_kind[0]]
+    if not of_kind:
+        return by_stem.get(value)
+    verb = verb_of(by_stem[of_kind[0]])
+    for stage in (stage_named(verb, name_of(reader)), verb):
+        if stage in candidates:
+            return stage
+    choices = " or ".join(f'{key} = "{stem}"' for stem in of_kind)
+    raise InputError(f"The job has several [{verb}] tables. Say which is meant, with {choices}.")
+
+
+def _file_stem(stage: str) -> str:
+    """What other tables call a stage's output: "fit-log" for fit-log.zarr."""
+    if stage == GRAPHS:
+        return GRAPHS
+    return file_named(STAGES[verb_of(stage)].output, name_of(stage)).partition(".")[0]
 
 
 def _may_be_optional(verb: Verb) -> bool:
@@ -183,7 +231,7 @@ def _may_be_optional(verb: Verb) -> bool:
 
 
 def _result_name(verb: Verb) -> str:
-    """What `Verb.reads` and the key `result` call the verb's output: "fit" for fit.zarr."""
+    """What `Verb.reads` calls the kind of the verb's output: "fit" for fit.zarr."""
     return verb.output.partition(".")[0]
 
 

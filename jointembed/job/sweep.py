@@ -18,12 +18,12 @@ from jointembed.analyses.request import Request
 from jointembed.errors import InputError, muted, warn
 from jointembed.graphs import Graphs
 from jointembed.graphs.passes import Arrays, Checkpoint
+from jointembed.job.names import Tables
 from jointembed.job.stages import Stage
 from jointembed.job.sweep_grid import (
     Point,
     SweepGrid,
     SweepSettings,
-    Tables,
     describe_point,
     read_grid,
 )
@@ -68,6 +68,7 @@ def sweep_stage(tables: Tables, base: str, has_collection: bool) -> Stage:
         for stage in cell:
             distinct_stages[repr(stage.settings)] = stage
     return _SweepStage(
+        name="sweep",
         verb=BY_KIND["sweep"],
         function=partial(_run_sweep, grid),
         settings=grid.settings,
@@ -87,7 +88,7 @@ class Case:
     keeps_components: bool  # whether another case's components will be compared with its own
 
     def scores(self) -> Arrays:
-        """The scores by "stage.variable", and the fit's "components" if it keeps them.
+        """The scores by "stage.variable", and each fit's "stage.components" if it keeps them.
 
         If a stage refuses its input, "failure" says why, and only earlier stages have scores.
         """
@@ -101,8 +102,8 @@ class Case:
                 break
             results[GRAPHS if stage.makes_graphs else stage.name] = result
             scores |= _scores_of(stage, result)
-        if "embed" in results and "components" in results["embed"]:
-            scores |= self._component_scores(results["embed"], results[GRAPHS].truth)
+            if stage.verb.stage == "embed" and "components" in result:
+                scores |= self._component_scores(stage, result, results[GRAPHS].truth)
         return {name: np.asarray(value) for name, value in scores.items()}
 
     def _run(self, stage: Stage, inputs: list[Any]) -> Any:
@@ -113,16 +114,17 @@ class Case:
         with muted():
             return stage.run(inputs, **options)
 
-    def _component_scores(self, fit: xr.Dataset, truth: xr.Dataset) -> dict[str, Any]:
+    def _component_scores(self, stage: Stage, fit: xr.Dataset, truth: xr.Dataset) -> dict[str, Any]:
         components = JointModel.from_dataset(fit, with_mean=False).sides
         scores: dict[str, Any] = {}
         if self.keeps_components:
-            scores["components"] = components
+            scores[f"{stage.name}.components"] = components
         if "true_components" in truth:
             planted = [truth["true_components"].values]
             if "true_target_components" in truth:
                 planted.append(truth["true_target_components"].values)
-            scores["embed.component_error"] = component_distance(np.array(planted), components)
+            error = component_distance(np.array(planted), components)
+            scores[f"{stage.name}.component_error"] = error
         return scores
 
 
@@ -170,7 +172,7 @@ def _run_sweep(
     with request.runner(*collections, large=len(cases) >= _MANY_CASES, writes=True) as runner:
         task = partial(_saved_scores, FolderCheckpoint.within(checkpoint))
         result = _dataset(grid, runner.map(task, cases, "cases"))
-    warning_texts = _check_cases(result, grid.settings)
+    warning_texts = _check_cases(result, grid)
     for text in warning_texts:
         warn(text)
     result.attrs["warnings"] = json.dumps(warning_texts)
@@ -262,14 +264,15 @@ def _add_component_changes(by_point: dict[Point, Arrays], axis: int) -> None:
         previous_point = list(point)
         previous_point[axis] -= 1
         previous = by_point[tuple(previous_point)]
-        if "components" in scores and "components" in previous:
-            change = component_distance(previous["components"], scores["components"])
-            scores["embed.component_change"] = change
+        for key in scores.keys() & previous.keys():
+            stage, _, variable = key.rpartition(".")
+            if variable == "components":
+                scores[f"{stage}.component_change"] = component_distance(previous[key], scores[key])
 
 
-def _check_cases(result: xr.Dataset, settings: SweepSettings) -> list[str]:
+def _check_cases(result: xr.Dataset, grid: SweepGrid) -> list[str]:
     """Refuse a sweep that has no scores. Returns warnings of failed and unconverged cases."""
-    warning_texts = []
+    settings, warning_texts = grid.settings, []
     n_cases = math.prod(settings.shape)
     failures = result["failure"].values
     failed_points = np.argwhere(failures != "")
@@ -283,10 +286,10 @@ def _check_cases(result: xr.Dataset, settings: SweepSettings) -> list[str]:
         )
     if list(result.data_vars) == ["failure"]:
         raise InputError("No case gave a score. Submit the job without [sweep] to see why.")
-    n_unconverged = int(np.sum(result["converged"] == 0)) if "converged" in result else 0
-    if n_unconverged:
-        warning_texts.append(
-            f"In {n_unconverged:,} of {n_cases:,} cases the fit had not converged. "
-            "Raise max_passes or tolerance in [embed]."
-        )
+    for (stage, variable), name in grid.score_names.items():
+        if variable == "converged" and name in result and (result[name] == 0).any():
+            warning_texts.append(
+                f"In {int(np.sum(result[name] == 0)):,} of {n_cases:,} cases the fit had not "
+                f"converged. Raise max_passes or tolerance in [{stage}]."
+            )
     return warning_texts

@@ -15,8 +15,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from jointembed import schema
+from jointembed.analyses.sweep.scores import qualified
 from jointembed.errors import InputError, suggestion
-from jointembed.job.stages import STAGES, Stage, build_stage, check_connected
+from jointembed.job.names import Tables, name_of, of_verb, unnested, verb_of
+from jointembed.job.stages import STAGES, Stage, build_stage, check_connected, in_running_order
 from jointembed.settings import COMMA_SEPARATED, Settings
 
 # Every cell is validated and held in memory first. A higher limit admits larger sweeps, and lets
@@ -26,7 +28,6 @@ MOST_AXES = 63  # with the repeats, as many dimensions as NumPy allows
 _SWEEPABLE_STAGES = tuple(name for name in STAGES if name != "report")
 _KEYS_THAT_ARE_NO_AXIS = ("repeats", "show", "marks")
 
-Tables = dict[str, dict[str, Any]]  # settings, by stage and then by name
 Cell = tuple[Stage, ...]
 Point = tuple[int, ...]  # an index on each axis, which for a case is followed by its repeat
 
@@ -117,19 +118,21 @@ def _sweep_settings(tables: Tables) -> SweepSettings:
 def _axes(swept: Tables) -> list[SweepAxis]:
     """The axes in the file's order. A key of `swept` is a stage, or names a set of choices."""
     stages_sweeping: Counter[str] = Counter()  # by setting
-    for stage in swept.keys() & _SWEEPABLE_STAGES:
-        stages_sweeping.update(_with_underscores(setting) for setting in swept[stage])
+    for verb in swept.keys() & _SWEEPABLE_STAGES:
+        for table in unnested(verb, swept[verb]).values():
+            stages_sweeping.update(_with_underscores(setting) for setting in table)
 
     axes = []
     for key, table in swept.items():
         if key not in _SWEEPABLE_STAGES:
             axes.append(_axis_of_choices(key, table))
             continue
-        for setting, values in table.items():
-            name = _with_underscores(setting)
-            if stages_sweeping[name] > 1:
-                name = f"{key}_{name}"
-            axes.append(_axis_of_values(name, key, setting, values))
+        for stage, settings in unnested(key, table).items():
+            for setting, values in settings.items():
+                name = _with_underscores(setting)
+                if stages_sweeping[name] > 1:
+                    name = qualified(stage, name)
+                axes.append(_axis_of_values(name, stage, setting, values))
     return axes
 
 
@@ -154,24 +157,23 @@ def _axis_of_choices(name: str, choices: dict[str, Any]) -> SweepAxis:
     if not choices or not all(isinstance(changes, dict) for changes in choices.values()):
         hint = suggestion(name, _SWEEPABLE_STAGES)
         raise InputError(f"There is no stage '{name}' to sweep. {hint}")
-    for label, changes in choices.items():
-        for stage, table in changes.items():
+    changes: list[Tables] = []
+    for label, choice in choices.items():
+        changes.append({})
+        for stage, table in choice.items():
             if stage not in _SWEEPABLE_STAGES or not isinstance(table, dict):
                 raise InputError(
                     f"In {name}.{label}, write a stage before each setting, as in "
                     f'embed.weights = "log". {suggestion(stage, _SWEEPABLE_STAGES)}'
                 )
-    return SweepAxis(
-        name=schema.coordinate_name(name), labels=list(choices), changes=list(choices.values())
-    )
+            changes[-1] |= unnested(stage, table)
+    return SweepAxis(name=schema.coordinate_name(name), labels=list(choices), changes=changes)
 
 
 def _cell_at(point: Point, settings: SweepSettings, base: str) -> Cell:
     tables = _tables_at(point, settings)
     stages = []
-    for name in _SWEEPABLE_STAGES:
-        if name not in tables:
-            continue
+    for name in in_running_order(tables):
         try:
             stage = build_stage(name, tables[name], base, others=tables)
             stage.settings.check_sweep()
@@ -186,8 +188,9 @@ def _tables_at(point: Point, settings: SweepSettings) -> Tables:
     tables = {stage: _underscored(table) for stage, table in settings.tables.items()}
     set_by: dict[str, str] = {}  # the axis that has set each "stage.setting"
     for axis, index in zip(settings.axes, point, strict=True):
-        for stage, changes in axis.changes[index].items():
-            for key, value in _underscored(changes).items():
+        for named, changes in axis.changes[index].items():
+            stages = _stages_meant(named, settings.tables)
+            for stage, (key, value) in itertools.product(stages, _underscored(changes).items()):
                 setting = f"{stage}.{key}"
                 if setting in set_by:
                     raise InputError(f"Both '{set_by[setting]}' and '{axis.name}' set {setting}.")
@@ -196,12 +199,22 @@ def _tables_at(point: Point, settings: SweepSettings) -> Tables:
     return tables
 
 
+def _stages_meant(named: str, tables: Tables) -> list[str]:
+    """A verb alone means each of its tables, or a new one if the job has none."""
+    of_its_verb = of_verb(verb_of(named), tables)
+    if not name_of(named):
+        return of_its_verb or [named]
+    if named not in tables:
+        raise InputError(f"There is no table [{named}] to sweep. {suggestion(named, of_its_verb)}")
+    return [named]
+
+
 def _score_names(cells: list[Cell]) -> dict[tuple[str, str], str]:
     """The name of each score in the sweep's result, by its stage and its variable.
 
     A score is named as in its stage's result. If several stages have that name, each is called
-    STAGE_NAME, so that a plain name never stands for one of them by chance. The scores of `regress`
-    always have their plain names.
+    STAGE_NAME, so that a plain name never stands for one of them by chance. The scores of a plain
+    [regress] always have their plain names.
     """
     stages: dict[str, Stage] = {}
     for cell in cells:
@@ -211,12 +224,10 @@ def _score_names(cells: list[Cell]) -> dict[tuple[str, str], str]:
         stages_with.update(stage.scores)
 
     names = {}
-    for stage_name in _SWEEPABLE_STAGES:
-        if stage_name not in stages:
-            continue
+    for stage_name in in_running_order(stages):
         for variable in stages[stage_name].scores:
             if stages_with[variable] > 1 and stage_name != "regress":
-                names[stage_name, variable] = f"{stage_name}_{variable}"
+                names[stage_name, variable] = qualified(stage_name, variable)
             else:
                 names[stage_name, variable] = variable
     return names
@@ -225,9 +236,9 @@ def _score_names(cells: list[Cell]) -> dict[tuple[str, str], str]:
 def _check_is_score(name: str, score_names: Mapping[tuple[str, str], str]) -> None:
     if name in score_names.values():
         return
-    qualified = [f"'{full}'" for (_, variable), full in score_names.items() if variable == name]
-    if qualified:
-        raise InputError(f"Several stages have the score '{name}'. Write {' or '.join(qualified)}.")
+    choices = [f"'{full}'" for (_, variable), full in score_names.items() if variable == name]
+    if choices:
+        raise InputError(f"Several stages have the score '{name}'. Write {' or '.join(choices)}.")
     raise InputError(f"There is no score '{name}'. {suggestion(name, score_names.values())}")
 
 

@@ -11,7 +11,8 @@ The `work` of an analysis is a function that gives the result's variables.
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -160,6 +161,16 @@ def analyse_collection(
 ) -> xr.Dataset:
     """Do the `work` on all pairs of the graphs in use, with the weights that `choose` gives."""
     collection = request.with_groups(as_graphs(given))
+    with studying(request, kind, collection, choose) as (sample, design, surveyed):
+        result = work(sample, design, surveyed).assign_attrs(weights_kind=surveyed.weighting.kind)
+    return request.finish(kind, _with_warnings(result, sample.warnings), source_of(collection))
+
+
+@contextmanager
+def studying(
+    request: Request, kind: str, collection: Graphs, choose: Callable[[Graphs], Weighting]
+) -> Iterator[tuple[Sample, Design, SurveyedGraphs]]:
+    """Choose the graphs in use, survey them and find their design. The runner stays open."""
     if not collection.ids.is_unique:
         raise InputError("Some of these graphs have the same id. Give each graph once.")
     # The total weights are filled in by the survey, which reads only the sample's graphs.
@@ -184,8 +195,7 @@ def analyse_collection(
         sketch = sketch_of(surveyed.view(weighting.plain), pairs)
         is_steady = TRANSFORMS[weighting.plain].steady
         design = design_of(table, request.settings, _TARGET_KINDS[kind], sketch, is_steady)
-        result = work(sample, design, surveyed).assign_attrs(weights_kind=weighting.kind)
-    return request.finish(kind, _with_warnings(result, sample.warnings), source_of(collection))
+        yield sample, design, surveyed
 
 
 def graphs_if_at_hand(sample: Sample, given: Any, loss: str | None) -> Graphs | None:

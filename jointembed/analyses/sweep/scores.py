@@ -1,12 +1,18 @@
 """Reading a sweep: its swept settings, the scores to show, and their means."""
 
 import json
+from itertools import product
 
 import pandas as pd
 import xarray as xr
 
 from jointembed import schema
-from jointembed.verbs import VERBS
+from jointembed.verbs import VERBS, Verb
+
+
+def qualified(stage: str, name: str) -> str:
+    """A score or a setting that several stages have, as one of them calls it: embed_log_passes."""
+    return f"{stage.replace('.', '_')}_{name}"
 
 
 def swept_settings(sweep: xr.Dataset) -> list[str]:
@@ -23,24 +29,31 @@ def shown_scores(sweep: xr.Dataset) -> list[str]:
     asked = [name for name in schema.settings(sweep)["show"] if name in sweep]
     if asked:
         return asked
-    headlines = []
+    headlines: list[str] = []
     for verb in reversed(VERBS):
         for name in verb.headlines:
-            # A score that several stages have is stored under its stage's name.
-            qualified = f"{verb.stage}_{name}"
-            stored = qualified if qualified in sweep else name
-            if stored in sweep and stored not in headlines:
-                headlines.append(stored)
-    return headlines or stored_scores(sweep)[:1]
+            headlines += [_stored_as(sweep, stage, name) for stage in _stages_of(sweep, verb)]
+    return [name for name in dict.fromkeys(headlines) if name in sweep] or stored_scores(sweep)[:1]
 
 
 def total_weight_baseline(sweep: xr.Dataset, score: str) -> str | None:
     """The name of the same score from the graphs' total weight alone, if the sweep has it."""
     for verb in VERBS:
-        baseline = f"total_weight_{score.removeprefix(f'{verb.stage}_')}"
-        if baseline in sweep and baseline in verb.scores:
-            return baseline
+        for stage, name in product(_stages_of(sweep, verb), verb.scores):
+            if _stored_as(sweep, stage, name) == score and f"total_weight_{name}" in verb.scores:
+                baseline = _stored_as(sweep, stage, f"total_weight_{name}")
+                return baseline if baseline in sweep else None
     return None
+
+
+def _stages_of(sweep: xr.Dataset, verb: Verb) -> list[str]:
+    """The verb's plain table, which the sweep itself may have added, and its named ones."""
+    tables = schema.settings(sweep)["tables"]
+    return [verb.stage, *(stage for stage in tables if stage.startswith(f"{verb.stage}."))]
+
+
+def _stored_as(sweep: xr.Dataset, stage: str, score: str) -> str:
+    return qualified(stage, score) if qualified(stage, score) in sweep else score
 
 
 def mean_scores(sweep: xr.Dataset) -> pd.DataFrame:
