@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import StrictBool
+
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion, warn
 from jointembed.job.names import Tables, tables_of
 from jointembed.job.plan import Job
@@ -20,7 +22,7 @@ from jointembed.job.stages import (
     with_absolute_paths,
 )
 from jointembed.job.sweep import sweep_stage
-from jointembed.job.toml import read_toml
+from jointembed.job.toml import plain_headings, read_toml
 from jointembed.settings import ClusterSettings, PathText, Settings, SlurmSettings
 from jointembed.store.location import absolute
 from jointembed.verbs import GRAPHS
@@ -35,6 +37,7 @@ class _TopLevel(Settings):
 
     output: PathText | None = None
     graphs: PathText | None = None
+    report: StrictBool = True
 
 
 def read_job(
@@ -48,7 +51,7 @@ def read_job(
     given = with_absolute_paths(ClusterSettings.build(cluster), os.getcwd())
     return Job(
         folder=absolute(output) if output else _default_folder(file, top_level),
-        stages=_stages(file, tables, has_collection=bool(top_level.graphs)),
+        stages=_stages(file, tables, top_level),
         graphs=top_level.graphs,
         cluster=_overridden(in_file, given),
         slurm=None if _names_a_place(given) else slurm,
@@ -74,13 +77,14 @@ def _read(file: Path) -> tuple[_TopLevel, Tables]:
     if not file.is_file():
         raise InputError(f"There is no job file at {file}.")
     keys, tables = {}, {}
-    for name, value in read_toml(file).items():
+    content, headings = read_toml(file), plain_headings(file)
+    for name, value in content.items():
         is_table = isinstance(value, dict)
-        if name in _TopLevel.model_fields:
+        if name in _TopLevel.model_fields and not (is_table and name in _TABLES):
             keys[name] = value
         elif name in STAGES and may_repeat(name):
             with _locating_errors(file):
-                tables |= tables_of(name, value)
+                tables |= tables_of(name, value, has_plain_heading=name in headings)
         elif name in _TABLES and is_table:
             tables[name] = value
         elif name in _TABLES:
@@ -122,9 +126,9 @@ def _overridden(in_file: ClusterSettings, given: ClusterSettings) -> ClusterSett
     return ClusterSettings.build(kept | given.model_dump(exclude_none=True))
 
 
-def _stages(file: Path, tables: Tables, has_collection: bool) -> tuple[Stage, ...]:
-    """The stages in the order in which they run. The last is always the report."""
-    base = str(file.parent)
+def _stages(file: Path, tables: Tables, top_level: _TopLevel) -> tuple[Stage, ...]:
+    """The stages in the order in which they run. The last is the report, if there is one."""
+    base, has_collection = str(file.parent), bool(top_level.graphs)
     report_table = tables.pop("report", {})
     stages = []
     if "sweep" in tables:
@@ -136,10 +140,12 @@ def _stages(file: Path, tables: Tables, has_collection: bool) -> tuple[Stage, ..
                 stages.append(build_stage(name, tables[name], base, others=tables))
         with _locating_errors(file):
             check_connected(stages, has_collection)
-    with _locating_errors(file, "report"):
-        report = build_stage("report", report_table, base, others=[stage.name for stage in stages])
 
     stages = [stage for stage in stages if _can_run_here(stage)]
+    if not top_level.report:
+        return tuple(stages)
+    with _locating_errors(file, "report"):
+        report = build_stage("report", report_table, base, others=[stage.name for stage in stages])
     reported = [GRAPHS if stage.makes_graphs else stage.name for stage in stages]
     if has_collection:
         reported.insert(0, GRAPHS)

@@ -48,12 +48,11 @@ def file_named(plain_file: str, name: str) -> str:
     return plain_file.replace(".", f"-{name}.") if name else plain_file
 
 
-def tables_of(verb: str, content: Any) -> Tables:
+def tables_of(verb: str, content: Any, has_plain_heading: bool) -> Tables:
     """The verb's tables in the file's order, from all that the file has under its name."""
     if isinstance(content, dict):
-        content = [
-            {"name": name_of(stage), **table} for stage, table in unnested(verb, content).items()
-        ]
+        headed = ({verb: {}} if has_plain_heading else {}) | unnested(verb, content)
+        content = [{"name": name_of(stage), **table} for stage, table in headed.items()]
     if not (isinstance(content, list) and all(isinstance(table, dict) for table in content)):
         raise InputError(f"'{verb}' must be a table, headed [{verb}].")
 

@@ -34,6 +34,12 @@ def read_toml(file: Path) -> dict[str, Any]:
     return content
 
 
+def plain_headings(file: Path) -> set[str]:
+    """The headings of one word. tomllib loses an empty [a] that stands beside [a.b]."""
+    text = file.read_text(encoding="utf-8-sig")
+    return set(re.findall(r"^[ \t]*+\[[ \t]*+([\w-]++)[ \t]*+\]", text, re.MULTILINE))
+
+
 def _parse_unless_too_deep(text: str) -> dict[str, Any] | None:
     if _DEEP_KEY.search(text):
         return None

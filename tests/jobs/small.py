@@ -1,4 +1,4 @@
-"""A job of several passes and checkpoints that takes about a second."""
+"""A job of several passes and checkpoints that takes a fraction of a second."""
 
 import sys
 from pathlib import Path
@@ -33,9 +33,10 @@ def python_in(folder):
     return folder / "env" / Path(sys.executable).relative_to(sys.prefix)
 
 
-def write_job(folder, text):
+def write_job(folder, text, report=False):
+    """Drawing the report would take several times as long as all else in a small job."""
     path = folder / "job.toml"
-    path.write_text(text)
+    path.write_text(text if report else f"report = false\n{text}")
     return path
 
 

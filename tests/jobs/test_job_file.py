@@ -37,12 +37,13 @@ SLURM = '[simulate]\n[cluster.slurm]\ncores = 2\nmemory = "4GB"\n'
         ("graphs = 'absent.zarr'\n[embed]", "absent.zarr does not exist"),
         ("[import]\nsource = 'absent'", "absent does not exist"),
         ("[simulate]\n[embed]\n[regress]\ntarget = 'y'\ncovariates = 'y.csv'", "y.csv does not"),
-        ("[simulate]\n[[embed]]", "must be one table"),
+        ("[[simulate]]", "must be one table"),
+        ("report = 'no'\n[simulate]", "'report' cannot be 'no'"),
         ("[simulate\n", "not valid TOML.*line 1"),
     ],
 )
 def test_a_mistake_is_named_before_any_work(tmp_path, text, message):
-    job = write_job(tmp_path, text)
+    job = write_job(tmp_path, text, report=True)
     with pytest.raises(je.InputError, match=message):
         je.submit(job)
     assert list(tmp_path.iterdir()) == [job]
@@ -50,7 +51,7 @@ def test_a_mistake_is_named_before_any_work(tmp_path, text, message):
 
 def test_paths_are_relative_to_the_file(tmp_path):
     text = "output = '../out'\n[import]\nsource = ['a', '/b/*.txt']\ncovariates = 'c.csv'"
-    job = read_job(write_job(tmp_path, "\ufeff" + text), None, {})
+    job = read_job(write_job(tmp_path, "\ufeff" + text, report=True), None, {})
     assert job.folder == str(tmp_path.parent / "out")
     assert job.stages[0].settings.source == (f"{tmp_path}/a", "/b/*.txt")
     assert job.stages[0].settings.covariates == f"{tmp_path}/c.csv"
@@ -74,7 +75,7 @@ def test_without_torch_only_an_optional_stage_is_skipped(tmp_path, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
     text = "[simulate]\n[embed]\n[linkpred]\ndevice = 'cuda'\n"
     with pytest.warns(je.JointEmbedWarning, match=r"\[torch\]"):
-        job = read_job(write_job(tmp_path, text + "optional = true"), None, {})
+        job = read_job(write_job(tmp_path, text + "optional = true", report=True), None, {})
     assert [stage.name for stage in job.stages] == ["simulate", "embed", "report"]
     with pytest.raises(je.JointEmbedError, match=r"\[linkpred\] needs torch.*\[torch\]"):
         read_job(write_job(tmp_path, text), None, {})

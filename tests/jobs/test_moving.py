@@ -64,7 +64,8 @@ def activities(job, output=None):
     ids=["moved", "copied", "copied with its collection"],
 )
 def test_a_study_goes_on_where_it_lies(cli, study, tmp_path, transfer, graphs, collection):
-    cli("submit", write_job(study, graphs + EMBED), "--workers", 0)
+    has_report = transfer is shutil.move
+    cli("submit", write_job(study, graphs + EMBED, has_report), "--workers", 0)
     other = tmp_path / "elsewhere" / "renamed"
     other.parent.mkdir()
     transfer(study, other)
@@ -121,9 +122,8 @@ def test_large_stores_survive_a_careless_copy_and_large_files_say_why_not(
     study, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(digests, "_MOST_BYTES_READ", 0)
-    je.submit(write_job(study, COLLECTION + EMBED), workers=0)
-    (study / "files.toml").write_text(IMPORT)
-    je.submit(study / "files.toml", workers=0)
+    je.submit(write_job(study, IMPORT).rename(study / "files.toml"), workers=0)
+    je.submit(write_job(study, COLLECTION + "[embed]\nn_components = 1", report=True), workers=0)
 
     assert activities(shutil.copytree(study, tmp_path / "careful") / "files.toml") == []
     copy = careless_copy(study, tmp_path / "careless")

@@ -32,7 +32,8 @@ def test_creativity_on_113_subjects(data, client, tmp_path):
     assert je.open_result(results["associate"]).n_obs == 113
 
 
-def test_a_job_on_s3_resumes_and_holds_no_credentials(site, s3, job, undisturbed):
+def test_a_job_on_s3_resumes_and_holds_no_credentials(site, s3, tmp_path, undisturbed):
+    job = write_job(tmp_path, SMALL, report=True)
     folder, cluster = f"{s3}/jobs/small", site.cluster()
     bucket = fsspec.filesystem("s3", use_listings_cache=False)
     first = submit_unfinished(site, job, "-o", folder, "--scheduler", cluster.address)

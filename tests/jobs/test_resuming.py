@@ -46,7 +46,8 @@ def written(folder, name):
     return (folder / name / "zarr.json").stat().st_mtime_ns
 
 
-def test_a_fit_resumes_and_a_finished_job_does_nothing(job, folder, undisturbed):
+def test_a_fit_resumes_and_a_finished_job_does_nothing(tmp_path, folder, undisturbed):
+    job = write_job(tmp_path, SMALL, report=True)
     assert "pass 2" in heard(job, stop_at="pass 3")
     assert je.status(job).stages == {
         "simulate": "finished",
@@ -75,7 +76,7 @@ def test_old_checkpoints_are_not_used_for_other_data(job, folder, tmp_path, undi
 
 
 def test_changed_settings_replace_results_only_when_asked(tmp_path, folder):
-    heard(write_job(tmp_path, SMALL + '[regress]\ntarget = "trait"\nrefit = false'), "drawing")
+    heard(write_job(tmp_path, SMALL + '[regress]\ntarget = "trait"\nrefit = false'))
     graphs, fit = written(folder, "graphs.zarr"), written(folder, "fit.zarr")
 
     job = write_job(
@@ -86,7 +87,7 @@ def test_changed_settings_replace_results_only_when_asked(tmp_path, folder):
     heard(job, stop_at="pass 2", overwrite=True)
     assert written(folder, "fit.zarr") == fit
 
-    heard(job, stop_at="drawing")
+    heard(job)
     assert je.open_result(folder / "fit.zarr").sizes["component"] == 2
     assert written(folder, "graphs.zarr") == graphs
     assert not (folder / "regression.zarr").exists()  # it was of the old fit
@@ -106,7 +107,7 @@ def test_changed_files_are_noticed_by_their_content(tmp_path, folder):
     table.write_text(table.read_text().replace("s5,5", "s5,9"))
     with pytest.raises(je.InputError, match="the files of 'covariates' have changed"):
         je.submit(job)
-    heard(job, stop_at="drawing", overwrite=True)
+    heard(job, overwrite=True)
     assert je.open_result(folder / "fit.zarr").y.values[-1] == 9
 
     before = graph.stat()
@@ -116,7 +117,8 @@ def test_changed_files_are_noticed_by_their_content(tmp_path, folder):
         je.submit(job)
 
 
-def test_damaged_and_foreign_outputs_are_never_taken_as_finished(job, folder):
+def test_damaged_and_foreign_outputs_are_never_taken_as_finished(tmp_path, folder):
+    job = write_job(tmp_path, SMALL, report=True)
     heard(job, stop_at="drawing")
     (folder / "report.html").write_text("my notes")
     with pytest.raises(je.JointEmbedError, match="will not be replaced"):
@@ -129,7 +131,7 @@ def test_damaged_and_foreign_outputs_are_never_taken_as_finished(job, folder):
 def test_a_job_can_start_from_a_collection(tmp_path, folder):
     je.simulate_mreg(graphs=8, vertices=20, output=tmp_path / "g.zarr")
     job = write_job(tmp_path, 'graphs = "g.zarr"\n[embed]\nn_components = 1')
-    heard(job, stop_at="drawing")
+    heard(job)
     assert je.open_result(folder / "fit.zarr").attrs["source"] == str(tmp_path / "g.zarr")
     je.simulate_mreg(graphs=8, vertices=20, output=tmp_path / "g.zarr", seed=1, overwrite=True)
     with pytest.raises(je.InputError, match="other data"):

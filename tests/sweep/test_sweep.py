@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 import jointembed as je
 from jointembed import progress
 from jointembed.job.sweep import Case
+from tests.jobs.small import write_job
 
 SIMULATED = """
 [simulate]
@@ -21,10 +22,10 @@ n_components = 1
 def submit(tmp_path):
     """Runs a job's text, and returns its sweep."""
 
-    def run(text, **options):
-        (tmp_path / "job.toml").write_text(text)
+    def run(text, report=False, **options):
+        job = write_job(tmp_path, text, report)
         place = {} if "client" in options else {"workers": 0}
-        status = je.submit(tmp_path / "job.toml", tmp_path / "out", **place, **options)
+        status = je.submit(job, tmp_path / "out", **place, **options)
         return je.open_result(status.results["sweep"])
 
     return run
@@ -44,7 +45,7 @@ def test_each_case_scores_what_the_verbs_give_alone(submit, client, tmp_path):
     fit.paper.embed = { method = "greedy", diagonal = "fit" }
     repeats = 2
     """
-    sweep = submit(SIMULATED + job, client=client)
+    sweep = submit(SIMULATED + job, report=True, client=client)
     assert sweep["accuracy"].sizes == {"graphs": 2, "fit": 2, "repeat": 2}
 
     def fitted(count):

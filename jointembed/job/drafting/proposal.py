@@ -1,4 +1,4 @@
-"""The analyses that suit a collection. An analysis of a trait is proposed only if its design holds."""
+"""The analyses that suit a collection. One of a trait is proposed only if its design holds."""
 
 import json
 import re
@@ -44,22 +44,20 @@ def parts_for(graphs: Graphs, targets: Sequence[str]) -> list[Part]:
     """The job's tables after its import. Without `targets`, the traits are found."""
     weighting = weighting_of(graphs, ())
     weighting = weighting.only(weighting.plain)
-    is_log = "every" in graphs.attrs  # whose covariates are only the bins' times and sizes
     design, problem = None, ""
     if targets:
         design = _association(graphs, weighting, targets)
-    elif not (is_log or graphs.covariates.empty):
+    elif not all(part_in_study(values) for _, values in graphs.covariates.items()):
         try:
             design = _association(graphs, weighting, [ALL_TARGETS])
         except InputError as error:
             problem = f"No trait is tested. {error}"
 
-    is_series = is_log or _is_series(graphs.covariates)
     parts = [] if graphs.covariates.empty else [_columns(graphs.covariates, design, problem)]
     parts.append(_embedding(graphs, weighting, center=design is not None))
     if design:
         parts += _of_traits(graphs, weighting, design)
-    if is_series:
+    if _is_series(graphs.covariates):
         return parts + _of_series(len(graphs))
     return parts + _of_structure(graphs, is_active=design is None)
 
@@ -173,14 +171,15 @@ def _columns(covariates: pd.DataFrame, design: Design | None, problem: str) -> P
     """Comments that say what each covariate holds, and what the job does with it."""
     uses: dict[str, str] = {}
     if design:
-        uses |= {name: f"not tested: {reason}" for name, reason in design.skipped.items()}
+        uses |= {name: f"not tested. {reason}" for name, reason in design.skipped.items()}
         uses |= dict.fromkeys(design.found, "adjusted for without being asked")
         uses |= dict.fromkeys(design.settings.adjusted, "adjusted for")
         uses |= dict.fromkeys(design.units.groups, "graphs that share one count as one unit")
         uses |= {target.name: "tested" for target in design.targets}
     lines = [f"The covariates of the {count(len(covariates), 'graph')}:"]
     for name, values in covariates.iloc[:, :_MOST_LISTED].items():
-        facts = [_contents(values), uses.get(str(name))]
+        use = uses.get(str(name)) if values.nunique() > 1 else "the same for all"
+        facts = [_contents(values), use]
         lines.append(f"  {name}: {'; '.join(filter(None, facts))}")
     if len(covariates.columns) > _MOST_LISTED:
         lines.append(f"  and {len(covariates.columns) - _MOST_LISTED:,} more")
@@ -190,8 +189,8 @@ def _columns(covariates: pd.DataFrame, design: Design | None, problem: str) -> P
 def _contents(values: pd.Series) -> str:
     known = values.dropna()
     levels = known.unique()
-    if part := part_in_study(values):  # ids are left out, since job files get passed on
-        text = f"{part} ({len(levels):,})"
+    if part := part_in_study(values):
+        text = f"{len(levels):,} {part}"
     elif values.dtype.kind in "iuf" and len(levels) > 2:
         text = f"numbers from {known.min():.4g} to {known.max():.4g}"
     else:

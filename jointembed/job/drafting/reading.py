@@ -22,6 +22,7 @@ from jointembed.english import count
 from jointembed.errors import InputError
 from jointembed.formats.settings import ImportSettings
 from jointembed.graphs import Graphs
+from jointembed.graphs.blocks import Block
 
 Options = dict[str, Any]
 
@@ -197,7 +198,7 @@ def _binned(log: _Trial, widths: Sequence[str]) -> tuple[str, Graphs]:
     best, n_filled = None, 0
     for width in widths:
         graphs = log.with_options(every=width).graphs()
-        n_filled_before, n_filled = n_filled, int((graphs.covariates["n_events"] > 0).sum())
+        n_filled_before, n_filled = n_filled, graphs.passes(keep=False)(_filled).n_graphs
         are_adjacent = best is not None and len(best[1]) == n_filled_before
         if are_adjacent and n_filled == n_filled_before > 2:
             break
@@ -208,6 +209,14 @@ def _binned(log: _Trial, widths: Sequence[str]) -> tuple[str, Graphs]:
     return best
 
 
+class _Filled(NamedTuple):
+    n_graphs: int  # that have an edge
+
+
+def _filled(block: Block) -> _Filled:
+    return _Filled(np.count_nonzero(block.sum_by_graph(block.weights != 0)))
+
+
 # Layers and directions
 
 
@@ -215,19 +224,19 @@ def _layers(trial: _Trial, refusal: str) -> _Guess | None:
     """A column names layers if it has far fewer values than there are vertices."""
     if trial.options.keys() & {"format", "graph_column", "every", "timeseries"}:
         return None
-    column = _column_named("--graph-column", refusal)
-    if "--format multiplex" in refusal:
-        options, which = {"format": "multiplex"}, "its first column"
-    elif column and not column.isdecimal():
-        options, which = {"graph_column": column}, f"the column {column}"
-    else:
-        return None
     # Repeats and directions are questions of their own, which come next.
     lenient = {"directed": True, "repeats": "sum", "symmetrize": None}
+    column = _column_named("--graph-column", refusal)
+    if "--format multiplex" in refusal:
+        options = {"format": "multiplex"}
+    elif column and not (column.isdecimal() and trial.attempt(weight_column=column, **lenient)):
+        options = {"graph_column": column}  # it has a heading, or words, and so is no weight
+    else:
+        return None
     graphs = trial.attempt(**options, **lenient)
     if graphs is None or len(trial.files()) > 1 or not 1 < len(graphs) <= graphs.n_vertices / 2:
         return None
-    return _Guess(options, f"Taken as a table of {len(graphs):,} graphs, named in {which}.")
+    return _Guess(options, f"Taken as a table of {len(graphs):,} graphs, or layers.")
 
 
 def _directions(trial: _Trial, refusal: str) -> _Guess | None:

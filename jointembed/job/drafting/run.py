@@ -18,7 +18,7 @@ PathLike = str | os.PathLike
 
 _OPENING = (
     "Run this with `jointembed submit FILE`. The results and report.html go to results/NAME.",
-    "Each table is a command, and its keys are that command's options: see `jointembed embed --help`.",
+    "Each table is a command, and its keys are its options: see `jointembed embed --help`.",
     "Paths are relative to this file.",
 )
 
@@ -139,6 +139,8 @@ def _import_part(found: reading.Reading, folder: str) -> Part:
     for name in settings.keys() & found.settings.path_fields():
         settings[name] = _as_seen_from(folder, settings[name])
     suggestions: dict[str, Any] = {}
+    if not (found.settings.covariates or found.settings.every):
+        suggestions["covariates"] = "participants.csv"
     if not found.settings.vertices:
         suggestions["vertices"] = "vertices.csv"
     if found.settings.every and not found.settings.directed:
