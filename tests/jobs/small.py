@@ -41,13 +41,17 @@ def write_job(folder, text, report=False):
 
 
 def submit_unfinished(site, *arguments):
-    """Start `jointembed submit`, whose fit cannot end until `site.folder` has a file named go."""
+    """Start `jointembed submit`, whose fit cannot end until `site.folder` has a file named go.
+
+    It leaves a file named held there when it begins to wait.
+    """
     return site.start("tests.jobs.small:_held_back", "submit", *arguments)
 
 
 def _held_back(arguments):
     def hold(activity, done, total):
         if activity == "pass 3":
+            Path("held").touch()
             until(Path("go").exists)
 
     with progress.listening(hold):

@@ -98,7 +98,7 @@ def test_a_driver_that_is_cut_off_leaves_its_job_for_another(site, job, folder):
 
 
 def test_a_killed_client_is_resumed(site, job, folder, undisturbed):
-    cluster = site.cluster()
+    cluster = site.cluster(workers=1)
     client = submit_unfinished(site, job, "--scheduler", cluster.address)
     until_mid_fit(folder)
     client.kill()
@@ -112,7 +112,7 @@ def test_a_killed_client_is_resumed(site, job, folder, undisturbed):
 
 
 def test_a_job_moves_to_a_new_scheduler(site, job, folder, undisturbed):
-    old = site.cluster()
+    old = site.cluster(workers=1)
     client = submit_unfinished(site, job, "--scheduler", old.address)
     until_mid_fit(folder)
     old.scheduler.kill()
@@ -122,7 +122,7 @@ def test_a_job_moves_to_a_new_scheduler(site, job, folder, undisturbed):
     assert "Traceback" not in client.output
     assert "scheduler was lost" in je.status(folder).error
 
-    je.submit(job, scheduler=site.cluster().address)
+    je.submit(job, scheduler=site.cluster(workers=1).address)
     assert_undisturbed(folder, undisturbed)
 
 
@@ -142,7 +142,7 @@ def test_ctrl_c_leaves_no_process_and_a_job_that_resumes(site, job, folder, undi
 
 
 def test_cancel_stops_a_detached_job_and_its_tasks(site, tmp_path, folder):
-    job, cluster = write_job(tmp_path, ENDLESS), site.cluster()
+    job, cluster = write_job(tmp_path, ENDLESS), site.cluster(workers=1)
     je.submit(job, scheduler=cluster.address, detach=True)
     until(lambda: je.status(job).stages["regress"] == "running")
     cancel = site.jointembed("cancel", folder)

@@ -136,22 +136,19 @@ def test_large_stores_survive_a_careless_copy_and_large_files_say_why_not(
 
 
 def test_a_folder_goes_to_s3_and_back(s3, study, tmp_path, caplog):
-    job, bucket = (
-        write_job(study, IMPORT + EMBED),
-        fsspec.filesystem("s3", use_listings_cache=False),
-    )
+    # Each variable of a result takes several requests, so the results are few and small.
+    job, bucket = write_job(study, IMPORT), fsspec.filesystem("s3", use_listings_cache=False)
     je.submit(job, workers=0)
     bucket.put(f"{study}/results/job/", f"{s3}/moving/job", recursive=True)
-    assert activities(job, f"{s3}/moving/job") == []
 
-    write_job(study, IMPORT + EMBED + REGRESS)
-    je.submit(job, f"{s3}/moving/job", workers=0)
-    bucket.get(f"{s3}/moving/job/", str(tmp_path / "back"), recursive=True)
+    write_job(study, IMPORT + EMBED)
     caplog.clear()
     with caplog.at_level("INFO", "jointembed"):
-        je.submit(job, tmp_path / "back", workers=0)
-    for step in ("import", "embed", "regress"):
-        assert f"[{step}] finished earlier; skipped" in caplog.messages
+        je.submit(job, f"{s3}/moving/job", workers=0)
+    assert caplog.messages[:2] == ["[import] finished earlier; skipped", "[embed] running"]
+    bucket.get(f"{s3}/moving/job/", str(tmp_path / "back"), recursive=True)
+    assert activities(job, tmp_path / "back") == []
+    assert je.open_result(tmp_path / "back/fit.zarr").sizes["graph"] == 12
 
 
 def test_a_copy_of_a_running_job_is_not_that_job(site, cli, job, folder, tmp_path, undisturbed):

@@ -27,24 +27,26 @@ def test_creativity_on_113_subjects(data, client, tmp_path):
     (tmp_path / "data").symlink_to(data)
     text = (ROOT / "jobs/mrn114.toml").read_text()
     text = text.replace("[regress]", "[regress]\nrefit = false")  # refits have tests of their own
+    text = text.replace('target = "CCI"', 'target = "CCI"\npermutations = 19')
     results = je.submit(write_job(tmp_path, text), client=client).results
     assert je.open_result(results["regress"]).n_obs == 113
     assert je.open_result(results["associate"]).n_obs == 113
 
 
 def test_a_job_on_s3_resumes_and_holds_no_credentials(site, s3, tmp_path, undisturbed):
-    job = write_job(tmp_path, SMALL, report=True)
-    folder, cluster = f"{s3}/jobs/small", site.cluster()
+    job = write_job(tmp_path, SMALL.replace("chunk_size = 26", "chunk_size = 104"), report=True)
+    folder, cluster = f"{s3}/jobs/small", site.cluster(workers=1)
     bucket = fsspec.filesystem("s3", use_listings_cache=False)
     first = submit_unfinished(site, job, "-o", folder, "--scheduler", cluster.address)
-    until(lambda: bucket.find(f"{folder}/.job/checkpoints"), pause=0.25)  # moto is in here
+    until((site.folder / "held").exists)
     first.kill()
+    assert bucket.find(f"{folder}/.job/checkpoints")
 
     second = site.jointembed(
         "submit", job, "-o", folder, "--scheduler", cluster.address, "--detach"
     )
     assert second.wait() == 0, second.output
-    je.status(folder, wait=True)
+    until(lambda: je.status(folder).state != "running", pause=1)  # each look takes requests
     assert_undisturbed(folder, undisturbed)
     stored = b"".join(bucket.cat(bucket.find(folder)).values()).decode(errors="replace")
     assert "<html" in stored
@@ -69,7 +71,7 @@ def test_a_job_detaches_over_tls(site, tmp_path, folder, undisturbed):
         pem = issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
         pem.write_to_path(tmp_path / f"{name}.pem")
     files = ["--tls-ca-file", "ca.pem", "--tls-cert", "own.pem", "--tls-key", "own.pem"]
-    cluster = site.cluster(options=files)
+    cluster = site.cluster(workers=1, options=files)
     assert cluster.address.startswith("tls://")
     table = f"[cluster]\nscheduler = '{cluster.address}'\ntls_ca_file = 'ca.pem'\n"
     job = write_job(tmp_path, SMALL + table + "tls_cert = 'own.pem'\ntls_key = 'own.pem'")
