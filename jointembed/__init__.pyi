@@ -54,6 +54,7 @@ from jointembed.graphs.collection import Graphs as Graphs
 from jointembed.job.control import cancel as cancel
 from jointembed.job.control import status as status
 from jointembed.job.control import submit as submit
+from jointembed.job.drafting.run import init as init
 from jointembed.store.results import ResultOrPath
 from jointembed.version import __version__ as __version__
 
@@ -74,6 +75,7 @@ __all__ = [
     "embed",
     "import_graphs",
     "info",
+    "init",
     "interpret",
     "linkpred",
     "open_graphs",

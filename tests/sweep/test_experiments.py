@@ -29,4 +29,5 @@ def test_the_mice_job_gets_every_genotype(data):
     files = {key: data / path.removeprefix("data/") for key, path in job["import"].items()}
     graphs = je.import_graphs(**files)
     fit = je.embed(graphs, **job["embed"])
-    assert je.classify(fit, graphs=graphs, **job["classify"])["accuracy"] == 1
+    # Each fold is a refit, and two are a harder test than the job's ten.
+    assert je.classify(fit, graphs=graphs, **job["classify"], folds=2)["accuracy"] == 1
