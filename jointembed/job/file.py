@@ -76,7 +76,8 @@ def _read(file: Path) -> tuple[_TopLevel, Tables]:
     """The file's top-level keys, and its tables by name. Their contents are not yet checked."""
     if not file.is_file():
         raise InputError(f"There is no job file at {file}.")
-    keys, tables = {}, {}
+    keys = {}
+    tables: Tables = {}
     content, headings = read_toml(file), plain_headings(file)
     for name, value in content.items():
         is_table = isinstance(value, dict)

@@ -51,7 +51,8 @@ def file_named(plain_file: str, name: str) -> str:
 def tables_of(verb: str, content: Any, has_plain_heading: bool) -> Tables:
     """The verb's tables in the file's order, from all that the file has under its name."""
     if isinstance(content, dict):
-        headed = ({verb: {}} if has_plain_heading else {}) | unnested(verb, content)
+        headed: Tables = {verb: {}} if has_plain_heading else {}
+        headed |= unnested(verb, content)
         content = [{"name": name_of(stage), **table} for stage, table in headed.items()]
     if not (isinstance(content, list) and all(isinstance(table, dict) for table in content)):
         raise InputError(f"'{verb}' must be a table, headed [{verb}].")

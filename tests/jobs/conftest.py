@@ -1,10 +1,7 @@
-import tomllib
-
 import pytest
 
-import jointembed as je
 from tests.cluster.conftest import far_site, site  # noqa: F401
-from tests.jobs.small import SMALL, write_job
+from tests.jobs.small import SMALL, fit_of, write_job
 
 
 @pytest.fixture
@@ -20,6 +17,4 @@ def folder(tmp_path):
 
 @pytest.fixture(scope="session")
 def undisturbed():
-    """The small job's fit, from the Python functions in one process."""
-    tables = tomllib.loads(SMALL)
-    return je.embed(je.simulate_mreg(**tables["simulate"]), **tables["embed"], workers=0)
+    return fit_of(SMALL)

@@ -1,6 +1,7 @@
 """A job of several passes and checkpoints that takes a fraction of a second."""
 
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,12 @@ def write_job(folder, text, report=False):
     path = folder / "job.toml"
     path.write_text(text if report else f"report = false\n{text}")
     return path
+
+
+def fit_of(text):
+    """A job's fit, from the Python functions in one process."""
+    tables = tomllib.loads(text)
+    return je.embed(je.simulate_mreg(**tables["simulate"]), **tables["embed"], workers=0)
 
 
 def submit_unfinished(site, *arguments):

@@ -127,7 +127,8 @@ def test_large_stores_survive_a_careless_copy_and_large_files_say_why_not(
 
     assert activities(shutil.copytree(study, tmp_path / "careful") / "files.toml") == []
     copy = careless_copy(study, tmp_path / "careless")
-    assert set(activities(copy / "job.toml")) == {"drawing"}  # the page has no manifest
+    # The page has no manifest, so it alone is made again.
+    assert set(activities(copy / "job.toml")) == {"drawing", "saving figures"}
     with pytest.raises(je.InputError, match="copied without their times"):
         je.submit(copy / "files.toml")
     (copy / "results/job/fit.zarr/loadings/c/0/0").unlink()

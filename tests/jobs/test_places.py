@@ -9,7 +9,7 @@ import jointembed as je
 from jointembed.job import Status, claim
 from tests.cluster.processes import until
 from tests.conftest import ROOT
-from tests.jobs.small import SMALL, assert_undisturbed, submit_unfinished, write_job
+from tests.jobs.small import SMALL, assert_undisturbed, fit_of, submit_unfinished, write_job
 
 
 def test_the_demo(cli, tmp_path):
@@ -33,8 +33,11 @@ def test_creativity_on_113_subjects(data, client, tmp_path):
     assert je.open_result(results["associate"]).n_obs == 113
 
 
-def test_a_job_on_s3_resumes_and_holds_no_credentials(site, s3, tmp_path, undisturbed):
-    job = write_job(tmp_path, SMALL.replace("chunk_size = 26", "chunk_size = 104"), report=True)
+def test_a_job_on_s3_resumes_and_holds_no_credentials(site, s3, tmp_path):
+    # Each chunk takes several requests, and each component a picture.
+    text = SMALL.replace("chunk_size = 26", "chunk_size = 104")
+    text = text.replace("[embed]\nn_components = 4", "[embed]\nn_components = 2")
+    job, undisturbed = write_job(tmp_path, text, report=True), fit_of(text)
     folder, cluster = f"{s3}/jobs/small", site.cluster(workers=1)
     bucket = fsspec.filesystem("s3", use_listings_cache=False)
     first = submit_unfinished(site, job, "-o", folder, "--scheduler", cluster.address)

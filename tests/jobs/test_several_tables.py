@@ -42,7 +42,7 @@ def test_tables_keep_their_results_as_others_come_and_go(tmp_path, folder):
         xr.testing.assert_equal(result["p_value"], alone["p_value"])
         assert f"association-{target}.zarr" in page
 
-    with pytest.raises(je.InputError, match="association-class.zarr was made with other settings"):
+    with pytest.raises(je.InputError, match=r"association-class\.zarr was made with other"):
         je.submit(write_job(tmp_path, associating("trait", "class") + "seed = 1"))
 
 

@@ -72,7 +72,7 @@ def _embedding(graphs: Graphs, weighting: Weighting, center: bool) -> Part:
     if center:
         settings["center"] = True
         question = "In which patterns do the graphs differ from their mean?"
-    return Part("embed", settings, [question])
+    return Part("embed", settings, [question], is_active=len(graphs) > 1)
 
 
 def _is_series(covariates: pd.DataFrame) -> bool:
@@ -136,7 +136,9 @@ def _usual_confounders(covariates: pd.DataFrame) -> list[str]:
 
 
 def _of_traits(graphs: Graphs, weighting: Weighting, design: Design) -> list[Part]:
-    targets = sorted(design.targets, key=_precedence)
+    targets = design.targets
+    if design.settings.targets == (ALL_TARGETS,):
+        targets = sorted(targets, key=_precedence)
     names = [target.name for target in targets]
     adjust = {"adjust": design.settings.adjusted} if design.settings.adjusted else {}
     settings: dict[str, Any] = {"target": names if len(names) > 1 else names[0], **adjust}

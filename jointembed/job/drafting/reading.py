@@ -34,7 +34,7 @@ _FEWEST_FILES = 48
 _OF_TABLES = ("covariates", "id_column", "missing", "vertices", "drop_unlisted", "where")
 _COLUMNS_TRIED = 8  # for a log's dates
 # Widths of bins, from coarse to fine. The first that fills enough bins is taken.
-_WIDTHS_OF_DATES = ("1mo", "1w", "1d", "1h", "15min", "1min", "1s")
+_WIDTHS_OF_DATES: tuple[str, ...] = ("1mo", "1w", "1d", "1h", "15min", "1min", "1s")
 _WIDTHS_OF_NUMBERS = tuple(str(10**power) for power in range(7, -1, -1))
 _ENOUGH_BINS = 24
 _MOST_MONTHS = 400
@@ -214,7 +214,7 @@ class _Filled(NamedTuple):
 
 
 def _filled(block: Block) -> _Filled:
-    return _Filled(np.count_nonzero(block.sum_by_graph(block.weights != 0)))
+    return _Filled(int(np.count_nonzero(block.sum_by_graph(block.weights != 0))))
 
 
 # Layers and directions
