@@ -22,7 +22,7 @@ from jointembed.job.stages import (
     with_absolute_paths,
 )
 from jointembed.job.sweep import sweep_stage
-from jointembed.job.toml import plain_headings, read_toml
+from jointembed.job.toml import headings_in, read_toml
 from jointembed.settings import ClusterSettings, PathText, Settings, SlurmSettings
 from jointembed.store.location import absolute
 from jointembed.verbs import GRAPHS
@@ -78,14 +78,14 @@ def _read(file: Path) -> tuple[_TopLevel, Tables]:
         raise InputError(f"There is no job file at {file}.")
     keys = {}
     tables: Tables = {}
-    content, headings = read_toml(file), plain_headings(file)
+    content, headings = read_toml(file), headings_in(file)
     for name, value in content.items():
         is_table = isinstance(value, dict)
         if name in _TopLevel.model_fields and not (is_table and name in _TABLES):
             keys[name] = value
         elif name in STAGES and may_repeat(name):
             with _locating_errors(file):
-                tables |= tables_of(name, value, has_plain_heading=name in headings)
+                tables |= tables_of(name, value, headings)
         elif name in _TABLES and is_table:
             tables[name] = value
         elif name in _TABLES:

@@ -12,7 +12,7 @@ So a table with a name or a target keeps its results when others are added, remo
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from jointembed.errors import InputError
@@ -20,7 +20,7 @@ from jointembed.errors import InputError
 Table = dict[str, Any]
 Tables = dict[str, Table]  # by the name of each one's stage
 
-# These may be written as tables, as in where = { sex = "F" }. Any other inner table is a stage.
+# These may be written as tables, as in [associate.where], and so name no stage.
 _SETTINGS_THAT_ARE_TABLES = ("where", "reference")
 _LONGEST_NAME = 60  # in characters, each of up to four bytes in a file's name
 
@@ -48,12 +48,10 @@ def file_named(plain_file: str, name: str) -> str:
     return plain_file.replace(".", f"-{name}.") if name else plain_file
 
 
-def tables_of(verb: str, content: Any, has_plain_heading: bool) -> Tables:
-    """The verb's tables in the file's order, from all that the file has under its name."""
+def tables_of(verb: str, content: Any, headings: Container[str]) -> Tables:
+    """The verb's tables in order, from all that a file with these `headings` has under its name."""
     if isinstance(content, dict):
-        headed: Tables = {verb: {}} if has_plain_heading else {}
-        headed |= unnested(verb, content)
-        content = [{"name": name_of(stage), **table} for stage, table in headed.items()]
+        content = _headed(verb, content, headings)
     if not (isinstance(content, list) and all(isinstance(table, dict) for table in content)):
         raise InputError(f"'{verb}' must be a table, headed [{verb}].")
 
@@ -75,11 +73,27 @@ def tables_of(verb: str, content: Any, has_plain_heading: bool) -> Tables:
     return tables
 
 
+def _headed(verb: str, content: Table, headings: Container[str]) -> list[Table]:
+    """[verb] and each [verb.NAME], as they would be written with [[verb]] and `name`."""
+    own, named = {}, []
+    for key, value in content.items():
+        if _may_be_stage(key, value) and stage_named(verb, key) in headings:
+            named.append({"name": key, **value})
+        else:
+            own[key] = value
+    has_plain = own or verb in headings or not named
+    return [{"name": "", **own}, *named] if has_plain else named
+
+
+def _may_be_stage(key: str, value: Any) -> bool:
+    return isinstance(value, dict) and key not in _SETTINGS_THAT_ARE_TABLES
+
+
 def unnested(verb: str, table: Mapping[str, Any]) -> Tables:
-    """[verb] itself, unless it only holds others, and then each [verb.NAME]."""
+    """Of what a sweep has under a verb: the settings for all its tables, and those for each."""
     own, inner = {}, {}
     for key, value in table.items():
-        if isinstance(value, dict) and key not in _SETTINGS_THAT_ARE_TABLES:
+        if _may_be_stage(key, value):
             inner[stage_named(verb, key)] = value
         else:
             own[key] = value

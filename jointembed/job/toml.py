@@ -14,6 +14,8 @@ MOST_DEPTH = 32
 # is refused before parsing. A part is bare, "quoted" or 'literal'.
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MOST_DEPTH}}}")
+_SPACED_PART = rf"[ \t]*+({_KEY_PART})[ \t]*+"
+_HEADING = re.compile(rf"^[ \t]*+\[{_SPACED_PART}(?:\.{_SPACED_PART})?\]", re.MULTILINE)
 
 
 def read_toml(file: Path) -> dict[str, Any]:
@@ -34,10 +36,13 @@ def read_toml(file: Path) -> dict[str, Any]:
     return content
 
 
-def plain_headings(file: Path) -> set[str]:
-    """The headings of one word. tomllib loses an empty [a] that stands beside [a.b]."""
-    text = file.read_text(encoding="utf-8-sig")
-    return set(re.findall(r"^[ \t]*+\[[ \t]*+([\w-]++)[ \t]*+\]", text, re.MULTILINE))
+def headings_in(file: Path) -> set[str]:
+    """Those of one or two parts, such as "a" and "a.b".
+
+    tomllib does not tell [a.b] from `b = {}` under [a], and loses an empty [a] beside [a.b].
+    """
+    found = _HEADING.findall(file.read_text(encoding="utf-8-sig"))
+    return {".".join(part.strip("\"'") for part in parts if part) for parts in found}
 
 
 def _parse_unless_too_deep(text: str) -> dict[str, Any] | None:

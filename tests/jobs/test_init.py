@@ -146,8 +146,9 @@ def events(times, **more):
         (1_600_000_000 + 86_400 * np.arange(300), "1w"),
         (np.repeat(pd.date_range("2020-01-01", periods=14), 20), "1d"),
         (np.arange(300), "10"),
+        (np.arange(300) // 20 * 1000, "1000"),
     ],
-    ids=["Unix", "days", "numbers"],
+    ids=["Unix", "days", "numbers", "steps"],
 )
 def test_a_log_gets_bins_that_suit_its_times(times, every):
     events(times).to_csv("log.csv", index=False)

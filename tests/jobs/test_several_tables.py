@@ -62,8 +62,9 @@ def test_names_and_files(tmp_path):
     where = { sex = "F" }
     [classify]
     target = "dx"
-    where = { sex = "F" }
-    [classify.group]
+    [classify.where]
+    sex = "F"
+    [classify."group"]
     target = "group"
     """
     assert {name: output for name, (output, *_) in stages_of(tmp_path, text).items()} == {
@@ -107,6 +108,7 @@ def test_which_result_a_later_stage_reads(tmp_path, text, read):
         ("[embed.a]\n[embed.A]", "Two .* have the name"),
         ("[[embed]]\nname = '../fit'", "cannot have the name"),
         ("[embed.a]\nwieghts = 'log'", r"\[embed.a\].*Did you mean 'weights'"),
+        ("[embed]\nwher = { sex = 'F' }", "Did you mean 'where'"),
         ("[[embedd]]", "Did you mean 'embed'"),
         (TWO_FITS + "[sweep]\nembed.tow.center = [true]", "Did you mean 'embed.two'"),
     ],

@@ -194,15 +194,15 @@ def _events(trial: _Trial, refusal: str) -> _Guess | None:
 
 
 def _binned(log: _Trial, widths: Sequence[str]) -> tuple[str, Graphs]:
-    """By the first width that fills enough bins, or below which the times are no finer."""
-    best, n_filled = None, 0
+    """By the first width that fills enough bins, or beyond which only empty ones are added."""
+    best, most_filled = None, 0
     for width in widths:
         graphs = log.with_options(every=width).graphs()
-        n_filled_before, n_filled = n_filled, graphs.passes(keep=False)(_filled).n_graphs
-        are_adjacent = best is not None and len(best[1]) == n_filled_before
-        if are_adjacent and n_filled == n_filled_before > 2:
+        n_filled = graphs.passes(keep=False)(_filled).n_graphs
+        if best is None or n_filled > most_filled:
+            best, most_filled = (width, graphs), n_filled
+        elif len(graphs) > 2:  # a short log may straddle two bins of any width
             break
-        best = width, graphs
         if n_filled >= _ENOUGH_BINS:
             break
     assert best

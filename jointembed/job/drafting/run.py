@@ -1,6 +1,7 @@
 """`init`."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -64,6 +65,11 @@ def init(
     True
     """
     given = [os.fspath(path) for path in paths]
+    if len(given) == 1 and re.fullmatch(r"[\w-]+", given[0]) and not os.path.lexists(given[0]):
+        raise InputError(
+            f"{given[0]} does not exist. Give the graphs' folder, or the name of a job file, as in "
+            f"{given[0]}.toml."
+        )
     file = _job_file([path for path in given if _is_toml(path)], output)
     data = [path for path in given if not _is_toml(path)]
     sources = [os.fspath(each) for each in ([source] if isinstance(source, PathLike) else source)]
@@ -112,11 +118,6 @@ def _drafted(
     """The job's text. `table` is one that was given without an option to say what it lists."""
     folder = os.path.dirname(absolute(file))
     is_alone = len(sources) == 1 and not (table or options)
-    if is_alone and sources[0].replace("-", "_").isidentifier() and not os.path.lexists(sources[0]):
-        raise InputError(
-            f"{sources[0]} does not exist. Give the graphs' folder, or the name of a job file, "
-            f"as in {sources[0]}.toml."
-        )
     # The job will give each warning again, and those of a reading that was only tried mislead.
     with muted(), TemporaryDirectory(prefix=".init-", dir=folder) as scratch:
         if is_alone and own_attributes(absolute(sources[0])):
