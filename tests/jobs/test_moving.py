@@ -64,8 +64,7 @@ def activities(job, output=None):
     ids=["moved", "copied", "copied with its collection"],
 )
 def test_a_study_goes_on_where_it_lies(cli, study, tmp_path, transfer, graphs, collection):
-    has_report = transfer is shutil.move
-    cli("submit", write_job(study, graphs + EMBED, has_report), "--workers", 0)
+    cli("submit", write_job(study, graphs + EMBED), "--workers", 0)
     other = tmp_path / "elsewhere" / "renamed"
     other.parent.mkdir()
     transfer(study, other)
