@@ -32,8 +32,8 @@ _MOST_PLACES = 3  # kinds of place in a finding's evidence; the others are among
 
 # For the methods.
 _STATISTICS = {
-    "global": "the sum of their squares over what noise alone would give",
-    "whitened": "the sum of their squares after whitening",
+    "global": "the sum of the squared effects over what noise alone would give",
+    "whitened": "the sum of the squared effects after whitening",
     "component": "the leading eigenvalue of the whitened effects",
     "vertex": "the strongest vertex",
     "edge": "the strongest edge",
@@ -56,7 +56,7 @@ def narrate(result: xr.Dataset) -> Section:
     findings, tables = [], []
     if result.sizes.get("target", 1) > _MOST_DRAWN_TARGETS:
         title = count(result.sizes["target"], "trait")
-        key_numbers = {"traits found": int((result["family_p_value"] <= LEVEL).sum())}
+        key_numbers = {"traits found": int(_is_discovered(result).sum())}
         findings, tables = [_finding_of_screen(result)], [_targets_table(result)]
         traits = [
             trait for trait in traits if reading.is_found(trait) and reading.is_located(trait)
@@ -87,10 +87,13 @@ def _tested_targets(result: xr.Dataset) -> list[str]:
     return list(dict.fromkeys(schema.settings(result)["target"]))
 
 
+def _wide_weights(result: xr.Dataset) -> list[str]:
+    return list(dict.fromkeys(np.ravel(result.get("wide_weights", [])).tolist()))
+
+
 def _weights_used(result: xr.Dataset) -> list[str]:
-    wide = np.ravel(result.get("wide_weights", [])).tolist()
     plain = [result.attrs["weights"]] if reading.is_located(result) else []
-    return list(dict.fromkeys([*plain, *wide]))
+    return list(dict.fromkeys([*plain, *_wide_weights(result)]))
 
 
 def _skipped_facts(result: xr.Dataset) -> list[str]:
@@ -118,13 +121,16 @@ def _key_numbers(traits: list[xr.Dataset]) -> dict[str, float]:
 # The finding
 
 
+def _is_discovered(result: xr.Dataset) -> np.ndarray:
+    """(target,): whether it is found family-wise, or by the false discovery rate."""
+    family_wise = result["family_p_value"]
+    return np.minimum(family_wise.values, result.get("q_value", family_wise).values) <= LEVEL
+
+
 def _finding_of_screen(result: xr.Dataset) -> Finding:
-    ranked = result[["family_p_value"]].assign(
-        q_value=result.get("q_value", result["family_p_value"])
-    )
-    ranked = ranked.isel(target=reading.strongest_targets(result))
-    is_sure = (ranked["family_p_value"] <= LEVEL).values
-    discovered = ranked["target"].values[is_sure | (ranked["q_value"] <= LEVEL).values]
+    strongest = reading.strongest_targets(result)
+    is_sure = (result["family_p_value"] <= LEVEL).values
+    discovered = result["target"].values[strongest][_is_discovered(result)[strongest]]
     traits = inference.beyond_covariates(f"the {result.sizes['target']:,} traits", result)
     if not len(discovered):
         answer = (
@@ -160,7 +166,11 @@ def _finding(trait: xr.Dataset) -> Finding:
         return Finding(answer, size, [f"{tested}."], spread)
 
     found = list(places(trait))
-    where = [place.sentence for place in found] or ["No vertex or edge stands out on its own."]
+    where = [place.sentence for place in found if place.table]
+    # A place without a table says that the effect is widespread, which bears on all the others.
+    widespread = [place.sentence for place in found if not place.table]
+    if not found:
+        where.append("No vertex or edge stands out on its own.")
     has_asked_groups = schema.settings(trait).get("by") and "group_p_value" in trait.data_vars
     if has_asked_groups and not reading.is_named(trait, "group").any():
         where.append(f"By {trait.attrs['by']}, no pair of groups stands out on its own.")
@@ -170,7 +180,7 @@ def _finding(trait: xr.Dataset) -> Finding:
         answer,
         [*size, *where[:_MOST_PLACES], *_total_sentences(trait)],
         [*where[_MOST_PLACES:], *details, alone],
-        spread,
+        widespread + spread,
     )
 
 
@@ -292,17 +302,24 @@ def _methods(result: xr.Dataset) -> list[str]:
     """The methods paragraph: the tests, the design, and the corrections."""
     settings = schema.settings(result)
     targets = _tested_targets(result)
-    plain, *wide = _weights_used(result)
+    plain, wide = result.attrs["weights"], _wide_weights(result)
     names = result["test"].values.tolist()
     tests = [
         f"Association with {in_words(targets, 20)} was tested in "
         f"{inference.sample_phrase(result)}, by statistics of the standardised effects on all "
         "pairs of vertices."
     ]
-    for of_wide, weights in ((False, [plain]), (True, wide or [plain])):
-        chosen = [_STATISTICS[name] for name in names if (name in _WIDE_TESTS) == of_wide]
-        if chosen:
-            tests.append(f"On {wording.transforms(*weights)}, they were {in_words(chosen)}.")
+    by_weights: dict[str, list[str]] = {}
+    for name in names:
+        weights = wide if wide and name in _WIDE_TESTS else [plain]
+        by_weights.setdefault(wording.transforms(*weights), []).append(_STATISTICS[name])
+    for transforms, statistics in by_weights.items():
+        tests.append(f"On {transforms}, they were {in_words(statistics, len(TESTS))}.")
+    if len(wide) > 1:
+        tests.append("The variable `wide_weights` says which transform each target had.")
+    fewest = int(result.get("n_observed", result["n_obs"]).min())
+    if fewest < result["n_obs"]:
+        tests.append(f"Each target was tested in the graphs that have it, at least {fewest:,}.")
     corrections = []
     if len(names) > 1:
         corrections.append(
@@ -330,6 +347,8 @@ def _methods(result: xr.Dataset) -> list[str]:
         )
     if len(targets) > 1:
         corrections.append("The combined p-values were also corrected over the targets.")
+    if len(targets) > 1 and "q_value" in result.data_vars:
+        corrections.append("That was done both family-wise and by the false discovery rate.")
     design = inference.design_sentences(result, settings["permutations"])
     return [" ".join(sentences) for sentences in ([*tests, *design], corrections) if sentences]
 
@@ -339,7 +358,9 @@ def _details(result: xr.Dataset, page: Page) -> Iterator[Picture]:
     from jointembed.analyses.associate import figures  # matplotlib is slow to import
     from jointembed.reports import networks
 
-    caption = "Points left of the line are significant at 5%, before allowing for several targets."
+    caption = "Points left of the line are significant at 5%."
+    if len(_tested_targets(result)) > 1:
+        caption += " That is before allowing for the number of targets."
     yield Picture(figures.plot_tests(result), "The tests", caption)
 
     for trait in reading.by_target(result, _MOST_DRAWN_TARGETS):
@@ -367,8 +388,8 @@ def _size_pictures(trait: xr.Dataset, page: Page) -> Iterator[Picture]:
     if layout := networks.placed_layout(trait, page):
         caption = (
             "A vertex grows with the effect size over its pairs. Its colour is their effect, "
-            "if it is significant at a false discovery rate of 5%. A ring marks those that are "
-            "significant family-wise."
+            "if it is significant at a false discovery rate of 5%. A thick ring marks those that "
+            "are significant family-wise."
         )
         figure = figures.plot_vertex_effects(trait, layout=layout)
         yield Picture(figure, f"The effect of {name} at each vertex", caption)
@@ -385,7 +406,8 @@ def _where_caption(trait: xr.Dataset) -> str:
     from jointembed.reports import style  # matplotlib is slow to import
 
     sentences = [
-        "In the panel of the vertices, orange ones are significant family-wise.",
+        "The component's entries are coloured by their sign.",
+        "Among the effect sizes, orange vertices are significant family-wise.",
         "The matrix shows the edges' effects, significant or not.",
     ]
     if "pair" in trait.dims:
