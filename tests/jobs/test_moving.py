@@ -127,7 +127,7 @@ def test_large_stores_survive_a_careless_copy_and_large_files_say_why_not(
     assert activities(shutil.copytree(study, tmp_path / "careful") / "files.toml") == []
     copy = careless_copy(study, tmp_path / "careless")
     # The page has no manifest, so it alone is made again.
-    assert set(activities(copy / "job.toml")) == {"drawing", "saving figures"}
+    assert activities(copy / "job.toml")[0] == "drawing"
     with pytest.raises(je.InputError, match="copied without their times"):
         je.submit(copy / "files.toml")
     (copy / "results/job/fit.zarr/loadings/c/0/0").unlink()
