@@ -50,13 +50,23 @@ _FORMATS = (
     ),
     _UnreadFormat(f"GML is not read. {_TO_GRAPHML}", "gml", rb"(?s)(Creator.{,200})?graph\s*\["),
     _UnreadFormat(f"JSON is not read. {_TO_GRAPHML}", "json", b""),
+    _UnreadFormat("Feather is not read. Save the table as Parquet or CSV.", "feather", b"ARROW1"),
     _UnreadFormat(
-        "Parquet and Feather are not read. Save the table as CSV.", "parquet feather", b"PAR1\x15"
+        "It is netCDF with 64-bit data (CDF-5). Convert it with `nccopy -k nc4`.", "", b"CDF\5"
     ),
-    _UnreadFormat("SPSS and Stata files are not read. Save the table as CSV.", "sav dta", b""),
-    _UnreadFormat("This kind of spreadsheet is not read. Save the sheet as CSV.", "xls ods", b""),
-    _UnreadFormat("This kind of archive is not read. Unpack it first.", "7z rar zst", b""),
+    _UnreadFormat("SAS files are not read. Save the table as CSV.", "sas7bdat xpt", b""),
+    _UnreadFormat(
+        "This kind of spreadsheet is not read, nor one with a password. Save the sheet as CSV.",
+        "xls xlsb ods numbers",
+        b"\xd0\xcf\x11\xe0",
+    ),
+    _UnreadFormat(
+        "This kind of archive is not read. Unpack it first.",
+        "7z rar zst",
+        b"7z\xbc\xaf|Rar!\x1a|\\(\xb5/\xfd",
+    ),
 )
+_COMPRESSED = re.compile(b"\x1f\x8b\x08|BZh[1-9]1AY&SY|\xfd7zXZ")
 
 
 def start_of(path: str) -> bytes:
@@ -71,6 +81,11 @@ def start_of(path: str) -> bytes:
     for format in _FORMATS:
         if format.beginning and re.match(format.beginning, start):
             raise InputError(format.remedy)
+    if _COMPRESSED.match(start):
+        check_ending(path)  # RData is compressed too
+        raise InputError(
+            "It is compressed, but its name does not say so. Add .gz, .bz2 or .xz, or unpack it."
+        )
     return start
 
 

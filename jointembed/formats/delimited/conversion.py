@@ -1,0 +1,81 @@
+"""Spreadsheets and Parquet files as CSV, so that one reader serves every table."""
+
+import csv
+import io
+from collections.abc import Callable
+from itertools import islice
+from typing import IO, Any, NamedTuple
+
+from jointembed.errors import InputError, require_extra
+from jointembed.formats.compression import stored_bytes
+from jointembed.formats.limits import Unpacked
+
+_ROWS_AT_ONCE = 2**13  # of a Parquet file; more convert faster, and take more memory
+
+
+def _write_sheet(path: str, file: IO[bytes]) -> None:
+    """Each row goes on the line of its number."""
+    from jointembed.formats.sheets import read_rows
+    from jointembed.formats.workbooks import refuse_sheets_alike  # openpyxl is slow to import
+
+    rows = read_rows(path)
+    refuse_sheets_alike(path)
+    width = max(map(len, islice(rows.values(), 100)))  # a sheet leaves out a row's empty end
+    unpacked = Unpacked(stored_bytes(path), "save the sheet as CSV")
+    unpacked.add(width * len(rows))
+    content = io.StringIO()
+    writer = csv.writer(content)
+    for number in range(1, max(rows) + 1):
+        row = rows.get(number, [])
+        writer.writerow(row and row + [""] * (width - len(row)))
+    file.write(content.getvalue().encode())
+
+
+def _write_parquet(path: str, file: IO[bytes]) -> None:
+    require_extra("pyarrow", "formats", "Reading Parquet")
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+    from pyarrow import parquet
+
+    unpacked = Unpacked(stored_bytes(path), "save the table as CSV")
+    try:
+        about = parquet.read_metadata(path)
+        groups = map(about.row_group, range(about.num_row_groups))
+        unpacked.add(sum(group.total_byte_size for group in groups), n_records=about.num_rows)
+        # Each text is then held once, until its repeats have been counted.
+        with parquet.ParquetFile(path, read_dictionary=range(about.num_columns)) as table:
+            schema = table.schema_arrow
+            names = [field.name for field in schema if not pa.types.is_nested(field.type)]
+            # pandas puts a frame's index last. In CSV it is first, and may have no heading.
+            index = (schema.pandas_metadata or {}).get("index_columns", [])
+            names.sort(key=lambda name: name not in index)
+            header = ["" if name.startswith("__index_level_") else name for name in names]
+            for number, batch in enumerate(table.iter_batches(_ROWS_AT_ONCE, columns=names)):
+                unpacked.add(sum(map(_bytes_as_text, batch.columns)))
+                options = arrow_csv.WriteOptions(include_header=number == 0)
+                arrow_csv.write_csv(batch.select(names).rename_columns(header), file, options)
+    except pa.ArrowException as error:
+        raise InputError(f"It cannot be read as a Parquet table: {error}") from None
+
+
+def _bytes_as_text(column: Any) -> int:
+    """At least. A text counts each time that it is repeated."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    if not pa.types.is_dictionary(column.type):
+        return len(column)
+    lengths = compute.binary_length(column.dictionary.cast(pa.large_string()))
+    return len(column) + (compute.sum(lengths.take(column.indices)).as_py() or 0)
+
+
+class Converter(NamedTuple):
+    write_as_csv: Callable[[str, IO[bytes]], None]
+    options: dict[str, str]  # those of an import that hold for what it writes
+
+
+_CSV = {"separator": "comma", "comments": "no"}
+_SHEET = Converter(_write_sheet, _CSV)
+_PARQUET = Converter(_write_parquet, _CSV | {"header": "yes", "decimal": "point"})
+# By the ending of a file's name.
+CONVERTERS = {"xlsx": _SHEET, "xlsm": _SHEET, "parquet": _PARQUET, "pq": _PARQUET}
