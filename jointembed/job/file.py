@@ -7,11 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import StrictBool
+
 from jointembed.errors import InputError, JointEmbedError, require_extra, suggestion, warn
+from jointembed.job.names import Tables, tables_of
 from jointembed.job.plan import Job
-from jointembed.job.stages import STAGES, Stage, build_stage, check_connected, with_absolute_paths
+from jointembed.job.stages import (
+    STAGES,
+    Stage,
+    build_stage,
+    check_connected,
+    in_running_order,
+    may_repeat,
+    with_absolute_paths,
+)
 from jointembed.job.sweep import sweep_stage
-from jointembed.job.toml import read_toml
+from jointembed.job.toml import headings_in, read_toml
 from jointembed.settings import ClusterSettings, PathText, Settings, SlurmSettings
 from jointembed.store.location import absolute
 from jointembed.verbs import GRAPHS
@@ -26,6 +37,7 @@ class _TopLevel(Settings):
 
     output: PathText | None = None
     graphs: PathText | None = None
+    report: StrictBool = True
 
 
 def read_job(
@@ -39,7 +51,7 @@ def read_job(
     given = with_absolute_paths(ClusterSettings.build(cluster), os.getcwd())
     return Job(
         folder=absolute(output) if output else _default_folder(file, top_level),
-        stages=_stages(file, tables, has_collection=bool(top_level.graphs)),
+        stages=_stages(file, tables, top_level),
         graphs=top_level.graphs,
         cluster=_overridden(in_file, given),
         slurm=None if _names_a_place(given) else slurm,
@@ -60,20 +72,25 @@ def _default_folder(file: Path, top_level: _TopLevel) -> str:
     return top_level.output or str(file.parent / "results" / file.stem)
 
 
-def _read(file: Path) -> tuple[_TopLevel, dict[str, Any]]:
+def _read(file: Path) -> tuple[_TopLevel, Tables]:
     """The file's top-level keys, and its tables by name. Their contents are not yet checked."""
     if not file.is_file():
         raise InputError(f"There is no job file at {file}.")
-    keys, tables = {}, {}
-    for name, value in read_toml(file).items():
+    keys = {}
+    tables: Tables = {}
+    content, headings = read_toml(file), headings_in(file)
+    for name, value in content.items():
         is_table = isinstance(value, dict)
-        if name in _TopLevel.model_fields:
+        if name in _TopLevel.model_fields and not (is_table and name in _TABLES):
             keys[name] = value
+        elif name in STAGES and may_repeat(name):
+            with _locating_errors(file):
+                tables |= tables_of(name, value, headings)
         elif name in _TABLES and is_table:
             tables[name] = value
         elif name in _TABLES:
             raise InputError(f"{file.name}: '{name}' must be one table, headed [{name}].")
-        elif is_table:
+        elif is_table or (value and isinstance(value, list) and isinstance(value[0], dict)):
             raise InputError(f"{file.name}: unknown table [{name}]. {suggestion(name, _TABLES)}")
         else:
             hint = suggestion(name, _TopLevel.model_fields)
@@ -110,25 +127,26 @@ def _overridden(in_file: ClusterSettings, given: ClusterSettings) -> ClusterSett
     return ClusterSettings.build(kept | given.model_dump(exclude_none=True))
 
 
-def _stages(file: Path, tables: dict[str, Any], has_collection: bool) -> tuple[Stage, ...]:
-    """The stages in the order in which they run. The last is always the report."""
-    base = str(file.parent)
+def _stages(file: Path, tables: Tables, top_level: _TopLevel) -> tuple[Stage, ...]:
+    """The stages in the order in which they run. The last is the report, if there is one."""
+    base, has_collection = str(file.parent), bool(top_level.graphs)
     report_table = tables.pop("report", {})
     stages = []
     if "sweep" in tables:
         with _locating_errors(file, "sweep"):
             stages.append(sweep_stage(tables, base, has_collection))
     else:
-        for name in STAGES:
-            if name in tables:
-                with _locating_errors(file, name):
-                    stages.append(build_stage(name, tables[name], base, others=tables))
+        for name in in_running_order(tables):
+            with _locating_errors(file, name):
+                stages.append(build_stage(name, tables[name], base, others=tables))
         with _locating_errors(file):
             check_connected(stages, has_collection)
-    with _locating_errors(file, "report"):
-        report = build_stage("report", report_table, base)
 
     stages = [stage for stage in stages if _can_run_here(stage)]
+    if not top_level.report:
+        return tuple(stages)
+    with _locating_errors(file, "report"):
+        report = build_stage("report", report_table, base, others=[stage.name for stage in stages])
     reported = [GRAPHS if stage.makes_graphs else stage.name for stage in stages]
     if has_collection:
         reported.insert(0, GRAPHS)

@@ -1,6 +1,7 @@
-"""A job of several passes and checkpoints that takes about a second."""
+"""A job of several passes and checkpoints that takes a fraction of a second."""
 
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -33,20 +34,31 @@ def python_in(folder):
     return folder / "env" / Path(sys.executable).relative_to(sys.prefix)
 
 
-def write_job(folder, text):
+def write_job(folder, text, report=False):
+    """Drawing the report would take several times as long as all else in a small job."""
     path = folder / "job.toml"
-    path.write_text(text)
+    path.write_text(text if report else f"report = false\n{text}")
     return path
 
 
+def fit_of(text):
+    """A job's fit, from the Python functions in one process."""
+    tables = tomllib.loads(text)
+    return je.embed(je.simulate_mreg(**tables["simulate"]), **tables["embed"], workers=0)
+
+
 def submit_unfinished(site, *arguments):
-    """Start `jointembed submit`, whose fit cannot end until `site.folder` has a file named go."""
+    """Start `jointembed submit`, whose fit cannot end until `site.folder` has a file named go.
+
+    It leaves a file named held there when it begins to wait.
+    """
     return site.start("tests.jobs.small:_held_back", "submit", *arguments)
 
 
 def _held_back(arguments):
     def hold(activity, done, total):
         if activity == "pass 3":
+            Path("held").touch()
             until(Path("go").exists)
 
     with progress.listening(hold):
