@@ -91,7 +91,7 @@ def _saved(stack, folder):
 def test_the_index_of_agreement_is_scikit_learns():
     labels = np.arange(60) % 3
     column = np.where(np.random.default_rng(0).random(60) < 0.2, 7, labels)
-    [sentence] = closest_column(labels, pd.DataFrame({"id": range(60), "kind": column}))
+    [sentence] = closest_column(labels, pd.DataFrame({"id": range(60), "kind": column}), "clusters")
     assert f"‘kind’ (adjusted Rand index {agreement(column, labels):.2f})" in sentence
 
 

@@ -160,7 +160,7 @@ def test_so_is_a_fold_of_a_fit(stack, fit, method, classifier):
     embedded = je.embed(stack, 3 if method == "pca" else 2, method=method, center=method == "joint")
     whole = verb(embedded, target, covariates=people, **options)
     held_out = whole.fold.values == 1
-    known = embedded.assign_coords({k: ("graph", v.values) for k, v in people.items()}).sel(
+    known = embedded.assign_coords({k: ("graph", v.to_numpy()) for k, v in people.items()}).sel(
         graph=~held_out
     )
     new = people[held_out].reset_index(drop=True)

@@ -135,7 +135,7 @@ def test_a_projection_is_shown_with_its_collection_if_that_is_there(tmp_path):
 
 def test_a_hundred_thousand_graphs_and_vertices_make_a_small_page(tmp_path, fit):
     size, rng = 100_000, np.random.default_rng(0)
-    fit = fit.drop_vars("$a^$<b>")  # a second colour would only draw the same points again
+    fit = fit.drop_vars("_$a^$<b>")  # a second colour would only draw the same points again
     large = fit.isel(graph=np.arange(size) % 12, vertex=np.arange(size) % 20)
     for name in ("loadings", "components"):
         large[name].values = rng.standard_normal(large[name].shape)
