@@ -100,7 +100,7 @@ class Graphs:
 
     @property
     def nbytes(self) -> int:
-        """About how much memory all the blocks take while fitting."""
+        """About how much memory all the graphs take while fitting."""
         if self.n_edges is not None:
             return 14 * self.n_edges  # a row, a column and a weight take 12, and indices the rest
         return 4 * len(self) * self.space.n_pairs()
