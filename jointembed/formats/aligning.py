@@ -5,7 +5,7 @@ The functions here change the files' parts, whose labels may turn out to be no n
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from jointembed.graphs import Graphs
 from jointembed.store.location import absolute
 
 _NAME_ATTRIBUTE = re.compile(r"name|label|region|roi", re.IGNORECASE)
+_SAMPLED_GRAPHS = 100  # of each part of a table of many, for how they are numbered
 
 
 def align(
@@ -54,9 +55,9 @@ def align(
 
     if match != "exact":
         _replace_vertices(files, numbering.aligned_by_position(_origins(files)))
-        numbering.check_first_numbers(_origins(files))
+        _check_first_numbers(files)
         if not (settings.allow_mixed or settings.empty_vertices):
-            mixtures.check_atlases(_origins(files))
+            mixtures.check_atlases(files, _origins(files))
     return vertices.inferred(_origins(files), _counts(files), match)
 
 
@@ -78,6 +79,25 @@ def _replace_vertices(files: list[SurveyedFile], new: Mapping[VertexSet, VertexS
     for file in files:
         for part in file.parts:
             part.vertices = new.get(part.vertices, part.vertices)
+
+
+def _check_first_numbers(files: list[SurveyedFile]) -> None:
+    numbers = vertices.integers(vertices.used_names(_origins(files)))
+    if numbers and min(numbers) == 0:
+        numbering.check_first_numbers(_numbers_by_graph(files), max(numbers))
+
+
+def _numbers_by_graph(files: list[SurveyedFile]) -> Iterator[tuple[str, np.ndarray]]:
+    for file in files:
+        for part in filter(lambda part: part.vertices.names, file.parts):
+            numbers = np.array(part.vertices.names, int)
+            if part.vertices.complete or not part.ids:
+                yield file.path, numbers
+                continue
+            for at in range(0, len(part.ids), len(part.ids) // _SAMPLED_GRAPHS + 1):
+                graph = part.graphs.source(at, at + 1)().to_sparse()
+                if len(used := np.union1d(graph.rows, graph.cols)):
+                    yield f"graph {part.ids[at]} of {file.path}", numbers[used]
 
 
 def _check_same_order(files: list[SurveyedFile]) -> None:
@@ -125,11 +145,11 @@ def _align_to_table(files: list[SurveyedFile], settings: ImportSettings, path: s
     used = set(vertices.used_names(origins))
     table = vertex_tables.read(absolute(path), used, matrix_size, unpadded_size)
 
-    positional = [each for each in counted if not vertex_tables.takes_as_names(table, each)]
+    positional = [each for each in counted if not vertex_tables.takes_as_names(table, each, path)]
     _replace_vertices(files, {each: numbering.without_names(each) for each in positional})
     origins = _origins(files)
     if match != "exact":
-        numbering.check_first_numbers(origins)
+        _check_first_numbers(files)
     connected_rows = _connected_rows(files, matrix_size, [])
     try:
         return vertex_tables.declared(

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from jointembed.errors import InputError
 from jointembed.formats import ids, merging, mixtures, symmetry
@@ -30,13 +31,32 @@ class _Record(NamedTuple):
 
 
 def checked(
-    files: Sequence[SurveyedFile], settings: ImportSettings, old: Graphs | None, lack_ids: bool
+    files: Sequence[SurveyedFile],
+    graph_ids: pd.Index,
+    is_kept: np.ndarray,
+    settings: ImportSettings,
+    old: Graphs | None,
 ) -> str:
-    """The record of these files, as JSON. `lack_ids` is whether they are one stack without ids."""
+    """The record of these files, as JSON. Only the graphs in the mask `is_kept` are checked."""
     before = _record_of(old)
+    of_files = {"the collection": WeightSummary(*before.weights)} if before.weights else {}
+    of_graphs = dict(of_files)
+    first = 0
+    for file in files:
+        is_stack = file.n_graphs > 1
+        for part in file.parts:
+            for at, summary in part.weights.items():
+                if is_kept[first + at]:
+                    graph = f"graph {graph_ids[first + at]} of " if is_stack else ""
+                    of_graphs[graph + file.path] = summary
+                    of_files[file.path] = max(summary, of_files.get(file.path, summary))
+            first += len(part.graphs)
+    file_of_graph = np.repeat(np.arange(len(files)), [file.n_graphs for file in files])
+    files = [files[position] for position in np.unique(file_of_graph[is_kept])]
     if not settings.allow_mixed:
-        old_weights = WeightSummary(*before.weights) if before.weights else None
-        mixtures.check_files(files, before.name, old_weights)
+        mixtures.check_names([file.path for file in files], before.name)
+        mixtures.check_kinds(of_graphs)
+        mixtures.check_units(of_files)
 
     halved = [file.path for file in files if file.adjustments[symmetry.HALVED]]
     mirrored = [file.path for file in files if file.adjustments[merging.MIRRORED]]
@@ -55,13 +75,13 @@ def checked(
         )
 
     last_graph = None
-    if lack_ids:
+    if isinstance(graph_ids, pd.RangeIndex):  # one stack without ids
         if old and before.last_graph:
             _check_no_overlap(files[0], before.last_graph, old)
         spooled = files[0].parts[-1].graphs
         last_graph = _checksum(spooled.source(len(spooled) - 1, len(spooled))())
     name = ids.stem(files[-1].path)
-    weights = list(files[-1].weights) if files[-1].weights else before.weights
+    weights = list(of_files.popitem()[1]) if of_files else None
     record = _Record(name, weights, bool(halved), bool(mirrored), last_graph)
     return json.dumps(record._asdict())
 

@@ -61,8 +61,8 @@ def collect(
     parts = [part for file in files for part in file.parts]
 
     table, join_notes = graph_table.of_files(files, settings, old, covariates)
-    kept_files = _files_with(files, choose(table)) if settings.where else files
-    last_batch = batches.checked(kept_files, settings, old, isinstance(table.index, pd.RangeIndex))
+    is_kept = choose(table) if settings.where else np.ones(len(table), bool)
+    last_batch = batches.checked(files, table.index, is_kept, settings, old)
 
     label_notes = attributes.match_by_labels(parts, old.vertices if old else None)
     alignment = aligning.align(files, settings, old, two_sided)
@@ -191,12 +191,6 @@ def chunk_size(
 def _copy(file: SurveyedFile) -> SurveyedFile:
     """`match_by_labels` edits the parts, and an append that is overtaken needs them again."""
     return replace(file, parts=[replace(part) for part in file.parts])
-
-
-def _files_with(files: list[SurveyedFile], mask: np.ndarray) -> list[SurveyedFile]:
-    """Those that have some graph in the `mask`."""
-    file_of_graph = np.repeat(np.arange(len(files)), [file.n_graphs for file in files])
-    return [files[position] for position in np.unique(file_of_graph[mask])]
 
 
 def _are_bipartite(files: list[SurveyedFile]) -> bool:

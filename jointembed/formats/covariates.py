@@ -10,7 +10,8 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import id_columns, readers, sheets, tables, text
-from jointembed.formats.matching import VISIT_HEADING, GraphNames, GraphRows
+from jointembed.formats.matching import GraphNames, GraphRows
+from jointembed.formats.sessions import VISIT_HEADING
 from jointembed.store.location import absolute
 
 TableSource: TypeAlias = str | pd.DataFrame  # a path, or the table itself

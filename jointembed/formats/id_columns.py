@@ -9,7 +9,7 @@ import re
 import pandas as pd
 
 from jointembed.errors import InputError, listing, suggestion
-from jointembed.formats import sheets, text
+from jointembed.formats import sessions, sheets, text
 from jointembed.formats.matching import ColumnMatch, GraphNames, GraphRows
 
 # Headings that say that a column holds ids, or that it may.
@@ -101,7 +101,7 @@ def match_names(names: GraphNames, table: pd.DataFrame, stated: str | None) -> C
                 contenders.append(match)
     best = _undisputed(contenders, table)
     _check_heading_is_no_id(best, names)
-    names.check_sessions(table, best)
+    sessions.check_not_shared(table.drop(columns=best.column), names.ids, best.labels, best.rows)
     return best
 
 

@@ -6,27 +6,46 @@ these matrices are treated as those without names are.
 """
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from jointembed import sides
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats.vertices import AS_NAMES, Origins, VertexSet, integers, used_names
+from jointembed.formats.vertices import AS_NAMES, Origins, VertexSet, used_names
 
-_FIRST_LABEL = re.compile(r"(V|X|Var|n|)([01])")  # MATLAB has Var1, and igraph n0
-# Sparse graphs often lack the first or the last vertex. Files are only taken to count from
-# different numbers if they use this share of the numbers, of which there must be so many.
-_FULL_SHARE = 2 / 3
-_FEWEST_NUMBERS = 5
+# What programs put before a position: MATLAB has Var1, igraph n0, readr ...1 and polars column_1.
+_NUMBERED = re.compile(
+    r"((?:[vxnc]|var|col|column|field|unnamed|node|vertex|roi|region|parcel|mean)[ _.:-]*|\.\.\.|)"
+    r"([0-9]{1,18})",
+    re.IGNORECASE,
+)
+_FEWEST_NUMBERS = 5  # that can show two ways of counting
+# Graphs are taken to count from different numbers if what suggests it has less than this chance.
+_BY_CHANCE = 0.01
+
+
+def numbers_in(labels: Sequence[str]) -> list[int]:
+    """Those of labels that are only numbered, all in one way, as 7, V7 or ROI_007. Else none."""
+    matches = [match for label in labels if (match := _NUMBERED.fullmatch(label))]
+    if len(matches) < len(labels) or len({match[1] for match in matches}) > 1:
+        return []
+    return [int(match[2]) for match in matches]
+
+
+def are_counted(labels: Sequence[str]) -> bool:
+    """Whether they only count positions, from 0 or from 1."""
+    if numbers_in(labels[:1]) not in ([0], [1]):
+        return False
+    numbers = numbers_in(labels)
+    return bool(numbers) and numbers == list(range(numbers[0], numbers[0] + len(labels)))
 
 
 def is_counted(vertices: VertexSet) -> bool:
     if not (vertices.of_matrix and vertices.names) or vertices.n_left is not None:
         return False
-    start = _FIRST_LABEL.fullmatch(sides.label_of(vertices.names[0]))
-    return start is not None and all(
-        sides.label_of(name) == f"{start[1]}{number}"
-        for number, name in enumerate(vertices.names, int(start[2]))
-    )
+    return are_counted([sides.label_of(name) for name in vertices.names])
 
 
 def without_names(vertices: VertexSet) -> VertexSet:
@@ -66,21 +85,37 @@ def aligned_by_position(origins: Origins) -> dict[VertexSet, VertexSet]:
     return dict.fromkeys(counted, first if has_all_names else without_names(first))
 
 
-def check_first_numbers(origins: Origins) -> None:
-    """Files that count from 0 must not be laid on files that count from 1."""
-    numbers = integers(used_names(origins))
-    if not numbers or min(numbers) != 0 or len(numbers) < _FEWEST_NUMBERS:
+def check_first_numbers(graphs: Iterable[tuple[str, np.ndarray]], last: int) -> None:
+    """Graphs that count from 0 must not be laid on graphs that count from 1.
+
+    Then no graph has both the vertex 0 and the `last` one. But sparse graphs lack vertices by
+    chance, so that is weighed against how many of the others each lacks. `graphs` gives the name
+    of each, and the numbers of its vertices.
+    """
+    if last + 1 < _FEWEST_NUMBERS:
         return
-    last = max(numbers)
-    from_zero = [each for each in origins if "0" in (each.names or ())]
-    to_last = [each for each in origins if str(last) in (each.names or ())]
-    if not to_last or not set(from_zero).isdisjoint(to_last):
+    rows = []
+    for name, numbers in graphs:
+        lowest, highest = numbers.min(), numbers.max()
+        if (lowest, highest) == (0, last):
+            return
+        rows.append((name, lowest, highest, np.count_nonzero(numbers % last) / (last - 1)))
+    names, lowest, highest, share = map(np.array, zip(*rows, strict=True))
+    from_zero, to_last = lowest == 0, highest == last
+    if not (from_zero.any() and to_last.any()):
         return
+    # Graphs that end well before the last vertex are not shifted by one: their vertices change.
+    if (last - highest[from_zero].max()) * share.mean() > 3 - 2 * share.mean():
+        return
+
+    none_has_both = np.prod(1 - share**2)
+    # A vertex that few graphs have, such as a newcomer, misses the other one more easily.
+    rarer_misses = max(np.prod(1 - share[from_zero]), np.prod(1 - share[to_last]))
     doubt = (
-        f"{origins[from_zero[0]]} has the vertex 0 and {origins[to_last[0]]} has {last}, but no "
-        "file has both. If some count from 0 and others from 1, number them alike."
+        f"{names[from_zero][0]} has the vertex 0 and {names[to_last][0]} has {last}, but no graph "
+        "has both. If some count from 0 and others from 1, number them alike."
     )
-    fewest_used = min(max(each.size for each in sets) for sets in (from_zero, to_last))
-    if fewest_used >= _FULL_SHARE * len(numbers):
+    if none_has_both < _BY_CHANCE and rarer_misses < 10 * _BY_CHANCE:
         raise InputError(f"{doubt} {AS_NAMES}")
-    warn(doubt)
+    if none_has_both < 5 * _BY_CHANCE:
+        warn(doubt)

@@ -15,10 +15,16 @@ _MAY_BE_REWRITTEN = re.compile(rf"\.|^x[\d_]|^\d\d?-{_MONTH}$|^{_MONTH}-\d\d$|^\
 _DIGITS_KEPT = 15
 
 
-def _as_r_name(name: str) -> str:
+def as_r_name(name: str) -> str:
     """What R makes of a column's name when it reads a table."""
     dotted = re.sub(r"[^\w.]", ".", name)
     return dotted if re.match(r"[^\W\d_]|\.(?!\d)", name) else f"X{dotted}"
+
+
+def are_numbered_by_r(names: Iterable[str]) -> bool:
+    """Whether R has put X before numbers: some are like X101, and none is like 101 or Y101."""
+    starts = {re.sub(r"\d", "0", name[:2]) for name in names}
+    return "X0" in starts and not any(re.match(r"0|[^X]0", start) for start in starts)
 
 
 def usual(names: Collection[str]) -> dict[str, str]:
@@ -63,7 +69,7 @@ def _originals(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str
 
 
 def _rewritten_forms(name: str) -> list[str]:
-    forms = [_as_r_name(name).casefold()]
+    forms = [as_r_name(name).casefold()]
     if date := _LIKE_A_DATE.fullmatch(name):
         month, day = date[1], int(date[2])
         forms += [f"{day}-{month}", f"{day:02}-{month}", f"{month}-{day:02}"]

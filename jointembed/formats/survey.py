@@ -17,6 +17,7 @@ from jointembed.formats import compression, merging, readers, sources, spellings
 from jointembed.formats.assembly import Spool, SpooledBlock, fits_float32, spooling
 from jointembed.formats.limits import MOST_DENSE_VERTICES
 from jointembed.formats.merging import Adjustments
+from jointembed.formats.numbering import are_counted
 from jointembed.formats.parts import (
     Edges,
     Matrices,
@@ -51,15 +52,6 @@ class WeightSummary(NamedTuple):
     are_whole: bool  # or halves, as the mean of two directions gives
     are_signed: bool
 
-    @property
-    def are_counts(self) -> bool:
-        return self.are_whole and not self.are_signed and self.largest > 1
-
-    @property
-    def are_correlations(self) -> bool:
-        """Or Fisher's z, or shares."""
-        return not self.are_whole and (self.largest <= 1 or (self.are_signed and self.median < 1))
-
 
 @dataclass
 class SurveyedPart:
@@ -75,6 +67,7 @@ class SurveyedPart:
     covariates: dict[str, np.ndarray]
     attributes: dict[str, list[str]]
     label: str | None
+    weights: dict[int, WeightSummary]  # of its lightest and its heaviest graph, by position
 
 
 @dataclass
@@ -87,7 +80,6 @@ class SurveyedFile:
     adjustments: Adjustments = field(default_factory=Adjustments)
     notes: dict[str, None] = field(default_factory=dict)  # each once, in order
     warnings: dict[str, None] = field(default_factory=dict)
-    weights: WeightSummary | None = None  # of its first graphs with enough edges
     is_triangle: bool = False  # whether many listed edges all lie on one side of the diagonal
     unread_ids: str | None = None
     unread_names: str | None = None
@@ -359,16 +351,26 @@ def _add_part(file: SurveyedFile, checked: _CheckedPart, spool: Spool) -> None:
             covariates=part.covariates,
             attributes=part.attributes,
             label=part.label,
+            weights=_extremes(block),
         )
     )
     file.adjustments += adjustments
-    file.weights = file.weights or _summary(block.weights)
     is_only_graph = len(file.parts) == len(block) == 1
     file.is_triangle = is_only_graph and isinstance(part, Edges) and symmetry.is_triangle(part)
     file.unread_ids = file.unread_ids or part.unread_ids
     file.unread_names = file.unread_names or part.unread_names
     file.notes |= dict.fromkeys(part.notes)
     file.warnings |= dict.fromkeys(part.warnings)
+
+
+def _extremes(block: Block) -> dict[int, WeightSummary]:
+    """If its graphs hold different measures, the lightest and the heaviest show that."""
+    graphs = {0: block}
+    if len(block) > 1:
+        totals = block.sum_by_graph(np.fmax(np.abs(block.weights), 0))
+        ends = np.where(totals > 0, totals, np.inf).argmin(), totals.argmax()
+        graphs = {int(at): block.take(np.array([at])) for at in ends}
+    return {at: summary for at, graph in graphs.items() if (summary := _summary(graph.weights))}
 
 
 def _summary(weights: np.ndarray) -> WeightSummary | None:
@@ -420,12 +422,12 @@ def _checked_parts(
 
 
 def _is_matrix(part: Matrices | Edges) -> bool:
-    """Whether its names label rows. A network's nodes have their own, except igraph's n0, n1."""
+    """Whether its names label rows. A network's nodes have their own, unless they count from 0."""
     if not part.names:
         return False
     if isinstance(part, Matrices) or part.kind == "matrix":
         return True
-    return part.names[0] == "n0" and not part.label
+    return part.names[0] in ("0", "n0") and not part.label and are_counted(part.names)
 
 
 class _SortedNames(NamedTuple):

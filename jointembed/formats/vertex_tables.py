@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import readers, sheets, tables, text
+from jointembed.formats import numbering, readers, sheets, tables, text
 from jointembed.formats.spellings import lookup
 from jointembed.formats.vertices import (
     AS_NAMES,
@@ -27,7 +27,6 @@ from jointembed.formats.vertices import (
     used_names,
 )
 
-_NUMBERED = re.compile(r"(?:n|V|X)?(\d{1,18})", re.ASCII)  # as igraph and R number vertices
 _NAME_HEADING = re.compile(r"name|label|^(region|roi|structure|parcel)$", re.IGNORECASE)
 # What atlases call a label that is no region.
 _PADDING = re.compile(r"((ctx|wm)-[lr]h-|[lr]h?[_.-])?(unknown|background|padding|\?\?\?)", re.I)
@@ -92,7 +91,7 @@ def declared(
         else:
             row_of = lookup(used, names)
     if match not in ("exact", "position") and (drop_unlisted or is_padding.any()):
-        _check_not_shifted(used, row_of, is_padding, path)
+        _check_not_shifted(used, set(compress(names, ~is_padding)), path)
 
     position_of = row_of
     row_positions = None
@@ -119,7 +118,7 @@ def declared(
     return alignment
 
 
-def takes_as_names(table: pd.DataFrame, counted: VertexSet) -> bool:
+def takes_as_names(table: pd.DataFrame, counted: VertexSet, path: str) -> bool:
     """Whether the labels of a matrix, which count its rows, are also the table's own numbers."""
     labels = list(counted.names or ())
     is_region = ~_padding_mask(table)
@@ -128,39 +127,53 @@ def takes_as_names(table: pd.DataFrame, counted: VertexSet) -> bool:
         n_found = len(set(lookup(labels, cells[is_region]).values()))
         if set(cells) == set(labels) or n_found == is_region.sum() == len(labels):
             return True
-        if set(labels) < set(cells) and not integers(labels):  # V1 and V2 are regions too
+        if set(labels) < set(cells) and not numbering.numbers_in(cells[is_region].tolist()):
+            # V1 and V2 are regions too.
             return True
 
     numbers = _vertex_numbers(table[is_region]).tolist()
-    if numbers != sorted(numbers):  # then the order of its rows says nothing
-        return True
     # It may list only some of the rows. pandas's 0 is not an atlas's, unless the table has it.
-    is_subset = bool(numbers) and set(map(str, numbers)) < set(labels)
-    return is_subset and (labels[0] == "1" or numbers[0] == 0)
+    if numbers and set(map(str, numbers)) < set(labels) and labels[0] in ("1", str(min(numbers))):
+        return True
+    if numbers != sorted(numbers):
+        raise InputError(
+            f"The matrices' labels ({listing(labels, 3)}) only count positions, and {path} is not "
+            f"sorted by its numbers ({listing(numbers, 3)}). Sort it by them, or add "
+            "--match-vertices position if its rows are in the order of the matrices'."
+        )
+    return False
 
 
 def _without_totals(rows: sheets.Rows, used: set[str], matrix_size: int | None) -> sheets.Rows:
-    """A spreadsheet often ends with a row that sums the others, which is no vertex."""
+    """A spreadsheet often has rows that sum the others, which are no vertices."""
     folded = {name.casefold() for name in used}
-    kept = dict(rows)
-    while len(kept) > 2 and tables.is_summary(list(kept.values())[-1], folded):
-        kept.popitem()
-    if _ends_with_bare_sums(list(kept.values())):
-        kept.popitem()
-    if matrix_size in (len(kept), len(kept) - 1):
-        return kept
-    for line, row in list(kept.items())[1:]:
-        has_own_number = row[0].isdecimal() and row[0] not in used
-        if tables.is_summary(row[1:] if has_own_number else row, folded, tables.TOTAL):
-            del kept[line]
+    top, *body = rows.values()
+    fits_matrix = matrix_size == len(rows) - bool(sheets.ID_HEADING.fullmatch(top[0]))
+    has_bare_sums = len(body) > 2 and all(row[0] for row in body[:-1]) and not body[-1][0]
+    end = len(body) - (has_bare_sums and not any(map(text.is_word, body[-1])))
+    kept = dict(list(rows.items())[: end + 1])
+    while end > 1 and tables.is_summary(body[end - 1], folded):
+        end -= 1
+
+    for at, (line, row) in enumerate(list(kept.items())[1:]):
+        start = int(row[0].isdecimal() and row[0] not in used)  # it may have a number of its own
+        if at >= end or tables.is_summary(row[start:], folded, tables.TOTAL):
+            is_sum = _sums_up(row, [each for k, each in kept.items() if k < line], start)
+            if is_sum or (is_sum is None and not fits_matrix):
+                del kept[line]
     return kept
 
 
-def _ends_with_bare_sums(rows: list[list[str]]) -> bool:
-    """Whether the last row has only numbers and no name, below rows that all have one."""
-    *above, last = rows
-    is_bare = not last[0] and all(map(text.is_number, filter(None, last)))
-    return is_bare and len(above) > 2 and all(row[0] for row in above[1:])
+def _sums_up(row: list[str], above: list[list[str]], start: int) -> bool | None:
+    """Whether a row's numbers show it to be no vertex that is called Total. None if they cannot."""
+    if not re.search("tot|sum|all", "".join(row[start : start + 2]), re.IGNORECASE):
+        return None
+    numbers = pd.DataFrame([*above, row]).iloc[:, start:].apply(pd.to_numeric, errors="coerce")
+    own, others = numbers.iloc[-1], numbers.iloc[:-1]
+    if not (own.notna() & others.notna().any()).any() or "sub" in row[start].casefold():
+        return None
+    is_sum = (own - others.sum()).abs() <= (own - others.max()).abs()
+    return bool((is_sum | np.isclose(own, others.mean(), rtol=0.02)).any())
 
 
 def _without_synonyms(table: pd.DataFrame, used: set[str], matrix_size: int | None) -> pd.DataFrame:
@@ -310,8 +323,7 @@ def _rows_by_counting(
 
     This gives each one's row, or nothing if they do not count the rows.
     """
-    matches = [_NUMBERED.fullmatch(name) for name in used]
-    numbers = [int(match[1]) for match in matches if match]
+    numbers = numbering.numbers_in(used)
     if len(set(numbers)) < len(used):
         return {}
     starts_with_background = _PADDING.fullmatch(names[0]) and max(numbers) < len(names)
@@ -331,21 +343,14 @@ def _rows_by_counting(
     return {name: number - first for name, number in zip(used, numbers, strict=True)}
 
 
-def _check_not_shifted(
-    used: list[str], row_of: dict[str, int], is_padding: np.ndarray, path: str
-) -> None:
-    """Graphs that count from 0 overhang an atlas that counts from 1, and the other way round.
-
-    Their number at one end then has no region, and the region at the other end has no edge.
-    """
+def _check_not_shifted(used: list[str], regions: set[str], path: str) -> None:
+    """Graphs that count from 0 overhang an atlas that counts from 1, and the other way round."""
     numbers = sorted(integers(used) or ())
-    regions = np.flatnonzero(~is_padding)
-    if len(numbers) < 2 or len(regions) < 2 or numbers[0] > 1:
+    if len(numbers) < 2 or len(regions) < 2:
         return
-    lost = [k for k in numbers if str(k) not in row_of or is_padding[row_of[str(k)]]]
-    used_rows = set(row_of.values())
-    starts_early = lost == [0] and numbers[-1] < len(regions) and regions[-1] not in used_rows
-    ends_late = lost == [len(regions)] and numbers[0] == 1 and regions[0] not in used_rows
+    lost = [number for number in numbers if str(number) not in regions]
+    starts_early = lost == [0] and numbers[-1] < len(regions)
+    ends_late = lost == [len(regions)] and numbers[0] == 1 and "0" in regions
     if starts_early or ends_late:
         raise InputError(
             f"The graphs number their vertices {numbers[0]} to {numbers[-1]}, but {lost[0]} is "
@@ -400,7 +405,7 @@ def _indexed_by_name(
     if not faulty:
         return table.drop(columns=column).set_index(name_index(names))
     problem = f"{path}: In the column {column}, {listing(faulty)} is repeated or empty"
-    if not all(map(_NUMBERED.fullmatch, used)) or integers(names):
+    if (used and not numbering.numbers_in(used)) or integers(names):
         raise InputError(f"{problem}. Each vertex needs its own name.")
     heading = "name" if column == "id" and "name" not in table else column
     warn(f"{problem}. So the vertices are numbered from 0, and keep these as '{heading}'.")
