@@ -4,7 +4,6 @@ The functions here change the files' parts, whose labels may turn out to be no n
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -34,7 +33,7 @@ def align(
 
     if two_sided:
         _check_order_of_old(files, settings, old)
-        return bipartite.align(_origins(files), _counts(files), settings, old)
+        return bipartite.align(_origins(files), settings, old)
     if settings.vertices:
         alignment = _align_to_table(files, settings, settings.vertices)
         if not old:
@@ -58,7 +57,7 @@ def align(
         _check_first_numbers(files)
         if not (settings.allow_mixed or settings.empty_vertices):
             mixtures.check_atlases(files, _origins(files))
-    return vertices.inferred(_origins(files), _counts(files), match)
+    return vertices.inferred(_origins(files), match)
 
 
 def _origins(files: list[SurveyedFile]) -> Origins:
@@ -67,10 +66,6 @@ def _origins(files: list[SurveyedFile]) -> Origins:
         for part in file.parts:
             origins.setdefault(part.vertices, file.path)
     return origins
-
-
-def _counts(files: list[SurveyedFile]) -> Counter[VertexSet]:
-    return Counter(file.parts[0].vertices for file in files)
 
 
 def _replace_vertices(files: list[SurveyedFile], new: Mapping[VertexSet, VertexSet]) -> None:

@@ -4,10 +4,7 @@ Numbers are only labels here: a side has the vertices that the files or the tabl
 between those is filled.
 """
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,49 +19,28 @@ from jointembed.graphs import Graphs
 from jointembed.graphs.space import BipartiteSpace
 
 
-class _Side(NamedTuple):
-    """The files' vertices on one side."""
-
-    origins: dict[VertexSet, str]
-    counts: Counter[VertexSet]
-
-    @classmethod
-    def of(cls, side: str, origins: Origins, counts: Mapping[VertexSet, int]) -> "_Side":
-        found = cls({}, Counter())
-        for vertex_set, origin in origins.items():
-            half = vertex_set.side(side)
-            found.origins.setdefault(half, origin)
-            found.counts[half] += counts.get(vertex_set, 1)
-        return found
-
-
 def space_of(table: pd.DataFrame) -> BipartiteSpace:
     n_left = int((table[sides.COLUMN] == sides.LEFT).sum())
     return BipartiteSpace(n_left, len(table) - n_left)
 
 
-def align(
-    origins: Origins, counts: Mapping[VertexSet, int], options: ImportOptions, old: Graphs | None
-) -> Alignment:
-    """The vertices of `old`, if there is one, and then those of the files or of `--vertices`.
-
-    `counts` says how many files have each set of vertices.
-    """
+def align(origins: Origins, options: ImportOptions, old: Graphs | None) -> Alignment:
+    """The vertices of `old`, if there is one, and then those of the files or of `--vertices`."""
     if old is None or options.vertices:
         match = options.match_vertices
-        alignment = of_files(origins, counts, options.vertices, options.drop_unlisted, match)
+        alignment = of_files(origins, options.vertices, options.drop_unlisted, match)
         return alignment if old is None else _after(old, alignment, options)
 
     # A matrix without names has the vertices that the collection has had so far.
     for vertex_set, origin in origins.items():
         if vertex_set.names is None and vertex_set.shape != old.space.shape:
             raise InputError(
-                f"{origin} has {_in_words(vertex_set)} vertices, but {old.path} has "
+                f"{origin} has {vertex_set} vertices, but {old.path} has "
                 f"{old.space.size_in_words}. Only files that name their vertices can add some."
             )
     named = {each: origin for each, origin in origins.items() if each.names}
     if named:
-        alignment = _after(old, of_files(named, counts, match=options.match_vertices), options)
+        alignment = _after(old, of_files(named, match=options.match_vertices), options)
     else:
         alignment = Alignment(old.vertices, {})
     return replace(alignment, row_positions=vertices.positions_of_old(old, alignment.table))
@@ -72,23 +48,22 @@ def align(
 
 def of_files(
     origins: Origins,
-    counts: Mapping[VertexSet, int],
     table_path: str | None = None,
     drop_unlisted: bool = False,
     match: str | None = None,
 ) -> Alignment:
     """The vertices that the files name. A side that the table describes has those of the table."""
-    _check_shapes(origins)
-    of_side = {side: _Side.of(side, origins, counts) for side in sides.BOTH}
+    vertices.only_nameless_set(origins)  # which refuses unequal shapes
+    of_side = {side: _on_side(origins, side) for side in sides.BOTH}
     tables = {}
     if table_path:
-        labelled = {side: _by_label(of_side[side].origins) for side in sides.BOTH}
+        labelled = {side: _by_label(of_side[side]) for side in sides.BOTH}
         tables = side_tables.read(table_path, labelled)
 
     halves = []
     for side in sides.BOTH:
         if match != "exact":
-            numbering.counted_sets(of_side[side].origins)  # which refuses unequal sizes
+            numbering.counted_sets(of_side[side])  # which refuses unequal sizes
         if table_path and side in tables:
             table = tables[side]
             half = vertex_tables.declared(labelled[side], table, table_path, drop_unlisted, match)
@@ -96,7 +71,7 @@ def of_files(
             notes = [f"{note} ({side} side)" for note in half.notes]
             halves.append(Alignment(half.table, position_of, notes))
         else:
-            halves.append(vertices.inferred(*of_side[side], match))
+            halves.append(vertices.inferred(of_side[side], match))
     left, right = halves
 
     position_of = dict(left.position_of)
@@ -109,18 +84,11 @@ def of_files(
     return Alignment(sides.joined(left.table, right.table), position_of, notes)
 
 
-def _check_shapes(origins: Origins) -> None:
-    nameless = [vertex_set for vertex_set in origins if vertex_set.names is None]
-    if len(nameless) > 1:
-        one, other = nameless[:2]
-        raise InputError(
-            f"{origins[other]} has {_in_words(other)} vertices, but {origins[one]} has "
-            f"{_in_words(one)}. Matrices without vertex names must all have the same shape."
-        )
-
-
-def _in_words(vertex_set: VertexSet) -> str:
-    return BipartiteSpace(*vertex_set.shape).size_in_words
+def _on_side(origins: Origins, side: str) -> Origins:
+    halves: dict[VertexSet, str] = {}
+    for vertex_set, origin in origins.items():
+        halves.setdefault(vertex_set.side(side), origin)
+    return halves
 
 
 def _by_label(origins: Origins) -> dict[VertexSet, str]:

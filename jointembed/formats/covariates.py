@@ -1,5 +1,6 @@
 """Joining each graph to its row of a table of covariates."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +29,6 @@ class JoinedTable:
     table: pd.DataFrame  # a row for each graph
     id_column: str | None  # its first column, which has the row's own id, if rows have ids
     without_row: list  # graph ids
-    without_graph: list[str]  # the table's ids
     in_order: bool  # the graphs had no ids, and took the rows one by one
     notes: list[str]  # for the account
 
@@ -40,13 +40,12 @@ def join_covariates(
     # The graphs of an array have the ids 0 to m - 1, and so have the rows of a plain DataFrame.
     is_plain_frame = isinstance(source, pd.DataFrame) and _are_positions(source.index)
     joined = join(pd.DataFrame(index=ids), source, id_column, missing, has_order=is_plain_frame)
-    lacking = joined.without_row
-    if lacking:
-        warn(f"{name_of(source)} has no row for {len(lacking):,}: {listing(lacking)}.")
+    if lacking := joined.without_row:
+        warn(f"{_name_of(source)} has no row for {len(lacking):,}: {listing(lacking)}.")
     return joined.table
 
 
-def name_of(source: TableSource) -> str:
+def _name_of(source: TableSource) -> str:
     return source if isinstance(source, str) else "the DataFrame"
 
 
@@ -76,7 +75,7 @@ def join(
     has_order
         Whether the rows are known to have the order of graphs that have no ids.
     """
-    name = name_of(source)
+    name = _name_of(source)
     numbered = _are_positions(graphs.index)
     with readers.naming(name):
         # Ids are matched as text. A DataFrame's values keep their own types.
@@ -115,15 +114,14 @@ def join(
         table = pd.concat([of_graphs.rename(column), table], axis=1)
         how += f": {_examples(graphs.index, rows, ids)}"
     used_ids = set(row_ids[_joined_mask(rows, len(ids))])
-    has_row = np.array([bool(of_graph) for of_graph in rows])
-    return JoinedTable(
-        table=table.set_index(graphs.index),
-        id_column=column,
-        without_row=graphs.index[~has_row].tolist(),
-        without_graph=[id_ for id_ in dict.fromkeys(ids) if id_ and id_ not in used_ids],
-        in_order=found is None,
-        notes=[how, *notes],
-    )
+    without_row = graphs.index[[not of_graph for of_graph in rows]].tolist()
+    without_graph = [id_ for id_ in dict.fromkeys(ids) if id_ and id_ not in used_ids]
+    unmatched = {"Graphs without a row": without_row, "Rows without a graph": without_graph}
+    for what, some in unmatched.items():
+        if some:
+            notes.append(f"{what} in {os.path.basename(name)}: {len(some):,} ({listing(some, 6)})")
+    table = table.set_index(graphs.index)
+    return JoinedTable(table, column, without_row, found is None, [how, *notes])
 
 
 def _find_rows(

@@ -3,7 +3,6 @@
 Covariates come from the files' names, from arrays in the files, and from the user's table.
 """
 
-import os
 from collections.abc import Sequence
 
 import pandas as pd
@@ -37,7 +36,7 @@ def of_files(
         if file.unread_ids:
             raise InputError(f"{file.path}: Covariates cannot be joined. {file.unread_ids}.")
     joined = covariates.join(table, source, settings.id_column, settings.missing, settings.decimal)
-    return _with_stored_names(_with_joined(table, joined)), _join_notes(joined, source)
+    return _with_stored_names(_with_joined(table, joined)), joined.notes
 
 
 def appended(old: Graphs, new: pd.DataFrame, files: Sequence[SurveyedFile]) -> pd.DataFrame:
@@ -102,21 +101,6 @@ def _with_joined(table: pd.DataFrame, joined: JoinedTable) -> pd.DataFrame:
     if joined.in_order and joined.id_column and row_ids.is_unique:
         table = table.set_index(pd.Index(row_ids, name="graph"))  # the graphs had no ids
     return table
-
-
-def _join_notes(joined: JoinedTable, source: TableSource) -> list[str]:
-    notes = list(joined.notes)
-    name = os.path.basename(covariates.name_of(source))
-    unmatched = {
-        "Graphs without a row": joined.without_row,
-        "Rows without a graph": joined.without_graph,
-    }
-    for heading, unmatched_ids in unmatched.items():
-        if unmatched_ids:
-            notes.append(
-                f"{heading} in {name}: {len(unmatched_ids):,} ({listing(unmatched_ids, 6)})"
-            )
-    return notes
 
 
 def _with_stored_names(table: pd.DataFrame) -> pd.DataFrame:

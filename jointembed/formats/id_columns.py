@@ -112,7 +112,7 @@ def are_distinct_numbers(cells: pd.Series) -> bool:
 def _column_for_numbered_graphs(table: pd.DataFrame) -> str:
     """The column that may count the graphs, or else the one whose values are to name them."""
     headed = [column for column in table if _is_headed(table, column) and table[column].is_unique]
-    numbering = [column for column in headed if _counts_rows_in_any_order(table[column])]
+    numbering = [column for column in headed if _counts_rows(table[column], any_order=True)]
     orders = {tuple(table[column].astype(int).argsort()) for column in numbering}
     if len(orders) > 1:
         raise InputError(f"Each of {listing(numbering)} may number the graphs. Add --id-column.")
@@ -178,10 +178,12 @@ def _no_match_error(
     by_chance: list[ColumnMatch], names: GraphNames, table: pd.DataFrame, stated: str | None
 ) -> InputError:
     if by_chance:
+        column = by_chance[0].column
+        graph, rows = next(each for each in enumerate(by_chance[0].rows) if each[1])
         return InputError(
-            f"Only its column {by_chance[0].column} matches the graphs, as in "
-            f"{by_chance[0].example}, which may be chance, as with a row or scan number. Name the "
-            "ids with --id-column, or pick them out of the graphs' names with --id-pattern."
+            f"Only its column {column} matches the graphs, as in '{table[column].iat[rows[0]]}' in "
+            f"'{names.ids[graph]}', which may be chance, as with a row or scan number. Name "
+            "the ids with --id-column, or pick them out of the graphs' names with --id-pattern."
         )
     column = stated or table.columns[0]
     others = "" if stated else ", or in another,"
@@ -278,15 +280,11 @@ def _is_headed(table: pd.DataFrame, column: str) -> bool:
 
 def _is_row_counter(table: pd.DataFrame, column: str) -> bool:
     has_such_heading = bool(_COUNTER.fullmatch(column)) or _is_unnamed(table, column)
-    return has_such_heading and _counts_rows_in_any_order(table[column])
+    return has_such_heading and _counts_rows(table[column], any_order=True)
 
 
-def _counts_rows(cells: pd.Series) -> bool:
-    """Whether they are 0, 1, 2, ... or 1, 2, 3, ..."""
+def _counts_rows(cells: pd.Series, any_order: bool = False) -> bool:
+    """Whether they are 0, 1, 2, ... or 1, 2, 3, ... A sorted frame's index has `any_order`."""
     counting = [str(number) for number in range(len(cells) + 1)]
-    return cells.tolist() in (counting[:-1], counting[1:])
-
-
-def _counts_rows_in_any_order(cells: pd.Series) -> bool:
-    """As the index of a frame that has been sorted does."""
-    return _counts_rows(pd.Series(sorted(cells, key=lambda cell: (len(cell), cell))))
+    found = sorted(cells, key=lambda cell: (len(cell), cell)) if any_order else cells.tolist()
+    return found in (counting[:-1], counting[1:])

@@ -1,7 +1,6 @@
 """A collection from a list of matrices, SciPy sparse arrays, data frames or networkx graphs."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -56,13 +55,13 @@ def from_list(items: list[Any], ids: pd.Index | None, kind: str | None) -> Graph
         origins.setdefault(vertex_set, f"Graph {id_}")
     space: PairSpace
     if two_sided:
-        alignment = bipartite.of_files(origins, Counter(vertex_sets))
+        alignment = bipartite.of_files(origins)
         space = bipartite.space_of(alignment.table)
     else:
         aligned = numbering.aligned_by_position(origins)
         vertex_sets = [aligned.get(each, each) for each in vertex_sets]
         origins = {aligned.get(each, each): origin for each, origin in origins.items()}
-        alignment = vertices.inferred(origins, Counter(vertex_sets))
+        alignment = vertices.inferred(origins)
         directed = kind == "directed" if kind else any(map(_has_directions, items))
         space = square_space(len(alignment.table), directed)
     positions = {vertex_set: alignment.positions(vertex_set) for vertex_set in origins}

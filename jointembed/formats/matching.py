@@ -42,7 +42,6 @@ class ColumnMatch:
     ids: list[Words | None]  # by graph: the id that was found in its name
     rows: list[GraphRows]  # by graph
     labels: list[Labels]  # by graph
-    example: str  # for messages
 
     @property
     def n_ids(self) -> int:
@@ -68,10 +67,10 @@ class GraphNames:
     def __init__(self, graphs: pd.DataFrame) -> None:
         self.ids = [str(id_) for id_ in graphs.index]
         self._covariates = list(map(str, graphs.columns))
-        records = graphs.to_dict("records") if self._covariates else [{} for _ in self.ids]
         self._names = []
-        for id_, record in zip(self.ids, records, strict=True):
-            given = {str(key): str(value) for key, value in record.items() if pd.notna(value)}
+        for id_, values in zip(self.ids, graphs.to_numpy(object), strict=True):
+            record = zip(self._covariates, values, strict=True)
+            given = {key: str(value) for key, value in record if pd.notna(value)}
             labels = sessions.counted_in(id_) | entities(id_) | given
             self._names.append(_GraphName(id_, _words(id_), labels))
         self._in_every_name = set.intersection(*(set(name.words) for name in self._names))
@@ -90,35 +89,28 @@ class GraphNames:
         row_ids = table[column].tolist()
         known = _KnownIds(row_ids, self._are_r_names)
         # The label that holds this column's ids, if a pattern or BIDS has picked them out.
-        id_label = next(
-            (key for key in self._covariates if sessions.is_heading_of(key, column)), "subject"
-        )
-        subjects = [_words(name.labels.get(id_label, "")) for name in self._names]
-        named = list(zip(self._names, subjects, strict=True))
-        ids = [_find_id(name, subject, known) for name, subject in named]
+        keys = [key for key in self._covariates if sessions.is_heading_of(key, column)]
+        id_label = keys[0] if keys else "subject"
+        ids = [_find_id(name, id_label, known) for name in self._names]
         if not any(ids):
-            return ColumnMatch(column, ids, [()] * len(ids), [], "")
+            return ColumnMatch(column, ids, [()] * len(ids), [])
         found = list(zip(self._names, ids, strict=True))
         _check_places([(name, id_) for name, id_ in found if id_ and id_label not in name.labels])
 
         of_subjects = [known.rows_as_spelt(id_, name.text) for name, id_ in found]
-        ids_recur = len(set(ids) - {None}) < sum(map(bool, ids)) or known.repeat
-        labels = [self._labels(name, id_, ids_recur, known.repeat) for name, id_ in found]
+        # An id that is the graph's whole name leaves no doubt about its only row.
+        labels = [
+            self._labels(name, id_) if id_ and (known.repeat or id_ != name.words) else {}
+            for name, id_ in found
+        ]
         rows = [tuple(own) for own in sessions.own_rows(table, column, labels, of_subjects)]
-        joined = zip(self.ids, rows, strict=True)
-        example = next((f"'{row_ids[own[0]]}' in '{name}'" for name, own in joined if own), "")
-        return ColumnMatch(column, ids, rows, labels, example)
+        return ColumnMatch(column, ids, rows, labels)
 
-    def _labels(
-        self, name: _GraphName, id_: Words | None, ids_recur: bool, rows_repeat: bool
-    ) -> Labels:
-        """A name's labels, with those that its words give once its id is known."""
-        if not id_ or (id_ == name.words and not rows_repeat):  # no doubt about its row is left
-            return {}
+    def _labels(self, name: _GraphName, id_: Words) -> Labels:
+        """A name's labels, with those that its other words give."""
         labels = sessions.named_by(_other_words(name.words, set(id_))) | name.labels
-        if ids_recur and not labels:
-            return {sessions.REST: "_".join(_other_words(name.words, {*id_, *self._in_every_name}))}
-        return labels
+        rest = _other_words(name.words, {*id_, *self._in_every_name})
+        return labels or {sessions.REST: "_".join(rest)}
 
     def is_partial(self, match: ColumnMatch, headed: bool, unique: bool) -> bool:
         """Whether the rest of the names tells the graphs apart, as beside a site or scan number.
@@ -198,9 +190,8 @@ def _check_places(found: list[tuple[_GraphName, Words]]) -> None:
     for name, id_ in found:
         words = name.words
         starts = {start for start in range(len(words)) if words[start : start + len(id_)] == id_}
-        first, places = by_form.setdefault(
-            re.sub(r"\d+", "0", " ".join(words)), (name.text, starts)
-        )
+        form = re.sub(r"\d+", "0", " ".join(words))
+        first, places = by_form.setdefault(form, (name.text, starts))
         places &= starts
         if not places:
             raise InputError(
@@ -224,9 +215,9 @@ def _words(id_: object) -> Words:
     return tuple(spelt.split())  # it is all symbols
 
 
-def _find_id(name: _GraphName, subject: Words, known: _KnownIds) -> Words | None:
+def _find_id(name: _GraphName, id_label: str, known: _KnownIds) -> Words | None:
     """The longest known id among a graph's words. If the subject is known, it must be in it."""
-    words = name.words
+    words, subject = name.words, _words(name.labels.get(id_label, ""))
     for length in range(len(words), 0, -1):
         candidates = set()
         for start in range(len(words) - length + 1):

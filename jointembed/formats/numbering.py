@@ -64,8 +64,8 @@ def counted_sets(origins: Origins) -> list[VertexSet]:
     large = max(counted, key=lambda vertices: vertices.size)
     if small.size < large.size:
         raise InputError(
-            f"{origins[small]} has {small.size:,} vertices, but {origins[large]} has "
-            f"{large.size:,}. Their labels ({listing(small.names or (), 3)}) only count positions, "
+            f"{origins[small]} has {small} vertices, but {origins[large]} has "
+            f"{large}. Their labels ({listing(small.names or (), 3)}) only count positions, "
             f"and do not show which are lacking. Save the matrices with their names. {AS_NAMES}"
         )
     return counted

@@ -116,18 +116,18 @@ def _column_of(
     others = [heading for heading in table if heading != id_column]
     if same := [heading for heading in others if is_heading_of(label, heading)]:
         return next((each for each in same if _are_alike(values(each), of_graphs)), None)
+    visits = list(filter(VISIT_HEADING.fullmatch, others))
+    if label == "session" and visits:
+        return next((k for k in visits if _are_same_visits(values(k), of_graphs, ids_repeat)), None)
     if label not in ("session", REST):
         return None
-    if visits := list(filter(VISIT_HEADING.fullmatch, others)):
-        return next((k for k in visits if _are_same_visits(values(k), of_graphs, ids_repeat)), None)
 
-    # Any other column must tell a subject's rows apart, with nothing but the graphs' values.
-    for heading in others if ids_repeat else ():
-        if table[heading].nunique() > len(of_graphs) or not values(heading) <= of_graphs:
+    # Any other column must have only the graphs' values, and tell a subject's rows apart.
+    for heading in visits or (others if ids_repeat else []):
+        fits = table[heading].nunique() <= len(of_graphs) and values(heading) <= of_graphs
+        if not fits or table.duplicated([id_column, heading]).any():
             continue
-        if table.duplicated([id_column, heading]).any():
-            continue
-        if all(map(text.is_number, table[heading])):
+        if not visits and all(map(text.is_number, table[heading])):
             raise InputError(
                 f"Its column {heading} may number the graphs' sessions. If it does, head it "
                 "'session'. Otherwise keep one row for each id."

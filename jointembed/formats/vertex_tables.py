@@ -6,7 +6,6 @@ Throughout, `used` are the names that the graph files give to their vertices.
 import re
 from collections import Counter
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +29,7 @@ from jointembed.formats.vertices import (
 _NAME_HEADING = re.compile(r"name|label|^(region|roi|structure|parcel)$", re.IGNORECASE)
 # What atlases call a label that is no region.
 _PADDING = re.compile(r"((ctx|wm)-[lr]h-|[lr]h?[_.-])?(unknown|background|padding|\?\?\?)", re.I)
+_MAY_BE_VERTEX = re.compile(r"(total|sum|all)( \w+)?", re.IGNORECASE)  # as are Total and All Saints
 _BRAINNET_HEADER = ["name", "x", "y", "z", "color", "size"]
 
 
@@ -145,35 +145,38 @@ def takes_as_names(table: pd.DataFrame, counted: VertexSet, path: str) -> bool:
 
 
 def _without_totals(rows: sheets.Rows, used: set[str], matrix_size: int | None) -> sheets.Rows:
-    """A spreadsheet often has rows that sum the others, which are no vertices."""
+    """A spreadsheet may have totals among its rows, and any summary after them."""
     folded = {name.casefold() for name in used}
-    top, *body = rows.values()
-    fits_matrix = matrix_size == len(rows) - bool(sheets.ID_HEADING.fullmatch(top[0]))
-    has_bare_sums = len(body) > 2 and all(row[0] for row in body[:-1]) and not body[-1][0]
-    end = len(body) - (has_bare_sums and not any(map(text.is_word, body[-1])))
-    kept = dict(list(rows.items())[: end + 1])
-    while end > 1 and tables.is_summary(body[end - 1], folded):
+    lines, cells = list(rows), list(rows.values())
+    fits_matrix = matrix_size == len(rows) - bool(sheets.ID_HEADING.fullmatch(cells[0][0]))
+    end = len(cells)
+    while end > 2 and tables.is_summary(cells[end - 1], folded):
+        end -= 1
+    is_bare = not cells[end - 1][0] and not any(map(text.is_word, cells[end - 1]))
+    if is_bare and end > 3 and all(row[0] for row in cells[1 : end - 1]):  # sums without a label
         end -= 1
 
-    for at, (line, row) in enumerate(list(kept.items())[1:]):
+    kept = {lines[0]: cells[0]}
+    for at, row in enumerate(cells[1:], 1):
         start = int(row[0].isdecimal() and row[0] not in used)  # it may have a number of its own
-        if at >= end or tables.is_summary(row[start:], folded, tables.TOTAL):
-            is_sum = _sums_up(row, [each for k, each in kept.items() if k < line], start)
-            if is_sum or (is_sum is None and not fits_matrix):
-                del kept[line]
+        is_suspect = at >= end or tables.is_summary(row[start:], folded, tables.TOTAL)
+        if not is_suspect or _is_vertex([*kept.values(), row], start, fits_matrix):
+            kept[lines[at]] = row
     return kept
 
 
-def _sums_up(row: list[str], above: list[list[str]], start: int) -> bool | None:
-    """Whether a row's numbers show it to be no vertex that is called Total. None if they cannot."""
-    if not re.search("tot|sum|all", "".join(row[start : start + 2]), re.IGNORECASE):
-        return None
-    numbers = pd.DataFrame([*above, row]).iloc[:, start:].apply(pd.to_numeric, errors="coerce")
-    own, others = numbers.iloc[-1], numbers.iloc[:-1]
-    if not (own.notna() & others.notna().any()).any() or "sub" in row[start].casefold():
-        return None
-    is_sum = (own - others.sum()).abs() <= (own - others.max()).abs()
-    return bool((is_sum | np.isclose(own, others.mean(), rtol=0.02)).any())
+def _is_vertex(rows: list[list[str]], start: int, fits_matrix: bool) -> bool:
+    """Whether the last row, which is called Total or the like, does not sum those above."""
+    if not _MAY_BE_VERTEX.fullmatch(rows[-1][start]):
+        return False
+    numbers = pd.DataFrame(rows).iloc[:, start:].apply(pd.to_numeric, errors="coerce")
+    own, above = numbers.iloc[-1], numbers.iloc[:-1]
+    if own.isna().all():
+        return fits_matrix
+    # It may sum only the last few rows, or be out of date, or give a mean.
+    summaries = np.vstack([above.iloc[::-1].cumsum().iloc[1:], above.mean()])
+    is_near_sum = (own - above.sum()).abs() <= (own - above.max()).abs()
+    return not (is_near_sum.any() or np.isclose(summaries, own, rtol=0.01).any())
 
 
 def _without_synonyms(table: pd.DataFrame, used: set[str], matrix_size: int | None) -> pd.DataFrame:
@@ -294,26 +297,23 @@ def _padding_mask(table: pd.DataFrame) -> np.ndarray:
     return is_padding
 
 
-class _NameColumn(NamedTuple):
-    heading: str
-    row_of: dict[str, int]  # for the used names; empty if no column has them
+def _name_column(
+    table: pd.DataFrame, used: list[str], drop_unlisted: bool
+) -> tuple[str, dict[str, int]]:
+    """The first column that has all the used names or, with `drop_unlisted`, the most.
 
-
-def _name_column(table: pd.DataFrame, used: list[str], drop_unlisted: bool) -> _NameColumn:
-    """The first column that has all the used names or, with `drop_unlisted`, the most."""
+    With it come the rows of those names, which are none if no column has them.
+    """
     columns = [table.columns[0], *filter(sheets.ID_HEADING.fullmatch, table)]
-    if used:
-        columns += list(table)
-    candidates = [
-        _NameColumn(column, lookup(used, map(text.plain_name, table[column].astype(str))))
-        for column in dict.fromkeys(columns)
+    rows_by_column = {
+        column: lookup(used, map(text.plain_name, table[column].astype(str)))
+        for column in dict.fromkeys([*columns, *table] if used else columns)
         if table[column].is_unique and not table[column].hasnans
-    ]
-    if candidates:
-        best = max(candidates, key=lambda candidate: len(candidate.row_of))
-        if len(best.row_of) == len(used) or (drop_unlisted and best.row_of):
-            return best
-    return _NameColumn(table.columns[0], {})
+    }
+    for column, row_of in sorted(rows_by_column.items(), key=lambda each: -len(each[1])):
+        if len(row_of) == len(used) or (drop_unlisted and row_of):
+            return column, row_of
+    return table.columns[0], {}
 
 
 def _rows_by_counting(

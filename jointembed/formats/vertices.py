@@ -44,6 +44,10 @@ class VertexSet:
             return self.size, self.size
         return self.n_left, self.size - self.n_left
 
+    def __str__(self) -> str:
+        """How many there are, for messages."""
+        return f"{self.size:,}" if self.n_left is None else "{:,} × {:,}".format(*self.shape)
+
     def side(self, side: str) -> "VertexSet":
         """The vertices on one side of bipartite graphs."""
         part = slice(self.n_left) if side == sides.LEFT else slice(self.n_left, None)
@@ -74,15 +78,10 @@ class Alignment:
         return None if in_place else positions
 
 
-def inferred(
-    origins: Origins, counts: Mapping[VertexSet, int], match: str | None = None
-) -> Alignment:
-    """The vertices that the files name between them.
-
-    `counts` says how many files have each set, and `match` is the option `match_vertices`.
-    """
+def inferred(origins: Origins, match: str | None = None) -> Alignment:
+    """The vertices that the files name between them. `match` is the option `match_vertices`."""
     named = [vertices for vertices in origins if vertices.names is not None]
-    nameless = _only_nameless_set(origins, counts)
+    nameless = only_nameless_set(origins)
     if nameless and not named:
         return Alignment(unnamed(nameless.size, "vertex"), {})
 
@@ -189,14 +188,13 @@ def integers(names: Sequence[str]) -> list[int] | None:
     return list(map(int, names)) if all(map(_INTEGER.fullmatch, names)) else None
 
 
-def _only_nameless_set(origins: Origins, counts: Mapping[VertexSet, int]) -> VertexSet | None:
+def only_nameless_set(origins: Origins) -> VertexSet | None:
     """The vertices of the matrices without names, if there are any. All must have one size."""
     nameless = [vertices for vertices in origins if vertices.names is None]
-    nameless.sort(key=lambda vertices: -counts[vertices])
     if len(nameless) > 1:
-        usual, odd = nameless[0], nameless[-1]
+        first, other = nameless[:2]
         raise InputError(
-            f"{origins[odd]} has {odd.size:,} vertices, but {origins[usual]} has {usual.size:,}. "
+            f"{origins[other]} has {other} vertices, but {origins[first]} has {first}. "
             "Matrices without vertex names must all have the same size. If these are of two "
             "atlases, import each by its own glob."
         )

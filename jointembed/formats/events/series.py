@@ -1,7 +1,6 @@
 """From a log to a collection with a graph for each bin, and the account of how it was read."""
 
 import json
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -162,7 +161,7 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     if log.bipartite:
         used = tuple(sorted(log.vertices.numbers, key=text.natural_key))
         vertex_set = VertexSet(len(used), used, complete=False, n_left=sides.count_left(used))
-        return bipartite.align({vertex_set: log.first.path}, {}, settings, old)
+        return bipartite.align({vertex_set: log.first.path}, settings, old)
     known = [] if old is None else old.vertices.index.astype(str).tolist()
     names = tuple(
         log.vertices.numbers
@@ -178,7 +177,7 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     elif old and len(names) == len(known):
         return vertices.Alignment(old.vertices, {name: at for at, name in enumerate(known)})
     else:
-        alignment = vertices.inferred(origins, Counter(origins.keys()), settings.match_vertices)
+        alignment = vertices.inferred(origins, settings.match_vertices)
     if not old:
         return alignment
     listed = alignment.table.index.astype(str)
