@@ -4,13 +4,13 @@ The functions here change the files' parts, whose labels may turn out to be no n
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from jointembed.errors import InputError
-from jointembed.formats import bipartite, mixtures, numbering, vertex_tables, vertices
+from jointembed.formats import bipartite, declared, mixtures, numbering, vertex_tables, vertices
 from jointembed.formats.settings import ImportSettings
 from jointembed.formats.survey import SurveyedFile
 from jointembed.formats.vertices import Alignment, Origins, VertexSet
@@ -54,7 +54,7 @@ def align(
 
     if match != "exact":
         _replace_vertices(files, numbering.aligned_by_position(_origins(files)))
-        _check_first_numbers(files)
+        numbering.check_first_numbers(_origins(files), _names_by_graph(files))
         if not (settings.allow_mixed or settings.empty_vertices):
             mixtures.check_atlases(files, _origins(files))
     return vertices.inferred(_origins(files), match)
@@ -69,30 +69,24 @@ def _origins(files: list[SurveyedFile]) -> Origins:
 
 
 def _replace_vertices(files: list[SurveyedFile], new: Mapping[VertexSet, VertexSet]) -> None:
-    if not new:
-        return
     for file in files:
         for part in file.parts:
             part.vertices = new.get(part.vertices, part.vertices)
 
 
-def _check_first_numbers(files: list[SurveyedFile]) -> None:
-    numbers = vertices.integers(vertices.used_names(_origins(files)))
-    if numbers and min(numbers) == 0:
-        numbering.check_first_numbers(_numbers_by_graph(files), max(numbers))
-
-
-def _numbers_by_graph(files: list[SurveyedFile]) -> Iterator[tuple[str, np.ndarray]]:
+def _names_by_graph(files: list[SurveyedFile]) -> Iterator[tuple[str, Sequence[str]]]:
+    """The graphs of a table share one set of vertices, so their edges must show their own."""
     for file in files:
-        for part in filter(lambda part: part.vertices.names, file.parts):
-            numbers = np.array(part.vertices.names, int)
+        for part in file.parts:
+            if not (names := part.vertices.names):
+                continue
             if part.vertices.complete or not part.ids:
-                yield file.path, numbers
+                yield file.path, names
                 continue
             for at in range(0, len(part.ids), len(part.ids) // _SAMPLED_GRAPHS + 1):
                 graph = part.graphs.source(at, at + 1)().to_sparse()
-                if len(used := np.union1d(graph.rows, graph.cols)):
-                    yield f"graph {part.ids[at]} of {file.path}", numbers[used]
+                if own := [names[k] for k in np.union1d(graph.rows, graph.cols)]:
+                    yield f"graph {part.ids[at]} of {file.path}", own
 
 
 def _check_same_order(files: list[SurveyedFile]) -> None:
@@ -140,15 +134,14 @@ def _align_to_table(files: list[SurveyedFile], settings: ImportSettings, path: s
     used = set(vertices.used_names(origins))
     table = vertex_tables.read(absolute(path), used, matrix_size, unpadded_size)
 
-    positional = [each for each in counted if not vertex_tables.takes_as_names(table, each, path)]
+    positional = [each for each in counted if not declared.takes_as_names(table, each, path)]
     _replace_vertices(files, {each: numbering.without_names(each) for each in positional})
-    origins = _origins(files)
     if match != "exact":
-        _check_first_numbers(files)
+        numbering.check_first_numbers(_origins(files), _names_by_graph(files))
     connected_rows = _connected_rows(files, matrix_size, [])
     try:
-        return vertex_tables.declared(
-            origins, table, path, settings.drop_unlisted, match, connected_rows
+        return declared.align(
+            _origins(files), table, path, settings.drop_unlisted, match, connected_rows
         )
     except InputError as error:
         if not positional:

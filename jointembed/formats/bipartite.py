@@ -11,7 +11,7 @@ import pandas as pd
 
 from jointembed import sides
 from jointembed.errors import InputError, listing
-from jointembed.formats import numbering, side_tables, spellings, vertex_tables, vertices
+from jointembed.formats import declared, numbering, side_tables, spellings, vertices
 from jointembed.formats.limits import check_size
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.vertices import LEFT_OUT, Alignment, Origins, VertexSet
@@ -66,7 +66,7 @@ def of_files(
             numbering.counted_sets(of_side[side])  # which refuses unequal sizes
         if table_path and side in tables:
             table = tables[side]
-            half = vertex_tables.declared(labelled[side], table, table_path, drop_unlisted, match)
+            half = declared.align(labelled[side], table, table_path, drop_unlisted, match)
             position_of = {sides.name_of(side, k): at for k, at in half.position_of.items()}
             notes = [f"{note} ({side} side)" for note in half.notes]
             halves.append(Alignment(half.table, position_of, notes))

@@ -60,9 +60,11 @@ def appended(old: Graphs, new: pd.DataFrame, files: Sequence[SurveyedFile]) -> p
     if lacking:
         warn(f"The new graphs have no {listing(lacking)}. Give --covariates to fill those in.")
 
-    before, new = _blank_columns_like(before, new), _blank_columns_like(new, before)
-    new = _typed_like(new, before, str(old.path))
-    return pd.concat([before, _text_columns_like(new, before)])
+    # A column without any value has no type, and must not change that of the other table's.
+    names = list(dict.fromkeys([*before, *new]))
+    before, new = before.dropna(axis=1, how="all"), new.dropna(axis=1, how="all")
+    new = _text_columns_like(_typed_like(new, before, str(old.path)), before)
+    return pd.concat([before, new]).reindex(columns=names)
 
 
 def _fewest_folders(old_ids: pd.Index) -> int:
@@ -112,15 +114,6 @@ def _with_stored_names(table: pd.DataFrame) -> pd.DataFrame:
             name += "_"
         names.append(name)
     return table.set_axis(names, axis=1)
-
-
-def _blank_columns_like(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
-    """A column without any value has no type, and must not change that of the other table's."""
-    blank = {}
-    for name in table.columns.intersection(other.columns):
-        if table[name].isna().all() and other[name].notna().any():
-            blank[name] = other[name].iloc[:0].reindex(table.index)
-    return table.assign(**blank)
 
 
 def _typed_like(new: pd.DataFrame, before: pd.DataFrame, location: str) -> pd.DataFrame:

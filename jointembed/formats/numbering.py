@@ -13,7 +13,7 @@ import numpy as np
 
 from jointembed import sides
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats.vertices import AS_NAMES, Origins, VertexSet, used_names
+from jointembed.formats.vertices import AS_NAMES, Origins, VertexSet, integers, used_names
 
 # What programs put before a position: MATLAB has Var1, igraph n0, readr ...1 and polars column_1.
 _NUMBERED = re.compile(
@@ -64,9 +64,9 @@ def counted_sets(origins: Origins) -> list[VertexSet]:
     large = max(counted, key=lambda vertices: vertices.size)
     if small.size < large.size:
         raise InputError(
-            f"{origins[small]} has {small} vertices, but {origins[large]} has "
-            f"{large}. Their labels ({listing(small.names or (), 3)}) only count positions, "
-            f"and do not show which are lacking. Save the matrices with their names. {AS_NAMES}"
+            f"{origins[small]} has {small} vertices, but {origins[large]} has {large}. Their "
+            f"labels ({listing(small.names or (), 3)}) only count positions, and do not show "
+            f"which are lacking. Save the matrices with their names. {AS_NAMES}"
         )
     return counted
 
@@ -85,17 +85,20 @@ def aligned_by_position(origins: Origins) -> dict[VertexSet, VertexSet]:
     return dict.fromkeys(counted, first if has_all_names else without_names(first))
 
 
-def check_first_numbers(graphs: Iterable[tuple[str, np.ndarray]], last: int) -> None:
+def check_first_numbers(origins: Origins, graphs: Iterable[tuple[str, Sequence[str]]] = ()) -> None:
     """Graphs that count from 0 must not be laid on graphs that count from 1.
 
-    Then no graph has both the vertex 0 and the `last` one. But sparse graphs lack vertices by
-    chance, so that is weighed against how many of the others each lacks. `graphs` gives the name
-    of each, and the numbers of its vertices.
+    Then no graph has both the vertex 0 and the last one. But sparse graphs lack vertices by chance,
+    so that is weighed against how many of the others each lacks. `graphs` gives the name of each
+    graph and those of its vertices. By default each of the `origins` is one.
     """
-    if last + 1 < _FEWEST_NUMBERS:
+    used = integers(used_names(origins))
+    if not used or min(used) != 0 or len(used) < _FEWEST_NUMBERS:
         return
+    last = max(used)
     rows = []
-    for name, numbers in graphs:
+    for name, labels in graphs or ((origins[each], each.names) for each in origins if each.names):
+        numbers = np.array(labels, int)
         lowest, highest = numbers.min(), numbers.max()
         if (lowest, highest) == (0, last):
             return
@@ -105,7 +108,8 @@ def check_first_numbers(graphs: Iterable[tuple[str, np.ndarray]], last: int) -> 
     if not (from_zero.any() and to_last.any()):
         return
     # Graphs that end well before the last vertex are not shifted by one: their vertices change.
-    if (last - highest[from_zero].max()) * share.mean() > 3 - 2 * share.mean():
+    # A few vertices at the end may be lacking by chance, and more so in sparser graphs.
+    if (last - 1 - highest[from_zero].max()) * share.mean() > 3 * (1 - share.mean()):
         return
 
     none_has_both = np.prod(1 - share**2)

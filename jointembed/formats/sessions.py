@@ -63,8 +63,11 @@ def own_rows(
 ) -> list[list[int]]:
     """For each graph, those among its subject's `rows` that agree with its `labels`."""
     ids_repeat = any(len(of_subject) > 1 for of_subject in rows)
+    are_shared = len({own[0] for own in rows if own}) < sum(map(bool, rows))
     for label in sorted({label for of_graph in labels for label in of_graph}):
-        if not ids_repeat and label not in ("session", "run", "task", REST):
+        if not (
+            ids_repeat or label in ("session", "run", "task") or (label == REST and are_shared)
+        ):
             continue
         wanted = [plain(of_graph.get(label, ""), label) for of_graph in labels]
         heading = _column_of(label, set(wanted) - {""}, table, id_column, ids_repeat)

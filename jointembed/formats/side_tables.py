@@ -24,7 +24,7 @@ _REMEDY = "Give it a column 'side' with left or right in each row."
 
 
 def read(path: str, origins: Mapping[str, Origins]) -> dict[str, pd.DataFrame]:
-    """The rows of each side that the table describes, for `vertex_tables.declared`.
+    """The rows of each side that the table describes, for `declared.align`.
 
     `origins` has the files' vertices on each side, by their labels.
     """

@@ -8,7 +8,7 @@ import pandas as pd
 from jointembed import sides
 from jointembed.english import count
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import account, bipartite, text, vertex_tables, vertices
+from jointembed.formats import account, bipartite, declared, text, vertex_tables, vertices
 from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse, fits_float32, spooling
 from jointembed.formats.bins import parse_every
 from jointembed.formats.collection import (
@@ -171,7 +171,7 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     origins = {VertexSet(len(names), names, False): log.first.path}
     if settings.vertices:
         table = vertex_tables.read(absolute(settings.vertices), set(names))
-        alignment = vertex_tables.declared(
+        alignment = declared.align(
             origins, table, settings.vertices, settings.drop_unlisted, settings.match_vertices
         )
     elif old and len(names) == len(known):
