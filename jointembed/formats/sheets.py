@@ -1,6 +1,5 @@
 """The cells of a table of subjects, vertices or pairs, as text."""
 
-import re
 from collections import Counter
 from itertools import islice
 
@@ -15,18 +14,13 @@ from jointembed.formats.delimited.header import (
     two_rows,
     without_margins,
 )
-from jointembed.formats.delimited.lines import INNER_BREAK
+from jointembed.formats.delimited.headings import ID_HEADING
 from jointembed.formats.delimited.table import Table
 from jointembed.formats.settings import ImportOptions
 
 # Each line's number and its cells, without the empty ones at its end.
 Rows = dict[int, list[str]]
 
-ID_HEADING = re.compile(
-    r"(participant|subject|sub|scan|graph|vertex|vertices|node|roi|region|parcel|structure|area"
-    r"|gene|channel)?s?[ _]?(id|name|label|index|number)?s?",
-    re.IGNORECASE,
-)
 UNNAMED = "unnamed"  # a table's attribute: the name given to a first column without a heading
 SEMICOLONS = "semicolons"  # another: whether it has them, as where commas mark decimals
 
@@ -54,29 +48,21 @@ def read_rows(path: str) -> Rows:
 
 
 def _delimited(path: str) -> Rows:
-    table = Table(path, ImportOptions(comments="no"))
-    lines = [line for stretch in table.stretches(1) for line in stretch.lines()]
-    lines = [line for line in lines if not _is_comment(line.text, path)]
+    # Only in BrainNet Viewer's files is every line that begins with # a comment.
+    options = ImportOptions(comments="yes" if path.endswith(".node") else None)
+    table = Table(path, options, is_sheet=True)
     dialect = table.dialect
+    lines = (line for stretch in table.stretches(1) for line in stretch.lines())
     rows = {line.number: dialect.split(line.text) for line in lines}
-    widths = [len(cells) for cells in rows.values()]
-    is_uneven = len(set(widths[len(widths) // 2 :])) > 1 or 1 in widths[:1]
-    if dialect.separator == SPACE and is_uneven:  # it is one column of names with spaces in them
-        dialect.separator = ","
-        rows = {line.number: dialect.split(line.text) for line in lines}
+    names = table.commented_header() if dialect.separator != SPACE else []
+    if names[1:] and all(map(text.is_word, names)) and any(map(text.is_number, table.rows[0])):
+        rows = {0: names, **rows}
     # R writes no heading for its row names. Between bare commas, that is more likely a mistake.
-    if len(rows) > 1 and (dialect.separator != "," or lines[0].text.startswith('"')):
+    if len(rows) > 1 and (dialect.separator != "," or table.lines[0].text.startswith('"')):
         top, *body = rows.values()
         if all(len(text.trimmed(row)) == len(top) + 1 for row in body):
             top.insert(0, "")
     return rows
-
-
-def _is_comment(line: str, path: str) -> bool:
-    """Ids and headings may begin with #, except in BrainNet Viewer's files."""
-    if line.startswith("#") and path.endswith(".node"):
-        return True
-    return bool(re.match(r"#( |$)|sep=.$|```\w*$", line)) and INNER_BREAK not in line
 
 
 def under_header(rows: Rows) -> pd.DataFrame:

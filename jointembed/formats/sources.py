@@ -18,7 +18,7 @@ _COMPANION = re.compile(
     r"|~\$.*|.*~|thumbs\.db|desktop\.ini|icon\r|(slurm-\d+|nohup)\.out"
     r"|.*\.(json|md|rst|pdf|html|docx?|xlsx?|log|toml|ya?ml|py|r|m|sh|ipynb|bak|bib|tex|css|node"
     r"|dta|z?sav|png|jpe?g|tiff?|gif|bmp|eps|fig|svg|(?<!pconn\.)nii|gii|mif|mgz|bval|bvec"
-    r"|tck|trk)(\.gz)?"
+    r"|tck|trk|roidat|niml(\.\w+)?|brik|head)(\.gz)?"
     r"|(covariates|demographics|pheno\w*)\.\w+"
     r"|(subjects?|rois?|regions?|nodes?|labels)([_-]?(list|ids|names|labels))?\.(txt|[ct]sv)"
     r"|(.*_)?(participants|scans|sessions|events|timeseries|regressors|dseg)\.[ct]sv(\.gz)?",
@@ -28,7 +28,7 @@ _COMPANION = re.compile(
 _SECONDARY = re.compile(
     r"(.*_)?(motion|outliers|confounds|design|nodeindices)\.[ct]sv(\.gz)?|.*\.pconn\..*|.*\.nc"
     r"|waytotal(\.txt)?|tmpnetmaskfile|(.*_)?(config|layout)\.txt"
-    r"|.*_(labels|assignments|lut)\.(txt|[ct]sv)",
+    r"|.*_(labels|assignments|lut)\.(txt|[ct]sv)|.*\.(netts|roi\.labs)",
     re.IGNORECASE,
 )
 # These are companions of graphs, but are what a log of events is often called.
@@ -102,6 +102,8 @@ def graph_files(paths: Sequence[str], wanted: Wanted) -> list[str]:
     if wanted.timeseries and series:
         # XCP-D saves each both as a table and as CIFTI.
         return [path for path in series if ".ptseries." not in names[path]] or series
+    if any(path.endswith((".netcc", ".grid")) for path in kept):  # AFNI's .1D is then no matrix
+        kept = [path for path in kept if not path.endswith(".1D")]
     if any(_RELMAT.search(names[path]) for path in kept):
         kept = [path for path in kept if not _OTHER_BIDS.fullmatch(names[path])]
     primary = [path for path in kept if not (is_archive(path) or _SECONDARY.fullmatch(names[path]))]

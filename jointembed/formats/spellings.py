@@ -8,10 +8,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
+_MONTH = f"({'|'.join(_MONTHS)})"
 _LIKE_A_DATE = re.compile(rf"{_MONTH}(?:t|c|ch|il|e|y)?[- ]?(\d\d?)")
 # Only such a name can have been rewritten. Most files have none, and need no further search.
 _MAY_BE_REWRITTEN = re.compile(rf"\.|^x[\d_]|^\d\d?-{_MONTH}$|^{_MONTH}-\d\d$|^\d{{15,}}0$")
+_DATE_CELL = re.compile(r"\d{4}-(0[1-9]|1[0-2])-(\d\d)( 00:00:00)?")  # as an xlsx file holds 2-Sep
 _DIGITS_KEPT = 15
 
 
@@ -52,13 +54,19 @@ def lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
 
 def _originals(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
     """The names that are rewritten from exactly one of the candidates. All are in lower case."""
-    suspects = set(filter(_MAY_BE_REWRITTEN.search, names))
+    suspects = defaultdict(list)
+    for name in names:
+        if date := _DATE_CELL.fullmatch(name):
+            suspects[f"{date[2]}-{_MONTHS[int(date[1]) - 1]}"].append(name)
+        elif _MAY_BE_REWRITTEN.search(name):
+            suspects[name].append(name)
     if not suspects:
         return {}
     found = defaultdict(list)
     for candidate in candidates:
-        for form in suspects.intersection(_rewritten_forms(candidate)) - {candidate}:
-            found[form].append(candidate)
+        for form in suspects.keys() & set(_rewritten_forms(candidate)) - {candidate}:
+            for name in suspects[form]:
+                found[name].append(candidate)
     return {form: originals[0] for form, originals in found.items() if len(originals) == 1}
 
 

@@ -1,9 +1,7 @@
 """The first pass of an import: each file is parsed once, checked, and spooled."""
 
 import math
-import os
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,7 +11,7 @@ import numpy as np
 
 from jointembed import sides
 from jointembed.errors import InputError
-from jointembed.formats import compression, merging, readers, sources, spellings, symmetry, unread
+from jointembed.formats import compression, readers, sources, spellings, symmetry, unread
 from jointembed.formats.assembly import Spool, SpooledBlock, fits_float32, spooling
 from jointembed.formats.limits import MOST_DENSE_VERTICES
 from jointembed.formats.merging import Adjustments
@@ -27,7 +25,6 @@ from jointembed.formats.parts import (
 )
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.text import natural_key
-from jointembed.formats.timeseries.signals import shapes_in_words, time_axis_of
 from jointembed.formats.vertices import VertexSet
 from jointembed.graphs.blocks import Block
 from jointembed.runner import Runner
@@ -98,128 +95,7 @@ class SurveyedFile:
         return sum(len(part.graphs) for part in self.parts)
 
 
-def survey(
-    paths: Sequence[str],
-    options: ImportOptions,
-    runner: Runner,
-    scratch: str | None,
-    follow_halved: bool = False,
-) -> list[SurveyedFile]:
-    """Read every file, and spool its graphs in the folder `scratch`, or else in memory.
-
-    A file that makes no sense alone is judged by the files beside it. `follow_halved` is whether
-    the graphs are appended to directed ones whose one-way edges were halved by the mean.
-    """
-    files = _read_all(paths, options, runner, scratch)
-    if options.timeseries:
-        files = _with_time_axis(files, options, runner, scratch)
-    _refuse_damaged_graphs(files, "" if options.timeseries else sources.TIMESERIES_HINT)
-    unclear = [file for file in files if isinstance(file.refusal, UnclearTableError)]
-    formats = {
-        "matrix" if part.vertices.complete else "edgelist" for file in files for part in file.parts
-    }
-    if unclear and len(formats) != 1:
-        raise _refusal(unclear[0])
-    if not formats:
-        raise _refusal(next((file for file in files if file.refusal), files[0]))
-    if unclear:
-        # A small table that may be a matrix or a list of edges is what all the other files are.
-        like_the_rest = options.model_copy(update={"format": formats.pop()})
-        files = _read_again(files, unclear, like_the_rest, runner, scratch)
-
-    any_halved = follow_halved or any(file.adjustments[symmetry.HALVED] for file in files)
-    mirrored = [file for file in files if _may_be_directed_list(file)]
-    if options.symmetrize != "mean" or not (any_halved and mirrored):
-        return files
-    # Among lists of directed graphs, one without any two-way edge is directed too.
-    if unclear:
-        options = options.model_copy(update={"format": options.format or "edgelist"})
-    return _read_again(files, mirrored, options, runner, scratch, one_way=True)
-
-
-def _may_be_directed_list(file: SurveyedFile) -> bool:
-    if not file.adjustments[merging.MIRRORED] or file.is_triangle:
-        return False
-    return not file.parts[0].vertices.complete
-
-
-def _with_time_axis(
-    files: list[SurveyedFile], options: ImportOptions, runner: Runner, scratch: str | None
-) -> list[SurveyedFile]:
-    """Time series that do not show which axis is time are told by their lengths."""
-    unclear, shapes = [], []
-    for file in files:
-        if isinstance(file.refusal, UnclearAxisError):
-            unclear.append(file)
-            shapes += file.refusal.shapes
-    if not unclear:
-        return files
-    time_axis = time_axis_of(shapes)
-    if time_axis is None:
-        others = f" and {len(unclear) - 1:,} more" if len(unclear) > 1 else ""
-        raise InputError(
-            f"{unclear[0].path}{others}: With {shapes_in_words(shapes)}, time may run along either "
-            "axis. Add --time-axis rows if each row is a volume, or else --time-axis columns."
-        )
-    with_axis = options.model_copy(update={"time_axis": time_axis})
-    return _read_again(files, unclear, with_axis, runner, scratch)
-
-
-def _read_again(
-    files: list[SurveyedFile],
-    unclear: list[SurveyedFile],
-    options: ImportOptions,
-    runner: Runner,
-    scratch: str | None,
-    one_way: bool = False,
-) -> list[SurveyedFile]:
-    """The `files`, with the `unclear` ones among them read under `options` that settle them."""
-    on_disk = sorted({file.path_on_disk for file in unclear})
-    members = {file.path for file in unclear}
-    settled = {}
-    for file in _read_all(on_disk, options, runner, scratch, members, one_way):
-        if file.refusal:
-            raise file.refusal
-        settled[file.path] = file
-    return [settled.get(file.path, file) for file in files]
-
-
-def _refusal(file: SurveyedFile) -> InputError:
-    return file.refusal or InputError(f"{file.path_on_disk}: It holds no graphs.")
-
-
-def _refuse_damaged_graphs(files: list[SurveyedFile], hint: str) -> None:
-    """A file of the wrong shape is a damaged graph, unless its name shows it to be a side file."""
-    n_files_with = Counter(_name_pattern(file) for file in files)
-    graph_patterns = {_name_pattern(file) for file in files if file.parts}
-    graph_endings = {os.path.splitext(pattern)[1] for pattern in graph_patterns}
-    graphs_are_numbered = all(n_files_with[pattern] > 1 for pattern in graph_patterns)
-
-    def is_side_file(file: SurveyedFile) -> bool:
-        pattern = _name_pattern(file)
-        if not graph_patterns or pattern in graph_patterns:
-            return False
-        has_number = re.search(r"\d", os.path.basename(file.path))
-        return (
-            (graphs_are_numbered and not has_number)
-            or n_files_with[pattern] > 1
-            or os.path.splitext(pattern)[1] not in graph_endings
-        )
-
-    for file in files:
-        if isinstance(file.refusal, WrongShapeError) and not is_side_file(file):
-            message = f"{file.refusal} {hint}".strip()
-            if len(files) > 1:
-                message += " If it is no graph, choose the others with a glob."
-            raise InputError(message)
-
-
-def _name_pattern(file: SurveyedFile) -> str:
-    """Its name without numbers and BIDS values, which is the same for every subject's file."""
-    return re.sub(r"\d+|(?<=[a-z]-)[a-z0-9]+", "", os.path.basename(file.path).lower())
-
-
-def _read_all(
+def read_all(
     paths: Sequence[str],
     options: ImportOptions,
     runner: Runner,
@@ -227,7 +103,10 @@ def _read_all(
     members: Collection[str] = (),
     one_way: bool = False,
 ) -> list[SurveyedFile]:
-    """If `members` are given, no other member of an archive is read."""
+    """Spool the graphs in the folder `scratch`, or else in memory.
+
+    If `members` are given, no other member of an archive is read.
+    """
     size = min(_MOST_FILES_IN_TASK, math.ceil(len(paths) / (_TASKS_PER_THREAD * runner.n_threads)))
     batches = [paths[start : start + size] for start in range(0, len(paths), size)]
     files = []

@@ -29,6 +29,9 @@ _SENTINELS = [-9, -99, 99, *_REPEATED_DIGITS, *(-number for number in _REPEATED_
 _ODD_LINE = re.compile(
     r"\n(?!-?\d{1,15}+(?:\.\d++)?+(?:[eE][-+]?\d++)?+\n)([^\n]*+)(?=\n)", re.ASCII
 )
+_IN_BRACKETS = re.compile(r"\( ?\d[\d., ]*\)")
+# A number with a sign that is not read, such as $5, 5% or <0.1. It is hardly a category.
+_AMOUNT = re.compile(r"[-(<>$€£¥ ]*\d[\d., ]*[-)%$€£¥ ]*")
 _FORMULA_ERROR = re.compile(r"#(DIV/0|VALUE|REF|NUM|NULL)!|#NAME\?")
 # Among words, 'none' or '-' may be a category. Among numbers, all of text.MISSING count.
 _MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
@@ -236,10 +239,14 @@ def _number_cells(
     odd = dict.fromkeys(cells if has_line_breaks else _ODD_LINE.findall(joined))
     if any(cell.isdecimal() and len(cell) > 15 for cell in odd):  # a float would round them
         return None
+    negatives = {cell: f"-{cell[1:-1].strip()}" for cell in odd if _IN_BRACKETS.fullmatch(cell)}
+    if negatives and any(map(text.is_number, cells)):  # as accountants write them
+        cells = [negatives.get(cell, cell) for cell in cells]
+        return _number_cells(cells, name, lines, path, is_needed)
     blanks = {cell for cell in odd if text.is_missing(cell) or _FORMULA_ERROR.fullmatch(cell)}
     words = [k for k in odd if k not in blanks and (not text.is_number(k) or k.isalpha())]
     if words:
-        if 4 * len(words) > len(set(cells) - blanks):
+        if 4 * len(words) > len(set(cells) - blanks) and not all(map(_AMOUNT.fullmatch, words)):
             return None
         needed = set(cells if is_needed is None else compress(cells, is_needed))
         word = next((word for word in words if word in needed), None)

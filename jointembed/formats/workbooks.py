@@ -3,8 +3,9 @@
 It is streamed: a sheet's whole range, out to its furthest cell, may have billions of cells.
 """
 
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import islice
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import iterparse
@@ -18,7 +19,9 @@ from jointembed.formats import compression
 # A higher limit admits larger sheets, which openpyxl takes minutes and gigabytes to read.
 _MOST_CELLS = 2**24
 _TOO_MANY_CELLS = f"It spans over {_MOST_CELLS:,} cells. Save the table as CSV."
-_MOST_TITLE_ROWS = 20
+# Of each sheet, to tell whether it is like the first. More rows allow longer titles.
+_ROWS_COMPARED = 40
+_CELLS_COMPARED = 8
 
 
 class _CellRange(NamedTuple):
@@ -30,36 +33,8 @@ class _CellRange(NamedTuple):
     bottom: int
 
 
-def read_sheet(path: str) -> dict[int, list[str]]:
-    """The rows that have a value, by number."""
-    with _opened(path) as (reader, sheets):
-        rows = _rows(sheets[0])
-        links = {entry.name: link for entry, link in reader.parser.find_sheets()}
-        merged = list(_merged_ranges(reader.archive.open(links[sheets[0].title].target)))
-    # A range that spans columns is a title.
-    columns = [each for each in merged if each.left == each.right and each.top in rows]
-    if sum(each.left * min(each.bottom - each.top, len(rows)) for each in columns) > _MOST_CELLS:
-        raise InputError(_TOO_MANY_CELLS)
-    for column in columns:
-        _fill_down(rows, column)
-    return rows
-
-
-def refuse_sheets_alike(path: str) -> None:
-    """Sheets that begin as the first does hold more graphs or events, which would be lost."""
-    with _opened(path) as (_, sheets):
-        first, *others = map(_beginning, sheets)
-    alike = [sheet.title for sheet, row in zip(sheets[1:], others, strict=True) if row == first]
-    if first and alike:
-        raise InputError(
-            f"Only its first sheet would be read, and not those like it: {listing(alike)}. Save "
-            "each as a file of its own, or hide those that you do not want."
-        )
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[tuple[Any, list[Any]]]:
-    """openpyxl's reader, and the visible sheets."""
+def read_sheet(path: str, alone: bool = False) -> dict[int, list[str]]:
+    """The rows that have a value, by number. If it must be `alone`, no sheet may be like it."""
     # A workbook is a zip archive, which takes far less to unpack than openpyxl takes to read.
     for _, member in compression.zip_members(path, remedy="save the sheet as CSV"):
         while member.read(2**20):
@@ -72,16 +47,48 @@ def _opened(path: str) -> Iterator[tuple[Any, list[Any]]]:
             raise InputError("No sheet is found in it. Save it as an ordinary workbook, or as CSV.")
         for sheet in sheets:  # or every row would be as long as the file claims the longest is
             sheet.reset_dimensions()
-        yield reader, sheets
+        if alone:
+            _refuse_sheets_alike(sheets)
+        rows = _rows(sheets[0])
+        links = {entry.name: link for entry, link in reader.parser.find_sheets()}
+        merged = list(_merged_ranges(reader.archive.open(links[sheets[0].title].target)))
+    # A range that spans columns is a title.
+    columns = [each for each in merged if each.left == each.right and each.top in rows]
+    if sum(each.left * min(each.bottom - each.top, len(rows)) for each in columns) > _MOST_CELLS:
+        raise InputError(_TOO_MANY_CELLS)
+    for column in columns:
+        _fill_down(rows, column)
+    return rows
 
 
-def _beginning(sheet: Any) -> list[str]:
-    """The first row of several values, without its first cell, and with all numbers alike."""
-    for row in islice(sheet.iter_rows(values_only=True), _MOST_TITLE_ROWS):
-        values = [value for value in row[1:] if value is not None]
-        if values:
-            return [value if isinstance(value, str) else "0" for value in values]
-    return []
+def _refuse_sheets_alike(sheets: list[Any]) -> None:
+    """Sheets that begin much as the first does hold more graphs or events, which would be lost."""
+    first, *others = map(_beginning, sheets)
+    alike = [
+        sheet.title
+        for sheet, other in zip(sheets[1:], others, strict=True)
+        if 2 * (first & other).total() >= max(first.total(), other.total(), 1)
+    ]
+    if alike:
+        raise InputError(
+            f"Only its first sheet would be read, and not those like it: {listing(alike)}. Save "
+            "each as a file of its own, or hide those that you do not want."
+        )
+
+
+def _beginning(sheet: Any) -> Counter[str]:
+    """The first row of several values, without its first cell.
+
+    Only headings keep their words. Numbers are all alike, and so are names that recur below.
+    """
+    rows = islice(sheet.iter_rows(values_only=True), _ROWS_COMPARED)
+    filled = [[value for value in row if value is not None] for row in rows]
+    top, *below = [row for row in filled if row[1:]] or [[]]
+    names = {value for row in below for value in row[:2]}
+    return Counter(
+        value.casefold() if isinstance(value, str) and value not in names else ""
+        for value in top[1 : _CELLS_COMPARED + 1]
+    )
 
 
 def _rows(sheet: Any) -> dict[int, list[str]]:

@@ -124,3 +124,32 @@ def test_covariates_under_a_header_of_two_rows(tmp_path, header):
 def test_a_row_that_begins_with_a_hash_keeps_its_quoted_lines(tmp_path):
     table = joined(tmp_path, 'id,note,age\n#1,"one\ntwo",20\n# 2,"a\nb",30\n', ["#1", "# 2"])
     assert table[["note", "age"]].to_numpy().tolist() == [["one\ntwo", 20], ["a\nb", 30]]
+
+
+def test_a_gene_that_became_a_date_cell(tmp_path):
+    for name, gene in {"a": "SEPT2", "b": pd.Timestamp("2024-09-02")}.items():
+        edges = pd.DataFrame({"source": [gene, "TP53"], "target": ["TP53", "EGFR"]})
+        edges.to_excel(tmp_path / f"{name}.xlsx", index=False)
+    graphs = je.import_graphs(tmp_path)
+    assert list(graphs.vertices.index) == ["EGFR", "SEPT2", "TP53"]
+    assert graphs.to_xarray().sel(row="SEPT2", col="TP53").values.tolist() == [1, 1]
+
+
+def test_a_sheet_on_other_vertices_is_not_lost_and_one_of_vertices_is(tmp_path):
+    def saved(second):
+        with pd.ExcelWriter(tmp_path / "m.xlsx") as book:
+            pd.DataFrame(A[0, :5, :5], [*"abcde"], [*"abcde"]).to_excel(book, sheet_name="2019")
+            second.to_excel(book, sheet_name="other")
+        return tmp_path
+
+    with pytest.raises(je.InputError, match="not those like it: other"):
+        read(saved(pd.DataFrame(A[1], [*"uvwxyz"], [*"uvwxyz"])))
+    assert_array_equal(read(saved(pd.DataFrame({"x": range(5), "y": 2}))), A[:1, :5, :5])
+
+
+def test_afnis_other_files_are_passed_over(tmp_path):
+    netcc = (
+        "# 2  # Number of network ROIs\n# 1  # Number of netcc matrices\n4\t7\n# CC\n1 .5\n.5 1\n"
+    )
+    others = {f"s_000.{end}": "1 2 3\n2 3 4\n" for end in ("roidat", "netts", "niml.dset", "1D")}
+    assert read(write(tmp_path, {"s_000.netcc": netcc, **others}))[:, 0, 1].tolist() == [0.5]

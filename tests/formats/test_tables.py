@@ -351,3 +351,22 @@ def test_one_columns_commas_do_not_multiply_another(tmp_path):
     assert list(joined(tmp_path, "id;x;n\ns1;2.125;1,2\ns2;3;1,3\n", ids)["x"]) == [2125, 3]
     with pytest.raises(je.InputError, match="thousands or decimals"):
         joined(tmp_path, "id\tx\tn\ns1\t2.125\t1,2\ns2\t3\t1,3\n", ids)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "# Wave 1, by Ann, final\nnote,id,age\n# of visits unknown,1,20\nok,2,30\n# end\n,10,40\n",
+        "id,age\n1,20\n# 2,99\n2,30\n10,40\n",
+        "# subject,age\n1,20\n2,30\n10,40\n",
+    ],
+)
+def test_a_hash_begins_a_note_a_comment_or_a_header(tmp_path, content):
+    assert list(joined(tmp_path, content)["age"]) == [20, 20, 30, 40]
+
+
+def test_amounts_as_accountants_write_them(tmp_path):
+    table = joined(tmp_path, 'id,net\n1,(34.5)\n2,"(1,200.25)"\n10,7\n')
+    assert list(table["net"]) == [-34.5, -34.5, -1200.25, 7]
+    with pytest.warns(je.JointEmbedWarning, match=r"net is read as text, because '\$5'"):
+        joined(tmp_path, "id,net\n1,$5\n2,($6)\n10,$7\n")

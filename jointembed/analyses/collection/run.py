@@ -18,8 +18,9 @@ from jointembed.formats.collection import check_kind, collect
 from jointembed.formats.events import series
 from jointembed.formats.events.log import Log, reading
 from jointembed.formats.settings import ImportOptions, ImportSettings
+from jointembed.formats.settling import settled_files
 from jointembed.formats.sources import find_files
-from jointembed.formats.survey import SurveyedFile, survey
+from jointembed.formats.survey import SurveyedFile
 from jointembed.graphs import Graphs
 from jointembed.runner import Runner
 from jointembed.simulate.mreg import mreg
@@ -111,7 +112,7 @@ def import_graphs(
         if settings.every:
             parsed = resources.enter_context(reading(paths, settings, old))
         else:
-            parsed = survey(paths, settings, runner, scratch, batches.were_halved(old))
+            parsed = settled_files(paths, settings, runner, scratch, batches.were_halved(old))
 
         extend = partial(_extend, request, parsed, passed_over, scratch)
         if not output:

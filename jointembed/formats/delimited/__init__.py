@@ -7,7 +7,7 @@ Every table is opened by the same four modules:
 - `header` finds the header, below any titles.
 - `table` joins those, and parses the columns of a long table.
 
-`graphs` then chooses between `matrices`, `grids` and `edges`. The last reads edge lists, tables of
-many graphs and logs alike: `edge_header` tells where their rows begin, `roles` what each column
-holds, and `checks` asks about what was only assumed.
+`graphs` then chooses between `matrices` and `rectangles`, which are `grids`, and `edges`. The last
+reads edge lists, tables of many graphs and logs alike: `edge_header` tells where their rows begin,
+`roles` what each column holds, and `checks` asks about what was only assumed.
 """

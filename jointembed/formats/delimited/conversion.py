@@ -18,8 +18,7 @@ def _write_sheet(path: str, file: IO[bytes]) -> None:
     """Each row goes on the line of its number."""
     from jointembed.formats import workbooks  # openpyxl is slow to import
 
-    rows = without_margins(workbooks.read_sheet(path))
-    workbooks.refuse_sheets_alike(path)
+    rows = without_margins(workbooks.read_sheet(path, alone=True))
     width = max(map(len, islice(rows.values(), 100)))  # a sheet leaves out a row's empty end
     unpacked = Unpacked(stored_bytes(path), "save the sheet as CSV")
     unpacked.add(width * len(rows))

@@ -9,6 +9,7 @@ from itertools import islice, zip_longest
 
 from jointembed.errors import InputError
 from jointembed.formats import text
+from jointembed.formats.delimited import headings
 from jointembed.formats.delimited.lines import INNER_BREAK, Line, Stretch
 from jointembed.formats.settings import ImportOptions
 
@@ -19,6 +20,8 @@ UNPAIRED = "Its quotation marks do not pair up. Put them around whole cells only
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": SPACE}
 # #N/A or #REF! is no comment, nor is a column headed #. Excel's line sep=; is one.
 _COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]|[,;\t])|sep=.$)")
+# Where ids and headings may begin with # or %, only these may be comments. The last is Markdown's.
+_REMARK = re.compile(r"#( |$)|sep=.$|```\w*$")
 _TAG = re.compile(r"\s*[#%][^\s#%]")
 _WORD_TAG = re.compile(r"\s*[#%][^\W\d]")  # unlike `#1 2`, no edge that was commented out
 _COMMENT_AFTER_NUMBER = re.compile(r"^([^#]*[\s,;|][\d.e-]+) # .*")
@@ -32,10 +35,11 @@ class Dialect:
     separator: str
     decimal: str | None  # None until a number with a comma has shown it
     # Whether # and % begin comments: "yes" or "no" as stated, "tags" if names too begin with them,
-    # or None if nothing shows that they do.
+    # "remarks" in a table of subjects or the like, or None if nothing shows that they do.
     comments: str | None
     numeric: tuple[bool, ...] = ()  # for each column, whether it holds numbers
     has_attributes: bool = False  # as networkx writes them
+    begins_with_text: bool = False  # and not with ids, where # would comment a row out
 
     def __str__(self) -> str:
         name = next(name for name, mark in _SEPARATORS.items() if mark == self.separator)
@@ -70,6 +74,8 @@ class Dialect:
         )
 
     def is_comment(self, line: str) -> bool:
+        if self.comments == "remarks":
+            return bool(_REMARK.match(line)) and not (INNER_BREAK in line or self._is_note(line))
         if self.comments == "no" or not _COMMENT.match(line):
             return False
         return not (self.comments == "tags" and self._is_like_a_row(line))
@@ -77,7 +83,7 @@ class Dialect:
     def data(self, stretch: Stretch) -> Stretch:
         """With blanks for comments, and with networkx's attributes as plain weights."""
         content = stretch.text
-        if self.comments != "no" and _has_comments(content):
+        if self.comments == "remarks" or (self.comments != "no" and _has_comments(content)):
             self._check_comments(stretch)
             content = "\n".join(map(self._without_comment, content.split("\n")))
         if self.has_attributes:
@@ -88,11 +94,17 @@ class Dialect:
         if self.is_comment(line):
             return ""
         before, mark, _ = line.partition(" # ")
-        if not mark or before.count('"') % 2:
+        if not mark or self.comments == "remarks" or before.count('"') % 2:
             return line
         follows_number = not text.is_word(before.split(self.separator)[-1])
         is_comment = self.comments == "yes" or self.separator == SPACE or follows_number
         return before if is_comment else line
+
+    def _is_note(self, line: str) -> bool:
+        """As in `# of visits unknown,s1,20`. A sentence has a space after each of its commas."""
+        if not self.begins_with_text or line.startswith("sep="):
+            return False
+        return any(text.is_number(cell) or cell[:1].strip() for cell in self.split(line)[1:])
 
     def _is_like_a_row(self, line: str) -> bool:
         """Whether it has a cell that is no word wherever the usual rows have a number."""
@@ -123,14 +135,19 @@ class Dialect:
                 )
 
 
-def decide(start: Stretch, options: ImportOptions) -> Dialect:
-    """The dialect of a file that begins with these lines, as far as the options leave it open."""
+def decide(start: Stretch, options: ImportOptions, is_sheet: bool) -> Dialect:
+    """The dialect of a file that begins with these lines, as far as the options leave it open.
+
+    A table of subjects, vertices or pairs `is_sheet`. Its cells may hold any text.
+    """
     lines = (line.text for line in start.lines())
     lines = (line for line in lines if _WORD_TAG.match(line) or not _COMMENT.match(line))
     rows = list(islice(lines, 2 * SAMPLE_LINES))
     unmarked = [row for row in rows if not _COMMENT.match(row)]
     separator = _SEPARATORS.get(options.separator or "") or _separator(unmarked or rows)
     dialect = Dialect(separator, options.decimal, options.comments)
+    if is_sheet:
+        return _of_sheet(start, dialect)
     dialect.has_attributes = bool(unmarked and _ATTRIBUTES.search(unmarked[0][:2000]))
     if options.comments or not rows or not ("#" in start.text or "%" in start.text):
         return dialect
@@ -145,6 +162,19 @@ def decide(start: Stretch, options: ImportOptions) -> Dialect:
     later_cells = (cell for line in marked for cell in dialect.cells(line)[1:])
     if any(map(_TAG.match, later_cells)) or (rows[1:] and all(map(_WORD_TAG.match, rows[1:]))):
         dialect.comments = "tags"
+    return dialect
+
+
+def _of_sheet(start: Stretch, dialect: Dialect) -> Dialect:
+    dialect.comments = dialect.comments or "remarks"
+    lines = (line.text for line in start.lines() if not dialect.is_comment(line.text))
+    if dialect.separator == SPACE:
+        widths = [len(dialect.split(line)) for line in lines]
+        if len(set(widths[len(widths) // 2 :])) > 1 or 1 in widths[:1]:
+            dialect.separator = ","  # it is one column of names with spaces in them
+    elif top := next((row for row in map(dialect.cells, lines) if row[1:]), None):
+        has_ids = headings.ID_HEADING.fullmatch(top[0]) or headings.role_of(top[0])
+        dialect.begins_with_text = not (has_ids or any(map(text.is_number, top)))
     return dialect
 
 

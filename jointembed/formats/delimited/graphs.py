@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from jointembed.errors import InputError
 from jointembed.formats import unread
-from jointembed.formats.delimited import afni, edges, grids, matrices, roles
+from jointembed.formats.delimited import afni, edges, matrices, rectangles, roles
 from jointembed.formats.delimited.dialect import SAMPLE_LINES
 from jointembed.formats.delimited.table import Description, Table
 from jointembed.formats.parts import Edges, Matrices, UnclearTableError
@@ -14,8 +14,8 @@ _EDGE_ENDINGS = "edgelist", "edges", "edge", "el", "ncol"
 _MATRIX_FORMATS = "matrix", "triangle", "strict-triangle"
 _READERS: dict[str, Callable] = {
     "edges": edges.graphs,
-    "flattened": grids.flattened,
-    "rectangle": grids.rectangle,
+    "flattened": rectangles.flattened,
+    "rectangle": rectangles.rectangle,
 }
 
 
@@ -50,17 +50,17 @@ def _describe(table: Table, is_named_as_edges: bool, options: ImportOptions) -> 
             )
         return roles.describe(table, options)
     if options.flattened:
-        return grids.describe_flattened(table, options)
+        return rectangles.describe_flattened(table)
     if is_matrix and options.two_sided:
-        return grids.describe_rectangle(table, options)
+        return rectangles.describe_rectangle(table)
     if is_matrix:
         return matrices.describe(table, options)
     if options.format or roles.are_stated(options) or roles.are_evident(table, options):
         return roles.describe(table, options)
 
     if options.two_sided:
-        is_matrix = not is_named_as_edges and grids.is_rectangle(rows)
-        return (grids.describe_rectangle if is_matrix else roles.describe)(table, options)
+        is_matrix = not is_named_as_edges and rectangles.is_rectangle(rows)
+        return rectangles.describe_rectangle(table) if is_matrix else roles.describe(table, options)
     if max(map(len, rows[-2:])) > 4 or len(rows[len(rows) // 2]) > 8:
         return matrices.describe(table, options)
     # "No" answers a question about a list of edges, so a narrow table is then one.

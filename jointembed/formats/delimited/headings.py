@@ -7,6 +7,11 @@ from jointembed.errors import InputError, listing
 from jointembed.formats.settings import ImportOptions
 
 ENDS = "source", "target"
+ID_HEADING = re.compile(
+    r"(participant|subject|sub|scan|graph|vertex|vertices|node|roi|region|parcel|structure|area"
+    r"|gene|channel)?s?[ _]?(id|name|label|index|number)?s?",
+    re.IGNORECASE,
+)
 
 _VERTEX = r"(node|vertex|roi|region|gene|protein|id|v|var|x|user|person|actor|author|name|country)"
 _ROLES = {

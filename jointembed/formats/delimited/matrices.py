@@ -9,7 +9,7 @@ import numpy as np
 
 from jointembed.errors import InputError, listing
 from jointembed.formats import limits, text
-from jointembed.formats.delimited import checks, grids, header, headings
+from jointembed.formats.delimited import checks, grids, header, headings, rectangles
 from jointembed.formats.delimited.dialect import SAMPLE_LINES, SPACE
 from jointembed.formats.delimited.header import Rows
 from jointembed.formats.delimited.lines import Line
@@ -34,7 +34,7 @@ class Square(Description):
 def describe(table: Table, options: ImportOptions) -> Description:
     """Rows that are each a whole symmetric matrix are that. Any other shape is refused."""
     lines = _all_lines(table)
-    found = _square(table, lines, options) or grids.describe_whole_matrices(table, options)
+    found = _square(table, lines, options) or rectangles.describe_whole_matrices(table)
     if not found:
         raise _not_square(table, lines)
     return found
@@ -72,26 +72,55 @@ def describe_small(table: Table, is_named_as_edges: bool, options: ImportOptions
 def read(table: Table, found: Square) -> Matrices:
     start, n = found.row_names, found.width - found.row_names
     limits.check_size(1, n, dense=True)
-    table.settle_decimal(found.lines, start)
-    values, row_names = np.zeros((n, n)), []
     # Without names, a lower triangle that has no diagonal has no line for its first row.
     first = int(found.layout == "lower triangle" and len(found.lines) < n)
-    for k, line in enumerate(found.lines, first):
-        columns = {
-            "matrix": range(n),
-            "lower triangle": range(k + found.has_diagonal),
-            "upper triangle": range(k + 1 - found.has_diagonal, n),
-        }[found.layout]
-        cells = table.row(line, start + len(columns))
-        if found.layout == "matrix" and not (cells[start + k].strip() or found.has_blank_rows):
-            cells[start + k] = "0"  # the diagonal
-        row_names += cells[start - 1 : start]
-        weights = text.numbers(cells[start:], table.dialect.decimal, line.number)
-        values[k, columns.start : columns.stop] = weights
+    spans = [_columns_of(found, row, n) for row in range(first, first + len(found.lines))]
+    rows = grids.numbers(table, found, found.lines, [start + len(span) for span in spans])
+    values, row_names = np.zeros((n, n)), []
+    for row, (span, (labels, weights)) in enumerate(zip(spans, rows, strict=True), first):
+        row_names += labels[-1:]
+        values[row, span.start : span.stop] = weights
+    if found.layout == "matrix" and not found.has_blank_rows:
+        for at in np.flatnonzero(np.isnan(values.diagonal())):
+            if not table.row(found.lines[at], found.width)[start + at].strip():
+                values[at, at] = 0  # a diagonal is often left blank
+
     down, across = grids.distinct_names(row_names), grids.distinct_names(found.header)
+    if found.layout == "matrix" and not (across or table.options.row_names):
+        _check_lone_margin(down, values[0], values, "column")
+    if found.layout == "matrix" and not (down or table.options.header):
+        _check_lone_margin(across, values[:, 0], values, "row")
     names, order = _agreed_names(down or across, across or down)
     grids.refuse_totals("row", down[-1:], values[::-1])
     return Matrices(values[None][:, :, order], names=names or None)
+
+
+def _columns_of(found: Square, row: int, n: int) -> range:
+    if found.layout == "lower triangle":
+        return range(row + found.has_diagonal)
+    return range(row + 1 - found.has_diagonal if found.layout == "upper triangle" else 0, n)
+
+
+def _check_lone_margin(names: list[str], first: np.ndarray, values: np.ndarray, noun: str) -> None:
+    """A matrix of counts that has lost a row or a column looks like one with numbers for names.
+
+    Names are in order, or stand beside fractions. Weights mirror the `first` row or column.
+    """
+    numbers = distinct_whole_numbers(names)
+    if len(numbers) < 2 or np.mean(np.nan_to_num(values) % 1 > 0) > np.mean(values != 0) / 2:
+        return
+    if not _are_in_order(numbers) or np.array_equal(numbers[1:], first[:-1]):
+        lost, option = ("row", "row-names") if noun == "column" else ("column", "header")
+        raise WrongShapeError(
+            f"It is not square, so it seems to have lost a {lost}. If its first {noun} "
+            f"({listing(names, 4)}) names the vertices, add --{option} yes. {BIPARTITE_HINT}"
+        )
+
+
+def _are_in_order(numbers: list[int]) -> bool:
+    """Whether they rise or fall throughout, or mostly count up, as an atlas's numbers do."""
+    steps = np.diff(numbers)
+    return len(steps) > 0 and (len(set(steps > 0)) == 1 or np.mean(steps == 1) >= 0.5)
 
 
 def _all_lines(table: Table) -> list[Line]:
@@ -116,7 +145,7 @@ def _square(table: Table, lines: list[Line], options: ImportOptions) -> Square |
     """The first reading that is square. The last line of words is the header, or a title too."""
     filled = table.filled(lines)
     top = table.rows_of(filled[: header.MOST_TITLE_LINES])
-    n_titles = header.find(top, is_data=lambda row: not _is_title(row)).start
+    n_titles = header.find(top, is_data=lambda row: not grids.is_title(row)).start
     attempts = [filled[skipped:] for skipped in sorted({0, max(n_titles - 1, 0), n_titles})]
     if len(filled) < len(lines):  # blank lines may be vertices
         attempts.insert(0, lines)
@@ -129,11 +158,6 @@ def _square(table: Table, lines: list[Line], options: ImportOptions) -> Square |
                     found.note_title(filled[0].text)
                 return found
     return None
-
-
-def _is_title(row: list[str]) -> bool:
-    cells = [cell for cell in row if cell]
-    return bool(row) and is_word(row[0]) and 2 * sum(map(is_word, cells)) >= len(cells)
 
 
 def _margins(rows: Rows, n_rows: int, options: ImportOptions) -> list[tuple[int, int]]:
@@ -160,9 +184,13 @@ def _margins(rows: Rows, n_rows: int, options: ImportOptions) -> list[tuple[int,
     if is_blank or len(rows[0]) < len(rows[-1]) == len(rows[1]):
         return margins[1:]
     down, across = (distinct_whole_numbers(cells[: len(side) - 1]) for cells in (side, top))
-    if len(side) > 5 and down == across == sorted(down):
+    # Numbers along one side make it square again, if it has lost a row or a column.
+    margin_numbers = (distinct_whole_numbers([corner, *cells[:50]]) for cells in (side, top))
+    if len(side) > 5 and (
+        down == across == sorted(down) or any(map(_are_in_order, margin_numbers))
+    ):
         raise InputError(
-            f"Its first row and column ({listing(side, 4)}) may be vertex numbers or weights. "
+            f"Its first row ({listing(rows[0], 4)}) and column may be vertex numbers or weights. "
             "Add --header yes or --header no."
         )
     return [(0, 0)]

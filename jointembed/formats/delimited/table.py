@@ -64,7 +64,7 @@ class Description:
 class Table:
     """A file is read once. What `head` has looked at is kept, and `stretches` reads the rest."""
 
-    def __init__(self, path: str, options: ImportOptions) -> None:
+    def __init__(self, path: str, options: ImportOptions, is_sheet: bool = False) -> None:
         self.name, ending = os.path.basename(path), unread.ending(path)
         self.converted_from = ending if ending in CONVERTERS else None
         if self.converted_from:
@@ -72,7 +72,7 @@ class Table:
         self.options = options
         rest = stretches(path, options.skip_lines or 0)
         first = next(rest, Stretch(1, ""))
-        self.dialect = dialect.decide(first, options)
+        self.dialect = dialect.decide(first, options, is_sheet)
         self._read = [self.dialect.data(first)]
         self._unread = map(self.dialect.data, rest)
 

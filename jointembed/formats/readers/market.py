@@ -21,7 +21,6 @@ _BANNER = re.compile(
 _REAL_FIELDS = ("real", "double", "integer", "unsigned-integer")
 _INDEX = r"\+?\d++"
 _VALUE = r"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:[ed][-+]?\d++)?|nan|inf(?:inity)?)"
-_SIZE_LINE = re.compile(r"^[ \t]*[^\s].*", re.MULTILINE)
 
 
 def read(path: str, options: ImportOptions) -> Iterator[parts.Matrices | parts.Edges]:
@@ -84,18 +83,15 @@ def _banner_and_body(path: str) -> tuple[str, str, str, str]:
 
 def _check_lines(body: str, layout: str, field: str) -> None:
     """SciPy leaves a line at the first character that it does not expect, and so reads 1,5 as 1."""
-    if layout == "array":
-        cells, expected = [_VALUE], "one number"
-    elif field == "pattern":
-        cells, expected = [_INDEX, _INDEX], "a row and a column, as 'pattern' on line 1 says"
+    cells = [_INDEX, _INDEX] if layout == "coordinate" else []
+    expected = "a row, a column and a number" if cells else "one number"
+    if field == "pattern":
+        expected = "a row and a column, as 'pattern' on line 1 says"
     else:
-        cells, expected = [_INDEX, _INDEX, _VALUE], "a row, a column and a number"
+        cells.append(_VALUE)
     entry = r"[ \t]++".join(cells)
-    size = _SIZE_LINE.search(body)
-    if not size or not re.fullmatch(rf"(\s*{_INDEX}){{2,3}}\s*", size[0], re.ASCII):
-        raise InputError("Its first line of numbers must give its rows, columns and entries.")
-    entries = re.compile(rf"\s*+(?:{entry}[ \t]*+\n\s*+)*+(.*)", re.ASCII)
-    stray = entries.match(body, size.end())
+    # SciPy has checked the first line, which gives the size.
+    stray = re.match(rf"\s*+.*+\s*+(?:{entry}[ \t]*+\n\s*+)*+(.*)", body, re.ASCII)
     if stray and stray[1]:
         line = body.count("\n", 0, stray.start(1)) + 2
         raise InputError(

@@ -1,13 +1,13 @@
 """One scan's signals: which of their axes is time, and their correlations."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from jointembed.errors import InputError, listing
+from jointembed.errors import InputError
+from jointembed.formats.delimited.grids import distinct_names
 from jointembed.formats.limits import check_size
 from jointembed.formats.parts import Matrices, check_numeric
 
@@ -128,7 +128,7 @@ def correlations(
         covariates={VOLUMES: np.array([len(series)])},
         notes=[f"Read as time series, with time along the {time_axis}"],
     )
-    _check_names(part.names)
+    distinct_names(part.names or ())
     if len(series) < n_saved:
         part.notes.append("Censored volumes left out")
     if len(series) < _FEWEST_VOLUMES:
@@ -143,10 +143,3 @@ def correlations(
         matrix = np.corrcoef(series[:, varying].T)
         part.values[0][np.ix_(varying, varying)] = (matrix + matrix.T) / 2  # rounding differs
     return part
-
-
-def _check_names(names: Sequence[str] | None) -> None:
-    if names and "" in names:
-        raise InputError(f"Region {names.index('') + 1} has no name. Give it one.")
-    if repeated := [name for name, times in Counter(names or ()).items() if times > 1]:
-        raise InputError(f"The region {listing(repeated)} is named twice. Make names unique.")
