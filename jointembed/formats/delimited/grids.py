@@ -1,13 +1,13 @@
 """A grid of numbers with labels along its margins: where those are, and the numbers.
 
 Matrices, rectangles, flattened graphs and time series are all grids. Words, or a corner that is
-blank, show labels in any of them. What whole numbers along a margin mean depends on the kind.
+blank, show labels in any of them. Each kind has its own evidence for labels that are numbers.
 """
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import repeat
+from itertools import islice, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +17,14 @@ from jointembed.formats import text
 from jointembed.formats.delimited import header
 from jointembed.formats.delimited.dialect import SPACE
 from jointembed.formats.delimited.header import Rows
+from jointembed.formats.delimited.headings import ID_HEADING
 from jointembed.formats.delimited.lines import Line
 from jointembed.formats.delimited.table import Description, Table
 from jointembed.formats.text import are_words, is_word
 
 TOTAL = re.compile(r"(?i)all|sum|(grand )?totals?")
+
+_FEWEST_NUMBERS = 4  # that make a header above fractions; fewer may be whole by chance
 
 
 class Corner(NamedTuple):
@@ -33,6 +36,14 @@ class Corner(NamedTuple):
     @property
     def side(self) -> list[str]:
         return [row[0] for row in self.body]
+
+    def are_unlike_weights(self, cells: list[str]) -> bool:
+        """Whether they are different whole numbers, where the body has mostly fractions."""
+        if not text.distinct_whole_numbers(cells):
+            return False
+        weights = islice((cell for row in self.body for cell in row[1:]), 200)
+        filled = [cell for cell in weights if not text.is_missing(cell)]
+        return 2 * sum(text.whole_number(cell) is None for cell in filled) > len(filled)
 
 
 def describe(
@@ -46,18 +57,16 @@ def describe(
     The two functions decide where neither an option nor the words do. The second is told whether
     there is a header.
     """
-    options, lines = table.options, table.filled(table.lines)
-    rows = [table.dialect.cells(line.text) for line in lines[: header.MOST_TITLE_LINES + 4]]
-    width = header.usual_width([table.dialect.split(line.text) for line in lines[-5:]])
-    if table.dialect.separator == SPACE:  # the words of a title look like cells
-        rows = [[] if is_title(row) and len(row) not in (width - 1, width) else row for row in rows]
-    at = header.find(rows, is_data=lambda row: not are_words(row), required=True).at or 0
-    top, below = table.dialect.cells(lines[at].text), lines[at + 1 :] or lines[at:]
-    # A separator at the end of every line begins no column.
-    while width > len(top) and all(len(table.dialect.cells(line.text)) < width for line in below):
+    options, dialect, lines = table.options, table.dialect, table.filled(table.lines)
+    n_cells = header.usual_width([dialect.split(line.text) for line in lines[-5:]])
+    at = _first_row(table, lines, n_cells)
+    top, below = dialect.cells(lines[at].text), lines[at + 1 :] or lines[at:]
+    width = n_cells  # but a separator at the end of every line begins no column
+    while width > len(top) and all(len(dialect.cells(line.text)) < width for line in below):
         width -= 1
     corner = Corner(top, table.rows_of(below))
-    if len(table.dialect.split(lines[at].text)) == width - 1 and may_be_labels(corner.side):
+    is_short = len(top) == width - 1 and len(dialect.split(lines[at].text)) < n_cells
+    if is_short and may_be_labels(corner.side):
         top.insert(0, "")  # R writes no heading for its row names
 
     found = Description(layout, lines[at].number, width)
@@ -65,7 +74,7 @@ def describe(
         found.note_title(lines[0].text)
     if options.header == "yes" or (not options.header and (_heads(corner) or has_header(corner))):
         if len(top) != width:
-            raise table.dialect.wrong_width(lines[at], width)
+            raise dialect.wrong_width(lines[at], width)
         found.header, found.start = top, found.start + 1
     if options.row_names:
         found.row_names = int(options.row_names == "yes")
@@ -73,6 +82,17 @@ def describe(
         is_headed = bool(found.header)
         found.row_names = _label_columns(corner, is_headed) or int(has_row_names(corner, is_headed))
     return found
+
+
+def _first_row(table: Table, lines: list[Line], width: int) -> int:
+    """The position of the header among the `lines`, or else of the first row of numbers."""
+    rows = [table.dialect.cells(line.text) for line in lines[: header.MOST_TITLE_LINES + 4]]
+    if table.dialect.separator == SPACE:  # the words of a title look like cells
+        for at, (row, below) in enumerate(pairwise(rows)):
+            is_above_header = len(below) in (width - 1, width) and all(map(is_word, below))
+            if is_title(row) and (is_above_header or len(row) not in (width - 1, width)):
+                rows[at] = []
+    return header.find(rows, is_data=lambda row: not are_words(row), required=True).at or 0
 
 
 def is_title(row: list[str]) -> bool:
@@ -85,7 +105,7 @@ def may_be_labels(cells: list[str]) -> bool:
 
 
 def _heads(corner: Corner) -> bool:
-    """Whether the words of the first row, or its first cell, show it to be a header."""
+    """Whether the first row is a header in any kind of grid."""
     first, *rest = corner.top
     last = corner.body[-1]
     worded = [at for at, cell in enumerate(rest[:50], 1) if is_word(cell)]
@@ -94,8 +114,10 @@ def _heads(corner: Corner) -> bool:
         return True
     if not all(rest) or len(set(rest)) < len(rest):
         return False
+    if len(rest) >= _FEWEST_NUMBERS and corner.are_unlike_weights(rest):
+        return True
     if first:
-        return is_word(first) and not is_word(last[0])
+        return is_word(first) and (not is_word(last[0]) or bool(ID_HEADING.fullmatch(first)))
     return all(corner.side) and (may_be_labels(rest) or may_be_labels(corner.side))
 
 

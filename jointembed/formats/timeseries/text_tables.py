@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from jointembed.formats import text
 from jointembed.formats.delimited import grids
@@ -47,8 +48,6 @@ def read(path: str, options: ImportOptions) -> Signals:
     values = np.vstack([band for _, band in bands])
     labels = [name for names, _ in bands for name in names]
     headings = [heading for heading in header[found.row_names :] if not _is_no_region(heading)]
-    if not (found.row_names or options.row_names) and is_clock(values[:, 0]):
-        values, headings = values[:, 1:], headings[1:]
     column_names = _names(headings) if header else None
     row_names = _names(labels) if found.row_names == 1 else None
 
@@ -66,19 +65,16 @@ def _has_header(corner: Corner) -> bool:
 
 
 def _has_row_names(corner: Corner, is_headed: bool) -> bool:
-    return _are_labels(corner.side if is_headed else [corner.top[0], *corner.side], corner)
+    side = corner.side if is_headed else [corner.top[0], *corner.side]
+    if _are_labels(side, corner):
+        return True
+    times = pd.to_numeric([cell.replace(",", ".") for cell in side], errors="coerce")
+    return is_clock(times)
 
 
 def _are_labels(cells: list[str], corner: Corner) -> bool:
-    """Whether they are different whole numbers, which either count up or stand beside fractions."""
-    wholes = text.distinct_whole_numbers(cells)
-    if not wholes:
-        return False
-    if len(wholes) >= _FEWEST_LABELS and set(np.diff(wholes)) == {1}:
-        return True
-    others = [cell for row in corner.body for cell in row[1:]]
-    filled = [cell for cell in others[:200] if not text.is_missing(cell)]
-    return 2 * sum(text.whole_number(cell) is None for cell in filled) > len(filled)
+    steps = np.diff(text.distinct_whole_numbers(cells))
+    return (len(cells) >= _FEWEST_LABELS and set(steps) == {1}) or corner.are_unlike_weights(cells)
 
 
 def _names(labels: Sequence[str]) -> list[str] | None:
