@@ -21,9 +21,6 @@ _ISO_DATE = re.compile(rf"\d{{4}}([-/]\d\d?([-/]\d\d?({_ISO_CLOCK})?)?|\d{{4}}{_
 _ISO_ZONE = re.compile(r"[T ]\d[\d:.]* ?(Z|UTC|[-+]\d[\d:]*)$")
 # A date's shape has 0 for each digit. Millions of dates have only a few.
 _SHAPE = bytes.maketrans(b"123456789+", b"000000000-")
-_USUAL_SHAPE = re.compile(
-    rb"(0000-00-00(?:[T ]00:00(?::00(?:\.0{1,9})?)?)?)( ?(Z|UTC|-00:?00|-00))?\n"
-)
 
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
@@ -90,11 +87,6 @@ def from_serial(days: np.ndarray) -> np.ndarray:
     return seconds.astype("M8[s]").astype("M8[us]")
 
 
-def is_heading(name: str) -> bool:
-    """Whether a column is called a date, as are scan_date, StartDate and DOB."""
-    return bool(re.search(r"(?i:(?<![a-z])(date(time)?|datum|dob))(?![a-z])|Date(?![a-z])", name))
-
-
 def _by_pandas(cells: Sequence[str] | np.ndarray, format: str) -> np.ndarray:
     try:
         dates = pd.to_datetime(cells, format=format, utc=True, errors="coerce", cache=False)
@@ -104,34 +96,18 @@ def _by_pandas(cells: Sequence[str] | np.ndarray, format: str) -> np.ndarray:
 
 
 def _parse_iso(cells: np.ndarray, zoned: bool) -> np.ndarray:
-    content = "\n".join([*cells.tolist(), ""]).encode()
-    shapes, width = content.translate(_SHAPE), content.index(b"\n") + 1
-    usual = _USUAL_SHAPE.fullmatch(shapes[:width])
-    if usual and bool(usual[2]) == zoned and shapes == usual[0] * len(cells):
-        try:
-            return _of_one_shape(np.frombuffer(content, np.uint8).reshape(-1, width), len(usual[1]))
-        except ValueError:  # some are invalid, and pandas tells which
-            pass
-    if shapes.count(b"\n") > len(cells):
-        return _parse_iso(np.array([cell.replace("\n", " ") for cell in cells], object), zoned)
-    # pandas would mix dates that have a zone with those that have none.
-    positions, distinct = pd.factorize(np.array(shapes.split(b"\n")[:-1], object))
-    spelt = [shape.decode().strip() for shape in distinct]
-    fits = [_ISO_DATE.fullmatch(each) and bool(_ISO_ZONE.search(each)) == zoned for each in spelt]
-    if b"UTC" in shapes or b" \n" in shapes or b"\n " in shapes:
-        cells = np.array([re.sub(" ?UTC", "Z", cell.strip()) for cell in cells], object)
-    return _by_pandas(np.where(np.array(fits, bool)[positions], cells, ""), ISO)
+    """pandas would mix dates that have a zone with those that have none, so those are left out."""
+    shapes = "\0".join(cells.tolist()).encode().translate(_SHAPE).split(b"\0")
+    spelt = {shape: shape.decode() for shape in set(shapes)}
+    if all(_is_iso(each, zoned) and "UTC" not in each for each in spelt.values()):
+        return _by_pandas(cells, ISO)
+    fits = {shape: _is_iso(each.strip(), zoned) for shape, each in spelt.items()}
+    texts = [cell.strip().replace(" UTC", "Z").replace("UTC", "Z") for cell in cells]
+    return _by_pandas(np.where([fits[shape] for shape in shapes], np.array(texts, object), ""), ISO)
 
 
-def _of_one_shape(characters: np.ndarray, length: int) -> np.ndarray:
-    """From (date, character). The zones begin at `length`, and pandas is slow to read them."""
-    clocks = np.ascontiguousarray(characters[:, :length]).view(f"S{length}")[:, 0]
-    zones = np.zeros((len(clocks), 8), np.uint8)
-    zones[:, : characters.shape[1] - length - 1] = characters[:, length:-1]
-    positions, distinct = pd.factorize(zones.view(np.int64)[:, 0])
-    midnights = (pd.Timestamp(f"1970-01-01 00:00{zone.decode()}") for zone in distinct.view("S8"))
-    offsets = np.array([midnight.value // 1000 for midnight in midnights], "m8[us]")
-    return clocks.astype("M8[us]") + offsets[positions]
+def _is_iso(shape: str, zoned: bool) -> bool:
+    return bool(_ISO_DATE.fullmatch(shape)) and bool(_ISO_ZONE.search(shape)) == zoned
 
 
 def _formats_of(cell: str) -> list[str]:

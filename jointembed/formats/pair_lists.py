@@ -13,7 +13,7 @@ from jointembed import schema, sides
 from jointembed.errors import InputError, listing
 from jointembed.formats import dates, readers, sheets, tables, text
 from jointembed.formats.delimited.header import MOST_TITLE_LINES
-from jointembed.formats.delimited.headings import is_time, role_of
+from jointembed.formats.delimited.headings import columns_for, fits, is_time
 from jointembed.formats.spellings import lookup
 from jointembed.graphs.pairs import Pairs
 from jointembed.graphs.space import PairSpace
@@ -21,6 +21,7 @@ from jointembed.graphs.timeline import times_of
 from jointembed.store.location import absolute
 
 ROLES = ("graph", "source", "target")
+_OF_TRIPLES = {"head": "source", "relation": "graph", "tail": "target"}
 _LABELS = {"1": 1, "true": 1, "0": 0, "false": 0, "-1": -1}
 
 
@@ -36,14 +37,15 @@ class PairList:
         others = self.table.columns[len(ROLES) :]
         if others.empty:
             return None
-        columns = [name for name in others if role_of(name) in ("label", "weight")]
+        weights = others[columns_for(list(others), "weight")]
+        columns = [name for name in others if name in weights or fits("label|(is)?edge|y", name)]
         with readers.naming(self.name):
             if len(columns) != 1:
                 raise InputError(
                     f"Of its columns {listing(others)}, none or several may say which pairs are "
                     "edges. Call that one 'label', and leave out the others."
                 )
-            if role_of(columns[0]) == "weight":
+            if len(weights):
                 return _edges_by_weight(self.table[columns[0]])
             return _edges_by_label(self.table[columns[0]])
 
@@ -89,7 +91,7 @@ def _cells(source: str | pd.DataFrame) -> pd.DataFrame:
     else:
         rows = sheets.read_rows(absolute(source))
         leading = list(rows.values())[:MOST_TITLE_LINES]
-        if any({"source", "target"} <= set(map(role_of, row)) for row in leading):
+        if any({"source", "target"} <= set(_by_role(row)) for row in leading):
             table = sheets.under_header(rows)
         else:
             table = pd.DataFrame(list(rows.values()), index=list(rows))
@@ -100,6 +102,12 @@ def _cells(source: str | pd.DataFrame) -> pd.DataFrame:
     if table.empty:
         raise InputError("It lists no pairs.")
     return table
+
+
+def _by_role(header: list[str]) -> list[str]:
+    """With the name of its role for each heading that has one, as in a table of edges."""
+    roles = {at: role for role in ROLES for at in columns_for(header, role)}
+    return [roles.get(at) or _OF_TRIPLES.get(name.lower(), name) for at, name in enumerate(header)]
 
 
 def _has_header(table: pd.DataFrame) -> bool:
@@ -116,7 +124,7 @@ def _with_roles(
 ) -> tuple[pd.DataFrame, bool]:
     """The table with the `ROLES` as its first columns, and whether it gives graphs by time."""
     if _has_header(table):
-        headings = [str(role_of(name) if role_of(name) in ROLES else name) for name in table]
+        headings = _by_role(list(map(str, table.columns)))
     else:
         headings = _guessed_headings(table, graphs, vertices, space)
     is_series = times_of(graphs) is not None

@@ -11,6 +11,7 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import dates, sheets, text
+from jointembed.formats.delimited import headings
 
 _WHOLE_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d")  # 2019-20 may be a school year
 _SAMPLED_DATES = 50  # that show a column's format
@@ -184,7 +185,7 @@ def _are_serial_dates(values: np.ndarray, name: str) -> bool:
     earliest, latest = dates.SERIAL_RANGE
     if _BIRTH_HEADING.fullmatch(name):
         earliest = _EARLIEST_BIRTH
-    elif not (dates.is_heading(name) or _TIME_HEADING.fullmatch(name)):
+    elif not (headings.is_date(name) or _TIME_HEADING.fullmatch(name)):
         return False
     given = values[~np.isnan(values)]
     is_in_range = len(given) > 0 and earliest <= given.min() and given.max() < latest

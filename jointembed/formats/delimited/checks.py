@@ -14,7 +14,7 @@ import pandas as pd
 
 from jointembed import sides
 from jointembed.errors import InputError, listing
-from jointembed.formats import text
+from jointembed.formats import dates, text
 from jointembed.formats.delimited import header, headings
 from jointembed.formats.delimited.dialect import Dialect
 from jointembed.formats.delimited.header import Rows
@@ -29,7 +29,6 @@ _MOST_VERTICES_ABOVE = 20_000  # more read further into every list whose sources
 _CALENDAR_TIMES = [(1900 * 100**k, 2100 * 100**k) for k in range(3)]
 _UNIX_TIMES = [(3 * 10**k, 40 * 10**k) for k in (8, 11, 14, 17)]
 _TIMES = _CALENDAR_TIMES + _UNIX_TIMES
-_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d\d")
 _TWO_SETS = "No source is also a target. If they are two sets of vertices, add --bipartite yes"
 
 
@@ -72,18 +71,6 @@ def _lines_of_vertices(rows: Iterator[tuple[int, list[str]]]) -> int:
     # Edges from every vertex to a single hub look like a list too.
     has_labels = len(labels) != 1 and labels.isdisjoint(above)
     return last_line if len(row) > 1 and (is_set_apart or has_labels) else 0
-
-
-def of_ends(found: Description, body: Rows, candidates: list[int]) -> None:
-    """The ends of events were taken in order from the `candidates`. Are two others more alike?"""
-    first, second = sorted(found.roles[role] for role in headings.ENDS)
-    likeness = _likenesses(body, sorted({first, second, *candidates[:12]}))
-    best = max(likeness, key=likeness.__getitem__, default=(first, second))
-    if likeness.get(best, 0) > 2 * likeness.get((first, second), 0):
-        raise InputError(
-            f"It has {found.width} columns, and it is unclear which two are the ends of an "
-            f"event. Name them, as in --source-column {best[0] + 1} --target-column {best[1] + 1}."
-        )
 
 
 def column_after_ends(found: Description, options: ImportOptions) -> list[int]:
@@ -178,16 +165,24 @@ def of_edges(found: Description, part: Edges, written: Dialect, options: ImportO
 
 
 def _of_targets(sources: list[str], targets: list[str], weights: np.ndarray, column: int) -> None:
-    """Between two numbered ends, a relation has few values or is a word, and weights are ends."""
-    are_few = 2 * len(targets) <= len(sources) and len(weights) > 4
-    if not (are_few or not any(map(is_number, targets))) or (weights % 1).any():
+    """Between two numbered ends, a relation is a word or has fewer values, and weights are ends."""
+    ends, others = np.array([*text.distinct_whole_numbers(sources)]), np.unique(weights)
+    if not len(ends) or len(others) < 2 or (others % 1).any():
         return
-    ends, others = set(text.distinct_whole_numbers(sources)), set(np.unique(weights).tolist())
-    if not ends or len(others) < 2 or (are_few and len(others) <= len(targets)):
-        return
-    span_alike = max(ends) < 2 * max(others) and max(others) < 2 * max(ends)
-    if span_alike or len(ends & others) > 0.5 * len(ends | others):
+    are_few = 2 * len(targets) <= len(sources) and len(weights) > 4 and len(others) > len(targets)
+    # Even many relations end at another number than the vertices, which the third column reaches.
+    middle = np.array([*text.distinct_whole_numbers(targets)] or ends)
+    end_apart = _n_beyond(ends, middle) > 4 + 3 * _n_beyond(ends, others)
+    is_unlike = are_few or (end_apart and 2 * len(others) > len(ends))
+    span_alike = ends.max() < 2 * others.max() and others.max() < 2 * ends.max()
+    is_end = span_alike or _overlap(ends.tolist(), others.tolist()) > 0.5
+    if is_end and (is_unlike or not any(map(is_number, targets))):
         raise _relation_or_target(column)
+
+
+def _n_beyond(one: np.ndarray, other: np.ndarray) -> int:
+    """How many numbers of either are larger than all of the other's."""
+    return int((one > other.max()).sum() + (other > one.max()).sum())
 
 
 def of_sides(sources: np.ndarray, targets: np.ndarray, names: list[str]) -> None:
@@ -232,12 +227,12 @@ def advice(table: Table) -> str:
     rows = table.spread(1)
     width = header.usual_width(rows)
     body = [row for row in (rows[1:] if len(rows) > 2 else rows) if len(row) == width]
-    likeness = _likenesses(body, range(min(width, 12)))
+    likeness = likenesses(body, range(min(width, 12)))
     ends = max(likeness, key=likeness.__getitem__, default=(0, 1))
     other = next(at for at in range(3) if at not in ends)
     words = (cell for row in table.rows[:3] if all(map(is_word, row[1:])) for cell in row)
     times = [name for name in words if headings.is_time(name)]
-    times += [str(at + 1) for row in rows[-1:] for at, cell in enumerate(row) if _DATE.match(cell)]
+    times += [str(at + 1) for at, cell in enumerate(rows[-1]) if dates.formats([cell])]
     return (
         f" If it lists edges, name its columns, as in --source-column {ends[0] + 1} "
         f"--target-column {ends[1] + 1} --weight-column none, or that of the weights; "
@@ -255,19 +250,38 @@ def time_or_weight(heading: str) -> InputError:
     )
 
 
-def unread_column(heading: str, values: Iterable[object]) -> InputError:
-    """For a column that is not read, though its `values` tell the rows apart."""
-    name, shown = quote(heading), listing(values, 3)
+def unread_column(found: Description, at: int, shown: str) -> InputError:
+    """For a column that tells the rows apart, as is `shown`."""
+    heading, name = found.heading(at), quote(found.heading(at))
     if headings.fits(headings.MEASURE, heading):
         return InputError(
             f"Its column {name} shows that the weights measure different things ({shown}). Save "
             "a table for each. If they belong together, add --allow-mixed."
         )
+    merged = "--repeats sum, mean or max"
+    if "graph" not in found.roles:
+        merged = "--format edgelist" + ("" if found.unread[at] == "table" else f" or {merged}")
     return InputError(
         f"Its column {name} may tell many graphs apart ({shown}). For a graph at each value, add "
-        f"--graph-column {name}; for one graph of all the edges, --format edgelist."
+        f"--graph-column {name}; to merge them, {merged}."
         + (_as_log(heading) if headings.is_time(heading) else "")
     )
+
+
+def of_unread(found: Description, part: Edges, columns: dict[str, np.ndarray]) -> None:
+    """Would rows be merged that another column tells apart? `columns` has its cells' hashes."""
+    for at, scope in found.unread.items():
+        if scope == "table" or not len(values := columns.get(str(at), ())):
+            continue
+        keys = np.zeros(len(values), int) if part.owners is None else part.owners.astype(int)
+        if scope == "edge":
+            keys = (keys * part.n_vertices + part.rows) * part.n_vertices + part.cols
+        order = keys.argsort(kind="stable")
+        differ = (np.diff(keys[order]) == 0) & (np.diff(columns[str(at)][order]) != 0)
+        if differ.any():
+            one, other = columns["lines"][order[differ.argmax() :][:2]]
+            evidence = f"lines {one} and {other} are of one {scope}, but differ in it"
+            raise unread_column(found, at, evidence)
 
 
 def _relation_or_target(column: int) -> InputError:
@@ -282,13 +296,13 @@ def _as_log(heading: str) -> str:
     return f" If these are events, {option} makes a graph for each day."
 
 
-def _overlap(one: Iterable[str], other: Iterable[str]) -> float:
+def _overlap(one: Iterable[object], other: Iterable[object]) -> float:
     """The share of two columns' values that both have."""
     first, second = set(one), set(other)
     return len(first & second) / len(first | second)
 
 
-def _likenesses(body: Rows, columns: Iterable[int]) -> dict[tuple[int, int], float]:
+def likenesses(body: Rows, columns: Iterable[int]) -> dict[tuple[int, int], float]:
     """How much each pair of columns looks like the two ends of edges."""
     values = {at: {row[at] for row in body} for at in columns}
     # Two columns of groups are alike too, but have few values. A row counter never repeats.

@@ -1,4 +1,4 @@
-"""Spreadsheets and Parquet files as CSV, so that one reader serves every table."""
+"""Spreadsheets, Parquet and netCDF files as CSV, so that one reader serves every table."""
 
 import csv
 import io
@@ -69,6 +69,13 @@ def _bytes_as_text(column: Any) -> int:
     return len(column) + (compute.sum(lengths.take(column.indices)).as_py() or 0)
 
 
+def _write_netcdf(path: str, file: IO[bytes]) -> None:
+    from jointembed.formats.readers import labelled  # which imports this module
+
+    with labelled.netcdf_groups(path) as groups:
+        labelled.as_table(groups).to_csv(file, index=False)
+
+
 class Converter(NamedTuple):
     write_as_csv: Callable[[str, IO[bytes]], None]
     options: dict[str, str]  # those of an import that hold for what it writes
@@ -79,3 +86,4 @@ _SHEET = Converter(_write_sheet, _CSV)
 _PARQUET = Converter(_write_parquet, _CSV | {"header": "yes", "decimal": "point"})
 # By the ending of a file's name.
 CONVERTERS = {"xlsx": _SHEET, "xlsm": _SHEET, "parquet": _PARQUET, "pq": _PARQUET}
+CONVERTERS |= dict.fromkeys(["nc", "nc4"], Converter(_write_netcdf, _PARQUET.options))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jointembed import sides
-from jointembed.errors import InputError
+from jointembed.errors import InputError, listing
 from jointembed.formats import text
 from jointembed.formats.delimited import checks
 from jointembed.formats.delimited.headings import ENDS
@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     sources: np.ndarray  # as `Vertices` numbers them
     targets: np.ndarray
     weights: np.ndarray | None
-    cells: dict[str, np.ndarray]  # by role: text, or numbers if the whole column is plainly such
+    cells: dict[str, np.ndarray]  # by role, else column: text, or numbers if all plainly are
 
     def only(self, mask: np.ndarray) -> "Batch":
         weights = None if self.weights is None else self.weights[mask]
@@ -128,17 +128,18 @@ def _cells(
         spelt.add("weight")
         text_columns += checks.column_after_ends(found, options)
     text_columns += [at for role, at in found.roles.items() if role in spelt]
-    unread_values: dict[int, set[str]] = {at: set() for at in found.unread}
+    uniform = {at: set[str]() for at, scope in found.unread.items() if scope == "table"}
 
     for lines, columns in table.columns(found, text_columns):
         if not is_checked:
             checks.of_columns(found, table, columns, options)
             is_checked = True
-        for at, values in unread_values.items():
+        for at, values in uniform.items():
             values.update(filter(None, map(str.strip, pd.unique(columns[at]))))
             if len(values) > 1:
-                raise checks.unread_column(found.heading(at), sorted(values))
+                raise checks.unread_column(found, at, listing(sorted(values), 3))
         cells = {role: columns[at] for role, at in found.roles.items()}
+        cells |= {str(at): columns[at] for at in found.unread if at not in uniform}
         for part in TIME_PARTS:
             if part in cells:
                 cells["time"] = as_text(cells["time"]) + " " + cells.pop(part)
@@ -164,9 +165,10 @@ def graphs(table: Table, found: Description, options: ImportOptions) -> Iterator
     else:
         columns = [_columns(batch) for batch in rows] or [_columns(_NO_ROWS)]
         joined = {name: np.concatenate([each[name] for each in columns]) for name in columns[0]}
-        parts = iter([_edges(joined, list(vertices.numbers), found)])
-    for part in parts:
+        parts = iter([(_edges(joined, list(vertices.numbers), found), joined)])
+    for part, its_columns in parts:
         checks.of_edges(found, part, table.dialect, options)
+        checks.of_unread(found, part, its_columns)
         part.notes = vertices.notes()
         yield part
 
@@ -176,7 +178,9 @@ _NO_ROWS = Batch(np.zeros(0, np.int64), _NO_NUMBERS, _NO_NUMBERS, None, {})
 
 def _columns(batch: Batch) -> dict[str, np.ndarray]:
     weights = np.ones(len(batch.lines)) if batch.weights is None else batch.weights
-    return {"rows": batch.sources, "cols": batch.targets, "weights": weights, "lines": batch.lines}
+    ends = {"rows": batch.sources, "cols": batch.targets}
+    unread = {at: pd.util.hash_array(cells) for at, cells in batch.cells.items() if at.isdecimal()}
+    return ends | unread | {"weights": weights, "lines": batch.lines}
 
 
 def _edges(columns: dict[str, np.ndarray], names: list[str], found: Description) -> Edges:
@@ -185,8 +189,10 @@ def _edges(columns: dict[str, np.ndarray], names: list[str], found: Description)
     return replace(part, n_left=sides.count_left(names)) if found.bipartite else part
 
 
-def _by_graph(rows: Iterator[Batch], found: Description, vertices: Vertices) -> Iterator[Edges]:
-    """A few graphs at a time."""
+def _by_graph(
+    rows: Iterator[Batch], found: Description, vertices: Vertices
+) -> Iterator[tuple[Edges, dict[str, np.ndarray]]]:
+    """A few graphs at a time, with their columns."""
     positions: dict[str, int] = {}  # of the graphs, by id
     with DiskSort() as sort:
         for batch in rows:
@@ -203,7 +209,7 @@ def _by_graph(rows: Iterator[Batch], found: Description, vertices: Vertices) -> 
             part = _edges(columns, names, found)
             part.owners, part.n_graphs = columns["key"].astype(np.int32), len(some)
             part.ids = ids[some.start : some.stop]
-            yield part
+            yield part, columns
 
 
 def _owners(batch: Batch, role: str, positions: dict[str, int]) -> np.ndarray:

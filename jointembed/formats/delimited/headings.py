@@ -26,10 +26,16 @@ _SOURCE_WORDS = {"source", "src", "from", "sender", "caller", "origin", "orig", 
 _TARGET_WORDS = {"target", "dst", "to", "recipient", "receiver", "callee", "destination", "dest"}
 _TARGET_WORDS |= {"end"}
 _TIME = (
-    r"year|month|week|day|(date|unix)?(time)?(stamp|point|step)?|ts?|epoch|wave|visit|snapshot(id)?"
+    r"(year|quarter|season|month|week|day|hour|period|epoch|wave|visit|round|window|frame|snapshot)"
+    r"(id|no|number)?|(date|unix)?(time)?(stamp|point|step)?|ts?"
 )
+_TIME_WORDS = {"time", "timestamp", "date", "created"}
+_DURATION_WORDS = {"dur", "duration", "length", "elapsed", "travel", "total", "mean", "avg"}
 
-RELATION = r"(edge|link)?(relation(ship)?|rel|predicate|interaction)?(type)?|rel(ation)?id"
+LAYER = (
+    r"(edge|link)?(relation(ship)?|rel|predicate|interaction)?(type|kind)?"
+    r"|(rel(ation)?|layer|session|run|trial|task|condition)(id)?"
+)
 MEASURE = r"(measure|metric|stat|statistic|modality|atlas|variable|band|units?)(name|type)?"
 ITEM = r"(item|movie|product|book|song|artist|paper|article|event|group|pollinator|tag)(id)?"
 ROW_ID = r"id|idx|index|key|(event|message|edge|row)id"
@@ -85,21 +91,28 @@ def column_of(names: list[str], role: str, options: ImportOptions) -> int | None
     return found[0] if len(found) == 1 else None
 
 
-def role_of(heading: object) -> str | None:
-    """What a column of a list of pairs holds."""
-    others = {"source": "head|i|u", "target": "tail|j|v", "graph": "relation"}
-    patterns = {role: f"{_ROLES[role]}|{others.get(role, role)}" for role in _ROLES}
-    patterns["label"] = "label|(is)?edge|y"
-    return next((role for role, pattern in patterns.items() if fits(pattern, str(heading))), None)
-
-
 def words(heading: str) -> set[str]:
     """Those of src_ip, From Account or nameOrig."""
     return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", heading)}
 
 
 def is_time(heading: str) -> bool:
-    return fits(_TIME, heading) or bool(words(heading) & {"time", "timestamp", "date", "created"})
+    """Whether it may tell when, be it by a clock or by counting."""
+    has_word = bool(words(heading) & _TIME_WORDS) and not is_duration(heading)
+    return has_word or fits(_TIME, heading)
+
+
+def is_date(heading: str) -> bool:
+    """As are scan_date, StartDate and DOB."""
+    return bool(words(heading) & {"date", "datetime", "datum", "dob"})
+
+
+def is_duration(heading: str) -> bool:
+    return bool(words(heading) & _DURATION_WORDS)
+
+
+def tells_graphs_apart(heading: str) -> bool:
+    return is_time(heading) or fits(LAYER, heading)
 
 
 def are_reversed(first: str, second: str) -> bool:

@@ -1,39 +1,27 @@
-"""A table of edges or of events: what each of its columns holds."""
+"""What each column of a table of edges holds. A log is described alike, by `events.columns`."""
 
 import re
-from shlex import quote
-from typing import NamedTuple
+from collections.abc import Callable
 
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats.delimited import checks, edge_header, headings
-from jointembed.formats.delimited.edge_header import CLOCK
 from jointembed.formats.delimited.header import Rows
 from jointembed.formats.delimited.headings import ENDS, fits, is_time
 from jointembed.formats.delimited.table import Description, Table
 from jointembed.formats.parts import NotAGraphError, WrongShapeError
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.sources import TIMESERIES_HINT
-from jointembed.formats.text import is_number, is_word
+from jointembed.formats.text import is_number
 
 TIME_PARTS = "time of day", "AM or PM", "zone"  # the roles of columns that follow a date
 
-_STATED = "graph", *ENDS, "weight", "time"  # the roles that have an option
+STATED = "graph", *ENDS, "weight", "time"  # the roles that have an option
 # muxViz's extended list. A row whose two layers differ couples them, and belongs to neither.
 _EXTENDED = {"source": 0, "graph": 1, "target": 2, "target's graph": 3, "weight": 4}
-_NO_WEIGHTS = {"id", "idx", "index", "key", "label", "class", "type"}  # words in a heading
-_DATE = re.compile(r"(19|20)\d{6}|\w+([-/.])\w+\2\d+|[\w ,]*[A-Za-z]{3}[\w ,]*\d{4}")
-_AFTER_CLOCK = {"AM or PM": r"[AaPp][Mm]", "zone": r"[-+]\d\d:?\d\d|UTC|GMT"}
-
-
-class Headings(NamedTuple):
-    """The columns of a log's first file that has a header. Later files follow it."""
-
-    header: list[str]
-    roles: dict[str, int]
 
 
 def are_stated(options: ImportOptions) -> bool:
-    return any(getattr(options, f"{role}_column") for role in _STATED)
+    return any(getattr(options, f"{role}_column") for role in STATED)
 
 
 def are_evident(table: Table, options: ImportOptions) -> bool:
@@ -44,8 +32,10 @@ def are_evident(table: Table, options: ImportOptions) -> bool:
     return edge_header.names_the_ends(table, options)
 
 
-def describe(table: Table, options: ImportOptions, earlier: Headings | None = None) -> Description:
-    """That of a log if the options name a column of times. An empty file gets no roles."""
+def describe(
+    table: Table, options: ImportOptions, set_roles: Callable[[Description], None] | None = None
+) -> Description:
+    """A log has its own way to `set_roles` that no option states. An empty file gets none."""
     found = Description("events" if options.time_column else "edges", bipartite=options.two_sided)
     if not any(table.rows):
         return found
@@ -56,19 +46,18 @@ def describe(table: Table, options: ImportOptions, earlier: Headings | None = No
         found.header = found.header + [""] * (found.width - n_headings)
 
     found.roles = _stated_roles(found, options)
-    if earlier:
-        _set_as_before(found, earlier, options)
-    if options.time_column:
-        _set_event_roles(found, table, options)
+    if set_roles:
+        set_roles(found)
     else:
         _set_edge_roles(found, table, is_known, options)
     if found.header and n_headings - 1 in found.roles.values():  # then further cells are a mistake
         found.header, found.width = found.header[:n_headings], n_headings
     found.bipartite = _is_bipartite(found, table.comments, options)
     if not options.allow_mixed and "weight" in found.roles:
-        found.unread += [at for at in _spare(found) if fits(headings.MEASURE, found.heading(at))]
-    if _spare(found):
-        found.notes.append(f"Columns not read: {listing(map(found.heading, _spare(found)))}")
+        measures = [at for at in spare_columns(found) if fits(headings.MEASURE, found.heading(at))]
+        found.unread |= dict.fromkeys(measures, "table")
+    if spare_columns(found):
+        found.notes.append(f"Columns not read: {listing(map(found.heading, spare_columns(found)))}")
     return found
 
 
@@ -77,7 +66,7 @@ def describe(table: Table, options: ImportOptions, earlier: Headings | None = No
 
 def _stated_roles(found: Description, options: ImportOptions) -> dict[str, int]:
     roles: dict[str, int] = {}
-    for role in _STATED:
+    for role in STATED:
         stated = getattr(options, f"{role}_column")
         if not stated or (role == "weight" and stated.casefold() == "none"):
             continue
@@ -95,18 +84,7 @@ def _stated_roles(found: Description, options: ImportOptions) -> dict[str, int]:
     return roles
 
 
-def _set_as_before(found: Description, earlier: Headings, options: ImportOptions) -> None:
-    """Columns keep their roles in any order. A file without a header has the earlier one."""
-    is_alike = found.width == len(earlier.header) and found.roles["time"] == earlier.roles["time"]
-    names = found.header or (earlier.header if is_alike else [])
-    kept = {role: earlier.header[at] for role, at in earlier.roles.items() if role in _STATED}
-    if all(names.count(heading) == 1 for heading in kept.values()):
-        for role, heading in kept.items():
-            if (getattr(options, f"{role}_column") or "1").isdecimal():
-                found.roles[role] = names.index(heading)
-
-
-def _set_by_heading(found: Description, roles: list[str], options: ImportOptions) -> None:
+def set_by_heading(found: Description, roles: list[str], options: ImportOptions) -> None:
     for role in roles:
         if role not in found.roles and not getattr(options, f"{role}_column"):
             at = headings.column_of(found.header, role, options)
@@ -114,8 +92,8 @@ def _set_by_heading(found: Description, roles: list[str], options: ImportOptions
                 found.roles[role] = at
 
 
-def _set_ends_in_order(found: Description, candidates: list[int]) -> None:
-    lacking = _lacking_ends(found)
+def set_ends_in_order(found: Description, candidates: list[int]) -> None:
+    lacking = lacking_ends(found)
     if len(candidates) < len(lacking):
         raise WrongShapeError(
             f"It has too few columns for {found.layout}: {found.width}. If they are not told "
@@ -128,21 +106,21 @@ def _set_ends_in_order(found: Description, candidates: list[int]) -> None:
     found.by_position = set(lacking)
 
 
-def _lacking_ends(found: Description) -> list[str]:
+def lacking_ends(found: Description) -> list[str]:
     return [role for role in ENDS if role not in found.roles]
 
 
-def _free(found: Description) -> list[int]:
+def free_columns(found: Description) -> list[int]:
     return [at for at in range(found.row_names, found.width) if at not in found.roles.values()]
 
 
-def _named(found: Description) -> list[int]:
+def named_columns(found: Description) -> list[int]:
     """The free columns that have a heading, if there are headings."""
-    return [at for at in _free(found) if not found.header or found.header[at]]
+    return [at for at in free_columns(found) if not found.header or found.header[at]]
 
 
-def _spare(found: Description) -> list[int]:
-    return [at for at in _named(found) if not fits(headings.ROW_ID, found.heading(at))]
+def spare_columns(found: Description) -> list[int]:
+    return [at for at in named_columns(found) if not fits(headings.ROW_ID, found.heading(at))]
 
 
 def _is_bipartite(found: Description, comments: list[str], options: ImportOptions) -> bool | None:
@@ -179,6 +157,7 @@ def _set_edge_roles(
     else:
         _set_ends_and_graph(found, table, is_known, options)
         _set_weight(found, table, options)
+        _set_unread(found, table, options)
     if (options.weight_column or "").casefold() == "none":
         found.roles.pop("weight", None)
     # So KONECT's and SNAP's files begin.
@@ -195,25 +174,21 @@ def _is_extended(rows: Rows) -> bool:
     return len(body) > 6 and all(len(r) == 5 and (r[1] == r[3] or r[0] == r[2]) for r in body)
 
 
-def _tells_graphs_apart(heading: str) -> bool:
-    return is_time(heading) or fits(headings.RELATION, heading)
-
-
 def _set_ends_and_graph(
     found: Description, table: Table, is_known: bool, options: ImportOptions
 ) -> None:
     roles, is_multiplex = found.roles, options.format == "multiplex"
     if is_known:
-        _set_by_heading(found, [*ENDS, "weight"], options)
+        set_by_heading(found, [*ENDS, "weight"], options)
     elif len(found.header) > 2:
-        _set_by_heading(found, ["weight"], options)
+        set_by_heading(found, ["weight"], options)
     if is_multiplex or (is_known and options.format != "edgelist"):
-        _set_by_heading(found, ["graph"], options)
+        set_by_heading(found, ["graph"], options)
 
-    free, n_lacking = _free(found), len(_lacking_ends(found))
+    free, n_lacking = free_columns(found), len(lacking_ends(found))
     # Under an unknown header, t may be a target.
     named = [at for at in free if is_known or len(found.heading(at)) > 1]
-    layers = [at for at in named if _tells_graphs_apart(found.heading(at))]
+    layers = [at for at in named if headings.tells_graphs_apart(found.heading(at))]
     candidates = [at for at in free if at not in layers or len(free) - len(layers) < n_lacking]
     if is_multiplex and "graph" not in roles:
         if not free or (not n_lacking and len(free) > 1 and free[0] > roles["source"]):
@@ -229,14 +204,14 @@ def _set_ends_and_graph(
             f"weight.{many if found.width == 4 and not is_multiplex else ''} {TIMESERIES_HINT}"
             + checks.advice(table)
         )
-    _set_ends_in_order(found, candidates)
+    set_ends_in_order(found, candidates)
 
 
 def _set_weight(found: Description, table: Table, options: ImportOptions) -> None:
     """Find the weights among the spare columns, and ask about any that may tell graphs apart."""
-    roles, spare = found.roles, _spare(found)
+    roles, spare = found.roles, spare_columns(found)
     body = table.rows_of([line for line in table.lines if line.number >= found.start and spare])
-    layers = [at for at in spare if _tells_graphs_apart(found.heading(at))]
+    layers = [at for at in spare if headings.tells_graphs_apart(found.heading(at))]
     follows_ends = spare == [max(roles[end] for end in ENDS) + 1]
     follows_ends &= bool(found.by_position or not found.header)
     numeric = [at for at in spare if any(is_number(row[at]) for row in body if at < len(row))]
@@ -264,58 +239,21 @@ def _set_weight(found: Description, table: Table, options: ImportOptions) -> Non
             raise checks.time_or_weight(found.heading(at))
         roles["weight"] = at
         found.by_position.add("weight")
-    if not ("graph" in roles or options.format or options.weight_column):
-        found.unread += layers
 
 
-# Events
-
-
-def _set_event_roles(found: Description, table: Table, options: ImportOptions) -> None:
-    body = [row + [""] * (found.width - len(row)) for row in table.spread(found.start)]
-    if body:
-        _set_time_parts(found, body[0], options.time_format)
-    _set_by_heading(found, [*ENDS, "weight"], options)
-    n_lacking = len(_lacking_ends(found))
-    candidates = _spare(found) if len(_spare(found)) >= n_lacking else _free(found)
-    _set_ends_in_order(found, candidates)
-    if len(candidates) > n_lacking > 0 and not options.two_sided:
-        checks.of_ends(found, body, candidates)
-
-    if "weight" not in found.roles and not options.weight_column:
-        _ask_about_weights(found, body)
-
-
-def _ask_about_weights(found: Description, body: Rows) -> None:
-    """Other numbers in a log are mostly classes or ids, so none is taken for a weight unasked."""
-    spare = [at for at in _named(found) if any(row[at] for row in body)]
-    for at in spare:
-        heading, cells = found.heading(at), {row[at] for row in body}
-        is_other = headings.words(heading) & _NO_WEIGHTS or is_time(heading)
-        stands_as_weight = spare == [at] and at > found.roles["target"] and not is_other
-        may_weigh = stands_as_weight or "weight" in headings.words(heading)
-        if may_weigh and not any(map(is_word, cells)) and cells - {"1", "1.0"}:
-            raise InputError(
-                f"Its column {quote(heading)} may hold weights. To add them up, give "
-                f"--weight-column {quote(heading)}; to count the events, --weight-column none."
-            )
-
-
-def _set_time_parts(found: Description, row: list[str], format: str | None) -> None:
-    """A date's time of day may have a column of its own, and so may what follows that."""
-    at, free = found.roles["time"], _free(found)
-    near = [k for k in (at + 1, at - 1) if k in free]
-    near = [k for k in near if not re.search("(?i)dur|length|elapsed", found.heading(k))]
-    near += [k for k in free if fits("date|time|timeofday|clock", found.heading(k))]
-    date = clock = None
-    if CLOCK.fullmatch(row[at]):
-        date, clock = next((k for k in near if _DATE.fullmatch(row[k])), None), at
-    elif _DATE.fullmatch(row[at]) and (not format or re.search("%[HIXT]", format)):
-        date, clock = at, next((k for k in near if CLOCK.fullmatch(row[k])), None)
-    if date is None or clock is None:
+def _set_unread(found: Description, table: Table, options: ImportOptions) -> None:
+    """Graphs would be merged if a time varied in one, or a label between the repeats of an edge."""
+    spare, weight = spare_columns(found), options.weight_column
+    is_declined = len(spare) == 1 and (weight or "").casefold() == "none"  # as a question offers
+    if options.format == "edgelist" or options.repeats or is_declined:
         return
-    found.roles |= {"time": date, "time of day": clock}
-    for role, pattern in _AFTER_CLOCK.items():
-        if clock + 1 in free and re.fullmatch(pattern, row[clock + 1]):
-            clock += 1
-            found.roles[role] = clock
+    if found.header and "weight" in found.by_position:
+        spare.append(found.roles["weight"])
+    body = table.spread(found.start) if spare else []
+    has_graphs = "graph" in found.roles
+    for at in spare:
+        heading, values = found.heading(at), {row[at] for row in body if at < len(row)}
+        if is_time(heading) or (fits(headings.LAYER, heading) and not (has_graphs or weight)):
+            found.unread[at] = "graph" if has_graphs else "table"
+        elif 2 * len(values) <= len(body) + 1 and not headings.columns_for([heading], "weight"):
+            found.unread[at] = "edge"

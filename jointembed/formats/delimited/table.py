@@ -37,7 +37,8 @@ class Description:
     bipartite: bool | None = False  # None if it may be
     roles: dict[str, int] = field(default_factory=dict)  # of the columns of edges or events
     by_position: set[str] = field(default_factory=set)  # the roles that nothing named
-    unread: list[int] = field(default_factory=list)  # columns that must not tell rows apart
+    # Columns that must have one value throughout the "table", each "graph" or each "edge".
+    unread: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -3,6 +3,7 @@
 | Module       | Its job                                              |
 |--------------|------------------------------------------------------|
 | `log`        | The pass over the files, which sorts events by bin   |
+| `columns`    | What each column of a log holds                      |
 | `times`      | How a log writes its times                           |
 | `overlap`    | Events that several files have                       |
 | `tally`      | The sum of each bin's events                         |

@@ -6,7 +6,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,13 +15,13 @@ import pandas as pd
 
 from jointembed.errors import InputError
 from jointembed.formats import compression, readers, sources, unread
-from jointembed.formats.bins import Bins, bins_of, parse_every
-from jointembed.formats.delimited import edges, roles
+from jointembed.formats.bins import DAY, Bins, bins_of, parse_every
+from jointembed.formats.delimited import edges
 from jointembed.formats.delimited.conversion import CONVERTERS
 from jointembed.formats.delimited.edges import Batch, Vertices
-from jointembed.formats.delimited.roles import Headings
 from jointembed.formats.delimited.table import Description, Table
-from jointembed.formats.events import times
+from jointembed.formats.events import columns, times
+from jointembed.formats.events.columns import Headings
 from jointembed.formats.events.times import Reading
 from jointembed.formats.parts import mixed_kinds
 from jointembed.formats.scratch import naming_full_temporary_folder
@@ -52,6 +52,9 @@ class LogFile:
     path: str
     earliest: Event
     latest: Event
+    # These are only found if there are other files, or a stored series, to compare it with.
+    step: int = DAY  # of which all its times are multiples, or 0
+    vertices: set[int] = field(default_factory=set)
 
 
 class Log:
@@ -82,15 +85,14 @@ class Log:
         self.digests: dict[tuple[str, int | float], int] = defaultdict(int)
         self._checksums = np.zeros(0, np.uint64)  # of the vertices' names
         self._path_of_kind: dict[bool, str] = {}  # a file that is bipartite, and one that is not
-        self._may_overlap = False
+        self._is_several = False
 
     @property
     def bipartite(self) -> bool:
         return True in self._path_of_kind
 
     def read(self, paths: Sequence[str]) -> None:
-        is_several = len(paths) > 1 or compression.is_archive(paths[0])
-        self._may_overlap = is_several and self.options.overlap != "keep"
+        self._is_several = len(paths) > 1 or compression.is_archive(paths[0])
         for shown, path in _plain_files(paths, self.options):
             with readers.naming(shown):
                 self._read_file(shown, path, paths)
@@ -126,7 +128,7 @@ class Log:
     def _opened(self, path: str) -> tuple[Table, Description]:
         _require_table(path)
         table = Table(path, self.options)
-        return table, roles.describe(table, table.options, self.headings)
+        return table, columns.describe(table, self.headings)
 
     def _begin_file(
         self, table: Table, found: Description, batch: Batch, paths: Sequence[str]
@@ -215,19 +217,23 @@ class Log:
         file = self.files[-1]
         file.earliest = min(file.earliest, earliest, key=lambda each: each.time)
         file.latest = max(file.latest, latest, key=lambda each: each.time)
+        if self._is_several or self._old:
+            file.step = min(file.step, times.step_of(moments, self.reading))
+            for end in (batch.sources, batch.targets):
+                file.vertices.update(np.flatnonzero(np.bincount(end)).tolist())
         ends = [earliest, latest, *([self.first, self.last] if self.n_events else [])]
         if local is not moments:
             ends += [event(bins.argmin()), event(bins.argmax())]
         self.first, self.last = min(ends), max(ends)
         self.n_events += len(bins)
 
-        columns = {"sources": batch.sources, "targets": batch.targets}
+        kept = {"sources": batch.sources, "targets": batch.targets}
         if batch.weights is not None:
-            columns["weights"] = batch.weights
-        if self._may_overlap:
-            columns["times"] = moments.astype(float)
-            columns["files"] = np.full(len(bins), len(self.files) - 1, np.int32)
-        self.sort.add(bins, columns)
+            kept["weights"] = batch.weights
+        if self._is_several and self.options.overlap != "keep":
+            kept["times"] = moments.astype(float)
+            kept["files"] = np.full(len(bins), len(self.files) - 1, np.int32)
+        self.sort.add(bins, kept)
 
     def _digest(self, batch: Batch, mask: np.ndarray) -> int:
         """Of some events, whatever their order. Those of two sets add up to that of both."""
@@ -263,8 +269,8 @@ def _require_table(path: str) -> None:
     is_text = b"\0" not in start and not start.startswith((b"<?xml", b'{"', b"[{"))
     if not (is_text or unread.ending(path) in CONVERTERS):
         raise InputError(
-            "It is not a table in xlsx, Parquet or UTF-8 text, from which logs are read. Save it "
-            "as CSV in UTF-8. If it holds graphs, leave out --time-column and --every."
+            "It is not a table in xlsx, Parquet, netCDF or UTF-8 text, from which logs are read. "
+            "Save it as CSV in UTF-8. If it holds graphs, leave out --time-column and --every."
         )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from jointembed import sides
 from jointembed.english import count
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats import account, bipartite, text, vertex_tables, vertices
+from jointembed.formats import account, bipartite, numbering, text, vertex_tables, vertices
 from jointembed.formats.assembly import Assembly, GraphRun, choose_sparse, fits_float32, spooling
 from jointembed.formats.bins import parse_every
 from jointembed.formats.collection import (
@@ -164,6 +164,8 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
         vertex_set = VertexSet(len(used), used, complete=False, n_left=sides.count_left(used))
         return bipartite.align({vertex_set: log.first.path}, {}, settings, old)
     known = [] if old is None else old.vertices.index.astype(str).tolist()
+    if "0" in {*known, *log.vertices.numbers} and settings.match_vertices != "exact":
+        numbering.check_first_numbers(_vertices_by_file(log, known, old))
     names = tuple(
         log.vertices.numbers
         if settings.vertices
@@ -190,6 +192,16 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     position = {name: int(moved[at]) for name, at in alignment.position_of.items()}
     notes = [f"New vertices: {new.sum():,} ({listing(listed[new], 5)})"] if new.any() else []
     return vertices.Alignment(table, position, notes)
+
+
+def _vertices_by_file(log: Log, known: list[str], old: Graphs | None) -> vertices.Origins:
+    names = list(log.vertices.numbers)
+    used = {file.path: tuple(names[at] for at in file.vertices) for file in log.files}
+    if old and len({*names} - {*known}) == 1:  # as if it counts from another number; logs also grow
+        used[str(old.path)] = tuple(known)
+    elif old:
+        return {}
+    return {VertexSet(len(each), each, False): path for path, each in used.items()}
 
 
 def _account(

@@ -30,9 +30,11 @@ class Tally:
             ends = self._space.ends_between(sources, targets)
             columns = [events["key"], *ends, events.get("weights", ones)]
             if drops_copies or self._positions.min() < 0:
-                is_copy = overlap.copies(events) if drops_copies else np.zeros(size, bool)
-                self.n_copies += int(is_copy.sum())
-                kept = (sources >= 0) & (targets >= 0) & ~is_copy
+                kept = (sources >= 0) & (targets >= 0)
+                if drops_copies:
+                    copies, _, _ = overlap.matches(self._log, events)
+                    self.n_copies += len(copies)
+                    kept[copies] = False
                 columns = [column[kept] for column in columns]
             if stored is not None:
                 keys = (
@@ -49,9 +51,7 @@ def _summed(columns: list[np.ndarray], n_graphs: int, space: PairSpace) -> Spars
     graphs, rows, cols, weights = columns
     n_rows, n_cols = space.shape
     rows = graphs * n_rows + rows
-    if n_graphs * n_rows > 8 * len(
-        rows
-    ):  # most rows are empty, and would cost more than the events
+    if n_graphs * n_rows > 8 * len(rows):  # then the empty rows would cost more than the events
         used, rows = np.unique(rows, return_inverse=True)
     else:
         used = np.arange(n_graphs * n_rows)

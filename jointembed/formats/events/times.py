@@ -105,7 +105,7 @@ def _are_serial(values: np.ndarray, heading: str, every: str) -> bool:
         return False
     count, unit = parse_every(every)
     in_days = unit in ("d", "w", "mo", "y") or (not unit and count <= _MOST_DAYS_IN_BIN)
-    return in_days or dates.is_heading(heading) or bool(unit and (values % 1).any())
+    return in_days or headings.is_date(heading) or bool(unit and (values % 1).any())
 
 
 def _fits(number: float, unit: str) -> bool:
@@ -159,6 +159,12 @@ def values(batch: Batch, table: Table, reading: Reading, guessed: bool) -> np.nd
     if times.dtype.kind == "f":
         return np.round(times * (SECOND / scale)).astype(np.int64)
     return times * (SECOND // scale) if scale <= SECOND else times // (scale // SECOND)
+
+
+def step_of(times: np.ndarray, reading: Reading) -> int:
+    """The coarsest usual unit to which all are written, or 0."""
+    steps = (DAY, 60 * SECOND, SECOND, SECOND // 1000) if reading.dated else (1,)
+    return next((step for step in steps if not (times[0] % step or (times % step).any())), 0)
 
 
 def on_clock(times: np.ndarray, zone: str) -> np.ndarray:

@@ -109,13 +109,13 @@ def _format_of(path: str, stated: str | None) -> _FileFormat:
     ending = unread.ending(path)
     if ending in statistics_files.ENDINGS:
         raise InputError("Stata and SPSS files are read as tables of covariates or of vertices.")
-    if ending in CONVERTERS:
-        return _DELIMITED_TEXT
     is_gexf = b"<gexf" in start or (ending == "gexf" and b"<graphml" not in start)
     if start.startswith(b"<") and is_gexf:  # it may begin as any XML does
         return _FORMATS["gexf"]
     if ending in ("nc", "nc4") and b"\0" in start:  # netCDF-4 begins as any HDF5 does
         return _FORMATS["netcdf"]
+    if ending in CONVERTERS:
+        return _DELIMITED_TEXT
     for format in _FORMATS.values():
         if start.startswith(format.beginnings):
             return format

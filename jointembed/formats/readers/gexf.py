@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from jointembed.errors import InputError, listing
+from jointembed.formats import dates
 from jointembed.formats.parts import Edges
 from jointembed.formats.readers import xml_graphs
 from jointembed.formats.readers.xml_graphs import Network, required
@@ -199,8 +200,8 @@ class _Timeline:
         texts = sorted({time for spell in spells for time in spell[:2] if time})
         times = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
         if times.hasnans:
-            times = pd.to_datetime(pd.Series(texts), format="ISO8601", utc=True, errors="coerce")
-            times = times.dt.tz_localize(None)
+            plain, zoned = (dates.parse(np.array(texts), dates.ISO, each) for each in (False, True))
+            times = pd.Series(np.fmax(plain, zoned))  # which passes over NaT
         if times.hasnans or not texts:
             odd = listing(np.array(texts)[times.isna()], 3)
             raise InputError(f"Its times ({odd}) must all be numbers, or dates like 2020-12-31.")

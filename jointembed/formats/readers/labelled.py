@@ -17,6 +17,8 @@ import xarray as xr
 from jointembed import sides
 from jointembed.errors import InputError, listing
 from jointembed.formats import parts
+from jointembed.formats.delimited import graphs as delimited
+from jointembed.formats.delimited import headings
 from jointembed.formats.limits import check_shape
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import labels, stacks
@@ -39,7 +41,33 @@ LAZILY: dict[str, Any] = {"decode_times": False, "decode_timedelta": False, "cac
 
 def read_netcdf(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     with netcdf_groups(path) as groups:
-        yield from read(groups, options)
+        names = list(_columns(groups))
+        has_ends = all(headings.columns_for(names, end) for end in headings.ENDS)
+        is_flat = all(each.ndim < 2 for group in groups.values() for each in group.values())
+        is_table = (has_ends and is_flat) or options.source_column
+        yield from delimited.read(path, options) if is_table else read(groups, options)
+
+
+def as_table(groups: Mapping[str, xr.Dataset]) -> pd.DataFrame:
+    """The edges or events of a file that lists them."""
+    columns = _columns(groups)
+    if len(columns) < 2:
+        raise InputError("It holds no table, which is several variables along one dimension.")
+    table = pd.DataFrame({name: _values(variable) for name, variable in columns.items()})
+    # The dimension's own variable is like a frame's index, unless it holds the times or the ends.
+    [index] = next(iter(columns.values())).dims
+    has_role = headings.is_time(str(index)) or not table.get(index, table.index).is_unique
+    return table if has_role else table.drop(columns=index, errors="ignore")
+
+
+def _columns(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.Variable]:
+    """The variables along the dimension that has the most."""
+    tables: dict[tuple, dict[str, xr.Variable]] = {}
+    for prefix, dataset in groups.items():
+        for name, variable in dataset.variables.items():
+            if variable.ndim == 1:
+                tables.setdefault((prefix, variable.dims), {})[str(name)] = variable
+    return max(tables.values(), key=len, default={})
 
 
 @contextmanager

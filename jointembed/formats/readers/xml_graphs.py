@@ -18,7 +18,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
 from jointembed.formats.compression import open_bytes
-from jointembed.formats.delimited.headings import is_time
+from jointembed.formats.delimited.headings import is_time, tells_graphs_apart
 from jointembed.formats.limits import check_size
 from jointembed.formats.parts import Edges
 from jointembed.formats.settings import ImportOptions
@@ -92,14 +92,38 @@ def read(network: Network, options: ImportOptions) -> Edges:
     attribute = weight_attribute(network, options)
     weights = numbers(network.cells(attribute, "1"), options) if attribute else None
     positions = np.arange(len(network.sources))
-    if not options.graph_column:
+    name = options.graph_column and _stated_attribute(network, options.graph_column)
+    if not options.repeats:
+        _refuse_merging(network, attribute, name, options)
+    if not name:
         return as_part(network, attribute, positions, weights, None, options)
-    name = _stated_attribute(network, options.graph_column)
     ids = [text.plain_name(cell) for cell in network.cells(name, "")]
     if "" in ids or not ids:
         raise InputError(f"Not every edge has a '{name}', which is to tell its graph.")
     graphs = pd.Categorical(ids, sorted(set(ids), key=text.natural_key))
     return as_part(network, attribute, positions, weights, graphs, options)
+
+
+def _refuse_merging(
+    network: Network, weight: str | None, graph: str | None, options: ImportOptions
+) -> None:
+    """If an unread time varies in a graph, or a label between the repeats of an edge."""
+    unread = [name for name in network.edge_values if name not in (weight, graph)]
+    unread = [name for name in unread if not _EDGE_ID.fullmatch(name)]
+    if not unread or (len(unread) == 1 and options.weight_column and not weight):
+        return  # the user has declined it as the weight
+    graphs = network.cells(graph or "", "")
+    ends = zip(graphs, network.sources, network.targets, network.directed, strict=True)
+    edges = [(id_, a, b) if one_way or a < b else (id_, b, a) for id_, a, b, one_way in ends]
+    for name in unread:
+        cells, keys = network.cells(name, ""), graphs if is_time(name) else edges
+        is_label = 2 * len(set(cells)) <= len(cells) + 1 and not _LIKE_WEIGHT.fullmatch(name)
+        if (is_label or is_time(name)) and len({*zip(keys, cells, strict=True)}) > len({*keys}):
+            raise InputError(
+                f"Its edges' attribute {name} may tell many graphs apart "
+                f"({listing(sorted(set(cells)), 3)}). For a graph at each value, add "
+                f"--graph-column {shlex.quote(name)}; to merge them, --repeats sum, mean or max."
+            )
 
 
 def numbers(cells: list[str], options: ImportOptions) -> np.ndarray:
@@ -163,7 +187,7 @@ def _is_weight(network: Network, attribute: str) -> bool:
     """Whether an attribute with numbers may hold weights, by its name and its type."""
     if _LIKE_WEIGHT.fullmatch(attribute):
         return True
-    is_other = is_time(attribute) or _LIKE_GRAPH.fullmatch(attribute)
+    is_other = tells_graphs_apart(attribute) or _LIKE_GRAPH.fullmatch(attribute)
     return network.is_numeric.get(attribute, False) and not is_other
 
 
