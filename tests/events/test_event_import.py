@@ -171,8 +171,12 @@ def test_a_file_that_was_split_keeps_its_columns(tmp_path):
     assert edges(graphs) == {(0, "a", "b"): 5}
 
 
+def test_times_that_a_spreadsheet_has_rounded_are_a_question(read):
+    with pytest.raises(je.InputError, match=r"lost their last digits.*--time-unit ms"):
+        read("a,b,1.61539E+12\na,b,1.61542E+12\n" * 2)
+
+
 WARNED = {
-    "rounded": ("a,b,1.61539E+12\na,b,1.61542E+12\n" * 2, "lost their last digits"),
     "many strays": (DAYS + "a,b,2019-01-01\n" * 3, "line 20.*far from the others"),
 }
 

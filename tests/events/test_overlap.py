@@ -44,6 +44,42 @@ def test_shared_events_are_a_question(imported, case):
     assert edges(imported(*logs, overlap="keep")) == by_week(pd.concat(logs, ignore_index=True))
 
 
+FINE = LOG.assign(time=LOG["time"] + pd.to_timedelta(LOG.index * 3, "ms"))
+COPIES = {
+    "cut to seconds": FINE.assign(time=FINE["time"].dt.floor("s")),
+    "rounded to seconds": FINE.assign(time=FINE["time"].dt.round("s")),
+    "cut to minutes": FINE.assign(time=FINE["time"].dt.floor("min"))[100:200],
+    "cut to days": FINE.assign(time=FINE["time"].dt.date),
+    "swapped ends": FINE.assign(source=FINE["target"], target=FINE["source"]),
+}
+
+
+@pytest.mark.parametrize("case", COPIES)
+def test_a_copy_that_was_saved_differently(imported, case):
+    with pytest.raises(je.InputError, match=f"share {len(COPIES[case])} "):
+        imported(COPIES[case], FINE)
+    assert edges(imported(COPIES[case], FINE, overlap="drop")) == by_week(FINE)
+
+
+def test_a_cut_may_fall_between_two_equal_events(imported):
+    log = pd.concat([LOG, LOG[::5]]).sort_values("time", ignore_index=True)
+    cut = log.index[log.duplicated()][20]
+    assert edges(imported(log[:cut], log[cut:200], log[200:])) == by_week(log)
+    with pytest.raises(je.InputError, match="share"):
+        imported(log[:cut], log[cut:200], log[200:], log[cut:200])
+
+
+def test_logs_that_count_from_0_and_from_1(imported):
+    later = LOG[150:].assign(source=LOG["source"] + 1, target=LOG["target"] + 1)
+    with pytest.raises(je.InputError, match="count from 0"):
+        imported(LOG[:150], later)
+    imported(LOG[:150], append=True)
+    with pytest.raises(je.InputError, match="count from 0"):
+        imported(later, append=True)
+    graphs = imported(LOG[:150], later, match_vertices="exact")
+    assert edges(graphs) == by_week(pd.concat([LOG[:150], later]))
+
+
 def test_a_files_own_repeats_are_kept(imported):
     twice = pd.concat([LOG, LOG[:9]], ignore_index=True)
     graphs = imported(LOG, twice, overlap="drop")

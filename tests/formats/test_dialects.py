@@ -148,6 +148,13 @@ DOUBTS = {
     "from,to,w,year\n" + "a,b,2,2001\n" * 70 + "b,c,3,2002\n": {
         "--graph-column year": "2001/a-b:2,2002/b-c:3"
     },
+    "from,to,w,eyes\na,b,1,open\nb,c,1,open\na,b,1,shut\n": {
+        "--graph-column eyes": "open/a-b,open/b-c,shut/a-b",
+        "--repeats sum": "a-b:2,b-c",
+    },
+    "from,to,sweep\na,b,1\nb,c,1\na,b,2\n": {"--graph-column sweep": "1/a-b,1/b-c,2/a-b"},
+    "from,to,quarter\na,b,1\nb,c,2\n": {"--graph-column quarter": "1/a-b,2/b-c"},
+    "layer,from,to,w,year\nx,a,b,2,1\nx,b,c,3,2\n": {"--repeats sum": "x/a-b:2,x/b-c:3"},
     "1 Ann\n2 Bo\n3 Cy\n#\n1 2\n2 3\n3 1\n": {"--skip-lines 3": "1-2,2-3,1-3"},
     "a\nb\nc\nd\na b\nb c\nc d\n": {"--skip-lines 4": "a-b,b-c,c-d"},
     "id,group\n1,2\n2,1\n3,1\n\nfrom,to\n1,2\n2,3\n": {"--skip-lines 5": "1-2,2-3"},
@@ -201,6 +208,9 @@ def test_following_the_advice_gives_the_right_graph(tmp_path, content):
         ('"1" 4 5\n"2" 4 6\n"3" 5 6\n"4" 6 7\n', "4-5;4-6;5-6;6-7"),
         ('"who" "whom"\n"3" "a" "b"\n"8" "b" "c"\n', "a-b;b-c"),
         ("Unnamed: 0,a,b\n0,7,8\n1,8,9\n2,7,9\n3,9,10\n", "7-8;8-9;7-9;9-10"),
+        ("layer,from,to,w,date\nx,a,b,2,5\nx,b,c,1,5\ny,a,b,1,6\n", "x/a-b:2;x/b-c;y/a-b"),
+        ("from,to,w,side\na,b,2,L\nb,c,1,L\nc,d,1,R\n", "a-b:2;b-c;c-d"),
+        ("from,to,travel_time\na,b,2\nb,c,3\n", "a-b:2;b-c:3"),
         ("layer,left,right\n1,a,b\n2,b,c\n", "1/a-b;2/b-c"),
         ("#node1\tnode2\tscore\nx\ty\t2\ny\tz\t3\n", "x-y:2;y-z:3"),
         ("source,target,w\na,b,1\n#2020,b,2\nb,#ml,1\n", "a-b;#2020-b:2;#ml-b"),
@@ -217,6 +227,19 @@ def test_following_the_advice_gives_the_right_graph(tmp_path, content):
 def test_what_the_evidence_settles(tmp_path, content, expected):
     graphs = je.import_graphs(write(tmp_path, {"g.txt": content}))
     assert edges_of(graphs) == set(expected.split(";"))
+
+
+def test_a_stated_weight_leaves_the_question_about_a_time(tmp_path):
+    write(tmp_path, {"g.csv": "from,to,fa,year\na,b,2,2001\nb,c,3,2002\n"})
+    with pytest.raises(je.InputError, match="--graph-column year"):
+        je.import_graphs(tmp_path, weight_column="fa")
+
+
+def test_many_numbered_relations_are_no_targets(tmp_path):
+    triples = np.random.default_rng(0).integers([300, 237, 300], size=(200, 3))
+    np.savetxt(tmp_path / "g.txt", triples, "%d")
+    with pytest.raises(je.InputError, match=r"relation.*--graph-column 2"):
+        je.import_graphs(tmp_path, directed=True)
 
 
 def test_the_account_prints_the_description(tmp_path):

@@ -51,6 +51,16 @@ def test_a_log(save):
     assert edges(graphs) == expected(LOG.drop(3), LOG["time"].drop(3).dt.floor("6h"))
 
 
+@pytest.mark.parametrize("engine", ["h5netcdf", "scipy"])
+def test_netcdf_variables_along_one_dimension(tmp_path, engine):
+    LOG.set_index("time").to_xarray().to_netcdf(tmp_path / "log.nc", engine=engine)
+    graphs = je.import_graphs(tmp_path / "log.nc", time_column="time", every="6h")
+    assert edges(graphs) == expected(LOG, LOG["time"].dt.floor("6h"))
+    table = pd.DataFrame({"target": ["b", "c"], "source": ["a", "b"], "fibres": [2.5, 3]})
+    table.rename_axis("edge").to_xarray().to_netcdf(tmp_path / "g.nc", engine=engine)
+    assert_array_equal(read(tmp_path / "g.nc", directed=True), [np.diag([2.5, 3], 1)])
+
+
 def test_parquets_own_types(tmp_path):
     pytest.importorskip("pyarrow")
     ends = {"who": pd.Categorical(list("abc")), "whom": list("bcd"), "tags": [[1], [], [2, 3]]}

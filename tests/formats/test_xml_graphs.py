@@ -94,6 +94,16 @@ def test_an_attribute_tells_the_graphs_apart(tmp_path, writer):
     assert_array_equal(matrices(graphs), stack()[::-1])
 
 
+@pytest.mark.parametrize("writer", [nx.write_graphml, nx.write_gexf])
+def test_friends_and_foes_are_not_merged(tmp_path, writer):
+    friend, foe = {"tie": "friend"}, {"tie": "foe"}
+    writer(nx.MultiGraph([("a", "b", friend), ("a", "b", foe), ("b", "c", foe)]), tmp_path / "g")
+    with pytest.raises(je.InputError, match=r"--graph-column tie.*--repeats sum"):
+        je.import_graphs(tmp_path)
+    assert chain(je.import_graphs(tmp_path, graph_column="tie")) == [[1, 1], [1, 0]]
+    assert chain(je.import_graphs(tmp_path, repeats="sum")) == [[2, 1]]
+
+
 def test_other_xml_is_not_read_as_graphml(imported):
     weighted = edge("ab", 'weight="2"')
     with pytest.raises(je.InputError, match="Save it as GraphML or GEXF"):

@@ -167,7 +167,7 @@ def of_edges(found: Description, part: Edges, written: Dialect, options: ImportO
 def _of_targets(sources: list[str], targets: list[str], weights: np.ndarray, column: int) -> None:
     """Between two numbered ends, a relation is a word or has fewer values, and weights are ends."""
     ends, others = np.array([*text.distinct_whole_numbers(sources)]), np.unique(weights)
-    if not len(ends) or len(others) < 2 or (others % 1).any():
+    if not len(ends) or len(others) < 2 or (others != others.round()).any():
         return
     are_few = 2 * len(targets) <= len(sources) and len(weights) > 4 and len(others) > len(targets)
     # Even many relations end at another number than the vertices, which the third column reaches.
@@ -266,6 +266,11 @@ def unread_column(found: Description, at: int, shown: str) -> InputError:
         f"--graph-column {name}; to merge them, {merged}."
         + (_as_log(heading) if headings.is_time(heading) else "")
     )
+
+
+def are_labels(cells: list[str]) -> bool:
+    """Whether their values recur, as those of a relation or a condition do, and ids do not."""
+    return 2 * len(set(cells)) <= len(cells) + 1
 
 
 def of_unread(found: Description, part: Edges, columns: dict[str, np.ndarray]) -> None:

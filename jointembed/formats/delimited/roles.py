@@ -252,8 +252,8 @@ def _set_unread(found: Description, table: Table, options: ImportOptions) -> Non
     body = table.spread(found.start) if spare else []
     has_graphs = "graph" in found.roles
     for at in spare:
-        heading, values = found.heading(at), {row[at] for row in body if at < len(row)}
+        heading, cells = found.heading(at), ["".join(row[at : at + 1]) for row in body]
         if is_time(heading) or (fits(headings.LAYER, heading) and not (has_graphs or weight)):
             found.unread[at] = "graph" if has_graphs else "table"
-        elif 2 * len(values) <= len(body) + 1 and not headings.columns_for([heading], "weight"):
+        elif checks.are_labels(cells) and not headings.columns_for([heading], "weight"):
             found.unread[at] = "edge"

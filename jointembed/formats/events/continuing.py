@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jointembed.errors import InputError
-from jointembed.formats.bins import SECOND, Bins, bins_of
+from jointembed.formats.bins import SECOND, bins_of
 from jointembed.formats.events.log import MOST_BINS, Log, record, too_many
 from jointembed.formats.events.times import on_clock
 from jointembed.graphs import Graphs
@@ -31,7 +31,7 @@ def start(log: Log, old: Graphs) -> tuple[int, int]:
 
     earliest = min((file.earliest for file in log.files), key=lambda event: event.time)
     # Where clocks go back, later events fall into bins of the hour before.
-    reach = _clock(latest, log.zone if log.reading.zoned else None) - _HOUR
+    reach = _clock(latest, log.zone, log.reading.zoned) - _HOUR
     reopened = min(last, log.bins.numbers(np.array([reach]))[0]) if log.reading.dated else last
     if log.first.bin < reopened:
         raise InputError(
@@ -77,7 +77,7 @@ def recorded(log: Log, old: Graphs | None, n_events: int) -> dict[str, Any]:
         for file in log.files
     ]
     latest_bin = max(marks, key=lambda mark: mark[1])[0]
-    first = _elapsed(log.first.time, log.bins, log.zone if log.reading.zoned else None)
+    first = log.bins.elapsed(_clock(log.first.time, log.zone, log.reading.zoned))
     return {
         "before_first": before.get("before_first", 0) if old else first,
         "n_events": before.get("n_events", 0) + n_events,
@@ -90,14 +90,8 @@ def recorded(log: Log, old: Graphs | None, n_events: int) -> dict[str, Any]:
     }
 
 
-def _clock(moment: int | float, zone: str | None) -> int | float:
-    """`zone` is None for times without one."""
-    return on_clock(np.array([moment]), zone)[0] if zone else moment
-
-
-def _elapsed(moment: int | float, bins: Bins, zone: str | None) -> float:
-    """The share of its bin that lies before a moment."""
-    return bins.elapsed(_clock(moment, zone))
+def _clock(moment: int | float, zone: str, zoned: bool) -> int | float:
+    return on_clock(np.array([moment]), zone)[0] if zoned else moment
 
 
 def covered_shares(graphs: Graphs) -> tuple[float, float]:
@@ -110,7 +104,7 @@ def covered_shares(graphs: Graphs) -> tuple[float, float]:
     if number != bins.number_at(graphs.covariates["time"].iloc[-1]):
         return 1, 1
     before_first = kept.get("before_first", 0)
-    before_last = _elapsed(moment, bins, kept["zone"] if kept["zoned"] else None)
+    before_last = bins.elapsed(_clock(moment, kept["zone"], kept["zoned"]))
     if before_first == before_last == 0:  # as for days without hours, binned by the day
         return 1, 1
     return 1 - before_first, before_last

@@ -30,10 +30,6 @@ from jointembed.formats.sorting import DiskSort
 from jointembed.graphs import Graphs
 
 MOST_BINS = 10**6  # unless --max-bins allows more; a stray date must not fill the disk
-_ROUNDED = (
-    "The times seem to have lost their last digits, as a spreadsheet's 1.61539E+12 has, so events "
-    "may be in the wrong bins. If so, export the log again with all digits"
-)
 
 
 class Event(NamedTuple):
@@ -54,7 +50,7 @@ class LogFile:
     latest: Event
     # These are only found if there are other files, or a stored series, to compare it with.
     step: int = DAY  # of which all its times are multiples, or 0
-    vertices: set[int] = field(default_factory=set)
+    vertices: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
 
 
 class Log:
@@ -76,7 +72,6 @@ class Log:
         self.empty_files: list[str] = []
         self.readings: dict[Reading, None] = {}
         self.notes: Counter[str] = Counter()
-        self.warnings: dict[str, None] = {}
         self.weighted = False
         self.n_events = 0
         self.n_known = 0  # the events that were left out, since `old` has them
@@ -116,8 +111,6 @@ class Log:
                 reading = self._begin_file(table, found, batch, [path, *paths])
                 self._path_of_kind[bool(found.bipartite)] = shown
             moments = times.values(batch, table, reading, guessed=not self.options.time_unit)
-            if times.are_rounded(batch, reading, moments):
-                self.warnings[_ROUNDED] = None
             self._add(shown, batch, moments)
             if self.n_events and self._is_too_long():
                 return
@@ -219,8 +212,7 @@ class Log:
         file.latest = max(file.latest, latest, key=lambda each: each.time)
         if self._is_several or self._old:
             file.step = min(file.step, times.step_of(moments, self.reading))
-            for end in (batch.sources, batch.targets):
-                file.vertices.update(np.flatnonzero(np.bincount(end)).tolist())
+            file.vertices = pd.unique(np.concatenate([file.vertices, batch.sources, batch.targets]))
         ends = [earliest, latest, *([self.first, self.last] if self.n_events else [])]
         if local is not moments:
             ends += [event(bins.argmin()), event(bins.argmax())]

@@ -109,7 +109,7 @@ def _hashes(log: Log, events: _Events) -> np.ndarray:
     hashes = pd.util.hash_array(one.astype(np.int64) << 32 | other)
     if "weights" in events:
         hashes += pd.util.hash_array(events["weights"])
-    return hashes * np.uint64(3)  # or a weight and a time that are equal would cancel
+    return hashes
 
 
 def _equal(hashes: np.ndarray, files: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:

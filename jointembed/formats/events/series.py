@@ -196,7 +196,7 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
 
 def _vertices_by_file(log: Log, known: list[str], old: Graphs | None) -> vertices.Origins:
     names = list(log.vertices.numbers)
-    used = {file.path: tuple(names[at] for at in file.vertices) for file in log.files}
+    used = {file.path: tuple(names[at] for at in file.vertices.tolist()) for file in log.files}
     if old and len({*names} - {*known}) == 1:  # as if it counts from another number; logs also grow
         used[str(old.path)] = tuple(known)
     elif old:
@@ -207,8 +207,6 @@ def _vertices_by_file(log: Log, known: list[str], old: Graphs | None) -> vertice
 def _account(
     log: Log, n_events: int, table: pd.DataFrame, counts: np.ndarray, old: Graphs | None
 ) -> list[str]:
-    for warning in log.warnings:
-        warn(f"{warning}.")
     times = f"Times read as {' or '.join(map(str, log.readings))}"
     if log.reading.dated:
         times += f", and binned {f'in {log.zone}' if log.reading.zoned else 'as written'}"
@@ -230,5 +228,4 @@ def _account(
         f"Bins of {log.bins.every}: {len(table):,}, the first at {table.index[0]} and the last at "
         f"{table.index[-1]}; {(counts == 0).sum():,} empty",
         f"Weights are {'sums' if log.weighted else 'counts'} of the events {both}",
-        *log.warnings,
     ]

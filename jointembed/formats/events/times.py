@@ -127,12 +127,6 @@ def settled(choices: list[Reading], batches: Iterable[Batch]) -> list[Reading]:
     return choices
 
 
-def are_rounded(batch: Batch, reading: Reading, times: np.ndarray) -> bool:
-    """Whether Unix times have lost their last digits, as 1.61539E+12 has in a spreadsheet."""
-    are_floats = reading.unit in _IN_SECOND and batch.cells["time"].dtype.kind != "i"
-    return are_floats and len(times) > 3 and not (times[:ROWS_CHECKED] % (1000 * SECOND)).any()
-
-
 def values(batch: Batch, table: Table, reading: Reading, guessed: bool) -> np.ndarray:
     """Dates in microseconds, which are in UTC if they are `zoned`; or else the numbers."""
     if not reading.unit:
@@ -157,6 +151,9 @@ def values(batch: Batch, table: Table, reading: Reading, guessed: bool) -> np.nd
     scale = _IN_SECOND[reading.unit]
     _check_years(batch, times, [limit // SECOND * scale for limit in _RANGE])
     if times.dtype.kind == "f":
+        if guessed and len(times) > 3 and not (times[:ROWS_CHECKED] % (1000 * scale)).any():
+            remedy = f"Export the log with all digits; if it has, add --time-unit {reading.unit}."
+            raise _refusal(batch, 0, "and others seem to have lost their last digits", remedy)
         return np.round(times * (SECOND / scale)).astype(np.int64)
     return times * (SECOND // scale) if scale <= SECOND else times // (scale // SECOND)
 

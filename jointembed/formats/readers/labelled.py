@@ -24,7 +24,7 @@ from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import labels, stacks
 from jointembed.formats.readers.labels import ArrayLabels
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
-from jointembed.formats.text import plain_name
+from jointembed.formats.text import are_counting, plain_name
 
 _GRAPH_DIMENSION = re.compile(r"graph|sub|particip|patient|scan|session|time|layer", re.IGNORECASE)
 _TIME_DIMENSION = re.compile(r"(time|timepoint|t|tr|volume|frame)s?", re.IGNORECASE)
@@ -54,10 +54,14 @@ def as_table(groups: Mapping[str, xr.Dataset]) -> pd.DataFrame:
     if len(columns) < 2:
         raise InputError("It holds no table, which is several variables along one dimension.")
     table = pd.DataFrame({name: _values(variable) for name, variable in columns.items()})
-    # The dimension's own variable is like a frame's index, unless it holds the times or the ends.
-    [index] = next(iter(columns.values())).dims
-    has_role = headings.is_time(str(index)) or not table.get(index, table.index).is_unique
-    return table if has_role else table.drop(columns=index, errors="ignore")
+    # The dimension's own variable is like a frame's index: it comes first, and may only count.
+    index = str(next(iter(columns.values())).dims[0])
+    if index in table:
+        cells = table.pop(index)
+        is_named = any(headings.columns_for([index], end) for end in headings.ENDS)
+        if is_named or headings.is_time(index) or not are_counting(_texts(cells.to_numpy())):
+            table.insert(0, index, cells)
+    return table
 
 
 def _columns(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.Variable]:

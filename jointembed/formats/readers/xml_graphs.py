@@ -18,7 +18,8 @@ from defusedxml import DefusedXmlException, ElementTree
 from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats import text
 from jointembed.formats.compression import open_bytes
-from jointembed.formats.delimited.headings import is_time, tells_graphs_apart
+from jointembed.formats.delimited.checks import are_labels
+from jointembed.formats.delimited.headings import tells_graphs_apart
 from jointembed.formats.limits import check_size
 from jointembed.formats.parts import Edges
 from jointembed.formats.settings import ImportOptions
@@ -94,7 +95,7 @@ def read(network: Network, options: ImportOptions) -> Edges:
     positions = np.arange(len(network.sources))
     name = options.graph_column and _stated_attribute(network, options.graph_column)
     if not options.repeats:
-        _refuse_merging(network, attribute, name, options)
+        _refuse_merging(network, attribute, name)
     if not name:
         return as_part(network, attribute, positions, weights, None, options)
     ids = [text.plain_name(cell) for cell in network.cells(name, "")]
@@ -104,21 +105,16 @@ def read(network: Network, options: ImportOptions) -> Edges:
     return as_part(network, attribute, positions, weights, graphs, options)
 
 
-def _refuse_merging(
-    network: Network, weight: str | None, graph: str | None, options: ImportOptions
-) -> None:
-    """If an unread time varies in a graph, or a label between the repeats of an edge."""
+def _refuse_merging(network: Network, weight: str | None, graph: str | None) -> None:
+    """If the repeats of an edge differ in an attribute of few values, such as a relation."""
     unread = [name for name in network.edge_values if name not in (weight, graph)]
-    unread = [name for name in unread if not _EDGE_ID.fullmatch(name)]
-    if not unread or (len(unread) == 1 and options.weight_column and not weight):
-        return  # the user has declined it as the weight
-    graphs = network.cells(graph or "", "")
-    ends = zip(graphs, network.sources, network.targets, network.directed, strict=True)
+    labels = [name for name in unread if not _EDGE_ID.fullmatch(name) and name.lower() != "weight"]
+    graphs = network.cells(graph or "", "") if labels else []
+    ends = zip(graphs, network.sources, network.targets, network.directed, strict=False)
     edges = [(id_, a, b) if one_way or a < b else (id_, b, a) for id_, a, b, one_way in ends]
-    for name in unread:
-        cells, keys = network.cells(name, ""), graphs if is_time(name) else edges
-        is_label = 2 * len(set(cells)) <= len(cells) + 1 and not _LIKE_WEIGHT.fullmatch(name)
-        if (is_label or is_time(name)) and len({*zip(keys, cells, strict=True)}) > len({*keys}):
+    for name in labels if len(set(edges)) < len(edges) else ():
+        cells = network.cells(name, "")
+        if are_labels(cells) and len({*zip(edges, cells, strict=True)}) > len(set(edges)):
             raise InputError(
                 f"Its edges' attribute {name} may tell many graphs apart "
                 f"({listing(sorted(set(cells)), 3)}). For a graph at each value, add "
