@@ -163,8 +163,8 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
         vertex_set = VertexSet(len(used), used, complete=False, n_left=sides.count_left(used))
         return bipartite.align({vertex_set: log.first.path}, settings, old)
     known = [] if old is None else old.vertices.index.astype(str).tolist()
-    if "0" in {*known, *log.vertices.numbers} and settings.match_vertices != "exact":
-        numbering.check_first_numbers(_vertices_by_file(log, known, old))
+    if settings.match_vertices != "exact":
+        _check_first_numbers(log, known)
     names = tuple(
         log.vertices.numbers
         if settings.vertices
@@ -193,14 +193,13 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     return vertices.Alignment(table, position, notes)
 
 
-def _vertices_by_file(log: Log, known: list[str], old: Graphs | None) -> vertices.Origins:
-    names = list(log.vertices.numbers)
-    used = {file.path: tuple(names[at] for at in file.vertices.tolist()) for file in log.files}
-    if old and len({*names} - {*known}) == 1:  # as if it counts from another number; logs also grow
-        used[str(old.path)] = tuple(known)
-    elif old:
-        return {}
-    return {VertexSet(len(each), each, False): path for path, each in used.items()}
+def _check_first_numbers(log: Log, known: list[str]) -> None:
+    """`known` are the vertices of a stored series."""
+    numbers = np.array(vertices.integers([*log.vertices.numbers, *known]) or [-1])
+    if numbers.min() == 0:
+        files = [(file.path, numbers[file.vertices]) for file in log.files]
+        stored = [("the collection", numbers[-len(known) :])] if known else []
+        numbering.check_first_numbers(files + stored, numbers.max())
 
 
 def _account(
