@@ -180,7 +180,7 @@ def test_vertices_groups_and_edges_are_written_as_csv(two_networks, cli, tmp_pat
     assert len(edges) == N * (N - 1) // 2
     assert (edges["pair_from"][0], edges["pair_to"][0]) == (found.edge_row[0], found.edge_col[0])
     assert_allclose(
-        edges.loc[0, ["pair_effect_low", "pair_effect_high"]].tolist(),
+        edges.loc[0, ["pair_shrunk_effect_low", "pair_shrunk_effect_high"]].tolist(),
         found.edge_effect_interval[0],
     )
 

@@ -94,7 +94,7 @@ def test_the_confusion_table_has_a_row_for_each_observed_class(classes):
 
 def test_the_methods_say_how_each_interval_was_made(classes, regression):
     assert "Wilson's" in methods(classes)
-    assert "half the number of units" in methods(classes)
+    assert "half the number of independent units" in methods(classes)
     assert "normal in log(1 - R²)" in methods(regression)
 
 

@@ -169,3 +169,8 @@ def test_a_column_of_few_values_names_layers_and_one_of_many_does_not():
     assert drafted("layers.edges")["import"] == {"source": "layers.edges", "format": "multiplex"}
     with pytest.raises(je.InputError, match="4 columns"):
         je.init("one.edges")
+
+
+def test_a_busy_log_is_binned_by_day():
+    events(np.repeat(pd.date_range("2020-01-01", periods=200), 30)).to_csv("log.csv", index=False)
+    assert drafted("log.csv")["import"]["every"] == "1d"

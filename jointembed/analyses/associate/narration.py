@@ -153,6 +153,8 @@ def _finding(trait: xr.Dataset) -> Finding:
     significance = _significance(trait)
     tested = f"{count(trait.sizes['test'], 'test')} looked at all pairs in {_graphs_of(trait)}"
     size, spread = _size_sentence(trait), _spread_sentences(trait)
+    if trait.get("n_observed", trait["n_obs"]) < trait["n_obs"]:
+        target += f", in the {int(trait['n_observed']):,} graphs that have it"
     if not reading.is_found(trait):
         answer = f"No association with {target} was found ({significance})."
         caveats = [] if size else [inference.WEAK_EFFECT]
@@ -327,7 +329,10 @@ def _methods(result: xr.Dataset) -> list[str]:
             "same resamples."
         )
     if "effect_size" in result.data_vars:
-        tests.append("The effect size is the root of the squares' part beyond noise, per pair.")
+        tests.append(
+            "The effect size is the root mean square of the pairs' standardised effects, after "
+            "what noise adds to their squares has been subtracted."
+        )
     if "effect_size" in result.data_vars and len(names) > 1:
         shares = {name: TESTS[name].share for name in names}
         of_global = sum(shares.get(name, 0) for name in GLOBAL_TESTS) / sum(shares.values())

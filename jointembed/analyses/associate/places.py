@@ -66,6 +66,8 @@ def _vertices(trait: xr.Dataset) -> Place:
     first = trait.isel(vertex=order[0])
     effect = _effect_phrase(first, "vertex", float(first["vertex_effect"]))
     caption = f"{_p_and_q(trait)} {_units(trait)}, summed over the vertex's pairs."
+    if "effect_size" in trait.data_vars and reading.wide_weights(trait) != trait.attrs["weights"]:
+        caption += " Effect sizes are in those weights too, unlike the overall one."
     if "as correlation" in frame:
         caption += " As a correlation, it is their mean."
     return Place(

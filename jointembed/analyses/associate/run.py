@@ -150,8 +150,14 @@ def table(
         raise InputError(f"The table is written as CSV. Name the output like {settings.of}.csv.")
     if output:
         protect(absolute(output), result)
+    result = as_result(result)
+    if result.attrs["kind"] != "association":
+        raise InputError(
+            "`table` lists the places of an association. For another command's main table, run "
+            "that command with -o NAME.csv, or use `to_dataframe` on its result in Python."
+        )
     with needing_whole_result():
-        rows = table_of(as_result(result, "association"), settings.of)
+        rows = table_of(result, settings.of)
     if output:
         write_file(to_csv(rows).encode(), absolute(output), overwrite)
     return rows

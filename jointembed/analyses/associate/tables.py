@@ -62,7 +62,8 @@ def _edges(trait: xr.Dataset) -> pd.DataFrame:
         raise InputError("This association lists only its strongest edges. Run `associate` again.")
     columns = {name: trait[name].values for name in ("pair_from", "pair_to")}
     columns |= _columns(trait, "pair_")
-    columns["pair_effect_low"], columns["pair_effect_high"] = columns.pop("pair_effect_interval").T
+    low, high = columns.pop("pair_effect_interval").T
+    columns |= {"pair_shrunk_effect_low": low, "pair_shrunk_effect_high": high}
     return pd.DataFrame(columns).sort_values("pair_statistic", ascending=False, kind="stable")
 
 

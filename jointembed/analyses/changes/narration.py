@@ -56,7 +56,8 @@ def narrate(result: xr.Dataset) -> Section:
         findings=[finding],
         design=[_about_order(result)],
         key_numbers={
-            "changes": int(result["change"].sum()),
+            "changes of structure": int(result["change"].sum()),
+            "changes of volume": int(result["volume_change"].sum()),
             "anomalies": int(result["anomaly"].sum()),
             "unusual vertices": flags["vertex"].nunique(),
             "empty graphs": int(result["empty"].sum()),

@@ -129,9 +129,9 @@ def _methods(result: xr.Dataset, classifier: str) -> list[str]:
     methods = inference.prediction_methods(result, classifier, result.attrs["permutations"])
     if "accuracy_interval" in result.data_vars:
         methods.append(
-            "Intervals of 95% were Wilson's, with the sample size that matches the variance from "
-            "resampling the held-out predictions, doubled to allow for training; it was at most "
-            "half the number of units."
+            "The held-out predictions were resampled, and their variance was doubled to allow for "
+            "training. The 95% intervals were Wilson's, for a sample size that has this variance "
+            "and is no more than half the number of independent units."
         )
     return methods
 

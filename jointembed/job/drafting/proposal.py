@@ -12,7 +12,7 @@ import pandas as pd
 from jointembed.analyses.inference.analysis import studying
 from jointembed.analyses.request import Request
 from jointembed.analyses.series.order import timeline_if_clear
-from jointembed.design.columns import Columns, as_texts
+from jointembed.design.columns import Columns, as_texts, names_sites
 from jointembed.design.names import is_of_motion
 from jointembed.design.screen import part_in_study
 from jointembed.design.settings import ALL_TARGETS
@@ -43,7 +43,7 @@ _OF_SCANS = re.compile(r"session|ses|run|task|visit|acq", re.I)
 def parts_for(graphs: Graphs, targets: Sequence[str]) -> list[Part]:
     """The job's tables after its import. Without `targets`, the traits are found."""
     weighting = weighting_of(graphs, ())
-    weighting = weighting.only(weighting.plain)
+    for_embedding, weighting = weighting.wide, weighting.only(weighting.plain)
     design, problem = None, ""
     if targets:
         design = _association(graphs, weighting, targets)
@@ -54,20 +54,26 @@ def parts_for(graphs: Graphs, targets: Sequence[str]) -> list[Part]:
             problem = f"No trait is tested. {error}"
 
     parts = [] if graphs.covariates.empty else [_columns(graphs.covariates, design, problem)]
-    parts.append(_embedding(graphs, weighting, center=design is not None))
+    parts.append(_embedding(graphs, for_embedding, center=design is not None))
     if design:
         parts += _of_traits(graphs, weighting, design)
-    if _is_series(graphs.covariates):
+    is_series = _is_series(graphs.covariates)
+    has_no_question = design is None and not is_series
+    parts += [
+        Part("communities", {}, ["Which groups do the vertices form?"], is_active=has_no_question),
+        Part("cluster-graphs", {}, ["Which graphs are alike?"], is_active=False),
+    ]
+    if is_series:
         return parts + _of_series(len(graphs))
-    return parts + _of_structure(graphs, is_active=design is None)
+    return [*parts, _link_prediction(graphs, is_active=has_no_question)]
 
 
-def _embedding(graphs: Graphs, weighting: Weighting, center: bool) -> Part:
+def _embedding(graphs: Graphs, weights: str, center: bool) -> Part:
     settings: dict[str, Any] = {
         "n_components": int(np.clip(min(graphs.space.shape) // 2, 1, _COMPONENTS))
     }
-    if weighting.plain != "raw":
-        settings["weights"] = weighting.plain
+    if weights != "raw":
+        settings["weights"] = weights
     question = "Which patterns do the graphs share?"
     if center:
         settings["center"] = True
@@ -93,13 +99,10 @@ def _of_series(n_snapshots: int) -> list[Part]:
     ]
 
 
-def _of_structure(graphs: Graphs, is_active: bool) -> list[Part]:
+def _link_prediction(graphs: Graphs, is_active: bool) -> Part:
     densities = json.loads(profile(graphs))["density"]
     has_gaps = bool(densities) and densities[1] < _LARGEST_DENSITY
-    return [
-        Part("communities", {}, ["Which groups do the vertices form?"], is_active=is_active),
-        Part("linkpred", {}, ["Which edges are missing?"], is_active=is_active and has_gaps),
-    ]
+    return Part("linkpred", {}, ["Which edges are missing?"], is_active=is_active and has_gaps)
 
 
 # Traits
@@ -159,7 +162,9 @@ def _of_traits(graphs: Graphs, weighting: Weighting, design: Design) -> list[Par
         _design(graphs, weighting, kind, target=first.name, **adjust)
         comment = 'Can it be predicted from all pairs? result = "fit" would use the embedding.'
         settings = {"target": first.name, **adjust, "result": "graphs"}
-        parts.append(Part(BY_KIND[kind].stage, settings, [comment]))
+        sites = [name for name in design.found if names_sites(design.columns.table[name])]
+        suggestions = {"hold_out": sites[0]} if sites else {}
+        parts.append(Part(BY_KIND[kind].stage, settings, [comment], suggestions))
     return parts
 
 

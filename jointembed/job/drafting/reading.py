@@ -38,6 +38,7 @@ _WIDTHS_OF_DATES: tuple[str, ...] = ("1mo", "1w", "1d", "1h", "15min", "1min", "
 _WIDTHS_OF_NUMBERS = tuple(str(10**power) for power in range(7, -1, -1))
 _ENOUGH_BINS = 24
 _MOST_MONTHS = 400
+_MOST_DAYS = 1500
 _FEWEST_VOLUMES = 30  # a shorter axis is hardly time, if the other one is long
 # Signals are smooth along an axis if successive values have this correlation, and it is this far
 # above that along the other axis. Lower limits would take regions sorted by network for time.
@@ -194,7 +195,15 @@ def _events(trial: _Trial, refusal: str) -> _Guess | None:
 
 
 def _binned(log: _Trial, widths: Sequence[str]) -> tuple[str, Graphs]:
-    """By the first width that fills enough bins, or beyond which only empty ones are added."""
+    """By days, if they have edges enough: wider bins hide the week's cycle and the holidays.
+
+    Otherwise by the first width that fills enough bins, or beyond which only empty ones are added.
+    """
+    if "1d" in widths:
+        days = log.with_options(every="1d").graphs()
+        n_filled, n_edges = days.passes(keep=False)(_filled)
+        if _ENOUGH_BINS <= n_filled <= _MOST_DAYS and n_edges >= n_filled * days.n_vertices:
+            return "1d", days
     best, most_filled = None, 0
     for width in widths:
         graphs = log.with_options(every=width).graphs()
@@ -211,10 +220,12 @@ def _binned(log: _Trial, widths: Sequence[str]) -> tuple[str, Graphs]:
 
 class _Filled(NamedTuple):
     n_graphs: int  # that have an edge
+    n_edges: int
 
 
 def _filled(block: Block) -> _Filled:
-    return _Filled(int(np.count_nonzero(block.sum_by_graph(block.weights != 0))))
+    n_edges = block.sum_by_graph(block.weights != 0)
+    return _Filled(int(np.count_nonzero(n_edges)), int(n_edges.sum()))
 
 
 # Layers and directions

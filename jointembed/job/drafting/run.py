@@ -78,7 +78,7 @@ def init(
     if len(data) > (0 if "covariates" in import_options else 1):
         raise InputError(
             "Give one source of graphs, and then at most one table. For many files, give their "
-            "folder or a glob in quotes, or repeat --source."
+            "folder or a glob in quotes, or repeat --source. A table of vertices takes --vertices."
         )
     targets = [target] if isinstance(target, str) else list(target)
 
