@@ -1,5 +1,6 @@
 """Labels that are no names, one vertex in two spellings, and atlas rows that are no vertex."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,8 @@ from numpy.testing import assert_array_equal
 
 import jointembed as je
 from jointembed.errors import muted
+from jointembed.formats import numbering
+from jointembed.formats.vertices import VertexSet
 from tests.formats.samples import edge_lines, matrices, read, stack, write
 
 pytestmark = pytest.mark.filterwarnings("error::jointembed.errors.JointEmbedWarning")
@@ -17,7 +20,7 @@ COUNTED = {
     "pandas": list(range(6)),
     "R": list(range(1, 7)),
     "R's frames": [f"V{k}" for k in range(1, 7)],
-    "read.csv": [f"X{k}" for k in range(1, 7)],
+    "polars": [f"column_{k}" for k in range(1, 7)],
 }
 FROM_ONE = "index,name\n" + "".join(f"{k},{name}\n" for k, name in enumerate(LETTERS, 1))
 WITH_BACKGROUND = FROM_ONE.replace("name\n", "name\n0,Background\n")
@@ -69,6 +72,28 @@ def test_counted_labels_do_not_show_which_region_is_lost(tmp_path, labels):
         with_atlas(tmp_path, short, FROM_ONE)
 
 
+@pytest.mark.parametrize("form", ["X{}", "x{}", "...{}", "Column{}", "ROI_{:03}", "Node {}"])
+def test_the_labels_that_programs_count(form):
+    assert numbering.are_counted([form.format(k) for k in (1, 2, 3)])
+    assert not numbering.are_counted([form.format(k) for k in (1, 2, 4)])
+
+
+def test_nodes_that_networkx_counted_must_have_one_size(tmp_path):
+    for size in (5, 6):
+        nx.write_graphml(nx.from_numpy_array(A[0, :size, :size]), tmp_path / f"{size}.graphml")
+    with pytest.raises(je.InputError, match="only count positions"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "graph", [labelled(A[0], range(6)), edge_lines(A[0])], ids=["rows", "list"]
+)
+def test_an_atlas_in_another_order_is_never_shifted(tmp_path, graph):
+    atlas = "index,name\n3,C\n1,A\n2,B\n6,F\n5,E\n4,D\n"
+    with pytest.raises(je.InputError, match="--match-vertices position"):
+        with_atlas(tmp_path, graph, atlas, drop_unlisted=True)
+
+
 def test_frames_with_pandas_own_labels_must_have_one_size():
     with pytest.raises(je.InputError, match="only count positions"):
         je.as_graphs([pd.DataFrame(A[0]), pd.DataFrame(A[1, :5, :5])])
@@ -116,6 +141,34 @@ def test_files_that_count_from_different_numbers_are_a_question(tmp_path):
     with pytest.raises(je.InputError, match=r"count from 0.*--match-vertices exact"):
         read(tmp_path)
     assert_array_equal(read(tmp_path, match_vertices="exact")[1, 1:, 1:], A[1])
+
+
+def test_the_graphs_of_one_table_must_count_from_one_number(tmp_path):
+    lines = [edge_lines(A[k], range(k, k + 6), ",").splitlines() for k in (0, 1)]
+    rows = [f"{id_},{line}" for id_, own in zip("ab", lines, strict=True) for line in own]
+    write(tmp_path, {"t.csv": "\n".join(["subject,source,target,weight", *rows])})
+    with pytest.raises(je.InputError, match=r"graph a of .* vertex 0 and graph b of .* has 6"):
+        read(tmp_path)
+
+
+def n_refused(n_graphs, share, step):
+    """Among 40 cohorts on 50 vertices, in which every other graph's numbers are `step` higher."""
+    rng, n_errors = np.random.default_rng(0), 0
+    for _ in range(40):
+        own = [np.flatnonzero(rng.random(50) < share) + k % 2 * step for k in range(n_graphs)]
+        origins = {VertexSet(len(each), tuple(map(str, each)), False): "g" for each in own}
+        try:
+            with muted():
+                numbering.check_first_numbers(origins)
+        except je.InputError:
+            n_errors += 1
+    return n_errors
+
+
+def test_mixed_numbering_is_told_from_chance_and_from_turnover():
+    assert n_refused(3, 0.75, step=0) == n_refused(12, 0.4, step=0) == 0
+    assert n_refused(6, 0.95, step=5) == 0
+    assert n_refused(20, 0.65, step=1) == 40
 
 
 def test_lists_that_name_all_their_vertices_differently_are_refused(tmp_path):
@@ -217,6 +270,16 @@ def test_a_row_of_units_is_no_vertex(tmp_path):
 def test_a_vertex_may_be_called_total(tmp_path):
     names = [*LETTERS[:5], "Total"]
     assert names_of(with_atlas(tmp_path, edge_lines(A[0], names), "\n".join(names))) == names
+    atlas = "name,size\n" + "".join(f"{name},{k}\n" for k, name in enumerate(names, 1))
+    nameless = pd.DataFrame(A[0]).to_csv(index=False, header=False)
+    assert names_of(with_atlas(tmp_path, nameless, atlas)) == names
+    assert names_of(with_atlas(tmp_path, nameless, "\n".join(["name", *names]))) == names
+    assert names_of(with_atlas(tmp_path, edge_lines(A[0, :5, :5], names), atlas)) == names
+
+
+def test_the_total_of_each_section_is_no_vertex(tmp_path):
+    atlas = "name,size\nA,1\nB,2\nC,3\nTotal,6\nD,4\nE,5\nF,6\nTotal,15\nGrand total,21\n"
+    assert names_of(with_atlas(tmp_path, edge_lines(A[0], LETTERS), atlas)) == LETTERS
 
 
 def test_synonyms_in_a_lookup_table(tmp_path):

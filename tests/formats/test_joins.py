@@ -25,6 +25,16 @@ def joined(tmp_path, content, ids=SCANS, id_column=None):
         ("id,session,y\n1,1,5\n2,1,6\n", SCANS, [5, NAN, 6, NAN]),
         ("id,ses,y\n1,ses-02,5\n2,1st,6\n", SCANS, [NAN, 5, 6, NAN]),
         ("id,visit,y\n1,V1,5\n2,V1,6\n", SCANS, [5, NAN, 6, NAN]),
+        ("id,wave,y\n1,1,4\n1,2,5\n2,2,6\n", SCANS, [4, 5, NAN, 6]),
+        ("id,Session Number,y\n1,1,5\n2,2,6\n", SCANS, [5, NAN, NAN, 6]),
+        ("id,phase,y\n1,V1,4\n1,V2,5\n2,V2,6\n", SCANS, [4, 5, NAN, 6]),
+        ("id,visit,y\nS1,V1,5\nS2,V2,6\n", "S1_V1 S1_V2 S2_V1 S2_V2", [5, NAN, NAN, 6]),
+        ("id,visit,y\nS1,1,4\nS1,2,5\nS2,1,6\n", "S1_V2_run1 S2_V2_run1", [5, NAN]),
+        ("id,arm,y\nS1,on,4\nS1,off,5\nS2,on,6\n", "S1_off S1_on S2_off", [5, 4, NAN]),
+        ("id,first,y\nS1,on,5\nS2,off,6\n", "S1_off S1_on S2_on", [5, 5, 6]),
+        ("id,visit,y\nS1,1,5\nS2,1,6\n", "01_S2 02_S1", [6, 5]),
+        ("id,visit,y\nV1,1,5\nV2,1,6\n", "net_V2 net_V1", [6, 5]),
+        ("id,visit,y\n1,3,5\n2,1,6\n", "sub-1_ses-1 sub-2_ses-1", [5, 6]),
         ("id,session,y\n1,,5\n2,2,6\n", SCANS, [5, 5, NAN, 6]),
         ("id,run,y\n1,2,5\n", "sub-1_run-01 sub-1_run-02", [NAN, 5]),
         ("id,session,y\nP1,2,5\nP2,1,6\n", "P1_session1 P1_session2 P2_session1", [NAN, 5, 6]),
@@ -42,11 +52,17 @@ def test_a_row_goes_only_to_its_own_session(tmp_path, content, ids, expected):
 
 
 @pytest.mark.parametrize(
-    ("session", "message"), [("baseline", "would go to both"), ("3", "only for other sessions")]
+    ("content", "message"),
+    [
+        ("id,session,y\n1,baseline,5\n2,baseline,6\n", "would go to both"),
+        ("id,visit,y\n1,0,5\n2,0,6\n", "would go to both"),
+        ("id,session,y\n1,3,5\n2,3,6\n", "only for other sessions"),
+        ("id,round,y\n1,1,4\n1,2,5\n2,2,6\n", "round may number the graphs' sessions"),
+    ],
 )
-def test_a_row_of_an_unknown_session_is_refused(tmp_path, session, message):
+def test_a_row_of_an_unknown_session_is_refused(tmp_path, content, message):
     with pytest.raises(je.InputError, match=message):
-        joined(tmp_path, f"id,session,y\n1,{session},5\n2,{session},6\n")
+        joined(tmp_path, content)
 
 
 def test_a_value_of_an_unknown_visit_is_left_out(tmp_path):

@@ -48,11 +48,33 @@ def test_a_mixture_is_a_question(tmp_path, names, second, message):
         "sub-1_task-rest_relmat sub-1_task-motor_relmat sub-2_task-rest_relmat",
         "sub-1_desc-window1_relmat sub-1_desc-window2_relmat sub-1_desc-window3_relmat",
         "MD_01 HC_01 HC_02",
+        "full_remission/s1 partial_remission/s2 control/s3",
+        "toronto_pearson_2020 heathrow_2020 jfk_2020",
         "CC110033 CC110037 CC110045",
     ],
 )
 def test_conditions_and_subjects_are_no_mixture(tmp_path, names):
     assert len(read(saved(tmp_path, names, A))) == 3
+
+
+@pytest.mark.parametrize("counts", [A[0], 0.37 * A[0]], ids=["whole", "scaled"])
+def test_one_file_may_hold_a_mixture(tmp_path, counts):
+    np.save(tmp_path / "s.npy", [counts, counts, CORRELATIONS, counts])
+    with pytest.raises(je.InputError, match=r"counts in graph 0 .* in graph 2 of .*s\.npy"):
+        read(tmp_path)
+    np.savez(tmp_path / "t", nets=[counts, CORRELATIONS], subjects=["a", "b"], group=[1, 2])
+    assert_array_equal(read(tmp_path / "t.npz", where="group=1"), [counts])
+
+
+def test_sparse_layers_may_list_only_their_own_vertices(tmp_path):
+    expected = np.zeros((3, 16, 16))
+    names = list("abcdefghijklmnop")
+    for layer, size in enumerate((8, 12, 16)):
+        path = np.eye(size, k=1) + np.eye(size, k=-1)
+        expected[layer, :size, :size] = path
+        pd.DataFrame(path, names[:size], names[:size]).to_csv(tmp_path / f"{layer}.csv")
+    with pytest.warns(je.JointEmbedWarning, match="some are absent"):
+        assert_array_equal(read(tmp_path), expected)
 
 
 def test_a_busy_day_is_no_other_unit(tmp_path):
