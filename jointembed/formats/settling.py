@@ -3,8 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from jointembed.errors import InputError
 from jointembed.formats import merging, sources, symmetry
@@ -13,8 +12,6 @@ from jointembed.formats.settings import ImportOptions
 from jointembed.formats.survey import SurveyedFile, read_all
 from jointembed.formats.timeseries.signals import shapes_in_words, time_axis_of
 from jointembed.runner import Runner
-
-_Read = Callable[..., list[SurveyedFile]]  # `read_all`, with its runner and its folder
 
 
 def settled_files(
@@ -29,32 +26,39 @@ def settled_files(
     `follow_halved` is whether the graphs are appended to directed ones whose one-way edges were
     halved by the mean.
     """
-    read = partial(read_all, runner=runner, scratch=scratch)
-    files = read(paths, options)
-    if options.timeseries:
-        files = _with_time_axis(files, options, read)
+    files = read_all(paths, options, runner, scratch)
+
+    def read_again(unclear: list[SurveyedFile], one_way: bool = False, **settled: str) -> None:
+        """Replace those `files`, now that some options are `settled`."""
+        on_disk = sorted({file.path_on_disk for file in unclear})
+        position = {file.path: at for at, file in enumerate(files)}
+        members, stated = {file.path for file in unclear}, options.model_copy(update=settled)
+        for file in read_all(on_disk, stated, runner, scratch, members, one_way):
+            if file.refusal:
+                raise file.refusal
+            files[position[file.path]] = file
+
+    if scans := [file for file in files if isinstance(file.refusal, UnclearAxisError)]:
+        read_again(scans, time_axis=_time_axis(scans))
     _refuse_damaged_graphs(files, "" if options.timeseries else sources.TIMESERIES_HINT)
     unclear = [file for file in files if isinstance(file.refusal, UnclearTableError)]
     formats = {
         "matrix" if part.vertices.complete else "edgelist" for file in files for part in file.parts
     }
-    if unclear and len(formats) != 1:
-        raise _refusal(unclear[0])
-    if not formats:
-        raise _refusal(next((file for file in files if file.refusal), files[0]))
+    if not formats or (unclear and len(formats) > 1):
+        file = next((file for file in unclear + files if file.refusal), files[0])
+        raise file.refusal or InputError(f"{file.path_on_disk}: It holds no graphs.")
     if unclear:
         # A small table that may be a matrix or a list of edges is what all the other files are.
-        like_the_rest = options.model_copy(update={"format": formats.pop()})
-        files = _read_again(files, unclear, like_the_rest, read)
+        read_again(unclear, format=formats.pop())
 
     any_halved = follow_halved or any(file.adjustments[symmetry.HALVED] for file in files)
     mirrored = [file for file in files if _may_be_directed_list(file)]
-    if options.symmetrize != "mean" or not (any_halved and mirrored):
-        return files
-    # Among lists of directed graphs, one without any two-way edge is directed too.
-    if unclear:
-        options = options.model_copy(update={"format": options.format or "edgelist"})
-    return _read_again(files, mirrored, options, read, one_way=True)
+    if options.symmetrize == "mean" and any_halved and mirrored:
+        # Among lists of directed graphs, one without any two-way edge is directed too.
+        settled = {"format": options.format or "edgelist"} if unclear else {}
+        read_again(mirrored, True, **settled)
+    return files
 
 
 def _may_be_directed_list(file: SurveyedFile) -> bool:
@@ -63,17 +67,10 @@ def _may_be_directed_list(file: SurveyedFile) -> bool:
     return not file.parts[0].vertices.complete
 
 
-def _with_time_axis(
-    files: list[SurveyedFile], options: ImportOptions, read: _Read
-) -> list[SurveyedFile]:
+def _time_axis(unclear: list[SurveyedFile]) -> str:
     """Time series that do not show which axis is time are told by their lengths."""
-    unclear, shapes = [], []
-    for file in files:
-        if isinstance(file.refusal, UnclearAxisError):
-            unclear.append(file)
-            shapes += file.refusal.shapes
-    if not unclear:
-        return files
+    refusals = (file.refusal for file in unclear if isinstance(file.refusal, UnclearAxisError))
+    shapes = [shape for refusal in refusals for shape in refusal.shapes]
     time_axis = time_axis_of(shapes)
     if time_axis is None:
         others = f" and {len(unclear) - 1:,} more" if len(unclear) > 1 else ""
@@ -81,30 +78,7 @@ def _with_time_axis(
             f"{unclear[0].path}{others}: With {shapes_in_words(shapes)}, time may run along either "
             "axis. Add --time-axis rows if each row is a volume, or else --time-axis columns."
         )
-    with_axis = options.model_copy(update={"time_axis": time_axis})
-    return _read_again(files, unclear, with_axis, read)
-
-
-def _read_again(
-    files: list[SurveyedFile],
-    unclear: list[SurveyedFile],
-    options: ImportOptions,
-    read: _Read,
-    one_way: bool = False,
-) -> list[SurveyedFile]:
-    """The `files`, with the `unclear` ones among them read under `options` that settle them."""
-    on_disk = sorted({file.path_on_disk for file in unclear})
-    members = {file.path for file in unclear}
-    settled = {}
-    for file in read(on_disk, options, members=members, one_way=one_way):
-        if file.refusal:
-            raise file.refusal
-        settled[file.path] = file
-    return [settled.get(file.path, file) for file in files]
-
-
-def _refusal(file: SurveyedFile) -> InputError:
-    return file.refusal or InputError(f"{file.path_on_disk}: It holds no graphs.")
+    return time_axis
 
 
 def _refuse_damaged_graphs(files: list[SurveyedFile], hint: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 
 from jointembed import sides
 from jointembed.errors import InputError
-from jointembed.formats import compression, readers, sources, spellings, symmetry, unread
+from jointembed.formats import compression, readers, sources, spellings, unread
 from jointembed.formats.assembly import Spool, SpooledBlock, fits_float32, spooling
 from jointembed.formats.limits import MOST_DENSE_VERTICES
 from jointembed.formats.merging import Adjustments
@@ -25,6 +26,7 @@ from jointembed.formats.parts import (
     WrongShapeError,
 )
 from jointembed.formats.settings import ImportOptions
+from jointembed.formats.symmetry import as_block, is_triangle
 from jointembed.formats.text import natural_key
 from jointembed.formats.vertices import VertexSet
 from jointembed.graphs.blocks import Block
@@ -39,6 +41,8 @@ _LARGEST_VERTEX_MASK = 2**26
 # What kind of weights a file has is told from so many of them, and from no fewer than so many.
 _SAMPLED_WEIGHTS = 1000
 _FEWEST_WEIGHTS = 3
+
+_Part = Matrices | Edges
 
 
 class WeightSummary(NamedTuple):
@@ -102,28 +106,18 @@ def read_all(
     size = min(_MOST_FILES_IN_TASK, math.ceil(len(paths) / (_TASKS_PER_THREAD * runner.n_threads)))
     batches = [paths[start : start + size] for start in range(0, len(paths), size)]
     files = []
-    pool = _VertexSetPool()
+    # Files repeat one another's vertices, and one copy of each set and each name is enough.
+    sets: dict[VertexSet, VertexSet] = {}
     read_batch = partial(_read_batch, options, scratch, members, one_way)
     for batch in runner.map(read_batch, batches, "reading"):
         for file in batch:
             for part in file.parts:
-                part.vertices = pool.shared(part.vertices)
+                if part.vertices.names and part.vertices not in sets:
+                    names = tuple(map(sys.intern, map(str, part.vertices.names)))
+                    part.vertices = replace(part.vertices, names=names)
+                part.vertices = sets.setdefault(part.vertices, part.vertices)
         files += batch
     return files
-
-
-class _VertexSetPool:
-    """Files repeat one another's vertices, and one copy of each set and each name is enough."""
-
-    def __init__(self) -> None:
-        self._sets: dict[VertexSet, VertexSet] = {}
-        self._names: dict[str, str] = {}
-
-    def shared(self, vertices: VertexSet) -> VertexSet:
-        if vertices.names and vertices not in self._sets:
-            names = [self._names.setdefault(name, name) for name in vertices.names]
-            vertices = replace(vertices, names=tuple(names))
-        return self._sets.setdefault(vertices, vertices)
 
 
 def _read_batch(
@@ -198,8 +192,9 @@ def _read_file(
     """
     file = SurveyedFile(blank.path, blank.path_on_disk)
     try:
-        for checked in _checked_parts(path, file.path, options, one_way):
-            _add_part(file, checked, spool)
+        with readers.naming(file.path, options.directed or options.two_sided):
+            for part, vertices in _with_vertices(readers.read(path, options), options, one_way):
+                _add_part(file, part, vertices, options, spool)
     except (NotAGraphError, UnclearAxisError, UnclearTableError, WrongShapeError) as error:
         return replace(blank, refusal=error)
     if not file.parts:
@@ -207,15 +202,10 @@ def _read_file(
     return file
 
 
-class _CheckedPart(NamedTuple):
-    part: Matrices | Edges
-    vertices: VertexSet
-    block: Block
-    adjustments: Adjustments
-
-
-def _add_part(file: SurveyedFile, checked: _CheckedPart, spool: Spool) -> None:
-    part, vertices, block, adjustments = checked
+def _add_part(
+    file: SurveyedFile, part: _Part, vertices: VertexSet, options: ImportOptions, spool: Spool
+) -> None:
+    block, adjustments = as_block(part, options.directed, options.symmetrize, options.repeats)
     times_connected = None
     if vertices.size <= min(MOST_DENSE_VERTICES, _LARGEST_VERTEX_MASK // len(block)):
         times_connected = part.connected_vertices().sum(axis=0, dtype=np.int32)
@@ -235,7 +225,7 @@ def _add_part(file: SurveyedFile, checked: _CheckedPart, spool: Spool) -> None:
     )
     file.adjustments += adjustments
     is_only_graph = len(file.parts) == len(block) == 1
-    file.is_triangle = is_only_graph and isinstance(part, Edges) and symmetry.is_triangle(part)
+    file.is_triangle = is_only_graph and isinstance(part, Edges) and is_triangle(part)
     file.unread_ids = file.unread_ids or part.unread_ids
     file.unread_names = file.unread_names or part.unread_names
     file.notes |= dict.fromkeys(part.notes)
@@ -266,41 +256,32 @@ def _summary(weights: np.ndarray) -> WeightSummary | None:
     )
 
 
-def _checked_parts(
-    path: str, shown_path: str, options: ImportOptions, one_way: bool
-) -> Iterator[_CheckedPart]:
-    """The file's parts, each with its block. Errors name the `shown_path`."""
-    as_block = partial(
-        symmetry.as_block,
-        directed=options.directed,
-        rule=options.symmetrize,
-        repeats=options.repeats,
-    )
-    sorted_names = None
-    with readers.naming(shown_path, options.directed or options.two_sided):
-        for part in readers.read(path, options):
-            if isinstance(part, Matrices) or part.kind != "list":
-                names = tuple(part.names) if part.names else None
-                vertices = VertexSet(part.n_vertices, names, True, part.n_left, _is_matrix(part))
-                yield _CheckedPart(part, vertices, *as_block(part))
-                continue
-            # Sorted, so that lists on the same vertices share one `VertexSet`. The parts of a
-            # table of many graphs have the very same names, which are sorted once.
-            if sorted_names is None or part.names is not sorted_names.as_listed:
-                sorted_names = _sort_names(part.names or [], part.n_left, options.match_vertices)
-            part = replace(
-                part,
-                rows=sorted_names.positions[part.rows],
-                cols=sorted_names.positions[part.cols],
-                names=sorted_names.vertices.names,
-                n_vertices=sorted_names.vertices.size,
-                n_left=sorted_names.vertices.n_left,
-                kind="directed" if one_way else "list",
-            )
-            yield _CheckedPart(part, sorted_names.vertices, *as_block(part))
+def _with_vertices(
+    parts: Iterator[_Part], options: ImportOptions, one_way: bool
+) -> Iterator[tuple[_Part, VertexSet]]:
+    """The names in a list are sorted, so that lists on the same vertices share one `VertexSet`."""
+    last_listed = object()
+    for part in parts:
+        if isinstance(part, Matrices) or part.kind != "list":
+            names = tuple(part.names) if part.names else None
+            yield part, VertexSet(part.n_vertices, names, True, part.n_left, _is_matrix(part))
+            continue
+        if part.names is not last_listed:  # the parts of one table have the very same names
+            last_listed = part.names
+            vertices, positions = _sort_names(part.names or [], part.n_left, options.match_vertices)
+        part = replace(
+            part,
+            rows=positions[part.rows],
+            cols=positions[part.cols],
+            names=vertices.names,
+            n_vertices=vertices.size,
+            n_left=vertices.n_left,
+            kind="directed" if one_way else "list",
+        )
+        yield part, vertices
 
 
-def _is_matrix(part: Matrices | Edges) -> bool:
+def _is_matrix(part: _Part) -> bool:
     """Whether its names label rows. A network's nodes have their own, unless they count from 0."""
     if not part.names:
         return False
@@ -309,18 +290,14 @@ def _is_matrix(part: Matrices | Edges) -> bool:
     return part.names[0] in ("0", "n0") and not part.label and are_counted(part.names)
 
 
-class _SortedNames(NamedTuple):
-    as_listed: Sequence[str]
-    vertices: VertexSet
-    positions: np.ndarray  # of each listed name among the sorted ones
-
-
-def _sort_names(names: Sequence[str], n_left: int | None, match: str | None) -> _SortedNames:
-    """The names of bipartite graphs begin with their sides, so this puts the left ones first."""
+def _sort_names(
+    names: Sequence[str], n_left: int | None, match: str | None
+) -> tuple[VertexSet, np.ndarray]:
+    """With the new position of each. Left ones come first, as names begin with their sides."""
     spelt = list(spellings.usual(names).values()) if match == "loose" else names
     in_order = tuple(sorted(dict.fromkeys(spelt), key=natural_key))
     if n_left is not None and len(in_order) < len(names):
         n_left = sides.count_left(in_order)
     position_of = {name: position for position, name in enumerate(in_order)}
     positions = np.array([position_of[name] for name in spelt], int)
-    return _SortedNames(names, VertexSet(len(in_order), in_order, False, n_left), positions)
+    return VertexSet(len(in_order), in_order, False, n_left), positions

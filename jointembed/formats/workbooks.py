@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 from xml.etree.ElementTree import iterparse
 
 from openpyxl.reader.excel import ExcelReader
@@ -22,15 +22,6 @@ _TOO_MANY_CELLS = f"It spans over {_MOST_CELLS:,} cells. Save the table as CSV."
 # Of each sheet, to tell whether it is like the first. More rows allow longer titles.
 _ROWS_COMPARED = 40
 _CELLS_COMPARED = 8
-
-
-class _CellRange(NamedTuple):
-    """Its first and last column and row, counted from 1."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
 
 
 def read_sheet(path: str, alone: bool = False) -> dict[int, list[str]]:
@@ -52,12 +43,18 @@ def read_sheet(path: str, alone: bool = False) -> dict[int, list[str]]:
         rows = _rows(sheets[0])
         links = {entry.name: link for entry, link in reader.parser.find_sheets()}
         merged = list(_merged_ranges(reader.archive.open(links[sheets[0].title].target)))
-    # A range that spans columns is a title.
-    columns = [each for each in merged if each.left == each.right and each.top in rows]
-    if sum(each.left * min(each.bottom - each.top, len(rows)) for each in columns) > _MOST_CELLS:
+    # A range that spans columns is a title. One may reach the sheet's end.
+    columns = [
+        (left - 1, top, min(bottom, top + len(rows)))
+        for left, top, right, bottom in merged
+        if left == right and top in rows and any(rows[top][left - 1 : left])
+    ]
+    if sum((column + 1) * (bottom - top) for column, top, bottom in columns) > _MOST_CELLS:
         raise InputError(_TOO_MANY_CELLS)
-    for column in columns:
-        _fill_down(rows, column)
+    for column, top, bottom in columns:  # only the top cell holds the value of them all
+        for row in filter(None, map(rows.get, range(top + 1, bottom + 1))):
+            row += [""] * (column + 1 - len(row))
+            row[column] = rows[top][column]
     return rows
 
 
@@ -110,40 +107,21 @@ def _as_shown(cell: Any) -> str:
     return str(cell.value).removesuffix(".0") if cell.data_type == "n" else str(cell.value)
 
 
-def _fill_down(rows: dict[int, list[str]], merged: _CellRange) -> None:
-    """Give the value of a merged column, which only its top cell holds, to all its rows."""
-    column = merged.left - 1
-    top_row = rows[merged.top]
-    if column >= len(top_row) or not top_row[column]:
-        return
-    last = min(merged.bottom, merged.top + len(rows))  # a range may reach the sheet's end
-    for number in range(merged.top + 1, last + 1):
-        if number in rows:
-            row = rows[number]
-            row += [""] * (column + 1 - len(row))
-            row[column] = top_row[column]
+def _merged_ranges(sheet: IO[bytes]) -> Iterator[tuple[int, int, int, int]]:
+    """Their left, top, right and bottom, from the sheet's XML: openpyxl's stream lacks them.
 
-
-def _merged_ranges(sheet: IO[bytes]) -> Iterator[_CellRange]:
-    """From the sheet's XML, since openpyxl's stream leaves these out.
-
-    That stream also gives a formula without a value as an empty cell, so those are refused here.
+    That stream also gives a formula <f> without a value <v> as empty, so those are refused here.
     It has read the sheet already, and has refused any XML entities.
     """
     for _, element in iterparse(sheet):
         tag = element.tag.rpartition("}")[2]
+        is_number = tag == "c" and element.get("t", "n") == "n"
         if tag == "mergeCell":
-            yield _CellRange(*range_boundaries(element.attrib["ref"]))
-        elif tag == "c" and _is_uncalculated(element):
+            yield range_boundaries(element.attrib["ref"])
+        elif is_number and element.find("{*}f") is not None and not element.findtext("{*}v"):
             raise InputError(
                 f"The formula in its cell {element.get('r')} has never been calculated. "
                 "Open the file in a spreadsheet program, and save it."
             )
         elif tag == "row":
             element.clear()
-
-
-def _is_uncalculated(cell: Any) -> bool:
-    """Whether it has a formula <f> of the type number, and no value <v>."""
-    has_formula = cell.find("{*}f") is not None
-    return has_formula and cell.get("t", "n") == "n" and not cell.findtext("{*}v")

@@ -173,7 +173,7 @@ def _of_sheet(start: Stretch, dialect: Dialect) -> Dialect:
         if len(set(widths[len(widths) // 2 :])) > 1 or 1 in widths[:1]:
             dialect.separator = ","  # it is one column of names with spaces in them
     elif top := next((row for row in map(dialect.cells, lines) if row[1:]), None):
-        has_ids = headings.ID_HEADING.fullmatch(top[0]) or headings.role_of(top[0])
+        has_ids = headings.ID_HEADING.fullmatch(top[0]) or headings.columns_for(top[:1], "source")
         dialect.begins_with_text = not (has_ids or any(map(text.is_number, top)))
     return dialect
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from jointembed.errors import InputError
 from jointembed.formats import unread
 from jointembed.formats.delimited import afni, edges, matrices, rectangles, roles
 from jointembed.formats.delimited.dialect import SAMPLE_LINES
@@ -26,17 +25,7 @@ def read(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
         yield afni.read(path, options)
         return
     found = _describe(table, unread.ending(path) in _EDGE_ENDINGS, options)
-    if options.directed and "triangle" in found.layout:
-        raise InputError(
-            f"It is only the {found.layout} of a matrix, which has no directions. Leave out "
-            "--directed, or save the whole matrix."
-        )
-    parts: Iterator[Matrices | Edges]
-    if isinstance(found, matrices.Square):
-        parts = iter([matrices.read(table, found)])
-    else:
-        parts = _READERS[found.layout](table, found, options)
-    for part in parts:
+    for part in _READERS.get(found.layout, matrices.read)(table, found, options):
         part.notes, part.warnings = found.account(table) + part.notes, found.warnings
         yield part
 

@@ -1,62 +1,37 @@
 """A grid of numbers with labels along its margins: where those are, and the numbers.
 
-Matrices, rectangles, flattened graphs and time series are all grids. Words, or a corner that is
-blank, show labels in any of them. Each kind has its own evidence for labels that are numbers.
+Rectangles, flattened graphs and time series may have any shape, so only their cells show the
+margins. A square matrix has its shape to go by, and shares the rest.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, pairwise, repeat
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise, repeat, takewhile
 
 import numpy as np
 
 from jointembed.errors import InputError, listing
-from jointembed.formats import text
+from jointembed.formats import limits, text
 from jointembed.formats.delimited import header
 from jointembed.formats.delimited.dialect import SPACE
 from jointembed.formats.delimited.header import Rows
 from jointembed.formats.delimited.headings import ID_HEADING
 from jointembed.formats.delimited.lines import Line
 from jointembed.formats.delimited.table import Description, Table
+from jointembed.formats.parts import WrongShapeError
 from jointembed.formats.text import are_words, is_word
 
 TOTAL = re.compile(r"(?i)all|sum|(grand )?totals?")
 
-_FEWEST_NUMBERS = 4  # that make a header above fractions; fewer may be whole by chance
+# So many whole numbers in even steps are labels. Weights are small whole numbers more often than
+# signals are, and a small graph's may well count up.
+_FEWEST_COUNTED = {"time series": 3, "rectangle": 5, "flattened": 9}
+_FEWEST_UNEVEN = 5  # other whole numbers that may be labels; fewer would often be weights
 
 
-class Corner(NamedTuple):
-    """The first rows of a grid, below any titles."""
-
-    top: list[str]
-    body: Rows
-
-    @property
-    def side(self) -> list[str]:
-        return [row[0] for row in self.body]
-
-    def are_unlike_weights(self, cells: list[str]) -> bool:
-        """Whether they are different whole numbers, where the body has mostly fractions."""
-        if not text.distinct_whole_numbers(cells):
-            return False
-        weights = islice((cell for row in self.body for cell in row[1:]), 200)
-        filled = [cell for cell in weights if not text.is_missing(cell)]
-        return 2 * sum(text.whole_number(cell) is None for cell in filled) > len(filled)
-
-
-def describe(
-    table: Table,
-    layout: str,
-    has_header: Callable[[Corner], bool],
-    has_row_names: Callable[[Corner, bool], bool],
-) -> Description:
-    """The margins of a grid of any shape. Its header has a heading for every column.
-
-    The two functions decide where neither an option nor the words do. The second is told whether
-    there is a header.
-    """
+def describe(table: Table, layout: str) -> Description:
+    """The margins of a grid of any shape. Its header has a heading for every column."""
     options, dialect, lines = table.options, table.dialect, table.filled(table.lines)
     n_cells = header.usual_width([dialect.split(line.text) for line in lines[-5:]])
     at = _first_row(table, lines, n_cells)
@@ -64,34 +39,33 @@ def describe(
     width = n_cells  # but a separator at the end of every line begins no column
     while width > len(top) and all(len(dialect.cells(line.text)) < width for line in below):
         width -= 1
-    corner = Corner(top, table.rows_of(below))
+    body = table.rows_of(below)
     is_short = len(top) == width - 1 and len(dialect.split(lines[at].text)) < n_cells
-    if is_short and may_be_labels(corner.side):
+    if is_short and _may_be_labels([row[0] for row in body]):
         top.insert(0, "")  # R writes no heading for its row names
 
     found = Description(layout, lines[at].number, width)
     if at:
         found.note_title(lines[0].text)
-    if options.header == "yes" or (not options.header and (_heads(corner) or has_header(corner))):
+    if options.header == "yes" or (not options.header and _is_header(top, body, layout)):
         if len(top) != width:
             raise dialect.wrong_width(lines[at], width)
         found.header, found.start = top, found.start + 1
     if options.row_names:
         found.row_names = int(options.row_names == "yes")
-    else:
-        is_headed = bool(found.header)
-        found.row_names = _label_columns(corner, is_headed) or int(has_row_names(corner, is_headed))
+    elif width > 1:
+        found.row_names = _label_columns(found.header, table.rows_of(lines[at:]), layout)
     return found
 
 
 def _first_row(table: Table, lines: list[Line], width: int) -> int:
     """The position of the header among the `lines`, or else of the first row of numbers."""
     rows = [table.dialect.cells(line.text) for line in lines[: header.MOST_TITLE_LINES + 4]]
-    if table.dialect.separator == SPACE:  # the words of a title look like cells
-        for at, (row, below) in enumerate(pairwise(rows)):
-            is_above_header = len(below) in (width - 1, width) and all(map(is_word, below))
-            if is_title(row) and (is_above_header or len(row) not in (width - 1, width)):
-                rows[at] = []
+    widths = max(width - 1, 2), width
+    for at, (row, below) in enumerate(pairwise(rows)):  # a title's words may look like cells
+        is_misfit = table.dialect.separator == SPACE and len(row) not in widths
+        if is_title(row) and (is_misfit or (len(below) in widths and all(map(is_word, below)))):
+            rows[at] = []
     return header.find(rows, is_data=lambda row: not are_words(row), required=True).at or 0
 
 
@@ -100,34 +74,66 @@ def is_title(row: list[str]) -> bool:
     return bool(row) and is_word(row[0]) and 2 * sum(map(is_word, cells)) >= len(cells)
 
 
-def may_be_labels(cells: list[str]) -> bool:
+def _may_be_labels(cells: list[str]) -> bool:
     return are_words(cells) or bool(text.distinct_whole_numbers(cells))
 
 
-def _heads(corner: Corner) -> bool:
-    """Whether the first row is a header in any kind of grid."""
-    first, *rest = corner.top
-    last = corner.body[-1]
+def _is_header(top: list[str], body: Rows, layout: str) -> bool:
+    corner, *rest = top
+    last, side = body[-1], [row[0] for row in body]
     worded = [at for at, cell in enumerate(rest[:50], 1) if is_word(cell)]
-    is_worded = 2 * len(worded) >= len(rest[:50])
-    if is_worded and not all(is_word("".join(last[at : at + 1])) for at in worded):
+    above_numbers = [at for at in worded if not any(map(is_word, last[at : at + 1]))]
+    if above_numbers and 2 * len(worded) >= len(rest[:50]):
         return True
     if not all(rest) or len(set(rest)) < len(rest):
         return False
-    if len(rest) >= _FEWEST_NUMBERS and corner.are_unlike_weights(rest):
+    if not corner:
+        return all(side) and (_may_be_labels(rest) or _may_be_labels(side))
+    if is_word(corner) and (not is_word(last[0]) or ID_HEADING.fullmatch(corner)):
         return True
-    if first:
-        return is_word(first) and (not is_word(last[0]) or bool(ID_HEADING.fullmatch(first)))
-    return all(corner.side) and (may_be_labels(rest) or may_be_labels(corner.side))
+    is_suspect = layout == "rectangle" and is_word(corner) and len(rest) > 1 and _rise(rest)
+    return _are_labels(rest if is_word(corner) else top, body, layout, "row", is_suspect)
 
 
-def _label_columns(corner: Corner, is_headed: bool) -> int:
-    """How many of the first columns hold words, or else 1 if the first is headed as labels are."""
-    columns = zip(*corner.body, strict=False)
-    n_worded = next((at for at, column in enumerate(columns) if not are_words(column)), 1)
-    first, *rest = corner.top
-    stands_out = not first or (is_word(first) and bool(rest) and not any(map(is_word, rest)))
-    return n_worded or int(is_headed and stands_out)
+def _label_columns(names: list[str], rows: Rows, layout: str) -> int:
+    """How many of the first columns hold labels. The `rows` begin with the header, if any."""
+    body = rows[bool(names) :]
+    columns = list(islice(zip(*body, strict=False), 9 if layout == "time series" else 1))
+    if not columns or are_words(columns[0]):
+        return sum(1 for _ in takewhile(are_words, columns))
+    if names and (not names[0] or (is_word(names[0]) and not any(map(is_word, names[1:])))):
+        return 1
+    is_suspect = bool(names) and layout == "rectangle"
+    if is_suspect and text.shape(names[0]) == text.shape(names[-1]):
+        return 0  # a heading like the others is that of a column of weights
+    return int(_are_labels(columns[0], body, layout, "column", is_suspect))
+
+
+def _are_labels(cells: Sequence[str], body: Rows, layout: str, noun: str, is_suspect: bool) -> bool:
+    """Whether whole numbers are: they count up, or stand beside fractions. A doubt is asked."""
+    labels, fewest = text.distinct_whole_numbers(cells), _FEWEST_COUNTED[layout]
+    if not labels:
+        return False
+    steps = set(np.diff(labels))
+    if len(labels) >= fewest and (steps == {1} or (len(labels) > 6 and len(steps) == 1)):
+        return True
+    weights = islice((cell for row in body for cell in row[1:] if not text.is_missing(cell)), 200)
+    are_fractions = [text.whole_number(cell) is None for cell in weights]
+    are_enough = layout == "time series" or len(labels) >= _FEWEST_UNEVEN
+    if are_enough and 2 * sum(are_fractions) > len(are_fractions):
+        return True
+    if is_suspect or (len(labels) >= max(fewest, _FEWEST_UNEVEN) and _rise(cells)):
+        option = "header" if noun == "row" else "row-names"
+        raise InputError(
+            f"Its first {noun} ({listing(cells, 4)}) may be names or numbers to read. "
+            f"Add --{option} yes or --{option} no."
+        )
+    return False
+
+
+def _rise(cells: Sequence[str]) -> bool:
+    labels = text.distinct_whole_numbers(cells)
+    return bool(labels) and labels == sorted(labels)
 
 
 def numbers(
@@ -149,6 +155,18 @@ def bands(table: Table, found: Description) -> Iterator[tuple[list[str], np.ndar
         if rows := list(numbers(table, found, table.filled(stretch.lines()))):
             names = [name.strip() for labels, _ in rows for name in labels[:1]]
             yield names, np.array([values for _, values in rows])
+
+
+def whole(table: Table, found: Description) -> tuple[list[str], np.ndarray]:
+    """All the `bands` as one."""
+    names, parts = [], []
+    for labels, band in bands(table, found):
+        names += labels
+        parts.append(band)
+        limits.check_shape(1, (sum(map(len, parts)), band.shape[1]), dense=True)
+    if not parts:
+        raise WrongShapeError("It has a header but no rows.")
+    return names, np.vstack(parts)
 
 
 def distinct_names(cells: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -15,6 +16,7 @@ from jointembed.formats.delimited.header import Rows
 from jointembed.formats.delimited.lines import Line
 from jointembed.formats.delimited.table import Description, Table
 from jointembed.formats.flattened import flattened_advice
+from jointembed.formats.numbering import are_counted
 from jointembed.formats.parts import Matrices, NotAGraphError, UnclearTableError, WrongShapeError
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
 from jointembed.formats.text import distinct_whole_numbers, is_word
@@ -69,12 +71,21 @@ def describe_small(table: Table, is_named_as_edges: bool, options: ImportOptions
     )
 
 
-def read(table: Table, found: Square) -> Matrices:
+def read(table: Table, found: Square, options: ImportOptions) -> Iterator[Matrices]:
+    if options.directed and found.layout != "matrix":
+        raise InputError(
+            f"It is only the {found.layout} of a matrix, which has no directions. Leave out "
+            "--directed, or save the whole matrix."
+        )
     start, n = found.row_names, found.width - found.row_names
     limits.check_size(1, n, dense=True)
     # Without names, a lower triangle that has no diagonal has no line for its first row.
     first = int(found.layout == "lower triangle" and len(found.lines) < n)
-    spans = [_columns_of(found, row, n) for row in range(first, first + len(found.lines))]
+    spans = [range(n)] * n
+    if found.layout == "lower triangle":
+        spans = [range(row + found.has_diagonal) for row in range(first, n)]
+    elif found.layout == "upper triangle":
+        spans = [range(row + 1 - found.has_diagonal, n) for row in range(len(found.lines))]
     rows = grids.numbers(table, found, found.lines, [start + len(span) for span in spans])
     values, row_names = np.zeros((n, n)), []
     for row, (span, (labels, weights)) in enumerate(zip(spans, rows, strict=True), first):
@@ -86,19 +97,13 @@ def read(table: Table, found: Square) -> Matrices:
                 values[at, at] = 0  # a diagonal is often left blank
 
     down, across = grids.distinct_names(row_names), grids.distinct_names(found.header)
-    if found.layout == "matrix" and not (across or table.options.row_names):
+    if found.layout == "matrix" and not (across or options.row_names):
         _check_lone_margin(down, values[0], values, "column")
-    if found.layout == "matrix" and not (down or table.options.header):
+    if found.layout == "matrix" and not (down or options.header):
         _check_lone_margin(across, values[:, 0], values, "row")
     names, order = _agreed_names(down or across, across or down)
     grids.refuse_totals("row", down[-1:], values[::-1])
-    return Matrices(values[None][:, :, order], names=names or None)
-
-
-def _columns_of(found: Square, row: int, n: int) -> range:
-    if found.layout == "lower triangle":
-        return range(row + found.has_diagonal)
-    return range(row + 1 - found.has_diagonal if found.layout == "upper triangle" else 0, n)
+    yield Matrices(values[None][:, :, order], names=names or None)
 
 
 def _check_lone_margin(names: list[str], first: np.ndarray, values: np.ndarray, noun: str) -> None:
@@ -207,6 +212,8 @@ def _as_square(
         n_corner = len(names) - n
         if not names or n_corner not in (0, start or not names[0]):
             return None
+        if n_corner and are_counted(names) and not (options.row_names or is_word(rows[-1][0])):
+            return None  # its first column is counted as weights are, so a row is lost
         names = names[n_corner:]
     blank = [at for at, line in enumerate(lines) if not table.filled([line])]
     on_blank = any(any(row[start + at : start + at + 1]) for row in body for at in blank)
@@ -265,17 +272,12 @@ def _agreed_names(rows: list[str], columns: list[str]) -> tuple[list[str], slice
         order = [position.get(spell(name), -1) for name in rows]
         if sorted(order) == list(range(len(rows))):
             return rows, order
-    for counted, kept in ((columns, rows), (rows, columns)):
-        if text.are_counting([re.sub(r"^(V|X|Var)", "", name) for name in counted]):
-            return kept, slice(None)
+    if are_counted(columns) or are_counted(rows):
+        return (rows if are_counted(columns) else columns), slice(None)
     raise InputError(
         f"Its rows and columns have different names: {listing(sorted({*rows} ^ {*columns}), 6)}. "
         "A graph has the same vertices along both."
     )
-
-
-def _holds_weights(row: list[str]) -> bool:
-    return not text.are_words(row) and (bool(row[0]) or any(map(text.is_number, row)))
 
 
 def _not_square(table: Table, lines: list[Line]) -> InputError:
@@ -290,7 +292,7 @@ def _not_square(table: Table, lines: list[Line]) -> InputError:
     lines = table.filled(lines)
     lengths = [len(table.dialect.cells(line.text)) for line in lines]
     [(width, _)] = Counter(lengths[len(lengths) // 2 :]).most_common(1)
-    n_above = header.find(rows, is_data=_holds_weights).start
+    n_above = header.find(rows, is_data=lambda row: not text.are_words(row)).start
     headers = [rows[at] for at in range(n_above) if lengths[at] > width - 3]
     if len(headers) > 1:
         return WrongShapeError(str(header.two_rows(*headers[:2])))

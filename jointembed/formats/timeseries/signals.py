@@ -10,6 +10,7 @@ from jointembed.errors import InputError
 from jointembed.formats.delimited.grids import distinct_names
 from jointembed.formats.limits import check_size
 from jointembed.formats.parts import Matrices, check_numeric
+from jointembed.formats.text import natural_key
 
 TimeAxis = Literal["rows", "columns"]
 Shape = tuple[int, int]
@@ -53,19 +54,10 @@ def name_regions(labels: Sequence[str] | None) -> bool:
     """Whether these are words, which dates and times are not, and do not merely count."""
     if not labels:
         return False
-    stem = counting_stem(labels)
-    if stem is not None:
-        return bool(_REGION_STEM.search(stem))
+    stem, *others = {re.sub(r"\d+$", "", label.casefold()) for label in labels}
+    if not (others or re.search(r"\d", stem)) and list(labels) == sorted(labels, key=natural_key):
+        return bool(_REGION_STEM.search(stem))  # as ROI_1, ROI_2, and unlike Frame_1, Frame_5
     return all(re.search(r"[^\W\d]{2}|^[^\W\d]", label) for label in labels[:9])
-
-
-def counting_stem(labels: Sequence[str]) -> str | None:
-    """Such as "frame" for Frame_1, Frame_2, Frame_5. None unless they are one stem, and rise."""
-    matches = [re.fullmatch(r"(\D*?)[ _.-]?(\d+)", label.casefold()) for label in labels]
-    parts = [(match[1], int(match[2])) for match in matches if match]
-    if not parts or len(parts) < len(labels) or len({stem for stem, _ in parts}) > 1:
-        return None
-    return parts[0][0] if np.all(np.diff([number for _, number in parts]) > 0) else None
 
 
 def is_clock(values: np.ndarray) -> bool:

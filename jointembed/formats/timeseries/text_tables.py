@@ -3,51 +3,35 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-import pandas as pd
-
 from jointembed.formats import text
 from jointembed.formats.delimited import grids
-from jointembed.formats.delimited.grids import Corner
 from jointembed.formats.delimited.header import usual_width
 from jointembed.formats.delimited.table import Table
+from jointembed.formats.numbering import are_counted
 from jointembed.formats.parts import WrongShapeError
 from jointembed.formats.settings import ImportOptions
-from jointembed.formats.timeseries.signals import (
-    Signals,
-    TimeAxis,
-    counting_stem,
-    is_clock,
-    name_regions,
-)
+from jointembed.formats.timeseries.signals import Signals, TimeAxis, is_clock, name_regions
 
-# Labels such as V1, V2, ... are no names. Others, such as ROI_1, ROI_2, ..., are kept.
-_NO_NAME = re.compile(r"v|x|var|col|column|unnamed:")
 _TIME_HEADING = re.compile(r"(t|tr|time|time_?point|seconds|volume|frame|index)( ?[(\[_]\D{,8})?")
 _ID_HEADING = re.compile(r"(sub|subject|participant|session|run|scan)(_?id)?|id")
-# So many numbers in a row that could be labels are too many for chance.
-_FEWEST_LABELS = 3
-_NO_TABLE = "It has no table of numbers, so it is no time series."
 
 
 def read(path: str, options: ImportOptions) -> Signals:
     table = Table(path, options.model_copy(update={"comments": options.comments or "yes"}))
     rows = [row for row in table.rows if row]
     if len(rows) < 2 or usual_width(rows) < 2 or all(map(text.are_words, rows)):
-        raise WrongShapeError(_NO_TABLE)
-    found = grids.describe(table, "time series", _has_header, _has_row_names)
+        raise WrongShapeError("It has no table of numbers, so it is no time series.")
+    found = grids.describe(table, "time series")
     # AFNI and NumPy write the names as a comment.
     header = found.header or ([] if options.header else table.commented_header())
     if header and _is_about_time(header[0]) and not options.row_names:
         found.row_names = max(found.row_names, 1)
     # A column of times or ids may stand anywhere.
     found.unread = [at for at in range(found.row_names, len(header)) if _is_no_region(header[at])]
-    bands = list(grids.bands(table, found))
-    if not bands:
-        raise WrongShapeError(_NO_TABLE)
-    values = np.vstack([band for _, band in bands])
-    labels = [name for names, _ in bands for name in names]
+    labels, values = grids.whole(table, found)
     headings = [heading for heading in header[found.row_names :] if not _is_no_region(heading)]
+    if not (found.row_names or options.row_names) and is_clock(values[:, 0]):
+        values, headings = values[:, 1:], headings[1:]
     column_names = _names(headings) if header else None
     row_names = _names(labels) if found.row_names == 1 else None
 
@@ -60,28 +44,10 @@ def read(path: str, options: ImportOptions) -> Signals:
     return Signals(values, row_names, column_names, time_axis)
 
 
-def _has_header(corner: Corner) -> bool:
-    return _are_labels(corner.top[1:], corner)
-
-
-def _has_row_names(corner: Corner, is_headed: bool) -> bool:
-    side = corner.side if is_headed else [corner.top[0], *corner.side]
-    if _are_labels(side, corner):
-        return True
-    times = pd.to_numeric([cell.replace(",", ".") for cell in side], errors="coerce")
-    return is_clock(times)
-
-
-def _are_labels(cells: list[str], corner: Corner) -> bool:
-    steps = np.diff(text.distinct_whole_numbers(cells))
-    return (len(cells) >= _FEWEST_LABELS and set(steps) == {1}) or corner.are_unlike_weights(cells)
-
-
 def _names(labels: Sequence[str]) -> list[str] | None:
-    """None for labels that only count places. From 1 they are kept, as an atlas's numbers."""
+    """None for labels such as 0, 1 or V1, V2. An atlas may have 1, 2 or ROI_1, ROI_2."""
     names = [text.plain_name(label) for label in labels]
-    stem = counting_stem(names)
-    only_counts = stem is not None and (_NO_NAME.fullmatch(stem) or names[0] == "0")
+    only_counts = are_counted(names) and names[0] != "1" and not name_regions(names)
     return None if only_counts else names
 
 
