@@ -1,7 +1,6 @@
 """From a log to a collection with a graph for each bin, and the account of how it was read."""
 
 import json
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -162,10 +161,10 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     if log.bipartite:
         used = tuple(sorted(log.vertices.numbers, key=text.natural_key))
         vertex_set = VertexSet(len(used), used, complete=False, n_left=sides.count_left(used))
-        return bipartite.align({vertex_set: log.first.path}, {}, settings, old)
+        return bipartite.align({vertex_set: log.first.path}, settings, old)
     known = [] if old is None else old.vertices.index.astype(str).tolist()
-    if "0" in {*known, *log.vertices.numbers} and settings.match_vertices != "exact":
-        numbering.check_first_numbers(_vertices_by_file(log, known, old))
+    if settings.match_vertices != "exact":
+        _check_first_numbers(log, known)
     names = tuple(
         log.vertices.numbers
         if settings.vertices
@@ -180,7 +179,7 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     elif old and len(names) == len(known):
         return vertices.Alignment(old.vertices, {name: at for at, name in enumerate(known)})
     else:
-        alignment = vertices.inferred(origins, Counter(origins.keys()), settings.match_vertices)
+        alignment = vertices.inferred(origins, settings.match_vertices)
     if not old:
         return alignment
     listed = alignment.table.index.astype(str)
@@ -194,21 +193,18 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     return vertices.Alignment(table, position, notes)
 
 
-def _vertices_by_file(log: Log, known: list[str], old: Graphs | None) -> vertices.Origins:
-    names = list(log.vertices.numbers)
-    used = {file.path: tuple(names[at] for at in file.vertices) for file in log.files}
-    if old and len({*names} - {*known}) == 1:  # as if it counts from another number; logs also grow
-        used[str(old.path)] = tuple(known)
-    elif old:
-        return {}
-    return {VertexSet(len(each), each, False): path for path, each in used.items()}
+def _check_first_numbers(log: Log, known: list[str]) -> None:
+    """`known` are the vertices of a stored series."""
+    numbers = np.array(vertices.integers([*log.vertices.numbers, *known]) or [-1])
+    if numbers.min() == 0:
+        files = [(file.path, numbers[file.vertices]) for file in log.files]
+        stored = [("the collection", numbers[-len(known) :])] if known else []
+        numbering.check_first_numbers(files + stored, numbers.max())
 
 
 def _account(
     log: Log, n_events: int, table: pd.DataFrame, counts: np.ndarray, old: Graphs | None
 ) -> list[str]:
-    for warning in log.warnings:
-        warn(f"{warning}.")
     times = f"Times read as {' or '.join(map(str, log.readings))}"
     if log.reading.dated:
         times += f", and binned {f'in {log.zone}' if log.reading.zoned else 'as written'}"
@@ -230,5 +226,4 @@ def _account(
         f"Bins of {log.bins.every}: {len(table):,}, the first at {table.index[0]} and the last at "
         f"{table.index[-1]}; {(counts == 0).sum():,} empty",
         f"Weights are {'sums' if log.weighted else 'counts'} of the events {both}",
-        *log.warnings,
     ]
