@@ -55,7 +55,8 @@ def name_regions(labels: Sequence[str] | None) -> bool:
     if not labels:
         return False
     stem, *others = {re.sub(r"\d+$", "", label.casefold()) for label in labels}
-    if not (others or re.search(r"\d", stem)) and list(labels) == sorted(labels, key=natural_key):
+    are_numbered = re.fullmatch(r"\D*\d+", labels[0]) and not others
+    if are_numbered and list(labels) == sorted(labels, key=natural_key):
         return bool(_REGION_STEM.search(stem))  # as ROI_1, ROI_2, and unlike Frame_1, Frame_5
     return all(re.search(r"[^\W\d]{2}|^[^\W\d]", label) for label in labels[:9])
 
