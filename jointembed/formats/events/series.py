@@ -196,7 +196,7 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
 def _check_first_numbers(log: Log, known: list[str]) -> None:
     """`known` are the vertices of a stored series."""
     numbers = np.array(vertices.integers([*log.vertices.numbers, *known]) or [-1])
-    if numbers.min() == 0:
+    if numbers.min() == 0 and (known or len(log.files) > 1):
         files = [(file.path, numbers[file.vertices]) for file in log.files]
         stored = [("the collection", numbers[-len(known) :])] if known else []
         numbering.check_first_numbers(files + stored, numbers.max())
