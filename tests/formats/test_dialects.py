@@ -154,7 +154,7 @@ DOUBTS = {
     },
     "from,to,sweep\na,b,1\nb,c,1\na,b,2\n": {"--graph-column sweep": "1/a-b,1/b-c,2/a-b"},
     "from,to,quarter\na,b,1\nb,c,2\n": {"--graph-column quarter": "1/a-b,2/b-c"},
-    "layer,from,to,w,year\nx,a,b,2,1\nx,b,c,3,2\n": {"--repeats sum": "x/a-b:2,x/b-c:3"},
+    "layer,from,to,w,year\nx,a,b,2,1\nx,b,c,3,2\n": {"--repeats sum": "a-b:2,b-c:3"},
     "1 Ann\n2 Bo\n3 Cy\n#\n1 2\n2 3\n3 1\n": {"--skip-lines 3": "1-2,2-3,1-3"},
     "a\nb\nc\nd\na b\nb c\nc d\n": {"--skip-lines 4": "a-b,b-c,c-d"},
     "id,group\n1,2\n2,1\n3,1\n\nfrom,to\n1,2\n2,3\n": {"--skip-lines 5": "1-2,2-3"},

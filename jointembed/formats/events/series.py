@@ -1,6 +1,7 @@
 """From a log to a collection with a graph for each bin, and the account of how it was read."""
 
 import json
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -171,14 +172,14 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
         vertex_set = VertexSet(len(used), used, complete=False, n_left=sides.count_left(used))
         return bipartite.align({vertex_set: log.first.path}, settings, old)
     known = [] if old is None else old.vertices.index.astype(str).tolist()
-    if settings.match_vertices != "exact":
-        _check_first_numbers(log, known)
     names = tuple(
         log.vertices.numbers
         if settings.vertices
         else dict.fromkeys([*known, *log.vertices.numbers])
     )
     origins = {VertexSet(len(names), names, False): log.first.path}
+    if settings.match_vertices != "exact" and (old or len(log.files) > 1):
+        numbering.check_first_numbers(origins, _names_by_file(log, known))
     if settings.vertices:
         table = vertex_tables.read(absolute(settings.vertices), set(names))
         alignment = declared.align(
@@ -201,13 +202,13 @@ def _align(log: Log, settings: ImportSettings, old: Graphs | None) -> vertices.A
     return vertices.Alignment(table, position, notes)
 
 
-def _check_first_numbers(log: Log, known: list[str]) -> None:
-    """`known` are the vertices of a stored series."""
-    numbers = np.array(vertices.integers([*log.vertices.numbers, *known]) or [-1])
-    if numbers.min() == 0 and (known or len(log.files) > 1):
-        files = [(file.path, numbers[file.vertices]) for file in log.files]
-        stored = [("the collection", numbers[-len(known) :])] if known else []
-        numbering.check_first_numbers(files + stored, numbers.max())
+def _names_by_file(log: Log, known: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Those of the vertices. The `known` ones are those of a stored series."""
+    names = list(log.vertices.numbers)
+    if known:
+        yield "the collection", known
+    for file in log.files:
+        yield file.path, [names[at] for at in file.vertices.tolist()]
 
 
 def _account(
