@@ -13,7 +13,14 @@ import numpy as np
 
 from jointembed import sides
 from jointembed.errors import InputError, listing, warn
-from jointembed.formats.vertices import AS_NAMES, Origins, VertexSet, integers, used_names
+from jointembed.formats.vertices import (
+    AS_NAMES,
+    Origins,
+    VertexSet,
+    check_one_size,
+    integers,
+    used_names,
+)
 
 # What programs put before a position: MATLAB has Var1, igraph n0, readr ...1 and polars column_1.
 _NUMBERED = re.compile(
@@ -60,14 +67,11 @@ def counted_sets(origins: Origins) -> list[VertexSet]:
     others = (each for each in origins if each.complete and each not in counted)
     if not counted or not labels.isdisjoint(used_names(others)):
         return []
-    small = min(counted, key=lambda vertices: vertices.size)
-    large = max(counted, key=lambda vertices: vertices.size)
-    if small.size < large.size:
-        raise InputError(
-            f"{origins[small]} has {small} vertices, but {origins[large]} has {large}. Their "
-            f"labels ({listing(small.names or (), 3)}) only count positions, and do not show "
-            f"which are lacking. Save the matrices with their names. {AS_NAMES}"
-        )
+    reason = (
+        f"Their labels ({listing(counted[0].names or (), 3)}) only count positions, and do not "
+        f"show which are lacking. Save the matrices with their names. {AS_NAMES}"
+    )
+    check_one_size(counted, origins, reason)
     return counted
 
 
@@ -85,24 +89,24 @@ def aligned_by_position(origins: Origins) -> dict[VertexSet, VertexSet]:
     return dict.fromkeys(counted, first if has_all_names else without_names(first))
 
 
-def check_first_numbers(origins: Origins, graphs: Iterable[tuple[str, Sequence[str]]] = ()) -> None:
+def check_first_numbers(origins: Origins, graphs: Iterable[tuple[str, Sequence[str]]]) -> None:
     """Graphs that count from 0 must not be laid on graphs that count from 1.
 
     Then no graph has both the vertex 0 and the last one. But sparse graphs lack vertices by chance,
     so that is weighed against how many of the others each lacks. `graphs` gives the name of each
-    graph and those of its vertices. By default each of the `origins` is one.
+    graph and those of its vertices.
     """
-    used = integers(used_names(origins))
-    if not used or min(used) != 0 or len(used) < _FEWEST_NUMBERS:
+    numbers = integers(used_names(origins))
+    if not numbers or min(numbers) != 0 or len(numbers) < _FEWEST_NUMBERS:
         return
-    last = max(used)
+    last = max(numbers)
     rows = []
-    for name, labels in graphs or ((origins[each], each.names) for each in origins if each.names):
-        numbers = np.array(labels, int)
-        lowest, highest = numbers.min(), numbers.max()
+    for name, labels in filter(lambda graph: graph[1], graphs):
+        own = np.array(labels, int)
+        lowest, highest = own.min(), own.max()
         if (lowest, highest) == (0, last):
             return
-        rows.append((name, lowest, highest, np.count_nonzero(numbers % last) / (last - 1)))
+        rows.append((name, lowest, highest, np.count_nonzero(own % last) / (last - 1)))
     names, lowest, highest, share = map(np.array, zip(*rows, strict=True))
     from_zero, to_last = lowest == 0, highest == last
     if not (from_zero.any() and to_last.any()):

@@ -64,11 +64,9 @@ def own_rows(
     """For each graph, those among its subject's `rows` that agree with its `labels`."""
     ids_repeat = any(len(of_subject) > 1 for of_subject in rows)
     are_shared = len({own[0] for own in rows if own}) < sum(map(bool, rows))
-    for label in sorted({label for of_graph in labels for label in of_graph}):
-        if not (
-            ids_repeat or label in ("session", "run", "task") or (label == REST and are_shared)
-        ):
-            continue
+    names = {label for of_graph in labels for label in of_graph}
+    of_scans = {"session", "run", "task", REST} if are_shared else {"session", "run", "task"}
+    for label in sorted(names if ids_repeat else names & of_scans):
         wanted = [plain(of_graph.get(label, ""), label) for of_graph in labels]
         heading = _column_of(label, set(wanted) - {""}, table, id_column, ids_repeat)
         if heading is not None:
@@ -86,7 +84,7 @@ def check_not_shared(
     """
     headings = [name for name in table if is_heading_of("session", name)]
     if max(map(len, rows)) == 1:
-        headings += filter(VISIT_HEADING.fullmatch, table)
+        headings += _visit_columns(table, ids_repeat=False)
     cells = table[headings[0]].tolist() if headings else []
     first_with: dict[tuple[int, ...], tuple[str, str]] = {}
     for name, of_graph, own in zip(names, labels, rows, strict=True):
@@ -119,7 +117,7 @@ def _column_of(
     others = [heading for heading in table if heading != id_column]
     if same := [heading for heading in others if is_heading_of(label, heading)]:
         return next((each for each in same if _are_alike(values(each), of_graphs)), None)
-    visits = list(filter(VISIT_HEADING.fullmatch, others))
+    visits = [heading for heading in _visit_columns(table, ids_repeat) if heading != id_column]
     if label == "session" and visits:
         return next((k for k in visits if _are_same_visits(values(k), of_graphs, ids_repeat)), None)
     if label not in ("session", REST):
@@ -137,6 +135,12 @@ def _column_of(
             )
         return heading
     return None
+
+
+def _visit_columns(table: pd.DataFrame, ids_repeat: bool) -> list[str]:
+    """Not one that gives every subject another number, which counts the whole study's visits."""
+    headings = filter(VISIT_HEADING.fullmatch, table)
+    return [name for name in headings if ids_repeat or len(table) < 3 or not table[name].is_unique]
 
 
 def _are_alike(of_rows: set[str], of_graphs: set[str]) -> bool:

@@ -42,7 +42,7 @@ ROW_NUMBERS = re.compile(r"X(\.\d)?|\.\.\.1|Unnamed: ?0|Unnamed\.\.0")
 TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?(\W*\(.*\))?:?", re.IGNORECASE)
 _SUMMARY = re.compile(
     rf"{TOTAL.pattern}|(totals? .*|.* totals?|totale|gesamt|summe|sum"
-    r"|overall|all \w+|mean|average|median|std|st\.? ?dev):?",
+    r"|overall|all( \w+)?|mean|average|median|std|st\.? ?dev):?",
     re.IGNORECASE,
 )
 

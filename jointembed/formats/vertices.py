@@ -191,14 +191,20 @@ def integers(names: Sequence[str]) -> list[int] | None:
 def only_nameless_set(origins: Origins) -> VertexSet | None:
     """The vertices of the matrices without names, if there are any. All must have one size."""
     nameless = [vertices for vertices in origins if vertices.names is None]
-    if len(nameless) > 1:
-        first, other = nameless[:2]
-        raise InputError(
-            f"{origins[other]} has {other} vertices, but {origins[first]} has {first}. "
-            "Matrices without vertex names must all have the same size. If these are of two "
-            "atlases, import each by its own glob."
-        )
+    reason = (
+        "Matrices without vertex names must all have the same size. If these are of two atlases, "
+        "import each by its own glob."
+    )
+    check_one_size(nameless, origins, reason)
     return nameless[0] if nameless else None
+
+
+def check_one_size(sets: Sequence[VertexSet], origins: Origins, reason: str) -> None:
+    if len({vertices.shape for vertices in sets}) > 1:
+        small, *_, large = sorted(sets, key=lambda vertices: vertices.shape)
+        raise InputError(
+            f"{origins[small]} has {small} vertices, but {origins[large]} has {large}. {reason}"
+        )
 
 
 def _usual_spellings(origins: Origins, match: str | None) -> tuple[dict[str, str], list[str]]:

@@ -159,7 +159,7 @@ def n_refused(n_graphs, share, step):
         origins = {VertexSet(len(each), tuple(map(str, each)), False): "g" for each in own}
         try:
             with muted():
-                numbering.check_first_numbers(origins)
+                numbering.check_first_numbers(origins, [("g", each.names) for each in origins])
         except je.InputError:
             n_errors += 1
     return n_errors

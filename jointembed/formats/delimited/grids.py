@@ -4,7 +4,6 @@ Rectangles, flattened graphs and time series may have any shape, so only their c
 margins. A square matrix has its shape to go by, and shares the rest.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise, repeat, takewhile
@@ -20,9 +19,8 @@ from jointembed.formats.delimited.headings import ID_HEADING
 from jointembed.formats.delimited.lines import Line
 from jointembed.formats.delimited.table import Description, Table
 from jointembed.formats.parts import WrongShapeError
+from jointembed.formats.tables import is_summary
 from jointembed.formats.text import are_words, is_word
-
-TOTAL = re.compile(r"(?i)all|sum|(grand )?totals?")
 
 # So many whole numbers in even steps are labels. Weights are small whole numbers more often than
 # signals are, and a small graph's may well count up.
@@ -181,9 +179,7 @@ def distinct_names(cells: Sequence[str]) -> list[str]:
 def refuse_totals(noun: str, names: list[str], rows: np.ndarray) -> None:
     """A pivot table's totals fit into a matrix as well as any vertex does."""
     for name, weights in zip(names, rows, strict=False):
-        if TOTAL.fullmatch(name) and np.allclose(
-            2 * np.nan_to_num(weights), np.nansum(rows, axis=0)
-        ):
+        if is_summary([name]) and np.allclose(2 * np.nan_to_num(weights), np.nansum(rows, axis=0)):
             raise InputError(
                 f"Its {noun} '{name}' adds up the others, and is no vertex. Remove it."
             )

@@ -19,6 +19,7 @@ from jointembed.formats.flattened import flattened_advice
 from jointembed.formats.numbering import are_counted
 from jointembed.formats.parts import Matrices, NotAGraphError, UnclearTableError, WrongShapeError
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
+from jointembed.formats.tables import is_summary
 from jointembed.formats.text import distinct_whole_numbers, is_word
 
 # A matrix may have so many rows of titles and blanks. More read further into a list of edges.
@@ -273,7 +274,9 @@ def _agreed_names(rows: list[str], columns: list[str]) -> tuple[list[str], slice
         if sorted(order) == list(range(len(rows))):
             return rows, order
     if are_counted(columns) or are_counted(rows):
-        return (rows if are_counted(columns) else columns), slice(None)
+        # Beside R's row numbers, even ROI_1 may be a name in the table of vertices.
+        are_rows_named = are_counted(columns) and not text.are_counting(rows)
+        return (rows if are_rows_named else columns), slice(None)
     raise InputError(
         f"Its rows and columns have different names: {listing(sorted({*rows} ^ {*columns}), 6)}. "
         "A graph has the same vertices along both."
@@ -300,7 +303,7 @@ def _not_square(table: Table, lines: list[Line]) -> InputError:
     if odd and abs(len(lines) - width) <= 2:
         return table.dialect.wrong_width(lines[odd[0]], width)
 
-    if grids.TOTAL.fullmatch(table.dialect.split(lines[-1].text)[0].strip()):
+    if is_summary([table.dialect.split(lines[-1].text)[0].strip()]):
         return InputError(f"Its line {lines[-1].number} holds totals, and is no vertex. Remove it.")
 
     side = [row[0] for row in rows[n_above:]]
