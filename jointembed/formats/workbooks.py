@@ -38,7 +38,7 @@ def read_sheet(path: str, alone: bool = False) -> dict[int, list[str]]:
             raise InputError("No sheet is found in it. Save it as an ordinary workbook, or as CSV.")
         for sheet in sheets:  # or every row would be as long as the file claims the longest is
             sheet.reset_dimensions()
-        if alone:
+        if alone and len(sheets) > 1:
             _refuse_sheets_alike(sheets)
         rows = _rows(sheets[0])
         links = {entry.name: link for entry, link in reader.parser.find_sheets()}

@@ -39,7 +39,8 @@ def describe(table: Table, layout: str) -> Description:
     width = n_cells  # but a separator at the end of every line begins no column
     while width > len(top) and all(len(dialect.cells(line.text)) < width for line in below):
         width -= 1
-    body = table.rows_of(below)
+    rows = [row for row in table.rows if row][at:]
+    body = rows[1:] or rows
     is_short = len(top) == width - 1 and len(dialect.split(lines[at].text)) < n_cells
     if is_short and _may_be_labels([row[0] for row in body]):
         top.insert(0, "")  # R writes no heading for its row names
@@ -54,13 +55,14 @@ def describe(table: Table, layout: str) -> Description:
     if options.row_names:
         found.row_names = int(options.row_names == "yes")
     elif width > 1:
-        found.row_names = _label_columns(found.header, table.rows_of(lines[at:]), layout)
+        found.row_names = _label_columns(found.header, rows, layout)
     return found
 
 
 def _first_row(table: Table, lines: list[Line], width: int) -> int:
     """The position of the header among the `lines`, or else of the first row of numbers."""
-    rows = [table.dialect.cells(line.text) for line in lines[: header.MOST_TITLE_LINES + 4]]
+    worded = takewhile(lambda row: is_title(row) or are_words(row), filter(None, table.rows))
+    rows = [table.dialect.cells(line.text) for line in lines[: len(list(worded)) + 5]]
     widths = max(width - 1, 2), width
     for at, (row, below) in enumerate(pairwise(rows)):  # a title's words may look like cells
         is_misfit = table.dialect.separator == SPACE and len(row) not in widths
