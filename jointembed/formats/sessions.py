@@ -84,7 +84,7 @@ def check_not_shared(
     """
     headings = [name for name in table if is_heading_of("session", name)]
     if max(map(len, rows)) == 1:
-        headings += _visit_columns(table, ids_repeat=False)
+        headings += _visit_columns(table, len({each.get("session") for each in labels}))
     cells = table[headings[0]].tolist() if headings else []
     first_with: dict[tuple[int, ...], tuple[str, str]] = {}
     for name, of_graph, own in zip(names, labels, rows, strict=True):
@@ -117,7 +117,7 @@ def _column_of(
     others = [heading for heading in table if heading != id_column]
     if same := [heading for heading in others if is_heading_of(label, heading)]:
         return next((each for each in same if _are_alike(values(each), of_graphs)), None)
-    visits = [heading for heading in _visit_columns(table, ids_repeat) if heading != id_column]
+    visits = _visit_columns(table[others], len(table) if ids_repeat else len(of_graphs))
     if label == "session" and visits:
         return next((k for k in visits if _are_same_visits(values(k), of_graphs, ids_repeat)), None)
     if label not in ("session", REST):
@@ -137,10 +137,10 @@ def _column_of(
     return None
 
 
-def _visit_columns(table: pd.DataFrame, ids_repeat: bool) -> list[str]:
+def _visit_columns(table: pd.DataFrame, most_visits: int) -> list[str]:
     """Not one that gives every subject another number, which counts the whole study's visits."""
     headings = filter(VISIT_HEADING.fullmatch, table)
-    return [name for name in headings if ids_repeat or len(table) < 3 or not table[name].is_unique]
+    return [name for name in headings if len(table) <= most_visits or not table[name].is_unique]
 
 
 def _are_alike(of_rows: set[str], of_graphs: set[str]) -> bool:

@@ -31,6 +31,7 @@ def joined(tmp_path, content, ids=SCANS, id_column=None):
         ("id,visit,y\nS1,V1,5\nS2,V2,6\n", "S1_V1 S1_V2 S2_V1 S2_V2", [5, NAN, NAN, 6]),
         ("id,visit,y\nS1,1,4\nS1,2,5\nS2,1,6\n", "S1_V2_run1 S2_V2_run1", [5, NAN]),
         ("id,arm,y\nS1,on,4\nS1,off,5\nS2,on,6\n", "S1_off S1_on S2_off", [5, 4, NAN]),
+        ("id,visit,y\nA,1,4\nB,2,5\nC,3,6\n", "A_V1 A_V2 B_V2 C_V3", [4, NAN, 5, 6]),
         ("id,first,y\nS1,on,5\nS2,off,6\n", "S1_off S1_on S2_on", [5, 5, 6]),
         ("id,visit,y\nS1,1,5\nS2,1,6\n", "01_S2 02_S1", [6, 5]),
         ("id,visit,y\nV1,1,5\nV2,1,6\n", "net_V2 net_V1", [6, 5]),
