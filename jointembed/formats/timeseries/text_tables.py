@@ -27,9 +27,10 @@ def read(path: str, options: ImportOptions) -> Signals:
     if header and _is_about_time(header[0]) and not options.row_names:
         found.row_names = max(found.row_names, 1)
     # A column of times or ids may stand anywhere.
-    found.unread = [at for at in range(found.row_names, len(header)) if _is_no_region(header[at])]
+    later = dict(enumerate(header[found.row_names :], found.row_names))
+    found.unread = {at: heading for at, heading in later.items() if _is_no_region(heading)}
     labels, values = grids.whole(table, found)
-    headings = [heading for heading in header[found.row_names :] if not _is_no_region(heading)]
+    headings = [heading for at, heading in later.items() if at not in found.unread]
     if not (found.row_names or options.row_names) and is_clock(values[:, 0]):
         values, headings = values[:, 1:], headings[1:]
     column_names = _names(headings) if header else None
