@@ -97,13 +97,15 @@ def _by_pandas(cells: Sequence[str] | np.ndarray, format: str) -> np.ndarray:
 
 def _parse_iso(cells: np.ndarray, zoned: bool) -> np.ndarray:
     """pandas would mix dates that have a zone with those that have none, so those are left out."""
-    shapes = "\0".join(cells.tolist()).encode().translate(_SHAPE).split(b"\0")
-    spelt = {shape: shape.decode() for shape in set(shapes)}
-    if all(_is_iso(each, zoned) and "UTC" not in each for each in spelt.values()):
+    shapes = "\0".join([*cells.tolist(), ""]).encode().translate(_SHAPE)
+    first = shapes[: shapes.index(b"\0") + 1]
+    if shapes == first * len(cells) and _is_iso(first[:-1].decode(), zoned) and b"U" not in first:
         return _by_pandas(cells, ISO)
-    fits = {shape: _is_iso(each.strip(), zoned) for shape, each in spelt.items()}
-    texts = [cell.strip().replace(" UTC", "Z").replace("UTC", "Z") for cell in cells]
-    return _by_pandas(np.where([fits[shape] for shape in shapes], np.array(texts, object), ""), ISO)
+    positions, distinct = pd.factorize(np.array(shapes.split(b"\0")[:-1], object))
+    fits = np.array([_is_iso(shape.decode().strip(), zoned) for shape in distinct], bool)
+    if any(b"UTC" in shape or shape != shape.strip() for shape in distinct):
+        cells = np.array([re.sub(" ?UTC", "Z", cell.strip()) for cell in cells], object)
+    return _by_pandas(np.where(fits[positions], cells, ""), ISO)
 
 
 def _is_iso(shape: str, zoned: bool) -> bool:

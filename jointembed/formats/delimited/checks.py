@@ -276,11 +276,13 @@ def are_labels(cells: list[str]) -> bool:
 def of_unread(found: Description, part: Edges, columns: dict[str, np.ndarray]) -> None:
     """Would rows be merged that another column tells apart? `columns` has its cells' hashes."""
     for at, scope in found.unread.items():
-        if scope == "table" or not len(values := columns.get(str(at), ())):
+        if scope == "table":  # that was checked as the rows were read
             continue
-        keys = np.zeros(len(values), int) if part.owners is None else part.owners.astype(int)
+        keys = np.zeros(len(part.rows), int) if part.owners is None else part.owners.astype(int)
         if scope == "edge":
             keys = (keys * part.n_vertices + part.rows) * part.n_vertices + part.cols
+        if np.diff(np.sort(keys)).all():  # nothing repeats, which is quicker to tell
+            continue
         order = keys.argsort(kind="stable")
         differ = (np.diff(keys[order]) == 0) & (np.diff(columns[str(at)][order]) != 0)
         if differ.any():

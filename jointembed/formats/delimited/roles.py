@@ -7,7 +7,7 @@ from jointembed.errors import InputError, listing, suggestion
 from jointembed.formats.delimited import checks, edge_header, headings
 from jointembed.formats.delimited.header import Rows
 from jointembed.formats.delimited.headings import ENDS, fits, is_time
-from jointembed.formats.delimited.table import Description, Table
+from jointembed.formats.delimited.table import ROWS_CHECKED, Description, Table
 from jointembed.formats.parts import NotAGraphError, WrongShapeError
 from jointembed.formats.settings import ImportOptions
 from jointembed.formats.sources import TIMESERIES_HINT
@@ -249,7 +249,8 @@ def _set_unread(found: Description, table: Table, options: ImportOptions) -> Non
         return
     if found.header and "weight" in found.by_position:
         spare.append(found.roles["weight"])
-    body = table.spread(found.start) if spare else []
+    lines = table.head(ROWS_CHECKED) if spare else []
+    body = table.rows_of([line for line in lines if line.number >= found.start])
     has_graphs = "graph" in found.roles
     for at in spare:
         heading, cells = found.heading(at), ["".join(row[at : at + 1]) for row in body]
