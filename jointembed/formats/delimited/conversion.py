@@ -6,10 +6,15 @@ from collections.abc import Callable
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
+import pandas as pd
+
 from jointembed.errors import InputError, require_extra
+from jointembed.formats import netcdf
 from jointembed.formats.compression import stored_bytes
+from jointembed.formats.delimited import headings
 from jointembed.formats.delimited.header import without_margins
 from jointembed.formats.limits import Unpacked
+from jointembed.formats.text import are_counting
 
 _ROWS_AT_ONCE = 2**13  # of a Parquet file; more convert faster, and take more memory
 
@@ -69,10 +74,19 @@ def _bytes_as_text(column: Any) -> int:
 
 
 def _write_netcdf(path: str, file: IO[bytes]) -> None:
-    from jointembed.formats.readers import labelled  # which imports this module
-
-    with labelled.netcdf_groups(path) as groups:
-        labelled.as_table(groups).to_csv(file, index=False)
+    with netcdf.opened(path) as groups:
+        columns = netcdf.table_columns(groups)
+        if len(columns) < 2:
+            raise InputError("It holds no table, which is several variables along one dimension.")
+        table = pd.DataFrame({name: netcdf.values_of(each) for name, each in columns.items()})
+    # The dimension's own variable is like a frame's index: it comes first, and may only count.
+    index = str(next(iter(columns.values())).dims[0])
+    if index in table:
+        cells = table.pop(index)
+        is_named = any(headings.columns_for([index], end) for end in headings.ENDS)
+        if is_named or headings.is_time(index) or not are_counting(cells.astype(str).tolist()):
+            table.insert(0, index, cells)
+    table.to_csv(file, index=False)
 
 
 class Converter(NamedTuple):

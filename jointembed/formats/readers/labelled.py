@@ -6,7 +6,6 @@ dimension gives ids or a covariate, and one along the rows gives vertex names or
 
 import re
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ import xarray as xr
 
 from jointembed import sides
 from jointembed.errors import InputError, listing
-from jointembed.formats import parts
+from jointembed.formats import netcdf, parts
 from jointembed.formats.delimited import graphs as delimited
 from jointembed.formats.delimited import headings
 from jointembed.formats.limits import check_shape
@@ -24,7 +23,7 @@ from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import labels, stacks
 from jointembed.formats.readers.labels import ArrayLabels
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
-from jointembed.formats.text import are_counting, plain_name
+from jointembed.formats.text import plain_name
 
 _GRAPH_DIMENSION = re.compile(r"graph|sub|particip|patient|scan|session|time|layer", re.IGNORECASE)
 _TIME_DIMENSION = re.compile(r"(time|timepoint|t|tr|volume|frame)s?", re.IGNORECASE)
@@ -32,63 +31,15 @@ _ROW_DIMENSION = re.compile(r"(.*_)?(row|left|source|src|from|origin|sender)s?(_
 _COL_DIMENSION = re.compile(
     r"(.*_)?(col|column|right|target|dst|to|dest|destination|receiver)s?(_.*)?", re.I
 )
-# Other units, such as "years since birth", are those of plain numbers.
-_DATE_UNITS = re.compile(r"(day|hour|minute|(milli|micro|nano)?second)s? since \d")
-_GREGORIAN = ("standard", "gregorian", "proleptic_gregorian")
-# How xarray opens a file. Dates are decoded later, where their units are those of dates.
-LAZILY: dict[str, Any] = {"decode_times": False, "decode_timedelta": False, "cache": False}
 
 
 def read_netcdf(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
-    with netcdf_groups(path) as groups:
-        names = list(_columns(groups))
+    with netcdf.opened(path) as groups:
+        names = list(netcdf.table_columns(groups))
         has_ends = all(headings.columns_for(names, end) for end in headings.ENDS)
         is_flat = all(each.ndim < 2 for group in groups.values() for each in group.values())
         is_table = (has_ends and is_flat) or options.source_column
         yield from delimited.read(path, options) if is_table else read(groups, options)
-
-
-def as_table(groups: Mapping[str, xr.Dataset]) -> pd.DataFrame:
-    """The edges or events of a file that lists them."""
-    columns = _columns(groups)
-    if len(columns) < 2:
-        raise InputError("It holds no table, which is several variables along one dimension.")
-    table = pd.DataFrame({name: _values(variable) for name, variable in columns.items()})
-    # The dimension's own variable is like a frame's index: it comes first, and may only count.
-    index = str(next(iter(columns.values())).dims[0])
-    if index in table:
-        cells = table.pop(index)
-        is_named = any(headings.columns_for([index], end) for end in headings.ENDS)
-        if is_named or headings.is_time(index) or not are_counting(_texts(cells.to_numpy())):
-            table.insert(0, index, cells)
-    return table
-
-
-def _columns(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.Variable]:
-    """The variables along the dimension that has the most."""
-    tables: dict[tuple, dict[str, xr.Variable]] = {}
-    for prefix, dataset in groups.items():
-        for name, variable in dataset.variables.items():
-            if variable.ndim == 1:
-                tables.setdefault((prefix, variable.dims), {})[str(name)] = variable
-    return max(tables.values(), key=len, default={})
-
-
-@contextmanager
-def netcdf_groups(path: str) -> Iterator[dict[str, xr.Dataset]]:
-    """Each group of a file, by the prefix that its variables' names get."""
-    from jointembed.formats.readers import hdf5  # h5py is slow to import
-
-    if not hdf5.is_hdf5(path):  # the classic format, which has neither groups nor compression
-        with xr.open_dataset(path, engine="scipy", **LAZILY) as dataset:
-            yield {"": dataset}
-        return
-    hdf5.check_file(path)
-    with xr.open_datatree(path, engine="h5netcdf", phony_dims="access", **LAZILY) as tree:
-        yield {
-            f"{node.path}/".lstrip("/").replace("/", "."): node.to_dataset()
-            for node in tree.subtree
-        }
 
 
 def read(groups: Mapping[str, xr.Dataset], options: ImportOptions) -> Iterator[Matrices | Edges]:
@@ -111,7 +62,9 @@ def read(groups: Mapping[str, xr.Dataset], options: ImportOptions) -> Iterator[M
 def plain_arrays(groups: Mapping[str, xr.Dataset]) -> dict[str, Any]:
     """The variables, for a reader that does not go by dimensions."""
     return {
-        f"{prefix}{name}": _values(variable) if variable.ndim < 2 else _LazyValues(variable)
+        f"{prefix}{name}": netcdf.values_of(variable)
+        if variable.ndim < 2
+        else _LazyValues(variable)
         for prefix, dataset in groups.items()
         for name, variable in dataset.variables.items()
     }
@@ -164,7 +117,7 @@ class _Dimension:
         self.name = name
         self.size = dataset.sizes[name]
         self.lists = {
-            str(key): _values(variable)
+            str(key): netcdf.values_of(variable)
             for key, variable in dataset.variables.items()
             if variable.dims == (name,)
         }
@@ -308,7 +261,7 @@ def _graph_labels(dataset: xr.Dataset, name: str, graphs: _Dimension | None) -> 
     # Selecting one subject, say, leaves its labels as single values.
     for key, variable in dataset.variables.items():
         if not variable.ndim and (n_graphs == 1 or key in dataset.coords):
-            columns[str(key)] = np.repeat(_values(variable), n_graphs)
+            columns[str(key)] = np.repeat(netcdf.values_of(variable), n_graphs)
 
     if graphs and n_graphs > 1:
         id_key = graphs.name if graphs.name in columns else labels.id_list(name, graphs.lists)
@@ -326,18 +279,6 @@ def _graph_labels(dataset: xr.Dataset, name: str, graphs: _Dimension | None) -> 
     if columns:
         found.notes.append(f"Covariates read from {listing(columns)}")
     return found
-
-
-def _values(variable: xr.Variable) -> np.ndarray:
-    """Numbers, dates, or text with "" for what is missing."""
-    calendar = str(variable.attrs.get("calendar", "standard")).lower()
-    if _DATE_UNITS.match(str(variable.attrs.get("units"))) and calendar in _GREGORIAN:
-        variable = xr.coders.CFDatetimeCoder(use_cftime=False).decode(variable)
-    values = np.ravel(variable.to_numpy())
-    if values.dtype.kind in "biufM":
-        return values
-    cells = ["" if pd.isna(cell) else cell for cell in values.tolist()]
-    return np.array(labels.texts(np.array(cells, object)), str)
 
 
 def _texts(values: np.ndarray) -> list[str]:

@@ -20,10 +20,11 @@ import scipy.sparse as sp
 from scipy.io.matlab import MatlabOpaque
 
 from jointembed.errors import listing
+from jointembed.formats import hdf5
 from jointembed.formats.compression import naming_damage, stored_bytes
 from jointembed.formats.limits import Unpacked
 from jointembed.formats.parts import Edges, Matrices, WrongShapeError
-from jointembed.formats.readers import hdf5, labelled, labels, stacks
+from jointembed.formats.readers import labelled, labels, stacks
 from jointembed.formats.readers.labels import MatlabObject
 from jointembed.formats.readers.numpy_files import checked_sparse
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from numpy.lib import format as npy
 
 from jointembed.errors import InputError
-from jointembed.formats import compression, parts
+from jointembed.formats import compression, netcdf, parts
 from jointembed.formats.limits import Unpacked, check_claim
 from jointembed.formats.parts import Edges, Matrices
 from jointembed.formats.readers import labelled, stacks
@@ -102,7 +102,7 @@ def read_zarr(path: str, options: ImportOptions) -> Iterator[Matrices | Edges]:
     for array in arrays.values():
         # A chunk is unpacked whole, and may be larger than its array.
         unpacked.add_array(list(map(max, array.shape, array.chunks)), array.dtype.itemsize)
-    dataset = open_labelled(path, **labelled.LAZILY)
+    dataset = open_labelled(path, **netcdf.LAZILY)
     if dataset is not None:
         yield from labelled.read({"": dataset}, options)
         return

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jointembed.errors import InputError
-from jointembed.formats import text
+from jointembed.formats import netcdf, text
 from jointembed.formats.delimited.lines import stretches
 from jointembed.formats.parts import Matrices, UnclearAxisError, WrongShapeError, slice_ids
 from jointembed.formats.readers import cifti, labelled, numpy_files, stacks
@@ -50,7 +50,8 @@ def read_npz(path: str, options: ImportOptions) -> Iterator[Matrices]:
 
 
 def read_mat(path: str, options: ImportOptions) -> Iterator[Matrices]:
-    from jointembed.formats.readers import hdf5, matlab  # h5py is slow to import
+    from jointembed.formats import hdf5  # h5py is slow to import
+    from jointembed.formats.readers import matlab
 
     if hdf5.is_netcdf(path):
         yield from read_netcdf(path, options)
@@ -60,7 +61,7 @@ def read_mat(path: str, options: ImportOptions) -> Iterator[Matrices]:
 
 
 def read_netcdf(path: str, options: ImportOptions) -> Iterator[Matrices]:
-    with labelled.netcdf_groups(path) as groups:
+    with netcdf.opened(path) as groups:
         arrays = labelled.plain_arrays(groups)
         tables = [name for name, array in arrays.items() if len(array.shape) > 1]
         name = options.variable or (tables[0] if len(tables) == 1 else None)

@@ -27,7 +27,8 @@ def read(path: str, options: ImportOptions) -> Signals:
     if header and _is_about_time(header[0]) and not options.row_names:
         found.row_names = max(found.row_names, 1)
     # A column of times or ids may stand anywhere.
-    found.unread = [at for at in range(found.row_names, len(header)) if _is_no_region(header[at])]
+    others = [at for at in range(found.row_names, len(header)) if _is_no_region(header[at])]
+    found.unread = dict.fromkeys(others, "table")
     labels, values = grids.whole(table, found)
     headings = [heading for heading in header[found.row_names :] if not _is_no_region(heading)]
     if not (found.row_names or options.row_names) and is_clock(values[:, 0]):
