@@ -11,6 +11,7 @@ import pandas as pd
 
 from jointembed.errors import InputError, listing, warn
 from jointembed.formats import id_columns, readers, sheets, tables, text
+from jointembed.formats.delimited import headings
 from jointembed.formats.matching import GraphNames, GraphRows
 from jointembed.formats.sessions import VISIT_HEADING
 from jointembed.store.location import absolute
@@ -167,7 +168,7 @@ def _note_rows(cells: pd.DataFrame) -> np.ndarray:
     if not any(map(text.is_number, cells[~is_note].iloc[:_ROWS_CHECKED].to_numpy().ravel())):
         is_note[:] = False
     for row in reversed(range(1, len(cells))):
-        if not tables.is_summary(cells.iloc[row].tolist()):
+        if not headings.is_summary(cells.iloc[row].tolist()):
             break
         is_note[row] = True
     return is_note
@@ -189,7 +190,7 @@ def _joined_mask(rows: list[GraphRows], n_rows: int) -> np.ndarray:
 def _without_surplus_rows(cells: pd.DataFrame, n_graphs: int) -> pd.DataFrame:
     """For graphs without ids, notes are told from subjects by how many rows they leave."""
     is_note = _note_rows(cells)
-    is_summary = tables.is_summary(cells.iloc[-1].tolist())
+    is_summary = headings.is_summary(cells.iloc[-1].tolist())
     return cells[~is_note] if is_summary or (~is_note).sum() == n_graphs else cells
 
 

@@ -52,6 +52,5 @@ def values_of(variable: xr.Variable) -> np.ndarray:
     if values.dtype.kind in "biufM":
         return values
     cells = ["" if pd.isna(cell) else cell for cell in values.tolist()]
-    return np.array(
-        [c.decode(errors="replace") if type(c) is bytes else str(c) for c in cells], str
-    )
+    texts = [cell.decode(errors="replace") if type(cell) is bytes else cell for cell in cells]
+    return np.array(texts, str)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
@@ -39,18 +39,6 @@ _MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
 
 # The headings that R and pandas give to a column of row numbers when they read it back.
 ROW_NUMBERS = re.compile(r"X(\.\d)?|\.\.\.1|Unnamed: ?0|Unnamed\.\.0")
-TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?(\W*\(.*\))?:?", re.IGNORECASE)
-_SUMMARY = re.compile(
-    rf"{TOTAL.pattern}|(totals? .*|.* totals?|totale|gesamt|summe|sum"
-    r"|overall|all( \w+)?|mean|average|median|std|st\.? ?dev):?",
-    re.IGNORECASE,
-)
-
-
-def is_summary(row: list[str], known: Container[str] = (), label: re.Pattern = _SUMMARY) -> bool:
-    """Whether a row begins with Total, Mean or the like, and that is none of the `known` names."""
-    first = next(filter(None, row), "")
-    return bool(label.fullmatch(first)) and first.casefold() not in known
 
 
 def from_frame(frame: pd.DataFrame, numbered: bool) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from jointembed.errors import InputError
 from jointembed.formats import readers, sheets, tables, text
+from jointembed.formats.delimited import headings
 from jointembed.formats.vertices import integers
 
 _NAME_HEADING = re.compile(r"name|label|^(region|roi|structure|parcel)$", re.IGNORECASE)
@@ -48,7 +49,7 @@ def _without_totals(rows: sheets.Rows, used: set[str], matrix_size: int | None) 
     lines, cells = list(rows), list(rows.values())
     fits_matrix = matrix_size == len(rows) - bool(sheets.ID_HEADING.fullmatch(cells[0][0]))
     end = len(cells)
-    while end > 2 and tables.is_summary(cells[end - 1], folded):
+    while end > 2 and headings.is_summary(cells[end - 1], folded):
         end -= 1
     is_bare = not cells[end - 1][0] and not any(map(text.is_word, cells[end - 1]))
     if is_bare and end > 3 and all(row[0] for row in cells[1 : end - 1]):  # sums without a label
@@ -57,7 +58,7 @@ def _without_totals(rows: sheets.Rows, used: set[str], matrix_size: int | None) 
     kept = {lines[0]: cells[0]}
     for at, row in enumerate(cells[1:], 1):
         start = int(row[0].isdecimal() and row[0] not in used)  # it may have a number of its own
-        is_suspect = at >= end or tables.is_summary(row[start:], folded, tables.TOTAL)
+        is_suspect = at >= end or headings.is_summary(row[start:], folded, headings.TOTAL)
         if not is_suspect or _is_vertex([*kept.values(), row], start, fits_matrix):
             kept[lines[at]] = row
     return kept

@@ -15,11 +15,10 @@ from jointembed.formats import limits, text
 from jointembed.formats.delimited import header
 from jointembed.formats.delimited.dialect import SPACE
 from jointembed.formats.delimited.header import Rows
-from jointembed.formats.delimited.headings import ID_HEADING
+from jointembed.formats.delimited.headings import ID_HEADING, is_summary
 from jointembed.formats.delimited.lines import Line
 from jointembed.formats.delimited.table import Description, Table
 from jointembed.formats.parts import WrongShapeError
-from jointembed.formats.tables import is_summary
 from jointembed.formats.text import are_words, is_word
 
 # So many whole numbers in even steps are labels. Weights are small whole numbers more often than

@@ -1,6 +1,7 @@
 """What a column holds, going by its heading."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 
 from jointembed.errors import InputError, listing
@@ -46,6 +47,12 @@ ITEM = r"(item|movie|product|book|song|artist|paper|article|event|group|pollinat
 ROW_ID = r"id|idx|index|key|(event|message|edge|row)id"
 # What pandas, R and readr call the blank heading of row numbers, once they have read it.
 UNNAMED = re.compile(r"(Unnamed[:.][ .]0|X(\.1)?|\.\.\.1)?")
+TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?(\W*\(.*\))?:?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    rf"{TOTAL.pattern}|(totals? .*|.* totals?|totale|gesamt|summe|sum"
+    r"|overall|all( \w+)?|mean|average|median|std|st\.? ?dev):?",
+    re.IGNORECASE,
+)
 
 
 @lru_cache(maxsize=2**12)  # files repeat one another's headings
@@ -118,6 +125,12 @@ def is_duration(heading: str) -> bool:
 
 def tells_graphs_apart(heading: str) -> bool:
     return is_time(heading) or fits(LAYER, heading)
+
+
+def is_summary(row: list[str], known: Container[str] = (), label: re.Pattern = _SUMMARY) -> bool:
+    """Whether a row begins with Total, Mean or the like, and that is none of the `known` names."""
+    first = next(filter(None, row), "")
+    return bool(label.fullmatch(first)) and first.casefold() not in known
 
 
 def are_reversed(first: str, second: str) -> bool:

@@ -13,13 +13,13 @@ from jointembed.formats import limits, text
 from jointembed.formats.delimited import checks, grids, header, headings, rectangles
 from jointembed.formats.delimited.dialect import SAMPLE_LINES, SPACE
 from jointembed.formats.delimited.header import Rows
+from jointembed.formats.delimited.headings import is_summary
 from jointembed.formats.delimited.lines import Line
 from jointembed.formats.delimited.table import Description, Table
 from jointembed.formats.flattened import flattened_advice
 from jointembed.formats.numbering import are_counted
 from jointembed.formats.parts import Matrices, NotAGraphError, UnclearTableError, WrongShapeError
 from jointembed.formats.settings import BIPARTITE_HINT, ImportOptions
-from jointembed.formats.tables import is_summary
 from jointembed.formats.text import distinct_whole_numbers, is_word
 
 # A matrix may have so many rows of titles and blanks. More read further into a list of edges.
