@@ -1,12 +1,11 @@
 """k-means, from several starts, with labels that go by size."""
 
-import warnings
-
 import numpy as np
-from scipy.cluster.vq import kmeans2, vq
+from scipy.cluster.vq import vq
 
 # The centres are found among at most so many points. More find smaller groups, and take longer.
 _MOST_POINTS = 5000
+_MOST_STEPS = 15  # from each start
 
 
 def kmeans(
@@ -21,13 +20,23 @@ def kmeans(
     k = min(k, len(np.unique(points.round(9), axis=0)))
     if k == 1:
         return points.mean(axis=0, keepdims=True), float(points.var(axis=0).sum())
-    fits = []
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "One of the clusters is empty")
-        for _ in range(n_starts):
-            centres, _ = kmeans2(points, _spread_out(points, k, rng), iter=15, check_finite=False)
-            fits.append((centres, float(np.mean(vq(points, centres, check_finite=False)[1] ** 2))))
+    fits = [_settled(points, _spread_out(points, k, rng)) for _ in range(n_starts)]
     return min(fits, key=lambda fit: fit[1])
+
+
+def _settled(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
+    """Lloyd's steps, until no point changes its centre. A centre without points stays put."""
+    labels, distances = vq(points, centres, check_finite=False)
+    for _ in range(_MOST_STEPS):
+        members = labels == np.arange(len(centres))[:, None]
+        sizes = members.sum(axis=1, keepdims=True)
+        means = members @ points / sizes.clip(min=1)
+        centres = np.where(sizes > 0, means, centres).astype(points.dtype)
+        earlier = labels
+        labels, distances = vq(points, centres, check_finite=False)
+        if np.array_equal(labels, earlier):
+            break
+    return centres, float(np.mean(distances**2))
 
 
 def _spread_out(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from scipy import fft, stats
+from scipy import fft
 from scipy.ndimage import uniform_filter1d
+from scipy.special import fdtrc
 
 from jointembed.errors import InputError
 from jointembed.features.shapes import Shapes
@@ -168,7 +169,8 @@ class _Steps:
             n_directions = np.clip(mean_square**2 / max(variance, 1e-300), 1, 1e4)
             # Two steps in a row share a snapshot's noise, which halves the information.
             df_per_step = n_directions / 2
-            p_value = stats.f.sf(ratio, df_per_step * n_phases, df_per_step * (n_steps - n_phases))
+            df = df_per_step * n_phases, df_per_step * (n_steps - n_phases)
+            p_value = fdtrc(*df, max(ratio, 0))  # F's upper tail; scipy.stats is slow to import
             tests[period] = share, share * np.sqrt(n_pairs * n_directions), p_value
         return tests
 
