@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,20 @@ def data():
     return DATA.resolve()
 
 
+def pytest_configure():
+    gc.set_threshold(20_000)  # importing makes many objects, and little garbage
+    keep_temporary_folders_in_memory()
+
+
+def keep_temporary_folders_in_memory():
+    """Where there is room. On a disk, writing a small store takes several times as long."""
+    memory = "/dev/shm"
+    if os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 8 * 2**30:
+        runs_programs = not os.statvfs(memory).f_flag & os.ST_NOEXEC
+        if runs_programs:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", memory)
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if "data" in getattr(item, "fixturenames", ()):
@@ -31,7 +46,6 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # or the libraries' objects would be searched for garbage again and again
-    gc.set_threshold(20_000)
     threadpool_limits(1)  # the other cores have tests of their own
 
 

@@ -85,7 +85,8 @@ def test_blanks_leave_a_columns_type_and_text_is_refused(files, tmp_path, value,
 @pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="needs a second disk")
 def test_what_would_stop_an_append_midway_is_refused_before_the_commit(files, tmp_path):
     je.import_graphs(files[:3], output=tmp_path / "g")
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+    other_disk = tempfile.gettempdir() if tmp_path.is_relative_to("/dev/shm") else "/dev/shm"
+    with tempfile.TemporaryDirectory(dir=other_disk) as elsewhere:
         moved = shutil.move(tmp_path / "g/weights", elsewhere)
         (tmp_path / "g/weights").symlink_to(moved)
         with pytest.raises(je.JointEmbedError, match="on another disk"):
