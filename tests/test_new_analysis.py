@@ -55,7 +55,7 @@ def test_it_has_a_command_a_stage_a_score_and_a_section(extended, tmp_path):
     extended("norms", "job/fit.zarr", "--order", "1", "-o", "norms.csv")
     assert pd.read_csv(tmp_path / "norms.csv")["norm"].tolist() == pytest.approx(norms.values)
 
-    (tmp_path / "sweep.toml").write_text(JOB + "[sweep]\nnorms.order = [1, 2]")
+    (tmp_path / "sweep.toml").write_text(f"report = false\n{JOB}[sweep]\nnorms.order = [1, 2]")
     extended("submit", "sweep.toml", "-o", "sweep")
     scores = je.open_result(tmp_path / "sweep" / "sweep.zarr")["norm"].squeeze()
     assert scores[1] < scores[0] == pytest.approx(norms.mean())

@@ -18,8 +18,8 @@ KINDS = {
     "fit": lambda made: made["fit"],
     "projection": lambda made: je.project(made["fit"], made["graphs"]),
     "pca": lambda made: je.embed(made["graphs"], 2, method="pca"),
-    "regression": lambda made: je.regress(made["fit"], "score", refit=False),
-    "classification": lambda made: je.classify(made["fit"], "kind", refit=False),
+    "regression": lambda made: je.regress(made["fit"], "score", refit=False, permutations=19),
+    "classification": lambda made: je.classify(made["fit"], "kind", refit=False, permutations=19),
     "interpretation": lambda made: je.interpret(made["fit"], resamples=2),
     "links": lambda made: made["links"],
 }

@@ -304,9 +304,9 @@ def test_the_command_and_its_outputs(cli, noise, people, tmp_path):
     np.save(tmp_path / "stack.npy", with_effect(noise, people.score, 3, 11, 2))
     people.to_csv(tmp_path / "people.csv")
     cli("import", "stack.npy", "--covariates", "people.csv", "-o", "graphs.zarr")
-    targets = "--target", "arm", "--target", "score"
+    options = "--target", "arm", "--target", "score", "--permutations", 199
     for output in ("found.zarr", "found.nc", "found.csv", "found.csv"):
-        printed = cli("associate", "graphs.zarr", *targets, "-o", output, "--overwrite").stdout
+        printed = cli("associate", "graphs.zarr", *options, "-o", output, "--overwrite").stdout
     assert printed.startswith("The graphs are associated with score")
     assert "No association with arm was found" in printed
     assert cli("info", "found.zarr").stdout == cli("info", "found.nc").stdout == printed

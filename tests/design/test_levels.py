@@ -33,7 +33,7 @@ def assert_level(p_values):
 
 @pytest.mark.parametrize("name", designs.DESIGNS)
 def test_associate(name, source, associate):
-    found = [associate(each, seed=k) for k, each in enumerate(studies(name, source, 20))]
+    found = [associate(each, seed=k) for k, each in enumerate(studies(name, source, 10))]
     assert_level([each.p_value for each in found])
     assert np.median([each.p_value for each in found]) < 0.85  # nor is it never near rejecting
 

@@ -44,6 +44,7 @@ def test_the_two_directions_are_drawn_independently(simulate):
 
 def test_a_job_sweeps_over_directed_graphs(tmp_path):
     (tmp_path / "job.toml").write_text(
+        "report = false\n"
         '[simulate]\nvertices = 16\nn_components = 2\ndirected = true\nedges = "poisson"\n'
         "loading_ranges = [[5, 40], [5, 40]]\n[embed]\nn_components = 2\n"
         "[sweep]\nsimulate.graphs = [10, 160]\n"

@@ -315,6 +315,7 @@ def test_command_line_to_slices_and_report(cli, tmp_path):
 def test_job(cli, tmp_path):
     LOG.assign(time=unix(LOG["time"])).to_csv(tmp_path / "events.csv", index=False)
     (tmp_path / "job.toml").write_text(
+        "report = false\n"
         '[import]\nsource = "*.csv"\ntime-column = 3\nevery = 86400\norigin = 2021-01-01\n'
     )
     cli("submit", "job.toml", "-o", "out")

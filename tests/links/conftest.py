@@ -3,6 +3,7 @@ import pytest
 
 import jointembed as je
 from jointembed.analyses.links.evaluation import trial
+from jointembed.analyses.links.methods import stack as stacking
 
 
 @pytest.fixture
@@ -16,3 +17,9 @@ def stack():
 def few_ranked_edges(monkeypatch):
     """Ranking a large graph's edges takes most of the time of tests that do not look at MRR."""
     monkeypatch.setattr(trial, "_MOST_RIVALS", 2**12)
+
+
+@pytest.fixture
+def one_inner_split(monkeypatch):
+    """On few edges `stack` makes up to five, each with a fit of its own. Other tests have them."""
+    monkeypatch.setattr(stacking, "_MOST_SPLITS", 1)

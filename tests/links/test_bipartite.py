@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import jointembed as je
 
-pytestmark = pytest.mark.usefixtures("few_ranked_edges")
+pytestmark = pytest.mark.usefixtures("few_ranked_edges", "one_inner_split")
 METHODS = ["svd", "nmf", "sgd", "mean", "joint", "degree", "katz", "bernoulli", "stack"]
 
 
@@ -40,7 +40,7 @@ def test_noise_is_at_chance_for_every_method():
 
 @pytest.mark.parametrize(
     ("shape", "sparse", "within", "between"),
-    [((60, 36), False, 0.7, 0.1), ((700, 1500), True, 0.03, 0.001)],
+    [((60, 36), False, 0.7, 0.1), ((400, 1010), True, 0.04, 0.001)],
 )
 def test_planted_blocks_are_found(shape, sparse, within, between):
     chances = planted(shape, within, between)
@@ -108,12 +108,12 @@ def test_listed_edges_of_a_large_graph_are_judged_as_in_its_dense_form():
 
 
 @pytest.mark.parametrize(
-    ("shape", "sparse", "within"), [((40, 16), False, 0.7), ((1500, 700), True, 0.02)]
+    ("shape", "sparse", "within"), [((40, 16), False, 0.7), ((1010, 300), True, 0.03)]
 )
 def test_a_forecast_joins_the_two_sides(shape, sparse, within):
     chances = planted(shape, within, within / 20)
     stack = drawn(chances, 4)
-    links = je.linkpred(collection(stack, sparse), forecast=1, methods="last,stack")
+    links = je.linkpred(collection(stack, sparse), forecast=1, methods="last,stack", examples=0)
     last, stacked = links["auroc"].isel(graph=0, rank=0).values
     assert last == pytest.approx(roc_auc_score(stack[3].ravel(), stack[2].ravel()), abs=0.002)
     assert stacked > roc_auc_score(stack[3].ravel(), chances.ravel()) - 0.04

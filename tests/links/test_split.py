@@ -31,7 +31,7 @@ def test_changing_held_out_values_changes_no_score(stack):
     assert (abs(moved).max(["shown_row", "shown_col"]) > 1e-3).all()
 
 
-@pytest.mark.usefixtures("few_ranked_edges")
+@pytest.mark.usefixtures("few_ranked_edges", "one_inner_split")
 def test_changing_held_out_values_of_large_sparse_graphs_changes_no_score():
     n, rng = 1010, np.random.default_rng(0)
     graphs = je.simulate_sbm(graphs=2, vertices=n, blocks=2, within=0.01, between=0.001)

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import jointembed as je
+from tests.jobs.small import write_job
 
 # Python runs `sitecustomize` as it starts, and so do the workers that it starts in turn.
 HIDE_TORCH = """
@@ -67,7 +68,8 @@ def test_a_job_fans_out_over_workers(without_torch, tmp_path):
     # With so many edges, stack needs one inner split and not five.
     je.simulate_sbm(graphs=2, vertices=200, blocks=2, within=0.9, output=tmp_path / "full")
     job = "graphs = 'full'\n[cluster]\nworkers = 2\n[linkpred]\nranks = [1]\nepochs = 50\n"
-    (tmp_path / "job.toml").write_text(job)
+    write_job(tmp_path, job)
     without_torch("submit", "job.toml", "-o", "out")
     assert je.open_result(tmp_path / "out/links.zarr")["auroc"].notnull().all()
-    assert "was left out" in (tmp_path / "out/report.html").read_text()
+    je.report(tmp_path / "out/links.zarr", tmp_path / "report.html")
+    assert "was left out" in (tmp_path / "report.html").read_text()

@@ -81,7 +81,7 @@ def test_an_interrupted_job_ends_as_a_fresh_one_does(tmp_path):
 @pytest.mark.parametrize("name", ["dense.zarr", "sparse.zarr"])
 def test_a_stored_collection_is_the_graphs_of_a_job(name, folder, tmp_path):
     job = tmp_path / "job.toml"
-    job.write_text(f"graphs = '{folder / name}'\n[embed]\nn_components = 2")
+    job.write_text(f"report = false\ngraphs = '{folder / name}'\n[embed]\nn_components = 2")
     fit = je.open_result(je.submit(job, workers=0).results["embed"])
     assert fit.attrs["source"] == str(folder / name)
     in_memory = je.embed(je.open_graphs(name).to_xarray().compute(), 2)

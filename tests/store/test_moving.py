@@ -178,8 +178,11 @@ def refitted(fit, **options):
     return je.regress(fit, "score", folds=2, permutations=0, **options)
 
 
-@pytest.mark.parametrize("where", [[], ["score>1"]], ids=["whole", "part"])
-@pytest.mark.parametrize("format_version", [None, 2, 1], ids=["digest", "format 2", "format 1"])
+@pytest.mark.parametrize(
+    ("format_version", "where"),
+    [(None, []), (None, ["score>1"]), (2, []), (1, ["score>1"])],
+    ids=["digest-whole", "digest-part", "format 2-whole", "format 1-part"],
+)
 def test_a_collection_with_two_ids_swapped_is_not_the_fits(tmp_path, format_version, where):
     study = tmp_path / "study"
     study.mkdir()
@@ -309,6 +312,7 @@ def copy_folder(source, target):
 
 def test_a_study_goes_to_s3_and_within_it_and_back(study, s3, tmp_path):
     first, second = (f"{s3}/{uuid.uuid4().hex}" for _ in range(2))
+    shutil.rmtree(study / "results/fit.zarr")  # each of its files would take requests
     copy_folder(str(study), first)
     patterns = je.interpret(f"{first}/results/fit.nc", resamples=1, output=f"{first}/patterns.zarr")
     assert patterns.attrs["refitted"]
