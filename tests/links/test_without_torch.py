@@ -6,6 +6,8 @@ import pytest
 import xarray as xr
 
 import jointembed as je
+from jointembed.cli import main
+from tests.cluster.conftest import site  # noqa: F401
 from tests.jobs.small import write_job
 
 # Python runs `sitecustomize` as it starts, and so do the workers that it starts in turn.
@@ -34,6 +36,24 @@ def without_torch(cli_process, tmp_path, monkeypatch):
     return cli_process
 
 
+@pytest.fixture
+def forked_without_torch(site):  # noqa: F811
+    """Quicker to start, from a process that has imported everything but torch."""
+
+    def run(*arguments, fails=False):
+        command = site.start("tests.links.test_without_torch:_main_without_torch", *arguments)
+        assert (command.wait() != 0) == fails, command.output
+        assert "Traceback" not in command.output
+        return command.output
+
+    return run
+
+
+def _main_without_torch(arguments):
+    exec(HIDE_TORCH, {})
+    main(arguments)
+
+
 def test_sgd_is_left_out_and_the_others_give_the_same(without_torch, tmp_path):
     flags = ["--methods", "all", "--ranks", 2, "--holdout", 0.2]
     done = without_torch("linkpred", "g", *flags, "-o", "l.zarr")
@@ -52,16 +72,17 @@ def test_sgd_is_left_out_and_the_others_give_the_same(without_torch, tmp_path):
     ("flags", "cause"),
     [(("--methods", "svd,sgd"), "The method 'sgd'"), (("--device", "cuda"), "--device cuda")],
 )
-def test_what_is_asked_for_by_name_is_refused_before_any_work(without_torch, flags, cause):
-    done = without_torch("linkpred", "not-even-opened", *flags, "-o", "l.zarr", fails=True)
-    assert f"{cause} needs torch" in done.stderr
-    assert REMEDY in done.stderr
+def test_what_is_asked_for_by_name_is_refused_before_any_work(forked_without_torch, flags, cause):
+    told = forked_without_torch("linkpred", "not-even-opened", *flags, "-o", "l.zarr", fails=True)
+    assert f"{cause} needs torch" in told
+    assert REMEDY in told
 
 
-def test_a_forecast_leaves_nothing_out(without_torch):
-    done = without_torch("linkpred", "g", "--forecast", 1, "-o", "l.zarr")
-    assert "stack" in done.stdout
-    assert "torch" not in done.stdout
+def test_a_forecast_leaves_nothing_out(forked_without_torch, tmp_path):
+    graphs = je.simulate_sbm(graphs=3, vertices=30, blocks=2, output=tmp_path / "g")
+    told = forked_without_torch("linkpred", graphs.path, "--forecast", 1, "-o", "l.zarr")
+    assert "stack" in told
+    assert "torch" not in told
 
 
 def test_a_job_fans_out_over_workers(without_torch, tmp_path):
