@@ -55,3 +55,12 @@ def test_every_kind_of_grid_has_the_same_margins(tmp_path, separator, end, title
     rows, cols = np.triu_indices(4, 1)
     assert_array_equal(read(path, flattened="upper")[:, rows, cols], values)
     assert_allclose(read(path, timeseries=True, time_axis="rows")[0], frame.corr(), atol=1e-6)
+
+
+def test_a_short_header_that_counts_is_no_graph(tmp_path):
+    counts = np.random.default_rng(0).integers(10, 200, (8, 6))
+    pd.DataFrame(counts).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(je.InputError, match="--header yes"):
+        read(tmp_path, flattened="upper")
+    pd.DataFrame(counts[:, :3] / 7).to_csv(tmp_path / "a.csv", index=False)
+    assert_allclose(read(tmp_path, bipartite=True, format="matrix"), [counts[:, :3] / 7])

@@ -118,9 +118,12 @@ def _are_labels(cells: Sequence[str], body: Rows, layout: str, noun: str, is_sus
         return True
     weights = islice((cell for row in body for cell in row[1:] if not text.is_missing(cell)), 200)
     are_fractions = [text.whole_number(cell) is None for cell in weights]
-    are_enough = layout == "time series" or len(labels) >= _FEWEST_UNEVEN
+    counts_up = len(labels) >= 3 and labels[0] in (0, 1) and steps == {1}
+    are_enough = counts_up or layout == "time series" or len(labels) >= _FEWEST_UNEVEN
     if are_enough and 2 * sum(are_fractions) > len(are_fractions):
         return True
+    if counts_up and noun == "row" and len(body) >= _FEWEST_UNEVEN:
+        is_suspect = is_suspect or not any(map(_rise, body[:_FEWEST_UNEVEN]))
     if is_suspect or (len(labels) >= max(fewest, _FEWEST_UNEVEN) and _rise(cells)):
         option = "header" if noun == "row" else "row-names"
         raise InputError(
