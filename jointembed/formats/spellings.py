@@ -1,10 +1,12 @@
 """One vertex under several spellings: in another letter case, or as a program has rewritten it.
 
 R's `make.names` turns `Left-Amygdala` into `Left.Amygdala`, and `1001` into `X1001`. A spreadsheet
-turns the gene `SEPT2` into the date `2-Sep`, and keeps 15 digits of a long number.
+turns the gene `SEPT2` into the date `2-Sep`, and keeps 15 digits of a long number. People add full
+stops.
 """
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
@@ -33,22 +35,22 @@ def usual(names: Collection[str]) -> dict[str, str]:
     """For each name, the one that it may stand for: its original, in the first case that occurs."""
     first_spelling: dict[str, str] = {}
     for name in names:
-        first_spelling.setdefault(name.casefold(), name)
+        first_spelling.setdefault(_folded(name), name)
     for rewritten, original in _originals(first_spelling, first_spelling).items():
         first_spelling[rewritten] = first_spelling[original]
-    return {name: first_spelling[name.casefold()] for name in names}
+    return {name: first_spelling[_folded(name)] for name in names}
 
 
 def lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
     """The position among `names` of each used name that is there, in any spelling if clear."""
     exact = {name: position for position, name in enumerate(names)}
     position_of = {name: exact.get(name, -1) for name in used}
-    unknown = {name: name.casefold() for name, position in position_of.items() if position < 0}
+    unknown = {name: _folded(name) for name, position in position_of.items() if position < 0}
     if not unknown:
         return position_of
 
-    n_spellings = Counter(name.casefold() for name in exact)
-    known = {name.casefold(): at for name, at in exact.items() if n_spellings[name.casefold()] == 1}
+    n_spellings = Counter(_folded(name) for name in exact)
+    known = {_folded(name): at for name, at in exact.items() if n_spellings[_folded(name)] == 1}
     folded = set(unknown.values())
     # Either the graphs or the table may have been through the other program.
     known_as = _originals(folded, known)
@@ -56,6 +58,11 @@ def lookup(used: Iterable[str], names: Iterable[str]) -> dict[str, int]:
     for name, key in unknown.items():
         position_of[name] = known.get(key, known.get(known_as.get(key, key), -1))
     return {name: position for name, position in position_of.items() if position >= 0}
+
+
+def _folded(name: str) -> str:
+    """In lower case, and with one form of each letter, where Unicode has wide or composed ones."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _originals(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str]:
@@ -77,7 +84,7 @@ def _originals(names: Iterable[str], candidates: Iterable[str]) -> dict[str, str
 
 
 def _rewritten_forms(name: str) -> list[str]:
-    forms = [as_r_name(name).casefold()]
+    forms = [_folded(as_r_name(name)), f"{name}."]
     if date := _LIKE_A_DATE.fullmatch(name):
         month, day = date[1], int(date[2])
         forms += [f"{day}-{month}", f"{day:02}-{month}", f"{month}-{day:02}"]

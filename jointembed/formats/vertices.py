@@ -228,7 +228,7 @@ def _usual_spellings(origins: Origins, match: str | None) -> tuple[dict[str, str
         return as_written, []
     if with_both and match != "loose":
         raise InputError(
-            f"{origins[with_both[0]]} has names that differ only in letter case, or as R or a "
+            f"{origins[with_both[0]]} has names that differ only in case or a stop, or as R or a "
             f"spreadsheet rewrites them: {variants}. Add --match-vertices loose if they are the "
             "same vertex, or else --match-vertices exact."
         )

@@ -198,7 +198,7 @@ def test_a_vertex_may_be_spelt_differently_in_each_file(tmp_path, names):
         assert_array_equal(matrices(graphs)[0], A[0, ::-1, ::-1])
 
 
-@pytest.mark.parametrize("other", ["sept2", "2-Sep"])
+@pytest.mark.parametrize("other", ["sept2", "2-Sep", "SEPT2.", "\uff33EPT2"])
 def test_two_spellings_in_one_list_are_a_question(tmp_path, other):
     write(tmp_path, {"g.csv": f"from,to,weight\nSEPT2,x,1\n{other},y,2\nx,y,3\n"})
     with pytest.raises(je.InputError, match="--match-vertices loose"):

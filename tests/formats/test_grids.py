@@ -64,3 +64,11 @@ def test_a_short_header_that_counts_is_no_graph(tmp_path):
         read(tmp_path, flattened="upper")
     pd.DataFrame(counts[:, :3] / 7).to_csv(tmp_path / "a.csv", index=False)
     assert_allclose(read(tmp_path, bipartite=True, format="matrix"), [counts[:, :3] / 7])
+
+
+def test_signals_in_an_odd_spelling_are_not_dropped_as_labels(tmp_path):
+    signals = np.random.default_rng(0).random((20, 4)).round(3).astype(str).astype(object)
+    signals[:15, 0] = "(" + signals[:15, 0] + ")"
+    pd.DataFrame(signals, columns=list("abcd")).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(je.InputError, match="is not a number"):
+        read(tmp_path, timeseries=True, time_axis="rows")

@@ -4,6 +4,7 @@ Rectangles, flattened graphs and time series may have any shape, so only their c
 margins. A square matrix has its shape to go by, and shares the rest.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise, repeat, takewhile
@@ -99,13 +100,20 @@ def _label_columns(names: list[str], rows: Rows, layout: str) -> int:
     body = rows[bool(names) :]
     columns = list(islice(zip(*body, strict=False), 9 if layout == "time series" else 1))
     if not columns or are_words(columns[0]):
-        return sum(1 for _ in takewhile(are_words, columns))
+        return sum(1 for _ in takewhile(_are_names, columns))
     if names and (not names[0] or (is_word(names[0]) and not any(map(is_word, names[1:])))):
         return 1
     is_suspect = bool(names) and layout == "rectangle"
     if is_suspect and text.shape(names[0]) == text.shape(names[-1]):
         return 0  # a heading like the others is that of a column of weights
     return int(_are_labels(columns[0], body, layout, "column", is_suspect))
+
+
+def _are_names(cells: Sequence[str]) -> bool:
+    """Words, unless they are numbers in a spelling that is not read, such as (0.3) or 0.3-."""
+    return are_words(cells) and not all(
+        re.fullmatch(r"\W*\d*[.,]\d+\W*", cell) for cell in cells[:5]
+    )
 
 
 def _are_labels(cells: Sequence[str], body: Rows, layout: str, noun: str, is_suspect: bool) -> bool:
