@@ -107,6 +107,8 @@ def check_first_numbers(origins: Origins, graphs: Iterable[tuple[str, Sequence[s
         if (lowest, highest) == (0, last):
             return
         rows.append((name, lowest, highest, np.count_nonzero(own % last) / (last - 1)))
+    if not rows:
+        return
     names, lowest, highest, share = map(np.array, zip(*rows, strict=True))
     from_zero, to_last = lowest == 0, highest == last
     if not (from_zero.any() and to_last.any()):

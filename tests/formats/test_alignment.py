@@ -289,3 +289,9 @@ def test_synonyms_in_a_lookup_table(tmp_path):
     graphs = with_atlas(tmp_path, edge_lines(A[0], range(1, 7)), atlas + "7,Total\n")
     assert names_of(graphs) == LETTERS
     assert_array_equal(matrices(graphs), A[:1])
+
+
+def test_a_table_of_graphs_without_edges_has_no_numbering_to_doubt(tmp_path):
+    rows = "".join(f"a,{vertex},{vertex + 1},0\n" for vertex in range(11))
+    write(tmp_path, {"g.csv": "layer,source,target,weight\n" + rows})
+    assert_array_equal(read(tmp_path), np.zeros((1, 12, 12)))
