@@ -55,8 +55,7 @@ def side_by_side(stack, setup):
     return [row | {"times ours": row["seconds"] / rows[0]["seconds"]} for row in rows]
 
 
-def contend(name, path, d=10, repeats=5, python=sys.executable, tree=None):
-    """The best of some fits, in a process of their own. `tree` holds another jointembed."""
-    place = ["env", f"PYTHONPATH={tree}"] if tree else []
-    _, peak, printed = run_command(*place, python, _CONTENDER, name, path, d, repeats)
+def contend(name, path, python, d=10, repeats=5):
+    """The best of some fits, in a process of their own."""
+    _, peak, printed = run_command(python, _CONTENDER, name, path, d, repeats)
     return json.loads(printed) | {"peak MB": peak}

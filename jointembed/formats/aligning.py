@@ -52,12 +52,14 @@ def align(
         _check_order_of_old(files, settings, old)
         return vertices.existing(_origins(files), old.vertices, str(old.path))
 
-    if match != "exact":
-        _replace_vertices(files, numbering.aligned_by_position(_origins(files)))
-        numbering.check_first_numbers(_origins(files), _names_by_graph(files))
-        if not (settings.allow_mixed or settings.empty_vertices):
-            mixtures.check_atlases(files, _origins(files))
-    return vertices.inferred(_origins(files), match)
+    if match == "exact":
+        return vertices.inferred(_origins(files), match)
+    _replace_vertices(files, numbering.aligned_by_position(_origins(files)))
+    origins = _origins(files)
+    numbering.check_first_numbers(origins, _names_by_graph(files))
+    if not (settings.allow_mixed or settings.empty_vertices):
+        mixtures.check_atlases(files, origins)
+    return vertices.inferred(origins, match)
 
 
 def _origins(files: list[SurveyedFile]) -> Origins:

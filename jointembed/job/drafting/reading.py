@@ -12,6 +12,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -199,14 +200,15 @@ def _binned(log: _Trial, widths: Sequence[str]) -> tuple[str, Graphs]:
 
     Otherwise by the first width that fills enough bins, or beyond which only empty ones are added.
     """
+    binned_by = cache(lambda width: log.with_options(every=width).graphs())
     if "1d" in widths:
-        days = log.with_options(every="1d").graphs()
+        days = binned_by("1d")
         n_filled, n_edges = days.passes(keep=False)(_filled)
         if _ENOUGH_BINS <= n_filled <= _MOST_DAYS and n_edges >= n_filled * days.n_vertices:
             return "1d", days
     best, most_filled = None, 0
     for width in widths:
-        graphs = log.with_options(every=width).graphs()
+        graphs = binned_by(width)
         n_filled = graphs.passes(keep=False)(_filled).n_graphs
         if best is None or n_filled > most_filled:
             best, most_filled = (width, graphs), n_filled
